@@ -1,0 +1,59 @@
+//! Talking to a configured HTTP service.
+
+use std::{error::Error, time::Duration};
+
+use bytes::{Bytes, BytesMut};
+use url::{Host, Url};
+
+/// A client for the service at `url`. It follows no redirect, so credentials stay with that service.
+pub fn http_client(url: &Url) -> reqwest::ClientBuilder {
+    let mut client = reqwest::Client::builder()
+        .user_agent(concat!("countersign/", env!("CARGO_PKG_VERSION")))
+        .redirect(reqwest::redirect::Policy::none())
+        .connect_timeout(Duration::from_secs(10));
+    if is_loopback(url) {
+        client = client.no_proxy();
+    }
+    if url.scheme() == "http" {
+        // Plain HTTP must work on a machine that has no CA certificates.
+        client = client.tls_certs_only([]);
+    }
+    client
+}
+
+pub fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name == "localhost",
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum BodyError {
+    #[error("the reply is longer than {0} bytes")]
+    TooLong(usize),
+    #[error(transparent)]
+    Broken(#[from] reqwest::Error),
+}
+
+/// Reads a reply of at most `limit` bytes.
+pub async fn read_body(mut response: reqwest::Response, limit: usize) -> Result<Bytes, BodyError> {
+    let mut body = BytesMut::new();
+    while let Some(chunk) = response.chunk().await? {
+        if body.len() + chunk.len() > limit {
+            return Err(BodyError::TooLong(limit));
+        }
+        body.extend_from_slice(&chunk);
+    }
+    Ok(body.freeze())
+}
+
+/// The innermost cause, such as "Connection refused": the layers above it add only the URL.
+pub fn root_cause(mut error: &dyn Error) -> String {
+    while let Some(cause) = error.source() {
+        error = cause;
+    }
+    error.to_string()
+}

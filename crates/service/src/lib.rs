@@ -1,0 +1,19 @@
+//! What every Countersign process needs, whether it is the gateway or a server.
+//!
+//! Internal to Countersign: these items may change in any release.
+
+mod client;
+mod listen;
+mod metrics;
+mod process;
+mod settings;
+mod text_file;
+mod trace;
+
+pub use client::{BodyError, http_client, is_loopback, read_body, root_cause};
+pub use listen::{HEADER_TIMEOUT, health_routes, listen, local_url, parse_address, serve};
+pub use metrics::export_metrics;
+pub use process::{DataDir, LogFormat, run_main, shutdown_signal};
+pub use settings::{Settings, parse_http_url};
+pub use text_file::read_text;
+pub use trace::{Span, export_traces};

@@ -1,0 +1,94 @@
+//! Accepting connections, answering health checks, and draining.
+
+use std::{
+    io::ErrorKind,
+    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
+    time::Duration,
+};
+
+use anyhow::anyhow;
+use axum::{Router, http::StatusCode, routing::get, serve::Listener};
+use hyper_util::{
+    rt::{TokioIo, TokioTimer},
+    server::graceful::GracefulShutdown,
+    service::TowerToHyperService,
+};
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+
+/// How long a connection may take to send its next request's headers, unless configured.
+pub const HEADER_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// Longer than any of our tools may run.
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(50);
+
+/// Reads an address to listen on. A port alone, or `localhost`, means loopback.
+pub fn parse_address(text: &str) -> Result<SocketAddr, &'static str> {
+    let text = text.trim();
+    let port = text.strip_prefix("localhost:").unwrap_or(text).parse();
+    port.map(|port| SocketAddr::from((Ipv4Addr::LOCALHOST, port)))
+        .or_else(|_| text.parse())
+        .map_err(|_| "write an IP address and a port, such as `127.0.0.1:8700` or `0.0.0.0:8700`")
+}
+
+/// Binds `address`, or says how to choose another with `flag`.
+pub async fn listen(address: SocketAddr, flag: &str) -> anyhow::Result<TcpListener> {
+    TcpListener::bind(address).await.map_err(|error| match error.kind() {
+        ErrorKind::AddrInUse => anyhow!(
+            "{address} is in use; stop the program that has it, or choose another with `{flag}`"
+        ),
+        _ => anyhow!("cannot listen on {address} ({error}); choose another with `{flag}`"),
+    })
+}
+
+/// The origin at which this machine reaches a listener.
+pub fn local_url(mut address: SocketAddr) -> String {
+    match address.ip() {
+        IpAddr::V4(Ipv4Addr::UNSPECIFIED) => address.set_ip(Ipv4Addr::LOCALHOST.into()),
+        IpAddr::V6(Ipv6Addr::UNSPECIFIED) => address.set_ip(Ipv6Addr::LOCALHOST.into()),
+        _ => {}
+    }
+    format!("http://{address}")
+}
+
+/// Serves `router` until `shutdown`, then lets open requests finish.
+///
+/// `axum::serve` would do, but it has no deadline on headers or on the drain.
+pub async fn serve(
+    mut listener: TcpListener,
+    router: Router,
+    header_timeout: Duration,
+    shutdown: CancellationToken,
+) {
+    let connections = GracefulShutdown::new();
+    let mut http = hyper::server::conn::http1::Builder::new();
+    http.timer(TokioTimer::new()).header_read_timeout(header_timeout);
+    let service = TowerToHyperService::new(router.with_state(()));
+
+    while let Some((stream, _)) =
+        shutdown.run_until_cancelled(Listener::accept(&mut listener)).await
+    {
+        // Without this, each streamed event waits some 40 ms for an acknowledgement.
+        let _ = stream.set_nodelay(true);
+        let connection = http.serve_connection(TokioIo::new(stream), service.clone());
+        tokio::spawn(connections.watch(connection));
+    }
+
+    drop(listener);
+    if tokio::time::timeout(DRAIN_TIMEOUT, connections.shutdown()).await.is_err() {
+        tracing::warn!("stopping with requests still open after {DRAIN_TIMEOUT:?}");
+    }
+}
+
+/// `/healthz`, and a `/readyz` that answers 503 with what `ready` says is missing.
+pub fn health_routes<F, Ready>(ready: F) -> Router
+where
+    F: Fn() -> Ready + Clone + Send + Sync + 'static,
+    Ready: Future<Output = Result<(), &'static str>> + Send,
+{
+    let readyz = async move || match ready().await {
+        Ok(()) => (StatusCode::OK, "ready\n".to_owned()),
+        Err(missing) => (StatusCode::SERVICE_UNAVAILABLE, format!("not ready: {missing}\n")),
+    };
+    Router::new().route("/healthz", get("ok\n")).route("/readyz", get(readyz))
+}

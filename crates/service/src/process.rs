@@ -1,0 +1,132 @@
+//! The start and end of a process: `.env`, logs, signals and the exit code.
+
+use std::{
+    io::{IsTerminal, Write},
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
+
+use anyhow::{Context, anyhow};
+use tokio_util::sync::CancellationToken;
+use tracing_subscriber::EnvFilter;
+
+use crate::read_text;
+
+/// Runs a program's asynchronous `main` with `.env` loaded, and prints its error for a person.
+pub fn run_main(main: impl Future<Output = anyhow::Result<ExitCode>>) -> ExitCode {
+    // Every open call holds two sockets, and the usual soft limit is 1,024 files.
+    let _ = rlimit::increase_nofile_limit(u64::MAX);
+    // `.env` changes the environment, which is only sound before the runtime starts its threads.
+    let outcome = load_dotenv().and_then(|()| {
+        let runtime = tokio::runtime::Runtime::new()?;
+        let outcome = runtime.block_on(main);
+        // A read of stdin blocks its thread for good, and a plain drop would wait for it.
+        runtime.shutdown_background();
+        crate::trace::flush();
+        outcome
+    });
+    outcome.unwrap_or_else(|error| {
+        let _ = writeln!(std::io::stderr(), "error: {error:#}");
+        ExitCode::FAILURE
+    })
+}
+
+fn load_dotenv() -> anyhow::Result<()> {
+    let path = Path::new(".env");
+    if !path.is_file() {
+        return Ok(());
+    }
+    let text = read_text(path)?;
+    dotenvy::from_read(text.as_bytes()).map_err(|error| match error {
+        // The parser's own message repeats the value, which may be a secret.
+        dotenvy::Error::LineParse(fragment, _) => {
+            let fragment = fragment.lines().next().unwrap_or_default();
+            let line = text.lines().take_while(|line| !line.contains(fragment)).count() + 1;
+            anyhow!("`.env`, line {line}: write `NAME=value`, or `NAME='a value with spaces'`")
+        }
+        other => anyhow!(other).context("cannot read `.env`"),
+    })
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
+impl LogFormat {
+    /// Sends logs to stderr. `RUST_LOG` chooses what is logged.
+    pub fn install(self) {
+        // At lower levels rmcp and sqlx log every request, with users' text.
+        let filter = EnvFilter::try_from_default_env()
+            .unwrap_or_else(|_| EnvFilter::new("info,rmcp=off,sqlx=error"));
+        let logs = tracing_subscriber::fmt()
+            .with_env_filter(filter)
+            .with_writer(std::io::stderr)
+            .log_internal_errors(false);
+        match self {
+            Self::Text => logs.with_target(false).with_ansi(std::io::stderr().is_terminal()).init(),
+            Self::Json => logs.json().flatten_event(true).with_span_list(false).init(),
+        }
+    }
+}
+
+/// The `--data-dir` flag.
+#[derive(Clone, Debug, clap::Args)]
+pub struct DataDir {
+    /// Where the SQLite files live [default: `countersign` in the platform's data directory]
+    #[arg(long, env = "COUNTERSIGN_DATA_DIR", value_name = "DIR")]
+    data_dir: Option<PathBuf>,
+}
+
+impl DataDir {
+    /// `None` when no directory was given and the platform has none, as in a bare container.
+    pub fn path(&self) -> Option<PathBuf> {
+        self.data_dir.clone().or_else(Self::platform_default)
+    }
+
+    pub fn platform_default() -> Option<PathBuf> {
+        Some(dirs::data_local_dir()?.join("countersign"))
+    }
+}
+
+/// A token that is cancelled on SIGTERM or Ctrl-C. A second signal ends the process at once.
+pub fn shutdown_signal() -> anyhow::Result<CancellationToken> {
+    let mut next_signal = signals().context("cannot listen for signals")?;
+    let shutdown = CancellationToken::new();
+    let trigger = shutdown.clone();
+    tokio::spawn(async move {
+        next_signal.wait().await;
+        tracing::info!("finishing open calls; signal again to stop now");
+        trigger.cancel();
+        next_signal.wait().await;
+        std::process::exit(130);
+    });
+    Ok(shutdown)
+}
+
+#[cfg(unix)]
+struct Signals([tokio::signal::unix::Signal; 2]);
+
+#[cfg(windows)]
+struct Signals([tokio::signal::windows::CtrlC; 1]);
+
+fn signals() -> std::io::Result<Signals> {
+    #[cfg(unix)]
+    {
+        use tokio::signal::unix::{SignalKind, signal};
+        Ok(Signals([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?]))
+    }
+    #[cfg(windows)]
+    Ok(Signals([tokio::signal::windows::ctrl_c()?]))
+}
+
+impl Signals {
+    async fn wait(&mut self) {
+        std::future::poll_fn(|context| {
+            let arrived = self.0.iter_mut().any(|signal| signal.poll_recv(context).is_ready());
+            if arrived { std::task::Poll::Ready(()) } else { std::task::Poll::Pending }
+        })
+        .await;
+    }
+}

@@ -1,0 +1,106 @@
+//! One part's database.
+
+use std::time::Duration;
+
+use anyhow::Context;
+use sqlx::{Any, AnyPool, any::AnyRow};
+
+use crate::{Location, Migration, Result, Sql, postgres, sqlite};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Dialect {
+    Sqlite,
+    Postgres,
+}
+
+/// Cheap to clone.
+#[derive(Clone, Debug)]
+pub struct Database {
+    pub(crate) dialect: Dialect,
+    pub(crate) readers: AnyPool,
+    /// On SQLite a single connection, so that writers queue here rather than poll the file's lock.
+    pub(crate) writers: AnyPool,
+}
+
+impl Database {
+    /// Opens the file or schema named `part`, creating it and applying `migrations` as needed.
+    pub async fn open(
+        location: &Location,
+        part: &'static str,
+        migrations: &[Migration],
+    ) -> anyhow::Result<Self> {
+        sqlx::any::install_default_drivers();
+        match location {
+            Location::Sqlite(dir) => {
+                let file = dir.join(format!("{part}.db"));
+                let opened = sqlite::open(&file, migrations).await;
+                opened.with_context(|| format!("cannot use `{}`", file.display()))
+            }
+            Location::Postgres(url) => postgres::open(url, part, migrations)
+                .await
+                .with_context(|| format!("cannot use the schema `{part}` at `DATABASE_URL`")),
+        }
+    }
+
+    pub fn dialect(&self) -> Dialect {
+        self.dialect
+    }
+
+    /// Runs a query that writes nothing.
+    pub async fn read(&self, sql: Sql) -> Result<Vec<AnyRow>> {
+        sql.into_query()?.fetch_all(&self.readers).await
+    }
+
+    /// Runs one writing statement, and gives the rows of its `RETURNING` clause.
+    pub async fn write(&self, sql: Sql) -> Result<Vec<AnyRow>> {
+        sql.into_query()?.fetch_all(&self.writers).await
+    }
+
+    /// Starts a writing transaction. Dropping it rolls back.
+    pub async fn begin(&self) -> Result<Transaction> {
+        // A deferred transaction that reads first fails, without waiting, if another process writes.
+        let inner = match self.dialect {
+            Dialect::Sqlite => self.writers.begin_with("BEGIN IMMEDIATE").await?,
+            Dialect::Postgres => self.writers.begin().await?,
+        };
+        Ok(Transaction { inner, dialect: self.dialect })
+    }
+
+    /// Whether the database answers promptly.
+    pub async fn is_reachable(&self) -> bool {
+        let ping = self.read(Sql::new("SELECT 1"));
+        matches!(tokio::time::timeout(Duration::from_secs(2), ping).await, Ok(Ok(_)))
+    }
+
+    /// Closes every connection, which folds SQLite's write-ahead log into its file.
+    pub async fn close(&self) {
+        self.readers.close().await;
+        self.writers.close().await;
+    }
+}
+
+pub struct Transaction {
+    inner: sqlx::Transaction<'static, Any>,
+    dialect: Dialect,
+}
+
+impl Transaction {
+    /// Runs a statement and gives its rows, if it returns any.
+    pub async fn run(&mut self, sql: Sql) -> Result<Vec<AnyRow>> {
+        sql.into_query()?.fetch_all(&mut *self.inner).await
+    }
+
+    /// Waits until no other transaction, on any replica, holds `name`; holds it until the end.
+    pub async fn lock(&mut self, name: &str) -> Result<()> {
+        // SQLite already has one writer at a time.
+        if self.dialect == Dialect::Postgres {
+            let lock = "SELECT 1 FROM pg_advisory_xact_lock(hashtextextended(?, 0))";
+            self.run(Sql::new(lock).bind(name)).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn commit(self) -> Result<()> {
+        self.inner.commit().await
+    }
+}

@@ -1,0 +1,90 @@
+//! The `jobs` table.
+
+use std::time::Duration;
+
+use crate::{Database, Dialect, Migration, Result, Row, Sql, Transaction, millis, now};
+
+/// Goes into the migrations of each part that has jobs. A lease is a `run_at` in the future and the
+/// token of its holder.
+pub const TABLE: Migration = Migration::portable(
+    "jobs",
+    "CREATE TABLE jobs (
+        kind TEXT NOT NULL,
+        job_key TEXT NOT NULL,
+        run_at BIGINT NOT NULL,
+        attempts BIGINT NOT NULL DEFAULT 0,
+        lease TEXT,
+        PRIMARY KEY (kind, job_key)
+    );
+    CREATE INDEX jobs_due ON jobs (kind, run_at);",
+);
+
+/// Adds a job, unless the same one is already waiting or running.
+pub async fn enqueue(transaction: &mut Transaction, kind: &'static str, key: &str) -> Result<()> {
+    let insert = "INSERT INTO jobs (kind, job_key, run_at) VALUES (?, ?, ?) ON CONFLICT DO NOTHING";
+    transaction.run(Sql::new(insert).bind(kind).bind(key).bind(now())).await.map(drop)
+}
+
+/// A claimed job. Its statements return a row only while the claim still holds.
+pub(super) struct Lease {
+    kind: &'static str,
+    token: String,
+    pub(super) key: String,
+    pub(super) attempt: u32,
+}
+
+impl Lease {
+    pub(super) async fn claim(
+        database: &Database,
+        kind: &'static str,
+        length: Duration,
+    ) -> Result<Option<Self>> {
+        let token = uuid::Uuid::new_v4().to_string();
+        let claim = Sql::new("UPDATE jobs SET attempts = attempts + 1, lease = ?, run_at = ?")
+            .bind(&token)
+            .bind(after(length))
+            .push("WHERE kind = ? AND job_key = (")
+            .bind(kind)
+            .push("SELECT job_key FROM jobs WHERE kind = ? AND run_at <= ? ORDER BY run_at LIMIT 1")
+            .bind(kind)
+            .bind(now())
+            .push(match database.dialect() {
+                Dialect::Sqlite => "",
+                Dialect::Postgres => "FOR UPDATE SKIP LOCKED",
+            })
+            .push(") RETURNING job_key, attempts");
+        let Some(row) = database.write(claim).await?.pop() else { return Ok(None) };
+        let attempt = row.try_get::<i64, _>("attempts")?.try_into().unwrap_or(u32::MAX);
+        Ok(Some(Self { kind, token, key: row.try_get("job_key")?, attempt }))
+    }
+
+    pub(super) fn renew(&self, length: Duration) -> Sql {
+        self.if_held(Sql::new("UPDATE jobs SET run_at = ?").bind(after(length)))
+    }
+
+    pub(super) fn retry_in(&self, wait: Duration) -> Sql {
+        self.if_held(Sql::new("UPDATE jobs SET lease = NULL, run_at = ?").bind(after(wait)))
+    }
+
+    /// Hands the job back as if this attempt had not started.
+    pub(super) fn release(&self) -> Sql {
+        let undo = "UPDATE jobs SET lease = NULL, attempts = attempts - 1, run_at = ?";
+        self.if_held(Sql::new(undo).bind(now()))
+    }
+
+    pub(super) fn remove(&self) -> Sql {
+        self.if_held(Sql::new("DELETE FROM jobs"))
+    }
+
+    fn if_held(&self, statement: Sql) -> Sql {
+        statement
+            .push("WHERE kind = ? AND job_key = ? AND lease = ? RETURNING job_key")
+            .bind(self.kind)
+            .bind(&self.key)
+            .bind(&self.token)
+    }
+}
+
+fn after(wait: Duration) -> i64 {
+    now().saturating_add(millis(wait))
+}

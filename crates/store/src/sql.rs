@@ -1,0 +1,133 @@
+//! Statements built from fixed text and bound values.
+
+use std::fmt::Write;
+
+use sqlx::{Any, Arguments, AssertSqlSafe, any::AnyArguments, query::Query};
+
+/// A statement with `?` for each value. Its text is only ever `&'static str`, so nothing that a
+/// user wrote can become SQL.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Sql {
+    text: String,
+    params: Vec<Param>,
+}
+
+/// A value to bind. Nulls have types, because PostgreSQL remembers a statement's types.
+#[derive(Clone, Debug)]
+pub enum Param {
+    Text(Option<String>),
+    Integer(Option<i64>),
+    Real(Option<f64>),
+}
+
+impl Sql {
+    pub fn new(text: &'static str) -> Self {
+        Self::default().push(text)
+    }
+
+    /// `INSERT` of one row, with each value beside its column.
+    pub fn insert<const N: usize>(table: &'static str, row: [(&'static str, Param); N]) -> Self {
+        Self::insert_all(table, [row])
+    }
+
+    /// `INSERT` of one or more rows, which all name the same columns.
+    pub fn insert_all<const N: usize>(
+        table: &'static str,
+        rows: impl IntoIterator<Item = [(&'static str, Param); N]>,
+    ) -> Self {
+        let (columns, params): (Vec<_>, Vec<_>) = rows.into_iter().flatten().unzip();
+        let marks = vec![["?"; N].join(", "); columns.len() / N].join("), (");
+        let columns = columns.get(..N).unwrap_or_default().join(", ");
+        Self { text: format!("INSERT INTO {table} ({columns}) VALUES ({marks})"), params }
+    }
+
+    /// `UPDATE` up to its `WHERE`, with each value beside its column.
+    pub fn update(
+        table: &'static str,
+        row: impl IntoIterator<Item = (&'static str, Param)>,
+    ) -> Self {
+        let assignments =
+            row.into_iter().map(|(column, value)| Self::new(column).push("= ?").bind(value));
+        Self::new("UPDATE").push(table).push("SET").append(Self::join(",", assignments))
+    }
+
+    pub fn push(mut self, text: &'static str) -> Self {
+        self.text.push(' ');
+        self.text.push_str(text);
+        self
+    }
+
+    pub fn bind(mut self, value: impl Into<Param>) -> Self {
+        self.params.push(value.into());
+        self
+    }
+
+    pub fn append(mut self, other: Self) -> Self {
+        self.text.push_str(&other.text);
+        self.params.extend(other.params);
+        self
+    }
+
+    /// The parts, with `separator` between them.
+    pub fn join(separator: &'static str, parts: impl IntoIterator<Item = Self>) -> Self {
+        parts.into_iter().reduce(|all, part| all.push(separator).append(part)).unwrap_or_default()
+    }
+
+    pub(crate) fn into_query(self) -> sqlx::Result<Query<'static, Any, AnyArguments>> {
+        // Both databases understand `$1`; only one understands `?`.
+        let mut pieces = self.text.split('?');
+        let mut text = pieces.next().unwrap_or_default().to_owned();
+        for (piece, number) in pieces.zip(1..) {
+            let _ = write!(text, "${number}{piece}");
+        }
+
+        let mut arguments = AnyArguments::default();
+        for param in self.params {
+            match param {
+                Param::Text(value) => arguments.add(value),
+                Param::Integer(value) => arguments.add(value),
+                Param::Real(value) => arguments.add(value),
+            }
+            .map_err(sqlx::Error::Encode)?;
+        }
+        Ok(sqlx::query_with(AssertSqlSafe(text), arguments))
+    }
+}
+
+impl From<Option<&str>> for Param {
+    fn from(value: Option<&str>) -> Self {
+        // PostgreSQL cannot store NUL, and SQLite's functions stop at it.
+        Self::Text(value.map(|text| text.replace('\0', "\u{fffd}")))
+    }
+}
+
+impl From<Option<i64>> for Param {
+    fn from(value: Option<i64>) -> Self {
+        Self::Integer(value)
+    }
+}
+
+impl From<&str> for Param {
+    fn from(value: &str) -> Self {
+        Some(value).into()
+    }
+}
+
+impl From<&String> for Param {
+    fn from(value: &String) -> Self {
+        value.as_str().into()
+    }
+}
+
+impl From<i64> for Param {
+    fn from(value: i64) -> Self {
+        Self::Integer(Some(value))
+    }
+}
+
+impl From<f64> for Param {
+    fn from(value: f64) -> Self {
+        Self::Real(Some(value))
+    }
+}

@@ -1,0 +1,85 @@
+use futures::future::try_join_all;
+use store::{Database, Location, Migration, Row, Sql};
+use testkit::{Storage, assert_contains};
+
+const NOTES: Migration = Migration::portable(
+    "notes",
+    "CREATE TABLE notes (text TEXT); INSERT INTO notes VALUES ('first')",
+);
+const AUTHORS: Migration =
+    Migration::portable("authors", "ALTER TABLE notes ADD COLUMN author TEXT");
+
+async fn notes(database: &Database) -> Vec<String> {
+    let rows = database.read(Sql::new("SELECT text FROM notes")).await.unwrap();
+    rows.iter().map(|row| row.get("text")).collect()
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn replicas_that_start_together_migrate_once() {
+    let storage = Storage::new();
+    let starts = (0..8).map(|_| {
+        let location = storage.location();
+        tokio::spawn(
+            async move { Database::open(&location, "part", &[NOTES, AUTHORS]).await.unwrap() },
+        )
+    });
+    for database in try_join_all(starts).await.unwrap() {
+        assert_eq!(notes(&database).await, ["first"]);
+    }
+}
+
+#[tokio::test]
+async fn an_upgrade_keeps_the_data_and_a_downgrade_is_refused() {
+    let storage = Storage::new();
+    let open = async |migrations| Database::open(&storage.location(), "part", migrations).await;
+    open(&[NOTES]).await.unwrap();
+    open(&[NOTES, AUTHORS]).await.unwrap();
+
+    let refusal = format!("{:#}", open(&[NOTES]).await.unwrap_err());
+    assert_contains(&refusal, "written by a newer version of Countersign");
+    assert_contains(&refusal, "upgrade Countersign");
+    assert_eq!(notes(&open(&[NOTES, AUTHORS]).await.unwrap()).await, ["first"]);
+}
+
+#[tokio::test]
+async fn each_part_has_its_own_tables_and_values_stay_values() {
+    let storage = Storage::new();
+    let one = Database::open(&storage.location(), "one", &[NOTES]).await.unwrap();
+    let other = Database::open(&storage.location(), "other", &[NOTES]).await.unwrap();
+    one.write(Sql::update("notes", [("text", "?'); DROP TABLE notes; --\0$1".into())]))
+        .await
+        .unwrap();
+    assert_eq!(notes(&one).await, ["?'); DROP TABLE notes; --\u{fffd}$1"]);
+    assert_eq!(notes(&other).await, ["first"]);
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn sqlite_files_are_private_wherever_they_are() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let parent = tempfile::tempdir().unwrap();
+    let directory = parent.path().join("100% #new? é");
+    let database =
+        Database::open(&Location::Sqlite(directory.clone()), "part", &[NOTES]).await.unwrap();
+    database.write(Sql::new("DELETE FROM notes")).await.unwrap();
+
+    let mode = |path: &std::path::Path| path.metadata().unwrap().permissions().mode() & 0o777;
+    let files = std::fs::read_dir(&directory).unwrap().map(|entry| entry.unwrap().path());
+    assert_eq!(files.map(|file| mode(&file)).collect::<Vec<_>>(), [0o600; 4]);
+    assert_eq!(mode(&directory), 0o700);
+}
+
+#[tokio::test]
+async fn a_file_that_is_no_database_is_named_and_left_alone() {
+    let directory = tempfile::tempdir().unwrap();
+    let file = directory.path().join("part.db");
+    std::fs::write(&file, "someone's notes ".repeat(100)).unwrap();
+    let refusal =
+        Database::open(&Location::Sqlite(directory.path().into()), "part", &[NOTES]).await;
+    assert_contains(
+        format!("{:#}", refusal.unwrap_err()),
+        "part.db`: error returned from database",
+    );
+    assert_eq!(std::fs::read_to_string(file).unwrap(), "someone's notes ".repeat(100));
+}

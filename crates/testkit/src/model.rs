@@ -1,0 +1,144 @@
+use std::{
+    collections::VecDeque,
+    sync::{Arc, Mutex},
+};
+
+use axum::{
+    Json, Router,
+    http::{HeaderMap, HeaderName, StatusCode, Uri},
+    response::{IntoResponse, Response},
+    routing::post,
+};
+use serde_json::{Value, json};
+
+use crate::LocalServer;
+
+#[derive(Clone)]
+pub enum ModelReply {
+    /// A completion with this content, in the shape of whichever API was called.
+    Says(String),
+    Raw {
+        status: u16,
+        headers: Vec<(&'static str, &'static str)>,
+        body: String,
+    },
+    Hangs,
+}
+
+impl ModelReply {
+    pub fn json(value: Value) -> Self {
+        Self::Says(value.to_string())
+    }
+
+    pub fn status(status: u16, body: Value) -> Self {
+        Self::Raw { status, headers: Vec::new(), body: body.to_string() }
+    }
+}
+
+/// A model server that is as strict as OpenAI at `/v1`, takes `metadata` like WorkflowAI at
+/// `/workflowai/v1`, and speaks Ollama's own API at `/api/chat`.
+pub struct FakeModel {
+    pub server: LocalServer,
+    state: Arc<Mutex<State>>,
+}
+
+#[derive(Default)]
+struct State {
+    script: VecDeque<ModelReply>,
+    requests: Vec<(HeaderMap, Value)>,
+}
+
+impl FakeModel {
+    /// Gives the replies in order, and the last one from then on.
+    pub async fn start(script: impl IntoIterator<Item = ModelReply>) -> Self {
+        let state = Arc::new(Mutex::new(State {
+            script: script.into_iter().collect(),
+            ..State::default()
+        }));
+        let shared = Arc::clone(&state);
+        let chat = post(async move |uri: Uri, headers: HeaderMap, Json(request): Json<Value>| {
+            if let Err(message) = check(uri.path(), &request) {
+                let error = json!({ "message": message, "type": "invalid_request_error", "param": null, "code": null });
+                return (StatusCode::BAD_REQUEST, Json(json!({ "error": error }))).into_response();
+            }
+            let reply = {
+                let mut state = shared.lock().unwrap();
+                state.requests.push((headers, request));
+                if state.script.len() > 1 {
+                    state.script.pop_front()
+                } else {
+                    state.script.front().cloned()
+                }
+            };
+            respond(uri.path(), reply.unwrap()).await
+        });
+        let paths = ["/v1/chat/completions", "/workflowai/v1/chat/completions", "/api/chat"];
+        let router =
+            paths.into_iter().fold(Router::new(), |router, path| router.route(path, chat.clone()));
+        Self { server: LocalServer::start(router).await, state }
+    }
+
+    pub fn script(&self, script: impl IntoIterator<Item = ModelReply>) {
+        self.state.lock().unwrap().script = script.into_iter().collect();
+    }
+
+    pub fn requests(&self) -> Vec<(HeaderMap, Value)> {
+        self.state.lock().unwrap().requests.clone()
+    }
+}
+
+fn check(path: &str, request: &Value) -> Result<(), String> {
+    if path == "/api/chat" {
+        return (request["stream"] == false)
+            .then_some(())
+            .ok_or("this fake does not stream".into());
+    }
+    let known = |key: &str| {
+        matches!(key, "model" | "messages" | "response_format" | "temperature")
+            || (key == "metadata" && path.starts_with("/workflowai"))
+    };
+    if let Some(key) = request.as_object().unwrap().keys().find(|key| !known(key)) {
+        return Err(format!("Unrecognized request argument supplied: {key}"));
+    }
+    check_strict(&request["response_format"]["json_schema"]["schema"])
+}
+
+fn check_strict(schema: &Value) -> Result<(), String> {
+    let allowed =
+        ["type", "properties", "required", "additionalProperties", "items", "enum", "description"];
+    if let Some(keyword) =
+        schema.as_object().unwrap().keys().find(|key| !allowed.contains(&key.as_str()))
+    {
+        return Err(format!("`{keyword}` is not permitted in a strict schema"));
+    }
+    if let Some(properties) = schema["properties"].as_object() {
+        if schema["additionalProperties"] != false
+            || schema["required"] != json!(properties.keys().collect::<Vec<_>>())
+        {
+            return Err("every property must be required, and no other allowed".into());
+        }
+        properties.values().try_for_each(check_strict)?;
+    }
+    schema.get("items").map_or(Ok(()), check_strict)
+}
+
+async fn respond(path: &str, reply: ModelReply) -> Response {
+    match reply {
+        ModelReply::Hangs => std::future::pending().await,
+        ModelReply::Raw { status, headers, body } => {
+            let headers = headers
+                .into_iter()
+                .map(|(name, value)| (HeaderName::from_static(name), value.parse().unwrap()));
+            (StatusCode::from_u16(status).unwrap(), headers.collect::<HeaderMap>(), body)
+                .into_response()
+        }
+        ModelReply::Says(content) => {
+            let message = json!({ "role": "assistant", "content": content });
+            Json(match path {
+                "/api/chat" => json!({ "message": message, "done": true, "done_reason": "stop" }),
+                _ => json!({ "choices": [{ "index": 0, "message": message, "finish_reason": "stop" }] }),
+            })
+            .into_response()
+        }
+    }
+}
