@@ -1,0 +1,83 @@
+//! Telling a client how to get access: RFC 9728 metadata and RFC 6750 challenges.
+
+use axum::{
+    http::{HeaderValue, StatusCode, header},
+    response::{IntoResponse, Response},
+};
+use serde_json::{Value, json, value::RawValue};
+use wire::RpcError;
+
+use crate::{Caller, TokenError};
+
+/// An MCP endpoint, as OAuth clients see it.
+#[derive(Clone, Copy, Debug)]
+pub struct ProtectedResource<'a> {
+    /// Such as `https://mcp.example.org`.
+    pub origin: &'a str,
+    /// Such as `/mcp`.
+    pub path: &'a str,
+    /// The scopes that together grant all of it.
+    pub namespaces: &'a [String],
+}
+
+impl ProtectedResource<'_> {
+    pub const METADATA_PATH: &'static str = "/.well-known/oauth-protected-resource";
+
+    pub fn metadata(&self, authorization_servers: &[String]) -> Value {
+        let scopes = self.namespaces.iter().flat_map(|name| [name.clone(), format!("{name}:read")]);
+        json!({
+            "resource": format!("{}{}", self.origin, self.path),
+            "resource_name": "Countersign",
+            "authorization_servers": authorization_servers,
+            "scopes_supported": scopes.collect::<Vec<_>>(),
+            "bearer_methods_supported": ["header"],
+        })
+    }
+
+    /// 401 with a challenge, or 503 when the token could not be checked.
+    pub fn refuse_token(&self, error: &TokenError) -> Response {
+        let message = error.to_string();
+        let reason = match error {
+            TokenError::KeysUnavailable => {
+                let refusal = RpcError::http(StatusCode::SERVICE_UNAVAILABLE, message);
+                return ([(header::RETRY_AFTER, "5")], refusal).into_response();
+            }
+            TokenError::Missing => String::new(),
+            _ => format!(r#"error="invalid_token", error_description="{message}", "#),
+        };
+        let refusal = RpcError::http(StatusCode::UNAUTHORIZED, message).into_response();
+        self.challenge(refusal, &reason, &self.namespaces.join(" "))
+    }
+
+    /// 403 for a call to `namespace`. The challenge also lists the scopes already held, because
+    /// some clients ask for exactly what it says and would lose them.
+    pub fn refuse_scope(
+        &self,
+        caller: &Caller,
+        namespace: &str,
+        id: Option<&RawValue>,
+    ) -> Response {
+        let scopes = self.namespaces.iter().filter_map(|name| {
+            if name == namespace || caller.may_use(name, false) {
+                Some(name.clone())
+            } else {
+                caller.may_use(name, true).then(|| format!("{name}:read"))
+            }
+        });
+        let message = format!("This call needs the scope `{namespace}`. Get a token that has it.");
+        let reason = format!(r#"error="insufficient_scope", error_description="{message}", "#);
+        let refusal = RpcError::http(StatusCode::FORBIDDEN, message).reply_to(id);
+        self.challenge(refusal, &reason, &scopes.collect::<Vec<_>>().join(" "))
+    }
+
+    fn challenge(&self, mut response: Response, reason: &str, scopes: &str) -> Response {
+        let Self { origin, path, .. } = self;
+        let metadata = Self::METADATA_PATH;
+        let challenge = format!(
+            r#"Bearer {reason}resource_metadata="{origin}{metadata}{path}", scope="{scopes}""#
+        );
+        let challenge = challenge.try_into().unwrap_or(HeaderValue::from_static("Bearer"));
+        response.headers_mut().insert(header::WWW_AUTHENTICATE, challenge);
+        response
+    }
+}

@@ -1,0 +1,139 @@
+//! Whose tokens are taken, and what they must say.
+
+use anyhow::{Context, ensure};
+use jsonwebtoken::Header;
+use serde_json::Value;
+
+use crate::{
+    ClaimRules, GATEWAY_ISSUER, KeySource, LOCAL_REALM, Profile, TokenError, TokenKind,
+    claims::{Claims, strings},
+    discovery::Metadata,
+    key_set::KeySet,
+};
+
+/// How far an issuer's clock may run ahead of ours. Expiry gets no such grace.
+const CLOCK_SKEW_SECONDS: f64 = 5.0;
+
+pub struct Issuer {
+    pub(crate) name: String,
+    pub(crate) keys: KeySet,
+    audiences: Vec<String>,
+    origin: Origin,
+}
+
+enum Origin {
+    Gateway { token_type: &'static str },
+    Outside { client_ids: Vec<String>, rules: Box<ClaimRules> },
+}
+
+impl Issuer {
+    /// The gateway, for one kind of its tokens.
+    pub fn gateway(kind: TokenKind, keys: KeySource) -> anyhow::Result<Self> {
+        Ok(Self {
+            name: GATEWAY_ISSUER.to_owned(),
+            keys: KeySet::new(keys)?,
+            audiences: vec![kind.audience().to_owned()],
+            origin: Origin::Gateway { token_type: kind.token_type() },
+        })
+    }
+
+    /// An identity provider. `client_ids` stand in for the audience in tokens that have none, as
+    /// Cognito's do not. Without `keys`, they are found by discovery.
+    pub fn outside(
+        name: &str,
+        audiences: Vec<String>,
+        client_ids: Vec<String>,
+        keys: Option<KeySource>,
+        rules: ClaimRules,
+    ) -> anyhow::Result<Self> {
+        // The name becomes its people's realm, and these two realms carry our own authority.
+        ensure!(
+            ![GATEWAY_ISSUER, LOCAL_REALM, ""].contains(&name),
+            "`{name}` cannot be an outside issuer; give the `iss` of your provider's tokens"
+        );
+        ensure!(
+            !(audiences.is_empty() && client_ids.is_empty()),
+            "no audience is set; give the `aud` that this issuer puts in tokens for Countersign"
+        );
+        if keys.is_none() {
+            service::parse_http_url(name).context("keys cannot be discovered from this issuer")?;
+        }
+        Ok(Self {
+            name: name.to_owned(),
+            keys: KeySet::new(keys.unwrap_or_else(|| KeySource::Discovery(name.to_owned())))?,
+            audiences,
+            origin: Origin::Outside { client_ids, rules: Box::new(rules) },
+        })
+    }
+
+    /// Checks that the issuer's keys can be had, and says how many there are.
+    pub async fn check(&self) -> anyhow::Result<usize> {
+        let count = self.keys.probe().await?;
+        ensure!(count > 0, "it has no RS256, ES256 or EdDSA signing key");
+        Ok(count)
+    }
+
+    /// The ways in which a host can become this issuer's client, if its metadata is in use.
+    pub async fn registration(&self) -> Option<Vec<&'static str>> {
+        self.keys.is_discovered().then_some(())?;
+        Some(Metadata::discover(&self.name).await.ok()?.registration())
+    }
+
+    /// Checks the claims of a token that this issuer signed. Gives the person, and when it expires.
+    pub(crate) fn admit(
+        &self,
+        header: &Header,
+        claims: Claims,
+    ) -> Result<(Profile, f64), TokenError> {
+        let time = |name| match claims.get(name) {
+            Some(value) => value.as_f64().map(Some).ok_or(TokenError::BadClaim(name)),
+            None => Ok(None),
+        };
+        let expires = time("exp")?.ok_or(TokenError::BadClaim("exp"))?;
+        let now = crate::now().as_secs_f64();
+        if expires <= now {
+            return Err(TokenError::Expired);
+        }
+        if time("nbf")?.is_some_and(|start| start > now + CLOCK_SKEW_SECONDS) {
+            return Err(TokenError::NotYetValid);
+        }
+        if claims.get("sub").and_then(Value::as_str).is_none_or(str::is_empty) {
+            return Err(TokenError::BadClaim("sub"));
+        }
+        if !self.is_for_us(&claims) {
+            return Err(TokenError::WrongAudience);
+        }
+
+        let profile = match &self.origin {
+            Origin::Gateway { token_type } if header.typ.as_deref() == Some(token_type) => {
+                serde_json::from_value(claims.into()).map_err(|_| TokenError::Malformed)?
+            }
+            Origin::Outside { rules, .. } if !is_id_token(&claims) => {
+                rules.profile(&self.name, &claims)?
+            }
+            _ => return Err(TokenError::WrongKind),
+        };
+        Ok((profile, expires))
+    }
+
+    fn is_for_us(&self, claims: &Claims) -> bool {
+        // Clients add or drop the last slash of a URL.
+        let same =
+            |a: &str, b: &str| a.strip_suffix('/').unwrap_or(a) == b.strip_suffix('/').unwrap_or(b);
+        match (claims.get("aud"), &self.origin) {
+            (Some(named), _) => strings(named)
+                .iter()
+                .any(|named| self.audiences.iter().any(|ours| same(named, ours))),
+            (None, Origin::Outside { client_ids, .. }) => {
+                client_ids.iter().any(|ours| claims.get("client_id").is_some_and(|id| id == ours))
+            }
+            (None, Origin::Gateway { .. }) => false,
+        }
+    }
+}
+
+/// Cognito and Keycloak mark the tokens that prove a sign-in and grant no access.
+fn is_id_token(claims: &Claims) -> bool {
+    claims.get("token_use").is_some_and(|purpose| purpose != "access")
+        || claims.get("typ").is_some_and(|purpose| purpose == "ID")
+}

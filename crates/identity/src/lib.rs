@@ -1,0 +1,26 @@
+//! Who is calling: verifying tokens from any issuer, and minting the gateway's own.
+//!
+//! Internal to Countersign: these items may change in any release.
+
+mod caller;
+mod challenge;
+mod claims;
+mod discovery;
+mod issuer;
+mod key_set;
+mod keys;
+mod mint;
+mod verifier;
+
+pub use caller::{Caller, EVERY_NAMESPACE, LOCAL_REALM, Profile, Reach, parse_claim, split_scopes};
+pub use challenge::ProtectedResource;
+pub use claims::{ClaimRules, Provider};
+pub use issuer::Issuer;
+pub use key_set::KeySource;
+pub use mint::{GATEWAY_ISSUER, SigningKey, TokenKind};
+pub use verifier::{MAX_TOKEN_BYTES, TokenError, Verifier};
+
+/// The time since the Unix epoch, which is how tokens count it.
+fn now() -> std::time::Duration {
+    std::time::UNIX_EPOCH.elapsed().unwrap_or_default()
+}

@@ -1,0 +1,104 @@
+//! The gateway's own tokens.
+
+use std::time::Duration;
+
+use anyhow::Context;
+use aws_lc_rs::signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair};
+use base64::{Engine, prelude::BASE64_STANDARD};
+use jsonwebtoken::{
+    Algorithm, EncodingKey, Header,
+    jwk::{Jwk, PublicKeyUse, ThumbprintHash},
+};
+use secrecy::{ExposeSecret, SecretString};
+use serde::Serialize;
+
+use crate::Profile;
+
+/// Not a URL, so that a token stays good when the gateway's address changes.
+pub const GATEWAY_ISSUER: &str = "countersign";
+
+/// What a token of the gateway's is good for. Its type and its audience both say so.
+#[derive(Clone, Copy, Debug)]
+pub enum TokenKind<'a> {
+    /// For the gateway's `/mcp`.
+    Access,
+    /// For the `/mcp` of the one server with this namespace.
+    Server(&'a str),
+}
+
+impl<'a> TokenKind<'a> {
+    pub(crate) fn token_type(self) -> &'static str {
+        match self {
+            Self::Access => "at+jwt",
+            Self::Server(_) => "server+jwt",
+        }
+    }
+
+    pub(crate) fn audience(self) -> &'a str {
+        match self {
+            Self::Access => "gateway",
+            Self::Server(namespace) => namespace,
+        }
+    }
+}
+
+/// An ES256 key: quick to sign with, and known to every JWT library that an upstream may use.
+pub struct SigningKey {
+    private: EncodingKey,
+    public: Jwk,
+}
+
+impl SigningKey {
+    /// A new private key, as the base64 of its PKCS #8 form.
+    pub fn generate() -> anyhow::Result<SecretString> {
+        let key = EcdsaKeyPair::generate(&ECDSA_P256_SHA256_FIXED_SIGNING)?.to_pkcs8v1()?;
+        Ok(BASE64_STANDARD.encode(key).into())
+    }
+
+    /// Reads what [`Self::generate`] gave.
+    pub fn decode(stored: &SecretString) -> anyhow::Result<Self> {
+        let der = BASE64_STANDARD.decode(stored.expose_secret()).ok().context("not base64")?;
+        let private = EncodingKey::from_ec_der(&der);
+        let mut public = Jwk::from_encoding_key(&private, Algorithm::ES256)?;
+        public.common.key_id = Some(public.thumbprint(ThumbprintHash::SHA256)?);
+        public.common.public_key_use = Some(PublicKeyUse::Signature);
+        Ok(Self { private, public })
+    }
+
+    pub fn kid(&self) -> &str {
+        self.public.common.key_id.as_deref().unwrap_or_default()
+    }
+
+    /// The public halves of `keys`, as a JWK set.
+    pub fn jwks<'a>(keys: impl IntoIterator<Item = &'a Self>) -> String {
+        let keys: Vec<_> = keys.into_iter().map(|key| &key.public).collect();
+        serde_json::json!({ "keys": keys }).to_string()
+    }
+
+    pub fn mint(
+        &self,
+        kind: TokenKind,
+        profile: &Profile,
+        ttl: Duration,
+    ) -> anyhow::Result<String> {
+        #[derive(Serialize)]
+        struct Claims<'a> {
+            iss: &'a str,
+            aud: &'a str,
+            iat: u64,
+            exp: u64,
+            #[serde(flatten)]
+            profile: &'a Profile,
+        }
+
+        let header = Header {
+            typ: Some(kind.token_type().to_owned()),
+            kid: self.public.common.key_id.clone(),
+            ..Header::new(Algorithm::ES256)
+        };
+        let iat = crate::now().as_secs();
+        let exp = iat.saturating_add(ttl.as_secs());
+        let claims = Claims { iss: GATEWAY_ISSUER, aud: kind.audience(), iat, exp, profile };
+        Ok(jsonwebtoken::encode(&header, &claims, &self.private)?)
+    }
+}

@@ -1,0 +1,133 @@
+//! From a bearer token to a [`Caller`].
+
+use std::sync::{Arc, Weak};
+
+use aws_lc_rs::digest::{SHA256, digest};
+use axum::http::{HeaderMap, header::AUTHORIZATION};
+use jsonwebtoken::Algorithm;
+use quick_cache::sync::Cache;
+use tokio::task::JoinSet;
+
+use crate::{Caller, Issuer, claims::Claims, keys::PublicKey};
+
+pub const MAX_TOKEN_BYTES: usize = 16 * 1024;
+const CACHED_TOKENS: usize = 10_000;
+
+/// Why a request has no caller. The texts go into a header, so they hold nothing from the token.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum TokenError {
+    #[error("Send a token in the header `Authorization: Bearer <token>`.")]
+    Missing,
+    #[error("The token is longer than the limit of {0} bytes.")]
+    TooLong(usize),
+    #[error("The token is not a well-formed JWT. Send one access token, in JWT format.")]
+    Malformed,
+    #[error("The token must be signed with RS256, ES256 or EdDSA.")]
+    UnsupportedAlgorithm,
+    #[error("The token's issuer is missing or not trusted here.")]
+    UnknownIssuer,
+    #[error("The token is not signed by a current key of its issuer. Get a new one.")]
+    BadSignature,
+    #[error("The token has expired. Get a new one.")]
+    Expired,
+    #[error("The token is not valid yet. Check the clocks.")]
+    NotYetValid,
+    #[error("The token was not issued for this endpoint. Check its audience.")]
+    WrongAudience,
+    #[error("This kind of token gives no access here. Send an access token.")]
+    WrongKind,
+    #[error("The token has no usable `{0}` claim.")]
+    BadClaim(&'static str),
+    #[error("The token names several organizations. Get one for a single organization.")]
+    SeveralOrganizations,
+    /// Not the token's fault: it could not be checked.
+    #[error("The issuer's keys have not been loaded yet. Try again in a few seconds.")]
+    KeysUnavailable,
+}
+
+/// Verifies tokens from several issuers, and keeps their keys fresh for as long as it lives.
+pub struct Verifier {
+    issuers: Vec<Arc<Issuer>>,
+    max_token_bytes: usize,
+    /// By the token's digest, so that no token stays in memory.
+    verified: Cache<Vec<u8>, Verified>,
+    _refreshers: JoinSet<()>,
+}
+
+#[derive(Clone)]
+struct Verified {
+    caller: Caller,
+    expires: f64,
+    /// Dead once the issuer has withdrawn the key.
+    key: Weak<PublicKey>,
+}
+
+impl Verifier {
+    pub fn start(issuers: Vec<Issuer>, max_token_bytes: usize) -> Self {
+        let issuers: Vec<_> = issuers.into_iter().map(Arc::new).collect();
+        let refresh =
+            |issuer: Arc<Issuer>| async move { issuer.keys.keep_fresh(&issuer.name).await };
+        Self {
+            _refreshers: issuers.iter().cloned().map(refresh).collect(),
+            issuers,
+            max_token_bytes,
+            verified: Cache::new(CACHED_TOKENS),
+        }
+    }
+
+    /// Whether every issuer's keys have arrived.
+    pub fn has_keys(&self) -> bool {
+        self.issuers.iter().all(|issuer| issuer.keys.is_loaded())
+    }
+
+    /// The caller that a request's `Authorization` header proves.
+    pub async fn authenticate(&self, headers: &HeaderMap) -> Result<Caller, TokenError> {
+        let mut values = headers.get_all(AUTHORIZATION).into_iter();
+        let value = values.next().ok_or(TokenError::Missing)?;
+        match (value.to_str().map(|value| value.split_once(' ')), values.next()) {
+            (Ok(Some((scheme, token))), None) if scheme.eq_ignore_ascii_case("bearer") => {
+                self.verify(token.trim()).await
+            }
+            (Ok(_), None) => Err(TokenError::Missing),
+            _ => Err(TokenError::Malformed),
+        }
+    }
+
+    pub async fn verify(&self, token: &str) -> Result<Caller, TokenError> {
+        if token.len() > self.max_token_bytes {
+            return Err(TokenError::TooLong(self.max_token_bytes));
+        }
+        let fingerprint = digest(&SHA256, token.as_bytes());
+        if let Some(seen) = self.verified.get(fingerprint.as_ref())
+            && seen.key.strong_count() > 0
+            && seen.expires > crate::now().as_secs_f64()
+        {
+            return Ok(seen.caller);
+        }
+        // Boxed, so that the usual cached case does not carry a key fetch's state.
+        let verified = Box::pin(self.verify_afresh(token)).await?;
+        self.verified.insert(fingerprint.as_ref().to_vec(), verified.clone());
+        Ok(verified.caller)
+    }
+
+    async fn verify_afresh(&self, token: &str) -> Result<Verified, TokenError> {
+        // Read unverified only to choose the key; nothing is believed until that key has signed it.
+        let jsonwebtoken::TokenData { header, claims } =
+            jsonwebtoken::dangerous::insecure_decode::<Claims>(token)
+                .map_err(|_| TokenError::Malformed)?;
+        if !matches!(header.alg, Algorithm::RS256 | Algorithm::ES256 | Algorithm::EdDSA) {
+            return Err(TokenError::UnsupportedAlgorithm);
+        }
+        let named =
+            |issuer: &&Arc<Issuer>| claims.get("iss").is_some_and(|iss| *iss == issuer.name);
+        let issuer = self.issuers.iter().find(named).ok_or(TokenError::UnknownIssuer)?;
+
+        let key = match issuer.keys.find(|key| key.signed(token, &header)).await {
+            Some(key) => Arc::downgrade(&key),
+            None if issuer.keys.is_loaded() => return Err(TokenError::BadSignature),
+            None => return Err(TokenError::KeysUnavailable),
+        };
+        let (profile, expires) = issuer.admit(&header, claims)?;
+        Ok(Verified { caller: Caller::verified(profile), expires, key })
+    }
+}

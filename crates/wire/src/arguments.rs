@@ -1,0 +1,177 @@
+//! Undoing what hosts do to tool arguments.
+//!
+//! This runs on calls to any server, so it only changes what the tool's schema would not accept,
+//! and leaves alone whatever it does not understand.
+
+use std::borrow::Cow;
+
+use serde_json::{Value, value::RawValue};
+
+use crate::{RawObject, raw, raw_str, structure::check_structure};
+
+/// n8n adds these to every call.
+const HOST_KEYS: [&str; 5] = ["toolCallId", "tool", "sessionId", "action", "chatInput"];
+
+/// JSON that arrives inside a string escapes the request's depth limit, so it has its own.
+const MAX_EMBEDDED_DEPTH: usize = 16;
+
+/// The cleaned arguments, or `None` when they need no change.
+pub fn clean_arguments(schema: &Value, arguments: &RawValue) -> Option<Box<RawValue>> {
+    clean_object(schema, arguments, &HOST_KEYS)
+}
+
+fn clean_object(schema: &Value, object: &RawValue, strays: &[&str]) -> Option<Box<RawValue>> {
+    let mut object = RawObject::parse(object.get())?;
+    let mut changed = false;
+    object.retain(|name, value| {
+        let required = lists(schema, "required", name);
+        let keep = match schema.get("properties").and_then(|properties| properties.get(name)) {
+            None => required || !strays.contains(&name),
+            Some(property) if !required && is_placeholder(property, value) => false,
+            Some(property) => {
+                changed |= clean_in_place(property, value);
+                true
+            }
+        };
+        changed |= !keep;
+        keep
+    });
+    changed.then(|| raw(&object))
+}
+
+fn clean_array(schema: &Value, array: &RawValue) -> Option<Box<RawValue>> {
+    // In a tuple, `items` describes only the tail.
+    let item_schema = schema.get("items").filter(|_| schema.get("prefixItems").is_none())?;
+    let items: Vec<&RawValue> = serde_json::from_str(array.get()).ok()?;
+    let mut items: Vec<_> = items.into_iter().map(Cow::Borrowed).collect();
+    let mut changed = false;
+    for item in &mut items {
+        changed |= clean_in_place(item_schema, item);
+    }
+    changed.then(|| raw(&items))
+}
+
+fn clean_in_place(schema: &Value, value: &mut Cow<RawValue>) -> bool {
+    let cleaned = match type_of(value) {
+        "object" => clean_object(schema, value, &[]),
+        "array" => clean_array(schema, value),
+        "string" if !admits(schema, "string") => unquote(schema, value),
+        _ => None,
+    };
+    cleaned.map(|cleaned| *value = Cow::Owned(cleaned)).is_some()
+}
+
+/// Parses `"5"` or `"[\"a\"]"` once, if that gives a type that the schema wants.
+fn unquote(schema: &Value, string: &RawValue) -> Option<Box<RawValue>> {
+    let text = raw_str(string)?;
+    check_structure(&text, MAX_EMBEDDED_DEPTH).ok()?;
+    let mut value = Cow::Borrowed(serde_json::from_str::<&RawValue>(&text).ok()?);
+    admits(schema, type_of(&value)).then(|| {
+        clean_in_place(schema, &mut value);
+        value.into_owned()
+    })
+}
+
+/// Whether `value` is a `null` or `""` that stands for an unused field.
+fn is_placeholder(schema: &Value, value: &RawValue) -> bool {
+    match value.get() {
+        "null" => !admits(schema, "null"),
+        r#""""# => {
+            !admits(schema, "string")
+                || (schema.get("enum").is_some() && !lists(schema, "enum", ""))
+        }
+        _ => false,
+    }
+}
+
+/// Whether the schema allows a type. One that names no type allows all.
+fn admits(schema: &Value, found: &str) -> bool {
+    let matches = |wanted: &Value| wanted == found || (wanted == "integer" && found == "number");
+    if found == "null" && schema.get("nullable") == Some(&Value::Bool(true)) {
+        return true;
+    }
+    match (schema.get("type"), schema.get("anyOf").or_else(|| schema.get("oneOf"))) {
+        (Some(Value::Array(types)), _) => types.iter().any(matches),
+        (Some(wanted), _) => matches(wanted),
+        (None, Some(Value::Array(choices))) => choices.iter().any(|choice| admits(choice, found)),
+        (None, _) => true,
+    }
+}
+
+fn lists(schema: &Value, keyword: &str, entry: &str) -> bool {
+    schema
+        .get(keyword)
+        .and_then(Value::as_array)
+        .is_some_and(|list| list.iter().any(|e| e == entry))
+}
+
+fn type_of(value: &RawValue) -> &'static str {
+    match value.get().as_bytes().first() {
+        Some(b'{') => "object",
+        Some(b'[') => "array",
+        Some(b'"') => "string",
+        Some(b't' | b'f') => "boolean",
+        Some(b'n') => "null",
+        _ => "number",
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[track_caller]
+    fn check(arguments: &str, expected: Option<&str>) {
+        let schema = json!({
+            "type": "object",
+            "required": ["id"],
+            "properties": {
+                "id": { "type": "integer" },
+                "text": { "type": "string" },
+                "action": { "type": "string" },
+                "status": { "type": "string", "enum": ["new"] },
+                "done": { "anyOf": [{ "type": "boolean" }, { "type": "null" }] },
+                "anything": {},
+                "rows": {
+                    "type": "array",
+                    "items": { "type": "object", "properties": { "n": { "type": "number" } } },
+                },
+            },
+        });
+        let cleaned = clean_arguments(&schema, serde_json::from_str(arguments).unwrap());
+        assert_eq!(cleaned.as_deref().map(RawValue::get), expected);
+    }
+
+    #[test]
+    fn values_in_strings_are_parsed_where_no_string_is_wanted() {
+        check(
+            r#"{"id":"9007199254740993","done":" true"}"#,
+            Some(r#"{"id":9007199254740993,"done":true}"#),
+        );
+        check(r#"{"rows":"[{\"n\":\"1.50\"}]"}"#, Some(r#"{"rows":[{"n":1.50}]}"#));
+        check(r#"{"text":"5","anything":"[1]","other":"5"}"#, None);
+    }
+
+    #[test]
+    fn a_string_that_does_not_give_the_wanted_type_is_left_for_the_tool_to_refuse() {
+        check(r#"{"id":"five","rows":"{}","done":"\"true\""}"#, None);
+        check(r#"{"rows":"[{\"n\":1,\"n\":2}]"}"#, None);
+    }
+
+    #[test]
+    fn keys_from_n8n_go_unless_the_tool_declares_them() {
+        check(
+            r#"{"id":1,"toolCallId":"c","tool":"t","sessionId":"s","action":"a","chatInput":"i"}"#,
+            Some(r#"{"id":1,"action":"a"}"#),
+        );
+        check(r#"{"rows":[{"tool":"kept"}]}"#, None);
+    }
+
+    #[test]
+    fn placeholders_go_only_where_they_cannot_mean_anything() {
+        check(r#"{"id":1,"text":null,"status":"","rows":""}"#, Some(r#"{"id":1}"#));
+        check(r#"{"id":null,"text":"","done":null,"anything":null}"#, None);
+    }
+}

@@ -1,0 +1,168 @@
+//! Answering in the form that a client accepts: one JSON message, or an event stream.
+
+use std::{convert::Infallible, time::Duration};
+
+use axum::{
+    body::Body,
+    http::{HeaderMap, StatusCode, header},
+    response::{IntoResponse, Response},
+};
+use bytes::{BufMut, Bytes, BytesMut};
+use futures::{Stream, StreamExt, future::ready, stream};
+use tokio::time::timeout;
+
+use crate::{RpcError, rpc::json_response, sse::EVENT_STREAM};
+
+/// Proxies cut a silent request, so a slow answer becomes a stream that carries comments.
+const FIRST_BYTE: Duration = Duration::from_secs(5);
+const KEEP_ALIVE: Duration = Duration::from_secs(15);
+const COMMENT: Bytes = Bytes::from_static(b":\n\n");
+
+/// The forms that a request's `Accept` header allows.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Accept {
+    Json,
+    Events,
+    Both,
+}
+
+impl Accept {
+    /// A client gets a stream only if it names one; `*/*` comes from tools that expect JSON.
+    pub fn of(headers: &HeaderMap) -> Self {
+        let names = |wanted: &[&str]| {
+            let values = headers.get_all(header::ACCEPT).into_iter();
+            values.filter_map(|value| value.to_str().ok()).flat_map(|list| list.split(',')).any(
+                |range| {
+                    let mut parts = range.split(';').map(str::trim);
+                    let media_type = parts.next().unwrap_or_default();
+                    wanted.iter().any(|wanted| media_type.eq_ignore_ascii_case(wanted))
+                        && !parts.any(|part| part.trim_end_matches(['0', '.']) == "q=")
+                },
+            )
+        };
+        match (names(&[EVENT_STREAM]), names(&["application/json", "application/*", "*/*"])) {
+            (true, true) => Self::Both,
+            (true, false) => Self::Events,
+            (false, _) => Self::Json,
+        }
+    }
+}
+
+/// One JSON-RPC message on its way to a client.
+#[derive(Debug)]
+pub enum Message {
+    Notification(Bytes),
+    /// The result or error, which ends the exchange.
+    Answer(StatusCode, Bytes),
+}
+
+/// Sends `messages`, which end with an answer: as plain JSON if that comes first and soon.
+pub async fn deliver<S>(accept: Accept, mut messages: S) -> Response
+where
+    S: Stream<Item = Message> + Send + Unpin + 'static,
+{
+    if accept == Accept::Json {
+        while let Some(message) = messages.next().await {
+            if let Message::Answer(status, body) = message {
+                return json_response(status, body);
+            }
+        }
+        let message = "The call ended without an answer; its outcome is unknown.";
+        return RpcError::http(StatusCode::BAD_GATEWAY, message).into_response();
+    }
+
+    let first = match timeout(FIRST_BYTE, messages.next()).await {
+        // Clients read an error status as a failed exchange, and look for JSON in its body.
+        Ok(Some(Message::Answer(status, body)))
+            if accept == Accept::Both || !status.is_success() =>
+        {
+            return json_response(status, body);
+        }
+        Ok(Some(message)) => event(&message),
+        Ok(None) | Err(_) => COMMENT,
+    };
+    stream_from(first, messages)
+}
+
+/// Starts an event stream at once, for one that may have nothing to say for a long time.
+pub fn stream_events(messages: impl Stream<Item = Message> + Send + Unpin + 'static) -> Response {
+    stream_from(COMMENT, messages)
+}
+
+fn stream_from(
+    first: Bytes,
+    messages: impl Stream<Item = Message> + Send + Unpin + 'static,
+) -> Response {
+    let rest = stream::unfold(messages.fuse(), async |mut messages| {
+        let frame = match timeout(KEEP_ALIVE, messages.next()).await {
+            Ok(message) => event(&message?),
+            Err(_) => COMMENT,
+        };
+        Some((frame, messages))
+    });
+    let frames = stream::once(ready(first)).chain(rest).map(Ok::<_, Infallible>);
+    let headers = [
+        ("content-type", EVENT_STREAM),
+        ("cache-control", "no-cache, no-transform"),
+        ("x-accel-buffering", "no"),
+    ];
+    (headers, Body::from_stream(frames)).into_response()
+}
+
+fn event(message: &Message) -> Bytes {
+    let (Message::Notification(json) | Message::Answer(_, json)) = message;
+    let mut frame = BytesMut::with_capacity(json.len() + 24);
+    frame.put_slice(b"event: message\ndata: ");
+    // In JSON a line break can only be padding, and in an event it would end the data.
+    frame.extend(json.iter().map(|&byte| if matches!(byte, b'\n' | b'\r') { b' ' } else { byte }));
+    frame.put_slice(b"\n\n");
+    frame.freeze()
+}
+
+#[cfg(test)]
+mod tests {
+    use http_body_util::BodyExt;
+    use tokio::time::Instant;
+
+    use super::*;
+
+    #[test]
+    fn accept_is_read_leniently() {
+        for (value, expected) in [
+            ("application/json, text/event-stream", Accept::Both),
+            ("TEXT/Event-Stream;q=0.5,*/*", Accept::Both),
+            ("text/event-stream", Accept::Events),
+            ("application/json, text/event-stream; q=0.0", Accept::Json),
+            ("*/*", Accept::Json),
+            ("", Accept::Json),
+        ] {
+            let headers = HeaderMap::from_iter([(header::ACCEPT, value.parse().unwrap())]);
+            assert_eq!(Accept::of(&headers), expected, "{value}");
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_slow_answer_starts_early_and_is_kept_alive() {
+        let start = Instant::now();
+        let slow = stream::once(async {
+            tokio::time::sleep(Duration::from_secs(40)).await;
+            Message::Answer(StatusCode::OK, Bytes::from("{\r\n}"))
+        });
+        let response = deliver(Accept::Both, slow.boxed()).await;
+        assert_eq!(response.headers()["x-accel-buffering"], "no");
+
+        let frames = response.into_body().into_data_stream();
+        let frames: Vec<_> =
+            frames.map(|f| (start.elapsed().as_secs(), f.unwrap())).collect().await;
+        let answer = Bytes::from("event: message\ndata: {  }\n\n");
+        assert_eq!(frames, [(5, COMMENT), (20, COMMENT), (35, COMMENT), (40, answer)]);
+    }
+
+    #[tokio::test]
+    async fn a_client_without_streams_gets_only_the_answer() {
+        let messages =
+            [Message::Notification("1".into()), Message::Answer(StatusCode::OK, "2".into())];
+        let response = deliver(Accept::Json, stream::iter(messages)).await;
+        assert_eq!(response.into_body().collect().await.unwrap().to_bytes(), "2");
+    }
+}

@@ -1,0 +1,20 @@
+//! MCP as it travels, for the code that the gateway and the servers have in common.
+//!
+//! Internal to Countersign: these items may change in any release.
+
+mod arguments;
+mod body;
+mod delivery;
+mod headers;
+mod raw;
+mod rpc;
+mod sse;
+mod structure;
+
+pub use arguments::clean_arguments;
+pub use body::read_json;
+pub use delivery::{Accept, Message, deliver, stream_events};
+pub use headers::{ACCEPT_BOTH, REQUEST_ID_HEADER, SESSION_HEADER, new_request_id};
+pub use raw::{RawObject, raw, raw_str};
+pub use rpc::{RpcError, post_only, result_body, tool_error};
+pub use sse::{events, is_event_stream};
