@@ -1,0 +1,155 @@
+//! Which model server the settings name.
+
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use reqwest::header::HeaderValue;
+use secrecy::ExposeSecret;
+use service::Settings;
+use url::Url;
+
+const OLLAMA_PORT: u16 = 11434;
+const WORKFLOWAI_MODEL: &str = "gpt-4o-mini-latest";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Api {
+    OpenAi,
+    /// OpenAI's API, and the only server that takes `metadata` without side effects.
+    WorkflowAi,
+    Ollama,
+}
+
+#[derive(Debug)]
+pub(crate) struct Endpoint {
+    pub(crate) api: Api,
+    pub(crate) chat_url: Url,
+    pub(crate) model: String,
+    pub(crate) authorization: Option<HeaderValue>,
+    pub(crate) timeout: Duration,
+}
+
+impl Endpoint {
+    pub(crate) fn from_settings(
+        settings: &Settings,
+        own_model: &str,
+    ) -> anyhow::Result<Option<Self>> {
+        let model = settings.text(own_model).or_else(|| settings.text("LLM_MODEL"));
+        let (api, chat_url, model, key_name) = if let Some(base) = settings.url("LLM_BASE_URL")? {
+            let model =
+                model.context("`LLM_BASE_URL` is set; also set `LLM_MODEL` to a model's name")?;
+            (Api::OpenAi, openai_chat_url(base), model, "LLM_API_KEY")
+        } else if let Some(mut base) = settings.url("WORKFLOWAI_API_URL")? {
+            let root = base.path().trim_end_matches('/').trim_end_matches("/v1");
+            base.set_path(&format!("{root}/v1/chat/completions"));
+            (Api::WorkflowAi, base, model.unwrap_or(WORKFLOWAI_MODEL), "WORKFLOWAI_API_KEY")
+        } else {
+            match (model, settings.text("OLLAMA_HOST")) {
+                // Ollama's users have `OLLAMA_HOST` set for other reasons.
+                (None, _) => return Ok(None),
+                (Some(model), Some(host)) => {
+                    let url = ollama_chat_url(host).context("`OLLAMA_HOST`")?;
+                    (Api::Ollama, url, model, "LLM_API_KEY")
+                }
+                (Some(_), None) => bail!(
+                    "a model is named but no server is; set `LLM_BASE_URL` or `OLLAMA_HOST`, or \
+                     unset `LLM_MODEL` and `{own_model}`"
+                ),
+            }
+        };
+        let seconds = settings.number("LLM_TIMEOUT_SECONDS", 1..=3600)?.unwrap_or(180);
+        Ok(Some(Self {
+            api,
+            chat_url,
+            model: model.to_owned(),
+            authorization: bearer(settings, key_name)?,
+            timeout: Duration::from_secs(seconds.into()),
+        }))
+    }
+}
+
+fn bearer(settings: &Settings, name: &str) -> anyhow::Result<Option<HeaderValue>> {
+    let Some(key) = settings.secret(name)? else { return Ok(None) };
+    let mut value = HeaderValue::try_from(format!("Bearer {}", key.expose_secret()))
+        .with_context(|| format!("`{name}` must be one line of plain text"))?;
+    value.set_sensitive(true);
+    Ok(Some(value))
+}
+
+/// People paste the bare host, the `/v1` base or the whole chat address.
+fn openai_chat_url(mut base: Url) -> Url {
+    let root = match base.path().trim_end_matches('/').trim_end_matches("/chat/completions") {
+        "" if !base.path().contains("chat") => "/v1",
+        root => root,
+    };
+    base.set_path(&format!("{root}/chat/completions"));
+    base
+}
+
+/// Reads the address as Ollama does: the scheme, host and port may each be left out.
+fn ollama_chat_url(host: &str) -> anyhow::Result<Url> {
+    let mut url = if host.contains("://") {
+        service::parse_http_url(host)?
+    } else {
+        let (authority, path) = host.split_once('/').unwrap_or((host, ""));
+        let authority = match authority.rsplit_once(':') {
+            _ if authority.parse::<std::net::Ipv6Addr>().is_ok() => {
+                format!("[{authority}]:{OLLAMA_PORT}")
+            }
+            Some(("", port)) => format!("127.0.0.1:{port}"),
+            Some((_, port)) if !port.ends_with(']') => authority.to_owned(),
+            _ => format!("{authority}:{OLLAMA_PORT}"),
+        };
+        service::parse_http_url(&format!("http://{authority}/{path}"))?
+    };
+    // Where Ollama listens on every address, we reach it on loopback.
+    if matches!(url.host_str(), Some("0.0.0.0" | "[::]")) {
+        url.set_host(Some("127.0.0.1"))?;
+    }
+    let root = url.path().trim_end_matches('/').trim_end_matches("/v1");
+    url.set_path(&format!("{root}/api/chat"));
+    Ok(url)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn endpoint(pairs: &[(&str, &str)]) -> anyhow::Result<Option<Endpoint>> {
+        Endpoint::from_settings(&pairs.iter().copied().collect(), "OWN_MODEL")
+    }
+
+    #[test]
+    fn addresses_work_as_people_write_them() {
+        for (name, value, expected) in [
+            ("LLM_BASE_URL", "https://h/v1", "https://h/v1/chat/completions"),
+            ("LLM_BASE_URL", "https://h/api/v1/", "https://h/api/v1/chat/completions"),
+            ("LLM_BASE_URL", "http://h:8080", "http://h:8080/v1/chat/completions"),
+            ("LLM_BASE_URL", "https://h/chat/completions", "https://h/chat/completions"),
+            ("WORKFLOWAI_API_URL", "https://h/", "https://h/v1/chat/completions"),
+            ("WORKFLOWAI_API_URL", "https://h/v1", "https://h/v1/chat/completions"),
+            ("OLLAMA_HOST", "box", "http://box:11434/api/chat"),
+            ("OLLAMA_HOST", "0.0.0.0:7000", "http://127.0.0.1:7000/api/chat"),
+            ("OLLAMA_HOST", ":7000", "http://127.0.0.1:7000/api/chat"),
+            ("OLLAMA_HOST", "::1", "http://[::1]:11434/api/chat"),
+            ("OLLAMA_HOST", "[::1]", "http://[::1]:11434/api/chat"),
+            ("OLLAMA_HOST", "https://box/ollama/", "https://box/ollama/api/chat"),
+        ] {
+            let found = endpoint(&[(name, value), ("LLM_MODEL", "m")]).unwrap().unwrap();
+            assert_eq!(found.chat_url.as_str(), expected);
+        }
+    }
+
+    #[test]
+    fn a_server_can_have_its_own_model() {
+        let settings = [("OLLAMA_HOST", "box"), ("LLM_MODEL", "shared"), ("OWN_MODEL", "own")];
+        assert_eq!(endpoint(&settings).unwrap().unwrap().model, "own");
+    }
+
+    #[test]
+    fn half_a_configuration_is_an_error_unless_it_is_ollamas_own() {
+        assert!(endpoint(&[("OLLAMA_HOST", "box")]).unwrap().is_none());
+        let error = |pair| endpoint(&[pair]).unwrap_err().to_string();
+        assert!(error(("LLM_BASE_URL", "http://h/v1")).contains("also set `LLM_MODEL`"));
+        assert!(error(("LLM_MODEL", "m")).contains("set `LLM_BASE_URL` or `OLLAMA_HOST`"));
+    }
+}

@@ -1,0 +1,41 @@
+//! Replays what real model servers answered. Run by `just test-recordings DIR`.
+
+#![cfg(test)]
+
+mod common;
+
+use llm::ModelError;
+use serde_json::Value;
+use testkit::{FakeModel, ModelReply};
+
+#[tokio::test]
+async fn recorded_replies_are_understood() {
+    let directory = std::env::var("RECORDINGS").expect("`RECORDINGS` names the directory");
+    for (name, expected) in [
+        ("ollama-schema-feedback", Ok(0.85)),
+        ("ollama-schema-number-bounds", Err(ModelError::BadAnswer("too sure".into()))),
+        ("llamacpp-schema-number-bounds", Err(ModelError::BadAnswer("too sure".into()))),
+        ("ollama-plain", Err(ModelError::BadAnswer("it holds no JSON object".into()))),
+        ("ollama-schema-cut-off", Err(ModelError::CutOff)),
+        ("llamacpp-schema-feedback", Err(ModelError::CutOff)),
+        ("ollama-thinking-forced", Err(ModelError::CutOff)),
+        ("ollama-api-chat-thinking-forced", Err(ModelError::CutOff)),
+        ("ollama-schema-invalid", Err(ModelError::BadRequest(500))),
+        ("ollama-unknown-model", Err(ModelError::NotFound)),
+        ("ollama-api-chat-unknown-model", Err(ModelError::NotFound)),
+        ("llamacpp-long-prompt", Err(ModelError::TooLong)),
+        ("ollama-long-prompt-api-chat-truncate-false", Err(ModelError::TooLong)),
+    ] {
+        let text = std::fs::read_to_string(format!("{directory}/llm/{name}.json")).unwrap();
+        let recording: Value = serde_json::from_str(&text).unwrap();
+        let status = recording["status"].as_u64().unwrap().try_into().unwrap();
+        let body = recording["response_body"].as_str().unwrap().into();
+        let fake = FakeModel::start([ModelReply::Raw { status, headers: Vec::new(), body }]).await;
+        let setting = if recording["request"]["path"] == "/api/chat" {
+            "OLLAMA_HOST"
+        } else {
+            "LLM_BASE_URL"
+        };
+        assert_eq!(common::ask(&common::model(&fake, setting)).await, expected, "{name}");
+    }
+}

@@ -1,0 +1,110 @@
+//! A server's tools, as rmcp sees them.
+
+use std::sync::Arc;
+
+use axum::http::{header::USER_AGENT, request::Parts};
+use identity::Caller;
+use rmcp::{
+    ErrorData, RoleServer, ServerHandler,
+    model::{
+        CacheScope, CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult,
+        PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
+    },
+    service::RequestContext,
+};
+use tokio_util::task::TaskTracker;
+use tracing::Instrument;
+
+use crate::{Call, toolbox::Tools};
+
+const LIST_TTL_MS: u64 = 60_000;
+
+#[derive(Clone)]
+pub(crate) struct Handler {
+    pub(crate) name: &'static str,
+    pub(crate) instructions: &'static str,
+    pub(crate) tools: Arc<Tools>,
+    /// Counts running tools, since a write outlives a caller that hangs up.
+    pub(crate) running: TaskTracker,
+    /// The caller over stdio, where there is no request to carry one.
+    pub(crate) stdio_caller: Option<Caller>,
+}
+
+impl Handler {
+    fn caller(&self, context: &RequestContext<RoleServer>) -> Result<Caller, ErrorData> {
+        let from_request =
+            context.extensions.get::<Parts>().and_then(|parts| parts.extensions.get());
+        let caller = from_request.or(self.stdio_caller.as_ref()).cloned();
+        caller.ok_or_else(|| ErrorData::internal_error("The request has no caller.", None))
+    }
+
+    fn describe_call(&self, context: &RequestContext<RoleServer>) -> Result<Call, ErrorData> {
+        let caller = self.caller(context)?;
+        let parts = context.extensions.get::<Parts>();
+        let header = |name: &str| Some(parts?.headers.get(name)?.to_str().ok()?.to_owned());
+        // Over HTTP no handshake is remembered, and rmcp would offer its own name instead.
+        let host = if parts.is_some() { context.meta.client_info() } else { context.client_info() };
+        Ok(Call {
+            client: caller.client_id.clone().or(host.map(|host| host.name)),
+            caller,
+            user_agent: header(USER_AGENT.as_str()),
+            request_id: header(wire::REQUEST_ID_HEADER)
+                .unwrap_or_else(|| uuid::Uuid::new_v4().to_string()),
+            traceparent: header("traceparent").or(context.meta.get_traceparent().map(Into::into)),
+            progress: context.meta.get_progress_token().map(|token| (context.peer.clone(), token)),
+        })
+    }
+}
+
+impl ServerHandler for Handler {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new(self.name, env!("CARGO_PKG_VERSION")))
+            .with_instructions(self.instructions)
+    }
+
+    fn get_tool(&self, name: &str) -> Option<Tool> {
+        self.tools.by_name.get(name).map(|tool| tool.definition.clone())
+    }
+
+    async fn list_tools(
+        &self,
+        request: Option<PaginatedRequestParams>,
+        context: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        if request.and_then(|request| request.cursor).is_some_and(|cursor| !cursor.is_empty()) {
+            return Err(ErrorData::invalid_params("There is one page. Send no cursor.", None));
+        }
+        let caller = self.caller(&context)?;
+        let tools = (self.tools.by_name.values())
+            .filter(|tool| caller.may_use(self.tools.namespace, tool.read_only))
+            .map(|tool| tool.definition.clone());
+        Ok(ListToolsResult::with_all_items(tools.collect())
+            .with_ttl_ms(LIST_TTL_MS)
+            .with_cache_scope(CacheScope::Private))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let call = self.describe_call(&context)?;
+        let tool = (self.tools.by_name.get(&*request.name))
+            .filter(|tool| call.caller.may_use(self.tools.namespace, tool.read_only))
+            .ok_or_else(|| {
+                let message = format!("There is no tool `{:.80}`. List the tools.", request.name);
+                ErrorData::invalid_params(message, None)
+            })?;
+
+        let span = tracing::info_span!("call", tool = %request.name, request_id = call.request_id);
+        let work = tool.call(request.arguments.unwrap_or_default(), &call).instrument(span);
+        let work = self.running.track_future(work);
+        if !tool.read_only {
+            // A write that has started finishes, even if nobody is left to hear of it.
+            return Ok(work.await.into());
+        }
+        let result = context.ct.run_until_cancelled(work).await;
+        result.map(Into::into).ok_or_else(|| ErrorData::internal_error("Cancelled.", None))
+    }
+}

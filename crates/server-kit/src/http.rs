@@ -1,0 +1,206 @@
+//! A server's HTTP endpoint: what is checked before rmcp sees a request.
+
+use std::{sync::Arc, time::Duration};
+
+use axum::{
+    Json, Router,
+    body::Body,
+    extract::{Request, State},
+    http::{HeaderMap, HeaderValue, Method, StatusCode, header, uri::Authority},
+    response::{IntoResponse, Response},
+    routing::{any, get},
+};
+use futures::StreamExt;
+use identity::{
+    Caller, Issuer, KeySource, MAX_TOKEN_BYTES, ProtectedResource, TokenKind, Verifier,
+};
+use rmcp::transport::streamable_http_server::{
+    StreamableHttpServerConfig, StreamableHttpService, session::never::NeverSessionManager,
+};
+use url::Url;
+use wire::{Accept, Message, REQUEST_ID_HEADER, RawObject, RpcError};
+
+use crate::handler::Handler;
+
+const MAX_BODY_BYTES: usize = 4 << 20;
+const MAX_JSON_DEPTH: usize = 64;
+const BODY_TIMEOUT: Duration = Duration::from_secs(30);
+const LOOPBACK_HOSTS: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
+
+/// How a server learns who is calling.
+#[derive(Clone)]
+pub enum Access {
+    Tokens {
+        verifier: Arc<Verifier>,
+        /// Where clients get tokens.
+        authorization_server: String,
+        /// The server's public origin, when it is known to differ from the `Host` of requests.
+        origin: Option<String>,
+    },
+    /// Everyone is this person.
+    Development(Caller),
+}
+
+impl Access {
+    /// Takes only the tokens that the gateway at `url` mints for `namespace`.
+    pub fn behind_gateway(url: Url, namespace: &str) -> anyhow::Result<Self> {
+        let authorization_server = url.origin().ascii_serialization();
+        let issuer = Issuer::gateway(TokenKind::Server(namespace), KeySource::Gateway(url))?;
+        let verifier = Verifier::start(vec![issuer], MAX_TOKEN_BYTES).into();
+        Ok(Self::Tokens { verifier, authorization_server, origin: None })
+    }
+
+    pub(crate) fn is_ready(&self) -> bool {
+        match self {
+            Self::Tokens { verifier, .. } => verifier.has_keys(),
+            Self::Development(_) => true,
+        }
+    }
+}
+
+struct Endpoint {
+    access: Access,
+    allowed_hosts: Vec<String>,
+    namespaces: [String; 1],
+    handler: Handler,
+    mcp: StreamableHttpService<Handler, NeverSessionManager>,
+}
+
+pub(crate) fn router(handler: Handler, access: Access, allowed_hosts: Vec<String>) -> Router {
+    // Hosts and origins are checked below, ahead of the token and with advice in the refusal.
+    let config = StreamableHttpServerConfig::default()
+        .with_legacy_session_mode(false)
+        .with_json_response(true)
+        .disable_allowed_hosts();
+    let shared = handler.clone();
+    let mcp = StreamableHttpService::new(move || Ok(shared.clone()), Arc::default(), config);
+    let namespaces = [handler.tools.namespace.to_owned()];
+    Router::new()
+        .route("/mcp", any(serve_mcp))
+        .route(ProtectedResource::METADATA_PATH, get(serve_metadata))
+        .route(&format!("{}/mcp", ProtectedResource::METADATA_PATH), get(serve_metadata))
+        .with_state(Arc::new(Endpoint { access, allowed_hosts, namespaces, handler, mcp }))
+}
+
+async fn serve_metadata(State(endpoint): State<Arc<Endpoint>>, headers: HeaderMap) -> Response {
+    match (endpoint.own_origin(&headers), &endpoint.access) {
+        (Err(refusal), _) => refusal.into_response(),
+        (Ok(origin), Access::Tokens { authorization_server, .. }) => {
+            let servers = std::slice::from_ref(authorization_server);
+            Json(endpoint.resource(&origin).metadata(servers)).into_response()
+        }
+        (Ok(_), Access::Development(_)) => StatusCode::NOT_FOUND.into_response(),
+    }
+}
+
+async fn serve_mcp(State(endpoint): State<Arc<Endpoint>>, request: Request) -> Response {
+    let (mut parts, body) = request.into_parts();
+    let origin = match endpoint.own_origin(&parts.headers) {
+        Ok(origin) => origin,
+        Err(refusal) => return refusal.into_response(),
+    };
+    let caller = match &endpoint.access {
+        Access::Development(caller) => caller.clone(),
+        Access::Tokens { verifier, .. } => match verifier.authenticate(&parts.headers).await {
+            Ok(caller) => caller,
+            Err(error) => return endpoint.resource(&origin).refuse_token(&error),
+        },
+    };
+    if parts.method != Method::POST {
+        return wire::post_only();
+    }
+    let json = match wire::read_json(body, MAX_BODY_BYTES, MAX_JSON_DEPTH, BODY_TIMEOUT).await {
+        Ok(json) => json,
+        Err(refusal) => return refusal.into_response(),
+    };
+    if let Some(refusal) = endpoint.refuse_scope(&caller, &json, &origin) {
+        return refusal;
+    }
+
+    let accept = Accept::of(&parts.headers);
+    let request_id = request_id(&parts.headers);
+    // rmcp insists on both types, and no call depends on a session.
+    parts.headers.insert(header::ACCEPT, HeaderValue::from_static(wire::ACCEPT_BOTH));
+    parts.headers.remove(wire::SESSION_HEADER);
+    parts.headers.insert(REQUEST_ID_HEADER, request_id.clone());
+    parts.extensions.insert(caller);
+    let response = endpoint.mcp.handle(Request::from_parts(parts, Body::from(json))).await;
+
+    let mut response = in_accepted_form(accept, response.map(Body::new)).await;
+    response.headers_mut().insert(REQUEST_ID_HEADER, request_id);
+    response
+}
+
+impl Endpoint {
+    fn resource<'a>(&'a self, origin: &'a str) -> ProtectedResource<'a> {
+        ProtectedResource { origin, path: "/mcp", namespaces: &self.namespaces }
+    }
+
+    /// Where the request was sent, unless a web page has tricked a browser into sending it.
+    fn own_origin(&self, headers: &HeaderMap) -> Result<String, RpcError> {
+        let forbidden = |message: String| RpcError::http(StatusCode::FORBIDDEN, message);
+        let host = headers.get(header::HOST).map(HeaderValue::as_bytes);
+        let host = host.and_then(|host| Authority::try_from(host).ok());
+        let host = host.ok_or_else(|| forbidden("The request needs a `Host` header.".into()))?;
+
+        let mut allowed = self.allowed_hosts.iter().map(String::as_str).chain(LOOPBACK_HOSTS);
+        if !allowed.any(|name| name.eq_ignore_ascii_case(host.host()) || host == name) {
+            let name = host.host();
+            tracing::warn!(
+                "refused a request for another host; if it is ours, pass `--allowed-host {name}`"
+            );
+            return Err(forbidden(format!(
+                "This server needs `--allowed-host {name}` to answer here."
+            )));
+        }
+        let own = match &self.access {
+            Access::Tokens { origin: Some(origin), .. } => origin.clone(),
+            _ => format!("http://{host}"),
+        };
+        if headers.get(header::ORIGIN).is_some_and(|origin| *origin != own) {
+            return Err(forbidden("Pages from other origins may not call this server.".into()));
+        }
+        Ok(own)
+    }
+
+    /// The handler refuses these calls too, but only here can the refusal be a challenge.
+    fn refuse_scope(&self, caller: &Caller, json: &str, origin: &str) -> Option<Response> {
+        let tools = &self.handler.tools;
+        if caller.may_use(tools.namespace, false) {
+            return None;
+        }
+        let message = RawObject::parse(json)
+            .filter(|m| m.text("method").is_some_and(|m| m == "tools/call"))?;
+        let tool = tools.by_name.get(&*message.object("params")?.text("name")?)?;
+        (!caller.may_use(tools.namespace, tool.read_only))
+            .then(|| self.resource(origin).refuse_scope(caller, tools.namespace, message.get("id")))
+    }
+}
+
+/// The gateway's id for the request, so that one search finds it in both logs.
+fn request_id(headers: &HeaderMap) -> HeaderValue {
+    let given = headers.get(REQUEST_ID_HEADER);
+    let given = given.filter(|id| uuid::Uuid::try_parse_ascii(id.as_bytes()).is_ok());
+    given.cloned().unwrap_or_else(wire::new_request_id)
+}
+
+async fn in_accepted_form(accept: Accept, response: Response) -> Response {
+    if wire::is_event_stream(response.headers()) {
+        let messages = wire::events(response.into_body()).filter_map(async |data| {
+            let data = data.ok()?;
+            let is_notification = RawObject::parse(&data)?.get("method").is_some();
+            Some(if is_notification {
+                Message::Notification(data.into())
+            } else {
+                Message::Answer(StatusCode::OK, data.into())
+            })
+        });
+        wire::deliver(accept, messages.boxed()).await
+    } else if accept == Accept::Events && response.status() == StatusCode::OK {
+        let body = axum::body::to_bytes(response.into_body(), usize::MAX).await;
+        let answer = body.map(|body| Message::Answer(StatusCode::OK, body));
+        wire::deliver(accept, futures::stream::iter(answer)).await
+    } else {
+        response
+    }
+}

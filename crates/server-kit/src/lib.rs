@@ -1,0 +1,23 @@
+//! Defining and serving MCP tools.
+//!
+//! A tool is a type that implements [`Tool`]. A server gathers its tools in a [`Toolbox`] and
+//! describes itself with a [`Blueprint`], which runs alone through [`standalone`] or beside the
+//! gateway through [`Server::serve`].
+//!
+//! Internal to Countersign: these items may change in any release.
+
+mod arguments;
+mod flags;
+mod handler;
+mod http;
+mod schema;
+mod server;
+mod standalone;
+mod tool;
+mod toolbox;
+
+pub use http::Access;
+pub use server::{Blueprint, Server, Setup};
+pub use standalone::standalone;
+pub use tool::{Call, Effect, Tool, ToolError};
+pub use toolbox::Toolbox;

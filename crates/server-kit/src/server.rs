@@ -1,0 +1,158 @@
+//! A domain server, from its description to its last request.
+
+use std::sync::Arc;
+
+use futures::{FutureExt, future::BoxFuture};
+use identity::Caller;
+use rmcp::ServiceExt;
+use service::Settings;
+use store::{Database, Location};
+use tokio::{net::TcpListener, task::JoinSet};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use crate::{Access, Toolbox, handler::Handler, http, toolbox::Tools};
+
+/// What the command line needs to know to run a server.
+#[derive(Clone, Copy)]
+pub struct Blueprint {
+    /// Also the name of its binary.
+    pub name: &'static str,
+    pub namespace: &'static str,
+    pub about: &'static str,
+    /// Where it listens when it runs alone.
+    pub port: u16,
+    /// Guidance that hosts pass to their model.
+    pub instructions: &'static str,
+    pub set_up: for<'a> fn(&'a Settings, &'a Location) -> BoxFuture<'a, anyhow::Result<Setup>>,
+}
+
+pub enum Setup {
+    On(Server),
+    /// The server lacks a setting. The text says which to set.
+    Off(String),
+}
+
+type Task = Box<dyn FnOnce(CancellationToken) -> BoxFuture<'static, ()> + Send + Sync>;
+
+type Check = Box<dyn Fn() -> BoxFuture<'static, anyhow::Result<String>> + Send + Sync>;
+
+/// A server that is ready to serve.
+pub struct Server {
+    /// One line for the operator on how it is set up.
+    pub summary: String,
+    tools: Arc<Tools>,
+    database: Option<Database>,
+    background: Vec<Task>,
+    checks: Vec<Check>,
+}
+
+impl Server {
+    pub fn new<S>(toolbox: Toolbox<S>, summary: String) -> Self {
+        let tools = toolbox.tools.into();
+        Self { summary, tools, database: None, background: Vec::new(), checks: Vec::new() }
+    }
+
+    /// Makes readiness depend on `database`, and closes it at the end.
+    #[must_use]
+    pub fn with_database(self, database: Database) -> Self {
+        Self { database: Some(database), ..self }
+    }
+
+    /// Runs `task` beside the tools. It must return soon after its token is cancelled.
+    #[must_use]
+    pub fn with_task<F>(
+        mut self,
+        task: impl FnOnce(CancellationToken) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = ()> + Send + 'static,
+    {
+        self.background.push(Box::new(|stop| task(stop).boxed()));
+        self
+    }
+
+    /// Adds a test of an outside service, for `countersign doctor`. It says what works, or how to
+    /// fix what does not.
+    #[must_use]
+    pub fn with_check<F>(mut self, check: impl Fn() -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = anyhow::Result<String>> + Send + 'static,
+    {
+        self.checks.push(Box::new(move || check().boxed()));
+        self
+    }
+
+    pub async fn run_checks(&self) -> Vec<anyhow::Result<String>> {
+        futures::future::join_all(self.checks.iter().map(|check| check())).await
+    }
+
+    /// The tools as `tools/list` gives them, for commands that start no listener.
+    pub fn tool_definitions(&self) -> Vec<Box<serde_json::value::RawValue>> {
+        self.tools.by_name.values().map(|tool| wire::raw(&tool.definition)).collect()
+    }
+
+    /// Serves HTTP until `shutdown`, then drains. `allowed_hosts` are in addition to loopback.
+    pub async fn serve(
+        self,
+        blueprint: Blueprint,
+        listener: TcpListener,
+        access: Access,
+        allowed_hosts: Vec<String>,
+        shutdown: CancellationToken,
+    ) {
+        let handler = self.handler(&blueprint, None);
+        let (database, keys) = (self.database.clone(), access.clone());
+        let health = service::health_routes(move || readiness(keys.is_ready(), database.clone()));
+        let running = handler.running.clone();
+        let router = http::router(handler, access, allowed_hosts).merge(health);
+        self.run(running, service::serve(listener, router, service::HEADER_TIMEOUT, shutdown))
+            .await;
+    }
+
+    /// Serves one caller on stdin and stdout, until they close or until `shutdown`.
+    pub(crate) async fn serve_stdio(
+        self,
+        blueprint: Blueprint,
+        caller: Caller,
+        shutdown: CancellationToken,
+    ) -> anyhow::Result<()> {
+        let handler = self.handler(&blueprint, Some(caller));
+        self.run(handler.running.clone(), async {
+            let session = handler.serve_with_ct(rmcp::transport::stdio(), shutdown).boxed().await?;
+            session.waiting().await?;
+            Ok(())
+        })
+        .await
+    }
+
+    fn handler(&self, blueprint: &Blueprint, stdio_caller: Option<Caller>) -> Handler {
+        let Blueprint { name, instructions, .. } = *blueprint;
+        let (tools, running) = (Arc::clone(&self.tools), TaskTracker::new());
+        Handler { name, instructions, tools, running, stdio_caller }
+    }
+
+    /// Stops in the order of need: requests use tools, tools use tasks, and all use the database.
+    async fn run<T>(self, running: TaskTracker, transport: impl Future<Output = T>) -> T {
+        let stop = CancellationToken::new();
+        let tasks: JoinSet<()> =
+            self.background.into_iter().map(|task| task(stop.clone())).collect();
+        let outcome = transport.await;
+
+        running.close();
+        running.wait().await;
+        stop.cancel();
+        tasks.join_all().await;
+        if let Some(database) = self.database {
+            database.close().await;
+        }
+        outcome
+    }
+}
+
+async fn readiness(has_keys: bool, database: Option<Database>) -> Result<(), &'static str> {
+    match database {
+        _ if !has_keys => Err("the issuer's keys have not arrived"),
+        Some(database) if !database.is_reachable().await => Err("the database does not answer"),
+        _ => Ok(()),
+    }
+}

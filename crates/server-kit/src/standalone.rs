@@ -1,0 +1,53 @@
+//! A server's `main`.
+
+use std::{io::Write, process::ExitCode};
+
+use anyhow::bail;
+use service::Settings;
+use store::Location;
+
+use crate::{Access, Blueprint, Setup, flags::Flags};
+
+/// Runs one server as its own process.
+pub fn standalone(blueprint: Blueprint) -> ExitCode {
+    service::run_main(async move {
+        let flags = Flags::of(&blueprint);
+        flags.log_format.install();
+        let shutdown = service::shutdown_signal()?;
+        let access = flags.access(blueprint.namespace)?;
+        service::export_metrics(flags.metrics_listen).await?;
+
+        let settings = Settings::from_env();
+        service::export_traces(&settings, blueprint.name)?;
+        let location = Location::choose(&settings, flags.data_dir.path())?;
+        let server = match (blueprint.set_up)(&settings, &location).await? {
+            Setup::On(server) => server,
+            Setup::Off(advice) => bail!("{} is not set up: {advice}", blueprint.name),
+        };
+
+        if let (Access::Development(caller), true) = (&access, flags.stdio) {
+            let words: Vec<_> =
+                std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
+            suggest_inspector(&shlex::try_join(words.iter().map(String::as_str))?);
+            server.serve_stdio(blueprint, caller.clone(), shutdown).await?;
+            return Ok(ExitCode::SUCCESS);
+        }
+
+        let listener = service::listen(flags.listen, "--listen").await?;
+        let url = format!("{}/mcp", service::local_url(listener.local_addr()?));
+        tracing::info!("{} is at {url} ({})", blueprint.name, server.summary);
+        if matches!(access, Access::Development(_)) {
+            suggest_inspector(&format!("--transport http --server-url {url}"));
+        }
+        // An address in `Host` cannot come from DNS rebinding, so our own is always allowed.
+        let mut hosts = flags.allowed_host;
+        hosts.push(listener.local_addr()?.to_string());
+        server.serve(blueprint, listener, access, hosts, shutdown).await;
+        Ok(ExitCode::SUCCESS)
+    })
+}
+
+fn suggest_inspector(target: &str) {
+    let command = format!("npx @modelcontextprotocol/inspector {target}");
+    let _ = writeln!(std::io::stderr(), "Try it in MCP Inspector:\n  {command}");
+}

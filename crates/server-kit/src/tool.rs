@@ -1,0 +1,77 @@
+//! What a tool's author writes.
+
+use identity::Caller;
+use rmcp::{
+    Peer, RoleServer,
+    model::{ProgressNotificationParam, ProgressToken},
+};
+use schemars::JsonSchema;
+use serde::{Serialize, de::DeserializeOwned};
+
+/// One tool. Its schemas come from its types, and their doc comments are what the model reads.
+pub trait Tool: 'static {
+    /// Lower-case letters, digits and `_`, without the namespace.
+    const NAME: &'static str;
+    const TITLE: &'static str;
+    /// Says when to use the tool.
+    const DESCRIPTION: &'static str;
+    const EFFECT: Effect;
+    /// Whether the tool reaches people or systems beyond this server's own data.
+    const OPEN_WORLD: bool = false;
+
+    type State: Send + Sync + 'static;
+    /// Arrives cleaned, and checked against its schema's bounds.
+    type Input: DeserializeOwned + JsonSchema + Send;
+    type Output: Serialize + JsonSchema;
+
+    fn run(
+        state: &Self::State,
+        input: Self::Input,
+        call: &Call,
+    ) -> impl Future<Output = Result<Self::Output, ToolError>> + Send;
+}
+
+/// What a tool does to data. This gives its annotations, and the scope that it needs.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Effect {
+    Reads,
+    Adds { idempotent: bool },
+    Overwrites { idempotent: bool },
+}
+
+/// A failure, sorted by who can fix it.
+#[derive(Debug)]
+pub enum ToolError {
+    /// The caller can: the text says what to change, or when to try again.
+    Refused(String),
+    /// Only the operator can: the cause is logged, and the caller gets the request id.
+    Internal(anyhow::Error),
+}
+
+impl From<store::Error> for ToolError {
+    fn from(error: store::Error) -> Self {
+        Self::Internal(error.into())
+    }
+}
+
+/// One call: who makes it, and through what.
+pub struct Call {
+    pub caller: Caller,
+    /// The token's OAuth client, or else the name that the host gives itself, unverified.
+    pub client: Option<String>,
+    pub user_agent: Option<String>,
+    pub(crate) request_id: String,
+    pub(crate) traceparent: Option<String>,
+    pub(crate) progress: Option<(Peer<RoleServer>, ProgressToken)>,
+}
+
+impl Call {
+    /// Reports progress, if the caller asked for it. `done` must rise with each report.
+    pub async fn progress(&self, done: f64, total: f64, message: &str) {
+        if let Some((peer, token)) = &self.progress {
+            let report = ProgressNotificationParam::new(token.clone(), done);
+            // A caller that has gone away is no reason to stop a write.
+            let _ = peer.notify_progress(report.with_total(total).with_message(message)).await;
+        }
+    }
+}

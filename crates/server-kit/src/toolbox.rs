@@ -1,0 +1,154 @@
+//! A server's tools, and the guards that every call passes.
+
+use std::{
+    collections::BTreeMap,
+    panic::AssertUnwindSafe,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, ensure};
+use futures::{FutureExt, future::BoxFuture};
+use rmcp::model::{CallToolResult, ContentBlock, JsonObject, ToolAnnotations};
+use serde_json::Value;
+
+use crate::{Call, Effect, Tool, ToolError, arguments::ArgumentChecker, schema};
+
+/// Hosts give up on a call after a minute or so.
+const DEADLINE: Duration = Duration::from_secs(45);
+
+/// Hosts add a label of their own, and hide tools whose names then reach 60 characters.
+const MAX_FULL_NAME: usize = 40;
+
+type Run = dyn for<'a> Fn(Value, &'a Call) -> BoxFuture<'a, Result<Value, ToolError>> + Send + Sync;
+
+/// The tools of one namespace, which share a state `S`.
+pub struct Toolbox<S> {
+    state: Arc<S>,
+    pub(crate) tools: Tools,
+}
+
+pub(crate) struct Tools {
+    pub(crate) namespace: &'static str,
+    pub(crate) by_name: BTreeMap<&'static str, Entry>,
+}
+
+pub(crate) struct Entry {
+    pub(crate) definition: rmcp::model::Tool,
+    pub(crate) read_only: bool,
+    namespace: &'static str,
+    checker: ArgumentChecker,
+    run: Box<Run>,
+}
+
+impl<S: Send + Sync + 'static> Toolbox<S> {
+    pub fn new(namespace: &'static str, state: Arc<S>) -> Self {
+        Self { state, tools: Tools { namespace, by_name: BTreeMap::new() } }
+    }
+
+    /// Adds a tool. A name or a type that hosts would refuse stops start-up.
+    pub fn with<T: Tool<State = S>>(mut self) -> anyhow::Result<Self> {
+        let namespace = self.tools.namespace;
+        let definition =
+            define::<T>(namespace).with_context(|| format!("the tool `{}`", T::NAME))?;
+        let state = Arc::clone(&self.state);
+        let entry = Entry {
+            checker: ArgumentChecker::new(definition.schema_as_json_value())?,
+            definition,
+            read_only: T::EFFECT == Effect::Reads,
+            namespace,
+            run: Box::new(move |input, call| run::<T>(Arc::clone(&state), input, call).boxed()),
+        };
+        let earlier = self.tools.by_name.insert(T::NAME, entry);
+        ensure!(earlier.is_none(), "two tools are named `{}`", T::NAME);
+        Ok(self)
+    }
+}
+
+fn define<T: Tool>(namespace: &str) -> anyhow::Result<rmcp::model::Tool> {
+    ensure!(
+        T::NAME.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'))
+            && (1..MAX_FULL_NAME.saturating_sub(namespace.len())).contains(&T::NAME.len()),
+        "a name is `a-z`, `0-9` and `_`, and at most {MAX_FULL_NAME} characters with its namespace"
+    );
+    let annotations = ToolAnnotations::with_title(T::TITLE)
+        .read_only(T::EFFECT == Effect::Reads)
+        .destructive(matches!(T::EFFECT, Effect::Overwrites { .. }))
+        .idempotent(match T::EFFECT {
+            Effect::Reads => true,
+            Effect::Adds { idempotent } | Effect::Overwrites { idempotent } => idempotent,
+        })
+        .open_world(T::OPEN_WORLD);
+    Ok(rmcp::model::Tool::new(T::NAME, T::DESCRIPTION, schema::input_schema::<T::Input>()?)
+        .with_title(T::TITLE)
+        .with_raw_output_schema(schema::output_schema::<T::Output>()?.into())
+        .with_annotations(annotations))
+}
+
+async fn run<T: Tool>(state: Arc<T::State>, input: Value, call: &Call) -> Result<Value, ToolError> {
+    let input = serde_json::from_value(input).map_err(|error| {
+        ToolError::Refused(format!("The arguments do not fit: {error}. Fix them and call again."))
+    })?;
+    let output = T::run(&state, input, call).await?;
+    let mut output = serde_json::to_value(output).map_err(|e| ToolError::Internal(e.into()))?;
+    schema::omit_nulls(&mut output);
+    Ok(output)
+}
+
+impl Entry {
+    /// Runs the tool, and answers whatever happens to it.
+    pub(crate) async fn call(&self, arguments: JsonObject, call: &Call) -> CallToolResult {
+        let started = Instant::now();
+        let mut span = service::Span::start(call.traceparent.as_deref());
+        let work = async {
+            let input = self.checker.check(arguments).map_err(ToolError::Refused)?;
+            (self.run)(input, call).await
+        };
+        // rmcp runs this in a task of its own, where a panic would leave the caller waiting.
+        let guarded = tokio::time::timeout(DEADLINE, AssertUnwindSafe(work).catch_unwind()).await;
+
+        let (outcome, result) = match guarded {
+            // Some hosts show the model only the text, and others only the structure.
+            Ok(Ok(Ok(output))) => ("ok", CallToolResult::structured(output)),
+            Ok(Ok(Err(ToolError::Refused(advice)))) => ("refused", failure(advice)),
+            Ok(Ok(Err(ToolError::Internal(cause)))) => {
+                tracing::error!("a tool failed: {cause:#}");
+                ("failed", self.fault("failed", call))
+            }
+            Ok(Err(_)) => {
+                tracing::error!("a tool panicked");
+                ("panicked", self.fault("failed", call))
+            }
+            Err(_) => {
+                tracing::error!("a tool ran past its deadline");
+                ("timed_out", self.fault(&format!("took longer than {DEADLINE:?}"), call))
+            }
+        };
+
+        let labels = [("server", self.namespace.into()), ("tool", self.definition.name.clone())];
+        metrics::histogram!("countersign_tool_seconds", &labels).record(started.elapsed());
+        let [server, tool] = labels;
+        let labels = [server, tool, ("outcome", outcome.into())];
+        metrics::counter!("countersign_tool_calls_total", &labels).increment(1);
+        span.finish("tools/call", Some(&self.definition.name), outcome, &call.request_id);
+        tracing::debug!(outcome, elapsed = ?started.elapsed(), "a tool was called");
+        result
+    }
+
+    fn fault(&self, what: &str, call: &Call) -> CallToolResult {
+        let next = if self.read_only {
+            "Try again later"
+        } else {
+            "Its outcome is unknown, so check before you repeat it"
+        };
+        failure(format!(
+            "`{}` {what} on the server. {next}. If this goes on, give the operator the request id {}.",
+            self.definition.name, call.request_id
+        ))
+    }
+}
+
+/// Text only: some clients check structured content against the output schema even in an error.
+fn failure(text: String) -> CallToolResult {
+    CallToolResult::error(vec![ContentBlock::text(text)])
+}
