@@ -1,0 +1,87 @@
+//! The durable job that analyses one stored item.
+
+use store::{
+    Database, Row, Sql, Transaction,
+    jobs::{Failure, Job, Outcome},
+};
+
+use super::{Analyser, Report};
+use crate::item::{Analysis, AnalysisStatus};
+
+pub(crate) struct AnalysisJob {
+    pub(crate) database: Database,
+    pub(crate) analyser: Analyser,
+}
+
+impl Job for AnalysisJob {
+    const KIND: &'static str = "analyse_feedback";
+    type Output = Analysis;
+
+    async fn run(&self, id: &str) -> Result<Analysis, Failure> {
+        let report = self.load(id).await?;
+        let report = report.ok_or(Failure::Lasting { reason: "The feedback is gone.".into() })?;
+        self.analyser.analyse(&report).await.map_err(|error| {
+            let reason = error.to_string();
+            match error.retry_after() {
+                Some(not_before) => Failure::Passing { reason, not_before },
+                None => Failure::Lasting { reason },
+            }
+        })
+    }
+
+    async fn record(
+        &self,
+        transaction: &mut Transaction,
+        id: &str,
+        outcome: &Outcome<Analysis>,
+    ) -> store::Result<()> {
+        let (status, error) = match outcome {
+            Outcome::Done(_) => (AnalysisStatus::Completed, None),
+            Outcome::WillRetry(reason) => (AnalysisStatus::Pending, Some(reason.as_str())),
+            Outcome::Failed(reason) => (AnalysisStatus::Failed, Some(reason.as_str())),
+        };
+        let mut changes =
+            vec![("analysis_status", status.as_ref().into()), ("analysis_error", error.into())];
+        // A failure leaves an earlier analysis in place.
+        if let Outcome::Done(analysis) = outcome {
+            changes.extend([
+                ("analyser", self.analyser.name().into()),
+                ("analysed_at", store::now().into()),
+                ("summary", (&analysis.summary).into()),
+                ("sentiment", analysis.sentiment.as_ref().into()),
+                ("confidence", analysis.confidence.into()),
+                ("category", analysis.category.as_ref().into()),
+                ("key_themes", (&analysis.key_themes.join("\n")).into()),
+                ("suggested_improvements", (&analysis.suggested_improvements.join("\n")).into()),
+                ("partial", i64::from(analysis.partial).into()),
+            ]);
+            transaction.run(Sql::new("DELETE FROM themes WHERE feedback_id = ?").bind(id)).await?;
+            for theme in &analysis.key_themes {
+                let row = [("feedback_id", id.into()), ("theme", theme.into())];
+                transaction.run(Sql::insert("themes", row).push("ON CONFLICT DO NOTHING")).await?;
+            }
+        }
+        transaction
+            .run(Sql::update("feedback", changes).push("WHERE id = ?").bind(id))
+            .await
+            .map(drop)
+    }
+}
+
+impl AnalysisJob {
+    async fn load(&self, id: &str) -> store::Result<Option<Report>> {
+        let select = Sql::new("SELECT feedback, context, tool_name, kind, task_completed,")
+            .push("NULLIF(org, '') AS org, user_email, user_agent FROM feedback WHERE id = ?");
+        let Some(row) = self.database.read(select.bind(id)).await?.pop() else { return Ok(None) };
+        Ok(Some(Report {
+            feedback: row.try_get("feedback")?,
+            context: row.try_get("context")?,
+            tool_name: row.try_get("tool_name")?,
+            kind: row.try_get::<Option<String>, _>("kind")?.and_then(|kind| kind.parse().ok()),
+            task_completed: row.try_get::<Option<i64>, _>("task_completed")?.map(|flag| flag != 0),
+            organization: row.try_get("org")?,
+            user_email: row.try_get("user_email")?,
+            user_agent: row.try_get("user_agent")?,
+        }))
+    }
+}

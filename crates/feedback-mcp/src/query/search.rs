@@ -1,0 +1,68 @@
+//! Paging through feedback, newest first.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use store::Sql;
+
+use crate::{
+    inbox::{Error, Inbox},
+    item::Item,
+};
+
+/// Hosts refuse a result of more than some 25,000 tokens, and ours carries each page twice.
+const PAGE_BYTES: usize = 30_000;
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub(crate) struct Page {
+    items: Vec<Item>,
+    /// Present when there are more items. Pass it as `cursor`, with the same filters.
+    next_cursor: Option<String>,
+}
+
+impl Inbox {
+    /// A cursor is a place in the order, so new feedback does not shift later pages.
+    pub(crate) async fn search(
+        &self,
+        condition: Sql,
+        id: Option<&str>,
+        cursor: Option<&str>,
+        limit: u8,
+    ) -> Result<Page, Error> {
+        let mut select =
+            Sql::new("SELECT").push(Item::COLUMNS).push("FROM feedback WHERE").append(condition);
+        if let Some(id) = id {
+            select = select.push("AND id = ?").bind(id.trim());
+        }
+        if let Some(cursor) = cursor {
+            let (time, id) = read_cursor(cursor).ok_or_else(|| {
+                Error::Refused(
+                    "`cursor` is not a `next_cursor` of this tool. Start without one.".into(),
+                )
+            })?;
+            select = select.push("AND (created_at, id) < (?, ?)").bind(time).bind(id);
+        }
+        let select =
+            select.push("ORDER BY created_at DESC, id DESC LIMIT ?").bind(i64::from(limit) + 1);
+        let rows = self.database.read(select).await?;
+
+        let (mut items, mut bytes) = (Vec::new(), 0);
+        for row in rows.iter().take(limit.into()) {
+            let item = Item::from_row(row)?;
+            bytes += serde_json::to_string(&item).map_or(0, |json| json.len());
+            if bytes > PAGE_BYTES && !items.is_empty() {
+                break;
+            }
+            items.push(item);
+        }
+        let last = items.last().filter(|_| items.len() < rows.len());
+        let next_cursor =
+            last.map(|item| format!("{}_{}", item.created_at.as_millisecond(), item.id));
+        Ok(Page { items, next_cursor })
+    }
+}
+
+fn read_cursor(cursor: &str) -> Option<(i64, &str)> {
+    let (time, id) = cursor.trim().split_once('_')?;
+    uuid::Uuid::try_parse(id).ok()?;
+    Some((time.parse().ok()?, id))
+}

@@ -1,0 +1,169 @@
+//! Counting feedback.
+
+use std::collections::BTreeMap;
+
+use jiff::{Timestamp, ToSpan, tz::TimeZone};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use store::{Row, Sql};
+
+use crate::{inbox::Inbox, item::time};
+
+const TOP: i64 = 20;
+const MAX_PERIODS: usize = 100;
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Interval {
+    Hour,
+    #[default]
+    Day,
+    Week,
+    Month,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub(crate) struct Summary {
+    total: i64,
+    by_sentiment: Sentiments,
+    /// Periods that have feedback, oldest first; the latest 100 at most.
+    over_time: Vec<Period>,
+    /// How many earlier periods `over_time` leaves out.
+    earlier_periods: usize,
+    /// Like each list below: the 20 largest counts, largest first.
+    by_theme: Vec<Tally>,
+    by_tool: Vec<Tally>,
+    by_category: Vec<Tally>,
+    by_status: Vec<Tally>,
+    by_analysis_status: Vec<Tally>,
+    by_organization: Vec<Tally>,
+    by_user: Vec<Tally>,
+}
+
+#[derive(Debug, Default, Serialize, JsonSchema)]
+struct Sentiments {
+    positive: i64,
+    negative: i64,
+    neutral: i64,
+    unanalysed: i64,
+}
+
+#[derive(Debug, Default, Serialize, JsonSchema)]
+struct Period {
+    /// In UTC. Weeks start on Monday.
+    #[schemars(with = "String")]
+    start: Timestamp,
+    total: i64,
+    #[serde(flatten)]
+    sentiments: Sentiments,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+struct Tally {
+    name: String,
+    /// For organizations and users, whose names are unique only within a realm.
+    realm: Option<String>,
+    count: i64,
+}
+
+impl Inbox {
+    pub(crate) async fn summarize(
+        &self,
+        condition: Sql,
+        interval: Interval,
+    ) -> store::Result<Summary> {
+        let (mut by_sentiment, mut total) = (Sentiments::default(), 0);
+        let mut periods = BTreeMap::<Timestamp, Period>::new();
+        let slots = Sql::new(match interval {
+            Interval::Hour => "SELECT created_at - created_at % 3600000 AS slot,",
+            _ => "SELECT created_at - created_at % 86400000 AS slot,",
+        })
+        .push("sentiment, count(*) AS count FROM feedback WHERE")
+        .append(condition.clone())
+        .push("GROUP BY slot, sentiment");
+        for row in self.database.read(slots).await? {
+            let start = interval.start_of(time(row.try_get("slot")?)?);
+            let sentiment: Option<String> = row.try_get("sentiment")?;
+            let count: i64 = row.try_get("count")?;
+            let period = periods.entry(start).or_insert(Period { start, ..Period::default() });
+            period.total += count;
+            period.sentiments.add(sentiment.as_deref(), count);
+            total += count;
+            by_sentiment.add(sentiment.as_deref(), count);
+        }
+
+        let earlier_periods = periods.len().saturating_sub(MAX_PERIODS);
+        let top = |column| self.top(column, &condition);
+        Ok(Summary {
+            total,
+            by_sentiment,
+            over_time: periods.into_values().skip(earlier_periods).collect(),
+            earlier_periods,
+            by_theme: top("theme").await?,
+            by_tool: top("tool_name").await?,
+            by_category: top("category").await?,
+            by_status: top("status").await?,
+            by_analysis_status: top("analysis_status").await?,
+            by_organization: top("org").await?,
+            by_user: top("subject").await?,
+        })
+    }
+
+    async fn top(&self, column: &'static str, condition: &Sql) -> store::Result<Vec<Tally>> {
+        let realm =
+            if matches!(column, "org" | "subject") { "realm" } else { "CAST(NULL AS TEXT)" };
+        let themes = if column == "theme" { "JOIN themes ON feedback_id = id" } else { "" };
+        let select = Sql::join("", ["SELECT", column, "AS name,", realm].map(Sql::new))
+            .push("AS realm, count(*) AS count FROM feedback")
+            .push(themes)
+            .push("WHERE")
+            .push(column)
+            .push("<> '' AND")
+            .append(condition.clone())
+            .push("GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2 LIMIT ?")
+            .bind(TOP);
+        let rows = self.database.read(select).await?;
+        rows.iter()
+            .map(|row| {
+                let (name, realm) = (row.try_get("name")?, row.try_get("realm")?);
+                Ok(Tally { name, realm, count: row.try_get("count")? })
+            })
+            .collect()
+    }
+}
+
+impl Interval {
+    /// `slot` is already the start of an hour or a day.
+    fn start_of(self, slot: Timestamp) -> Timestamp {
+        let day = TimeZone::UTC.to_datetime(slot);
+        let start = match self {
+            Self::Hour | Self::Day => day,
+            Self::Week => day.saturating_sub(day.weekday().to_monday_zero_offset().days()),
+            Self::Month => day.first_of_month(),
+        };
+        TimeZone::UTC.to_timestamp(start).unwrap_or(slot)
+    }
+}
+
+impl Sentiments {
+    fn add(&mut self, sentiment: Option<&str>, count: i64) {
+        *match sentiment {
+            Some("positive") => &mut self.positive,
+            Some("negative") => &mut self.negative,
+            Some("neutral") => &mut self.neutral,
+            _ => &mut self.unanalysed,
+        } += count;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn weeks_start_on_monday_and_months_on_the_first() {
+        let sunday = "2026-03-08T00:00:00Z".parse().unwrap();
+        assert_eq!(Interval::Week.start_of(sunday).to_string(), "2026-03-02T00:00:00Z");
+        assert_eq!(Interval::Month.start_of(sunday).to_string(), "2026-03-01T00:00:00Z");
+    }
+}

@@ -1,0 +1,63 @@
+//! Matching text, which is where the two databases differ.
+
+use store::{Dialect, Sql};
+
+const ALL_TEXT: &str = "(feedback || ' ' || coalesce(context, '') || ' ' || coalesce(note, ''))";
+
+/// Rows that have every word of `query`, in any form. No character in it is an operator.
+pub(super) fn full_text(dialect: Dialect, query: &str) -> Sql {
+    let words: Vec<_> =
+        query.split(|c: char| !c.is_alphanumeric()).filter(|w| !w.is_empty()).collect();
+    // Neither index holds symbols, or finds a word in a script that is written without spaces.
+    let unspaced =
+        |c: char| c.is_alphanumeric() && matches!(c, '\u{e00}'..='\u{eff}' | '\u{3040}'..);
+    if words.is_empty() || query.contains(unspaced) {
+        return Sql::join(
+            "AND",
+            query.split_whitespace().map(|part| contains(dialect, ALL_TEXT, part)),
+        );
+    }
+    match dialect {
+        Dialect::Sqlite => {
+            Sql::new("id IN (SELECT feedback_id FROM search_keys WHERE search_key IN")
+                .push("(SELECT rowid FROM search_index WHERE search_index MATCH ?))")
+                .bind(&format!(r#""{}""#, words.join(r#"" ""#)))
+        }
+        Dialect::Postgres => {
+            Sql::new("search_index @@ plainto_tsquery('words', ?)").bind(&words.join(" "))
+        }
+    }
+}
+
+/// Rows where `column` holds `part`, in any case.
+pub(super) fn contains(dialect: Dialect, column: &'static str, part: &str) -> Sql {
+    matching(dialect, column, part, true)
+}
+
+/// Rows where `column` is `value`, in any case.
+pub(super) fn equals(dialect: Dialect, column: &'static str, value: &str) -> Sql {
+    matching(dialect, column, value, false)
+}
+
+/// Spells out both cases of each letter: SQLite folds only ASCII, and PostgreSQL by its locale.
+fn matching(dialect: Dialect, column: &'static str, text: &str, anywhere: bool) -> Sql {
+    let mut pattern = String::new();
+    for c in text.chars() {
+        let one = |mut folded: std::str::Chars| folded.next().filter(|_| folded.next().is_none());
+        let lower = one(c.to_lowercase().to_string().chars()).unwrap_or(c);
+        let upper = one(c.to_uppercase().to_string().chars()).unwrap_or(c);
+        match dialect {
+            _ if lower != upper => pattern.extend(['[', lower, upper, c, ']']),
+            Dialect::Sqlite if matches!(c, '*' | '?' | '[') => pattern.extend(['[', c, ']']),
+            Dialect::Postgres if c.is_ascii_punctuation() => pattern.extend(['\\', c]),
+            _ => pattern.push(c),
+        }
+    }
+    let (operator, pattern) = match (dialect, anywhere) {
+        (Dialect::Sqlite, true) => ("GLOB ?", format!("*{pattern}*")),
+        (Dialect::Sqlite, false) => ("GLOB ?", pattern),
+        (Dialect::Postgres, true) => ("~ ?", pattern),
+        (Dialect::Postgres, false) => ("~ ?", format!("^{pattern}$")),
+    };
+    Sql::new(column).push(operator).bind(&pattern)
+}

@@ -1,0 +1,47 @@
+use schemars::JsonSchema;
+use serde::Deserialize;
+use server_kit::{Call, Effect, Tool, ToolError};
+
+use crate::{
+    inbox::Inbox,
+    query::{FieldQuery, Filter, Page},
+};
+
+pub(super) struct SearchFeedback;
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Input {
+    /// Only the item with this id.
+    id: Option<String>,
+    #[serde(flatten)]
+    filter: Filter,
+    /// Further conditions, all of which must hold.
+    #[serde(default)]
+    #[schemars(length(max = 20))]
+    field_queries: Vec<FieldQuery>,
+    /// Items on a page, 20 by default. Long items make a page shorter.
+    #[schemars(range(min = 1, max = 100))]
+    limit: Option<u8>,
+    /// The `next_cursor` of the previous page.
+    cursor: Option<String>,
+}
+
+impl Tool for SearchFeedback {
+    const NAME: &str = "search_feedback";
+    const TITLE: &str = "Search feedback";
+    const DESCRIPTION: &str = "Find feedback with its analysis, newest first. Use it to read what \
+        was reported, or to check on something that you sent. Every argument is optional. You see \
+        your own feedback; an admin sees their organization's.";
+    const EFFECT: Effect = Effect::Reads;
+
+    type State = Inbox;
+    type Input = Input;
+    type Output = Page;
+
+    async fn run(inbox: &Inbox, input: Input, call: &Call) -> Result<Page, ToolError> {
+        let dialect = inbox.database.dialect();
+        let condition = input.filter.condition(&call.caller, &input.field_queries, dialect)?;
+        let (id, cursor) = (input.id.as_deref(), input.cursor.as_deref());
+        Ok(inbox.search(condition, id, cursor, input.limit.unwrap_or(20)).await?)
+    }
+}

@@ -1,0 +1,52 @@
+use schemars::JsonSchema;
+use serde::Deserialize;
+use server_kit::{Call, Effect, Tool, ToolError};
+
+use crate::{
+    inbox::Inbox,
+    item::{Item, Status},
+    triage::NoteChange,
+};
+
+pub(super) struct UpdateFeedback;
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Input {
+    /// From `send_feedback` or `search_feedback`.
+    id: String,
+    status: Option<Status>,
+    /// Replaces the item's note. The sender can read it.
+    #[schemars(length(max = 2000))]
+    note: Option<String>,
+    /// Removes the item's note.
+    #[serde(default)]
+    clear_note: bool,
+}
+
+impl Tool for UpdateFeedback {
+    const NAME: &str = "update_feedback";
+    const TITLE: &str = "Triage feedback";
+    const DESCRIPTION: &str = "Set the triage status or the note of one piece of feedback. Use it \
+        when an item has been looked at, fixed or dismissed. The feedback's text never changes.";
+    const EFFECT: Effect = Effect::Overwrites { idempotent: true };
+
+    type State = Inbox;
+    type Input = Input;
+    type Output = Item;
+
+    async fn run(inbox: &Inbox, input: Input, call: &Call) -> Result<Item, ToolError> {
+        let refuse = |advice: &str| Err(ToolError::Refused(advice.to_owned()));
+        let note = match (&input.note, input.clear_note) {
+            (Some(_), true) => return refuse("Give `note` or `clear_note`, not both."),
+            (None, false) if input.status.is_none() => {
+                return refuse(
+                    "There is nothing to change. Give `status`, `note` or `clear_note`.",
+                );
+            }
+            (Some(note), false) => NoteChange::Set(note),
+            (None, true) => NoteChange::Clear,
+            (None, false) => NoteChange::Keep,
+        };
+        Ok(inbox.update(&call.caller, &input.id, input.status, note).await?)
+    }
+}
