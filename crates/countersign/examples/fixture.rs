@@ -1,0 +1,25 @@
+//! The tests' MCP server as a program: `fixture http|stdio modern|stateless|sessions`.
+//!
+//! It is an example so that `cargo test` builds it and `cargo install` does not.
+
+use std::io::Write;
+
+use anyhow::bail;
+use testkit::fixture::{Dialect, Fixture, serve_stdio};
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> anyhow::Result<()> {
+    let dialect = match std::env::args().nth(2).as_deref() {
+        Some("modern") => Dialect::Modern,
+        Some("stateless") => Dialect::Stateless,
+        Some("sessions") => Dialect::Sessions,
+        _ => bail!("usage: fixture http|stdio modern|stateless|sessions"),
+    };
+    if std::env::args().nth(1).as_deref() == Some("stdio") {
+        serve_stdio(dialect).await;
+        return Ok(());
+    }
+    let fixture = Fixture::start(dialect).await;
+    writeln!(std::io::stdout(), "The fixture is listening at {}", fixture.url())?;
+    std::future::pending().await
+}

@@ -1,0 +1,44 @@
+//! `countersign explain`.
+
+use std::process::ExitCode;
+
+use countersign_gateway::{Explanation, Installation, InstallationFlags};
+use identity::{Caller, LOCAL_REALM};
+
+use crate::{client, output, servers, token::PersonFlags};
+
+#[derive(clap::Args)]
+pub(crate) struct Explain {
+    /// The tool's name at /mcp, with its namespace
+    tool: String,
+    /// Its arguments, as a JSON object; `-` reads them from stdin
+    #[arg(value_name = "JSON")]
+    arguments: Option<String>,
+    #[command(flatten)]
+    person: PersonFlags,
+    /// Their provider's issuer URL, if they have one
+    #[arg(long, env = "COUNTERSIGN_REALM", default_value = LOCAL_REALM)]
+    realm: String,
+    #[command(flatten)]
+    installation: InstallationFlags,
+}
+
+impl Explain {
+    pub(crate) async fn run(self) -> anyhow::Result<ExitCode> {
+        let arguments = serde_json::value::to_raw_value(&client::read_arguments(self.arguments)?)?;
+        let installation = Installation::locate(&self.installation)?;
+        let mut servers = servers::set_up(&installation, &installation.namespaces()?).await;
+        let built_in = servers::tools_of(&servers);
+        servers.drain(..).try_for_each(|(_, setup)| setup.map(drop))?;
+
+        let caller = Caller::assumed(self.person.profile(&self.realm));
+        let Explanation { allowed, reason } =
+            installation.explain(&built_in, &caller, &self.tool, Some(&arguments)).await?;
+        output::print(format!(
+            "{}: {}",
+            if allowed { "allowed" } else { "denied" },
+            output::inert(&reason)
+        ))?;
+        Ok(output::exit_code(allowed))
+    }
+}

@@ -1,0 +1,82 @@
+//! The command line. It is the only crate that links both the gateway and the servers.
+
+mod audit;
+mod banner;
+mod client;
+mod doctor;
+mod explain;
+mod init;
+mod keys;
+mod output;
+mod servers;
+mod token;
+mod up;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// One MCP endpoint through which hosted agents act for signed-in people
+#[derive(Parser)]
+#[command(version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the gateway and the built-in servers
+    Up(up::Up),
+    /// Write a commented countersign.toml
+    Init(init::Init),
+    /// Print an access token
+    Token(token::Token),
+    /// List the tools of an MCP endpoint
+    Tools(client::Tools),
+    /// Call a tool on an MCP endpoint
+    Call(client::Call),
+    /// Say whether a call would run, and which scope or rule decides
+    Explain(explain::Explain),
+    /// Print the audit trail
+    Audit(audit::Audit),
+    /// List, rotate or revoke the gateway's signing keys
+    Keys(keys::Keys),
+    /// Check the configuration, the database and every outside service
+    Doctor(doctor::Doctor),
+}
+
+fn main() -> ExitCode {
+    service::run_main(Box::pin(async {
+        let outcome = match Cli::parse().command {
+            Command::Up(command) => Box::pin(command.run()).await,
+            Command::Init(command) => command.run(),
+            Command::Token(command) => command.run().await,
+            Command::Tools(command) => command.run().await,
+            Command::Call(command) => command.run().await,
+            Command::Explain(command) => Box::pin(command.run()).await,
+            Command::Audit(command) => command.run().await,
+            Command::Keys(command) => command.run().await,
+            Command::Doctor(command) => command.run().await,
+        };
+        outcome.or_else(output::ignore_closed_pipe)
+    }))
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    #[test]
+    fn every_flag_has_an_environment_variable() {
+        let mut commands = vec![Cli::command()];
+        while let Some(command) = commands.pop() {
+            for flag in command.get_arguments().filter(|argument| !argument.is_positional()) {
+                assert!(flag.get_env().is_some(), "{} --{}", command.get_name(), flag.get_id());
+            }
+            commands.extend(command.get_subcommands().cloned());
+        }
+    }
+}

@@ -1,0 +1,30 @@
+//! The servers that are built in.
+
+use anyhow::Context;
+use countersign_gateway::{BuiltInTools, Installation};
+use server_kit::{Blueprint, Setup};
+
+const BUILT_IN: &[Blueprint] = &[feedback_mcp::BLUEPRINT];
+
+/// Sets up each built-in server whose namespace is not among `taken`.
+pub(crate) async fn set_up(
+    installation: &Installation,
+    taken: &[String],
+) -> Vec<(Blueprint, anyhow::Result<Setup>)> {
+    let mut servers = Vec::new();
+    for blueprint in
+        BUILT_IN.iter().filter(|blueprint| !taken.iter().any(|name| name == blueprint.namespace))
+    {
+        let setup = (blueprint.set_up)(installation.settings(), installation.location()).await;
+        servers.push((*blueprint, setup.context(blueprint.name)));
+    }
+    servers
+}
+
+pub(crate) fn tools_of(servers: &[(Blueprint, anyhow::Result<Setup>)]) -> BuiltInTools {
+    let running = servers.iter().filter_map(|(blueprint, setup)| match setup {
+        Ok(Setup::On(server)) => Some((blueprint.namespace.to_owned(), server.tool_definitions())),
+        _ => None,
+    });
+    running.collect()
+}

@@ -1,0 +1,79 @@
+//! `countersign up`.
+
+use std::{
+    net::{Ipv4Addr, SocketAddr},
+    process::ExitCode,
+    sync::Arc,
+    time::Duration,
+};
+
+use countersign_gateway::{Gateway, Installation, ServeFlags};
+use server_kit::{Access, Setup};
+use tokio::{net::TcpListener, task::JoinSet};
+use tokio_util::sync::CancellationToken;
+
+use crate::{banner, servers};
+
+#[derive(clap::Args)]
+pub(crate) struct Up {
+    #[command(flatten)]
+    flags: ServeFlags,
+}
+
+impl Up {
+    pub(crate) async fn run(self) -> anyhow::Result<ExitCode> {
+        let flags = self.flags;
+        flags.log_format.install();
+        let shutdown = service::shutdown_signal()?;
+        let installation = Installation::locate(&flags.installation)?;
+        let configured = installation.namespaces()?;
+        service::export_metrics(flags.metrics_listen).await?;
+        service::export_traces(installation.settings(), "countersign")?;
+        let listener = service::listen(flags.listen, "--listen").await?;
+        let address = listener.local_addr()?;
+
+        // The servers stop only after the gateway, whose last calls still need them.
+        let gateway_stopped = CancellationToken::new();
+        let (mut running, mut addresses, mut states) = (JoinSet::new(), Vec::new(), Vec::new());
+        for (blueprint, setup) in servers::set_up(&installation, &configured).await {
+            let namespace = blueprint.namespace;
+            match setup? {
+                Setup::Off(advice) => states.push((namespace.to_owned(), format!("off: {advice}"))),
+                Setup::On(server) => {
+                    let own = TcpListener::bind(SocketAddr::from((Ipv4Addr::LOCALHOST, 0))).await?;
+                    let access =
+                        Access::behind_gateway(service::local_url(address).parse()?, namespace)?;
+                    addresses.push((namespace, own.local_addr()?));
+                    states.push((namespace.to_owned(), format!("on: {}", server.summary)));
+                    running.spawn(server.serve(
+                        blueprint,
+                        own,
+                        access,
+                        Vec::new(),
+                        gateway_stopped.clone(),
+                    ));
+                }
+            }
+        }
+        states.extend(
+            configured
+                .into_iter()
+                .map(|namespace| (namespace, "from the configuration".to_owned())),
+        );
+
+        let gateway = Gateway::start(installation.clone(), address, &addresses).await?;
+        let greet = async {
+            while gateway.readiness().is_err() {
+                tokio::time::sleep(Duration::from_millis(10)).await;
+            }
+            banner::print(&installation, address, &gateway.public_url(), &states).await
+        };
+        let greet = async { shutdown.run_until_cancelled(greet).await.unwrap_or(Ok(())) };
+        let outcome =
+            tokio::try_join!(Arc::clone(&gateway).serve(listener, shutdown.clone()), greet);
+
+        gateway_stopped.cancel();
+        running.join_all().await;
+        outcome.map(|_| ExitCode::SUCCESS)
+    }
+}

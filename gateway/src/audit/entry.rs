@@ -1,0 +1,110 @@
+//! One request's row, metrics and span, while the request runs.
+
+use std::{sync::Arc, time::Instant};
+
+use axum::http::HeaderValue;
+use identity::Caller;
+use serde_json::value::RawValue;
+use service::Span;
+
+use super::{Audit, AuditRow, Outcome};
+
+/// Callers choose names and URIs, so a row keeps only so much of them.
+const MAX_TEXT: usize = 500;
+
+/// Records itself when dropped, so that no path can skip it. One that is dropped without an
+/// outcome was cancelled.
+pub(crate) struct Entry {
+    audit: Arc<Audit>,
+    started: Instant,
+    row: AuditRow,
+    /// `None` for a request that is neither a call nor refused.
+    outcome: Option<Outcome>,
+    /// Only ever a configured namespace, which keeps the metrics' labels few.
+    namespace: Option<Arc<str>>,
+    span: Option<Span>,
+    pub(crate) request_id: HeaderValue,
+}
+
+impl Entry {
+    pub(crate) fn start(audit: &Arc<Audit>) -> Self {
+        Self {
+            audit: Arc::clone(audit),
+            started: Instant::now(),
+            row: AuditRow::default(),
+            outcome: None,
+            namespace: None,
+            span: None,
+            request_id: wire::new_request_id(),
+        }
+    }
+
+    pub(crate) fn id(&self) -> &str {
+        self.request_id.to_str().unwrap_or_default()
+    }
+
+    pub(crate) fn by(&mut self, caller: &Caller, client: Option<&str>) {
+        self.row.realm = Some(caller.realm.clone());
+        self.row.subject = Some(caller.subject.clone());
+        self.row.org.clone_from(&caller.org);
+        self.row.client = caller.client_id.as_deref().or(client).map(bounded);
+    }
+
+    pub(crate) fn method(&mut self, method: &str) {
+        self.row.method = Some(bounded(method));
+    }
+
+    pub(crate) fn target(&mut self, namespace: Option<&Arc<str>>, name: &str) {
+        self.namespace = namespace.cloned();
+        self.row.tool = Some(bounded(name));
+    }
+
+    pub(crate) fn arguments(&mut self, arguments: Option<&RawValue>, store: bool) {
+        self.row.arguments_digest = Some(super::digest(arguments));
+        self.row.arguments = arguments.filter(|_| store).map(ToOwned::to_owned);
+    }
+
+    pub(crate) fn rule(&mut self, rule: Option<&str>) {
+        self.row.rule = rule.map(str::to_owned);
+    }
+
+    /// Marks the request as on its way. Gives the `traceparent` for the upstream, if we trace.
+    pub(crate) fn forwarding(&mut self, traceparent: Option<&str>) -> Option<String> {
+        self.outcome = Some(Outcome::Cancelled);
+        self.span.insert(Span::start(traceparent)).traceparent()
+    }
+
+    pub(crate) fn end(&mut self, outcome: Outcome, detail: Option<&str>) {
+        self.outcome = Some(outcome);
+        self.row.detail = detail.map(bounded);
+    }
+}
+
+impl Drop for Entry {
+    fn drop(&mut self) {
+        let Some(outcome) = self.outcome else { return };
+        let (outcome, elapsed): (&'static str, _) = (outcome.into(), self.started.elapsed());
+        let row = AuditRow {
+            time: jiff::Timestamp::now(),
+            request_id: self.id().to_owned(),
+            outcome: outcome.to_owned(),
+            duration_ms: (elapsed.as_secs_f64() * 1e6).round() / 1e3,
+            ..std::mem::take(&mut self.row)
+        };
+        let namespace = self.namespace.take().map_or("none".into(), metrics::SharedString::from);
+        if let Some(span) = &mut self.span {
+            let method = row.method.as_deref().unwrap_or_default();
+            let name = row.tool.as_deref().filter(|_| !method.starts_with("resources/"));
+            span.finish(method, name, outcome, &row.request_id);
+            metrics::histogram!("countersign_call_seconds", "namespace" => namespace.clone())
+                .record(elapsed);
+        }
+        metrics::counter!("countersign_calls_total", "namespace" => namespace, "outcome" => outcome)
+            .increment(1);
+        self.audit.record(row);
+    }
+}
+
+fn bounded(text: &str) -> String {
+    text.split_at(text.floor_char_boundary(MAX_TEXT)).0.to_owned()
+}

@@ -1,0 +1,59 @@
+//! The audit trail: a row for every call and every refusal.
+
+mod digest;
+mod entry;
+mod trail;
+mod writer;
+
+pub(crate) use digest::digest;
+pub(crate) use entry::Entry;
+use jiff::Timestamp;
+use serde::Serialize;
+pub use trail::{AuditFilter, AuditTrail};
+pub(crate) use writer::Audit;
+
+/// How a request ended.
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+#[value(rename_all = "snake_case")]
+pub enum Outcome {
+    Ok,
+    /// The server ran the tool, which reported a failure.
+    ToolError,
+    /// The server answered with a protocol error.
+    Error,
+    /// The server asked the client for input.
+    InputRequired,
+    /// The client cancelled or hung up.
+    Cancelled,
+    /// The call was sent, and no answer came.
+    OutcomeUnknown,
+    /// The call was not sent, or the server turned it away.
+    Unavailable,
+    Overloaded,
+    RateLimited,
+    Denied,
+    NoScope,
+    NotFound,
+    Invalid,
+    Unauthenticated,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct AuditRow {
+    pub time: Timestamp,
+    pub request_id: String,
+    pub realm: Option<String>,
+    pub subject: Option<String>,
+    pub org: Option<String>,
+    pub client: Option<String>,
+    pub method: Option<String>,
+    /// A tool's or prompt's canonical name, or a resource's URI.
+    pub tool: Option<String>,
+    pub arguments_digest: Option<String>,
+    pub arguments: Option<Box<serde_json::value::RawValue>>,
+    pub rule: Option<String>,
+    pub outcome: String,
+    pub detail: Option<String>,
+    pub duration_ms: f64,
+}

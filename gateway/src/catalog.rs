@@ -1,0 +1,270 @@
+//! One upstream's listing, under the names that the gateway publishes.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    sync::Arc,
+};
+
+use serde_json::{Value, value::RawValue};
+use wildmatch::WildMatch;
+use wire::{RawObject, raw};
+
+use crate::{
+    mirror::{Mirrored, find_mirrored},
+    policy::{Kind, Offer},
+    upstream::Listing,
+};
+
+/// Claude and OpenAI refuse a longer name, and with it often the whole list.
+const MAX_NAME: usize = 64;
+
+pub(crate) struct Catalog {
+    pub(crate) namespace: Arc<str>,
+    pub(crate) capabilities: Value,
+    pub(crate) instructions: Option<String>,
+    pub(crate) tools: Named,
+    pub(crate) prompts: Named,
+    pub(crate) resources: BTreeMap<String, Box<RawValue>>,
+    pub(crate) templates: BTreeMap<String, (WildMatch, Box<RawValue>)>,
+    /// The views of MCP Apps, which a server need not list.
+    views: BTreeSet<String>,
+    /// What was left out, and why.
+    pub(crate) withheld: Vec<String>,
+    /// Equal for equal listings.
+    pub(crate) fingerprint: String,
+}
+
+/// Tools or prompts.
+#[derive(Default)]
+pub(crate) struct Named {
+    pub(crate) entries: Vec<Entry>,
+    by_name: HashMap<String, usize>,
+}
+
+pub(crate) struct Entry {
+    kind: Kind,
+    /// The upstream's own name.
+    pub(crate) own: String,
+    /// A form of it that hosts accept, as `/mcp/<namespace>` lists it.
+    pub(crate) local: String,
+    /// `<namespace>_<local>`, as `/mcp` lists it and as rules see it.
+    pub(crate) canonical: String,
+    pub(crate) local_json: Box<RawValue>,
+    pub(crate) canonical_json: Box<RawValue>,
+    read_only: bool,
+    /// Null for a prompt.
+    pub(crate) input_schema: Value,
+    pub(crate) mirrored: Vec<Mirrored>,
+    /// Whether it belongs to an MCP App, whose view calls it by its own name.
+    pub(crate) in_app: bool,
+}
+
+impl Catalog {
+    pub(crate) fn new(namespace: &Arc<str>, listing: &Listing) -> Self {
+        let mut withheld = Vec::new();
+        let by_key = |entries: &[Box<RawValue>], key: &str| -> BTreeMap<String, Box<RawValue>> {
+            let keyed =
+                |json: &RawValue| Some(RawObject::parse(json.get())?.text(key)?.into_owned());
+            entries.iter().filter_map(|json| Some((keyed(json)?, json.clone()))).collect()
+        };
+        let templates = by_key(&listing.templates, "uriTemplate").into_iter();
+        Self {
+            namespace: Arc::clone(namespace),
+            capabilities: listing.capabilities.clone(),
+            instructions: listing.instructions.clone(),
+            tools: Named::new(namespace, Kind::Tool, &listing.tools, &mut withheld),
+            prompts: Named::new(namespace, Kind::Prompt, &listing.prompts, &mut withheld),
+            resources: by_key(&listing.resources, "uri"),
+            templates: templates
+                .map(|(text, json)| (text.clone(), (wildcard(&text), json)))
+                .collect(),
+            views: listing.tools.iter().filter_map(|tool| view_of(tool)).collect(),
+            withheld,
+            fingerprint: crate::audit::digest(Some(&raw(listing))),
+        }
+    }
+
+    pub(crate) fn named(&self, kind: Kind) -> &Named {
+        if kind == Kind::Prompt { &self.prompts } else { &self.tools }
+    }
+
+    pub(crate) fn offer<'a>(&'a self, entry: &'a Entry) -> Offer<'a> {
+        let Entry { kind, read_only, .. } = *entry;
+        Offer { kind, namespace: &self.namespace, name: &entry.canonical, read_only }
+    }
+
+    /// Whether `uri` is one of its resources or views, or the text of one of its templates.
+    pub(crate) fn names_uri(&self, uri: &str) -> bool {
+        self.resources.contains_key(uri)
+            || self.views.contains(uri)
+            || self.templates.contains_key(uri)
+    }
+
+    pub(crate) fn has_template_for(&self, uri: &str) -> bool {
+        self.templates.values().any(|(pattern, _)| pattern.matches(uri))
+    }
+}
+
+impl Named {
+    fn new(
+        namespace: &str,
+        kind: Kind,
+        listed: &[Box<RawValue>],
+        withheld: &mut Vec<String>,
+    ) -> Self {
+        let mut groups: BTreeMap<String, Vec<Entry>> = BTreeMap::new();
+        for json in listed {
+            match Entry::new(namespace, kind, json) {
+                Ok(entry) => groups.entry(entry.local.clone()).or_default().push(entry),
+                Err(reason) => withheld.push(reason),
+            }
+        }
+        let mut named = Self::default();
+        for (local, mut group) in groups {
+            // Neither may win: a rule or an approval for one would apply to the other.
+            if group.len() > 1 {
+                let names: Vec<_> = group.iter().map(|entry| format!("`{}`", entry.own)).collect();
+                withheld
+                    .push(format!("{} would each be `{namespace}_{local}`", names.join(" and ")));
+            } else if let Some(entry) = group.pop() {
+                let place = named.entries.len();
+                named.by_name.extend([(local, place), (entry.own.clone(), place)]);
+                named.entries.push(entry);
+            }
+        }
+        named
+    }
+
+    /// By its local name or its own.
+    pub(crate) fn get(&self, name: &str) -> Option<&Entry> {
+        self.entries.get(*self.by_name.get(name)?)
+    }
+}
+
+impl Entry {
+    fn new(namespace: &str, kind: Kind, json: &RawValue) -> Result<Self, String> {
+        let mut fields = RawObject::parse(json.get()).unwrap_or_default();
+        let own = fields.text("name").filter(|name| !name.is_empty());
+        let own = own.ok_or("an entry has no name")?.into_owned();
+        let value = |key| fields.get(key).and_then(|json| serde_json::from_str(json.get()).ok());
+        let [input_schema, output_schema, annotations, meta]: [Value; 4] =
+            ["inputSchema", "outputSchema", "annotations", "_meta"]
+                .map(|key| value(key).unwrap_or_default());
+
+        // Either fault makes the official SDKs refuse the whole list.
+        let is_object = |schema: &Value| schema.get("type").is_some_and(|kind| kind == "object");
+        if kind == Kind::Tool && !is_object(&input_schema) {
+            return Err(format!("`{own:.80}` has no input schema of type `object`"));
+        }
+        if !is_object(&output_schema) {
+            fields.remove("outputSchema");
+        }
+
+        let local = safe_name(&own, MAX_NAME.saturating_sub(namespace.len() + 1));
+        let canonical = format!("{namespace}_{local}");
+        let [local_json, canonical_json] = [&local, &canonical].map(|name| {
+            fields.set("name", raw(name));
+            raw(&fields)
+        });
+        Ok(Self {
+            kind,
+            read_only: kind == Kind::Prompt
+                || annotations.get("readOnlyHint") == Some(&true.into()),
+            mirrored: find_mirrored(&input_schema),
+            in_app: meta.get("ui").or(meta.get("ui/resourceUri")).is_some(),
+            own,
+            local,
+            canonical,
+            local_json,
+            canonical_json,
+            input_schema,
+        })
+    }
+}
+
+/// Depends on nothing but the name, so it is the same on every replica and after every restart.
+fn safe_name(name: &str, room: usize) -> String {
+    let safe: String =
+        name.chars().map(|c| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' }).collect();
+    if safe.len() <= room && name.is_ascii() {
+        return safe;
+    }
+    // Too much is lost to tell names apart, so a digest does.
+    let digest = crate::audit::digest(Some(&raw(name)));
+    format!("{safe:.0$}_{digest:.8}", room.saturating_sub(9))
+}
+
+fn view_of(tool: &RawValue) -> Option<String> {
+    let tool = RawObject::parse(tool.get())?;
+    let meta = tool.object("_meta")?;
+    let nested = meta.object("ui").and_then(|ui| ui.text("resourceUri").map(String::from));
+    nested.or(meta.text("ui/resourceUri").map(String::from))
+}
+
+/// Enough of RFC 6570 to choose a server: each `{expression}` stands for anything.
+fn wildcard(template: &str) -> WildMatch {
+    let literals =
+        template.split('{').map(|piece| piece.split_once('}').map_or(piece, |(_, after)| after));
+    WildMatch::new(&literals.collect::<Vec<_>>().join("*"))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn catalog(tools: &[Value]) -> Catalog {
+        Catalog::new(
+            &"ns".into(),
+            &Listing { tools: tools.iter().map(raw).collect(), ..Listing::default() },
+        )
+    }
+
+    fn tool(name: &str) -> Value {
+        json!({ "name": name, "inputSchema": { "type": "object" } })
+    }
+
+    #[test]
+    fn only_names_that_hosts_would_refuse_change_and_always_in_the_same_way() {
+        let long = "x".repeat(62);
+        let catalog = catalog(&["get-Sum", "slack.ask:now", "検索", &long].map(tool));
+        let published = |own| catalog.tools.get(own).unwrap().canonical.as_str();
+        assert_eq!(published("get-Sum"), "ns_get-Sum");
+        assert_eq!(published("slack.ask:now"), "ns_slack_ask_now");
+        assert_eq!(published("検索"), "ns____80e9ed3a");
+        assert_eq!(published(&long), format!("ns_{}_54313ab1", "x".repeat(52)));
+    }
+
+    #[test]
+    fn what_would_spoil_the_list_is_withheld_and_reported() {
+        let mut with_list_output = tool("list");
+        with_list_output["outputSchema"] = json!({ "type": "array" });
+        let catalog = catalog(&[
+            tool("a.b"),
+            tool("a_b"),
+            json!({ "name": "bare" }),
+            json!(7),
+            with_list_output,
+        ]);
+        let listed: Vec<_> =
+            catalog.tools.entries.iter().map(|entry| entry.local_json.get()).collect();
+        assert_eq!(listed, [tool("list").to_string()]);
+        assert_eq!(
+            catalog.withheld,
+            [
+                "`bare` has no input schema of type `object`",
+                "an entry has no name",
+                "`a.b` and `a_b` would each be `ns_a_b`",
+            ]
+        );
+    }
+
+    #[test]
+    fn a_template_matches_its_expansions() {
+        let pattern = wildcard("db://{table}/rows{?limit}");
+        assert!(
+            pattern.matches("db://users/rows?limit=2") && !pattern.matches("db://users/columns")
+        );
+    }
+}

@@ -1,0 +1,141 @@
+//! `countersign.toml`.
+
+mod issuer;
+mod limits;
+mod source;
+mod upstream;
+mod values;
+
+use std::collections::BTreeMap;
+
+pub(crate) use issuer::IssuerConfig;
+pub(crate) use limits::Limits;
+use serde::Deserialize;
+pub(crate) use source::Source;
+use toml::Spanned;
+pub(crate) use upstream::{CommandTarget, HttpTarget, Namespace, Target, UpstreamConfig};
+pub(crate) use values::{List, Origin, checked_table};
+
+use crate::policy::Rule;
+
+/// What `countersign init` writes.
+pub const TEMPLATE: &str = include_str!("template.toml");
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Config {
+    pub(crate) public_url: Option<Origin>,
+    pub(crate) allowed_origins: Vec<Origin>,
+    pub(crate) issuers: Vec<Spanned<IssuerConfig>>,
+    pub(crate) upstreams: BTreeMap<Namespace, UpstreamConfig>,
+    pub(crate) rules: Vec<Spanned<Rule>>,
+    pub(crate) limits: Limits,
+    pub(crate) audit: AuditConfig,
+    #[serde(skip)]
+    pub(crate) source: Source,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct AuditConfig {
+    pub(crate) store_arguments: bool,
+    /// 0 keeps rows for ever.
+    pub(crate) retention_days: u16,
+}
+
+impl Default for AuditConfig {
+    fn default() -> Self {
+        Self { store_arguments: false, retention_days: 90 }
+    }
+}
+
+#[cfg(test)]
+impl Config {
+    pub(crate) fn from_text(text: &str) -> anyhow::Result<Self> {
+        let settings = [("TOKEN", "s3cret")].into_iter().collect();
+        Source::new("/etc/countersign.toml".into(), text.into()).parse(&settings)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn the_template_is_valid_as_written_and_with_every_example_switched_on() {
+        assert!(Config::from_text(TEMPLATE).unwrap().upstreams.is_empty());
+
+        let uncommented = TEMPLATE.replace("\n# ", "\n").replace("${WIKI_TOKEN}", "${TOKEN}");
+        let config = Config::from_text(&uncommented).unwrap();
+        assert_eq!((config.upstreams.len(), config.issuers.len(), config.rules.len()), (3, 1, 2));
+        assert_eq!(config.limits, Limits::default(), "the template shows the defaults");
+    }
+
+    #[test]
+    fn a_mistake_is_reported_with_its_line_and_its_fix() {
+        for (text, line, advice) in [
+            ("\npublic_ur = 'x'", 2, "did you mean `public_url`?"),
+            ("public_url = 'https://h/mcp'", 1, "without a path, such as `https://h`"),
+            ("[limits]\ncalls_per_minute = -1", 2, "expected u32"),
+            ("[limits]\n\nbody_bytes = 0", 3, "nonzero"),
+            ("\n[upstreams.my_wiki]\nurl = 'http://h'", 2, "lower-case letters and digits"),
+            ("[upstreams.gateway]\nurl = 'http://h'", 1, "reserved"),
+            ("\n[upstreams.a]\ntrusted = true", 2, "either `url` or `command`"),
+            ("[upstreams.a]\nurl = 'h:80'", 2, "starts with `http://`"),
+            (
+                "[upstreams.a]\nurl = 'http://h'\nheaders = { A = '${UNSET}' }",
+                3,
+                "`UNSET` is not set",
+            ),
+            ("[upstreams.a]\ncommand = ['x']\ntrusted = true", 1, "only with `url`"),
+            ("[[issuers]]\nissuer = 'https://h'", 1, "set `audiences`"),
+            ("[[rules]]\ntool = 'a'\ndecision = 'deny'", 2, "did you mean `tools`?"),
+            ("[[rules]]\ntools = 'a'\ndecision = 'denny'", 3, "did you mean `deny`?"),
+            (
+                "[[rules]]\ntools = 'a'\ndecision = 'deny'\n[[rules]]\ndecision = 'deny'",
+                4,
+                "`tools`",
+            ),
+            ("[[rules]]\ntools = 'a'\nroles = []\ndecision = 'deny'", 3, "empty list"),
+            ("a = [", 1, "unclosed array"),
+        ] {
+            let error = Config::from_text(text).unwrap_err().to_string();
+            let place = format!("`/etc/countersign.toml`, line {line}: ");
+            assert!(error.starts_with(&place) && error.contains(advice), "{text}\n{error}");
+        }
+    }
+
+    #[test]
+    fn an_error_never_shows_a_variables_value() {
+        let error = Config::from_text("[upstreams.a]\nheaders = 'Bearer ${TOKEN}'").unwrap_err();
+        assert!(error.to_string().contains("Bearer ${TOKEN}"), "{error}");
+    }
+
+    #[test]
+    fn variables_are_expanded_in_values_unless_escaped() {
+        let config =
+            Config::from_text("[upstreams.a]\ncommand = ['x', '${TOKEN}$${HOME}$']").unwrap();
+        let Some(Target::Command(target)) = config.upstreams.into_values().next().map(|u| u.target)
+        else {
+            panic!("not a command");
+        };
+        assert_eq!(target.arguments, ["s3cret${HOME}$"]);
+    }
+
+    proptest! {
+        #![proptest_config(testkit::seeded())]
+
+        #[test]
+        fn any_rule_is_taken_or_refused_with_a_line(
+            key in "tools|when|unless|subjects|roles|name|[a-z]{1,3}",
+            value in r#"(\[|\]|\{|\}|,|=|"\$\{"|"é\*"|"\("|1e999|nan|argument|matches|within|equals|true| ){0,12}"#,
+        ) {
+            let text = format!("[[rules]]\nprompts = 'a'\ndecision = 'deny'\n{key} = {value}");
+            if let Err(error) = Config::from_text(&text) {
+                prop_assert!(error.to_string().contains(", line "));
+            }
+        }
+    }
+}

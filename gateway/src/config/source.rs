@@ -1,0 +1,118 @@
+//! From a file's text to a [`Config`], with errors that point at the line.
+
+use std::{
+    fmt::Display,
+    ops::Range,
+    path::{Path, PathBuf},
+};
+
+use anyhow::anyhow;
+use secrecy::ExposeSecret;
+use serde::Deserialize;
+use service::Settings;
+use toml::{
+    Spanned,
+    de::{DeTable, DeValue},
+};
+
+use super::Config;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Source {
+    path: PathBuf,
+    text: String,
+}
+
+impl Source {
+    pub(crate) fn new(path: PathBuf, text: String) -> Self {
+        Self { path, text }
+    }
+
+    /// What relative paths in the file start from.
+    pub(crate) fn directory(&self) -> &Path {
+        self.path.parent().unwrap_or(Path::new("."))
+    }
+
+    pub(crate) fn line(&self, span: &Range<usize>) -> usize {
+        1 + self.text.bytes().take(span.start).filter(|&byte| byte == b'\n').count()
+    }
+
+    /// Names the line but does not show it, since it may hold a secret.
+    pub(crate) fn error(&self, span: &Range<usize>, message: impl Display) -> anyhow::Error {
+        anyhow!("`{}`, line {}: {message:#}", self.path.display(), self.line(span))
+    }
+
+    pub(crate) fn parse(self, settings: &Settings) -> anyhow::Result<Config> {
+        let mut expander = Expander { source: &self, settings, used: Vec::new() };
+        let mut table = DeTable::parse(&self.text).map_err(|error| expander.explain(&error))?;
+        table.get_mut().iter_mut().try_for_each(|(_, value)| expander.expand(value))?;
+        let config = Config::deserialize(toml::Deserializer::from(table));
+        let config = config.map_err(|error| expander.explain(&error))?;
+        Ok(Config { source: self, ..config })
+    }
+}
+
+/// Replaces `${NAME}` in strings. Done after parsing, so a value cannot change the file's structure.
+struct Expander<'a> {
+    source: &'a Source,
+    settings: &'a Settings,
+    /// Each variable's name and value.
+    used: Vec<(String, String)>,
+}
+
+impl Expander<'_> {
+    fn expand(&mut self, value: &mut Spanned<DeValue>) -> anyhow::Result<()> {
+        let span = value.span();
+        match value.get_mut() {
+            DeValue::Table(table) => table.iter_mut().try_for_each(|(_, value)| self.expand(value)),
+            DeValue::Array(array) => array.iter_mut().try_for_each(|value| self.expand(value)),
+            DeValue::String(text) => {
+                *text = self.expand_text(text).map_err(|e| self.source.error(&span, e))?.into();
+                Ok(())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn expand_text(&mut self, mut text: &str) -> anyhow::Result<String> {
+        let mut expanded = String::new();
+        while let Some((before, after)) = text.split_once("${") {
+            expanded.push_str(before);
+            if before.ends_with('$') {
+                expanded.push('{');
+                text = after;
+                continue;
+            }
+            let (name, rest) = (after.split_once('}')).ok_or_else(|| {
+                anyhow!("`${{` has no `}}`; write `$${{` for the characters themselves")
+            })?;
+            let value = (self.settings.secret(name)?).ok_or_else(|| {
+                anyhow!("`{name}` is not set; set it, or `{name}_FILE`, or add it to `.env`")
+            })?;
+            expanded.push_str(value.expose_secret());
+            self.used.push((name.to_owned(), value.expose_secret().to_owned()));
+            text = rest;
+        }
+        Ok(expanded + text)
+    }
+
+    fn explain(&self, error: &toml::de::Error) -> anyhow::Error {
+        let mut message = error.message().to_owned();
+        // Serde quotes a string of the wrong type or value, after expansion.
+        if message.starts_with("invalid") || message.starts_with("unknown variant") {
+            for (name, value) in &self.used {
+                message = message.replace(value, &format!("${{{name}}}"));
+            }
+        }
+        if let Some(meant) = nearest_choice(&message) {
+            message = format!("{message}; did you mean `{meant}`?");
+        }
+        self.source.error(&error.span().unwrap_or_default(), message)
+    }
+}
+
+/// Serde writes "unknown field `a`, expected one of `b`, `c`".
+fn nearest_choice(message: &str) -> Option<&str> {
+    let mut quoted = message.strip_prefix("unknown ")?.split('`').skip(1).step_by(2);
+    crate::nearest(quoted.next()?, quoted)
+}

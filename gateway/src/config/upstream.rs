@@ -1,0 +1,147 @@
+//! `[upstreams.<namespace>]`.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, bail, ensure};
+use axum::http::{HeaderMap, HeaderName, HeaderValue, Uri, header::AUTHORIZATION};
+use serde::Deserialize;
+
+use super::{
+    checked_table,
+    limits::{Amount, Seconds},
+    values::HttpUrl,
+};
+
+const MAX_NAMESPACE: usize = 24;
+
+/// The gateway sets these for each request.
+const OWN_HEADERS: [&str; 6] =
+    ["accept", "connection", "content-length", "content-type", "transfer-encoding", "upgrade"];
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) struct Namespace(pub(crate) String);
+
+impl TryFrom<String> for Namespace {
+    type Error = anyhow::Error;
+
+    fn try_from(name: String) -> anyhow::Result<Self> {
+        ensure!(name != "gateway", "the namespace `gateway` is reserved; choose another");
+        ensure!(
+            (1..=MAX_NAMESPACE).contains(&name.len())
+                && name.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit()),
+            "`{name}` cannot be a namespace; use up to {MAX_NAMESPACE} lower-case letters and digits"
+        );
+        Ok(Self(name))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct UpstreamConfig {
+    pub(crate) target: Target,
+    pub(crate) timeout_seconds: Option<Seconds>,
+    pub(crate) calls_in_flight: Option<Amount>,
+    pub(crate) refresh_seconds: Seconds,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Target {
+    Http(HttpTarget),
+    Command(CommandTarget),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct HttpTarget {
+    pub(crate) url: Uri,
+    pub(crate) headers: HeaderMap,
+    /// Gets a token that names the caller.
+    pub(crate) trusted: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct CommandTarget {
+    pub(crate) program: String,
+    pub(crate) arguments: Vec<String>,
+    pub(crate) env: BTreeMap<String, String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Fields {
+    url: Option<HttpUrl>,
+    headers: BTreeMap<String, String>,
+    trusted: bool,
+    command: Option<Vec<String>>,
+    env: BTreeMap<String, String>,
+    timeout_seconds: Option<Seconds>,
+    calls_in_flight: Option<Amount>,
+    refresh_seconds: Option<Seconds>,
+}
+
+impl UpstreamConfig {
+    /// The table that `up` would write for a built-in server.
+    pub(crate) fn built_in(url: &str) -> anyhow::Result<Self> {
+        Self::check(Fields {
+            url: Some(url.to_owned().try_into()?),
+            trusted: true,
+            ..Fields::default()
+        })
+    }
+
+    fn check(fields: Fields) -> anyhow::Result<Self> {
+        let Fields { url, headers, trusted, command, env, .. } = fields;
+        let target = match (url, command.as_deref()) {
+            (Some(HttpUrl(url)), None) => {
+                ensure!(env.is_empty(), "`env` works only with `command`; use `headers`");
+                let headers = header_map(&headers)?;
+                ensure!(
+                    !(trusted && headers.contains_key(AUTHORIZATION)),
+                    "a `trusted` upstream gets the gateway's own token; remove `trusted` or the \
+                     `Authorization` header"
+                );
+                Target::Http(HttpTarget { url: url.as_str().parse()?, headers, trusted })
+            }
+            (None, Some([program, arguments @ ..])) => {
+                ensure!(
+                    headers.is_empty() && !trusted,
+                    "`headers` and `trusted` work only with `url`"
+                );
+                Target::Command(CommandTarget {
+                    program: program.clone(),
+                    arguments: arguments.into(),
+                    env,
+                })
+            }
+            _ => bail!(
+                r#"give either `url` or `command`, such as `command = ["program", "argument"]`"#
+            ),
+        };
+        Ok(Self {
+            target,
+            timeout_seconds: fields.timeout_seconds,
+            calls_in_flight: fields.calls_in_flight,
+            refresh_seconds: fields.refresh_seconds.unwrap_or(Seconds::of(30)),
+        })
+    }
+}
+
+impl<'de> Deserialize<'de> for UpstreamConfig {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        checked_table(deserializer, Self::check)
+    }
+}
+
+fn header_map(headers: &BTreeMap<String, String>) -> anyhow::Result<HeaderMap> {
+    let header = |(name, value): (&String, &String)| {
+        let name = HeaderName::try_from(name).with_context(|| format!("the header `{name}`"))?;
+        ensure!(
+            !OWN_HEADERS.contains(&name.as_str()) && !name.as_str().starts_with("mcp-"),
+            "the gateway sets the header `{name}` itself; remove it"
+        );
+        let mut value = HeaderValue::try_from(value)
+            .with_context(|| format!("the header `{name}` must be one line of plain text"))?;
+        value.set_sensitive(true);
+        Ok((name, value))
+    };
+    headers.iter().map(header).collect()
+}

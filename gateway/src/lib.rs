@@ -1,0 +1,34 @@
+//! The MCP gateway: verifies callers, applies policy and routes by namespace.
+//!
+//! `docs/architecture.md` follows a call through these modules.
+//!
+//! Internal to Countersign: these items may change in any release.
+
+mod audit;
+mod catalog;
+mod config;
+mod gateway;
+mod inspect;
+mod installation;
+mod keys;
+mod live;
+mod mcp;
+mod mirror;
+mod person;
+mod policy;
+mod protocol;
+mod rate_limit;
+mod reload;
+mod routes;
+mod spelling;
+mod upstream;
+mod waiting;
+
+pub use audit::{AuditFilter, AuditRow, AuditTrail, Outcome};
+pub use config::TEMPLATE;
+pub use gateway::Gateway;
+pub use inspect::{BuiltInTools, Explanation, Finding};
+pub use installation::{CONFIG_FILE, Installation, InstallationFlags, ServeFlags};
+pub use keys::{Key, KeyState, Keys, Revoke};
+use person::Person;
+use spelling::{did_you_mean, nearest, same_but_for_case};

@@ -1,0 +1,166 @@
+//! Everything that follows from one configuration. A reload replaces it whole, so a request sees
+//! either the old or the new.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use anyhow::{Context, ensure};
+use axum::http::HeaderValue;
+use identity::{Issuer, ProtectedResource, TokenKind, Verifier};
+
+use crate::{
+    config::{Config, Namespace, Origin, UpstreamConfig},
+    policy::Policy,
+    rate_limit::RateLimits,
+    upstream::{Shared, Spec, Supervised, Upstream},
+};
+
+pub(crate) struct Live {
+    pub(crate) config: Config,
+    pub(crate) public_url: String,
+    pub(crate) verifier: Arc<Verifier>,
+    pub(crate) policy: Policy,
+    pub(crate) rate_limits: Arc<RateLimits>,
+    origins: Vec<String>,
+    namespaces: Vec<String>,
+    upstreams: BTreeMap<String, Arc<Supervised>>,
+}
+
+/// What the process, not the file, decides.
+pub(crate) struct Surroundings {
+    pub(crate) listen_url: String,
+    pub(crate) built_in: BTreeMap<Namespace, UpstreamConfig>,
+}
+
+impl Live {
+    /// Keeps from `previous` whatever is unchanged: connections, processes, keys and counters.
+    pub(crate) async fn build(
+        config: Config,
+        surroundings: &Surroundings,
+        shared: &Shared,
+        previous: Option<&Self>,
+    ) -> anyhow::Result<Self> {
+        let issuers = |config: &Config| -> Vec<_> {
+            config.issuers.iter().map(|i| i.get_ref().clone()).collect()
+        };
+        let verifier = match previous {
+            Some(old)
+                if issuers(&old.config) == issuers(&config)
+                    && old.config.limits.token_bytes == config.limits.token_bytes =>
+            {
+                Arc::clone(&old.verifier)
+            }
+            _ => {
+                let mut issuers = outside_issuers(&config)?;
+                issuers.push(Issuer::gateway(TokenKind::Access, shared.keys.source())?);
+                Verifier::start(issuers, config.limits.token_bytes.get()).into()
+            }
+        };
+        let rate_limits = match previous {
+            Some(old) if old.config.limits == config.limits => Arc::clone(&old.rate_limits),
+            _ => RateLimits::new(&config.limits).into(),
+        };
+
+        let built_in = surroundings
+            .built_in
+            .iter()
+            .map(|(name, upstream)| (name, Spec::new(upstream, &config, true)));
+        let configured = config
+            .upstreams
+            .iter()
+            .map(|(name, upstream)| (name, Spec::new(upstream, &config, false)));
+        let mut upstreams = BTreeMap::new();
+        for (Namespace(name), spec) in built_in.chain(configured).collect::<BTreeMap<_, _>>() {
+            let supervised = match previous.and_then(|old| old.upstreams.get(name)) {
+                Some(running) if running.upstream.spec == spec => Arc::clone(running),
+                _ => {
+                    let upstream = Upstream::new(name, spec, shared).await;
+                    upstream.with_context(|| format!("the upstream `{name}`"))?.start().into()
+                }
+            };
+            upstreams.insert(name.clone(), supervised);
+        }
+
+        let public_url =
+            config.public_url.as_ref().map_or(&surroundings.listen_url, |Origin(url)| url).clone();
+        let mut origins: Vec<_> =
+            config.allowed_origins.iter().map(|Origin(url)| url.clone()).collect();
+        origins.extend([public_url.clone(), public_url.replace("//127.0.0.1:", "//localhost:")]);
+        let (policy, namespaces) = (Policy::new(&config), upstreams.keys().cloned().collect());
+        Ok(Self {
+            config,
+            public_url,
+            verifier,
+            policy,
+            rate_limits,
+            origins,
+            namespaces,
+            upstreams,
+        })
+    }
+
+    pub(crate) fn upstream(&self, namespace: &str) -> Option<&Arc<Upstream>> {
+        self.upstreams.get(namespace).map(|supervised| &supervised.upstream)
+    }
+
+    pub(crate) fn upstreams(&self) -> impl Iterator<Item = &Arc<Upstream>> {
+        self.upstreams.values().map(|supervised| &supervised.upstream)
+    }
+
+    /// The same, with no upstream left to keep running.
+    pub(crate) fn without_upstreams(&self) -> Self {
+        Self {
+            config: Config::default(),
+            public_url: self.public_url.clone(),
+            verifier: Arc::clone(&self.verifier),
+            policy: Policy::new(&self.config),
+            rate_limits: Arc::clone(&self.rate_limits),
+            origins: Vec::new(),
+            namespaces: Vec::new(),
+            upstreams: BTreeMap::new(),
+        }
+    }
+
+    pub(crate) fn allows_origin(&self, origin: &HeaderValue) -> bool {
+        self.origins.iter().any(|allowed| origin == allowed)
+    }
+
+    /// `/mcp`, or one namespace's endpoint if there is such a namespace.
+    pub(crate) fn with_resource<T>(
+        &self,
+        only: Option<&str>,
+        then: impl FnOnce(ProtectedResource) -> T,
+    ) -> T {
+        let origin = &self.public_url;
+        match self.namespaces.iter().find(|name| Some(name.as_str()) == only) {
+            Some(name) => {
+                let (path, namespaces) = (&format!("/mcp/{name}"), std::slice::from_ref(name));
+                then(ProtectedResource { origin, path, namespaces })
+            }
+            None => then(ProtectedResource { origin, path: "/mcp", namespaces: &self.namespaces }),
+        }
+    }
+
+    /// Where clients get tokens.
+    pub(crate) fn authorization_servers(&self) -> Vec<String> {
+        let outside: Vec<_> =
+            self.config.issuers.iter().map(|issuer| issuer.get_ref().name().to_owned()).collect();
+        if outside.is_empty() { vec![self.public_url.clone()] } else { outside }
+    }
+}
+
+pub(crate) fn outside_issuers(config: &Config) -> anyhow::Result<Vec<Issuer>> {
+    let issuers = config.issuers.iter().enumerate().map(|(place, issuer)| {
+        let name = issuer.get_ref().name();
+        let build = || {
+            let repeated =
+                config.issuers.iter().take(place).any(|other| other.get_ref().name() == name);
+            ensure!(
+                !repeated,
+                "`{name}` is listed twice; keep one table, with all its `audiences`"
+            );
+            issuer.get_ref().build(config.source.directory())
+        };
+        build().map_err(|error| config.source.error(&issuer.span(), error))
+    });
+    issuers.collect()
+}

@@ -1,0 +1,126 @@
+//! An upstream's answer, or the lack of one, in the caller's era.
+
+use axum::http::StatusCode;
+use serde_json::value::RawValue;
+use wire::{Message, RawObject, RpcError, raw};
+
+use super::refusal::advice_error;
+use crate::{
+    audit::{Entry, Outcome},
+    protocol::{Era, RESOURCE_NOT_FOUND},
+    upstream::{Answer, Fault, Request},
+};
+
+/// The legacy era's "visit this URL first", which must not reach a modern client.
+const URL_ELICITATION_REQUIRED: i32 = -32042;
+const PRECONDITION_REQUIRED: i32 = 428;
+
+pub(super) enum Failure {
+    Upstream(Fault),
+    /// The caller's side ended the call.
+    Client(Outcome, &'static str),
+}
+
+/// The last message of a call. Records how the call ended.
+pub(super) fn conclude(
+    outcome: Result<Answer, Failure>,
+    request: &Request,
+    era: Era,
+    namespace: &str,
+    entry: &mut Entry,
+) -> Message {
+    let (outcome, advice) = match outcome {
+        Ok(answer) => {
+            entry.end(outcome_of(&answer), None);
+            return translate(answer, request, era);
+        }
+        Err(Failure::Upstream(fault)) => {
+            entry.end(fault.outcome(), Some(&fault.to_string()));
+            if fault.outcome() == Outcome::OutcomeUnknown || matches!(fault, Fault::Rejected(_)) {
+                tracing::warn!(namespace, request_id = entry.id(), "a call failed: {fault}");
+            }
+            (fault.outcome(), fault.advice(namespace, entry.id()))
+        }
+        Err(Failure::Client(outcome, advice)) => {
+            entry.end(outcome, Some(advice));
+            (outcome, advice.to_owned())
+        }
+    };
+    if request.method == "tools/call" {
+        translate(Answer::of(wire::tool_error(&advice)), request, era)
+    } else {
+        Message::Answer(StatusCode::OK, advice_error(outcome, &advice).body(&request.id))
+    }
+}
+
+fn outcome_of(answer: &Answer) -> Outcome {
+    match &answer.body {
+        Err(_) => Outcome::Error,
+        Ok(_) if answer.needs_input() => Outcome::InputRequired,
+        Ok(result) if result.get("isError").is_some_and(|flag| flag.get() == "true") => {
+            Outcome::ToolError
+        }
+        Ok(_) => Outcome::Ok,
+    }
+}
+
+fn translate(answer: Answer, request: &Request, era: Era) -> Message {
+    let is_read = request.method == "resources/read";
+    let (code, is_final) = (answer.error_code(), !answer.needs_input());
+    let Answer { status, body, mut envelope } = answer;
+    envelope.set("jsonrpc", raw("2.0"));
+    envelope.set("id", request.id.clone());
+    match body {
+        Ok(mut result) => {
+            match era {
+                Era::Modern => modernize(&mut result, is_read && is_final),
+                Era::Legacy => antiquate(&mut result, is_read),
+            }
+            envelope.set("result", raw(&result));
+        }
+        Err(mut error) => {
+            match (era, code) {
+                (Era::Modern, Some(RESOURCE_NOT_FOUND)) => {
+                    error.set("code", raw(&RpcError::INVALID_PARAMS));
+                }
+                (Era::Modern, Some(URL_ELICITATION_REQUIRED)) => {
+                    error.set("code", raw(&PRECONDITION_REQUIRED));
+                }
+                (Era::Legacy, Some(RpcError::INVALID_PARAMS)) if is_read => {
+                    error.set("code", raw(&RESOURCE_NOT_FOUND));
+                }
+                _ => {}
+            }
+            envelope.set("error", raw(&error));
+        }
+    }
+    // To a legacy client an error status means that its session or its token is gone.
+    let status =
+        if era == Era::Modern && status.is_client_error() { status } else { StatusCode::OK };
+    Message::Answer(status, Box::<str>::from(raw(&envelope)).into_boxed_bytes().into())
+}
+
+fn modernize(result: &mut RawObject, cacheable: bool) {
+    if result.get("resultType").is_none() {
+        result.set("resultType", raw("complete"));
+    }
+    if cacheable {
+        if result.get("ttlMs").is_none() {
+            result.set("ttlMs", raw(&0));
+        }
+        // The upstream may think it public, but scopes and rules have decided who reads it.
+        result.set("cacheScope", raw("private"));
+    }
+}
+
+fn antiquate(result: &mut RawObject, cacheable: bool) {
+    result.remove("resultType");
+    if cacheable {
+        result.remove("ttlMs");
+        result.remove("cacheScope");
+    }
+    if result.get("structuredContent").map(RawValue::get).is_some_and(|json| !json.starts_with('{'))
+    {
+        result.remove("structuredContent");
+    }
+}

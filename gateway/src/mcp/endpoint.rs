@@ -1,0 +1,252 @@
+//! From an HTTP request to the code for its method.
+
+use std::sync::Arc;
+
+use axum::{
+    extract::Request,
+    http::{HeaderMap, Method, StatusCode, header},
+    response::{IntoResponse, Response},
+};
+use identity::Caller;
+use serde_json::value::RawValue;
+use tokio::sync::watch;
+use wire::{Accept, Message, RawObject, RpcError, raw};
+
+use super::{
+    forward, handshake,
+    incoming::{self, Envelope, Incoming},
+    listen, lists,
+    refusal::{Refusal, advice_error},
+    session::{Note, Preferences},
+    view::{List, View},
+};
+use crate::{
+    Gateway, Person,
+    audit::{Entry, Outcome},
+    live::Live,
+    protocol::{self, Era, meta},
+};
+
+/// How long a host may keep a list.
+const LIST_TTL_MS: u32 = 30_000;
+
+/// One request from a verified caller.
+pub(super) struct Visit {
+    pub(super) gateway: Arc<Gateway>,
+    pub(super) live: Arc<Live>,
+    pub(super) caller: Caller,
+    pub(super) person: Person,
+    pub(super) only: Option<String>,
+    pub(super) headers: HeaderMap,
+    pub(super) accept: Accept,
+    pub(super) note: Option<Note>,
+    pub(super) era: Era,
+    pub(super) id: Box<RawValue>,
+    pub(super) entry: Entry,
+}
+
+/// Serves `/mcp`, or with `only`, `/mcp/<namespace>`.
+pub(crate) async fn serve(
+    gateway: Arc<Gateway>,
+    only: Option<String>,
+    request: Request,
+) -> Response {
+    let entry = Entry::start(&gateway.audit);
+    let request_id = entry.request_id.clone();
+    let mut response = admit(gateway, only, request, entry).await;
+    response.headers_mut().insert(wire::REQUEST_ID_HEADER, request_id);
+    response
+}
+
+async fn admit(
+    gateway: Arc<Gateway>,
+    only: Option<String>,
+    request: Request,
+    mut entry: Entry,
+) -> Response {
+    let live = gateway.live();
+    let (parts, body) = request.into_parts();
+    if parts.headers.get(header::ORIGIN).is_some_and(|origin| !live.allows_origin(origin)) {
+        let advice = "Pages from this origin may not call the gateway. The operator can add it to `allowed_origins`.";
+        entry.end(Outcome::Denied, Some(advice));
+        return RpcError::http(StatusCode::FORBIDDEN, advice).into_response();
+    }
+    let caller = match live.verifier.authenticate(&parts.headers).await {
+        Ok(caller) => caller,
+        Err(error) => {
+            entry.end(Outcome::Unauthenticated, Some(&error.to_string()));
+            return live.with_resource(only.as_deref(), |resource| resource.refuse_token(&error));
+        }
+    };
+
+    let person = Person::of(&caller);
+    let note = gateway.sessions.open(&person, &parts.headers);
+    let (accept, headers) = (Accept::of(&parts.headers), parts.headers);
+    let (era, id) = (Era::Legacy, Box::default());
+    let mut visit =
+        Visit { gateway, live, caller, person, only, headers, accept, note, era, id, entry };
+    if visit.only.as_ref().is_some_and(|only| visit.live.upstream(only).is_none()) {
+        let error = RpcError::http(
+            StatusCode::NOT_FOUND,
+            "No server has this namespace. `/mcp` serves them all.",
+        );
+        return visit.refuse(None, Refusal::Protocol(Outcome::NotFound, error)).await;
+    }
+    match parts.method {
+        Method::POST => {}
+        Method::GET if visit.note.is_some() && accept != Accept::Json => {
+            return listen::legacy(visit).await;
+        }
+        _ => return wire::post_only(),
+    }
+
+    let limits = &visit.live.config.limits;
+    let (bytes, depth) = (limits.body_bytes.get(), limits.json_depth.get().into());
+    let json = wire::read_json(body, bytes, depth, limits.body_timeout_seconds.get()).await;
+    match json.map_err(|error| (None, error)).and_then(|json| incoming::parse(&json)) {
+        Ok(Incoming::Request(id, envelope)) => {
+            visit.id = id;
+            return dispatch(visit, envelope).await;
+        }
+        Ok(Incoming::Notification(envelope)) => visit.notified(&envelope),
+        Ok(Incoming::Response(id, message)) => {
+            let id = wire::raw_str(&id).unwrap_or_default().into_owned();
+            visit.gateway.sessions.answers.wake((visit.person, id), message);
+        }
+        Err((id, error)) => {
+            visit.id = id.unwrap_or_default();
+            return visit.refuse(None, error.into()).await;
+        }
+    }
+    StatusCode::ACCEPTED.into_response()
+}
+
+async fn dispatch(mut visit: Visit, envelope: Envelope) -> Response {
+    use Era::{Legacy, Modern};
+
+    visit.entry.method(&envelope.method);
+    match envelope.era(&visit.headers) {
+        Ok(era) => visit.era = era,
+        Err(error) => return visit.refuse(Some(&envelope), error.into()).await,
+    }
+    let params = &envelope.params;
+    let outcome = match (&*envelope.method, visit.era) {
+        ("tools/call" | "prompts/get" | "resources/read" | "completion/complete", _) => {
+            return forward::forward(visit, envelope).await;
+        }
+        ("subscriptions/listen", Modern) => return listen::modern(visit, envelope).await,
+        ("tools/list", _) => lists::list(&visit, List::Tools, params).await,
+        ("prompts/list", _) => lists::list(&visit, List::Prompts, params).await,
+        ("resources/list", _) => lists::list(&visit, List::Resources, params).await,
+        ("resources/templates/list", _) => lists::list(&visit, List::Templates, params).await,
+        ("server/discover", Modern) => Ok(handshake::discover(&visit).await),
+        ("initialize", Legacy) => Ok(handshake::initialize(&visit, params).await),
+        ("ping", Legacy) => Ok(visit.answer(RawObject::default()).await),
+        ("logging/setLevel", Legacy) => handshake::set_log_level(&visit, params).await,
+        ("resources/subscribe", Legacy) => listen::subscribe(&mut visit, &envelope).await,
+        ("resources/unsubscribe", Legacy) => listen::unsubscribe(&visit, params).await,
+        (method, era) => {
+            let status = if era == Modern { StatusCode::NOT_FOUND } else { StatusCode::OK };
+            let message =
+                format!("The method `{method:.60}` is not offered in this protocol version.");
+            Err(RpcError::new(status, RpcError::METHOD_NOT_FOUND, message).into())
+        }
+    };
+    match outcome {
+        Ok(response) => response,
+        Err(refusal) => visit.refuse(Some(&envelope), refusal).await,
+    }
+}
+
+impl Visit {
+    pub(super) fn view(&self) -> View<'_> {
+        View { live: &self.live, caller: &self.caller, only: self.only.as_deref() }
+    }
+
+    pub(super) fn preferences(&self) -> Option<watch::Sender<Preferences>> {
+        Some(self.gateway.sessions.preferences(&self.person, self.note.as_ref()?))
+    }
+
+    /// What names this request, or the request `id`, among one client's calls.
+    pub(super) fn call_key(&self, id: &RawValue) -> (Person, Option<u64>, String) {
+        (self.person.clone(), self.note.as_ref().map(|note| note.nonce), id.get().to_owned())
+    }
+
+    fn notified(&self, envelope: &Envelope) {
+        if let ("notifications/cancelled", Some(id)) =
+            (&*envelope.method, envelope.params.get("requestId"))
+        {
+            self.gateway.sessions.cancellations.wake(self.call_key(id), ());
+        }
+    }
+
+    /// Notes in the audit who is calling, and through which client.
+    pub(super) fn sign(&mut self, envelope: Option<&Envelope>) {
+        let info = envelope.and_then(|envelope| envelope.meta.object(meta::CLIENT));
+        let declared = info.as_ref().and_then(|info| info.text("name"));
+        let noted = self.note.as_ref().and_then(|note| Some(note.client.as_ref()?.name.as_str()));
+        let user_agent = self.headers.get(header::USER_AGENT).and_then(|value| value.to_str().ok());
+        self.entry.by(&self.caller, declared.as_deref().or(noted).or(user_agent));
+    }
+
+    /// Answers with a result of the gateway's own.
+    pub(super) async fn answer(&self, mut result: RawObject<'_>) -> Response {
+        if self.era == Era::Modern {
+            result.set("resultType", raw("complete"));
+            result.set(
+                "_meta",
+                raw(&serde_json::json!({ meta::SERVER: protocol::implementation() })),
+            );
+        }
+        let answer = Message::Answer(StatusCode::OK, wire::result_body(&self.id, &result));
+        wire::deliver(self.accept, futures::stream::iter([answer])).await
+    }
+
+    pub(super) async fn answer_cacheable(&self, mut result: RawObject<'_>) -> Response {
+        if self.era == Era::Modern {
+            result.set("ttlMs", raw(&LIST_TTL_MS));
+            // What is listed depends on who asks.
+            result.set("cacheScope", raw("private"));
+        }
+        self.answer(result).await
+    }
+
+    pub(super) async fn refuse(
+        mut self,
+        envelope: Option<&Envelope>,
+        refusal: Refusal,
+    ) -> Response {
+        self.sign(envelope);
+        let (error, retry_seconds) = match refusal {
+            Refusal::Scope(namespace) => {
+                self.entry.end(Outcome::NoScope, Some(&format!("needs the scope `{namespace}`")));
+                return self.live.with_resource(self.only.as_deref(), |resource| {
+                    resource.refuse_scope(&self.caller, &namespace, Some(&self.id))
+                });
+            }
+            Refusal::Protocol(outcome, error) => {
+                self.entry.end(outcome, Some(error.message()));
+                (Err(error), None)
+            }
+            Refusal::Advice { outcome, text, retry_seconds } => {
+                self.entry.end(outcome, Some(&text));
+                let for_model = envelope.is_some_and(|envelope| envelope.method == "tools/call");
+                (
+                    if for_model { Ok(text) } else { Err(advice_error(outcome, &text)) },
+                    retry_seconds,
+                )
+            }
+        };
+        let mut response = match error {
+            Ok(text) => self.answer(wire::tool_error(&text)).await,
+            Err(error) => {
+                let answer = Message::Answer(error.status, error.body(&self.id));
+                wire::deliver(self.accept, futures::stream::iter([answer])).await
+            }
+        };
+        if let Some(seconds) = retry_seconds {
+            response.headers_mut().insert(header::RETRY_AFTER, seconds.into());
+        }
+        response
+    }
+}

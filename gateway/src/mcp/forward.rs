@@ -1,0 +1,111 @@
+//! Carrying a request to its upstream, and the answer back.
+
+use std::sync::Arc;
+
+use axum::{
+    http::{HeaderMap, HeaderValue, header::USER_AGENT},
+    response::Response,
+};
+use serde_json::json;
+use wire::{Accept, RawObject, raw};
+
+use super::{
+    answer::{Failure, conclude},
+    endpoint::Visit,
+    incoming::Envelope,
+    legacy_input,
+    route::{Route, route},
+};
+use crate::{
+    audit::Outcome,
+    protocol::{self, Era, Outbox, meta},
+    upstream::Request,
+};
+
+pub(super) async fn forward(mut visit: Visit, mut envelope: Envelope) -> Response {
+    let Route { upstream, method, mirrored } = match route(&mut visit, &mut envelope).await {
+        Ok(route) => route,
+        Err(refusal) => return visit.refuse(Some(&envelope), refusal).await,
+    };
+    visit.sign(Some(&envelope));
+    let context = context(&mut visit, &envelope);
+    let meta = modern_meta(&visit, envelope.meta);
+    let call_key = (visit.era == Era::Legacy).then(|| visit.call_key(&visit.id));
+
+    // Of the visit, only this much goes on, so a long call keeps no old configuration alive.
+    let Visit { caller, id, era, accept, mut entry, gateway, .. } = visit;
+    let sessions = Arc::clone(&gateway.sessions);
+    let Envelope { params, extra, .. } = envelope;
+    let mut request = Request { caller, id, method, params, meta, extra, mirrored, context };
+
+    let messages = Outbox::stream(move |mut outbox| async move {
+        let outcome = match call_key {
+            None => upstream.call(&request, &mut outbox).await.map_err(Failure::Upstream),
+            Some(key) => tokio::select! {
+                biased;
+                () = sessions.cancellations.wait_for(key) => {
+                    Err(Failure::Client(Outcome::Cancelled, "The call was cancelled; its outcome is unknown."))
+                }
+                outcome = legacy_input::call(&upstream, &mut request, &sessions, &mut outbox) => outcome,
+            },
+        };
+        let answer = conclude(outcome, &request, era, &upstream.namespace, &mut entry);
+        drop(entry);
+        outbox.send(answer).await;
+    });
+    wire::deliver(accept, messages).await
+}
+
+/// The headers for a trusted upstream. This also starts the call's span.
+fn context(visit: &mut Visit, envelope: &Envelope) -> HeaderMap {
+    let in_header = visit.headers.get("traceparent").and_then(|value| value.to_str().ok());
+    let in_body = envelope.meta.text("traceparent");
+    let parent = in_body.as_deref().or(in_header);
+    let own = visit.entry.forwarding(parent);
+    let traceparent = own.as_deref().or(parent).and_then(|value| HeaderValue::from_str(value).ok());
+
+    let mut context = HeaderMap::new();
+    context.insert(wire::REQUEST_ID_HEADER, visit.entry.request_id.clone());
+    if let Some(user_agent) = visit.headers.get(USER_AGENT) {
+        context.insert(USER_AGENT, user_agent.clone());
+    }
+    if let Some(traceparent) = traceparent.filter(|value| value.len() < 256) {
+        context.insert("traceparent", traceparent);
+    }
+    context
+}
+
+/// `_meta` as a modern client would have sent it.
+fn modern_meta(visit: &Visit, mut meta: RawObject<'static>) -> RawObject<'static> {
+    if visit.era == Era::Legacy {
+        let note = visit.note.as_ref();
+        // Questions and logs travel on a stream, so a client that takes none gets neither.
+        let streams = visit.accept != Accept::Json;
+        let capabilities = note.filter(|_| streams).map(|note| note.capabilities.clone());
+        meta.set(meta::VERSION, raw(protocol::MODERN));
+        meta.set(meta::CAPABILITIES, capabilities.unwrap_or_else(|| raw(&json!({}))));
+        if let Some(client) = note.and_then(|note| note.client.as_ref()) {
+            meta.set(meta::CLIENT, raw(client));
+        }
+        if streams {
+            let level = note.and_then(|note| visit.gateway.sessions.log_level(&visit.person, note));
+            meta.set(meta::LOG_LEVEL, raw(level.as_deref().unwrap_or("info")));
+        }
+    }
+    if let Some(capabilities) = without_tasks(&meta) {
+        meta.set(meta::CAPABILITIES, capabilities);
+    }
+    meta
+}
+
+/// The gateway does not route `tasks/*`, so an upstream must not answer with a task.
+fn without_tasks(meta: &RawObject) -> Option<Box<serde_json::value::RawValue>> {
+    let mut capabilities = meta.object(meta::CAPABILITIES)?;
+    let legacy = capabilities.remove("tasks").is_some();
+    let mut extensions = capabilities.object("extensions").unwrap_or_default().into_owned();
+    let modern = extensions.remove(protocol::TASKS_EXTENSION).is_some();
+    if modern {
+        capabilities.set("extensions", raw(&extensions));
+    }
+    (legacy || modern).then(|| raw(&capabilities))
+}

@@ -1,0 +1,76 @@
+//! What the gateway says about itself: `initialize`, `server/discover`, and a legacy client's settings.
+
+use axum::response::Response;
+use serde_json::{Value, json};
+use wire::{RawObject, raw};
+
+use super::{
+    endpoint::Visit, incoming::supported_versions, refusal::Refusal, session::Note, view::View,
+};
+use crate::protocol::{self, APPS_EXTENSION};
+
+pub(super) async fn initialize(visit: &Visit, params: &RawObject<'_>) -> Response {
+    let wanted = params.text("protocolVersion").unwrap_or_default();
+    let version = protocol::LEGACY.into_iter().find(|&known| known == wanted);
+    let mut result = greeting(visit.view()).await;
+    result.set("protocolVersion", raw(version.unwrap_or(protocol::NEWEST_LEGACY)));
+    result.set("serverInfo", raw(&protocol::implementation()));
+
+    let mut response = visit.answer(result).await;
+    if let Some(id) = visit.gateway.sessions.seal(&visit.person, &Note::from_handshake(params)) {
+        response.headers_mut().insert(wire::SESSION_HEADER, id);
+    }
+    response
+}
+
+pub(super) async fn discover(visit: &Visit) -> Response {
+    let mut result = greeting(visit.view()).await;
+    result.set("supportedVersions", raw(&supported_versions()));
+    visit.answer_cacheable(result).await
+}
+
+/// Declares every feature, since an upstream that has it may come up or be added at any time.
+async fn greeting(view: View<'_>) -> RawObject<'static> {
+    view.settle().await;
+    let catalogs = view.catalogs();
+    let apps = catalogs
+        .iter()
+        .find_map(|catalog| catalog.capabilities.get("extensions")?.get(APPS_EXTENSION));
+    let features = [
+        ("tools", json!({ "listChanged": true })),
+        ("prompts", json!({ "listChanged": true })),
+        ("resources", json!({ "listChanged": true, "subscribe": true })),
+        ("completions", json!({})),
+        ("logging", json!({})),
+    ];
+    let extensions = apps.map(|apps| ("extensions", json!({ APPS_EXTENSION: apps })));
+
+    let instructions = catalogs.iter().filter_map(|catalog| {
+        let (namespace, text) = (&catalog.namespace, catalog.instructions.as_ref()?);
+        Some(match view.only {
+            Some(_) => text.clone(),
+            None => format!("## {namespace} (its tools start with `{namespace}_`)\n{text}"),
+        })
+    });
+    let instructions = instructions.collect::<Vec<_>>().join("\n\n");
+
+    let mut result = RawObject::default();
+    result.set("capabilities", raw(&features.into_iter().chain(extensions).collect::<Value>()));
+    if !instructions.is_empty() {
+        result.set("instructions", raw(&instructions));
+    }
+    result
+}
+
+pub(super) async fn set_log_level(
+    visit: &Visit,
+    params: &RawObject<'_>,
+) -> Result<Response, Refusal> {
+    let level = params.text("level").filter(|level| protocol::severity(level).is_some());
+    let level = level
+        .ok_or_else(|| Refusal::invalid_params("`level` must be a log level, such as `info`."))?;
+    if let Some(preferences) = visit.preferences() {
+        preferences.send_modify(|preferences| preferences.log_level = Some(level.into_owned()));
+    }
+    Ok(visit.answer(RawObject::default()).await)
+}

@@ -1,0 +1,103 @@
+//! A server's `input_required`, as a legacy client expects to be asked.
+//!
+//! Each input request goes to the client as a request on the call's stream. The client answers in a
+//! POST of its own, and the gateway repeats the call with the answers.
+
+use std::time::Duration;
+
+use serde_json::{json, value::RawValue};
+use wire::{Message, RawObject, raw};
+
+use super::{Sessions, answer::Failure};
+use crate::{
+    Person,
+    audit::Outcome,
+    protocol::{Outbox, capability_for},
+    upstream::{Answer, PATIENCE, Request, Upstream},
+};
+
+const MAX_ROUNDS: usize = 50;
+/// Between rounds in which the server asks nothing and only wants to be called again.
+const POLL: Duration = Duration::from_millis(500);
+
+pub(super) async fn call(
+    upstream: &Upstream,
+    request: &mut Request,
+    sessions: &Sessions,
+    outbox: &mut Outbox,
+) -> Result<Answer, Failure> {
+    for _ in 0..MAX_ROUNDS {
+        let answer = upstream.call(request, outbox).await.map_err(Failure::Upstream)?;
+        let (true, Ok(result)) = (answer.needs_input(), &answer.body) else { return Ok(answer) };
+
+        let questions = result.object("inputRequests").unwrap_or_default();
+        let mut responses = RawObject::default();
+        for (key, question) in questions.entries().collect::<Vec<_>>() {
+            responses.set(key, Box::pin(ask(request, question, sessions, outbox)).await?);
+        }
+        request.params.remove("inputResponses");
+        request.params.remove("requestState");
+        if responses.is_empty() {
+            tokio::time::sleep(POLL).await;
+        } else {
+            request.params.set("inputResponses", raw(&responses));
+        }
+        if let Some(state) = result.get("requestState") {
+            request.params.set("requestState", state.to_owned());
+        }
+    }
+    Err(Failure::Client(
+        Outcome::Error,
+        "The server kept asking for input, so the call was given up.",
+    ))
+}
+
+async fn ask(
+    request: &Request,
+    question: &RawValue,
+    sessions: &Sessions,
+    outbox: &mut Outbox,
+) -> Result<Box<RawValue>, Failure> {
+    let unanswered = |why| Failure::Client(Outcome::InputRequired, why);
+    let mut message = RawObject::parse(question.get()).unwrap_or_default();
+    let capability = message.text("method").and_then(|method| capability_for(&method));
+    if !capability.is_some_and(|capability| request.declares(capability)) {
+        return Err(unanswered(
+            "The server needs input that this client did not say it can give, so the call did not \
+             finish. Use a client that supports elicitation, sampling or roots.",
+        ));
+    }
+
+    let id = uuid::Uuid::new_v4().to_string();
+    name_url_elicitation(&mut message, &id);
+    message.set("jsonrpc", raw("2.0"));
+    message.set("id", raw(&id));
+    let response = sessions.answers.wait_for((Person::of(&request.caller), id));
+    let asking = async {
+        outbox.send(Message::Notification(raw(&message).to_string().into())).await;
+        response.await
+    };
+    let response = tokio::time::timeout(PATIENCE, asking).await;
+    let response = response.map_err(|_| {
+        unanswered("Nobody answered the server's question in time, so the call did not finish.")
+    })?;
+
+    match response.get("result") {
+        Some(result) => Ok(result.to_owned()),
+        None if capability == Some("elicitation") => Ok(raw(&json!({ "action": "cancel" }))),
+        None => Err(unanswered(
+            "The client refused the server's request for input, so the call did not finish.",
+        )),
+    }
+}
+
+/// The legacy era requires an id on a request to visit a URL.
+fn name_url_elicitation(message: &mut RawObject, id: &str) {
+    let params = message.object("params").map(RawObject::into_owned);
+    if let Some(mut params) =
+        params.filter(|p| p.get("url").is_some() && p.get("elicitationId").is_none())
+    {
+        params.set("elicitationId", raw(id));
+        message.set("params", raw(&params));
+    }
+}

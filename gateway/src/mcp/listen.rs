@@ -1,0 +1,288 @@
+//! Long streams of list changes and resource updates: the modern `subscriptions/listen`, and the
+//! legacy GET with `resources/subscribe`.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    hash::{DefaultHasher, Hash, Hasher},
+    sync::Arc,
+    time::Duration,
+};
+
+use axum::{
+    http::{HeaderMap, StatusCode},
+    response::Response,
+};
+use futures::{
+    StreamExt,
+    stream::{self, BoxStream, SelectAll},
+};
+use identity::Caller;
+use serde_json::{Value, json, value::RawValue};
+use tokio::sync::watch;
+use wire::{Accept, Message, RawObject, RpcError, raw};
+
+use super::{
+    endpoint::Visit,
+    incoming::Envelope,
+    refusal::Refusal,
+    route,
+    session::Preferences,
+    view::{List, View, resource},
+};
+use crate::{
+    Gateway,
+    audit::Outcome,
+    live::Live,
+    protocol::{Era, Outbox, meta, notification},
+};
+
+const MAX_SUBSCRIPTIONS: usize = 100;
+const MAX_URI_BYTES: usize = 2048;
+/// How often an open stream checks its token, and reopens what its upstreams have closed.
+const TICK: Duration = Duration::from_secs(2);
+
+/// Each kind of list change: its name in a filter, its notification, and the lists that it covers.
+const CHANGES: [(&str, &str, &[List]); 3] = [
+    ("toolsListChanged", "notifications/tools/list_changed", &[List::Tools]),
+    ("promptsListChanged", "notifications/prompts/list_changed", &[List::Prompts]),
+    (
+        "resourcesListChanged",
+        "notifications/resources/list_changed",
+        &[List::Resources, List::Templates],
+    ),
+];
+
+pub(super) async fn modern(mut visit: Visit, envelope: Envelope) -> Response {
+    let filter =
+        envelope.params.get("notifications").and_then(|json| serde_json::from_str(json.get()).ok());
+    let (Some(Value::Object(filter)), false) = (filter, visit.accept == Accept::Json) else {
+        let message =
+            "Listening needs `notifications` as an object, and `Accept: text/event-stream`.";
+        return visit
+            .refuse(
+                Some(&envelope),
+                RpcError::bad_request(RpcError::INVALID_PARAMS, message).into(),
+            )
+            .await;
+    };
+    if let Err(too_fast) = visit.live.rate_limits.admit_caller(&visit.person) {
+        return visit.refuse(Some(&envelope), too_fast.into()).await;
+    }
+    visit.sign(Some(&envelope));
+    visit.view().settle().await;
+
+    let wanted =
+        filter.get("resourceSubscriptions").and_then(Value::as_array).into_iter().flatten();
+    let allowed = wanted
+        .filter_map(Value::as_str)
+        .take(MAX_SUBSCRIPTIONS)
+        .filter(|uri| owner(visit.view(), uri).is_some());
+    let subscriptions = allowed.map(str::to_owned).collect();
+    let preferences = watch::Sender::new(Preferences { subscriptions, ..Preferences::default() });
+    let changes =
+        CHANGES.iter().filter(|(name, ..)| filter.get(*name) == Some(&Value::Bool(true))).collect();
+    open(visit, changes, preferences).await
+}
+
+pub(super) async fn legacy(visit: Visit) -> Response {
+    visit.view().settle().await;
+    let preferences = visit.preferences().unwrap_or_default();
+    open(visit, CHANGES.iter().collect(), preferences).await
+}
+
+pub(super) async fn subscribe(visit: &mut Visit, envelope: &Envelope) -> Result<Response, Refusal> {
+    visit.live.rate_limits.admit_caller(&visit.person)?;
+    route::by_uri(visit, "resources/subscribe", &envelope.params).await?;
+    let uri = envelope.params.text("uri").unwrap_or_default().into_owned();
+    // Without a session there is no stream to send updates on, which is no error.
+    if let Some(preferences) = visit.preferences() {
+        if preferences.borrow().subscriptions.len() >= MAX_SUBSCRIPTIONS
+            || uri.len() > MAX_URI_BYTES
+        {
+            return Err(Refusal::invalid_params(format!(
+                "The limit is {MAX_SUBSCRIPTIONS} subscriptions, with URIs of up to {MAX_URI_BYTES} bytes."
+            )));
+        }
+        preferences.send_if_modified(|preferences| preferences.subscriptions.insert(uri));
+    }
+    visit.sign(Some(envelope));
+    visit.entry.end(Outcome::Ok, None);
+    Ok(visit.answer(RawObject::default()).await)
+}
+
+pub(super) async fn unsubscribe(
+    visit: &Visit,
+    params: &RawObject<'_>,
+) -> Result<Response, Refusal> {
+    let uri =
+        params.text("uri").ok_or_else(|| Refusal::invalid_params("`uri` must be a string."))?;
+    if let Some(preferences) = visit.preferences() {
+        preferences.send_if_modified(|preferences| preferences.subscriptions.remove(&*uri));
+    }
+    Ok(visit.answer(RawObject::default()).await)
+}
+
+type Change = (&'static str, &'static str, &'static [List]);
+
+async fn open(
+    visit: Visit,
+    changes: Vec<&'static Change>,
+    preferences: watch::Sender<Preferences>,
+) -> Response {
+    // Each open stream holds one clone of this counter.
+    let counted = Arc::clone(&visit.gateway.listeners);
+    let limit = visit.live.config.limits.listening_streams.get();
+    if Arc::strong_count(&counted) - 1 > limit {
+        let message =
+            format!("The gateway is at its limit of {limit} listening streams. Try again later.");
+        let error = RpcError::http(StatusCode::SERVICE_UNAVAILABLE, message);
+        return visit.refuse(None, Refusal::Protocol(Outcome::Overloaded, error)).await;
+    }
+
+    let Visit { gateway, caller, only, headers, era, id, .. } = visit;
+    let subscription = (era == Era::Modern).then_some(id);
+    let listener = Listener { gateway, caller, only, headers, subscription, changes, preferences };
+    wire::stream_events(Outbox::stream(|outbox| async move {
+        listener.run(outbox).await;
+        drop(counted);
+    }))
+}
+
+struct Listener {
+    gateway: Arc<Gateway>,
+    caller: Caller,
+    only: Option<String>,
+    headers: HeaderMap,
+    /// The id of a modern request, which each of its notifications carries.
+    subscription: Option<Box<RawValue>>,
+    changes: Vec<&'static Change>,
+    preferences: watch::Sender<Preferences>,
+}
+
+/// Each upstream's updates, and then `None` to say that its stream has ended.
+type Updates = SelectAll<BoxStream<'static, Option<RawObject<'static>>>>;
+
+impl Listener {
+    async fn run(&self, mut outbox: Outbox) {
+        let (mut changed, mut preferences) =
+            (self.gateway.shared.changes.subscribe(), self.preferences.subscribe());
+        let mut seen = self.fingerprints();
+        let (mut updates, mut stale) = (self.open_updates().await, false);
+        if self.subscription.is_some() {
+            self.notify(&mut outbox, "notifications/subscriptions/acknowledged", self.accepted())
+                .await;
+        }
+
+        let mut tick = tokio::time::interval_at(tokio::time::Instant::now() + TICK, TICK);
+        loop {
+            tokio::select! {
+                () = self.gateway.closing.cancelled() => break,
+                _ = changed.changed() => {
+                    let before = std::mem::replace(&mut seen, self.fingerprints());
+                    for ((_, method, _), _) in self.changes.iter().zip(before.iter().zip(&seen)).filter(|(_, (a, b))| a != b) {
+                        self.notify(&mut outbox, method, RawObject::default()).await;
+                    }
+                    stale = true;
+                }
+                _ = preferences.changed() => updates = self.open_updates().await,
+                Some(update) = updates.next() => match update {
+                    Some(params) if self.may_read(&params) => {
+                        self.notify(&mut outbox, "notifications/resources/updated", params).await;
+                    }
+                    Some(_) => {}
+                    None => stale = true,
+                },
+                _ = tick.tick() => {
+                    // A stream must not outlive its token, or a change in what the token grants.
+                    let caller = self.gateway.live().verifier.authenticate(&self.headers).await;
+                    if caller.as_ref() != Ok(&self.caller) {
+                        break;
+                    }
+                    if std::mem::take(&mut stale) {
+                        updates = self.open_updates().await;
+                    }
+                }
+            }
+        }
+
+        if let Some(id) = &self.subscription {
+            let result = json!({ "resultType": "complete", "_meta": { meta::SUBSCRIPTION: id } });
+            outbox.send(Message::Answer(StatusCode::OK, wire::result_body(id, &result))).await;
+        }
+    }
+
+    fn view<'a>(&'a self, live: &'a Live) -> View<'a> {
+        View { live, caller: &self.caller, only: self.only.as_deref() }
+    }
+
+    /// Of what this caller is shown, so that a change which they cannot see tells them nothing.
+    fn fingerprints(&self) -> Vec<u64> {
+        let live = self.gateway.live();
+        let (view, catalogs) = (self.view(&live), self.view(&live).catalogs());
+        let fingerprint = |lists: &[List]| {
+            let mut hasher = DefaultHasher::new();
+            let entries = lists.iter().flat_map(|&list| view.list(list, &catalogs));
+            entries.for_each(|(_, json)| json.get().hash(&mut hasher));
+            hasher.finish()
+        };
+        self.changes.iter().map(|(_, _, lists)| fingerprint(lists)).collect()
+    }
+
+    fn subscriptions(&self) -> BTreeSet<String> {
+        self.preferences.borrow().subscriptions.clone()
+    }
+
+    fn accepted(&self) -> RawObject<'static> {
+        let uris = Some(self.subscriptions()).filter(|uris| !uris.is_empty());
+        let changes = self.changes.iter().map(|(name, ..)| (*name, json!(true)));
+        let accepted: Value =
+            changes.chain(uris.map(|uris| ("resourceSubscriptions", json!(uris)))).collect();
+        let mut params = RawObject::default();
+        params.set("notifications", raw(&accepted));
+        params
+    }
+
+    fn may_read(&self, update: &RawObject) -> bool {
+        update.text("uri").is_some_and(|uri| owner(self.view(&self.gateway.live()), &uri).is_some())
+    }
+
+    async fn open_updates(&self) -> Updates {
+        let live = self.gateway.live();
+        let mut by_namespace: BTreeMap<Arc<str>, Vec<String>> = BTreeMap::new();
+        for uri in self.subscriptions() {
+            if let Some(namespace) = owner(self.view(&live), &uri) {
+                by_namespace.entry(namespace).or_default().push(uri);
+            }
+        }
+        let mut all = Updates::new();
+        for (namespace, uris) in by_namespace {
+            let Some(upstream) = live.upstream(&namespace) else { continue };
+            let offered = upstream.catalog().is_some_and(|catalog| {
+                catalog.capabilities.pointer("/resources/subscribe") == Some(&Value::Bool(true))
+            });
+            if offered {
+                let updates = stream::iter(upstream.updates(&self.caller, uris).await).flatten();
+                all.push(updates.map(Some).chain(stream::iter([None])).boxed());
+            }
+        }
+        all
+    }
+
+    async fn notify(&self, outbox: &mut Outbox, method: &str, mut params: RawObject<'static>) {
+        let mut meta = params.take_object("_meta").unwrap_or_default();
+        meta.remove(meta::SUBSCRIPTION);
+        if let Some(id) = &self.subscription {
+            meta.set(meta::SUBSCRIPTION, id.clone());
+        }
+        if !meta.is_empty() {
+            params.set("_meta", raw(&meta));
+        }
+        outbox.send(Message::Notification(notification(method, &params))).await;
+    }
+}
+
+/// The namespace that serves `uri`, if the caller may read it.
+fn owner(view: View, uri: &str) -> Option<Arc<str>> {
+    let namespace = &view.owner_of(uri, Era::Modern).ok()?.namespace;
+    view.live.policy.lists(view.caller, resource(namespace, uri)).then(|| Arc::clone(namespace))
+}

@@ -1,0 +1,44 @@
+//! The four lists, answered from the catalogs and never by an upstream.
+
+use axum::response::Response;
+use wire::{RawObject, raw};
+
+use super::{endpoint::Visit, refusal::Refusal, view::List};
+
+const PAGE: usize = 500;
+
+pub(super) async fn list(
+    visit: &Visit,
+    list: List,
+    params: &RawObject<'_>,
+) -> Result<Response, Refusal> {
+    let view = visit.view();
+    view.settle().await;
+    let catalogs = view.catalogs();
+    let entries = view.list(list, &catalogs);
+
+    let start = match params.get("cursor").map(serde_json::value::RawValue::get) {
+        None | Some("null" | r#""""#) => Some(0),
+        Some(_) => {
+            params.text("cursor").and_then(|cursor| cursor.strip_prefix("from-")?.parse().ok())
+        }
+    };
+    let start = start.ok_or_else(|| {
+        Refusal::invalid_params("The cursor is not one of ours. Start without one.")
+    })?;
+    let page: Vec<_> = entries.iter().skip(start).take(PAGE).map(|(_, json)| json).collect();
+    let end = start.saturating_add(PAGE);
+
+    let key = match list {
+        List::Tools => "tools",
+        List::Prompts => "prompts",
+        List::Resources => "resources",
+        List::Templates => "resourceTemplates",
+    };
+    let mut result = RawObject::default();
+    result.set(key, raw(&page));
+    if end < entries.len() {
+        result.set("nextCursor", raw(&format!("from-{end}")));
+    }
+    Ok(visit.answer_cacheable(result).await)
+}

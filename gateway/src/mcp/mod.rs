@@ -1,0 +1,17 @@
+//! The MCP endpoint, in both eras.
+
+mod answer;
+mod endpoint;
+mod forward;
+mod handshake;
+mod incoming;
+mod legacy_input;
+mod listen;
+mod lists;
+mod refusal;
+mod route;
+mod session;
+mod view;
+
+pub(crate) use endpoint::serve;
+pub(crate) use session::Sessions;

@@ -1,0 +1,59 @@
+//! The ways in which the gateway says no.
+
+use std::sync::Arc;
+
+use axum::http::StatusCode;
+use wire::RpcError;
+
+use crate::{audit::Outcome, rate_limit::TooFast};
+
+pub(super) enum Refusal {
+    /// The request is wrong, and gets a JSON-RPC error.
+    Protocol(Outcome, RpcError),
+    /// The token lacks this namespace's scope: 403, with a challenge.
+    Scope(Arc<str>),
+    /// The request is sound. For a tool call this is a result with `isError`, because hosts show
+    /// those to the model and throw on an error status.
+    Advice { outcome: Outcome, text: String, retry_seconds: Option<u64> },
+}
+
+impl Refusal {
+    pub(super) fn invalid_params(message: impl Into<String>) -> Self {
+        Self::Protocol(
+            Outcome::Invalid,
+            RpcError::new(StatusCode::OK, RpcError::INVALID_PARAMS, message),
+        )
+    }
+
+    pub(super) fn advice(outcome: Outcome, text: String) -> Self {
+        Self::Advice { outcome, text, retry_seconds: None }
+    }
+}
+
+impl From<RpcError> for Refusal {
+    fn from(error: RpcError) -> Self {
+        Self::Protocol(Outcome::Invalid, error)
+    }
+}
+
+impl From<TooFast> for Refusal {
+    fn from(TooFast { message, wait_seconds }: TooFast) -> Self {
+        Self::Advice {
+            outcome: Outcome::RateLimited,
+            text: message,
+            retry_seconds: Some(wait_seconds),
+        }
+    }
+}
+
+/// Advice as a JSON-RPC error, for requests other than tool calls.
+pub(super) fn advice_error(outcome: Outcome, text: &str) -> RpcError {
+    let code = match outcome {
+        Outcome::Denied => 403,
+        Outcome::RateLimited => 429,
+        Outcome::Cancelled => 499,
+        Outcome::Unavailable | Outcome::Overloaded => 503,
+        _ => 502,
+    };
+    RpcError::new(StatusCode::OK, code, text)
+}

@@ -1,0 +1,165 @@
+//! Finding what a request asks for, and deciding whether it may go there.
+//!
+//! Arguments are cleaned first, so the rules and the audit see exactly what the upstream gets.
+
+use std::sync::Arc;
+
+use axum::http::HeaderMap;
+use serde_json::value::RawValue;
+use wire::{RawObject, raw};
+
+use super::{endpoint::Visit, incoming::Envelope, refusal::Refusal, view::resource};
+use crate::{
+    audit::Outcome,
+    mirror,
+    policy::{Arguments, Decision, Kind, Offer},
+    protocol::{Era, NAME_HEADER},
+    upstream::{Fault, Upstream},
+};
+
+/// A request that has passed every check, and whose `params` now use the upstream's own names.
+pub(super) struct Route {
+    pub(super) upstream: Arc<Upstream>,
+    pub(super) method: &'static str,
+    pub(super) mirrored: HeaderMap,
+}
+
+pub(super) async fn route(visit: &mut Visit, envelope: &mut Envelope) -> Result<Route, Refusal> {
+    let params = &mut envelope.params;
+    if let Some(name) = params.text("name").or(params.text("uri")) {
+        visit.entry.target(None, &name);
+    }
+    visit.live.rate_limits.admit_caller(&visit.person)?;
+    match &*envelope.method {
+        "tools/call" => by_name(visit, "tools/call", Kind::Tool, params).await,
+        "prompts/get" => by_name(visit, "prompts/get", Kind::Prompt, params).await,
+        "resources/read" => by_uri(visit, "resources/read", params).await,
+        _ => completion(visit, params).await,
+    }
+}
+
+async fn by_name(
+    visit: &mut Visit,
+    method: &'static str,
+    kind: Kind,
+    params: &mut RawObject<'static>,
+) -> Result<Route, Refusal> {
+    let name = text(params, "name")?;
+    let (upstream, local) =
+        visit.view().split(kind, &name).ok_or_else(|| visit.view().unknown(kind, &name))?;
+    let upstream = Arc::clone(upstream);
+    let namespace = &upstream.namespace;
+    visit.entry.target(Some(namespace), &format!("{namespace}_{local}"));
+    // Before the catalog, which a caller without the scope may learn nothing about.
+    if !visit.caller.may_use(namespace, true) {
+        return Err(Refusal::Scope(Arc::clone(namespace)));
+    }
+
+    upstream.await_connection().await;
+    let Some(catalog) = upstream.catalog() else {
+        let advice = Fault::Unavailable(String::new()).advice(namespace, visit.entry.id());
+        return Err(Refusal::advice(Outcome::Unavailable, advice));
+    };
+    let entry = catalog.named(kind).get(local).ok_or_else(|| visit.view().unknown(kind, &name))?;
+    visit.entry.target(Some(namespace), &entry.canonical);
+
+    let is_modern = visit.era == Era::Modern;
+    match params.get("arguments").map(RawValue::get) {
+        Some("null") => drop(params.remove("arguments")),
+        Some(sent) if !sent.starts_with('{') => {
+            return Err(Refusal::invalid_params("`arguments` must be an object."));
+        }
+        _ => {}
+    }
+    if is_modern {
+        mirror::check_parameters(&visit.headers, &entry.mirrored, params.get("arguments"))?;
+    }
+    let cleanable = params.get("arguments").filter(|_| kind == Kind::Tool);
+    if let Some(cleaned) =
+        cleanable.and_then(|sent| wire::clean_arguments(&entry.input_schema, sent))
+    {
+        params.set("arguments", cleaned);
+    }
+
+    let arguments = params.get("arguments");
+    let known = if method == "completion/complete" {
+        Arguments::NotYetKnown
+    } else {
+        Arguments::Given(arguments)
+    };
+    visit.entry.arguments(arguments, visit.live.config.audit.store_arguments);
+    authorize(visit, &upstream, catalog.offer(entry), known)?;
+    if kind == Kind::Tool {
+        visit.live.rate_limits.admit_tool(&visit.person, &entry.canonical)?;
+    }
+
+    let mut mirrored =
+        mirror::parameters(&entry.mirrored, arguments, is_modern.then_some(&visit.headers));
+    mirrored.insert(NAME_HEADER, mirror::encode(&entry.own));
+    params.set("name", raw(&entry.own));
+    Ok(Route { upstream, method, mirrored })
+}
+
+pub(super) async fn by_uri(
+    visit: &mut Visit,
+    method: &'static str,
+    params: &RawObject<'_>,
+) -> Result<Route, Refusal> {
+    let uri = text(params, "uri")?;
+    visit.entry.target(None, &uri);
+    visit.view().settle().await;
+    let upstream = Arc::clone(visit.view().owner_of(&uri, visit.era)?);
+    visit.entry.target(Some(&upstream.namespace), &uri);
+    authorize(visit, &upstream, resource(&upstream.namespace, &uri), Arguments::Given(None))?;
+    Ok(Route {
+        upstream,
+        method,
+        mirrored: HeaderMap::from_iter([(NAME_HEADER, mirror::encode(&uri))]),
+    })
+}
+
+/// Completion is allowed where its prompt or template is listed.
+async fn completion(visit: &mut Visit, params: &mut RawObject<'static>) -> Result<Route, Refusal> {
+    const METHOD: &str = "completion/complete";
+    let mut reference = params.object("ref").unwrap_or_default().into_owned();
+    let mut route = match reference.text("type").as_deref() {
+        Some("ref/prompt") => by_name(visit, METHOD, Kind::Prompt, &mut reference).await?,
+        Some("ref/resource") => by_uri(visit, METHOD, &reference).await?,
+        _ => {
+            return Err(Refusal::invalid_params(
+                "`ref.type` must be `ref/prompt` or `ref/resource`.",
+            ));
+        }
+    };
+    params.set("ref", raw(&reference));
+    route.mirrored.clear();
+    Ok(route)
+}
+
+fn authorize(
+    visit: &mut Visit,
+    upstream: &Upstream,
+    offer: Offer,
+    arguments: Arguments,
+) -> Result<(), Refusal> {
+    match visit.live.policy.decide(&visit.caller, offer, arguments) {
+        Decision::Allow(rule) => {
+            visit.entry.rule(rule);
+            Ok(())
+        }
+        Decision::NoScope => Err(Refusal::Scope(Arc::clone(&upstream.namespace))),
+        Decision::Deny { rule, why } => {
+            visit.entry.rule(Some(rule));
+            let text =
+                format!("A rule ({rule}) denies `{:.200}`, so nothing was run. {why}", offer.name);
+            Err(Refusal::advice(Outcome::Denied, text))
+        }
+    }
+}
+
+fn text(params: &RawObject, key: &str) -> Result<String, Refusal> {
+    params
+        .text(key)
+        .map(String::from)
+        .ok_or_else(|| Refusal::invalid_params(format!("`{key}` must be a string.")))
+}

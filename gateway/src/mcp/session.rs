@@ -1,0 +1,122 @@
+//! What a legacy client said in its handshake, without a session to remember it in.
+//!
+//! The session id is a sealed note that any replica can open. A missing or foreign one is never an
+//! error; the client is then taken to have declared nothing.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use aws_lc_rs::hmac;
+use axum::http::{HeaderMap, HeaderValue};
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD as BASE64};
+use quick_cache::sync::Cache;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use store::{Database, Row, Sql};
+use tokio::sync::watch;
+use wire::{RawObject, raw};
+
+use crate::{Person, protocol::capability_for, waiting::Waiters};
+
+/// Keeps the header well within what proxies pass.
+const MAX_CAPABILITIES_BYTES: usize = 1024;
+const REMEMBERED_SESSIONS: usize = 10_000;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Note {
+    /// Tells one person's clients apart.
+    pub(super) nonce: u64,
+    pub(super) client: Option<ClientInfo>,
+    pub(super) capabilities: Box<RawValue>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct ClientInfo {
+    pub(super) name: String,
+    version: String,
+}
+
+/// What a legacy client sets after its handshake. Only the replica that was told knows it.
+#[derive(Clone, Default)]
+pub(super) struct Preferences {
+    pub(super) log_level: Option<String>,
+    pub(super) subscriptions: BTreeSet<String>,
+}
+
+pub(crate) struct Sessions {
+    seal: hmac::Key,
+    preferences: Cache<(Person, u64), watch::Sender<Preferences>>,
+    /// By person, session and request id.
+    pub(super) cancellations: Waiters<(Person, Option<u64>, String), ()>,
+    /// By person and the id of our question.
+    pub(super) answers: Waiters<(Person, String), RawObject<'static>>,
+}
+
+impl Note {
+    pub(super) fn from_handshake(params: &RawObject) -> Self {
+        let declared = params.object("capabilities").unwrap_or_default();
+        let mut capabilities = raw(&declared);
+        if capabilities.get().len() > MAX_CAPABILITIES_BYTES {
+            let needed =
+                ["elicitation/create", "sampling/createMessage", "roots/list"].map(capability_for);
+            let names = needed.into_iter().flatten().filter(|name| declared.get(name).is_some());
+            capabilities = raw(&names
+                .map(|name| (name, serde_json::json!({})))
+                .collect::<serde_json::Value>());
+        }
+        let client = params.object("clientInfo").and_then(|info| {
+            let version = format!("{:.40}", info.text("version").unwrap_or_default());
+            Some(ClientInfo { name: format!("{:.100}", info.text("name")?), version })
+        });
+        Self { nonce: uuid::Uuid::new_v4().as_u64_pair().1, client, capabilities }
+    }
+}
+
+impl Sessions {
+    pub(crate) async fn load(database: &Database) -> anyhow::Result<Arc<Self>> {
+        let mut fresh = [0; 32];
+        aws_lc_rs::rand::fill(&mut fresh)?;
+        // Whichever replica is first decides; the update only makes the row come back.
+        let keep = Sql::insert(
+            "secrets",
+            [("name", "session".into()), ("value", (&BASE64.encode(fresh)).into())],
+        )
+        .push("ON CONFLICT (name) DO UPDATE SET name = excluded.name RETURNING value");
+        let row = database.write(keep).await?.pop().ok_or(store::Error::RowNotFound)?;
+        Ok(Arc::new(Self {
+            seal: hmac::Key::new(
+                hmac::HMAC_SHA256,
+                &BASE64.decode(row.try_get::<String, _>("value")?)?,
+            ),
+            preferences: Cache::new(REMEMBERED_SESSIONS),
+            cancellations: Waiters::default(),
+            answers: Waiters::default(),
+        }))
+    }
+
+    pub(super) fn seal(&self, person: &Person, note: &Note) -> Option<HeaderValue> {
+        let text = BASE64.encode(raw(note).get());
+        let tag = hmac::sign(&self.seal, &signed(person, &text));
+        format!("{text}.{}", BASE64.encode(tag)).try_into().ok()
+    }
+
+    pub(super) fn open(&self, person: &Person, headers: &HeaderMap) -> Option<Note> {
+        let (text, tag) = headers.get(wire::SESSION_HEADER)?.to_str().ok()?.split_once('.')?;
+        hmac::verify(&self.seal, &signed(person, text), &BASE64.decode(tag).ok()?).ok()?;
+        serde_json::from_slice(&BASE64.decode(text).ok()?).ok()
+    }
+
+    pub(super) fn preferences(&self, person: &Person, note: &Note) -> watch::Sender<Preferences> {
+        let new = || Ok::<_, std::convert::Infallible>(watch::Sender::default());
+        let Ok(preferences) =
+            self.preferences.get_or_insert_with(&(person.clone(), note.nonce), new);
+        preferences
+    }
+
+    pub(super) fn log_level(&self, person: &Person, note: &Note) -> Option<String> {
+        self.preferences.get(&(person.clone(), note.nonce))?.borrow().log_level.clone()
+    }
+}
+
+fn signed(person: &Person, text: &str) -> Vec<u8> {
+    serde_json::to_vec(&(person.key(), text)).unwrap_or_default()
+}

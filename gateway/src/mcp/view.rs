@@ -1,0 +1,164 @@
+//! The upstreams as one caller sees them through one endpoint.
+
+use std::sync::Arc;
+
+use axum::http::StatusCode;
+use identity::Caller;
+use serde_json::{json, value::RawValue};
+use wire::RpcError;
+
+use super::refusal::Refusal;
+use crate::{
+    audit::Outcome,
+    catalog::Catalog,
+    live::Live,
+    policy::{Kind, Offer},
+    protocol::{Era, RESOURCE_NOT_FOUND},
+    upstream::Upstream,
+};
+
+#[derive(Clone, Copy)]
+pub(super) struct View<'a> {
+    pub(super) live: &'a Live,
+    pub(super) caller: &'a Caller,
+    /// The namespace of `/mcp/<namespace>`.
+    pub(super) only: Option<&'a str>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum List {
+    Tools,
+    Prompts,
+    Resources,
+    Templates,
+}
+
+impl<'a> View<'a> {
+    /// The upstreams of which the caller may use something.
+    pub(super) fn upstreams(self) -> impl Iterator<Item = &'a Arc<Upstream>> {
+        self.live.upstreams().filter(move |upstream| {
+            self.only.is_none_or(|only| only == &*upstream.namespace)
+                && self.caller.may_use(&upstream.namespace, true)
+        })
+    }
+
+    pub(super) fn catalogs(self) -> Vec<Arc<Catalog>> {
+        self.upstreams().filter_map(|upstream| upstream.catalog()).collect()
+    }
+
+    /// Waits, briefly and only just after start-up, for catalogs that have not arrived.
+    pub(super) async fn settle(self) {
+        for upstream in self.upstreams().collect::<Vec<_>>() {
+            upstream.await_catalog().await;
+        }
+    }
+
+    /// The entries of a list, in a stable order, each with the name or URI that it is listed by.
+    pub(super) fn list(self, list: List, catalogs: &[Arc<Catalog>]) -> Vec<(&str, &RawValue)> {
+        let mut listed = Vec::new();
+        for catalog in catalogs {
+            let entries = match list {
+                List::Tools => &*catalog.tools.entries,
+                List::Prompts => &*catalog.prompts.entries,
+                List::Resources | List::Templates => &[],
+            };
+            let allowed = entries
+                .iter()
+                .filter(|entry| self.live.policy.lists(self.caller, catalog.offer(entry)));
+            listed.extend(allowed.map(|entry| match self.only {
+                Some(_) => (&*entry.local, &*entry.local_json),
+                None => (&*entry.canonical, &*entry.canonical_json),
+            }));
+
+            let resources = catalog.resources.iter().filter(|_| list == List::Resources);
+            let templates = catalog.templates.iter().filter(|_| list == List::Templates);
+            let by_uri = resources.chain(templates.map(|(uri, (_, json))| (uri, json)));
+            listed.extend(by_uri.map(|(uri, json)| (&**uri, &**json)).filter(|(uri, _)| {
+                let claimants = catalogs.iter().filter(|other| other.names_uri(uri)).count();
+                claimants == 1
+                    && self.live.policy.lists(self.caller, resource(&catalog.namespace, uri))
+            }));
+        }
+        listed
+    }
+
+    /// The upstream that a tool's or prompt's name points to, and the name within it.
+    pub(super) fn split<'n>(
+        self,
+        kind: Kind,
+        name: &'n str,
+    ) -> Option<(&'a Arc<Upstream>, &'n str)> {
+        if let Some(only) = self.only {
+            return Some((self.live.upstream(only)?, name));
+        }
+        let prefixed = name
+            .split_once('_')
+            .and_then(|(namespace, rest)| Some((self.live.upstream(namespace)?, rest)));
+        // The view of an MCP App calls its tools by the names that were compiled into it.
+        prefixed.or_else(|| {
+            let in_app = |catalog: Arc<Catalog>| {
+                catalog.named(kind).get(name).is_some_and(|entry| entry.in_app)
+            };
+            only_one(self.upstreams().filter(|upstream| upstream.catalog().is_some_and(in_app)))
+                .map(|found| (found, name))
+        })
+    }
+
+    pub(super) fn unknown(self, kind: Kind, name: &str) -> Refusal {
+        let (noun, list) =
+            if kind == Kind::Prompt { ("prompt", List::Prompts) } else { ("tool", List::Tools) };
+        let catalogs = self.catalogs();
+        let visible = self.list(list, &catalogs);
+        let name = format!("{name:.100}");
+        let suffix = format!("_{name}");
+        // A name without its namespace is the commonest slip, and too far off for spelling.
+        let unprefixed =
+            visible.iter().map(|&(known, _)| known).find(|known| known.ends_with(&suffix));
+        let meant =
+            unprefixed.or_else(|| crate::nearest(&name, visible.iter().map(|&(known, _)| known)));
+        let message = match meant {
+            Some(meant) => format!("There is no {noun} `{name}`. Did you mean `{meant}`?"),
+            None => {
+                format!("There is no {noun} `{name}`. List the {noun}s to see which you can use.")
+            }
+        };
+        Refusal::Protocol(
+            Outcome::NotFound,
+            RpcError::new(StatusCode::OK, RpcError::INVALID_PARAMS, message),
+        )
+    }
+
+    /// The upstream that serves a URI. If two claim it neither gets it, or one could pose as the other.
+    pub(super) fn owner_of(self, uri: &str, era: Era) -> Result<&'a Arc<Upstream>, Refusal> {
+        if let Some(upstream) = self.only.and_then(|only| self.live.upstream(only)) {
+            return Ok(upstream);
+        }
+        let claimants = |claims: fn(&Catalog, &str) -> bool| -> Vec<_> {
+            self.upstreams()
+                .filter(|upstream| upstream.catalog().is_some_and(|c| claims(&c, uri)))
+                .collect()
+        };
+        let by_name = claimants(Catalog::names_uri);
+        let claimants =
+            if by_name.is_empty() { claimants(Catalog::has_template_for) } else { by_name };
+        let message = match claimants.as_slice() {
+            [owner] => return Ok(owner),
+            [] => "There is no such resource. List the resources and their templates.".to_owned(),
+            [one, other, ..] => format!(
+                "Both `{0}` and `{1}` offer this resource. Read it at `/mcp/{0}` or `/mcp/{1}`.",
+                one.namespace, other.namespace
+            ),
+        };
+        let code = if era == Era::Legacy { RESOURCE_NOT_FOUND } else { RpcError::INVALID_PARAMS };
+        let error = RpcError::new(StatusCode::OK, code, message).with_data(json!({ "uri": uri }));
+        Err(Refusal::Protocol(Outcome::NotFound, error))
+    }
+}
+
+pub(super) fn resource<'a>(namespace: &'a str, uri: &'a str) -> Offer<'a> {
+    Offer { kind: Kind::Resource, namespace, name: uri, read_only: true }
+}
+
+fn only_one<T>(mut items: impl Iterator<Item = T>) -> Option<T> {
+    items.next().filter(|_| items.next().is_none())
+}

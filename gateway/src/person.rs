@@ -1,0 +1,48 @@
+//! A person as a key.
+
+use std::{
+    cmp::Ordering,
+    hash::{Hash, Hasher},
+};
+
+use identity::Caller;
+
+/// A caller that is compared by realm and subject alone, so a second token is not a second person.
+#[derive(Clone, Debug)]
+pub(crate) struct Person(Caller);
+
+impl Person {
+    pub(crate) fn of(caller: &Caller) -> Self {
+        Self(caller.clone())
+    }
+
+    pub(crate) fn key(&self) -> (&str, &str) {
+        (&self.0.realm, &self.0.subject)
+    }
+}
+
+impl PartialEq for Person {
+    fn eq(&self, other: &Self) -> bool {
+        self.key() == other.key()
+    }
+}
+
+impl Eq for Person {}
+
+impl PartialOrd for Person {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Ord for Person {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.key().cmp(&other.key())
+    }
+}
+
+impl Hash for Person {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.key().hash(state);
+    }
+}

@@ -1,0 +1,237 @@
+//! Who may use what. [`Policy::decide`] answers both "is it listed" and "may it run".
+
+mod condition;
+mod rule;
+
+use identity::Caller;
+pub(crate) use rule::Rule;
+use rule::Verdict;
+use serde_json::value::RawValue;
+use wildmatch::WildMatch;
+
+use crate::config::Config;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Tool,
+    Prompt,
+    Resource,
+}
+
+/// Something that a caller may want to use.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Offer<'a> {
+    pub(crate) kind: Kind,
+    pub(crate) namespace: &'a str,
+    /// `<namespace>_<name>` on every endpoint; for a resource, its URI.
+    pub(crate) name: &'a str,
+    pub(crate) read_only: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Arguments<'a> {
+    /// For a list: a rule with conditions hides nothing, since some call may pass it.
+    NotYetKnown,
+    Given(Option<&'a RawValue>),
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Decision<'a> {
+    /// By this rule, or by the scope alone.
+    Allow(Option<&'a str>),
+    NoScope,
+    Deny {
+        rule: &'a str,
+        why: String,
+    },
+}
+
+pub(crate) struct Policy {
+    /// Each with its name, or else "line N".
+    rules: Vec<(String, Rule)>,
+}
+
+impl Policy {
+    pub(crate) fn new(config: &Config) -> Self {
+        let rules = config.rules.iter().map(|rule| {
+            let line = || format!("line {}", config.source.line(&rule.span()));
+            (rule.get_ref().name().map_or_else(line, str::to_owned), rule.get_ref().clone())
+        });
+        Self { rules: rules.collect() }
+    }
+
+    pub(crate) fn decide(
+        &self,
+        caller: &Caller,
+        offer: Offer,
+        arguments: Arguments,
+    ) -> Decision<'_> {
+        if !caller.may_use(offer.namespace, offer.read_only) {
+            return Decision::NoScope;
+        }
+        let mut allowed_by = None;
+        for (label, rule) in self.rules.iter().filter(|(_, rule)| rule.concerns(caller, offer)) {
+            match rule.judge(arguments) {
+                Verdict::Silent => {}
+                Verdict::Allow => allowed_by = allowed_by.or(Some(label.as_str())),
+                Verdict::Deny(why) => return Decision::Deny { rule: label, why },
+            }
+        }
+        Decision::Allow(allowed_by)
+    }
+
+    pub(crate) fn lists(&self, caller: &Caller, offer: Offer) -> bool {
+        matches!(self.decide(caller, offer, Arguments::NotYetKnown), Decision::Allow(_))
+    }
+
+    /// What looks like a mistake in the rules, given everything that the upstreams offer.
+    pub(crate) fn doubts(&self, survey: &Survey) -> Vec<String> {
+        let doubts = self.rules.iter().flat_map(|(label, rule)| {
+            rule.doubts(survey).into_iter().map(move |doubt| format!("the rule ({label}) {doubt}"))
+        });
+        doubts.collect()
+    }
+}
+
+/// The installation, as far as it can show a mistake in a rule.
+#[derive(Default)]
+pub(crate) struct Survey<'a> {
+    /// Each with the names of its arguments, where it declares them.
+    pub(crate) offers: Vec<(Offer<'a>, Option<Vec<&'a str>>)>,
+    /// Namespaces with no catalog yet, about which nothing can be said.
+    pub(crate) unseen: Vec<&'a str>,
+    pub(crate) outside_realms: Vec<&'a str>,
+}
+
+impl Survey<'_> {
+    fn names(&self, kind: Kind) -> impl Iterator<Item = &str> {
+        self.offers.iter().filter(move |(offer, _)| offer.kind == kind).map(|(offer, _)| offer.name)
+    }
+
+    pub(crate) fn may_match(&self, kind: Kind, pattern: &WildMatch) -> bool {
+        let prefix = WildMatch::new(pattern.to_string().split('_').next().unwrap_or_default());
+        self.unseen.iter().any(|namespace| prefix.matches(namespace))
+            || self.names(kind).any(|name| pattern.matches(name))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use identity::Profile;
+
+    use super::*;
+
+    const WRITE: Offer =
+        Offer { kind: Kind::Tool, namespace: "files", name: "files_write", read_only: false };
+
+    fn caller(realm: &str, subject: &str, role: &str) -> Caller {
+        let (realm, subject) = (realm.into(), subject.into());
+        let (roles, scopes) = ([role.into()].into(), ["files".into()].into());
+        Caller::assumed(Profile { realm, subject, roles, scopes, ..Profile::default() })
+    }
+
+    fn policy(rules: &str) -> Policy {
+        Policy::new(&Config::from_text(&format!("rules = [\n{rules}\n]")).unwrap())
+    }
+
+    fn allows(policy: &Policy, caller: &Caller, offer: Offer, arguments: &str) -> bool {
+        let arguments = Arguments::Given(Some(serde_json::from_str(arguments).unwrap()));
+        matches!(policy.decide(caller, offer, arguments), Decision::Allow(_))
+    }
+
+    #[test]
+    fn deny_beats_allow_and_no_rule_replaces_a_scope() {
+        let policy = policy(
+            "{ tools = '*', decision = 'allow', name = 'all' },
+             { tools = 'files_w*', roles = 'guest', decision = 'deny', reason = 'Ask.' },",
+        );
+        let decide =
+            |role, offer| policy.decide(&caller("local", "u", role), offer, Arguments::Given(None));
+        assert_eq!(decide("staff", WRITE), Decision::Allow(Some("all")));
+        assert_eq!(decide("guest", WRITE), Decision::Deny { rule: "line 3", why: "Ask.".into() });
+        assert_eq!(decide("guest", Offer { kind: Kind::Prompt, ..WRITE }), Decision::Allow(None));
+        assert_eq!(decide("staff", Offer { namespace: "wiki", ..WRITE }), Decision::NoScope);
+    }
+
+    #[test]
+    fn a_person_is_a_realm_and_a_subject() {
+        let policy = policy(
+            "{ tools = '*', decision = 'deny', except_roles = 'admin', \
+               except_subjects = ['u1', { realm = 'https://idp', subject = 'u2' }] }",
+        );
+        let listed = |realm, subject, role| policy.lists(&caller(realm, subject, role), WRITE);
+        assert!(
+            listed("local", "u1", "")
+                && listed("https://idp", "u2", "")
+                && listed("x", "y", "admin")
+        );
+        assert!(!listed("https://idp", "u1", "") && !listed("local", "u2", ""));
+    }
+
+    #[test]
+    fn a_rule_with_conditions_refuses_calls_but_hides_nothing() {
+        let policy = policy(
+            "{ tools = '*', decision = 'deny', when = [{ argument = 'size', present = true }, \
+               { argument = 'size', greater_than = 9 }], unless = { argument = 'dry', equals = true } }",
+        );
+        let caller = caller("local", "u", "");
+        assert!(policy.lists(&caller, WRITE));
+        for (arguments, allowed) in [
+            ("{}", true),
+            (r#"{"size":9}"#, true),
+            (r#"{"size":10,"dry":true}"#, true),
+            (r#"{"size":10,"dry":false}"#, false),
+            (r#"{"size":10}"#, false),
+            (r#"{"size":"1"}"#, false),
+        ] {
+            assert_eq!(allows(&policy, &caller, WRITE, arguments), allowed, "{arguments}");
+        }
+    }
+
+    #[test]
+    fn an_allow_rule_that_cannot_be_evaluated_refuses_too() {
+        let policy =
+            policy("{ tools = '*', decision = 'allow', when = { argument = 'n', equals = 1 } }");
+        assert!(!allows(&policy, &caller("local", "u", ""), WRITE, r#"{"n":"1"}"#));
+    }
+
+    #[test]
+    fn another_spelling_of_a_uri_does_not_escape_its_rule() {
+        let policy = policy("{ resources = 'file:///secret/*', decision = 'deny' }");
+        let listed = |name| {
+            policy.lists(&caller("local", "u", ""), Offer { kind: Kind::Resource, name, ..WRITE })
+        };
+        assert!(listed("file:///public/a"));
+        for uri in [
+            "file:///secret/a",
+            "FILE:///public/../secret/a",
+            "file:///%73ecret/a",
+            "file:///public/..%2Fsecret/a",
+            "file://localhost/secret/a",
+            "file:////secret//a",
+        ] {
+            assert!(!listed(uri), "{uri}");
+        }
+    }
+
+    #[test]
+    fn likely_mistakes_are_reported() {
+        let policy = policy(
+            "{ tools = ['files_write', 'files_wirte', 'down_*'], decision = 'deny' },
+             { tools = 'files_*', subjects = 'u', decision = 'deny', when = { argument = 'pth', equals = '' } },",
+        );
+        let survey = Survey {
+            offers: vec![(WRITE, Some(vec!["path"]))],
+            unseen: vec!["down"],
+            outside_realms: vec!["https://idp"],
+        };
+        let doubts = policy.doubts(&survey);
+        assert_eq!(doubts.len(), 3, "{doubts:?}");
+        assert_eq!(
+            doubts[0],
+            "the rule (line 2) matches no tool with `files_wirte`; did you mean `files_write`?"
+        );
+        assert!(doubts[1].contains("`pth`, which `files_write` does not take"));
+        assert!(doubts[2].contains("`u` of the realm `local`"));
+    }
+}

@@ -1,0 +1,205 @@
+//! One `[[rules]]` table.
+
+use anyhow::ensure;
+use identity::{Caller, LOCAL_REALM};
+use percent_encoding::percent_decode_str;
+use serde::Deserialize;
+use url::Url;
+use wildmatch::WildMatch;
+
+use super::{Arguments, Kind, Offer, Survey, condition::Condition};
+use crate::config::{List, checked_table};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Rule(Fields);
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Fields {
+    name: Option<String>,
+    decision: Effect,
+    /// Told to the caller that is denied.
+    reason: Option<String>,
+    #[serde(default)]
+    tools: List<Pattern>,
+    #[serde(default)]
+    prompts: List<Pattern>,
+    #[serde(default)]
+    resources: List<Pattern>,
+    #[serde(default)]
+    roles: List<String>,
+    #[serde(default)]
+    subjects: List<Person>,
+    #[serde(default)]
+    except_roles: List<String>,
+    #[serde(default)]
+    except_subjects: List<Person>,
+    #[serde(default)]
+    when: List<Condition>,
+    #[serde(default)]
+    unless: List<Condition>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Effect {
+    Allow,
+    Deny,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(from = "String")]
+struct Pattern(WildMatch);
+
+impl From<String> for Pattern {
+    fn from(text: String) -> Self {
+        Self(WildMatch::new(&text))
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(untagged, deny_unknown_fields)]
+#[serde(expecting = r#"write a local subject, or `{ realm = "<issuer>", subject = "<id>" }`"#)]
+enum Person {
+    Local(String),
+    Of { realm: String, subject: String },
+}
+
+pub(super) enum Verdict {
+    Silent,
+    Allow,
+    Deny(String),
+}
+
+impl<'de> Deserialize<'de> for Rule {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        checked_table(deserializer, |rule: Fields| {
+            ensure!(
+                !(rule.tools.is_empty() && rule.prompts.is_empty() && rule.resources.is_empty()),
+                r#"say what the rule covers with `tools`, `prompts` or `resources`; "*" is all"#
+            );
+            ensure!(
+                rule.resources.is_empty() || (rule.when.is_empty() && rule.unless.is_empty()),
+                "resources have no arguments; give them a rule without `when` and `unless`"
+            );
+            Ok(Self(rule))
+        })
+    }
+}
+
+impl Rule {
+    pub(super) fn name(&self) -> Option<&str> {
+        self.0.name.as_deref()
+    }
+
+    pub(super) fn concerns(&self, caller: &Caller, offer: Offer) -> bool {
+        let has_role = |roles: &[String]| roles.iter().any(|role| caller.roles.contains(role));
+        let is_among = |people: &[Person]| people.iter().any(|person| person.is(caller));
+        let Fields { roles, subjects, except_roles, except_subjects, .. } = &self.0;
+        self.covers(offer)
+            && (roles.is_empty() || has_role(roles))
+            && (subjects.is_empty() || is_among(subjects))
+            && !(has_role(except_roles) || is_among(except_subjects))
+    }
+
+    fn patterns(&self, kind: Kind) -> &[Pattern] {
+        match kind {
+            Kind::Tool => &self.0.tools,
+            Kind::Prompt => &self.0.prompts,
+            Kind::Resource => &self.0.resources,
+        }
+    }
+
+    fn covers(&self, offer: Offer) -> bool {
+        let patterns = self.patterns(offer.kind);
+        let matches = |name: &str| patterns.iter().any(|Pattern(pattern)| pattern.matches(name));
+        matches(offer.name)
+            || (offer.kind == Kind::Resource
+                && !patterns.is_empty()
+                && other_spellings(offer.name).iter().any(|uri| matches(uri)))
+    }
+
+    pub(super) fn judge(&self, arguments: Arguments) -> Verdict {
+        let Fields { when, unless, reason, .. } = &self.0;
+        let applies = match arguments {
+            Arguments::NotYetKnown => Ok(when.is_empty() && unless.is_empty()),
+            Arguments::Given(given) => Condition::all_hold(when, given).and_then(|holds| {
+                Ok(holds && (unless.is_empty() || !Condition::all_hold(unless, given)?))
+            }),
+        };
+        match (applies, self.0.decision) {
+            (Err(why), _) => Verdict::Deny(why),
+            (Ok(false), _) => Verdict::Silent,
+            (Ok(true), Effect::Allow) => Verdict::Allow,
+            (Ok(true), Effect::Deny) => Verdict::Deny(
+                reason.as_deref().unwrap_or("Only the operator can change that.").to_owned(),
+            ),
+        }
+    }
+
+    pub(super) fn doubts(&self, survey: &Survey) -> Vec<String> {
+        let mut doubts = Vec::new();
+        for (kind, noun) in [(Kind::Tool, "tool"), (Kind::Prompt, "prompt")] {
+            for Pattern(pattern) in self.patterns(kind) {
+                if !survey.may_match(kind, pattern) {
+                    let hint = crate::did_you_mean(&pattern.to_string(), survey.names(kind));
+                    doubts.push(format!("matches no {noun} with `{pattern}`{hint}"));
+                }
+            }
+        }
+
+        let conditions = self.0.when.iter().chain(self.0.unless.iter());
+        for argument in conditions.map(Condition::outer_argument) {
+            let mut covered = survey.offers.iter().filter(|(offer, _)| self.covers(*offer));
+            let lacks =
+                |known: &Option<Vec<&str>>| known.as_ref().is_some_and(|k| !k.contains(&argument));
+            if let Some((offer, _)) = covered.find(|(_, known)| lacks(known)) {
+                doubts.push(format!(
+                    "tests the argument `{argument}`, which `{}` does not take",
+                    offer.name
+                ));
+            }
+        }
+
+        for person in self.0.subjects.iter().chain(self.0.except_subjects.iter()) {
+            match (person, survey.outside_realms.as_slice()) {
+                (Person::Local(subject), [realm, ..]) => doubts.push(format!(
+                    r#"means `{subject}` of the realm `local`; for a provider's user write `{{ realm = "{realm}", subject = "{subject}" }}`"#
+                )),
+                (Person::Of { realm, .. }, known) if realm != LOCAL_REALM && !known.contains(&realm.as_str()) => {
+                    doubts.push(format!("names the realm `{realm}`, which is not among the issuers"));
+                }
+                _ => {}
+            }
+        }
+        doubts
+    }
+}
+
+impl Person {
+    fn is(&self, caller: &Caller) -> bool {
+        match self {
+            Self::Local(subject) => caller.realm == LOCAL_REALM && caller.subject == *subject,
+            Self::Of { realm, subject } => caller.realm == *realm && caller.subject == *subject,
+        }
+    }
+}
+
+/// What a server may take a URI to mean, once it has decoded it and resolved its path.
+fn other_spellings(uri: &str) -> Vec<String> {
+    let decoded = percent_decode_str(uri).decode_utf8_lossy().into_owned();
+    let resolved = [uri, &decoded].map(Url::parse).into_iter().flatten().flat_map(|mut url| {
+        let as_parsed = url.to_string();
+        let mut path = url.path().to_owned();
+        while path.contains("//") {
+            path = path.replace("//", "/");
+        }
+        url.set_path(&path);
+        url.set_query(None);
+        url.set_fragment(None);
+        [as_parsed, percent_decode_str(url.as_str()).decode_utf8_lossy().into_owned(), url.into()]
+    });
+    let mut spellings: Vec<_> = resolved.collect();
+    spellings.push(decoded);
+    spellings
+}

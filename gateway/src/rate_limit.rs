@@ -1,0 +1,78 @@
+//! How often a person may call. Counted in each process.
+
+use std::{num::NonZeroU32, time::Duration};
+
+use governor::{
+    Quota, RateLimiter,
+    clock::{Clock, DefaultClock},
+    state::keyed::DashMapStateStore,
+};
+use wildmatch::WildMatch;
+
+use crate::{Person, config::Limits};
+
+type Limiter<K> = RateLimiter<K, DashMapStateStore<K>, DefaultClock>;
+
+pub(crate) struct RateLimits {
+    per_caller: Option<(NonZeroU32, Limiter<Person>)>,
+    per_tool: Vec<ToolLimit>,
+}
+
+struct ToolLimit {
+    pattern: WildMatch,
+    per_minute: NonZeroU32,
+    limiter: Limiter<(Person, String)>,
+}
+
+pub(crate) struct TooFast {
+    pub(crate) message: String,
+    pub(crate) wait_seconds: u64,
+}
+
+impl RateLimits {
+    pub(crate) fn new(limits: &Limits) -> Self {
+        let per_tool = limits.tools.iter().map(|(pattern, &per_minute)| ToolLimit {
+            pattern: WildMatch::new(pattern),
+            per_minute,
+            limiter: RateLimiter::dashmap(Quota::per_minute(per_minute)),
+        });
+        let per_caller = NonZeroU32::new(limits.calls_per_minute)
+            .map(|per_minute| (per_minute, RateLimiter::dashmap(Quota::per_minute(per_minute))));
+        Self { per_caller, per_tool: per_tool.collect() }
+    }
+
+    /// Counts a request, whether or not it will be allowed: refusals cost audit rows too.
+    pub(crate) fn admit_caller(&self, person: &Person) -> Result<(), TooFast> {
+        let Some((per_minute, limiter)) = &self.per_caller else { return Ok(()) };
+        limiter.check_key(person).map_err(|until| {
+            let limit = format!("{per_minute} calls a minute (`calls_per_minute`)");
+            TooFast::new(&limit, until.wait_time_from(limiter.clock().now()))
+        })
+    }
+
+    pub(crate) fn admit_tool(&self, person: &Person, tool: &str) -> Result<(), TooFast> {
+        let mut limits = self.per_tool.iter().filter(|limit| limit.pattern.matches(tool));
+        limits.try_for_each(|ToolLimit { per_minute, limiter, .. }| {
+            limiter.check_key(&(person.clone(), tool.to_owned())).map_err(|until| {
+                let limit = format!("{per_minute} calls a minute to `{tool}`");
+                TooFast::new(&limit, until.wait_time_from(limiter.clock().now()))
+            })
+        })
+    }
+
+    /// Forgets people whose allowance is full again, so memory follows recent callers only.
+    pub(crate) fn prune(&self) {
+        self.per_caller.iter().for_each(|(_, limiter)| limiter.retain_recent());
+        self.per_tool.iter().for_each(|limit| limit.limiter.retain_recent());
+    }
+}
+
+impl TooFast {
+    fn new(limit: &str, wait: Duration) -> Self {
+        let wait_seconds = wait.as_secs() + 1;
+        let message = format!(
+            "You have reached the rate limit of {limit}, so nothing was run. Try again in {wait_seconds} s."
+        );
+        Self { message, wait_seconds }
+    }
+}

@@ -1,0 +1,130 @@
+//! A caller's request to an upstream.
+
+use std::{sync::Arc, time::Duration};
+
+use futures::{StreamExt, future::ready, stream::BoxStream};
+use identity::Caller;
+use tokio::time::Instant;
+use wire::{Message, RawObject, raw};
+
+use super::{
+    Answer, Fault, Request, Upstream,
+    message::Reply,
+    parked::{Resumed, Waiting},
+    supervisor::{LONGEST_PAUSE, within},
+};
+use crate::protocol::{Era, Outbox, capability_for, meta, severity, stand_in_reply};
+
+/// Progress renews a call's deadline, but not for ever.
+const LONGEST_CALL: Duration = Duration::from_hours(1);
+
+impl Upstream {
+    /// Sends `request` once, and passes its notifications to `outbox`.
+    pub(crate) async fn call(
+        &self,
+        request: &Request,
+        outbox: &mut Outbox,
+    ) -> Result<Answer, Fault> {
+        let outcome = self.converse(request, outbox).await;
+        if !matches!(
+            outcome,
+            Ok(_) | Err(Fault::Overloaded(_) | Fault::NotWaiting | Fault::TooLarge(_))
+        ) {
+            self.refresh.notify_one();
+        }
+        outcome
+    }
+
+    async fn converse(&self, request: &Request, outbox: &mut Outbox) -> Result<Answer, Fault> {
+        let (started, silence) = (Instant::now(), self.spec.timeout);
+        let (mut exchange, permit, era) = match self.parked.resume(request).transpose()? {
+            Some(Resumed::AskAgain(answer)) => return Ok(answer),
+            Some(Resumed::Running(exchange, permit)) => (exchange, permit, Era::Legacy),
+            None => {
+                self.await_connection().await;
+                let connection = self.connection()?;
+                let permit = Arc::clone(&self.slots).try_acquire_owned();
+                let permit = permit.map_err(|_| Fault::Overloaded(self.spec.max_calls))?;
+                (within(silence, connection.open(request)).await?, permit, connection.era())
+            }
+        };
+
+        while started.elapsed() < LONGEST_CALL.max(silence) {
+            match within(silence, exchange.next()).await? {
+                Reply::Answer { answer, .. } => return Ok(answer),
+                Reply::Notification { method, .. } if method.ends_with("/list_changed") => {
+                    self.refresh.notify_one();
+                }
+                Reply::Notification { method, message } => {
+                    if let Some(message) = for_caller(request, &method, message) {
+                        let sending = async {
+                            outbox
+                                .send(Message::Notification(raw(&message).to_string().into()))
+                                .await;
+                            Ok(())
+                        };
+                        within(silence, sending).await?;
+                    }
+                }
+                Reply::Question { id, method, message } => {
+                    if era == Era::Legacy
+                        && capability_for(&method).is_some_and(|needed| request.declares(needed))
+                    {
+                        let waiting =
+                            Waiting { exchange, permit, question_id: id, question: message };
+                        return Ok(self.parked.park(request, waiting));
+                    }
+                    exchange.say(stand_in_reply(&id, &method));
+                }
+            }
+        }
+        Err(Fault::TimedOut(LONGEST_CALL))
+    }
+
+    /// The `params` of updates to the resources at `uris`, until the upstream's stream ends.
+    pub(crate) async fn updates(
+        &self,
+        caller: &Caller,
+        uris: Vec<String>,
+    ) -> Result<BoxStream<'static, RawObject<'static>>, Fault> {
+        let replies = within(LONGEST_PAUSE, self.connection()?.listen(caller, &uris)).await?;
+        let updates = replies.take_while(|reply| ready(reply.is_ok())).filter_map(move |reply| {
+            ready(match reply {
+                Ok(Reply::Notification { method, mut message })
+                    if method == "notifications/resources/updated" =>
+                {
+                    // A shared process also reports on what other people watch.
+                    let watched = |uri: &str| uris.iter().any(|ours| uri.starts_with(ours));
+                    message
+                        .take_object("params")
+                        .filter(|params| params.text("uri").is_some_and(|uri| watched(&uri)))
+                }
+                _ => None,
+            })
+        });
+        Ok(updates.boxed())
+    }
+}
+
+/// A notification as this caller should get it, if at all.
+fn for_caller(
+    request: &Request,
+    method: &str,
+    mut message: RawObject<'static>,
+) -> Option<RawObject<'static>> {
+    match method {
+        "notifications/progress" => {
+            let mut params = message.take_object("params")?;
+            params.set(meta::PROGRESS, request.meta.get(meta::PROGRESS)?.to_owned());
+            message.set("params", raw(&params));
+        }
+        "notifications/message" => {
+            let wanted = severity(&request.meta.text(meta::LOG_LEVEL)?)?;
+            severity(&message.object("params")?.text("level")?).filter(|&level| level >= wanted)?;
+        }
+        // One names a request id that the caller never saw; the other has not passed the policy.
+        "notifications/cancelled" | "notifications/resources/updated" => return None,
+        _ => {}
+    }
+    Some(message)
+}

@@ -1,0 +1,104 @@
+//! One request to an upstream, from being sent until it is answered or given up.
+
+use std::{sync::Arc, time::Duration};
+
+use axum::http::{HeaderMap, Method};
+use bytes::Bytes;
+use futures::{FutureExt, StreamExt};
+use identity::Caller;
+use serde_json::{json, value::RawValue};
+
+use super::{
+    Answer, Fault,
+    http::{HttpLink, Replies},
+    message::{Reply, same_id},
+    session::Session,
+    stdio::StdioLink,
+};
+use crate::protocol::{notification, stand_in_reply};
+
+/// How to say more about a request that is under way.
+pub(super) enum WayBack {
+    /// Modern HTTP has none: closing the response is the cancellation.
+    Closed,
+    Http {
+        link: Arc<HttpLink>,
+        caller: Caller,
+        headers: HeaderMap,
+        _session: Arc<Session>,
+    },
+    Stdio(Arc<StdioLink>),
+}
+
+/// Dropping one that has no answer yet cancels it upstream.
+pub(super) struct Exchange {
+    id: Box<RawValue>,
+    way_back: WayBack,
+    replies: Replies,
+    open: bool,
+}
+
+impl Exchange {
+    /// Made before the request is sent, since a caller may leave while it is being sent.
+    pub(super) fn new(id: Box<RawValue>, way_back: WayBack) -> Self {
+        Self { id, way_back, replies: futures::stream::empty().boxed(), open: true }
+    }
+
+    pub(super) fn sent(mut self, replies: Result<Replies, Fault>) -> Result<Self, Fault> {
+        self.open = replies.is_ok();
+        self.replies = replies?;
+        Ok(self)
+    }
+
+    pub(super) async fn next(&mut self) -> Result<Reply, Fault> {
+        loop {
+            let ended = || Err(Fault::Broken("its reply held no answer to the request".into()));
+            let reply = self.replies.next().await.unwrap_or_else(ended)?;
+            match &reply {
+                Reply::Answer { id, .. } if !same_id(id, &self.id) => continue,
+                Reply::Answer { .. } => self.close(),
+                _ => {}
+            }
+            return Ok(reply);
+        }
+    }
+
+    /// For the gateway's own requests, which have nobody to pass anything else to.
+    pub(super) async fn answer(mut self) -> Result<Answer, Fault> {
+        loop {
+            match self.next().await? {
+                Reply::Answer { answer, .. } => return Ok(answer),
+                Reply::Question { id, method, .. } => self.say(stand_in_reply(&id, &method)),
+                Reply::Notification { .. } => {}
+            }
+        }
+    }
+
+    pub(super) fn say(&self, message: Bytes) {
+        match &self.way_back {
+            WayBack::Closed => {}
+            WayBack::Http { link, caller, headers, .. } => {
+                link.send_later(Method::POST, caller, headers.clone(), message);
+            }
+            WayBack::Stdio(link) => link.send(message),
+        }
+    }
+
+    /// Reads a stream to its end, or its connection could not go back to the pool.
+    fn close(&mut self) {
+        self.open = false;
+        if !matches!(self.replies.next().now_or_never(), Some(None)) {
+            let rest = std::mem::replace(&mut self.replies, futures::stream::empty().boxed());
+            tokio::spawn(tokio::time::timeout(Duration::from_secs(1), rest.count()));
+        }
+    }
+}
+
+impl Drop for Exchange {
+    fn drop(&mut self) {
+        if self.open {
+            let params = json!({ "requestId": self.id, "reason": "The caller has gone." });
+            self.say(notification("notifications/cancelled", &params));
+        }
+    }
+}

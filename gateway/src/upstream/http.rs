@@ -1,0 +1,171 @@
+//! Streamable HTTP to an upstream, over pooled connections.
+//!
+//! This is hyper's client, not reqwest: on the path of every call, and without redirects or proxies.
+
+use std::{error::Error, sync::Arc, time::Duration};
+
+use axum::{
+    body::Body,
+    http::{HeaderMap, HeaderValue, Method, Request, StatusCode, header},
+};
+use bytes::Bytes;
+use futures::{StreamExt, future::ready, stream, stream::BoxStream};
+use http_body_util::{Full, LengthLimitError, Limited};
+use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
+use hyper_util::{
+    client::legacy::{Client, connect::HttpConnector},
+    rt::{TokioExecutor, TokioTimer},
+};
+use identity::Caller;
+
+use super::{Fault, message::Reply, token::ServerTokens};
+use crate::config::HttpTarget;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
+/// Node and uvicorn close an idle connection after five seconds, and a call sent just then is lost.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
+const BACKGROUND_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub(super) type Replies = BoxStream<'static, Result<Reply, Fault>>;
+
+pub(super) struct HttpLink {
+    client: Client<HttpsConnector<HttpConnector>, Full<Bytes>>,
+    target: HttpTarget,
+    tokens: Option<ServerTokens>,
+    max_reply_bytes: usize,
+}
+
+pub(super) struct Response {
+    pub(super) session: Option<HeaderValue>,
+    pub(super) replies: Replies,
+}
+
+impl HttpLink {
+    pub(super) fn new(
+        target: HttpTarget,
+        tokens: Option<ServerTokens>,
+        max_reply_bytes: usize,
+    ) -> anyhow::Result<Self> {
+        let mut tcp = HttpConnector::new();
+        tcp.enforce_http(false);
+        tcp.set_nodelay(true);
+        tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
+        let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+        let tls = if target.url.scheme_str() == Some("https") {
+            HttpsConnectorBuilder::new().with_provider_and_platform_verifier(provider)?
+        } else {
+            // Plain HTTP must work on a machine that has no CA certificates.
+            let unused = rustls::ClientConfig::builder_with_provider(provider)
+                .with_safe_default_protocol_versions()?
+                .with_root_certificates(rustls::RootCertStore::empty());
+            HttpsConnectorBuilder::new().with_tls_config(unused.with_no_client_auth())
+        };
+        let client = Client::builder(TokioExecutor::new())
+            .pool_timer(TokioTimer::new())
+            .pool_idle_timeout(IDLE_TIMEOUT)
+            .build(tls.https_or_http().enable_http1().wrap_connector(tcp));
+        Ok(Self { client, target, tokens, max_reply_bytes })
+    }
+
+    pub(super) fn is_trusted(&self) -> bool {
+        self.tokens.is_some()
+    }
+
+    pub(super) async fn send(
+        &self,
+        method: Method,
+        caller: &Caller,
+        mut headers: HeaderMap,
+        body: Bytes,
+    ) -> Result<Response, Fault> {
+        let in_session = headers.contains_key(wire::SESSION_HEADER);
+        headers.insert(header::ACCEPT, HeaderValue::from_static(wire::ACCEPT_BOTH));
+        headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        headers.extend(self.target.headers.clone());
+        if let Some(tokens) = &self.tokens {
+            let token =
+                tokens.authorization(caller).map_err(|e| Fault::Unavailable(e.to_string()))?;
+            headers.insert(header::AUTHORIZATION, token);
+        }
+        let mut request = Request::new(Full::new(body));
+        *request.method_mut() = method;
+        *request.uri_mut() = self.target.url.clone();
+        *request.headers_mut() = headers;
+
+        let response = self.client.request(request).await.map_err(|error| {
+            let cause = service::root_cause(&error);
+            if error.is_connect() { Fault::Unavailable(cause) } else { Fault::Broken(cause) }
+        })?;
+        let (mut parts, body) = response.into_parts();
+        let limit = self.max_reply_bytes;
+        let body = Body::new(Limited::new(body, limit));
+
+        let replies = if parts.status.is_success() && wire::is_event_stream(&parts.headers) {
+            let replies = wire::events(body).filter_map(move |event| {
+                ready(
+                    event
+                        .map(|data| Reply::parse(&data))
+                        .map_err(|e| broken(&e, limit))
+                        .transpose(),
+                )
+            });
+            replies.boxed()
+        } else {
+            let body =
+                axum::body::to_bytes(body, usize::MAX).await.map_err(|e| broken(&e, limit))?;
+            let text = str::from_utf8(&body).unwrap_or_default();
+            stream::iter(single_reply(parts.status, text, in_session)?.map(Ok)).boxed()
+        };
+        Ok(Response { session: parts.headers.remove(wire::SESSION_HEADER), replies })
+    }
+
+    /// Sends something whose fate changes nothing: a cancellation, a reply, the end of a session.
+    pub(super) fn send_later(
+        self: &Arc<Self>,
+        method: Method,
+        caller: &Caller,
+        headers: HeaderMap,
+        body: Bytes,
+    ) {
+        let (link, caller) = (Arc::clone(self), caller.clone());
+        // Destructors call this, and may run after the runtime has gone.
+        if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+            runtime.spawn(async move {
+                let sending = link.send(method, &caller, headers, body);
+                let _ = tokio::time::timeout(BACKGROUND_TIMEOUT, sending).await;
+            });
+        }
+    }
+}
+
+fn single_reply(status: StatusCode, body: &str, in_session: bool) -> Result<Option<Reply>, Fault> {
+    let reply = Reply::parse(body);
+    if status.is_success() {
+        return Ok(reply);
+    }
+    let addressed = matches!(&reply, Some(Reply::Answer { id, .. }) if id.get() != "null");
+    match (status.as_u16(), reply) {
+        (404, _) if in_session => Err(Fault::SessionLost),
+        // The protocol says 404, but many servers answer 400 and name the session.
+        (400, _) if in_session && body.to_lowercase().contains("session") => {
+            Err(Fault::SessionLost)
+        }
+        (400 | 404 | 500, Some(Reply::Answer { id, mut answer })) if addressed => {
+            answer.status = status;
+            Ok(Some(Reply::Answer { id, answer }))
+        }
+        (429 | 503, _) => Err(Fault::Unavailable(Fault::Rejected(status).to_string())),
+        (500.., _) => Err(Fault::Broken(Fault::Rejected(status).to_string())),
+        _ => Err(Fault::Rejected(status)),
+    }
+}
+
+fn broken(error: &(dyn Error + 'static), limit: usize) -> Fault {
+    if std::iter::successors(Some(error), |&error| error.source())
+        .any(<dyn Error>::is::<LengthLimitError>)
+    {
+        Fault::TooLarge(limit)
+    } else {
+        Fault::Broken(service::root_cause(error))
+    }
+}

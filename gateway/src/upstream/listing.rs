@@ -1,0 +1,123 @@
+//! What an upstream offers, as it says it: fetched, and kept in the database.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json, value::RawValue};
+use store::{Database, Row, Sql};
+use wire::{RpcError, raw};
+
+use super::{Fault, Request, connection::Connection};
+use crate::protocol::Era;
+
+/// Stops a server whose cursors never end.
+const MAX_PAGES: usize = 1000;
+const MAX_BYTES: usize = 64 << 20;
+
+/// This is a stored format: a new field needs a default.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Listing {
+    pub(crate) capabilities: Value,
+    pub(crate) instructions: Option<String>,
+    pub(crate) tools: Vec<Box<RawValue>>,
+    pub(crate) prompts: Vec<Box<RawValue>>,
+    pub(crate) resources: Vec<Box<RawValue>>,
+    pub(crate) templates: Vec<Box<RawValue>>,
+}
+
+impl Listing {
+    /// `greeting` is from the handshake. A modern server is asked again, as it may have restarted.
+    pub(super) async fn fetch(
+        connection: &Connection,
+        caller: &identity::Caller,
+        greeting: &Value,
+    ) -> Result<Self, Fault> {
+        let fresh = match connection.era() {
+            Era::Modern => connection.discover(caller).await?,
+            Era::Legacy => None,
+        };
+        let greeting = fresh.as_ref().unwrap_or(greeting);
+        let capabilities = greeting.get("capabilities").cloned().unwrap_or_default();
+        let list = async |capability: &str, method, key| {
+            if capability != "tools" && capabilities.get(capability).is_none() {
+                return Ok(Vec::new());
+            }
+            every_page(connection, caller, method, key).await
+        };
+        Ok(Self {
+            instructions: greeting.get("instructions").and_then(Value::as_str).map(Into::into),
+            tools: list("tools", "tools/list", "tools").await?,
+            prompts: list("prompts", "prompts/list", "prompts").await?,
+            resources: list("resources", "resources/list", "resources").await?,
+            templates: list("resources", "resources/templates/list", "resourceTemplates").await?,
+            capabilities,
+        })
+    }
+
+    pub(super) async fn load(
+        database: &Database,
+        namespace: &str,
+        target: &str,
+    ) -> store::Result<Option<Self>> {
+        let select = Sql::new("SELECT listing FROM catalogs WHERE namespace = ? AND target = ?");
+        let Some(row) = database.read(select.bind(namespace).bind(target)).await?.pop() else {
+            return Ok(None);
+        };
+        Ok(serde_json::from_str(&row.try_get::<String, _>("listing")?).ok())
+    }
+
+    pub(super) async fn save(
+        &self,
+        database: &Database,
+        namespace: &str,
+        target: &str,
+    ) -> store::Result<()> {
+        let listing = raw(self);
+        let row = [
+            ("namespace", namespace.into()),
+            ("target", target.into()),
+            ("listing", listing.get().into()),
+        ];
+        let replace = "ON CONFLICT (namespace) DO UPDATE SET target = excluded.target, listing = excluded.listing";
+        database.write(Sql::insert("catalogs", row).push(replace)).await.map(drop)
+    }
+}
+
+async fn every_page(
+    connection: &Connection,
+    caller: &identity::Caller,
+    method: &'static str,
+    key: &str,
+) -> Result<Vec<Box<RawValue>>, Fault> {
+    let (mut entries, mut bytes, mut params) = (Vec::new(), 0, json!({}));
+    for _ in 0..MAX_PAGES {
+        let answer = connection.ask(&Request::new(caller, method, &params)).await?;
+        // A server whose prompts or resources are broken still has tools to offer.
+        let optional = key != "tools" || answer.error_code() == Some(RpcError::METHOD_NOT_FOUND);
+        let page = match answer.body {
+            Ok(page) => page,
+            Err(_) if optional => return Ok(entries),
+            Err(error) => {
+                return Err(Fault::Broken(format!(
+                    "`{method}` failed: {:.200}",
+                    raw(&error).get()
+                )));
+            }
+        };
+        let list = page.get(key).map_or("", RawValue::get);
+        let found: Result<Vec<Box<RawValue>>, _> = serde_json::from_str(list);
+        match found {
+            Ok(found) => entries.extend(found),
+            Err(_) if optional => return Ok(entries),
+            Err(_) => return Err(Fault::Broken(format!("`{method}` gave no list"))),
+        }
+        bytes += list.len();
+        if bytes > MAX_BYTES {
+            return Err(Fault::TooLarge(MAX_BYTES));
+        }
+        // An empty cursor is a valid one, but some servers end with it and would start over.
+        match page.text("nextCursor") {
+            Some(cursor) if !cursor.is_empty() => params = json!({ "cursor": cursor }),
+            _ => return Ok(entries),
+        }
+    }
+    Err(Fault::Broken(format!("`{method}` has more than {MAX_PAGES} pages")))
+}

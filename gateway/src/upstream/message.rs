@@ -1,0 +1,195 @@
+//! What goes to an upstream and what comes back, always in the modern era's terms.
+
+use axum::http::{HeaderMap, StatusCode};
+use bytes::Bytes;
+use identity::{Caller, GATEWAY_ISSUER, Profile};
+use serde::Serialize;
+use serde_json::{json, value::RawValue};
+use wire::{RawObject, raw};
+
+use crate::protocol::{self, Era, meta};
+
+pub(crate) struct Request {
+    pub(crate) caller: Caller,
+    pub(crate) id: Box<RawValue>,
+    pub(crate) method: &'static str,
+    /// Without `_meta`.
+    pub(crate) params: RawObject<'static>,
+    pub(crate) meta: RawObject<'static>,
+    /// Fields of the envelope that the protocol does not know.
+    pub(crate) extra: RawObject<'static>,
+    /// `Mcp-Name` and `Mcp-Param-*`, for a modern upstream.
+    pub(crate) mirrored: HeaderMap,
+    /// The client, request id and trace, for a trusted upstream.
+    pub(crate) context: HeaderMap,
+}
+
+impl Request {
+    /// A request that the gateway makes itself, for `caller`.
+    pub(super) fn new(caller: &Caller, method: &'static str, params: &serde_json::Value) -> Self {
+        let mut meta = RawObject::default();
+        meta.set(meta::VERSION, raw(protocol::MODERN));
+        meta.set(meta::CLIENT, raw(&protocol::implementation()));
+        // Some servers list a tool only for clients that could answer its questions.
+        let apps =
+            json!({ protocol::APPS_EXTENSION: { "mimeTypes": ["text/html;profile=mcp-app"] } });
+        let capabilities =
+            json!({ "elicitation": { "form": {}, "url": {} }, "sampling": {}, "extensions": apps });
+        meta.set(meta::CAPABILITIES, raw(&capabilities));
+        Self {
+            caller: caller.clone(),
+            id: raw(&0),
+            method,
+            params: RawObject::parse(&params.to_string()).unwrap_or_default().into_owned(),
+            meta,
+            extra: RawObject::default(),
+            mirrored: HeaderMap::new(),
+            context: HeaderMap::new(),
+        }
+    }
+
+    pub(crate) fn declares(&self, capability: &str) -> bool {
+        self.meta.object(meta::CAPABILITIES).is_some_and(|all| all.object(capability).is_some())
+    }
+
+    /// The message for an upstream of `era`. With `own_token`, progress is asked for under `id`.
+    pub(super) fn encode(&self, era: Era, id: &RawValue, own_token: bool) -> Bytes {
+        #[derive(Serialize)]
+        struct Envelope<'a> {
+            jsonrpc: &'a str,
+            id: &'a RawValue,
+            method: &'a str,
+            params: Params<'a>,
+            #[serde(flatten)]
+            extra: &'a RawObject<'a>,
+        }
+        #[derive(Serialize)]
+        struct Params<'a> {
+            #[serde(flatten)]
+            fields: &'a RawObject<'a>,
+            #[serde(rename = "_meta", skip_serializing_if = "RawObject::is_empty")]
+            meta: RawObject<'a>,
+        }
+
+        let mut meta = self.meta.borrowed();
+        if era == Era::Legacy {
+            for key in [meta::VERSION, meta::CAPABILITIES, meta::CLIENT, meta::LOG_LEVEL] {
+                meta.remove(key);
+            }
+        }
+        if own_token && meta.get(meta::PROGRESS).is_some() {
+            meta.set(meta::PROGRESS, id.to_owned());
+        }
+        let params = Params { fields: &self.params, meta };
+        let envelope =
+            Envelope { jsonrpc: "2.0", id, method: self.method, params, extra: &self.extra };
+        serde_json::to_vec(&envelope).unwrap_or_default().into()
+    }
+}
+
+/// Who the gateway is when it reads a catalog. No person can have this realm.
+pub(super) fn gateway_caller(namespace: &str) -> Caller {
+    let (realm, subject) = (GATEWAY_ISSUER.to_owned(), "gateway".to_owned());
+    Caller::assumed(Profile {
+        realm,
+        subject,
+        scopes: [namespace.to_owned()].into(),
+        ..Profile::default()
+    })
+}
+
+pub(crate) struct Answer {
+    pub(crate) status: StatusCode,
+    /// The `result` or the `error`.
+    pub(crate) body: Result<RawObject<'static>, RawObject<'static>>,
+    /// The rest of the message.
+    pub(crate) envelope: RawObject<'static>,
+}
+
+impl Answer {
+    pub(crate) fn of(result: RawObject<'static>) -> Self {
+        Self { status: StatusCode::OK, body: Ok(result), envelope: RawObject::default() }
+    }
+
+    pub(crate) fn needs_input(&self) -> bool {
+        let kind = self.body.as_ref().ok().and_then(|result| result.text("resultType"));
+        kind.is_some_and(|kind| kind == "input_required")
+    }
+
+    pub(crate) fn error_code(&self) -> Option<i32> {
+        self.body.as_ref().err()?.get("code")?.get().parse().ok()
+    }
+}
+
+/// One message from an upstream.
+pub(super) enum Reply {
+    Notification {
+        method: String,
+        message: RawObject<'static>,
+    },
+    /// A legacy server's request to its client.
+    Question {
+        id: Box<RawValue>,
+        method: String,
+        message: RawObject<'static>,
+    },
+    Answer {
+        id: Box<RawValue>,
+        answer: Answer,
+    },
+}
+
+impl Reply {
+    /// `None` for anything but a JSON-RPC message.
+    pub(super) fn parse(json: &str) -> Option<Self> {
+        let mut message = RawObject::parse(json.trim_start_matches('\u{feff}'))?;
+        let id = message.remove("id").map(std::borrow::Cow::into_owned);
+        if let Some(method) = message.text("method").map(String::from) {
+            let message = message.into_owned();
+            return Some(match id {
+                Some(id) => Self::Question { id, method, message },
+                None => Self::Notification { method, message },
+            });
+        }
+        let body = match (message.take_object("result"), message.take_object("error")) {
+            (Some(result), None) => Ok(result),
+            (None, Some(error)) => Err(error),
+            _ => return None,
+        };
+        let answer = Answer { status: StatusCode::OK, body, envelope: message.into_owned() };
+        Some(Self::Answer { id: id.unwrap_or_default(), answer })
+    }
+}
+
+/// Whether two ids are equal, however their strings are escaped.
+pub(super) fn same_id(a: &RawValue, b: &RawValue) -> bool {
+    a.get() == b.get() || wire::raw_str(a).is_some_and(|a| Some(a) == wire::raw_str(b))
+}
+
+#[cfg(test)]
+mod tests {
+    use axum::body::Body;
+    use futures::{FutureExt, StreamExt, stream};
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(testkit::seeded())]
+
+        #[test]
+        fn an_answer_is_found_after_any_noise_however_the_stream_is_cut(
+            noise in r#"(data:|event: ?x|id:|retry: ?[0-9x]|:|\{|\}|"id":|"result":|é|\u{feff}| |\n|\r){0,30}"#,
+            chunk in 1..40_usize,
+        ) {
+            let text = format!("{noise}\n\ndata: {{\"id\":1,\r\ndata:\"result\":{{\"é\":1}}}}\r\n\r\n");
+            let chunks: Vec<_> = text.as_bytes().chunks(chunk).map(|c| Ok::<_, std::io::Error>(c.to_vec())).collect();
+            let events = wire::events(Body::from_stream(stream::iter(chunks)));
+            let events: Vec<_> = events.collect().now_or_never().unwrap();
+            let last = events.into_iter().filter_map(|event| Reply::parse(&event.ok()?)).next_back();
+            let Some(Reply::Answer { answer, .. }) = last else { panic!("no answer in {text:?}") };
+            let result = raw(&answer.body.unwrap());
+            prop_assert_eq!(result.get(), r#"{"é":1}"#);
+        }
+    }
+}

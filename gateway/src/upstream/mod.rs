@@ -1,0 +1,214 @@
+//! The servers behind the gateway. Whatever their transport and era, the rest of the gateway speaks
+//! to them in the modern era's terms.
+
+mod call;
+mod connection;
+mod exchange;
+mod fault;
+mod http;
+mod listing;
+mod message;
+mod parked;
+mod process;
+mod session;
+mod stdio;
+mod supervisor;
+mod token;
+
+use std::{path::PathBuf, sync::Arc, time::Duration};
+
+use arc_swap::ArcSwapOption;
+use connection::Connection;
+pub(crate) use fault::Fault;
+use http::HttpLink;
+use identity::Caller;
+pub(crate) use listing::Listing;
+pub(crate) use message::{Answer, Request};
+pub(crate) use parked::PATIENCE;
+use store::Database;
+use token::ServerTokens;
+use tokio::{
+    sync::{Notify, Semaphore, watch},
+    time::{Instant, timeout_at},
+};
+use tokio_util::task::{AbortOnDropHandle, TaskTracker};
+
+use crate::{
+    catalog::Catalog,
+    config::{CommandTarget, Config, Target, UpstreamConfig},
+    keys::KeyRing,
+};
+
+/// How long after an upstream is added that lists wait for its first catalog.
+const FIRST_CATALOG: Duration = Duration::from_millis(1500);
+/// How long after it is added that calls wait for its first connection.
+const FIRST_CONNECTION: Duration = Duration::from_secs(5);
+
+/// What all upstreams have in common.
+#[derive(Clone)]
+pub(crate) struct Shared {
+    pub(crate) database: Database,
+    pub(crate) keys: Arc<KeyRing>,
+    /// Signalled when a catalog or the configuration changes.
+    pub(crate) changes: watch::Sender<()>,
+    pub(crate) processes: TaskTracker,
+}
+
+impl Shared {
+    /// Waits for the processes of upstreams that have been dropped, and closes the database.
+    pub(crate) async fn close(&self) {
+        self.processes.close();
+        let closing = async { tokio::join!(self.processes.wait(), self.database.close()) };
+        let _ = tokio::time::timeout(Duration::from_secs(5), closing).await;
+    }
+}
+
+/// Everything in the configuration that bears on one upstream. While it stays equal, a reload
+/// leaves the upstream running.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Spec {
+    config: UpstreamConfig,
+    directory: PathBuf,
+    timeout: Duration,
+    max_calls: usize,
+    max_sessions: usize,
+    max_reply_bytes: usize,
+    built_in: bool,
+}
+
+impl Spec {
+    pub(crate) fn new(upstream: &UpstreamConfig, all: &Config, built_in: bool) -> Self {
+        Self {
+            config: upstream.clone(),
+            directory: all.source.directory().to_owned(),
+            timeout: upstream.timeout_seconds.unwrap_or(all.limits.upstream_timeout_seconds).get(),
+            max_calls: upstream.calls_in_flight.unwrap_or(all.limits.calls_in_flight).get(),
+            max_sessions: all.limits.upstream_sessions.get(),
+            max_reply_bytes: all.limits.upstream_reply_bytes.get(),
+            built_in,
+        }
+    }
+
+    fn target_digest(&self) -> String {
+        let target = match &self.config.target {
+            _ if self.built_in => wire::raw("built-in"),
+            Target::Http(target) => wire::raw(&target.url.to_string()),
+            Target::Command(target) => wire::raw(&(&target.program, &target.arguments)),
+        };
+        crate::audit::digest(Some(&target))
+    }
+}
+
+pub(crate) struct Upstream {
+    pub(crate) namespace: Arc<str>,
+    pub(crate) spec: Spec,
+    shared: Shared,
+    transport: Transport,
+    own_caller: Caller,
+    added: Instant,
+    /// The last good one, which stays listed while the server is down.
+    catalog: ArcSwapOption<Catalog>,
+    health: watch::Sender<Health>,
+    refresh: Notify,
+    slots: Arc<Semaphore>,
+    parked: parked::Parked,
+}
+
+enum Transport {
+    Http(Arc<HttpLink>),
+    Command(CommandTarget),
+}
+
+enum Health {
+    Starting,
+    Up(Arc<Connection>),
+    Down(String),
+}
+
+/// An upstream that is kept connected for as long as this lives. Calls that are under way hold
+/// their own connection, so they outlive it.
+pub(crate) struct Supervised {
+    pub(crate) upstream: Arc<Upstream>,
+    _supervisor: AbortOnDropHandle<()>,
+}
+
+impl Upstream {
+    /// Contacts nothing. It starts with the catalog that was last stored for the same server.
+    pub(crate) async fn new(namespace: &str, spec: Spec, shared: &Shared) -> anyhow::Result<Self> {
+        let namespace: Arc<str> = namespace.into();
+        let transport = match spec.config.target.clone() {
+            Target::Http(target) => {
+                let tokens = target
+                    .trusted
+                    .then(|| ServerTokens::new(Arc::clone(&namespace), Arc::clone(&shared.keys)));
+                Transport::Http(HttpLink::new(target, tokens, spec.max_reply_bytes)?.into())
+            }
+            Target::Command(target) => Transport::Command(target),
+        };
+        // Only a head start, so a database outage need not stop a reload.
+        let stored =
+            Listing::load(&shared.database, &namespace, &spec.target_digest()).await.ok().flatten();
+        Ok(Self {
+            catalog: ArcSwapOption::from_pointee(
+                stored.map(|listing| Catalog::new(&namespace, &listing)),
+            ),
+            own_caller: message::gateway_caller(&namespace),
+            slots: Semaphore::new(spec.max_calls.min(Semaphore::MAX_PERMITS)).into(),
+            health: watch::Sender::new(Health::Starting),
+            refresh: Notify::new(),
+            parked: parked::Parked::default(),
+            added: Instant::now(),
+            shared: shared.clone(),
+            namespace,
+            spec,
+            transport,
+        })
+    }
+
+    pub(crate) fn start(self) -> Supervised {
+        let upstream = Arc::new(self);
+        let supervised = Arc::clone(&upstream);
+        let supervisor = tokio::spawn(async move { Box::pin(supervised.supervise()).await });
+        Supervised { upstream, _supervisor: AbortOnDropHandle::new(supervisor) }
+    }
+
+    pub(crate) fn catalog(&self) -> Option<Arc<Catalog>> {
+        self.catalog.load_full()
+    }
+
+    fn is_up(&self) -> bool {
+        matches!(*self.health.borrow(), Health::Up(_))
+    }
+
+    /// An outside server never holds up readiness.
+    pub(crate) fn is_ready(&self) -> bool {
+        !self.spec.built_in || self.is_up()
+    }
+
+    /// Waits briefly for a new upstream's first catalog, because hosts keep a short list for hours.
+    pub(crate) async fn await_catalog(&self) {
+        if self.catalog.load().is_none() {
+            self.await_first_attempt(FIRST_CATALOG).await;
+        }
+    }
+
+    pub(crate) async fn await_connection(&self) {
+        self.await_first_attempt(FIRST_CONNECTION).await;
+    }
+
+    async fn await_first_attempt(&self, limit: Duration) {
+        if matches!(*self.health.borrow(), Health::Starting) {
+            let mut health = self.health.subscribe();
+            let settled = health.wait_for(|health| !matches!(health, Health::Starting));
+            let _ = timeout_at(self.added + limit, settled).await;
+        }
+    }
+
+    fn connection(&self) -> Result<Arc<Connection>, Fault> {
+        match &*self.health.borrow() {
+            Health::Up(connection) => Ok(Arc::clone(connection)),
+            Health::Down(cause) => Err(Fault::Unavailable(cause.clone())),
+            Health::Starting => Err(Fault::Unavailable("it has not answered yet".into())),
+        }
+    }
+}

@@ -1,0 +1,262 @@
+//! One stdio process, shared by every caller.
+//!
+//! Replies find their call by id, and progress by token; the gateway chooses both. Log messages name
+//! no call, so none is passed on.
+
+use std::{
+    collections::HashMap,
+    path::Path,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use anyhow::Context;
+use bytes::Bytes;
+use futures::{StreamExt, stream};
+use tokio::{
+    io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader},
+    process::ChildStdin,
+    sync::{broadcast, mpsc},
+    time::Instant,
+};
+use tokio_util::{
+    sync::{CancellationToken, DropGuard},
+    task::TaskTracker,
+};
+use wire::RawObject;
+
+use super::{Fault, http::Replies, message::Reply, process};
+use crate::{
+    Person,
+    config::CommandTarget,
+    protocol::{meta, stand_in_reply},
+};
+
+const QUEUED_REPLIES: usize = 256;
+/// How long a process may go on working for a caller that has left.
+const AFTERLIFE: Duration = Duration::from_mins(1);
+const MAX_LOG_LINE: usize = 4096;
+
+pub(super) struct StdioLink {
+    switchboard: Arc<Switchboard>,
+    _stop: DropGuard,
+}
+
+struct Switchboard {
+    to_process: mpsc::Sender<Bytes>,
+    state: Mutex<State>,
+    /// List changes and resource updates.
+    announcements: broadcast::Sender<(String, RawObject<'static>)>,
+    ended: CancellationToken,
+}
+
+#[derive(Default)]
+struct State {
+    calls: HashMap<u64, Call>,
+    abandoned: HashMap<Person, Instant>,
+}
+
+struct Call {
+    /// `None` for a request that never leads to a question.
+    person: Option<Person>,
+    replies: mpsc::Sender<Result<Reply, Fault>>,
+}
+
+impl StdioLink {
+    pub(super) fn start(
+        namespace: &Arc<str>,
+        target: &CommandTarget,
+        directory: &Path,
+        max_reply_bytes: usize,
+        processes: &TaskTracker,
+    ) -> anyhow::Result<Self> {
+        let mut child = process::spawn(target, directory)?;
+        let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
+        let ((stdin, stdout), stderr) = pipes.context("the process has no pipes")?;
+        let (to_process, outgoing) = mpsc::channel(4096);
+        let switchboard = Arc::new(Switchboard {
+            to_process,
+            state: Mutex::default(),
+            announcements: broadcast::Sender::new(64),
+            ended: CancellationToken::new(),
+        });
+
+        let (namespace, board) = (Arc::clone(namespace), Arc::clone(&switchboard));
+        tokio::spawn(log_stderr(Arc::clone(&namespace), stderr));
+        processes.spawn(async move {
+            tokio::select! {
+                () = write_lines(stdin, outgoing) => {}
+                () = board.read_lines(stdout, max_reply_bytes) => {}
+                () = board.ended.cancelled() => {}
+            }
+            board.ended.cancel();
+            board.state().calls.clear();
+            let status = process::stop(child).await;
+            tracing::info!(%namespace, "the process has ended ({status})");
+        });
+        Ok(Self { _stop: switchboard.ended.clone().drop_guard(), switchboard })
+    }
+
+    pub(super) fn ended(&self) -> &CancellationToken {
+        &self.switchboard.ended
+    }
+
+    /// Sends the request `id`. Its replies end early if the process does.
+    pub(super) fn call(
+        &self,
+        id: u64,
+        person: Option<Person>,
+        body: Bytes,
+    ) -> Result<Replies, Fault> {
+        let (sender, receiver) = mpsc::channel(QUEUED_REPLIES);
+        self.switchboard.state().calls.insert(id, Call { person, replies: sender });
+        let ticket = Ticket { id, switchboard: Arc::clone(&self.switchboard) };
+        if self.ended().is_cancelled() || self.switchboard.to_process.try_send(body).is_err() {
+            return Err(Fault::Unavailable("its process is not reading".into()));
+        }
+        let next = async |(mut receiver, ticket): (mpsc::Receiver<_>, _)| {
+            Some((receiver.recv().await?, (receiver, ticket)))
+        };
+        Ok(stream::unfold((receiver, ticket), next).boxed())
+    }
+
+    pub(super) fn send(&self, body: Bytes) {
+        let _ = self.switchboard.to_process.try_send(body);
+    }
+
+    pub(super) fn announcements(&self) -> Replies {
+        let next = async |mut receiver: broadcast::Receiver<_>| {
+            let (method, message) = receiver.recv().await.ok()?;
+            Some((Ok(Reply::Notification { method, message }), receiver))
+        };
+        stream::unfold(self.switchboard.announcements.subscribe(), next).boxed()
+    }
+}
+
+/// Frees a call's place when its caller has gone.
+struct Ticket {
+    id: u64,
+    switchboard: Arc<Switchboard>,
+}
+
+impl Drop for Ticket {
+    fn drop(&mut self) {
+        let mut state = self.switchboard.state();
+        if let Some(Call { person: Some(person), .. }) = state.calls.remove(&self.id) {
+            state.abandoned.retain(|_, since| since.elapsed() < AFTERLIFE);
+            state.abandoned.insert(person, Instant::now());
+        }
+    }
+}
+
+impl Switchboard {
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    async fn read_lines(&self, stdout: impl AsyncRead + Unpin, limit: usize) {
+        let mut stdout = BufReader::new(stdout);
+        while let Some((line, whole)) = read_line(&mut stdout, limit).await {
+            if !whole {
+                self.refuse_oversized(&line, limit);
+            } else if let Some(reply) = Reply::parse(&line) {
+                self.route(reply);
+            }
+        }
+    }
+
+    /// The id may be in the part that was skipped, so this can only tell a call that is alone.
+    /// Otherwise the call runs into its deadline.
+    fn refuse_oversized(&self, start: &str, limit: usize) {
+        let state = self.state();
+        if let (true, [call]) =
+            (start.starts_with('{'), state.calls.values().collect::<Vec<_>>().as_slice())
+        {
+            let _ = call.replies.try_send(Err(Fault::TooLarge(limit)));
+        }
+    }
+
+    fn route(&self, reply: Reply) {
+        let mut state = self.state();
+        match &reply {
+            Reply::Answer { id, .. } => {
+                if let Some(call) = id.get().parse().ok().and_then(|id| state.calls.remove(&id)) {
+                    let _ = call.replies.try_send(Ok(reply));
+                }
+            }
+            Reply::Question { id, method, .. } => match state.only_possible_asker() {
+                Some(call) if call.has_room() => drop(call.replies.try_send(Ok(reply))),
+                _ => drop(self.to_process.try_send(stand_in_reply(id, method))),
+            },
+            Reply::Notification { method, message } => match call_named_in(message) {
+                Some(id) => {
+                    if let Some(call) = state.calls.get(&id).filter(|call| call.has_room()) {
+                        let _ = call.replies.try_send(Ok(reply));
+                    }
+                }
+                None if method == "notifications/message" => {}
+                None => drop(self.announcements.send((method.clone(), message.clone()))),
+            },
+        }
+    }
+}
+
+impl State {
+    /// A question names no call either. It goes to a person only if it cannot be another's.
+    fn only_possible_asker(&self) -> Option<&Call> {
+        let mut calls = self.calls.values().filter(|call| call.person.is_some());
+        let call = calls.next().filter(|_| calls.next().is_none())?;
+        let other = |(person, since): (&Person, &Instant)| {
+            Some(person) != call.person.as_ref() && since.elapsed() < AFTERLIFE
+        };
+        (!self.abandoned.iter().any(other)).then_some(call)
+    }
+}
+
+impl Call {
+    /// A slow reader loses progress reports, but never the place of its answer.
+    fn has_room(&self) -> bool {
+        self.replies.capacity() > 1
+    }
+}
+
+fn call_named_in(notification: &RawObject) -> Option<u64> {
+    let params = notification.object("params")?;
+    let number = |object: &RawObject, key| object.get(key)?.get().parse().ok();
+    number(&params, meta::PROGRESS).or_else(|| number(&params.object("_meta")?, meta::SUBSCRIPTION))
+}
+
+async fn write_lines(mut stdin: ChildStdin, mut outgoing: mpsc::Receiver<Bytes>) {
+    while let Some(message) = outgoing.recv().await {
+        // A line break in JSON is padding, but here it would let a caller start a second message.
+        let unbroken =
+            message.iter().map(|&byte| if matches!(byte, b'\n' | b'\r') { b' ' } else { byte });
+        let line: Vec<u8> = unbroken.chain([b'\n']).collect();
+        if stdin.write_all(&line).await.is_err() {
+            return;
+        }
+    }
+}
+
+async fn log_stderr(namespace: Arc<str>, stderr: impl AsyncRead + Unpin) {
+    let mut stderr = BufReader::new(stderr);
+    while let Some((line, _)) = read_line(&mut stderr, MAX_LOG_LINE).await {
+        tracing::info!(%namespace, stderr = line.trim_end());
+    }
+}
+
+/// The next line, cut to `limit` bytes, and whether it is whole. `None` at the end.
+async fn read_line(
+    reader: &mut BufReader<impl AsyncRead + Unpin>,
+    limit: usize,
+) -> Option<(String, bool)> {
+    let mut read = async || {
+        let mut piece = Vec::new();
+        let length = (&mut *reader).take(limit as u64).read_until(b'\n', &mut piece).await.ok()?;
+        (length > 0).then_some(piece)
+    };
+    let line = read().await?;
+    let whole = line.ends_with(b"\n");
+    while !whole && read().await.is_some_and(|rest| !rest.ends_with(b"\n")) {}
+    Some((String::from_utf8_lossy(&line).into_owned(), whole))
+}

@@ -1,0 +1,63 @@
+//! The tokens that tell a trusted upstream who is calling.
+
+use std::{
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
+
+use axum::http::HeaderValue;
+use identity::{Caller, Profile, TokenKind};
+use quick_cache::sync::Cache;
+
+use crate::keys::KeyRing;
+
+const LIFETIME: Duration = Duration::from_mins(2);
+/// Leaves a minute for the upstream's clock to differ from ours.
+const REUSE: Duration = Duration::from_mins(1);
+const CACHED: usize = 4096;
+
+pub(super) struct ServerTokens {
+    namespace: Arc<str>,
+    keys: Arc<KeyRing>,
+    minted: Cache<Caller, Minted>,
+}
+
+#[derive(Clone)]
+struct Minted {
+    header: HeaderValue,
+    kid: Arc<str>,
+    /// By the wall clock, which tokens expire by and which goes on while a laptop sleeps.
+    at: SystemTime,
+}
+
+impl ServerTokens {
+    pub(super) fn new(namespace: Arc<str>, keys: Arc<KeyRing>) -> Self {
+        Self { namespace, keys, minted: Cache::new(CACHED) }
+    }
+
+    /// An `Authorization` value that is good at this upstream alone.
+    pub(super) fn authorization(&self, caller: &Caller) -> anyhow::Result<HeaderValue> {
+        let key = self.keys.signer();
+        if let Some(minted) = self.minted.get(caller)
+            && *minted.kid == *key.kid()
+            && minted.at.elapsed().is_ok_and(|age| age < REUSE)
+        {
+            return Ok(minted.header);
+        }
+
+        let namespace = &*self.namespace;
+        let scope = if caller.may_use(namespace, false) {
+            namespace.to_owned()
+        } else {
+            format!("{namespace}:read")
+        };
+        let profile = Profile { scopes: [scope].into(), ..Profile::clone(caller) };
+        let token = key.mint(TokenKind::Server(namespace), &profile, LIFETIME)?;
+        let mut header = HeaderValue::try_from(format!("Bearer {token}"))?;
+        header.set_sensitive(true);
+        let minted =
+            Minted { header: header.clone(), kid: key.kid().into(), at: SystemTime::now() };
+        self.minted.insert(caller.clone(), minted);
+        Ok(header)
+    }
+}
