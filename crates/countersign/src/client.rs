@@ -9,9 +9,16 @@ use rmcp::{
         CallToolRequestParams, CallToolResult, ClientCapabilities, ClientConfig, Implementation,
         JsonObject, ProgressNotificationParam, ProtocolVersion,
     },
-    service::{ClientLifecycleMode, ClientServiceExt, NotificationContext, RunningService},
+    service::{
+        ClientInitializeError, ClientLifecycleMode, ClientServiceExt, NotificationContext,
+        RunningService,
+    },
     transport::{
-        StreamableHttpClientTransport, streamable_http_client::StreamableHttpClientTransportConfig,
+        StreamableHttpClientTransport,
+        streamable_http_client::{
+            AuthRequiredError, InsufficientScopeError, StreamableHttpClientTransportConfig,
+            StreamableHttpError,
+        },
     },
 };
 use url::Url;
@@ -134,7 +141,7 @@ impl Endpoint {
         Box::pin(Terminal.serve_with_lifecycle(transport, lifecycle)).await.map_err(|error| {
             match error.auth_challenge() {
                 Some(challenge) => self.refused(challenge),
-                None => self.unreachable(&error),
+                None => self.unreachable(cause_of(&error)),
             }
         })
     }
@@ -143,9 +150,6 @@ impl Endpoint {
         let challenge =
             std::iter::successors(Some(error as &dyn std::error::Error), |&e| e.source()).find_map(
                 |cause| {
-                    use rmcp::transport::streamable_http_client::{
-                        AuthRequiredError, InsufficientScopeError,
-                    };
                     let scope = cause
                         .downcast_ref::<InsufficientScopeError>()
                         .map(|e| &e.www_authenticate_header);
@@ -180,6 +184,15 @@ impl Endpoint {
     fn unreachable(&self, error: &dyn std::error::Error) -> anyhow::Error {
         let cause = inert(&format!("{:.300}", service::root_cause(error)));
         anyhow!("cannot use {} ({cause}); check that it runs, or pass another `--url`", self.url)
+    }
+}
+
+/// rmcp wraps a transport's error without making it the `source`.
+fn cause_of(error: &ClientInitializeError) -> &dyn std::error::Error {
+    let ClientInitializeError::TransportError { error, .. } = error else { return error };
+    match error.error.downcast_ref::<StreamableHttpError<reqwest::Error>>() {
+        Some(StreamableHttpError::Client(cause)) => cause,
+        _ => &*error.error,
     }
 }
 

@@ -3,24 +3,30 @@
 use std::{
     io::ErrorKind,
     net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
+    pin::Pin,
     time::Duration,
 };
 
 use anyhow::anyhow;
 use axum::{Router, http::StatusCode, routing::get, serve::Listener};
+use hyper::server::conn::http1;
 use hyper_util::{
     rt::{TokioIo, TokioTimer},
-    server::graceful::GracefulShutdown,
     service::TowerToHyperService,
 };
-use tokio::net::TcpListener;
-use tokio_util::sync::CancellationToken;
+use tokio::{
+    io::AsyncWriteExt,
+    net::{TcpListener, TcpStream},
+    time::timeout,
+};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 /// How long a connection may take to send its next request's headers, unless configured.
 pub const HEADER_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Longer than any of our tools may run.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(50);
+const LINGER: Duration = Duration::from_secs(5);
 
 /// Reads an address to listen on. A port alone, or `localhost`, means loopback.
 pub fn parse_address(text: &str) -> Result<SocketAddr, &'static str> {
@@ -60,8 +66,8 @@ pub async fn serve(
     header_timeout: Duration,
     shutdown: CancellationToken,
 ) {
-    let connections = GracefulShutdown::new();
-    let mut http = hyper::server::conn::http1::Builder::new();
+    let connections = TaskTracker::new();
+    let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(header_timeout);
     let service = TowerToHyperService::new(router.with_state(()));
 
@@ -70,14 +76,29 @@ pub async fn serve(
     {
         // Without this, each streamed event waits some 40 ms for an acknowledgement.
         let _ = stream.set_nodelay(true);
-        let connection = http.serve_connection(TokioIo::new(stream), service.clone());
-        tokio::spawn(connections.watch(connection));
+        let mut connection = http.serve_connection(TokioIo::new(stream), service.clone());
+        let shutdown = shutdown.child_token();
+        connections.spawn(async move {
+            if shutdown.run_until_cancelled(&mut connection).await.is_none() {
+                Pin::new(&mut connection).graceful_shutdown();
+                let _ = (&mut connection).await;
+            }
+            tokio::spawn(linger(connection.into_parts().io.into_inner()));
+        });
     }
 
     drop(listener);
-    if tokio::time::timeout(DRAIN_TIMEOUT, connections.shutdown()).await.is_err() {
+    connections.close();
+    if timeout(DRAIN_TIMEOUT, connections.wait()).await.is_err() {
         tracing::warn!("stopping with requests still open after {DRAIN_TIMEOUT:?}");
     }
+}
+
+/// Closing a socket with unread input resets it, and a client that is still sending a body that we
+/// have refused would see the reset instead of the refusal.
+async fn linger(mut stream: TcpStream) {
+    let _ = stream.shutdown().await;
+    let _ = timeout(LINGER, tokio::io::copy(&mut stream, &mut tokio::io::sink())).await;
 }
 
 /// `/healthz`, and a `/readyz` that answers 503 with what `ready` says is missing.

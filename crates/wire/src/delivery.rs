@@ -11,7 +11,7 @@ use bytes::{BufMut, Bytes, BytesMut};
 use futures::{Stream, StreamExt, future::ready, stream};
 use tokio::time::timeout;
 
-use crate::{RpcError, rpc::json_response, sse::EVENT_STREAM};
+use crate::{RpcError, on_one_line, rpc::json_response, sse::EVENT_STREAM};
 
 /// Proxies cut a silent request, so a slow answer becomes a stream that carries comments.
 const FIRST_BYTE: Duration = Duration::from_secs(5);
@@ -113,8 +113,7 @@ fn event(message: &Message) -> Bytes {
     let (Message::Notification(json) | Message::Answer(_, json)) = message;
     let mut frame = BytesMut::with_capacity(json.len() + 24);
     frame.put_slice(b"event: message\ndata: ");
-    // In JSON a line break can only be padding, and in an event it would end the data.
-    frame.extend(json.iter().map(|&byte| if matches!(byte, b'\n' | b'\r') { b' ' } else { byte }));
+    frame.extend(on_one_line(json));
     frame.put_slice(b"\n\n");
     frame.freeze()
 }

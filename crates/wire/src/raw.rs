@@ -78,6 +78,12 @@ pub fn raw(value: &(impl Serialize + ?Sized)) -> Box<RawValue> {
     serde_json::value::to_raw_value(value).unwrap_or_default()
 }
 
+/// In JSON a line break is only padding, but in an event or on stdio it ends the message, and would
+/// let a sender start another.
+pub fn on_one_line(json: &[u8]) -> impl Iterator<Item = u8> {
+    json.iter().map(|&byte| if matches!(byte, b'\n' | b'\r') { b' ' } else { byte })
+}
+
 /// The contents of a JSON string, borrowed when it has no escapes.
 pub fn raw_str(value: &RawValue) -> Option<Cow<'_, str>> {
     serde_json::from_str(value.get()).ok().map(|Text(text)| text)

@@ -189,9 +189,16 @@ async fn open_modern(link: &HttpLink, request: &Request) -> Result<Exchange, Fau
     let mut headers = headers_for(link, request, request.mirrored.clone());
     headers.insert(VERSION_HEADER, HeaderValue::from_static(protocol::MODERN));
     headers.insert(METHOD_HEADER, HeaderValue::from_static(request.method));
-    let body = request.encode(Era::Modern, &request.id, false);
+    // A server in JavaScript would round a long number, and answer under another id.
+    let is_long_number = request.id.get().len() > 15 && !request.id.get().starts_with('"');
+    let id = if is_long_number {
+        raw(&NEXT_ID.fetch_add(1, Ordering::Relaxed))
+    } else {
+        request.id.clone()
+    };
+    let body = request.encode(Era::Modern, &id, false);
     let response = link.send(Method::POST, &request.caller, headers, body).await?;
-    Exchange::new(request.id.clone(), WayBack::Closed).sent(Ok(response.replies))
+    Exchange::new(id, WayBack::Closed).sent(Ok(response.replies))
 }
 
 async fn open_legacy(

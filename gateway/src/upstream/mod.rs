@@ -6,6 +6,7 @@ mod connection;
 mod exchange;
 mod fault;
 mod http;
+mod lines;
 mod listing;
 mod message;
 mod parked;

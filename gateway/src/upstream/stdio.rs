@@ -14,8 +14,7 @@ use anyhow::Context;
 use bytes::Bytes;
 use futures::{StreamExt, stream};
 use tokio::{
-    io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader},
-    process::ChildStdin,
+    io::{AsyncRead, BufReader},
     sync::{broadcast, mpsc},
     time::Instant,
 };
@@ -25,7 +24,13 @@ use tokio_util::{
 };
 use wire::RawObject;
 
-use super::{Fault, http::Replies, message::Reply, process};
+use super::{
+    Fault,
+    http::Replies,
+    lines::{Line, log_stderr, read_line, write_lines},
+    message::Reply,
+    process,
+};
 use crate::{
     Person,
     config::CommandTarget,
@@ -35,7 +40,6 @@ use crate::{
 const QUEUED_REPLIES: usize = 256;
 /// How long a process may go on working for a caller that has left.
 const AFTERLIFE: Duration = Duration::from_mins(1);
-const MAX_LOG_LINE: usize = 4096;
 
 pub(super) struct StdioLink {
     switchboard: Arc<Switchboard>,
@@ -156,23 +160,21 @@ impl Switchboard {
 
     async fn read_lines(&self, stdout: impl AsyncRead + Unpin, limit: usize) {
         let mut stdout = BufReader::new(stdout);
-        while let Some((line, whole)) = read_line(&mut stdout, limit).await {
-            if !whole {
-                self.refuse_oversized(&line, limit);
-            } else if let Some(reply) = Reply::parse(&line) {
-                self.route(reply);
+        while let Some(line) = read_line(&mut stdout, limit).await {
+            match line {
+                Line::Whole(json) => {
+                    if let Some(reply) = Reply::parse(&json) {
+                        self.route(reply);
+                    }
+                }
+                Line::TooLong { start, end } => {
+                    if let Some(call) =
+                        id_at_edge(&start, &end).and_then(|id| self.state().calls.remove(&id))
+                    {
+                        let _ = call.replies.try_send(Err(Fault::TooLarge(limit)));
+                    }
+                }
             }
-        }
-    }
-
-    /// The id may be in the part that was skipped, so this can only tell a call that is alone.
-    /// Otherwise the call runs into its deadline.
-    fn refuse_oversized(&self, start: &str, limit: usize) {
-        let state = self.state();
-        if let (true, [call]) =
-            (start.starts_with('{'), state.calls.values().collect::<Vec<_>>().as_slice())
-        {
-            let _ = call.replies.try_send(Err(Fault::TooLarge(limit)));
         }
     }
 
@@ -226,37 +228,24 @@ fn call_named_in(notification: &RawObject) -> Option<u64> {
     number(&params, meta::PROGRESS).or_else(|| number(&params.object("_meta")?, meta::SUBSCRIPTION))
 }
 
-async fn write_lines(mut stdin: ChildStdin, mut outgoing: mpsc::Receiver<Bytes>) {
-    while let Some(message) = outgoing.recv().await {
-        // A line break in JSON is padding, but here it would let a caller start a second message.
-        let unbroken =
-            message.iter().map(|&byte| if matches!(byte, b'\n' | b'\r') { b' ' } else { byte });
-        let line: Vec<u8> = unbroken.chain([b'\n']).collect();
-        if stdin.write_all(&line).await.is_err() {
-            return;
-        }
-    }
+/// The id of a message that is too long to read. SDKs write it either first or last.
+fn id_at_edge(start: &str, end: &str) -> Option<u64> {
+    let [start, end] = [start, end].map(|edge| {
+        let edge = edge.replace(char::is_whitespace, "");
+        edge.replace(r#""jsonrpc":"2.0","#, "").replace(r#","jsonrpc":"2.0""#, "")
+    });
+    let first = || start.strip_prefix(r#"{"id":"#)?.split(',').next()?.parse().ok();
+    first().or_else(|| end.strip_suffix('}')?.rsplit_once(r#","id":"#)?.1.parse().ok())
 }
 
-async fn log_stderr(namespace: Arc<str>, stderr: impl AsyncRead + Unpin) {
-    let mut stderr = BufReader::new(stderr);
-    while let Some((line, _)) = read_line(&mut stderr, MAX_LOG_LINE).await {
-        tracing::info!(%namespace, stderr = line.trim_end());
-    }
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-/// The next line, cut to `limit` bytes, and whether it is whole. `None` at the end.
-async fn read_line(
-    reader: &mut BufReader<impl AsyncRead + Unpin>,
-    limit: usize,
-) -> Option<(String, bool)> {
-    let mut read = async || {
-        let mut piece = Vec::new();
-        let length = (&mut *reader).take(limit as u64).read_until(b'\n', &mut piece).await.ok()?;
-        (length > 0).then_some(piece)
-    };
-    let line = read().await?;
-    let whole = line.ends_with(b"\n");
-    while !whole && read().await.is_some_and(|rest| !rest.ends_with(b"\n")) {}
-    Some((String::from_utf8_lossy(&line).into_owned(), whole))
+    #[test]
+    fn the_id_of_a_long_message_is_found_at_either_end_but_not_inside() {
+        assert_eq!(id_at_edge(r#"{"jsonrpc": "2.0", "id": 7, "result"#, "}}"), Some(7));
+        assert_eq!(id_at_edge(r#"{"result":{"#, r#"},"jsonrpc":"2.0","id":7}"#), Some(7));
+        assert_eq!(id_at_edge(r#"{"result":{"id":1,"#, r#","id":2}}"#), None);
+    }
 }

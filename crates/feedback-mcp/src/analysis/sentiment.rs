@@ -163,6 +163,12 @@ mod tests {
         }
     }
 
+    /// Never tune against these, or the figure in the docs stops meaning anything.
+    #[test]
+    fn accuracy_on_messages_that_it_was_not_tuned_on() {
+        assert!(agreement("held out", include_str!("../../tests/data/held-out.jsonl")) >= 0.75);
+    }
+
     #[test]
     fn phrases_and_negations_are_understood() {
         for (text, expected) in [

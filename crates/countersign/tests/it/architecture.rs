@@ -1,0 +1,68 @@
+//! The invariants of `docs/architecture.md` that can be read off the source.
+
+use std::path::{Path, PathBuf};
+
+use crate::workspace_file;
+
+fn entries(directory: &Path) -> Vec<PathBuf> {
+    std::fs::read_dir(directory).unwrap().map(|entry| entry.unwrap().path()).collect()
+}
+
+fn sources(directory: &Path) -> Vec<PathBuf> {
+    let nested = |path: PathBuf| if path.is_dir() { sources(&path) } else { vec![path] };
+    entries(directory).into_iter().flat_map(nested).collect()
+}
+
+fn read(path: &Path) -> String {
+    std::fs::read_to_string(path).unwrap()
+}
+
+fn servers() -> Vec<PathBuf> {
+    let mut crates = entries(&workspace_file("crates"));
+    crates.retain(|path| path.to_string_lossy().ends_with("-mcp"));
+    assert!(!crates.is_empty());
+    crates
+}
+
+#[test]
+fn only_the_command_line_links_the_gateway_or_a_server() {
+    let mut crates = entries(&workspace_file("crates"));
+    crates.push(workspace_file("gateway"));
+    for directory in crates.iter().filter(|path| !path.ends_with("countersign")) {
+        let manifest = read(&directory.join("Cargo.toml"));
+        let (_, dependencies) = manifest.split_once("[dependencies]").unwrap();
+        assert!(
+            !dependencies.contains("-mcp") && !dependencies.contains("countersign"),
+            "{}",
+            directory.display()
+        );
+    }
+}
+
+#[test]
+fn in_a_server_only_the_tools_know_mcp_and_each_has_its_own_file() {
+    for file in servers().iter().flat_map(|server| sources(&server.join("src"))) {
+        let text = read(&file);
+        if file.parent().unwrap().ends_with("tools") {
+            assert_eq!(
+                text.matches("impl Tool for").count(),
+                usize::from(!file.ends_with("mod.rs"))
+            );
+        } else if !file.ends_with("src/lib.rs") && !file.ends_with("src/main.rs") {
+            assert!(!text.contains("server_kit") && !text.contains("rmcp"), "{}", file.display());
+        }
+    }
+}
+
+#[test]
+fn a_caller_is_assumed_only_on_the_operators_word() {
+    let mut crates = entries(&workspace_file("crates"));
+    crates.push(workspace_file("gateway"));
+    let assumes = |file: &PathBuf| {
+        read(file).split("#[cfg(test)]").next().unwrap().contains("Caller::assumed")
+    };
+    let files = crates.iter().flat_map(|directory| sources(&directory.join("src"))).filter(assumes);
+    let mut names: Vec<_> = files.map(|file| file.file_name().unwrap().to_owned()).collect();
+    names.sort();
+    assert_eq!(names, ["explain.rs", "flags.rs", "message.rs"]);
+}

@@ -1,0 +1,80 @@
+//! The product from outside: real processes, real sockets.
+
+#![cfg(test)]
+
+mod architecture;
+mod audit;
+mod authentication;
+mod catalog;
+mod commands;
+mod degradation;
+mod durability;
+mod eras;
+mod feedback;
+mod keys;
+mod limits;
+mod listening;
+mod names;
+mod operations;
+mod passthrough;
+mod policy;
+mod questions;
+mod reference;
+mod sessions;
+mod stdio;
+mod streaming;
+
+use std::path::{Path, PathBuf};
+
+use testkit::{
+    Sandbox, Stack,
+    fixture::{Dialect, Fixture},
+};
+
+const PROGRAM: &str = env!("CARGO_BIN_EXE_countersign");
+
+async fn up(config: &str) -> Stack {
+    Stack::start(PROGRAM, Sandbox::new(&[]), config).await
+}
+
+/// `up` with the fixture as `test`. `rest` continues its table, and may start others.
+async fn up_with(dialect: Dialect, rest: &str) -> (Stack, Fixture) {
+    let fixture = Fixture::start(dialect).await;
+    (up(&format!("[upstreams.test]\nurl = '{}'\n{rest}", fixture.url())).await, fixture)
+}
+
+/// Another program of this workspace.
+fn built(name: &str) -> PathBuf {
+    let path = Path::new(PROGRAM).with_file_name(format!("{name}{}", std::env::consts::EXE_SUFFIX));
+    assert!(path.exists(), "`{name}` is not built; run `cargo test --workspace`");
+    path
+}
+
+/// The table for the fixture as a stdio process.
+fn stdio_table(dialect: Dialect) -> String {
+    let dialect = format!("{dialect:?}").to_lowercase();
+    format!(
+        "[upstreams.test]\ncommand = ['{}', 'stdio', '{dialect}']\n",
+        built("examples/fixture").display()
+    )
+}
+
+/// `up` in front of the fixture, in each era and transport. HTTP fixtures come with their handle.
+async fn every_upstream() -> Vec<(Stack, Option<Fixture>)> {
+    let mut stacks = Vec::new();
+    for dialect in Dialect::ALL {
+        let (stack, fixture) = up_with(dialect, "").await;
+        stacks.push((stack, Some(fixture)));
+    }
+    for dialect in [Dialect::Modern, Dialect::Sessions] {
+        stacks.push((up(&stdio_table(dialect)).await, None));
+    }
+    for (stack, _) in &stacks {
+        stack.process.wait_for(r#"the server is up namespace="test""#).await;
+    }
+    stacks
+}
+
+fn workspace_file(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
+}

@@ -1,0 +1,62 @@
+//! Lines to and from a process.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use tokio::{
+    io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader},
+    process::ChildStdin,
+    sync::mpsc,
+};
+
+const MAX_LOG_LINE: usize = 4096;
+/// How much of each end of an overlong line is kept.
+const EDGE: usize = 200;
+
+pub(super) enum Line {
+    Whole(String),
+    TooLong { start: String, end: String },
+}
+
+/// `None` when the input has ended.
+pub(super) async fn read_line(
+    reader: &mut BufReader<impl AsyncRead + Unpin>,
+    limit: usize,
+) -> Option<Line> {
+    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+    let mut read_more = async |line: &mut Vec<u8>| {
+        let length = (&mut *reader).take(limit as u64).read_until(b'\n', line).await;
+        length.is_ok_and(|length| length > 0)
+    };
+    let mut line = Vec::new();
+    read_more(&mut line).await.then_some(())?;
+    if line.ends_with(b"\n") || line.len() < limit {
+        return Some(Line::Whole(text(&line)));
+    }
+
+    let start = text(line.get(..EDGE).unwrap_or(&line));
+    loop {
+        line.drain(..line.len().saturating_sub(EDGE));
+        if line.ends_with(b"\n") || !read_more(&mut line).await {
+            return Some(Line::TooLong { start, end: text(&line) });
+        }
+    }
+}
+
+pub(super) async fn write_lines(mut stdin: ChildStdin, mut outgoing: mpsc::Receiver<Bytes>) {
+    while let Some(message) = outgoing.recv().await {
+        let line: Vec<u8> = wire::on_one_line(&message).chain([b'\n']).collect();
+        if stdin.write_all(&line).await.is_err() {
+            return;
+        }
+    }
+}
+
+pub(super) async fn log_stderr(namespace: Arc<str>, stderr: impl AsyncRead + Unpin) {
+    let mut stderr = BufReader::new(stderr);
+    while let Some(Line::Whole(line) | Line::TooLong { start: line, .. }) =
+        read_line(&mut stderr, MAX_LOG_LINE).await
+    {
+        tracing::info!(%namespace, stderr = line.trim_end());
+    }
+}
