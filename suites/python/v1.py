@@ -1,0 +1,19 @@
+import asyncio
+
+import httpx
+from flow import HEADERS, URL, report
+from mcp import ClientSession
+from mcp.client.streamable_http import streamable_http_client
+
+
+async def main():
+    async with (
+        httpx.AsyncClient(headers=HEADERS) as http,
+        streamable_http_client(URL, http_client=http) as (reader, writer, _),
+        ClientSession(reader, writer) as session,
+    ):
+        greeting = await session.initialize()
+        await report(session, greeting.protocolVersion)
+
+
+asyncio.run(main())

@@ -1,0 +1,17 @@
+import asyncio
+import os
+
+import httpx2
+from flow import HEADERS, URL, report
+from mcp import Client
+from mcp.client.streamable_http import streamable_http_client
+
+
+async def main():
+    async with httpx2.AsyncClient(headers=HEADERS) as http:
+        transport = streamable_http_client(URL, http_client=http)
+        async with Client(transport, mode=os.environ["MCP_MODE"]) as client:
+            await report(client, client.protocol_version)
+
+
+asyncio.run(main())

@@ -1,0 +1,60 @@
+// Starting Countersign and other programs for a suite. Everything listens on loopback only.
+
+import { execFile, spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtemp, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import path from "node:path";
+import { after } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
+import { promisify } from "node:util";
+
+const target = process.env.CARGO_TARGET_DIR ?? path.join(import.meta.dirname, "../target");
+
+export const built = (name) => path.resolve(target, "debug", name);
+export const installed = (name) => path.join(import.meta.dirname, "node_modules/.bin", name);
+export const run = promisify(execFile);
+
+export async function scratch() {
+  const directory = await mkdtemp(path.join(tmpdir(), "countersign-"));
+  after(() => rm(directory, { recursive: true, force: true, maxRetries: 5 }));
+  return directory;
+}
+
+/** Starts a program, and gives the address in its "listening at" line and a way to stop it. */
+export async function start(program, args, options) {
+  const child = spawn(program, args, { env: {}, ...options });
+  const exited = once(child, "exit");
+  const stop = () => (child.kill("SIGKILL"), exited);
+  after(stop);
+  let output = "";
+  const listening = new Promise((resolve) => {
+    for (const stream of [child.stdout, child.stderr]) {
+      stream.on("data", (text) => {
+        const url = (output += text).match(/listening at (\S+)\s/)?.[1];
+        if (url) resolve(url);
+      });
+    }
+  });
+  const url = await Promise.race([listening, exited.then(() => undefined)]);
+  if (!url) throw new Error(`${program} did not start:\n${output}`);
+  return { url, stop };
+}
+
+/** `countersign up` with this configuration, and a token for it. */
+export async function up(config = "", env = {}) {
+  const cwd = await scratch();
+  await writeFile(path.join(cwd, "countersign.toml"), `${config}\n[limits]\ncalls_per_minute = 0\n`);
+  const options = { cwd, env: { PATH: process.env.PATH, COUNTERSIGN_DATA_DIR: cwd, ...env } };
+  const { url } = await start(built("countersign"), ["up", "--listen", "127.0.0.1:0"], options);
+  const token = async (...flags) => (await run(built("countersign"), ["token", ...flags], options)).stdout.trim();
+  return { url, token };
+}
+
+export async function eventually(probe, seconds = 30) {
+  for (const deadline = Date.now() + seconds * 1000; Date.now() < deadline; await sleep(100)) {
+    const found = await probe();
+    if (found) return found;
+  }
+  throw new Error(`gave up waiting for ${probe}`);
+}
