@@ -3,7 +3,7 @@
 use axum::{
     http::{
         HeaderValue, StatusCode,
-        header::{ALLOW, CONTENT_TYPE},
+        header::{ALLOW, CONNECTION, CONTENT_TYPE},
     },
     response::{IntoResponse, Response},
 };
@@ -65,9 +65,11 @@ impl RpcError {
     }
 }
 
+/// For a request whose body may be unread. Its connection cannot be used again, and a client that
+/// was not told so would lose its next request.
 impl IntoResponse for RpcError {
     fn into_response(self) -> Response {
-        self.reply_to(None)
+        ([(CONNECTION, "close")], self.reply_to(None)).into_response()
     }
 }
 

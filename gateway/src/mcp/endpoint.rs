@@ -239,6 +239,7 @@ impl Visit {
         };
         let mut response = match error {
             Ok(text) => self.answer(wire::tool_error(&text)).await,
+            Err(error) if self.id.get() == "null" => error.into_response(),
             Err(error) => {
                 let answer = Message::Answer(error.status, error.body(&self.id));
                 wire::deliver(self.accept, futures::stream::iter([answer])).await
