@@ -183,7 +183,12 @@ impl Endpoint {
 
     fn unreachable(&self, error: &dyn std::error::Error) -> anyhow::Error {
         let cause = inert(&format!("{:.300}", service::root_cause(error)));
-        anyhow!("cannot use {} ({cause}); check that it runs, or pass another `--url`", self.url)
+        let hint =
+            if self.url.path().contains("mcp") { "" } else { ", which often ends in `/mcp`" };
+        anyhow!(
+            "cannot use {} ({cause}); check that it runs, or pass another `--url`{hint}",
+            self.url
+        )
     }
 }
 

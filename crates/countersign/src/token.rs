@@ -4,7 +4,7 @@ use std::{process::ExitCode, time::Duration};
 
 use countersign_gateway::{Installation, InstallationFlags};
 use identity::{EVERY_NAMESPACE, LOCAL_REALM, Profile};
-use jiff::{Span, SpanRelativeTo};
+use jiff::SpanRelativeTo;
 
 #[derive(clap::Args)]
 pub(crate) struct Token {
@@ -77,7 +77,7 @@ fn name(text: &str) -> Result<String, &'static str> {
 }
 
 fn lifetime(text: &str) -> Result<Duration, &'static str> {
-    let span = text.trim().to_lowercase().parse::<Span>().ok();
+    let span = store::length(text);
     let length = span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()).ok());
     let length = length.and_then(|length| Duration::try_from(length).ok());
     length

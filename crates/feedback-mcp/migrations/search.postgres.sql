@@ -8,7 +8,7 @@ ALTER TABLE feedback ADD COLUMN search_index tsvector GENERATED ALWAYS AS (
     to_tsvector('words', regexp_replace(
         feedback || ' ' || coalesce(context, '') || ' ' || coalesce(tool_name, '') || ' '
             || coalesce(summary, '') || ' ' || coalesce(key_themes, '') || ' ' || coalesce(note, ''),
-        '[[:punct:]]', ' ', 'g'
+        '[[:punct:]]|—|–|‘|’|“|”|«|»|…', ' ', 'g'
     ))
 ) STORED;
 

@@ -2,96 +2,117 @@
 
 use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
+use regex::{Captures, Match, Regex};
 
 const MASK: &str = "[redacted]";
 
-/// A name that announces a secret, such as `api_key`, `DB_PASSWORD` or `clientSecret`.
-macro_rules! secret_name {
-    () => {
-        r"(?i:(?<strong>pass(?:word|wd|phrase)|pwd)|secret|token|credentials?|(?:api|access|secret|private|account|signing|license)[ _-]?key)"
-    };
-}
-
-/// In each pattern the group `secret` is masked, or else the whole match. A match in the group
-/// `maybe` is masked only if it does not read as an ordinary word.
-const PATTERNS: &[&str] = &[
+/// What is a credential by its form alone. The group `secret` is masked, or else the whole match.
+const FORMS: &[&str] = &[
     r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----.*?(?:-----END [A-Z ]*-----|$)",
     r"eyJ[\w-]{6,}\.[\w-]{6,}(?:\.[\w-]*){0,3}",
-    // Keys that their vendors made recognisable.
-    r"\b(?:AKIA|ASIA)[A-Z0-9]{16}\b",
-    r"\b(?:gh[pousr]_|github_pat_|glpat-|xox[a-z]-|xapp-|[sr]k_(?:live|test)_|whsec_|AIza|GOCSPX-|ya29\.|pypi-Ag)[\w-]{10,}",
-    r"\b(?:npm_|hf_|gsk_|shpat_|dop_v1_|lin_api_)[A-Za-z0-9]{20,}",
-    r"\b(?:sk|wai)-[\w-]{16,}",
-    r"\bSG\.[\w-]{16,}\.[\w-]{16,}",
-    r"(?:hooks\.slack\.com/\w+|discord(?:app)?\.com/api/webhooks)/(?<secret>[\w/-]+)",
-    // Secrets that their surroundings give away.
-    r#"://[^\s:/@]*:(?<secret>[^\s/"']+)@"#,
-    r#"(?i)authorization\\?["']?\s*[:=]\s*\\?["']?(?:bearer|basic|token|apikey) +(?<secret>[\w.~+/=-]+)"#,
-    r"(?i)\bbearer +(?<maybe>[\w.~+/=-]{8,})",
-    r#"(?i)\bcookie["']?:\s*["']?(?<secret>[\w.-]+=[^\s;"']+(?:; *[\w.-]+=[^\s;"']+)*)"#,
-    r#"(?i)[?&](?:sig|signature|x-amz-signature|key|code)=(?<secret>[^\s&"']{12,})"#,
-    r#"\bcurl\b[^\n]*? (?:-u|--user) +["']?[^\s:]+:(?<secret>[^\s"']+)"#,
+    // Keys that their vendors made recognisable, also right after an escape such as `\n` or `%3D`.
     concat!(
-        secret_name!(),
-        r#"\\?["']?\s*(?:=>|[:=])\s*\\?"(?<secret>(?:[^"\\\n]|\\[^"\n])+)\\?""#
+        r"(?:\b|\\[nrt]|%[0-9A-F]{2})(?<secret>(?:AKIA|ASIA)[A-Z0-9]{16}\b|SG\.[\w-]{16,}\.[\w-]{16,}",
+        r"|(?:gh[pousr]_|github_pat_|glpat-|xox[a-z]-|xapp-|[sr]k_(?:live|test)_|whsec_)[\w-]{10,}",
+        r"|(?:AIza|GOCSPX-|ya29\.|pypi-Ag|sk-|wai-|xai-)[\w-]{16,}",
+        r"|(?:npm_|hf_|gsk_|shpat_|dop_v1_|lin_api_)[A-Za-z0-9]{20,})",
     ),
-    concat!(secret_name!(), r#"["']?\s*(?:=>|[:=])\s*'(?<secret>[^'\n]+)'"#),
-    concat!(secret_name!(), r#"=(?<secret>[^\s&;"'=][^\s&;"']*)"#),
-    concat!("--[a-z-]*", secret_name!(), r#" +["']?(?<maybe>[^\s"'-][^\s"']*)"#),
-    concat!(secret_name!(), r#"(?:["']? *(?<colon>[:=]) *| (?:is|was) )["'`]?(?<maybe>[^\s"'`]+)"#),
+    r"(?:hooks\.slack\.com/\w+|discord(?:app)?\.com/api/webhooks)/(?<secret>[\w/-]+)",
+    // In a URL. A "password" that is digits up to a slash is a port.
+    r#"://[^\s:/@]*:(?<secret>[0-9]*[^\s/"'0-9][^\s"']*|[0-9]+)@"#,
+    r"://(?<secret>[\w-]{20,})@",
+    r#"(?i)[?&][\w-]*(?:token|secret|password|api_?key)=(?<secret>[^\s&"']+)"#,
+    r#"(?i)[?&](?:sig|signature|x-amz-signature|key|code)=(?<secret>[^\s&"']{12,})"#,
+    r#"(?i)authorization\\?["']?\s*[:=]\s*\\?["']?(?:bearer|basic|token|apikey) +(?<secret>[\w.~+/=-]+)"#,
+    r#"(?i)\bcookie["']?:\s*["']?(?<secret>[\w.-]+=[^\s;"']+(?:; *[\w.-]+=[^\s;"']+)*)"#,
+    r#"\bcurl\b[^\n]*? (?:-u|--user) +["']?[^\s:]+:(?<secret>[^\s"']+)"#,
+    r"\bmysql\w* (?:[^\n]*? )?-p(?<secret>\S+)",
 ];
 
-/// What people write after "password:" when they are not giving one.
-const NOT_PASSWORDS: [&str; 12] = [
-    "empty",
-    "expired",
-    "incorrect",
-    "invalid",
-    "it",
-    "missing",
-    "none",
-    "not",
-    "null",
-    "required",
-    "the",
-    "wrong",
-];
+/// A label, such as `**Password:**` or `"api_key" =>`, and the value after it.
+const LABELLED: &str = r#"(?xi)
+    (?: (?<password> pass(?:word|wd|phrase) | _pass | pwd )
+      | secret | token | credentials? | (?:api|access|secret|private|account|signing|license) [\ _-]? key (?:_base)?
+      | (?<weak> [_-]key | bearer | authorization ) )
+    [*`"'\\\]]*
+    (?: (?<equals> \s*(?:=>|:=|=) | > | ,\s*"value":) | (?<colon> \ *:) | \ (?:is|was)\b:? | \s )
+    [*`\s]*
+    (?: \\?" (?<double> (?:[^"\\\n]|\\[^"\n])+ ) \\?"
+      | ' (?<single> [^'\n]+ ) '
+      | (?<bare> [^\s"'`<]* [^\s"'`<.,;:)}*] ) )"#;
+
+/// What people write after a label when they are not giving its value.
+const NOT_VALUES: &str = "can cannot empty expired field include incorrect invalid is it missing \
+    must none not null required should the too was wrong";
+
+static FORM_RULES: LazyLock<Vec<Regex>> =
+    LazyLock::new(|| FORMS.iter().copied().map(compile).collect());
+static LABEL_RULE: LazyLock<Regex> = LazyLock::new(|| compile(LABELLED));
 
 #[expect(clippy::expect_used, reason = "the patterns are fixed, and every test compiles them")]
-static RULES: LazyLock<Vec<Regex>> = LazyLock::new(|| {
+fn compile(pattern: &str) -> Regex {
     // ASCII classes keep the automata small, and credentials are ASCII.
-    let ascii = |pattern: &str| pattern.replace(r"\w", "[0-9A-Za-z_]").replace(r"\b", r"(?-u:\b)");
-    PATTERNS.iter().map(|pattern| Regex::new(&ascii(pattern)).expect("a valid pattern")).collect()
-});
+    let ascii = pattern.replace(r"\w", "[0-9A-Za-z_]").replace(r"\b", r"(?-u:\b)");
+    Regex::new(&ascii).expect("a valid pattern")
+}
 
 /// Masks what looks like a credential. This is a net, not a guarantee: a bare password in a
 /// sentence looks like any other word.
 pub(crate) fn scrub(text: &str) -> String {
-    RULES.iter().fold(text.to_owned(), |text, rule| rule.replace_all(&text, mask).into_owned())
+    let mut text = text.to_owned();
+    for rule in FORM_RULES.iter() {
+        text = mask(&text, rule, |found| (found.name("secret").unwrap_or(found.get_match()), true));
+    }
+    mask(&text, &LABEL_RULE, |found| {
+        let value = ["double", "single", "bare"].into_iter().find_map(|group| found.name(group));
+        let value = value.unwrap_or(found.get_match());
+        (value, is_secret(value.as_str(), found))
+    })
 }
 
-fn mask(found: &Captures) -> String {
-    let whole = found.get_match();
-    let target = match found.name("maybe") {
-        Some(word) if !is_secret(word.as_str(), found) => return whole.as_str().to_owned(),
-        Some(word) => word,
-        None => found.name("secret").unwrap_or(whole),
-    };
-    let mut masked = whole.as_str().to_owned();
-    masked.replace_range(target.start() - whole.start()..target.end() - whole.start(), MASK);
-    masked
+/// `judge` gives the part of a match that may be secret, and whether it is.
+fn mask<'t>(
+    text: &'t str,
+    rule: &Regex,
+    judge: impl Fn(&Captures<'t>) -> (Match<'t>, bool),
+) -> String {
+    let (mut masked, mut copied, mut from) = (String::new(), 0, 0);
+    while let Some(found) = rule.captures_at(text, from) {
+        match judge(&found) {
+            (value, true) => {
+                masked.extend([text.get(copied..value.start()).unwrap_or_default(), MASK]);
+                (copied, from) = (value.end(), value.end());
+            }
+            // A harmless value may itself be the next label.
+            (value, false) => from = value.start(),
+        }
+    }
+    masked + text.get(copied..).unwrap_or_default()
 }
 
-fn is_secret(word: &str, found: &Captures) -> bool {
-    let word = word.trim_end_matches(['.', ',', ';', ':', ')', '}', '!', '?']);
-    if word.starts_with(MASK) || NOT_PASSWORDS.contains(&word.to_lowercase().as_str()) {
+fn is_secret(value: &str, found: &Captures) -> bool {
+    let has = |group| found.name(group).is_some();
+    let is_reference = value.starts_with(['$', '/', '~', '{', '[', '*'])
+        || (value.contains('_') && value.chars().all(|c| c.is_ascii_uppercase() || c == '_'));
+    if (is_reference && !looks_random(value))
+        || value.starts_with(MASK)
+        || NOT_VALUES.split(' ').any(|word| value.eq_ignore_ascii_case(word))
+    {
         return false;
     }
-    let labelled_password = found.name("strong").is_some() && found.name("colon").is_some();
-    let plain = |c: char| c.is_lowercase() || matches!(c, '-' | '_' | '\'');
-    let reads_as_word = word.chars().skip(1).all(plain) || word.chars().all(char::is_uppercase);
-    labelled_password || word.len() >= 20 || (word.len() >= 6 && !reads_as_word)
+    let assigned = has("equals") || (has("colon") && !has("bare"));
+    looks_random(value)
+        || (has("password") && (assigned || has("colon")))
+        || (!has("weak") && assigned && value.len() >= 6)
+}
+
+/// Letters mixed with digits, other than a quantity such as `1200ms`.
+fn looks_random(value: &str) -> bool {
+    let unit = value.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
+    value.len() >= 6
+        && unit.len() > 3
+        && value.contains(|c: char| c.is_ascii_digit())
+        && value.contains(char::is_alphabetic)
 }
 
 #[cfg(test)]
@@ -108,6 +129,8 @@ mod tests {
         let mut cases: Vec<_> = vendors.map(|prefix| ("failed with {}, twice", key(prefix))).into();
         cases.extend([
             ("key {} leaked", format!("AKIA{}", "Z9".repeat(8))),
+            (r"log\n{}", key("ghp_")),
+            ("https://{}@git.example.org/a", key("")),
             ("got {} back", format!("{0}.{0}.c2ln", key("eyJ"))),
             (
                 "see {} end",
@@ -123,7 +146,24 @@ mod tests {
             ("https://hooks.slack.com/services/{} is down", "T0/B0/xyz"),
             ("curl -s -u admin:{} https://h", "swordfish"),
             (r#"{"clientSecret": "{}", "n": 1}"#, "two words"),
-            (r#"{\"api_key\":\"{}\"}"#, "abc"),
+            (r#"{\"api_key\":\"{}\"}"#, "abcdef"),
+            ("**Password:** {}", "Tr0ub4dor3"),
+            ("`api_key`: `{}`.", "0f9a8b7c"),
+            ("password => {}", "swordfish"),
+            (r#"password := "{}""#, "swordfish"),
+            ("PASSWORD={} next", "Tr0ub&4dor;x9"),
+            ("signed in with password {}, twice", "Tr0ub4dor&3"),
+            ("the token password is: {}", "Tr0ub4dor3"),
+            ("I used API key {} today", "9f8a7b6c5d4e"),
+            ("<password>{}</password>", "swordfish"),
+            ("password:\n\t{}", "swordfish"),
+            ("DB_PASS={}", "swordfish"),
+            ("SECRET_KEY_BASE={}", "abcdefgh"),
+            ("ENCRYPTION_KEY={}", "9f8a7b6c5d4e"),
+            ("Authorization: {}", "9f8a7b6c5d4e"),
+            (r#"{"name":"DB_PASSWORD","value":"{}"}"#, "swordfish"),
+            ("postgres://app:{}@db", "ab/cd+Ef9"),
+            ("mysql -u root -p{} shop", "swordfish"),
             ("DB_PASSWORD={} ./run", "swordfish"),
             ("https://h/x?access_token={}&page=2", "abc"),
             ("aws_secret_access_key = {}", "wJal/K7MDENG+bPx"),
@@ -142,6 +182,9 @@ mod tests {
     fn talk_about_credentials_is_left_alone() {
         for text in [
             "The token is expired, and the password was rejected. Bearer authentication fails.",
+            "Unexpected token: '<' in JSON. Invalid token: ExpiredSignatureError. The token is URL-encoded",
+            "Missing credentials: AWS_ACCESS_KEY_ID not set. Time to first token: 1200ms",
+            r#"password: must be longer. pwd: /home/me TOKEN=$GITHUB_TOKEN credentials: "include" sort_key=created_at"#,
             "Error: invalid token: expired. password: required. max_tokens: 100000",
             "The password reset link at https://example.org:8443/a@b is a task-management-problem",
             "commit 9fceb02d0ae598e95dc970b74767f19372d61af8, id 0193c3a2-7f1e-7cc1-9d55-1f0e2a3b4c5d",

@@ -108,6 +108,10 @@ pub fn split_scopes(text: &str) -> impl Iterator<Item = String> {
 /// Reads the `K=V` of a `--claim` flag.
 pub fn parse_claim(text: &str) -> Result<(String, Value), &'static str> {
     match text.split_once('=') {
+        // As a mere claim, `org` would leave an admin without one, and so make them the operator.
+        Some(("org" | "role" | "roles" | "scope" | "sub" | "realm", _)) => {
+            Err("the subject, organization, roles and scopes have flags of their own")
+        }
         Some((name, value)) if !name.is_empty() => Ok((name.to_owned(), value.into())),
         _ => Err("write `NAME=VALUE`"),
     }

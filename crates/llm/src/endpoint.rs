@@ -65,6 +65,13 @@ impl Endpoint {
             timeout: Duration::from_secs(seconds.into()),
         }))
     }
+
+    /// A server that refuses a key may quote it.
+    pub(crate) fn without_key(&self, text: &str) -> String {
+        let header = self.authorization.as_ref().and_then(|value| value.to_str().ok());
+        let key = header.and_then(|header| header.strip_prefix("Bearer "));
+        key.map_or(text.to_owned(), |key| text.replace(key, "[the key]"))
+    }
 }
 
 fn bearer(settings: &Settings, name: &str) -> anyhow::Result<Option<HeaderValue>> {

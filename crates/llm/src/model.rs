@@ -60,7 +60,7 @@ impl Model {
             format!("That is not usable: {fault}. Send the corrected JSON object only.");
         messages.extend([message("assistant", &answer), message("user", &correction)]);
         structured::parse(&self.complete::<T>(&messages, prompt).await?)
-            .map_err(ModelError::BadAnswer)
+            .map_err(|fault| ModelError::BadAnswer(structured::without_quotes(&fault)))
     }
 
     async fn complete<T: Structured>(
@@ -83,13 +83,12 @@ impl Model {
                     self.refuses_temperature.store(true, Ordering::Relaxed);
                 }
                 Err(rejection) => {
-                    let error = rejection.classify();
-                    // A refusal of the key may quote it.
-                    if error != ModelError::BadKey {
-                        let said = format!("{:.300}", rejection.message());
-                        tracing::warn!(said, "the model server refused a call");
-                    }
-                    return Err(error);
+                    let said = self.endpoint.without_key(rejection.message());
+                    tracing::warn!(
+                        said = format!("{said:.300}"),
+                        "the model server refused a call"
+                    );
+                    return Err(rejection.classify());
                 }
             }
         }

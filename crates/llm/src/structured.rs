@@ -19,8 +19,8 @@ pub trait Structured: DeserializeOwned {
 
 /// Takes the first JSON object, so a code fence, a preamble or thinking around it does no harm.
 pub(crate) fn parse<T: Structured>(text: &str) -> Result<T, String> {
-    let text = text.trim_start();
-    let thinking = text.strip_prefix("<think>").and_then(|rest| rest.split_once("</think>"));
+    // Some templates open the thinking themselves, so only its end is in the text.
+    let thinking = text.rsplit_once("</think>").filter(|_| !text.trim_start().starts_with('{'));
     let text = thinking.map_or(text, |(_, answer)| answer);
     let json =
         text.find('{').and_then(|start| text.get(start..)).ok_or("it holds no JSON object")?;
@@ -28,4 +28,14 @@ pub(crate) fn parse<T: Structured>(text: &str) -> Result<T, String> {
         .map_err(|error| format!("{:.200}", error.to_string()))?;
     answer.validate()?;
     Ok(answer)
+}
+
+/// A fault fit for the log: serde quotes the model's words, which may be a user's.
+pub(crate) fn without_quotes(fault: &str) -> String {
+    let quotes = fault.starts_with("invalid") || fault.starts_with("unknown");
+    match fault.rsplit_once(", expected ") {
+        Some((_, wanted)) if quotes => format!("a field is not {wanted}"),
+        _ if quotes => "a field has the wrong type".to_owned(),
+        _ => fault.to_owned(),
+    }
 }

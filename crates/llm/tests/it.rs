@@ -106,6 +106,10 @@ async fn faults_are_told_apart() {
             choice(json!({ "message": { "content": "" } })),
             ModelError::BadAnswer("it was empty".into()),
         ),
+        (
+            ModelReply::json(json!({ "confidence": "private" })),
+            ModelError::BadAnswer("a field is not f64 at line 1 column 23".into()),
+        ),
         (ModelReply::Hangs, ModelError::TimedOut),
     ] {
         let fake = FakeModel::start([reply]).await;

@@ -69,6 +69,19 @@ fn interpret(schema: &Value, value: &mut Value, faults: &mut Vec<String>) {
         if let Some(choice) = choices.iter().find(meant) {
             *value = choice.clone();
         }
+    } else if let Some(scalar) = respelt(schema, value) {
+        *value = scalar;
+    }
+}
+
+/// `5.0` as an integer and `"True"` as a boolean, as Python writes them.
+fn respelt(schema: &Value, value: &Value) -> Option<Value> {
+    match (schema.get("type")?.as_str()?, value) {
+        ("integer", Value::Number(number)) => number.to_string().strip_suffix(".0")?.parse().ok(),
+        ("boolean", Value::String(text)) => {
+            text.trim().to_lowercase().parse().ok().map(Value::Bool)
+        }
+        _ => None,
     }
 }
 

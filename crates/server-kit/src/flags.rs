@@ -15,6 +15,7 @@ use crate::{Access, Blueprint};
 
 #[derive(Debug, Parser)]
 #[command(version, group(ArgGroup::new("keys").requires("issuer")))]
+#[command(group(ArgGroup::new("recipient").args(["audience", "client_id"]).multiple(true)))]
 pub(crate) struct Flags {
     /// The address to listen on
     #[arg(long, value_name = "ADDR", value_parser = service::parse_address)]
@@ -37,11 +38,17 @@ pub(crate) struct Flags {
     gateway_url: Option<Url>,
 
     /// Take users' tokens from this issuer
-    #[arg(long, requires = "audience", help_heading = DIRECT)]
+    #[arg(long, requires = "recipient", help_heading = DIRECT)]
     issuer: Option<String>,
     /// The `aud` that tokens must have; behind a gateway, the namespace if it is not the usual one
     #[arg(long, value_delimiter = ',', help_heading = DIRECT)]
     audience: Vec<String>,
+    /// The `client_id` that tokens without an `aud` must have, as Cognito's
+    #[arg(long, requires = "issuer", value_name = "ID", value_delimiter = ',', help_heading = DIRECT)]
+    client_id: Vec<String>,
+    /// Count only scopes with this prefix, and without it
+    #[arg(long, requires = "issuer", value_name = "TEXT", help_heading = DIRECT)]
+    scope_prefix: Option<String>,
     /// The issuer's key set [default: found by discovery]
     #[arg(long, group = "keys", value_name = "URL", value_parser = parse_http_url)]
     #[arg(help_heading = DIRECT)]
@@ -63,6 +70,7 @@ pub(crate) struct Flags {
     dev_role: Vec<String>,
     /// That person's organization
     #[arg(long, requires = "dev_user", value_name = "ORG", help_heading = DEVELOPMENT)]
+    #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
     dev_org: Option<String>,
     /// A further claim about that person
     #[arg(long, requires = "dev_user", value_name = "K=V", value_parser = identity::parse_claim)]
@@ -114,8 +122,12 @@ impl Flags {
     fn direct(&self, name: &str) -> anyhow::Result<Access> {
         let keys = (self.jwks_url.clone().map(KeySource::JwksUrl))
             .or(self.public_key_file.clone().map(KeySource::PemFile));
-        let rules = ClaimRules::new(self.provider);
-        let issuer = Issuer::outside(name, self.audience.clone(), Vec::new(), keys, rules)?;
+        let rules = ClaimRules {
+            scope_prefix: self.scope_prefix.clone(),
+            ..ClaimRules::new(self.provider)
+        };
+        let issuer =
+            Issuer::outside(name, self.audience.clone(), self.client_id.clone(), keys, rules)?;
         // An audience that is an MCP endpoint's URL is this server's public address.
         let mut endpoints = self.audience.iter().filter(|audience| audience.ends_with("/mcp"));
         let public = endpoints.find_map(|audience| parse_http_url(audience).ok());
@@ -135,7 +147,7 @@ impl Flags {
         let profile = Profile {
             realm: LOCAL_REALM.to_owned(),
             subject: user.to_owned(),
-            org: self.dev_org.clone().filter(|org| !org.is_empty()),
+            org: self.dev_org.clone(),
             roles: self.dev_role.iter().cloned().collect(),
             scopes: [namespace.to_owned()].into(),
             ..Profile::default()

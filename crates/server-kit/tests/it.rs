@@ -152,13 +152,19 @@ async fn a_panic_or_an_internal_error_is_answered_without_its_cause() {
 
 #[tokio::test]
 async fn a_tool_that_hangs_is_answered_at_its_deadline() {
-    let Running { clients: [client, _], .. } = start("kit").await;
-    let mut events = Events::open(client.post(with_progress(&client, "write", "hang"))).await;
-    assert_eq!(events.next().await.unwrap()["params"]["progressToken"], "p1");
+    let (server, mut calls) = (start("kit").await, Vec::new());
+    for client in &server.clients {
+        let mut events = Events::open(client.post(with_progress(client, "write", "hang"))).await;
+        assert_eq!(events.next().await.unwrap()["params"]["progressToken"], "p1");
+        calls.push(events);
+    }
+    until("both hang", async || server.log.lock().unwrap().len() == 2).await;
     tokio::time::pause();
     tokio::time::advance(Duration::from_secs(46)).await;
     tokio::time::resume();
-    assert_contains(events.next().await.unwrap()["result"].to_string(), "took longer than 45s");
+    for mut events in calls {
+        assert_contains(events.next().await.unwrap()["result"].to_string(), "took longer than 45s");
+    }
 }
 
 #[tokio::test]
@@ -183,6 +189,7 @@ async fn any_accept_header_gets_a_form_that_it_takes() {
         for (accept, form) in [
             ("application/json", "application/json"),
             ("*/*", "application/json"),
+            ("", "application/json"),
             ("text/event-stream", "text/event-stream"),
         ] {
             let client = client

@@ -17,7 +17,7 @@ mod sqlite;
 pub use database::{Database, Dialect, Transaction};
 pub use location::Location;
 pub use migrate::Migration;
-pub use period::period;
+pub use period::{length, period};
 pub use sql::{Param, Sql};
 pub use sqlx::{Error, Result, Row, any::AnyRow};
 

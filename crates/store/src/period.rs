@@ -41,16 +41,32 @@ fn read(text: &str, now: Timestamp) -> Option<Range<i64>> {
             day(time.as_millisecond())
         });
     }
-    let named_month =
-        ["%Y-%m-%d", "%d %B %Y", "%B %d, %Y", "%d %b %Y", "%b %d, %Y"].into_iter().find_map(
-            |format| civil::Date::strptime(format, &iso).ok().filter(|date| date.year() > 999),
-        );
+    if let Some(first) = format!("{iso}-01").parse::<civil::Date>().ok().filter(|_| iso.len() == 7)
+    {
+        let (start, last) = (in_utc(first.into())?, in_utc(first.last_of_month().into())?);
+        return Some(start.as_millisecond()..last.as_millisecond() + DAY);
+    }
+    let named_month = ["%Y-%m-%d", "%d %B %Y", "%B %d, %Y", "%B %d %Y", "%d %b %Y", "%b %d, %Y"]
+        .into_iter()
+        .find_map(|format| {
+            civil::Date::strptime(format, &iso).ok().filter(|date| date.year() > 999)
+        });
     if let Some(date) = named_month {
         return Some(day(in_utc(date.into())?.as_millisecond()));
     }
-    let ago = lower.parse::<Span>().ok()?.abs();
+    let ago = match lower.strip_prefix("last ").or(lower.strip_prefix("past ")) {
+        Some(unit) if unit.starts_with(char::is_alphabetic) => length(&format!("1 {unit}")),
+        Some(span) => length(span),
+        None => length(text),
+    };
+    let ago = ago?.abs();
     let ago = ago.to_duration(SpanRelativeTo::from(TimeZone::UTC.to_datetime(now))).ok()?;
     now.checked_sub(ago).ok().map(instant)
+}
+
+/// A length of time such as `90s` or `2 Days`. `1M` is refused: it may be a minute or a month.
+pub fn length(text: &str) -> Option<Span> {
+    text.trim().to_lowercase().parse().ok().filter(|_| !text.trim().ends_with('M'))
 }
 
 #[cfg(test)]
@@ -65,7 +81,9 @@ mod tests {
 
     #[test]
     fn clear_dates_are_read() {
-        for text in ["2026-03-09", "2026/3/9", "9 March 2026", "Mar 9, 2026", "Yesterday"] {
+        for text in
+            ["2026-03-09", "2026/3/9", "9 March 2026", "Mar 9, 2026", "March 9 2026", "Yesterday"]
+        {
             assert_eq!(shown(text).as_deref(), Some("2026-03-09T00:00:00Z all day"), "{text}");
         }
         for text in [
@@ -73,6 +91,8 @@ mod tests {
             "2026-03-09 12:00",
             "2026-03-09 12:00 UTC",
             "24h",
+            "last day",
+            "past 24 hours",
             "1 day ago",
         ] {
             assert_eq!(shown(text).as_deref(), Some("2026-03-09T12:00:00Z"), "{text}");
@@ -81,7 +101,7 @@ mod tests {
 
     #[test]
     fn unclear_dates_are_refused() {
-        for text in ["01/02/2026", "01/02/26", "2026-02-30", "soon", "7", "19998 years"] {
+        for text in ["01/02/2026", "01/02/26", "2026-02-30", "soon", "1M", "7", "19998 years"] {
             assert_eq!(shown(text), None, "{text}");
         }
     }

@@ -8,10 +8,7 @@ use std::{
 };
 
 use anyhow::Context;
-use sqlx::{
-    AnyConnection, ConnectOptions, Connection, Executor, any::AnyPoolOptions,
-    sqlite::SqliteConnectOptions,
-};
+use sqlx::{AnyConnection, Connection, Executor, any::AnyPoolOptions};
 
 use crate::{Database, Dialect, Migration, migrate::migrate};
 
@@ -26,7 +23,8 @@ pub(crate) async fn open(file: &Path, migrations: &[Migration]) -> anyhow::Resul
         .await?
         .context("choose a directory that you can write to, with `--data-dir`")?;
 
-    let url = SqliteConnectOptions::new().filename(file).to_url_lossy();
+    let url = url::Url::from_file_path(file).ok().context("the path is not absolute")?;
+    let url = format!("sqlite://{}", url.path());
     let pool = |connections: u32, pragmas: &'static str| {
         AnyPoolOptions::new()
             .max_connections(connections)
@@ -35,11 +33,11 @@ pub(crate) async fn open(file: &Path, migrations: &[Migration]) -> anyhow::Resul
             .after_connect(move |connection, _| {
                 Box::pin(async move { connection.execute(pragmas).await.map(drop) })
             })
-            .connect_lazy(url.as_str())
+            .connect_lazy(&url)
     };
 
     // Not through a pool, which would retry a damaged file and then report only a time-out.
-    let mut connection = AnyConnection::connect(url.as_str()).await?;
+    let mut connection = AnyConnection::connect(&url).await?;
     connection.execute(WRITER).await?;
     migrate(connection, Dialect::Sqlite, migrations).await?;
     Ok(Database { dialect: Dialect::Sqlite, readers: pool(4, READER)?, writers: pool(1, WRITER)? })

@@ -78,6 +78,10 @@ async fn a_token_made_before_the_first_start_works_at_any_address() {
             .len(),
         5
     );
+    assert_contains(
+        stack.run(&["token", "--sub", "u", "--claim", "org=a"]).await.error(),
+        "flags of their own",
+    );
     assert_contains(stack.run(&["token", "--sub", "u", "--ttl=-1h"]).await.error(), "such as 90s");
     assert_contains(
         stack.run(&["token", "--sub", "u", "--role", "admin", "--org", ""]).await.error(),

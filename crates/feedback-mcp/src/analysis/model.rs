@@ -1,7 +1,9 @@
 //! Analysis by a language model.
 
+use std::str::FromStr;
+
 use llm::{Model, ModelError, Prompt, Structured};
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer, de};
 use serde_json::{Value, json};
 use strum::VariantNames;
 
@@ -49,8 +51,8 @@ pub(super) async fn analyse(model: &Model, report: &Report) -> Result<Analysis, 
     };
 
     let answer: Answer = model.ask(&prompt).await?;
-    let category =
-        answer.category.unwrap_or_default().trim().to_lowercase().replace([' ', '-'], "_");
+    let category = answer.category.get(0).unwrap_or(&answer.category).as_str().unwrap_or_default();
+    let category = category.trim().to_lowercase().replace([' ', '-'], "_");
     Ok(Analysis {
         summary: one_line(&answer.summary, 500),
         sentiment: answer.sentiment,
@@ -88,11 +90,23 @@ fn tidy(entries: impl Iterator<Item = String>, length: usize) -> Vec<String> {
 #[derive(Deserialize)]
 struct Answer {
     summary: String,
+    #[serde(deserialize_with = "from_any_text")]
     sentiment: Sentiment,
     key_themes: Vec<String>,
     suggested_improvements: Option<Vec<String>>,
+    #[serde(deserialize_with = "from_any_text")]
     confidence: f64,
-    category: Option<String>,
+    #[serde(default)]
+    category: Value,
+}
+
+/// Takes `"Negative"` for `"negative"`, and `"0.9"` for `0.9`.
+fn from_any_text<'de, D: Deserializer<'de>, T: FromStr>(deserializer: D) -> Result<T, D::Error> {
+    let text = match Value::deserialize(deserializer)? {
+        Value::String(text) => text.trim().to_lowercase(),
+        other => other.to_string(),
+    };
+    text.parse().map_err(|_| de::Error::custom("`sentiment` or `confidence` is not as asked"))
 }
 
 impl Structured for Answer {

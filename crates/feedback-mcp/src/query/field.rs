@@ -88,6 +88,16 @@ const FIELDS: [(&str, Field); 20] = [
 ];
 
 impl FieldQuery {
+    /// WorkflowAI's search names the agent apart from its conditions.
+    pub(crate) fn agent(id: String) -> Self {
+        Self {
+            field_name: "agent_id".into(),
+            operator: Operator::Is,
+            values: vec![id],
+            _type: None,
+        }
+    }
+
     pub(super) fn condition(&self, dialect: Dialect) -> Result<Sql, Error> {
         use Operator::{
             Contains, DoesNotContain, Is, IsBetween, IsEmpty, IsNot, IsNotBetween, IsNotEmpty,
@@ -105,11 +115,19 @@ impl FieldQuery {
         let field = self.field()?;
         let holds = match (operator, values.as_slice()) {
             (IsEmpty, _) => is_empty(field),
-            (IsBetween, [low, high]) => {
-                let low = self.compare(field, Operator::GreaterOrEqual, low, dialect)?;
-                low.push("AND").append(self.compare(field, Operator::LessOrEqual, high, dialect)?)
+            (IsBetween, [one, other]) => {
+                let between = |low, high| {
+                    let low = self.compare(field, Operator::GreaterOrEqual, low, dialect)?;
+                    Ok::<_, Error>(low.push("AND").append(self.compare(
+                        field,
+                        Operator::LessOrEqual,
+                        high,
+                        dialect,
+                    )?))
+                };
+                between(one, other)?.push("OR").append(between(other, one)?)
             }
-            (IsBetween, _) => return Err(self.refuse("needs two `values`, the lower one first")),
+            (IsBetween, _) => return Err(self.refuse("needs two `values`")),
             (_, [value]) => self.compare(field, operator, value, dialect)?,
             _ => {
                 return Err(
@@ -123,7 +141,7 @@ impl FieldQuery {
 
     /// Takes a name with or without its group, and an item's own `analysis.` for `output.`.
     fn field(&self) -> Result<Field, Error> {
-        let wanted = self.field_name.trim().trim_start_matches("analysis.");
+        let wanted = self.field_name.trim().replace("analysis.", "");
         let named =
             |name: &str| name == wanted || name.split_once('.').is_some_and(|(_, n)| n == wanted);
         FIELDS.iter().find(|(name, _)| named(name)).map(|&(_, field)| field).ok_or_else(|| {
@@ -146,11 +164,16 @@ impl FieldQuery {
         let truth = |holds: bool| Sql::new(if holds { "TRUE" } else { "FALSE" });
         Ok(match (field, operator) {
             // WorkflowAI's `status` is that of the run, which here is the analysis.
-            (Field::Text("status"), Is) if value == "success" => {
-                Sql::new("analysis_status = 'completed'")
+            (Field::Text("status"), Is) => match &*as_choice(value) {
+                "success" => Sql::new("analysis_status = 'completed'"),
+                "failure" => Sql::new("analysis_status = 'failed'"),
+                status => Sql::new("? IN (status, analysis_status)").bind(status),
+            },
+            (Field::Text(column @ ("sentiment" | "kind" | "category")), Is) => {
+                Sql::new(column).push("= ?").bind(&as_choice(value))
             }
-            (Field::Text("status"), Is) if value == "failure" => {
-                Sql::new("analysis_status = 'failed'")
+            (Field::Text(column @ ("tool_name" | "user_email")), Is) => {
+                text::equals(dialect, column, value)
             }
             (Field::Text(column), Is) => Sql::new(column).push("= ?").bind(value),
             (Field::Text(column) | Field::List(column), Contains) => {
@@ -207,6 +230,10 @@ impl FieldQuery {
     fn refuse(&self, fault: &str) -> Error {
         Error::Refused(format!("The field query on `{:.60}` {fault}.", self.field_name))
     }
+}
+
+fn as_choice(value: &str) -> String {
+    value.trim().to_lowercase().replace([' ', '-'], "_")
 }
 
 fn is_empty(field: Field) -> Sql {

@@ -2,16 +2,16 @@
 
 use store::{Dialect, Sql};
 
-const ALL_TEXT: &str = "(feedback || ' ' || coalesce(context, '') || ' ' || coalesce(note, ''))";
+const ALL_TEXT: &str = "(feedback || ' ' || coalesce(context, '') || ' ' || coalesce(tool_name, '') || \
+    ' ' || coalesce(summary, '') || ' ' || coalesce(key_themes, '') || ' ' || coalesce(note, ''))";
 
 /// Rows that have every word of `query`, in any form. No character in it is an operator.
 pub(super) fn full_text(dialect: Dialect, query: &str) -> Sql {
     let words: Vec<_> =
         query.split(|c: char| !c.is_alphanumeric()).filter(|w| !w.is_empty()).collect();
-    // Neither index holds symbols, or finds a word in a script that is written without spaces.
-    let unspaced =
-        |c: char| c.is_alphanumeric() && matches!(c, '\u{e00}'..='\u{eff}' | '\u{3040}'..);
-    if words.is_empty() || query.contains(unspaced) {
+    // The indexes know English words. They hold no symbols, find nothing in a script without spaces,
+    // and on PostgreSQL fold other letters only in some locales.
+    if words.is_empty() || !words.iter().all(|word| word.is_ascii()) {
         return Sql::join(
             "AND",
             query.split_whitespace().map(|part| contains(dialect, ALL_TEXT, part)),

@@ -19,6 +19,8 @@ pub(super) struct Input {
     #[serde(default)]
     #[schemars(length(max = 20))]
     field_queries: Vec<FieldQuery>,
+    /// For queries written for WorkflowAI. Otherwise leave it out.
+    agent_id: Option<String>,
     /// Items on a page, 20 by default. Long items make a page shorter.
     #[schemars(range(min = 1, max = 100))]
     limit: Option<u8>,
@@ -38,7 +40,8 @@ impl Tool for SearchFeedback {
     type Input = Input;
     type Output = Page;
 
-    async fn run(inbox: &Inbox, input: Input, call: &Call) -> Result<Page, ToolError> {
+    async fn run(inbox: &Inbox, mut input: Input, call: &Call) -> Result<Page, ToolError> {
+        input.field_queries.extend(input.agent_id.map(FieldQuery::agent));
         let dialect = inbox.database.dialect();
         let condition = input.filter.condition(&call.caller, &input.field_queries, dialect)?;
         let (id, cursor) = (input.id.as_deref(), input.cursor.as_deref());

@@ -5,8 +5,8 @@ use crate::{Desk, found, item, send, settled};
 
 fn answer() -> ModelReply {
     ModelReply::json(
-        json!({ "summary": "It is\nslow.", "sentiment": "negative", "key_themes": ["Speed", "speed", " "],
-        "suggested_improvements": ["Cache it."], "confidence": 0.9 }),
+        json!({ "summary": "It is\nslow.", "sentiment": "Negative", "key_themes": ["Speed", "speed", " "],
+        "suggested_improvements": ["Cache it."], "confidence": "0.9" }),
     )
 }
 

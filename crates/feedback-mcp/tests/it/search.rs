@@ -47,7 +47,10 @@ async fn filled() -> (Desk, Client) {
 #[tokio::test]
 async fn filters_select_the_same_on_both_databases() {
     let (_desk, client) = filled().await;
-    let cases: [(Value, &[&str]); 21] = [
+    let cases: [(Value, &[&str]); 24] = [
+        (json!({ "agent_id": "mcp-feedback-processing-agent", "limit": 2.0 }), &[PLAIN, GREAT]),
+        (json!({ "query": "ÄRGER" }), &[SLOW]),
+        (json!({ "since": "2026-03", "until": "2026-03" }), &[GREAT, SLOW]),
         (json!({ "query": "", "status": null, "limit": 0, "cursor": "" }), &[PLAIN, GREAT, SLOW]),
         (json!({ "query": "searches TIMING" }), &[SLOW]),
         (json!({ "query": "ärger.txt" }), &[SLOW]),
@@ -78,7 +81,11 @@ async fn filters_select_the_same_on_both_databases() {
 #[tokio::test]
 async fn field_queries_have_every_operator() {
     let (_desk, client) = filled().await;
-    let cases: [(&str, &str, Value, &[&str]); 22] = [
+    let cases: [(&str, &str, Value, &[&str]); 26] = [
+        ("output.analysis.sentiment", "is", json!(["Negative"]), &[SLOW]),
+        ("status", "is", json!(["completed"]), &[PLAIN, GREAT, SLOW]),
+        ("tool_name", "is", json!(["search"]), &[SLOW]),
+        ("time", "is between", json!(["2026-03-02", "2026-03-01"]), &[GREAT, SLOW]),
         ("metadata.organization_name", "is", json!(["acme"]), &[PLAIN, GREAT, SLOW]),
         ("metadata.agent_id", "is not", json!(["mcp-feedback-processing-agent"]), &[]),
         ("input.tool_name", "is not", json!(["upload"]), &[PLAIN, SLOW]),

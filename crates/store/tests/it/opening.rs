@@ -59,7 +59,7 @@ async fn sqlite_files_are_private_wherever_they_are() {
     use std::os::unix::fs::PermissionsExt;
 
     let parent = tempfile::tempdir().unwrap();
-    let directory = parent.path().join("100% #new? é");
+    let directory = parent.path().join("100% a%20b #new? é");
     let database =
         Database::open(&Location::Sqlite(directory.clone()), "part", &[NOTES]).await.unwrap();
     database.write(Sql::new("DELETE FROM notes")).await.unwrap();
