@@ -5,7 +5,7 @@ import path from "node:path";
 import { test } from "node:test";
 
 import { decline, sdks } from "./clients.js";
-import { built, eventually, installed, run, scratch, up } from "./support.js";
+import { built, eventually, installed, run, scratch, start, up } from "./support.js";
 
 const { url, token } = await up();
 
@@ -39,6 +39,19 @@ for (const [version, mode, protocol] of [["v1", "legacy", "2025-11-25"], ["v2", 
     assert.deepEqual(JSON.parse(stdout), { protocol, sentiment: "negative", total: 1 });
   });
 }
+
+test("on a terminal, up prints a line whose token works, and it ends with the terminal", async (t) => {
+  const terminal = ["-c", "import pty, sys; pty.spawn(sys.argv[1:])", built("countersign"), "up", "--listen", "0"];
+  const options = { env: { PATH: process.env.PATH, COUNTERSIGN_DATA_DIR: await scratch() }, ready: /(claude mcp add .*")\s/ };
+  const { url: line, stop } = await start(built("../tools/python-v1/bin/python"), terminal, options);
+  const [, url, token] = line.match(/^claude mcp add --transport http countersign (\S+) --header "Authorization: Bearer (eyJ\S+)"$/);
+  const { client } = await sdks[0][1](url, token, decline);
+  t.after(() => client.close());
+  assert.ok((await client.listTools()).tools.length > 0);
+
+  await stop();
+  await eventually(() => fetch(url).then(() => false, () => true));
+});
 
 for (const era of ["legacy", "modern"]) {
   test(`Inspector finds nothing to warn of, ${era}`, async () => {

@@ -21,8 +21,8 @@ export async function scratch() {
   return directory;
 }
 
-/** Starts a program, and gives the address in its "listening at" line and a way to stop it. */
-export async function start(program, args, options) {
+/** Starts a program, and gives what `ready` finds in its output: by default, its address. */
+export async function start(program, args, { ready = /listening at (\S+)\s/, ...options } = {}) {
   const child = spawn(program, args, { env: {}, ...options });
   const exited = once(child, "exit");
   const stop = () => (child.kill("SIGKILL"), exited);
@@ -31,7 +31,7 @@ export async function start(program, args, options) {
   const listening = new Promise((resolve) => {
     for (const stream of [child.stdout, child.stderr]) {
       stream.on("data", (text) => {
-        const url = (output += text).match(/listening at (\S+)\s/)?.[1];
+        const url = (output += text).match(ready)?.[1];
         if (url) resolve(url);
       });
     }

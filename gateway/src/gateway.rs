@@ -15,6 +15,7 @@ use crate::{
     mcp::Sessions,
     reload::Reloads,
     routes,
+    seats::Seats,
     upstream::Shared,
 };
 
@@ -27,8 +28,7 @@ pub struct Gateway {
     pub(crate) shared: Shared,
     pub(crate) audit: Arc<Audit>,
     pub(crate) sessions: Arc<Sessions>,
-    /// Each listening stream holds a clone.
-    pub(crate) listeners: Arc<()>,
+    pub(crate) listeners: Seats,
     /// Ends the listening streams, which would otherwise hold up the drain.
     pub(crate) closing: CancellationToken,
 }
@@ -57,7 +57,7 @@ impl Gateway {
             live: ArcSwap::from_pointee(Live::build(config, &surroundings, &shared, None).await?),
             audit: Audit::new(shared.database.clone()).into(),
             sessions: Sessions::load(&shared.database).await?,
-            listeners: Arc::default(),
+            listeners: Seats::default(),
             closing: CancellationToken::new(),
             installation,
             surroundings,

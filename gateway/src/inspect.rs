@@ -11,10 +11,10 @@ use wildmatch::WildMatch;
 use crate::{
     Installation,
     catalog::Catalog,
-    config::{Config, Namespace},
+    config::{Config, Namespace, UpstreamConfig},
     live::outside_issuers,
     policy::{Arguments, Decision, Kind, Policy, Survey},
-    upstream::{Listing, Shared, Spec, Upstream},
+    upstream::{Listing, Shared, Spec, Tuning, Upstream},
 };
 
 /// Each built-in server's namespace and tool definitions.
@@ -47,8 +47,7 @@ impl Installation {
         let (namespace, local) = tool.split_once('_').unwrap_or(("", tool));
         let mut catalogs = built_in_catalogs(built_in);
         for (Namespace(name), upstream) in &config.upstreams {
-            let upstream =
-                Upstream::new(name, Spec::new(upstream, &config, false), &shared).await?;
+            let upstream = outside_upstream(name, upstream, &config, &shared).await?;
             let mut catalog = upstream.catalog();
             if name == namespace
                 && catalog.as_ref().is_none_or(|known| known.tools.get(local).is_none())
@@ -138,10 +137,19 @@ impl Finding {
     }
 }
 
+async fn outside_upstream(
+    name: &str,
+    table: &UpstreamConfig,
+    config: &Config,
+    shared: &Shared,
+) -> anyhow::Result<Upstream> {
+    Upstream::new(name, Spec::new(table, config, false), Tuning::new(table, config), shared).await
+}
+
 fn built_in_catalogs(built_in: &BuiltInTools) -> Catalogs {
     let catalog = |(namespace, tools): (&String, &Vec<_>)| {
         let listing = Listing { tools: tools.clone(), ..Listing::default() };
-        (namespace.clone(), Some(Catalog::new(&namespace.as_str().into(), &listing).into()))
+        (namespace.clone(), Some(Catalog::new(&namespace.as_str().into(), listing).into()))
     };
     built_in.iter().map(catalog).collect()
 }
@@ -176,12 +184,7 @@ async fn examine_upstreams(
 ) -> Vec<Finding> {
     let probes = config.upstreams.iter().map(async |(Namespace(name), upstream)| {
         let probe = async {
-            anyhow::Ok(
-                Upstream::new(name, Spec::new(upstream, config, false), shared)
-                    .await?
-                    .probe()
-                    .await?,
-            )
+            anyhow::Ok(outside_upstream(name, upstream, config, shared).await?.probe().await?)
         };
         (name, Box::pin(probe).await)
     });
@@ -209,7 +212,7 @@ pub(crate) fn doubts(config: &Config, catalogs: &Catalogs) -> Vec<String> {
         outside_realms: config.issuers.iter().map(|issuer| issuer.get_ref().name()).collect(),
         ..Survey::default()
     };
-    let (mut owners, mut shared_uris) = (BTreeMap::new(), BTreeMap::new());
+    let mut shared_uris = BTreeMap::new();
     for (namespace, catalog) in catalogs {
         let Some(catalog) = catalog else {
             survey.unseen.push(namespace);
@@ -223,8 +226,12 @@ pub(crate) fn doubts(config: &Config, catalogs: &Catalogs) -> Vec<String> {
             ));
         }
         for uri in catalog.resources.keys().chain(catalog.templates.keys()) {
-            if let Some(other) = owners.insert(uri, namespace) {
-                shared_uris.entry((other, namespace)).or_insert(uri);
+            survey.uris.push(uri);
+            let others = catalogs.iter().filter(|(other, _)| *other != namespace);
+            for (other, _) in
+                others.filter(|(_, other)| other.as_ref().is_some_and(|c| c.claims(uri)))
+            {
+                shared_uris.entry((other.min(namespace), other.max(namespace))).or_insert(uri);
             }
         }
     }

@@ -20,6 +20,7 @@ mod protocol;
 mod rate_limit;
 mod reload;
 mod routes;
+mod seats;
 mod spelling;
 mod upstream;
 mod waiting;

@@ -11,7 +11,7 @@ use crate::{
     config::{Config, Namespace, Origin, UpstreamConfig},
     policy::Policy,
     rate_limit::RateLimits,
-    upstream::{Shared, Spec, Supervised, Upstream},
+    upstream::{Shared, Spec, Supervised, Tuning, Upstream},
 };
 
 pub(crate) struct Live {
@@ -60,24 +60,28 @@ impl Live {
             _ => RateLimits::new(&config.limits).into(),
         };
 
-        let built_in = surroundings
-            .built_in
-            .iter()
-            .map(|(name, upstream)| (name, Spec::new(upstream, &config, true)));
-        let configured = config
-            .upstreams
-            .iter()
-            .map(|(name, upstream)| (name, Spec::new(upstream, &config, false)));
-        let mut upstreams = BTreeMap::new();
-        for (Namespace(name), spec) in built_in.chain(configured).collect::<BTreeMap<_, _>>() {
+        let built_in = surroundings.built_in.iter().map(|(name, table)| (name, (table, true)));
+        let configured = config.upstreams.iter().map(|(name, table)| (name, (table, false)));
+        let (mut upstreams, mut tunings) = (BTreeMap::new(), Vec::new());
+        for (Namespace(name), (table, built_in)) in
+            built_in.chain(configured).collect::<BTreeMap<_, _>>()
+        {
+            let (spec, tuning) = (Spec::new(table, &config, built_in), Tuning::new(table, &config));
             let supervised = match previous.and_then(|old| old.upstreams.get(name)) {
-                Some(running) if running.upstream.spec == spec => Arc::clone(running),
+                Some(running) if running.upstream.spec == spec => {
+                    tunings.push((&running.upstream, tuning));
+                    Arc::clone(running)
+                }
                 _ => {
-                    let upstream = Upstream::new(name, spec, shared).await;
+                    let upstream = Upstream::new(name, spec, tuning, shared).await;
                     upstream.with_context(|| format!("the upstream `{name}`"))?.start().into()
                 }
             };
             upstreams.insert(name.clone(), supervised);
+        }
+        // Only now that nothing can fail, so a bad configuration changes nothing.
+        for (upstream, tuning) in tunings {
+            upstream.retune(tuning);
         }
 
         let public_url =

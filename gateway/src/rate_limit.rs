@@ -71,8 +71,28 @@ impl TooFast {
     fn new(limit: &str, wait: Duration) -> Self {
         let wait_seconds = wait.as_secs() + 1;
         let message = format!(
-            "You have reached the rate limit of {limit}, so nothing was run. Try again in {wait_seconds} s."
+            "You have reached the rate limit of {limit}, so this request was not sent. Try again in {wait_seconds} s."
         );
         Self { message, wait_seconds }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use identity::{Caller, Profile};
+
+    use super::*;
+
+    #[test]
+    fn people_who_have_stopped_calling_are_forgotten() {
+        let limits = RateLimits::new(&Limits { calls_per_minute: 6_000_000, ..Limits::default() });
+        for number in 0..1000 {
+            let caller =
+                Caller::assumed(Profile { subject: number.to_string(), ..Profile::default() });
+            assert!(limits.admit_caller(&Person::of(&caller)).is_ok());
+        }
+        std::thread::sleep(Duration::from_millis(5));
+        limits.prune();
+        assert_eq!(limits.per_caller.unwrap().1.len(), 0);
     }
 }

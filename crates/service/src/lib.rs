@@ -7,13 +7,15 @@ mod listen;
 mod metrics;
 mod process;
 mod settings;
+mod signals;
 mod text_file;
 mod trace;
 
 pub use client::{BodyError, http_client, is_loopback, read_body, root_cause};
 pub use listen::{HEADER_TIMEOUT, health_routes, listen, local_url, parse_address, serve};
 pub use metrics::export_metrics;
-pub use process::{DataDir, LogFormat, run_main, shutdown_signal};
+pub use process::{DataDir, LogFormat, run_main};
 pub use settings::{Settings, parse_http_url};
+pub use signals::shutdown_signal;
 pub use text_file::read_text;
 pub use trace::{Span, export_traces};

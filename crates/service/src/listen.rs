@@ -66,7 +66,7 @@ pub async fn serve(
     header_timeout: Duration,
     shutdown: CancellationToken,
 ) {
-    let connections = TaskTracker::new();
+    let (connections, out_of_time) = (TaskTracker::new(), CancellationToken::new());
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(header_timeout);
     let service = TowerToHyperService::new(router.with_state(()));
@@ -77,11 +77,11 @@ pub async fn serve(
         // Without this, each streamed event waits some 40 ms for an acknowledgement.
         let _ = stream.set_nodelay(true);
         let mut connection = http.serve_connection(TokioIo::new(stream), service.clone());
-        let shutdown = shutdown.child_token();
+        let (shutdown, out_of_time) = (shutdown.child_token(), out_of_time.clone());
         connections.spawn(async move {
             if shutdown.run_until_cancelled(&mut connection).await.is_none() {
                 Pin::new(&mut connection).graceful_shutdown();
-                let _ = (&mut connection).await;
+                out_of_time.run_until_cancelled(&mut connection).await;
             }
             tokio::spawn(linger(connection.into_parts().io.into_inner()));
         });
@@ -91,6 +91,9 @@ pub async fn serve(
     connections.close();
     if timeout(DRAIN_TIMEOUT, connections.wait()).await.is_err() {
         tracing::warn!("stopping with requests still open after {DRAIN_TIMEOUT:?}");
+        // Dropped here and not with the process, each request still gets to record its end.
+        out_of_time.cancel();
+        connections.wait().await;
     }
 }
 
@@ -112,4 +115,37 @@ where
         Err(missing) => (StatusCode::SERVICE_UNAVAILABLE, format!("not ready: {missing}\n")),
     };
     Router::new().route("/healthz", get("ok\n")).route("/readyz", get(readyz))
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::sync::mpsc;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_request_that_outlasts_the_drain_is_dropped_before_serving_ends() {
+        let (sender, mut requests) = mpsc::unbounded_channel();
+        let endless = async move || {
+            let (_alive, watcher) = tokio::sync::oneshot::channel::<()>();
+            sender.send(watcher).unwrap();
+            std::future::pending::<()>().await;
+        };
+        let (listener, shutdown) =
+            (TcpListener::bind("127.0.0.1:0").await.unwrap(), CancellationToken::new());
+        let mut client = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
+        let serving = tokio::spawn(serve(
+            listener,
+            Router::new().fallback(endless),
+            HEADER_TIMEOUT,
+            shutdown.clone(),
+        ));
+        client.write_all(b"GET / HTTP/1.1\r\nHost: h\r\n\r\n").await.unwrap();
+        let mut request = requests.recv().await.unwrap();
+
+        tokio::time::pause();
+        shutdown.cancel();
+        serving.await.unwrap();
+        assert_eq!(request.try_recv(), Err(tokio::sync::oneshot::error::TryRecvError::Closed));
+    }
 }

@@ -1,4 +1,4 @@
-//! The start and end of a process: `.env`, logs, signals and the exit code.
+//! The start and end of a process: `.env`, logs and the exit code.
 
 use std::{
     io::{IsTerminal, Write},
@@ -6,8 +6,7 @@ use std::{
     process::ExitCode,
 };
 
-use anyhow::{Context, anyhow};
-use tokio_util::sync::CancellationToken;
+use anyhow::anyhow;
 use tracing_subscriber::EnvFilter;
 
 use crate::read_text;
@@ -82,51 +81,14 @@ pub struct DataDir {
 impl DataDir {
     /// `None` when no directory was given and the platform has none, as in a bare container.
     pub fn path(&self) -> Option<PathBuf> {
-        self.data_dir.clone().or_else(Self::platform_default)
+        let Some(given) = &self.data_dir else { return Self::platform_default() };
+        // No shell expands a `~` in `.env`.
+        given
+            .strip_prefix("~")
+            .map_or(Some(given.clone()), |rest| Some(dirs::home_dir()?.join(rest)))
     }
 
     pub fn platform_default() -> Option<PathBuf> {
         Some(dirs::data_local_dir()?.join("countersign"))
-    }
-}
-
-/// A token that is cancelled on SIGTERM or Ctrl-C. A second signal ends the process at once.
-pub fn shutdown_signal() -> anyhow::Result<CancellationToken> {
-    let mut next_signal = signals().context("cannot listen for signals")?;
-    let shutdown = CancellationToken::new();
-    let trigger = shutdown.clone();
-    tokio::spawn(async move {
-        next_signal.wait().await;
-        tracing::info!("finishing open calls; signal again to stop now");
-        trigger.cancel();
-        next_signal.wait().await;
-        std::process::exit(130);
-    });
-    Ok(shutdown)
-}
-
-#[cfg(unix)]
-struct Signals([tokio::signal::unix::Signal; 2]);
-
-#[cfg(windows)]
-struct Signals([tokio::signal::windows::CtrlC; 1]);
-
-fn signals() -> std::io::Result<Signals> {
-    #[cfg(unix)]
-    {
-        use tokio::signal::unix::{SignalKind, signal};
-        Ok(Signals([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?]))
-    }
-    #[cfg(windows)]
-    Ok(Signals([tokio::signal::windows::ctrl_c()?]))
-}
-
-impl Signals {
-    async fn wait(&mut self) {
-        std::future::poll_fn(|context| {
-            let arrived = self.0.iter_mut().any(|signal| signal.poll_recv(context).is_ready());
-            if arrived { std::task::Poll::Ready(()) } else { std::task::Poll::Pending }
-        })
-        .await;
     }
 }

@@ -18,3 +18,4 @@ pub use headers::{ACCEPT_BOTH, REQUEST_ID_HEADER, SESSION_HEADER, new_request_id
 pub use raw::{RawObject, on_one_line, raw, raw_str};
 pub use rpc::{RpcError, post_only, result_body, tool_error};
 pub use sse::{events, is_event_stream};
+pub use structure::{BadStructure, check_structure};

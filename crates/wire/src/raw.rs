@@ -38,6 +38,13 @@ impl<'a> RawObject<'a> {
         }
     }
 
+    /// Replaces the value of `key`, if there is one.
+    pub fn replace(&mut self, key: &str, value: Box<RawValue>) {
+        if let Some((_, old)) = self.0.iter_mut().find(|(name, _)| name == key) {
+            *old = Cow::Owned(value);
+        }
+    }
+
     pub fn remove(&mut self, key: &str) -> Option<Cow<'a, RawValue>> {
         let place = self.0.iter().position(|(name, _)| name == key)?;
         Some(self.0.remove(place).1)

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use crate::raw::Text;
 
 #[derive(Debug, PartialEq, thiserror::Error)]
-pub(crate) enum BadStructure {
+pub enum BadStructure {
     #[error("The JSON nests deeper than the limit of {0} levels. Send flatter arguments.")]
     TooDeep(usize),
     #[error("The key `{0:.60}` appears twice in one JSON object. Send each key once.")]
@@ -15,7 +15,7 @@ pub(crate) enum BadStructure {
 }
 
 /// Checks depth and keys in one pass that builds no values. Syntax is left to the parser.
-pub(crate) fn check_structure(json: &str, max_depth: usize) -> Result<(), BadStructure> {
+pub fn check_structure(json: &str, max_depth: usize) -> Result<(), BadStructure> {
     let bytes = json.as_bytes();
     // The keys of every open object, and where each open object's or array's keys start.
     let mut keys: Vec<Cow<str>> = Vec::new();

@@ -24,7 +24,7 @@ pub enum Outcome {
     Error,
     /// The server asked the client for input.
     InputRequired,
-    /// The client cancelled or hung up.
+    /// The client cancelled or hung up, or the gateway could wait no longer to stop.
     Cancelled,
     /// The call was sent, and no answer came.
     OutcomeUnknown,

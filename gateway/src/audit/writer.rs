@@ -147,7 +147,7 @@ fn anonymous_summary(count: u64) -> AuditRow {
         time: jiff::Timestamp::now(),
         request_id: wire::new_request_id().to_str().unwrap_or_default().to_owned(),
         outcome: <&str>::from(Outcome::Unauthenticated).to_owned(),
-        detail: Some(format!("{count} more requests without a valid token")),
+        detail: Some(format!("{count} more requests were refused before their caller was known")),
         ..AuditRow::default()
     }
 }

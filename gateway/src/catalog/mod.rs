@@ -1,11 +1,14 @@
 //! One upstream's listing, under the names that the gateway publishes.
 
+mod shape;
+
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
     sync::Arc,
 };
 
 use serde_json::{Value, value::RawValue};
+use shape::{Shape, mend};
 use wildmatch::WildMatch;
 use wire::{RawObject, raw};
 
@@ -20,8 +23,8 @@ const MAX_NAME: usize = 64;
 
 pub(crate) struct Catalog {
     pub(crate) namespace: Arc<str>,
-    pub(crate) capabilities: Value,
-    pub(crate) instructions: Option<String>,
+    /// As the upstream gave it.
+    pub(crate) listing: Listing,
     pub(crate) tools: Named,
     pub(crate) prompts: Named,
     pub(crate) resources: BTreeMap<String, Box<RawValue>>,
@@ -30,8 +33,6 @@ pub(crate) struct Catalog {
     views: BTreeSet<String>,
     /// What was left out, and why.
     pub(crate) withheld: Vec<String>,
-    /// Equal for equal listings.
-    pub(crate) fingerprint: String,
 }
 
 /// Tools or prompts.
@@ -60,27 +61,30 @@ pub(crate) struct Entry {
 }
 
 impl Catalog {
-    pub(crate) fn new(namespace: &Arc<str>, listing: &Listing) -> Self {
+    pub(crate) fn new(namespace: &Arc<str>, listing: Listing) -> Self {
         let mut withheld = Vec::new();
-        let by_key = |entries: &[Box<RawValue>], key: &str| -> BTreeMap<String, Box<RawValue>> {
-            let keyed =
-                |json: &RawValue| Some(RawObject::parse(json.get())?.text(key)?.into_owned());
-            entries.iter().filter_map(|json| Some((keyed(json)?, json.clone()))).collect()
-        };
-        let templates = by_key(&listing.templates, "uriTemplate").into_iter();
+        let mut mended =
+            |shape: Shape, entries: &[Box<RawValue>]| -> Vec<(String, Box<RawValue>)> {
+                let entries = entries.iter().filter_map(|json| mend(shape, json, &mut withheld));
+                entries
+                    .filter_map(|entry| Some((entry.text(shape.key())?.into_owned(), raw(&entry))))
+                    .collect()
+            };
+        let (tools, prompts) =
+            (mended(Shape::Tool, &listing.tools), mended(Shape::Prompt, &listing.prompts));
+        let resources = mended(Shape::Resource, &listing.resources).into_iter().collect();
+        let templates = mended(Shape::Template, &listing.templates).into_iter();
         Self {
             namespace: Arc::clone(namespace),
-            capabilities: listing.capabilities.clone(),
-            instructions: listing.instructions.clone(),
-            tools: Named::new(namespace, Kind::Tool, &listing.tools, &mut withheld),
-            prompts: Named::new(namespace, Kind::Prompt, &listing.prompts, &mut withheld),
-            resources: by_key(&listing.resources, "uri"),
+            views: tools.iter().filter_map(|(_, tool)| view_of(tool)).collect(),
+            tools: Named::new(namespace, Kind::Tool, tools, &mut withheld),
+            prompts: Named::new(namespace, Kind::Prompt, prompts, &mut withheld),
+            resources,
             templates: templates
                 .map(|(text, json)| (text.clone(), (wildcard(&text), json)))
                 .collect(),
-            views: listing.tools.iter().filter_map(|tool| view_of(tool)).collect(),
             withheld,
-            fingerprint: crate::audit::digest(Some(&raw(listing))),
+            listing,
         }
     }
 
@@ -93,14 +97,17 @@ impl Catalog {
         Offer { kind, namespace: &self.namespace, name: &entry.canonical, read_only }
     }
 
-    /// Whether `uri` is one of its resources or views, or the text of one of its templates.
-    pub(crate) fn names_uri(&self, uri: &str) -> bool {
+    /// Whether it lists `uri`, has it as a view, or has a template for it.
+    pub(crate) fn claims(&self, uri: &str) -> bool {
+        let mut templates = self.templates.iter().filter(|(text, _)| !text.starts_with('{'));
         self.resources.contains_key(uri)
             || self.views.contains(uri)
             || self.templates.contains_key(uri)
+            || templates.any(|(_, (pattern, _))| pattern.matches(uri))
     }
 
-    pub(crate) fn has_template_for(&self, uri: &str) -> bool {
+    /// A template such as `{uri}` gets only what nobody claims.
+    pub(crate) fn would_take(&self, uri: &str) -> bool {
         self.templates.values().any(|(pattern, _)| pattern.matches(uri))
     }
 }
@@ -109,15 +116,13 @@ impl Named {
     fn new(
         namespace: &str,
         kind: Kind,
-        listed: &[Box<RawValue>],
+        listed: Vec<(String, Box<RawValue>)>,
         withheld: &mut Vec<String>,
     ) -> Self {
         let mut groups: BTreeMap<String, Vec<Entry>> = BTreeMap::new();
-        for json in listed {
-            match Entry::new(namespace, kind, json) {
-                Ok(entry) => groups.entry(entry.local.clone()).or_default().push(entry),
-                Err(reason) => withheld.push(reason),
-            }
+        for (own, json) in listed {
+            let entry = Entry::new(namespace, kind, own, &json);
+            groups.entry(entry.local.clone()).or_default().push(entry);
         }
         let mut named = Self::default();
         for (local, mut group) in groups {
@@ -142,31 +147,18 @@ impl Named {
 }
 
 impl Entry {
-    fn new(namespace: &str, kind: Kind, json: &RawValue) -> Result<Self, String> {
+    fn new(namespace: &str, kind: Kind, own: String, json: &RawValue) -> Self {
         let mut fields = RawObject::parse(json.get()).unwrap_or_default();
-        let own = fields.text("name").filter(|name| !name.is_empty());
-        let own = own.ok_or("an entry has no name")?.into_owned();
         let value = |key| fields.get(key).and_then(|json| serde_json::from_str(json.get()).ok());
-        let [input_schema, output_schema, annotations, meta]: [Value; 4] =
-            ["inputSchema", "outputSchema", "annotations", "_meta"]
-                .map(|key| value(key).unwrap_or_default());
-
-        // Either fault makes the official SDKs refuse the whole list.
-        let is_object = |schema: &Value| schema.get("type").is_some_and(|kind| kind == "object");
-        if kind == Kind::Tool && !is_object(&input_schema) {
-            return Err(format!("`{own:.80}` has no input schema of type `object`"));
-        }
-        if !is_object(&output_schema) {
-            fields.remove("outputSchema");
-        }
-
+        let [input_schema, annotations, meta]: [Value; 3] =
+            ["inputSchema", "annotations", "_meta"].map(|key| value(key).unwrap_or_default());
         let local = safe_name(&own, MAX_NAME.saturating_sub(namespace.len() + 1));
         let canonical = format!("{namespace}_{local}");
         let [local_json, canonical_json] = [&local, &canonical].map(|name| {
             fields.set("name", raw(name));
             raw(&fields)
         });
-        Ok(Self {
+        Self {
             kind,
             read_only: kind == Kind::Prompt
                 || annotations.get("readOnlyHint") == Some(&true.into()),
@@ -178,7 +170,7 @@ impl Entry {
             local_json,
             canonical_json,
             input_schema,
-        })
+        }
     }
 }
 
@@ -217,7 +209,7 @@ mod tests {
     fn catalog(tools: &[Value]) -> Catalog {
         Catalog::new(
             &"ns".into(),
-            &Listing { tools: tools.iter().map(raw).collect(), ..Listing::default() },
+            Listing { tools: tools.iter().map(raw).collect(), ..Listing::default() },
         )
     }
 
@@ -237,27 +229,11 @@ mod tests {
     }
 
     #[test]
-    fn what_would_spoil_the_list_is_withheld_and_reported() {
-        let mut with_list_output = tool("list");
-        with_list_output["outputSchema"] = json!({ "type": "array" });
-        let catalog = catalog(&[
-            tool("a.b"),
-            tool("a_b"),
-            json!({ "name": "bare" }),
-            json!(7),
-            with_list_output,
-        ]);
-        let listed: Vec<_> =
-            catalog.tools.entries.iter().map(|entry| entry.local_json.get()).collect();
-        assert_eq!(listed, [tool("list").to_string()]);
-        assert_eq!(
-            catalog.withheld,
-            [
-                "`bare` has no input schema of type `object`",
-                "an entry has no name",
-                "`a.b` and `a_b` would each be `ns_a_b`",
-            ]
-        );
+    fn names_that_would_collide_are_withheld_and_reported() {
+        let catalog = catalog(&["a.b", "a_b", "c"].map(tool));
+        let listed: Vec<_> = catalog.tools.entries.iter().map(|entry| &entry.canonical).collect();
+        assert_eq!(listed, ["ns_c"]);
+        assert_eq!(catalog.withheld, ["`a.b` and `a_b` would each be `ns_a_b`"]);
     }
 
     #[test]

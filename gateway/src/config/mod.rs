@@ -59,9 +59,11 @@ impl Config {
 
 #[cfg(test)]
 mod tests {
+    use identity::{Caller, Profile};
     use proptest::prelude::*;
 
     use super::*;
+    use crate::policy::{Arguments, Decision, Kind, Offer, Policy};
 
     #[test]
     fn the_template_is_valid_as_written_and_with_every_example_switched_on() {
@@ -128,14 +130,29 @@ mod tests {
         #![proptest_config(testkit::seeded())]
 
         #[test]
-        fn any_rule_is_taken_or_refused_with_a_line(
-            key in "tools|when|unless|subjects|roles|name|[a-z]{1,3}",
-            value in r#"(\[|\]|\{|\}|,|=|"\$\{"|"é\*"|"\("|1e999|nan|argument|matches|within|equals|true| ){0,12}"#,
+        fn any_rule_is_refused_with_its_line_or_decides_any_call(
+            argument in r"(a|b|é|)(\.(a|b|))?",
+            test in "present|equals|one_of|starts_with|contains|matches|within|greater_than|less_than",
+            operand in r"true|-?[0-9]|nan|1e99|\[\]|\['a', 1\]|'[/a.é*(\[\\]{0,4}'",
+            value in r#"null|true|1e999|-[0-9]|"[/a.é]{0,4}"|"\\ud800"|\[1\]|\{"a":("/a"|1|null)\}"#,
         ) {
-            let text = format!("[[rules]]\nprompts = 'a'\ndecision = 'deny'\n{key} = {value}");
-            if let Err(error) = Config::from_text(&text) {
-                prop_assert!(error.to_string().contains(", line "));
-            }
+            let when = format!("{{ argument = '{argument}', {test} = {operand} }}");
+            let config = match Config::from_text(&format!("[[rules]]\ntools = '*'\ndecision = 'deny'\nwhen = {when}")) {
+                Ok(config) => config,
+                Err(error) => {
+                    prop_assert!(error.to_string().contains(", line 4: "), "{error}");
+                    return Ok(());
+                }
+            };
+            let caller = Caller::assumed(Profile { scopes: ["n".into()].into(), ..Profile::default() });
+            let offer = Offer { kind: Kind::Tool, namespace: "n", name: "n_t", read_only: false };
+            let arguments = format!(r#"{{"a":{value}}}"#);
+            let arguments = Arguments::Given(Some(serde_json::from_str(&arguments).unwrap()));
+            let policy = Policy::new(&config);
+            let decision = policy.decide(&caller, offer, arguments);
+            // No argument is named `b`, so any test on it but `present` must refuse.
+            let must_refuse = argument.starts_with('b') && test != "present";
+            prop_assert!(matches!(decision, Decision::Deny { .. }) || !must_refuse, "{decision:?}");
         }
     }
 }

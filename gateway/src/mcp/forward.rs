@@ -25,7 +25,12 @@ use crate::{
 pub(super) async fn forward(mut visit: Visit, mut envelope: Envelope) -> Response {
     let Route { upstream, method, mirrored } = match route(&mut visit, &mut envelope).await {
         Ok(route) => route,
-        Err(refusal) => return visit.refuse(Some(&envelope), refusal).await,
+        Err(refusal) => {
+            if let Some(arguments) = envelope.params.get("arguments") {
+                visit.entry.arguments(Some(arguments), visit.live.config.audit.store_arguments);
+            }
+            return visit.refuse(Some(&envelope), refusal).await;
+        }
     };
     visit.sign(Some(&envelope));
     let context = context(&mut visit, &envelope);

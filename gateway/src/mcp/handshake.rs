@@ -35,7 +35,7 @@ async fn greeting(view: View<'_>) -> RawObject<'static> {
     let catalogs = view.catalogs();
     let apps = catalogs
         .iter()
-        .find_map(|catalog| catalog.capabilities.get("extensions")?.get(APPS_EXTENSION));
+        .find_map(|catalog| catalog.listing.capabilities.get("extensions")?.get(APPS_EXTENSION));
     let features = [
         ("tools", json!({ "listChanged": true })),
         ("prompts", json!({ "listChanged": true })),
@@ -46,7 +46,7 @@ async fn greeting(view: View<'_>) -> RawObject<'static> {
     let extensions = apps.map(|apps| ("extensions", json!({ APPS_EXTENSION: apps })));
 
     let instructions = catalogs.iter().filter_map(|catalog| {
-        let (namespace, text) = (&catalog.namespace, catalog.instructions.as_ref()?);
+        let (namespace, text) = (&catalog.namespace, catalog.listing.instructions.as_ref()?);
         Some(match view.only {
             Some(_) => text.clone(),
             None => format!("## {namespace} (its tools start with `{namespace}_`)\n{text}"),

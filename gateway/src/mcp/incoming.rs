@@ -71,6 +71,7 @@ fn envelope(mut message: RawObject) -> Result<Envelope, String> {
     let checked = [
         (&message, &["id", "method", "params"][..]),
         (&params.borrowed(), &["name", "arguments", "uri", "ref"]),
+        (&params.object("ref").unwrap_or_default(), &["type", "name", "uri"]),
     ];
     for (object, names) in checked {
         let lookalike = |key: &&str| {

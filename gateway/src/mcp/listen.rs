@@ -12,10 +12,6 @@ use axum::{
     http::{HeaderMap, StatusCode},
     response::Response,
 };
-use futures::{
-    StreamExt,
-    stream::{self, BoxStream, SelectAll},
-};
 use identity::Caller;
 use serde_json::{Value, json, value::RawValue};
 use tokio::sync::watch;
@@ -23,6 +19,7 @@ use wire::{Accept, Message, RawObject, RpcError, raw};
 
 use super::{
     endpoint::Visit,
+    feeds::Feeds,
     incoming::Envelope,
     refusal::Refusal,
     route,
@@ -37,6 +34,7 @@ use crate::{
 };
 
 const MAX_SUBSCRIPTIONS: usize = 100;
+const STREAMS_FOR_EACH_PERSON: usize = 64;
 const MAX_URI_BYTES: usize = 2048;
 /// How often an open stream checks its token, and reopens what its upstreams have closed.
 const TICK: Duration = Duration::from_secs(2);
@@ -77,7 +75,10 @@ pub(super) async fn modern(mut visit: Visit, envelope: Envelope) -> Response {
         .filter_map(Value::as_str)
         .take(MAX_SUBSCRIPTIONS)
         .filter(|uri| owner(visit.view(), uri).is_some());
-    let subscriptions = allowed.map(str::to_owned).collect();
+    let subscriptions: BTreeSet<_> = allowed.map(str::to_owned).collect();
+    if !subscriptions.is_empty() {
+        visit.entry.end(Outcome::Ok, Some(&format!("subscribed to {subscriptions:?}")));
+    }
     let preferences = watch::Sender::new(Preferences { subscriptions, ..Preferences::default() });
     let changes =
         CHANGES.iter().filter(|(name, ..)| filter.get(*name) == Some(&Value::Bool(true))).collect();
@@ -129,22 +130,24 @@ async fn open(
     changes: Vec<&'static Change>,
     preferences: watch::Sender<Preferences>,
 ) -> Response {
-    // Each open stream holds one clone of this counter.
-    let counted = Arc::clone(&visit.gateway.listeners);
     let limit = visit.live.config.limits.listening_streams.get();
-    if Arc::strong_count(&counted) - 1 > limit {
-        let message =
-            format!("The gateway is at its limit of {limit} listening streams. Try again later.");
-        let error = RpcError::http(StatusCode::SERVICE_UNAVAILABLE, message);
-        return visit.refuse(None, Refusal::Protocol(Outcome::Overloaded, error)).await;
-    }
+    let seat =
+        match visit.gateway.listeners.take(visit.person.clone(), limit, STREAMS_FOR_EACH_PERSON) {
+            Ok(seat) => seat,
+            Err(limit) => {
+                let message =
+                    format!("The limit of {limit} listening streams is reached. Try again later.");
+                let error = RpcError::http(StatusCode::SERVICE_UNAVAILABLE, message);
+                return visit.refuse(None, Refusal::Protocol(Outcome::Overloaded, error)).await;
+            }
+        };
 
     let Visit { gateway, caller, only, headers, era, id, .. } = visit;
     let subscription = (era == Era::Modern).then_some(id);
     let listener = Listener { gateway, caller, only, headers, subscription, changes, preferences };
     wire::stream_events(Outbox::stream(|outbox| async move {
         listener.run(outbox).await;
-        drop(counted);
+        drop(seat);
     }))
 }
 
@@ -159,15 +162,13 @@ struct Listener {
     preferences: watch::Sender<Preferences>,
 }
 
-/// Each upstream's updates, and then `None` to say that its stream has ended.
-type Updates = SelectAll<BoxStream<'static, Option<RawObject<'static>>>>;
-
 impl Listener {
     async fn run(&self, mut outbox: Outbox) {
         let (mut changed, mut preferences) =
             (self.gateway.shared.changes.subscribe(), self.preferences.subscribe());
         let mut seen = self.fingerprints();
-        let (mut updates, mut stale) = (self.open_updates().await, false);
+        let mut feeds = Feeds::default();
+        self.update_feeds(&mut feeds).await;
         if self.subscription.is_some() {
             self.notify(&mut outbox, "notifications/subscriptions/acknowledged", self.accepted())
                 .await;
@@ -182,25 +183,20 @@ impl Listener {
                     for ((_, method, _), _) in self.changes.iter().zip(before.iter().zip(&seen)).filter(|(_, (a, b))| a != b) {
                         self.notify(&mut outbox, method, RawObject::default()).await;
                     }
-                    stale = true;
                 }
-                _ = preferences.changed() => updates = self.open_updates().await,
-                Some(update) = updates.next() => match update {
-                    Some(params) if self.may_read(&params) => {
-                        self.notify(&mut outbox, "notifications/resources/updated", params).await;
+                _ = preferences.changed() => self.update_feeds(&mut feeds).await,
+                update = feeds.next() => {
+                    if self.may_read(&update) {
+                        self.notify(&mut outbox, "notifications/resources/updated", update).await;
                     }
-                    Some(_) => {}
-                    None => stale = true,
-                },
+                }
                 _ = tick.tick() => {
                     // A stream must not outlive its token, or a change in what the token grants.
                     let caller = self.gateway.live().verifier.authenticate(&self.headers).await;
                     if caller.as_ref() != Ok(&self.caller) {
                         break;
                     }
-                    if std::mem::take(&mut stale) {
-                        updates = self.open_updates().await;
-                    }
+                    self.update_feeds(&mut feeds).await;
                 }
             }
         }
@@ -246,26 +242,15 @@ impl Listener {
         update.text("uri").is_some_and(|uri| owner(self.view(&self.gateway.live()), &uri).is_some())
     }
 
-    async fn open_updates(&self) -> Updates {
+    async fn update_feeds(&self, feeds: &mut Feeds) {
         let live = self.gateway.live();
-        let mut by_namespace: BTreeMap<Arc<str>, Vec<String>> = BTreeMap::new();
+        let mut wanted: BTreeMap<Arc<str>, Vec<String>> = BTreeMap::new();
         for uri in self.subscriptions() {
             if let Some(namespace) = owner(self.view(&live), &uri) {
-                by_namespace.entry(namespace).or_default().push(uri);
+                wanted.entry(namespace).or_default().push(uri);
             }
         }
-        let mut all = Updates::new();
-        for (namespace, uris) in by_namespace {
-            let Some(upstream) = live.upstream(&namespace) else { continue };
-            let offered = upstream.catalog().is_some_and(|catalog| {
-                catalog.capabilities.pointer("/resources/subscribe") == Some(&Value::Bool(true))
-            });
-            if offered {
-                let updates = stream::iter(upstream.updates(&self.caller, uris).await).flatten();
-                all.push(updates.map(Some).chain(stream::iter([None])).boxed());
-            }
-        }
-        all
+        feeds.follow(&live, &self.caller, wanted).await;
     }
 
     async fn notify(&self, outbox: &mut Outbox, method: &str, mut params: RawObject<'static>) {

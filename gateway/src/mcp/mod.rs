@@ -2,6 +2,7 @@
 
 mod answer;
 mod endpoint;
+mod feeds;
 mod forward;
 mod handshake;
 mod incoming;

@@ -14,7 +14,7 @@ use crate::{
     mirror,
     policy::{Arguments, Decision, Kind, Offer},
     protocol::{Era, NAME_HEADER},
-    upstream::{Fault, Upstream},
+    upstream::{Fault, Upstream, is_continuation},
 };
 
 /// A request that has passed every check, and whose `params` now use the upstream's own names.
@@ -89,7 +89,7 @@ async fn by_name(
     };
     visit.entry.arguments(arguments, visit.live.config.audit.store_arguments);
     authorize(visit, &upstream, catalog.offer(entry), known)?;
-    if kind == Kind::Tool {
+    if kind == Kind::Tool && !is_continuation(params) {
         visit.live.rate_limits.admit_tool(&visit.person, &entry.canonical)?;
     }
 

@@ -74,7 +74,7 @@ impl<'a> View<'a> {
             let templates = catalog.templates.iter().filter(|_| list == List::Templates);
             let by_uri = resources.chain(templates.map(|(uri, (_, json))| (uri, json)));
             listed.extend(by_uri.map(|(uri, json)| (&**uri, &**json)).filter(|(uri, _)| {
-                let claimants = catalogs.iter().filter(|other| other.names_uri(uri)).count();
+                let claimants = catalogs.iter().filter(|other| other.claims(uri)).count();
                 claimants == 1
                     && self.live.policy.lists(self.caller, resource(&catalog.namespace, uri))
             }));
@@ -138,9 +138,8 @@ impl<'a> View<'a> {
                 .filter(|upstream| upstream.catalog().is_some_and(|c| claims(&c, uri)))
                 .collect()
         };
-        let by_name = claimants(Catalog::names_uri);
-        let claimants =
-            if by_name.is_empty() { claimants(Catalog::has_template_for) } else { by_name };
+        let claimed = claimants(Catalog::claims);
+        let claimants = if claimed.is_empty() { claimants(Catalog::would_take) } else { claimed };
         let message = match claimants.as_slice() {
             [owner] => return Ok(owner),
             [] => "There is no such resource. List the resources and their templates.".to_owned(),

@@ -98,6 +98,8 @@ impl Policy {
 pub(crate) struct Survey<'a> {
     /// Each with the names of its arguments, where it declares them.
     pub(crate) offers: Vec<(Offer<'a>, Option<Vec<&'a str>>)>,
+    /// Those of resources, and the text of templates.
+    pub(crate) uris: Vec<&'a str>,
     /// Namespaces with no catalog yet, about which nothing can be said.
     pub(crate) unseen: Vec<&'a str>,
     pub(crate) outside_realms: Vec<&'a str>,
@@ -197,12 +199,14 @@ mod tests {
 
     #[test]
     fn another_spelling_of_a_uri_does_not_escape_its_rule() {
-        let policy = policy("{ resources = 'file:///secret/*', decision = 'deny' }");
+        let policy =
+            policy("{ resources = ['file:///secret/*', 'wiki://home'], decision = 'deny' }");
         let listed = |name| {
             policy.lists(&caller("local", "u", ""), Offer { kind: Kind::Resource, name, ..WRITE })
         };
         assert!(listed("file:///public/a"));
         for uri in [
+            "wiki://Home/",
             "file:///secret/a",
             "FILE:///public/../secret/a",
             "file:///%73ecret/a",
@@ -222,6 +226,7 @@ mod tests {
         );
         let survey = Survey {
             offers: vec![(WRITE, Some(vec!["path"]))],
+            uris: Vec::new(),
             unseen: vec!["down"],
             outside_realms: vec!["https://idp"],
         };

@@ -148,6 +148,18 @@ impl Rule {
             }
         }
 
+        for Pattern(pattern) in self.0.resources.iter().filter(|_| survey.unseen.is_empty()) {
+            let text = pattern.to_string();
+            let start = text.split('*').next().unwrap_or_default();
+            let may_match = |uri: &&str| match uri.split_once('{') {
+                Some((fixed, _)) => fixed.starts_with(start) || start.starts_with(fixed),
+                None => pattern.matches(uri),
+            };
+            if !survey.uris.iter().any(may_match) {
+                doubts.push(format!("matches no listed resource or template with `{pattern}`"));
+            }
+        }
+
         let conditions = self.0.when.iter().chain(self.0.unless.iter());
         for argument in conditions.map(Condition::outer_argument) {
             let mut covered = survey.offers.iter().filter(|(offer, _)| self.covers(*offer));
@@ -194,7 +206,8 @@ fn other_spellings(uri: &str) -> Vec<String> {
         while path.contains("//") {
             path = path.replace("//", "/");
         }
-        url.set_path(&path);
+        url.set_path(path.strip_suffix('/').unwrap_or(&path));
+        let _ = url.host_str().map(str::to_lowercase).map(|host| url.set_host(Some(&host)));
         url.set_query(None);
         url.set_fragment(None);
         [as_parsed, percent_decode_str(url.as_str()).decode_utf8_lossy().into_owned(), url.into()]

@@ -1,6 +1,6 @@
 //! A caller's request to an upstream.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use futures::{StreamExt, future::ready, stream::BoxStream};
 use identity::Caller;
@@ -8,12 +8,16 @@ use tokio::time::Instant;
 use wire::{Message, RawObject, raw};
 
 use super::{
-    Answer, Fault, Request, Upstream,
+    Answer, Fault, Request, Tuning, Upstream,
+    connection::Connection,
     message::Reply,
     parked::{Resumed, Waiting},
     supervisor::{LONGEST_PAUSE, within},
 };
-use crate::protocol::{Era, Outbox, capability_for, meta, severity, stand_in_reply};
+use crate::{
+    Person,
+    protocol::{Era, Outbox, capability_for, meta, severity, stand_in_reply},
+};
 
 /// Progress renews a call's deadline, but not for ever.
 const LONGEST_CALL: Duration = Duration::from_hours(1);
@@ -36,16 +40,16 @@ impl Upstream {
     }
 
     async fn converse(&self, request: &Request, outbox: &mut Outbox) -> Result<Answer, Fault> {
-        let (started, silence) = (Instant::now(), self.spec.timeout);
-        let (mut exchange, permit, era) = match self.parked.resume(request).transpose()? {
+        let (started, Tuning { timeout: silence, max_calls, .. }) = (Instant::now(), self.tuning());
+        let (mut exchange, seat, era) = match self.parked.resume(request).transpose()? {
             Some(Resumed::AskAgain(answer)) => return Ok(answer),
-            Some(Resumed::Running(exchange, permit)) => (exchange, permit, Era::Legacy),
+            Some(Resumed::Running(exchange, seat)) => (exchange, seat, Era::Legacy),
             None => {
                 self.await_connection().await;
                 let connection = self.connection()?;
-                let permit = Arc::clone(&self.slots).try_acquire_owned();
-                let permit = permit.map_err(|_| Fault::Overloaded(self.spec.max_calls))?;
-                (within(silence, connection.open(request)).await?, permit, connection.era())
+                let seat = self.calls.take(Person::of(&request.caller), max_calls, max_calls);
+                let seat = seat.map_err(Fault::Overloaded)?;
+                (within(silence, connection.open(request)).await?, seat, connection.era())
             }
         };
 
@@ -69,9 +73,14 @@ impl Upstream {
                 Reply::Question { id, method, message } => {
                     if era == Era::Legacy
                         && capability_for(&method).is_some_and(|needed| request.declares(needed))
+                        && let Some(parking) = self.parked.reserve(request)
                     {
-                        let waiting =
-                            Waiting { exchange, permit, question_id: id, question: message };
+                        let waiting = Waiting {
+                            exchange,
+                            seats: (seat, parking),
+                            question_id: id,
+                            question: message,
+                        };
                         return Ok(self.parked.park(request, waiting));
                     }
                     exchange.say(stand_in_reply(&id, &method));
@@ -87,7 +96,13 @@ impl Upstream {
         caller: &Caller,
         uris: Vec<String>,
     ) -> Result<BoxStream<'static, RawObject<'static>>, Fault> {
-        let replies = within(LONGEST_PAUSE, self.connection()?.listen(caller, &uris)).await?;
+        let (connection, most) = (self.connection()?, self.tuning().max_sessions);
+        let needs_session = matches!(*connection, Connection::SessionHttp(..));
+        let seat =
+            needs_session.then(|| self.listening_sessions.take(Person::of(caller), most, most));
+        let seat = seat.transpose().map_err(Fault::Overloaded)?;
+        let replies = within(LONGEST_PAUSE, connection.listen(caller, &uris)).await?;
+        let replies = replies.inspect(move |_| _ = &seat);
         let updates = replies.take_while(|reply| ready(reply.is_ok())).filter_map(move |reply| {
             ready(match reply {
                 Ok(Reply::Notification { method, mut message })

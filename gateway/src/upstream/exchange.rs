@@ -1,8 +1,13 @@
 //! One request to an upstream, from being sent until it is answered or given up.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+    time::Duration,
+};
 
-use axum::http::{HeaderMap, Method};
 use bytes::Bytes;
 use futures::{FutureExt, StreamExt};
 use identity::Caller;
@@ -10,23 +15,24 @@ use serde_json::{json, value::RawValue};
 
 use super::{
     Answer, Fault,
-    http::{HttpLink, Replies},
+    http::Replies,
     message::{Reply, same_id},
     session::Session,
     stdio::StdioLink,
 };
 use crate::protocol::{notification, stand_in_reply};
 
+/// An id for a request that shares a session or a process, where callers' own ids could collide.
+pub(super) fn next_id() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(1);
+    NEXT.fetch_add(1, Ordering::Relaxed)
+}
+
 /// How to say more about a request that is under way.
 pub(super) enum WayBack {
     /// Modern HTTP has none: closing the response is the cancellation.
     Closed,
-    Http {
-        link: Arc<HttpLink>,
-        caller: Caller,
-        headers: HeaderMap,
-        _session: Arc<Session>,
-    },
+    Session(Arc<Session>, Caller),
     Stdio(Arc<StdioLink>),
 }
 
@@ -77,9 +83,7 @@ impl Exchange {
     pub(super) fn say(&self, message: Bytes) {
         match &self.way_back {
             WayBack::Closed => {}
-            WayBack::Http { link, caller, headers, .. } => {
-                link.send_later(Method::POST, caller, headers.clone(), message);
-            }
+            WayBack::Session(session, caller) => session.say(caller, message),
             WayBack::Stdio(link) => link.send(message),
         }
     }

@@ -16,8 +16,6 @@ pub(crate) enum Fault {
     Overloaded(usize),
     #[error("it answered HTTP {0}{hint}", hint = hint(*.0))]
     Rejected(StatusCode),
-    #[error("it has lost its session")]
-    SessionLost,
     #[error("{0}")]
     Broken(String),
     #[error("it was silent for {0:?}")]
@@ -42,7 +40,7 @@ fn hint(status: StatusCode) -> &'static str {
 impl Fault {
     pub(crate) fn outcome(&self) -> Outcome {
         match self {
-            Self::Unavailable(_) | Self::Rejected(_) | Self::SessionLost => Outcome::Unavailable,
+            Self::Unavailable(_) | Self::Rejected(_) => Outcome::Unavailable,
             Self::Overloaded(_) => Outcome::Overloaded,
             _ => Outcome::OutcomeUnknown,
         }
@@ -52,10 +50,10 @@ impl Fault {
     pub(crate) fn advice(&self, namespace: &str, request_id: &str) -> String {
         let seconds = LONGEST_PAUSE.as_secs();
         let retry = format!("Nothing was run. Try again in {seconds} seconds.");
-        let unknown = "The call was sent, so this is an outcome unknown: check whether it took \
-            effect before you repeat it.";
+        let unknown = "The call was sent (outcome unknown), so check whether it took effect before \
+            you repeat it.";
         let (what, next) = match self {
-            Self::Unavailable(_) | Self::SessionLost => ("is unavailable".to_owned(), &*retry),
+            Self::Unavailable(_) => ("is unavailable".to_owned(), &*retry),
             Self::Overloaded(limit) => {
                 (format!("is at its limit of {limit} calls in flight (`calls_in_flight`)"), &*retry)
             }

@@ -18,7 +18,7 @@ use hyper_util::{
 };
 use identity::Caller;
 
-use super::{Fault, message::Reply, token::ServerTokens};
+use super::{Fault, Tuning, message::Reply, spec::LiveTuning, token::ServerTokens};
 use crate::config::HttpTarget;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
@@ -32,19 +32,21 @@ pub(super) struct HttpLink {
     client: Client<HttpsConnector<HttpConnector>, Full<Bytes>>,
     target: HttpTarget,
     tokens: Option<ServerTokens>,
-    max_reply_bytes: usize,
+    tuning: LiveTuning,
 }
 
 pub(super) struct Response {
     pub(super) session: Option<HeaderValue>,
     pub(super) replies: Replies,
+    /// Whether this may be the server saying that it does not know the session.
+    pub(super) doubts_session: bool,
 }
 
 impl HttpLink {
     pub(super) fn new(
         target: HttpTarget,
         tokens: Option<ServerTokens>,
-        max_reply_bytes: usize,
+        tuning: LiveTuning,
     ) -> anyhow::Result<Self> {
         let mut tcp = HttpConnector::new();
         tcp.enforce_http(false);
@@ -64,11 +66,23 @@ impl HttpLink {
             .pool_timer(TokioTimer::new())
             .pool_idle_timeout(IDLE_TIMEOUT)
             .build(tls.https_or_http().enable_http1().wrap_connector(tcp));
-        Ok(Self { client, target, tokens, max_reply_bytes })
+        Ok(Self { client, target, tokens, tuning })
     }
 
-    pub(super) fn is_trusted(&self) -> bool {
-        self.tokens.is_some()
+    pub(super) fn tuning(&self) -> Tuning {
+        **self.tuning.load()
+    }
+
+    /// Adds what only a trusted upstream may know of a request.
+    pub(super) fn with_context(
+        &self,
+        mut headers: HeaderMap,
+        request: &super::Request,
+    ) -> HeaderMap {
+        if self.tokens.is_some() {
+            headers.extend(request.context.clone());
+        }
+        headers
     }
 
     pub(super) async fn send(
@@ -97,9 +111,10 @@ impl HttpLink {
             if error.is_connect() { Fault::Unavailable(cause) } else { Fault::Broken(cause) }
         })?;
         let (mut parts, body) = response.into_parts();
-        let limit = self.max_reply_bytes;
+        let limit = self.tuning().max_reply_bytes;
         let body = Body::new(Limited::new(body, limit));
 
+        let mut doubts_session = false;
         let replies = if parts.status.is_success() && wire::is_event_stream(&parts.headers) {
             let replies = wire::events(body).filter_map(move |event| {
                 ready(
@@ -114,9 +129,20 @@ impl HttpLink {
             let body =
                 axum::body::to_bytes(body, usize::MAX).await.map_err(|e| broken(&e, limit))?;
             let text = str::from_utf8(&body).unwrap_or_default();
-            stream::iter(single_reply(parts.status, text, in_session)?.map(Ok)).boxed()
+            // The protocol says 404, but many servers answer 400 and name the session.
+            doubts_session = in_session
+                && (parts.status == 404
+                    || (parts.status == 400 && text.to_lowercase().contains("session")));
+            match single_reply(parts.status, text) {
+                Err(fault) if !doubts_session => return Err(fault),
+                reply => stream::iter(reply.transpose()).boxed(),
+            }
         };
-        Ok(Response { session: parts.headers.remove(wire::SESSION_HEADER), replies })
+        Ok(Response {
+            session: parts.headers.remove(wire::SESSION_HEADER),
+            replies,
+            doubts_session,
+        })
     }
 
     /// Sends something whose fate changes nothing: a cancellation, a reply, the end of a session.
@@ -138,24 +164,20 @@ impl HttpLink {
     }
 }
 
-fn single_reply(status: StatusCode, body: &str, in_session: bool) -> Result<Option<Reply>, Fault> {
-    let reply = Reply::parse(body);
-    if status.is_success() {
-        return Ok(reply);
-    }
-    let addressed = matches!(&reply, Some(Reply::Answer { id, .. }) if id.get() != "null");
-    match (status.as_u16(), reply) {
-        (404, _) if in_session => Err(Fault::SessionLost),
-        // The protocol says 404, but many servers answer 400 and name the session.
-        (400, _) if in_session && body.to_lowercase().contains("session") => {
-            Err(Fault::SessionLost)
-        }
-        (400 | 404 | 500, Some(Reply::Answer { id, mut answer })) if addressed => {
+fn single_reply(status: StatusCode, body: &str) -> Result<Option<Reply>, Fault> {
+    let described = || Fault::Rejected(status).to_string();
+    match (status.as_u16(), Reply::parse(body)) {
+        (200..=299, reply) => Ok(reply),
+        (400 | 404 | 500, Some(Reply::Answer { id, mut answer })) if id.get() != "null" => {
             answer.status = status;
             Ok(Some(Reply::Answer { id, answer }))
         }
-        (429 | 503, _) => Err(Fault::Unavailable(Fault::Rejected(status).to_string())),
-        (500.., _) => Err(Fault::Broken(Fault::Rejected(status).to_string())),
+        // Our own servers, before they have keys. A proxy's 503 may come after the call has run.
+        (503, Some(Reply::Answer { answer, .. })) if answer.error_code() == Some(503) => {
+            Err(Fault::Unavailable(described()))
+        }
+        (429, _) => Err(Fault::Unavailable(described())),
+        (500.., _) => Err(Fault::Broken(described())),
         _ => Err(Fault::Rejected(status)),
     }
 }

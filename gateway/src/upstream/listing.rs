@@ -1,11 +1,15 @@
 //! What an upstream offers, as it says it: fetched, and kept in the database.
 
+use std::time::Duration;
+
+use futures::future::join_all;
+use identity::Caller;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json, value::RawValue};
 use store::{Database, Row, Sql};
 use wire::{RpcError, raw};
 
-use super::{Fault, Request, connection::Connection};
+use super::{Fault, Request, connection::Connection, supervisor::within};
 use crate::protocol::Era;
 
 /// Stops a server whose cursors never end.
@@ -24,32 +28,47 @@ pub(crate) struct Listing {
 }
 
 impl Listing {
-    /// `greeting` is from the handshake. A modern server is asked again, as it may have restarted.
-    pub(super) async fn fetch(
+    /// Reads the tools, and keeps the other lists of `previous`. `greeting` is from the handshake;
+    /// a modern server is asked again, as it may have restarted.
+    pub(super) async fn fetch_tools(
         connection: &Connection,
-        caller: &identity::Caller,
+        caller: &Caller,
         greeting: &Value,
+        previous: Self,
     ) -> Result<Self, Fault> {
         let fresh = match connection.era() {
             Era::Modern => connection.discover(caller).await?,
             Era::Legacy => None,
         };
         let greeting = fresh.as_ref().unwrap_or(greeting);
-        let capabilities = greeting.get("capabilities").cloned().unwrap_or_default();
-        let list = async |capability: &str, method, key| {
-            if capability != "tools" && capabilities.get(capability).is_none() {
-                return Ok(Vec::new());
-            }
-            every_page(connection, caller, method, key).await
-        };
         Ok(Self {
+            capabilities: greeting.get("capabilities").cloned().unwrap_or_default(),
             instructions: greeting.get("instructions").and_then(Value::as_str).map(Into::into),
-            tools: list("tools", "tools/list", "tools").await?,
-            prompts: list("prompts", "prompts/list", "prompts").await?,
-            resources: list("resources", "resources/list", "resources").await?,
-            templates: list("resources", "resources/templates/list", "resourceTemplates").await?,
-            capabilities,
+            tools: every_page(connection, caller, "tools/list", "tools").await?,
+            ..previous
         })
+    }
+
+    /// Reads the other lists. One that fails stays as it was, since the server's tools still work.
+    pub(super) async fn fetch_rest(
+        &mut self,
+        connection: &Connection,
+        caller: &Caller,
+        limit: Duration,
+    ) -> Vec<Fault> {
+        let lists = [
+            (&mut self.prompts, "prompts", "prompts/list", "prompts"),
+            (&mut self.resources, "resources", "resources/list", "resources"),
+            (&mut self.templates, "resources", "resources/templates/list", "resourceTemplates"),
+        ];
+        let fetches = lists.map(async |(list, capability, method, key)| {
+            *list = match self.capabilities.get(capability) {
+                Some(_) => within(limit, every_page(connection, caller, method, key)).await?,
+                None => Vec::new(),
+            };
+            Ok(())
+        });
+        join_all(fetches).await.into_iter().filter_map(Result::err).collect()
     }
 
     pub(super) async fn load(
@@ -83,32 +102,22 @@ impl Listing {
 
 async fn every_page(
     connection: &Connection,
-    caller: &identity::Caller,
+    caller: &Caller,
     method: &'static str,
     key: &str,
 ) -> Result<Vec<Box<RawValue>>, Fault> {
     let (mut entries, mut bytes, mut params) = (Vec::new(), 0, json!({}));
     for _ in 0..MAX_PAGES {
         let answer = connection.ask(&Request::new(caller, method, &params)).await?;
-        // A server whose prompts or resources are broken still has tools to offer.
-        let optional = key != "tools" || answer.error_code() == Some(RpcError::METHOD_NOT_FOUND);
-        let page = match answer.body {
-            Ok(page) => page,
-            Err(_) if optional => return Ok(entries),
-            Err(error) => {
-                return Err(Fault::Broken(format!(
-                    "`{method}` failed: {:.200}",
-                    raw(&error).get()
-                )));
-            }
-        };
+        if answer.error_code() == Some(RpcError::METHOD_NOT_FOUND) {
+            return Ok(entries);
+        }
+        let page = (answer.body).map_err(|error| {
+            Fault::Broken(format!("`{method}` failed: {:.200}", raw(&error).get()))
+        })?;
         let list = page.get(key).map_or("", RawValue::get);
         let found: Result<Vec<Box<RawValue>>, _> = serde_json::from_str(list);
-        match found {
-            Ok(found) => entries.extend(found),
-            Err(_) if optional => return Ok(entries),
-            Err(_) => return Err(Fault::Broken(format!("`{method}` gave no list"))),
-        }
+        entries.extend(found.map_err(|_| Fault::Broken(format!("`{method}` gave no list")))?);
         bytes += list.len();
         if bytes > MAX_BYTES {
             return Err(Fault::TooLarge(MAX_BYTES));

@@ -52,6 +52,10 @@ impl Request {
         self.meta.object(meta::CAPABILITIES).is_some_and(|all| all.object(capability).is_some())
     }
 
+    pub(super) fn may_lead_to_questions(&self) -> bool {
+        matches!(self.method, "tools/call" | "prompts/get" | "resources/read")
+    }
+
     /// The message for an upstream of `era`. With `own_token`, progress is asked for under `id`.
     pub(super) fn encode(&self, era: Era, id: &RawValue, own_token: bool) -> Bytes {
         #[derive(Serialize)]

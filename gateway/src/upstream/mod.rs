@@ -12,32 +12,37 @@ mod message;
 mod parked;
 mod process;
 mod session;
+mod sessions;
+mod spec;
 mod stdio;
 mod supervisor;
 mod token;
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
-use arc_swap::ArcSwapOption;
+use arc_swap::{ArcSwap, ArcSwapOption};
 use connection::Connection;
 pub(crate) use fault::Fault;
 use http::HttpLink;
 use identity::Caller;
 pub(crate) use listing::Listing;
 pub(crate) use message::{Answer, Request};
-pub(crate) use parked::PATIENCE;
+pub(crate) use parked::{PATIENCE, is_continuation};
+use spec::LiveTuning;
+pub(crate) use spec::{Spec, Tuning};
 use store::Database;
 use token::ServerTokens;
 use tokio::{
-    sync::{Notify, Semaphore, watch},
+    sync::{Notify, watch},
     time::{Instant, timeout_at},
 };
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
 use crate::{
     catalog::Catalog,
-    config::{CommandTarget, Config, Target, UpstreamConfig},
+    config::{CommandTarget, Target},
     keys::KeyRing,
+    seats::Seats,
 };
 
 /// How long after an upstream is added that lists wait for its first catalog.
@@ -64,42 +69,6 @@ impl Shared {
     }
 }
 
-/// Everything in the configuration that bears on one upstream. While it stays equal, a reload
-/// leaves the upstream running.
-#[derive(Clone, PartialEq)]
-pub(crate) struct Spec {
-    config: UpstreamConfig,
-    directory: PathBuf,
-    timeout: Duration,
-    max_calls: usize,
-    max_sessions: usize,
-    max_reply_bytes: usize,
-    built_in: bool,
-}
-
-impl Spec {
-    pub(crate) fn new(upstream: &UpstreamConfig, all: &Config, built_in: bool) -> Self {
-        Self {
-            config: upstream.clone(),
-            directory: all.source.directory().to_owned(),
-            timeout: upstream.timeout_seconds.unwrap_or(all.limits.upstream_timeout_seconds).get(),
-            max_calls: upstream.calls_in_flight.unwrap_or(all.limits.calls_in_flight).get(),
-            max_sessions: all.limits.upstream_sessions.get(),
-            max_reply_bytes: all.limits.upstream_reply_bytes.get(),
-            built_in,
-        }
-    }
-
-    fn target_digest(&self) -> String {
-        let target = match &self.config.target {
-            _ if self.built_in => wire::raw("built-in"),
-            Target::Http(target) => wire::raw(&target.url.to_string()),
-            Target::Command(target) => wire::raw(&(&target.program, &target.arguments)),
-        };
-        crate::audit::digest(Some(&target))
-    }
-}
-
 pub(crate) struct Upstream {
     pub(crate) namespace: Arc<str>,
     pub(crate) spec: Spec,
@@ -111,7 +80,9 @@ pub(crate) struct Upstream {
     catalog: ArcSwapOption<Catalog>,
     health: watch::Sender<Health>,
     refresh: Notify,
-    slots: Arc<Semaphore>,
+    tuning: LiveTuning,
+    calls: Seats,
+    listening_sessions: Seats,
     parked: parked::Parked,
 }
 
@@ -135,26 +106,34 @@ pub(crate) struct Supervised {
 
 impl Upstream {
     /// Contacts nothing. It starts with the catalog that was last stored for the same server.
-    pub(crate) async fn new(namespace: &str, spec: Spec, shared: &Shared) -> anyhow::Result<Self> {
+    pub(crate) async fn new(
+        namespace: &str,
+        spec: Spec,
+        tuning: Tuning,
+        shared: &Shared,
+    ) -> anyhow::Result<Self> {
         let namespace: Arc<str> = namespace.into();
-        let transport = match spec.config.target.clone() {
+        let tuning = Arc::new(ArcSwap::from_pointee(tuning));
+        let transport = match spec.target.clone() {
             Target::Http(target) => {
                 let tokens = target
                     .trusted
                     .then(|| ServerTokens::new(Arc::clone(&namespace), Arc::clone(&shared.keys)));
-                Transport::Http(HttpLink::new(target, tokens, spec.max_reply_bytes)?.into())
+                Transport::Http(HttpLink::new(target, tokens, Arc::clone(&tuning))?.into())
             }
             Target::Command(target) => Transport::Command(target),
         };
         // Only a head start, so a database outage need not stop a reload.
         let stored =
-            Listing::load(&shared.database, &namespace, &spec.target_digest()).await.ok().flatten();
+            Listing::load(&shared.database, &namespace, &spec.digest()).await.ok().flatten();
         Ok(Self {
             catalog: ArcSwapOption::from_pointee(
-                stored.map(|listing| Catalog::new(&namespace, &listing)),
+                stored.map(|listing| Catalog::new(&namespace, listing)),
             ),
             own_caller: message::gateway_caller(&namespace),
-            slots: Semaphore::new(spec.max_calls.min(Semaphore::MAX_PERMITS)).into(),
+            tuning,
+            calls: Seats::default(),
+            listening_sessions: Seats::default(),
             health: watch::Sender::new(Health::Starting),
             refresh: Notify::new(),
             parked: parked::Parked::default(),
@@ -175,6 +154,14 @@ impl Upstream {
 
     pub(crate) fn catalog(&self) -> Option<Arc<Catalog>> {
         self.catalog.load_full()
+    }
+
+    pub(crate) fn retune(&self, tuning: Tuning) {
+        self.tuning.store(tuning.into());
+    }
+
+    fn tuning(&self) -> Tuning {
+        **self.tuning.load()
     }
 
     fn is_up(&self) -> bool {

@@ -6,38 +6,55 @@
 use std::{sync::Arc, time::Duration};
 
 use serde_json::{json, value::RawValue};
-use tokio::sync::OwnedSemaphorePermit;
 use wire::{RawObject, raw};
 
 use super::{Answer, Fault, Request, exchange::Exchange};
-use crate::{Person, waiting::Shelf};
+use crate::{
+    Person,
+    seats::{Seat, Seats},
+    waiting::Shelf,
+};
 
 /// How long a person has to answer.
 pub(crate) const PATIENCE: Duration = Duration::from_mins(10);
+/// A parked call needs no open connection, so it would be a cheap way to fill an upstream.
+const MOST_FOR_EACH_PERSON: usize = 16;
 const STATE_PREFIX: &str = "countersign-";
 const KEY: &str = "question";
 
 #[derive(Default)]
-pub(super) struct Parked(Arc<Shelf<Ticket, Waiting>>);
+pub(super) struct Parked {
+    shelf: Arc<Shelf<Ticket, Waiting>>,
+    seats: Seats,
+}
 
 /// The random state, and the person and call that alone may redeem it.
 type Ticket = (String, Person, String);
 
 pub(super) struct Waiting {
     pub(super) exchange: Exchange,
-    /// A parked call still counts as in flight.
-    pub(super) permit: OwnedSemaphorePermit,
+    /// Its seat among the calls in flight, and its seat here.
+    pub(super) seats: (Seat, Seat),
     pub(super) question_id: Box<RawValue>,
     pub(super) question: RawObject<'static>,
 }
 
 pub(super) enum Resumed {
     /// The server has its answer, and the exchange goes on.
-    Running(Exchange, OwnedSemaphorePermit),
+    Running(Exchange, Seat),
     AskAgain(Answer),
 }
 
+/// Whether `params` continue a parked call. Such a request can never start one.
+pub(crate) fn is_continuation(params: &RawObject) -> bool {
+    params.text("requestState").is_some_and(|state| state.starts_with(STATE_PREFIX))
+}
+
 impl Parked {
+    pub(super) fn reserve(&self, request: &Request) -> Option<Seat> {
+        self.seats.take(Person::of(&request.caller), usize::MAX, MOST_FOR_EACH_PERSON).ok()
+    }
+
     pub(super) fn park(&self, request: &Request, mut waiting: Waiting) -> Answer {
         waiting.question.remove("jsonrpc");
         let state = format!("{STATE_PREFIX}{}", uuid::Uuid::new_v4());
@@ -48,16 +65,16 @@ impl Parked {
             raw(&std::collections::BTreeMap::from([(KEY, &waiting.question)])),
         );
         result.set("requestState", raw(&state));
-        self.0.put_for(PATIENCE, ticket(state, request), waiting);
+        self.shelf.put_for(PATIENCE, ticket(state, request), waiting);
         Answer::of(result)
     }
 
     /// `None` for a request that continues nothing.
     pub(super) fn resume(&self, request: &Request) -> Option<Result<Resumed, Fault>> {
         let state =
-            request.params.text("requestState").filter(|state| state.starts_with(STATE_PREFIX))?;
+            request.params.text("requestState").filter(|_| is_continuation(&request.params))?;
         // Never start the call afresh: its first half has already run.
-        let Some(waiting) = self.0.take(&ticket(state.into_owned(), request)) else {
+        let Some(waiting) = self.shelf.take(&ticket(state.into_owned(), request)) else {
             return Some(Err(Fault::NotWaiting));
         };
         let responses = request.params.object("inputResponses");
@@ -65,7 +82,7 @@ impl Parked {
             return Some(Ok(Resumed::AskAgain(self.park(request, waiting))));
         };
         waiting.exchange.say(wire::result_body(&waiting.question_id, &response));
-        Some(Ok(Resumed::Running(waiting.exchange, waiting.permit)))
+        Some(Ok(Resumed::Running(waiting.exchange, waiting.seats.0)))
     }
 }
 

@@ -51,11 +51,20 @@ fn interpreter_of(script: &Path) -> Option<String> {
     (!name.contains(' ')).then(|| name.to_owned())
 }
 
-/// Gives a process whose stdin has closed a moment to end by itself.
+/// Gives a process whose stdin has closed a moment to end by itself, and then ends its whole group:
+/// behind a launcher such as `npx`, the server is a grandchild.
 pub(super) async fn stop(mut child: Child) -> String {
-    if let Ok(Ok(status)) = tokio::time::timeout(GRACE, child.wait()).await {
-        return status.to_string();
+    #[cfg(unix)]
+    let group = child.id().and_then(|id| rustix::process::Pid::from_raw(id.try_into().ok()?));
+    let status = tokio::time::timeout(GRACE, child.wait()).await;
+    #[cfg(unix)]
+    if let Some(group) = group {
+        use rustix::process::{Signal, kill_process_group};
+        if kill_process_group(group, Signal::TERM).is_ok() {
+            tokio::time::sleep(GRACE / 2).await;
+            let _ = kill_process_group(group, Signal::KILL);
+        }
     }
     let _ = child.kill().await;
-    "killed".to_owned()
+    status.ok().and_then(Result::ok).map_or("killed".to_owned(), |status| status.to_string())
 }

@@ -30,6 +30,7 @@ use super::{
     lines::{Line, log_stderr, read_line, write_lines},
     message::Reply,
     process,
+    spec::LiveTuning,
 };
 use crate::{
     Person,
@@ -71,7 +72,7 @@ impl StdioLink {
         namespace: &Arc<str>,
         target: &CommandTarget,
         directory: &Path,
-        max_reply_bytes: usize,
+        tuning: LiveTuning,
         processes: &TaskTracker,
     ) -> anyhow::Result<Self> {
         let mut child = process::spawn(target, directory)?;
@@ -90,7 +91,7 @@ impl StdioLink {
         processes.spawn(async move {
             tokio::select! {
                 () = write_lines(stdin, outgoing) => {}
-                () = board.read_lines(stdout, max_reply_bytes) => {}
+                () = board.read_lines(stdout, &tuning) => {}
                 () = board.ended.cancelled() => {}
             }
             board.ended.cancel();
@@ -158,9 +159,9 @@ impl Switchboard {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    async fn read_lines(&self, stdout: impl AsyncRead + Unpin, limit: usize) {
-        let mut stdout = BufReader::new(stdout);
-        while let Some(line) = read_line(&mut stdout, limit).await {
+    async fn read_lines(&self, stdout: impl AsyncRead + Unpin, tuning: &LiveTuning) {
+        let (mut stdout, limit) = (BufReader::new(stdout), || tuning.load().max_reply_bytes);
+        while let Some(line) = read_line(&mut stdout, limit()).await {
             match line {
                 Line::Whole(json) => {
                     if let Some(reply) = Reply::parse(&json) {
@@ -171,7 +172,7 @@ impl Switchboard {
                     if let Some(call) =
                         id_at_edge(&start, &end).and_then(|id| self.state().calls.remove(&id))
                     {
-                        let _ = call.replies.try_send(Err(Fault::TooLarge(limit)));
+                        let _ = call.replies.try_send(Err(Fault::TooLarge(limit())));
                     }
                 }
             }

@@ -19,6 +19,7 @@ use crate::catalog::Catalog;
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 pub(super) const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 const HTTP_DEADLINE: Duration = Duration::from_secs(10);
+const HURRIED: Duration = Duration::from_secs(1);
 /// A process may have to download itself first.
 const START_DEADLINE: Duration = Duration::from_secs(30);
 /// A process that is busy with one long call may ignore us for a while, and a restart loses its state.
@@ -46,24 +47,28 @@ impl Upstream {
     /// Connects and reads the catalog once, for commands that keep nothing running.
     pub(crate) async fn probe(&self) -> Result<Catalog, Fault> {
         let (connection, greeting) = self.connect().await?;
-        Ok(Catalog::new(&self.namespace, &self.fetch(&connection, &greeting).await?))
+        let (listing, faults) = self.fetch(&connection, &greeting, HTTP_DEADLINE).await?;
+        let mut catalog = Catalog::new(&self.namespace, listing);
+        catalog
+            .withheld
+            .extend(faults.iter().map(|fault| format!("a list of prompts or resources: {fault}")));
+        Ok(catalog)
     }
 
     async fn connect(&self) -> Result<(Connection, Value), Fault> {
         match &self.transport {
             Transport::Http(link) => {
-                let connecting =
-                    Connection::over_http(link, &self.own_caller, self.spec.max_sessions);
+                let connecting = Connection::over_http(link, &self.own_caller);
                 within(HTTP_DEADLINE, connecting).await
             }
             Transport::Command(target) => {
                 let start = async |try_modern| {
-                    let (directory, limit) = (&self.spec.directory, self.spec.max_reply_bytes);
+                    let (directory, tuning) = (&self.spec.directory, Arc::clone(&self.tuning));
                     let link = StdioLink::start(
                         &self.namespace,
                         target,
                         directory,
-                        limit,
+                        tuning,
                         &self.shared.processes,
                     )
                     .map_err(|error| Fault::Unavailable(format!("{error:#}")))?;
@@ -89,8 +94,18 @@ impl Upstream {
         }
     }
 
-    async fn fetch(&self, connection: &Connection, greeting: &Value) -> Result<Listing, Fault> {
-        within(HTTP_DEADLINE, Listing::fetch(connection, &self.own_caller, greeting)).await
+    /// Also gives the faults of the lists other than tools, which get only `patience`.
+    async fn fetch(
+        &self,
+        connection: &Connection,
+        greeting: &Value,
+        patience: Duration,
+    ) -> Result<(Listing, Vec<Fault>), Fault> {
+        let previous = self.catalog().map(|catalog| catalog.listing.clone()).unwrap_or_default();
+        let tools = Listing::fetch_tools(connection, &self.own_caller, greeting, previous);
+        let mut listing = within(HTTP_DEADLINE, tools).await?;
+        let faults = listing.fetch_rest(connection, &self.own_caller, patience).await;
+        Ok((listing, faults))
     }
 
     /// Returns when the connection is no more use.
@@ -107,15 +122,26 @@ impl Upstream {
             if matches!(self.transport, Transport::Command(_)) { SILENT_REFRESHES } else { 0 };
         let mut silent = 0;
         loop {
-            match self.fetch(connection, greeting).await {
-                Ok(listing) => {
+            // Calls are waiting for the first listing, so a slow list is left for the second.
+            let hurried = !self.is_up();
+            match self
+                .fetch(connection, greeting, if hurried { HURRIED } else { HTTP_DEADLINE })
+                .await
+            {
+                Ok((listing, faults)) => {
                     silent = 0;
-                    self.publish(connection, &listing).await;
+                    self.publish(connection, listing).await;
+                    match faults.first() {
+                        Some(_) if hurried => continue,
+                        Some(fault) => tracing::warn!(
+                            namespace = &*self.namespace,
+                            "keeping the last list of prompts or resources: {fault}"
+                        ),
+                        None => {}
+                    }
                     // However often calls fail or the server announces changes, this paces the asking.
                     sleep(FIRST_PAUSE).await;
-                    let _ =
-                        timeout(self.spec.config.refresh_seconds.get(), self.refresh.notified())
-                            .await;
+                    let _ = timeout(self.tuning().refresh, self.refresh.notified()).await;
                 }
                 Err(fault @ Fault::TimedOut(_)) if silent < may_be_silent => {
                     silent += 1;
@@ -149,16 +175,18 @@ impl Upstream {
             }
             // A stream that ends at once is one that the server does not really offer.
             if started.elapsed() < LONGEST_PAUSE {
-                sleep(self.spec.config.refresh_seconds.get()).await;
+                sleep(self.tuning().refresh).await;
             } else {
                 self.refresh.notify_one();
             }
         }
     }
 
-    async fn publish(&self, connection: &Arc<Connection>, listing: &Listing) {
-        let (namespace, catalog) = (&*self.namespace, Catalog::new(&self.namespace, listing));
-        let changed = self.catalog().is_none_or(|old| old.fingerprint != catalog.fingerprint);
+    async fn publish(&self, connection: &Arc<Connection>, listing: Listing) {
+        let known =
+            self.catalog().filter(|old| wire::raw(&old.listing).get() == wire::raw(&listing).get());
+        let (namespace, changed) = (&*self.namespace, known.is_none());
+        let catalog = known.unwrap_or_else(|| Catalog::new(&self.namespace, listing).into());
         let was_up = self.is_up();
         if changed || !was_up {
             catalog
@@ -169,7 +197,7 @@ impl Upstream {
         if !was_up {
             tracing::info!(namespace, tools = catalog.tools.entries.len(), "the server is up");
         }
-        self.catalog.store(Some(catalog.into()));
+        self.catalog.store(Some(Arc::clone(&catalog)));
         self.health.send_replace(Health::Up(Arc::clone(connection)));
         metrics::gauge!("countersign_upstream_up", "namespace" => Arc::clone(&self.namespace))
             .set(1);
@@ -178,7 +206,7 @@ impl Upstream {
         }
         if (changed || !was_up)
             && let Err(error) =
-                listing.save(&self.shared.database, namespace, &self.spec.target_digest()).await
+                catalog.listing.save(&self.shared.database, namespace, &self.spec.digest()).await
         {
             tracing::warn!(namespace, %error, "cannot store the catalog");
         }

@@ -75,7 +75,7 @@ async fn a_dead_servers_tools_stay_listed_across_a_restart() {
 
 #[tokio::test]
 async fn a_silent_server_times_out_once_and_then_fails_fast() {
-    let (_fixture, mut proxy, table) = behind_proxy(Dialect::Modern).await;
+    let (_fixture, mut proxy, table) = behind_proxy(Dialect::Stateless).await;
     let stack = up(&table).await;
     let clients = stack.clients("--sub u").await;
     await_recovery(&clients[0]).await;
@@ -134,4 +134,44 @@ async fn a_slow_server_uses_up_only_its_own_capacity() {
     }
     slow[0].abort();
     await_recovery(&clients[0]).await;
+}
+
+#[tokio::test]
+async fn an_error_that_only_looks_harmless_is_not_taken_for_a_call_that_never_ran() {
+    let (stack, fixture) = up_with(Dialect::Sessions, "").await;
+    for client in stack.clients("--sub u").await {
+        for (status, said) in
+            [(400, "session is full"), (404, "session is full"), (503, "outcome unknown")]
+        {
+            fixture.state().calls.clear();
+            fixture
+                .state()
+                .failures
+                .insert("tools/call", (status, "Booked, but the session is full."));
+            assert_contains(client.call("test_echo", json!({})).await.text, said);
+            assert_eq!(fixture.state().calls.len(), 1, "{status}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_broken_list_of_resources_keeps_the_last_one_and_a_renamed_tool_is_pointed_to() {
+    let (stack, fixture) = up_with(Dialect::Modern, "refresh_seconds = 1").await;
+    let clients = stack.clients("--sub u").await;
+    await_recovery(&clients[0]).await;
+    fixture.state().failures.insert("resources/list", (502, "Down."));
+    fixture.state().extra_tools =
+        vec![json!({ "name": "added_v2", "inputSchema": { "type": "object" } })];
+    stack.process.wait_for("keeping the last list of prompts or resources").await;
+    for client in clients {
+        assert_eq!(
+            client.request("resources/list", json!({})).await.listed("resources", "uri").len(),
+            3
+        );
+        until("it is listed", async || client.tool_names().await.len() == 41).await;
+        assert_contains(
+            client.call("test_added", json!({})).await.text,
+            "Did you mean `test_added_v2`?",
+        );
+    }
 }

@@ -116,6 +116,9 @@ async fn a_session_id_is_a_note_that_any_replica_opens_and_no_call_needs() {
     let clients: Vec<_> =
         stack.audit(&[], 3).await.iter().map(|row| row["client"].clone()).collect();
     assert_eq!(clients, [json!("test-client"), json!(null), json!(null)]);
+
+    let modern = stack.client(Era::Modern, "--sub u").await.with_header("mcp-session-id", "lost");
+    modern.call("feedback_search_feedback", json!({})).await.result();
 }
 
 #[tokio::test]

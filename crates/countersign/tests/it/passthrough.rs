@@ -93,7 +93,7 @@ fn without_routing(message: &str) -> Value {
 #[tokio::test]
 async fn a_listed_tool_keeps_everything_but_its_name() {
     let (stack, fixture) = up_with(Dialect::Modern, "").await;
-    let client = stack.client(Era::Modern, "--sub u --scope test:read").await;
+    let [legacy, client] = stack.clients("--sub u --scope test:read").await;
     let mut direct =
         client.at(&fixture.url()).request("tools/list", json!({})).await.result()["tools"][0]
             .clone();
@@ -102,7 +102,12 @@ async fn a_listed_tool_keeps_everything_but_its_name() {
         json!([direct])
     );
     direct["name"] = "test_echo".into();
-    assert_eq!(client.request("tools/list", json!({})).await.result()["tools"], json!([direct]));
+    for client in [legacy, client] {
+        assert_eq!(
+            client.request("tools/list", json!({})).await.result()["tools"],
+            json!([direct])
+        );
+    }
 }
 
 #[tokio::test]

@@ -139,3 +139,39 @@ async fn a_shared_process_asks_nobody_while_the_question_could_be_anothers() {
         "a server may ignore a cancellation"
     );
 }
+
+#[tokio::test]
+async fn a_question_on_the_sessions_own_stream_reaches_its_persons_call_within_a_rate_limit() {
+    let (stack, fixture) = up_with(Dialect::Sessions, "[limits]\ntools = { '*' = 1 }").await;
+    fixture.state().asks_apart = true;
+    for era in Era::BOTH {
+        let client = stack.client(era, &format!("--sub {era:?}")).await;
+        let result =
+            converse(&client.declaring(json!({ "elicitation": {} })).await, TWO_ROUNDS).await;
+        assert_eq!(result["content"][0]["text"], json!({ "step2": answer(2) }).to_string());
+    }
+}
+
+#[tokio::test]
+async fn one_person_can_leave_only_so_many_calls_waiting_and_a_reload_keeps_them() {
+    let (stack, fixture) = up_with(Dialect::Sessions, "").await;
+    let client =
+        stack.client(Era::Modern, "--sub u").await.declaring(json!({ "elicitation": {} })).await;
+    let mut asking = Value::Null;
+    for _ in 0..16 {
+        asking = client.call("test_elicitation", json!({})).await.result().clone();
+    }
+    assert_eq!(client.call("test_elicitation", json!({})).await.refusal().1, -32603);
+
+    let limits = "[limits]\ncalls_in_flight = 16\nupstream_timeout_seconds = 50";
+    stack.sandbox.write(
+        "countersign.toml",
+        format!("[upstreams.test]\nurl = '{}'\n{limits}", fixture.url()),
+    );
+    stack.process.wait_for("the configuration is reloaded").await;
+    assert_contains(client.call("test_echo", json!({})).await.tool_error(), "limit of 16 calls");
+    assert_contains(
+        client.request("tools/call", continuation("test_elicitation", &asking, 1)).await.content(),
+        "accept",
+    );
+}

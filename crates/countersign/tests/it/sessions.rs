@@ -50,3 +50,18 @@ async fn sessions_are_bounded_and_the_evicted_ones_are_closed() {
     // One more listens for list changes.
     until("the rest are closed", async || fixture.state().sessions.len() <= 3 + 1).await;
 }
+
+#[tokio::test]
+async fn abandoned_handshakes_open_nothing_and_one_person_cannot_multiply_sessions() {
+    let (stack, fixture) = up_with(Dialect::Sessions, "").await;
+    for client in stack.clients("--sub u").await {
+        let first = session(&client).await;
+        for number in 0..50 {
+            let varied =
+                client.declaring(json!({ "experimental": { "n": { "n": number } } })).await;
+            assert_eq!(session(&varied).await, first);
+        }
+    }
+    // The person's, and the gateway's two for lists and their changes.
+    assert!(fixture.state().sessions.len() <= 3);
+}

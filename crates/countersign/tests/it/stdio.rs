@@ -83,3 +83,22 @@ async fn a_process_that_keeps_dying_is_retried_ever_more_slowly() {
     assert!((3..=20).contains(&starts), "{starts} starts");
     assert_contains(stack.process.log(), r#"stderr="Broken.""#);
 }
+
+#[tokio::test]
+async fn a_server_that_ignores_discovery_starts_and_its_children_end_with_it() {
+    let server = format!(
+        "sleep 600 & echo $! > child; read ignored; exec {} stdio stateless",
+        built("examples/fixture").display()
+    );
+    let mut stack = up(&format!("[upstreams.test]\ncommand = ['/bin/sh', '-c', '{server}']")).await;
+    stack.process.wait_for(r#"the server is up namespace="test""#).await;
+    assert!(!stack.process.log().contains("the process has ended"));
+
+    stack.process.terminate().await;
+    let state =
+        stack.sandbox.run("/bin/sh", &["-c", "ps -o stat= -p $(cat child) || true"]).await.ok();
+    assert!(
+        matches!(state.trim().chars().next(), None | Some('Z')),
+        "the child is in state {state}"
+    );
+}

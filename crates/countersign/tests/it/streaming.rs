@@ -93,3 +93,14 @@ async fn logs_reach_only_a_caller_that_wants_their_level() {
         assert_eq!(logs(&legacy, json!({})).await, 0);
     }
 }
+
+#[tokio::test]
+async fn a_slow_call_without_progress_becomes_a_stream_before_it_ends() {
+    let (stack, _fixture) = up_with(Dialect::Modern, "").await;
+    let [legacy, modern] = stack.clients("--sub u").await;
+    let first_bytes = async |client: Client| {
+        let mut response = client.post(slow(&client, 600_000, 0)).send().await.unwrap();
+        assert_eq!(response.chunk().await.unwrap().unwrap(), ":\n\n");
+    };
+    tokio::join!(first_bytes(legacy), first_bytes(modern));
+}

@@ -1,0 +1,89 @@
+//! One listener's subscriptions at the upstreams.
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Weak},
+    task::Poll,
+    time::Duration,
+};
+
+use futures::{StreamExt, stream::BoxStream};
+use identity::Caller;
+use serde_json::Value;
+use tokio::time::Instant;
+use wire::RawObject;
+
+use crate::{live::Live, upstream::Upstream};
+
+const FIRST_PAUSE: Duration = Duration::from_secs(1);
+const LONGEST_PAUSE: Duration = Duration::from_mins(2);
+
+#[derive(Default)]
+pub(super) struct Feeds(BTreeMap<Arc<str>, Feed>);
+
+struct Feed {
+    /// Tells when a reload has replaced the upstream.
+    upstream: Weak<Upstream>,
+    uris: Vec<String>,
+    updates: Option<BoxStream<'static, RawObject<'static>>>,
+    opened: Instant,
+    /// The least time from one opening to the next. It grows while streams end early.
+    pause: Duration,
+}
+
+impl Feeds {
+    /// Opens what is wanted and not open, and leaves the rest alone, so that no update is missed.
+    pub(super) async fn follow(
+        &mut self,
+        live: &Live,
+        caller: &Caller,
+        wanted: BTreeMap<Arc<str>, Vec<String>>,
+    ) {
+        self.0.retain(|namespace, feed| {
+            let same_upstream = |now: &Arc<Upstream>| Arc::as_ptr(now) == feed.upstream.as_ptr();
+            wanted.get(namespace) == Some(&feed.uris)
+                && live.upstream(namespace).is_some_and(same_upstream)
+        });
+        for (namespace, uris) in wanted {
+            let Some(upstream) =
+                live.upstream(&namespace).filter(|upstream| takes_subscriptions(upstream))
+            else {
+                continue;
+            };
+            let pause = match self.0.get(&namespace) {
+                Some(feed) if feed.updates.is_some() || feed.opened.elapsed() < feed.pause => {
+                    continue;
+                }
+                Some(feed) if feed.opened.elapsed() < LONGEST_PAUSE * 2 => {
+                    (feed.pause * 2).min(LONGEST_PAUSE)
+                }
+                _ => FIRST_PAUSE,
+            };
+            let updates = upstream.updates(caller, uris.clone()).await.ok();
+            let upstream = Arc::downgrade(upstream);
+            self.0
+                .insert(namespace, Feed { upstream, uris, updates, opened: Instant::now(), pause });
+        }
+    }
+
+    /// The `params` of the next update from any upstream.
+    pub(super) async fn next(&mut self) -> RawObject<'static> {
+        std::future::poll_fn(|context| {
+            for feed in self.0.values_mut() {
+                match feed.updates.as_mut().map(|updates| updates.poll_next_unpin(context)) {
+                    Some(Poll::Ready(Some(update))) => return Poll::Ready(update),
+                    Some(Poll::Ready(None)) => feed.updates = None,
+                    Some(Poll::Pending) | None => {}
+                }
+            }
+            Poll::Pending
+        })
+        .await
+    }
+}
+
+fn takes_subscriptions(upstream: &Upstream) -> bool {
+    upstream.catalog().is_some_and(|catalog| {
+        catalog.listing.capabilities.pointer("/resources/subscribe") == Some(&Value::Bool(true))
+    })
+}

@@ -1,0 +1,59 @@
+//! What the configuration says about one upstream.
+
+use std::{path::PathBuf, sync::Arc, time::Duration};
+
+use arc_swap::ArcSwap;
+
+use crate::config::{Config, Target, UpstreamConfig};
+
+/// Which server it is. While this stays equal, a reload leaves the upstream running.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Spec {
+    pub(super) target: Target,
+    pub(super) directory: PathBuf,
+    pub(super) built_in: bool,
+}
+
+/// What a reload can change while the upstream runs.
+#[derive(Clone, Copy)]
+pub(crate) struct Tuning {
+    pub(super) timeout: Duration,
+    pub(super) refresh: Duration,
+    pub(super) max_calls: usize,
+    pub(super) max_sessions: usize,
+    pub(super) max_reply_bytes: usize,
+}
+
+pub(super) type LiveTuning = Arc<ArcSwap<Tuning>>;
+
+impl Spec {
+    pub(crate) fn new(upstream: &UpstreamConfig, all: &Config, built_in: bool) -> Self {
+        Self {
+            target: upstream.target.clone(),
+            directory: all.source.directory().to_owned(),
+            built_in,
+        }
+    }
+
+    /// Names the server in the database. A built-in one has another port at every start.
+    pub(super) fn digest(&self) -> String {
+        let target = match &self.target {
+            _ if self.built_in => wire::raw("built-in"),
+            Target::Http(target) => wire::raw(&target.url.to_string()),
+            Target::Command(target) => wire::raw(&(&target.program, &target.arguments)),
+        };
+        crate::audit::digest(Some(&target))
+    }
+}
+
+impl Tuning {
+    pub(crate) fn new(upstream: &UpstreamConfig, Config { limits, .. }: &Config) -> Self {
+        Self {
+            timeout: upstream.timeout_seconds.unwrap_or(limits.upstream_timeout_seconds).get(),
+            refresh: upstream.refresh_seconds.get(),
+            max_calls: upstream.calls_in_flight.unwrap_or(limits.calls_in_flight).get(),
+            max_sessions: limits.upstream_sessions.get(),
+            max_reply_bytes: limits.upstream_reply_bytes.get(),
+        }
+    }
+}
