@@ -20,13 +20,21 @@ for (const [api, env] of Object.entries({ "its own API": { OLLAMA_HOST }, "/v1":
     const { url, token } = await up("", { ...env, LLM_MODEL, FEEDBACK_ANALYSIS_ATTEMPTS: "1" });
     const { client, call } = await sdks[0][1](url, await token("--sub", "u"), decline);
     t.after(() => client.close());
+    let analysed = 0;
     for (const feedback of FEEDBACK) {
       const { id } = (await call("feedback_send_feedback", { feedback })).structuredContent;
       const settled = async () => (await call("feedback_search_feedback", { id })).structuredContent.items.find((item) => item.analysis_status !== "pending");
       const { analysis, analysis_error } = await eventually(settled, 400);
       t.diagnostic(`${feedback} -> ${JSON.stringify(analysis ?? analysis_error)}`);
-      assert.equal(analysis?.analyser, LLM_MODEL, analysis_error);
-      assert.ok(analysis.summary && analysis.confidence >= 0 && analysis.confidence <= 1);
+      if (analysis) {
+        assert.equal(analysis.analyser, LLM_MODEL);
+        assert.ok(analysis.summary && analysis.confidence >= 0 && analysis.confidence <= 1);
+        analysed += 1;
+      } else {
+        // A very small model may answer nonsense, which must be caught. Any other failure is ours.
+        assert.match(analysis_error, /^The model's answer was/);
+      }
     }
+    assert.ok(analysed > 0);
   });
 }

@@ -1,9 +1,10 @@
 import asyncio
 
 import httpx
-from flow import HEADERS, URL, report
 from mcp import ClientSession
 from mcp.client.streamable_http import streamable_http_client
+
+from flow import HEADERS, URL, report
 
 
 async def main():

@@ -2,9 +2,10 @@ import asyncio
 import os
 
 import httpx2
-from flow import HEADERS, URL, report
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
+
+from flow import HEADERS, URL, report
 
 
 async def main():
