@@ -1,0 +1,8 @@
+act for other users:
+  title: 'Act for other users'
+  description: 'Makes an account a service account: it can write drafts as any user, and can change nothing else. Never give this to a person. It has no effect through the administrator role.'
+  restrict access: true
+manage any content through mcp:
+  title: 'Manage any content through MCP'
+  description: 'When acted for, view, edit and delete the content of other users, and attach any group.'
+  restrict access: true
