@@ -1,0 +1,23 @@
+bundle: default
+min_tags: 0
+max_occurrences: 500
+timezone_field: field_event_timezone
+writable_fields:
+  - title
+  - body
+  - field_affiliation
+  - field_affinity_group_node
+  - field_capacity
+  - field_choose_where_to_share_this
+  - field_contact
+  - field_event_in_person
+  - field_event_speakers
+  - field_event_timezone
+  - field_event_type
+  - field_event_virtual_meeting_link
+  - field_location
+  - field_other_authors
+  - field_registration
+  - field_skill_level
+  - field_summary
+  - field_tags
