@@ -1,0 +1,127 @@
+//! One table of approvals.
+
+use std::time::Duration;
+
+use store::{AnyRow, Database, Param, Result, Row, Sql, millis, now};
+use tokio::sync::watch;
+
+use crate::{Run, State, run::LEASE};
+
+/// How soon a waiter notices what another replica did.
+const POLL: Duration = Duration::from_millis(400);
+
+/// Cheap to clone.
+#[derive(Clone)]
+pub struct Ledger {
+    pub(crate) database: Database,
+    table: &'static str,
+    changes: watch::Sender<()>,
+}
+
+pub struct Decision<'a> {
+    pub by: &'a str,
+    pub reason: Option<&'a str>,
+    /// Columns of the owner's to set in the same step.
+    pub also: Vec<(&'static str, Param)>,
+}
+
+impl Ledger {
+    pub fn new(database: Database, table: &'static str) -> Self {
+        Self { database, table, changes: watch::Sender::new(()) }
+    }
+
+    /// Whether it was still pending. The call must then start within `window`.
+    pub async fn approve(
+        &self,
+        id: &str,
+        decision: Decision<'_>,
+        window: Duration,
+    ) -> Result<bool> {
+        self.decide(id, decision, State::Approved, ("deadline", now() + millis(window))).await
+    }
+
+    /// Whether it was still pending.
+    pub async fn deny(&self, id: &str, decision: Decision<'_>) -> Result<bool> {
+        self.decide(id, decision, State::Denied, ("ended_at", now())).await
+    }
+
+    async fn decide(
+        &self,
+        id: &str,
+        Decision { by, reason, also }: Decision<'_>,
+        state: State,
+        (column, time): (&'static str, i64),
+    ) -> Result<bool> {
+        let columns = [
+            ("decided_by", by.into()),
+            ("decided_at", now().into()),
+            ("reason", reason.into()),
+            (column, time.into()),
+        ];
+        let step = self
+            .step(state, columns.into_iter().chain(also))
+            .push("state = 'pending' AND deadline > ?")
+            .bind(now());
+        self.apply(id, step).await
+    }
+
+    /// The statement that cancels the approvals that match `condition` and have not started.
+    pub fn cancellation(&self, condition: Sql, reason: &str) -> Sql {
+        self.step(State::Cancelled, [("reason", reason.into()), ("ended_at", now().into())])
+            .push("state IN ('pending', 'approved') AND deadline > ? AND (")
+            .bind(now())
+            .append(condition)
+            .push(")")
+    }
+
+    /// Whether it had not started.
+    pub async fn cancel(&self, id: &str, reason: &str) -> Result<bool> {
+        self.apply(id, self.cancellation(Sql::new("1 = 1"), reason)).await
+    }
+
+    /// The right to run an approved call, which one asker gets.
+    pub async fn start(&self, id: &str) -> Result<Option<Run>> {
+        let select =
+            Sql::new("SELECT deadline FROM").push(self.table).push("WHERE id = ?").bind(id);
+        let Some(row) = self.database.read(select).await?.pop() else { return Ok(None) };
+        let window_end: i64 = row.try_get("deadline")?;
+        let step = self
+            .step(State::Running, [("deadline", (now() + millis(LEASE)).into())])
+            .push("state = 'approved' AND deadline = ? AND deadline > ?")
+            .bind(window_end)
+            .bind(now());
+        let won = self.apply(id, step).await?;
+        Ok(won.then(|| Run { ledger: self.clone(), id: id.to_owned(), window_end }))
+    }
+
+    /// Stores the states that have lapsed, and gives `columns` of those rows, to one replica only.
+    pub async fn sweep(&self, columns: Sql) -> Result<Vec<AnyRow>> {
+        let lapse = Sql::new("UPDATE")
+            .push(self.table)
+            .push(
+                "SET state = CASE state WHEN 'running' THEN 'outcome_unknown' ELSE 'expired' END,",
+            )
+            .push("ended_at = deadline")
+            .push("WHERE state IN ('pending', 'approved', 'running') AND deadline <= ? RETURNING");
+        self.database.write(lapse.bind(now()).append(columns)).await
+    }
+
+    /// Returns when it is worth reading an approval again.
+    pub async fn pause(&self) {
+        let _ = tokio::time::timeout(POLL, self.changes.subscribe().changed()).await;
+    }
+
+    /// An `UPDATE`, up to and including its `WHERE`.
+    pub(crate) fn step(
+        &self,
+        to: State,
+        also: impl IntoIterator<Item = (&'static str, Param)>,
+    ) -> Sql {
+        Sql::update(self.table, [("state", to.name().into())].into_iter().chain(also)).push("WHERE")
+    }
+
+    pub(crate) async fn apply(&self, id: &str, step: Sql) -> Result<bool> {
+        let rows = self.database.write(step.push("AND id = ? RETURNING id").bind(id)).await?;
+        Ok(self.changes.send_if_modified(|()| !rows.is_empty()))
+    }
+}

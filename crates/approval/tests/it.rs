@@ -1,0 +1,105 @@
+#![cfg(test)]
+
+use std::time::Duration;
+
+use approval::{Decision, Ledger, Standing, State};
+use store::{Database, Migration, Sql};
+use testkit::Storage;
+
+const TABLE: Migration = Migration::portable(
+    "calls",
+    "CREATE TABLE calls (id TEXT PRIMARY KEY, state TEXT NOT NULL, deadline BIGINT NOT NULL,
+     decided_by TEXT, decided_at BIGINT, reason TEXT, ended_at BIGINT, result TEXT)",
+);
+const ID: &str = "1";
+const BY_ANN: Decision = Decision { by: "ann", reason: None, also: Vec::new() };
+const MINUTE: Duration = Duration::from_mins(1);
+
+struct Desk {
+    ledger: Ledger,
+    database: Database,
+    _storage: Storage,
+}
+
+impl Desk {
+    async fn with(state: State) -> Self {
+        let storage = Storage::new();
+        let database = Database::open(&storage.location(), "test", &[TABLE]).await.unwrap();
+        let row =
+            [("id", ID.into()), ("state", state.name().into()), ("deadline", i64::MAX.into())];
+        database.write(Sql::insert("calls", row)).await.unwrap();
+        Self { ledger: Ledger::new(database.clone(), "calls"), database, _storage: storage }
+    }
+
+    async fn state(&self) -> State {
+        let rows = self.database.read(Sql::new("SELECT * FROM calls")).await.unwrap();
+        Standing::from_row(&rows[0]).unwrap().state
+    }
+
+    async fn pass_the_deadline(&self) {
+        self.database.write(Sql::new("UPDATE calls SET deadline = 1")).await.unwrap();
+    }
+
+    /// Whether `step` was taken.
+    async fn attempt(&self, step: &str) -> bool {
+        match step {
+            "approve" => self.ledger.approve(ID, BY_ANN, MINUTE).await.unwrap(),
+            "deny" => self.ledger.deny(ID, BY_ANN).await.unwrap(),
+            "cancel" => self.ledger.cancel(ID, "Why not.").await.unwrap(),
+            _ => self.ledger.start(ID).await.unwrap().is_some(),
+        }
+    }
+}
+
+#[tokio::test]
+async fn only_these_steps_exist_and_none_after_the_deadline() {
+    use State::*;
+    let desk = Desk::with(Pending).await;
+    let mut taken = Vec::new();
+    for from in [Pending, Approved, Running, Completed, OutcomeUnknown, Denied, Expired, Cancelled]
+    {
+        for step in ["approve", "deny", "cancel", "start"] {
+            for deadline in [1, i64::MAX] {
+                let reset = [("state", from.name().into()), ("deadline", deadline.into())];
+                desk.database.write(Sql::update("calls", reset)).await.unwrap();
+                if desk.attempt(step).await {
+                    taken.push((from, desk.state().await));
+                }
+            }
+        }
+    }
+    let expected = [
+        (Pending, Approved),
+        (Pending, Denied),
+        (Pending, Cancelled),
+        (Approved, Cancelled),
+        (Approved, Running),
+    ];
+    assert_eq!(taken, expected);
+}
+
+#[tokio::test]
+async fn silence_expires_and_is_swept_once() {
+    let desk = Desk::with(State::Pending).await;
+    assert!(desk.ledger.sweep(Sql::new("id")).await.unwrap().is_empty());
+    desk.pass_the_deadline().await;
+    assert_eq!(desk.state().await, State::Expired);
+    assert_eq!(desk.ledger.sweep(Sql::new("id")).await.unwrap().len(), 1);
+    assert!(desk.ledger.sweep(Sql::new("id")).await.unwrap().is_empty());
+    assert_eq!(desk.state().await, State::Expired);
+}
+
+#[tokio::test]
+async fn a_run_that_lost_its_lease_can_still_tell_its_result_but_not_be_started_again() {
+    let desk = Desk::with(State::Approved).await;
+    desk.ledger.start(ID).await.unwrap().unwrap().release().await;
+    assert_eq!(desk.state().await, State::Approved);
+
+    let run = desk.ledger.start(ID).await.unwrap().unwrap();
+    desk.pass_the_deadline().await;
+    desk.ledger.sweep(Sql::new("id")).await.unwrap();
+    assert_eq!(desk.state().await, State::OutcomeUnknown);
+    assert!(!desk.attempt("start").await);
+    run.complete("late").await;
+    assert_eq!(desk.state().await, State::Completed);
+}

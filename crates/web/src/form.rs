@@ -1,0 +1,26 @@
+//! Forms and query strings.
+
+use serde::{Serialize, de::DeserializeOwned};
+
+use crate::Problem;
+
+/// Reads a form or a query as browsers send them: a blank field is absent, and lines end in CRLF.
+pub fn read_form<T: DeserializeOwned>(encoded: &[u8]) -> Result<T, Problem> {
+    let unreadable = |error: &dyn std::error::Error| {
+        Problem::bad_input(format!("A field cannot be read: {error:.200}. Go back and correct it."))
+    };
+    let fields: Vec<(String, String)> =
+        serde_urlencoded::from_bytes(encoded).map_err(|e| unreadable(&e))?;
+    let filled = fields.iter().map(|(name, value)| (name, value.trim().replace("\r\n", "\n")));
+    let filled: Vec<_> = filled.filter(|(_, value)| !value.is_empty()).collect();
+    let encoded = serde_urlencoded::to_string(filled).map_err(|error| unreadable(&error))?;
+    serde_urlencoded::from_str(&encoded).map_err(|error| unreadable(&error))
+}
+
+/// `path` with the fields of `query` that are set.
+pub fn with_query(path: &str, query: &impl Serialize) -> String {
+    match serde_urlencoded::to_string(query).unwrap_or_default().as_str() {
+        "" => path.to_owned(),
+        query => format!("{path}{}{query}", if path.contains('?') { '&' } else { '?' }),
+    }
+}

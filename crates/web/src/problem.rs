@@ -1,0 +1,80 @@
+//! A page that says what went wrong.
+
+use axum::{
+    http::StatusCode,
+    response::{IntoResponse, Response},
+};
+use maud::{Markup, html};
+
+use crate::Frame;
+
+/// Rides in the response until [`crate::finish`], which knows where the style sheet is.
+#[derive(Clone, Debug)]
+pub struct Problem {
+    status: StatusCode,
+    title: &'static str,
+    advice: String,
+    /// A label and a target.
+    way_on: Option<(&'static str, String)>,
+}
+
+impl Problem {
+    pub fn new(status: StatusCode, title: &'static str, advice: impl Into<String>) -> Self {
+        Self { status, title, advice: advice.into(), way_on: None }
+    }
+
+    pub fn bad_input(advice: impl Into<String>) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, "That did not work", advice)
+    }
+
+    pub fn forbidden(advice: impl Into<String>) -> Self {
+        Self::new(StatusCode::FORBIDDEN, "Not allowed", advice)
+    }
+
+    /// The same whether the thing is missing or another person's.
+    pub fn not_found() -> Self {
+        let advice = "Nothing is here for you. Check the link, and who you are signed in as.";
+        Self::new(StatusCode::NOT_FOUND, "Not found", advice)
+    }
+
+    /// Logs `cause`, which the page does not show.
+    pub fn internal(cause: impl std::fmt::Display) -> Self {
+        tracing::error!("a page failed: {cause:#}");
+        let advice =
+            "Try again in a moment. If this goes on, the operator can find the cause in the log.";
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, "Something failed on our side", advice)
+    }
+
+    #[must_use]
+    pub fn with_way_on(self, label: &'static str, target: impl Into<String>) -> Self {
+        Self { way_on: Some((label, target.into())), ..self }
+    }
+
+    pub(crate) fn render(self, frame: &Frame) -> Markup {
+        let (label, target) = self.way_on.unwrap_or_else(|| ("Go to the start", frame.url("/")));
+        frame.dialog(
+            self.title,
+            &html! {
+                h1 { (self.title) }
+                p {
+                    @for (place, piece) in self.advice.split('`').enumerate() {
+                        @if place % 2 == 0 { (piece) } @else { code { (piece) } }
+                    }
+                }
+                .actions { a.button href=(target) { (label) } }
+            },
+        )
+    }
+}
+
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
+        (self.status, axum::Extension(self)).into_response()
+    }
+}
+
+impl From<store::Error> for Problem {
+    fn from(error: store::Error) -> Self {
+        Self::internal(error)
+    }
+}

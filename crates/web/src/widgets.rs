@@ -1,0 +1,58 @@
+//! Pieces that several pages are built from.
+
+use maud::{Markup, Render, html};
+
+use crate::label;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Tone {
+    Plain,
+    Good,
+    Waiting,
+    Bad,
+}
+
+/// A state such as `outcome_unknown`, in words and in colour.
+pub fn badge(state: &str, tone: Tone) -> Markup {
+    let class = match tone {
+        Tone::Plain => "badge",
+        Tone::Good => "badge good",
+        Tone::Waiting => "badge waiting",
+        Tone::Bad => "badge bad",
+    };
+    html! { span class=(class) { (label(state)) } }
+}
+
+pub fn heading(title: &str, lead: &str) -> Markup {
+    html! { hgroup { h1 { (title) } p { (lead) } } }
+}
+
+/// What stands where a list has nothing in it.
+pub fn empty(title: &str, advice: impl Render) -> Markup {
+    html! { .empty { strong { (title) } p { (advice) } } }
+}
+
+pub fn text_field(title: &str, name: &str, value: Option<&str>, example: &str) -> Markup {
+    html! { label { (title) input name=(name) value=[value] placeholder=(example) autocomplete="off"; } }
+}
+
+/// A choice among `snake_case` names. `blank` labels the choice of none, if there is one.
+pub fn select_field(
+    title: &str,
+    name: &str,
+    blank: Option<&str>,
+    choices: &[&str],
+    chosen: Option<&str>,
+) -> Markup {
+    html! {
+        label {
+            (title)
+            select name=(name) {
+                @if let Some(blank) = blank { option value="" { (blank) } }
+                @for &choice in choices {
+                    option value=(choice) selected[chosen == Some(choice)] { (label(choice)) }
+                }
+            }
+        }
+    }
+}
