@@ -2,17 +2,24 @@
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
+use approval::State;
 use arc_swap::ArcSwap;
+use axum::http::HeaderMap;
+use identity::{Caller, TokenError};
+use store::jobs::{Policy, Worker};
 use tokio::net::TcpListener;
-use tokio_util::sync::CancellationToken;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
-    Installation,
-    audit::Audit,
+    Installation, People,
+    approvals::{Announcer, Approvals},
+    audit::{Audit, Entry, Outcome},
     config::{Namespace, UpstreamConfig},
     inspect,
     live::{Live, Surroundings},
     mcp::Sessions,
+    oauth::Grants,
+    people::Revocations,
     reload::Reloads,
     routes,
     seats::Seats,
@@ -20,6 +27,9 @@ use crate::{
 };
 
 const HOUSEKEEPING: Duration = Duration::from_mins(1);
+const REVOCATION_POLL: Duration = Duration::from_secs(1);
+/// After the last request, for approved calls whose callers have left.
+const RUNS_DRAIN: Duration = Duration::from_secs(45);
 
 pub struct Gateway {
     installation: Installation,
@@ -29,6 +39,11 @@ pub struct Gateway {
     pub(crate) audit: Arc<Audit>,
     pub(crate) sessions: Arc<Sessions>,
     pub(crate) listeners: Seats,
+    pub(crate) people: People,
+    revocations: Revocations,
+    pub(crate) approvals: Approvals,
+    /// Approved calls, which outlive the requests that start them.
+    pub(crate) runs: TaskTracker,
     /// Ends the listening streams, which would otherwise hold up the drain.
     pub(crate) closing: CancellationToken,
 }
@@ -53,8 +68,15 @@ impl Gateway {
             listen_url: service::local_url(address),
             built_in: built_in.collect::<anyhow::Result<_>>()?,
         };
+        let live = Live::build(config, &surroundings, &shared, None).await?;
+        let people = People(shared.database.clone());
+        people.record_address(&live.public_url).await?;
         Ok(Arc::new(Self {
-            live: ArcSwap::from_pointee(Live::build(config, &surroundings, &shared, None).await?),
+            live: ArcSwap::from_pointee(live),
+            people,
+            revocations: Revocations::load(shared.database.clone()).await?,
+            approvals: Approvals::new(shared.database.clone()),
+            runs: TaskTracker::new(),
             audit: Audit::new(shared.database.clone()).into(),
             sessions: Sessions::load(&shared.database).await?,
             listeners: Seats::default(),
@@ -67,6 +89,25 @@ impl Gateway {
 
     pub(crate) fn live(&self) -> Arc<Live> {
         self.live.load_full()
+    }
+
+    /// The caller that a request's token proves, unless that token has been revoked.
+    pub(crate) async fn authenticate(
+        &self,
+        live: &Live,
+        headers: &HeaderMap,
+    ) -> Result<Caller, TokenError> {
+        let caller = live.verifier.authenticate(headers).await?;
+        self.revocations.check(&caller).map(|()| caller)
+    }
+
+    /// While the database is away, what was known stays.
+    pub(crate) async fn apply_revocations(&self) {
+        let _ = self.revocations.refresh().await;
+    }
+
+    pub(crate) fn grants(&self) -> Grants<'_> {
+        Grants(&self.shared.database)
     }
 
     /// The address that clients are given, without `/mcp`.
@@ -91,12 +132,15 @@ impl Gateway {
         let drained = CancellationToken::new();
         let requests = async {
             service::serve(listener, routes::router(&self), header_timeout, shutdown.clone()).await;
+            self.runs.close();
+            let _ = tokio::time::timeout(RUNS_DRAIN, self.runs.wait()).await;
             drained.cancel();
         };
         let chores = async {
             let chores = async {
                 tokio::join!(
                     self.shared.keys.follow(),
+                    self.follow_revocations(),
                     self.follow_config(reloads),
                     self.report_doubts(),
                     self.keep_house()
@@ -105,7 +149,10 @@ impl Gateway {
             shutdown.run_until_cancelled(chores).await;
             self.closing.cancel();
         };
-        tokio::join!(requests, chores, self.audit.write_until(&drained));
+        let policy = Policy { concurrency: 1, ..Policy::default() };
+        let announcer =
+            Worker::new(self.shared.database.clone(), Announcer(Arc::clone(&self)), policy);
+        tokio::join!(requests, chores, announcer.run(&shutdown), self.audit.write_until(&drained));
 
         self.live.store(self.live().without_upstreams().into());
         self.shared.close().await;
@@ -156,12 +203,34 @@ impl Gateway {
         }
     }
 
+    async fn follow_revocations(&self) {
+        loop {
+            tokio::time::sleep(REVOCATION_POLL).await;
+            self.apply_revocations().await;
+        }
+    }
+
+    async fn remove_old_rows(&self) -> store::Result<()> {
+        let live = self.live();
+        let (audit_days, approval_days) =
+            (live.config.audit.retention_days, live.config.approvals.retention_days);
+        drop(live);
+        for lapsed in self.approvals.sweep(approval_days).await? {
+            let mut entry = Entry::action(&self.audit, &lapsed.caller, "approval/lapse");
+            entry.target(None, &lapsed.tool);
+            entry.approval(&lapsed.id);
+            let expired = lapsed.standing.state == State::Expired;
+            entry.end(if expired { Outcome::Expired } else { Outcome::OutcomeUnknown }, None);
+        }
+        self.people.purge().await?;
+        self.audit.purge(audit_days).await
+    }
+
     async fn keep_house(&self) {
         loop {
             self.live().rate_limits.prune();
-            let days = self.live().config.audit.retention_days;
-            if let Err(error) = self.audit.purge(days).await {
-                tracing::warn!(%error, "cannot remove old audit rows");
+            if let Err(error) = self.remove_old_rows().await {
+                tracing::warn!(%error, "cannot remove old rows");
             }
             tokio::time::sleep(HOUSEKEEPING).await;
         }

@@ -12,7 +12,9 @@ use crate::{
     Installation,
     catalog::Catalog,
     config::{Config, Namespace, UpstreamConfig},
+    console::CALLBACK_PATH,
     live::outside_issuers,
+    people::Provider,
     policy::{Arguments, Decision, Kind, Policy, Survey},
     upstream::{Listing, Shared, Spec, Tuning, Upstream},
 };
@@ -24,8 +26,16 @@ pub type BuiltInTools = BTreeMap<String, Vec<Box<RawValue>>>;
 type Catalogs = BTreeMap<String, Option<Arc<Catalog>>>;
 
 pub struct Explanation {
-    pub allowed: bool,
+    pub verdict: Verdict,
     pub reason: String,
+}
+
+#[derive(Clone, Copy, PartialEq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Verdict {
+    Allowed,
+    Ask,
+    Denied,
 }
 
 pub enum Finding {
@@ -72,7 +82,7 @@ impl Installation {
             let all = catalogs.values().flatten().flat_map(|catalog| &catalog.tools.entries);
             let hint = crate::did_you_mean(tool, all.map(|entry| &*entry.canonical));
             return Ok(Explanation {
-                allowed: false,
+                verdict: Verdict::Denied,
                 reason: format!("no catalog has the tool `{tool}`{hint}"),
             });
         };
@@ -80,30 +90,36 @@ impl Installation {
         let cleaned = arguments.and_then(|sent| wire::clean_arguments(&entry.input_schema, sent));
         let (offer, arguments) =
             (catalog.offer(entry), Arguments::Given(cleaned.as_deref().or(arguments)));
-        let scope = if caller.may_use(namespace, false) {
-            namespace.to_owned()
-        } else {
-            format!("{namespace}:read")
-        };
-        let (allowed, reason) = match policy.decide(caller, offer, arguments) {
-            Decision::Allow(None) => {
-                (true, format!("the scope `{scope}` grants `{tool}`, and no rule matches"))
-            }
+        let scope = caller.scope_for(namespace).unwrap_or_default();
+        let (verdict, reason) = match policy.decide(caller, offer, arguments) {
+            Decision::Allow(None) => (
+                Verdict::Allowed,
+                format!("the scope `{scope}` grants `{tool}`, and no rule matches"),
+            ),
             Decision::Allow(Some(rule)) => (
-                true,
+                Verdict::Allowed,
                 format!("the scope `{scope}` grants `{tool}`, and a rule ({rule}) allows it"),
             ),
-            Decision::NoScope if offer.read_only => {
-                (false, format!("`{tool}` needs the scope `{namespace}` or `{namespace}:read`"))
-            }
-            Decision::NoScope => {
-                (false, format!("`{tool}` is not read-only, so it needs the scope `{namespace}`"))
-            }
+            Decision::Ask { rule, terms } => (
+                Verdict::Ask,
+                format!(
+                    "a rule ({rule}) holds `{tool}` for the approval of {}",
+                    terms.approvers("the caller")
+                ),
+            ),
+            Decision::NoScope if offer.read_only => (
+                Verdict::Denied,
+                format!("`{tool}` needs the scope `{namespace}` or `{namespace}:read`"),
+            ),
+            Decision::NoScope => (
+                Verdict::Denied,
+                format!("`{tool}` is not read-only, so it needs the scope `{namespace}`"),
+            ),
             Decision::Deny { rule, why } => {
-                (false, format!("a rule ({rule}) denies `{tool}`. {why}"))
+                (Verdict::Denied, format!("a rule ({rule}) denies `{tool}`. {why}"))
             }
         };
-        Ok(Explanation { allowed, reason })
+        Ok(Explanation { verdict, reason })
     }
 
     /// Checks the configuration, the database, and every issuer and upstream.
@@ -121,6 +137,16 @@ impl Installation {
 
         let Ok(config) = config else { return findings };
         findings.extend(examine_issuers(&config).await);
+        if let Some(table) = config.sign_in.clone() {
+            let name = format!("sign-in at {}", table.issuer);
+            let url = config.public_url.as_ref().map_or("<public_url>", |origin| &origin.0);
+            let fine = format!(
+                "{name}: it knows the client, whose redirect URI must be {url}{CALLBACK_PATH}"
+            );
+            findings.push(Finding::of(
+                Provider { config: table }.check().await.map(|()| fine).context(name),
+            ));
+        }
         if let Ok(shared) = shared {
             let mut catalogs = built_in_catalogs(built_in);
             findings.extend(examine_upstreams(&config, &shared, &mut catalogs).await);
@@ -165,7 +191,9 @@ async fn examine_issuers(config: &Config) -> Vec<Finding> {
             Ok(count) => Ok(format!("issuer {name}: {count} signing key(s)")),
             Err(error) => Err(format!("issuer {name}: {error:#}; check `issuer`, or set `jwks_url`")),
         })];
+        let advertised = config.oauth.advertise.as_ref().is_some_and(|chosen| chosen.get_ref() == name);
         match issuer.registration().await {
+            Some(ways) if ways.is_empty() && !advertised => {}
             Some(ways) if ways.is_empty() => findings.push(Finding::Doubtful(format!(
                 "issuer {name}: hosts cannot register themselves there; give each a client id in advance"
             ))),
@@ -208,10 +236,7 @@ async fn examine_upstreams(
 
 /// What is valid in the configuration, but probably not what was meant.
 pub(crate) fn doubts(config: &Config, catalogs: &Catalogs) -> Vec<String> {
-    let mut survey = Survey {
-        outside_realms: config.issuers.iter().map(|issuer| issuer.get_ref().name()).collect(),
-        ..Survey::default()
-    };
+    let mut survey = Survey { outside_realms: config.outside_realms(), ..Survey::default() };
     let mut shared_uris = BTreeMap::new();
     for (namespace, catalog) in catalogs {
         let Some(catalog) = catalog else {

@@ -9,7 +9,7 @@ use service::{DataDir, LogFormat, Settings};
 use store::{Database, Location, Migration};
 
 use crate::{
-    AuditFilter, AuditTrail, Keys,
+    AuditFilter, AuditTrail, Keys, People,
     config::{Config, Source},
     keys::KeyRing,
     upstream::Shared,
@@ -18,8 +18,13 @@ use crate::{
 /// Commands look for this in the working directory.
 pub const CONFIG_FILE: &str = "countersign.toml";
 
-const MIGRATIONS: &[Migration] =
-    &[Migration::portable("gateway", include_str!("../migrations/gateway.sql"))];
+const DEFAULT_ADDRESS: &str = "127.0.0.1:8700";
+
+const MIGRATIONS: &[Migration] = &[
+    Migration::portable("gateway", include_str!("../migrations/gateway.sql")),
+    store::jobs::TABLE,
+    Migration::portable("people", include_str!("../migrations/people.sql")),
+];
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct InstallationFlags {
@@ -36,7 +41,7 @@ pub struct ServeFlags {
     #[command(flatten)]
     pub installation: InstallationFlags,
     /// The address to listen on
-    #[arg(long, env = "COUNTERSIGN_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:8700")]
+    #[arg(long, env = "COUNTERSIGN_LISTEN", value_name = "ADDR", default_value = DEFAULT_ADDRESS)]
     #[arg(value_parser = service::parse_address)]
     pub listen: SocketAddr,
     /// Serve Prometheus metrics at this address
@@ -101,6 +106,23 @@ impl Installation {
 
     pub async fn keys(&self) -> anyhow::Result<Keys> {
         self.database().await.map(Keys)
+    }
+
+    pub async fn people(&self) -> anyhow::Result<People> {
+        self.database().await.map(People)
+    }
+
+    /// The configured address, or else the one at which a gateway last started.
+    pub async fn public_url(&self, people: &People) -> anyhow::Result<String> {
+        Ok(match self.config()?.public_url {
+            Some(origin) => origin.0,
+            None => people.last_address().await?.unwrap_or(format!("http://{DEFAULT_ADDRESS}")),
+        })
+    }
+
+    /// The issuers of people who are not local.
+    pub fn outside_realms(&self) -> anyhow::Result<Vec<String>> {
+        Ok(self.config()?.outside_realms().into_iter().map(str::to_owned).collect())
     }
 
     pub async fn audit_trail(&self, filter: AuditFilter) -> anyhow::Result<AuditTrail> {

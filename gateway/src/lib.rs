@@ -4,9 +4,11 @@
 //!
 //! Internal to Countersign: these items may change in any release.
 
+mod approvals;
 mod audit;
 mod catalog;
 mod config;
+mod console;
 mod gateway;
 mod inspect;
 mod installation;
@@ -14,6 +16,8 @@ mod keys;
 mod live;
 mod mcp;
 mod mirror;
+mod oauth;
+mod people;
 mod person;
 mod policy;
 mod protocol;
@@ -21,6 +25,7 @@ mod rate_limit;
 mod reload;
 mod routes;
 mod seats;
+mod secret;
 mod spelling;
 mod upstream;
 mod waiting;
@@ -28,8 +33,9 @@ mod waiting;
 pub use audit::{AuditFilter, AuditRow, AuditTrail, Outcome};
 pub use config::TEMPLATE;
 pub use gateway::Gateway;
-pub use inspect::{BuiltInTools, Explanation, Finding};
+pub use inspect::{BuiltInTools, Explanation, Finding, Verdict};
 pub use installation::{CONFIG_FILE, Installation, InstallationFlags, ServeFlags};
 pub use keys::{Key, KeyState, Keys, Revoke};
+pub use people::{Block, Credential, CredentialError, NewCredential, People};
 use person::Person;
 use spelling::{did_you_mean, nearest, same_but_for_case};

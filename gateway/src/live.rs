@@ -9,6 +9,7 @@ use identity::{Issuer, ProtectedResource, TokenKind, Verifier};
 
 use crate::{
     config::{Config, Namespace, Origin, UpstreamConfig},
+    people::Provider,
     policy::Policy,
     rate_limit::RateLimits,
     upstream::{Shared, Spec, Supervised, Tuning, Upstream},
@@ -18,6 +19,7 @@ pub(crate) struct Live {
     pub(crate) config: Config,
     pub(crate) public_url: String,
     pub(crate) verifier: Arc<Verifier>,
+    pub(crate) provider: Option<Arc<Provider>>,
     pub(crate) policy: Policy,
     pub(crate) rate_limits: Arc<RateLimits>,
     origins: Vec<String>,
@@ -90,10 +92,12 @@ impl Live {
             config.allowed_origins.iter().map(|Origin(url)| url.clone()).collect();
         origins.extend([public_url.clone(), public_url.replace("//127.0.0.1:", "//localhost:")]);
         let (policy, namespaces) = (Policy::new(&config), upstreams.keys().cloned().collect());
+        let provider = config.sign_in.clone().map(|config| Provider { config }.into());
         Ok(Self {
             config,
             public_url,
             verifier,
+            provider,
             policy,
             rate_limits,
             origins,
@@ -116,6 +120,7 @@ impl Live {
             config: Config::default(),
             public_url: self.public_url.clone(),
             verifier: Arc::clone(&self.verifier),
+            provider: None,
             policy: Policy::new(&self.config),
             rate_limits: Arc::clone(&self.rate_limits),
             origins: Vec::new(),
@@ -145,10 +150,12 @@ impl Live {
     }
 
     /// Where clients get tokens.
-    pub(crate) fn authorization_servers(&self) -> Vec<String> {
-        let outside: Vec<_> =
-            self.config.issuers.iter().map(|issuer| issuer.get_ref().name().to_owned()).collect();
-        if outside.is_empty() { vec![self.public_url.clone()] } else { outside }
+    pub(crate) fn authorization_server(&self) -> &str {
+        self.config.oauth.advertise.as_ref().map_or(&self.public_url, |issuer| issuer.get_ref())
+    }
+
+    pub(crate) fn namespaces(&self) -> &[String] {
+        &self.namespaces
     }
 }
 

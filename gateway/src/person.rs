@@ -3,17 +3,22 @@
 use std::{
     cmp::Ordering,
     hash::{Hash, Hasher},
+    sync::Arc,
 };
 
-use identity::Caller;
+use identity::{Caller, Profile};
 
 /// A caller that is compared by realm and subject alone, so a second token is not a second person.
 #[derive(Clone, Debug)]
-pub(crate) struct Person(Caller);
+pub(crate) struct Person(Arc<Profile>);
 
 impl Person {
     pub(crate) fn of(caller: &Caller) -> Self {
-        Self(caller.clone())
+        Self(caller.profile())
+    }
+
+    pub(crate) fn named(profile: &Profile) -> Self {
+        Self(profile.clone().into())
     }
 
     pub(crate) fn key(&self) -> (&str, &str) {

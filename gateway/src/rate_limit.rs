@@ -3,7 +3,7 @@
 use std::{num::NonZeroU32, time::Duration};
 
 use governor::{
-    Quota, RateLimiter,
+    DefaultDirectRateLimiter, Quota, RateLimiter,
     clock::{Clock, DefaultClock},
     state::keyed::DashMapStateStore,
 };
@@ -11,11 +11,15 @@ use wildmatch::WildMatch;
 
 use crate::{Person, config::Limits};
 
+/// From everyone together, since they are anonymous.
+const REGISTRATIONS_PER_MINUTE: NonZeroU32 = NonZeroU32::MIN.saturating_add(599);
+
 type Limiter<K> = RateLimiter<K, DashMapStateStore<K>, DefaultClock>;
 
 pub(crate) struct RateLimits {
     per_caller: Option<(NonZeroU32, Limiter<Person>)>,
     per_tool: Vec<ToolLimit>,
+    registrations: DefaultDirectRateLimiter,
 }
 
 struct ToolLimit {
@@ -38,7 +42,8 @@ impl RateLimits {
         });
         let per_caller = NonZeroU32::new(limits.calls_per_minute)
             .map(|per_minute| (per_minute, RateLimiter::dashmap(Quota::per_minute(per_minute))));
-        Self { per_caller, per_tool: per_tool.collect() }
+        let registrations = RateLimiter::direct(Quota::per_minute(REGISTRATIONS_PER_MINUTE));
+        Self { per_caller, per_tool: per_tool.collect(), registrations }
     }
 
     /// Counts a request, whether or not it will be allowed: refusals cost audit rows too.
@@ -57,6 +62,13 @@ impl RateLimits {
                 let limit = format!("{per_minute} calls a minute to `{tool}`");
                 TooFast::new(&limit, until.wait_time_from(limiter.clock().now()))
             })
+        })
+    }
+
+    pub(crate) fn admit_registration(&self) -> Result<(), TooFast> {
+        self.registrations.check().map_err(|until| {
+            let limit = format!("{REGISTRATIONS_PER_MINUTE} registrations a minute");
+            TooFast::new(&limit, until.wait_time_from(self.registrations.clock().now()))
         })
     }
 

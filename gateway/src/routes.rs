@@ -13,7 +13,7 @@ use identity::ProtectedResource;
 use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
 use wire::RpcError;
 
-use crate::{Gateway, mcp};
+use crate::{Gateway, console, mcp, oauth};
 
 pub(crate) fn router(gateway: &Arc<Gateway>) -> Router {
     let merged =
@@ -34,14 +34,19 @@ pub(crate) fn router(gateway: &Arc<Gateway>) -> Router {
         .route(metadata, get(resource_metadata))
         .route(&format!("{metadata}/mcp"), get(resource_metadata))
         .route(&format!("{metadata}/mcp/{{namespace}}"), get(resource_metadata))
-        .route_layer(CorsLayer::permissive());
+        .merge(oauth::endpoints())
+        .route_layer(CorsLayer::permissive().allow_headers(AllowHeaders::mirror_request()));
 
     let checked = Arc::clone(gateway);
     let health = service::health_routes(move || std::future::ready(checked.readiness()));
     let elsewhere = async || {
         RpcError::http(StatusCode::NOT_FOUND, "Nothing is here. The MCP endpoint is `/mcp`.")
     };
-    mcp.merge(public).with_state(Arc::clone(gateway)).merge(health).fallback(elsewhere)
+    mcp.merge(public)
+        .merge(console::router())
+        .with_state(Arc::clone(gateway))
+        .merge(health)
+        .fallback(elsewhere)
 }
 
 /// This only lets allowed pages read replies. The endpoint itself refuses other origins.
@@ -69,6 +74,6 @@ async fn resource_metadata(
     if only.is_some_and(|namespace| live.upstream(namespace).is_none()) {
         return StatusCode::NOT_FOUND.into_response();
     }
-    live.with_resource(only, |resource| Json(resource.metadata(&live.authorization_servers())))
+    live.with_resource(only, |resource| Json(resource.metadata(live.authorization_server())))
         .into_response()
 }

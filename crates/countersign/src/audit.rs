@@ -35,7 +35,7 @@ pub(crate) struct Audit {
     /// Only calls that ended so
     #[arg(long, env = "COUNTERSIGN_AUDIT_OUTCOME")]
     outcome: Option<Outcome>,
-    /// Only this request
+    /// Only this request, or those about this approval
     #[arg(long, env = "COUNTERSIGN_AUDIT_REQUEST_ID", value_name = "ID")]
     request_id: Option<String>,
     /// From this day, time or age on, such as 2026-03-01 or 2h; UTC
@@ -84,13 +84,17 @@ fn line(row: &AuditRow) -> String {
         (Some(subject), Some(realm)) if realm != LOCAL_REALM => format!("{subject} ({realm})"),
         (subject, _) => subject.unwrap_or("-").to_owned(),
     };
-    let what = row.tool.as_deref().or(row.method.as_deref()).unwrap_or("-");
+    let what = match (row.method.as_deref(), row.tool.as_deref()) {
+        (Some(method), Some(tool)) if method.starts_with("approval/") => format!("{method} {tool}"),
+        (method, tool) => tool.or(method).unwrap_or("-").to_owned(),
+    };
     let mut parts = vec![
-        format!("{:.3}  {:15}  {who}  {what}  {:.0} ms", row.time, row.outcome, row.duration_ms),
+        format!("{:.3}  {:16}  {who}  {what}  {:.0} ms", row.time, row.outcome, row.duration_ms),
         row.request_id.clone(),
     ];
     parts.extend(row.client.as_ref().map(|client| format!("via {client}")));
     parts.extend(row.rule.as_ref().map(|rule| format!("rule: {rule}")));
+    parts.extend(row.approval.as_ref().map(|id| format!("approval: {id}")));
     parts.extend(row.arguments.as_ref().map(ToString::to_string));
     parts.extend(row.detail.clone());
     output::inert(&parts.join("  "))

@@ -3,12 +3,13 @@
 use std::{borrow::Cow, io::IsTerminal, net::SocketAddr, path::Path, time::Duration};
 
 use countersign_gateway::Installation;
-use identity::{EVERY_NAMESPACE, LOCAL_REALM, Profile};
+use identity::{ADMIN_ROLE, EVERY_NAMESPACE, LOCAL_REALM, Profile};
 use store::Location;
 
 use crate::client::DEFAULT_URL;
 
 const TOKEN_DAYS: u64 = 30;
+const LINK_LIFETIME: Duration = Duration::from_hours(1);
 
 /// `servers` gives each namespace and its state.
 pub(crate) async fn print(
@@ -29,13 +30,23 @@ pub(crate) async fn print(
     };
     let mint = format!("{program} token --sub {}{place}", quote(user));
 
-    // Anywhere but on a terminal this text is a log, and must hold no token.
-    let token = if std::io::stdout().is_terminal() {
+    // Anywhere but on a terminal this text is a log, and must hold no token or link.
+    let (token, link) = if std::io::stdout().is_terminal() {
         let (realm, scopes) = (LOCAL_REALM.to_owned(), [EVERY_NAMESPACE.to_owned()].into());
         let profile = Profile { realm, subject: user.to_owned(), scopes, ..Profile::default() };
-        installation.keys().await?.mint(&profile, Duration::from_hours(24 * TOKEN_DAYS)).await?
+        let token = installation
+            .keys()
+            .await?
+            .mint(&profile, Duration::from_hours(24 * TOKEN_DAYS))
+            .await?;
+        let operator = Profile { roles: [ADMIN_ROLE.to_owned()].into(), ..profile };
+        (
+            token,
+            installation.people().await?.login_link(public_url, &operator, LINK_LIFETIME).await?,
+        )
     } else {
-        format!("$({mint} --ttl {TOKEN_DAYS}d)")
+        let link = format!("{program} login-link --sub {} --role {ADMIN_ROLE}{place}", quote(user));
+        (format!("$({mint} --ttl {TOKEN_DAYS}d)"), link)
     };
 
     let local = format!("{}/mcp", service::local_url(address));
@@ -48,6 +59,8 @@ pub(crate) async fn print(
     let width = servers.iter().map(|(namespace, _)| namespace.len()).max().unwrap_or_default();
     lines.extend(servers.iter().map(|(namespace, state)| format!("  {namespace:width$}  {state}")));
     lines.extend([
+"\nOpen the console as the operator, with a link that works once:\n".to_owned(),
+format!("  {link}"),
         format!("\nConnect Claude Code, as `{user}` for {TOKEN_DAYS} days:\n"),
         format!(
             r#"  claude mcp add --transport http countersign {} --header "Authorization: Bearer {token}""#,

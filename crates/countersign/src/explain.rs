@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use countersign_gateway::{Explanation, Installation, InstallationFlags};
+use countersign_gateway::{Explanation, Installation, InstallationFlags, Verdict};
 use identity::{Caller, LOCAL_REALM};
 
 use crate::{client, output, servers, token::PersonFlags};
@@ -32,13 +32,9 @@ impl Explain {
         servers.drain(..).try_for_each(|(_, setup)| setup.map(drop))?;
 
         let caller = Caller::assumed(self.person.profile(&self.realm));
-        let Explanation { allowed, reason } =
+        let Explanation { verdict, reason } =
             installation.explain(&built_in, &caller, &self.tool, Some(&arguments)).await?;
-        output::print(format!(
-            "{}: {}",
-            if allowed { "allowed" } else { "denied" },
-            output::inert(&reason)
-        ))?;
-        Ok(output::exit_code(allowed))
+        output::print(format!("{verdict}: {}", output::inert(&reason)))?;
+        Ok(output::exit_code(verdict == Verdict::Allowed))
     }
 }

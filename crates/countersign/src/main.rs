@@ -3,11 +3,14 @@
 mod audit;
 mod banner;
 mod client;
+mod credential;
 mod doctor;
 mod explain;
 mod init;
 mod keys;
+mod login_link;
 mod output;
+mod person;
 mod servers;
 mod token;
 mod up;
@@ -32,6 +35,14 @@ enum Command {
     Init(init::Init),
     /// Print an access token
     Token(token::Token),
+    /// Print a one-time link into the console
+    LoginLink(login_link::LoginLink),
+    /// Create, list or revoke tokens for callers that cannot sign in
+    #[command(subcommand)]
+    Credential(credential::Credential),
+    /// Block or unblock a person
+    #[command(subcommand)]
+    Person(person::Person),
     /// List the tools of an MCP endpoint
     Tools(client::Tools),
     /// Call a tool on an MCP endpoint
@@ -52,6 +63,9 @@ fn main() -> ExitCode {
             Command::Up(command) => Box::pin(command.run()).await,
             Command::Init(command) => command.run(),
             Command::Token(command) => command.run().await,
+            Command::LoginLink(command) => command.run().await,
+            Command::Credential(command) => command.run().await,
+            Command::Person(command) => command.run().await,
             Command::Tools(command) => command.run().await,
             Command::Call(command) => command.run().await,
             Command::Explain(command) => Box::pin(command.run()).await,

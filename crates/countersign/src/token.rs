@@ -68,7 +68,7 @@ impl PersonFlags {
 }
 
 /// An empty `--org "$UNSET"` must not turn an organization's admin into the operator.
-fn name(text: &str) -> Result<String, &'static str> {
+pub(crate) fn name(text: &str) -> Result<String, &'static str> {
     match text.trim() {
         "" => Err("it is empty"),
         text if text.contains(char::is_control) => Err("it holds a control character"),
@@ -76,7 +76,7 @@ fn name(text: &str) -> Result<String, &'static str> {
     }
 }
 
-fn lifetime(text: &str) -> Result<Duration, &'static str> {
+pub(crate) fn lifetime(text: &str) -> Result<Duration, &'static str> {
     let span = store::length(text);
     let length = span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()).ok());
     let length = length.and_then(|length| Duration::try_from(length).ok());

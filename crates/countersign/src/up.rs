@@ -42,7 +42,7 @@ impl Up {
                 Setup::On(server) => {
                     let own = TcpListener::bind(SocketAddr::from((Ipv4Addr::LOCALHOST, 0))).await?;
                     let access =
-                        Access::behind_gateway(service::local_url(address).parse()?, namespace)?;
+                        Access::behind_gateway(&service::local_url(address).parse()?, namespace)?;
                     addresses.push((namespace, own.local_addr()?));
                     states.push((namespace.to_owned(), format!("on: {}", server.summary)));
                     running.spawn(server.serve(

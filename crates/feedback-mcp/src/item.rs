@@ -38,37 +38,37 @@ pub(crate) struct Item {
     pub(crate) id: String,
     #[schemars(with = "String")]
     pub(crate) created_at: Timestamp,
-    feedback: String,
-    context: Option<String>,
-    tool_name: Option<String>,
+    pub(crate) feedback: String,
+    pub(crate) context: Option<String>,
+    pub(crate) tool_name: Option<String>,
     kind: Option<Kind>,
     task_completed: Option<bool>,
     /// The triage status.
-    status: Status,
-    note: Option<String>,
+    pub(crate) status: Status,
+    pub(crate) note: Option<String>,
     /// When the status or note last changed.
     #[schemars(with = "Option<String>")]
     triaged_at: Option<Timestamp>,
     /// The sender's identity provider, or `local`.
     realm: String,
     /// The sender's subject within the realm.
-    user: String,
-    user_name: Option<String>,
+    pub(crate) user: String,
+    pub(crate) user_name: Option<String>,
     user_email: Option<String>,
     organization: Option<String>,
     /// The program that sent it.
-    client: Option<String>,
-    analysis_status: AnalysisStatus,
+    pub(crate) client: Option<String>,
+    pub(crate) analysis_status: AnalysisStatus,
     /// Why the latest attempt at analysis failed.
-    analysis_error: Option<String>,
+    pub(crate) analysis_error: Option<String>,
     /// The latest analysis that succeeded.
-    analysis: Option<StoredAnalysis>,
+    pub(crate) analysis: Option<StoredAnalysis>,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
-struct StoredAnalysis {
+pub(crate) struct StoredAnalysis {
     #[serde(flatten)]
-    analysis: Analysis,
+    pub(crate) analysis: Analysis,
     /// The model's name, or `built-in`.
     analyser: String,
     #[schemars(with = "String")]

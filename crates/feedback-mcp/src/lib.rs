@@ -6,6 +6,7 @@ mod analysis;
 mod inbox;
 mod intake;
 mod item;
+mod pages;
 mod query;
 mod scrub;
 mod tools;
@@ -34,6 +35,7 @@ async fn set_up(settings: &Settings, location: &Location) -> anyhow::Result<Setu
     let summary = inbox.worker.job().analyser.describe();
     let checked = Arc::clone(&inbox);
     let server = Server::new(tools::toolbox(Arc::clone(&inbox))?, summary)
+        .with_pages(pages::TITLE, pages::router(Arc::clone(&inbox)))
         .with_database(inbox.database.clone())
         .with_check(move || {
             let inbox = Arc::clone(&checked);

@@ -13,6 +13,7 @@ use crate::{
     scrub::scrub,
 };
 
+pub(crate) const MAX_NOTE: usize = 2000;
 /// Keeps the transaction short, since on SQLite it holds up new feedback.
 const REQUEUE_BATCH: i64 = 1000;
 

@@ -11,7 +11,10 @@ pub const LOCAL_REALM: &str = "local";
 /// The scope that grants every namespace. Only the gateway's own tokens can carry it.
 pub const EVERY_NAMESPACE: &str = "*";
 
-const ADMIN_ROLE: &str = "admin";
+/// Starts the subject of a service credential. No provider's subject may start so.
+pub const SERVICE_PREFIX: &str = "service:";
+
+pub const ADMIN_ROLE: &str = "admin";
 
 /// What a token says about a person. Its serialized form is the claims of the gateway's tokens.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -32,48 +35,18 @@ pub struct Profile {
     /// The OAuth client that the token was issued to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub client_id: Option<String>,
+    /// The grant or service credential whose revocation ends the token.
+    #[serde(rename = "sid", skip_serializing_if = "Option::is_none")]
+    pub grant: Option<String>,
+    /// For a service, the subject of the person who answers for it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub owner: Option<String>,
     /// Claims forwarded from the person's provider.
     #[serde(default, skip_serializing_if = "Map::is_empty")]
     pub ext: Map<String, Value>,
 }
 
 impl Profile {
-    /// Adds the claims of `--claim` flags. `name` and `email` also fill their own fields.
-    #[must_use]
-    pub fn with_claims(mut self, claims: &[(String, Value)]) -> Self {
-        self.ext.extend(claims.iter().cloned());
-        let claimed = |name| self.ext.get(name).and_then(Value::as_str).map(str::to_owned);
-        self.name = self.name.take().or_else(|| claimed("name"));
-        self.email = self.email.take().or_else(|| claimed("email"));
-        self
-    }
-}
-
-/// A [`Profile`] that has been verified. Cheap to clone.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Caller(Arc<Profile>);
-
-/// Whose records a caller sees.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Reach {
-    Own,
-    /// An admin: their own and their organization's.
-    Organization,
-    /// The operator: a local admin with no organization.
-    Everyone,
-}
-
-impl Caller {
-    pub(crate) fn verified(profile: Profile) -> Self {
-        Self(Arc::new(profile))
-    }
-
-    /// A caller that no token has proved. Only the operator's word may make one, never a request's:
-    /// `--dev-user`, `explain`, and the gateway reading a catalog.
-    pub fn assumed(profile: Profile) -> Self {
-        Self::verified(profile)
-    }
-
     /// Whether the scopes grant a tool: `<namespace>` all, `<namespace>:read` the read-only ones.
     pub fn may_use(&self, namespace: &str, read_only: bool) -> bool {
         self.scopes.contains(namespace)
@@ -90,19 +63,86 @@ impl Caller {
             Reach::Organization
         }
     }
+
+    /// The widest scope held for `namespace`.
+    pub fn scope_for(&self, namespace: &str) -> Option<String> {
+        if self.may_use(namespace, false) {
+            Some(namespace.to_owned())
+        } else {
+            self.may_use(namespace, true).then(|| format!("{namespace}:read"))
+        }
+    }
+
+    /// What people know them by. Only realm and subject identify them.
+    pub fn display_name(&self) -> &str {
+        self.name.as_deref().or(self.email.as_deref()).unwrap_or(&self.subject)
+    }
+
+    /// Adds the claims of `--claim` flags. `name` and `email` also fill their own fields.
+    #[must_use]
+    pub fn with_claims(mut self, claims: &[(String, Value)]) -> Self {
+        self.ext.extend(claims.iter().cloned());
+        let claimed = |name| self.ext.get(name).and_then(Value::as_str).map(str::to_owned);
+        self.name = self.name.take().or_else(|| claimed("name"));
+        self.email = self.email.take().or_else(|| claimed("email"));
+        self
+    }
+}
+
+/// A [`Profile`] that has been verified. Cheap to clone.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Caller {
+    profile: Arc<Profile>,
+    issued_at: Option<u64>,
+}
+
+/// Whose records a caller sees.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Reach {
+    Own,
+    /// An admin: their own and their organization's.
+    Organization,
+    /// The operator: a local admin with no organization.
+    Everyone,
+}
+
+impl Caller {
+    pub(crate) fn verified(profile: Profile, issued_at: Option<u64>) -> Self {
+        Self { profile: profile.into(), issued_at }
+    }
+
+    /// A caller that no token has proved. Only the operator's word may make one, never a request's:
+    /// `--dev-user`, `explain`, and the gateway reading a catalog.
+    pub fn assumed(profile: Profile) -> Self {
+        Self::verified(profile, None)
+    }
+
+    pub fn profile(&self) -> Arc<Profile> {
+        Arc::clone(&self.profile)
+    }
+
+    /// The token's `iat`, in seconds, if it has one.
+    pub fn issued_at(&self) -> Option<u64> {
+        self.issued_at
+    }
 }
 
 impl Deref for Caller {
     type Target = Profile;
 
     fn deref(&self) -> &Profile {
-        &self.0
+        &self.profile
     }
 }
 
 /// Reads scopes as a person types them, with spaces or commas between.
 pub fn split_scopes(text: &str) -> impl Iterator<Item = String> {
     text.split([' ', ',']).filter(|scope| !scope.is_empty()).map(str::to_owned)
+}
+
+/// As OAuth writes them.
+pub fn join_scopes(scopes: &BTreeSet<String>) -> String {
+    scopes.iter().map(String::as_str).collect::<Vec<_>>().join(" ")
 }
 
 /// Reads the `K=V` of a `--claim` flag.
@@ -126,7 +166,7 @@ mod space_separated {
         set: &BTreeSet<String>,
         to: S,
     ) -> Result<S::Ok, S::Error> {
-        to.serialize_str(&set.iter().map(String::as_str).collect::<Vec<_>>().join(" "))
+        to.serialize_str(&super::join_scopes(set))
     }
 
     pub(super) fn deserialize<'de, D: Deserializer<'de>>(
@@ -144,7 +184,7 @@ mod tests {
     fn a_scope_grants_its_own_namespace_only() {
         let grants = |scopes: &str| {
             let scopes = split_scopes(scopes).collect();
-            let caller = Caller::verified(Profile { scopes, ..Profile::default() });
+            let caller = Caller::assumed(Profile { scopes, ..Profile::default() });
             (caller.may_use("wiki", true), caller.may_use("wiki", false))
         };
         assert_eq!(grants("wiki"), (true, true));
@@ -157,7 +197,7 @@ mod tests {
     fn only_a_local_admin_without_an_organization_is_the_operator() {
         let reach = |realm: &str, org: Option<&str>, role: &str| {
             let (realm, org, roles) = (realm.into(), org.map(Into::into), [role.into()].into());
-            Caller::verified(Profile { realm, org, roles, ..Profile::default() }).reach()
+            Caller::assumed(Profile { realm, org, roles, ..Profile::default() }).reach()
         };
         assert_eq!(reach("local", None, "admin"), Reach::Everyone);
         assert_eq!(reach("local", Some("acme"), "admin"), Reach::Organization);

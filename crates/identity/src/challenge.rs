@@ -23,12 +23,12 @@ pub struct ProtectedResource<'a> {
 impl ProtectedResource<'_> {
     pub const METADATA_PATH: &'static str = "/.well-known/oauth-protected-resource";
 
-    pub fn metadata(&self, authorization_servers: &[String]) -> Value {
+    pub fn metadata(&self, authorization_server: &str) -> Value {
         let scopes = self.namespaces.iter().flat_map(|name| [name.clone(), format!("{name}:read")]);
         json!({
             "resource": format!("{}{}", self.origin, self.path),
             "resource_name": "Countersign",
-            "authorization_servers": authorization_servers,
+            "authorization_servers": [authorization_server],
             "scopes_supported": scopes.collect::<Vec<_>>(),
             "bearer_methods_supported": ["header"],
         })
@@ -58,11 +58,7 @@ impl ProtectedResource<'_> {
         id: Option<&RawValue>,
     ) -> Response {
         let scopes = self.namespaces.iter().filter_map(|name| {
-            if name == namespace || caller.may_use(name, false) {
-                Some(name.clone())
-            } else {
-                caller.may_use(name, true).then(|| format!("{name}:read"))
-            }
+            if name == namespace { Some(name.clone()) } else { caller.scope_for(name) }
         });
         let message = format!("This call needs the scope `{namespace}`. Get a token that has it.");
         let reason = format!(r#"error="insufficient_scope", error_description="{message}", "#);

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::{EVERY_NAMESPACE, Profile, TokenError};
+use crate::{EVERY_NAMESPACE, Profile, SERVICE_PREFIX, TokenError};
 
-pub(crate) type Claims = Map<String, Value>;
+pub type Claims = Map<String, Value>;
 
 /// An identity provider whose claim names are known.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, clap::ValueEnum)]
@@ -24,7 +24,7 @@ pub enum Provider {
 ///
 /// Each fact has a list of claim paths. Scopes and roles are gathered from all of them; for the
 /// others the first that is present wins.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct ClaimRules {
     pub subject: Vec<String>,
     pub name: Vec<String>,
@@ -85,14 +85,15 @@ impl ClaimRules {
         }
     }
 
-    pub(crate) fn profile(&self, realm: &str, claims: &Claims) -> Result<Profile, TokenError> {
+    pub fn profile(&self, realm: &str, claims: &Claims) -> Result<Profile, TokenError> {
         let text = |paths: &[String]| found(claims, paths).find_map(scalar);
-        let roles: BTreeSet<_> =
-            found(claims, &self.roles).flat_map(strings).map(str::to_owned).collect();
+        let roles = names_in(claims, &self.roles);
         let forwarded = |path: &String| Some((path.clone(), lookup(claims, path)?.clone()));
         Ok(Profile {
             realm: realm.to_owned(),
-            subject: text(&self.subject).ok_or(TokenError::BadClaim("subject"))?,
+            subject: text(&self.subject)
+                .filter(|subject| !subject.starts_with(SERVICE_PREFIX))
+                .ok_or(TokenError::BadClaim("subject"))?,
             name: text(&self.name),
             email: text(&self.email),
             org: self.org(claims)?,
@@ -102,6 +103,8 @@ impl ClaimRules {
                 .into_iter()
                 .find_map(|name| scalar(claims.get(name)?)),
             ext: self.forward.iter().filter_map(forwarded).collect(),
+            grant: None,
+            owner: None,
         })
     }
 
@@ -144,6 +147,11 @@ impl ClaimRules {
             _ => Err(TokenError::SeveralOrganizations),
         }
     }
+}
+
+/// Every string at any of `paths`, such as a person's roles or groups.
+pub fn names_in(claims: &Claims, paths: &[String]) -> BTreeSet<String> {
+    found(claims, paths).flat_map(strings).map(str::to_owned).collect()
 }
 
 fn found<'a>(claims: &'a Claims, paths: &'a [String]) -> impl Iterator<Item = &'a Value> {

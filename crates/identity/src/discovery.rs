@@ -10,15 +10,22 @@ const FETCH_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_DOCUMENT_BYTES: usize = 1 << 20;
 
 #[derive(Deserialize)]
-pub(crate) struct Metadata {
+pub struct Metadata {
     issuer: String,
     jwks_uri: String,
+    pub authorization_endpoint: Option<Url>,
+    pub token_endpoint: Option<Url>,
+    pub userinfo_endpoint: Option<Url>,
+    #[serde(default)]
+    pub scopes_supported: Vec<String>,
+    #[serde(default)]
+    pub token_endpoint_auth_methods_supported: Vec<String>,
     registration_endpoint: Option<String>,
     client_id_metadata_document_supported: Option<bool>,
 }
 
 impl Metadata {
-    pub(crate) async fn discover(issuer: &str) -> anyhow::Result<Self> {
+    pub async fn discover(issuer: &str) -> anyhow::Result<Self> {
         let base = Url::parse(issuer)?;
         let at = |path: String| {
             let mut url = base.clone();

@@ -1,5 +1,7 @@
 //! Whose tokens are taken, and what they must say.
 
+use std::sync::Arc;
+
 use anyhow::{Context, ensure};
 use jsonwebtoken::Header;
 use serde_json::Value;
@@ -9,6 +11,8 @@ use crate::{
     claims::{Claims, strings},
     discovery::Metadata,
     key_set::KeySet,
+    keys::PublicKey,
+    verifier::read_unverified,
 };
 
 /// How far an issuer's clock may run ahead of ours. Expiry gets no such grace.
@@ -79,12 +83,55 @@ impl Issuer {
         Some(Metadata::discover(&self.name).await.ok()?.registration())
     }
 
+    pub(crate) async fn signer_of(
+        &self,
+        token: &str,
+        header: &Header,
+    ) -> Result<Arc<PublicKey>, TokenError> {
+        match self.keys.find(|key| key.signed(token, header)).await {
+            Some(key) => Ok(key),
+            None if self.keys.is_loaded() => Err(TokenError::BadSignature),
+            None => Err(TokenError::KeysUnavailable),
+        }
+    }
+
+    /// The claims of an ID token for one of our audiences. Its nonce is for the caller to check.
+    pub async fn verify_id_token(&self, token: &str) -> Result<Claims, TokenError> {
+        let jsonwebtoken::TokenData { header, claims } = read_unverified(token)?;
+        if claims.get("iss").is_none_or(|iss| *iss != self.name) {
+            return Err(TokenError::UnknownIssuer);
+        }
+        self.signer_of(token, &header).await?;
+        self.check_validity(&claims)?;
+        match claims.get("azp") {
+            Some(party) if self.audiences.iter().all(|ours| party != ours) => {
+                Err(TokenError::WrongAudience)
+            }
+            _ => Ok(claims),
+        }
+    }
+
     /// Checks the claims of a token that this issuer signed. Gives the person, and when it expires.
     pub(crate) fn admit(
         &self,
         header: &Header,
         claims: Claims,
     ) -> Result<(Profile, f64), TokenError> {
+        let expires = self.check_validity(&claims)?;
+        let profile = match &self.origin {
+            Origin::Gateway { token_type } if header.typ.as_deref() == Some(token_type) => {
+                serde_json::from_value(claims.into()).map_err(|_| TokenError::Malformed)?
+            }
+            Origin::Outside { rules, .. } if !is_id_token(&claims) => {
+                rules.profile(&self.name, &claims)?
+            }
+            _ => return Err(TokenError::WrongKind),
+        };
+        Ok((profile, expires))
+    }
+
+    /// Gives the time at which it expires.
+    fn check_validity(&self, claims: &Claims) -> Result<f64, TokenError> {
         let time = |name| match claims.get(name) {
             Some(value) => value.as_f64().map(Some).ok_or(TokenError::BadClaim(name)),
             None => Ok(None),
@@ -100,20 +147,10 @@ impl Issuer {
         if claims.get("sub").and_then(Value::as_str).is_none_or(str::is_empty) {
             return Err(TokenError::BadClaim("sub"));
         }
-        if !self.is_for_us(&claims) {
+        if !self.is_for_us(claims) {
             return Err(TokenError::WrongAudience);
         }
-
-        let profile = match &self.origin {
-            Origin::Gateway { token_type } if header.typ.as_deref() == Some(token_type) => {
-                serde_json::from_value(claims.into()).map_err(|_| TokenError::Malformed)?
-            }
-            Origin::Outside { rules, .. } if !is_id_token(&claims) => {
-                rules.profile(&self.name, &claims)?
-            }
-            _ => return Err(TokenError::WrongKind),
-        };
-        Ok((profile, expires))
+        Ok(expires)
     }
 
     fn is_for_us(&self, claims: &Claims) -> bool {

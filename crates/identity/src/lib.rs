@@ -12,9 +12,13 @@ mod keys;
 mod mint;
 mod verifier;
 
-pub use caller::{Caller, EVERY_NAMESPACE, LOCAL_REALM, Profile, Reach, parse_claim, split_scopes};
+pub use caller::{
+    ADMIN_ROLE, Caller, EVERY_NAMESPACE, LOCAL_REALM, Profile, Reach, SERVICE_PREFIX, join_scopes,
+    parse_claim, split_scopes,
+};
 pub use challenge::ProtectedResource;
-pub use claims::{ClaimRules, Provider};
+pub use claims::{ClaimRules, Claims, Provider, names_in};
+pub use discovery::Metadata;
 pub use issuer::Issuer;
 pub use key_set::KeySource;
 pub use mint::{GATEWAY_ISSUER, SigningKey, TokenKind};

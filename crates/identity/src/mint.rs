@@ -24,6 +24,8 @@ pub enum TokenKind<'a> {
     Access,
     /// For the `/mcp` of the one server with this namespace.
     Server(&'a str),
+    /// For the pages of that server. Only a console cookie leads to one.
+    Person(&'a str),
 }
 
 impl<'a> TokenKind<'a> {
@@ -31,13 +33,14 @@ impl<'a> TokenKind<'a> {
         match self {
             Self::Access => "at+jwt",
             Self::Server(_) => "server+jwt",
+            Self::Person(_) => "person+jwt",
         }
     }
 
     pub(crate) fn audience(self) -> &'a str {
         match self {
             Self::Access => "gateway",
-            Self::Server(namespace) => namespace,
+            Self::Server(namespace) | Self::Person(namespace) => namespace,
         }
     }
 }

@@ -4,7 +4,7 @@ use std::sync::{Arc, Weak};
 
 use aws_lc_rs::digest::{SHA256, digest};
 use axum::http::{HeaderMap, header::AUTHORIZATION};
-use jsonwebtoken::Algorithm;
+use jsonwebtoken::{Algorithm, TokenData};
 use quick_cache::sync::Cache;
 use tokio::task::JoinSet;
 
@@ -40,6 +40,8 @@ pub enum TokenError {
     BadClaim(&'static str),
     #[error("The token names several organizations. Get one for a single organization.")]
     SeveralOrganizations,
+    #[error("The token has been revoked. Get a new one.")]
+    Revoked,
     /// Not the token's fault: it could not be checked.
     #[error("The issuer's keys have not been loaded yet. Try again in a few seconds.")]
     KeysUnavailable,
@@ -111,23 +113,23 @@ impl Verifier {
     }
 
     async fn verify_afresh(&self, token: &str) -> Result<Verified, TokenError> {
-        // Read unverified only to choose the key; nothing is believed until that key has signed it.
-        let jsonwebtoken::TokenData { header, claims } =
-            jsonwebtoken::dangerous::insecure_decode::<Claims>(token)
-                .map_err(|_| TokenError::Malformed)?;
-        if !matches!(header.alg, Algorithm::RS256 | Algorithm::ES256 | Algorithm::EdDSA) {
-            return Err(TokenError::UnsupportedAlgorithm);
-        }
+        let TokenData { header, claims } = read_unverified(token)?;
         let named =
             |issuer: &&Arc<Issuer>| claims.get("iss").is_some_and(|iss| *iss == issuer.name);
         let issuer = self.issuers.iter().find(named).ok_or(TokenError::UnknownIssuer)?;
 
-        let key = match issuer.keys.find(|key| key.signed(token, &header)).await {
-            Some(key) => Arc::downgrade(&key),
-            None if issuer.keys.is_loaded() => return Err(TokenError::BadSignature),
-            None => return Err(TokenError::KeysUnavailable),
-        };
+        let key = Arc::downgrade(&issuer.signer_of(token, &header).await?);
+        let issued_at = claims.get("iat").and_then(serde_json::Value::as_u64);
         let (profile, expires) = issuer.admit(&header, claims)?;
-        Ok(Verified { caller: Caller::verified(profile), expires, key })
+        Ok(Verified { caller: Caller::verified(profile, issued_at), expires, key })
     }
+}
+
+/// Only to choose the key: nothing is believed until that key has signed it.
+pub(crate) fn read_unverified(token: &str) -> Result<TokenData<Claims>, TokenError> {
+    let data =
+        jsonwebtoken::dangerous::insecure_decode(token).map_err(|_| TokenError::Malformed)?;
+    let supported =
+        matches!(data.header.alg, Algorithm::RS256 | Algorithm::ES256 | Algorithm::EdDSA);
+    supported.then_some(data).ok_or(TokenError::UnsupportedAlgorithm)
 }

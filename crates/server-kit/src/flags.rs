@@ -105,7 +105,7 @@ impl Flags {
         match (&self.gateway_url, &self.issuer, &self.dev_user) {
             (Some(gateway), None, None) => {
                 let namespace = self.audience.first().map_or(namespace, String::as_str);
-                Access::behind_gateway(gateway.clone(), namespace)
+                Access::behind_gateway(gateway, namespace)
             }
             (None, Some(issuer), None) => self.direct(issuer).context("`--issuer`"),
             (None, None, Some(user)) => self.development(user, namespace),
@@ -133,6 +133,7 @@ impl Flags {
         let public = endpoints.find_map(|audience| parse_http_url(audience).ok());
         Ok(Access::Tokens {
             verifier: Verifier::start(vec![issuer], MAX_TOKEN_BYTES).into(),
+            people: None,
             authorization_server: name.to_owned(),
             origin: public.map(|url| url.origin().ascii_serialization()),
         })

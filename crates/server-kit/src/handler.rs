@@ -23,6 +23,7 @@ const LIST_TTL_MS: u64 = 60_000;
 pub(crate) struct Handler {
     pub(crate) name: &'static str,
     pub(crate) instructions: &'static str,
+    pub(crate) pages_title: Option<&'static str>,
     pub(crate) tools: Arc<Tools>,
     /// Counts running tools, since a write outlives a caller that hangs up.
     pub(crate) running: TaskTracker,
@@ -58,7 +59,15 @@ impl Handler {
 
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+        let mut capabilities = ServerCapabilities::builder().enable_tools().build();
+        capabilities.experimental = self.pages_title.map(|title| {
+            [(
+                web::PAGES_CAPABILITY.to_owned(),
+                [("title".to_owned(), title.into())].into_iter().collect(),
+            )]
+            .into()
+        });
+        ServerConfig::new(capabilities)
             .with_server_info(Implementation::new(self.name, env!("CARGO_PKG_VERSION")))
             .with_instructions(self.instructions)
     }

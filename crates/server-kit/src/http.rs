@@ -6,67 +6,31 @@ use axum::{
     Json, Router,
     body::Body,
     extract::{Request, State},
-    http::{HeaderMap, HeaderValue, Method, StatusCode, header, uri::Authority},
+    http::{HeaderMap, HeaderValue, Method, StatusCode, header},
     response::{IntoResponse, Response},
     routing::{any, get},
 };
 use futures::StreamExt;
-use identity::{
-    Caller, Issuer, KeySource, MAX_TOKEN_BYTES, ProtectedResource, TokenKind, Verifier,
-};
+use identity::{Caller, ProtectedResource};
 use rmcp::transport::streamable_http_server::{
     StreamableHttpServerConfig, StreamableHttpService, session::never::NeverSessionManager,
 };
-use url::Url;
-use wire::{Accept, Message, REQUEST_ID_HEADER, RawObject, RpcError};
+use wire::{Accept, Message, REQUEST_ID_HEADER, RawObject};
 
-use crate::handler::Handler;
+use crate::{Access, access::Door, handler::Handler};
 
 const MAX_BODY_BYTES: usize = 4 << 20;
 const MAX_JSON_DEPTH: usize = 64;
 const BODY_TIMEOUT: Duration = Duration::from_secs(30);
-const LOOPBACK_HOSTS: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
-
-/// How a server learns who is calling.
-#[derive(Clone)]
-pub enum Access {
-    Tokens {
-        verifier: Arc<Verifier>,
-        /// Where clients get tokens.
-        authorization_server: String,
-        /// The server's public origin, when it is known to differ from the `Host` of requests.
-        origin: Option<String>,
-    },
-    /// Everyone is this person.
-    Development(Caller),
-}
-
-impl Access {
-    /// Takes only the tokens that the gateway at `url` mints for `namespace`.
-    pub fn behind_gateway(url: Url, namespace: &str) -> anyhow::Result<Self> {
-        let authorization_server = url.origin().ascii_serialization();
-        let issuer = Issuer::gateway(TokenKind::Server(namespace), KeySource::Gateway(url))?;
-        let verifier = Verifier::start(vec![issuer], MAX_TOKEN_BYTES).into();
-        Ok(Self::Tokens { verifier, authorization_server, origin: None })
-    }
-
-    pub(crate) fn is_ready(&self) -> bool {
-        match self {
-            Self::Tokens { verifier, .. } => verifier.has_keys(),
-            Self::Development(_) => true,
-        }
-    }
-}
 
 struct Endpoint {
-    access: Access,
-    allowed_hosts: Vec<String>,
+    door: Door,
     namespaces: [String; 1],
     handler: Handler,
     mcp: StreamableHttpService<Handler, NeverSessionManager>,
 }
 
-pub(crate) fn router(handler: Handler, access: Access, allowed_hosts: Vec<String>) -> Router {
+pub(crate) fn router(handler: Handler, door: Door) -> Router {
     // Hosts and origins are checked below, ahead of the token and with advice in the refusal.
     let config = StreamableHttpServerConfig::default()
         .with_legacy_session_mode(false)
@@ -79,15 +43,14 @@ pub(crate) fn router(handler: Handler, access: Access, allowed_hosts: Vec<String
         .route("/mcp", any(serve_mcp))
         .route(ProtectedResource::METADATA_PATH, get(serve_metadata))
         .route(&format!("{}/mcp", ProtectedResource::METADATA_PATH), get(serve_metadata))
-        .with_state(Arc::new(Endpoint { access, allowed_hosts, namespaces, handler, mcp }))
+        .with_state(Arc::new(Endpoint { door, namespaces, handler, mcp }))
 }
 
 async fn serve_metadata(State(endpoint): State<Arc<Endpoint>>, headers: HeaderMap) -> Response {
-    match (endpoint.own_origin(&headers), &endpoint.access) {
+    match (endpoint.door.own_origin(&headers), &endpoint.door.access) {
         (Err(refusal), _) => refusal.into_response(),
         (Ok(origin), Access::Tokens { authorization_server, .. }) => {
-            let servers = std::slice::from_ref(authorization_server);
-            Json(endpoint.resource(&origin).metadata(servers)).into_response()
+            Json(endpoint.resource(&origin).metadata(authorization_server)).into_response()
         }
         (Ok(_), Access::Development(_)) => StatusCode::NOT_FOUND.into_response(),
     }
@@ -95,11 +58,11 @@ async fn serve_metadata(State(endpoint): State<Arc<Endpoint>>, headers: HeaderMa
 
 async fn serve_mcp(State(endpoint): State<Arc<Endpoint>>, request: Request) -> Response {
     let (mut parts, body) = request.into_parts();
-    let origin = match endpoint.own_origin(&parts.headers) {
+    let origin = match endpoint.door.own_origin(&parts.headers) {
         Ok(origin) => origin,
         Err(refusal) => return refusal.into_response(),
     };
-    let caller = match &endpoint.access {
+    let caller = match &endpoint.door.access {
         Access::Development(caller) => caller.clone(),
         Access::Tokens { verifier, .. } => match verifier.authenticate(&parts.headers).await {
             Ok(caller) => caller,
@@ -134,33 +97,6 @@ async fn serve_mcp(State(endpoint): State<Arc<Endpoint>>, request: Request) -> R
 impl Endpoint {
     fn resource<'a>(&'a self, origin: &'a str) -> ProtectedResource<'a> {
         ProtectedResource { origin, path: "/mcp", namespaces: &self.namespaces }
-    }
-
-    /// Where the request was sent, unless a web page has tricked a browser into sending it.
-    fn own_origin(&self, headers: &HeaderMap) -> Result<String, RpcError> {
-        let forbidden = |message: String| RpcError::http(StatusCode::FORBIDDEN, message);
-        let host = headers.get(header::HOST).map(HeaderValue::as_bytes);
-        let host = host.and_then(|host| Authority::try_from(host).ok());
-        let host = host.ok_or_else(|| forbidden("The request needs a `Host` header.".into()))?;
-
-        let mut allowed = self.allowed_hosts.iter().map(String::as_str).chain(LOOPBACK_HOSTS);
-        if !allowed.any(|name| name.eq_ignore_ascii_case(host.host()) || host == name) {
-            let name = host.host();
-            tracing::warn!(
-                "refused a request for another host; if it is ours, pass `--allowed-host {name}`"
-            );
-            return Err(forbidden(format!(
-                "This server needs `--allowed-host {name}` to answer here."
-            )));
-        }
-        let own = match &self.access {
-            Access::Tokens { origin: Some(origin), .. } => origin.clone(),
-            _ => format!("http://{host}"),
-        };
-        if headers.get(header::ORIGIN).is_some_and(|origin| *origin != own) {
-            return Err(forbidden("Pages from other origins may not call this server.".into()));
-        }
-        Ok(own)
     }
 
     /// The handler refuses these calls too, but only here can the refusal be a challenge.

@@ -6,17 +6,19 @@
 //!
 //! Internal to Countersign: these items may change in any release.
 
+mod access;
 mod arguments;
 mod flags;
 mod handler;
 mod http;
+mod pages;
 mod schema;
 mod server;
 mod standalone;
 mod tool;
 mod toolbox;
 
-pub use http::Access;
+pub use access::Access;
 pub use server::{Blueprint, Server, Setup};
 pub use standalone::standalone;
 pub use tool::{Call, Effect, Tool, ToolError};

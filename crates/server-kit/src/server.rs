@@ -10,7 +10,7 @@ use store::{Database, Location};
 use tokio::{net::TcpListener, task::JoinSet};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use crate::{Access, Toolbox, handler::Handler, http, toolbox::Tools};
+use crate::{Access, Toolbox, access::Door, handler::Handler, http, pages::Pages, toolbox::Tools};
 
 /// What the command line needs to know to run a server.
 #[derive(Clone, Copy)]
@@ -41,6 +41,7 @@ pub struct Server {
     /// One line for the operator on how it is set up.
     pub summary: String,
     tools: Arc<Tools>,
+    pages: Option<Pages>,
     database: Option<Database>,
     background: Vec<Task>,
     checks: Vec<Check>,
@@ -49,13 +50,30 @@ pub struct Server {
 impl Server {
     pub fn new<S>(toolbox: Toolbox<S>, summary: String) -> Self {
         let tools = toolbox.tools.into();
-        Self { summary, tools, database: None, background: Vec::new(), checks: Vec::new() }
+        Self {
+            summary,
+            tools,
+            pages: None,
+            database: None,
+            background: Vec::new(),
+            checks: Vec::new(),
+        }
     }
 
     /// Makes readiness depend on `database`, and closes it at the end.
     #[must_use]
     pub fn with_database(self, database: Database) -> Self {
         Self { database: Some(database), ..self }
+    }
+
+    /// Serves pages for people. Their handlers get a `Caller` and a `web::Frame` as extensions.
+    #[must_use]
+    pub fn with_pages(self, title: &'static str, router: axum::Router) -> Self {
+        Self { pages: Some(Pages { title, router }), ..self }
+    }
+
+    pub(crate) fn has_pages(&self) -> bool {
+        self.pages.is_some()
     }
 
     /// Runs `task` beside the tools. It must return soon after its token is cancelled.
@@ -104,7 +122,10 @@ impl Server {
         let (database, keys) = (self.database.clone(), access.clone());
         let health = service::health_routes(move || readiness(keys.is_ready(), database.clone()));
         let running = handler.running.clone();
-        let router = http::router(handler, access, allowed_hosts).merge(health);
+        let door = Door { access, allowed_hosts };
+        let pages =
+            self.pages.clone().map(|pages| pages.guarded(door.clone(), blueprint.namespace));
+        let router = http::router(handler, door).merge(health).merge(pages.unwrap_or_default());
         self.run(running, service::serve(listener, router, service::HEADER_TIMEOUT, shutdown))
             .await;
     }
@@ -128,7 +149,9 @@ impl Server {
     fn handler(&self, blueprint: &Blueprint, stdio_caller: Option<Caller>) -> Handler {
         let Blueprint { name, instructions, .. } = *blueprint;
         let (tools, running) = (Arc::clone(&self.tools), TaskTracker::new());
-        Handler { name, instructions, tools, running, stdio_caller }
+        let pages_title =
+            self.pages.as_ref().filter(|_| stdio_caller.is_none()).map(|pages| pages.title);
+        Handler { name, instructions, pages_title, tools, running, stdio_caller }
     }
 
     /// Stops in the order of need: requests use tools, tools use tasks, and all use the database.

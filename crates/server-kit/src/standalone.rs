@@ -38,6 +38,9 @@ pub fn standalone(blueprint: Blueprint) -> ExitCode {
         tracing::info!("{} is at {url} ({})", blueprint.name, server.summary);
         if matches!(access, Access::Development(_)) {
             suggest_inspector(&format!("--transport http --server-url {url}"));
+            if server.has_pages() {
+                tracing::info!("its pages are at {}", url.trim_end_matches("mcp"));
+            }
         }
         // An address in `Host` cannot come from DNS rebinding, so our own is always allowed.
         let mut hosts = flags.allowed_host;

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Instant};
 
 use axum::http::HeaderValue;
-use identity::Caller;
+use identity::Profile;
 use serde_json::value::RawValue;
 use service::Span;
 
@@ -43,7 +43,23 @@ impl Entry {
         self.request_id.to_str().unwrap_or_default()
     }
 
-    pub(crate) fn by(&mut self, caller: &Caller, client: Option<&str>) {
+    /// For something that a person did outside MCP, such as `console/sign_in`.
+    pub(crate) fn action(audit: &Arc<Audit>, person: &Profile, method: &str) -> Self {
+        let mut entry = Self::start(audit);
+        entry.by(person, None);
+        entry.method(method);
+        entry
+    }
+
+    pub(crate) fn client(&self) -> Option<&str> {
+        self.row.client.as_deref()
+    }
+
+    pub(crate) fn approval(&mut self, id: &str) {
+        self.row.approval = Some(bounded(id));
+    }
+
+    pub(crate) fn by(&mut self, caller: &Profile, client: Option<&str>) {
         self.row.realm = Some(caller.realm.clone());
         self.row.subject = Some(caller.subject.clone());
         self.row.org.clone_from(&caller.org);

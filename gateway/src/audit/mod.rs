@@ -9,11 +9,21 @@ pub(crate) use digest::digest;
 pub(crate) use entry::Entry;
 use jiff::Timestamp;
 use serde::Serialize;
+pub(crate) use trail::page;
 pub use trail::{AuditFilter, AuditTrail};
 pub(crate) use writer::Audit;
 
 /// How a request ended.
-#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum, strum::IntoStaticStr)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    clap::ValueEnum,
+    strum::EnumString,
+    strum::IntoStaticStr,
+    strum::VariantNames,
+)]
 #[strum(serialize_all = "snake_case")]
 #[value(rename_all = "snake_case")]
 pub enum Outcome {
@@ -37,6 +47,12 @@ pub enum Outcome {
     NotFound,
     Invalid,
     Unauthenticated,
+    /// The call waits for a person.
+    ApprovalPending,
+    /// An approval was not decided or not used in time.
+    Expired,
+    /// The caller got the kept result of an approved call that had already run.
+    Replayed,
 }
 
 #[derive(Debug, Default, Serialize)]
@@ -53,6 +69,7 @@ pub struct AuditRow {
     pub arguments_digest: Option<String>,
     pub arguments: Option<Box<serde_json::value::RawValue>>,
     pub rule: Option<String>,
+    pub approval: Option<String>,
     pub outcome: String,
     pub detail: Option<String>,
     pub duration_ms: f64,

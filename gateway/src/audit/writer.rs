@@ -152,7 +152,7 @@ fn anonymous_summary(count: u64) -> AuditRow {
     }
 }
 
-fn columns(row: &AuditRow, written_at: i64) -> [(&'static str, Param); 15] {
+fn columns(row: &AuditRow, written_at: i64) -> [(&'static str, Param); 16] {
     [
         ("request_id", (&row.request_id).into()),
         ("time", row.time.as_millisecond().into()),
@@ -166,6 +166,7 @@ fn columns(row: &AuditRow, written_at: i64) -> [(&'static str, Param); 15] {
         ("arguments_digest", row.arguments_digest.as_deref().into()),
         ("arguments", row.arguments.as_deref().map(RawValue::get).into()),
         ("rule", row.rule.as_deref().into()),
+        ("approval", row.approval.as_deref().into()),
         ("outcome", (&row.outcome).into()),
         ("detail", row.detail.as_deref().into()),
         ("duration_ms", row.duration_ms.into()),

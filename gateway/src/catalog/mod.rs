@@ -147,6 +147,13 @@ impl Named {
 }
 
 impl Entry {
+    /// The first sentence of its description.
+    pub(crate) fn summary(&self) -> Option<String> {
+        let fields = RawObject::parse(self.local_json.get())?;
+        let description = fields.text("description")?;
+        Some(format!("{:.300}", description.trim().lines().next()?.split_inclusive(". ").next()?))
+    }
+
     fn new(namespace: &str, kind: Kind, own: String, json: &RawValue) -> Self {
         let mut fields = RawObject::parse(json.get()).unwrap_or_default();
         let value = |key| fields.get(key).and_then(|json| serde_json::from_str(json.get()).ok());

@@ -19,6 +19,10 @@ pub(crate) struct Limits {
     pub(crate) calls_in_flight: Amount,
     pub(crate) listening_streams: Amount,
     pub(crate) upstream_sessions: Amount,
+    /// For each caller.
+    pub(crate) open_approvals: Amount,
+    /// Those that have registered and that nobody has used.
+    pub(crate) unused_clients: Amount,
     pub(crate) body_bytes: Amount,
     pub(crate) json_depth: NonZeroU8,
     pub(crate) token_bytes: Amount,
@@ -37,6 +41,8 @@ impl Default for Limits {
             calls_in_flight: amount(1024),
             listening_streams: amount(4096),
             upstream_sessions: amount(1024),
+            open_approvals: amount(100),
+            unused_clients: amount(10_000),
             body_bytes: amount(4 << 20),
             json_depth: NonZeroU8::new(64).unwrap_or(NonZeroU8::MIN),
             token_bytes: amount(16 << 10),

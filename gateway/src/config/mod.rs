@@ -1,19 +1,25 @@
 //! `countersign.toml`.
 
+mod claims;
 mod issuer;
 mod limits;
+mod oauth;
+mod sign_in;
 mod source;
 mod upstream;
 mod values;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub(crate) use issuer::IssuerConfig;
-pub(crate) use limits::Limits;
+pub(crate) use limits::{Limits, Seconds};
+use oauth::OAuthConfig;
 use serde::Deserialize;
+pub(crate) use sign_in::SignInConfig;
 pub(crate) use source::Source;
 use toml::Spanned;
 pub(crate) use upstream::{CommandTarget, HttpTarget, Namespace, Target, UpstreamConfig};
+use values::HttpUrl;
 pub(crate) use values::{List, Origin, checked_table};
 
 use crate::policy::Rule;
@@ -26,13 +32,59 @@ pub const TEMPLATE: &str = include_str!("template.toml");
 pub(crate) struct Config {
     pub(crate) public_url: Option<Origin>,
     pub(crate) allowed_origins: Vec<Origin>,
+    pub(crate) sign_in: Option<SignInConfig>,
+    pub(crate) oauth: OAuthConfig,
     pub(crate) issuers: Vec<Spanned<IssuerConfig>>,
     pub(crate) upstreams: BTreeMap<Namespace, UpstreamConfig>,
     pub(crate) rules: Vec<Spanned<Rule>>,
+    pub(crate) approvals: ApprovalsConfig,
     pub(crate) limits: Limits,
     pub(crate) audit: AuditConfig,
     #[serde(skip)]
     pub(crate) source: Source,
+}
+
+impl Config {
+    /// The realms of people who are not local.
+    pub(crate) fn outside_realms(&self) -> Vec<&str> {
+        let issuers = self.issuers.iter().map(|issuer| issuer.get_ref().name());
+        let mut realms: Vec<_> =
+            self.sign_in.iter().map(|table| &*table.issuer).chain(issuers).collect();
+        realms.dedup();
+        realms
+    }
+
+    /// What one table says about another.
+    fn cross_check(&self) -> anyhow::Result<()> {
+        if let Some(name) = &self.oauth.advertise
+            && self.issuers.iter().all(|issuer| issuer.get_ref().name() != name.get_ref())
+        {
+            let advice = "`advertise` must be the `issuer` of one of the `[[issuers]]`";
+            return Err(self.source.error(&name.span(), advice));
+        }
+        let mut ids = BTreeSet::new();
+        match self.oauth.clients.iter().find(|client| !ids.insert(client.client_id.get_ref())) {
+            Some(twin) => {
+                Err(self.source.error(&twin.client_id.span(), "two clients have this id; keep one"))
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct ApprovalsConfig {
+    pub(crate) expiry_seconds: Seconds,
+    pub(crate) webhook_url: Option<HttpUrl>,
+    /// After an approval has ended. 0 keeps it for ever.
+    pub(crate) retention_days: u16,
+}
+
+impl Default for ApprovalsConfig {
+    fn default() -> Self {
+        Self { expiry_seconds: Seconds::of(900), webhook_url: None, retention_days: 30 }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -69,9 +121,12 @@ mod tests {
     fn the_template_is_valid_as_written_and_with_every_example_switched_on() {
         assert!(Config::from_text(TEMPLATE).unwrap().upstreams.is_empty());
 
-        let uncommented = TEMPLATE.replace("\n# ", "\n").replace("${WIKI_TOKEN}", "${TOKEN}");
+        let uncommented = TEMPLATE
+            .replace("\n# ", "\n")
+            .replace("WIKI_TOKEN", "TOKEN")
+            .replace("SIGN_IN_SECRET", "TOKEN");
         let config = Config::from_text(&uncommented).unwrap();
-        assert_eq!((config.upstreams.len(), config.issuers.len(), config.rules.len()), (3, 1, 2));
+        assert_eq!((config.upstreams.len(), config.issuers.len(), config.rules.len()), (3, 1, 3));
         assert_eq!(config.limits, Limits::default(), "the template shows the defaults");
     }
 
@@ -101,6 +156,15 @@ mod tests {
                 "`tools`",
             ),
             ("[[rules]]\ntools = 'a'\nroles = []\ndecision = 'deny'", 3, "empty list"),
+            ("[sign_in]\nissuer = 'https://h'\nclient_id = 'c'", 1, "say who may sign in"),
+            ("[oauth]\nadvertise = 'https://h'", 2, "one of the `[[issuers]]`"),
+            ("[[oauth.clients]]\nclient_id = 'c'\nredirect_uris = 'http://h/'", 3, "use HTTPS"),
+            ("[[rules]]\nprompts = 'a'\ndecision = 'ask'", 1, "only tool calls"),
+            (
+                "[[rules]]\ntools = 'a'\ndecision = 'allow'\napprover = 'others'",
+                1,
+                "need `decision",
+            ),
             ("a = [", 1, "unclosed array"),
         ] {
             let error = Config::from_text(text).unwrap_err().to_string();

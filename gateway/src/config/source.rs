@@ -48,7 +48,9 @@ impl Source {
         table.get_mut().iter_mut().try_for_each(|(_, value)| expander.expand(value))?;
         let config = Config::deserialize(toml::Deserializer::from(table));
         let config = config.map_err(|error| expander.explain(&error))?;
-        Ok(Config { source: self, ..config })
+        let config = Config { source: self, ..config };
+        config.cross_check()?;
+        Ok(config)
     }
 }
 

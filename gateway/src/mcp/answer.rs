@@ -32,7 +32,7 @@ pub(super) fn conclude(
     let (outcome, advice) = match outcome {
         Ok(answer) => {
             entry.end(outcome_of(&answer), None);
-            return translate(answer, request, era);
+            return translate(answer, &request.id, request.method == "resources/read", era);
         }
         Err(Failure::Upstream(fault)) => {
             entry.end(fault.outcome(), Some(&fault.to_string()));
@@ -47,13 +47,13 @@ pub(super) fn conclude(
         }
     };
     if request.method == "tools/call" {
-        translate(Answer::of(wire::tool_error(&advice)), request, era)
+        translate(Answer::of(wire::tool_error(&advice)), &request.id, false, era)
     } else {
         Message::Answer(StatusCode::OK, advice_error(outcome, &advice).body(&request.id))
     }
 }
 
-fn outcome_of(answer: &Answer) -> Outcome {
+pub(super) fn outcome_of(answer: &Answer) -> Outcome {
     match &answer.body {
         Err(_) => Outcome::Error,
         Ok(_) if answer.needs_input() => Outcome::InputRequired,
@@ -64,12 +64,11 @@ fn outcome_of(answer: &Answer) -> Outcome {
     }
 }
 
-fn translate(answer: Answer, request: &Request, era: Era) -> Message {
-    let is_read = request.method == "resources/read";
+pub(super) fn translate(answer: Answer, id: &RawValue, is_read: bool, era: Era) -> Message {
     let (code, is_final) = (answer.error_code(), !answer.needs_input());
     let Answer { status, body, mut envelope } = answer;
     envelope.set("jsonrpc", raw("2.0"));
-    envelope.set("id", request.id.clone());
+    envelope.set("id", id.to_owned());
     match body {
         Ok(mut result) => {
             match era {

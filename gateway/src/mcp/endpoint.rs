@@ -71,7 +71,7 @@ async fn admit(
         entry.end(Outcome::Denied, Some(advice));
         return RpcError::http(StatusCode::FORBIDDEN, advice).into_response();
     }
-    let caller = match live.verifier.authenticate(&parts.headers).await {
+    let caller = match gateway.authenticate(&live, &parts.headers).await {
         Ok(caller) => caller,
         Err(error) => {
             entry.end(Outcome::Unauthenticated, Some(&error.to_string()));

@@ -12,6 +12,7 @@ use wire::{Accept, RawObject, raw};
 use super::{
     answer::{Failure, conclude},
     endpoint::Visit,
+    held,
     incoming::Envelope,
     legacy_input,
     route::{Route, route},
@@ -23,7 +24,15 @@ use crate::{
 };
 
 pub(super) async fn forward(mut visit: Visit, mut envelope: Envelope) -> Response {
-    let Route { upstream, method, mirrored } = match route(&mut visit, &mut envelope).await {
+    if envelope.method == "tools/call"
+        && envelope.params.text("name").is_some_and(|name| name == held::AWAIT_TOOL)
+    {
+        return Box::pin(held::await_approval(visit, envelope)).await;
+    }
+    let Route { upstream, method, mirrored, .. } = match route(&mut visit, &mut envelope).await {
+        Ok(Route { ask: Some(ask), .. }) => {
+            return Box::pin(held::hold(visit, envelope, *ask)).await;
+        }
         Ok(route) => route,
         Err(refusal) => {
             if let Some(arguments) = envelope.params.get("arguments") {
@@ -62,7 +71,7 @@ pub(super) async fn forward(mut visit: Visit, mut envelope: Envelope) -> Respons
 }
 
 /// The headers for a trusted upstream. This also starts the call's span.
-fn context(visit: &mut Visit, envelope: &Envelope) -> HeaderMap {
+pub(super) fn context(visit: &mut Visit, envelope: &Envelope) -> HeaderMap {
     let in_header = visit.headers.get("traceparent").and_then(|value| value.to_str().ok());
     let in_body = envelope.meta.text("traceparent");
     let parent = in_body.as_deref().or(in_header);

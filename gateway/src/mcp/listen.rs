@@ -192,7 +192,7 @@ impl Listener {
                 }
                 _ = tick.tick() => {
                     // A stream must not outlive its token, or a change in what the token grants.
-                    let caller = self.gateway.live().verifier.authenticate(&self.headers).await;
+                    let caller = self.gateway.authenticate(&self.gateway.live(), &self.headers).await;
                     if caller.as_ref() != Ok(&self.caller) {
                         break;
                     }

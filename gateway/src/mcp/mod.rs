@@ -1,14 +1,17 @@
 //! The MCP endpoint, in both eras.
 
 mod answer;
+mod approved;
 mod endpoint;
 mod feeds;
 mod forward;
 mod handshake;
+mod held;
 mod incoming;
 mod legacy_input;
 mod listen;
 mod lists;
+mod redeem;
 mod refusal;
 mod route;
 mod session;

@@ -25,6 +25,24 @@ impl Refusal {
         )
     }
 
+    pub(super) fn denied(rule: &str, name: &str, why: &str) -> Self {
+        Self::advice(
+            Outcome::Denied,
+            format!("A rule ({rule}) denies `{name:.200}`, so nothing was run. {why}"),
+        )
+    }
+
+    pub(super) fn in_words(&self) -> (Outcome, String) {
+        match self {
+            Self::Protocol(outcome, error) => (*outcome, error.message().to_owned()),
+            Self::Scope(namespace) => (
+                Outcome::NoScope,
+                format!("This call needs the scope `{namespace}`, so nothing was run."),
+            ),
+            Self::Advice { outcome, text, .. } => (*outcome, text.clone()),
+        }
+    }
+
     pub(super) fn advice(outcome: Outcome, text: String) -> Self {
         Self::Advice { outcome, text, retry_seconds: None }
     }
@@ -33,6 +51,16 @@ impl Refusal {
 impl From<RpcError> for Refusal {
     fn from(error: RpcError) -> Self {
         Self::Protocol(Outcome::Invalid, error)
+    }
+}
+
+/// Only approvals need the database on the path of a call.
+impl From<store::Error> for Refusal {
+    fn from(error: store::Error) -> Self {
+        tracing::error!(%error, "cannot read or store an approval");
+        let text =
+            "The gateway cannot reach its approvals. Try the same request again in a few seconds.";
+        Self::advice(Outcome::Unavailable, text.into())
     }
 }
 

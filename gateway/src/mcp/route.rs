@@ -12,7 +12,7 @@ use super::{endpoint::Visit, incoming::Envelope, refusal::Refusal, view::resourc
 use crate::{
     audit::Outcome,
     mirror,
-    policy::{Arguments, Decision, Kind, Offer},
+    policy::{Arguments, Decision, Kind, Offer, Terms},
     protocol::{Era, NAME_HEADER},
     upstream::{Fault, Upstream, is_continuation},
 };
@@ -22,6 +22,14 @@ pub(super) struct Route {
     pub(super) upstream: Arc<Upstream>,
     pub(super) method: &'static str,
     pub(super) mirrored: HeaderMap,
+    pub(super) ask: Option<Box<Ask>>,
+}
+
+/// The call must wait for a person.
+pub(super) struct Ask {
+    pub(super) tool: String,
+    pub(super) rule: String,
+    pub(super) terms: Terms,
 }
 
 pub(super) async fn route(visit: &mut Visit, envelope: &mut Envelope) -> Result<Route, Refusal> {
@@ -88,7 +96,7 @@ async fn by_name(
         Arguments::Given(arguments)
     };
     visit.entry.arguments(arguments, visit.live.config.audit.store_arguments);
-    authorize(visit, &upstream, catalog.offer(entry), known)?;
+    let ask = authorize(visit, &upstream, catalog.offer(entry), known)?;
     if kind == Kind::Tool && !is_continuation(params) {
         visit.live.rate_limits.admit_tool(&visit.person, &entry.canonical)?;
     }
@@ -97,7 +105,7 @@ async fn by_name(
         mirror::parameters(&entry.mirrored, arguments, is_modern.then_some(&visit.headers));
     mirrored.insert(NAME_HEADER, mirror::encode(&entry.own));
     params.set("name", raw(&entry.own));
-    Ok(Route { upstream, method, mirrored })
+    Ok(Route { upstream, method, mirrored, ask })
 }
 
 pub(super) async fn by_uri(
@@ -110,11 +118,13 @@ pub(super) async fn by_uri(
     visit.view().settle().await;
     let upstream = Arc::clone(visit.view().owner_of(&uri, visit.era)?);
     visit.entry.target(Some(&upstream.namespace), &uri);
-    authorize(visit, &upstream, resource(&upstream.namespace, &uri), Arguments::Given(None))?;
+    let ask =
+        authorize(visit, &upstream, resource(&upstream.namespace, &uri), Arguments::Given(None))?;
     Ok(Route {
         upstream,
         method,
         mirrored: HeaderMap::from_iter([(NAME_HEADER, mirror::encode(&uri))]),
+        ask,
     })
 }
 
@@ -141,18 +151,20 @@ fn authorize(
     upstream: &Upstream,
     offer: Offer,
     arguments: Arguments,
-) -> Result<(), Refusal> {
+) -> Result<Option<Box<Ask>>, Refusal> {
     match visit.live.policy.decide(&visit.caller, offer, arguments) {
         Decision::Allow(rule) => {
             visit.entry.rule(rule);
-            Ok(())
+            Ok(None)
+        }
+        Decision::Ask { rule, terms } => {
+            visit.entry.rule(Some(rule));
+            Ok(Some(Ask { tool: offer.name.to_owned(), rule: rule.to_owned(), terms }.into()))
         }
         Decision::NoScope => Err(Refusal::Scope(Arc::clone(&upstream.namespace))),
         Decision::Deny { rule, why } => {
             visit.entry.rule(Some(rule));
-            let text =
-                format!("A rule ({rule}) denies `{:.200}`, so nothing was run. {why}", offer.name);
-            Err(Refusal::advice(Outcome::Denied, text))
+            Err(Refusal::denied(rule, offer.name, &why))
         }
     }
 }

@@ -7,7 +7,10 @@ use identity::Caller;
 use serde_json::{json, value::RawValue};
 use wire::RpcError;
 
-use super::refusal::Refusal;
+use super::{
+    held::{AWAIT_DEFINITION, AWAIT_TOOL},
+    refusal::Refusal,
+};
 use crate::{
     audit::Outcome,
     catalog::Catalog,
@@ -78,6 +81,10 @@ impl<'a> View<'a> {
                 claimants == 1
                     && self.live.policy.lists(self.caller, resource(&catalog.namespace, uri))
             }));
+        }
+        if list == List::Tools && self.live.policy.may_ask() && !listed.is_empty() {
+            listed.retain(|&(name, _)| name != AWAIT_TOOL);
+            listed.push((AWAIT_TOOL, &AWAIT_DEFINITION));
         }
         listed
     }

@@ -2,11 +2,15 @@
 
 mod condition;
 mod rule;
+mod terms;
 
-use identity::Caller;
+use std::time::Duration;
+
+use identity::Profile;
 pub(crate) use rule::Rule;
 use rule::Verdict;
 use serde_json::value::RawValue;
+pub(crate) use terms::Terms;
 use wildmatch::WildMatch;
 
 use crate::config::Config;
@@ -39,6 +43,10 @@ pub(crate) enum Arguments<'a> {
 pub(crate) enum Decision<'a> {
     /// By this rule, or by the scope alone.
     Allow(Option<&'a str>),
+    Ask {
+        rule: &'a str,
+        terms: Terms,
+    },
     NoScope,
     Deny {
         rule: &'a str,
@@ -49,6 +57,7 @@ pub(crate) enum Decision<'a> {
 pub(crate) struct Policy {
     /// Each with its name, or else "line N".
     rules: Vec<(String, Rule)>,
+    usual_expiry: Duration,
 }
 
 impl Policy {
@@ -57,31 +66,45 @@ impl Policy {
             let line = || format!("line {}", config.source.line(&rule.span()));
             (rule.get_ref().name().map_or_else(line, str::to_owned), rule.get_ref().clone())
         });
-        Self { rules: rules.collect() }
+        Self { rules: rules.collect(), usual_expiry: config.approvals.expiry_seconds.get() }
     }
 
     pub(crate) fn decide(
         &self,
-        caller: &Caller,
+        caller: &Profile,
         offer: Offer,
         arguments: Arguments,
     ) -> Decision<'_> {
         if !caller.may_use(offer.namespace, offer.read_only) {
             return Decision::NoScope;
         }
-        let mut allowed_by = None;
+        let (mut allowed_by, mut asking) = (None, None::<(&str, Terms)>);
         for (label, rule) in self.rules.iter().filter(|(_, rule)| rule.concerns(caller, offer)) {
             match rule.judge(arguments) {
                 Verdict::Silent => {}
                 Verdict::Allow => allowed_by = allowed_by.or(Some(label.as_str())),
+                Verdict::Ask => {
+                    let terms = rule.terms(self.usual_expiry);
+                    asking = Some(match asking {
+                        Some((first, earlier)) => (first, earlier.and(terms)),
+                        None => (label, terms),
+                    });
+                }
                 Verdict::Deny(why) => return Decision::Deny { rule: label, why },
             }
         }
-        Decision::Allow(allowed_by)
+        asking.map_or(Decision::Allow(allowed_by), |(rule, terms)| Decision::Ask { rule, terms })
     }
 
-    pub(crate) fn lists(&self, caller: &Caller, offer: Offer) -> bool {
-        matches!(self.decide(caller, offer, Arguments::NotYetKnown), Decision::Allow(_))
+    pub(crate) fn may_ask(&self) -> bool {
+        self.rules.iter().any(|(_, rule)| rule.asks())
+    }
+
+    pub(crate) fn lists(&self, caller: &Profile, offer: Offer) -> bool {
+        matches!(
+            self.decide(caller, offer, Arguments::NotYetKnown),
+            Decision::Allow(_) | Decision::Ask { .. }
+        )
     }
 
     /// What looks like a mistake in the rules, given everything that the upstreams offer.
@@ -119,7 +142,7 @@ impl Survey<'_> {
 
 #[cfg(test)]
 mod tests {
-    use identity::Profile;
+    use identity::Caller;
 
     use super::*;
 
@@ -153,6 +176,33 @@ mod tests {
         assert_eq!(decide("guest", WRITE), Decision::Deny { rule: "line 3", why: "Ask.".into() });
         assert_eq!(decide("guest", Offer { kind: Kind::Prompt, ..WRITE }), Decision::Allow(None));
         assert_eq!(decide("staff", Offer { namespace: "wiki", ..WRITE }), Decision::NoScope);
+    }
+
+    #[test]
+    fn ask_is_between_deny_and_allow_and_an_approver_must_satisfy_every_rule() {
+        let policy = policy(
+            "{ tools = '*', decision = 'allow' }, { tools = '*', decision = 'ask', name = 'own' },
+             { tools = '*', roles = 'new', decision = 'ask', approver_roles = ['lead', 'chief'] },
+             { tools = '*', roles = 'new', decision = 'ask', approver = 'others', expiry_seconds = 9 },
+             { tools = '*', roles = 'guest', decision = 'deny' },",
+        );
+        let terms = |role| match policy.decide(
+            &caller("local", "u", role),
+            WRITE,
+            Arguments::Given(None),
+        ) {
+            Decision::Ask { rule: "own", terms } => Some(terms),
+            _ => None,
+        };
+        let accepted = |terms: &Terms| {
+            [(true, ""), (true, "lead"), (false, ""), (false, "chief")]
+                .map(|(is_caller, role)| terms.accept(is_caller, &[role.into()].into()))
+        };
+        assert_eq!(accepted(&terms("staff").unwrap()), [true, true, false, false]);
+        assert_eq!(accepted(&terms("new").unwrap()), [false, false, false, true]);
+        assert_eq!(terms("new").unwrap().expiry, Duration::from_secs(9));
+        assert_eq!(terms("guest"), None);
+        assert!(policy.lists(&caller("local", "u", "new"), WRITE));
     }
 
     #[test]

@@ -1,14 +1,16 @@
 //! One `[[rules]]` table.
 
+use std::time::Duration;
+
 use anyhow::ensure;
-use identity::{Caller, LOCAL_REALM};
+use identity::{LOCAL_REALM, Profile};
 use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use url::Url;
 use wildmatch::WildMatch;
 
-use super::{Arguments, Kind, Offer, Survey, condition::Condition};
-use crate::config::{List, checked_table};
+use super::{Arguments, Kind, Offer, Survey, Terms, condition::Condition};
+use crate::config::{List, Seconds, checked_table};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Rule(Fields);
@@ -18,7 +20,7 @@ pub(crate) struct Rule(Fields);
 struct Fields {
     name: Option<String>,
     decision: Effect,
-    /// Told to the caller that is denied.
+    /// Told to the caller, and to whoever is asked.
     reason: Option<String>,
     #[serde(default)]
     tools: List<Pattern>,
@@ -38,13 +40,25 @@ struct Fields {
     when: List<Condition>,
     #[serde(default)]
     unless: List<Condition>,
+    approver: Option<Approver>,
+    #[serde(default)]
+    approver_roles: List<String>,
+    expiry_seconds: Option<Seconds>,
 }
 
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 enum Effect {
     Allow,
+    Ask,
     Deny,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Approver {
+    Caller,
+    Others,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -68,6 +82,7 @@ enum Person {
 pub(super) enum Verdict {
     Silent,
     Allow,
+    Ask,
     Deny(String),
 }
 
@@ -82,6 +97,21 @@ impl<'de> Deserialize<'de> for Rule {
                 rule.resources.is_empty() || (rule.when.is_empty() && rule.unless.is_empty()),
                 "resources have no arguments; give them a rule without `when` and `unless`"
             );
+            let asks = rule.decision == Effect::Ask;
+            ensure!(
+                !asks || (rule.prompts.is_empty() && rule.resources.is_empty()),
+                "only tool calls can wait for approval; give `prompts` and `resources` their own rule"
+            );
+            ensure!(
+                asks || (rule.approver.is_none()
+                    && rule.approver_roles.is_empty()
+                    && rule.expiry_seconds.is_none()),
+                r#"`approver`, `approver_roles` and `expiry_seconds` need `decision = "ask"`"#
+            );
+            ensure!(
+                rule.approver != Some(Approver::Caller) || rule.approver_roles.is_empty(),
+                r#"keep either `approver = "caller"` or `approver_roles`"#
+            );
             Ok(Self(rule))
         })
     }
@@ -92,7 +122,24 @@ impl Rule {
         self.0.name.as_deref()
     }
 
-    pub(super) fn concerns(&self, caller: &Caller, offer: Offer) -> bool {
+    pub(super) fn asks(&self) -> bool {
+        self.0.decision == Effect::Ask
+    }
+
+    pub(super) fn terms(&self, usual_expiry: Duration) -> Terms {
+        let Fields { approver, approver_roles, expiry_seconds, reason, .. } = &self.0;
+        Terms {
+            not_the_caller: *approver == Some(Approver::Others),
+            roles: Some(approver_roles.to_vec())
+                .into_iter()
+                .filter(|roles| !roles.is_empty())
+                .collect(),
+            expiry: expiry_seconds.map_or(usual_expiry, Seconds::get),
+            reason: reason.clone(),
+        }
+    }
+
+    pub(super) fn concerns(&self, caller: &Profile, offer: Offer) -> bool {
         let has_role = |roles: &[String]| roles.iter().any(|role| caller.roles.contains(role));
         let is_among = |people: &[Person]| people.iter().any(|person| person.is(caller));
         let Fields { roles, subjects, except_roles, except_subjects, .. } = &self.0;
@@ -131,6 +178,7 @@ impl Rule {
             (Err(why), _) => Verdict::Deny(why),
             (Ok(false), _) => Verdict::Silent,
             (Ok(true), Effect::Allow) => Verdict::Allow,
+            (Ok(true), Effect::Ask) => Verdict::Ask,
             (Ok(true), Effect::Deny) => Verdict::Deny(
                 reason.as_deref().unwrap_or("Only the operator can change that.").to_owned(),
             ),
@@ -189,7 +237,7 @@ impl Rule {
 }
 
 impl Person {
-    fn is(&self, caller: &Caller) -> bool {
+    fn is(&self, caller: &Profile) -> bool {
         match self {
             Self::Local(subject) => caller.realm == LOCAL_REALM && caller.subject == *subject,
             Self::Of { realm, subject } => caller.realm == *realm && caller.subject == *subject,

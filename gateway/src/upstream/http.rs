@@ -16,7 +16,7 @@ use hyper_util::{
     client::legacy::{Client, connect::HttpConnector},
     rt::{TokioExecutor, TokioTimer},
 };
-use identity::Caller;
+use identity::{Caller, Profile};
 
 use super::{Fault, Tuning, message::Reply, spec::LiveTuning, token::ServerTokens};
 use crate::config::HttpTarget;
@@ -106,10 +106,7 @@ impl HttpLink {
         *request.uri_mut() = self.target.url.clone();
         *request.headers_mut() = headers;
 
-        let response = self.client.request(request).await.map_err(|error| {
-            let cause = service::root_cause(&error);
-            if error.is_connect() { Fault::Unavailable(cause) } else { Fault::Broken(cause) }
-        })?;
+        let response = self.client.request(request).await.map_err(|error| failed(&error))?;
         let (mut parts, body) = response.into_parts();
         let limit = self.tuning().max_reply_bytes;
         let body = Body::new(Limited::new(body, limit));
@@ -145,6 +142,31 @@ impl HttpLink {
         })
     }
 
+    /// Passes on a browser's request for a page. `path` starts with `/`, and stands beside `/mcp`.
+    pub(super) async fn page(
+        &self,
+        person: &Profile,
+        path: &str,
+        mut request: Request<Full<Bytes>>,
+    ) -> Result<hyper::Response<Body>, Fault> {
+        let unusable = |error: &dyn std::fmt::Display| Fault::Unavailable(error.to_string());
+        let tokens = self.tokens.as_ref().ok_or(Fault::Rejected(StatusCode::NOT_FOUND))?;
+        let (base, endpoint) =
+            self.target.url.path().trim_end_matches('/').rsplit_once('/').unwrap_or_default();
+        if path.split(['/', '?']).nth(1) == Some(endpoint) && !endpoint.is_empty() {
+            return Err(Fault::Rejected(StatusCode::NOT_FOUND));
+        }
+        let uri = axum::http::uri::Builder::from(self.target.url.clone())
+            .path_and_query(format!("{base}{path}"));
+        *request.uri_mut() = uri.build().map_err(|error| unusable(&error))?;
+        request.headers_mut().extend(self.target.headers.clone());
+        request.headers_mut().insert(
+            header::AUTHORIZATION,
+            tokens.for_pages(person).map_err(|error| unusable(&error))?,
+        );
+        Ok(self.client.request(request).await.map_err(|error| failed(&error))?.map(Body::new))
+    }
+
     /// Sends something whose fate changes nothing: a cancellation, a reply, the end of a session.
     pub(super) fn send_later(
         self: &Arc<Self>,
@@ -162,6 +184,11 @@ impl HttpLink {
             });
         }
     }
+}
+
+fn failed(error: &hyper_util::client::legacy::Error) -> Fault {
+    let cause = service::root_cause(error);
+    if error.is_connect() { Fault::Unavailable(cause) } else { Fault::Broken(cause) }
 }
 
 fn single_reply(status: StatusCode, body: &str) -> Result<Option<Reply>, Fault> {

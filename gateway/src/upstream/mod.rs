@@ -21,10 +21,13 @@ mod token;
 use std::{sync::Arc, time::Duration};
 
 use arc_swap::{ArcSwap, ArcSwapOption};
+use axum::{http::StatusCode, response::Response};
+use bytes::Bytes;
 use connection::Connection;
 pub(crate) use fault::Fault;
 use http::HttpLink;
-use identity::Caller;
+use http_body_util::Full;
+use identity::{Caller, Profile};
 pub(crate) use listing::Listing;
 pub(crate) use message::{Answer, Request};
 pub(crate) use parked::{PATIENCE, is_continuation};
@@ -166,6 +169,40 @@ impl Upstream {
 
     fn is_up(&self) -> bool {
         matches!(*self.health.borrow(), Health::Up(_))
+    }
+
+    /// Why it cannot take calls now, if it cannot.
+    pub(crate) fn trouble(&self) -> Option<Fault> {
+        self.connection().err()
+    }
+
+    /// The title of its pages in the console, if it is trusted and says that it has some.
+    pub(crate) fn pages_title(&self) -> Option<String> {
+        let catalog = self
+            .catalog()
+            .filter(|_| matches!(&self.spec.target, Target::Http(target) if target.trusted))?;
+        let title = catalog
+            .listing
+            .capabilities
+            .get("experimental")?
+            .get(web::PAGES_CAPABILITY)?
+            .get("title")?;
+        Some(format!("{:.30}", title.as_str()?))
+    }
+
+    /// A page of a trusted server's, as `person` is shown it.
+    pub(crate) async fn page(
+        &self,
+        person: &Profile,
+        path: &str,
+        request: hyper::Request<Full<Bytes>>,
+    ) -> Result<Response, Fault> {
+        match &self.transport {
+            Transport::Http(link) => {
+                supervisor::within(self.tuning().timeout, link.page(person, path, request)).await
+            }
+            Transport::Command(_) => Err(Fault::Rejected(StatusCode::NOT_FOUND)),
+        }
     }
 
     /// An outside server never holds up readiness.

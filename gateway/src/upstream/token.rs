@@ -6,7 +6,7 @@ use std::{
 };
 
 use axum::http::HeaderValue;
-use identity::{Caller, Profile, TokenKind};
+use identity::{Caller, Profile, SigningKey, TokenKind};
 use quick_cache::sync::Cache;
 
 use crate::keys::KeyRing;
@@ -35,6 +35,11 @@ impl ServerTokens {
         Self { namespace, keys, minted: Cache::new(CACHED) }
     }
 
+    /// An `Authorization` value for this upstream's pages.
+    pub(super) fn for_pages(&self, person: &Profile) -> anyhow::Result<HeaderValue> {
+        mint(&self.keys.signer(), TokenKind::Person(&self.namespace), &self.namespace, person)
+    }
+
     /// An `Authorization` value that is good at this upstream alone.
     pub(super) fn authorization(&self, caller: &Caller) -> anyhow::Result<HeaderValue> {
         let key = self.keys.signer();
@@ -45,19 +50,23 @@ impl ServerTokens {
             return Ok(minted.header);
         }
 
-        let namespace = &*self.namespace;
-        let scope = if caller.may_use(namespace, false) {
-            namespace.to_owned()
-        } else {
-            format!("{namespace}:read")
-        };
-        let profile = Profile { scopes: [scope].into(), ..Profile::clone(caller) };
-        let token = key.mint(TokenKind::Server(namespace), &profile, LIFETIME)?;
-        let mut header = HeaderValue::try_from(format!("Bearer {token}"))?;
-        header.set_sensitive(true);
+        let header = mint(&key, TokenKind::Server(&self.namespace), &self.namespace, caller)?;
         let minted =
             Minted { header: header.clone(), kid: key.kid().into(), at: SystemTime::now() };
         self.minted.insert(caller.clone(), minted);
         Ok(header)
     }
+}
+
+fn mint(
+    key: &SigningKey,
+    kind: TokenKind,
+    namespace: &str,
+    person: &Profile,
+) -> anyhow::Result<HeaderValue> {
+    let scopes = person.scope_for(namespace).into_iter().collect();
+    let token = key.mint(kind, &Profile { scopes, grant: None, ..person.clone() }, LIFETIME)?;
+    let mut header = HeaderValue::try_from(format!("Bearer {token}"))?;
+    header.set_sensitive(true);
+    Ok(header)
 }

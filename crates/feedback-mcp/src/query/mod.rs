@@ -9,7 +9,7 @@ mod text;
 pub(crate) use field::FieldQuery;
 pub(crate) use filter::Filter;
 pub(crate) use search::Page;
-pub(crate) use summary::{Interval, Summary};
+pub(crate) use summary::{Interval, Period, Summary, Tally};
 
 use crate::inbox::Error;
 

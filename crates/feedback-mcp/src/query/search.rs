@@ -14,9 +14,9 @@ const PAGE_BYTES: usize = 30_000;
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub(crate) struct Page {
-    items: Vec<Item>,
+    pub(crate) items: Vec<Item>,
     /// Present when there are more items. Pass it as `cursor`, with the same filters.
-    next_cursor: Option<String>,
+    pub(crate) next_cursor: Option<String>,
 }
 
 impl Inbox {

@@ -24,46 +24,46 @@ pub(crate) enum Interval {
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub(crate) struct Summary {
-    total: i64,
-    by_sentiment: Sentiments,
+    pub(crate) total: i64,
+    pub(crate) by_sentiment: Sentiments,
     /// Periods that have feedback, oldest first; the latest 100 at most.
-    over_time: Vec<Period>,
+    pub(crate) over_time: Vec<Period>,
     /// How many earlier periods `over_time` leaves out.
     earlier_periods: usize,
     /// Like each list below: the 20 largest counts, largest first.
-    by_theme: Vec<Tally>,
-    by_tool: Vec<Tally>,
+    pub(crate) by_theme: Vec<Tally>,
+    pub(crate) by_tool: Vec<Tally>,
     by_category: Vec<Tally>,
-    by_status: Vec<Tally>,
+    pub(crate) by_status: Vec<Tally>,
     by_analysis_status: Vec<Tally>,
     by_organization: Vec<Tally>,
     by_user: Vec<Tally>,
 }
 
 #[derive(Debug, Default, Serialize, JsonSchema)]
-struct Sentiments {
-    positive: i64,
-    negative: i64,
-    neutral: i64,
-    unanalysed: i64,
+pub(crate) struct Sentiments {
+    pub(crate) positive: i64,
+    pub(crate) negative: i64,
+    pub(crate) neutral: i64,
+    pub(crate) unanalysed: i64,
 }
 
 #[derive(Debug, Default, Serialize, JsonSchema)]
-struct Period {
+pub(crate) struct Period {
     /// In UTC. Weeks start on Monday.
     #[schemars(with = "String")]
-    start: Timestamp,
-    total: i64,
+    pub(crate) start: Timestamp,
+    pub(crate) total: i64,
     #[serde(flatten)]
-    sentiments: Sentiments,
+    pub(crate) sentiments: Sentiments,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
-struct Tally {
-    name: String,
+pub(crate) struct Tally {
+    pub(crate) name: String,
     /// For organizations and users, whose names are unique only within a realm.
     realm: Option<String>,
-    count: i64,
+    pub(crate) count: i64,
 }
 
 impl Inbox {
@@ -133,6 +133,20 @@ impl Inbox {
 }
 
 impl Interval {
+    /// The starts of the last `count` periods, oldest first.
+    pub(crate) fn latest(self, count: i64, now: Timestamp) -> Vec<Timestamp> {
+        let now = TimeZone::UTC.to_datetime(now);
+        let today = now.start_of_day();
+        let slot = |back: i64| match self {
+            Self::Hour => today.saturating_add((i64::from(now.hour()) - back).hours()),
+            Self::Day => today.saturating_sub(back.days()),
+            Self::Week => today.saturating_sub(back.weeks()),
+            Self::Month => today.saturating_sub(back.months()),
+        };
+        let slots = (0..count).rev().filter_map(|back| TimeZone::UTC.to_timestamp(slot(back)).ok());
+        slots.map(|slot| self.start_of(slot)).collect()
+    }
+
     /// `slot` is already the start of an hour or a day.
     fn start_of(self, slot: Timestamp) -> Timestamp {
         let day = TimeZone::UTC.to_datetime(slot);

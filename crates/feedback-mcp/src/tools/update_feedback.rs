@@ -5,7 +5,7 @@ use server_kit::{Call, Effect, Tool, ToolError};
 use crate::{
     inbox::Inbox,
     item::{Item, Status},
-    triage::NoteChange,
+    triage::{MAX_NOTE, NoteChange},
 };
 
 pub(super) struct UpdateFeedback;
@@ -16,7 +16,7 @@ pub(super) struct Input {
     id: String,
     status: Option<Status>,
     /// Replaces the item's note. The sender can read it.
-    #[schemars(length(max = 2000))]
+    #[schemars(length(max = MAX_NOTE))]
     note: Option<String>,
     /// Removes the item's note.
     #[serde(default)]

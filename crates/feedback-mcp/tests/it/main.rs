@@ -2,6 +2,7 @@
 
 mod analysis;
 mod intake;
+mod pages;
 mod search;
 mod standalone;
 mod visibility;

@@ -1,0 +1,114 @@
+//! `countersign credential`.
+
+use std::{process::ExitCode, time::Duration};
+
+use anyhow::bail;
+use countersign_gateway::{Installation, InstallationFlags, NewCredential};
+use identity::{ADMIN_ROLE, LOCAL_REALM, Profile};
+
+use crate::{
+    output::{self, inert},
+    person::realm_of,
+    token::{lifetime, name},
+};
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Credential {
+    /// Print a new credential's token, which is not stored
+    Create(Create),
+    /// Show each credential's id, name, owner, expiry and scopes
+    List(InstallationFlags),
+    /// End a credential within five seconds
+    Revoke {
+        /// Its name, or its id
+        name: String,
+        #[command(flatten)]
+        installation: InstallationFlags,
+    },
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Create {
+    /// Such as n8n
+    #[arg(value_parser = name)]
+    name: String,
+    /// The subject of the person who decides its approvals
+    #[arg(long, env = "COUNTERSIGN_OWNER", value_name = "ID", value_parser = name)]
+    owner: String,
+    /// The owner's issuer URL, or `local` [default: the one in which they are known]
+    #[arg(long, env = "COUNTERSIGN_REALM", value_parser = name)]
+    realm: Option<String>,
+    /// The owner's organization, if they have one
+    #[arg(long, env = "COUNTERSIGN_ORG", value_parser = name)]
+    org: Option<String>,
+    /// Its scopes, such as "feedback wiki:read"
+    #[arg(long, env = "COUNTERSIGN_SCOPE", value_name = "SCOPES", required = true)]
+    scope: Vec<String>,
+    /// How long it lasts, up to 366d
+    #[arg(long, env = "COUNTERSIGN_CREDENTIAL_TTL", default_value = "90d", value_parser = lifetime)]
+    ttl: Duration,
+    #[command(flatten)]
+    installation: InstallationFlags,
+}
+
+impl Credential {
+    pub(crate) async fn run(self) -> anyhow::Result<ExitCode> {
+        let operator = Profile {
+            realm: LOCAL_REALM.to_owned(),
+            roles: [ADMIN_ROLE.to_owned()].into(),
+            ..Profile::default()
+        };
+        match self {
+            Self::Create(flags) => output::print(flags.create().await?)?,
+            Self::List(flags) => {
+                for credential in
+                    Installation::locate(&flags)?.people().await?.credentials(&operator).await?
+                {
+                    let countersign_gateway::Credential {
+                        id,
+                        name,
+                        realm,
+                        org,
+                        owner,
+                        scopes,
+                        expires,
+                    } = credential;
+                    let place = format!("{realm} {org}");
+                    output::print(inert(&format!(
+                        "{id}  {name}  {owner} ({})  until {expires:.0}  {scopes}",
+                        place.trim()
+                    )))?;
+                }
+            }
+            Self::Revoke { name, installation } => {
+                let people = Installation::locate(&installation)?.people().await?;
+                let mut named = people.credentials(&operator).await?;
+                named.retain(|credential| credential.name == name || credential.id == name);
+                match named.as_slice() {
+                    [only] => people.revoke_credential(&operator, &only.id).await?,
+                    [] => bail!("there is no credential `{name}`; `credential list` shows them"),
+                    _ => bail!(
+                        "several organizations have a `{name}`; give the id from `credential list`"
+                    ),
+                };
+                output::print(format!("Revoked `{name}`."))?;
+            }
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+impl Create {
+    async fn create(self) -> anyhow::Result<String> {
+        let installation = Installation::locate(&self.installation)?;
+        let people = installation.people().await?;
+        let realm = realm_of(&installation, &people, &self.owner, self.realm.as_deref()).await?;
+        let new = NewCredential {
+            name: self.name,
+            owner: Profile { realm, subject: self.owner, org: self.org, ..Profile::default() },
+            scopes: self.scope.iter().flat_map(|list| identity::split_scopes(list)).collect(),
+            lifetime: self.ttl,
+        };
+        Ok(people.create_credential(new).await?)
+    }
+}

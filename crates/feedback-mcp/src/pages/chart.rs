@@ -1,0 +1,86 @@
+//! Charts as SVG. Positions are percentages, so they fit any width and their text keeps its size.
+
+use jiff::Timestamp;
+use maud::{Markup, html};
+
+use crate::query::{Interval, Period};
+
+/// From the bottom of a bar to its top.
+const SERIES: [&str; 4] = ["negative", "neutral", "positive", "unanalysed"];
+/// The plot's edges, in percent of the drawing. The rest is for the labels.
+const LEFT: f64 = 7.0;
+const TOP: f64 = 4.0;
+const BOTTOM: f64 = 88.0;
+
+pub(super) fn legend() -> Markup {
+    html! {
+        small.tags {
+            @for series in SERIES {
+                span { svg width="10" height="10" aria-hidden="true" { rect class=(series) width="10" height="10" rx="2" {} } " " (web::label(series)) }
+            }
+        }
+    }
+}
+
+/// One bar for each of `starts`, whether or not `periods` has it.
+pub(super) fn stacked_bars(starts: &[Timestamp], interval: Interval, periods: &[Period]) -> Markup {
+    // Even, so that the middle line has a whole number.
+    let ceiling = (periods.iter().map(|period| period.total).max().unwrap_or(0).max(1) + 1) / 2 * 2;
+    let y = |count: i64| BOTTOM - (BOTTOM - TOP) * ratio(count, ceiling);
+    let slots = i64::try_from(starts.len()).unwrap_or(1);
+    let x = |slot: i64, part: f64| {
+        LEFT + (100.0 - LEFT) * (ratio(slot, slots) + part * ratio(1, slots))
+    };
+    let format = match interval {
+        Interval::Hour => "%H:00 UTC",
+        Interval::Day | Interval::Week => "%-d %b",
+        Interval::Month => "%b %Y",
+    };
+    html! {
+        svg.chart role="group" aria-label="Reports in each period, by sentiment" {
+            @for count in [0, ceiling / 2, ceiling] {
+                line x1=(at(LEFT)) x2="100%" y1=(at(y(count))) y2=(at(y(count))) {}
+                text x=(at(LEFT - 1.0)) y=(at(y(count))) dy="0.35em" text-anchor="end" { (count) }
+            }
+            @for (slot, start) in (0..).zip(starts) {
+                @let label = start.strftime(format);
+                @if slot == slots - 1 {
+                    text x="100%" y="99%" text-anchor="end" { (label) }
+                } @else if slot == 0 || slot == slots / 2 {
+                    text x=(at(x(slot, 0.15))) y="99%" { (label) }
+                }
+                @if let Some(period) = periods.iter().find(|period| period.start == *start) {
+                    @let counts = &period.sentiments;
+                    g role="img" {
+                        title { (label) ": " (counts.positive) " positive, " (counts.neutral) " neutral, " (counts.negative) " negative" }
+                        @for (series, below, count) in stack([counts.negative, counts.neutral, counts.positive, counts.unanalysed]) {
+                            rect class=(series) x=(at(x(slot, 0.15))) width=(at(x(0, 0.7) - LEFT))
+                                y=(at(y(below + count))) height=(at(BOTTOM - y(count))) {}
+                        }
+                    }
+                }
+            }
+        }
+    }
+}
+
+pub(super) fn percent(part: i64, whole: i64) -> String {
+    at(100.0 * ratio(part, whole))
+}
+
+/// Each series that has something, with the total below it and its own count.
+fn stack(counts: [i64; 4]) -> impl Iterator<Item = (&'static str, i64, i64)> {
+    let layers = SERIES.into_iter().zip(counts).filter(|&(_, count)| count > 0);
+    layers.scan(0, |total, (series, count)| {
+        Some((series, std::mem::replace(total, *total + count), count))
+    })
+}
+
+#[expect(clippy::cast_precision_loss, reason = "only for drawing")]
+fn ratio(part: i64, whole: i64) -> f64 {
+    part as f64 / whole.max(1) as f64
+}
+
+fn at(percent: f64) -> String {
+    format!("{percent:.2}%")
+}

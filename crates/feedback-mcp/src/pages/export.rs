@@ -1,0 +1,81 @@
+//! A search's matches as CSV, streamed so that their number does not matter.
+
+use std::sync::Arc;
+
+use axum::{
+    Extension,
+    body::Body,
+    extract::{RawQuery, State},
+    response::Response,
+};
+use futures::{StreamExt, stream};
+use identity::Caller;
+use serde_json::Value;
+use web::{Problem, csv_line};
+
+use crate::{
+    inbox::{Error, Inbox},
+    item::Item,
+    query::Filter,
+};
+
+/// Where each column is in an item's JSON. The last part is its heading.
+const COLUMNS: [&str; 22] = [
+    "/id",
+    "/created_at",
+    "/realm",
+    "/user",
+    "/user_name",
+    "/user_email",
+    "/organization",
+    "/client",
+    "/tool_name",
+    "/kind",
+    "/task_completed",
+    "/feedback",
+    "/context",
+    "/status",
+    "/note",
+    "/analysis_status",
+    "/analysis/sentiment",
+    "/analysis/confidence",
+    "/analysis/category",
+    "/analysis/summary",
+    "/analysis/key_themes",
+    "/analysis/suggested_improvements",
+];
+
+pub(super) async fn download(
+    State(inbox): State<Arc<Inbox>>,
+    Extension(caller): Extension<Caller>,
+    RawQuery(query): RawQuery,
+) -> Result<Response, Problem> {
+    let filter: Filter = web::read_form(query.unwrap_or_default().as_bytes())?;
+    let condition = filter.condition(&caller, &[], inbox.database.dialect())?;
+    // The state is the next page's cursor, until there is no next page. A failure breaks the download.
+    let pages = stream::try_unfold(Some(None), move |next: Option<Option<String>>| {
+        let (inbox, condition) = (Arc::clone(&inbox), condition.clone());
+        async move {
+            let Some(cursor) = next else { return Ok::<_, Error>(None) };
+            let page = inbox.search(condition, None, cursor.as_deref(), 100).await?;
+            Ok(Some((page.items.iter().flat_map(line).collect(), page.next_cursor.map(Some))))
+        }
+    });
+    let headings = csv_line(COLUMNS.map(|column| column.rsplit('/').next().unwrap_or_default()));
+    let start = stream::iter([Ok(["\u{feff}".as_bytes(), &headings].concat())]);
+    Ok(web::csv_download("feedback.csv", Body::from_stream(start.chain(pages))))
+}
+
+fn line(item: &Item) -> Vec<u8> {
+    let item = serde_json::to_value(item).unwrap_or_default();
+    csv_line(COLUMNS.map(|column| item.pointer(column).map(cell).unwrap_or_default()))
+}
+
+fn cell(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        Value::Array(items) => items.iter().map(cell).collect::<Vec<_>>().join("\n"),
+        other => other.to_string(),
+    }
+}

@@ -1,0 +1,84 @@
+use serde_json::json;
+use testkit::{Browser, Client, Era, Sandbox, assert_contains};
+
+use crate::{Desk, PROGRAM, item, send, settled};
+
+#[tokio::test]
+async fn alone_it_serves_the_dashboard_the_inbox_and_a_whole_export() {
+    let sandbox = Sandbox::new(&[]);
+    let process = sandbox.start(PROGRAM, &["--listen", "0", "--dev-user", "ann"]);
+    let (client, origin) = (
+        Client::new(&process.wait_for("is at").await, None, Era::Modern),
+        process.wait_for("pages are at").await,
+    );
+    let browser = Browser::new(&origin);
+    assert_contains(browser.get("/").await.ok(), "No feedback in this period");
+    for number in 0..120 {
+        send(&client, json!({ "feedback": format!("Report n{number}") })).await;
+    }
+    let id = send(
+        &client,
+        json!({ "feedback": "The export crashed,\n\"twice\".", "tool_name": "exporter" }),
+    )
+    .await;
+    settled(&client, &id).await;
+
+    for range in ["day", "month", "quarter", "year"] {
+        let overview = browser.get(&format!("/?range={range}")).await;
+        for part in ["<dd>121</dd>", "1 negative</title>", "/inbox?tool_name=exporter"] {
+            assert_contains(overview.ok(), part);
+        }
+    }
+    let found = browser.get("/inbox?query=crash&status=&sentiment=negative").await;
+    assert_eq!(found.ok().matches("<article").count(), 1);
+    assert_contains(browser.get("/inbox?since=soon").await.ok(), "not a clear date");
+
+    let triage = |origin: &str| {
+        let form = [("status", "resolved"), ("note", "Fixed.\r\nThanks.")];
+        browser
+            .http
+            .post(format!("{}inbox/{id}?query=crash", found.url.join("/").unwrap()))
+            .header("origin", origin)
+            .form(&form)
+    };
+    browser.send(triage("https://other.example")).await.refused(403);
+    assert_eq!(
+        browser.send(triage(origin.trim_end_matches('/'))).await.url.query(),
+        Some("query=crash")
+    );
+    let item = item(&client, &id).await;
+    assert_eq!([&item["status"], &item["note"]], ["resolved", "Fixed.\nThanks."]);
+
+    let export = browser.get("/export.csv").await;
+    assert_eq!(export.ok().matches("\r\n").count(), 122);
+    assert_contains(&export.html, "\"The export crashed,\n\"\"twice\"\".\"");
+    assert_eq!(browser.get("/export.csv?status=resolved").await.ok().matches("\r\n").count(), 2);
+}
+
+#[tokio::test]
+async fn with_users_own_tokens_the_pages_show_only_what_the_token_may_see() {
+    let desk = Desk::start(&[]).await;
+    let id = send(&desk.client(json!({})), json!({ "feedback": "Only mine." })).await;
+    let browser = Browser::new(&desk.url);
+    browser.get("/inbox").await.refused(401);
+    let token = |claims| desk.key.sign(&desk.issuer.claims(claims));
+    let url = |path: &str| desk.url.replace("/mcp", path);
+    for (subject, sees) in [("u1", true), ("u2", false)] {
+        for path in ["/inbox", "/export.csv"] {
+            let page = browser
+                .send(browser.http.get(url(path)).bearer_auth(token(json!({ "sub": subject }))))
+                .await;
+            assert_eq!(page.ok().contains("Only mine."), sees);
+        }
+    }
+    for (claims, status) in
+        [(json!({ "sub": "u2" }), 400), (json!({ "scope": "feedback:read" }), 403)]
+    {
+        let request = browser
+            .http
+            .post(url(&format!("/inbox/{id}")))
+            .bearer_auth(token(claims))
+            .form(&[("status", "dismissed")]);
+        browser.send(request).await.refused(status);
+    }
+}

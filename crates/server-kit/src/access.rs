@@ -1,0 +1,86 @@
+//! Who may come in, and by which names.
+
+use std::sync::Arc;
+
+use axum::http::{HeaderMap, HeaderValue, StatusCode, header, uri::Authority};
+use identity::{Caller, Issuer, KeySource, MAX_TOKEN_BYTES, TokenKind, Verifier};
+use url::Url;
+use wire::RpcError;
+
+const LOOPBACK_HOSTS: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
+
+/// How a server learns who is calling.
+#[derive(Clone)]
+pub enum Access {
+    Tokens {
+        verifier: Arc<Verifier>,
+        /// Behind a gateway, for the tokens that it mints from a console cookie.
+        people: Option<Arc<Verifier>>,
+        /// Where clients get tokens.
+        authorization_server: String,
+        /// The server's public origin, when it is known to differ from the `Host` of requests.
+        origin: Option<String>,
+    },
+    /// Everyone is this person.
+    Development(Caller),
+}
+
+impl Access {
+    /// Takes only the tokens that the gateway at `url` mints for `namespace`.
+    pub fn behind_gateway(url: &Url, namespace: &str) -> anyhow::Result<Self> {
+        let verifier = |kind| {
+            let issuer = Issuer::gateway(kind, KeySource::Gateway(url.clone()))?;
+            anyhow::Ok(Arc::new(Verifier::start(vec![issuer], MAX_TOKEN_BYTES)))
+        };
+        Ok(Self::Tokens {
+            verifier: verifier(TokenKind::Server(namespace))?,
+            people: Some(verifier(TokenKind::Person(namespace))?),
+            authorization_server: url.origin().ascii_serialization(),
+            origin: None,
+        })
+    }
+
+    pub(crate) fn is_ready(&self) -> bool {
+        match self {
+            Self::Tokens { verifier, .. } => verifier.has_keys(),
+            Self::Development(_) => true,
+        }
+    }
+}
+
+/// What the MCP endpoint and the pages both check first.
+#[derive(Clone)]
+pub(crate) struct Door {
+    pub(crate) access: Access,
+    /// In addition to loopback.
+    pub(crate) allowed_hosts: Vec<String>,
+}
+
+impl Door {
+    /// Where the request was sent, unless a web page has tricked a browser into sending it.
+    pub(crate) fn own_origin(&self, headers: &HeaderMap) -> Result<String, RpcError> {
+        let forbidden = |message: String| RpcError::http(StatusCode::FORBIDDEN, message);
+        let host = headers.get(header::HOST).map(HeaderValue::as_bytes);
+        let host = host.and_then(|host| Authority::try_from(host).ok());
+        let host = host.ok_or_else(|| forbidden("The request needs a `Host` header.".into()))?;
+
+        let mut allowed = self.allowed_hosts.iter().map(String::as_str).chain(LOOPBACK_HOSTS);
+        if !allowed.any(|name| name.eq_ignore_ascii_case(host.host()) || host == name) {
+            let name = host.host();
+            tracing::warn!(
+                "refused a request for another host; if it is ours, pass `--allowed-host {name}`"
+            );
+            return Err(forbidden(format!(
+                "This server needs `--allowed-host {name}` to answer here."
+            )));
+        }
+        let own = match &self.access {
+            Access::Tokens { origin: Some(origin), .. } => origin.clone(),
+            _ => format!("http://{host}"),
+        };
+        if headers.get(header::ORIGIN).is_some_and(|origin| *origin != own) {
+            return Err(forbidden("Pages from other origins may not call this server.".into()));
+        }
+        Ok(own)
+    }
+}

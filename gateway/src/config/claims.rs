@@ -1,0 +1,52 @@
+//! The keys that `[[issuers]]` and `[sign_in]` share: how claims become a person.
+
+use std::collections::BTreeMap;
+
+use anyhow::ensure;
+use identity::{ClaimRules, Provider};
+use serde::Deserialize;
+
+use super::List;
+
+/// Serde cannot both flatten a struct and refuse unknown keys, so each table repeats these.
+pub(super) struct Mapping {
+    pub(super) provider: Option<Provider>,
+    pub(super) claims: ClaimPaths,
+    pub(super) scope_prefix: Option<String>,
+    pub(super) org: Option<String>,
+    pub(super) scopes: Vec<String>,
+    pub(super) scopes_by_role: BTreeMap<String, Vec<String>>,
+    pub(super) forward_claims: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct ClaimPaths {
+    subject: List<String>,
+    name: List<String>,
+    email: List<String>,
+    org: List<String>,
+    pub(super) scopes: List<String>,
+    roles: List<String>,
+}
+
+impl Mapping {
+    pub(super) fn rules(self) -> anyhow::Result<ClaimRules> {
+        ensure!(self.org.as_deref() != Some(""), "`org` is empty; name one, or remove the key");
+        let usual = ClaimRules::new(self.provider);
+        let or = |given: List<String>, usual| if given.is_empty() { usual } else { given.to_vec() };
+        Ok(ClaimRules {
+            subject: or(self.claims.subject, usual.subject),
+            name: or(self.claims.name, usual.name),
+            email: or(self.claims.email, usual.email),
+            org: or(self.claims.org, usual.org),
+            scopes: or(self.claims.scopes, usual.scopes),
+            roles: or(self.claims.roles, usual.roles),
+            scope_prefix: self.scope_prefix,
+            fixed_org: self.org,
+            scopes_for_everyone: self.scopes,
+            scopes_by_role: self.scopes_by_role,
+            forward: self.forward_claims,
+        })
+    }
+}

@@ -1,0 +1,197 @@
+//! `[sign_in]`.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, ensure};
+use identity::{ClaimRules, Claims, EVERY_NAMESPACE, Profile, Provider};
+use serde::Deserialize;
+
+use super::{
+    List, checked_table,
+    claims::{ClaimPaths, Mapping},
+};
+use crate::secret::Secret;
+
+/// The gateway sets these for each sign-in.
+const OWN_PARAMETERS: [&str; 8] = [
+    "client_id",
+    "code_challenge",
+    "code_challenge_method",
+    "nonce",
+    "redirect_uri",
+    "response_mode",
+    "response_type",
+    "state",
+];
+
+#[derive(Clone, Debug)]
+pub(crate) struct SignInConfig {
+    pub(crate) issuer: String,
+    pub(crate) client_id: String,
+    pub(crate) client_secret: Option<Secret>,
+    pub(crate) provider: Option<Provider>,
+    /// For the authorization request, over the gateway's own choices.
+    pub(crate) parameters: BTreeMap<String, String>,
+    pub(crate) rules: ClaimRules,
+    pub(crate) allow: Allow,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Allow {
+    domains: List<String>,
+    pub(crate) groups: List<String>,
+    subjects: List<String>,
+    groups_claim: List<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Fields {
+    issuer: String,
+    client_id: String,
+    client_secret: Option<String>,
+    allow: Allow,
+    parameters: BTreeMap<String, String>,
+    provider: Option<Provider>,
+    claims: ClaimPaths,
+    scope_prefix: Option<String>,
+    org: Option<String>,
+    scopes: Option<Vec<String>>,
+    scopes_by_role: BTreeMap<String, Vec<String>>,
+    forward_claims: Vec<String>,
+}
+
+impl<'de> Deserialize<'de> for SignInConfig {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        checked_table(deserializer, Self::check)
+    }
+}
+
+impl SignInConfig {
+    fn check(fields: Fields) -> anyhow::Result<Self> {
+        let Fields { issuer, client_id, client_secret, allow, parameters, .. } = fields;
+        let Fields {
+            provider,
+            claims,
+            scope_prefix,
+            org,
+            scopes,
+            scopes_by_role,
+            forward_claims,
+            ..
+        } = fields;
+        service::parse_http_url(&issuer).context("set `issuer` to your provider's issuer URL")?;
+        ensure!(
+            !client_id.is_empty(),
+            "set `client_id` to the id that the provider gave Countersign"
+        );
+        ensure!(
+            !(allow.domains.is_empty() && allow.groups.is_empty() && allow.subjects.is_empty()),
+            r#"say who may sign in, such as `allow = {{ domains = ["example.org"] }}`, or with `groups` or `subjects`"#
+        );
+        ensure!(
+            !allow.domains.iter().any(|domain| domain.contains('*')),
+            "`allow.domains` takes no patterns; list each domain"
+        );
+        let own = parameters.keys().find(|name| OWN_PARAMETERS.contains(&name.as_str()));
+        ensure!(
+            own.is_none(),
+            "the gateway sets the parameter `{}` itself; remove it",
+            own.map_or("", |name| name)
+        );
+
+        let grants_nothing = scopes_by_role.is_empty() && claims.scopes.is_empty();
+        let scopes = scopes.unwrap_or_else(|| {
+            grants_nothing.then(|| EVERY_NAMESPACE.to_owned()).into_iter().collect()
+        });
+        let rules =
+            Mapping { provider, claims, scope_prefix, org, scopes, scopes_by_role, forward_claims }
+                .rules()?;
+        let client_secret = client_secret.as_deref().map(Secret::from);
+        Ok(Self { issuer, client_id, client_secret, provider, parameters, rules, allow })
+    }
+
+    /// The person that `claims` describe, or why they may not come in.
+    pub(crate) fn admit(&self, claims: &Claims) -> Result<Profile, String> {
+        let profile =
+            self.rules.profile(&self.issuer, claims).map_err(|error| error.to_string())?;
+        let Allow { domains, groups, subjects, groups_claim } = &self.allow;
+
+        let usual = ["groups".to_owned(), "cognito:groups".to_owned()];
+        let held =
+            identity::names_in(claims, if groups_claim.is_empty() { &usual } else { groups_claim });
+        let email = claims.get("email").and_then(|email| email.as_str()?.rsplit_once('@'));
+        let in_domain = email.is_some_and(|(_, own)| {
+            domains.iter().any(|domain| domain.trim_start_matches('@').eq_ignore_ascii_case(own))
+        });
+        // Anyone can type an address into a profile. The second claim is Entra's way to vouch.
+        let verified = ["email_verified", "xms_edov"]
+            .into_iter()
+            .any(|name| claims.get(name).is_some_and(|flag| flag == true || flag == "true"));
+
+        if subjects.contains(&profile.subject)
+            || groups.iter().any(|group| held.contains(group))
+            || (in_domain && verified)
+        {
+            Ok(Profile { client_id: None, ..profile })
+        } else if in_domain {
+            Err("The provider has not verified your email address. Verify it there, and sign in again.".into())
+        } else {
+            Err(format!(
+                "Your account, with the subject `{}`, is not on the list of who may sign in. Ask the operator to add it.",
+                profile.subject
+            ))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::config::Config;
+
+    fn admit(rest: &str, mut claims: serde_json::Value) -> Result<Vec<String>, String> {
+        let text = format!("[sign_in]\nissuer = 'https://idp'\nclient_id = 'c'\n{rest}");
+        claims.as_object_mut().unwrap().entry("sub").or_insert("u".into());
+        let profile = Config::from_text(&text)
+            .unwrap()
+            .sign_in
+            .unwrap()
+            .admit(claims.as_object().unwrap())?;
+        Ok(profile.scopes.into_iter().collect())
+    }
+
+    #[test]
+    fn only_the_listed_come_in() {
+        let allow =
+            "allow = { domains = '@Example.org', groups = 'staff', subjects = ['7', 'service:x'] }";
+        for (claims, admitted) in [
+            (json!({ "email": "a@example.ORG", "email_verified": true }), true),
+            (json!({ "email": "a@example.org", "email_verified": "true" }), true),
+            (json!({ "email": "a@example.org", "email_verified": false }), false),
+            (json!({ "email": "a@example.org" }), false),
+            (json!({ "email": "a@example.org@other.org", "email_verified": true }), false),
+            (json!({ "email": "a@not-example.org", "email_verified": true }), false),
+            (json!({ "email": "a@sub.example.org", "email_verified": true }), false),
+            (json!({ "groups": ["x", "staff"] }), true),
+            (json!({ "groups": "no staff" }), false),
+            (json!({ "sub": "7" }), true),
+            (json!({ "sub": "service:x" }), false),
+        ] {
+            assert_eq!(admit(allow, claims.clone()).is_ok(), admitted, "{claims}");
+        }
+    }
+
+    #[test]
+    fn people_get_every_namespace_only_when_nothing_says_otherwise() {
+        let scopes = |rest| admit(&format!("allow.subjects = 'u'\n{rest}"), json!({})).unwrap();
+        assert_eq!(scopes(""), ["*"]);
+        assert_eq!(scopes("scopes = ['wiki']"), ["wiki"]);
+        for rest in ["scopes = []", "scopes_by_role.editor = ['wiki']", "claims.scopes = 'grants'"]
+        {
+            assert!(scopes(rest).is_empty(), "{rest}");
+        }
+    }
+}

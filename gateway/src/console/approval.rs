@@ -1,0 +1,151 @@
+//! The page on which a person decides one call.
+
+use approval::State;
+use axum::{extract::Path, http::StatusCode, response::Redirect};
+use identity::{LOCAL_REALM, Profile};
+use maud::{Markup, html};
+use serde::Deserialize;
+use web::{Problem, reveal, time};
+
+use super::{Posted, Visitor, approvals::state_badge, arguments};
+use crate::{approvals::Approval, audit::Outcome};
+
+const MAX_REASON: usize = 2000;
+
+#[derive(Deserialize)]
+pub(super) struct Verdict {
+    decision: Choice,
+    reason: Option<String>,
+}
+
+#[derive(PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Choice {
+    Approve,
+    Deny,
+}
+
+pub(super) async fn show(Path(id): Path<String>, visitor: Visitor) -> Result<Markup, Problem> {
+    let approval = find(&visitor, &id).await?;
+    let arguments = visitor.gateway.approvals.arguments(&id).await?;
+    let content = html! {
+        .stack.narrow {
+            hgroup {
+                h1 { "Run " code { (approval.tool) } "?" }
+                @if let Some(description) = describe_tool(&visitor, &approval.tool) { p { (description) } }
+            }
+            .card { (facts(&approval)) }
+            section.card { h2 { "Arguments" } (arguments::show(arguments.as_deref())) }
+            section #live.card aria-live="polite" { (decision(&visitor, &approval)) }
+        }
+    };
+    Ok(visitor.page(&approval.tool, &content))
+}
+
+pub(super) async fn decide(
+    Path(id): Path<String>,
+    Posted(visitor, verdict): Posted<Verdict>,
+) -> Result<Redirect, Problem> {
+    let approval = find(&visitor, &id).await?;
+    let (person, approve, reason) =
+        (&visitor.person, verdict.decision == Choice::Approve, verdict.reason.as_deref());
+    let back = |problem: Problem| problem.with_way_on("Back to the approval", approval.path());
+    let mut entry = visitor.audit(if approve { "approval/approve" } else { "approval/deny" });
+    entry.target(None, &approval.tool);
+    entry.approval(&id);
+    if !(if approve { approval.may_approve(person) } else { approval.may_deny(person) }) {
+        entry.end(Outcome::Denied, Some("not theirs to decide"));
+        return Err(back(Problem::forbidden(format!(
+            "This call is for {} to decide.",
+            approval.approvers()
+        ))));
+    }
+    if reason.is_some_and(|reason| reason.chars().count() > MAX_REASON) {
+        return Err(back(Problem::bad_input(format!(
+            "Go back and shorten the reason to {MAX_REASON} characters."
+        ))));
+    }
+    if visitor.gateway.approvals.decide(&approval, person, approve, reason).await? {
+        entry.end(Outcome::Ok, reason);
+        return Ok(Redirect::to(&approval.path()));
+    }
+    // A double click has got what it asked for.
+    let current = find(&visitor, &id).await?.standing;
+    if current.decided_by.as_ref() == Some(&person.subject)
+        && (current.state == State::Denied) != approve
+    {
+        return Ok(Redirect::to(&approval.path()));
+    }
+    let advice = "It had already been decided, or had expired, so your choice changed nothing.";
+    Err(back(Problem::new(StatusCode::CONFLICT, "This approval is closed", advice)))
+}
+
+async fn find(visitor: &Visitor, id: &str) -> Result<Approval, Problem> {
+    let approval = visitor.gateway.approvals.get(id).await?;
+    approval
+        .filter(|approval| approval.is_visible_to(&visitor.person))
+        .ok_or_else(Problem::not_found)
+}
+
+fn describe_tool(visitor: &Visitor, tool: &str) -> Option<String> {
+    let (namespace, local) = tool.split_once('_')?;
+    visitor.live.upstream(namespace)?.catalog()?.tools.get(local)?.summary()
+}
+
+fn facts(approval: &Approval) -> Markup {
+    let Profile { realm, subject, org, .. } = &approval.caller;
+    html! {
+        dl.facts {
+            dt { "Asked by" }
+            dd {
+                strong { (reveal(approval.caller.display_name())) } " "
+                small {
+                    @if approval.caller.display_name() != subject { (reveal(subject)) }
+                    @if let Some(org) = org { " of " bdi { (org) } }
+                    @if realm != LOCAL_REALM { " at " (realm) }
+                }
+            }
+            @if approval.owner != *subject { dt { "Owner" } dd { (reveal(&approval.owner)) } }
+            dt { "Through" }
+            dd { (reveal(approval.client.as_deref().unwrap_or("A client that gave no name"))) }
+            dt { "Asked at" }
+            dd { (time(approval.created_at)) }
+            dt { "Rule" }
+            dd { (approval.rule) @if let Some(reason) = &approval.terms.reason { ": " (reason) } }
+        }
+    }
+}
+
+fn decision(visitor: &Visitor, approval: &Approval) -> Markup {
+    let (standing, may_approve) = (&approval.standing, approval.may_approve(&visitor.person));
+    html! {
+        .spread { h2 { "Decision" } (state_badge(standing.state)) }
+        @if let (Some(decider), Some(at)) = (&approval.decider, standing.decided_at) {
+            p { (if standing.state == State::Denied { "Denied by " } else { "Approved by " }) strong { bdi { (decider.name) } } ", " (time(at)) }
+        }
+        @if let Some(reason) = &standing.reason { p.notice.prose { (reason) } }
+        p.muted {
+            @match standing.state {
+                State::Pending => {
+                    @if !may_approve { "It needs the approval of " bdi { (approval.approvers()) } ". " }
+                    "If approved, it runs once, with exactly these arguments. It expires at " (time(standing.deadline)) "."
+                }
+                State::Approved => { "It runs when the agent next asks for it, until " (time(standing.deadline)) ". Go back and tell the agent to go on." }
+                State::Running => "It is running.",
+                State::Completed => "It ran once, and the result is with the agent.",
+                State::OutcomeUnknown => "It was sent, but no answer was kept. It will not run again; check whether it took effect.",
+                State::Denied | State::Expired | State::Cancelled => "Nothing was run.",
+            }
+        }
+        @if standing.state == State::Pending && approval.may_deny(&visitor.person) {
+            form.stack method="post" action=(approval.path()) {
+                (visitor.frame.csrf_field())
+                label { "Reason (optional; the agent is told it if you deny)" textarea #reason name="reason" rows="2" maxlength=(MAX_REASON) {} }
+                .actions {
+                    @if may_approve { button.primary name="decision" value="approve" { "Approve" } }
+                    button.danger name="decision" value="deny" { "Deny" }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,47 @@
+//! A call's arguments, whole and with nothing hidden.
+
+use maud::{Markup, html};
+use serde_json::value::RawValue;
+use web::reveal;
+use wire::{RawObject, raw_str};
+
+pub(super) fn show(arguments: Option<&RawValue>) -> Markup {
+    let Some(arguments) = arguments else { return html! { p.muted { "None." } } };
+    let mut hides_something = false;
+    let tree = value(arguments, &mut hides_something);
+    html! {
+        @if hides_something {
+            p.notice.waiting { "Some characters here would be invisible. They are shown by their codes, in red." }
+        }
+        .json { (tree) }
+        details { summary { "The exact JSON" } pre { (reveal(arguments.get())) } }
+    }
+}
+
+/// Numbers, and anything that cannot be decoded, are shown as they were written.
+fn value(json: &RawValue, hides_something: &mut bool) -> Markup {
+    let object = RawObject::parse(json.get()).filter(|object| !object.is_empty());
+    let items =
+        serde_json::from_str::<Vec<&RawValue>>(json.get()).ok().filter(|items| !items.is_empty());
+    html! {
+        @if let Some(object) = object {
+            dl.facts {
+                @for (key, entry) in object.entries() {
+                    dt { (text(key, hides_something)) }
+                    dd { (value(entry, hides_something)) }
+                }
+            }
+        } @else if let Some(items) = items {
+            ol { @for item in items { li { (value(item, hides_something)) } } }
+        } @else if let Some(string) = raw_str(json).filter(|string| !string.is_empty()) {
+            span.text { (text(&string, hides_something)) }
+        } @else {
+            span.literal { (text(json.get(), hides_something)) }
+        }
+    }
+}
+
+fn text(text: &str, hides_something: &mut bool) -> Markup {
+    *hides_something |= web::has_invisible(text);
+    reveal(text)
+}

@@ -1,0 +1,159 @@
+//! Service credentials, which admins create and their owners can revoke.
+
+use std::time::Duration;
+
+use axum::{http::StatusCode, response::Redirect};
+use identity::{Profile, Reach};
+use maud::{Markup, html};
+use serde::Deserialize;
+use web::{
+    Problem, time,
+    widgets::{empty, heading, text_field},
+};
+
+use super::{
+    Posted, Visitor,
+    clients::{Chosen, revoke_button, scope_tags},
+};
+use crate::{Credential, CredentialError, NewCredential, audit::Outcome};
+
+const PATH: &str = "/console/credentials";
+
+#[derive(Default, Deserialize)]
+pub(super) struct Draft {
+    name: Option<String>,
+    scopes: Option<String>,
+    owner: Option<String>,
+    days: Option<String>,
+}
+
+pub(super) async fn list(visitor: Visitor) -> Result<Markup, Problem> {
+    page(&visitor, &Draft::default(), &html! {}).await
+}
+
+pub(super) async fn create(
+    Posted(visitor, draft): Posted<Draft>,
+) -> Result<(StatusCode, Markup), Problem> {
+    if visitor.person.reach() == Reach::Own {
+        return Err(Problem::forbidden("Only an admin can create a service credential."));
+    }
+    match mint(&visitor, &draft).await {
+        Ok(token) => {
+            let shown = html! {
+                section.card role="status" {
+                    h2 { "Copy the token now" }
+                    p.muted { "It is not stored, and will not be shown again. Send it as " code { "Authorization: Bearer …" } "." }
+                    pre { code #token { (token) } }
+                    .actions { button.primary data-copy="token" hidden { "Copy" } }
+                }
+            };
+            Ok((StatusCode::CREATED, page(&visitor, &Draft::default(), &shown).await?))
+        }
+        Err(CredentialError::Refused(advice)) => {
+            let notice = html! { p.notice.bad role="alert" { (advice.replace('`', "\"")) } };
+            Ok((StatusCode::BAD_REQUEST, page(&visitor, &draft, &notice).await?))
+        }
+        Err(CredentialError::Failed(cause)) => Err(Problem::internal(cause)),
+    }
+}
+
+pub(super) async fn revoke(
+    Posted(visitor, Chosen { id }): Posted<Chosen>,
+) -> Result<Redirect, Problem> {
+    let people = &visitor.gateway.people;
+    if let Some(credential) =
+        people.credentials(&visitor.person).await?.iter().find(|credential| credential.id == id)
+    {
+        people.revoke_credential(&visitor.person, &id).await?;
+        visitor.gateway.apply_revocations().await;
+        visitor.audit("console/revoke_credential").end(Outcome::Ok, Some(&credential.name));
+    }
+    Ok(Redirect::to(PATH))
+}
+
+/// An admin hands out only what they hold, within their own organization.
+async fn mint(visitor: &Visitor, draft: &Draft) -> Result<String, CredentialError> {
+    let admin = &visitor.person;
+    let days = draft.days.as_deref().and_then(|days| days.parse::<u16>().ok());
+    let new = NewCredential {
+        name: draft.name.clone().unwrap_or_default(),
+        owner: Profile {
+            subject: draft.owner.clone().unwrap_or(admin.subject.clone()),
+            ..admin.clone()
+        },
+        scopes: identity::split_scopes(draft.scopes.as_deref().unwrap_or_default()).collect(),
+        lifetime: Duration::from_hours(24 * u64::from(days.unwrap_or_default())),
+    };
+    for scope in &new.scopes {
+        let namespace = scope.strip_suffix(":read").unwrap_or(scope);
+        if visitor.live.upstream(namespace).is_none()
+            || !admin.may_use(namespace, namespace != scope)
+        {
+            let advice = format!(
+                "You cannot give the scope `{scope:.40}`. Yours are: {}.",
+                own_scopes(visitor)
+            );
+            return Err(CredentialError::Refused(advice));
+        }
+    }
+    let detail = format!(
+        "{}, owned by {}: {}",
+        new.name,
+        new.owner.subject,
+        identity::join_scopes(&new.scopes)
+    );
+    let token = visitor.gateway.people.create_credential(new).await?;
+    visitor.audit("console/create_credential").end(Outcome::Ok, Some(&detail));
+    Ok(token)
+}
+
+fn own_scopes(visitor: &Visitor) -> String {
+    identity::join_scopes(
+        &visitor
+            .live
+            .namespaces()
+            .iter()
+            .filter_map(|name| visitor.person.scope_for(name))
+            .collect(),
+    )
+}
+
+async fn page(visitor: &Visitor, draft: &Draft, notice: &Markup) -> Result<Markup, Problem> {
+    let credentials = visitor.gateway.people.credentials(&visitor.person).await?;
+    let is_admin = visitor.person.reach() != Reach::Own;
+    let content = html! {
+        (heading("Service credentials", "Tokens for callers that cannot sign in, such as n8n. The owner decides their approvals."))
+        (notice)
+        @if is_admin {
+            form.card.fields method="post" action=(PATH) {
+                (visitor.frame.csrf_field())
+                (text_field("Name", "name", draft.name.as_deref(), "n8n"))
+                (text_field("Scopes", "scopes", draft.scopes.as_deref(), &own_scopes(visitor)))
+                (text_field("Owner's subject", "owner", draft.owner.as_deref().or(Some(&visitor.person.subject)), ""))
+                (text_field("Days", "days", draft.days.as_deref().or(Some("90")), ""))
+                button.primary { "Create" }
+            }
+        }
+        @if credentials.is_empty() {
+            (empty("There are none", if is_admin { "Create one for each workflow, with the fewest scopes that it needs." } else { "An admin can create one with you as its owner." }))
+        } @else {
+            table {
+                thead { tr { th { "Name" } th { "Owner" } th { "Scopes" } th { "Ends" } th { span.unseen { "Actions" } } } }
+                tbody { @for credential in &credentials { (row(visitor, credential)) } }
+            }
+        }
+    };
+    Ok(visitor.page("Credentials", &content))
+}
+
+fn row(visitor: &Visitor, credential: &Credential) -> Markup {
+    html! {
+        tr {
+            td { strong { (credential.name) } small { bdi { (credential.org) } } }
+            td data-label="Owner" { bdi { (credential.owner) } }
+            td { (scope_tags(credential.scopes.split(' '))) }
+            td data-label="Ends" { (time(credential.expires.as_millisecond())) }
+            td.end { (revoke_button(visitor, "/console/credentials/revoke", &credential.id, &credential.name)) }
+        }
+    }
+}

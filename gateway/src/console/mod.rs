@@ -1,0 +1,52 @@
+//! The pages that people use, behind a cookie that no token can obtain.
+
+mod approval;
+mod approvals;
+mod arguments;
+mod audit;
+mod clients;
+mod cookies;
+mod credentials;
+mod proxy;
+mod servers;
+mod sign_in;
+mod visitor;
+
+use std::sync::Arc;
+
+use axum::{
+    Router, middleware,
+    response::{Redirect, Response},
+    routing::{any, get, post},
+};
+pub(crate) use sign_in::CALLBACK_PATH;
+pub(crate) use visitor::{Posted, Visitor};
+use web::Frame;
+
+use crate::{Gateway, oauth};
+
+const ROOT: &str = "/console";
+
+pub(crate) fn router() -> Router<Arc<Gateway>> {
+    Router::new()
+        .route("/", get(Redirect::to(ROOT)))
+        .route("/console", get(approvals::list))
+        .route("/console/", get(approvals::list))
+        .route("/console/sign-in", get(sign_in::page))
+        .route("/console/sign-in/link", get(sign_in::by_link))
+        .route(CALLBACK_PATH, get(sign_in::callback))
+        .route("/console/sign-out", post(sign_in::sign_out))
+        .route("/console/approvals", get(approvals::list))
+        .route("/console/approvals/{id}", get(approval::show).post(approval::decide))
+        .route("/console/audit", get(audit::list))
+        .route("/console/servers", get(servers::list))
+        .route("/console/clients", get(clients::list).post(clients::revoke))
+        .route("/console/credentials", get(credentials::list).post(credentials::create))
+        .route("/console/credentials/revoke", post(credentials::revoke))
+        .route("/console/{*rest}", any(proxy::forward))
+        .nest(ROOT, web::assets())
+        .merge(oauth::pages())
+        .route_layer(middleware::map_response(async |response: Response| {
+            web::finish(&Frame::bare(ROOT), response)
+        }))
+}

@@ -1,0 +1,119 @@
+//! A trusted server's own pages, under `/console/<namespace>/`.
+
+use axum::{
+    body::Body,
+    http::{HeaderMap, HeaderName, Method, Request, StatusCode, Uri, header},
+    response::{IntoResponse, Redirect, Response},
+};
+use http_body_util::Full;
+use percent_encoding::percent_decode_str;
+use web::{Frame, Problem};
+
+use super::{ROOT, Visitor};
+use crate::{Person, audit::Outcome, upstream::Fault};
+
+/// Only these pass, so no cookie does, in either direction.
+const TO_SERVER: [&str; 5] =
+    ["accept", "accept-language", "content-type", "last-event-id", "user-agent"];
+const TO_BROWSER: [&str; 6] = [
+    "cache-control",
+    "content-disposition",
+    "content-type",
+    "location",
+    "retry-after",
+    "x-accel-buffering",
+];
+
+pub(super) async fn forward(
+    method: Method,
+    uri: Uri,
+    headers: HeaderMap,
+    visitor: Visitor,
+    body: Body,
+) -> Result<Response, Problem> {
+    let namespace = uri.path().split('/').nth(2).unwrap_or_default();
+    let upstream = visitor.live.upstream(namespace).ok_or_else(Problem::not_found)?;
+    let prefix = format!("{ROOT}/{namespace}");
+    let path = uri
+        .path_and_query()
+        .and_then(|whole| whole.as_str().strip_prefix(&prefix))
+        .unwrap_or_default();
+    if !path.starts_with('/') {
+        return Ok(Redirect::to(&format!("{prefix}/{path}")).into_response());
+    }
+    if percent_decode_str(uri.path())
+        .decode_utf8_lossy()
+        .split(['/', '\\'])
+        .any(|segment| segment.starts_with("..") || segment == ".")
+    {
+        return Err(Problem::not_found());
+    }
+
+    let (reads, mut entry) =
+        (method == Method::GET || method == Method::HEAD, visitor.audit("console/write"));
+    entry.target(Some(&upstream.namespace), &format!("{method} {}", uri.path()));
+    let body = if reads { bytes::Bytes::new() } else { visitor.read_post(&headers, body).await? };
+    if !visitor.person.may_use(namespace, reads) {
+        entry.method(if reads { "console/read" } else { "console/write" });
+        entry.end(Outcome::NoScope, None);
+        return Err(Problem::forbidden(format!(
+            "This needs the scope `{namespace}`. The operator can grant it."
+        )));
+    }
+    if !reads {
+        let admitted = visitor.live.rate_limits.admit_caller(&Person::named(&visitor.person));
+        admitted.map_err(|too_fast| {
+            Problem::new(StatusCode::TOO_MANY_REQUESTS, "Too fast", too_fast.message)
+        })?;
+        entry.end(Outcome::Cancelled, None);
+    }
+
+    let mut request = Request::new(Full::new(body));
+    *request.method_mut() = method;
+    *request.headers_mut() = only(&TO_SERVER, &headers);
+    let frame = Frame { prefix, ..visitor.frame.clone() };
+    let own = [
+        (web::PREFIX_HEADER, frame.prefix.parse().ok()),
+        (web::CSRF_HEADER, frame.csrf.as_ref().and_then(|token| token.parse().ok())),
+        (web::FRAME_HEADER, frame.to_header()),
+        (wire::REQUEST_ID_HEADER, Some(entry.request_id.clone())),
+    ];
+    request.headers_mut().extend(
+        own.into_iter().filter_map(|(name, value)| Some((HeaderName::from_static(name), value?))),
+    );
+
+    let outcome = upstream.page(&visitor.person, path, request).await;
+    match &outcome {
+        _ if reads => {}
+        Ok(response) if response.status().as_u16() < 400 => entry.end(Outcome::Ok, None),
+        Ok(response) => entry.end(Outcome::Error, Some(response.status().as_str())),
+        Err(fault) => entry.end(fault.outcome(), Some(&fault.to_string())),
+    }
+    let (parts, body) = outcome
+        .map_err(|fault| match fault {
+            Fault::Rejected(_) => Problem::not_found(),
+            _ => Problem::new(
+                StatusCode::BAD_GATEWAY,
+                "The server is not answering",
+                fault.advice(namespace, entry.id()),
+            ),
+        })?
+        .into_parts();
+    let mut headers = only(&TO_BROWSER, &parts.headers);
+    // What one person is shown must not be kept where another could get it.
+    if let Some(caching) = headers.remove(header::CACHE_CONTROL) {
+        let private = format!(
+            "private, {}",
+            caching.to_str().unwrap_or("no-store").replace("public", "private")
+        );
+        headers.extend(private.parse().ok().map(|value| (header::CACHE_CONTROL, value)));
+    }
+    Ok((parts.status, headers, body).into_response())
+}
+
+fn only(names: &[&'static str], headers: &HeaderMap) -> HeaderMap {
+    names
+        .iter()
+        .filter_map(|&name| Some((HeaderName::from_static(name), headers.get(name)?.clone())))
+        .collect()
+}

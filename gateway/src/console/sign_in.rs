@@ -1,0 +1,185 @@
+//! Signing in, at the provider or by a link, and signing out.
+
+use std::sync::Arc;
+
+use axum::{
+    extract::{RawQuery, State},
+    http::{HeaderMap, Method, StatusCode, request::Parts},
+    response::{AppendHeaders, IntoResponse, Redirect, Response},
+};
+use identity::Profile;
+use maud::html;
+use serde::{Deserialize, de::IgnoredAny};
+use web::{Frame, Problem};
+
+use super::{Posted, ROOT, cookies::Cookie};
+use crate::{
+    Gateway,
+    audit::{Entry, Outcome},
+    live::Live,
+    people::{LoginError, ProviderError, SignedIn},
+    secret::Secret,
+};
+
+const PATH: &str = "/console/sign-in";
+pub(crate) const CALLBACK_PATH: &str = "/console/sign-in/callback";
+const METHOD: &str = "console/sign_in";
+
+#[derive(Deserialize)]
+struct Arrival {
+    code: Option<String>,
+    state: Option<String>,
+    iss: Option<String>,
+    error: Option<String>,
+}
+
+/// Sends a stranger to sign in, and remembers what they came for.
+pub(super) fn require(live: &Live, parts: &Parts) -> Response {
+    // A page's background requests must not replace the page that the person wanted.
+    let is_page = parts.headers.get("sec-fetch-dest").is_none_or(|kind| kind == "document");
+    let wanted = parts
+        .uri
+        .path_and_query()
+        .filter(|_| is_page)
+        .map(|path| Cookie::Return.set(live, path.as_str()));
+    (AppendHeaders(wanted), Redirect::to(PATH)).into_response()
+}
+
+pub(super) async fn page(State(gateway): State<Arc<Gateway>>) -> Result<Response, Problem> {
+    let live = gateway.live();
+    let Some(provider) = &live.provider else {
+        let content = html! {
+            h1 { "Sign in with a link" }
+            p { "No identity provider is set up, so the operator makes a one-time link for you, where Countersign runs:" }
+            pre { code #command { "countersign login-link --sub your-name" } }
+            p { "Open that link in this browser, and you will go on from where you were." }
+            .actions { button data-copy="command" hidden { "Copy the command" } }
+        };
+        return Ok(Frame::bare(ROOT).dialog("Sign in", &content).into_response());
+    };
+    let attempt = Secret::generate();
+    let url = provider
+        .authorization_url(&callback_url(&live), &attempt)
+        .await
+        .map_err(|cause| provider_fault(&cause))?;
+    Ok(([Cookie::Attempt.set(&live, attempt.expose())], Redirect::to(url.as_str())).into_response())
+}
+
+pub(super) async fn callback(
+    State(gateway): State<Arc<Gateway>>,
+    RawQuery(query): RawQuery,
+    headers: HeaderMap,
+) -> Result<Response, Problem> {
+    let (live, sent) =
+        (gateway.live(), web::read_form::<Arrival>(query.unwrap_or_default().as_bytes())?);
+    let provider = live.provider.as_ref().ok_or_else(Problem::not_found)?;
+    let attempt =
+        Cookie::Attempt.read(&live, &headers).as_deref().map(Secret::from).filter(|attempt| {
+            sent.state.is_some_and(|state| attempt.derive("state").is(&state))
+                && sent.iss.is_none_or(|iss| iss == provider.config.issuer)
+        });
+    let attempt = attempt.ok_or_else(|| {
+        refused("This sign-in was not started in this browser, or took too long.")
+            .with_way_on("Sign in again", format!("{}{PATH}", live.public_url))
+    })?;
+    let code = sent.code.ok_or_else(|| {
+        refused(format!("The provider answered `{:.60}`.", sent.error.unwrap_or_default()))
+    })?;
+    let signed_in = provider.redeem(&code, &callback_url(&live), &attempt).await.map_err(
+        |error| match error {
+            ProviderError::Refused(why) => {
+                refused(format!("The provider did not confirm who you are: {why}"))
+            }
+            ProviderError::Unavailable(cause) => provider_fault(&cause),
+        },
+    )?;
+    match provider.config.admit(&signed_in.claims) {
+        Ok(person) => enter(&gateway, &headers, &person, Some(&signed_in)).await,
+        Err(why) => {
+            if let Ok(stranger) =
+                provider.config.rules.profile(&provider.config.issuer, &signed_in.claims)
+            {
+                Entry::action(&gateway.audit, &stranger, METHOD).end(Outcome::Denied, Some(&why));
+            }
+            Err(refused(why))
+        }
+    }
+}
+
+pub(super) async fn by_link(
+    State(gateway): State<Arc<Gateway>>,
+    parts: Parts,
+) -> Result<Response, Problem> {
+    // Link checkers and browsers look ahead, and must not use the link up.
+    if parts.method == Method::HEAD || parts.headers.contains_key("sec-purpose") {
+        return Ok(StatusCode::SERVICE_UNAVAILABLE.into_response());
+    }
+    let sent: Arrival = web::read_form(parts.uri.query().unwrap_or_default().as_bytes())?;
+    let person = gateway
+        .people
+        .redeem_link(&sent.code.unwrap_or_default().as_str().into())
+        .await
+        .map_err(Problem::internal)?;
+    let person = person.ok_or_else(|| {
+        refused("This link has been used, or has expired. The operator can make another with `countersign login-link`.")
+            .with_way_on("Go to the console", ROOT)
+    })?;
+    enter(&gateway, &parts.headers, &person, None).await
+}
+
+pub(super) async fn sign_out(Posted(visitor, _): Posted<IgnoredAny>) -> Result<Response, Problem> {
+    visitor.gateway.people.close_session(&visitor.cookie).await?;
+    let content = html! {
+        h1 { "You are signed out" }
+        p { "The clients that you connected stay connected." }
+        .actions { a.button.primary href=(ROOT) { "Sign in again" } }
+    };
+    Ok(([Cookie::Session.clear(&visitor.live)], Frame::bare(ROOT).dialog("Signed out", &content))
+        .into_response())
+}
+
+async fn enter(
+    gateway: &Gateway,
+    headers: &HeaderMap,
+    person: &Profile,
+    at_provider: Option<&SignedIn>,
+) -> Result<Response, Problem> {
+    let (live, mut entry) = (gateway.live(), Entry::action(&gateway.audit, person, METHOD));
+    let login = gateway.people.log_in(person, at_provider).await.map_err(|error| match error {
+        LoginError::Ended(why) => {
+            entry.end(Outcome::Denied, Some(&why));
+            refused(why)
+        }
+        LoginError::Unavailable(cause) => Problem::internal(cause),
+    })?;
+    let session = gateway.people.open_session(&login).await.map_err(Problem::internal)?;
+    entry.end(Outcome::Ok, at_provider.is_none().then_some("by a login link"));
+
+    let is_ours = |path: &String| {
+        (path.starts_with("/console/") || path.starts_with("/oauth/authorize?"))
+            && path.bytes().all(|byte| byte.is_ascii_graphic())
+    };
+    let wanted = Cookie::Return.read(&live, headers).filter(is_ours);
+    let cookies = [
+        Cookie::Session.set(&live, session.expose()),
+        Cookie::Return.clear(&live),
+        Cookie::Attempt.clear(&live),
+    ];
+    Ok((AppendHeaders(cookies), Redirect::to(wanted.as_deref().unwrap_or(ROOT))).into_response())
+}
+
+fn callback_url(live: &Live) -> String {
+    format!("{}{CALLBACK_PATH}", live.public_url)
+}
+
+fn refused(why: impl Into<String>) -> Problem {
+    Problem::new(StatusCode::FORBIDDEN, "You are not signed in", why).with_way_on("Try again", PATH)
+}
+
+fn provider_fault(cause: &anyhow::Error) -> Problem {
+    tracing::error!("cannot use the provider of `[sign_in]`: {cause:#}");
+    let advice =
+        "Try again in a moment. The operator can find the cause with `countersign doctor`.";
+    Problem::new(StatusCode::BAD_GATEWAY, "The identity provider cannot be used", advice)
+        .with_way_on("Try again", PATH)
+}

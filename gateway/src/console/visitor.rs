@@ -1,0 +1,173 @@
+//! The person behind a cookie, and the proof that a post is their own doing.
+
+use std::sync::Arc;
+
+use axum::{
+    body::{Body, Bytes},
+    extract::{FromRequest, FromRequestParts, Request},
+    http::{HeaderMap, Method, StatusCode, header, request::Parts},
+    response::{IntoResponse, Response},
+};
+use identity::Profile;
+use maud::Markup;
+use serde::de::DeserializeOwned;
+use web::{Frame, Link, Problem};
+
+use super::{ROOT, cookies::Cookie, sign_in};
+use crate::{
+    Gateway,
+    audit::Entry,
+    live::Live,
+    people::{Freshness, Login, LoginError},
+    secret::Secret,
+};
+
+const OWN_PAGES: [(&str, &str); 5] = [
+    ("Approvals", "approvals"),
+    ("Audit", "audit"),
+    ("Servers", "servers"),
+    ("Clients", "clients"),
+    ("Credentials", "credentials"),
+];
+
+/// Someone who is signed in. It never looks at `Authorization`.
+pub(crate) struct Visitor {
+    pub(crate) gateway: Arc<Gateway>,
+    pub(crate) live: Arc<Live>,
+    pub(crate) person: Profile,
+    pub(crate) login: Login,
+    pub(crate) frame: Frame,
+    pub(super) cookie: Secret,
+}
+
+/// A form that a [`Visitor`] has posted from one of our pages.
+pub(crate) struct Posted<T>(pub(crate) Visitor, pub(crate) T);
+
+impl FromRequestParts<Arc<Gateway>> for Visitor {
+    type Rejection = Response;
+
+    async fn from_request_parts(
+        parts: &mut Parts,
+        gateway: &Arc<Gateway>,
+    ) -> Result<Self, Response> {
+        match Self::of(gateway, parts).await {
+            Ok(Some(visitor)) => Ok(visitor),
+            Ok(None) if parts.method == Method::GET => {
+                Err(sign_in::require(&gateway.live(), parts))
+            }
+            Ok(None) => {
+                let problem = Problem::new(
+                    StatusCode::UNAUTHORIZED,
+                    "You are signed out",
+                    "Nothing was changed. Sign in, and try again.",
+                );
+                Err(problem.with_way_on("Sign in", ROOT).into_response())
+            }
+            Err(cause) => Err(Problem::internal(cause).into_response()),
+        }
+    }
+}
+
+impl<T: DeserializeOwned> FromRequest<Arc<Gateway>> for Posted<T> {
+    type Rejection = Response;
+
+    async fn from_request(request: Request, gateway: &Arc<Gateway>) -> Result<Self, Response> {
+        let (mut parts, body) = request.into_parts();
+        let visitor = Visitor::from_request_parts(&mut parts, gateway).await?;
+        let form =
+            visitor.read_post(&parts.headers, body).await.and_then(|body| web::read_form(&body));
+        Ok(Self(visitor, form.map_err(IntoResponse::into_response)?))
+    }
+}
+
+impl Visitor {
+    async fn of(gateway: &Arc<Gateway>, parts: &Parts) -> anyhow::Result<Option<Self>> {
+        let live = gateway.live();
+        let Some(cookie) = Cookie::Session.read(&live, &parts.headers).as_deref().map(Secret::from)
+        else {
+            return Ok(None);
+        };
+        let Some(login) = gateway.people.session(&cookie).await? else { return Ok(None) };
+        let person =
+            match gateway.people.person(&login, live.provider.as_ref(), Freshness::Recent).await {
+                Ok(person) => person,
+                Err(LoginError::Ended(_)) => return Ok(None),
+                Err(LoginError::Unavailable(cause)) => return Err(cause),
+            };
+        let frame = Frame {
+            prefix: ROOT.to_owned(),
+            links: links(&live, &person, parts.uri.path()),
+            person: Some(person.display_name().to_owned()),
+            sign_out: Some(format!("{ROOT}/sign-out")),
+            csrf: Some(cookie.derive("csrf").expose().to_owned()),
+        };
+        Ok(Some(Self { gateway: Arc::clone(gateway), live, person, login, frame, cookie }))
+    }
+
+    pub(super) fn page(&self, title: &str, content: &Markup) -> Markup {
+        self.frame.page(title, content)
+    }
+
+    pub(super) fn audit(&self, method: &str) -> Entry {
+        Entry::action(&self.gateway.audit, &self.person, method)
+    }
+
+    /// The body of a request that changes something, if it came from one of our own pages.
+    pub(super) async fn read_post(
+        &self,
+        headers: &HeaderMap,
+        body: Body,
+    ) -> Result<Bytes, Problem> {
+        let limits = &self.live.config.limits;
+        let reading = tokio::time::timeout(
+            limits.body_timeout_seconds.get(),
+            axum::body::to_bytes(body, limits.body_bytes.get()),
+        );
+        let body = reading.await.ok().and_then(Result::ok).ok_or_else(|| {
+            let advice = format!(
+                "The form broke off, or is larger than the limit of {} bytes.",
+                limits.body_bytes.get()
+            );
+            Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "That did not arrive", advice)
+        })?;
+
+        let text =
+            |name: &str| headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()));
+        let in_form = || {
+            url::form_urlencoded::parse(&body)
+                .find(|(name, _)| name == web::CSRF_FIELD)
+                .map(|(_, token)| token)
+        };
+        let has_token = text(web::CSRF_HEADER)
+            .or_else(in_form)
+            .is_some_and(|token| self.cookie.derive("csrf").is(&token));
+        let is_own_origin = text(header::ORIGIN.as_str()).is_none_or(|origin| {
+            origin == self.live.public_url
+                || origin.split_once("://").map(|(_, host)| host)
+                    == text(header::HOST.as_str()).as_deref()
+        });
+        if has_token && is_own_origin {
+            Ok(body)
+        } else {
+            Err(Problem::forbidden(
+                "This form is out of date, or came from another site, so nothing was changed. Reload the page and try again.",
+            ))
+        }
+    }
+}
+
+fn links(live: &Live, person: &Profile, path: &str) -> Vec<Link> {
+    let section =
+        path.split('/').nth(2).filter(|section| !section.is_empty()).unwrap_or("approvals");
+    let link = |label: &str, name: &str, end| Link {
+        label: label.to_owned(),
+        href: format!("{ROOT}/{name}{end}"),
+        current: name == section,
+    };
+    let servers = live
+        .upstreams()
+        .filter(|upstream| person.may_use(&upstream.namespace, true))
+        .filter_map(|upstream| Some(link(&upstream.pages_title()?, &upstream.namespace, "/")));
+    let mut own = OWN_PAGES.into_iter().map(|(label, name)| link(label, name, ""));
+    own.next().into_iter().chain(servers).chain(own).collect()
+}

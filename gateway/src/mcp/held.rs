@@ -1,0 +1,179 @@
+//! The two ways to an approval: a call that an `ask` rule holds back, and `gateway_await_approval`.
+
+use std::{sync::LazyLock, time::Duration};
+
+use approval::State;
+use axum::response::Response;
+use serde::Deserialize;
+use serde_json::{Value, json, value::RawValue};
+use wire::raw;
+
+use super::{
+    endpoint::Visit,
+    incoming::Envelope,
+    redeem::{self, LONGEST_WAIT, Patience, STATE_PREFIX},
+    refusal::Refusal,
+    route::Ask,
+};
+use crate::{
+    approvals::{Approval, Held},
+    audit::Outcome,
+    protocol::{Era, meta},
+};
+
+pub(super) const AWAIT_TOOL: &str = "gateway_await_approval";
+
+static AWAIT_SCHEMA: LazyLock<Value> = LazyLock::new(|| {
+    json!({
+        "type": "object",
+        "properties": {
+            "approval_id": { "type": "string", "description": "From the result of the call that needs approval." },
+            "wait_seconds": { "type": "integer", "minimum": 0, "maximum": 45, "description": "45 by default." },
+        },
+        "required": ["approval_id"],
+    })
+});
+
+/// It has no output schema, because its result is that of whichever tool was approved.
+pub(super) static AWAIT_DEFINITION: LazyLock<Box<RawValue>> = LazyLock::new(|| {
+    raw(&json!({
+        "name": AWAIT_TOOL,
+        "title": "Wait for an approval",
+        "description": "Wait for a person's decision on a call that needs approval. Use it after you \
+            have given them the link. Once they approve, it runs that call, once, and returns the \
+            call's result. Call it again while the approval is pending.",
+        "inputSchema": *AWAIT_SCHEMA,
+        "annotations": { "readOnlyHint": false, "destructiveHint": true, "idempotentHint": true, "openWorldHint": true },
+    }))
+});
+
+#[derive(Deserialize)]
+struct AwaitArguments {
+    approval_id: String,
+    wait_seconds: Option<u64>,
+}
+
+pub(super) async fn hold(mut visit: Visit, envelope: Envelope, ask: Ask) -> Response {
+    visit.sign(Some(&envelope));
+    let outcome = find_or_create(&visit, &envelope, &ask).await;
+    proceed(visit, envelope, outcome).await
+}
+
+pub(super) async fn await_approval(mut visit: Visit, envelope: Envelope) -> Response {
+    visit.sign(Some(&envelope));
+    visit.entry.target(None, AWAIT_TOOL);
+    let outcome = find_awaited(&mut visit, &envelope).await;
+    proceed(visit, envelope, outcome).await
+}
+
+async fn proceed(
+    visit: Visit,
+    envelope: Envelope,
+    outcome: Result<(Approval, Patience), Refusal>,
+) -> Response {
+    match outcome {
+        Ok((approval, patience)) => redeem::redeem(visit, &envelope, approval, patience).await,
+        Err(refusal) => visit.refuse(Some(&envelope), refusal).await,
+    }
+}
+
+async fn find_or_create(
+    visit: &Visit,
+    envelope: &Envelope,
+    ask: &Ask,
+) -> Result<(Approval, Patience), Refusal> {
+    let (approvals, params) = (&visit.gateway.approvals, &envelope.params);
+    let client = describe_client(visit).await?;
+    let call = Held {
+        caller: &visit.caller,
+        client: client.as_deref(),
+        tool: &ask.tool,
+        arguments: params.get("arguments"),
+        rule: &ask.rule,
+        terms: &ask.terms,
+    };
+
+    if let Some(id) =
+        params.text("requestState").as_deref().and_then(|state| state.strip_prefix(STATE_PREFIX))
+    {
+        let approval =
+            approvals.get(id).await?.filter(|approval| approval.fingerprint == call.fingerprint());
+        let approval = approval.ok_or_else(|| {
+            let text = "That approval is not for this caller, tool and arguments, so nothing was run. \
+                        Make the call afresh to ask for a new one.";
+            Refusal::advice(Outcome::Denied, text.into())
+        })?;
+        // "Accept" only says that the person is being shown the page.
+        let shown = params
+            .object("inputResponses")
+            .is_some_and(|all| redeem::was_accepted(all.object(redeem::QUESTION)));
+        return Ok((approval, Patience::Wait(if shown { LONGEST_WAIT } else { Duration::ZERO })));
+    }
+
+    let id = approvals.hold(&call, &visit.live.config).await?.ok_or_else(|| {
+        let limit = visit.live.config.limits.open_approvals.get();
+        let text = format!(
+            "You have reached the limit of {limit} open approvals (`open_approvals`), so nothing was \
+             run or stored. Wait until a person has decided some of them."
+        );
+        Refusal::advice(Outcome::Overloaded, text)
+    })?;
+    let approval = approvals.get(&id).await?.ok_or(store::Error::RowNotFound)?;
+    let elicits = approval.standing.state == State::Pending && takes_urls(visit, envelope);
+    Ok((approval, if elicits { Patience::Elicit } else { Patience::Wait(Duration::ZERO) }))
+}
+
+async fn find_awaited(
+    visit: &mut Visit,
+    envelope: &Envelope,
+) -> Result<(Approval, Patience), Refusal> {
+    visit.live.rate_limits.admit_caller(&visit.person)?;
+    let sent = envelope.params.get("arguments").unwrap_or(RawValue::NULL);
+    let cleaned = wire::clean_arguments(&AWAIT_SCHEMA, sent);
+    let AwaitArguments { approval_id, wait_seconds } =
+        serde_json::from_str(cleaned.as_deref().unwrap_or(sent).get()).map_err(|_| {
+            let text =
+                "Give `approval_id` as a string, and `wait_seconds`, if at all, as a whole number.";
+            Refusal::advice(Outcome::Invalid, text.into())
+        })?;
+    // Models also pass the link.
+    let id = approval_id.trim().rsplit('/').next().unwrap_or_default();
+    visit.entry.approval(id);
+    let approval = visit
+        .gateway
+        .approvals
+        .get(id)
+        .await?
+        .filter(|approval| approval.belongs_to(&visit.caller));
+    let approval = approval.ok_or_else(|| {
+        let text =
+            "You have no approval with that id. Use the id from the result of your own call.";
+        Refusal::advice(Outcome::NotFound, text.into())
+    })?;
+    let wait = wait_seconds.map_or(LONGEST_WAIT, Duration::from_secs).min(LONGEST_WAIT);
+    Ok((approval, Patience::Wait(wait)))
+}
+
+/// For the approver. Only the destination of a grant is more than the client's own word.
+async fn describe_client(visit: &Visit) -> store::Result<Option<String>> {
+    let grant = match &visit.caller.grant {
+        Some(id) => visit.gateway.grants().get(id).await?,
+        None => None,
+    };
+    let described =
+        grant.map(|grant| format!("{} ({})", grant.client_name, grant.redirect_uri.destination()));
+    Ok(described.or(visit.entry.client().map(str::to_owned)))
+}
+
+fn takes_urls(visit: &Visit, envelope: &Envelope) -> bool {
+    let capabilities = match visit.era {
+        Era::Modern => envelope.meta.get(meta::CAPABILITIES),
+        Era::Legacy => visit
+            .note
+            .as_ref()
+            .filter(|_| visit.accept != wire::Accept::Json)
+            .map(|note| &*note.capabilities),
+    };
+    let capabilities = capabilities.and_then(|json| serde_json::from_str::<Value>(json.get()).ok());
+    capabilities.is_some_and(|all| all.pointer("/elicitation/url").is_some_and(Value::is_object))
+}

@@ -1,0 +1,284 @@
+//! Following an approval for its caller: waiting, starting the run, and telling how it stands.
+
+use std::{sync::Arc, time::Duration};
+
+use approval::State;
+use axum::response::Response;
+use serde_json::{json, value::RawValue};
+use tokio::time::{Instant, sleep_until, timeout_at};
+use wire::{Message, RawObject, raw};
+
+use super::{
+    answer::translate,
+    approved::{Attempt, Started, revive},
+    endpoint::Visit,
+    forward,
+    held::AWAIT_TOOL,
+    incoming::Envelope,
+    refusal::Refusal,
+};
+use crate::{
+    Gateway, Person,
+    approvals::Approval,
+    audit::{Entry, Outcome},
+    protocol::{Era, Outbox, meta, notification},
+    upstream::Answer,
+};
+
+/// Leaves a moment of the 45 seconds to answer in.
+pub(super) const LONGEST_WAIT: Duration = Duration::from_secs(44);
+/// Starts the `requestState` of an elicitation, before the approval's id.
+pub(super) const STATE_PREFIX: &str = "approval:";
+pub(super) const QUESTION: &str = "approval";
+/// The key in a result's `_meta` under which programs find the approval.
+const META_KEY: &str = "countersign/approval";
+
+#[derive(Clone, Copy)]
+pub(super) enum Patience {
+    /// For a decision. A call that is under way always gets the longest wait.
+    Wait(Duration),
+    /// Have the client show the page.
+    Elicit,
+}
+
+struct Redemption {
+    attempt: Attempt,
+    person: Person,
+    /// Goes with the run, if this request is the one to start it.
+    entry: Option<Entry>,
+    arrived: Instant,
+}
+
+pub(super) async fn redeem(
+    mut visit: Visit,
+    envelope: &Envelope,
+    approval: Approval,
+    patience: Patience,
+) -> Response {
+    let namespace = approval.tool.split('_').next().unwrap_or_default();
+    if !visit.caller.may_use(namespace, true) {
+        return visit.refuse(Some(envelope), Refusal::Scope(namespace.into())).await;
+    }
+    let context = forward::context(&mut visit, envelope);
+    visit
+        .entry
+        .target(visit.live.upstream(namespace).map(|upstream| &upstream.namespace), &approval.tool);
+    visit.entry.approval(&approval.id);
+    visit.entry.rule(Some(&approval.rule));
+    visit.entry.end(Outcome::ApprovalPending, None);
+
+    let Visit { gateway, person, headers, id, era, accept, entry, .. } = visit;
+    let progress_token = envelope.meta.get(meta::PROGRESS).map(RawValue::to_owned);
+    let attempt = Attempt { gateway, headers, id, context, progress_token };
+    let mut redemption =
+        Redemption { attempt, person, entry: Some(entry), arrived: Instant::now() };
+    let messages = Outbox::stream(move |mut outbox| async move {
+        let answer = match (patience, era) {
+            (Patience::Wait(wait), _) => redemption.follow(approval, wait, &mut outbox).await,
+            (Patience::Elicit, Era::Modern) => Ok(redemption.input_required(&approval)),
+            (Patience::Elicit, Era::Legacy) => redemption.elicit(approval, &mut outbox).await,
+        };
+        let answer = answer.unwrap_or_else(|refusal| redemption.refused(&refusal));
+        drop(redemption.entry);
+        outbox.send(translate(answer, &redemption.attempt.id, false, era)).await;
+    });
+    wire::deliver(accept, messages).await
+}
+
+pub(super) fn was_accepted(response: Option<RawObject>) -> bool {
+    response
+        .is_some_and(|response| response.text("action").is_some_and(|action| action == "accept"))
+}
+
+impl Redemption {
+    fn gateway(&self) -> &Arc<Gateway> {
+        &self.attempt.gateway
+    }
+
+    async fn follow(
+        &mut self,
+        approval: Approval,
+        wait: Duration,
+        outbox: &mut Outbox,
+    ) -> Result<Answer, Refusal> {
+        let last_moment = self.arrived + LONGEST_WAIT;
+        let mut approval = self.outwait(approval, State::Pending, self.arrived + wait).await?;
+        while approval.standing.state == State::Approved
+            || approval.standing.state == State::Running
+        {
+            if approval.standing.state == State::Approved {
+                let Some(entry) = self.entry.take() else { break };
+                match timeout_at(last_moment, self.attempt.start(&approval, entry, outbox)).await {
+                    Ok(Started::Declined(entry, Some(refusal))) => {
+                        self.entry = Some(*entry);
+                        return Err(refusal);
+                    }
+                    Ok(Started::Declined(entry, None)) => self.entry = Some(*entry),
+                    Ok(Started::Unsent(advice)) => {
+                        return Err(Refusal::advice(Outcome::Unavailable, advice));
+                    }
+                    Ok(Started::Ran) | Err(_) => {}
+                }
+            }
+            approval =
+                self.outwait(self.reread(&approval).await?, State::Running, last_moment).await?;
+            if Instant::now() >= last_moment || self.gateway().closing.is_cancelled() {
+                break;
+            }
+        }
+        self.report(&approval).await
+    }
+
+    /// The approval, once it has left `state` or the time is up.
+    async fn outwait(
+        &self,
+        mut approval: Approval,
+        state: State,
+        until: Instant,
+    ) -> store::Result<Approval> {
+        while approval.standing.state == state && Instant::now() < until {
+            tokio::select! {
+                () = self.gateway().approvals.ledger.pause() => {}
+                () = sleep_until(until) => {}
+                () = self.gateway().closing.cancelled() => break,
+            }
+            approval = self.reread(&approval).await?;
+        }
+        Ok(approval)
+    }
+
+    async fn reread(&self, approval: &Approval) -> store::Result<Approval> {
+        self.gateway().approvals.get(&approval.id).await?.ok_or(store::Error::RowNotFound)
+    }
+
+    fn link(&self, approval: &Approval) -> String {
+        format!("{}{}", self.gateway().public_url(), approval.path())
+    }
+
+    fn question(&self, approval: &Approval) -> RawObject<'static> {
+        let mut params = RawObject::default();
+        params.set("mode", raw("url"));
+        params.set("url", raw(&self.link(approval)));
+        params.set(
+            "message",
+            raw(&format!("`{}` needs the approval of {}.", approval.tool, approval.approvers())),
+        );
+        params
+    }
+
+    fn input_required(&self, approval: &Approval) -> Answer {
+        let mut result = RawObject::default();
+        result.set("resultType", raw("input_required"));
+        result.set("inputRequests", raw(&json!({ QUESTION: { "method": "elicitation/create", "params": self.question(approval) } })));
+        result.set("requestState", raw(&format!("{STATE_PREFIX}{}", approval.id)));
+        Answer::of(result)
+    }
+
+    /// Does not depend on the client's reply, which may reach another replica.
+    async fn elicit(&mut self, approval: Approval, outbox: &mut Outbox) -> Result<Answer, Refusal> {
+        let (id, mut params) = (uuid::Uuid::new_v4().to_string(), self.question(&approval));
+        params.set("elicitationId", raw(&approval.id));
+        let sessions = Arc::clone(&self.gateway().sessions);
+        let reply = sessions.answers.wait_for((self.person.clone(), id.clone()));
+        let request =
+            json!({ "jsonrpc": "2.0", "id": id, "method": "elicitation/create", "params": params });
+        outbox.send(Message::Notification(request.to_string().into())).await;
+
+        let declined = async {
+            if was_accepted(reply.await.object("result")) {
+                std::future::pending::<()>().await;
+            }
+        };
+        let approval = tokio::select! {
+            () = declined => approval,
+            decided = async { self.outwait(self.reread(&approval).await?, State::Pending, self.arrived + LONGEST_WAIT).await } => decided?,
+        };
+        if approval.standing.state != State::Pending {
+            let done = notification(
+                "notifications/elicitation/complete",
+                &json!({ "elicitationId": approval.id }),
+            );
+            outbox.send(Message::Notification(done)).await;
+        }
+        self.follow(approval, Duration::ZERO, outbox).await
+    }
+
+    async fn report(&mut self, approval: &Approval) -> Result<Answer, Refusal> {
+        let Approval { id, tool, standing, .. } = approval;
+        let (link, approvals) = (self.link(approval), &self.gateway().approvals);
+        let again = format!(r#"call `{AWAIT_TOOL}` with {{"approval_id": "{id}"}}"#);
+        let reason = standing
+            .reason
+            .as_ref()
+            .map(|reason| format!(" The reason given: {reason}"))
+            .unwrap_or_default();
+        let (outcome, text) = match standing.state {
+            State::Completed => {
+                let result = approvals.result(id).await?;
+                self.end(Outcome::Replayed, None);
+                return Ok(revive(result.as_deref().unwrap_or_default()));
+            }
+            State::Pending => (
+                Outcome::ApprovalPending,
+                format!(
+                    "Approval required: `{tool}` has not been run. Approval {id} is pending, for up to \
+                     {} min more. Give the person this link, where {} can decide:\n{link}\nThen {again}, \
+                     or repeat this call unchanged. Either runs it once it is approved.",
+                    (standing.deadline - store::now() + 59_999) / 60_000,
+                    approval.approvers(),
+                ),
+            ),
+            State::Approved | State::Running => (
+                Outcome::ApprovalPending,
+                format!("`{tool}` is approved, and has not finished. For its result, {again}."),
+            ),
+            State::OutcomeUnknown => (
+                Outcome::OutcomeUnknown,
+                format!(
+                    "`{tool}` was approved and sent, but no answer was kept (outcome unknown). Approval \
+                     {id} will not run it again. Check whether it took effect before you ask anew."
+                ),
+            ),
+            State::Denied => {
+                approvals.mark_told(id).await?;
+                let by = approval.decider.as_ref().map_or("someone", |decider| &decider.name);
+                (
+                    Outcome::Denied,
+                    format!(
+                        "`{tool}` was denied by {by}, so nothing was run. Do not ask again unless they say so.{reason}"
+                    ),
+                )
+            }
+            State::Expired => (
+                Outcome::Expired,
+                format!(
+                    "Approval {id} has expired, so `{tool}` was not run. Make the call again to ask anew."
+                ),
+            ),
+            State::Cancelled => (
+                Outcome::Cancelled,
+                format!(
+                    "Approval {id} was cancelled, so `{tool}` was not run. Make the call again to ask anew.{reason}"
+                ),
+            ),
+        };
+        self.end(outcome, None);
+        let mut result = wire::tool_error(&text);
+        let facts = json!({ "id": id, "state": standing.state.name(), "url": link });
+        result.set("_meta", raw(&json!({ META_KEY: facts })));
+        Ok(Answer::of(result))
+    }
+
+    /// The response may have begun, so even a missing scope is told as a result.
+    fn refused(&mut self, refusal: &Refusal) -> Answer {
+        let (outcome, text) = refusal.in_words();
+        self.end(outcome, Some(&text));
+        Answer::of(wire::tool_error(&text))
+    }
+
+    fn end(&mut self, outcome: Outcome, detail: Option<&str>) {
+        if let Some(entry) = &mut self.entry {
+            entry.end(outcome, detail);
+        }
+    }
+}

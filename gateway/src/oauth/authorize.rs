@@ -1,0 +1,215 @@
+//! The authorization endpoint. It stores nothing until a person consents.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use axum::{
+    extract::{FromRequestParts, RawQuery, State},
+    http::{StatusCode, request::Parts},
+    response::{IntoResponse, Redirect, Response},
+};
+use identity::Profile;
+use serde::Deserialize;
+use web::Problem;
+
+use super::{
+    RedirectUri,
+    clients::{Client, Kind},
+    consent, document,
+    error::{OAuthError, read_parameters},
+    grants::Consent,
+    scopes,
+};
+use crate::{
+    Gateway, Person,
+    audit::{Entry, Outcome},
+    console::{Posted, Visitor},
+    live::Live,
+};
+
+#[derive(Deserialize)]
+struct Parameters {
+    client_id: Option<String>,
+    redirect_uri: Option<String>,
+    response_type: Option<String>,
+    code_challenge: Option<String>,
+    code_challenge_method: Option<String>,
+    scope: Option<String>,
+    resource: Option<String>,
+    state: Option<String>,
+}
+
+/// A request that has passed every check.
+pub(super) struct Authorization {
+    pub(super) client: Client,
+    pub(super) redirect_uri: RedirectUri,
+    pub(super) wanted: BTreeSet<String>,
+    namespace: Option<String>,
+    code_challenge: String,
+    state: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Choice {
+    decision: String,
+}
+
+pub(super) async fn ask(
+    State(gateway): State<Arc<Gateway>>,
+    mut parts: Parts,
+) -> Result<Response, Response> {
+    let live = gateway.live();
+    let (sent, client) =
+        identify(&gateway, &live, parts.uri.query()).await.map_err(IntoResponse::into_response)?;
+    // A mistake is reported before the sign-in, but only a known person can make us fetch a URL.
+    let (visitor, request) = if matches!(client.kind, Kind::Document(_)) {
+        let visitor = Visitor::from_request_parts(&mut parts, &gateway).await?;
+        let request = complete(&visitor, sent, client).await?;
+        (visitor, request)
+    } else {
+        let request = check(&live, sent, client).map_err(|refusal| *refusal)?;
+        (Visitor::from_request_parts(&mut parts, &gateway).await?, request)
+    };
+    Ok(consent::page(&visitor, &request, &parts.uri.to_string()))
+}
+
+pub(super) async fn decide(
+    RawQuery(query): RawQuery,
+    Posted(visitor, choice): Posted<Choice>,
+) -> Result<Response, Response> {
+    let Visitor { gateway, live, person, login, .. } = &visitor;
+    let (sent, client) =
+        identify(gateway, live, query.as_deref()).await.map_err(IntoResponse::into_response)?;
+    let request = complete(&visitor, sent, client).await?;
+    let Authorization { client, redirect_uri, namespace, code_challenge, state, .. } = &request;
+    let scopes = &scopes::within(&request.wanted, person);
+    let actor = Profile { client_id: Some(client.id.clone()), ..person.clone() };
+    let mut entry = Entry::action(&gateway.audit, &actor, "oauth/consent");
+
+    let target = if choice.decision == "allow" && !scopes.is_empty() {
+        let consent = Consent {
+            person,
+            login,
+            client,
+            redirect_uri,
+            namespace: namespace.as_deref(),
+            scopes,
+            code_challenge,
+        };
+        let code = gateway
+            .grants()
+            .create(consent)
+            .await
+            .map_err(|error| Problem::internal(error).into_response())?;
+        let detail = format!("{} to {}", identity::join_scopes(scopes), redirect_uri.as_str());
+        entry.end(Outcome::Ok, Some(&detail));
+        reply(live, redirect_uri, state.as_deref(), &[("code", code.expose())])
+    } else {
+        entry.end(Outcome::Denied, None);
+        reply(live, redirect_uri, state.as_deref(), &[("error", "access_denied")])
+    };
+    Ok(Redirect::to(&target).into_response())
+}
+
+async fn identify(
+    gateway: &Gateway,
+    live: &Live,
+    query: Option<&str>,
+) -> Result<(Parameters, Client), Problem> {
+    let sent: Parameters = read_parameters(query.unwrap_or_default().as_bytes())
+        .map_err(|error| unusable(error.error_description))?;
+    let client = Client::find(
+        &gateway.shared.database,
+        &live.config,
+        sent.client_id.as_deref().unwrap_or_default(),
+    );
+    let client = client.await?.ok_or_else(|| {
+        unusable("This client is not known here, or its registration has expired. Remove the connector from your app and add it again.".into())
+    })?;
+    Ok((sent, client))
+}
+
+async fn complete(
+    visitor: &Visitor,
+    sent: Parameters,
+    mut client: Client,
+) -> Result<Authorization, Response> {
+    if let Kind::Document(url) = &client.kind {
+        let (url, limits) = (url.clone(), &visitor.live.rate_limits);
+        let admitted = limits
+            .admit_caller(&Person::named(&visitor.person))
+            .map_err(|too_fast| too_fast.message);
+        admitted.map_err(|why| unusable(why).into_response())?;
+        document::complete(&mut client, &url).await.map_err(|why| unusable(why).into_response())?;
+    }
+    check(&visitor.live, sent, client).map_err(|refusal| *refusal)
+}
+
+fn check(live: &Live, sent: Parameters, client: Client) -> Result<Authorization, Box<Response>> {
+    let redirect_uri = match (sent.redirect_uri.clone(), client.redirect_uris.as_slice()) {
+        (None, [only]) => Some(only.clone()),
+        (asked, known) => asked
+            .and_then(|uri| uri.try_into().ok())
+            .filter(|uri| known.iter().any(|known| known.admits(uri))),
+    };
+    let redirect_uri = redirect_uri.ok_or_else(|| {
+        let asked = sent.redirect_uri.as_deref().unwrap_or_default();
+        unusable(format!("The client has not registered the `redirect_uri` `{asked:.200}`, so nothing was sent there.")).into_response()
+    })?;
+    match check_terms(live, &sent) {
+        Ok((code_challenge, namespace)) => {
+            let wanted = scopes::wanted(live, sent.scope.as_deref(), namespace.as_deref());
+            Ok(Authorization {
+                client,
+                redirect_uri,
+                wanted,
+                namespace,
+                code_challenge,
+                state: sent.state,
+            })
+        }
+        Err(OAuthError { error, error_description }) => {
+            let fields = [("error", error), ("error_description", &*error_description)];
+            let target = reply(live, &redirect_uri, sent.state.as_deref(), &fields);
+            // Anyone can register a URI, and must not get a link of ours that leads there unasked.
+            let vouched_for = matches!(client.kind, Kind::Preset) || redirect_uri.is_local();
+            Err(Box::new(if vouched_for {
+                Redirect::to(&target).into_response()
+            } else {
+                unusable(format!("{error_description} ({error})")).into_response()
+            }))
+        }
+    }
+}
+
+/// Gives the PKCE challenge and the namespace of the resource.
+fn check_terms(live: &Live, sent: &Parameters) -> Result<(String, Option<String>), OAuthError> {
+    if sent.response_type.as_deref() != Some("code") {
+        return Err(OAuthError::new(
+            "unsupported_response_type",
+            "`response_type` must be `code`.",
+        ));
+    }
+    let is_s256 = |challenge: &String| {
+        challenge.len() == 43 && sent.code_challenge_method.as_deref() == Some("S256")
+    };
+    let challenge = sent.code_challenge.clone().filter(is_s256).ok_or_else(|| {
+        OAuthError::invalid_request(
+            "PKCE is required: send a `code_challenge`, with `code_challenge_method=S256`.",
+        )
+    })?;
+    let namespace = sent
+        .resource
+        .as_deref()
+        .map(|resource| scopes::namespace_of(live, resource))
+        .transpose()?;
+    Ok((challenge, namespace.flatten()))
+}
+
+fn reply(live: &Live, to: &RedirectUri, state: Option<&str>, fields: &[(&str, &str)]) -> String {
+    let state = state.map(|state| ("state", state));
+    to.with(fields.iter().copied().chain(state).chain([("iss", &*live.public_url)]))
+}
+
+fn unusable(why: String) -> Problem {
+    Problem::new(StatusCode::BAD_REQUEST, "This app cannot be connected", why)
+}

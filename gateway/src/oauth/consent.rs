@@ -1,0 +1,53 @@
+//! The page on which a person lets a client act for them.
+
+use axum::{
+    Extension,
+    response::{IntoResponse, Response},
+};
+use maud::html;
+use web::{LeavesTheSite, reveal};
+
+use super::{authorize::Authorization, clients::Kind, scopes};
+use crate::console::Visitor;
+
+/// `action` is the request's own URL, which the decision is posted back to.
+pub(super) fn page(visitor: &Visitor, request: &Authorization, action: &str) -> Response {
+    let Visitor { person, frame, live, .. } = visitor;
+    let Authorization { client, redirect_uri, wanted, .. } = request;
+    let granted = scopes::within(wanted, person);
+    let content = html! {
+        h1 { "Let " (reveal(&client.name)) " act for you?" }
+        p.muted {
+            @match &client.kind {
+                Kind::Preset => "The operator set this client up.",
+                Kind::Document(url) => { "This client is described by " strong { (url.host_str().unwrap_or_default()) } "." }
+                Kind::Registered => "This client registered itself, and chose its own name.",
+            }
+            " Allow it only if you have just asked it to connect."
+        }
+        dl.facts {
+            dt { "You are" }
+            dd { bdi { (person.display_name()) } }
+            dt { "Access goes to" }
+            dd { strong { (redirect_uri.destination()) } br; small { code { (redirect_uri.as_str()) } } }
+            dt { "It may" }
+            dd {
+                ul.plain {
+                    @for scope in &granted {
+                        @let namespace = scopes::namespace(scope);
+                        li { (if namespace == scope { "Read and change things in " } else { "Only read from " }) strong { (namespace) } }
+                    }
+                }
+                @if granted.is_empty() { "Nothing: you have no access to what it asks for. The operator can grant you a scope." }
+            }
+            dt { "For" }
+            dd { (live.config.oauth.grant_days) " days, or until you revoke it in the console" }
+        }
+        form.actions method="post" action=(action) {
+            (frame.csrf_field())
+            @if !granted.is_empty() { button.primary name="decision" value="allow" { "Allow" } }
+            button name="decision" value="deny" { "Deny" }
+        }
+    };
+    (Extension(LeavesTheSite), frame.dialog("Connect a client", &content)).into_response()
+}

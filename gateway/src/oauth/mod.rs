@@ -1,0 +1,70 @@
+//! The OAuth 2.1 authorization server for the gateway's own endpoint.
+
+mod authorize;
+mod clients;
+mod consent;
+mod document;
+mod error;
+mod grants;
+mod redirect;
+mod register;
+mod scopes;
+mod token;
+
+use std::sync::Arc;
+
+use axum::{
+    Json, Router,
+    extract::State,
+    routing::{get, post},
+};
+pub(crate) use grants::{Grant, Grants};
+pub(crate) use redirect::RedirectUri;
+use serde_json::{Value, json};
+
+use crate::Gateway;
+
+const METADATA_PATH: &str = "/.well-known/oauth-authorization-server";
+const AUTHORIZE_PATH: &str = "/oauth/authorize";
+const AUTH_METHODS: [&str; 3] = ["none", "client_secret_basic", "client_secret_post"];
+
+/// What clients call. None of it reads a cookie, so any origin may.
+pub(crate) fn endpoints() -> Router<Arc<Gateway>> {
+    Router::new()
+        .route(METADATA_PATH, get(metadata))
+        .route("/oauth/register", post(register::register))
+        .route("/oauth/token", post(token::token))
+        .route("/oauth/revoke", post(token::revoke))
+}
+
+/// What people see.
+pub(crate) fn pages() -> Router<Arc<Gateway>> {
+    Router::new().route(AUTHORIZE_PATH, get(authorize::ask).post(authorize::decide))
+}
+
+/// RFC 8414.
+async fn metadata(State(gateway): State<Arc<Gateway>>) -> Json<Value> {
+    let live = gateway.live();
+    let (url, config) = (&live.public_url, &live.config.oauth);
+    let scopes = live.namespaces().iter().flat_map(|name| [name.clone(), format!("{name}:read")]);
+    let mut metadata = json!({
+        "issuer": url,
+        "authorization_endpoint": format!("{url}{AUTHORIZE_PATH}"),
+        "token_endpoint": format!("{url}/oauth/token"),
+        "revocation_endpoint": format!("{url}/oauth/revoke"),
+        "jwks_uri": format!("{url}/.well-known/jwks.json"),
+        "scopes_supported": scopes.collect::<Vec<_>>(),
+        "response_types_supported": ["code"],
+        "response_modes_supported": ["query"],
+        "grant_types_supported": ["authorization_code", "refresh_token"],
+        "code_challenge_methods_supported": ["S256"],
+        "token_endpoint_auth_methods_supported": AUTH_METHODS,
+        "revocation_endpoint_auth_methods_supported": AUTH_METHODS,
+        "authorization_response_iss_parameter_supported": true,
+        "client_id_metadata_document_supported": config.client_documents,
+    });
+    if let (Value::Object(fields), true) = (&mut metadata, config.dynamic_registration) {
+        fields.insert("registration_endpoint".into(), format!("{url}/oauth/register").into());
+    }
+    Json(metadata)
+}

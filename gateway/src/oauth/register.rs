@@ -1,0 +1,92 @@
+//! Dynamic client registration, RFC 7591.
+
+use std::sync::Arc;
+
+use axum::{body::Body, extract::State, http::StatusCode, response::Response};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{
+    AUTH_METHODS, RedirectUri,
+    clients::{Client, Kind, tidy_name},
+    error::{OAuthError, private, read_body},
+};
+use crate::{Gateway, secret::Secret};
+
+const MAX_REDIRECT_URIS: usize = 10;
+
+#[derive(Deserialize)]
+struct Registration {
+    client_name: Option<String>,
+    #[serde(default)]
+    redirect_uris: Vec<String>,
+    token_endpoint_auth_method: Option<String>,
+    grant_types: Option<Vec<String>>,
+}
+
+/// A registered `scope` is ignored: clients register with the first that they see, and need more later.
+pub(super) async fn register(
+    State(gateway): State<Arc<Gateway>>,
+    body: Body,
+) -> Result<Response, OAuthError> {
+    let bad_metadata = |why: String| OAuthError::new("invalid_client_metadata", why);
+    let (live, body) = (gateway.live(), read_body(body).await?);
+    if !live.config.oauth.dynamic_registration {
+        return Err(OAuthError::new(
+            "access_denied",
+            "Registration is off. Ask the operator for a client id.",
+        ));
+    }
+    let sent: Registration = serde_json::from_slice(&body)
+        .map_err(|error| bad_metadata(format!("The metadata does not fit: {error:.200}.")))?;
+    let method = sent.token_endpoint_auth_method.as_deref().unwrap_or("client_secret_basic");
+    if !AUTH_METHODS.contains(&method) {
+        return Err(bad_metadata(format!(
+            "`token_endpoint_auth_method` must be one of: {}.",
+            AUTH_METHODS.join(", ")
+        )));
+    }
+    if sent.grant_types.is_some_and(|types| !types.iter().any(|kind| kind == "authorization_code"))
+    {
+        return Err(bad_metadata("`grant_types` must have `authorization_code`. Without a person, use a service credential.".into()));
+    }
+    let redirect_uris = match sent.redirect_uris.len() {
+        1..=MAX_REDIRECT_URIS => {
+            sent.redirect_uris.iter().cloned().map(RedirectUri::try_from).collect()
+        }
+        _ => Err(format!("Give from 1 to {MAX_REDIRECT_URIS} `redirect_uris`.")),
+    };
+    let redirect_uris =
+        redirect_uris.map_err(|why| OAuthError::new("invalid_redirect_uri", why))?;
+    live.rate_limits
+        .admit_registration()
+        .map_err(|too_fast| OAuthError::new("too_many_requests", too_fast.message))?;
+
+    let name = tidy_name(sent.client_name.as_deref());
+    let secret = (method != "none").then(Secret::generate);
+    let secret_hash = secret.as_ref().map(Secret::hash);
+    let client =
+        Client { id: readable_id(&name), name, redirect_uris, secret_hash, kind: Kind::Registered };
+    client.insert(&gateway.shared.database, live.config.limits.unused_clients.get()).await?;
+
+    let fields = [
+        ("client_id", json!(client.id)),
+        ("client_id_issued_at", json!(store::now() / 1000)),
+        ("client_name", json!(client.name)),
+        ("redirect_uris", json!(sent.redirect_uris)),
+        ("token_endpoint_auth_method", json!(method)),
+        ("grant_types", json!(["authorization_code", "refresh_token"])),
+        ("response_types", json!(["code"])),
+    ];
+    let secret = secret.iter().flat_map(|secret| {
+        [("client_secret", json!(secret.expose())), ("client_secret_expires_at", json!(0))]
+    });
+    Ok(private(StatusCode::CREATED, &fields.into_iter().chain(secret).collect::<Value>()))
+}
+
+/// The id is what the audit shows, so it starts with the name.
+fn readable_id(name: &str) -> String {
+    let words: Vec<_> =
+        name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    format!("{:.24}.{:016x}", words.join("-").to_lowercase(), uuid::Uuid::new_v4().as_u64_pair().1)
+}

@@ -1,0 +1,240 @@
+//! The token and revocation endpoints.
+
+use std::{sync::Arc, time::Duration};
+
+use axum::{
+    body::Body,
+    extract::State,
+    http::{HeaderMap, StatusCode, header::AUTHORIZATION},
+    response::Response,
+};
+use base64::{Engine, prelude::BASE64_STANDARD};
+use identity::Profile;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::{
+    clients::Client,
+    error::{OAuthError, private, read_body, read_parameters},
+    grants::{Grant, TicketKind},
+    scopes,
+};
+use crate::{
+    Gateway, Keys,
+    audit::{Entry, Outcome},
+    live::Live,
+    people::{Freshness, LoginError},
+    secret::Secret,
+};
+
+#[derive(Deserialize)]
+struct Parameters {
+    client_id: Option<String>,
+    client_secret: Option<String>,
+    grant_type: Option<String>,
+    code: Option<String>,
+    code_verifier: Option<String>,
+    redirect_uri: Option<String>,
+    refresh_token: Option<String>,
+    resource: Option<String>,
+    scope: Option<String>,
+    /// The one to revoke.
+    token: Option<String>,
+}
+
+pub(super) async fn token(
+    State(gateway): State<Arc<Gateway>>,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<Response, OAuthError> {
+    let (live, sent) = (gateway.live(), read_parameters::<Parameters>(&read_body(body).await?)?);
+    let (kind, ticket) = match sent.grant_type.as_deref() {
+        Some("authorization_code") => (TicketKind::Code, required(sent.code.as_ref(), "code")?),
+        Some("refresh_token") => {
+            (TicketKind::Refresh, required(sent.refresh_token.as_ref(), "refresh_token")?)
+        }
+        Some(_) => {
+            return Err(OAuthError::new(
+                "unsupported_grant_type",
+                "Use `authorization_code` or `refresh_token`.",
+            ));
+        }
+        None => {
+            return Err(OAuthError::invalid_request(
+                "`grant_type` is missing. Send a form-encoded body.",
+            ));
+        }
+    };
+    let client = authenticate(&gateway, &live, &headers, &sent).await?;
+    let found = gateway
+        .grants()
+        .by_ticket(&ticket, kind)
+        .await?
+        .filter(|(grant, _)| grant.client_id == client.id);
+    let (mut grant, login) = found.ok_or_else(|| {
+        OAuthError::invalid_grant(
+            "The code or token is unknown, expired, revoked, or another client's. Sign in again.",
+        )
+    })?;
+    check_binding(&live, &grant, kind, &sent)?;
+    let Some(login) = login else { return Err(punish_reuse(&gateway, &grant).await) };
+
+    // Before the ticket is spent, so that an outage at the provider costs the client nothing.
+    let freshness = if kind == TicketKind::Code { Freshness::Recent } else { Freshness::Now };
+    let person = gateway.people.person(&login, live.provider.as_ref(), freshness).await;
+    if let Err(LoginError::Ended(why)) = &person {
+        record(&gateway, &grant, "oauth/token", Outcome::Denied, why).await;
+    }
+    let person = person?;
+    let mut granted = scopes::within(&grant.scopes, &person);
+    if let (TicketKind::Refresh, Some(asked)) = (kind, &sent.scope) {
+        granted = scopes::within(
+            &scopes::wanted(&live, Some(asked), None),
+            &Profile { scopes: granted, ..Profile::default() },
+        );
+    }
+
+    if kind == TicketKind::Code {
+        grant.expires_at =
+            store::now() + i64::from(live.config.oauth.grant_days.get()) * 86_400_000;
+    }
+    let left = Duration::from_millis((grant.expires_at - store::now()).max(0).unsigned_abs());
+    let lifetime = live.config.oauth.access_token_seconds.get().min(left);
+    let profile = Profile {
+        scopes: granted,
+        client_id: Some(client.id),
+        grant: Some(grant.id.clone()),
+        ..person
+    };
+    let access_token = Keys(gateway.shared.database.clone()).mint(&profile, lifetime).await?;
+    let Some(refresh_token) = gateway.grants().exchange(&ticket, &grant, &login).await? else {
+        return Err(punish_reuse(&gateway, &grant).await);
+    };
+    let reply = json!({
+        "access_token": access_token,
+        "token_type": "Bearer",
+        "expires_in": lifetime.as_secs(),
+        "refresh_token": refresh_token.expose(),
+        "scope": identity::join_scopes(&profile.scopes),
+    });
+    Ok(private(StatusCode::OK, &reply))
+}
+
+/// RFC 7009. Either token ends the whole grant, and an unknown one is no error.
+pub(super) async fn revoke(
+    State(gateway): State<Arc<Gateway>>,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<Response, OAuthError> {
+    let (live, sent) = (gateway.live(), read_parameters::<Parameters>(&read_body(body).await?)?);
+    let client = authenticate(&gateway, &live, &headers, &sent).await?;
+    let token = required(sent.token.as_ref(), "token")?;
+    let grant = match live
+        .verifier
+        .verify(token.expose())
+        .await
+        .ok()
+        .and_then(|caller| caller.grant.clone())
+    {
+        Some(id) => gateway.grants().get(&id).await?,
+        None => {
+            gateway.grants().by_ticket(&token, TicketKind::Refresh).await?.map(|(grant, _)| grant)
+        }
+    };
+    if let Some(grant) = grant.filter(|grant| grant.client_id == client.id) {
+        gateway.grants().revoke(&grant.person, &grant.id).await?;
+        record(&gateway, &grant, "oauth/revoke", Outcome::Ok, "The client gave up its access.")
+            .await;
+    }
+    Ok(private(StatusCode::OK, &json!({})))
+}
+
+fn required(value: Option<&String>, name: &str) -> Result<Secret, OAuthError> {
+    value
+        .map(|value| value.as_str().into())
+        .ok_or_else(|| OAuthError::invalid_request(format!("`{name}` is missing.")))
+}
+
+async fn authenticate(
+    gateway: &Gateway,
+    live: &Live,
+    headers: &HeaderMap,
+    sent: &Parameters,
+) -> Result<Client, OAuthError> {
+    let (id, secret) = basic_credentials(headers).unzip();
+    let id = id.as_ref().or(sent.client_id.as_ref()).map_or("", String::as_str);
+    let client = Client::find(&gateway.shared.database, &live.config, id).await?;
+    // Clients should percent-encode the secret in the header, and many do not.
+    let decoded = secret.as_deref().map(form_decoded);
+    let offered = [&secret, &decoded, &sent.client_secret];
+    let proves = |hash: &String| {
+        offered.into_iter().flatten().any(|secret| Secret::from(&**secret).hash() == *hash)
+    };
+    client.filter(|client| client.secret_hash.as_ref().is_none_or(proves)).ok_or_else(|| {
+        OAuthError::new(
+            "invalid_client",
+            "The client is unknown or has expired, or its secret is wrong. Register again.",
+        )
+    })
+}
+
+fn basic_credentials(headers: &HeaderMap) -> Option<(String, String)> {
+    let (scheme, encoded) = headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    let pair = BASE64_STANDARD
+        .decode(encoded.trim())
+        .ok()
+        .filter(|_| scheme.eq_ignore_ascii_case("basic"))?;
+    let (id, secret) = str::from_utf8(&pair).ok()?.split_once(':')?;
+    Some((form_decoded(id), secret.to_owned()))
+}
+
+fn form_decoded(text: &str) -> String {
+    percent_encoding::percent_decode_str(&text.replace('+', " ")).decode_utf8_lossy().into_owned()
+}
+
+fn check_binding(
+    live: &Live,
+    grant: &Grant,
+    kind: TicketKind,
+    sent: &Parameters,
+) -> Result<(), OAuthError> {
+    if kind == TicketKind::Code {
+        let verifier = required(sent.code_verifier.as_ref(), "code_verifier")?;
+        if verifier.hash() != grant.code_challenge {
+            return Err(OAuthError::invalid_grant("`code_verifier` does not match the challenge."));
+        }
+        if sent.redirect_uri.as_ref().is_some_and(|uri| uri != grant.redirect_uri.as_str()) {
+            return Err(OAuthError::invalid_grant(
+                "`redirect_uri` is not the one that the code was sent to.",
+            ));
+        }
+    }
+    match sent
+        .resource
+        .as_deref()
+        .map(|resource| scopes::namespace_of(live, resource))
+        .transpose()?
+    {
+        Some(namespace) if namespace != grant.namespace && grant.namespace.is_some() => {
+            Err(OAuthError::new("invalid_target", "The grant is for another `resource`."))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Two parties hold one ticket, and there is no telling which is the thief.
+async fn punish_reuse(gateway: &Gateway, grant: &Grant) -> OAuthError {
+    if let Err(error) = gateway.grants().revoke(&grant.person, &grant.id).await {
+        return error.into();
+    }
+    let why = "A code or refresh token was used twice, so the grant is revoked. Sign in again.";
+    record(gateway, grant, "oauth/token", Outcome::Denied, why).await;
+    OAuthError::invalid_grant(why)
+}
+
+/// For a grant that has just ended.
+async fn record(gateway: &Gateway, grant: &Grant, method: &str, outcome: Outcome, detail: &str) {
+    gateway.apply_revocations().await;
+    let person = Profile { client_id: Some(grant.client_id.clone()), ..grant.person.clone() };
+    Entry::action(&gateway.audit, &person, method).end(outcome, Some(detail));
+}

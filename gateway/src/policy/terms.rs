@@ -1,0 +1,51 @@
+//! What `ask` rules demand of an approval.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use serde::{Deserialize, Serialize};
+
+/// Stored with each approval.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Terms {
+    pub(super) not_the_caller: bool,
+    /// The approver needs one role from each list.
+    pub(super) roles: Vec<Vec<String>>,
+    /// The time to decide, and then again the time to run.
+    pub(crate) expiry: Duration,
+    pub(crate) reason: Option<String>,
+}
+
+impl Terms {
+    /// Terms that meet both. A rule that leaves it to the caller gives way to one that does not.
+    pub(super) fn and(self, other: Self) -> Self {
+        Self {
+            not_the_caller: self.not_the_caller || other.not_the_caller,
+            roles: [self.roles, other.roles].concat(),
+            expiry: self.expiry.min(other.expiry),
+            reason: self.reason.or(other.reason),
+        }
+    }
+
+    /// Whether someone of the caller's organization may approve.
+    pub(crate) fn accept(&self, is_caller: bool, roles: &BTreeSet<String>) -> bool {
+        if self.roles.is_empty() {
+            return is_caller != self.not_the_caller;
+        }
+        let has_roles =
+            self.roles.iter().all(|choice| choice.iter().any(|role| roles.contains(role)));
+        has_roles && !(is_caller && self.not_the_caller)
+    }
+
+    /// Who may approve, in words. `caller` names the caller.
+    pub(crate) fn approvers(&self, caller: &str) -> String {
+        let roles: Vec<_> =
+            self.roles.iter().map(|choice| format!("the role {}", choice.join(" or "))).collect();
+        let other =
+            if self.not_the_caller { format!(" other than {caller}") } else { String::new() };
+        match (roles.is_empty(), self.not_the_caller) {
+            (true, false) => caller.to_owned(),
+            (true, true) => format!("someone in the organization{other}"),
+            (false, _) => format!("someone{other} with {}", roles.join(" and ")),
+        }
+    }
+}
