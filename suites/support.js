@@ -3,6 +3,7 @@
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtemp, rm, writeFile } from "node:fs/promises";
+import { createServer } from "node:http";
 import { tmpdir } from "node:os";
 import path from "node:path";
 import { after } from "node:test";
@@ -47,8 +48,16 @@ export async function up(config = "", env = {}) {
   await writeFile(path.join(cwd, "countersign.toml"), `${config}\n[limits]\ncalls_per_minute = 0\n`);
   const options = { cwd, env: { PATH: process.env.PATH, COUNTERSIGN_DATA_DIR: cwd, ...env } };
   const { url } = await start(built("countersign"), ["up", "--listen", "127.0.0.1:0"], options);
-  const token = async (...flags) => (await run(built("countersign"), ["token", ...flags], options)).stdout.trim();
-  return { url, token };
+  const command = async (...args) => (await run(built("countersign"), args, options)).stdout.trim();
+  return { url, command, token: (...flags) => command("token", ...flags) };
+}
+
+/** An HTTP server with no handler yet, and its origin. */
+export async function serve() {
+  const server = createServer().listen(0, "127.0.0.1");
+  await once(server, "listening");
+  after(() => server.close().closeAllConnections());
+  return { server, origin: `http://127.0.0.1:${server.address().port}` };
 }
 
 export async function eventually(probe, seconds = 30) {

@@ -14,11 +14,13 @@
     reason = "tests pass `json!` values, which are temporaries"
 )]
 
+mod browser;
 mod client;
 pub mod fixture;
 mod issuer;
 mod model;
 mod process;
+mod provider;
 mod proxy;
 mod server;
 mod stack;
@@ -26,10 +28,12 @@ mod storage;
 
 use std::time::Duration;
 
+pub use browser::{Browser, Page};
 pub use client::{Client, Era, Events, Reply};
 pub use issuer::{Algorithm, TestIssuer, TestKey};
 pub use model::{FakeModel, ModelReply};
 pub use process::{Output, Process, Sandbox};
+pub use provider::FakeProvider;
 pub use proxy::BreakableProxy;
 pub use server::LocalServer;
 pub use stack::Stack;

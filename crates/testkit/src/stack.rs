@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use crate::{Client, Era, Output, Process, Sandbox, eventually};
+use crate::{Browser, Client, Era, Output, Process, Sandbox, eventually};
 
 /// `countersign up`, as a user runs it.
 pub struct Stack {
@@ -50,6 +50,22 @@ impl Stack {
 
     pub async fn client(&self, era: Era, flags: &str) -> Client {
         Client::new(&self.url("/mcp"), Some(&self.token(flags).await), era)
+    }
+
+    /// A browser that has opened a login link made with `flags`.
+    pub async fn browser(&self, flags: &str) -> Browser {
+        let arguments: Vec<_> = ["login-link"].into_iter().chain(flags.split(' ')).collect();
+        let (browser, link) = (Browser::new(&self.origin), self.run(&arguments).await.ok());
+        browser.get(link.trim()).await.ok();
+        browser
+    }
+
+    /// Rewrites the configuration, and waits until it is in force.
+    pub async fn reconfigure(&self, config: &str) {
+        let reloads = || self.process.log().matches("the configuration is reloaded").count();
+        let before = reloads();
+        self.sandbox.write("countersign.toml", config);
+        crate::until("it is reloaded", async || reloads() > before).await;
     }
 
     /// A client of each era, for one person.

@@ -102,7 +102,7 @@ async fn metadata_comes_from_the_public_url_at_every_path_that_clients_try() {
     for (path, resource) in [("", "/mcp"), ("/mcp", "/mcp"), ("/mcp/feedback", "/mcp/feedback")] {
         let metadata = get(&format!("/.well-known/oauth-protected-resource{path}")).await.message;
         assert_eq!(metadata["resource"], format!("https://mcp.example.org{resource}"));
-        assert_eq!(metadata["authorization_servers"], json!([issuer.url]));
+        assert_eq!(metadata["authorization_servers"], json!(["https://mcp.example.org"]));
         assert_eq!(metadata["scopes_supported"], json!(["feedback", "feedback:read"]));
     }
     assert_contains(

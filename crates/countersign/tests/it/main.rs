@@ -2,19 +2,25 @@
 
 #![cfg(test)]
 
+mod approvals;
+mod approvers;
 mod architecture;
 mod audit;
 mod authentication;
 mod catalog;
 mod commands;
+mod console;
 mod degradation;
 mod durability;
 mod eras;
 mod feedback;
+mod host;
 mod keys;
+mod leavers;
 mod limits;
 mod listening;
 mod names;
+mod oauth;
 mod operations;
 mod passthrough;
 mod policy;

@@ -134,8 +134,8 @@ async fn doctor_checks_everything_and_says_how_to_fix_it() {
     sandbox.set("LLM_BASE_URL", &model.server.url("/v1"));
     sandbox.set("LLM_MODEL", "absent");
     sandbox.write("countersign.toml", format!(
-        "rules = [{{ tools = 'test_ehco', decision = 'deny' }}]\n[[issuers]]\nissuer = '{}'\naudiences = 'a'\n[upstreams]\n\
-         test.url = '{}'\npath.url = '{}'\ndead.url = 'http://{}'\nfiles.command = ['absent-server']",
+        "rules = [{{ tools = 'test_ehco', decision = 'deny' }}]\noauth.advertise = '{0}'\n[[issuers]]\nissuer = '{0}'\naudiences = 'a'\n[upstreams]\n\
+         test.url = '{1}'\npath.url = '{2}'\ndead.url = 'http://{3}'\nfiles.command = ['absent-server']",
         issuer.url, fixture.url(), fixture.server.url("/sse"), dead.address
     ));
     let report = sandbox.run(PROGRAM, &["doctor"]).await;

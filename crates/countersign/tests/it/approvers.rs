@@ -1,0 +1,181 @@
+//! Who may see, decide and use an approval.
+
+use serde_json::json;
+use testkit::{Browser, Client, Era, assert_contains, fixture::Dialect, until};
+
+use crate::{
+    approvals::{ASK, awaited, decide, held, runs},
+    host::is_let_in,
+    up_with,
+};
+
+const RULES: &str = "[[rules]]\ntools = 'test_echo'\ndecision = 'ask'
+[[rules]]\ntools = 'test_show'\ndecision = 'ask'\napprover = 'others'
+[[rules]]\ntools = 'test_slow'\ndecision = 'ask'\napprover_roles = 'lead'";
+
+#[tokio::test]
+async fn the_rule_says_who_approves_and_never_beyond_the_organization() {
+    let (stack, fixture) = up_with(Dialect::Modern, RULES).await;
+    let client = stack.client(Era::Modern, "--sub ann --org a").await;
+    let mut count = 0;
+    // For a rule that wants the caller, others, and a lead: 403 sees it, and 404 does not.
+    for (person, expected) in [
+        ("--sub ann --org a", [200, 403, 403]),
+        ("--sub bob --org a", [404, 200, 404]),
+        ("--sub cy --org a --role lead", [404, 200, 200]),
+        ("--sub di --org a --role admin", [403, 200, 403]),
+        ("--sub ed --org b --role lead --role admin", [404, 404, 404]),
+        ("--sub op --role admin --role lead", [403, 403, 403]),
+    ] {
+        let browser = stack.browser(person).await;
+        for (tool, status) in ["test_echo", "test_show", "test_slow"].into_iter().zip(expected) {
+            count += 1;
+            let id = held(&client, tool, json!({ "count": count })).await;
+            assert_eq!(
+                browser.get("/console").await.ok().contains(&id),
+                status != 404,
+                "{person} {tool}"
+            );
+            assert_eq!(decide(&browser, &id, "approve").await.status, status, "{person} {tool}");
+        }
+    }
+    let id = held(&client, "test_show", json!({})).await;
+    assert_contains(
+        decide(&stack.browser("--sub ann --org a").await, &id, "deny").await.ok(),
+        "Denied by",
+    );
+    assert_eq!(runs(&fixture), 0);
+}
+
+#[tokio::test]
+async fn no_token_approves_and_no_other_caller_redeems() {
+    let (stack, fixture) = up_with(Dialect::Modern, ASK).await;
+    let token = stack.token("--sub ann --role admin").await;
+    let (client, browser) = (
+        Client::new(&stack.url("/mcp"), Some(&token), Era::Modern),
+        stack.browser("--sub ann").await,
+    );
+    let id = held(&client, "test_show", json!({})).await;
+
+    let (stranger, url) =
+        (Browser::new(&stack.origin), stack.url(&format!("/console/approvals/{id}")));
+    let form = [("decision", "approve"), ("csrf", &browser.csrf().await)];
+    let with_token = stranger
+        .http
+        .post(&url)
+        .bearer_auth(&token)
+        .header("cookie", format!("countersign_session={token}"));
+    assert_eq!(with_token.form(&form).send().await.unwrap().status(), 401);
+    assert_eq!(
+        stranger.send(stranger.http.get(&url).bearer_auth(&token)).await.url.path(),
+        "/console/sign-in"
+    );
+
+    decide(&browser, &id, "approve").await.ok();
+    for other in ["--sub bob --role admin", "--sub ann --org elsewhere"] {
+        assert_contains(
+            awaited(&stack.client(Era::Legacy, other).await, &id).await.tool_error(),
+            "no approval with that id",
+        );
+    }
+    assert_eq!(
+        awaited(&stack.client(Era::Modern, "--sub ann --scope feedback").await, &id).await.status,
+        403
+    );
+    assert_contains(
+        awaited(&stack.client(Era::Modern, "--sub ann --scope test:read").await, &id)
+            .await
+            .tool_error(),
+        "needs the scope",
+    );
+    assert_contains(
+        client.call("gateway_await_approval", json!({})).await.tool_error(),
+        "Give `approval_id`",
+    );
+    assert_eq!(runs(&fixture), 0);
+}
+
+#[tokio::test]
+async fn the_token_and_the_rules_are_checked_again_when_it_runs() {
+    let (stack, fixture) = up_with(Dialect::Modern, ASK).await;
+    let (client, browser) =
+        (stack.client(Era::Modern, "--sub ann").await, stack.browser("--sub ann").await);
+    let id = held(&client, "test_show", json!({})).await;
+    let brief = stack.client(Era::Modern, "--sub ann --ttl 4s").await;
+    let approve_late = async {
+        until("the token has expired", async || !is_let_in(&brief).await).await;
+        decide(&browser, &id, "approve").await
+    };
+    assert_contains(tokio::join!(awaited(&brief, &id), approve_late).0.tool_error(), "has expired");
+
+    let upstream = format!("[upstreams.test]\nurl = '{}'\n", fixture.url());
+    stack.reconfigure(&format!("{upstream}{}", ASK.replace("'ask'", "'deny'"))).await;
+    assert_contains(awaited(&client, &id).await.tool_error(), "A rule (careful) denies");
+    stack.reconfigure(&format!("{upstream}{ASK}approver = 'others'")).await;
+    assert_contains(awaited(&client, &id).await.tool_error(), "another person's approval");
+    assert_ne!(held(&client, "test_show", json!({})).await, id);
+    assert_eq!(runs(&fixture), 0);
+}
+
+#[tokio::test]
+async fn a_service_credential_has_its_scopes_and_its_owner_decides() {
+    let (stack, _fixture) = up_with(Dialect::Modern, RULES).await;
+    let (admin, owner) = (
+        stack.browser("--sub di --org a --role admin --scope test").await,
+        stack.browser("--sub ann --org a").await,
+    );
+    let create = async |browser: &Browser, scopes, days| {
+        browser
+            .post(
+                "/console/credentials",
+                &[("name", "n8n"), ("scopes", scopes), ("owner", "ann"), ("days", days)],
+            )
+            .await
+    };
+    create(&owner, "test", "1").await.refused(403);
+    for (scopes, days, advice) in [
+        ("feedback", "1", "cannot give"),
+        ("*", "1", "cannot give"),
+        ("", "1", "at least one"),
+        ("test", "400", "366 days"),
+    ] {
+        assert_contains(create(&admin, scopes, days).await.refused(400), advice);
+    }
+    let token = create(&admin, "test", "1").await.between(r#"<code id="token">"#, "<");
+    assert_contains(create(&admin, "test", "1").await.refused(400), "already a credential");
+    assert_contains(stack.run(&["credential", "list"]).await.ok(), "n8n  ann (local a)");
+
+    let service = Client::new(&stack.url("/mcp"), Some(&token), Era::Legacy);
+    assert_eq!(service.call("feedback_search_feedback", json!({})).await.status, 403);
+    let (own, others) = (
+        held(&service, "test_echo", json!({ "count": 1 })).await,
+        held(&service, "test_show", json!({})).await,
+    );
+    decide(&admin, &own, "approve").await.refused(403);
+    decide(&owner, &others, "approve").await.refused(403);
+    assert_contains(decide(&owner, &own, "approve").await.ok(), "service:a/n8n");
+    assert_eq!(awaited(&service, &own).await.structured(), json!({ "count": 1 }));
+
+    let id = owner.get("/console/credentials").await.between(r#"name="id" value=""#, "\"");
+    let outsider = stack.browser("--sub ed --org b --role admin").await;
+    assert!(!outsider.post("/console/credentials/revoke", &[("id", &id)]).await.ok().contains(&id));
+    assert!(is_let_in(&service).await);
+    stack.run(&["credential", "revoke", "n8n"]).await.ok();
+    until("it is refused", async || !is_let_in(&service).await).await;
+
+    let replacement = create(&admin, "test", "1").await;
+    let service = Client::new(
+        &stack.url("/mcp"),
+        Some(&replacement.between(r#"<code id="token">"#, "<")),
+        Era::Legacy,
+    );
+    assert!(is_let_in(&service).await);
+    owner
+        .post(
+            "/console/credentials/revoke",
+            &[("id", &replacement.between(r#"name="id" value=""#, "\""))],
+        )
+        .await
+        .ok();
+    assert!(!is_let_in(&service).await);
+}

@@ -1,0 +1,178 @@
+//! Who comes in through a provider, and how their access ends.
+
+use serde_json::{Value, json};
+use testkit::{Browser, Client, Era, FakeProvider, Stack, TestIssuer, assert_contains, until};
+
+use crate::{
+    approvals::{ASK_FEEDBACK, held},
+    host::{Host, error_of, is_let_in},
+    up,
+};
+
+const RULES: &str = "allow.domains = 'example.org'\nscopes = ['feedback:read']\nscopes_by_role.writer = ['feedback']\nforward_claims = ['uid']";
+
+fn ann() -> Value {
+    json!({ "sub": "ann", "name": "Ann", "email": "ann@example.org", "email_verified": true, "roles": ["writer"], "uid": 7 })
+}
+
+async fn signed_in() -> (Stack, FakeProvider, Host, Browser) {
+    let provider = FakeProvider::start(ann()).await;
+    let stack = up(&provider.table(RULES)).await;
+    let (host, browser) = (Host::register(&stack).await, Browser::new(&stack.origin));
+    (stack, provider, host, browser)
+}
+
+#[tokio::test]
+async fn a_refresh_asks_the_provider_again_and_an_outage_there_loses_nothing() {
+    let (stack, provider, host, browser) = signed_in().await;
+    let (tokens, other) = (host.connect(&browser, &[]).await, host.connect(&browser, &[]).await);
+    let claims = TestIssuer::read(tokens["access_token"].as_str().unwrap());
+    let facts = json!(["realm", "sub", "name", "scope", "ext"].map(|name| &claims[name]));
+    assert_eq!(facts, json!([provider.url(), "ann", "Ann", "feedback", { "uid": 7 }]));
+    host.client(&tokens)
+        .call("feedback_send_feedback", json!({ "feedback": "From the token." }))
+        .await
+        .result();
+    assert_contains(browser.get("/console/feedback/inbox").await.ok(), "From the token.");
+
+    provider.directory().down = true;
+    assert_eq!(error_of(&host.refresh(&tokens).await), (503, "temporarily_unavailable"));
+    provider.directory().down = false;
+    provider.directory().account["roles"] = json!([]);
+    // Both rest on one refresh token of the provider's, which works once.
+    let (tokens, other) = tokio::join!(host.refresh(&tokens), host.refresh(&other));
+    assert_eq!([&tokens.message["scope"], &other.message["scope"]], ["feedback:read"; 2]);
+
+    if stack.sandbox.storage.database_url.is_none() {
+        let file = |name| std::fs::read(stack.sandbox.storage.data_dir().join(name)).unwrap();
+        let stored =
+            String::from_utf8_lossy(&[file("gateway.db"), file("gateway.db-wal")].concat())
+                .into_owned();
+        let cookie = browser.cookies().replace("countersign_session=", "");
+        assert!(stored.contains("ann@example.org"));
+        for secret in
+            ["provider-refresh-", tokens.message["refresh_token"].as_str().unwrap(), &cookie]
+        {
+            assert!(!stored.contains(secret), "{secret}");
+        }
+    }
+
+    provider.directory().account = Value::Null;
+    assert_eq!(error_of(&host.refresh(&tokens.message).await), (400, "invalid_grant"));
+    assert!(!is_let_in(&host.client(&other.message)).await);
+    assert_contains(browser.get("/console").await.refused(403), "did not confirm");
+}
+
+#[tokio::test]
+async fn leaving_the_list_or_the_provider_ends_the_console_and_the_grants() {
+    let (stack, provider, host, browser) = signed_in().await;
+    let tokens = host.connect(&browser, &[]).await;
+    stack.reconfigure(&provider.table("allow.groups = 'staff'")).await;
+    assert_contains(host.refresh(&tokens).await.text, "not on the list");
+    assert_contains(browser.get("/console").await.refused(403), "not on the list");
+    assert_eq!(stack.audit(&["--outcome", "denied"], 2).await[1]["method"], "console/sign_in");
+
+    provider.directory().account["groups"] = json!(["staff"]);
+    assert_contains(browser.get("/console").await.ok(), "Ann");
+    provider.directory().account = Value::Null;
+    stack
+        .sandbox
+        .storage
+        .execute("gateway", "UPDATE logins SET checked_at = checked_at - 300001")
+        .await;
+    browser.get("/console").await.refused(403);
+}
+
+#[tokio::test]
+async fn only_an_answer_to_this_browsers_own_sign_in_is_believed() {
+    let (stack, provider, _, browser) = signed_in().await;
+    for forgery in [
+        json!({ "nonce": "other" }),
+        json!({ "aud": "other" }),
+        json!({ "azp": "other" }),
+        json!({ "iss": "https://other.example" }),
+        json!({ "exp": 1 }),
+        json!({ "sub": "bob" }),
+    ] {
+        provider.directory().forgery = forgery;
+        assert_contains(browser.get("/console").await.refused(403), "did not confirm");
+    }
+    provider.directory().forgery = json!({});
+    let mut url = stack.url("/console/sign-in");
+    for _ in 0..2 {
+        url = browser.http.get(url).send().await.unwrap().headers()["location"]
+            .to_str()
+            .unwrap()
+            .to_owned();
+    }
+    assert_contains(browser.get(&url).await.refused(403), "not started in this browser");
+    assert_eq!(
+        browser.get("/console/audit?tool=x").await.url.as_str(),
+        stack.url("/console/audit?tool=x")
+    );
+
+    assert_contains(stack.run(&["doctor"]).await.ok(), "it knows the client");
+    stack.sandbox.write("countersign.toml", provider.table(RULES).replace("a+b c", "wrong"));
+    assert_contains(stack.run(&["doctor"]).await.stdout, "check `client_id` and `client_secret`");
+}
+
+#[tokio::test]
+async fn a_block_ends_tokens_cookies_links_credentials_and_approvals_for_good() {
+    let stack = up(ASK_FEEDBACK).await;
+    let (host, browser) = (Host::register(&stack).await, stack.browser("--sub ann").await);
+    let tokens = host.connect(&browser, &[]).await;
+    let service = stack
+        .run(&["credential", "create", "n8n", "--owner", "ann", "--scope", "feedback"])
+        .await
+        .ok();
+    let clients = [
+        host.client(&tokens),
+        stack.client(Era::Legacy, "--sub ann").await,
+        Client::new(&stack.url("/mcp"), Some(service.trim()), Era::Modern),
+    ];
+    let (id, link) = (
+        held(&clients[0], "feedback_send_feedback", json!({ "feedback": "x" })).await,
+        stack.run(&["login-link", "--sub", "ann"]).await.ok(),
+    );
+    let bystander = stack.client(Era::Modern, "--sub bob").await;
+
+    assert_contains(
+        stack.run(&["person", "block", "--sub", "ann"]).await.ok(),
+        "ended 1 sign-in(s), 1 connected client(s), 1 service credential(s), 1 open approval(s)",
+    );
+    assert_contains(stack.run(&["person", "blocked"]).await.ok(), "local  ann");
+    let meanwhile = stack.client(Era::Modern, "--sub ann").await;
+    until("the block is known", async || !is_let_in(&meanwhile).await).await;
+    assert_contains(stack.run(&["login-link", "--sub", "ann"]).await.error(), "is blocked");
+    assert!(is_let_in(&bystander).await);
+
+    stack.run(&["person", "unblock", "--sub", "ann"]).await.ok();
+    let again = stack.client(Era::Modern, "--sub ann").await;
+    until("they are back", async || is_let_in(&again).await).await;
+    for client in &clients {
+        assert!(!is_let_in(client).await);
+    }
+    assert_eq!(host.refresh(&tokens).await.status, 400);
+    assert_eq!(browser.get("/console").await.url.path(), "/console/sign-in");
+    browser.get(link.trim()).await.refused(403);
+    assert_contains(
+        again.call("gateway_await_approval", json!({ "approval_id": id })).await.tool_error(),
+        "was cancelled",
+    );
+}
+
+#[tokio::test]
+async fn a_block_finds_the_realm_or_asks_for_it() {
+    let (stack, provider, _, browser) = signed_in().await;
+    assert_contains(
+        stack.run(&["person", "block", "--sub", "ann"]).await.error(),
+        "pass `--realm`",
+    );
+    assert_contains(
+        stack.run(&["person", "block", "--sub", "ann", "--realm", "x"]).await.error(),
+        "no realm `x`",
+    );
+    browser.get("/console").await.ok();
+    assert_contains(stack.run(&["person", "block", "--sub", "ann"]).await.ok(), &provider.url());
+    assert_contains(browser.get("/console").await.refused(403), "has blocked this account");
+}

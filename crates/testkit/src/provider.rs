@@ -1,0 +1,155 @@
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, MutexGuard},
+};
+
+use aws_lc_rs::digest::{SHA256, digest};
+use axum::{
+    Json, Router,
+    extract::{RawQuery, State},
+    http::{HeaderMap, StatusCode},
+    response::Redirect,
+    routing::{get, post},
+};
+use base64::{
+    Engine,
+    prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD},
+};
+use serde_json::{Value, json};
+
+use crate::{Algorithm, LocalServer, TestIssuer, TestKey};
+
+type Fields = HashMap<String, String>;
+type Shared = Arc<Mutex<Directory>>;
+
+/// An OpenID Connect provider with one account, which is always signed in. It insists on PKCE and
+/// the client's secret, and each code and refresh token works once.
+pub struct FakeProvider {
+    server: LocalServer,
+    directory: Shared,
+}
+
+pub struct Directory {
+    /// The account's claims. Null once it is disabled.
+    pub account: Value,
+    /// Laid over each ID token's claims.
+    pub forgery: Value,
+    pub down: bool,
+    key: TestKey,
+    /// Each with the authorization request that it stems from.
+    tickets: HashMap<String, Fields>,
+}
+
+impl FakeProvider {
+    pub async fn start(account: Value) -> Self {
+        let key = TestKey::new(Algorithm::Es256);
+        let directory =
+            Directory { account, forgery: json!({}), down: false, key, tickets: HashMap::new() };
+        let directory = Arc::new(Mutex::new(directory));
+        let keys = async |State(shared): State<Shared>| {
+            Json(json!({ "keys": [shared.lock().unwrap().key.jwk()] }))
+        };
+        let user_info =
+            async |State(shared): State<Shared>| Json(shared.lock().unwrap().account.clone());
+        let router = Router::new()
+            .route("/.well-known/openid-configuration", get(metadata))
+            .route("/keys", get(keys))
+            .route("/authorize", get(authorize))
+            .route("/token", post(token))
+            .route("/me", get(user_info))
+            .with_state(Arc::clone(&directory));
+        Self { server: LocalServer::start(router).await, directory }
+    }
+
+    pub fn url(&self) -> String {
+        self.server.url("")
+    }
+
+    /// The `[sign_in]` table, continued by `rest`.
+    pub fn table(&self, rest: &str) -> String {
+        format!(
+            "[sign_in]\nissuer = '{}'\nclient_id = 'gateway'\nclient_secret = 'a+b c'\n{rest}\n",
+            self.url()
+        )
+    }
+
+    pub fn directory(&self) -> MutexGuard<'_, Directory> {
+        self.directory.lock().unwrap()
+    }
+}
+
+fn issuer(headers: &HeaderMap) -> String {
+    format!("http://{}", headers["host"].to_str().unwrap())
+}
+
+fn fields(encoded: &str) -> Fields {
+    url::form_urlencoded::parse(encoded.as_bytes()).into_owned().collect()
+}
+
+async fn metadata(headers: HeaderMap) -> Json<Value> {
+    let issuer = issuer(&headers);
+    Json(json!({
+        "issuer": issuer,
+        "jwks_uri": format!("{issuer}/keys"),
+        "authorization_endpoint": format!("{issuer}/authorize"),
+        "token_endpoint": format!("{issuer}/token"),
+        "userinfo_endpoint": format!("{issuer}/me"),
+        "scopes_supported": ["openid", "email", "profile", "offline_access"],
+    }))
+}
+
+async fn authorize(State(shared): State<Shared>, RawQuery(query): RawQuery) -> Redirect {
+    let (request, code) = (fields(&query.unwrap()), uuid::Uuid::new_v4().to_string());
+    assert_eq!([&request["response_type"], &request["code_challenge_method"]], ["code", "S256"]);
+    assert_eq!(
+        [&request["scope"], &request["prompt"]],
+        ["openid profile email offline_access", "consent"]
+    );
+    let back = format!("{}?code={code}&state={}", request["redirect_uri"], request["state"]);
+    shared.lock().unwrap().tickets.insert(code, request);
+    Redirect::to(&back)
+}
+
+async fn token(
+    State(shared): State<Shared>,
+    headers: HeaderMap,
+    body: String,
+) -> (StatusCode, Json<Value>) {
+    let (mut directory, sent) = (shared.lock().unwrap(), fields(&body));
+    let refuse = |status, error: &str| (status, Json(json!({ "error": error })));
+    if directory.down {
+        return refuse(StatusCode::SERVICE_UNAVAILABLE, "temporarily_unavailable");
+    }
+    if headers["authorization"] != format!("Basic {}", BASE64_STANDARD.encode("gateway:a%2Bb+c")) {
+        return refuse(StatusCode::UNAUTHORIZED, "invalid_client");
+    }
+    let is_code = sent["grant_type"] == "authorization_code";
+    let request = directory
+        .tickets
+        .remove(&sent[if is_code { "code" } else { "refresh_token" }])
+        .filter(|request| {
+            let challenge =
+                || BASE64_URL_SAFE_NO_PAD.encode(digest(&SHA256, sent["code_verifier"].as_bytes()));
+            !is_code
+                || (challenge() == request["code_challenge"]
+                    && sent["redirect_uri"] == request["redirect_uri"])
+        });
+    let Some(request) = request.filter(|_| !directory.account.is_null()) else {
+        return refuse(StatusCode::BAD_REQUEST, "invalid_grant");
+    };
+    // As the standard has it, everything else about the person is at the user info endpoint.
+    let mut claims = json!({
+        "iss": issuer(&headers), "aud": "gateway", "sub": directory.account["sub"],
+        "exp": TestIssuer::now() + 600, "nonce": request["nonce"],
+    });
+    claims.as_object_mut().unwrap().extend(directory.forgery.as_object().unwrap().clone());
+    let refresh_token = format!("provider-refresh-{}", uuid::Uuid::new_v4());
+    directory.tickets.insert(refresh_token.clone(), request);
+    let id_token = directory.key.sign(&claims);
+    (
+        StatusCode::OK,
+        Json(
+            json!({ "access_token": "opaque", "refresh_token": refresh_token, "id_token": id_token }),
+        ),
+    )
+}

@@ -1,0 +1,143 @@
+// The console in Chromium, with a real file server behind an `ask` rule.
+
+import assert from "node:assert/strict";
+import { readFile, readdir } from "node:fs/promises";
+import path from "node:path";
+import { test } from "node:test";
+
+import { button, newPage, photograph } from "./browser.js";
+import { decline, sdks } from "./clients.js";
+import { eventually, installed, scratch, up } from "./support.js";
+
+const folder = await scratch();
+const { url, command, token } = await up(`
+  [upstreams.files]
+  command = ${JSON.stringify([process.execPath, installed("mcp-server-filesystem"), folder])}
+  [[rules]]
+  name = "shared-folder"
+  tools = ["files_write_file", "files_edit_file", "files_move_file"]
+  decision = "ask"
+  reason = "Everyone reads this folder."
+`);
+const origin = new URL(url).origin;
+const [[, connect]] = sdks;
+
+async function visit(t) {
+  const page = await newPage(t);
+  await page.goto(await command("login-link", "--sub", "operator", "--role", "admin"));
+  const { client, call } = await connect(url, await token("--sub", "operator"), decline);
+  t.after(() => client.close());
+  await eventually(async () => (await client.listTools()).tools.some((tool) => tool.name === "files_write_file"));
+  return { page, call };
+}
+
+const open = (page, name) => page.getByRole("navigation").getByRole("link", { name, exact: true }).click();
+
+test("a stranger is given the command for a link", async (t) => {
+  const page = await newPage(t);
+  await page.goto(origin);
+  assert.match(await page.locator("pre").innerText(), /^countersign login-link/);
+  await photograph(page, "sign-in");
+});
+
+test("a person approves one call by keyboard and denies another", async (t) => {
+  const { page, call } = await visit(t);
+  await photograph(page, "approvals-empty");
+  const ask = async (name, content) => {
+    const result = await call("files_write_file", { path: name, content });
+    return result._meta["countersign/approval"].id;
+  };
+  const notes = "# Release notes\n\n- Exports no longer time out.\n- Search ignores accents.\n";
+  const [wanted, unwanted] = [await ask("release-notes.md", notes), await ask("report\u202efdp.sh", "<img src=x onerror=alert(1)>")];
+
+  // They appear without a reload.
+  await page.locator(`#approval-${unwanted}`).waitFor();
+  assert.equal(await page.title(), "(2) Approvals · Countersign");
+  await photograph(page, "approvals");
+  await page.locator(`#approval-${wanted}`).press("Enter");
+  await page.getByLabel("Reason").waitFor();
+  await photograph(page, "approval");
+  assert.deepEqual(await readdir(folder), []);
+  await page.getByLabel("Reason").press("Tab");
+  await page.keyboard.press("Enter");
+  await page.getByText("Approved by").waitFor();
+  assert.notEqual((await call("gateway_await_approval", { approval_id: wanted })).isError, true);
+  await page.getByText("It ran once").waitFor();
+  assert.equal(await readFile(path.join(folder, "release-notes.md"), "utf8"), notes);
+
+  await open(page, "Approvals");
+  await page.locator(`#approval-${unwanted}`).click();
+  assert.equal(await page.locator(".json mark").innerText(), "U+202E");
+  assert.equal(await page.locator("main img").count(), 0);
+  await page.getByLabel("Reason").fill("That name hides its ending.");
+  await photograph(page, "approval-invisible");
+  const answer = call("gateway_await_approval", { approval_id: unwanted });
+  await button(page, "Deny").click();
+  assert.match((await answer).content[0].text, /denied by operator.*That name hides its ending/);
+  assert.deepEqual(await readdir(folder), ["release-notes.md"]);
+  await photograph(page, "approval-denied");
+  await open(page, "Approvals");
+  await photograph(page, "approvals-recent");
+
+  await open(page, "Audit");
+  await photograph(page, "audit");
+  await page.getByLabel("Outcome").selectOption("ok");
+  await page.getByLabel("Request or approval").fill(wanted);
+  await button(page, "Filter").click();
+  await page.waitForURL(/outcome=ok/);
+  assert.equal(await page.locator("tbody tr").count(), 2);
+  await page.locator("summary").first().click();
+  await photograph(page, "audit-detail");
+  await open(page, "Servers");
+  assert.equal(await page.locator("tr", { hasText: "files_write_file" }).locator(".badge").innerText(), "Needs approval");
+  await photograph(page, "servers");
+});
+
+test("feedback is charted, searched, triaged and exported", async (t) => {
+  const { page, call } = await visit(t);
+  await open(page, "Feedback");
+  await photograph(page, "feedback-empty");
+  for (const [tool_name, feedback] of [
+    ["files_read_file", "Reading a 2 MB file timed out three times, so I could not finish the review."],
+    ["files_search_files", "The search is fast and found the right page on the first try."],
+    ["files_search_files", "Does the search look inside archives?"],
+    ["files_read_file", "=HYPERLINK(1) The export crashed again. <b>"],
+  ]) {
+    await call("feedback_send_feedback", { tool_name, feedback });
+  }
+  await eventually(async () => (await call("feedback_get_feedback_summary", {})).structuredContent.by_sentiment.unanalysed === 0);
+  await page.reload();
+  assert.match(await page.locator(".chart g title").textContent(), /1 positive, 1 neutral, 2 negative/);
+  await photograph(page, "feedback");
+  await open(page, "Inbox");
+  await page.getByText("Triage").first().click();
+  await photograph(page, "inbox");
+
+  await page.getByRole("textbox", { name: "Search" }).fill("crash");
+  await button(page, "Search").click();
+  await page.waitForURL(/query=crash/);
+  const item = page.getByRole("article");
+  await item.getByText("Triage").click();
+  await item.getByLabel("Status").selectOption("resolved");
+  await item.getByLabel("Note").fill("Fixed.");
+  await button(page, "Save").click();
+  await item.locator(".notice", { hasText: "Fixed." }).waitFor();
+  const [download] = await Promise.all([page.waitForEvent("download"), page.getByText("Export all").click()]);
+  assert.match(await readFile(await download.path(), "utf8"), /"'=HYPERLINK\(1\) The export crashed again\. <b>","","resolved","Fixed\."/);
+});
+
+test("an admin creates a service credential and revokes it", async (t) => {
+  const { page } = await visit(t);
+  await open(page, "Credentials");
+  await page.getByLabel("Name").fill("n8n");
+  await page.getByLabel("Scopes").fill("feedback, files:read");
+  await button(page, "Create").click();
+  const secret = await page.locator("#token").innerText();
+  await photograph(page, "credentials");
+  assert.match(await command("tools", "--url", url, "--token", secret), /files_read_text_file/);
+  await button(page, "Revoke n8n").click();
+  await page.getByText("There are none").waitFor();
+  await assert.rejects(command("tools", "--url", url, "--token", secret), /has been revoked/);
+  await button(page, "Sign out").click();
+  await page.getByText("You are signed out").waitFor();
+});
