@@ -15,7 +15,7 @@ import Provider from "oidc-provider";
 import { button, newPage, photograph } from "./browser.js";
 import { serve, up } from "./support.js";
 
-const TOKEN_SECONDS = 5;
+const TOKEN_SECONDS = 7;
 const [provider, host] = [await serve(), await serve()];
 const { url, command } = await up(`
   oauth.access_token_seconds = ${TOKEN_SECONDS}
@@ -119,7 +119,10 @@ for (const [name, sdk] of Object.entries(sdks)) {
     const before = authProvider.tokens().refresh_token;
     await sleep(TOKEN_SECONDS * 1000);
     const search = () => client.callTool({ name: "feedback_search_feedback", arguments: {} });
-    assert.deepEqual((await search()).structuredContent.items, []);
+    // Each of these refreshes by itself, with the same token.
+    for (const result of await Promise.all([search(), search(), search()])) {
+      assert.deepEqual(result.structuredContent.items, []);
+    }
     assert.notEqual(authProvider.tokens().refresh_token, before);
 
     const sent = await client.callTool({ name: "feedback_send_feedback", arguments: { feedback: "It works." } });

@@ -73,9 +73,13 @@ CREATE TABLE tickets (
     grant_id TEXT NOT NULL REFERENCES grants (id) ON DELETE CASCADE,
     kind TEXT NOT NULL,
     -- Encrypted with the ticket; null once it is spent.
-    login_key TEXT
+    login_key TEXT,
+    spent_at BIGINT,
+    -- The ticket that follows, encrypted with this one and kept briefly.
+    successor TEXT
 );
 CREATE INDEX tickets_by_grant ON tickets (grant_id);
+CREATE INDEX tickets_with_successor ON tickets (spent_at) WHERE successor IS NOT NULL;
 
 CREATE TABLE credentials (
     id TEXT PRIMARY KEY,
@@ -84,6 +88,8 @@ CREATE TABLE credentials (
     name TEXT NOT NULL,
     -- The owner's.
     subject TEXT NOT NULL,
+    -- The subject of the admin who made it in the console, and so has seen its token.
+    maker TEXT,
     scopes TEXT NOT NULL,
     created_at BIGINT NOT NULL,
     expires_at BIGINT NOT NULL,
@@ -124,6 +130,9 @@ CREATE TABLE approvals (
     org TEXT NOT NULL,
     -- The person who answers for the call: the caller, or a service's owner.
     owner TEXT NOT NULL,
+    -- The grant or credential that it was asked through, and that credential's maker.
+    grant_id TEXT,
+    maker TEXT,
     caller_name TEXT NOT NULL,
     client TEXT,
     tool TEXT NOT NULL,
@@ -134,6 +143,8 @@ CREATE TABLE approvals (
     decider TEXT,
     -- Whether the caller has heard of a denial.
     told BIGINT NOT NULL DEFAULT 0,
+    -- Whether its result is a failure.
+    failed BIGINT NOT NULL DEFAULT 0,
     arguments TEXT
 );
 CREATE INDEX approvals_by_call ON approvals (fingerprint, created_at);

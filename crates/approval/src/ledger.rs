@@ -66,17 +66,24 @@ impl Ledger {
     }
 
     /// The statement that cancels the approvals that match `condition` and have not started.
-    pub fn cancellation(&self, condition: Sql, reason: &str) -> Sql {
-        self.step(State::Cancelled, [("reason", reason.into()), ("ended_at", now().into())])
-            .push("state IN ('pending', 'approved') AND deadline > ? AND (")
-            .bind(now())
-            .append(condition)
-            .push(")")
+    pub fn cancellation(table: &'static str, condition: Sql, reason: &str) -> Sql {
+        Sql::update(
+            table,
+            [
+                ("state", State::Cancelled.name().into()),
+                ("reason", reason.into()),
+                ("ended_at", now().into()),
+            ],
+        )
+        .push("WHERE state IN ('pending', 'approved') AND deadline > ? AND (")
+        .bind(now())
+        .append(condition)
+        .push(")")
     }
 
     /// Whether it had not started.
     pub async fn cancel(&self, id: &str, reason: &str) -> Result<bool> {
-        self.apply(id, self.cancellation(Sql::new("1 = 1"), reason)).await
+        self.apply(id, Self::cancellation(self.table, Sql::new("1 = 1"), reason)).await
     }
 
     /// The right to run an approved call, which one asker gets.

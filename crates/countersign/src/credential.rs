@@ -1,14 +1,15 @@
 //! `countersign credential`.
 
-use std::{process::ExitCode, time::Duration};
+use std::{collections::BTreeSet, process::ExitCode, time::Duration};
 
-use anyhow::bail;
+use anyhow::{bail, ensure};
 use countersign_gateway::{Installation, InstallationFlags, NewCredential};
-use identity::{ADMIN_ROLE, LOCAL_REALM, Profile};
+use identity::{ADMIN_ROLE, EVERY_NAMESPACE, LOCAL_REALM, Profile};
 
 use crate::{
     output::{self, inert},
     person::realm_of,
+    servers,
     token::{lifetime, name},
 };
 
@@ -38,7 +39,7 @@ pub(crate) struct Create {
     /// The owner's issuer URL, or `local` [default: the one in which they are known]
     #[arg(long, env = "COUNTERSIGN_REALM", value_parser = name)]
     realm: Option<String>,
-    /// The owner's organization, if they have one
+    /// The owner's organization [default: the one in which they were last seen]
     #[arg(long, env = "COUNTERSIGN_ORG", value_parser = name)]
     org: Option<String>,
     /// Its scopes, such as "feedback wiki:read"
@@ -85,12 +86,16 @@ impl Credential {
                 let mut named = people.credentials(&operator).await?;
                 named.retain(|credential| credential.name == name || credential.id == name);
                 match named.as_slice() {
-                    [only] => people.revoke_credential(&operator, &only.id).await?,
+                    [only] => {
+                        people.revoke_credential(&operator, &only.id).await?;
+                        let owner = people.last_seen(&only.realm, &only.owner).await?;
+                        people.record_command("credential_revoke", &owner, &only.name).await?;
+                    }
                     [] => bail!("there is no credential `{name}`; `credential list` shows them"),
                     _ => bail!(
                         "several organizations have a `{name}`; give the id from `credential list`"
                     ),
-                };
+                }
                 output::print(format!("Revoked `{name}`."))?;
             }
         }
@@ -103,12 +108,36 @@ impl Create {
         let installation = Installation::locate(&self.installation)?;
         let people = installation.people().await?;
         let realm = realm_of(&installation, &people, &self.owner, self.realm.as_deref()).await?;
+        let mut owner = people.last_seen(&realm, &self.owner).await?;
+        owner.org = self.org.or(owner.org);
+        let scopes: BTreeSet<_> =
+            self.scope.iter().flat_map(|list| identity::split_scopes(list)).collect();
+        let mut namespaces = installation.namespaces()?;
+        namespaces.extend(servers::BUILT_IN.iter().map(|blueprint| blueprint.namespace.to_owned()));
+        for scope in scopes.iter().filter(|&scope| scope != EVERY_NAMESPACE) {
+            let is_known = namespaces.iter().any(|name| name == scope.trim_end_matches(":read"));
+            ensure!(
+                is_known,
+                "`{scope}` is no scope; use one of {}, alone or with `:read`",
+                namespaces.join(", ")
+            );
+        }
+        if !people.realms_of(&owner.subject).await?.contains(&realm) {
+            output::remark(format!(
+                "warning: nobody with the subject `{}` has signed in or called yet",
+                owner.subject
+            ));
+        }
+        let detail = format!("{}: {}", self.name, identity::join_scopes(&scopes));
         let new = NewCredential {
             name: self.name,
-            owner: Profile { realm, subject: self.owner, org: self.org, ..Profile::default() },
-            scopes: self.scope.iter().flat_map(|list| identity::split_scopes(list)).collect(),
+            owner: owner.clone(),
+            maker: None,
+            scopes,
             lifetime: self.ttl,
         };
-        Ok(people.create_credential(new).await?)
+        let token = people.create_credential(new).await?;
+        people.record_command("credential_create", &owner, &detail).await?;
+        Ok(token)
     }
 }

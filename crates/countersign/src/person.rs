@@ -38,15 +38,25 @@ impl Person {
         match self {
             Self::Block(who) => {
                 let (people, realm) = who.find().await?;
+                if !people.realms_of(&who.sub).await?.contains(&realm) {
+                    output::remark(format!(
+                        "warning: nobody with the subject `{}` has been seen. A subject is not an email address; `audit` shows it.",
+                        who.sub
+                    ));
+                }
                 let ended = people
                     .block(&realm, &who.sub)
                     .await?
-                    .map(|(count, what)| format!("{count} {what}"));
-                output::print(format!(
-                    "Blocked `{}` of {realm}, and ended {}.",
-                    who.sub,
-                    ended.join(", ")
-                ))?;
+                    .map(|(count, what)| format!("{count} {what}"))
+                    .join(", ");
+                people
+                    .record_command(
+                        "person_block",
+                        &people.last_seen(&realm, &who.sub).await?,
+                        &ended,
+                    )
+                    .await?;
+                output::print(format!("Blocked `{}` of {realm}, and ended {ended}.", who.sub))?;
             }
             Self::Unblock(who) => {
                 let (people, realm) = who.find().await?;
@@ -56,6 +66,13 @@ impl Person {
                     "`{}` of {realm} is not blocked; `person blocked` shows who is",
                     who.sub
                 );
+                people
+                    .record_command(
+                        "person_unblock",
+                        &people.last_seen(&realm, &who.sub).await?,
+                        "",
+                    )
+                    .await?;
                 output::print(format!("`{}` of {realm} can sign in again.", who.sub))?;
             }
             Self::Blocked(flags) => {
@@ -80,7 +97,7 @@ impl Who {
     }
 }
 
-/// Never a guess, or a command would report success about someone who does not exist.
+/// Never a guess between realms, or a command would report success about the wrong person.
 pub(crate) async fn realm_of(
     installation: &Installation,
     people: &People,

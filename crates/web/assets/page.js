@@ -15,7 +15,7 @@ function localizeTimes(root) {
 function follow(region) {
   let shown = region.innerHTML;
   async function refresh() {
-    const response = await fetch(location.href, { redirect: "manual" });
+    const response = await fetch(region.dataset.source ?? location.href, { redirect: "manual" });
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
     const fresh = page.getElementById("live");
     document.body.classList.toggle("stale", !fresh);

@@ -1,6 +1,6 @@
 //! Text and times on a page.
 
-use std::sync::LazyLock;
+use std::{fmt::Write, sync::LazyLock};
 
 use jiff::Timestamp;
 use maud::{Markup, html};
@@ -8,30 +8,56 @@ use regex::Regex;
 
 /// Whatever draws nothing, passes for a space, or reorders its neighbours.
 static INVISIBLE: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    Regex::new(r"[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u{2800}\u{fffc}--[ \n]]").ok()
+    Regex::new(r"[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u{2800}\u{fffc}--[ \n]]+").ok()
 });
 
-pub fn has_invisible(text: &str) -> bool {
-    INVISIBLE.as_ref().is_none_or(|invisible| invisible.is_match(text))
+/// Whether `text` has invisible characters other than the tabs, line ends and emoji of everyday text.
+pub fn hides_something(text: &str) -> bool {
+    runs(text)
+        .flat_map(|(_, hidden)| hidden.chars())
+        .any(|c| !matches!(c, '\t' | '\r' | '\u{fe0f}'))
 }
 
-/// `text`, with each invisible character replaced by a mark that names it.
+/// `text`, with each run of invisible characters replaced by a mark that names them.
 pub fn reveal(text: &str) -> Markup {
-    let is_invisible =
-        |c: char| !matches!(c, ' '..='~') && has_invisible(c.encode_utf8(&mut [0; 4]));
+    let code = |c: char| format!("U+{:04X}", u32::from(c));
     html! {
         bdi {
-            @for piece in text.split_inclusive(is_invisible) {
-                @match piece.chars().next_back().filter(|&last| is_invisible(last)) {
-                    Some(last) => {
-                        (piece.strip_suffix(last).unwrap_or_default())
-                        mark.invisible { (format!("U+{:04X}", u32::from(last))) }
-                    }
-                    None => (piece),
-                }
+            @for (visible, hidden) in runs(text) {
+                (visible)
+                @if !hidden.is_empty() { mark.invisible { (hidden.chars().map(code).collect::<Vec<_>>().join(" ")) } }
             }
         }
     }
+}
+
+/// The same JSON with its invisible characters as escapes, which takes less room than marks.
+pub fn reveal_json(json: &str) -> String {
+    let mut revealed = String::with_capacity(json.len());
+    for (visible, hidden) in runs(json) {
+        revealed.push_str(visible);
+        for unit in hidden.encode_utf16() {
+            // These can only be padding, since a string must escape them.
+            let _ = if matches!(unit, 9 | 13) {
+                write!(revealed, " ")
+            } else {
+                write!(revealed, "\\u{unit:04x}")
+            };
+        }
+    }
+    revealed
+}
+
+/// `text` as pairs of a visible piece and the invisible one after it.
+fn runs(mut text: &str) -> impl Iterator<Item = (&str, &str)> {
+    std::iter::from_fn(move || {
+        let whole = Some(text).filter(|text| !text.is_empty())?;
+        let run = INVISIBLE.as_ref().map_or(0..whole.len(), |invisible| {
+            invisible.find(whole).map_or(whole.len()..whole.len(), |run| run.range())
+        });
+        text = whole.get(run.end..)?;
+        Some((whole.get(..run.start)?, whole.get(run)?))
+    })
 }
 
 /// A stored time in UTC, which the script rewrites for the reader's zone.
@@ -54,6 +80,8 @@ mod tests {
     fn invisible_characters_are_named_and_markup_is_text() {
         let shown = reveal("<b>é 中\n\u{202e}x").into_string();
         assert_eq!(shown, "<bdi>&lt;b&gt;é 中\n<mark class=\"invisible\">U+202E</mark>x</bdi>");
+        assert_eq!(reveal_json("[\t\"a\u{e0041}\"]"), r#"[ "a\udb40\udc41"]"#);
+        assert!(hides_something("a\u{200b}") && !hides_something("❤\u{fe0f}\t\r\n"));
         for hidden in
             "\0\t\r\u{7f}\u{a0}\u{ad}\u{200b}\u{2028}\u{2800}\u{3164}\u{fe0f}\u{feff}\u{e0041}"
                 .chars()

@@ -22,6 +22,7 @@ use crate::{
     policy::Terms,
 };
 
+const TABLE: &str = "approvals";
 const MOST_LISTED: usize = 200;
 /// How many of an organization's approvals are read to find those that one person may decide.
 const MOST_CONSIDERED: i64 = 2000;
@@ -51,11 +52,11 @@ impl Held<'_> {
 
 impl Approvals {
     pub(crate) fn new(database: Database) -> Self {
-        Self { ledger: Self::ledger(&database), database }
+        Self { ledger: Ledger::new(database.clone(), TABLE), database }
     }
 
-    pub(crate) fn ledger(database: &Database) -> Ledger {
-        Ledger::new(database.clone(), "approvals")
+    pub(crate) fn cancellation(condition: Sql, reason: &str) -> Sql {
+        Ledger::cancellation(TABLE, condition, reason)
     }
 
     /// The id of the approval that an identical call already has, or else of a new one. `None` if
@@ -82,12 +83,10 @@ impl Approvals {
                 return Ok(Some(shared.id));
             }
             transaction
-                .run(
-                    self.ledger.cancellation(
-                        Sql::new("id = ?").bind(&shared.id),
-                        "The rules have changed.",
-                    ),
-                )
+                .run(Self::cancellation(
+                    Sql::new("id = ?").bind(&shared.id),
+                    "The rules have changed.",
+                ))
                 .await?;
         }
         let open = Sql::new(
@@ -101,6 +100,14 @@ impl Approvals {
             return Ok(None);
         }
 
+        let credential = transaction
+            .run(
+                Sql::new("SELECT maker FROM credentials WHERE id = ?")
+                    .bind(caller.grant.as_deref()),
+            )
+            .await?;
+        let maker: Option<String> =
+            credential.first().map(|row| row.try_get("maker")).transpose()?.flatten();
         let id = uuid::Uuid::new_v4().to_string();
         let row = [
             ("id", (&id).into()),
@@ -112,6 +119,8 @@ impl Approvals {
             ("subject", (&caller.subject).into()),
             ("org", org_of(caller).into()),
             ("owner", caller.owner.as_ref().unwrap_or(&caller.subject).into()),
+            ("grant_id", caller.grant.as_deref().into()),
+            ("maker", maker.as_deref().into()),
             ("caller_name", caller.display_name().into()),
             ("client", call.client.into()),
             ("tool", call.tool.into()),
@@ -208,6 +217,13 @@ impl Approvals {
     pub(crate) async fn mark_told(&self, id: &str) -> store::Result<()> {
         self.database
             .write(Sql::new("UPDATE approvals SET told = 1 WHERE id = ?").bind(id))
+            .await
+            .map(drop)
+    }
+
+    pub(crate) async fn mark_failed(&self, id: &str) -> store::Result<()> {
+        self.database
+            .write(Sql::new("UPDATE approvals SET failed = 1 WHERE id = ?").bind(id))
             .await
             .map(drop)
     }

@@ -29,6 +29,9 @@ pub(crate) struct Approval {
     pub(crate) rule: String,
     pub(crate) terms: Terms,
     pub(crate) decider: Option<Decider>,
+    pub(crate) failed: bool,
+    /// Who made the service credential that asked, and so could be the one using it.
+    maker: Option<String>,
     told: bool,
 }
 
@@ -42,7 +45,7 @@ impl Approval {
     pub(super) fn columns() -> Sql {
         Sql::new(Standing::COLUMNS)
             .push(", id, created_at, fingerprint, realm, subject, org, owner, caller_name, client, tool,")
-            .push("rule, terms, decider, told, substr(arguments, 1, 200) AS preview")
+            .push("rule, terms, decider, failed, maker, told, substr(arguments, 1, 200) AS preview")
     }
 
     /// Up to and including `WHERE`.
@@ -76,6 +79,8 @@ impl Approval {
                 .as_deref()
                 .map(json)
                 .transpose()?,
+            failed: row.try_get::<i64, _>("failed")? != 0,
+            maker: row.try_get("maker")?,
             told: row.try_get::<i64, _>("told")? != 0,
         })
     }
@@ -106,7 +111,7 @@ impl Approval {
 
     pub(crate) fn may_approve(&self, person: &Profile) -> bool {
         self.is_in_group_of(person)
-            && self.terms.accept(person.subject == self.owner, &person.roles)
+            && self.would_accept(&self.terms, &person.subject, &person.roles)
     }
 
     /// Whoever answers for a call can always stop it.
@@ -127,8 +132,13 @@ impl Approval {
 
     /// Whether the person who approved would also do under `terms`.
     pub(crate) fn satisfies(&self, terms: &Terms) -> bool {
-        let by_owner = self.standing.decided_by.as_ref() == Some(&self.owner);
-        self.decider.as_ref().is_some_and(|decider| terms.accept(by_owner, &decider.roles))
+        let decision = self.standing.decided_by.as_ref().zip(self.decider.as_ref());
+        decision.is_some_and(|(subject, decider)| self.would_accept(terms, subject, &decider.roles))
+    }
+
+    fn would_accept(&self, terms: &Terms, subject: &str, roles: &BTreeSet<String>) -> bool {
+        let holds_the_token = terms.not_the_caller && self.maker.as_deref() == Some(subject);
+        terms.accept(subject == self.owner || holds_the_token, roles)
     }
 
     /// Who may approve, in words.

@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 pub(crate) use trail::page;
 pub use trail::{AuditFilter, AuditTrail};
-pub(crate) use writer::Audit;
+pub(crate) use writer::{Audit, insert};
 
 /// How a request ended.
 #[derive(

@@ -110,9 +110,7 @@ impl Audit {
         let mut transaction = self.database.begin().await?;
         let written_at = store::now();
         for rows in batch.chunks(ROWS_PER_STATEMENT) {
-            let rows = rows.iter().map(|row| columns(row, written_at));
-            // A commit whose acknowledgement was lost is tried again.
-            transaction.run(Sql::insert_all("audit", rows).push("ON CONFLICT DO NOTHING")).await?;
+            transaction.run(insert(rows, written_at)).await?;
         }
         transaction.commit().await?;
         let freed: usize = batch.drain(..).map(|row| weight(&row)).sum();
@@ -130,6 +128,12 @@ impl Audit {
         while days > 0 && !self.database.write(delete.clone()).await?.is_empty() {}
         Ok(())
     }
+}
+
+pub(crate) fn insert(rows: &[AuditRow], written_at: i64) -> Sql {
+    // A commit whose acknowledgement was lost is tried again.
+    Sql::insert_all("audit", rows.iter().map(|row| columns(row, written_at)))
+        .push("ON CONFLICT DO NOTHING")
 }
 
 fn weight(row: &AuditRow) -> usize {

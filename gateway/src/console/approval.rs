@@ -1,7 +1,11 @@
 //! The page on which a person decides one call.
 
 use approval::State;
-use axum::{extract::Path, http::StatusCode, response::Redirect};
+use axum::{
+    extract::{Path, RawQuery},
+    http::StatusCode,
+    response::Redirect,
+};
 use identity::{LOCAL_REALM, Profile};
 use maud::{Markup, html};
 use serde::Deserialize;
@@ -11,6 +15,8 @@ use super::{Posted, Visitor, approvals::state_badge, arguments};
 use crate::{approvals::Approval, audit::Outcome};
 
 const MAX_REASON: usize = 2000;
+/// The query by which an open page asks whether the state has changed.
+const STATE_ONLY: &str = "state";
 
 #[derive(Deserialize)]
 pub(super) struct Verdict {
@@ -25,9 +31,22 @@ enum Choice {
     Deny,
 }
 
-pub(super) async fn show(Path(id): Path<String>, visitor: Visitor) -> Result<Markup, Problem> {
+pub(super) async fn show(
+    Path(id): Path<String>,
+    RawQuery(query): RawQuery,
+    visitor: Visitor,
+) -> Result<Markup, Problem> {
     let approval = find(&visitor, &id).await?;
+    let decision = html! {
+        section #live.card aria-live="polite" data-source={ (approval.path()) "?" (STATE_ONLY) } { (decision(&visitor, &approval)) }
+    };
+    if query.as_deref() == Some(STATE_ONLY) {
+        return Ok(visitor.page(&approval.tool, &decision));
+    }
     let arguments = visitor.gateway.approvals.arguments(&id).await?;
+    let arguments = tokio::task::spawn_blocking(move || arguments::show(arguments.as_deref()))
+        .await
+        .map_err(Problem::internal)?;
     let content = html! {
         .stack.narrow {
             hgroup {
@@ -35,8 +54,9 @@ pub(super) async fn show(Path(id): Path<String>, visitor: Visitor) -> Result<Mar
                 @if let Some(description) = describe_tool(&visitor, &approval.tool) { p { (description) } }
             }
             .card { (facts(&approval)) }
-            section.card { h2 { "Arguments" } (arguments::show(arguments.as_deref())) }
-            section #live.card aria-live="polite" { (decision(&visitor, &approval)) }
+            section.card { h2 { "Arguments" } (arguments) }
+            (decision)
+            (choices(&visitor, &approval))
         }
     };
     Ok(visitor.page(&approval.tool, &content))
@@ -65,18 +85,24 @@ pub(super) async fn decide(
             "Go back and shorten the reason to {MAX_REASON} characters."
         ))));
     }
-    if visitor.gateway.approvals.decide(&approval, person, approve, reason).await? {
+    let approvals = &visitor.gateway.approvals;
+    let withdrawal =
+        format!("{} withdrew it. {}", person.display_name(), reason.unwrap_or_default());
+    if approvals.decide(&approval, person, approve, reason).await?
+        || (!approve && approvals.ledger.cancel(&id, withdrawal.trim()).await?)
+    {
         entry.end(Outcome::Ok, reason);
         return Ok(Redirect::to(&approval.path()));
     }
     // A double click has got what it asked for.
     let current = find(&visitor, &id).await?.standing;
     if current.decided_by.as_ref() == Some(&person.subject)
-        && (current.state == State::Denied) != approve
+        && matches!(current.state, State::Denied | State::Cancelled) != approve
     {
         return Ok(Redirect::to(&approval.path()));
     }
-    let advice = "It had already been decided, or had expired, so your choice changed nothing.";
+    let advice =
+        "It had already been decided or run, or had expired, so your choice changed nothing.";
     Err(back(Problem::new(StatusCode::CONFLICT, "This approval is closed", advice)))
 }
 
@@ -119,7 +145,7 @@ fn facts(approval: &Approval) -> Markup {
 fn decision(visitor: &Visitor, approval: &Approval) -> Markup {
     let (standing, may_approve) = (&approval.standing, approval.may_approve(&visitor.person));
     html! {
-        .spread { h2 { "Decision" } (state_badge(standing.state)) }
+        .spread data-state=(standing.state.name()) { h2 { "Decision" } (state_badge(standing.state)) }
         @if let (Some(decider), Some(at)) = (&approval.decider, standing.decided_at) {
             p { (if standing.state == State::Denied { "Denied by " } else { "Approved by " }) strong { bdi { (decider.name) } } ", " (time(at)) }
         }
@@ -128,22 +154,32 @@ fn decision(visitor: &Visitor, approval: &Approval) -> Markup {
             @match standing.state {
                 State::Pending => {
                     @if !may_approve { "It needs the approval of " bdi { (approval.approvers()) } ". " }
+                    @if !may_approve && approval.caller.realm == LOCAL_REALM { "They can sign in with a link from " code { "countersign login-link" } ". " }
                     "If approved, it runs once, with exactly these arguments. It expires at " (time(standing.deadline)) "."
                 }
                 State::Approved => { "It runs when the agent next asks for it, until " (time(standing.deadline)) ". Go back and tell the agent to go on." }
                 State::Running => "It is running.",
+                State::Completed if approval.failed => "It ran once, and the server reported a failure. The agent has the details.",
                 State::Completed => "It ran once, and the result is with the agent.",
                 State::OutcomeUnknown => "It was sent, but no answer was kept. It will not run again; check whether it took effect.",
                 State::Denied | State::Expired | State::Cancelled => "Nothing was run.",
             }
         }
-        @if standing.state == State::Pending && approval.may_deny(&visitor.person) {
-            form.stack method="post" action=(approval.path()) {
+    }
+}
+
+/// Apart from the state, so that no link leads to the buttons without the arguments. The style
+/// sheet hides them once the state has moved on.
+fn choices(visitor: &Visitor, approval: &Approval) -> Markup {
+    let (state, person) = (approval.standing.state, &visitor.person);
+    html! {
+        @if matches!(state, State::Pending | State::Approved) && approval.may_deny(person) {
+            form.card data-while=(state.name()) method="post" action=(approval.path()) {
                 (visitor.frame.csrf_field())
-                label { "Reason (optional; the agent is told it if you deny)" textarea #reason name="reason" rows="2" maxlength=(MAX_REASON) {} }
+                label { "Reason (optional; the agent is told it if you say no)" textarea name="reason" rows="2" maxlength=(MAX_REASON) {} }
                 .actions {
-                    @if may_approve { button.primary name="decision" value="approve" { "Approve" } }
-                    button.danger name="decision" value="deny" { "Deny" }
+                    @if state == State::Pending && approval.may_approve(person) { button.primary name="decision" value="approve" { "Approve" } }
+                    button.danger name="decision" value="deny" { (if state == State::Pending { "Deny" } else { "Withdraw the approval" }) }
                 }
             }
         }

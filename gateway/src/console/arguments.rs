@@ -5,8 +5,15 @@ use serde_json::value::RawValue;
 use web::reveal;
 use wire::{RawObject, raw_str};
 
+/// The tree reads each level anew, and marks take many times the room of what they mark.
+const MAX_TREE_BYTES: usize = 32 << 10;
+
 pub(super) fn show(arguments: Option<&RawValue>) -> Markup {
     let Some(arguments) = arguments else { return html! { p.muted { "None." } } };
+    let exact = html! { pre dir="ltr" { (web::reveal_json(arguments.get())) } };
+    if arguments.get().len() > MAX_TREE_BYTES {
+        return html! { p.muted { "They are long, so this is the exact JSON, with invisible characters as escapes." } (exact) };
+    }
     let mut hides_something = false;
     let tree = value(arguments, &mut hides_something);
     html! {
@@ -14,7 +21,7 @@ pub(super) fn show(arguments: Option<&RawValue>) -> Markup {
             p.notice.waiting { "Some characters here would be invisible. They are shown by their codes, in red." }
         }
         .json { (tree) }
-        details { summary { "The exact JSON" } pre { (reveal(arguments.get())) } }
+        details { summary { "The exact JSON" } (exact) }
     }
 }
 
@@ -42,6 +49,6 @@ fn value(json: &RawValue, hides_something: &mut bool) -> Markup {
 }
 
 fn text(text: &str, hides_something: &mut bool) -> Markup {
-    *hides_something |= web::has_invisible(text);
+    *hides_something |= web::hides_something(text);
     reveal(text)
 }

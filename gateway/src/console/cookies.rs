@@ -12,15 +12,16 @@ use crate::{live::Live, people::SESSION_LIFETIME};
 
 #[derive(Clone, Copy, strum::Display)]
 #[strum(serialize_all = "lowercase")]
-pub(super) enum Cookie {
+pub(super) enum Cookie<'a> {
     Session,
-    /// The secret of a sign-in that is under way at the provider.
-    Attempt,
+    /// A sign-in that is under way at the provider, by its `state`, so that tabs do not collide.
+    #[strum(to_string = "attempt_{0:.8}")]
+    Attempt(&'a str),
     /// The page to go on to after signing in.
     Return,
 }
 
-impl Cookie {
+impl Cookie<'_> {
     pub(super) fn read(self, live: &Live, headers: &HeaderMap) -> Option<String> {
         let lines = headers
             .get_all(COOKIE)

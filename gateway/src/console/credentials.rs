@@ -81,6 +81,7 @@ async fn mint(visitor: &Visitor, draft: &Draft) -> Result<String, CredentialErro
             subject: draft.owner.clone().unwrap_or(admin.subject.clone()),
             ..admin.clone()
         },
+        maker: Some(admin.subject.clone()),
         scopes: identity::split_scopes(draft.scopes.as_deref().unwrap_or_default()).collect(),
         lifetime: Duration::from_hours(24 * u64::from(days.unwrap_or_default())),
     };

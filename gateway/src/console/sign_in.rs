@@ -45,13 +45,17 @@ pub(super) fn require(live: &Live, parts: &Parts) -> Response {
     (AppendHeaders(wanted), Redirect::to(PATH)).into_response()
 }
 
-pub(super) async fn page(State(gateway): State<Arc<Gateway>>) -> Result<Response, Problem> {
+pub(super) async fn page(
+    State(gateway): State<Arc<Gateway>>,
+    headers: HeaderMap,
+) -> Result<Response, Problem> {
     let live = gateway.live();
     let Some(provider) = &live.provider else {
         let content = html! {
             h1 { "Sign in with a link" }
             p { "No identity provider is set up, so the operator makes a one-time link for you, where Countersign runs:" }
             pre { code #command { "countersign login-link --sub your-name" } }
+            p.muted { "To decide your own agent's approvals, use the same " code { "--sub" } " and " code { "--org" } " as its token." }
             p { "Open that link in this browser, and you will go on from where you were." }
             .actions { button data-copy="command" hidden { "Copy the command" } }
         };
@@ -62,7 +66,16 @@ pub(super) async fn page(State(gateway): State<Arc<Gateway>>) -> Result<Response
         .authorization_url(&callback_url(&live), &attempt)
         .await
         .map_err(|cause| provider_fault(&cause))?;
-    Ok(([Cookie::Attempt.set(&live, attempt.expose())], Redirect::to(url.as_str())).into_response())
+    let kept = format!(
+        "{} {}",
+        attempt.expose(),
+        Cookie::Return.read(&live, &headers).unwrap_or_default()
+    );
+    Ok((
+        [Cookie::Attempt(attempt.derive("state").expose()).set(&live, &kept)],
+        Redirect::to(url.as_str()),
+    )
+        .into_response())
 }
 
 pub(super) async fn callback(
@@ -73,12 +86,16 @@ pub(super) async fn callback(
     let (live, sent) =
         (gateway.live(), web::read_form::<Arrival>(query.unwrap_or_default().as_bytes())?);
     let provider = live.provider.as_ref().ok_or_else(Problem::not_found)?;
-    let attempt =
-        Cookie::Attempt.read(&live, &headers).as_deref().map(Secret::from).filter(|attempt| {
-            sent.state.is_some_and(|state| attempt.derive("state").is(&state))
+    let state = sent.state.unwrap_or_default();
+    let kept = Cookie::Attempt(&state).read(&live, &headers).unwrap_or_default();
+    let attempt = kept
+        .split_once(' ')
+        .map(|(secret, wanted)| (Secret::from(secret), wanted))
+        .filter(|(attempt, _)| {
+            attempt.derive("state").is(&state)
                 && sent.iss.is_none_or(|iss| iss == provider.config.issuer)
         });
-    let attempt = attempt.ok_or_else(|| {
+    let (attempt, wanted) = attempt.ok_or_else(|| {
         refused("This sign-in was not started in this browser, or took too long.")
             .with_way_on("Sign in again", format!("{}{PATH}", live.public_url))
     })?;
@@ -94,7 +111,10 @@ pub(super) async fn callback(
         },
     )?;
     match provider.config.admit(&signed_in.claims) {
-        Ok(person) => enter(&gateway, &headers, &person, Some(&signed_in)).await,
+        Ok(person) => {
+            let entered = enter(&gateway, wanted, &person, Some(&signed_in)).await?;
+            Ok((AppendHeaders([Cookie::Attempt(&state).clear(&live)]), entered).into_response())
+        }
         Err(why) => {
             if let Ok(stranger) =
                 provider.config.rules.profile(&provider.config.issuer, &signed_in.claims)
@@ -124,7 +144,13 @@ pub(super) async fn by_link(
         refused("This link has been used, or has expired. The operator can make another with `countersign login-link`.")
             .with_way_on("Go to the console", ROOT)
     })?;
-    enter(&gateway, &parts.headers, &person, None).await
+    enter(
+        &gateway,
+        &Cookie::Return.read(&gateway.live(), &parts.headers).unwrap_or_default(),
+        &person,
+        None,
+    )
+    .await
 }
 
 pub(super) async fn sign_out(Posted(visitor, _): Posted<IgnoredAny>) -> Result<Response, Problem> {
@@ -138,9 +164,10 @@ pub(super) async fn sign_out(Posted(visitor, _): Posted<IgnoredAny>) -> Result<R
         .into_response())
 }
 
+/// Opens a session, and goes on to `wanted` if that is a page of ours.
 async fn enter(
     gateway: &Gateway,
-    headers: &HeaderMap,
+    wanted: &str,
     person: &Profile,
     at_provider: Option<&SignedIn>,
 ) -> Result<Response, Problem> {
@@ -155,17 +182,14 @@ async fn enter(
     let session = gateway.people.open_session(&login).await.map_err(Problem::internal)?;
     entry.end(Outcome::Ok, at_provider.is_none().then_some("by a login link"));
 
-    let is_ours = |path: &String| {
+    let is_ours = |path: &&str| {
         (path.starts_with("/console/") || path.starts_with("/oauth/authorize?"))
             && path.bytes().all(|byte| byte.is_ascii_graphic())
     };
-    let wanted = Cookie::Return.read(&live, headers).filter(is_ours);
-    let cookies = [
-        Cookie::Session.set(&live, session.expose()),
-        Cookie::Return.clear(&live),
-        Cookie::Attempt.clear(&live),
-    ];
-    Ok((AppendHeaders(cookies), Redirect::to(wanted.as_deref().unwrap_or(ROOT))).into_response())
+
+    let cookies = [Cookie::Session.set(&live, session.expose()), Cookie::Return.clear(&live)];
+    Ok((AppendHeaders(cookies), Redirect::to(Some(wanted).filter(is_ours).unwrap_or(ROOT)))
+        .into_response())
 }
 
 fn callback_url(live: &Live) -> String {

@@ -148,13 +148,16 @@ async fn run(
     };
     entry.end(Outcome::OutcomeUnknown, None);
     match run.attend(call(Arc::clone(&upstream), request, progress)).await {
-        Ok(answer) if answer.needs_input() => {
-            entry.end(Outcome::InputRequired, None);
-            let text = "The server asked for more input, which an approved call cannot give, so it did not finish.";
-            run.complete(&keep(&Answer::of(wire::tool_error(text)))).await;
-        }
-        Ok(answer) => {
-            entry.end(outcome_of(&answer), None);
+        Ok(mut answer) => {
+            let outcome = outcome_of(&answer);
+            entry.end(outcome, None);
+            if answer.needs_input() {
+                let text = "The server asked for more input, which an approved call cannot give, so it did not finish.";
+                answer = Answer::of(wire::tool_error(text));
+            }
+            if outcome != Outcome::Ok {
+                let _ = gateway.approvals.mark_failed(&id).await;
+            }
             run.complete(&keep(&answer)).await;
         }
         Err(fault) => {

@@ -162,7 +162,7 @@ async fn describe_client(visit: &Visit) -> store::Result<Option<String>> {
     };
     let described =
         grant.map(|grant| format!("{} ({})", grant.client_name, grant.redirect_uri.destination()));
-    Ok(described.or(visit.entry.client().map(str::to_owned)))
+    Ok(described.or(visit.entry.client().map(|name| format!("{name} (unverified)"))))
 }
 
 fn takes_urls(visit: &Visit, envelope: &Envelope) -> bool {

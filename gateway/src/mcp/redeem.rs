@@ -55,8 +55,13 @@ pub(super) async fn redeem(
     approval: Approval,
     patience: Patience,
 ) -> Response {
-    let namespace = approval.tool.split('_').next().unwrap_or_default();
-    if !visit.caller.may_use(namespace, true) {
+    let (namespace, local) = approval.tool.split_once('_').unwrap_or_default();
+    // Even its result is only for a token that could make the call.
+    let catalog = visit.live.upstream(namespace).and_then(|upstream| upstream.catalog());
+    let is_read_only = catalog.is_some_and(|catalog| {
+        catalog.tools.get(local).is_some_and(|tool| catalog.offer(tool).read_only)
+    });
+    if !visit.caller.may_use(namespace, is_read_only) {
         return visit.refuse(Some(envelope), Refusal::Scope(namespace.into())).await;
     }
     let context = forward::context(&mut visit, envelope);

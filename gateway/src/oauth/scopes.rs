@@ -35,7 +35,9 @@ pub(super) fn wanted(live: &Live, asked: Option<&str>, only: Option<&str>) -> BT
     let mut wanted: BTreeSet<_> =
         identity::split_scopes(asked.unwrap_or_default()).filter(names_a_server).collect();
     if wanted.is_empty() {
-        wanted.extend(live.namespaces().iter().cloned());
+        // A misspelt request to read must not become one to write.
+        let suffix = if asked.is_some_and(|asked| asked.contains(":read")) { ":read" } else { "" };
+        wanted.extend(live.namespaces().iter().map(|name| format!("{name}{suffix}")));
     }
     wanted.retain(|scope| only.is_none_or(|only| namespace(scope) == only));
     wanted

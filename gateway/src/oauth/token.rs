@@ -48,6 +48,7 @@ pub(super) async fn token(
     body: Body,
 ) -> Result<Response, OAuthError> {
     let (live, sent) = (gateway.live(), read_parameters::<Parameters>(&read_body(body).await?)?);
+    let arrived = store::now();
     let (kind, ticket) = match sent.grant_type.as_deref() {
         Some("authorization_code") => (TicketKind::Code, required(sent.code.as_ref(), "code")?),
         Some("refresh_token") => {
@@ -68,7 +69,7 @@ pub(super) async fn token(
     let client = authenticate(&gateway, &live, &headers, &sent).await?;
     let found = gateway
         .grants()
-        .by_ticket(&ticket, kind)
+        .by_ticket(&ticket, kind, arrived)
         .await?
         .filter(|(grant, _)| grant.client_id == client.id);
     let (mut grant, login) = found.ok_or_else(|| {
@@ -107,7 +108,9 @@ pub(super) async fn token(
         ..person
     };
     let access_token = Keys(gateway.shared.database.clone()).mint(&profile, lifetime).await?;
-    let Some(refresh_token) = gateway.grants().exchange(&ticket, &grant, &login).await? else {
+    let Some(refresh_token) =
+        gateway.grants().exchange((&ticket, kind), arrived, &grant, &login).await?
+    else {
         return Err(punish_reuse(&gateway, &grant).await);
     };
     let reply = json!({
@@ -137,9 +140,11 @@ pub(super) async fn revoke(
         .and_then(|caller| caller.grant.clone())
     {
         Some(id) => gateway.grants().get(&id).await?,
-        None => {
-            gateway.grants().by_ticket(&token, TicketKind::Refresh).await?.map(|(grant, _)| grant)
-        }
+        None => gateway
+            .grants()
+            .by_ticket(&token, TicketKind::Refresh, store::now())
+            .await?
+            .map(|(grant, _)| grant),
     };
     if let Some(grant) = grant.filter(|grant| grant.client_id == client.id) {
         gateway.grants().revoke(&grant.person, &grant.id).await?;

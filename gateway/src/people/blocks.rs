@@ -35,15 +35,19 @@ impl People {
                 .await?;
         }
         let logins = Sql::new("DELETE FROM logins WHERE").append(own()).push("RETURNING id");
-        let involved =
-            Sql::new("realm = ? AND ? IN (subject, owner, decided_by)").bind(realm).bind(subject);
-        let approvals = Approvals::ledger(&self.0)
-            .cancellation(involved, "A person involved in it was blocked.");
+        let among =
+            |columns| Sql::new("realm = ? AND ? IN").push(columns).bind(realm).bind(subject);
+        let involved = among("(subject, owner, maker, decided_by)");
+        let approvals = Approvals::cancellation(involved, "A person involved in it was blocked.");
+        let cancelled = transaction.run(approvals.push("RETURNING id")).await?.len();
         let ended = [
             (transaction.run(logins).await?.len(), "sign-in(s)"),
             (revoke(&mut transaction, "grants", own()).await?, "connected client(s)"),
-            (revoke(&mut transaction, "credentials", own()).await?, "service credential(s)"),
-            (transaction.run(approvals.push("RETURNING id")).await?.len(), "open approval(s)"),
+            (
+                revoke(&mut transaction, "credentials", among("(subject, maker)")).await?,
+                "service credential(s)",
+            ),
+            (cancelled, "open approval(s)"),
         ];
         transaction.commit().await?;
         Ok(ended)

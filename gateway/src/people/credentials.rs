@@ -16,6 +16,8 @@ pub struct NewCredential {
     pub name: String,
     /// Gives the realm, the organization and the owner's subject.
     pub owner: Profile,
+    /// The subject of the admin who makes it; the operator has none.
+    pub maker: Option<String>,
     pub scopes: BTreeSet<String>,
     pub lifetime: Duration,
 }
@@ -48,7 +50,7 @@ impl People {
     /// Gives the token, which is not stored.
     pub async fn create_credential(&self, new: NewCredential) -> Result<String, CredentialError> {
         new.check().map_err(CredentialError::Refused)?;
-        let NewCredential { name, owner, scopes, lifetime } = new;
+        let NewCredential { name, owner, maker, scopes, lifetime } = new;
         if self.is_blocked(&owner.realm, &owner.subject).await? {
             return Err(CredentialError::Refused("The owner is blocked. Choose another.".into()));
         }
@@ -74,6 +76,7 @@ impl People {
                 ("org", org_of(&owner).into()),
                 ("name", (&name).into()),
                 ("subject", (&owner.subject).into()),
+                ("maker", maker.as_deref().into()),
                 ("scopes", (&identity::join_scopes(&profile.scopes)).into()),
                 ("created_at", now().into()),
                 ("expires_at", (now() + millis(lifetime)).into()),

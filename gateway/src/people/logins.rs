@@ -123,6 +123,7 @@ impl People {
         let provider =
             provider.filter(|provider| provider.config.issuer == realm).ok_or_else(ended)?;
         let mut claims: Claims = serde_json::from_str(&stored).map_err(anyhow::Error::from)?;
+        let org = provider.config.rules.profile(&realm, &claims).ok().and_then(|before| before.org);
         if freshness == Freshness::Now
             || row.try_get::<i64, _>("checked_at")? < now() - millis(CONSOLE_RECHECK)
         {
@@ -131,7 +132,8 @@ impl People {
             claims = tokio::spawn(check).await.map_err(anyhow::Error::from)??;
         }
         let person = provider.config.admit(&claims).map_err(LoginError::Ended)?;
-        if person.subject == subject { Ok(person) } else { Err(ended()) }
+        // Its grants were given within one organization, and must not drift into another.
+        if person.subject == subject && person.org == org { Ok(person) } else { Err(ended()) }
     }
 
     async fn recheck(

@@ -15,13 +15,51 @@ pub(crate) use logins::{Freshness, Login, LoginError};
 pub(crate) use provider::{Provider, ProviderError, SignedIn};
 pub(crate) use revocations::{Revocations, revoke};
 pub(crate) use sessions::SESSION_LIFETIME;
-use store::{Database, Sql, now};
+use store::{Database, Row, Sql, now};
+
+use crate::{AuditRow, Outcome, audit};
 
 /// The stored side of access. Each module here adds its part.
 #[derive(Clone)]
 pub struct People(pub(crate) Database);
 
 impl People {
+    /// Puts what the operator did to `person`, on the command line, into the audit.
+    pub async fn record_command(
+        &self,
+        command: &str,
+        person: &Profile,
+        detail: &str,
+    ) -> store::Result<()> {
+        let row = AuditRow {
+            time: jiff::Timestamp::now(),
+            request_id: uuid::Uuid::new_v4().to_string(),
+            realm: Some(person.realm.clone()),
+            subject: Some(person.subject.clone()),
+            org: person.org.clone(),
+            method: Some(format!("command/{command}")),
+            outcome: <&str>::from(Outcome::Ok).to_owned(),
+            detail: Some(detail.to_owned()),
+            ..AuditRow::default()
+        };
+        self.0.write(audit::insert(&[row], now())).await.map(drop)
+    }
+
+    /// Someone by realm and subject, in the organization that the audit last saw them in.
+    pub async fn last_seen(&self, realm: &str, subject: &str) -> store::Result<Profile> {
+        let select = Sql::new("SELECT org FROM audit WHERE")
+            .append(owned_by(realm, subject))
+            .push("ORDER BY written_at DESC LIMIT 1");
+        let org =
+            self.0.read(select).await?.first().map(|row| row.try_get("org")).transpose()?.flatten();
+        Ok(Profile {
+            realm: realm.to_owned(),
+            subject: subject.to_owned(),
+            org,
+            ..Profile::default()
+        })
+    }
+
     /// Removes what has expired.
     pub(crate) async fn purge(&self) -> store::Result<()> {
         for table in ["login_links", "sessions", "grants", "clients", "credentials", "revocations"]
@@ -30,6 +68,10 @@ impl People {
                 .write(Sql::new("DELETE FROM").push(table).push("WHERE expires_at < ?").bind(now()))
                 .await?;
         }
+        let forget = Sql::new(
+            "UPDATE tickets SET successor = NULL WHERE successor IS NOT NULL AND spent_at < ?",
+        );
+        self.0.write(forget.bind(now() - 120_000)).await?;
         // A new login has no session for a moment.
         let unused = Sql::new("DELETE FROM logins WHERE created_at < ?")
             .bind(now() - 60_000)

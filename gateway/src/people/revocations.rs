@@ -7,6 +7,8 @@ use identity::{Caller, TokenError};
 use store::{Database, Row, Sql, Transaction, now};
 use tokio::sync::Mutex;
 
+use crate::approvals::Approvals;
+
 pub(crate) struct Revocations {
     database: Database,
     known: ArcSwap<Known>,
@@ -46,21 +48,25 @@ impl Revocations {
 
     pub(crate) fn check(&self, caller: &Caller) -> Result<(), TokenError> {
         let known = self.known.load();
-        let blocked =
-            match known.blocks.get(&caller.realm).and_then(|realm| realm.get(&caller.subject)) {
-                None => false,
-                Some(None) => true,
-                // A token's time is in whole seconds.
-                Some(Some(lifted_at)) => caller
-                    .issued_at()
-                    .is_some_and(|issued| issued < (lifted_at / 1000).unsigned_abs()),
-            };
+        let blocked = match known
+            .blocks
+            .get(&caller.realm)
+            .and_then(|realm| realm.get(&caller.subject).or(realm.get(caller.owner.as_ref()?)))
+        {
+            None => false,
+            Some(None) => true,
+            // A token's time is in whole seconds.
+            Some(Some(lifted_at)) => {
+                caller.issued_at().is_some_and(|issued| issued < (lifted_at / 1000).unsigned_abs())
+            }
+        };
         let revoked = caller.grant.as_ref().is_some_and(|id| known.grants.contains(id));
         if blocked || revoked { Err(TokenError::Revoked) } else { Ok(()) }
     }
 }
 
-/// Removes the `grants` or `credentials` that meet `condition`, and ends their tokens. Counts them.
+/// Removes the `grants` or `credentials` that meet `condition`, and ends their tokens and open
+/// approvals. Counts them.
 pub(crate) async fn revoke(
     transaction: &mut Transaction,
     table: &'static str,
@@ -76,6 +82,12 @@ pub(crate) async fn revoke(
         let id: String = row.try_get("id")?;
         transaction
             .run(Sql::insert("revocations", [("id", (&id).into()), ("expires_at", until.into())]))
+            .await?;
+        transaction
+            .run(Approvals::cancellation(
+                Sql::new("grant_id = ?").bind(&id),
+                "The client that asked was revoked.",
+            ))
             .await?;
     }
     Ok(removed.len())

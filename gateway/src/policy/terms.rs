@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 /// Stored with each approval.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Terms {
-    pub(super) not_the_caller: bool,
+    pub(crate) not_the_caller: bool,
     /// The approver needs one role from each list.
     pub(super) roles: Vec<Vec<String>>,
     /// The time to decide, and then again the time to run.

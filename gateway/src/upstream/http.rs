@@ -204,8 +204,11 @@ fn single_reply(status: StatusCode, body: &str) -> Result<Option<Reply>, Fault> 
             Err(Fault::Unavailable(described()))
         }
         (429, _) => Err(Fault::Unavailable(described())),
-        (500.., _) => Err(Fault::Broken(described())),
-        _ => Err(Fault::Rejected(status)),
+        // Only these say that the request was not acted on. A proxy's 408 or 499 does not.
+        (301 | 302 | 307 | 308 | 400..=407 | 410..=415 | 421 | 422 | 426 | 431, _) => {
+            Err(Fault::Rejected(status))
+        }
+        _ => Err(Fault::Broken(described())),
     }
 }
 

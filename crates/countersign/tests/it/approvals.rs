@@ -214,6 +214,12 @@ async fn a_call_that_was_not_taken_keeps_its_approval_and_one_that_was_lost_does
     fixture.state().failures.clear();
     assert_eq!(awaited(&client, &refused).await.content(), "show");
 
+    let cut_off = held(&client, "test_echo", json!({ "text": "\u{200b}".repeat(20_000) })).await;
+    assert_contains(decide(&browser, &cut_off, "approve").await.ok(), &"\\u200b".repeat(20_000));
+    fixture.state().failures.insert("tools/call", (408, "A proxy gave up."));
+    assert_contains(awaited(&client, &cut_off).await.tool_error(), "outcome unknown");
+    fixture.state().failures.clear();
+
     let before = runs(&fixture);
     for _ in 0..2 {
         assert_contains(awaited(&client, &lost).await.tool_error(), "outcome unknown");

@@ -78,20 +78,15 @@ async fn no_token_approves_and_no_other_caller_redeems() {
             "no approval with that id",
         );
     }
-    assert_eq!(
-        awaited(&stack.client(Era::Modern, "--sub ann --scope feedback").await, &id).await.status,
-        403
-    );
-    assert_contains(
-        awaited(&stack.client(Era::Modern, "--sub ann --scope test:read").await, &id)
-            .await
-            .tool_error(),
-        "needs the scope",
-    );
+    for narrower in ["--sub ann --scope feedback", "--sub ann --scope test:read"] {
+        assert_eq!(awaited(&stack.client(Era::Modern, narrower).await, &id).await.status, 403);
+    }
     assert_contains(
         client.call("gateway_await_approval", json!({})).await.tool_error(),
         "Give `approval_id`",
     );
+    decide(&browser, &id, "deny").await.ok();
+    assert_contains(awaited(&client, &id).await.tool_error(), "ann withdrew it");
     assert_eq!(runs(&fixture), 0);
 }
 
@@ -153,6 +148,8 @@ async fn a_service_credential_has_its_scopes_and_its_owner_decides() {
     );
     decide(&admin, &own, "approve").await.refused(403);
     decide(&owner, &others, "approve").await.refused(403);
+    // The admin has seen the token, so is no second person either.
+    decide(&admin, &others, "approve").await.refused(403);
     assert_contains(decide(&owner, &own, "approve").await.ok(), "service:a/n8n");
     assert_eq!(awaited(&service, &own).await.structured(), json!({ "count": 1 }));
 
@@ -162,6 +159,18 @@ async fn a_service_credential_has_its_scopes_and_its_owner_decides() {
     assert!(is_let_in(&service).await);
     stack.run(&["credential", "revoke", "n8n"]).await.ok();
     until("it is refused", async || !is_let_in(&service).await).await;
+    assert_contains(
+        owner.get(&format!("/console/approvals/{others}")).await.ok(),
+        "The client that asked was revoked.",
+    );
+    assert_contains(owner.get("/console/audit").await.ok(), "command/credential_revoke");
+    assert_contains(
+        stack
+            .run(&["credential", "create", "x", "--owner", "ann", "--scope", "test:write"])
+            .await
+            .error(),
+        "is no scope",
+    );
 
     let replacement = create(&admin, "test", "1").await;
     let service = Client::new(

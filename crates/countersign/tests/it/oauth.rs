@@ -160,7 +160,13 @@ async fn refresh_tokens_rotate_and_a_second_use_ends_the_grant_on_every_replica(
 
     let racing = host.connect(&browser, &[]).await;
     let replies = futures::future::join_all((0..10).map(|_| host.refresh(&racing))).await;
-    assert_eq!(replies.iter().filter(|reply| reply.status == 200).count(), 1);
+    assert!(
+        replies.iter().all(|reply| reply.status == 200
+            && reply.message["refresh_token"] == replies[0].message["refresh_token"]),
+        "parallel calls are no theft"
+    );
+    assert_eq!(host.refresh(&replies[0].message).await.status, 200);
+    assert_contains(host.refresh(&racing).await.text, "used twice");
 }
 
 #[tokio::test]
