@@ -11,7 +11,7 @@ up *flags:
 
 # Run one server for a local user, without tokens: `just dev feedback`
 dev server *flags:
-    cargo run --package {{ trim_end_match(server, "-mcp") }}-mcp -- --dev-user dev {{ flags }}
+    cargo run --package "$(basename crates/{{ trim_end_match(server, "-mcp") }}*-mcp)" -- --dev-user dev {{ flags }}
 
 # The Rust tests, on SQLite
 test:
@@ -29,6 +29,9 @@ test-browser: (_suite "sign-in") (_suite "console")
 
 # Published MCP servers behind the gateway
 test-servers: (_suite "servers")
+
+# The Slack server against the `emulate` emulator
+test-slack: (_suite "slack")
 
 # The official conformance suite through the gateway
 test-conformance: (_suite "conformance")

@@ -4,7 +4,7 @@ use anyhow::Context;
 use countersign_gateway::{BuiltInTools, Installation};
 use server_kit::{Blueprint, Setup};
 
-const BUILT_IN: &[Blueprint] = &[feedback_mcp::BLUEPRINT];
+pub(crate) const BUILT_IN: &[Blueprint] = &[feedback_mcp::BLUEPRINT, slack_feedback_mcp::BLUEPRINT];
 
 /// Sets up each built-in server whose namespace is not among `taken`.
 pub(crate) async fn set_up(

@@ -23,6 +23,7 @@ mod process;
 mod provider;
 mod proxy;
 mod server;
+pub mod slack;
 mod stack;
 mod storage;
 

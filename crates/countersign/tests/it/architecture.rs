@@ -59,7 +59,8 @@ fn a_caller_is_assumed_only_on_the_operators_word() {
     let mut crates = entries(&workspace_file("crates"));
     crates.push(workspace_file("gateway"));
     let assumes = |file: &PathBuf| {
-        read(file).split("#[cfg(test)]").next().unwrap().contains("Caller::assumed")
+        !file.ends_with("simulation.rs")
+            && read(file).split("#[cfg(test)]").next().unwrap().contains("Caller::assumed")
     };
     let files = crates.iter().flat_map(|directory| sources(&directory.join("src"))).filter(assumes);
     let mut names: Vec<_> = files.map(|file| file.file_name().unwrap().to_owned()).collect();

@@ -1,12 +1,18 @@
 //! What hosts are shown of the built-in tools.
 
 use serde_json::{Value, json};
-use testkit::Era;
+use testkit::{Era, Sandbox, Stack};
 
-use crate::{reference, up, workspace_file};
+use crate::{PROGRAM, reference, workspace_file};
 
 async fn catalog() -> Vec<Value> {
-    let stack = up("").await;
+    // Listing calls none of these.
+    let settings = [
+        ("SLACK_BOT_TOKEN", "xoxb-unused"),
+        ("SLACK_CHANNEL", "C0"),
+        ("SLACK_API_URL", "http://127.0.0.1:1"),
+    ];
+    let stack = Stack::start(PROGRAM, Sandbox::new(&settings), "").await;
     let list = async |era| {
         stack.client(era, "--sub u").await.request("tools/list", json!({})).await.result()["tools"]
             .clone()
@@ -61,7 +67,7 @@ async fn every_tool_follows_the_house_rules() {
         let [reads, destroys, repeats, _] =
             ["readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint"].map(hint);
         let verb = name.split('_').nth(1).unwrap();
-        assert_eq!(reads, ["get", "list", "search"].contains(&verb), "{name}");
+        assert_eq!(reads, ["check", "get", "list", "search"].contains(&verb), "{name}");
         assert!(!reads || (repeats && !destroys), "{name}");
 
         for schema in [&tool["inputSchema"], &tool["outputSchema"]] {

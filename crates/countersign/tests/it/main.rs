@@ -27,6 +27,7 @@ mod policy;
 mod questions;
 mod reference;
 mod sessions;
+mod slack;
 mod stdio;
 mod streaming;
 

@@ -21,8 +21,18 @@ pub const TABLE: Migration = Migration::portable(
 
 /// Adds a job, unless the same one is already waiting or running.
 pub async fn enqueue(transaction: &mut Transaction, kind: &'static str, key: &str) -> Result<()> {
+    enqueue_after(transaction, kind, key, Duration::ZERO).await
+}
+
+/// As [`enqueue`], for work that must wait.
+pub async fn enqueue_after(
+    transaction: &mut Transaction,
+    kind: &'static str,
+    key: &str,
+    wait: Duration,
+) -> Result<()> {
     let insert = "INSERT INTO jobs (kind, job_key, run_at) VALUES (?, ?, ?) ON CONFLICT DO NOTHING";
-    transaction.run(Sql::new(insert).bind(kind).bind(key).bind(now())).await.map(drop)
+    transaction.run(Sql::new(insert).bind(kind).bind(key).bind(after(wait))).await.map(drop)
 }
 
 /// A claimed job. Its statements return a row only while the claim still holds.

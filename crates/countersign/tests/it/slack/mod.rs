@@ -1,0 +1,89 @@
+//! The Slack server through the gateway, against a strict fake.
+
+mod asking;
+mod checking;
+mod confirming;
+
+use serde_json::{Value, json};
+use testkit::{Client, Era, Reply, Sandbox, Stack, slack::FakeSlack};
+
+use crate::PROGRAM;
+
+struct Office {
+    stack: Stack,
+    slack: FakeSlack,
+    client: Client,
+}
+
+/// A question's id, and the `ts` of its message.
+struct Asked {
+    id: String,
+    ts: String,
+}
+
+impl Office {
+    async fn open(settings: &[(&str, &str)]) -> Self {
+        let (slack, mut sandbox) =
+            (FakeSlack::start().await, Sandbox::new(&[("SLACK_CORRECTION_SECONDS", "2")]));
+        for (name, value) in slack.settings() {
+            sandbox.set(name, &value);
+        }
+        for (name, value) in settings {
+            sandbox.set(name, value);
+        }
+        let stack = Stack::start(PROGRAM, sandbox, "").await;
+        let client = stack.client(Era::Modern, "--sub dev").await;
+        Self { stack, slack, client }
+    }
+
+    async fn call(&self, tool: &str, arguments: Value) -> Reply {
+        self.client.call(&format!("slack_{tool}"), arguments).await
+    }
+
+    async fn ask(&self, arguments: Value) -> Asked {
+        let sent = self.call("send_question", arguments).await.structured();
+        Asked { id: text(&sent["question_id"]), ts: text(&sent["ts"]) }
+    }
+
+    /// A call about one question.
+    async fn about(&self, asked: &Asked, tool: &str, mut arguments: Value) -> Reply {
+        arguments["question_id"] = asked.id.clone().into();
+        self.call(tool, arguments).await
+    }
+
+    async fn check(&self, asked: &Asked) -> Value {
+        self.about(asked, "check_responses", json!({})).await.structured()
+    }
+
+    async fn confirm(&self, asked: &Asked, ts: &str, interpretation: &str) -> Reply {
+        self.about(
+            asked,
+            "confirm_response",
+            json!({ "message_ts": ts, "interpretation": interpretation }),
+        )
+        .await
+    }
+
+    /// The blocks of a message, as JSON text.
+    fn shown(&self, ts: &str) -> String {
+        self.slack.message(ts)["blocks"].to_string()
+    }
+
+    /// Lets a test make more calls than Slack's budget would in its time.
+    async fn refill(&self) {
+        self.stack.sandbox.storage.execute("slack", "UPDATE budgets SET paid_at = 0").await;
+    }
+}
+
+fn text(value: &Value) -> String {
+    value.as_str().unwrap_or_else(|| panic!("{value}")).to_owned()
+}
+
+/// One field of each entry.
+fn each(list: &Value, field: &str) -> Value {
+    list.as_array()
+        .unwrap_or_else(|| panic!("{list}"))
+        .iter()
+        .map(|entry| entry[field].clone())
+        .collect()
+}

@@ -1,0 +1,206 @@
+//! What our messages look like.
+//!
+//! Agents' text is escaped, and its blocks are `verbatim`, or a bare `@here` would still ping.
+
+use slack_morphism::blocks::{
+    SlackActionsBlock, SlackBlock, SlackBlockButtonElement, SlackBlockMarkDownText,
+    SlackBlockPlainText, SlackContextBlock, SlackSectionBlock,
+};
+
+use crate::{
+    confidence::Level,
+    question::{Content, Occasion, Priority, Question, ResponseType, Stage, Window},
+    slack::Card,
+};
+
+/// Slack's limits, which it may count in UTF-16 units.
+const MAX_SECTION: usize = 3000;
+const MAX_BUTTON_LABEL: usize = 75;
+
+pub(crate) fn question(question: &Question, occasion: &Occasion, with_buttons: bool) -> Card {
+    let content = &question.content;
+    let (again, reason, wording) = match occasion {
+        Occasion::First => ("", None, None),
+        Occasion::Again { reason, wording } => (", asked again", Some(reason), wording.as_ref()),
+        Occasion::Escalated { reason, wording, .. } => {
+            (", escalated", Some(reason), wording.as_ref())
+        }
+    };
+    let kind = match content.priority {
+        Priority::Low => ":small_blue_diamond: *Low-priority question*",
+        Priority::Normal => ":speech_balloon: *Question*",
+        Priority::High => ":warning: *Important question*",
+        Priority::Urgent => ":rotating_light: *Urgent question*",
+    };
+    let mention = if matches!(occasion, Occasion::Escalated { .. }) {
+        String::new()
+    } else {
+        mentions(&content.mention, " ")
+    };
+    let (asker, wording) = (escape(&content.asker), wording.unwrap_or(&content.question));
+
+    let mut blocks =
+        vec![aside(format!("{kind} from the agent of {asker}{again} {mention}").trim_end())];
+    blocks.extend(sections("", wording));
+    blocks.extend(content.context.iter().flat_map(|context| sections("_Context:_ ", context)));
+    blocks.extend(reason.iter().flat_map(|reason| sections("_Why:_ ", reason)));
+    let options: Vec<_> =
+        (1..).zip(&content.options).map(|(number, option)| format!("{number}. {option}")).collect();
+    blocks.extend(sections("", &options.join("\n")));
+    match &question.progress.stage {
+        Stage::Answered(window) => {
+            blocks.extend(sections(
+                &format!(":white_check_mark: *Decided by <@{}>:* ", window.answer.author),
+                &window.interpretation,
+            ));
+        }
+        Stage::Closed { assumption: Some(assumption), .. } => {
+            blocks.extend(sections("*No answer. The agent assumed:* ", assumption));
+        }
+        Stage::Closed { .. } => blocks.push(aside("*No answer. The agent went on without one.*")),
+        _ => {
+            let has_buttons = with_buttons && !options.is_empty();
+            blocks.extend(has_buttons.then(|| buttons(content)));
+            blocks.push(aside(&how_to_answer(question, has_buttons)));
+        }
+    }
+    Card {
+        text: format!("{mention} {asker} asks: {}", preview(wording)).trim_start().to_owned(),
+        blocks,
+    }
+}
+
+pub(crate) fn confirmation(window: &Window) -> Card {
+    let mut card = note(
+        &format!(":white_check_mark: Taking the answer of <@{}> as: ", window.answer.author),
+        &window.interpretation,
+    );
+    let doubt = match window.confidence {
+        Some(Level::Low) => "The agent is not sure of this. ",
+        Some(Level::Medium) => "The agent is fairly sure of this. ",
+        Some(Level::High) | None => "",
+    };
+    if window.length > 0 {
+        card.blocks.push(aside(&format!(
+            "{doubt}Wrong? Reply here or react with :x: within {} seconds.",
+            window.length / 1000
+        )));
+    }
+    card
+}
+
+/// A reply of ours: `lead` is our own markup, and `text` the agent's.
+pub(crate) fn note(lead: &str, text: &str) -> Card {
+    Card { text: format!("{lead}{}", preview(text)), blocks: sections(lead, text) }
+}
+
+fn how_to_answer(question: &Question, has_buttons: bool) -> String {
+    let ways = match question.content.response_type {
+        ResponseType::Quick => ":zap: Quick answer: reply here or in the thread",
+        ResponseType::Detailed => ":thread: Detailed answer: reply in the thread",
+        ResponseType::Any => "Reply in the thread or here",
+    };
+    let only = match question.content.responders.as_slice() {
+        [] => String::new(),
+        responders => format!(" For {} to answer.", mentions(responders, " or ")),
+    };
+    format!("{ways}{}.{only}", if has_buttons { ", or press a button" } else { "" })
+}
+
+/// A label may be cut, since the list above has each option whole.
+fn buttons(content: &Content) -> SlackBlock {
+    let buttons = content.options.iter().enumerate().map(|(place, option)| {
+        let label = match fitting(option, MAX_BUTTON_LABEL, char::len_utf16) {
+            (whole, "") => whole.to_owned(),
+            _ => format!("{}…", fitting(option, MAX_BUTTON_LABEL - 1, char::len_utf16).0),
+        };
+        let button = SlackBlockButtonElement::new(SlackBlockPlainText::new(label).into());
+        button.with_action_id(format!("option_{place}").into()).with_value(place.to_string()).into()
+    });
+    SlackActionsBlock::new(buttons.collect()).into()
+}
+
+fn mentions(users: &[String], separator: &str) -> String {
+    users.iter().map(|user| format!("<@{user}>")).collect::<Vec<_>>().join(separator)
+}
+
+fn markup(text: &str) -> SlackBlockMarkDownText {
+    SlackBlockMarkDownText::new(text.to_owned()).with_verbatim(true)
+}
+
+fn aside(markup_text: &str) -> SlackBlock {
+    SlackContextBlock::new(vec![markup(markup_text).into()]).into()
+}
+
+/// As many sections as `text` needs once it is escaped, split at a line or a word where possible.
+fn sections(mut lead: &str, mut text: &str) -> Vec<SlackBlock> {
+    let escaped_length = |c| match c {
+        '&' => 5,
+        '<' | '>' => 4,
+        _ => char::len_utf16(c),
+    };
+    let mut blocks = Vec::new();
+    while !text.trim().is_empty() {
+        let (most, rest) = fitting(text, MAX_SECTION - lead.len(), escaped_length);
+        let late = |at: &usize| *at > most.len() / 2;
+        let pause = most
+            .rfind('\n')
+            .filter(late)
+            .or(most.rfind(' ').filter(late))
+            .filter(|_| !rest.is_empty());
+        let (piece, rest) =
+            pause.and_then(|at| text.split_at_checked(at + 1)).unwrap_or((most, rest));
+        if !piece.trim().is_empty() {
+            blocks.push(
+                SlackSectionBlock::new()
+                    .with_text(markup(&format!("{lead}{}", escape(piece))).into())
+                    .into(),
+            );
+            lead = "";
+        }
+        text = rest;
+    }
+    blocks
+}
+
+/// The longest start of `text` that is no longer than `room`, and the rest.
+fn fitting(text: &str, room: usize, length: fn(char) -> usize) -> (&str, &str) {
+    let mut used = 0;
+    let mut overflowing = text.char_indices().skip_while(|&(_, c)| {
+        used += length(c);
+        used <= room
+    });
+    overflowing.next().map_or((text, ""), |(at, _)| text.split_at(at))
+}
+
+fn preview(text: &str) -> String {
+    match fitting(text, 500, char::len_utf16) {
+        (whole, "") => escape(whole),
+        (start, _) => escape(start) + "…",
+    }
+}
+
+fn escape(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    proptest! {
+        #![proptest_config(testkit::seeded())]
+
+        #[test]
+        fn any_text_is_split_within_the_limit_and_loses_nothing(piece in "[a&<>😀 \n]{1,12}", times in 1..900_usize) {
+            let text = piece.repeat(times);
+            let mut joined = String::new();
+            for block in serde_json::to_value(super::sections("", &text)).unwrap().as_array().unwrap() {
+                let part = block["text"]["text"].as_str().unwrap();
+                prop_assert!(part.encode_utf16().count() <= 3000 && !part.trim().is_empty() && !part.contains('<'));
+                joined += &part.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&");
+            }
+            prop_assert_eq!(joined.trim_end(), text.trim_end());
+        }
+    }
+}

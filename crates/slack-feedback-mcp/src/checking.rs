@@ -1,0 +1,296 @@
+//! Telling an agent what people have said.
+
+use std::time::Duration;
+
+use identity::Caller;
+use schemars::JsonSchema;
+use serde::Serialize;
+use store::{Row, Sql};
+
+use crate::{
+    clock::whole_seconds,
+    confidence::{self, Level, Record},
+    desk::{Desk, Error, LONGEST_WAIT},
+    listening::{Care, Heard},
+    question::{Question, Stage, Status},
+    response::{Response, Source},
+    slack::Ts,
+};
+
+const MAX_TEXT: usize = 4000;
+/// Hosts refuse a result of more than some 25,000 tokens, and ours carries everything twice.
+const MAX_BYTES: usize = 30_000;
+const BYTES_BESIDE_TEXT: usize = 350;
+
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Report {
+    status: Status,
+    /// True when Slack could not be read just now, so that something may be missing.
+    pub(crate) pending: bool,
+    retry_after_seconds: Option<u64>,
+    /// Each list is oldest first.
+    pub(crate) thread: Vec<Candidate>,
+    pub(crate) channel: Vec<Candidate>,
+    pub(crate) buttons: Vec<Candidate>,
+    /// The `ts` of responses that you were shown, and that have been deleted since.
+    deleted: Vec<String>,
+    /// What was left out and why, and what to do next.
+    message: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Candidate {
+    /// Pass it to `confirm_response` as `message_ts`.
+    ts: String,
+    channel: String,
+    /// The author's Slack id.
+    user: String,
+    user_name: Option<String>,
+    pub(crate) text: String,
+    edited: bool,
+    /// After the question.
+    delay_seconds: i64,
+    /// How likely it is to be an answer.
+    confidence: Level,
+    reasons: Vec<String>,
+    matched_option: Option<String>,
+}
+
+/// What a look at Slack means for the agent.
+#[derive(Default)]
+struct Sorted<'a> {
+    fitting: Vec<&'a Response>,
+    /// Those of `fitting` that the agent has not seen as they are.
+    fresh: Vec<&'a Response>,
+    deleted: Vec<&'a Response>,
+    not_allowed: usize,
+    before_window: usize,
+    too_many: usize,
+}
+
+impl Desk {
+    /// `window` is how far back channel messages count, if they do. Waits for something new.
+    pub(crate) async fn check(
+        &self,
+        caller: &Caller,
+        id: &str,
+        window: Option<Duration>,
+        wait: Duration,
+    ) -> Result<Report, Error> {
+        let (deadline, mut news) =
+            (self.clock.after(wait.min(LONGEST_WAIT)), self.news.subscribe());
+        loop {
+            let question = self.question(caller, id).await?;
+            self.require_allowed(&question).await?;
+            // An ended question is no reason to read the channel.
+            let window = window.filter(|_| !question.has_ended());
+            let heard = self.listen(&question, window.is_some(), Care::Routine).await?;
+            let sorted = self.sort(&question, &heard, window);
+            let retry_after =
+                heard.hindrance.as_ref().and_then(crate::slack::SlackError::retry_after);
+            let is_hopeless = retry_after.is_some_and(|wait| self.clock.after(wait) > deadline);
+            let has_news = !sorted.fresh.is_empty() || !sorted.deleted.is_empty();
+            if has_news || is_hopeless || question.has_ended() || self.clock.now() >= deadline {
+                return self.report(caller, &question, &heard, &sorted).await;
+            }
+            self.pause(&mut news, deadline).await;
+        }
+    }
+
+    fn sort<'a>(
+        &self,
+        question: &Question,
+        heard: &'a Heard,
+        window: Option<Duration>,
+    ) -> Sorted<'a> {
+        let start = window.zip(question.progress.askings.last()).map(|(window, asking)| {
+            asking.posted.slack_time(self.clock.now() - store::millis(window))
+        });
+        let (mut sorted, mut bytes) = (Sorted::default(), 0);
+        // What is most likely an answer gets the room first, and of that the newest.
+        let mut responses: Vec<_> = heard.responses.iter().rev().collect();
+        responses.sort_by_key(|response| response.source == Source::Channel);
+        for response in responses {
+            match (response.source, start) {
+                (Source::Channel, None) => {}
+                _ if !question.may_answer(&response.author) => sorted.not_allowed += 1,
+                (Source::Channel, Some(start)) if response.ts < start => sorted.before_window += 1,
+                _ if bytes > MAX_BYTES => sorted.too_many += 1,
+                _ => {
+                    bytes += shortened(&response.text).len() + BYTES_BESIDE_TEXT;
+                    sorted.fitting.push(response);
+                }
+            }
+        }
+        sorted.fitting.sort_by_key(|response| response.ts);
+        let shown = || {
+            heard
+                .recorded
+                .iter()
+                .filter(|recorded| recorded.shown)
+                .map(|recorded| &recorded.response)
+        };
+        let is_fresh = |response: &&Response| {
+            !shown().any(|old| {
+                old.ts == response.ts
+                    && old.channel == response.channel
+                    && old.text == response.text
+            })
+        };
+        sorted.fresh = sorted.fitting.iter().copied().filter(is_fresh).collect();
+        sorted.deleted = shown()
+            .filter(|response| heard.is_deleted_since(response, question.created_at))
+            .collect();
+        sorted
+    }
+
+    async fn report(
+        &self,
+        caller: &Caller,
+        question: &Question,
+        heard: &Heard,
+        sorted: &Sorted<'_>,
+    ) -> Result<Report, Error> {
+        let mut report = Report {
+            status: question.status(),
+            pending: heard.hindrance.is_some(),
+            retry_after_seconds: heard
+                .hindrance
+                .as_ref()
+                .and_then(|fault| fault.retry_after().map(whole_seconds)),
+            thread: Vec::new(),
+            channel: Vec::new(),
+            buttons: Vec::new(),
+            deleted: sorted.deleted.iter().map(|response| response.ts.to_string()).collect(),
+            message: advice(question, heard, sorted),
+        };
+        if !sorted.fitting.is_empty() {
+            let (answerers, rivals) = (
+                self.answerers(caller, Sql::default()).await?,
+                self.rivals(question, sorted).await?,
+            );
+            let out_of = answerers.iter().map(|answerer| answerer.answered).sum();
+            let names = futures::future::join_all(
+                sorted.fitting.iter().map(|response| self.slack.name_of(&response.author)),
+            )
+            .await;
+            for (response, user_name) in sorted.fitting.iter().zip(names) {
+                let answered = answerers
+                    .iter()
+                    .find(|answerer| answerer.user == response.author)
+                    .map_or(0, |answerer| answerer.answered);
+                let between = rivals.iter().filter(|(channel, ts)| {
+                    *channel == response.channel && (response.asked..response.ts).contains(ts)
+                });
+                let assessment = confidence::assess(
+                    response,
+                    &question.content.options,
+                    Record { answered, out_of },
+                    between.count(),
+                );
+                let list = match response.source {
+                    Source::Thread => &mut report.thread,
+                    Source::Channel => &mut report.channel,
+                    Source::Button => &mut report.buttons,
+                };
+                list.push(Candidate {
+                    ts: response.ts.to_string(),
+                    channel: response.channel.clone(),
+                    user: response.author.clone(),
+                    user_name,
+                    text: shortened(&response.text),
+                    edited: response.edited,
+                    delay_seconds: response.delay_seconds(),
+                    confidence: assessment.level,
+                    reasons: assessment.reasons,
+                    matched_option: assessment.option.map(str::to_owned),
+                });
+            }
+        }
+
+        self.record(&question.id, &sorted.fresh, true).await?;
+        for response in &sorted.deleted {
+            self.forget(&question.id, response).await?;
+        }
+        if matches!(question.progress.stage, Stage::Corrected(..)) {
+            let acknowledge = |question: &mut Question| {
+                if matches!(question.progress.stage, Stage::Corrected(..)) {
+                    question.progress.stage = Stage::Open;
+                }
+                Ok(())
+            };
+            self.change(&question.id, acknowledge).await?;
+        }
+        Ok(report)
+    }
+
+    /// Where other questions have been asked since this one.
+    async fn rivals(
+        &self,
+        question: &Question,
+        sorted: &Sorted<'_>,
+    ) -> store::Result<Vec<(String, Ts)>> {
+        let Some(first) = sorted.fitting.iter().find(|response| response.source == Source::Channel)
+        else {
+            return Ok(Vec::new());
+        };
+        let select = Sql::new("SELECT channel, ts FROM posts WHERE channel = ? AND ts > ? AND question <> ? AND post_key LIKE '% ask%'")
+            .bind(&first.channel)
+            .bind(&first.asked.to_string())
+            .bind(&question.id);
+        let rows = self.database.read(select.push("ORDER BY ts LIMIT 1")).await?;
+        rows.iter()
+            .map(|row| {
+                Ok((
+                    row.try_get("channel")?,
+                    row.try_get::<String, _>("ts")?.parse().unwrap_or_default(),
+                ))
+            })
+            .collect()
+    }
+}
+
+pub(crate) fn shortened(text: &str) -> String {
+    if text.chars().nth(MAX_TEXT).is_some() {
+        format!("{text:.MAX_TEXT$} [cut short]")
+    } else {
+        text.to_owned()
+    }
+}
+
+fn advice(question: &Question, heard: &Heard, sorted: &Sorted) -> String {
+    let next = match &question.progress.stage {
+        Stage::Confirming(window) => {
+            format!("Call confirm_response with {} again, for the outcome.", window.answer.ts)
+        }
+        Stage::Corrected(window, _) => format!(
+            "Your confirmation of {} was corrected. Judge the responses anew.",
+            window.answer.ts
+        ),
+        Stage::Answered(window) => format!("It is answered: {}", window.interpretation),
+        Stage::Closed { .. } => "It was closed without an answer.".to_owned(),
+        Stage::Open if sorted.fitting.is_empty() => {
+            "No response so far. Keep working, and check again.".to_owned()
+        }
+        Stage::Open => {
+            "Judge these, and pass an answer to confirm_response before you act on it.".to_owned()
+        }
+    };
+    let left_out = [
+        (sorted.not_allowed, "from people who may not answer"),
+        (sorted.before_window, "in the channel before `channel_window`"),
+        (sorted.too_many, "that did not fit"),
+    ];
+    let left_out = left_out
+        .into_iter()
+        .filter(|&(count, _)| count > 0)
+        .map(|(count, why)| format!("Left out: {count} {why}."));
+    heard
+        .hindrance
+        .iter()
+        .map(ToString::to_string)
+        .chain([next])
+        .chain(left_out)
+        .collect::<Vec<_>>()
+        .join(" ")
+}

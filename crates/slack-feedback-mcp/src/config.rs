@@ -1,0 +1,84 @@
+//! The server's settings.
+
+use std::time::Duration;
+
+use anyhow::{Context, bail, ensure};
+use secrecy::{ExposeSecret, SecretString};
+use service::Settings;
+use url::Url;
+
+use crate::slack::Address;
+
+pub(crate) struct Config {
+    pub(crate) api_url: Url,
+    pub(crate) bot_token: SecretString,
+    /// Turns on Socket Mode.
+    pub(crate) app_token: Option<SecretString>,
+    pub(crate) channel: Address,
+    pub(crate) other_channels: Vec<Address>,
+    pub(crate) escalate_to: Option<Address>,
+    pub(crate) correction_window: Duration,
+}
+
+impl Config {
+    /// `None` when Slack is not set up at all.
+    pub(crate) fn from_settings(settings: &Settings) -> anyhow::Result<Option<Self>> {
+        let (bot_token, channel) =
+            match (settings.secret("SLACK_BOT_TOKEN")?, settings.text("SLACK_CHANNEL")) {
+                (Some(token), Some(channel)) => (token, channel),
+                // The token alone may be in the environment for some other program.
+                (_, None) => return Ok(None),
+                (None, Some(_)) => {
+                    bail!("`SLACK_CHANNEL` is set, but `SLACK_BOT_TOKEN` is not; set both")
+                }
+            };
+        let app_token = settings.secret("SLACK_APP_TOKEN")?;
+        ensure!(
+            !bot_token.expose_secret().starts_with("xapp-"),
+            "`SLACK_BOT_TOKEN` holds an app-level token; use the bot token, which starts with `xoxb-`"
+        );
+        ensure!(
+            app_token.as_ref().is_none_or(|token| !token.expose_secret().starts_with("xox")),
+            "`SLACK_APP_TOKEN` must be an app-level token, which starts with `xapp-`"
+        );
+        let api_url =
+            settings.url("SLACK_API_URL")?.map_or_else(|| "https://slack.com/api".parse(), Ok)?;
+        ensure!(
+            api_url.scheme() == "https" || service::is_loopback(&api_url),
+            "`SLACK_API_URL` must be HTTPS, unless it is on this machine"
+        );
+
+        let others = settings
+            .text("SLACK_CHANNELS")
+            .unwrap_or_default()
+            .split([',', ' ', '\n'])
+            .filter(|name| !name.is_empty());
+        let escalate_to = settings.text("SLACK_ESCALATE_TO").map(|text| {
+            Address::read(text).context("`SLACK_ESCALATE_TO` must be a channel, a member id such as `U012AB3CD`, or an email address")
+        });
+        let window = settings.number("SLACK_CORRECTION_SECONDS", 0..=3600)?.unwrap_or(30);
+        Ok(Some(Self {
+            api_url,
+            bot_token,
+            app_token,
+            channel: read_channel("SLACK_CHANNEL", channel)?,
+            other_channels: others
+                .map(|name| read_channel("SLACK_CHANNELS", name))
+                .collect::<Result<_, _>>()?,
+            escalate_to: escalate_to.transpose()?,
+            correction_window: Duration::from_secs(window.into()),
+        }))
+    }
+
+    /// Where questions may be asked.
+    pub(crate) fn channels(&self) -> impl Iterator<Item = &Address> {
+        std::iter::once(&self.channel).chain(&self.other_channels)
+    }
+}
+
+fn read_channel(setting: &str, text: &str) -> anyhow::Result<Address> {
+    let channel = Address::read(text).filter(|address| !address.is_person());
+    channel.with_context(|| {
+        format!("`{setting}` has `{text}`; give a channel's name, or its id such as `C012AB3CD`")
+    })
+}

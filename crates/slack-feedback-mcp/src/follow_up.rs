@@ -1,0 +1,220 @@
+//! What an agent does when the answers are unclear, or do not come.
+
+use identity::Caller;
+use store::{Row, Sql};
+
+use crate::{
+    cards,
+    desk::{Desk, Error, fingerprint, owned_by},
+    question::{Asking, Occasion, Question, Stage},
+    slack::{Posted, Ts},
+};
+
+/// Each is one more thread to read on every check.
+const MAX_ASKINGS: usize = 5;
+/// For this long the same request is a repeat, and not a new reminder, in milliseconds.
+const ECHO_WINDOW: i64 = 60_000;
+
+impl Desk {
+    /// Replies in the thread of `about`, or of the latest asking.
+    pub(crate) async fn clarify(
+        &self,
+        caller: &Caller,
+        id: &str,
+        about: Option<Ts>,
+        request: &str,
+    ) -> Result<Posted, Error> {
+        let question = self.open_question(caller, id).await?;
+        let (channel, thread, message, lead) = if let Some(ts) = about {
+            let response = self.response(&question, ts).await?;
+            (
+                response.channel.clone(),
+                response.asked,
+                response.message(),
+                format!(":question: <@{}> ", response.author),
+            )
+        } else {
+            let Posted { channel, ts, .. } = &latest(&question)?.posted;
+            (channel.clone(), *ts, *ts, ":question: ".to_owned())
+        };
+        self.slack.react(&channel, message, "question").await?;
+        let purpose = format!("clarify {}", fingerprint(&(message, request)));
+        Ok(self
+            .slack
+            .post_once(
+                (&question.id, &purpose),
+                &channel,
+                Some(thread),
+                &cards::note(&lead, request),
+            )
+            .await?)
+    }
+
+    /// A new message, because an edit would notify nobody.
+    pub(crate) async fn ask_again(
+        &self,
+        caller: &Caller,
+        id: &str,
+        reason: &str,
+        wording: Option<String>,
+    ) -> Result<Question, Error> {
+        let question = self.open_question(caller, id).await?;
+        let channel = question
+            .progress
+            .askings
+            .first()
+            .map(|asking| asking.posted.channel.clone())
+            .unwrap_or_default();
+        self.repost(question, &channel, Occasion::Again { reason: reason.to_owned(), wording })
+            .await
+    }
+
+    pub(crate) async fn escalate(
+        &self,
+        caller: &Caller,
+        id: &str,
+        reason: &str,
+        wording: Option<String>,
+    ) -> Result<Question, Error> {
+        let question = self.open_question(caller, id).await?;
+        let target = self.config.escalate_to.as_ref().ok_or_else(|| {
+            Error::Refused("There is nobody to escalate to. Choose another action; the operator can set `SLACK_ESCALATE_TO`.".into())
+        })?;
+        let channel = self.slack.conversation(target).await?;
+        let person = if target.is_person() {
+            Some(self.slack.user(target).await?)
+        } else {
+            self.slack.join(&channel).await?;
+            None
+        };
+        self.repost(
+            question,
+            &channel,
+            Occasion::Escalated { reason: reason.to_owned(), wording, person },
+        )
+        .await
+    }
+
+    /// Tells the thread first, so that a question is never closed unannounced.
+    pub(crate) async fn close(
+        &self,
+        caller: &Caller,
+        id: &str,
+        reason: &str,
+        assumption: Option<&str>,
+    ) -> Result<Question, Error> {
+        let is_repeat = |question: &Question| matches!(&question.progress.stage, Stage::Closed { assumption: earlier, .. } if earlier.as_deref() == assumption);
+        let mut question = self.question(caller, id).await?;
+        self.require_allowed(&question).await?;
+        if !is_repeat(&question) {
+            question.require_open()?;
+            let card = match assumption {
+                Some(assumption) => cards::note(
+                    ":hourglass: No answer came, so the agent assumes: ",
+                    &format!("{assumption}\n{reason}"),
+                ),
+                None => cards::note(
+                    ":hourglass: No answer came, so the agent goes on without one. ",
+                    reason,
+                ),
+            };
+            let (Posted { channel, ts, .. }, purpose) =
+                (&latest(&question)?.posted, format!("close {}", fingerprint(&assumption)));
+            match self.slack.post_once((&question.id, &purpose), channel, Some(*ts), &card).await {
+                // Someone has deleted the question, which must still be closable.
+                Err(fault)
+                    if fault.is("thread_not_found") || fault.is("cannot_reply_to_message") => {}
+                outcome => drop(outcome?),
+            }
+            let close = |question: &mut Question| {
+                if !is_repeat(question) {
+                    question.require_open()?;
+                    question.progress.stage = Stage::Closed {
+                        reason: reason.to_owned(),
+                        assumption: assumption.map(str::to_owned),
+                    };
+                }
+                Ok(())
+            };
+            question = self.change(&question.id, close).await?;
+        }
+        // If this fails, the job does it.
+        let _ = self.tidy(&question).await;
+        Ok(question)
+    }
+
+    /// Gives the channel's id, and whether the reaction is new.
+    pub(crate) async fn react(
+        &self,
+        caller: &Caller,
+        channel: &str,
+        ts: Ts,
+        emoji: &str,
+    ) -> Result<(String, bool), Error> {
+        let channel = self.allowed_channel(channel, true).await?;
+        // A channel message belongs to nobody, but a question's posts and its thread do.
+        let about = |table| {
+            Sql::new("SELECT question FROM")
+                .push(table)
+                .push("channel = ? AND ts = ?")
+                .bind(&channel)
+                .bind(&ts.to_string())
+        };
+        let strangers = Sql::new("SELECT count(*) AS count FROM questions WHERE NOT (")
+            .append(owned_by(caller))
+            .push(") AND id IN (")
+            .append(Sql::join(
+                "UNION",
+                [about("posts WHERE"), about("responses WHERE source = 'thread' AND")],
+            ))
+            .push(")");
+        if self
+            .database
+            .read(strangers)
+            .await?
+            .first()
+            .map_or(Ok(0), |row| row.try_get::<i64, _>("count"))?
+            > 0
+        {
+            return Err(Error::Refused(
+                "That message belongs to someone else's question. Use a `ts` from your own.".into(),
+            ));
+        }
+        let is_new = self.slack.react(&channel, ts, emoji).await?;
+        Ok((channel, is_new))
+    }
+
+    async fn open_question(&self, caller: &Caller, id: &str) -> Result<Question, Error> {
+        let question = self.question(caller, id).await?;
+        question.require_open()?;
+        self.require_allowed(&question).await?;
+        Ok(question)
+    }
+
+    async fn repost(
+        &self,
+        question: Question,
+        channel: &str,
+        occasion: Occasion,
+    ) -> Result<Question, Error> {
+        let (last, count) = (latest(&question)?, question.progress.askings.len());
+        if last.occasion == occasion && last.posted.at > self.clock.now() - ECHO_WINDOW {
+            return Ok(question);
+        }
+        if count >= MAX_ASKINGS {
+            return Err(Error::Refused(format!(
+                "It has been posted {count} times, which is the limit. Use `continue` or `assume`."
+            )));
+        }
+        let purpose = format!("ask {count} {}", fingerprint(&occasion));
+        self.post(&question, channel, occasion, &purpose).await
+    }
+}
+
+pub(crate) fn latest(question: &Question) -> Result<&Asking, Error> {
+    question
+        .progress
+        .askings
+        .last()
+        .ok_or_else(|| Error::Refused("This question has not been posted. Send it again.".into()))
+}

@@ -1,0 +1,280 @@
+//! A stored question. Its JSON is part of the data format: fields may be added, never renamed.
+
+use std::collections::BTreeSet;
+
+use identity::Caller;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use store::{AnyRow, Row, Sql};
+
+use crate::{
+    desk::{Desk, Error, from_json, owned_by, to_json},
+    response::Response,
+    settling,
+    slack::Posted,
+};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Priority {
+    Low,
+    #[default]
+    Normal,
+    High,
+    Urgent,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum ResponseType {
+    Quick,
+    Detailed,
+    #[default]
+    Any,
+}
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub(crate) enum Status {
+    Open,
+    Confirming,
+    Answered,
+    Assumed,
+    Unanswered,
+}
+
+#[derive(Clone)]
+pub(crate) struct Question {
+    pub(crate) id: String,
+    pub(crate) session: Option<String>,
+    pub(crate) created_at: i64,
+    pub(crate) checked_at: i64,
+    pub(crate) content: Content,
+    pub(crate) progress: Progress,
+    pub(crate) revision: i64,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Content {
+    pub(crate) question: String,
+    pub(crate) context: Option<String>,
+    pub(crate) options: Vec<String>,
+    pub(crate) priority: Priority,
+    pub(crate) response_type: ResponseType,
+    /// Slack user ids. With none, anyone may answer.
+    pub(crate) responders: Vec<String>,
+    pub(crate) mention: Vec<String>,
+    /// The person's name, and the label of their session.
+    pub(crate) asker: String,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Progress {
+    /// Each time that it was posted, in order. Empty until the first has succeeded.
+    pub(crate) askings: Vec<Asking>,
+    pub(crate) stage: Stage,
+    /// The cross marks that have been reported, and stay on their messages.
+    pub(crate) crosses_told: BTreeSet<String>,
+    /// Whether the askings show how it ended.
+    pub(crate) tidied: bool,
+}
+
+/// One top-level message that asks the question.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Asking {
+    pub(crate) posted: Posted,
+    pub(crate) permalink: String,
+    pub(crate) occasion: Occasion,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Occasion {
+    First,
+    Again {
+        reason: String,
+        wording: Option<String>,
+    },
+    /// `person` may answer, too.
+    Escalated {
+        reason: String,
+        wording: Option<String>,
+        person: Option<String>,
+    },
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Stage {
+    #[default]
+    Open,
+    Confirming(Box<Window>),
+    /// Open again, and the agent may not have heard why.
+    Corrected(Box<Window>, Vec<Correction>),
+    Answered(Box<Window>),
+    Closed {
+        reason: String,
+        assumption: Option<String>,
+    },
+}
+
+/// An answer that the agent has accepted, and the time that people get to correct it.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Window {
+    pub(crate) id: String,
+    /// As the agent saw it.
+    pub(crate) answer: Response,
+    pub(crate) interpretation: String,
+    pub(crate) confidence: Option<crate::confidence::Level>,
+    /// The responses that the agent had seen, by [`Response::key`].
+    pub(crate) known: BTreeSet<String>,
+    pub(crate) length: i64,
+    /// The window opens when this is posted.
+    pub(crate) notice: Option<Posted>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Correction {
+    pub(crate) kind: CorrectionKind,
+    pub(crate) response: Response,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum CorrectionKind {
+    Reply,
+    Edit,
+    Deletion,
+    CrossMark,
+}
+
+impl Window {
+    pub(crate) fn ends_at(&self) -> Option<i64> {
+        Some(self.notice.as_ref()?.at + self.length)
+    }
+}
+
+impl Question {
+    pub(crate) fn from_row(row: &AnyRow) -> store::Result<Self> {
+        Ok(Self {
+            id: row.try_get("id")?,
+            session: row.try_get("session")?,
+            created_at: row.try_get("created_at")?,
+            checked_at: row.try_get("checked_at")?,
+            content: from_json(row, "content")?,
+            progress: from_json(row, "progress")?,
+            revision: row.try_get("revision")?,
+        })
+    }
+
+    pub(crate) fn status(&self) -> Status {
+        match &self.progress.stage {
+            Stage::Open | Stage::Corrected(..) => Status::Open,
+            Stage::Confirming(_) => Status::Confirming,
+            Stage::Answered(_) => Status::Answered,
+            Stage::Closed { assumption: Some(_), .. } => Status::Assumed,
+            Stage::Closed { assumption: None, .. } => Status::Unanswered,
+        }
+    }
+
+    pub(crate) fn has_ended(&self) -> bool {
+        !matches!(self.status(), Status::Open | Status::Confirming)
+    }
+
+    pub(crate) fn may_answer(&self, user: &str) -> bool {
+        let escalated_to = |asking: &Asking| matches!(&asking.occasion, Occasion::Escalated { person: Some(person), .. } if person == user);
+        let listed = &self.content.responders;
+        listed.is_empty()
+            || listed.iter().any(|id| id == user)
+            || self.progress.askings.iter().any(escalated_to)
+    }
+
+    /// For a question that people may still be asked about.
+    pub(crate) fn require_open(&self) -> Result<(), Error> {
+        let advice = match &self.progress.stage {
+            Stage::Confirming(window) if window.notice.is_some() => {
+                format!(
+                    "The answer {} is in its correction window. Call confirm_response with it again for the outcome.",
+                    window.answer.ts
+                )
+            }
+            Stage::Answered(window) => format!(
+                "This question is already answered, by the message {}. Send a new question.",
+                window.answer.ts
+            ),
+            Stage::Closed { .. } => {
+                "This question has been closed without an answer. Send a new question.".to_owned()
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::Refused(advice))
+    }
+}
+
+/// Those that reached Slack.
+pub(crate) const WAS_POSTED: &str = "revision > 0";
+
+impl Desk {
+    pub(crate) async fn question(&self, caller: &Caller, id: &str) -> Result<Question, Error> {
+        let own = Sql::new("id = ? AND")
+            .bind(id.trim())
+            .append(owned_by(caller))
+            .push("AND")
+            .push(WAS_POSTED);
+        self.find(own).await?.ok_or_else(|| {
+            Error::Refused(
+                "You have no question with that id. Find yours with list_questions.".into(),
+            )
+        })
+    }
+
+    pub(crate) async fn find(&self, condition: Sql) -> store::Result<Option<Question>> {
+        self.database
+            .read(Sql::new("SELECT * FROM questions WHERE").append(condition))
+            .await?
+            .first()
+            .map(Question::from_row)
+            .transpose()
+    }
+
+    pub(crate) async fn reload(&self, id: &str) -> store::Result<Question> {
+        self.find(Sql::new("id = ?").bind(id)).await?.ok_or(store::Error::RowNotFound)
+    }
+
+    /// Applies `change` to the question as it is now, and again if another replica got in between.
+    /// With it goes a job for whatever Slack must still be told.
+    pub(crate) async fn change(
+        &self,
+        id: &str,
+        change: impl Fn(&mut Question) -> Result<(), Error>,
+    ) -> Result<Question, Error> {
+        loop {
+            let mut question = self.reload(id).await?;
+            change(&mut question)?;
+            question.revision += 1;
+            let answer = if let Stage::Answered(window) = &question.progress.stage {
+                Some(&window.answer)
+            } else {
+                None
+            };
+            let changes = [
+                ("progress", (&to_json(&question.progress)).into()),
+                ("status", <&str>::from(question.status()).into()),
+                ("revision", question.revision.into()),
+                ("answered_by", answer.map(|answer| &*answer.author).into()),
+                ("answer_seconds", answer.map(Response::delay_seconds).into()),
+            ];
+            let update =
+                Sql::update("questions", changes).push("WHERE id = ? AND revision = ? RETURNING 1");
+            let mut transaction = self.database.begin().await?;
+            if !transaction.run(update.bind(id).bind(question.revision - 1)).await?.is_empty() {
+                settling::schedule(&mut transaction, &question, &self.clock).await?;
+                transaction.commit().await?;
+                return Ok(question);
+            }
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! Many questions on two replicas, in simulated time.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::{
+        Arc,
+        atomic::{AtomicI64, Ordering},
+    },
+    time::Duration,
+};
+
+use identity::{Caller, Profile};
+use serde_json::json;
+use testkit::{
+    Storage,
+    slack::{FakeSlack, Fault},
+};
+
+use crate::{clock::Clock, config::Config, desk::Desk, question::Content};
+
+struct Simulation {
+    slack: FakeSlack,
+    desks: Vec<Desk>,
+    clock: Clock,
+    caller: Caller,
+    /// Each one's id and `ts`.
+    questions: Vec<(String, String)>,
+    _storage: Storage,
+}
+
+impl Simulation {
+    async fn with_questions(count: usize) -> Self {
+        let (slack, storage, time) =
+            (FakeSlack::start().await, Storage::new(), Arc::new(AtomicI64::new(store::now())));
+        slack.workspace().clock = Some(Arc::clone(&time));
+        let (clock, mut desks) = (Clock::Simulated(Arc::clone(&time)), Vec::new());
+        for _ in 0..2 {
+            let config =
+                Config::from_settings(&slack.settings().into_iter().collect()).unwrap().unwrap();
+            desks.push(Desk::open(config, &storage.location(), clock.clone()).await.unwrap());
+        }
+        let (caller, mut questions) = (Caller::assumed(Profile::default()), Vec::new());
+        for number in 0..count {
+            let content = Content { question: format!("Question {number}?"), ..Content::default() };
+            let (question, _) = desks[number % 2].ask(&caller, None, content).await.unwrap();
+            questions.push((question.id, question.progress.askings[0].posted.ts.to_string()));
+        }
+        time.fetch_add(1000, Ordering::SeqCst);
+        Self { slack, desks, clock, caller, questions, _storage: storage }
+    }
+
+    /// Checks each question once, over ten seconds, and gives the texts that were found.
+    async fn round(&self, round: usize) -> BTreeSet<(usize, String)> {
+        let (start, mut found) = (self.clock.now(), BTreeSet::new());
+        for (number, (id, _)) in self.questions.iter().enumerate() {
+            self.clock
+                .sleep_until(
+                    start + i64::try_from((number + 1) * 10_000 / self.questions.len()).unwrap(),
+                )
+                .await;
+            let check = self.desks[(number + round) % 2].check(
+                &self.caller,
+                id,
+                Some(Duration::from_mins(2)),
+                Duration::ZERO,
+            );
+            found.extend(
+                check.await.unwrap().thread.into_iter().map(|candidate| (number, candidate.text)),
+            );
+        }
+        found
+    }
+
+    /// For each method, the most calls in any minute.
+    fn peaks(&self) -> BTreeMap<String, usize> {
+        let (calls, mut peaks) = (self.slack.workspace().calls.clone(), BTreeMap::new());
+        for (method, start) in &calls {
+            let in_minute = calls
+                .iter()
+                .filter(|(other, time)| other == method && (*start..=start + 60_000).contains(time))
+                .count();
+            let peak = peaks.entry(method.clone()).or_default();
+            *peak = in_minute.max(*peak);
+        }
+        peaks
+    }
+}
+
+#[tokio::test]
+async fn two_hundred_questions_stay_within_fifty_calls_a_minute_and_every_answer_is_found() {
+    let simulation = Simulation::with_questions(200).await;
+    let (mut given, mut found) = (BTreeSet::new(), BTreeSet::new());
+    let started = simulation.clock.now();
+    for round in 0..40 {
+        // All are answered within 100 s, which is faster than their threads can be read.
+        for (number, (_, ts)) in
+            simulation.questions.iter().enumerate().filter(|(number, _)| number % 10 + 1 == round)
+        {
+            simulation.slack.reply("U0ANN", ts, &format!("Answer {number}"));
+            given.insert((number, format!("Answer {number}")));
+        }
+        simulation.slack.say(json!({ "user": "U0BOB", "text": "Unrelated." }));
+        if round == 5 {
+            simulation.slack.fail("conversations.history", Fault::RateLimited(20));
+        }
+        found.extend(simulation.round(round).await);
+        if found.len() == 200 {
+            break;
+        }
+    }
+    assert_eq!(found, given);
+    let (peaks, seconds) = (simulation.peaks(), (simulation.clock.now() - started) / 1000);
+    assert!(peaks.values().all(|&peak| peak <= 50) && seconds <= 400, "{peaks:?} in {seconds} s");
+    println!("{peaks:?} in {seconds} s");
+}
+
+#[tokio::test]
+async fn in_a_crowd_quiet_threads_cost_nothing_and_edits_are_still_seen() {
+    let simulation = Simulation::with_questions(10).await;
+    simulation.round(0).await;
+    let before = simulation.slack.count("conversations.replies");
+    simulation.round(1).await;
+    assert_eq!(simulation.slack.count("conversations.replies"), before);
+
+    let reply = simulation.slack.reply("U0ANN", &simulation.questions[7].1, "Yes");
+    assert_eq!(simulation.round(2).await, [(7, "Yes".into())].into());
+    simulation.slack.edit(&reply, "No");
+    for round in 3..6 {
+        simulation.round(round).await;
+    }
+    assert_eq!(simulation.round(6).await, [(7, "No".into())].into());
+}
+
+#[tokio::test]
+async fn at_one_short_page_a_minute_a_long_thread_is_still_read_to_its_end() {
+    let simulation = Simulation::with_questions(1).await;
+    let (slack, (id, ts)) = (&simulation.slack, &simulation.questions[0]);
+    slack.workspace().page_size = 15;
+    for number in 0..40 {
+        slack.reply("U0ANN", ts, &number.to_string());
+    }
+    let mut counts = Vec::new();
+    for minute in 0..3 {
+        slack.workspace().quota = Some(1);
+        let report = simulation.desks[minute % 2]
+            .check(&simulation.caller, id, None, Duration::ZERO)
+            .await
+            .unwrap();
+        counts.push((report.pending, report.thread.len()));
+        simulation.clock.sleep_until(simulation.clock.after(Duration::from_mins(1))).await;
+    }
+    assert_eq!(counts, [(true, 0), (true, 0), (true, 40)]);
+}

@@ -1,0 +1,102 @@
+//! Why Slack did not do something, and how to mend it.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use crate::clock::whole_seconds;
+
+/// The texts are for the agent.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum SlackError {
+    #[error("Pending: Slack's rate limit is used up. Retry in {} s.", whole_seconds(*.0))]
+    Busy(Duration),
+    #[error("Slack answered `{code}`. {advice}")]
+    Refused { code: String, advice: String },
+    #[error("Slack cannot be reached ({0}). Try again in a minute.")]
+    Unreachable(String),
+    /// A write may have happened.
+    #[error(
+        "Slack gave no usable answer ({0}), so the outcome is unknown. Repeat the same call in 30 s; nothing is posted twice."
+    )]
+    Unanswered(String),
+    #[error(transparent)]
+    Database(#[from] store::Error),
+}
+
+impl SlackError {
+    /// From a reply with `"ok": false`.
+    pub(super) fn of(reply: &Value) -> Self {
+        let text = |name| reply.get(name).and_then(Value::as_str).unwrap_or("unknown");
+        match text("error") {
+            code @ ("internal_error"
+            | "fatal_error"
+            | "request_timeout"
+            | "service_unavailable") => Self::Unanswered(code.into()),
+            code @ "missing_scope" => Self::Refused {
+                code: code.into(),
+                advice: format!(
+                    "The operator must add the bot scope `{:.100}` under OAuth & Permissions, and reinstall the app.",
+                    text("needed")
+                ),
+            },
+            code => Self::refusal(code),
+        }
+    }
+
+    pub(super) fn refusal(code: &str) -> Self {
+        let advice = match code {
+            "not_authed"
+            | "invalid_auth"
+            | "token_revoked"
+            | "token_expired"
+            | "account_inactive"
+            | "not_allowed_token_type" => {
+                "The operator must set a current token: `SLACK_BOT_TOKEN` starts with `xoxb-`, and `SLACK_APP_TOKEN` with `xapp-`."
+            }
+            "not_in_channel" => {
+                "Someone in the channel must invite the app, with `/invite @<its name>`."
+            }
+            "channel_not_found" => {
+                "The operator must check the channel's name or id. If it is private, someone must first `/invite` the app."
+            }
+            "is_archived" => "The operator must unarchive the channel, or choose another.",
+            "restricted_action"
+            | "restricted_action_read_only_channel"
+            | "restricted_action_thread_locked"
+            | "ekm_access_denied" => "A workspace admin must let the app post there.",
+            "messages_tab_disabled" => {
+                "The operator must turn on the app's messages tab, under App Home."
+            }
+            "users_not_found" | "user_not_found" | "user_disabled" => {
+                "No active member has that id or email address. Use the member id from their profile."
+            }
+            "message_not_found"
+            | "thread_not_found"
+            | "cannot_reply_to_message"
+            | "bad_timestamp" => {
+                "That message is not there; it may have been deleted. Use a `ts` from check_responses."
+            }
+            "invalid_name" => "Slack has no such emoji. Use a name such as `eyes` or `thumbsup`.",
+            "too_many_reactions" | "too_many_emoji" | "not_reactable" => {
+                "That message takes no more reactions."
+            }
+            "msg_blocks_too_long" | "msg_too_long" => "Shorten the text and call again.",
+            _ => "Tell the operator, who can run `countersign doctor`.",
+        };
+        Self::Refused { code: format!("{code:.60}"), advice: advice.into() }
+    }
+
+    pub(crate) fn is(&self, wanted: &str) -> bool {
+        matches!(self, Self::Refused { code, .. } if code == wanted)
+    }
+
+    /// When to try again, for a fault that passes by itself.
+    pub(crate) fn retry_after(&self) -> Option<Duration> {
+        match self {
+            Self::Busy(wait) => Some(*wait),
+            Self::Unreachable(_) | Self::Unanswered(_) => Some(Duration::from_secs(10)),
+            Self::Refused { .. } | Self::Database(_) => None,
+        }
+    }
+}

@@ -1,0 +1,44 @@
+//! Everything that speaks to Slack.
+//!
+//! Requests go over reqwest and replies are read field by field. The client of `slack-morphism` has
+//! no deadlines or proxy support, and fails a whole page for one odd message.
+
+mod address;
+mod api;
+mod budget;
+mod directory;
+mod error;
+mod message;
+mod posting;
+mod reading;
+mod socket;
+
+pub(crate) use address::Address;
+use directory::Directory;
+pub(crate) use error::SlackError;
+pub(crate) use message::{Message, Ts};
+pub(crate) use posting::{Card, Posted};
+pub(crate) use reading::{Place, Reading};
+use secrecy::SecretString;
+pub(crate) use socket::Event;
+use store::Database;
+use url::Url;
+
+use crate::{clock::Clock, config::Config};
+
+pub(crate) struct Slack {
+    http: reqwest::Client,
+    api_url: Url,
+    bot_token: SecretString,
+    database: Database,
+    clock: Clock,
+    directory: Directory,
+}
+
+impl Slack {
+    pub(crate) fn new(config: &Config, database: Database, clock: Clock) -> anyhow::Result<Self> {
+        let (api_url, bot_token) = (config.api_url.clone(), config.bot_token.clone());
+        let http = service::http_client(&api_url).build()?;
+        Ok(Self { http, api_url, bot_token, database, clock, directory: Directory::default() })
+    }
+}

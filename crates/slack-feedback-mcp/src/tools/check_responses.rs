@@ -1,0 +1,45 @@
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use server_kit::{Call, Effect, Tool, ToolError};
+
+use crate::{checking::Report, desk::Desk};
+
+pub(super) struct CheckResponses;
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Input {
+    question_id: String,
+    /// Whether channel messages count too. True by default.
+    include_channel: Option<bool>,
+    /// How many seconds back to look in the channel. 120 by default.
+    #[schemars(range(min = 1, max = 300))]
+    channel_window: Option<u16>,
+    /// Wait this long for something new.
+    #[schemars(range(max = 45))]
+    wait_seconds: Option<u8>,
+}
+
+impl Tool for CheckResponses {
+    const NAME: &str = "check_responses";
+    const TITLE: &str = "Check for answers";
+    const DESCRIPTION: &str = "Get the thread replies, button clicks and recent channel messages for a question, each \
+        with a confidence and its reasons. Use it now and then after send_question. You decide \
+        which is an answer.";
+    const EFFECT: Effect = Effect::Reads;
+    const OPEN_WORLD: bool = true;
+
+    type State = Desk;
+    type Input = Input;
+    type Output = Report;
+
+    async fn run(desk: &Desk, input: Input, call: &Call) -> Result<Report, ToolError> {
+        let window = input
+            .include_channel
+            .unwrap_or(true)
+            .then(|| Duration::from_secs(input.channel_window.unwrap_or(120).into()));
+        let wait = Duration::from_secs(input.wait_seconds.unwrap_or(0).into());
+        Ok(desk.check(&call.caller, &input.question_id, window, wait).await?)
+    }
+}

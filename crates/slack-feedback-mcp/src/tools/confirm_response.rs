@@ -1,0 +1,147 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use server_kit::{Call, Effect, Tool, ToolError};
+
+use super::timestamp;
+use crate::{
+    checking::shortened,
+    clock::whole_seconds,
+    confidence::Level,
+    desk::{Desk, LONGEST_WAIT, filled},
+    question::{CorrectionKind, Question, Stage},
+    slack::SlackError,
+};
+
+pub(super) struct ConfirmResponse;
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Input {
+    question_id: String,
+    /// The response's `ts`, from `check_responses`.
+    message_ts: String,
+    /// What you take it to mean. People see this.
+    #[schemars(length(min = 1, max = 1000))]
+    interpretation: String,
+    /// How sure you are.
+    confidence: Option<Level>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Output {
+    status: Verdict,
+    /// The Slack id of the person whose answer is confirmed.
+    decided_by: Option<String>,
+    corrections: Vec<Correction>,
+    retry_after_seconds: Option<u64>,
+    message: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Verdict {
+    Confirmed,
+    Corrected,
+    Pending,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Correction {
+    kind: CorrectionKind,
+    /// The new, edited, deleted or crossed message.
+    ts: String,
+    user: String,
+    text: Option<String>,
+}
+
+impl Tool for ConfirmResponse {
+    const NAME: &str = "confirm_response";
+    const TITLE: &str = "Confirm an answer";
+    const DESCRIPTION: &str = "Accept a response: it gets a check mark, your interpretation is posted, and people get a \
+        short time, usually 30 s, to correct it. Use it before you act on an answer. If it is \
+        cut off or `pending`, call it again unchanged.";
+    const EFFECT: Effect = Effect::Adds { idempotent: true };
+    const OPEN_WORLD: bool = true;
+
+    type State = Desk;
+    type Input = Input;
+    type Output = Output;
+
+    async fn run(desk: &Desk, input: Input, call: &Call) -> Result<Output, ToolError> {
+        let (deadline, mut news) = (desk.clock.after(LONGEST_WAIT), desk.news.subscribe());
+        let (ts, interpretation) = (
+            timestamp("message_ts", &input.message_ts)?,
+            filled("interpretation", &input.interpretation)?,
+        );
+        let mut question = desk
+            .accept(&call.caller, &input.question_id, ts, interpretation, input.confidence)
+            .await?;
+        let mut reported = None;
+        loop {
+            let hindrance;
+            (question, hindrance) = desk.advance(question).await?;
+            let Stage::Confirming(window) = &question.progress.stage else {
+                // If this fails or takes long, the job does it.
+                let _ =
+                    tokio::time::timeout(desk.clock.until(deadline), desk.tidy(&question)).await;
+                return Ok(describe(&question, 0));
+            };
+            let (end, held_up) = (
+                window.ends_at().unwrap_or(deadline),
+                hindrance.as_ref().and_then(SlackError::retry_after),
+            );
+            let next_chance = desk.clock.after(held_up.unwrap_or_default());
+            if next_chance >= deadline {
+                return Ok(describe(
+                    &question,
+                    whole_seconds(desk.clock.until(next_chance.max(end))),
+                ));
+            }
+            let seconds = |millis: i64| f64::from(u16::try_from(millis / 1000).unwrap_or(0));
+            let (total, left) = (seconds(window.length), seconds(end - desk.clock.now() + 999));
+            if reported.replace(left).is_none_or(|before| left < before) {
+                call.progress(total - left, total, &format!("{left} s left for corrections")).await;
+            }
+            desk.pause(&mut news, end.max(next_chance).min(deadline)).await;
+        }
+    }
+}
+
+fn describe(question: &Question, retry_after: u64) -> Output {
+    let output = |status, message: &str| Output {
+        status,
+        decided_by: None,
+        corrections: Vec::new(),
+        retry_after_seconds: None,
+        message: message.into(),
+    };
+    match &question.progress.stage {
+        Stage::Answered(window) => Output {
+            decided_by: Some(window.answer.author.clone()),
+            ..output(Verdict::Confirmed, "Nobody corrected it. Go ahead.")
+        },
+        Stage::Confirming(_) => Output {
+            retry_after_seconds: Some(retry_after),
+            ..output(
+                Verdict::Pending,
+                &format!(
+                    "Pending: do not act yet. Retry in {retry_after} s, with the same arguments."
+                ),
+            )
+        },
+        Stage::Corrected(_, corrections) => {
+            let corrections = corrections.iter().take(10).map(
+                |crate::question::Correction { kind, response }| Correction {
+                    kind: *kind,
+                    ts: response.ts.to_string(),
+                    user: response.author.clone(),
+                    text: Some(shortened(&response.text)).filter(|text| !text.is_empty()),
+                },
+            );
+            let advice = "Do not act on your interpretation. The question is open again: call check_responses, and confirm anew.";
+            Output { corrections: corrections.collect(), ..output(Verdict::Corrected, advice) }
+        }
+        Stage::Open | Stage::Closed { .. } => {
+            output(Verdict::Corrected, "The confirmation no longer stands. Call check_responses.")
+        }
+    }
+}

@@ -1,0 +1,75 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use server_kit::{Call, Effect, Tool, ToolError};
+
+use crate::{
+    desk::{Desk, Error, filled},
+    follow_up::latest,
+    question::{Content, Priority, ResponseType},
+};
+
+pub(super) struct SendQuestion;
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Input {
+    #[schemars(length(min = 1, max = 4000))]
+    question: String,
+    /// What people need to know to answer.
+    #[schemars(length(max = 8000))]
+    context: Option<String>,
+    /// Suggested answers.
+    #[serde(default)]
+    #[schemars(length(max = 25), inner(length(max = 300)))]
+    options: Vec<String>,
+    priority: Option<Priority>,
+    /// `quick` expects a word in the channel, `detailed` a reply in the thread.
+    response_type: Option<ResponseType>,
+    /// Only these people's answers count: email addresses or Slack member ids.
+    #[serde(default)]
+    #[schemars(length(max = 8))]
+    allowed_responders: Vec<String>,
+    /// From `configure_session`.
+    session_id: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Output {
+    question_id: String,
+    permalink: String,
+    channel: String,
+    ts: String,
+    /// True when the same question was already open, and was not posted again.
+    duplicate: bool,
+}
+
+impl Tool for SendQuestion {
+    const NAME: &str = "send_question";
+    const TITLE: &str = "Ask in Slack";
+    const DESCRIPTION: &str = "Post a question in Slack and return at once. Use it when you need a person's decision or \
+        knowledge, and can keep working meanwhile. Then look for answers with check_responses.";
+    const EFFECT: Effect = Effect::Adds { idempotent: false };
+    const OPEN_WORLD: bool = true;
+
+    type State = Desk;
+    type Input = Input;
+    type Output = Output;
+
+    async fn run(desk: &Desk, input: Input, call: &Call) -> Result<Output, ToolError> {
+        let options =
+            input.options.iter().map(|option| filled("options", option).map(str::to_owned));
+        let content = Content {
+            question: filled("question", &input.question)?.to_owned(),
+            context: input.context,
+            options: options.collect::<Result<_, Error>>()?,
+            priority: input.priority.unwrap_or_default(),
+            response_type: input.response_type.unwrap_or_default(),
+            responders: desk.members("allowed_responders", &input.allowed_responders).await?,
+            ..Content::default()
+        };
+        let (question, duplicate) =
+            desk.ask(&call.caller, input.session_id.as_deref(), content).await?;
+        let asking = latest(&question)?.clone();
+        let (channel, ts) = (asking.posted.channel, asking.posted.ts.to_string());
+        Ok(Output { question_id: question.id, permalink: asking.permalink, channel, ts, duplicate })
+    }
+}
