@@ -110,6 +110,7 @@ for (const [name, sdk] of Object.entries(sdks)) {
       await page.goto(params.url);
       await page.getByText(`TypeScript ${name} (a program on your computer)`).waitFor();
       await button(page, "Approve").click();
+      await page.getByText("Approved by").waitFor();
       return { action: "accept" };
     });
     await client.connect(transport());

@@ -48,11 +48,9 @@ impl Revocations {
 
     pub(crate) fn check(&self, caller: &Caller) -> Result<(), TokenError> {
         let known = self.known.load();
-        let blocked = match known
-            .blocks
-            .get(&caller.realm)
-            .and_then(|realm| realm.get(&caller.subject).or(realm.get(caller.owner.as_ref()?)))
-        {
+        let blocked = match known.blocks.get(&caller.realm).and_then(|realm| {
+            realm.get(&caller.subject).or_else(|| realm.get(caller.owner.as_ref()?))
+        }) {
             None => false,
             Some(None) => true,
             // A token's time is in whole seconds.
