@@ -101,6 +101,13 @@ impl Ledger {
         Ok(won.then(|| Run { ledger: self.clone(), id: id.to_owned(), window_end }))
     }
 
+    /// Stores a result that has been found out for a run whose outcome was unknown.
+    pub async fn settle(&self, id: &str, result: &str) -> Result<()> {
+        let step =
+            self.step(State::Completed, [("result", result.into()), ("ended_at", now().into())]);
+        self.apply(id, step.push("state IN ('running', 'outcome_unknown')")).await.map(drop)
+    }
+
     /// Stores the states that have lapsed, and gives `columns` of those rows, to one replica only.
     pub async fn sweep(&self, columns: Sql) -> Result<Vec<AnyRow>> {
         let lapse = Sql::new("UPDATE")

@@ -4,18 +4,23 @@ use anyhow::Context;
 use countersign_gateway::{BuiltInTools, Installation};
 use server_kit::{Blueprint, Setup};
 
-pub(crate) const BUILT_IN: &[Blueprint] = &[feedback_mcp::BLUEPRINT, slack_feedback_mcp::BLUEPRINT];
+pub(crate) const BUILT_IN: &[Blueprint] =
+    &[feedback_mcp::BLUEPRINT, slack_feedback_mcp::BLUEPRINT, drupal_actions_mcp::BLUEPRINT];
 
 /// Sets up each built-in server whose namespace is not among `taken`.
 pub(crate) async fn set_up(
     installation: &Installation,
     taken: &[String],
 ) -> Vec<(Blueprint, anyhow::Result<Setup>)> {
-    let mut servers = Vec::new();
+    let (mut servers, mut settings) = (Vec::new(), installation.settings().clone());
+    // With no outside issuer, there is only one realm that the site's users can be from.
+    if installation.outside_realms().is_ok_and(|realms| realms.is_empty()) {
+        settings = settings.or("DRUPAL_REALM", identity::LOCAL_REALM);
+    }
     for blueprint in
         BUILT_IN.iter().filter(|blueprint| !taken.iter().any(|name| name == blueprint.namespace))
     {
-        let setup = (blueprint.set_up)(installation.settings(), installation.location()).await;
+        let setup = (blueprint.set_up)(&settings, installation.location()).await;
         servers.push((*blueprint, setup.context(blueprint.name)));
     }
     servers

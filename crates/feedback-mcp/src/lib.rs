@@ -27,6 +27,7 @@ pub const BLUEPRINT: Blueprint = Blueprint {
     port: 8701,
     instructions: "When a tool fails, confuses you, lacks something that you needed, or works \
         especially well, report it with send_feedback and carry on with your task.",
+    claim_setting: None,
     set_up: |settings, location| Box::pin(set_up(settings, location)),
 };
 

@@ -101,13 +101,13 @@ impl Flags {
         Self::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit())
     }
 
-    pub(crate) fn access(&self, namespace: &str) -> anyhow::Result<Access> {
+    pub(crate) fn access(&self, namespace: &str, claim: Option<&str>) -> anyhow::Result<Access> {
         match (&self.gateway_url, &self.issuer, &self.dev_user) {
             (Some(gateway), None, None) => {
                 let namespace = self.audience.first().map_or(namespace, String::as_str);
                 Access::behind_gateway(gateway, namespace)
             }
-            (None, Some(issuer), None) => self.direct(issuer).context("`--issuer`"),
+            (None, Some(issuer), None) => self.direct(issuer, claim).context("`--issuer`"),
             (None, None, Some(user)) => self.development(user, namespace),
             (None, None, None) => bail!(
                 "the server must know who calls it; pass one of:\n  \
@@ -119,11 +119,12 @@ impl Flags {
         }
     }
 
-    fn direct(&self, name: &str) -> anyhow::Result<Access> {
+    fn direct(&self, name: &str, claim: Option<&str>) -> anyhow::Result<Access> {
         let keys = (self.jwks_url.clone().map(KeySource::JwksUrl))
             .or(self.public_key_file.clone().map(KeySource::PemFile));
         let rules = ClaimRules {
             scope_prefix: self.scope_prefix.clone(),
+            forward: claim.into_iter().map(str::to_owned).collect(),
             ..ClaimRules::new(self.provider)
         };
         let issuer =

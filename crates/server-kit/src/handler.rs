@@ -7,7 +7,8 @@ use identity::Caller;
 use rmcp::{
     ErrorData, RoleServer, ServerHandler,
     model::{
-        CacheScope, CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult,
+        CacheScope, CallToolRequestParams, CallToolResponse, GetPromptRequestParams,
+        GetPromptResponse, Implementation, ListPromptsResult, ListToolsResult,
         PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
     },
     service::RequestContext,
@@ -15,7 +16,7 @@ use rmcp::{
 use tokio_util::task::TaskTracker;
 use tracing::Instrument;
 
-use crate::{Call, toolbox::Tools};
+use crate::{Call, prompt::Prompt, toolbox::Tools};
 
 const LIST_TTL_MS: u64 = 60_000;
 
@@ -39,6 +40,10 @@ impl Handler {
         caller.ok_or_else(|| ErrorData::internal_error("The request has no caller.", None))
     }
 
+    fn prompts_for(&self, caller: &Caller) -> &[Prompt] {
+        if caller.may_use(self.tools.namespace, true) { &self.tools.prompts } else { &[] }
+    }
+
     fn describe_call(&self, context: &RequestContext<RoleServer>) -> Result<Call, ErrorData> {
         let caller = self.caller(context)?;
         let parts = context.extensions.get::<Parts>();
@@ -60,6 +65,7 @@ impl Handler {
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
         let mut capabilities = ServerCapabilities::builder().enable_tools().build();
+        capabilities.prompts = (!self.tools.prompts.is_empty()).then(Default::default);
         capabilities.experimental = self.pages_title.map(|title| {
             [(
                 web::PAGES_CAPABILITY.to_owned(),
@@ -91,6 +97,32 @@ impl ServerHandler for Handler {
         Ok(ListToolsResult::with_all_items(tools.collect())
             .with_ttl_ms(LIST_TTL_MS)
             .with_cache_scope(CacheScope::Private))
+    }
+
+    async fn list_prompts(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        context: RequestContext<RoleServer>,
+    ) -> Result<ListPromptsResult, ErrorData> {
+        let prompts = self.prompts_for(&self.caller(&context)?).iter().map(Prompt::definition);
+        Ok(ListPromptsResult::with_all_items(prompts.collect())
+            .with_ttl_ms(LIST_TTL_MS)
+            .with_cache_scope(CacheScope::Private))
+    }
+
+    async fn get_prompt(
+        &self,
+        request: GetPromptRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<GetPromptResponse, ErrorData> {
+        let prompt = self
+            .prompts_for(&self.caller(&context)?)
+            .iter()
+            .find(|prompt| prompt.name == request.name);
+        let prompt = prompt.ok_or_else(|| {
+            ErrorData::invalid_params("There is no such prompt. List the prompts.", None)
+        })?;
+        Ok(prompt.fill(request.arguments.as_ref()).into())
     }
 
     async fn call_tool(

@@ -12,6 +12,7 @@ mod flags;
 mod handler;
 mod http;
 mod pages;
+mod prompt;
 mod schema;
 mod server;
 mod standalone;

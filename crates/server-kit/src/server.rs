@@ -23,6 +23,8 @@ pub struct Blueprint {
     pub port: u16,
     /// Guidance that hosts pass to their model.
     pub instructions: &'static str,
+    /// The setting that names a claim which the server needs from users' own tokens.
+    pub claim_setting: Option<&'static str>,
     pub set_up: for<'a> fn(&'a Settings, &'a Location) -> BoxFuture<'a, anyhow::Result<Setup>>,
 }
 

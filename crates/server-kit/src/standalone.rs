@@ -14,10 +14,13 @@ pub fn standalone(blueprint: Blueprint) -> ExitCode {
         let flags = Flags::of(&blueprint);
         flags.log_format.install();
         let shutdown = service::shutdown_signal()?;
-        let access = flags.access(blueprint.namespace)?;
+        let settings = Settings::from_env();
+        let access = flags.access(
+            blueprint.namespace,
+            blueprint.claim_setting.and_then(|name| settings.text(name)),
+        )?;
         service::export_metrics(flags.metrics_listen).await?;
 
-        let settings = Settings::from_env();
         service::export_traces(&settings, blueprint.name)?;
         let location = Location::choose(&settings, flags.data_dir.path())?;
         let server = match (blueprint.set_up)(&settings, &location).await? {

@@ -12,7 +12,7 @@ use futures::{FutureExt, future::BoxFuture};
 use rmcp::model::{CallToolResult, ContentBlock, JsonObject, ToolAnnotations};
 use serde_json::Value;
 
-use crate::{Call, Effect, Tool, ToolError, arguments::ArgumentChecker, schema};
+use crate::{Call, Effect, Tool, ToolError, arguments::ArgumentChecker, prompt::Prompt, schema};
 
 /// Hosts give up on a call after a minute or so.
 const DEADLINE: Duration = Duration::from_secs(45);
@@ -31,6 +31,7 @@ pub struct Toolbox<S> {
 pub(crate) struct Tools {
     pub(crate) namespace: &'static str,
     pub(crate) by_name: BTreeMap<&'static str, Entry>,
+    pub(crate) prompts: Vec<Prompt>,
 }
 
 pub(crate) struct Entry {
@@ -43,7 +44,19 @@ pub(crate) struct Entry {
 
 impl<S: Send + Sync + 'static> Toolbox<S> {
     pub fn new(namespace: &'static str, state: Arc<S>) -> Self {
-        Self { state, tools: Tools { namespace, by_name: BTreeMap::new() } }
+        Self { state, tools: Tools { namespace, by_name: BTreeMap::new(), prompts: Vec::new() } }
+    }
+
+    /// Adds a prompt: what a person says to start a task, to which they can add a topic.
+    #[must_use]
+    pub fn with_prompt(
+        mut self,
+        name: &'static str,
+        title: &'static str,
+        text: &'static str,
+    ) -> Self {
+        self.tools.prompts.push(Prompt { name, title, text });
+        self
     }
 
     /// Adds a tool. A name or a type that hosts would refuse stops start-up.

@@ -70,8 +70,15 @@ struct Running {
 
 async fn start(scope: &str) -> Running {
     let set_up = |_: &_, _: &_| Box::pin(async { Ok(Setup::Off(String::new())) }) as _;
-    let blueprint =
-        Blueprint { name: "kit", namespace: "kit", about: "", port: 0, instructions: "", set_up };
+    let blueprint = Blueprint {
+        name: "kit",
+        namespace: "kit",
+        about: "",
+        port: 0,
+        instructions: "",
+        claim_setting: None,
+        set_up,
+    };
     let (log, shutdown) = (Arc::<Log>::default(), CancellationToken::new());
     let toolbox = Toolbox::new("kit", Arc::clone(&log))
         .with::<Actor<true>>()

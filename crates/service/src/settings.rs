@@ -25,6 +25,15 @@ impl Settings {
         self.0.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
     }
 
+    /// The same settings, with `value` for `name` unless that is set.
+    #[must_use]
+    pub fn or(mut self, name: &str, value: &str) -> Self {
+        if self.text(name).is_none() {
+            self.0.insert(name.to_owned(), value.to_owned());
+        }
+        self
+    }
+
     /// The value of `name`, or the contents of the file that `<name>_FILE` points to.
     pub fn secret(&self, name: &str) -> anyhow::Result<Option<SecretString>> {
         let file_name = format!("{name}_FILE");

@@ -2,10 +2,11 @@
 
 use identity::Caller;
 use store::Sql;
+use wire::fingerprint;
 
 use crate::{
     cards,
-    desk::{Desk, Error, fingerprint, owned_by, to_json},
+    desk::{Desk, Error, owned_by, to_json},
     question::{Asking, Content, Occasion, Progress, Question},
     sessions::Session,
 };

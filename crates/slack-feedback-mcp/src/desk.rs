@@ -2,8 +2,6 @@
 
 use std::{sync::Arc, time::Duration};
 
-use aws_lc_rs::digest::{SHA256, digest};
-use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use identity::Caller;
 use serde::{Serialize, de::DeserializeOwned};
 use store::{AnyRow, Database, Location, Migration, Row, Sql, jobs};
@@ -86,10 +84,6 @@ pub(crate) fn from_json<T: DeserializeOwned>(row: &AnyRow, column: &str) -> stor
     let json: Option<String> = row.try_get(column)?;
     serde_json::from_str(json.as_deref().unwrap_or("null"))
         .map_err(|error| store::Error::Decode(error.into()))
-}
-
-pub(crate) fn fingerprint(value: &impl Serialize) -> String {
-    BASE64_URL_SAFE_NO_PAD.encode(digest(&SHA256, to_json(value).as_bytes()))
 }
 
 /// Refuses a required text that has nothing in it.

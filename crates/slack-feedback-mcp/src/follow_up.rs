@@ -2,10 +2,11 @@
 
 use identity::Caller;
 use store::{Row, Sql};
+use wire::fingerprint;
 
 use crate::{
     cards,
-    desk::{Desk, Error, fingerprint, owned_by},
+    desk::{Desk, Error, owned_by},
     question::{Asking, Occasion, Question, Stage},
     slack::{Posted, Ts},
 };

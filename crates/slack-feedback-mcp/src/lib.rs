@@ -45,6 +45,7 @@ pub const BLUEPRINT: Blueprint = Blueprint {
         confirm_response and wait for `confirmed`, so that they can correct you. When answers are \
         unclear or disagree, use request_clarification. After two to five minutes of silence, use \
         mark_no_response. list_questions recovers the ids of open questions.",
+    claim_setting: None,
     set_up: |settings, location| Box::pin(set_up(settings, location)),
 };
 

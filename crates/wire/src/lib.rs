@@ -5,6 +5,7 @@
 mod arguments;
 mod body;
 mod delivery;
+mod digest;
 mod headers;
 mod raw;
 mod rpc;
@@ -14,6 +15,7 @@ mod structure;
 pub use arguments::clean_arguments;
 pub use body::read_json;
 pub use delivery::{Accept, Message, deliver, stream_events};
+pub use digest::{digest, fingerprint};
 pub use headers::{ACCEPT_BOTH, REQUEST_ID_HEADER, SESSION_HEADER, new_request_id};
 pub use raw::{RawObject, on_one_line, raw, raw_str};
 pub use rpc::{RpcError, post_only, result_body, tool_error};

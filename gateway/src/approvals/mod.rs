@@ -16,7 +16,6 @@ use store::{
 use wire::raw;
 
 use crate::{
-    audit::digest,
     config::Config,
     people::{in_group_of, org_of, owned_by, visible_to},
     policy::Terms,
@@ -46,7 +45,7 @@ pub(crate) struct Held<'a> {
 impl Held<'_> {
     pub(crate) fn fingerprint(&self) -> String {
         let Profile { realm, subject, org, owner, .. } = &**self.caller;
-        digest(Some(&raw(&(realm, subject, org, owner, self.tool, digest(self.arguments)))))
+        wire::fingerprint(&(realm, subject, org, owner, self.tool, wire::digest(self.arguments)))
     }
 }
 

@@ -76,7 +76,7 @@ impl Entry {
     }
 
     pub(crate) fn arguments(&mut self, arguments: Option<&RawValue>, store: bool) {
-        self.row.arguments_digest = Some(super::digest(arguments));
+        self.row.arguments_digest = Some(wire::digest(arguments));
         self.row.arguments = arguments.filter(|_| store).map(ToOwned::to_owned);
     }
 

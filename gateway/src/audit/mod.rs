@@ -1,11 +1,9 @@
 //! The audit trail: a row for every call and every refusal.
 
-mod digest;
 mod entry;
 mod trail;
 mod writer;
 
-pub(crate) use digest::digest;
 pub(crate) use entry::Entry;
 use jiff::Timestamp;
 use serde::Serialize;

@@ -189,7 +189,7 @@ fn safe_name(name: &str, room: usize) -> String {
         return safe;
     }
     // Too much is lost to tell names apart, so a digest does.
-    let digest = crate::audit::digest(Some(&raw(name)));
+    let digest = wire::digest(Some(&raw(name)));
     format!("{safe:.0$}_{digest:.8}", room.saturating_sub(9))
 }
 

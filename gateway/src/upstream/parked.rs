@@ -88,7 +88,7 @@ impl Parked {
 
 fn ticket(state: String, request: &Request) -> Ticket {
     let Request { params, method, .. } = request;
-    let arguments = crate::audit::digest(params.get("arguments"));
+    let arguments = wire::digest(params.get("arguments"));
     let call = json!([method, params.text("name"), params.text("uri"), arguments]).to_string();
     (state, Person::of(&request.caller), call)
 }

@@ -42,7 +42,7 @@ impl Spec {
             Target::Http(target) => wire::raw(&target.url.to_string()),
             Target::Command(target) => wire::raw(&(&target.program, &target.arguments)),
         };
-        crate::audit::digest(Some(&target))
+        wire::digest(Some(&target))
     }
 }
 

@@ -4,11 +4,12 @@ use std::fmt::Write;
 
 use aws_lc_rs::digest::{Context, SHA256};
 use serde_json::value::RawValue;
-use wire::{RawObject, raw, raw_str};
+
+use crate::{RawObject, raw, raw_str};
 
 /// The SHA-256, in hex, of the JSON with sorted keys, no padding and the fewest escapes. Numbers
 /// stay as they were written.
-pub(crate) fn digest(arguments: Option<&RawValue>) -> String {
+pub fn digest(arguments: Option<&RawValue>) -> String {
     let mut hash = Context::new(&SHA256);
     match arguments {
         Some(arguments) => feed(&mut hash, arguments),
@@ -18,6 +19,11 @@ pub(crate) fn digest(arguments: Option<&RawValue>) -> String {
         let _ = write!(hex, "{byte:02x}");
         hex
     })
+}
+
+/// The [`digest`] of any value's JSON.
+pub fn fingerprint(value: &impl serde::Serialize) -> String {
+    digest(Some(&raw(value)))
 }
 
 fn feed(hash: &mut Context, value: &RawValue) {

@@ -1,0 +1,64 @@
+//! The server's settings.
+
+use std::path::Path;
+
+use anyhow::{Context, bail, ensure};
+use reqwest::header::HeaderValue;
+use secrecy::ExposeSecret;
+use service::Settings;
+use url::Url;
+
+use crate::model::ContentModel;
+
+pub(crate) const CLAIM_SETTING: &str = "DRUPAL_ACTING_USER_CLAIM";
+
+pub(crate) struct Config {
+    /// Without a final slash.
+    pub(crate) base_url: String,
+    pub(crate) key: HeaderValue,
+    /// Only its people's claims name Drupal users.
+    pub(crate) realm: String,
+    pub(crate) claim: String,
+    /// 0 for no limit.
+    pub(crate) hourly_quota: u32,
+    pub(crate) model: ContentModel,
+}
+
+impl Config {
+    /// `None` when Drupal is not set up at all.
+    pub(crate) fn from_settings(settings: &Settings) -> anyhow::Result<Option<Self>> {
+        let (url, key): (Url, _) = match (
+            settings.url("DRUPAL_BASE_URL")?,
+            settings.secret("DRUPAL_SERVICE_ACCOUNT_KEY")?,
+        ) {
+            (Some(url), Some(key)) => (url, key),
+            (None, None) => return Ok(None),
+            _ => bail!("set both `DRUPAL_BASE_URL` and `DRUPAL_SERVICE_ACCOUNT_KEY`, or neither"),
+        };
+        ensure!(
+            url.query().is_none() && url.fragment().is_none(),
+            "`DRUPAL_BASE_URL` must be the site's address, with no `?` or `#`"
+        );
+        let mut key = HeaderValue::from_str(key.expose_secret())
+            .ok()
+            .context("`DRUPAL_SERVICE_ACCOUNT_KEY` must be one line")?;
+        key.set_sensitive(true);
+        let realm = settings.text("DRUPAL_REALM").context(
+            "set `DRUPAL_REALM` to the issuer whose people are the site's users, or to `local`; \
+             otherwise a namesake from elsewhere could act as one of them",
+        )?;
+        let model = match settings.text("DRUPAL_CONTENT_MODEL") {
+            Some(path) => ContentModel::parse(&service::read_text(Path::new(path))?)
+                .with_context(|| format!("`{path}`"))?,
+            None => ContentModel::parse("")?,
+        };
+        Ok(Some(Self {
+            base_url: url.as_str().trim_end_matches('/').trim_end_matches("/jsonapi").to_owned(),
+            key,
+            realm: realm.to_owned(),
+            claim: settings.text(CLAIM_SETTING).unwrap_or("sub").to_owned(),
+            hourly_quota: settings.number("DRUPAL_HOURLY_QUOTA", 0..=u32::MAX)?.unwrap_or(100),
+            model,
+        }))
+    }
+}

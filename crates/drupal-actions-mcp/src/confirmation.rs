@@ -1,0 +1,119 @@
+//! The tokens that previews give out, and the hourly quota that using one counts against.
+
+use std::time::Duration;
+
+use approval::{Standing, State};
+use identity::Caller;
+use store::{Row, Sql, millis, now};
+
+use crate::{
+    drupal::Acting,
+    editor::{Editor, Error, refuse},
+    plan::Request,
+};
+
+pub(crate) const LIFETIME: Duration = Duration::from_mins(10);
+const HOUR: i64 = 3_600_000;
+
+pub(crate) struct Confirmation {
+    pub(crate) id: String,
+    pub(crate) state: State,
+    pub(crate) plan_digest: String,
+    pub(crate) entity: String,
+    pub(crate) result: Option<String>,
+    /// Whether it ended recently enough for the person's agreement to stand.
+    pub(crate) is_young: bool,
+}
+
+/// What a token is bound to, besides the plan.
+pub(crate) fn call_digest(caller: &Caller, site: &Acting, request: &Request) -> String {
+    wire::fingerprint(&(&caller.realm, &caller.subject, &site.user.uuid, request))
+}
+
+impl Editor {
+    pub(crate) async fn issue(
+        &self,
+        site: &Acting<'_>,
+        call_digest: &str,
+        plan_digest: &str,
+        entity: &str,
+    ) -> store::Result<String> {
+        let id = uuid::Uuid::new_v4().simple().to_string();
+        let row = [
+            ("id", (&id).into()),
+            ("state", State::Approved.name().into()),
+            ("deadline", (now() + millis(LIFETIME)).into()),
+            ("call_digest", call_digest.into()),
+            ("plan_digest", plan_digest.into()),
+            ("entity", entity.into()),
+            ("account", (&site.user.uuid).into()),
+        ];
+        self.database.write(Sql::insert("confirmations", row)).await?;
+        Ok(id)
+    }
+
+    /// Waits while another call is using it.
+    pub(crate) async fn confirmation(
+        &self,
+        id: &str,
+        call_digest: &str,
+    ) -> Result<Confirmation, Error> {
+        loop {
+            let select = Sql::new("SELECT * FROM confirmations WHERE id = ? AND call_digest = ?")
+                .bind(id.trim())
+                .bind(call_digest);
+            let Some(row) = self.database.read(select).await?.pop() else {
+                return refuse(
+                    "That `confirmation` is not from a preview of this call, with these arguments, by you. Nothing was changed. \
+                     Call without it for a new preview, then repeat the arguments exactly.",
+                );
+            };
+            let Standing { state, ended_at, .. } = Standing::from_row(&row)?;
+            if state != State::Running {
+                let text = |column| row.try_get(column);
+                return Ok(Confirmation {
+                    id: text("id")?,
+                    state,
+                    plan_digest: text("plan_digest")?,
+                    entity: text("entity")?,
+                    result: row.try_get("result")?,
+                    is_young: ended_at.is_some_and(|end| now() < end + millis(LIFETIME)),
+                });
+            }
+            self.confirmations.pause().await;
+        }
+    }
+
+    /// Counts a confirmation once, however often it is tried.
+    pub(crate) async fn charge(&self, site: &Acting<'_>, id: &str) -> Result<(), Error> {
+        let (quota, account) = (self.drupal.config.hourly_quota, &site.user.uuid);
+        if quota == 0 {
+            return Ok(());
+        }
+        let mut transaction = self.database.begin().await?;
+        transaction.lock(&format!("drupal {account}")).await?;
+        // The write that would have to leave the hour to make room.
+        let oldest = Sql::new(
+            "SELECT counted_at FROM confirmations WHERE account = ? AND id <> ? AND counted_at > ?",
+        )
+        .push("ORDER BY counted_at DESC LIMIT 1 OFFSET ?")
+        .bind(account)
+        .bind(id)
+        .bind(now() - HOUR)
+        .bind(i64::from(quota) - 1);
+        if let Some(row) = transaction.run(oldest).await?.pop() {
+            let minutes = (row.try_get::<i64, _>("counted_at")? + HOUR - now()) / 60_000 + 1;
+            return refuse(format!(
+                "You have reached the quota of {quota} writes an hour, so nothing was changed. Try again in {minutes} min."
+            ));
+        }
+        transaction
+            .run(
+                Sql::new("UPDATE confirmations SET counted_at = ? WHERE id = ?")
+                    .bind(now())
+                    .bind(id),
+            )
+            .await?;
+        Ok(transaction.commit().await?)
+    }
+}

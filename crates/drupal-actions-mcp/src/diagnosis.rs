@@ -1,0 +1,35 @@
+//! What `countersign doctor` checks. It writes nothing.
+
+use std::sync::Arc;
+
+use anyhow::{bail, ensure};
+
+use crate::{editor::Editor, item::Kind};
+
+pub(crate) async fn check(editor: Arc<Editor>) -> anyhow::Result<String> {
+    let (drupal, model) = (&editor.drupal, &editor.drupal.config.model);
+    drupal.check_key().await?;
+    let Some(status) = drupal.status().await? else {
+        bail!("the module `access_mcp_author` is missing; install it from `deploy/drupal`");
+    };
+    let bundle = &model.of(Kind::Announcement).bundle;
+    let faults = [
+        (status.read_only, "JSON:API is in read-only mode; allow writes at /admin/config/services/jsonapi".to_owned()),
+        (
+            !status.missing_permissions.is_empty(),
+            format!("the service account's role is missing a permission; grant it: {}", status.missing_permissions.join(", ")),
+        ),
+        (!status.bundles.contains(bundle), format!("the bundle `{bundle}` is not in `bundles` of `access_mcp_author.settings`")),
+        (
+            model.has_events() && !status.events,
+            "the module `access_events_api` is missing; install it, or give the content model an empty `[events]`".to_owned(),
+        ),
+    ];
+    let faults: Vec<_> =
+        faults.into_iter().filter_map(|(applies, advice)| applies.then_some(advice)).collect();
+    ensure!(faults.is_empty(), faults.join("; and "));
+    Ok(format!(
+        "{} takes the key and allows writes, and has its modules and permissions",
+        drupal.config.base_url
+    ))
+}

@@ -1,0 +1,104 @@
+//! Why Drupal did not do something, and what to do about it.
+
+use reqwest::{
+    StatusCode,
+    header::{HeaderMap, RETRY_AFTER},
+};
+use serde_json::Value;
+
+use super::{list_at, text_at};
+
+/// The texts are for the agent. Only Drupal's validation messages are passed on; others name internals.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum DrupalError {
+    #[error("Drupal cannot be reached ({0}), so nothing was changed. Try again in a minute.")]
+    Unreachable(String),
+    /// A write may have happened.
+    #[error("Drupal gave no usable answer ({0}). Try again in a minute.")]
+    Unanswered(String),
+    #[error("The site is in maintenance or too busy, so nothing was changed. Try again in {0} s.")]
+    Busy(u32),
+    #[error(
+        "Drupal's JSON:API is in read-only mode, so nothing was changed. The operator must allow writes."
+    )]
+    ReadOnly,
+    #[error(
+        "Drupal answered with a redirect, which is never followed. The operator must set `DRUPAL_BASE_URL` to the site's final address."
+    )]
+    Redirected,
+    #[error(
+        "Drupal does not accept the service account's key; it is wrong, or Key Auth is off. The operator must check `DRUPAL_SERVICE_ACCOUNT_KEY`."
+    )]
+    WrongKey,
+    #[error(
+        "The site has no active account `{0}`. Sign in to the site once, or ask its admins to create or unblock it, and try again."
+    )]
+    UnknownUser(String),
+    #[error(
+        "Drupal does not allow that, so nothing was changed. The service account may be missing a permission; the operator can run `countersign doctor`."
+    )]
+    Forbidden,
+    #[error("The site lacks {0}. The operator can run `countersign doctor`.")]
+    Missing(&'static str),
+    #[error(
+        "Drupal no longer has that item, or something that it refers to. Nothing was changed. Preview it again."
+    )]
+    NotFound,
+    #[error("It exists already.")]
+    Exists,
+    #[error(
+        "The item has changed since the preview, so nothing was written. Call again without `confirmation` to see it as it is now."
+    )]
+    Stale,
+    #[error(
+        "An earlier edit is already waiting as a pending revision. Staff must publish or discard it before the next; it can be changed at its edit link."
+    )]
+    PendingRevision,
+    #[error("Drupal refused it, so nothing was changed: {0}")]
+    Invalid(String),
+}
+
+impl DrupalError {
+    pub(super) fn unanswered(error: reqwest::Error) -> Self {
+        let unsent = error.is_connect() || error.is_builder();
+        let cause = service::root_cause(&error.without_url());
+        if unsent { Self::Unreachable(cause) } else { Self::Unanswered(cause) }
+    }
+
+    /// `body` is JSON:API's errors, our modules' `{error, message}`, or null.
+    pub(super) fn of(status: StatusCode, headers: &HeaderMap, body: &Value) -> Self {
+        let details = list_at(body, "/errors")
+            .iter()
+            .filter_map(|error| text_at(error, "/detail"))
+            .chain(text_at(body, "/message"));
+        let details = format!("{:.1000}", details.collect::<Vec<_>>().join(" "));
+        let is_drupals = body.get("errors").or(body.get("error")).is_some();
+        let retry_after =
+            headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+        match (status.as_u16(), text_at(body, "/error")) {
+            (301 | 302 | 303 | 307 | 308, _) => Self::Redirected,
+            (_, Some("pending_revision")) => Self::PendingRevision,
+            (400, _) if details.contains("working copy") => Self::PendingRevision,
+            (401, _) => Self::WrongKey,
+            (403, Some("unknown_user")) => Self::UnknownUser(String::new()),
+            (403, _) => Self::Forbidden,
+            (404, _) if is_drupals => Self::NotFound,
+            (404, _) => Self::Missing("a module or content type that this needs"),
+            (405, _) => Self::ReadOnly,
+            (409, Some("exists")) => Self::Exists,
+            (409, None) if details.contains("already exists") => Self::Exists,
+            (409, Some("stale") | None) => Self::Stale,
+            (400 | 409 | 422, _) if is_drupals => Self::Invalid(details),
+            (413, _) => Self::Invalid("it is too large.".into()),
+            // A proxy's own 503 may come after the write.
+            (429, _) => Self::Busy(retry_after.unwrap_or(60)),
+            (503, _) if is_drupals || retry_after.is_some() => {
+                Self::Busy(retry_after.unwrap_or(60))
+            }
+            _ => {
+                tracing::warn!("Drupal answered {status}: {details}");
+                Self::Unanswered(format!("HTTP {status}"))
+            }
+        }
+    }
+}

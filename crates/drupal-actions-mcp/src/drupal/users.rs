@@ -1,0 +1,91 @@
+//! Who Drupal takes us, and the acting user, to be.
+
+use reqwest::{Method, header::HeaderValue};
+use serde::Deserialize;
+
+use super::{Acting, Drupal, DrupalError, list_at, send, text_at};
+use crate::item::Reference;
+
+#[derive(Default, Deserialize)]
+pub(crate) struct User {
+    pub(crate) uuid: String,
+    pub(super) uid: u64,
+    /// By Drupal's word. Without our module there is none, and nobody is an admin.
+    pub(crate) admin: bool,
+    #[serde(skip)]
+    pub(super) lacks_module: bool,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Status {
+    pub(crate) read_only: bool,
+    pub(crate) missing_permissions: Vec<String>,
+    pub(crate) bundles: Vec<String>,
+    pub(crate) events: bool,
+}
+
+impl Drupal {
+    /// Asked anew on each call, so that a block or a lost role counts at once.
+    pub(crate) async fn act_as(&self, name: &str) -> Result<Acting<'_>, DrupalError> {
+        let unknown = || DrupalError::UnknownUser(format!("{name:.100}"));
+        let mut acting = Acting {
+            drupal: self,
+            user: User::default(),
+            name: HeaderValue::from_bytes(name.as_bytes()).map_err(|_| unknown())?,
+        };
+        acting.user = match acting.get("/api/mcp/acting-user", &[]).await {
+            Ok(user) => serde_json::from_value(user)
+                .map_err(|_| DrupalError::Unanswered("its reply names no user".into()))?,
+            Err(DrupalError::UnknownUser(_)) => return Err(unknown()),
+            Err(DrupalError::Missing(_) | DrupalError::NotFound) => {
+                let Some(found) = acting.find_user(name).await? else {
+                    // A wrong key is never a 401 here: it just finds nothing.
+                    is_signed_in(&acting.get("/jsonapi", &[]).await?)?;
+                    return Err(unknown());
+                };
+                User { uuid: found.uuid, lacks_module: true, ..User::default() }
+            }
+            Err(other) => return Err(other),
+        };
+        Ok(acting)
+    }
+
+    pub(crate) async fn check_key(&self) -> Result<(), DrupalError> {
+        match send(self.request(Method::GET, "/jsonapi", &[])).await {
+            Err(DrupalError::Missing(_)) => {
+                Err(DrupalError::Missing("the module JSON:API, or `DRUPAL_BASE_URL` is wrong"))
+            }
+            index => is_signed_in(&index?),
+        }
+    }
+
+    /// `None` without our module.
+    pub(crate) async fn status(&self) -> anyhow::Result<Option<Status>> {
+        match send(self.request(Method::GET, "/api/mcp/status", &[])).await {
+            Err(DrupalError::Missing(_) | DrupalError::NotFound) => Ok(None),
+            Err(DrupalError::Forbidden) => anyhow::bail!(
+                "the service account's role is missing a permission; grant it: act for other users"
+            ),
+            status => Ok(Some(serde_json::from_value(status?)?)),
+        }
+    }
+}
+
+impl Acting<'_> {
+    /// Asks for the name alone, since a whole user can hold a key.
+    pub(crate) async fn find_user(&self, name: &str) -> Result<Option<Reference>, DrupalError> {
+        let page = self
+            .get(
+                "/jsonapi/user/user",
+                &[("filter[name]", name), ("fields[user--user]", "display_name")],
+            )
+            .await?;
+        let [only] = list_at(&page, "/data") else { return Ok(None) };
+        let shown = text_at(only, "/attributes/display_name").unwrap_or(name);
+        Ok(text_at(only, "/id").map(|uuid| Reference { uuid: uuid.into(), name: shown.into() }))
+    }
+}
+
+fn is_signed_in(index: &serde_json::Value) -> Result<(), DrupalError> {
+    text_at(index, "/meta/links/me/meta/id").map(drop).ok_or(DrupalError::WrongKey)
+}

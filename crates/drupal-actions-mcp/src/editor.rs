@@ -1,0 +1,110 @@
+//! The state that the tools share, and the person that a call acts for.
+
+use std::time::Duration;
+
+use approval::Ledger;
+use identity::Caller;
+use serde_json::Value;
+use store::{Database, Location, Migration, Sql};
+
+use crate::{
+    config::{CLAIM_SETTING, Config},
+    drupal::{Acting, Drupal, DrupalError},
+    item::{Item, Kind},
+};
+
+const MIGRATIONS: &[Migration] =
+    &[Migration::portable("drupal", include_str!("../migrations/drupal.sql"))];
+/// How long a confirmation can still tell its result, in milliseconds.
+const CONFIRMATIONS_KEPT: i64 = 86_400_000;
+
+pub(crate) struct Editor {
+    pub(crate) drupal: Drupal,
+    pub(crate) database: Database,
+    pub(crate) confirmations: Ledger,
+}
+
+/// Why a request was not carried out.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Error {
+    /// The text says what the caller should do instead.
+    #[error("{0}")]
+    Refused(String),
+    #[error("{0}")]
+    OutcomeUnknown(String),
+    #[error(transparent)]
+    Drupal(#[from] DrupalError),
+    #[error(transparent)]
+    Database(#[from] store::Error),
+}
+
+pub(crate) fn refuse<T>(advice: impl Into<String>) -> Result<T, Error> {
+    Err(Error::Refused(advice.into()))
+}
+
+impl Editor {
+    pub(crate) async fn open(config: Config, location: &Location) -> anyhow::Result<Self> {
+        let database = Database::open(location, "drupal", MIGRATIONS).await?;
+        Ok(Self {
+            drupal: Drupal::new(config)?,
+            confirmations: Ledger::new(database.clone(), "confirmations"),
+            database,
+        })
+    }
+
+    /// The name by which Drupal knows `caller`.
+    pub(crate) fn user_name(&self, caller: &Caller) -> Result<String, Error> {
+        let Config { realm, claim, .. } = &self.drupal.config;
+        if caller.realm != *realm {
+            return refuse(format!(
+                "Only people who sign in at `{realm}` have accounts on this site, and you came from `{}`. Sign in there; \
+                 the operator sets this with `DRUPAL_REALM`.",
+                caller.realm
+            ));
+        }
+        let name = match (&**claim, caller.ext.get(claim)) {
+            ("sub", _) => Some(caller.subject.clone()),
+            (_, Some(Value::String(name))) => Some(name.clone()),
+            (_, Some(Value::Number(number))) => Some(number.to_string()),
+            ("email", None) => caller.email.clone(),
+            _ => None,
+        };
+        // HTTP would trim the spaces, and so turn one person's name into another's.
+        name.filter(|name| !name.is_empty() && name.trim() == name && !name.contains(char::is_control)).ok_or_else(|| {
+            Error::Refused(format!(
+                "Your token has no usable claim `{claim}`, so it is not known who you are in Drupal, and nothing was sent. \
+                 The operator should check `{CLAIM_SETTING}`, and list that claim in `forward_claims`."
+            ))
+        })
+    }
+
+    pub(crate) async fn keep_house(&self) {
+        loop {
+            let old = Sql::new("DELETE FROM confirmations WHERE deadline < ?")
+                .bind(store::now() - CONFIRMATIONS_KEPT);
+            if let Err(error) = self.database.write(old).await {
+                tracing::warn!(%error, "cannot remove old confirmations");
+            }
+            tokio::time::sleep(Duration::from_mins(10)).await;
+        }
+    }
+}
+
+impl Acting<'_> {
+    /// An item that this user may manage. Drupal may not check that, so we do.
+    pub(crate) async fn own_item(&self, kind: Kind, uuid: &str) -> Result<Item, Error> {
+        let item = self.read(kind, uuid).await?;
+        item.filter(|item| self.user.admin || item.owner == self.user.uuid).ok_or_else(|| {
+            Error::Refused(format!(
+                "You have no {kind} with that uuid: there is none, or it is someone else's. Only its owner or a site admin \
+                 can manage one. Find yours with get_my_{kind}s."
+            ))
+        })
+    }
+}
+
+/// A uuid as Drupal stores it. Nothing else may become part of a path.
+pub(crate) fn read_uuid(text: &str) -> Result<String, Error> {
+    let advice = "`uuid` is not a uuid. Take it from get_my_announcements or get_my_events.";
+    uuid::Uuid::try_parse(text.trim()).map(|uuid| uuid.to_string()).or_else(|_| refuse(advice))
+}

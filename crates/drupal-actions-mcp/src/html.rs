@@ -1,0 +1,188 @@
+//! From Markdown or HTML to what Drupal's `basic_html` keeps.
+//!
+//! Drupal stores a body as it is sent, scripts included, so it is cleaned here.
+
+use std::{collections::BTreeSet, sync::LazyLock};
+
+use pulldown_cmark::{Event, Options, Parser};
+use regex::{Captures, Regex};
+
+const KEPT: [&str; 29] = [
+    "a",
+    "blockquote",
+    "br",
+    "caption",
+    "code",
+    "em",
+    "h2",
+    "h3",
+    "h4",
+    "h5",
+    "h6",
+    "hr",
+    "img",
+    "li",
+    "ol",
+    "p",
+    "pre",
+    "s",
+    "strong",
+    "sub",
+    "sup",
+    "table",
+    "tbody",
+    "td",
+    "tfoot",
+    "th",
+    "thead",
+    "tr",
+    "ul",
+];
+/// Each with the kept tag that means the same.
+const RENAMED: [(&str, &str); 6] =
+    [("h1", "h2"), ("b", "strong"), ("i", "em"), ("del", "s"), ("strike", "s"), ("div", "p")];
+/// Other real elements. Anything else in angle brackets, such as `<username>`, is the author's text.
+const DROPPED: [&str; 30] = [
+    "article",
+    "audio",
+    "body",
+    "button",
+    "center",
+    "embed",
+    "figcaption",
+    "figure",
+    "font",
+    "footer",
+    "form",
+    "head",
+    "header",
+    "html",
+    "iframe",
+    "input",
+    "link",
+    "main",
+    "math",
+    "meta",
+    "noscript",
+    "object",
+    "script",
+    "section",
+    "small",
+    "span",
+    "style",
+    "svg",
+    "u",
+    "video",
+];
+
+static TAG: LazyLock<Option<Regex>> =
+    LazyLock::new(|| Regex::new(r"<(/?)([A-Za-z][A-Za-z0-9_-]*)").ok());
+
+pub(crate) struct Body {
+    pub(crate) html: String,
+    /// The elements that were taken out.
+    pub(crate) dropped: BTreeSet<String>,
+}
+
+pub(crate) fn clean(text: &str) -> Body {
+    let text = text.trim();
+    let first_tag = TAG
+        .as_ref()
+        .and_then(|tag| tag.captures(text))
+        .filter(|found| found.get_match().start() == 0);
+    let is_document = |found: Captures| {
+        let name = name_of(&found);
+        ["p", "div", "h1", "h2", "h3", "ul", "ol", "table", "blockquote", "html", "section"]
+            .contains(&&*name)
+            && text.ends_with('>')
+    };
+    // As Markdown, indented HTML would turn into code.
+    let html =
+        if first_tag.is_some_and(is_document) { text.to_owned() } else { from_markdown(text) };
+
+    let mut dropped = BTreeSet::new();
+    let sort = |found: &Captures| {
+        let (slash, name) = (found.get(1).map_or("", |slash| slash.as_str()), name_of(found));
+        let name = RENAMED
+            .iter()
+            .find(|(old, _)| *old == name)
+            .map_or(name.clone(), |(_, new)| (*new).to_owned());
+        if DROPPED.contains(&&*name) {
+            dropped.insert(name.clone());
+        } else if !KEPT.contains(&&*name) {
+            return found.get_match().as_str().replacen('<', "&lt;", 1);
+        }
+        format!("<{slash}{name}")
+    };
+    let html = TAG.as_ref().map_or(html.as_str().into(), |tag| tag.replace_all(&html, sort));
+    let attributes = [
+        ("a", ["href"].into()),
+        ("img", ["src", "alt"].into()),
+        ("ol", ["start"].into()),
+        ("td", ["colspan", "rowspan"].into()),
+        ("th", ["colspan", "rowspan"].into()),
+    ];
+    let cleaned = ammonia::Builder::empty()
+        .tags(KEPT.into())
+        .tag_attributes(attributes.into())
+        .generic_attributes([].into())
+        .url_schemes(["http", "https", "mailto", "tel"].into())
+        .link_rel(None)
+        .clean(&html)
+        .to_string();
+    Body { html: cleaned.replace("<p></p>", "").trim().to_owned(), dropped }
+}
+
+fn name_of(tag: &Captures) -> String {
+    tag.get(2).map(|name| name.as_str().to_lowercase()).unwrap_or_default()
+}
+
+/// In chat, a line break is meant.
+fn from_markdown(text: &str) -> String {
+    let events = Parser::new_ext(text, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH);
+    let mut html = String::new();
+    pulldown_cmark::html::push_html(
+        &mut html,
+        events.map(|event| if event == Event::SoftBreak { Event::HardBreak } else { event }),
+    );
+    html
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::clean;
+
+    #[test]
+    fn markdown_is_converted_html_is_cleaned_and_text_stays() {
+        for (text, expected) in [
+            ("# T\n\n**a** ~~b~~\nc", "<h2>T</h2>\n<p><strong>a</strong> <s>b</s><br>\nc</p>"),
+            (
+                "ssh <username>@host, 1 < 2 & Vec<T>",
+                "<p>ssh &lt;username&gt;@host, 1 &lt; 2 &amp; Vec&lt;T&gt;</p>",
+            ),
+            ("`<script>`", "<p><code>&lt;script&gt;</code></p>"),
+            (
+                "<div>\n    <P onclick='a()'><b>x</b></P>\n\n    <p>*y*</p></div>",
+                "<p>\n    </p><p><strong>x</strong></p>\n\n    <p>*y*</p>",
+            ),
+            ("a<script>b()</script> [l](javascript:c())", "<p>a <a>l</a></p>"),
+            ("<https://a.example>", r#"<p><a href="https://a.example">https://a.example</a></p>"#),
+        ] {
+            assert_eq!(clean(text).html, expected);
+        }
+        assert_eq!(clean("<p>a<iframe src=x></iframe></p>").dropped, ["iframe".to_owned()].into());
+    }
+
+    proptest! {
+        #![proptest_config(testkit::seeded())]
+
+        #[test]
+        fn nothing_that_runs_is_left(text in r#"(<|>|/|script|svg|img |a |onerror=x|href=|"|'|javascript:x|<!--|\n|`|p){0,24}"#) {
+            let html = clean(&text).html;
+            let dangerous = regex::Regex::new(r#"<(script|svg)|<\w+( \w+="[^"]*")* (on\w+=|href="javascript)"#).unwrap();
+            prop_assert!(!dangerous.is_match(&html), "{html}");
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! An announcement or an event, in our own terms.
+
+use std::{collections::BTreeMap, fmt};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::schedule::Schedule;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub(crate) enum Kind {
+    Announcement,
+    Event,
+}
+
+/// Named as the tools' arguments are.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub(crate) enum Field {
+    Title,
+    Body,
+    Summary,
+    Tags,
+    AffinityGroups,
+    PublishedDate,
+    Affiliation,
+    ExternalLink,
+    WhereToShare,
+    EventType,
+    Location,
+    SkillLevel,
+    Speakers,
+    Contact,
+    RegistrationUrl,
+    VirtualMeetingUrl,
+    OtherAuthors,
+    InPerson,
+    Capacity,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(untagged)]
+pub(crate) enum Value {
+    Text(String),
+    List(Vec<String>),
+    Link(Link),
+    References(Vec<Reference>),
+    Flag(bool),
+    Number(u64),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Link {
+    #[schemars(length(max = 2048))]
+    pub(crate) uri: String,
+    #[schemars(length(max = 255))]
+    pub(crate) title: Option<String>,
+}
+
+/// A tag, a group or a user.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Reference {
+    pub(crate) uuid: String,
+    pub(crate) name: String,
+}
+
+/// Empty fields are left out.
+pub(crate) type Fields = BTreeMap<Field, Value>;
+/// `None` clears a field.
+pub(crate) type Changes = BTreeMap<Field, Option<Value>>;
+
+/// Its text and its state are those of the latest revision, even while that is pending.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Item {
+    pub(crate) kind: Kind,
+    pub(crate) uuid: String,
+    /// The author's uuid.
+    pub(crate) owner: String,
+    /// Missing where no workflow applies.
+    pub(crate) state: Option<String>,
+    /// Whether the public can see some revision of it.
+    pub(crate) published: bool,
+    pub(crate) has_pending_revision: bool,
+    /// `<vid>:<changed>`, by which our modules refuse a stale write.
+    pub(crate) revision: String,
+    pub(crate) changed: String,
+    pub(crate) edit_url: String,
+    pub(crate) fields: Fields,
+    /// Missing for a kind of rule that only Drupal's own form offers.
+    pub(crate) schedule: Option<Schedule>,
+    /// As the site has them now.
+    pub(crate) occurrences: Vec<String>,
+}
+
+impl PartialEq for Reference {
+    fn eq(&self, other: &Self) -> bool {
+        self.uuid == other.uuid
+    }
+}
+
+impl Item {
+    pub(crate) fn title(&self) -> String {
+        self.fields.get(&Field::Title).map(ToString::to_string).unwrap_or_default()
+    }
+}
+
+impl Value {
+    pub(crate) fn references(&self) -> &[Reference] {
+        if let Self::References(references) = self { references } else { &[] }
+    }
+
+    pub(crate) fn list(&self) -> &[String] {
+        match self {
+            Self::List(list) => list,
+            Self::Text(one) => std::slice::from_ref(one),
+            _ => &[],
+        }
+    }
+}
+
+impl fmt::Display for Value {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Text(text) | Self::Link(Link { uri: text, title: None }) => {
+                formatter.write_str(text)
+            }
+            Self::Link(Link { uri, title: Some(title) }) => write!(formatter, "{title} <{uri}>"),
+            Self::List(list) => formatter.write_str(&list.join(", ")),
+            Self::References(references) => formatter.write_str(&names(references)),
+            Self::Flag(flag) => flag.fmt(formatter),
+            Self::Number(number) => number.fmt(formatter),
+        }
+    }
+}
+
+pub(crate) fn names(references: &[Reference]) -> String {
+    references.iter().map(|reference| &*reference.name).collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,69 @@
+//! Lets people create announcements and events on a Drupal site by chat, always as drafts.
+//!
+//! Internal to Countersign: these items may change in any release.
+
+mod audit;
+mod config;
+mod confirmation;
+mod diagnosis;
+mod draft;
+mod drupal;
+mod editor;
+mod html;
+mod item;
+mod lookup;
+mod model;
+mod pages;
+mod plan;
+mod prompts;
+mod schedule;
+mod tools;
+mod view;
+mod when;
+mod writing;
+
+use std::sync::Arc;
+
+use server_kit::{Blueprint, Server, Setup};
+use service::Settings;
+use store::Location;
+
+use crate::{config::Config, editor::Editor};
+
+pub const BLUEPRINT: Blueprint = Blueprint {
+    name: "drupal-actions-mcp",
+    namespace: "drupal",
+    about: "Lets people create Drupal announcements and events by chat",
+    port: 8703,
+    instructions: "These tools write announcements and events as the signed-in person, always as \
+        drafts that staff publish. Every write takes two calls. The first changes nothing and \
+        returns a preview: show it to the person, warnings included. Only when they agree, repeat \
+        the call with the same arguments and the preview's `confirmation`. Then give them the \
+        `edit_url` and the next step. Tags must exist already; list_tags finds them. Ask for an \
+        event's time zone rather than guess it.",
+    claim_setting: Some(config::CLAIM_SETTING),
+    set_up: |settings, location| Box::pin(set_up(settings, location)),
+};
+
+async fn set_up(settings: &Settings, location: &Location) -> anyhow::Result<Setup> {
+    let Some(config) = Config::from_settings(settings)? else {
+        return Ok(Setup::Off("set DRUPAL_BASE_URL and DRUPAL_SERVICE_ACCOUNT_KEY".into()));
+    };
+    let summary =
+        format!("{}, for people of {} by their `{}`", config.base_url, config.realm, config.claim);
+    let editor = Arc::new(Editor::open(config, location).await?);
+    let toolbox = prompts::ALL
+        .into_iter()
+        .fold(tools::toolbox(Arc::clone(&editor))?, |toolbox, (name, title, text)| {
+            toolbox.with_prompt(name, title, text)
+        });
+    let checked = Arc::clone(&editor);
+    let server = Server::new(toolbox, summary)
+        .with_database(editor.database.clone())
+        .with_pages(pages::TITLE, pages::router(Arc::clone(&editor)))
+        .with_check(move || diagnosis::check(Arc::clone(&checked)))
+        .with_task(async move |stop| {
+            stop.run_until_cancelled(editor.keep_house()).await;
+        });
+    Ok(Setup::On(server))
+}

@@ -1,0 +1,301 @@
+//! From the arguments that say when, to a [`Schedule`].
+
+use jiff::{Timestamp, ToSpan, ZonedDateTime, civil::Weekday, tz::TimeZone};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Frequency, MAX_OCCURRENCES, Pattern, Rule, Schedule, Span, Week};
+use crate::when;
+
+/// Give `start`, `dates` or `recurrence`.
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Timing {
+    /// Such as `America/New_York`. A new event needs it.
+    timezone: Option<String>,
+    /// For one date, such as `2027-03-05 14:00`.
+    start: Option<String>,
+    /// A date and time, or a time on the same day.
+    end: Option<String>,
+    /// In place of any end.
+    #[schemars(range(min = 1, max = 44640))]
+    duration_minutes: Option<u16>,
+    /// For several dates.
+    #[serde(default)]
+    #[schemars(length(max = 100))]
+    dates: Vec<TypedSpan>,
+    recurrence: Option<Recurrence>,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+struct TypedSpan {
+    start: String,
+    end: Option<String>,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+struct Recurrence {
+    frequency: Frequency,
+    start_date: String,
+    /// Inclusive.
+    end_date: String,
+    start_time: String,
+    end_time: Option<String>,
+    #[schemars(range(min = 1, max = 44640))]
+    duration_minutes: Option<u16>,
+    /// Weekdays, for weekly, or with `weeks` for monthly.
+    #[serde(default)]
+    days: Vec<String>,
+    #[serde(default)]
+    weeks: Vec<Week>,
+    /// For monthly; -1 is the last.
+    #[serde(default)]
+    #[schemars(inner(range(min = -1, max = 31)))]
+    days_of_month: Vec<i8>,
+}
+
+impl Timing {
+    /// `None` if it says nothing. A new zone alone keeps the clock times of `current`.
+    pub(crate) fn read(&self, current: Option<&Schedule>) -> Result<Option<Schedule>, String> {
+        let forms = usize::from(self.start.is_some())
+            + usize::from(!self.dates.is_empty())
+            + usize::from(self.recurrence.is_some());
+        let is_loose = (self.end.is_some() && self.start.is_none())
+            || (self.duration_minutes.is_some() && forms == 0);
+        if forms > 1 || is_loose {
+            return Err("Say when in one way: `start` with `end` or `duration_minutes`, or `dates`, or `recurrence`.".into());
+        }
+        if forms == 0 && self.timezone.is_none() {
+            return Ok(None);
+        }
+        let zone =
+            match (&self.timezone, current) {
+                (Some(name), _) => named("timezone", name, when::zone)?,
+                (None, Some(current)) => {
+                    TimeZone::get(&current.timezone).map_err(|_| "Give `timezone` too.")?
+                }
+                (None, None) => return Err(
+                    "`timezone` is missing. Ask the person, and give it like `America/New_York`."
+                        .into(),
+                ),
+            };
+        let pattern = match (&self.start, &self.recurrence, current) {
+            (Some(start), ..) => {
+                Pattern::Dates(vec![self.span(start, self.end.as_deref(), &zone)?])
+            }
+            (_, Some(recurrence), _) => {
+                Pattern::Rule(recurrence.read(self.duration_minutes, &zone)?)
+            }
+            _ if forms == 1 => self.spans(&zone)?,
+            (.., Some(current)) => moved(current, &zone)?,
+            _ => return Ok(None),
+        };
+        let schedule = Schedule { timezone: zone.iana_name().unwrap_or("UTC").to_owned(), pattern };
+        match schedule.occurrences().len() {
+            0 => Err("`recurrence` gives no day between `start_date` and `end_date`. Widen them, or change the days.".into()),
+            1..=MAX_OCCURRENCES => Ok(Some(schedule)),
+            _ => Err(format!("`recurrence` gives more than {MAX_OCCURRENCES} occurrences. Choose an earlier `end_date`.")),
+        }
+    }
+
+    fn spans(&self, zone: &TimeZone) -> Result<Pattern, String> {
+        let spans: Result<Vec<_>, _> = self
+            .dates
+            .iter()
+            .map(|typed| self.span(&typed.start, typed.end.as_deref(), zone))
+            .collect();
+        let mut spans = spans?;
+        spans.sort_by_key(|span| span.start);
+        if spans.array_windows().any(|[one, next]| one.start == next.start) {
+            return Err("Two of `dates` start at the same time. Remove one.".into());
+        }
+        Ok(Pattern::Dates(spans))
+    }
+
+    fn span(&self, start: &str, end: Option<&str>, zone: &TimeZone) -> Result<Span, String> {
+        let from = named("start", start, |text| when::moment(text, zone, None))?;
+        let to: ZonedDateTime = match (end, self.duration_minutes) {
+            (Some(end), _) => {
+                named("end", end, |text| when::moment(text, zone, Some(from.date())))?
+            }
+            (None, Some(minutes)) => from.saturating_add(i64::from(minutes).minutes()),
+            (None, None) => {
+                return Err("Say when it ends, with `end` or `duration_minutes`.".into());
+            }
+        };
+        if to <= from {
+            return Err(format!(
+                "The `end`, {}, is not after its `start`, {}. Correct one of them.",
+                to.datetime(),
+                from.datetime()
+            ));
+        }
+        // Drupal keeps whole seconds.
+        let whole = |time: ZonedDateTime| {
+            Timestamp::from_second(time.timestamp().as_second()).unwrap_or_default()
+        };
+        Ok(Span { start: whole(from), end: whole(to) })
+    }
+}
+
+impl Recurrence {
+    fn read(&self, outer_duration: Option<u16>, zone: &TimeZone) -> Result<Rule, String> {
+        let today = Timestamp::now().to_zoned_datetime(zone.clone()).date();
+        let start_date = named("start_date", &self.start_date, |text| when::date(text, today))?;
+        let end_date = named("end_date", &self.end_date, |text| when::date(text, today))?;
+        if end_date < start_date {
+            return Err(format!(
+                "`end_date`, {end_date}, is before `start_date`, {start_date}. Correct one of them."
+            ));
+        }
+        let time = named("start_time", &self.start_time, when::time)?;
+        let duration_minutes = match (&self.end_time, self.duration_minutes.or(outer_duration)) {
+            (Some(end), _) => u16::try_from(named("end_time", end, when::time)?.duration_since(time).as_mins())
+                .ok()
+                .filter(|&minutes| minutes > 0)
+                .ok_or("`end_time` is not after `start_time`. To go past midnight, give `duration_minutes` instead.")?,
+            (None, minutes) => minutes.ok_or("Say when it ends, with `end_time` or `duration_minutes`.")?,
+        };
+
+        let names = self.days.iter().flat_map(|list| list.split(',')).map(|name| {
+            named("days", name, |text| when::weekday(text).ok_or("is no weekday".into()))
+        });
+        let mut days = names.collect::<Result<Vec<_>, _>>()?;
+        let (mut weeks, mut days_of_month) = (self.weeks.clone(), self.days_of_month.clone());
+        match (self.frequency, !days.is_empty(), !weeks.is_empty(), !days_of_month.is_empty()) {
+            (Frequency::Weekly, false, false, false) => days.push(start_date.weekday()),
+            (Frequency::Monthly, false, false, false) => days_of_month.push(start_date.day()),
+            (Frequency::Daily, false, false, false)
+            | (Frequency::Weekly, true, false, false)
+            | (Frequency::Monthly, true, true, false) => {}
+            (Frequency::Monthly, false, false, true) if !days_of_month.contains(&0) => {}
+            _ => {
+                return Err("In `recurrence`, daily takes no days, weekly takes `days`, and monthly takes either `days` with \
+                            `weeks`, or `days_of_month` from 1."
+                    .into());
+            }
+        }
+        days.sort_by_key(|day: &Weekday| day.to_monday_one_offset());
+        days.dedup();
+        weeks.sort();
+        weeks.dedup();
+        days_of_month.sort_unstable();
+        days_of_month.dedup();
+        let (time, days) = (
+            time.strftime("%H:%M").to_string(),
+            days.into_iter().map(|day| when::weekday_name(day).to_owned()).collect(),
+        );
+        Ok(Rule {
+            frequency: self.frequency,
+            start_date,
+            end_date,
+            time,
+            duration_minutes,
+            days,
+            weeks,
+            days_of_month,
+        })
+    }
+}
+
+/// The same clock times in another zone.
+fn moved(current: &Schedule, zone: &TimeZone) -> Result<Pattern, String> {
+    if let Pattern::Rule(_) = current.pattern {
+        return Ok(current.pattern.clone());
+    }
+    let there = |time: &ZonedDateTime| {
+        named("timezone", &time.datetime().to_string(), |text| when::moment(text, zone, None))
+            .map(|time| time.timestamp())
+    };
+    let spans = current
+        .occurrences()
+        .into_iter()
+        .map(|(start, end)| Ok(Span { start: there(&start)?, end: there(&end)? }));
+    spans.collect::<Result<_, _>>().map(Pattern::Dates)
+}
+
+fn named<T>(
+    argument: &str,
+    text: &str,
+    read: impl FnOnce(&str) -> Result<T, String>,
+) -> Result<T, String> {
+    read(text).map_err(|why| format!("In `{argument}`, `{text:.60}` {why}."))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::Timing;
+
+    /// The starts, or the refusal.
+    fn starts(mut timing: Value) -> String {
+        timing.as_object_mut().unwrap().entry("timezone").or_insert("Europe/London".into());
+        let schedule = serde_json::from_value::<Timing>(timing).unwrap().read(None);
+        let starts = |schedule: super::Schedule| {
+            schedule
+                .occurrences()
+                .iter()
+                .map(|(start, _)| start.strftime("%m-%d %R%z").to_string())
+                .collect::<Vec<_>>()
+        };
+        schedule.map_or_else(|why| why, |schedule| starts(schedule.unwrap()).join(", "))
+    }
+
+    fn rule(changes: &Value) -> String {
+        let mut rule = json!({ "frequency": "monthly", "start_date": "2027-01-31", "end_date": "2027-03-31", "start_time": "2pm", "end_time": "3pm" });
+        rule.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+        starts(json!({ "recurrence": rule }))
+    }
+
+    #[test]
+    fn a_rule_keeps_its_clock_time_when_the_clocks_change() {
+        for (changes, expected) in [
+            (json!({}), "01-31 14:00+0000, 03-31 14:00+0100"),
+            (
+                json!({ "days_of_month": [-1] }),
+                "01-31 14:00+0000, 02-28 14:00+0000, 03-31 14:00+0100",
+            ),
+            (
+                json!({ "days": ["Mondays"], "weeks": ["last", "second"], "start_date": "2027-03-01" }),
+                "03-08 14:00+0000, 03-29 14:00+0100",
+            ),
+            (
+                json!({ "frequency": "weekly", "days": ["sat, Tues"], "start_date": "2027-03-25" }),
+                "03-27 14:00+0000, 03-30 14:00+0100",
+            ),
+            (
+                json!({ "frequency": "daily", "start_date": "2027-03-27", "end_date": "2027-03-28", "start_time": "01:30" }),
+                "03-27 01:30+0000, 03-28 02:30+0100",
+            ),
+        ] {
+            assert_eq!(rule(&changes), expected);
+        }
+    }
+
+    #[test]
+    fn what_cannot_be_meant_is_refused() {
+        for (refusal, advice) in [
+            (rule(&json!({ "end_date": "2027-01-30" })), "is before `start_date`"),
+            (rule(&json!({ "end_time": "1pm" })), "not after `start_time`"),
+            (rule(&json!({ "days": ["monday"] })), "either `days` with"),
+            (rule(&json!({ "days_of_month": [5], "end_date": "2027-02-01" })), "gives no day"),
+            (rule(&json!({ "frequency": "daily", "end_date": "2199-01-01" })), "more than 500"),
+            (
+                starts(json!({ "start": "2027-03-05 14:00", "end": "13:00" })),
+                "is not after its `start`",
+            ),
+            (starts(json!({ "start": "2027-03-05 14:00" })), "Say when it ends"),
+            (
+                starts(json!({ "start": "5/3/2027 14:00", "end": "15:00" })),
+                "In `start`, `5/3/2027 14:00` is ambiguous",
+            ),
+            (
+                starts(json!({ "start": "2027-03-05 14:00", "end": "15:00", "timezone": null })),
+                "`timezone` is missing",
+            ),
+            (starts(json!({ "end": "15:00" })), "in one way"),
+        ] {
+            testkit::assert_contains(refusal, advice);
+        }
+    }
+}

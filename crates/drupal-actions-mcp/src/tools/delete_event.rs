@@ -1,0 +1,45 @@
+use schemars::JsonSchema;
+use serde::Deserialize;
+use server_kit::{Call, Effect, Tool, ToolError};
+
+use crate::{
+    editor::{Editor, read_uuid},
+    item::Kind,
+    plan::{Intent, Request},
+    view::Outcome,
+    writing::Consent,
+};
+
+pub(super) struct DeleteEvent;
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Input {
+    uuid: String,
+    /// From the preview, once the person agrees.
+    confirmation: Option<String>,
+    /// If it is published: its title, as the person types it.
+    confirm_title: Option<String>,
+}
+
+impl Tool for DeleteEvent {
+    const NAME: &str = "delete_event";
+    const TITLE: &str = "Delete an event";
+    const DESCRIPTION: &str = "Delete an event for good. Use it only when the person asks. Without `confirmation` it \
+        only previews.";
+    const EFFECT: Effect = Effect::Overwrites { idempotent: true };
+    const OPEN_WORLD: bool = true;
+
+    type State = Editor;
+    type Input = Input;
+    type Output = Outcome;
+
+    async fn run(editor: &Editor, input: Input, call: &Call) -> Result<Outcome, ToolError> {
+        let request = Request {
+            kind: Kind::Event,
+            uuid: Some(read_uuid(&input.uuid)?),
+            intent: Intent::Delete,
+        };
+        let consent = Consent { confirmation: input.confirmation, title: input.confirm_title };
+        Ok(editor.write(&call.caller, Self::NAME, request, consent).await?)
+    }
+}

@@ -1,0 +1,38 @@
+use schemars::JsonSchema;
+use serde::Deserialize;
+use server_kit::{Call, Effect, Tool, ToolError};
+
+use crate::{
+    editor::{Editor, read_uuid},
+    item::Kind,
+    view::Details,
+};
+
+pub(super) struct GetEvent;
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Input {
+    uuid: String,
+}
+
+impl Tool for GetEvent {
+    const NAME: &str = "get_event";
+    const TITLE: &str = "Read an event";
+    const DESCRIPTION: &str = "Read one of the person's events, with its fields, occurrences and state. Use it before \
+        an edit.";
+    const EFFECT: Effect = Effect::Reads;
+    const OPEN_WORLD: bool = true;
+
+    type State = Editor;
+    type Input = Input;
+    type Output = Details;
+
+    async fn run(editor: &Editor, input: Input, call: &Call) -> Result<Details, ToolError> {
+        let uuid = &read_uuid(&input.uuid)?;
+        Ok(editor
+            .act(&call.caller, Self::NAME, Some(uuid), |site| async move {
+                site.details(Kind::Event, uuid).await
+            })
+            .await?)
+    }
+}

@@ -1,0 +1,31 @@
+use schemars::JsonSchema;
+use serde::Deserialize;
+use server_kit::{Call, Effect, Tool, ToolError};
+
+use super::Selection;
+use crate::{editor::Editor, item::Kind, view::Listing};
+
+pub(super) struct GetMyAnnouncements;
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Input {
+    #[serde(flatten)]
+    selection: Selection,
+}
+
+impl Tool for GetMyAnnouncements {
+    const NAME: &str = "get_my_announcements";
+    const TITLE: &str = "List your announcements";
+    const DESCRIPTION: &str = "List the person's announcements, drafts included, newest first. Use it to find a uuid or \
+        see where one stands.";
+    const EFFECT: Effect = Effect::Reads;
+    const OPEN_WORLD: bool = true;
+
+    type State = Editor;
+    type Input = Input;
+    type Output = Listing;
+
+    async fn run(editor: &Editor, input: Input, call: &Call) -> Result<Listing, ToolError> {
+        input.selection.list(editor, call, Self::NAME, Kind::Announcement).await
+    }
+}

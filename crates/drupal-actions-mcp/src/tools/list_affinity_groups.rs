@@ -1,0 +1,47 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use server_kit::{Call, Effect, Tool, ToolError};
+
+use super::offset;
+use crate::{audit::Audited, editor::Editor, item::Reference};
+
+const PAGE: usize = 200;
+
+pub(super) struct ListAffinityGroups;
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Input {
+    cursor: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Output {
+    groups: Vec<Reference>,
+    next_cursor: Option<String>,
+}
+
+impl Audited for Output {}
+
+impl Tool for ListAffinityGroups {
+    const NAME: &str = "list_affinity_groups";
+    const TITLE: &str = "List your affinity groups";
+    const DESCRIPTION: &str = "List the affinity groups that the person may post to: those that they coordinate, or all \
+        for an admin. Use it before sharing with a group.";
+    const EFFECT: Effect = Effect::Reads;
+    const OPEN_WORLD: bool = true;
+
+    type State = Editor;
+    type Input = Input;
+    type Output = Output;
+
+    async fn run(editor: &Editor, input: Input, call: &Call) -> Result<Output, ToolError> {
+        let start = offset(input.cursor.as_deref())?;
+        let listing = editor.act(&call.caller, Self::NAME, None, |site| async move {
+            let mut theirs =
+                site.groups().await?.into_iter().filter(|group| group.is_theirs).skip(start);
+            let groups = theirs.by_ref().take(PAGE).map(|group| group.reference).collect();
+            Ok(Output { groups, next_cursor: theirs.next().map(|_| (start + PAGE).to_string()) })
+        });
+        Ok(listing.await?)
+    }
+}

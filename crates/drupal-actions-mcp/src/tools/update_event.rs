@@ -1,0 +1,53 @@
+use schemars::JsonSchema;
+use serde::Deserialize;
+use server_kit::{Call, Effect, Tool, ToolError};
+
+use crate::{
+    draft::EventFields,
+    editor::{Editor, read_uuid},
+    item::Kind,
+    plan::{Intent, Request},
+    schedule::Timing,
+    view::Outcome,
+    writing::Consent,
+};
+
+pub(super) struct UpdateEvent;
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Input {
+    uuid: String,
+    #[schemars(length(max = 255))]
+    title: Option<String>,
+    #[serde(flatten)]
+    fields: EventFields,
+    #[serde(flatten)]
+    timing: Timing,
+    /// Names of the arguments above whose fields to empty.
+    #[serde(default)]
+    clear: Vec<String>,
+    /// From the preview, once the person agrees.
+    confirmation: Option<String>,
+}
+
+impl Tool for UpdateEvent {
+    const NAME: &str = "update_event";
+    const TITLE: &str = "Edit an event";
+    const DESCRIPTION: &str = "Change the given fields of an event; a list is replaced whole. Use it for the person's \
+        own. Published text stays until staff publish the edit. Without `confirmation` it only \
+        previews.";
+    const EFFECT: Effect = Effect::Overwrites { idempotent: true };
+    const OPEN_WORLD: bool = true;
+
+    type State = Editor;
+    type Input = Input;
+    type Output = Outcome;
+
+    async fn run(editor: &Editor, input: Input, call: &Call) -> Result<Outcome, ToolError> {
+        let intent =
+            Intent::Save(input.fields.into_draft(input.title, input.clear), input.timing.into());
+        let request = Request { kind: Kind::Event, uuid: Some(read_uuid(&input.uuid)?), intent };
+        let consent = Consent { confirmation: input.confirmation, title: None };
+        Ok(editor.write(&call.caller, Self::NAME, request, consent).await?)
+    }
+}

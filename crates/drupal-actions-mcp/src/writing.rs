@@ -1,0 +1,226 @@
+//! The two steps of every write: the preview, and the one confirmed run.
+
+use approval::State;
+use identity::Caller;
+
+use crate::{
+    confirmation::{Confirmation, call_digest},
+    drupal::{Acting, DrupalError, Write},
+    editor::{Editor, Error, refuse},
+    item::{Item, Kind},
+    plan::{Intent, Plan, Request},
+    schedule::Schedule,
+    view::Outcome,
+};
+
+/// What a second call brings.
+pub(crate) struct Consent {
+    pub(crate) confirmation: Option<String>,
+    /// As the person typed it.
+    pub(crate) title: Option<String>,
+}
+
+impl Editor {
+    pub(crate) async fn write(
+        &self,
+        caller: &Caller,
+        action: &'static str,
+        mut request: Request,
+        consent: Consent,
+    ) -> Result<Outcome, Error> {
+        let entity = request.uuid.clone();
+        self.act(caller, action, entity.as_deref(), |site| async move {
+            // Submitting is one tool for both kinds.
+            if let (Intent::Submit, Some(uuid)) = (&request.intent, &request.uuid)
+                && matches!(site.read(Kind::Event, uuid).await, Ok(Some(_)))
+            {
+                request.kind = Kind::Event;
+            }
+            let call = call_digest(caller, &site, &request);
+            if let Some(id) = &consent.confirmation {
+                return Box::pin(self.confirm(
+                    &site,
+                    &request,
+                    id,
+                    &call,
+                    consent.title.as_deref(),
+                ))
+                .await;
+            }
+            let plan = request.plan(&site).await?;
+            let entity = request.uuid.clone().unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
+            let confirmation = self.issue(&site, &call, &wire::fingerprint(&plan), &entity).await?;
+            Ok(Outcome::preview(&self.drupal.config.model, &request, plan, confirmation))
+        })
+        .await
+    }
+
+    async fn confirm(
+        &self,
+        site: &Acting<'_>,
+        request: &Request,
+        id: &str,
+        call: &str,
+        title: Option<&str>,
+    ) -> Result<Outcome, Error> {
+        loop {
+            let confirmation = self.confirmation(id, call).await?;
+            match confirmation.state {
+                State::Approved => {}
+                State::Completed => {
+                    return Outcome::repeated(confirmation.result.as_deref().unwrap_or_default());
+                }
+                State::OutcomeUnknown => return self.follow_up(site, request, &confirmation).await,
+                _ => {
+                    return refuse(
+                        "That `confirmation` has expired, so nothing was changed. Call without it for a new preview.",
+                    );
+                }
+            }
+            let Some(run) = self.confirmations.start(&confirmation.id).await? else { continue };
+            let outcome = run.attend(self.run(site, request, &confirmation, title)).await;
+            match &outcome {
+                Ok(done) => run.complete(wire::raw(done).get()).await,
+                Err(Error::OutcomeUnknown(_)) => run.give_up().await,
+                Err(_) => run.release().await,
+            }
+            return outcome;
+        }
+    }
+
+    async fn run(
+        &self,
+        site: &Acting<'_>,
+        request: &Request,
+        confirmation: &Confirmation,
+        title: Option<&str>,
+    ) -> Result<Outcome, Error> {
+        let plan = request.plan(site).await?;
+        if wire::fingerprint(&plan) != confirmation.plan_digest {
+            return Err(DrupalError::Stale.into());
+        }
+        if let (Intent::Delete, Some(item)) =
+            (&request.intent, plan.before.as_ref().filter(|item| item.published))
+            && title
+                .is_none_or(|typed| !typed.split_whitespace().eq(item.title().split_whitespace()))
+        {
+            return refuse(
+                "It is published, so the person must type its exact title. Pass that as `confirm_title`, with the same `confirmation`.",
+            );
+        }
+        self.charge(site, &confirmation.id).await?;
+        match self.send(site, request, &plan, &confirmation.entity).await {
+            Err(Error::Drupal(DrupalError::Unanswered(cause))) => self.find_out(site, request, &confirmation.entity).await.ok().flatten().ok_or_else(|| {
+                Error::OutcomeUnknown(format!(
+                    "Drupal gave no usable answer ({cause}), so the outcome is unknown. Repeat this same call in a few seconds, \
+                     with its `confirmation`: that finds out, and cannot write twice."
+                ))
+            }),
+            outcome => outcome,
+        }
+    }
+
+    async fn send(
+        &self,
+        site: &Acting<'_>,
+        request: &Request,
+        plan: &Plan,
+        uuid: &str,
+    ) -> Result<Outcome, Error> {
+        let (model, before) = (&self.drupal.config.model, plan.before.as_ref());
+        let state = match (&request.intent, before) {
+            (Intent::Delete, Some(item)) => {
+                return Ok(site.delete(item).await.map(|()| Outcome::deleted(uuid))?);
+            }
+            (Intent::Submit, _) => &model.site.review_state,
+            _ => &model.site.draft_state,
+        };
+        let write =
+            Write { uuid, before, changes: &plan.changes, schedule: plan.schedule.as_ref(), state };
+        let saved = match site.save(request.kind, &write).await {
+            Err(DrupalError::Exists) => {
+                site.read(request.kind, uuid).await?.ok_or(DrupalError::Exists)?
+            }
+            saved => saved?,
+        };
+        self.accept(site, request, &saved).await
+    }
+
+    /// Core ignores the acting user, and a site without a workflow publishes at once.
+    async fn accept(
+        &self,
+        site: &Acting<'_>,
+        request: &Request,
+        saved: &Item,
+    ) -> Result<Outcome, Error> {
+        if request.uuid.is_some() || (saved.owner == site.user.uuid && !saved.published) {
+            return Ok(Outcome::saved(&self.drupal.config.model, saved));
+        }
+        let fault =
+            if saved.published { "published it at once" } else { "did not make you its author" };
+        let advice = "The operator must install `access_mcp_author`, and check the content model.";
+        match site.delete(saved).await {
+            Ok(()) => refuse(format!("Drupal {fault}, so it was removed again. {advice}")),
+            Err(_) => Err(Error::OutcomeUnknown(format!(
+                "Drupal {fault}, and it could not be removed: {} {advice}",
+                saved.edit_url
+            ))),
+        }
+    }
+
+    /// For a confirmation whose write was sent and not answered.
+    async fn follow_up(
+        &self,
+        site: &Acting<'_>,
+        request: &Request,
+        confirmation: &Confirmation,
+    ) -> Result<Outcome, Error> {
+        let outcome = match self.find_out(site, request, &confirmation.entity).await? {
+            Some(outcome) => outcome,
+            // Drupal takes a uuid only once, so this cannot make a second item.
+            None if request.uuid.is_none() && confirmation.is_young => {
+                self.run(site, request, confirmation, None).await?
+            }
+            None => {
+                let advice = "The outcome is unknown: the write was sent, but Drupal does not show it so far. Look at the \
+                              item, and if it is still to do, call without `confirmation` for a new preview.";
+                return Err(Error::OutcomeUnknown(advice.into()));
+            }
+        };
+        self.confirmations.settle(&confirmation.id, wire::raw(&outcome).get()).await?;
+        Ok(outcome)
+    }
+
+    /// The outcome, if the site is now as the write would have left it.
+    async fn find_out(
+        &self,
+        site: &Acting<'_>,
+        request: &Request,
+        uuid: &str,
+    ) -> Result<Option<Outcome>, Error> {
+        let Some(item) = site.read(request.kind, uuid).await? else {
+            return Ok(matches!(request.intent, Intent::Delete).then(|| Outcome::deleted(uuid)));
+        };
+        let is_done = match &request.intent {
+            _ if request.uuid.is_none() => true,
+            Intent::Delete => false,
+            Intent::Submit => {
+                item.state.as_ref() == Some(&self.drupal.config.model.site.review_state)
+            }
+            Intent::Save(draft, timing) => {
+                let (changes, _) = draft.resolve(site, request.kind, Some(&item)).await?;
+                let schedule = timing.read(item.schedule.as_ref()).map_err(Error::Refused)?;
+                changes.iter().all(|(field, value)| item.fields.get(field) == value.as_ref())
+                    && schedule.is_none_or(|schedule| {
+                        schedule.described()
+                            == item
+                                .schedule
+                                .iter()
+                                .flat_map(Schedule::described)
+                                .collect::<Vec<_>>()
+                    })
+            }
+        };
+        Ok(is_done.then(|| Outcome::saved(&self.drupal.config.model, &item)))
+    }
+}

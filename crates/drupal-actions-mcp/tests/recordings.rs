@@ -1,0 +1,1 @@
+//! The fake site against exchanges that were recorded from a real one.
