@@ -44,7 +44,7 @@ pub(crate) fn date(text: &str, today: Date) -> Result<Date, String> {
         words.partition(|word| place_in(&WEEKDAYS, word).is_some());
     let number =
         |word: &str| word.trim_end_matches(['s', 't', 'n', 'd', 'r', 'h']).parse::<i16>().ok();
-    let year = |word: &str| number(word).filter(|_| word.len() == 4);
+    let year = |word: &str| word.parse::<i16>().ok().filter(|_| word.len() == 4);
     let month = |word: &str| place_in(&MONTHS, word).map(i16::from);
 
     let found = match words.as_slice() {

@@ -16,6 +16,7 @@
 
 mod browser;
 mod client;
+pub mod drupal;
 pub mod fixture;
 mod issuer;
 mod model;

@@ -11,6 +11,7 @@ mod catalog;
 mod commands;
 mod console;
 mod degradation;
+mod drupal;
 mod durability;
 mod eras;
 mod feedback;

@@ -1,0 +1,177 @@
+//! Sites and settings that differ from the usual ones. These need the fake.
+
+use axum::{Router, response::Redirect};
+use serde_json::json;
+use testkit::{
+    Era, LocalServer, assert_contains,
+    drupal::{KEY, Site},
+};
+
+use super::{Author, Newsroom, minimal};
+
+impl Newsroom {
+    fn change(&self, change: impl FnOnce(&mut Site)) {
+        change(&mut self.fake.as_ref().unwrap().site());
+    }
+
+    fn count(&self) -> usize {
+        self.fake.as_ref().unwrap().site().count()
+    }
+}
+
+#[tokio::test]
+async fn doctor_names_what_is_wrong() {
+    let mut room = Newsroom::faked(&[]).await;
+    assert_contains(room.stack.run(&["doctor"]).await.ok(), "takes the key and allows writes");
+    let faults: [(fn(&mut Site), _); 4] = [
+        (|site| site.read_only = true, "read-only mode"),
+        (
+            |site| site.missing_permissions = vec!["view latest version"],
+            "grant it: view latest version",
+        ),
+        (|site| site.has_events_module = false, "`access_events_api` is missing"),
+        (|site| site.has_author_module = false, "`access_mcp_author` is missing"),
+    ];
+    for (fault, advice) in faults {
+        room.change(fault);
+        let output = room.stack.run(&["doctor"]).await;
+        assert!(!output.success);
+        assert_contains(output.stdout, advice);
+    }
+    room.stack.sandbox.set("DRUPAL_SERVICE_ACCOUNT_KEY", "wrong");
+    assert_contains(
+        room.stack.run(&["doctor"]).await.stdout,
+        "does not accept the service account's key",
+    );
+}
+
+#[tokio::test]
+async fn a_wrong_key_is_named_with_or_without_the_module() {
+    let room = Newsroom::faked(&[("DRUPAL_SERVICE_ACCOUNT_KEY", "wrong")]).await;
+    for has_module in [true, false] {
+        room.change(|site| site.has_author_module = has_module);
+        assert_contains(
+            room.alice.call("list_tags", json!({})).await.tool_error(),
+            "`DRUPAL_SERVICE_ACCOUNT_KEY`",
+        );
+    }
+}
+
+#[tokio::test]
+async fn the_rules_hold_where_drupal_checks_none() {
+    let room = Newsroom::faked(&[]).await;
+    room.change(|site| (site.has_author_module, site.has_events_module) = (false, false));
+    let uuid = room.alice.draft("announcement", "Mine").await;
+    assert_eq!(room.alice.titles("announcement", json!({})).await, ["Mine"]);
+    let bob = room.author("bob").await;
+    assert_eq!(bob.titles("announcement", json!({})).await, [""; 0]);
+    assert_contains(
+        bob.call("delete_announcement", json!({ "uuid": uuid })).await.tool_error(),
+        "someone else's",
+    );
+    assert_contains(bob.call("get_my_events", json!({})).await.tool_error(), "`access_events_api`");
+
+    room.change(|site| site.has_author_hook = false);
+    let agreed = room.alice.agree("create_announcement", minimal("announcement", "Orphan")).await;
+    assert_contains(
+        room.alice.call("create_announcement", agreed).await.tool_error(),
+        "did not make you its author",
+    );
+    assert_eq!(room.count(), 1);
+}
+
+#[tokio::test]
+async fn a_stock_article_works_by_the_content_model_in_the_docs() {
+    let docs = std::fs::read_to_string(crate::workspace_file("docs/drupal.md")).unwrap();
+    let model = docs.split("```toml\n").nth(1).unwrap().split("```").next().unwrap();
+    let files = testkit::Sandbox::new(&[]);
+    let path = files.write("model.toml", format!("\u{feff}{}", model.replace('\n', "\r\n")));
+    let room = Newsroom::open(&[("DRUPAL_CONTENT_MODEL", path.to_str().unwrap())]).await;
+
+    let saved = room
+        .alice
+        .write("create_announcement", json!({ "title": "Stock", "body": "Hi", "tags": ["gpu"] }))
+        .await;
+    assert_eq!(
+        (&saved["moderation_state"], &saved["published"]),
+        (&json!("unpublished"), &json!(false))
+    );
+    let edit = json!({ "uuid": saved["uuid"], "title": "Edited" });
+    assert_eq!(room.alice.write("update_announcement", edit).await["published"], false);
+    room.moderate("node/article", &saved["uuid"], json!({ "status": true })).await;
+    let live = room
+        .alice
+        .call("update_announcement", json!({ "uuid": saved["uuid"], "title": "Live" }))
+        .await;
+    assert_contains(live.tool_error(), "an edit would go live at once");
+    assert_contains(
+        room.alice.call("create_event", minimal("event", "None")).await.tool_error(),
+        "has no events",
+    );
+}
+
+#[tokio::test]
+async fn only_the_named_claim_of_the_named_realm_is_a_user() {
+    let room = Newsroom::faked(&[("DRUPAL_ACTING_USER_CLAIM", "access_id")]).await;
+    assert_contains(
+        room.alice.call("list_tags", json!({})).await.tool_error(),
+        "no usable claim `access_id`",
+    );
+    assert_eq!(room.relay.requests().len(), 0);
+    let claimed =
+        Author(room.stack.client(Era::Modern, "--sub 17 --claim access_id=bob@example.org").await);
+    assert_eq!(
+        claimed.call("list_affinity_groups", json!({})).await.structured()["groups"][0]["name"],
+        "Storage Admins"
+    );
+
+    let room = Newsroom::faked(&[("DRUPAL_REALM", "https://login.example.org")]).await;
+    assert_contains(
+        room.alice.call("list_tags", json!({})).await.tool_error(),
+        "you came from `local`",
+    );
+    assert_eq!(room.relay.requests().len(), 0);
+}
+
+#[tokio::test]
+async fn the_key_follows_no_redirect() {
+    let elsewhere = Newsroom::faked(&[]).await;
+    let target = elsewhere.relay.url();
+    let redirecting =
+        LocalServer::start(Router::new().fallback(async move || Redirect::temporary(&target)))
+            .await;
+    let room =
+        Newsroom::at(redirecting.url(""), KEY, None, &[("DRUPAL_BASE_URL", &redirecting.url(""))])
+            .await;
+    assert_contains(room.alice.call("list_tags", json!({})).await.tool_error(), "never followed");
+    assert_eq!(elsewhere.relay.requests().len(), 0);
+}
+
+#[tokio::test]
+async fn the_quota_counts_each_persons_writes_and_the_audit_shows_them() {
+    let room = Newsroom::faked(&[("DRUPAL_HOURLY_QUOTA", "2")]).await;
+    let uuid = room.alice.draft("announcement", "One").await;
+    room.alice.draft("event", "Two").await;
+    let agreed = room.alice.agree("delete_announcement", json!({ "uuid": uuid })).await;
+    assert_contains(
+        room.alice.call("delete_announcement", agreed).await.tool_error(),
+        "quota of 2 writes an hour",
+    );
+    room.author("bob").await.draft("announcement", "Three").await;
+    assert_eq!(room.count(), 3);
+
+    let page = room.stack.browser("--sub alice@example.org").await.get("/console/drupal/").await;
+    for shown in ["delete_announcement", uuid.as_str().unwrap(), "Refused", "Previewed", "Done"] {
+        assert_contains(page.ok(), shown);
+    }
+    assert!(!page.ok().contains("bob@") && !room.stack.process.log().contains(KEY));
+}
+
+#[tokio::test]
+async fn each_creation_flow_has_a_prompt() {
+    let room = Newsroom::faked(&[]).await;
+    let names = room.alice.0.request("prompts/list", json!({})).await.listed("prompts", "name");
+    assert_eq!(names, ["drupal_draft_announcement", "drupal_draft_event"]);
+    let prompt = room.alice.0.request("prompts/get", json!({ "name": names[1] })).await;
+    assert_contains(prompt.result()["messages"][0]["content"]["text"].to_string(), "create_event");
+}

@@ -1,0 +1,186 @@
+//! A Drupal site: core's JSON:API as it was recorded, with or without the modules of `deploy/drupal`.
+
+mod content;
+mod events;
+mod nodes;
+mod queries;
+mod relay;
+
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use axum::{
+    Router,
+    http::{HeaderMap, Method, StatusCode, Uri},
+    response::{Html, IntoResponse, Response},
+};
+pub use content::Site;
+use content::{SERVICE, USERS, user_uuid};
+pub use relay::{Cut, Relay};
+use serde_json::{Value, json};
+
+use crate::LocalServer;
+
+pub const KEY: &str = "TEST-SERVICE-KEY";
+/// The name and password of someone who may publish.
+pub const STAFF: &str = "editor@example.org:editor-password";
+const JSON_API: &str = "application/vnd.api+json";
+
+pub struct FakeDrupal {
+    server: LocalServer,
+    site: Arc<Mutex<Site>>,
+}
+
+struct Request {
+    method: Method,
+    path: String,
+    query: Vec<(String, String)>,
+    headers: HeaderMap,
+    body: String,
+}
+
+/// A status, and the text of an error.
+struct Refusal(u16, String);
+
+type Answer = Result<(u16, Value), Refusal>;
+
+fn refuse<T>(status: u16, text: impl Into<String>) -> Result<T, Refusal> {
+    Err(Refusal(status, text.into()))
+}
+
+impl FakeDrupal {
+    pub async fn start() -> Self {
+        let site = Arc::new(Mutex::new(Site::seeded()));
+        let shared = Arc::clone(&site);
+        let handle = async move |method: Method, uri: Uri, headers: HeaderMap, body: String| {
+            let query = url::form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
+            let (path, query) = (uri.path().to_owned(), query.into_owned().collect());
+            shared.lock().unwrap().respond(&Request { method, path, query, headers, body })
+        };
+        Self { server: LocalServer::start(Router::new().fallback(handle)).await, site }
+    }
+
+    pub fn url(&self) -> String {
+        self.server.url("")
+    }
+
+    pub fn site(&self) -> MutexGuard<'_, Site> {
+        self.site.lock().unwrap()
+    }
+}
+
+impl Request {
+    fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
+
+    fn parameter(&self, name: &str) -> Option<&str> {
+        self.query.iter().find(|(key, _)| key == name).map(|(_, value)| &**value)
+    }
+
+    fn has_key(&self) -> bool {
+        self.header("api-key") == Some(KEY)
+    }
+
+    fn is_from_staff(&self) -> bool {
+        use base64::{Engine, engine::general_purpose::STANDARD};
+        self.header("authorization") == Some(&format!("Basic {}", STANDARD.encode(STAFF)))
+    }
+
+    /// The uid that `X-Acting-User` names.
+    fn acting_user(&self) -> Option<u64> {
+        let name = self.header("x-acting-user")?;
+        USERS.iter().find(|(_, known)| known.eq_ignore_ascii_case(name)).map(|(uid, _)| *uid)
+    }
+}
+
+impl Site {
+    fn respond(&mut self, request: &Request) -> Response {
+        let path: Vec<_> = request.path.split('/').skip(1).collect();
+        let answer = match *path {
+            ["jsonapi", ref rest @ ..] => self.json_api(request, rest),
+            ["api", "mcp", route] if self.has_author_module => self.about(request, route),
+            ["api", "events", "manage", ref rest @ ..] if self.has_events_module => {
+                Some(self.signed_in(request).and_then(|uid| self.events(request, uid, rest)))
+            }
+            _ => None,
+        };
+        let (status, body) = match answer {
+            None => return (StatusCode::NOT_FOUND, Html("<!DOCTYPE html>")).into_response(),
+            Some(Ok((204, _))) => return StatusCode::NO_CONTENT.into_response(),
+            Some(Ok(answer)) => answer,
+            Some(Err(Refusal(status, text))) if path[0] == "api" => {
+                let (code, message) = text.split_once(": ").unwrap_or((&text, &text));
+                (status, json!({ "error": code, "message": message }))
+            }
+            Some(Err(Refusal(status, text))) => {
+                (status, json!({ "errors": [{ "status": status.to_string(), "detail": text }] }))
+            }
+        };
+        let media_type = if path[0] == "api" { "application/json" } else { JSON_API };
+        let mut response = Response::builder().status(status).header("content-type", media_type);
+        if status == 503 {
+            response = response.header("retry-after", "7");
+        }
+        response.body(body.to_string().into()).unwrap()
+    }
+
+    fn json_api(&mut self, request: &Request, path: &[&str]) -> Option<Answer> {
+        let is_known = match path {
+            [] | ["taxonomy_term", "tags"] | ["user", "user"] | ["eventseries", "default", _] => {
+                true
+            }
+            ["node", bundle] | ["node", bundle, _] => nodes::BUNDLES.contains(bundle),
+            _ => false,
+        };
+        let is_write = request.method != Method::GET;
+        let has_media_type =
+            request.header("content-type").is_some_and(|kind| kind.starts_with(JSON_API));
+        is_known.then(|| match *path {
+            _ if self.in_maintenance => refuse(503, "The site is currently under maintenance."),
+            _ if is_write && self.read_only => {
+                refuse(405, "JSON:API accepts only read operations.")
+            }
+            _ if !request.body.is_empty() && !has_media_type => refuse(415, "No route found."),
+            [_, _, uuid] if is_write && request.is_from_staff() => Ok(self.moderate(request, uuid)),
+            _ if is_write && !request.has_key() => refuse(403, ""),
+            [] if request.has_key() => {
+                let me = json!({ "meta": { "id": user_uuid(SERVICE) } });
+                Ok((200, json!({ "data": [], "meta": { "links": { "me": me } } })))
+            }
+            [] => Ok((200, json!({ "data": [] }))),
+            ["node", bundle] if is_write => self.create_node(request, bundle),
+            ["node", _, uuid] => self.node(request, uuid),
+            [kind, bundle] => self.collection(request, kind, bundle),
+            _ => refuse(403, ""),
+        })
+    }
+
+    fn about(&self, request: &Request, route: &str) -> Option<Answer> {
+        match route {
+            "acting-user" => Some(self.signed_in(request).map(|uid| {
+                (200, json!({ "uid": uid, "uuid": user_uuid(uid), "admin": uid == content::ADMIN }))
+            })),
+            "status" if !request.has_key() => Some(refuse(401, "unauthorized")),
+            "status" => Some(Ok((
+                200,
+                json!({
+                    "read_only": self.read_only,
+                    "missing_permissions": self.missing_permissions,
+                    "bundles": ["access_news", "article"],
+                    "events": self.has_events_module,
+                }),
+            ))),
+            _ => None,
+        }
+    }
+
+    fn signed_in(&self, request: &Request) -> Result<u64, Refusal> {
+        match request.acting_user() {
+            _ if self.in_maintenance => refuse(503, "maintenance"),
+            _ if !request.has_key() => refuse(401, "unauthorized"),
+            Some(uid) => Ok(uid),
+            None if request.header("x-acting-user").is_none() => refuse(400, "missing_acting_user"),
+            None => refuse(403, "unknown_user"),
+        }
+    }
+}
