@@ -13,8 +13,6 @@ use crate::{
 
 /// For this long, sending a question that is still open gives that question, in milliseconds.
 const REPEAT_WINDOW: i64 = 600_000;
-/// And for this long whatever has become of it.
-const ECHO_WINDOW: i64 = 10_000;
 
 impl Desk {
     /// Also says whether the question had been sent before. `content` lacks what the session gives.
@@ -101,8 +99,7 @@ impl Desk {
         let earlier = Sql::new("SELECT * FROM questions WHERE digest = ? AND")
             .bind(&digest)
             .append(owned_by(caller))
-            .push("AND (revision = 0 OR created_at > ? OR (created_at > ? AND status IN ('open', 'confirming')))")
-            .bind(now - ECHO_WINDOW)
+            .push("AND (revision = 0 OR (created_at > ? AND status IN ('open', 'confirming')))")
             .bind(now - REPEAT_WINDOW);
         if let Some(row) =
             transaction.run(earlier.push("ORDER BY created_at DESC LIMIT 1")).await?.pop()

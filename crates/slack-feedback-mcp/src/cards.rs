@@ -61,7 +61,7 @@ pub(crate) fn question(question: &Question, occasion: &Occasion, with_buttons: b
         _ => {
             let has_buttons = with_buttons && !options.is_empty();
             blocks.extend(has_buttons.then(|| buttons(content)));
-            blocks.push(aside(&how_to_answer(question, has_buttons)));
+            blocks.push(aside(&how_to_answer(content, occasion, has_buttons)));
         }
     }
     Card {
@@ -94,15 +94,16 @@ pub(crate) fn note(lead: &str, text: &str) -> Card {
     Card { text: format!("{lead}{}", preview(text)), blocks: sections(lead, text) }
 }
 
-fn how_to_answer(question: &Question, has_buttons: bool) -> String {
-    let ways = match question.content.response_type {
+fn how_to_answer(content: &Content, occasion: &Occasion, has_buttons: bool) -> String {
+    let ways = match content.response_type {
         ResponseType::Quick => ":zap: Quick answer: reply here or in the thread",
         ResponseType::Detailed => ":thread: Detailed answer: reply in the thread",
         ResponseType::Any => "Reply in the thread or here",
     };
-    let only = match question.content.responders.as_slice() {
-        [] => String::new(),
-        responders => format!(" For {} to answer.", mentions(responders, " or ")),
+    let only = match content.responders.as_slice() {
+        // The one person who can read a direct message may answer it.
+        responders if responders.is_empty() || occasion.person().is_some() => String::new(),
+        responders => format!(" Only an answer from {} counts.", mentions(responders, " or ")),
     };
     format!("{ways}{}.{only}", if has_buttons { ", or press a button" } else { "" })
 }

@@ -5,16 +5,17 @@ use std::time::Duration;
 use identity::Caller;
 use schemars::JsonSchema;
 use serde::Serialize;
-use store::{Row, Sql};
+use store::Sql;
 
 use crate::{
     clock::whole_seconds,
     confidence::{self, Level, Record},
-    desk::{Desk, Error, LONGEST_WAIT},
-    listening::{Care, Heard},
+    corrections::{self, Told},
+    desk::{Desk, Error, LONGEST_CALL, LONGEST_WAIT},
+    heard::Heard,
+    listening::Look,
     question::{Question, Stage, Status},
     response::{Response, Source},
-    slack::Ts,
 };
 
 const MAX_TEXT: usize = 4000;
@@ -34,6 +35,9 @@ pub(crate) struct Report {
     pub(crate) buttons: Vec<Candidate>,
     /// The `ts` of responses that you were shown, and that have been deleted since.
     deleted: Vec<String>,
+    question_deleted: bool,
+    /// What undid your confirmation.
+    corrections: Vec<Told>,
     /// What was left out and why, and what to do next.
     message: String,
 }
@@ -63,6 +67,9 @@ struct Sorted<'a> {
     /// Those of `fitting` that the agent has not seen as they are.
     fresh: Vec<&'a Response>,
     deleted: Vec<&'a Response>,
+    /// Whether every post of a question that has not ended is gone.
+    question_deleted: bool,
+    corrections: Vec<Told>,
     not_allowed: usize,
     before_window: usize,
     too_many: usize,
@@ -79,19 +86,24 @@ impl Desk {
     ) -> Result<Report, Error> {
         let (deadline, mut news) =
             (self.clock.after(wait.min(LONGEST_WAIT)), self.news.subscribe());
+        let cutoff = Some(self.clock.after(LONGEST_CALL));
         loop {
             let question = self.question(caller, id).await?;
             self.require_allowed(&question).await?;
             // An ended question is no reason to read the channel.
             let window = window.filter(|_| !question.has_ended());
-            let heard = self.listen(&question, window.is_some(), Care::Routine).await?;
+            let look = Look { with_channel: window.is_some(), fresh_since: None, cutoff };
+            let heard = self.listen(&question, look).await?;
             let sorted = self.sort(&question, &heard, window);
             let retry_after =
                 heard.hindrance.as_ref().and_then(crate::slack::SlackError::retry_after);
             let is_hopeless = retry_after.is_some_and(|wait| self.clock.after(wait) > deadline);
-            let has_news = !sorted.fresh.is_empty() || !sorted.deleted.is_empty();
+            let has_news = !sorted.fresh.is_empty()
+                || !sorted.deleted.is_empty()
+                || !sorted.corrections.is_empty()
+                || sorted.question_deleted;
             if has_news || is_hopeless || question.has_ended() || self.clock.now() >= deadline {
-                return self.report(caller, &question, &heard, &sorted).await;
+                return self.report(caller, &question, &heard, sorted).await;
             }
             self.pause(&mut news, deadline).await;
         }
@@ -106,15 +118,24 @@ impl Desk {
         let start = window.zip(question.progress.askings.last()).map(|(window, asking)| {
             asking.posted.slack_time(self.clock.now() - store::millis(window))
         });
-        let (mut sorted, mut bytes) = (Sorted::default(), 0);
+        let mut sorted = Sorted {
+            question_deleted: !question.has_ended()
+                && question.progress.askings.iter().all(|asking| heard.is_gone(&asking.posted)),
+            corrections: corrections::tell(question),
+            ..Sorted::default()
+        };
+        let mut bytes: usize =
+            sorted.corrections.iter().flat_map(|told| &told.text).map(String::len).sum();
         // What is most likely an answer gets the room first, and of that the newest.
         let mut responses: Vec<_> = heard.responses.iter().rev().collect();
         responses.sort_by_key(|response| response.source == Source::Channel);
         for response in responses {
-            match (response.source, start) {
-                (Source::Channel, None) => {}
+            // A direct message is no passing talk, so it needs no window.
+            let is_direct = question.is_direct(&response.channel) && !question.has_ended();
+            match (response.source == Source::Channel && !is_direct, start) {
+                (true, None) => {}
                 _ if !question.may_answer(&response.author) => sorted.not_allowed += 1,
-                (Source::Channel, Some(start)) if response.ts < start => sorted.before_window += 1,
+                (true, Some(start)) if response.ts < start => sorted.before_window += 1,
                 _ if bytes > MAX_BYTES => sorted.too_many += 1,
                 _ => {
                     bytes += shortened(&response.text).len() + BYTES_BESIDE_TEXT;
@@ -123,24 +144,12 @@ impl Desk {
             }
         }
         sorted.fitting.sort_by_key(|response| response.ts);
-        let shown = || {
-            heard
-                .recorded
-                .iter()
-                .filter(|recorded| recorded.shown)
-                .map(|recorded| &recorded.response)
-        };
-        let is_fresh = |response: &&Response| {
-            !shown().any(|old| {
-                old.ts == response.ts
-                    && old.channel == response.channel
-                    && old.text == response.text
-            })
-        };
-        sorted.fresh = sorted.fitting.iter().copied().filter(is_fresh).collect();
-        sorted.deleted = shown()
-            .filter(|response| heard.is_deleted_since(response, question.created_at))
-            .collect();
+        sorted.fresh =
+            sorted.fitting.iter().copied().filter(|response| !heard.was_shown(response)).collect();
+        let deleted = heard.recorded.iter().filter(|recorded| {
+            recorded.shown_at.is_some_and(|time| heard.is_deleted_since(&recorded.response, time))
+        });
+        sorted.deleted = deleted.map(|recorded| &recorded.response).collect();
         sorted
     }
 
@@ -149,7 +158,7 @@ impl Desk {
         caller: &Caller,
         question: &Question,
         heard: &Heard,
-        sorted: &Sorted<'_>,
+        sorted: Sorted<'_>,
     ) -> Result<Report, Error> {
         let mut report = Report {
             status: question.status(),
@@ -162,13 +171,12 @@ impl Desk {
             channel: Vec::new(),
             buttons: Vec::new(),
             deleted: sorted.deleted.iter().map(|response| response.ts.to_string()).collect(),
-            message: advice(question, heard, sorted),
+            question_deleted: sorted.question_deleted,
+            message: advice(question, heard, &sorted),
+            corrections: sorted.corrections,
         };
         if !sorted.fitting.is_empty() {
-            let (answerers, rivals) = (
-                self.answerers(caller, Sql::default()).await?,
-                self.rivals(question, sorted).await?,
-            );
+            let answerers = self.answerers(caller, Sql::default()).await?;
             let out_of = answerers.iter().map(|answerer| answerer.answered).sum();
             let names = futures::future::join_all(
                 sorted.fitting.iter().map(|response| self.slack.name_of(&response.author)),
@@ -179,14 +187,11 @@ impl Desk {
                     .iter()
                     .find(|answerer| answerer.user == response.author)
                     .map_or(0, |answerer| answerer.answered);
-                let between = rivals.iter().filter(|(channel, ts)| {
-                    *channel == response.channel && (response.asked..response.ts).contains(ts)
-                });
                 let assessment = confidence::assess(
                     response,
                     &question.content.options,
                     Record { answered, out_of },
-                    between.count(),
+                    heard.has_rival(response),
                 );
                 let list = match response.source {
                     Source::Thread => &mut report.thread,
@@ -212,9 +217,10 @@ impl Desk {
         for response in &sorted.deleted {
             self.forget(&question.id, response).await?;
         }
-        if matches!(question.progress.stage, Stage::Corrected(..)) {
+        if let Stage::Corrected(told, _) = &question.progress.stage {
             let acknowledge = |question: &mut Question| {
-                if matches!(question.progress.stage, Stage::Corrected(..)) {
+                if matches!(&question.progress.stage, Stage::Corrected(window, _) if window.id == told.id)
+                {
                     question.progress.stage = Stage::Open;
                 }
                 Ok(())
@@ -222,31 +228,6 @@ impl Desk {
             self.change(&question.id, acknowledge).await?;
         }
         Ok(report)
-    }
-
-    /// Where other questions have been asked since this one.
-    async fn rivals(
-        &self,
-        question: &Question,
-        sorted: &Sorted<'_>,
-    ) -> store::Result<Vec<(String, Ts)>> {
-        let Some(first) = sorted.fitting.iter().find(|response| response.source == Source::Channel)
-        else {
-            return Ok(Vec::new());
-        };
-        let select = Sql::new("SELECT channel, ts FROM posts WHERE channel = ? AND ts > ? AND question <> ? AND post_key LIKE '% ask%'")
-            .bind(&first.channel)
-            .bind(&first.asked.to_string())
-            .bind(&question.id);
-        let rows = self.database.read(select.push("ORDER BY ts LIMIT 1")).await?;
-        rows.iter()
-            .map(|row| {
-                Ok((
-                    row.try_get("channel")?,
-                    row.try_get::<String, _>("ts")?.parse().unwrap_or_default(),
-                ))
-            })
-            .collect()
     }
 }
 
@@ -260,11 +241,15 @@ pub(crate) fn shortened(text: &str) -> String {
 
 fn advice(question: &Question, heard: &Heard, sorted: &Sorted) -> String {
     let next = match &question.progress.stage {
+        Stage::Open if sorted.question_deleted => {
+            "Someone deleted the question. Use mark_no_response, to ask again or close it."
+                .to_owned()
+        }
         Stage::Confirming(window) => {
             format!("Call confirm_response with {} again, for the outcome.", window.answer.ts)
         }
         Stage::Corrected(window, _) => format!(
-            "Your confirmation of {} was corrected. Judge the responses anew.",
+            "Your confirmation of {} was corrected: see `corrections`. Judge the responses anew.",
             window.answer.ts
         ),
         Stage::Answered(window) => format!("It is answered: {}", window.interpretation),

@@ -28,6 +28,12 @@ impl Clock {
         Duration::from_millis((time - self.now()).max(0).unsigned_abs())
     }
 
+    /// `None` if `work` is not done by `time`.
+    pub(crate) async fn by<T>(&self, time: i64, work: impl Future<Output = T>) -> Option<T> {
+        let left = Some(self.until(time)).filter(|left| !left.is_zero())?;
+        tokio::time::timeout(left, work).await.ok()
+    }
+
     pub(crate) async fn sleep_until(&self, time: i64) {
         match self {
             Self::System => tokio::time::sleep(self.until(time)).await,

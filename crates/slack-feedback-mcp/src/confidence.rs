@@ -27,35 +27,29 @@ pub(crate) struct Record {
     pub(crate) out_of: i64,
 }
 
-/// `rivals` is how many other questions were asked in the channel between ours and the message.
+/// `has_rival` is for a channel message that came after someone's later question.
 pub(crate) fn assess<'a>(
     response: &Response,
     options: &'a [String],
     record: Record,
-    rivals: usize,
+    has_rival: bool,
 ) -> Assessment<'a> {
-    let text = words(&response.text);
-    let is_it = |(place, option): &(usize, &String)| {
-        option.trim() == response.text.trim()
-            || (!text.is_empty() && words(option) == text)
-            || text == format!(" {} ", place + 1)
-    };
-    // By its words before its number, where options are numbers themselves.
-    let exact =
-        options.iter().enumerate().filter(is_it).max_by_key(|(_, option)| {
-            (option.trim() == response.text.trim(), words(option) == text)
-        });
+    let (text, exact) = (words(&response.text), exact_option(&response.text, options));
     let named: Vec<_> = options
         .iter()
         .filter(|option| !words(option).is_empty() && text.contains(&words(option)))
         .collect();
-    let option =
-        exact.map(|(_, option)| option).or(named.first().copied().filter(|_| named.len() == 1));
+    let option = exact.or(named.first().copied().filter(|_| named.len() == 1));
     let delay = response.delay_seconds();
 
     let signs = [
         (response.source == Source::Button, 6, "pressed a button".to_owned()),
-        (response.source == Source::Thread, 6, "is in the question's thread".to_owned()),
+        (
+            response.source == Source::Thread && response.under.is_none(),
+            6,
+            "is in the question's thread".to_owned(),
+        ),
+        (response.under.is_some(), 3, "is under a message that you took up".to_owned()),
         (exact.is_some(), 4, "matches an option".to_owned()),
         (exact.is_none() && option.is_some(), 2, "names one option".to_owned()),
         (exact.is_none() && named.len() > 1, 0, "names several options".to_owned()),
@@ -69,11 +63,7 @@ pub(crate) fn assess<'a>(
                 record.answered, record.out_of
             ),
         ),
-        (
-            rivals > 0 && response.source == Source::Channel,
-            -2,
-            "a later question is between ours and this".to_owned(),
-        ),
+        (has_rival, -2, "a later question is between ours and this".to_owned()),
     ];
     let signs = signs.into_iter().filter(|(holds, ..)| *holds);
     let (points, mut reasons): (Vec<i32>, Vec<_>) =
@@ -82,11 +72,24 @@ pub(crate) fn assess<'a>(
         reasons.push("nothing ties it to the question".into());
     }
     let level = match points.iter().sum() {
-        4.. => Level::High,
+        4.. if !has_rival => Level::High,
         2.. => Level::Medium,
         _ => Level::Low,
     };
     Assessment { level, reasons, option: option.map(String::as_str) }
+}
+
+/// The option that `text` is, or is the number of.
+pub(crate) fn exact_option<'a>(text: &str, options: &'a [String]) -> Option<&'a String> {
+    let plain = words(text);
+    let is_it = |(place, option): &(usize, &String)| {
+        option.trim() == text.trim()
+            || (!plain.is_empty() && words(option) == plain)
+            || plain == format!(" {} ", place + 1)
+    };
+    // By its words before its number, where options are numbers themselves.
+    let closeness = |option: &&String| (option.trim() == text.trim(), words(option) == plain);
+    options.iter().enumerate().filter(is_it).map(|(_, option)| option).max_by_key(closeness)
 }
 
 /// Lower-case words with a space on each side of each, or nothing. `C++` and `C#` stay apart.
@@ -109,7 +112,7 @@ mod tests {
         let options = ["REST", "GraphQL", "C++", "1"].map(String::from);
         let regular = Record { answered: 3, out_of: 4 };
         for (source, text, delay, record, rivals, level, option) in [
-            (Source::Thread, "hm", 500, Record::default(), 1, High, None),
+            (Source::Thread, "hm", 500, Record::default(), 0, High, None),
             (Source::Channel, "rest!", 60, Record::default(), 0, High, Some("REST")),
             (Source::Channel, "2.", 60, Record::default(), 0, High, Some("GraphQL")),
             (Source::Channel, "1", 60, Record::default(), 0, High, Some("1")),
@@ -123,6 +126,7 @@ mod tests {
                 Some("REST"),
             ),
             (Source::Channel, "REST", 60, Record::default(), 1, Medium, Some("REST")),
+            (Source::Channel, "REST", 5, regular, 1, Medium, Some("REST")),
             (Source::Channel, "REST or GraphQL?", 10, Record::default(), 0, Medium, None),
             (Source::Channel, "a restaurant, in C", 60, regular, 0, Low, None),
             (Source::Channel, "lunch?", 200, Record::default(), 0, Low, None),
@@ -133,11 +137,12 @@ mod tests {
                 channel: "C".into(),
                 ts,
                 asked: Ts::default(),
+                under: None,
                 author: "U".into(),
                 text: text.into(),
                 edited: false,
             };
-            let assessment = assess(&response, &options, record, rivals);
+            let assessment = assess(&response, &options, record, rivals > 0);
             assert_eq!((assessment.level, assessment.option), (level, option), "{text}");
         }
     }

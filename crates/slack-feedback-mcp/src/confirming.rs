@@ -8,15 +8,17 @@ use identity::Caller;
 use crate::{
     cards,
     confidence::Level,
+    corrections,
     desk::{Desk, Error},
-    listening::{Care, Heard},
+    listening::Look,
     question::{Correction, CorrectionKind, Question, Stage, Window},
     response::{Response, Source},
     slack::{Posted, SlackError, Ts},
 };
 
 impl Desk {
-    /// Stores the window, unless this very confirmation has one already.
+    /// Stores the window, unless this very confirmation has one already, or the agent must first
+    /// hear that its last one was corrected.
     pub(crate) async fn accept(
         &self,
         caller: &Caller,
@@ -33,27 +35,35 @@ impl Desk {
         };
         let question = self.question(caller, id).await?;
         self.require_allowed(&question).await?;
-        if is_repeat(&question) {
+        let stays = |question: &Question| is_repeat(question) || question.untold().is_some();
+        if stays(&question) {
             return Ok(question);
         }
         question.require_open()?;
         let recorded = self.recorded(&question.id).await?;
+        let shown = recorded
+            .iter()
+            .filter(|recorded| recorded.shown_at.is_some())
+            .map(|recorded| &recorded.response);
+        let answer = self.response(&question, ts).await?;
+        let by_author = shown
+            .clone()
+            .filter(|other| other.source == Source::Channel && other.author == answer.author);
         let window = Window {
             id: uuid::Uuid::new_v4().to_string(),
-            answer: self.response(&question, ts).await?,
+            reach: by_author.map(|other| other.ts).fold(answer.ts, Ts::min),
+            answer,
             interpretation: interpretation.to_owned(),
             confidence,
-            known: recorded
-                .iter()
-                .filter(|recorded| recorded.shown)
-                .map(|recorded| recorded.response.key())
-                .collect(),
+            seen: shown.map(|response| (response.key(), response.wording())).collect(),
             length: store::millis(self.config.correction_window),
             notice: None,
+            told: false,
         };
         self.change(&question.id, |question| {
-            if !is_repeat(question) {
+            if !stays(question) {
                 question.require_open()?;
+                question.follow(&window.answer);
                 question.progress.stage = Stage::Confirming(window.clone().into());
             }
             Ok(())
@@ -70,7 +80,9 @@ impl Desk {
             .map(|recorded| recorded.response)
             .find(|response| response.ts == ts);
         if found.is_none() {
-            let heard = self.listen(question, true, Care::Thorough).await?;
+            let look =
+                Look { with_channel: true, fresh_since: Some(self.clock.now()), cutoff: None };
+            let heard = self.listen(question, look).await?;
             found = heard.responses.into_iter().find(|response| response.ts == ts);
             if let (None, Some(fault)) = (&found, heard.hindrance) {
                 return Err(fault.into());
@@ -97,7 +109,13 @@ impl Desk {
         if let Stage::Confirming(window) = &question.progress.stage
             && window.notice.is_none()
         {
-            let notice = self.announce(&question, window).await?;
+            let notice = match self.announce(&question, window).await {
+                Err(fault) if fault.is_lost_thread() => {
+                    let deleted = corrections::question_deleted(&window.answer);
+                    return Ok((self.reopen(&question, window, vec![deleted]).await?, None));
+                }
+                notice => notice?,
+            };
             question = self
                 .change_window(
                     &question,
@@ -114,20 +132,14 @@ impl Desk {
             return Ok((question, None));
         };
 
-        let (is_over, in_channel) = (
-            window.ends_at().is_some_and(|end| self.clock.now() >= end),
-            window.answer.source == Source::Channel,
-        );
-        let mut heard = self
-            .listen(&question, in_channel, if is_over { Care::Thorough } else { Care::Routine })
-            .await?;
-        if in_channel && is_over {
-            self.look_at(&mut heard, &window.answer).await?;
-        }
-        let corrections = corrections(&question, window, &heard);
+        // Any reading from the window's end on will do, so the last look can be made in parts.
+        let ended_at = window.ends_at().filter(|&end| self.clock.now() >= end);
+        let heard =
+            self.listen(&question, Look { fresh_since: ended_at, ..Look::default() }).await?;
+        let corrections = corrections::find(&question, window, &heard);
         let question = if !corrections.is_empty() {
             self.reopen(&question, window, corrections).await?
-        } else if is_over && heard.hindrance.is_none() {
+        } else if ended_at.is_some() && heard.hindrance.is_none() {
             self.record(&question.id, &[&window.answer], true).await?;
             self.change_window(&question, window, Stage::Answered, &[]).await?
         } else {
@@ -136,7 +148,19 @@ impl Desk {
         Ok((question, heard.hindrance))
     }
 
-    async fn announce(&self, question: &Question, window: &Window) -> Result<Posted, Error> {
+    /// Notes that the agent is being told why its confirmation was corrected.
+    pub(crate) async fn mark_told(&self, question: &Question) -> Result<(), Error> {
+        let Some(untold) = question.untold() else { return Ok(()) };
+        let mark = |question: &mut Question| {
+            if let Stage::Corrected(window, _) = &mut question.progress.stage {
+                window.told |= window.id == untold.id;
+            }
+            Ok(())
+        };
+        self.change(&question.id, mark).await.map(drop)
+    }
+
+    async fn announce(&self, question: &Question, window: &Window) -> Result<Posted, SlackError> {
         let answer = &window.answer;
         match self.slack.react(&answer.channel, answer.message(), "white_check_mark").await {
             // The next look reports a deletion, and a full row of reactions is no reason to stop.
@@ -147,15 +171,14 @@ impl Desk {
             outcome => drop(outcome?),
         }
         let purpose = format!("confirm {}", window.id);
-        Ok(self
-            .slack
+        self.slack
             .post_once(
                 (&question.id, &purpose),
                 &answer.channel,
-                Some(answer.asked),
+                Some(answer.thread()),
                 &cards::confirmation(window),
             )
-            .await?)
+            .await
     }
 
     async fn reopen(
@@ -171,7 +194,9 @@ impl Desk {
                     self.record(&question.id, &[response], true).await?;
                 }
                 CorrectionKind::Deletion => self.forget(&question.id, response).await?,
-                CorrectionKind::CrossMark => crosses.push(cross_key(response)),
+                CorrectionKind::CrossMark | CorrectionKind::QuestionDeleted => {
+                    crosses.push(corrections::mark_key(response));
+                }
             }
         }
         let question = self
@@ -212,78 +237,4 @@ impl Desk {
         })
         .await
     }
-}
-
-fn corrections(question: &Question, window: &Window, heard: &Heard) -> Vec<Correction> {
-    let (answer, Some(notice)) = (&window.answer, &window.notice) else { return Vec::new() };
-    let correction = |kind, response| Correction { kind, response };
-    // A reading from before the window may lack the answer, or have an older text of it.
-    let current = || {
-        heard.readings.iter().filter(|(channel, _, reading)| {
-            *channel == answer.channel && reading.started_at >= notice.at
-        })
-    };
-    let mut found = Vec::new();
-
-    match current().find_map(|(.., reading)| reading.message(answer.ts)) {
-        Some(now) if now.text != answer.text && answer.source != Source::Button => {
-            found.push(correction(
-                CorrectionKind::Edit,
-                Response { text: now.text.clone(), edited: true, ..answer.clone() },
-            ));
-        }
-        None if heard.is_deleted_since(answer, notice.at) => {
-            found.push(correction(
-                CorrectionKind::Deletion,
-                Response { text: String::new(), ..answer.clone() },
-            ));
-        }
-        _ => {}
-    }
-
-    // People also reply under the channel message that was accepted.
-    let under_answer = current()
-        .filter(|(_, thread, _)| *thread == Some(answer.ts))
-        .flat_map(|(.., reading)| &reading.messages);
-    let asked = Posted { ts: answer.ts, ..notice.clone() };
-    let under_answer: Vec<_> =
-        under_answer.filter_map(|message| Response::of(message, Source::Thread, &asked)).collect();
-    let replies = heard.responses.iter().chain(&under_answer).filter(|response| {
-        let counts = match response.source {
-            Source::Thread => true,
-            Source::Channel => answer.source == Source::Channel && response.author == answer.author,
-            Source::Button => response.text != answer.text,
-        };
-        let in_time =
-            response.ts > answer.ts && response.ts <= notice.ts.plus_millis(window.length);
-        counts
-            && in_time
-            && question.may_answer(&response.author)
-            && !window.known.contains(&response.key())
-    });
-    found.extend(replies.map(|response| correction(CorrectionKind::Reply, response.clone())));
-
-    for ts in [answer.ts, answer.asked, notice.ts] {
-        let crossed_by = current()
-            .find_map(|(.., reading)| reading.message(ts))
-            .into_iter()
-            .flat_map(|message| &message.crossed_by);
-        let crosses = crossed_by.map(|user| Response {
-            ts,
-            author: user.clone(),
-            text: String::new(),
-            edited: false,
-            ..answer.clone()
-        });
-        let new = crosses.filter(|cross| {
-            question.may_answer(&cross.author)
-                && !question.progress.crosses_told.contains(&cross_key(cross))
-        });
-        found.extend(new.map(|cross| correction(CorrectionKind::CrossMark, cross)));
-    }
-    found
-}
-
-fn cross_key(cross: &Response) -> String {
-    format!("{} {}", cross.key(), cross.author)
 }

@@ -18,6 +18,8 @@ const MIGRATIONS: &[Migration] =
 
 /// A call stops waiting here, which leaves time for a last look within the 45 seconds.
 pub(crate) const LONGEST_WAIT: Duration = Duration::from_secs(40);
+/// And here it stops reading, however slow Slack is.
+pub(crate) const LONGEST_CALL: Duration = Duration::from_secs(42);
 const POLL: Duration = Duration::from_secs(3);
 
 pub(crate) struct Desk {

@@ -25,9 +25,12 @@ pub(crate) async fn check(desk: Arc<Desk>) -> anyhow::Result<String> {
         missing.join(", ")
     );
 
-    let places: Vec<_> = config.channels().chain(&config.escalate_to).collect();
-    for address in &places {
-        hear(&desk, address).await.with_context(|| address.to_string())?;
+    let (mut readable, mut joinable) = (Vec::new(), Vec::new());
+    for address in config.channels().chain(&config.escalate_to) {
+        let hears = hear(&desk, address, !lacks(&"channels:join"))
+            .await
+            .with_context(|| address.to_string())?;
+        if hears { &mut readable } else { &mut joinable }.push(address.to_string());
     }
     if let Some(token) = &config.app_token {
         slack
@@ -35,19 +38,35 @@ pub(crate) async fn check(desk: Arc<Desk>) -> anyhow::Result<String> {
             .await
             .context("`SLACK_APP_TOKEN`, which needs the scope `connections:write`")?;
     }
-    let places: Vec<_> = places.iter().map(ToString::to_string).collect();
+    let places = [("can read", readable), ("will join on first use", joinable)]
+        .into_iter()
+        .filter(|(_, places)| !places.is_empty())
+        .map(|(verb, places)| format!("{verb} {}", places.join(", ")));
     let scopes = if granted.is_some() { "has its scopes" } else { "was not told its scopes" };
-    Ok(format!("the bot is in `{team}`, {scopes}, and can read {}", places.join(", ")))
+    Ok(format!(
+        "the bot is in `{team}`, {scopes}, and {}",
+        places.collect::<Vec<_>>().join(", and ")
+    ))
 }
 
-async fn hear(desk: &Desk, address: &Address) -> anyhow::Result<()> {
+/// False for a channel that the bot is not in yet, but will join by itself.
+async fn hear(desk: &Desk, address: &Address, may_join: bool) -> anyhow::Result<bool> {
     let channel = desk.slack.conversation(address).await?;
     if !address.is_person() {
-        desk.slack.check_membership(&channel).await?;
+        match desk.slack.check_membership(&channel).await {
+            Err(absent)
+                if absent.is("not_in_channel")
+                    && may_join
+                    && desk.slack.is_public(&channel).await? =>
+            {
+                return Ok(false);
+            }
+            outcome => outcome?,
+        }
     }
     // A thread that cannot exist needs the same scope, and disturbs no reading that is in use.
     let (nowhere, now) =
         (Place::Thread(channel, Ts::default().plus_millis(1_000_000_000_000)), desk.clock.now());
     desk.slack.read(&nowhere, now, now + 10_000).await?;
-    Ok(())
+    Ok(true)
 }

@@ -10,7 +10,7 @@ use crate::{
     cards,
     desk::Desk,
     response::{Response, Source},
-    slack::{Event, Place, SlackError},
+    slack::{Event, IS_ASKING, Place, SlackError},
 };
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
@@ -58,6 +58,7 @@ async fn handle(desk: &Arc<Desk>, event: Event) -> store::Result<()> {
                 channel,
                 ts: at,
                 asked: message,
+                under: None,
                 author: user,
                 text: value,
                 edited: false,
@@ -76,9 +77,11 @@ async fn handle(desk: &Arc<Desk>, event: Event) -> store::Result<()> {
 
 /// The click's text is still the button's value, which is the option's place.
 async fn store_click(desk: &Arc<Desk>, mut click: Response) -> store::Result<()> {
-    let posted_as = Sql::new("id IN (SELECT question FROM posts WHERE channel = ? AND ts = ?)")
+    let posted_as = Sql::new("id IN (SELECT question FROM posts WHERE channel = ? AND ts = ? AND")
         .bind(&click.channel)
-        .bind(&click.asked.to_string());
+        .bind(&click.asked.to_string())
+        .push(IS_ASKING)
+        .push(")");
     let Some(question) = desk.find(posted_as).await?.filter(|question| !question.has_ended())
     else {
         return Ok(());
@@ -88,11 +91,20 @@ async fn store_click(desk: &Arc<Desk>, mut click: Response) -> store::Result<()>
     else {
         return Ok(());
     };
-    let purpose = format!("click {} {}", click.author, click.text);
     click.text.clone_from(option);
     desk.record(&question.id, &[&click], false).await?;
 
-    // Slack shows nothing for a click, so say in the thread what became of it.
+    // Slack shows nothing for a click, so the thread is told whenever someone's choice changes.
+    let recorded = desk.recorded(&question.id).await?;
+    let earlier = recorded.iter().map(|recorded| &recorded.response).filter(|other| {
+        other.source == Source::Button
+            && (&other.author, other.asked) == (&click.author, click.asked)
+            && other.ts < click.ts
+    });
+    if earlier.max_by_key(|other| other.ts).is_some_and(|last| last.text == click.text) {
+        return Ok(());
+    }
+    let purpose = format!("click {} {}", click.author, click.ts);
     let lead = if question.may_answer(&click.author) {
         "chose"
     } else {

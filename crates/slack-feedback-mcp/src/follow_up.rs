@@ -1,13 +1,15 @@
 //! What an agent does when the answers are unclear, or do not come.
 
 use identity::Caller;
-use store::{Row, Sql};
+use store::Sql;
 use wire::fingerprint;
 
 use crate::{
     cards,
-    desk::{Desk, Error, owned_by},
+    desk::{Desk, Error, LONGEST_CALL, owned_by},
+    listening::Look,
     question::{Asking, Occasion, Question, Stage},
+    response::{Response, Source},
     slack::{Posted, Ts},
 };
 
@@ -28,9 +30,14 @@ impl Desk {
         let question = self.open_question(caller, id).await?;
         let (channel, thread, message, lead) = if let Some(ts) = about {
             let response = self.response(&question, ts).await?;
+            let follow = |question: &mut Question| {
+                question.follow(&response);
+                Ok(())
+            };
+            self.change(&question.id, follow).await?;
             (
                 response.channel.clone(),
-                response.asked,
+                response.thread(),
                 response.message(),
                 format!(":question: <@{}> ", response.author),
             )
@@ -79,7 +86,7 @@ impl Desk {
     ) -> Result<Question, Error> {
         let question = self.open_question(caller, id).await?;
         let target = self.config.escalate_to.as_ref().ok_or_else(|| {
-            Error::Refused("There is nobody to escalate to. Choose another action; the operator can set `SLACK_ESCALATE_TO`.".into())
+            Error::Refused("There is nobody to escalate to. Choose another action; the operator can set `SLACK_ESCALATE_TO` (in `.env`, a channel goes without its `#`).".into())
         })?;
         let channel = self.slack.conversation(target).await?;
         let person = if target.is_person() {
@@ -105,10 +112,12 @@ impl Desk {
         assumption: Option<&str>,
     ) -> Result<Question, Error> {
         let is_repeat = |question: &Question| matches!(&question.progress.stage, Stage::Closed { assumption: earlier, .. } if earlier.as_deref() == assumption);
+        let cutoff = self.clock.after(LONGEST_CALL);
         let mut question = self.question(caller, id).await?;
         self.require_allowed(&question).await?;
         if !is_repeat(&question) {
             question.require_open()?;
+            self.require_silence(&question).await?;
             let card = match assumption {
                 Some(assumption) => cards::note(
                     ":hourglass: No answer came, so the agent assumes: ",
@@ -123,8 +132,7 @@ impl Desk {
                 (&latest(&question)?.posted, format!("close {}", fingerprint(&assumption)));
             match self.slack.post_once((&question.id, &purpose), channel, Some(*ts), &card).await {
                 // Someone has deleted the question, which must still be closable.
-                Err(fault)
-                    if fault.is("thread_not_found") || fault.is("cannot_reply_to_message") => {}
+                Err(fault) if fault.is_lost_thread() => {}
                 outcome => drop(outcome?),
             }
             let close = |question: &mut Question| {
@@ -139,8 +147,8 @@ impl Desk {
             };
             question = self.change(&question.id, close).await?;
         }
-        // If this fails, the job does it.
-        let _ = self.tidy(&question).await;
+        // If this fails or takes long, the job does it.
+        self.clock.by(cutoff, self.tidy(&question)).await;
         Ok(question)
     }
 
@@ -153,36 +161,60 @@ impl Desk {
         emoji: &str,
     ) -> Result<(String, bool), Error> {
         let channel = self.allowed_channel(channel, true).await?;
-        // A channel message belongs to nobody, but a question's posts and its thread do.
         let about = |table| {
             Sql::new("SELECT question FROM")
                 .push(table)
-                .push("channel = ? AND ts = ?")
+                .push("WHERE channel = ? AND ts = ?")
                 .bind(&channel)
                 .bind(&ts.to_string())
         };
-        let strangers = Sql::new("SELECT count(*) AS count FROM questions WHERE NOT (")
-            .append(owned_by(caller))
-            .push(") AND id IN (")
-            .append(Sql::join(
-                "UNION",
-                [about("posts WHERE"), about("responses WHERE source = 'thread' AND")],
-            ))
-            .push(")");
-        if self
-            .database
-            .read(strangers)
-            .await?
-            .first()
-            .map_or(Ok(0), |row| row.try_get::<i64, _>("count"))?
-            > 0
-        {
+        let own = owned_by(caller)
+            .push("AND id IN (")
+            .append(Sql::join("UNION", [about("posts"), about("responses")]))
+            .push(") LIMIT 1");
+        if self.find(own).await?.is_none() {
             return Err(Error::Refused(
-                "That message belongs to someone else's question. Use a `ts` from your own.".into(),
+                "That message is not part of a question of yours. Use a `ts` from send_question or check_responses.".into(),
             ));
         }
         let is_new = self.slack.react(&channel, ts, emoji).await?;
         Ok((channel, is_new))
+    }
+
+    /// Refuses to act on silence when there is none, once for each thing that the agent has missed.
+    async fn require_silence(&self, question: &Question) -> Result<(), Error> {
+        let look = Look { fresh_since: Some(self.clock.now()), ..Look::default() };
+        let heard = self.listen(question, look).await?;
+        let is_missed = |response: &&Response| {
+            (response.source != Source::Channel || question.is_direct(&response.channel))
+                && question.may_answer(&response.author)
+                && !heard.was_shown(response)
+        };
+        let responses = heard.responses.iter().filter(is_missed).map(|response| {
+            (
+                format!("{} {}", response.key(), response.wording()),
+                "there are responses that you have not seen",
+            )
+        });
+        let correction =
+            question.untold().map(|window| (window.id.clone(), "your confirmation was corrected"));
+        let unread = heard.hindrance.as_ref().map(|_| {
+            (
+                format!("unread {}", question.progress.askings.len()),
+                "Slack could not be read just now, so there may be responses",
+            )
+        });
+        let mut missed: Vec<_> = responses.chain(correction).chain(unread).collect();
+        missed.retain(|(key, _)| !question.progress.warned_of.contains(key));
+        let Some((_, why)) = missed.first() else { return Ok(()) };
+        let warn = |question: &mut Question| {
+            question.progress.warned_of.extend(missed.iter().map(|(key, _)| key.clone()));
+            Ok(())
+        };
+        self.change(&question.id, warn).await?;
+        Err(Error::Refused(format!(
+            "Nothing was done: {why}. Call check_responses, or repeat this call to go ahead anyway."
+        )))
     }
 
     async fn open_question(&self, caller: &Caller, id: &str) -> Result<Question, Error> {
@@ -206,6 +238,9 @@ impl Desk {
             return Err(Error::Refused(format!(
                 "It has been posted {count} times, which is the limit. Use `continue` or `assume`."
             )));
+        }
+        if matches!(occasion, Occasion::Escalated { .. }) {
+            self.require_silence(&question).await?;
         }
         let purpose = format!("ask {count} {}", fingerprint(&occasion));
         self.post(&question, channel, occasion, &purpose).await

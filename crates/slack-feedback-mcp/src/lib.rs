@@ -9,10 +9,12 @@ mod clock;
 mod confidence;
 mod config;
 mod confirming;
+mod corrections;
 mod desk;
 mod diagnosis;
 mod events;
 mod follow_up;
+mod heard;
 mod listening;
 mod overview;
 mod question;
@@ -52,7 +54,9 @@ pub const BLUEPRINT: Blueprint = Blueprint {
 /// Makes no call to Slack.
 async fn set_up(settings: &Settings, location: &Location) -> anyhow::Result<Setup> {
     let Some(config) = Config::from_settings(settings)? else {
-        return Ok(Setup::Off("set SLACK_BOT_TOKEN and SLACK_CHANNEL".into()));
+        let advice =
+            "set SLACK_BOT_TOKEN and SLACK_CHANNEL (in .env without the #, which starts a comment)";
+        return Ok(Setup::Off(advice.into()));
     };
     let buttons = if config.app_token.is_some() {
         "with buttons"

@@ -10,9 +10,9 @@ use store::{Row, Sql};
 
 use crate::{
     desk::Desk,
-    question::Question,
-    response::{Recorded, Response, Source},
-    slack::{Place, Posted, Reading, SlackError, Ts},
+    heard::Heard,
+    question::{Question, Stage},
+    slack::{IS_ASKING, Place, Posted, Reading, SlackError, Ts},
 };
 
 pub(crate) const LONGEST_WINDOW: Duration = Duration::from_mins(5);
@@ -20,6 +20,8 @@ pub(crate) const LONGEST_WINDOW: Duration = Duration::from_mins(5);
 const FEW: i64 = 3;
 /// How long a look waits for the budget, when it waits at all.
 const PATIENCE: Duration = Duration::from_secs(3);
+/// For all of a look's calls together.
+const LONGEST_LOOK: Duration = Duration::from_secs(12);
 
 // In milliseconds.
 /// A question counts as being asked about for this long after a check.
@@ -30,62 +32,96 @@ const CURRENT_FOR: i64 = 15_000;
 /// For each active question, which leaves half of the budget to threads that have moved.
 const TURN: i64 = 3000;
 
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Care {
-    /// As the budget allows.
-    Routine,
-    /// Every thread is read afresh, because something will be decided on it.
-    Thorough,
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Look {
+    /// Whether the channels' recent messages are wanted.
+    pub(crate) with_channel: bool,
+    /// When something will be decided on it, every reading must have started at this time or later.
+    /// Otherwise they are as fresh as the budget allows.
+    pub(crate) fresh_since: Option<i64>,
+    /// When the caller can wait no longer.
+    pub(crate) cutoff: Option<i64>,
 }
 
-#[derive(Default)]
-pub(crate) struct Heard {
-    /// Oldest first, from anyone, and of channel messages all that the reading has.
-    pub(crate) responses: Vec<Response>,
-    pub(crate) recorded: Vec<Recorded>,
-    /// Each reading with its channel and, for a thread, its parent.
-    pub(crate) readings: Vec<(String, Option<Ts>, Reading)>,
-    /// Why something that should have been read was not.
-    pub(crate) hindrance: Option<SlackError>,
+/// A look that is under way.
+struct Listener<'a> {
+    desk: &'a Desk,
+    question: &'a Question,
+    heard: Heard,
+    /// How many questions are being asked about.
+    active: i64,
+    /// Whether readings are shared with them.
+    is_crowded: bool,
+    /// A reading that started at this time or later is fresh.
+    since: i64,
+    /// Until when it waits for the budget, and for anything at all.
+    patience: i64,
+    cutoff: i64,
 }
 
-impl Heard {
-    /// Whether a reading that started after `since`, and that would have this message, does not.
-    pub(crate) fn is_deleted_since(&self, response: &Response, since: i64) -> bool {
-        self.readings.iter().filter(|(channel, ..)| *channel == response.channel).any(
-            |(_, thread, reading)| {
-                let would_have_it = match response.source {
-                    Source::Thread => *thread == Some(response.asked),
-                    Source::Channel => {
-                        thread.map_or(response.ts >= reading.oldest, |parent| parent == response.ts)
-                    }
-                    Source::Button => false,
-                };
-                would_have_it
-                    && reading.started_at >= since
-                    && reading.message(response.ts).is_none()
-            },
-        )
+impl Listener<'_> {
+    async fn channel(&mut self, posted: &Posted, wants_recent: bool) -> Result<(), SlackError> {
+        let (since, current) = if self.is_crowded {
+            (self.since - SHARED_FOR, self.since - CURRENT_FOR)
+        } else {
+            (self.since, self.since)
+        };
+        let channel = &posted.channel;
+        if wants_recent || self.is_crowded {
+            let horizon = self.desk.horizon(posted, self.active > FEW).await?;
+            let reading =
+                self.read(&Place::Channel(channel.clone(), horizon), since, current).await?;
+            self.heard.add(channel, None, reading);
+        }
+        // The shared reading may have been made for a later question, or cut short.
+        if let Some(reach) = reach(self.question, posted)
+            && self.heard.of_channel(channel).all(|reading| reading.oldest > reach)
+        {
+            let reading =
+                self.read(&Place::Stretch(channel.clone(), reach), since, current).await?;
+            self.heard.add(channel, None, reading);
+        }
+        Ok(())
     }
 
-    /// The reading, or else the last one, and a note of why.
-    async fn or_last(
+    /// The stalest goes first, so that looks which run out of budget get to each in turn.
+    async fn threads(&mut self) -> Result<(), SlackError> {
+        let mut threads = Vec::new();
+        for (posted, parent) in self.question.threads() {
+            let place = Place::Thread(posted.channel.clone(), parent);
+            threads.push((self.desk.slack.last_reading(&place).await?, place, posted, parent));
+        }
+        threads.sort_by_key(|(last, ..)| last.started_at);
+        for (last, place, posted, parent) in threads {
+            let has_moved = !self.is_crowded || has_moved(&self.heard, posted, parent, &last);
+            let has_its_turn =
+                last.messages.len() > 1 && last.started_at < self.since - self.active * TURN;
+            let reading = if has_moved || has_its_turn {
+                self.read(&place, self.since, if has_moved { self.since } else { 0 }).await?
+            } else {
+                last
+            };
+            self.heard.add(&posted.channel, Some(parent), reading);
+        }
+        Ok(())
+    }
+
+    /// A reading from `since` on, or else the last one: a hindrance if that is from before `current`.
+    async fn read(
         &mut self,
-        desk: &Desk,
         place: &Place,
-        read: Result<Reading, SlackError>,
-        tolerance: i64,
+        since: i64,
+        current: i64,
     ) -> Result<Reading, SlackError> {
-        match read {
+        let Desk { slack, clock, .. } = self.desk;
+        let read = clock.by(self.cutoff, slack.read(place, since, self.patience)).await;
+        match read.unwrap_or_else(|| Err(SlackError::Unread("it is slow to answer".into()))) {
             Err(fault) if fault.retry_after().is_some() => {
-                let last = desk.slack.last_reading(place).await?;
-                if last.started_at < desk.clock.now() - tolerance
-                    && self
-                        .hindrance
-                        .as_ref()
-                        .is_none_or(|worst| worst.retry_after() < fault.retry_after())
+                let (last, worst) = (slack.last_reading(place).await?, &mut self.heard.hindrance);
+                if last.started_at < current
+                    && worst.as_ref().is_none_or(|worst| worst.retry_after() < fault.retry_after())
                 {
-                    self.hindrance = Some(fault);
+                    *worst = Some(fault);
                 }
                 Ok(last)
             }
@@ -98,58 +134,55 @@ impl Desk {
     pub(crate) async fn listen(
         &self,
         question: &Question,
-        with_channel: bool,
-        care: Care,
+        look: Look,
     ) -> Result<Heard, SlackError> {
         let (now, active) = (self.clock.now(), self.count_active(question).await?);
-        let is_crowded = active > FEW && care == Care::Routine;
-        let (since, deadline) =
-            if is_crowded { (now - SHARED_FOR, now) } else { (now, self.clock.after(PATIENCE)) };
-        let mut heard = Heard { recorded: self.recorded(&question.id).await?, ..Heard::default() };
-
+        let is_crowded = active > FEW && look.fresh_since.is_none();
+        let cutoff = self.clock.after(LONGEST_LOOK).min(look.cutoff.unwrap_or(i64::MAX));
+        let mut listener = Listener {
+            desk: self,
+            question,
+            heard: Heard::default(),
+            active,
+            is_crowded,
+            since: look.fresh_since.unwrap_or(now),
+            patience: if is_crowded { now } else { self.clock.after(PATIENCE).min(cutoff) },
+            cutoff,
+        };
         for posted in question.progress.askings.iter().map(|asking| &asking.posted) {
-            let is_read = heard
-                .readings
-                .iter()
-                .any(|(channel, thread, _)| *channel == posted.channel && thread.is_none());
-            if (with_channel || is_crowded) && !is_read {
-                let place = Place::Channel(
-                    posted.channel.clone(),
-                    self.horizon(posted, active > FEW).await?,
-                );
-                let read = self.slack.read(&place, since, deadline).await;
-                let reading = heard
-                    .or_last(self, &place, read, if is_crowded { CURRENT_FOR } else { 0 })
-                    .await?;
-                heard.readings.push((posted.channel.clone(), None, reading));
+            if listener.heard.of_channel(&posted.channel).next().is_none() {
+                listener.channel(posted, look.with_channel).await?;
             }
-            let place = Place::Thread(posted.channel.clone(), posted.ts);
-            let last = self.slack.last_reading(&place).await?;
-            let has_moved = !is_crowded || has_moved(&heard, posted, &last);
-            let has_its_turn = last.messages.len() > 1 && last.started_at < now - active * TURN;
-            let reading = if has_moved || has_its_turn {
-                let read = self.slack.read(&place, now, deadline).await;
-                heard.or_last(self, &place, read, if has_moved { 0 } else { now }).await?
-            } else {
-                last
-            };
-            heard.readings.push((posted.channel.clone(), Some(posted.ts), reading));
         }
-        heard.responses = responses(question, &heard);
+        listener.threads().await?;
+
+        // Last, so that a click that came while Slack was read is not missed.
+        let mut heard = Heard {
+            recorded: self.recorded(&question.id).await?,
+            rivals: self.rivals(question).await?,
+            ..listener.heard
+        };
+        heard.gather(question);
         Ok(heard)
     }
 
-    /// Adds the thread under a channel message, which shows its edits and reactions however old it is.
-    pub(crate) async fn look_at(
-        &self,
-        heard: &mut Heard,
-        message: &Response,
-    ) -> Result<(), SlackError> {
-        let place = Place::Thread(message.channel.clone(), message.ts);
-        let read = self.slack.read(&place, self.clock.now(), self.clock.after(PATIENCE)).await;
-        let reading = heard.or_last(self, &place, read, 0).await?;
-        heard.readings.push((message.channel.clone(), Some(message.ts), reading));
-        Ok(())
+    async fn rivals(&self, question: &Question) -> store::Result<Vec<(String, Ts)>> {
+        let mut rivals = Vec::new();
+        for Posted { channel, ts, .. } in
+            question.progress.askings.iter().map(|asking| &asking.posted)
+        {
+            let next =
+                Sql::new("SELECT ts FROM posts WHERE channel = ? AND ts > ? AND question <> ? AND")
+                    .bind(channel)
+                    .bind(&ts.to_string())
+                    .bind(&question.id)
+                    .push(IS_ASKING);
+            if let Some(row) = self.database.read(next.push("ORDER BY ts LIMIT 1")).await?.pop() {
+                let ts = row.try_get::<String, _>("ts")?.parse().unwrap_or_default();
+                rivals.push((channel.clone(), ts));
+            }
+        }
+        Ok(rivals)
     }
 
     /// How many questions are being asked about, this one included.
@@ -191,54 +224,23 @@ impl Desk {
     }
 }
 
-fn has_moved(heard: &Heard, posted: &Posted, last: &Reading) -> bool {
-    let channel = heard
-        .readings
-        .iter()
-        .find(|(channel, thread, _)| *channel == posted.channel && thread.is_none());
-    let Some((.., channel)) = channel else { return true };
-    let known = last.message(posted.ts).and_then(|parent| parent.replies);
-    match channel.message(posted.ts) {
-        _ if last.is_outdated && last.started_at > 0 => true,
-        Some(parent) => parent.replies != known && channel.started_at >= last.started_at,
-        // It is too new for the channel's reading, or else too old.
-        None => channel.started_at > posted.at,
+/// From where on every message counts, however old, in the channel where `first` asked.
+fn reach(question: &Question, first: &Posted) -> Option<Ts> {
+    match &question.progress.stage {
+        _ if question.has_ended() => None,
+        _ if question.is_direct(&first.channel) => Some(first.ts),
+        Stage::Confirming(window) => Some(window.reach.max(first.ts)),
+        _ => None,
     }
 }
 
-/// A broadcast is in the channel too, but counts only in its own thread.
-fn responses(question: &Question, heard: &Heard) -> Vec<Response> {
-    let mut responses: Vec<_> = heard
-        .recorded
-        .iter()
-        .map(|recorded| &recorded.response)
-        .filter(|response| response.source == Source::Button)
-        .cloned()
-        .collect();
-    for (channel, thread, reading) in &heard.readings {
-        let askings = question
-            .progress
-            .askings
-            .iter()
-            .map(|asking| &asking.posted)
-            .filter(|posted| posted.channel == *channel);
-        for message in &reading.messages {
-            let found = match thread {
-                Some(parent) => askings
-                    .clone()
-                    .find(|posted| posted.ts == *parent)
-                    .map(|posted| (Source::Thread, posted)),
-                None if message.reply_to.is_some() => None,
-                None => askings
-                    .clone()
-                    .rfind(|posted| posted.ts < message.ts)
-                    .map(|posted| (Source::Channel, posted)),
-            };
-            responses
-                .extend(found.and_then(|(source, posted)| Response::of(message, source, posted)));
-        }
+fn has_moved(heard: &Heard, asked: &Posted, parent: Ts, last: &Reading) -> bool {
+    let Some(channel) = heard.of_channel(&asked.channel).next() else { return true };
+    let known = last.message(parent).and_then(|parent| parent.replies);
+    match channel.message(parent) {
+        _ if last.is_outdated && last.started_at > 0 => true,
+        Some(parent) => parent.replies != known && channel.started_at >= last.started_at,
+        // It is too new for the channel's reading, or else too old or deleted.
+        None => channel.started_at > asked.at,
     }
-    responses.sort_by_key(|response| (response.ts, response.source != Source::Thread));
-    responses.dedup_by_key(|response| response.key());
-    responses
 }

@@ -1,6 +1,6 @@
 //! A stored question. Its JSON is part of the data format: fields may be added, never renamed.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use identity::Caller;
 use schemars::JsonSchema;
@@ -9,10 +9,13 @@ use store::{AnyRow, Row, Sql};
 
 use crate::{
     desk::{Desk, Error, from_json, owned_by, to_json},
-    response::Response,
+    response::{Response, Source},
     settling,
-    slack::Posted,
+    slack::{Posted, Ts},
 };
+
+/// Each is one more thread to read on every check.
+const MAX_FOLLOWED: usize = 3;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -76,8 +79,14 @@ pub(crate) struct Progress {
     /// Each time that it was posted, in order. Empty until the first has succeeded.
     pub(crate) askings: Vec<Asking>,
     pub(crate) stage: Stage,
-    /// The cross marks that have been reported, and stay on their messages.
+    /// The cross marks and deleted posts that have been reported, and stay as they are in Slack.
     pub(crate) crosses_told: BTreeSet<String>,
+    /// The channel messages that the agent last confirmed or asked about. People reply under them.
+    #[serde(default)]
+    pub(crate) followed: Vec<(String, Ts)>,
+    /// What the agent had not seen when it wanted to give up, and has been warned of.
+    #[serde(default)]
+    pub(crate) warned_of: BTreeSet<String>,
     /// Whether the askings show how it ended.
     pub(crate) tidied: bool,
 }
@@ -129,11 +138,18 @@ pub(crate) struct Window {
     pub(crate) answer: Response,
     pub(crate) interpretation: String,
     pub(crate) confidence: Option<crate::confidence::Level>,
-    /// The responses that the agent had seen, by [`Response::key`].
-    pub(crate) known: BTreeSet<String>,
+    /// The [`Response::wording`] of each response that the agent had seen, by [`Response::key`].
+    #[serde(default)]
+    pub(crate) seen: BTreeMap<String, String>,
+    /// Channels are read from here: the answer, or an earlier message that its author may edit.
+    #[serde(default)]
+    pub(crate) reach: Ts,
     pub(crate) length: i64,
     /// The window opens when this is posted.
     pub(crate) notice: Option<Posted>,
+    /// Whether a result has told the agent that it was corrected.
+    #[serde(default)]
+    pub(crate) told: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -149,6 +165,14 @@ pub(crate) enum CorrectionKind {
     Edit,
     Deletion,
     CrossMark,
+    QuestionDeleted,
+}
+
+impl Occasion {
+    /// Whom it was sent to directly.
+    pub(crate) fn person(&self) -> Option<&String> {
+        if let Self::Escalated { person, .. } = self { person.as_ref() } else { None }
+    }
 }
 
 impl Window {
@@ -185,11 +209,51 @@ impl Question {
     }
 
     pub(crate) fn may_answer(&self, user: &str) -> bool {
-        let escalated_to = |asking: &Asking| matches!(&asking.occasion, Occasion::Escalated { person: Some(person), .. } if person == user);
+        let escalated_to = |asking: &Asking| asking.occasion.person().is_some_and(|id| id == user);
         let listed = &self.content.responders;
         listed.is_empty()
             || listed.iter().any(|id| id == user)
             || self.progress.askings.iter().any(escalated_to)
+    }
+
+    /// Whether `channel` holds the direct messages of the person that it was escalated to.
+    pub(crate) fn is_direct(&self, channel: &str) -> bool {
+        let mut askings = self.progress.askings.iter();
+        askings.any(|asking| asking.posted.channel == channel && asking.occasion.person().is_some())
+    }
+
+    /// The last asking in `channel` that is no later than `ts`.
+    pub(crate) fn asking_before(&self, channel: &str, ts: Ts) -> Option<&Asking> {
+        let mut askings = self.progress.askings.iter();
+        askings.rfind(|asking| asking.posted.channel == channel && asking.posted.ts <= ts)
+    }
+
+    /// The parent of each thread where replies count, with the asking that it is or follows.
+    pub(crate) fn threads(&self) -> Vec<(&Posted, Ts)> {
+        let own = self.progress.askings.iter().map(|asking| (&asking.posted, asking.posted.ts));
+        let followed = self.progress.followed.iter().filter_map(|(channel, parent)| {
+            Some((&self.asking_before(channel, *parent)?.posted, *parent))
+        });
+        own.chain(followed).collect()
+    }
+
+    /// From now on, replies under the channel message that `response` is, or is under, count.
+    pub(crate) fn follow(&mut self, response: &Response) {
+        let parent =
+            if response.source == Source::Channel { Some(response.ts) } else { response.under };
+        let Some(thread) = parent.map(|parent| (response.channel.clone(), parent)) else { return };
+        let followed = &mut self.progress.followed;
+        followed.retain(|other| *other != thread);
+        followed.insert(0, thread);
+        followed.truncate(MAX_FOLLOWED);
+    }
+
+    /// The window that was corrected while the agent was away.
+    pub(crate) fn untold(&self) -> Option<&Window> {
+        match &self.progress.stage {
+            Stage::Corrected(window, _) if !window.told => Some(window),
+            _ => None,
+        }
     }
 
     /// For a question that people may still be asked about.

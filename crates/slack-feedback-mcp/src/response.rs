@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use store::{Row, Sql};
+use wire::fingerprint;
 
 use crate::{
     desk::{Desk, from_json, to_json},
@@ -27,6 +28,8 @@ pub(crate) struct Response {
     pub(crate) ts: Ts,
     /// The message of ours that it follows.
     pub(crate) asked: Ts,
+    /// The channel message that it is a reply to, if it is not in our own thread.
+    pub(crate) under: Option<Ts>,
     pub(crate) author: String,
     pub(crate) text: String,
     pub(crate) edited: bool,
@@ -34,19 +37,20 @@ pub(crate) struct Response {
 
 pub(crate) struct Recorded {
     pub(crate) response: Response,
-    /// Whether the agent has seen it.
-    pub(crate) shown: bool,
+    /// When the agent saw it.
+    pub(crate) shown_at: Option<i64>,
 }
 
 impl Response {
     /// `None` for a bot's message or a notice.
-    pub(crate) fn of(message: &Message, source: Source, asked: &Posted) -> Option<Self> {
+    pub(crate) fn of(message: &Message, thread: Option<Ts>, asked: &Posted) -> Option<Self> {
         let Message { ts, text, edited, .. } = message.clone();
         Some(Self {
-            source,
+            source: if thread.is_some() { Source::Thread } else { Source::Channel },
             channel: asked.channel.clone(),
             ts,
             asked: asked.ts,
+            under: thread.filter(|&parent| parent != asked.ts),
             author: message.author.clone()?,
             text,
             edited,
@@ -55,6 +59,16 @@ impl Response {
 
     pub(crate) fn key(&self) -> String {
         format!("{} {}", self.channel, self.ts)
+    }
+
+    /// Changes when its text does.
+    pub(crate) fn wording(&self) -> String {
+        fingerprint(&self.text)
+    }
+
+    /// Where we reply to it.
+    pub(crate) fn thread(&self) -> Ts {
+        self.under.unwrap_or(self.asked)
     }
 
     pub(crate) fn delay_seconds(&self) -> i64 {
@@ -79,7 +93,7 @@ impl Desk {
             .map(|row| {
                 Ok(Recorded {
                     response: from_json(row, "response")?,
-                    shown: row.try_get::<i64, _>("shown")? != 0,
+                    shown_at: Some(row.try_get("shown")?).filter(|&time| time != 0),
                 })
             })
             .collect()
@@ -92,6 +106,7 @@ impl Desk {
         responses: &[&Response],
         shown: bool,
     ) -> store::Result<()> {
+        let shown_at = if shown { self.clock.now() } else { 0 };
         for batch in responses.chunks(100) {
             let rows = batch.iter().map(|response| {
                 [
@@ -101,11 +116,11 @@ impl Desk {
                     ("source", <&str>::from(response.source).into()),
                     ("author", (&response.author).into()),
                     ("response", (&to_json(response)).into()),
-                    ("shown", i64::from(shown).into()),
+                    ("shown", shown_at.into()),
                 ]
             });
             let on_repeat = if shown {
-                "UPDATE SET response = excluded.response, shown = 1"
+                "UPDATE SET response = excluded.response, shown = excluded.shown"
             } else {
                 "NOTHING"
             };

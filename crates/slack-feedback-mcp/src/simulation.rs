@@ -16,7 +16,12 @@ use testkit::{
     slack::{FakeSlack, Fault},
 };
 
-use crate::{clock::Clock, config::Config, desk::Desk, question::Content};
+use crate::{
+    clock::Clock,
+    config::Config,
+    desk::Desk,
+    question::{Content, Stage},
+};
 
 struct Simulation {
     slack: FakeSlack,
@@ -35,8 +40,9 @@ impl Simulation {
         slack.workspace().clock = Some(Arc::clone(&time));
         let (clock, mut desks) = (Clock::Simulated(Arc::clone(&time)), Vec::new());
         for _ in 0..2 {
-            let config =
-                Config::from_settings(&slack.settings().into_iter().collect()).unwrap().unwrap();
+            let settings =
+                slack.settings().into_iter().chain([("SLACK_ESCALATE_TO", "U0BOSS".into())]);
+            let config = Config::from_settings(&settings.collect()).unwrap().unwrap();
             desks.push(Desk::open(config, &storage.location(), clock.clone()).await.unwrap());
         }
         let (caller, mut questions) = (Caller::assumed(Profile::default()), Vec::new());
@@ -69,6 +75,23 @@ impl Simulation {
             );
         }
         found
+    }
+
+    async fn pass(&self, seconds: u64) {
+        self.clock.sleep_until(self.clock.after(Duration::from_secs(seconds))).await;
+    }
+
+    /// Confirms `answer` to the first question, and looks once a minute for ten minutes.
+    async fn confirm(&self, answer: &str, before_each_look: impl Fn()) -> Stage {
+        let (desk, id) = (&self.desks[0], &self.questions[0].0);
+        let mut question =
+            desk.accept(&self.caller, id, answer.parse().unwrap(), "Go", None).await.unwrap();
+        for _ in 0..10 {
+            before_each_look();
+            question = desk.advance(question).await.unwrap().0;
+            self.pass(60).await;
+        }
+        question.progress.stage
     }
 
     /// For each method, the most calls in any minute.
@@ -147,7 +170,49 @@ async fn at_one_short_page_a_minute_a_long_thread_is_still_read_to_its_end() {
             .await
             .unwrap();
         counts.push((report.pending, report.thread.len()));
-        simulation.clock.sleep_until(simulation.clock.after(Duration::from_mins(1))).await;
+        simulation.pass(60).await;
     }
     assert_eq!(counts, [(true, 0), (true, 0), (true, 40)]);
+}
+
+#[tokio::test]
+async fn a_correction_in_the_channel_is_found_however_old_and_however_many_pages_back() {
+    for (age, chatter) in [(600, 0), (0, 100)] {
+        let simulation = Simulation::with_questions(1).await;
+        let say = |user, text| simulation.slack.say(json!({ "user": user, "text": text }));
+        let answer = say("U0ANN", "Yes");
+        simulation.round(0).await;
+        say("U0ANN", "Wait, no");
+        for _ in 0..chatter {
+            say("U0BOB", "Unrelated.");
+        }
+        simulation.slack.workspace().page_size = 15;
+        simulation.pass(age).await;
+        let stage = simulation.confirm(&answer, || {}).await;
+        assert!(matches!(stage, Stage::Corrected(..)), "{age} s, {chatter} messages");
+    }
+}
+
+#[tokio::test]
+async fn five_posts_are_confirmed_even_when_no_look_can_read_them_all() {
+    let simulation = Simulation::with_questions(1).await;
+    let (slack, (id, ts)) = (&simulation.slack, &simulation.questions[0]);
+    for reason in ["1", "2", "3", "4"] {
+        simulation.desks[0].ask_again(&simulation.caller, id, reason, None).await.unwrap();
+    }
+    let answer = slack.reply("U0ANN", ts, "Yes");
+    let stage = simulation.confirm(&answer, || slack.workspace().quota = Some(2)).await;
+    assert!(matches!(stage, Stage::Answered(_)));
+}
+
+#[tokio::test]
+async fn a_direct_message_is_found_long_after_any_channel_window() {
+    let simulation = Simulation::with_questions(1).await;
+    let (desk, caller, id) = (&simulation.desks[0], &simulation.caller, &simulation.questions[0].0);
+    desk.escalate(caller, id, "Blocked.", None).await.unwrap();
+    simulation.slack.say(json!({ "channel": "D0BOSS", "user": "U0BOSS", "text": "Yes" }));
+    simulation.pass(3600).await;
+    for window in [Some(Duration::from_mins(2)), None] {
+        assert_eq!(desk.check(caller, id, window, Duration::ZERO).await.unwrap().channel.len(), 1);
+    }
 }

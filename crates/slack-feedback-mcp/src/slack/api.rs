@@ -15,6 +15,8 @@ pub(super) const TIMEOUT: Duration = Duration::from_secs(8);
 /// How long a call that someone has asked for waits for its turn.
 pub(super) const PATIENCE: Duration = Duration::from_secs(6);
 const MAX_REPLY_BYTES: usize = 16 << 20;
+/// The methods whose lost reply leaves something in doubt.
+const WRITES: [&str; 3] = ["chat.postMessage", "chat.update", "reactions.add"];
 
 pub(super) type Arguments<'a> = [(&'a str, &'a str)];
 
@@ -48,8 +50,21 @@ impl Slack {
         }
     }
 
-    /// Outside the budget. Form encoding is the one that every method takes.
+    /// Outside the budget.
     pub(super) async fn send(
+        &self,
+        token: &SecretString,
+        method: &str,
+        arguments: &Arguments<'_>,
+    ) -> Result<(HeaderMap, Value), SlackError> {
+        self.exchange(token, method, arguments).await.map_err(|error| match error {
+            SlackError::Unanswered(cause) if !WRITES.contains(&method) => SlackError::Unread(cause),
+            error => error,
+        })
+    }
+
+    /// Form encoding is the one that every method takes.
+    async fn exchange(
         &self,
         token: &SecretString,
         method: &str,

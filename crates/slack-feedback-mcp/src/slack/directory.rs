@@ -1,10 +1,14 @@
 //! From names to ids, and back. What has been found is remembered by the process.
 
+use std::time::Duration;
+
 use quick_cache::sync::Cache;
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
 use super::{Address, Slack, SlackError, api::next_cursor, message::list};
+
+const WAIT_FOR_NAME: Duration = Duration::from_secs(2);
 
 pub(super) struct Directory {
     own_user: OnceCell<String>,
@@ -79,6 +83,11 @@ impl Slack {
         }
     }
 
+    pub(crate) async fn is_public(&self, channel: &str) -> Result<bool, SlackError> {
+        let info = self.call("conversations.info", &[("channel", channel)]).await?;
+        Ok(info.pointer("/channel/is_private") == Some(&false.into()))
+    }
+
     pub(crate) async fn is_named(&self, channel: &str, name: &str) -> Result<bool, SlackError> {
         Ok(self.call("conversations.info", &[("channel", channel)]).await?.pointer("/channel/name")
             == Some(&name.into()))
@@ -97,7 +106,7 @@ impl Slack {
         self.directory.users.get_or_insert_async(person, look_up).await
     }
 
-    /// A nicety, which is not worth waiting for the budget.
+    /// A nicety, which is not worth waiting for the budget or for a slow Slack.
     pub(crate) async fn name_of(&self, user: &str) -> Option<String> {
         let look_up = async {
             match self.call_by(0, "users.info", &[("user", user)]).await {
@@ -108,7 +117,8 @@ impl Slack {
                 Err(passing) => Err(passing),
             }
         };
-        self.directory.names.get_or_insert_async(user, look_up).await.ok().flatten()
+        let name = self.directory.names.get_or_insert_async(user, look_up);
+        self.clock.by(self.clock.after(WAIT_FOR_NAME), name).await?.ok()?
     }
 
     /// The workspace's name, and the bot's scopes if Slack tells them.
@@ -159,6 +169,5 @@ impl Slack {
 
 pub(super) fn text_at(reply: &Value, path: &str) -> Result<String, SlackError> {
     let text = reply.pointer(path).and_then(Value::as_str).filter(|text| !text.is_empty());
-    text.map(str::to_owned)
-        .ok_or_else(|| SlackError::Unanswered(format!("its reply has no `{path}`")))
+    text.map(str::to_owned).ok_or_else(|| SlackError::Unread(format!("its reply has no `{path}`")))
 }

@@ -15,6 +15,8 @@ pub(crate) enum SlackError {
     Refused { code: String, advice: String },
     #[error("Slack cannot be reached ({0}). Try again in a minute.")]
     Unreachable(String),
+    #[error("Slack could not be read ({0}). Try again in 10 s.")]
+    Unread(String),
     /// A write may have happened.
     #[error(
         "Slack gave no usable answer ({0}), so the outcome is unknown. Repeat the same call in 30 s; nothing is posted twice."
@@ -91,11 +93,18 @@ impl SlackError {
         matches!(self, Self::Refused { code, .. } if code == wanted)
     }
 
+    /// Whether a reply failed because its thread's parent has been deleted.
+    pub(crate) fn is_lost_thread(&self) -> bool {
+        self.is("thread_not_found") || self.is("cannot_reply_to_message")
+    }
+
     /// When to try again, for a fault that passes by itself.
     pub(crate) fn retry_after(&self) -> Option<Duration> {
         match self {
             Self::Busy(wait) => Some(*wait),
-            Self::Unreachable(_) | Self::Unanswered(_) => Some(Duration::from_secs(10)),
+            Self::Unreachable(_) | Self::Unread(_) | Self::Unanswered(_) => {
+                Some(Duration::from_secs(10))
+            }
             Self::Refused { .. } | Self::Database(_) => None,
         }
     }

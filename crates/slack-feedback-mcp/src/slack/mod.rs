@@ -17,7 +17,7 @@ pub(crate) use address::Address;
 use directory::Directory;
 pub(crate) use error::SlackError;
 pub(crate) use message::{Message, Ts};
-pub(crate) use posting::{Card, Posted};
+pub(crate) use posting::{Card, IS_ASKING, Posted};
 pub(crate) use reading::{Place, Reading};
 use secrecy::SecretString;
 pub(crate) use socket::Event;

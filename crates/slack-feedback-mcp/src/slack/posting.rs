@@ -18,6 +18,11 @@ use crate::desk::to_json;
 const SETTLED: Duration = Duration::from_secs(30);
 /// How far our clock may be from Slack's when we look for a lost post.
 const CLOCK_MARGIN: i64 = 600_000;
+/// On every post and update, so that Slack neither links names nor fetches what an agent wrote.
+const INERT: [(&str, &str); 3] =
+    [("parse", "none"), ("unfurl_links", "false"), ("unfurl_media", "false")];
+/// Of the rows of `posts`, those that ask a question.
+pub(crate) const IS_ASKING: &str = "post_key LIKE (question || ' ask%')";
 
 pub(crate) struct Card {
     /// For notifications and screen readers. Already escaped.
@@ -63,14 +68,14 @@ impl Slack {
             ("thread_ts", &parent),
             ("text", &card.text),
             ("blocks", &blocks),
-            ("unfurl_links", "false"),
-            ("unfurl_media", "false"),
         ];
-        let posted = self.call("chat.postMessage", &arguments).await.and_then(|reply| {
-            text_at(&reply, "/ts")?
-                .parse()
-                .map_err(|_| SlackError::Unanswered("its reply has no timestamp".into()))
-        });
+        let posted = self
+            .call("chat.postMessage", &[&arguments[..], &INERT].concat())
+            .await
+            .and_then(|reply| {
+                let ts = text_at(&reply, "/ts").ok().and_then(|ts| ts.parse().ok());
+                ts.ok_or_else(|| SlackError::Unanswered("its reply has no timestamp".into()))
+            });
         match posted {
             Ok(ts) => self.record(&key, channel, ts, self.clock.now()).await,
             Err(unknown @ SlackError::Unanswered(_)) => {
@@ -213,7 +218,7 @@ impl Slack {
             ("text", &card.text),
             ("blocks", &to_json(&card.blocks)),
         ];
-        match self.call("chat.update", &arguments).await {
+        match self.call("chat.update", &[&arguments[..], &INERT].concat()).await {
             Err(error) if !error.is("message_not_found") => Err(error),
             _ => Ok(()),
         }

@@ -21,8 +21,10 @@ const KEPT_FOR: i64 = 3_600_000;
 
 #[derive(Clone, Debug)]
 pub(crate) enum Place {
-    /// Its top-level messages and broadcasts, back to a time.
+    /// Its top-level messages and broadcasts, back to about a time: all questions share it.
     Channel(String, Ts),
+    /// The same, back to exactly this message, however many pages that takes.
+    Stretch(String, Ts),
     /// A message and its replies.
     Thread(String, Ts),
 }
@@ -46,6 +48,7 @@ impl Place {
     fn key(&self) -> String {
         match self {
             Self::Channel(channel, _) => channel.clone(),
+            Self::Stretch(channel, ts) => format!("{channel} from {ts}"),
             Self::Thread(channel, ts) => format!("{channel} {ts}"),
         }
     }
@@ -86,7 +89,7 @@ impl Slack {
             }
             // In a task of its own, or a caller that hangs up would leave the others locked out.
             let page = tokio::spawn(Arc::clone(self).read_page(place.clone(), deadline)).await;
-            if !page.map_err(|error| SlackError::Unanswered(error.to_string()))?? {
+            if !page.map_err(|error| SlackError::Unread(error.to_string()))?? {
                 if self.clock.now() >= deadline {
                     return Err(SlackError::Busy(WHILE_LEASED));
                 }
@@ -145,11 +148,13 @@ impl Slack {
         let own_user = self.own_user().await?;
         if reading.pages == 0 {
             reading.started_at = self.clock.now();
-            reading.oldest =
-                if let Place::Channel(_, oldest) = place { *oldest } else { Ts::default() };
+            reading.oldest = match place {
+                Place::Channel(_, oldest) | Place::Stretch(_, oldest) => *oldest,
+                Place::Thread(..) => Ts::default(),
+            };
         }
         let (method, channel, (bound, ts)) = match place {
-            Place::Channel(channel, _) => {
+            Place::Channel(channel, _) | Place::Stretch(channel, _) => {
                 ("conversations.history", channel, ("oldest", reading.oldest))
             }
             Place::Thread(channel, ts) => ("conversations.replies", channel, ("ts", *ts)),
@@ -175,10 +180,10 @@ impl Slack {
         (reading.cursor, reading.pages) = (next_cursor(&page), reading.pages + 1);
 
         let reached = reading.messages.first().map(|message| message.ts);
-        if matches!(place, Place::Channel(..)) && reading.cursor.is_some() {
+        if !matches!(place, Place::Thread(..)) && reading.cursor.is_some() {
             if reached.is_some_and(|ts| ts < reading.oldest) {
                 reading.cursor = None;
-            } else if reading.pages >= MAX_CHANNEL_PAGES {
+            } else if matches!(place, Place::Channel(..)) && reading.pages >= MAX_CHANNEL_PAGES {
                 (reading.cursor, reading.oldest) = (None, reached.unwrap_or(reading.oldest));
             }
         }

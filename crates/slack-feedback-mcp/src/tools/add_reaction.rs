@@ -29,7 +29,7 @@ pub(super) struct Output {
 impl Tool for AddReaction {
     const NAME: &str = "add_reaction";
     const TITLE: &str = "React to a message";
-    const DESCRIPTION: &str = "Add an emoji reaction to a message in an allowed channel. Use it to signal without \
+    const DESCRIPTION: &str = "Add an emoji reaction to your question or a response to it. Use it to signal without \
         noise: `eyes` for seen, `thinking_face`, `timer_clock` for later, `thumbsup`.";
     const EFFECT: Effect = Effect::Adds { idempotent: true };
     const OPEN_WORLD: bool = true;

@@ -4,11 +4,11 @@ use server_kit::{Call, Effect, Tool, ToolError};
 
 use super::timestamp;
 use crate::{
-    checking::shortened,
     clock::whole_seconds,
     confidence::Level,
-    desk::{Desk, LONGEST_WAIT, filled},
-    question::{CorrectionKind, Question, Stage},
+    corrections::{self, Told},
+    desk::{Desk, LONGEST_CALL, LONGEST_WAIT, filled},
+    question::{Question, Stage},
     slack::SlackError,
 };
 
@@ -31,7 +31,7 @@ pub(super) struct Output {
     status: Verdict,
     /// The Slack id of the person whose answer is confirmed.
     decided_by: Option<String>,
-    corrections: Vec<Correction>,
+    corrections: Vec<Told>,
     retry_after_seconds: Option<u64>,
     message: String,
 }
@@ -42,15 +42,6 @@ enum Verdict {
     Confirmed,
     Corrected,
     Pending,
-}
-
-#[derive(Serialize, JsonSchema)]
-struct Correction {
-    kind: CorrectionKind,
-    /// The new, edited, deleted or crossed message.
-    ts: String,
-    user: String,
-    text: Option<String>,
 }
 
 impl Tool for ConfirmResponse {
@@ -68,6 +59,7 @@ impl Tool for ConfirmResponse {
 
     async fn run(desk: &Desk, input: Input, call: &Call) -> Result<Output, ToolError> {
         let (deadline, mut news) = (desk.clock.after(LONGEST_WAIT), desk.news.subscribe());
+        let cutoff = desk.clock.after(LONGEST_CALL);
         let (ts, interpretation) = (
             timestamp("message_ts", &input.message_ts)?,
             filled("interpretation", &input.interpretation)?,
@@ -78,11 +70,15 @@ impl Tool for ConfirmResponse {
         let mut reported = None;
         loop {
             let hindrance;
-            (question, hindrance) = desk.advance(question).await?;
+            (question, hindrance) =
+                match desk.clock.by(cutoff, desk.advance(question.clone())).await {
+                    Some(advanced) => advanced?,
+                    None => (desk.reload(&question.id).await?, None),
+                };
             let Stage::Confirming(window) = &question.progress.stage else {
                 // If this fails or takes long, the job does it.
-                let _ =
-                    tokio::time::timeout(desk.clock.until(deadline), desk.tidy(&question)).await;
+                desk.clock.by(cutoff, desk.tidy(&question)).await;
+                desk.mark_told(&question).await?;
                 return Ok(describe(&question, 0));
             };
             let (end, held_up) = (
@@ -128,17 +124,12 @@ fn describe(question: &Question, retry_after: u64) -> Output {
                 ),
             )
         },
-        Stage::Corrected(_, corrections) => {
-            let corrections = corrections.iter().take(10).map(
-                |crate::question::Correction { kind, response }| Correction {
-                    kind: *kind,
-                    ts: response.ts.to_string(),
-                    user: response.author.clone(),
-                    text: Some(shortened(&response.text)).filter(|text| !text.is_empty()),
-                },
-            );
+        Stage::Corrected(..) => {
             let advice = "Do not act on your interpretation. The question is open again: call check_responses, and confirm anew.";
-            Output { corrections: corrections.collect(), ..output(Verdict::Corrected, advice) }
+            Output {
+                corrections: corrections::tell(question),
+                ..output(Verdict::Corrected, advice)
+            }
         }
         Stage::Open | Stage::Closed { .. } => {
             output(Verdict::Corrected, "The confirmation no longer stands. Call check_responses.")

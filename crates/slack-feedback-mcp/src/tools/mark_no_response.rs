@@ -72,10 +72,16 @@ impl Tool for MarkNoResponse {
             }
         };
         let (status, asking) = (question.status(), latest(&question)?.clone());
-        let message = if question.has_ended() {
-            "It is closed. Go on."
-        } else {
-            "It is posted. check_responses covers every post of it."
+        let is_restricted =
+            !question.content.responders.is_empty() && asking.occasion.person().is_none();
+        let message = match input.action {
+            Action::Continue | Action::Assume => "It is closed. Go on.",
+            Action::Escalate if is_restricted => {
+                "It is posted, but in that channel too only `allowed_responders` count. To hear from others, send a new question."
+            }
+            Action::AskAgain | Action::Escalate => {
+                "It is posted. check_responses covers every post of it."
+            }
         };
         let (channel, ts) = (asking.posted.channel, asking.posted.ts.to_string());
         Ok(Output {

@@ -37,6 +37,11 @@ pub(super) async fn call(
     body: String,
 ) -> Response {
     assert_eq!(headers["content-type"], "application/x-www-form-urlencoded");
+    if shared.lock().unwrap().stalled
+        && matches!(&*method, "conversations.history" | "conversations.replies")
+    {
+        return std::future::pending().await;
+    }
     let (mut workspace, arguments) = (
         shared.lock().unwrap(),
         Arguments(url::form_urlencoded::parse(body.as_bytes()).into_owned().collect()),
@@ -82,7 +87,7 @@ impl Workspace {
                 .find(|name| id(name) == wanted || format!("{name}@example.org") == wanted)?;
             Some(json!({ "user": { "id": id(name), "name": name, "profile": { "fields": [] } } }))
         };
-        let describe = |(id, name, _): (&str, &str, bool)| json!({ "id": id, "name": name, "is_member": self.joined.iter().any(|own| own == id) });
+        let describe = |(id, name, private): (&str, &str, bool)| json!({ "id": id, "name": name, "is_private": private, "is_member": self.joined.iter().any(|own| own == id) });
         match method {
             "auth.test" => return Ok(json!({ "team": "Acme", "user_id": BOT, "bot_id": "B0BOT" })),
             "users.info" => return user(arguments.get("user")).ok_or("user_not_found"),
@@ -152,7 +157,9 @@ impl Workspace {
             "chat.postMessage" | "chat.update" if text.is_empty() || text.contains("<!") => {
                 Err("no_text")
             }
-            "chat.postMessage"
+            // Unlike a post, an update is parsed as if a person had typed it, unless it says not to.
+            "chat.update" if arguments.get("parse") != "none" => Err("would_be_parsed"),
+            "chat.postMessage" | "chat.update"
                 if [arguments.get("unfurl_links"), arguments.get("unfurl_media")]
                     != ["false"; 2] =>
             {

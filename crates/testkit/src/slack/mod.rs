@@ -54,6 +54,8 @@ pub struct Workspace {
     pub page_size: usize,
     /// How many more pages of replies may be read before each gets a 429.
     pub quota: Option<usize>,
+    /// Whether a reading of a channel or a thread never gets its reply.
+    pub stalled: bool,
     pub scopes: String,
     /// In milliseconds. Without it, the real time.
     pub clock: Option<Arc<AtomicI64>>,
@@ -66,7 +68,8 @@ pub struct Workspace {
 impl FakeSlack {
     pub async fn start() -> Self {
         let scopes =
-            "chat:write,channels:history,reactions:write,users:read,users:read.email".into();
+            "chat:write,channels:history,channels:join,reactions:write,users:read,users:read.email"
+                .into();
         let workspace = Workspace {
             page_size: 200,
             scopes,

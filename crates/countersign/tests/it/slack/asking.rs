@@ -198,7 +198,7 @@ async fn only_allowed_channels_and_the_callers_own_questions_can_be_reached() {
             json!({ "session_id": session["session_id"] }),
             "no session with that id",
         ),
-        ("add_reaction", react(CHANNEL, &plain.ts), "someone else's question"),
+        ("add_reaction", react(CHANNEL, &plain.ts), "not part of a question of yours"),
     ] {
         assert_contains(
             stranger.call(&format!("slack_{tool}"), arguments).await.tool_error(),
@@ -308,6 +308,7 @@ async fn what_slack_refuses_is_told_with_its_fix_by_the_tools_and_by_doctor() {
         "the bot is in `Acme`, has its scopes, and can read #agents",
     );
     for (setting, value, advice) in [
+        ("SLACK_CHANNELS", "more", "can read #agents, and will join on first use #more"),
         ("SLACK_APP_TOKEN", "xapp-old", "`SLACK_APP_TOKEN`, which needs"),
         ("SLACK_CHANNELS", "C0SECRET", "C0SECRET: Slack answered `not_in_channel`"),
         ("SLACK_CHANNEL", "absent", "#absent: Slack answered `channel_not_found`"),
@@ -321,4 +322,19 @@ async fn what_slack_refuses_is_told_with_its_fix_by_the_tools_and_by_doctor() {
         office.stack.sandbox.set(setting, value);
         assert_contains(office.stack.run(&["doctor"]).await.stdout, advice);
     }
+}
+
+#[tokio::test]
+async fn a_reaction_goes_only_on_a_response_to_the_callers_own_question() {
+    let office = Office::open(&[]).await;
+    let say = || office.slack.say(json!({ "user": "U0ANN", "text": "Yes" }));
+    let (unrelated, asked) = (say(), office.ask(json!({ "question": "Go?" })).await);
+    let answer = say();
+    office.check(&asked).await;
+    let react = |ts| json!({ "channel": CHANNEL, "timestamp": ts, "reaction": "eyes" });
+    assert_contains(
+        office.call("add_reaction", react(unrelated)).await.tool_error(),
+        "not part of a question of yours",
+    );
+    office.call("add_reaction", react(answer)).await.structured();
 }

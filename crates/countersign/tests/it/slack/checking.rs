@@ -169,3 +169,40 @@ async fn a_click_is_stored_by_whichever_replica_gets_it_and_the_socket_comes_bac
     );
     assert!(!office.shown(&asked.ts).contains("\"actions\""));
 }
+
+#[tokio::test]
+async fn a_message_after_a_later_question_is_never_rated_high() {
+    let office = Office::open(&[]).await;
+    let asked = office.ask(json!({ "question": "Ship?", "options": ["Yes"] })).await;
+    let say = || office.slack.say(json!({ "user": "U0ANN", "text": "Yes" }));
+    for other in ["Delete?", "Drop?"] {
+        say();
+        office.ask(json!({ "question": other })).await;
+        say();
+        office
+            .about(&asked, "mark_no_response", json!({ "action": "ask_again", "reason": other }))
+            .await
+            .result();
+    }
+    assert_eq!(
+        each(&office.check(&asked).await["channel"], "confidence"),
+        json!(["high", "medium", "high", "medium"])
+    );
+}
+
+#[tokio::test]
+async fn a_slack_that_never_answers_gives_pending_in_time_however_much_there_is_to_read() {
+    let office = Office::open(&[]).await;
+    let asked = office.ask(json!({ "question": "Ready?" })).await;
+    for reason in ["1", "2", "3", "4"] {
+        office.refill().await;
+        office
+            .about(&asked, "mark_no_response", json!({ "action": "ask_again", "reason": reason }))
+            .await
+            .result();
+    }
+    office.slack.workspace().stalled = true;
+    let report = office.check(&asked).await;
+    assert_eq!(report["pending"], true);
+    assert_contains(text(&report["message"]), "Slack could not be read");
+}

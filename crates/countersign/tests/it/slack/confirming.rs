@@ -55,7 +55,7 @@ async fn a_question_is_asked_checked_clarified_and_confirmed() {
 }
 
 /// Confirms `answer`, and has `meanwhile` happen once the window is open. It gets the notice's `ts`.
-async fn confirm_while(
+pub(super) async fn confirm_while(
     office: &Office,
     asked: &Asked,
     answer: &str,

@@ -3,6 +3,8 @@
 mod asking;
 mod checking;
 mod confirming;
+mod correcting;
+mod silence;
 
 use serde_json::{Value, json};
 use testkit::{Client, Era, Reply, Sandbox, Stack, slack::FakeSlack};
@@ -71,7 +73,11 @@ impl Office {
 
     /// Lets a test make more calls than Slack's budget would in its time.
     async fn refill(&self) {
-        self.stack.sandbox.storage.execute("slack", "UPDATE budgets SET paid_at = 0").await;
+        self.stack
+            .sandbox
+            .storage
+            .execute("slack", "UPDATE budgets SET paid_at = 0, blocked_until = 0")
+            .await;
     }
 }
 

@@ -1,0 +1,139 @@
+//! What counts as correcting an accepted answer, and how the agent is told of it.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::{
+    checking::shortened,
+    confidence,
+    heard::Heard,
+    question::{Correction, CorrectionKind, Question, Stage, Window},
+    response::{Response, Source},
+    slack::{Posted, Ts},
+};
+
+const MAX_TOLD: usize = 10;
+
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Told {
+    kind: CorrectionKind,
+    /// The new, edited, deleted or crossed message.
+    ts: String,
+    user: Option<String>,
+    pub(crate) text: Option<String>,
+}
+
+/// Those that reopened the question, if it stands so.
+pub(crate) fn tell(question: &Question) -> Vec<Told> {
+    let Stage::Corrected(_, corrections) = &question.progress.stage else { return Vec::new() };
+    let given = |text: String| Some(text).filter(|text| !text.is_empty());
+    let tell = |Correction { kind, response }: &Correction| Told {
+        kind: *kind,
+        ts: response.ts.to_string(),
+        user: given(response.author.clone()),
+        text: given(shortened(&response.text)),
+    };
+    corrections.iter().take(MAX_TOLD).map(tell).collect()
+}
+
+/// A reading from before the window may lack a message or have an older text, so it proves nothing.
+pub(crate) fn find(question: &Question, window: &Window, heard: &Heard) -> Vec<Correction> {
+    let Some(notice) = &window.notice else { return Vec::new() };
+    let others = heard
+        .responses
+        .iter()
+        .filter(|response| has_a_say(question, &window.answer, response))
+        .filter_map(|response| {
+            let kind = novelty(response, window, notice, heard)?;
+            Some(Correction { kind, response: response.clone() })
+        });
+    let marks = marks(question, &window.answer, notice, heard)
+        .into_iter()
+        .filter(|mark| !question.progress.crosses_told.contains(&mark_key(&mark.response)));
+    change_of(&window.answer, notice, heard).into_iter().chain(others).chain(marks).collect()
+}
+
+/// The post that `answer` follows has been deleted, by nobody that Slack names.
+pub(crate) fn question_deleted(answer: &Response) -> Correction {
+    let response = mark(answer, &answer.channel, answer.asked, "");
+    Correction { kind: CorrectionKind::QuestionDeleted, response }
+}
+
+pub(crate) fn mark_key(mark: &Response) -> String {
+    format!("{} {}", mark.key(), mark.author)
+}
+
+fn change_of(answer: &Response, notice: &Posted, heard: &Heard) -> Option<Correction> {
+    let (kind, response) = if heard.is_deleted_since(answer, notice.at) {
+        (CorrectionKind::Deletion, Response { text: String::new(), ..answer.clone() })
+    } else {
+        let now = heard
+            .message(&answer.channel, answer.ts, notice.at)
+            .filter(|now| now.text != answer.text && answer.source != Source::Button)?;
+        (CorrectionKind::Edit, Response { text: now.text.clone(), edited: true, ..answer.clone() })
+    };
+    Some(Correction { kind, response })
+}
+
+fn has_a_say(question: &Question, answer: &Response, response: &Response) -> bool {
+    let is_relevant = match response.source {
+        Source::Thread => true,
+        Source::Channel => {
+            response.author == answer.author || question.is_direct(&response.channel)
+        }
+        // To name an option is not to choose it: "anything but REST".
+        Source::Button => {
+            confidence::exact_option(&answer.text, &question.content.options)
+                != Some(&response.text)
+        }
+    };
+    is_relevant && response.key() != answer.key() && question.may_answer(&response.author)
+}
+
+/// How it differs from what the agent had seen.
+fn novelty(
+    response: &Response,
+    window: &Window,
+    notice: &Posted,
+    heard: &Heard,
+) -> Option<CorrectionKind> {
+    if let Some(wording) = window.seen.get(&response.key()) {
+        let is_current = heard.message(&response.channel, response.ts, notice.at).is_some();
+        return (is_current && *wording != response.wording()).then_some(CorrectionKind::Edit);
+    }
+    let in_time =
+        response.ts > window.answer.ts && response.ts <= notice.ts.plus_millis(window.length);
+    in_time.then_some(CorrectionKind::Reply)
+}
+
+/// What stays in Slack once it is there, and so must count only once.
+fn marks(
+    question: &Question,
+    answer: &Response,
+    notice: &Posted,
+    heard: &Heard,
+) -> Vec<Correction> {
+    let posts = question.progress.askings.iter().map(|asking| &asking.posted);
+    let crossable = posts.chain([notice]).map(|posted| (&posted.channel, posted.ts));
+    let mut found = Vec::new();
+    for (channel, ts) in crossable.chain([(&answer.channel, answer.ts)]) {
+        let crossed_by = heard
+            .message(channel, ts, notice.at)
+            .into_iter()
+            .flat_map(|message| &message.crossed_by);
+        found.extend(crossed_by.filter(|user| question.may_answer(user)).map(|user| Correction {
+            kind: CorrectionKind::CrossMark,
+            response: mark(answer, channel, ts, user),
+        }));
+    }
+    let asking = question.asking_before(&answer.channel, answer.asked);
+    if asking.is_some_and(|asking| heard.is_gone(&asking.posted)) {
+        found.push(question_deleted(answer));
+    }
+    found
+}
+
+fn mark(answer: &Response, channel: &str, ts: Ts, author: &str) -> Response {
+    let (channel, author) = (channel.to_owned(), author.to_owned());
+    Response { channel, ts, author, text: String::new(), edited: false, ..answer.clone() }
+}

@@ -1,0 +1,105 @@
+//! What one look at Slack has found.
+
+use crate::{
+    question::Question,
+    response::{Recorded, Response, Source},
+    slack::{Message, Posted, Reading, SlackError, Ts},
+};
+
+#[derive(Default)]
+pub(crate) struct Heard {
+    /// Oldest first, from anyone, and of channel messages all that the readings have.
+    pub(crate) responses: Vec<Response>,
+    pub(crate) recorded: Vec<Recorded>,
+    /// Each reading with its channel and, for a thread, its parent. The newest is first.
+    pub(crate) readings: Vec<(String, Option<Ts>, Reading)>,
+    /// For each asking, the next post of another question in its channel.
+    pub(crate) rivals: Vec<(String, Ts)>,
+    /// Why something that should have been read was not.
+    pub(crate) hindrance: Option<SlackError>,
+}
+
+impl Heard {
+    pub(crate) fn add(&mut self, channel: &str, thread: Option<Ts>, reading: Reading) {
+        let place =
+            self.readings.partition_point(|(.., other)| other.started_at > reading.started_at);
+        self.readings.insert(place, (channel.to_owned(), thread, reading));
+    }
+
+    /// The readings of a channel's top-level messages.
+    pub(crate) fn of_channel(&self, channel: &str) -> impl Iterator<Item = &Reading> {
+        self.since(channel, 0).filter(|(thread, _)| thread.is_none()).map(|(_, reading)| reading)
+    }
+
+    /// A message as it was last read, unless that was before `since`.
+    pub(crate) fn message(&self, channel: &str, ts: Ts, since: i64) -> Option<&Message> {
+        self.since(channel, since).find_map(|(_, reading)| reading.message(ts))
+    }
+
+    /// Whether a reading that started after `since`, and that would have this message, does not.
+    pub(crate) fn is_deleted_since(&self, response: &Response, since: i64) -> bool {
+        self.since(&response.channel, since).any(|(thread, reading)| {
+            let would_have_it = match response.source {
+                Source::Thread => thread == Some(response.thread()),
+                Source::Channel => {
+                    thread.map_or(response.ts >= reading.oldest, |parent| parent == response.ts)
+                }
+                Source::Button => false,
+            };
+            would_have_it && reading.message(response.ts).is_none()
+        })
+    }
+
+    /// Whether this post of the question has been deleted.
+    pub(crate) fn is_gone(&self, posted: &Posted) -> bool {
+        self.since(&posted.channel, posted.at).any(|(thread, reading)| {
+            thread == Some(posted.ts) && reading.message(posted.ts).is_none()
+        })
+    }
+
+    /// Whether it is a channel message that may as well answer a later question.
+    pub(crate) fn has_rival(&self, response: &Response) -> bool {
+        response.source == Source::Channel
+            && self.rivals.iter().any(|(channel, ts)| {
+                *channel == response.channel && (response.asked..response.ts).contains(ts)
+            })
+    }
+
+    /// Whether the agent has seen it, with the text that it has now.
+    pub(crate) fn was_shown(&self, response: &Response) -> bool {
+        self.recorded.iter().any(|Recorded { response: old, shown_at }| {
+            shown_at.is_some()
+                && (old.ts, &old.channel, &old.text)
+                    == (response.ts, &response.channel, &response.text)
+        })
+    }
+
+    /// Fills in `responses`. A broadcast is in the channel too, but counts only in its own thread.
+    pub(crate) fn gather(&mut self, question: &Question) {
+        let clicks = self.recorded.iter().map(|recorded| &recorded.response);
+        let mut responses: Vec<_> =
+            clicks.filter(|response| response.source == Source::Button).cloned().collect();
+        for (channel, thread, reading) in &self.readings {
+            responses.extend(reading.messages.iter().filter_map(|message| {
+                let counts =
+                    thread.map_or(message.reply_to.is_none(), |parent| parent != message.ts);
+                let asking = question.asking_before(channel, thread.unwrap_or(message.ts))?;
+                Response::of(message, *thread, &asking.posted).filter(|_| counts)
+            }));
+        }
+        // Everyone's escalations share one conversation with that person.
+        responses.retain(|response| {
+            !(question.is_direct(&response.channel) && self.has_rival(response))
+        });
+        responses.sort_by_key(|response| (response.ts, response.source != Source::Thread));
+        responses.dedup_by_key(|response| response.key());
+        self.responses = responses;
+    }
+
+    fn since(&self, channel: &str, since: i64) -> impl Iterator<Item = (Option<Ts>, &Reading)> {
+        self.readings
+            .iter()
+            .filter(move |(read, _, reading)| read == channel && reading.started_at >= since)
+            .map(|(_, thread, reading)| (*thread, reading))
+    }
+}
