@@ -49,19 +49,19 @@ pub struct Gateway {
 }
 
 impl Gateway {
-    /// Starts to contact the upstreams. `built_in` gives the namespace and address of each server
-    /// that runs in this process.
+    /// Starts to contact the upstreams. `built_in` gives, for each server that runs in this process,
+    /// its namespace, its address and any further lines for its table.
     pub async fn start(
         installation: Installation,
         address: SocketAddr,
-        built_in: &[(&str, SocketAddr)],
+        built_in: &[(&str, SocketAddr, &str)],
     ) -> anyhow::Result<Arc<Self>> {
         let config = installation.config()?;
         let shared = installation.shared().await?;
-        let built_in = built_in.iter().map(|&(namespace, address)| {
+        let built_in = built_in.iter().map(|&(namespace, address, more)| {
             Ok((
                 Namespace(namespace.to_owned()),
-                UpstreamConfig::built_in(&format!("http://{address}/mcp"))?,
+                UpstreamConfig::built_in(&format!("http://{address}/mcp"), more)?,
             ))
         });
         let surroundings = Surroundings {

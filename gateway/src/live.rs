@@ -23,7 +23,7 @@ pub(crate) struct Live {
     pub(crate) policy: Policy,
     pub(crate) rate_limits: Arc<RateLimits>,
     origins: Vec<String>,
-    namespaces: Vec<String>,
+    pub(crate) namespaces: Vec<String>,
     upstreams: BTreeMap<String, Arc<Supervised>>,
 }
 

@@ -4,8 +4,12 @@ use anyhow::Context;
 use countersign_gateway::{BuiltInTools, Installation};
 use server_kit::{Blueprint, Setup};
 
-pub(crate) const BUILT_IN: &[Blueprint] =
-    &[feedback_mcp::BLUEPRINT, slack_feedback_mcp::BLUEPRINT, drupal_actions_mcp::BLUEPRINT];
+pub(crate) const BUILT_IN: &[Blueprint] = &[
+    feedback_mcp::BLUEPRINT,
+    slack_feedback_mcp::BLUEPRINT,
+    drupal_actions_mcp::BLUEPRINT,
+    intent_mcp::BLUEPRINT,
+];
 
 /// Sets up each built-in server whose namespace is not among `taken`.
 pub(crate) async fn set_up(

@@ -43,7 +43,7 @@ impl Up {
                     let own = TcpListener::bind(SocketAddr::from((Ipv4Addr::LOCALHOST, 0))).await?;
                     let access =
                         Access::behind_gateway(&service::local_url(address).parse()?, namespace)?;
-                    addresses.push((namespace, own.local_addr()?));
+                    addresses.push((namespace, own.local_addr()?, server.upstream_table));
                     states.push((namespace.to_owned(), format!("on: {}", server.summary)));
                     running.spawn(server.serve(
                         blueprint,

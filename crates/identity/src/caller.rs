@@ -41,9 +41,18 @@ pub struct Profile {
     /// For a service, the subject of the person who answers for it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub owner: Option<String>,
+    /// In a delegation token, the server that acts for the person.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub act: Option<Actor>,
     /// Claims forwarded from the person's provider.
     #[serde(default, skip_serializing_if = "Map::is_empty")]
     pub ext: Map<String, Value>,
+}
+
+/// As RFC 8693 writes one.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Actor {
+    pub sub: String,
 }
 
 impl Profile {
@@ -94,6 +103,7 @@ impl Profile {
 pub struct Caller {
     profile: Arc<Profile>,
     issued_at: Option<u64>,
+    is_from_outside: bool,
 }
 
 /// Whose records a caller sees.
@@ -107,18 +117,27 @@ pub enum Reach {
 }
 
 impl Caller {
-    pub(crate) fn verified(profile: Profile, issued_at: Option<u64>) -> Self {
-        Self { profile: profile.into(), issued_at }
+    pub(crate) fn verified(
+        profile: Profile,
+        issued_at: Option<u64>,
+        is_from_outside: bool,
+    ) -> Self {
+        Self { profile: profile.into(), issued_at, is_from_outside }
     }
 
     /// A caller that no token has proved. Only the operator's word may make one, never a request's:
     /// `--dev-user`, `explain`, and the gateway reading a catalog.
     pub fn assumed(profile: Profile) -> Self {
-        Self::verified(profile, None)
+        Self::verified(profile, None, false)
     }
 
     pub fn profile(&self) -> Arc<Profile> {
         Arc::clone(&self.profile)
+    }
+
+    /// Whether its token was signed by the issuer of its realm, and not by the gateway.
+    pub fn is_from_outside(&self) -> bool {
+        self.is_from_outside
     }
 
     /// The token's `iat`, in seconds, if it has one.

@@ -66,12 +66,18 @@ impl ProtectedResource<'_> {
         self.challenge(refusal, &reason, &scopes.collect::<Vec<_>>().join(" "))
     }
 
+    /// For a tool's result, where hosts such as ChatGPT look to offer a new sign-in.
+    pub fn sign_in_challenge(&self) -> String {
+        self.describe(r#"error="invalid_token", error_description="Sign in again.", "#)
+    }
+
+    fn describe(&self, reason: &str) -> String {
+        let (Self { origin, path, .. }, metadata) = (self, Self::METADATA_PATH);
+        format!(r#"Bearer {reason}resource_metadata="{origin}{metadata}{path}""#)
+    }
+
     fn challenge(&self, mut response: Response, reason: &str, scopes: &str) -> Response {
-        let Self { origin, path, .. } = self;
-        let metadata = Self::METADATA_PATH;
-        let challenge = format!(
-            r#"Bearer {reason}resource_metadata="{origin}{metadata}{path}", scope="{scopes}""#
-        );
+        let challenge = format!(r#"{}, scope="{scopes}""#, self.describe(reason));
         let challenge = challenge.try_into().unwrap_or(HeaderValue::from_static("Bearer"));
         response.headers_mut().insert(header::WWW_AUTHENTICATE, challenge);
         response

@@ -105,6 +105,7 @@ impl ClaimRules {
             ext: self.forward.iter().filter_map(forwarded).collect(),
             grant: None,
             owner: None,
+            act: None,
         })
     }
 

@@ -26,18 +26,20 @@ pub struct Issuer {
 }
 
 enum Origin {
-    Gateway { token_type: &'static str },
+    Gateway { token_types: Vec<&'static str> },
     Outside { client_ids: Vec<String>, rules: Box<ClaimRules> },
 }
 
 impl Issuer {
-    /// The gateway, for one kind of its tokens.
+    /// The gateway, for one kind of its tokens. Where access tokens are taken, delegation tokens are.
     pub fn gateway(kind: TokenKind, keys: KeySource) -> anyhow::Result<Self> {
+        let also = matches!(kind, TokenKind::Access).then_some(TokenKind::Delegation);
+        let token_types = [kind].into_iter().chain(also).map(TokenKind::token_type).collect();
         Ok(Self {
             name: GATEWAY_ISSUER.to_owned(),
             keys: KeySet::new(keys)?,
             audiences: vec![kind.audience().to_owned()],
-            origin: Origin::Gateway { token_type: kind.token_type() },
+            origin: Origin::Gateway { token_types },
         })
     }
 
@@ -119,7 +121,9 @@ impl Issuer {
     ) -> Result<(Profile, f64), TokenError> {
         let expires = self.check_validity(&claims)?;
         let profile = match &self.origin {
-            Origin::Gateway { token_type } if header.typ.as_deref() == Some(token_type) => {
+            Origin::Gateway { token_types }
+                if token_types.contains(&header.typ.as_deref().unwrap_or_default()) =>
+            {
                 serde_json::from_value(claims.into()).map_err(|_| TokenError::Malformed)?
             }
             Origin::Outside { rules, .. } if !is_id_token(&claims) => {

@@ -6,6 +6,7 @@ mod caller;
 mod challenge;
 mod claims;
 mod discovery;
+mod exchange;
 mod issuer;
 mod key_set;
 mod keys;
@@ -13,12 +14,13 @@ mod mint;
 mod verifier;
 
 pub use caller::{
-    ADMIN_ROLE, Caller, EVERY_NAMESPACE, LOCAL_REALM, Profile, Reach, SERVICE_PREFIX, join_scopes,
-    parse_claim, split_scopes,
+    ADMIN_ROLE, Actor, Caller, EVERY_NAMESPACE, LOCAL_REALM, Profile, Reach, SERVICE_PREFIX,
+    join_scopes, parse_claim, split_scopes,
 };
 pub use challenge::ProtectedResource;
 pub use claims::{ClaimRules, Claims, Provider, names_in};
 pub use discovery::Metadata;
+pub use exchange::{Credential, Exchange, ExchangeError, ExchangeTerms};
 pub use issuer::Issuer;
 pub use key_set::KeySource;
 pub use mint::{GATEWAY_ISSUER, SigningKey, TokenKind};

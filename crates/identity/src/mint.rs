@@ -22,6 +22,8 @@ pub const GATEWAY_ISSUER: &str = "countersign";
 pub enum TokenKind<'a> {
     /// For the gateway's `/mcp`.
     Access,
+    /// For the gateway's `/mcp` too, from a server that acts for a person.
+    Delegation,
     /// For the `/mcp` of the one server with this namespace.
     Server(&'a str),
     /// For the pages of that server. Only a console cookie leads to one.
@@ -32,6 +34,7 @@ impl<'a> TokenKind<'a> {
     pub(crate) fn token_type(self) -> &'static str {
         match self {
             Self::Access => "at+jwt",
+            Self::Delegation => "delegation+jwt",
             Self::Server(_) => "server+jwt",
             Self::Person(_) => "person+jwt",
         }
@@ -39,7 +42,7 @@ impl<'a> TokenKind<'a> {
 
     pub(crate) fn audience(self) -> &'a str {
         match self {
-            Self::Access => "gateway",
+            Self::Access | Self::Delegation => "gateway",
             Self::Server(namespace) | Self::Person(namespace) => namespace,
         }
     }

@@ -8,7 +8,7 @@ use jsonwebtoken::{Algorithm, TokenData};
 use quick_cache::sync::Cache;
 use tokio::task::JoinSet;
 
-use crate::{Caller, Issuer, claims::Claims, keys::PublicKey};
+use crate::{Caller, GATEWAY_ISSUER, Issuer, claims::Claims, keys::PublicKey};
 
 pub const MAX_TOKEN_BYTES: usize = 16 * 1024;
 const CACHED_TOKENS: usize = 10_000;
@@ -52,7 +52,7 @@ pub struct Verifier {
     issuers: Vec<Arc<Issuer>>,
     max_token_bytes: usize,
     /// By the token's digest, so that no token stays in memory.
-    verified: Cache<Vec<u8>, Verified>,
+    verified: Cache<Fingerprint, Verified>,
     _refreshers: JoinSet<()>,
 }
 
@@ -84,23 +84,15 @@ impl Verifier {
 
     /// The caller that a request's `Authorization` header proves.
     pub async fn authenticate(&self, headers: &HeaderMap) -> Result<Caller, TokenError> {
-        let mut values = headers.get_all(AUTHORIZATION).into_iter();
-        let value = values.next().ok_or(TokenError::Missing)?;
-        match (value.to_str().map(|value| value.split_once(' ')), values.next()) {
-            (Ok(Some((scheme, token))), None) if scheme.eq_ignore_ascii_case("bearer") => {
-                self.verify(token.trim()).await
-            }
-            (Ok(_), None) => Err(TokenError::Missing),
-            _ => Err(TokenError::Malformed),
-        }
+        self.verify(bearer(headers)?).await
     }
 
     pub async fn verify(&self, token: &str) -> Result<Caller, TokenError> {
         if token.len() > self.max_token_bytes {
             return Err(TokenError::TooLong(self.max_token_bytes));
         }
-        let fingerprint = digest(&SHA256, token.as_bytes());
-        if let Some(seen) = self.verified.get(fingerprint.as_ref())
+        let fingerprint = fingerprint(token);
+        if let Some(seen) = self.verified.get(&fingerprint)
             && seen.key.strong_count() > 0
             && seen.expires > crate::now().as_secs_f64()
         {
@@ -108,7 +100,7 @@ impl Verifier {
         }
         // Boxed, so that the usual cached case does not carry a key fetch's state.
         let verified = Box::pin(self.verify_afresh(token)).await?;
-        self.verified.insert(fingerprint.as_ref().to_vec(), verified.clone());
+        self.verified.insert(fingerprint, verified.clone());
         Ok(verified.caller)
     }
 
@@ -121,7 +113,26 @@ impl Verifier {
         let key = Arc::downgrade(&issuer.signer_of(token, &header).await?);
         let issued_at = claims.get("iat").and_then(serde_json::Value::as_u64);
         let (profile, expires) = issuer.admit(&header, claims)?;
-        Ok(Verified { caller: Caller::verified(profile, issued_at), expires, key })
+        let caller = Caller::verified(profile, issued_at, issuer.name != GATEWAY_ISSUER);
+        Ok(Verified { caller, expires, key })
+    }
+}
+
+pub(crate) type Fingerprint = [u8; 32];
+
+pub(crate) fn fingerprint(token: &str) -> Fingerprint {
+    digest(&SHA256, token.as_bytes()).as_ref().try_into().unwrap_or_default()
+}
+
+pub(crate) fn bearer(headers: &HeaderMap) -> Result<&str, TokenError> {
+    let mut values = headers.get_all(AUTHORIZATION).into_iter();
+    let value = values.next().ok_or(TokenError::Missing)?;
+    match (value.to_str().map(|value| value.split_once(' ')), values.next()) {
+        (Ok(Some((scheme, token))), None) if scheme.eq_ignore_ascii_case("bearer") => {
+            Ok(token.trim())
+        }
+        (Ok(_), None) => Err(TokenError::Missing),
+        _ => Err(TokenError::Malformed),
     }
 }
 

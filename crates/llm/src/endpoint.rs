@@ -2,14 +2,13 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, bail};
+use anyhow::Context;
 use reqwest::header::HeaderValue;
 use secrecy::ExposeSecret;
 use service::Settings;
 use url::Url;
 
 const OLLAMA_PORT: u16 = 11434;
-const WORKFLOWAI_MODEL: &str = "gpt-4o-mini-latest";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Api {
@@ -19,51 +18,57 @@ pub(crate) enum Api {
     Ollama,
 }
 
+#[derive(Clone, Copy)]
+pub(crate) enum Route {
+    Chat,
+    Embeddings,
+    Models,
+}
+
 #[derive(Debug)]
 pub(crate) struct Endpoint {
     pub(crate) api: Api,
     pub(crate) chat_url: Url,
-    pub(crate) model: String,
     pub(crate) authorization: Option<HeaderValue>,
     pub(crate) timeout: Duration,
 }
 
 impl Endpoint {
-    pub(crate) fn from_settings(
-        settings: &Settings,
-        own_model: &str,
-    ) -> anyhow::Result<Option<Self>> {
-        let model = settings.text(own_model).or_else(|| settings.text("LLM_MODEL"));
-        let (api, chat_url, model, key_name) = if let Some(base) = settings.url("LLM_BASE_URL")? {
-            let model =
-                model.context("`LLM_BASE_URL` is set; also set `LLM_MODEL` to a model's name")?;
-            (Api::OpenAi, openai_chat_url(base), model, "LLM_API_KEY")
+    pub(crate) fn from_settings(settings: &Settings) -> anyhow::Result<Option<Self>> {
+        let (api, chat_url, key_name) = if let Some(base) = settings.url("LLM_BASE_URL")? {
+            (Api::OpenAi, openai_chat_url(base), "LLM_API_KEY")
         } else if let Some(mut base) = settings.url("WORKFLOWAI_API_URL")? {
             let root = base.path().trim_end_matches('/').trim_end_matches("/v1");
             base.set_path(&format!("{root}/v1/chat/completions"));
-            (Api::WorkflowAi, base, model.unwrap_or(WORKFLOWAI_MODEL), "WORKFLOWAI_API_KEY")
+            (Api::WorkflowAi, base, "WORKFLOWAI_API_KEY")
+        } else if let Some(host) = settings.text("OLLAMA_HOST") {
+            (Api::Ollama, ollama_chat_url(host).context("`OLLAMA_HOST`")?, "LLM_API_KEY")
         } else {
-            match (model, settings.text("OLLAMA_HOST")) {
-                // Ollama's users have `OLLAMA_HOST` set for other reasons.
-                (None, _) => return Ok(None),
-                (Some(model), Some(host)) => {
-                    let url = ollama_chat_url(host).context("`OLLAMA_HOST`")?;
-                    (Api::Ollama, url, model, "LLM_API_KEY")
-                }
-                (Some(_), None) => bail!(
-                    "a model is named but no server is; set `LLM_BASE_URL` or `OLLAMA_HOST`, or \
-                     unset `LLM_MODEL` and `{own_model}`"
-                ),
-            }
+            return Ok(None);
         };
         let seconds = settings.number("LLM_TIMEOUT_SECONDS", 1..=3600)?.unwrap_or(180);
         Ok(Some(Self {
             api,
             chat_url,
-            model: model.to_owned(),
             authorization: bearer(settings, key_name)?,
             timeout: Duration::from_secs(seconds.into()),
         }))
+    }
+
+    pub(crate) fn url(&self, route: Route) -> Url {
+        let last = match (route, self.api) {
+            (Route::Chat, _) => return self.chat_url.clone(),
+            (Route::Embeddings, Api::Ollama) => "embed",
+            (Route::Embeddings, _) => "embeddings",
+            (Route::Models, Api::Ollama) => "tags",
+            (Route::Models, _) => "models",
+        };
+        let (mut url, path) = (self.chat_url.clone(), self.chat_url.path());
+        url.set_path(&format!(
+            "{}/{last}",
+            path.trim_end_matches("/completions").trim_end_matches("/chat")
+        ));
+        url
     }
 
     /// A server that refuses a key may quote it.
@@ -122,7 +127,7 @@ mod tests {
     use super::*;
 
     fn endpoint(pairs: &[(&str, &str)]) -> anyhow::Result<Option<Endpoint>> {
-        Endpoint::from_settings(&pairs.iter().copied().collect(), "OWN_MODEL")
+        Endpoint::from_settings(&pairs.iter().copied().collect())
     }
 
     #[test]
@@ -141,22 +146,8 @@ mod tests {
             ("OLLAMA_HOST", "[::1]", "http://[::1]:11434/api/chat"),
             ("OLLAMA_HOST", "https://box/ollama/", "https://box/ollama/api/chat"),
         ] {
-            let found = endpoint(&[(name, value), ("LLM_MODEL", "m")]).unwrap().unwrap();
+            let found = endpoint(&[(name, value)]).unwrap().unwrap();
             assert_eq!(found.chat_url.as_str(), expected);
         }
-    }
-
-    #[test]
-    fn a_server_can_have_its_own_model() {
-        let settings = [("OLLAMA_HOST", "box"), ("LLM_MODEL", "shared"), ("OWN_MODEL", "own")];
-        assert_eq!(endpoint(&settings).unwrap().unwrap().model, "own");
-    }
-
-    #[test]
-    fn half_a_configuration_is_an_error_unless_it_is_ollamas_own() {
-        assert!(endpoint(&[("OLLAMA_HOST", "box")]).unwrap().is_none());
-        let error = |pair| endpoint(&[pair]).unwrap_err().to_string();
-        assert!(error(("LLM_BASE_URL", "http://h/v1")).contains("also set `LLM_MODEL`"));
-        assert!(error(("LLM_MODEL", "m")).contains("set `LLM_BASE_URL` or `OLLAMA_HOST`"));
     }
 }

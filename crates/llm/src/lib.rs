@@ -2,13 +2,17 @@
 //!
 //! Internal to Countersign: these items may change in any release.
 
+mod embedding;
 mod endpoint;
 mod error;
 mod model;
 mod ollama;
 mod openai;
+mod server;
 mod structured;
 
+pub use embedding::Embedder;
 pub use error::ModelError;
 pub use model::{Model, Prompt};
+pub use server::ModelServer;
 pub use structured::Structured;

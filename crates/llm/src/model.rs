@@ -1,26 +1,18 @@
-//! Asking a model.
+//! Asking a model for an answer of a given shape.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-
-use reqwest::header::AUTHORIZATION;
 use serde_json::{Map, Value, json};
-use service::{BodyError, Settings};
+use service::Settings;
 
 use crate::{
-    ModelError, Structured,
-    endpoint::{Api, Endpoint},
-    error::Rejection,
-    ollama, openai, structured,
+    ModelError, ModelServer, Structured, endpoint::Api, ollama, openai, server, structured,
 };
 
-const MAX_REPLY_BYTES: usize = 1 << 20;
+const WORKFLOWAI_MODEL: &str = "gpt-4o-mini-latest";
 
 #[derive(Debug)]
 pub struct Model {
-    endpoint: Endpoint,
-    client: reqwest::Client,
-    /// Learned from the first refusal, which spares us a list of reasoning models.
-    refuses_temperature: AtomicBool,
+    server: ModelServer,
+    name: String,
 }
 
 #[derive(Debug, Default)]
@@ -34,15 +26,25 @@ pub struct Prompt<'a> {
 impl Model {
     /// The configured model, if any. `own_model` names the setting that overrides `LLM_MODEL`.
     pub fn from_settings(settings: &Settings, own_model: &str) -> anyhow::Result<Option<Self>> {
-        let Some(endpoint) = Endpoint::from_settings(settings, own_model)? else { return Ok(None) };
-        // Model servers drop idle connections, and a new one costs nothing beside a completion.
-        let client = service::http_client(&endpoint.chat_url).pool_max_idle_per_host(0);
-        let client = client.timeout(endpoint.timeout).build()?;
-        Ok(Some(Self { endpoint, client, refuses_temperature: AtomicBool::new(false) }))
+        let name = settings.text(own_model).or_else(|| settings.text("LLM_MODEL"));
+        // Ollama's users have `OLLAMA_HOST` set for other reasons.
+        if name.is_none()
+            && settings.text("LLM_BASE_URL").or(settings.text("WORKFLOWAI_API_URL")).is_none()
+        {
+            return Ok(None);
+        }
+        let Some(server) = ModelServer::from_settings(settings)? else {
+            anyhow::bail!(
+                "a model is named but no server is; set `LLM_BASE_URL` or `OLLAMA_HOST`, or unset \
+                 `LLM_MODEL` and `{own_model}`"
+            );
+        };
+        let name = name.or((server.endpoint.api == Api::WorkflowAi).then_some(WORKFLOWAI_MODEL));
+        Ok(name.map(|name| Self { server, name: name.to_owned() }))
     }
 
     pub fn name(&self) -> &str {
-        &self.endpoint.model
+        &self.name
     }
 
     /// Asks for a `T`. A wrong answer is shown back to the model once, since at temperature 0 the
@@ -68,59 +70,46 @@ impl Model {
         messages: &[Value],
         prompt: &Prompt<'_>,
     ) -> Result<String, ModelError> {
-        let Endpoint { api, model, .. } = &self.endpoint;
-        loop {
-            let temperature = (!self.refuses_temperature.load(Ordering::Relaxed)).then_some(0.0);
-            let metadata = (*api == Api::WorkflowAi).then_some(&prompt.metadata);
-            let request = match api {
-                Api::Ollama => ollama::request::<T>(model, messages),
-                _ => openai::request::<T>(model, messages, temperature, metadata),
-            };
-            match self.post(&request).await? {
-                Ok(reply) if *api == Api::Ollama => return ollama::content(&reply).map(Into::into),
-                Ok(reply) => return openai::content(&reply).map(Into::into),
-                Err(rejection) if temperature.is_some() && rejection.is_about_temperature() => {
-                    self.refuses_temperature.store(true, Ordering::Relaxed);
-                }
-                Err(rejection) => {
-                    let said = self.endpoint.without_key(rejection.message());
-                    tracing::warn!(
-                        said = format!("{said:.300}"),
-                        "the model server refused a call"
-                    );
-                    return Err(rejection.classify());
-                }
-            }
-        }
-    }
-
-    async fn post(&self, body: &Value) -> Result<Result<Value, Rejection>, ModelError> {
-        let mut request = self.client.post(self.endpoint.chat_url.clone()).json(body);
-        if let Some(authorization) = &self.endpoint.authorization {
-            request = request.header(AUTHORIZATION, authorization);
-        }
-        let response = request.send().await.map_err(|error| transport_error(&error))?;
-        let (status, headers) = (response.status(), response.headers().clone());
-        let body =
-            service::read_body(response, MAX_REPLY_BYTES).await.map_err(|error| match error {
-                BodyError::TooLong(_) => ModelError::BadAnswer(error.to_string()),
-                BodyError::Broken(error) => transport_error(&error),
-            })?;
-
-        let reply = serde_json::from_slice(&body).unwrap_or(Value::Null);
-        match Rejection::find(status, &headers, &reply) {
-            Some(rejection) => Ok(Err(rejection)),
-            None if reply.is_object() => Ok(Ok(reply)),
-            None => Err(ModelError::BadAnswer("the server's reply was not JSON".into())),
-        }
+        let (server, api) = (&self.server, self.server.endpoint.api);
+        let metadata = (api == Api::WorkflowAi).then_some(&prompt.metadata);
+        let request = |temperature| match api {
+            Api::Ollama => ollama::request::<T>(&self.name, messages),
+            _ => openai::request::<T>(&self.name, messages, temperature, metadata),
+        };
+        let asking = async { server::read(server.complete(0.0, request).await?).await };
+        let reply = tokio::time::timeout(server.endpoint.timeout, asking)
+            .await
+            .map_err(|_| ModelError::TimedOut)??;
+        let reply = reply.map_err(|rejection| server.refusal(&rejection))?;
+        if api == Api::Ollama { ollama::content(&reply) } else { openai::content(&reply) }
+            .map(Into::into)
     }
 }
 
-fn transport_error(error: &reqwest::Error) -> ModelError {
-    tracing::warn!("a model call failed: {}", service::root_cause(error));
-    if error.is_timeout() && !error.is_connect() {
-        ModelError::TimedOut
-    } else {
-        ModelError::Unreachable
+#[cfg(test)]
+mod tests {
+    use super::Model;
+
+    fn name(pairs: &[(&str, &str)]) -> anyhow::Result<Option<String>> {
+        Ok(Model::from_settings(&pairs.iter().copied().collect(), "OWN_MODEL")?
+            .map(|model| model.name))
+    }
+
+    #[test]
+    fn a_server_can_have_its_own_model() {
+        let settings = [("OLLAMA_HOST", "box"), ("LLM_MODEL", "shared"), ("OWN_MODEL", "own")];
+        assert_eq!(name(&settings).unwrap().unwrap(), "own");
+    }
+
+    #[test]
+    fn a_server_needs_no_model_but_a_model_needs_a_server() {
+        assert_eq!(name(&[("OLLAMA_HOST", "box")]).unwrap(), None);
+        assert_eq!(name(&[("LLM_BASE_URL", "http://h/v1")]).unwrap(), None);
+        assert!(
+            name(&[("LLM_MODEL", "m")])
+                .unwrap_err()
+                .to_string()
+                .contains("set `LLM_BASE_URL` or `OLLAMA_HOST`")
+        );
     }
 }

@@ -14,7 +14,9 @@ pub trait Structured: DeserializeOwned {
 
     /// The checks that types cannot make. Servers ignore bounds, and some ignore the whole schema.
     /// The error is shown to the model, so that it can do better.
-    fn validate(&self) -> Result<(), String>;
+    fn validate(&self) -> Result<(), String> {
+        Ok(())
+    }
 }
 
 /// Takes the first JSON object, so a code fence, a preamble or thinking around it does no harm.

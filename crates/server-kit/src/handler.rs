@@ -54,6 +54,8 @@ impl Handler {
             client: caller.client_id.clone().or(host.map(|host| host.name)),
             caller,
             user_agent: header(USER_AGENT.as_str()),
+            headers: parts.map(|parts| parts.headers.clone()).unwrap_or_default(),
+            challenge: parts.and_then(|parts| parts.extensions.get().cloned()),
             request_id: header(wire::REQUEST_ID_HEADER)
                 .unwrap_or_else(|| uuid::Uuid::new_v4().to_string()),
             traceparent: header("traceparent").or(context.meta.get_traceparent().map(Into::into)),

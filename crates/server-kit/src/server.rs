@@ -42,6 +42,8 @@ type Check = Box<dyn Fn() -> BoxFuture<'static, anyhow::Result<String>> + Send +
 pub struct Server {
     /// One line for the operator on how it is set up.
     pub summary: String,
+    /// What it needs in its table of the gateway's configuration, as TOML.
+    pub upstream_table: &'static str,
     tools: Arc<Tools>,
     pages: Option<Pages>,
     database: Option<Database>,
@@ -54,12 +56,18 @@ impl Server {
         let tools = toolbox.tools.into();
         Self {
             summary,
+            upstream_table: "",
             tools,
             pages: None,
             database: None,
             background: Vec::new(),
             checks: Vec::new(),
         }
+    }
+
+    #[must_use]
+    pub fn with_upstream_table(self, upstream_table: &'static str) -> Self {
+        Self { upstream_table, ..self }
     }
 
     /// Makes readiness depend on `database`, and closes it at the end.

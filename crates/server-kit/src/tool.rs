@@ -1,5 +1,6 @@
 //! What a tool's author writes.
 
+use axum::http::HeaderMap;
 use identity::Caller;
 use rmcp::{
     Peer, RoleServer,
@@ -29,6 +30,11 @@ pub trait Tool: 'static {
         input: Self::Input,
         call: &Call,
     ) -> impl Future<Output = Result<Self::Output, ToolError>> + Send;
+
+    /// The result in words, where those serve better than its JSON. They must be as complete.
+    fn describe(_: &Self::Output) -> Option<String> {
+        None
+    }
 }
 
 /// What a tool does to data. This gives its annotations, and the scope that it needs.
@@ -44,6 +50,8 @@ pub enum Effect {
 pub enum ToolError {
     /// The caller can: the text says what to change, or when to try again.
     Refused(String),
+    /// The person can, by signing in again.
+    SignIn(String),
     /// Only the operator can: the cause is logged, and the caller gets the request id.
     Internal(anyhow::Error),
 }
@@ -60,10 +68,17 @@ pub struct Call {
     /// The token's OAuth client, or else the name that the host gives itself, unverified.
     pub client: Option<String>,
     pub user_agent: Option<String>,
+    /// Empty over stdio.
+    pub headers: HeaderMap,
     pub(crate) request_id: String,
+    pub(crate) challenge: Option<Challenge>,
     pub(crate) traceparent: Option<String>,
     pub(crate) progress: Option<(Peer<RoleServer>, ProgressToken)>,
 }
+
+/// What would have a host offer a new sign-in.
+#[derive(Clone)]
+pub(crate) struct Challenge(pub(crate) String);
 
 impl Call {
     /// Reports progress, if the caller asked for it. `done` must rise with each report.

@@ -20,7 +20,9 @@ const DEADLINE: Duration = Duration::from_secs(45);
 /// Hosts add a label of their own, and hide tools whose names then reach 60 characters.
 const MAX_FULL_NAME: usize = 40;
 
-type Run = dyn for<'a> Fn(Value, &'a Call) -> BoxFuture<'a, Result<Value, ToolError>> + Send + Sync;
+type Run = dyn for<'a> Fn(Value, &'a Call) -> BoxFuture<'a, Result<CallToolResult, ToolError>>
+    + Send
+    + Sync;
 
 /// The tools of one namespace, which share a state `S`.
 pub struct Toolbox<S> {
@@ -98,14 +100,24 @@ fn define<T: Tool>(namespace: &str) -> anyhow::Result<rmcp::model::Tool> {
         .with_annotations(annotations))
 }
 
-async fn run<T: Tool>(state: Arc<T::State>, input: Value, call: &Call) -> Result<Value, ToolError> {
+async fn run<T: Tool>(
+    state: Arc<T::State>,
+    input: Value,
+    call: &Call,
+) -> Result<CallToolResult, ToolError> {
     let input = serde_json::from_value(input).map_err(|error| {
         ToolError::Refused(format!("The arguments do not fit: {error}. Fix them and call again."))
     })?;
     let output = T::run(&state, input, call).await?;
+    let words = T::describe(&output);
     let mut output = serde_json::to_value(output).map_err(|e| ToolError::Internal(e.into()))?;
     schema::omit_nulls(&mut output);
-    Ok(output)
+    // Some hosts show the model only the text, and others only the structure.
+    let mut result = CallToolResult::structured(output);
+    if let Some(words) = words {
+        result.content = vec![ContentBlock::text(words)];
+    }
+    Ok(result)
 }
 
 impl Entry {
@@ -121,8 +133,8 @@ impl Entry {
         let guarded = tokio::time::timeout(DEADLINE, AssertUnwindSafe(work).catch_unwind()).await;
 
         let (outcome, result) = match guarded {
-            // Some hosts show the model only the text, and others only the structure.
-            Ok(Ok(Ok(output))) => ("ok", CallToolResult::structured(output)),
+            Ok(Ok(Ok(result))) => ("ok", result),
+            Ok(Ok(Err(ToolError::SignIn(advice)))) => ("refused", sign_in(advice, call)),
             Ok(Ok(Err(ToolError::Refused(advice)))) => ("refused", failure(advice)),
             Ok(Ok(Err(ToolError::Internal(cause)))) => {
                 tracing::error!("a tool failed: {cause:#}");
@@ -164,4 +176,12 @@ impl Entry {
 /// Text only: some clients check structured content against the output schema even in an error.
 fn failure(text: String) -> CallToolResult {
     CallToolResult::error(vec![ContentBlock::text(text)])
+}
+
+/// Behind a gateway, this server does not know the address that the host uses.
+fn sign_in(advice: String, call: &Call) -> CallToolResult {
+    let bare = r#"Bearer error="invalid_token", error_description="Sign in again.""#;
+    let challenge = call.challenge.as_ref().map_or(bare, |challenge| &challenge.0);
+    let meta = JsonObject::from_iter([(wire::SIGN_IN_META.to_owned(), [challenge].into())]);
+    failure(advice).with_meta(Some(meta.into()))
 }

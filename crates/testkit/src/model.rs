@@ -1,6 +1,7 @@
 use std::{
-    collections::VecDeque,
+    collections::{HashMap, VecDeque},
     sync::{Arc, Mutex},
+    time::Duration,
 };
 
 use axum::{
@@ -23,11 +24,17 @@ pub enum ModelReply {
         body: String,
     },
     Hangs,
+    After(Duration, Box<ModelReply>),
 }
 
 impl ModelReply {
     pub fn json(value: Value) -> Self {
         Self::Says(value.to_string())
+    }
+
+    #[must_use]
+    pub fn after(self, time: Duration) -> Self {
+        Self::After(time, self.into())
     }
 
     pub fn status(status: u16, body: Value) -> Self {
@@ -42,8 +49,11 @@ pub struct FakeModel {
     state: Arc<Mutex<State>>,
 }
 
+type Answerer = Box<dyn Fn(&str) -> ModelReply + Send>;
+
 #[derive(Default)]
 struct State {
+    answerers: HashMap<&'static str, Answerer>,
     script: VecDeque<ModelReply>,
     requests: Vec<(HeaderMap, Value)>,
 }
@@ -63,8 +73,12 @@ impl FakeModel {
             }
             let reply = {
                 let mut state = shared.lock().unwrap();
-                state.requests.push((headers, request));
-                if state.script.len() > 1 {
+                state.requests.push((headers, request.clone()));
+                let schema =
+                    request["response_format"]["json_schema"]["name"].as_str().unwrap_or_default();
+                if let Some(answerer) = state.answerers.get(schema) {
+                    Some(answerer(request["messages"][1]["content"].as_str().unwrap()))
+                } else if state.script.len() > 1 {
                     state.script.pop_front()
                 } else {
                     state.script.front().cloned()
@@ -75,6 +89,7 @@ impl FakeModel {
         let paths = ["/v1/chat/completions", "/workflowai/v1/chat/completions", "/api/chat"];
         let router =
             paths.into_iter().fold(Router::new(), |router, path| router.route(path, chat.clone()));
+        let router = router.route("/v1/embeddings", post(embed)).route("/api/embed", post(embed));
         Self { server: LocalServer::start(router).await, state }
     }
 
@@ -82,9 +97,35 @@ impl FakeModel {
         self.state.lock().unwrap().script = script.into_iter().collect();
     }
 
+    /// Answers, apart from the script, each question whose schema has this name.
+    pub fn answer(
+        &self,
+        schema: &'static str,
+        answerer: impl Fn(&str) -> ModelReply + Send + 'static,
+    ) {
+        self.state.lock().unwrap().answerers.insert(schema, Box::new(answerer));
+    }
+
     pub fn requests(&self) -> Vec<(HeaderMap, Value)> {
         self.state.lock().unwrap().requests.clone()
     }
+}
+
+/// The model `topics` knows dogs from music.
+async fn embed(uri: Uri, Json(request): Json<Value>) -> Response {
+    if request["model"] != "topics" {
+        return (StatusCode::NOT_FOUND, Json(json!({ "error": "model not found" })))
+            .into_response();
+    }
+    let text = request["input"][0].as_str().unwrap().to_lowercase();
+    let about =
+        |words: &[&str]| if words.iter().any(|word| text.contains(word)) { 0.7 } else { 0.01 };
+    let vector = [about(&["dog", "puppy", "hound"]), about(&["piano", "cello"])];
+    Json(match uri.path() {
+        "/api/embed" => json!({ "embeddings": [vector] }),
+        _ => json!({ "data": [{ "index": 0, "embedding": vector }] }),
+    })
+    .into_response()
 }
 
 fn check(path: &str, request: &Value) -> Result<(), String> {
@@ -124,6 +165,10 @@ fn check_strict(schema: &Value) -> Result<(), String> {
 
 async fn respond(path: &str, reply: ModelReply) -> Response {
     match reply {
+        ModelReply::After(time, reply) => {
+            tokio::time::sleep(time).await;
+            Box::pin(respond(path, *reply)).await
+        }
         ModelReply::Hangs => std::future::pending().await,
         ModelReply::Raw { status, headers, body } => {
             let headers = headers

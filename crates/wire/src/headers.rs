@@ -5,6 +5,12 @@ use axum::http::HeaderValue;
 /// Names a request in replies and in the logs of every part that it passes.
 pub const REQUEST_ID_HEADER: &str = "x-request-id";
 pub const SESSION_HEADER: &str = "mcp-session-id";
+/// Carries to a trusted server the caller's own credential for the service behind it.
+pub const CREDENTIAL_HEADER: &str = "x-upstream-credential";
+/// Carries to a trusted server the token with which it may call the gateway as the caller.
+pub const DELEGATION_HEADER: &str = "x-delegation-token";
+/// The key in a failed result's `_meta` that asks a host to have the person sign in again.
+pub const SIGN_IN_META: &str = "mcp/www_authenticate";
 /// The `Accept` header that the protocol asks of clients.
 pub const ACCEPT_BOTH: &str = "application/json, text/event-stream";
 

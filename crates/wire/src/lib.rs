@@ -16,7 +16,10 @@ pub use arguments::clean_arguments;
 pub use body::read_json;
 pub use delivery::{Accept, Message, deliver, stream_events};
 pub use digest::{digest, fingerprint};
-pub use headers::{ACCEPT_BOTH, REQUEST_ID_HEADER, SESSION_HEADER, new_request_id};
+pub use headers::{
+    ACCEPT_BOTH, CREDENTIAL_HEADER, DELEGATION_HEADER, REQUEST_ID_HEADER, SESSION_HEADER,
+    SIGN_IN_META, new_request_id,
+};
 pub use raw::{RawObject, on_one_line, raw, raw_str};
 pub use rpc::{RpcError, post_only, result_body, tool_error};
 pub use sse::{events, is_event_stream};

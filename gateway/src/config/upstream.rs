@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, bail, ensure};
 use axum::http::{HeaderMap, HeaderName, HeaderValue, Uri, header::AUTHORIZATION};
+use identity::ExchangeTerms;
 use serde::Deserialize;
 
 use super::{
@@ -56,6 +57,9 @@ pub(crate) struct HttpTarget {
     pub(crate) headers: HeaderMap,
     /// Gets a token that names the caller.
     pub(crate) trusted: bool,
+    /// Gets a token with which it can call the other servers as the caller.
+    pub(crate) delegate: bool,
+    pub(crate) credential: Option<Box<ExchangeTerms>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -71,6 +75,8 @@ struct Fields {
     url: Option<HttpUrl>,
     headers: BTreeMap<String, String>,
     trusted: bool,
+    delegate: bool,
+    credential: Option<Box<ExchangeTerms>>,
     command: Option<Vec<String>>,
     env: BTreeMap<String, String>,
     timeout_seconds: Option<Seconds>,
@@ -79,17 +85,17 @@ struct Fields {
 }
 
 impl UpstreamConfig {
-    /// The table that `up` would write for a built-in server.
-    pub(crate) fn built_in(url: &str) -> anyhow::Result<Self> {
+    /// The table that `up` would write for a built-in server, which may ask for `more` lines in it.
+    pub(crate) fn built_in(url: &str, more: &str) -> anyhow::Result<Self> {
         Self::check(Fields {
             url: Some(url.to_owned().try_into()?),
             trusted: true,
-            ..Fields::default()
+            ..toml::from_str(more)?
         })
     }
 
     fn check(fields: Fields) -> anyhow::Result<Self> {
-        let Fields { url, headers, trusted, command, env, .. } = fields;
+        let Fields { url, headers, trusted, delegate, credential, command, env, .. } = fields;
         let target = match (url, command.as_deref()) {
             (Some(HttpUrl(url)), None) => {
                 ensure!(env.is_empty(), "`env` works only with `command`; use `headers`");
@@ -99,12 +105,23 @@ impl UpstreamConfig {
                     "a `trusted` upstream gets the gateway's own token; remove `trusted` or the \
                      `Authorization` header"
                 );
-                Target::Http(HttpTarget { url: url.as_str().parse()?, headers, trusted })
+                ensure!(
+                    trusted || !delegate,
+                    "`delegate` lets a server act as its callers; it needs `trusted = true`"
+                );
+                credential.iter().try_for_each(|terms| terms.check())?;
+                Target::Http(HttpTarget {
+                    url: url.as_str().parse()?,
+                    headers,
+                    trusted,
+                    delegate,
+                    credential,
+                })
             }
             (None, Some([program, arguments @ ..])) => {
                 ensure!(
-                    headers.is_empty() && !trusted,
-                    "`headers` and `trusted` work only with `url`"
+                    headers.is_empty() && !trusted && !delegate && credential.is_none(),
+                    "`headers`, `trusted`, `delegate` and `credential` work only with `url`"
                 );
                 Target::Command(CommandTarget {
                     program: program.clone(),

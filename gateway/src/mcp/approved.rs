@@ -112,6 +112,7 @@ impl Attempt {
             Decision::Ask { .. } | Decision::Allow(_) => {}
         }
 
+        let credentials = upstream.credentials(&live, &caller, &self.headers).await?;
         let mut mirrored = mirror::parameters(&tool.mirrored, arguments.as_deref(), None);
         mirrored.insert(NAME_HEADER, mirror::encode(&tool.own));
         // Only what the person saw. The caller may be gone, so the server can ask it nothing.
@@ -128,7 +129,17 @@ impl Attempt {
         let (id, context, extra) = (self.id.clone(), self.context.clone(), RawObject::default());
         Ok((
             Arc::clone(upstream),
-            Request { caller, id, method: "tools/call", params, meta, extra, mirrored, context },
+            Request {
+                caller,
+                id,
+                method: "tools/call",
+                params,
+                meta,
+                extra,
+                mirrored,
+                context,
+                credentials,
+            },
         ))
     }
 }

@@ -193,10 +193,9 @@ impl Visit {
     pub(super) async fn answer(&self, mut result: RawObject<'_>) -> Response {
         if self.era == Era::Modern {
             result.set("resultType", raw("complete"));
-            result.set(
-                "_meta",
-                raw(&serde_json::json!({ meta::SERVER: protocol::implementation() })),
-            );
+            let mut own = result.take_object("_meta").unwrap_or_default();
+            own.set(meta::SERVER, raw(&protocol::implementation()));
+            result.set("_meta", raw(&own));
         }
         let answer = Message::Answer(StatusCode::OK, wire::result_body(&self.id, &result));
         wire::deliver(self.accept, futures::stream::iter([answer])).await
@@ -217,6 +216,7 @@ impl Visit {
         refusal: Refusal,
     ) -> Response {
         self.sign(envelope);
+        let for_model = envelope.is_some_and(|envelope| envelope.method == "tools/call");
         let (error, retry_seconds) = match refusal {
             Refusal::Scope(namespace) => {
                 self.entry.end(Outcome::NoScope, Some(&format!("needs the scope `{namespace}`")));
@@ -228,17 +228,36 @@ impl Visit {
                 self.entry.end(outcome, Some(error.message()));
                 (Err(error), None)
             }
+            Refusal::SignIn(text) => {
+                self.entry.end(Outcome::Unauthenticated, Some(&text));
+                let challenge = self
+                    .live
+                    .with_resource(self.only.as_deref(), |resource| resource.sign_in_challenge());
+                let mut result = wire::tool_error(&text);
+                result.set("_meta", raw(&serde_json::json!({ wire::SIGN_IN_META: [challenge] })));
+                (
+                    if for_model {
+                        Ok(result)
+                    } else {
+                        Err(advice_error(Outcome::Unauthenticated, &text))
+                    },
+                    None,
+                )
+            }
             Refusal::Advice { outcome, text, retry_seconds } => {
                 self.entry.end(outcome, Some(&text));
-                let for_model = envelope.is_some_and(|envelope| envelope.method == "tools/call");
                 (
-                    if for_model { Ok(text) } else { Err(advice_error(outcome, &text)) },
+                    if for_model {
+                        Ok(wire::tool_error(&text))
+                    } else {
+                        Err(advice_error(outcome, &text))
+                    },
                     retry_seconds,
                 )
             }
         };
         let mut response = match error {
-            Ok(text) => self.answer(wire::tool_error(&text)).await,
+            Ok(result) => self.answer(result).await,
             Err(error) if self.id.get() == "null" => error.into_response(),
             Err(error) => {
                 let answer = Message::Answer(error.status, error.body(&self.id));

@@ -41,6 +41,10 @@ pub(super) async fn forward(mut visit: Visit, mut envelope: Envelope) -> Respons
             return visit.refuse(Some(&envelope), refusal).await;
         }
     };
+    let credentials = match upstream.credentials(&visit.live, &visit.caller, &visit.headers).await {
+        Ok(credentials) => credentials,
+        Err(error) => return visit.refuse(Some(&envelope), error.into()).await,
+    };
     visit.sign(Some(&envelope));
     let context = context(&mut visit, &envelope);
     let meta = modern_meta(&visit, envelope.meta);
@@ -50,7 +54,8 @@ pub(super) async fn forward(mut visit: Visit, mut envelope: Envelope) -> Respons
     let Visit { caller, id, era, accept, mut entry, gateway, .. } = visit;
     let sessions = Arc::clone(&gateway.sessions);
     let Envelope { params, extra, .. } = envelope;
-    let mut request = Request { caller, id, method, params, meta, extra, mirrored, context };
+    let mut request =
+        Request { caller, id, method, params, meta, extra, mirrored, context, credentials };
 
     let messages = Outbox::stream(move |mut outbox| async move {
         let outcome = match call_key {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use axum::http::StatusCode;
+use identity::ExchangeError;
 use wire::RpcError;
 
 use crate::{audit::Outcome, rate_limit::TooFast};
@@ -12,6 +13,8 @@ pub(super) enum Refusal {
     Protocol(Outcome, RpcError),
     /// The token lacks this namespace's scope: 403, with a challenge.
     Scope(Arc<str>),
+    /// Advice, with a challenge that has the host offer a new sign-in.
+    SignIn(String),
     /// The request is sound. For a tool call this is a result with `isError`, because hosts show
     /// those to the model and throw on an error status.
     Advice { outcome: Outcome, text: String, retry_seconds: Option<u64> },
@@ -39,6 +42,7 @@ impl Refusal {
                 Outcome::NoScope,
                 format!("This call needs the scope `{namespace}`, so nothing was run."),
             ),
+            Self::SignIn(text) => (Outcome::Unauthenticated, text.clone()),
             Self::Advice { outcome, text, .. } => (*outcome, text.clone()),
         }
     }
@@ -64,6 +68,16 @@ impl From<store::Error> for Refusal {
     }
 }
 
+impl From<ExchangeError> for Refusal {
+    fn from(error: ExchangeError) -> Self {
+        match error {
+            _ if error.needs_sign_in() => Self::SignIn(error.to_string()),
+            ExchangeError::Failed(_) => Self::advice(Outcome::Unavailable, error.to_string()),
+            _ => Self::advice(Outcome::Denied, error.to_string()),
+        }
+    }
+}
+
 impl From<TooFast> for Refusal {
     fn from(TooFast { message, wait_seconds }: TooFast) -> Self {
         Self::Advice {
@@ -77,6 +91,7 @@ impl From<TooFast> for Refusal {
 /// Advice as a JSON-RPC error, for requests other than tool calls.
 pub(super) fn advice_error(outcome: Outcome, text: &str) -> RpcError {
     let code = match outcome {
+        Outcome::Unauthenticated => 401,
         Outcome::Denied => 403,
         Outcome::RateLimited => 429,
         Outcome::Cancelled => 499,

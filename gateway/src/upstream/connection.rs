@@ -46,7 +46,7 @@ impl Connection {
             // Legacy servers refuse an unknown first request in every way imaginable.
             Ok(None) | Err(_) => {}
         }
-        let (session, greeting) = Session::open(link, caller, None).await?;
+        let (session, greeting) = Session::open(link, caller, None, None).await?;
         let link = Arc::clone(link);
         if session.has_id() {
             let sessions = Sessions::new(&link).into();
@@ -161,7 +161,7 @@ impl Connection {
             // A session has only one such stream, so each listener gets a session of its own.
             Self::StatelessHttp(link, _) | Self::SessionHttp(link, _) => {
                 let session =
-                    Arc::new(Session::open(link, caller, Some(&raw(&json!({})))).await?.0);
+                    Arc::new(Session::open(link, caller, Some(&raw(&json!({}))), None).await?.0);
                 for subscription in subscriptions.collect::<Vec<_>>() {
                     session.send(&subscription).await?.0.answer().await?;
                 }

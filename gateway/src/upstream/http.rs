@@ -73,12 +73,13 @@ impl HttpLink {
         **self.tuning.load()
     }
 
-    /// Adds what only a trusted upstream may know of a request.
+    /// Adds the caller's credentials, and what only a trusted upstream may know of a request.
     pub(super) fn with_context(
         &self,
         mut headers: HeaderMap,
         request: &super::Request,
     ) -> HeaderMap {
+        headers.extend(request.credentials.clone());
         if self.tokens.is_some() {
             headers.extend(request.context.clone());
         }
@@ -95,7 +96,12 @@ impl HttpLink {
         let in_session = headers.contains_key(wire::SESSION_HEADER);
         headers.insert(header::ACCEPT, HeaderValue::from_static(wire::ACCEPT_BOTH));
         headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        // The caller's own credential takes the place of the one that reads the catalog.
+        let personal = headers.remove(header::AUTHORIZATION);
         headers.extend(self.target.headers.clone());
+        if let Some(credential) = personal {
+            headers.insert(header::AUTHORIZATION, credential);
+        }
         if let Some(tokens) = &self.tokens {
             let token =
                 tokens.authorization(caller).map_err(|e| Fault::Unavailable(e.to_string()))?;

@@ -22,6 +22,8 @@ pub(crate) struct Request {
     pub(crate) mirrored: HeaderMap,
     /// The client, request id and trace, for a trusted upstream.
     pub(crate) context: HeaderMap,
+    /// What the upstream may use to act for the caller.
+    pub(crate) credentials: HeaderMap,
 }
 
 impl Request {
@@ -45,6 +47,7 @@ impl Request {
             extra: RawObject::default(),
             mirrored: HeaderMap::new(),
             context: HeaderMap::new(),
+            credentials: HeaderMap::new(),
         }
     }
 

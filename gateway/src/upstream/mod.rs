@@ -3,6 +3,7 @@
 
 mod call;
 mod connection;
+mod credentials;
 mod exchange;
 mod fault;
 mod http;
@@ -77,6 +78,7 @@ pub(crate) struct Upstream {
     pub(crate) spec: Spec,
     shared: Shared,
     transport: Transport,
+    exchange: Option<identity::Exchange>,
     own_caller: Caller,
     added: Instant,
     /// The last good one, which stays listed while the server is down.
@@ -117,8 +119,10 @@ impl Upstream {
     ) -> anyhow::Result<Self> {
         let namespace: Arc<str> = namespace.into();
         let tuning = Arc::new(ArcSwap::from_pointee(tuning));
+        let mut exchange = None;
         let transport = match spec.target.clone() {
             Target::Http(target) => {
+                exchange = target.credential.clone().map(|terms| identity::Exchange::new(*terms));
                 let tokens = target
                     .trusted
                     .then(|| ServerTokens::new(Arc::clone(&namespace), Arc::clone(&shared.keys)));
@@ -145,6 +149,7 @@ impl Upstream {
             namespace,
             spec,
             transport,
+            exchange,
         })
     }
 

@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use axum::http::{HeaderMap, HeaderValue, Method};
+use axum::http::{HeaderMap, HeaderValue, Method, header::AUTHORIZATION};
 use bytes::Bytes;
 use futures::{StreamExt, channel::mpsc, stream};
 use identity::Caller;
@@ -39,7 +39,7 @@ type Call = mpsc::Sender<Result<Reply, Fault>>;
 struct Line {
     link: Arc<HttpLink>,
     caller: Caller,
-    /// The agreed version and, if the server keeps sessions, this one's id.
+    /// The agreed version and, if there are any, the session's id and the credential that opened it.
     headers: HeaderMap,
 }
 
@@ -49,12 +49,14 @@ impl Session {
         link: &Arc<HttpLink>,
         caller: &Caller,
         capabilities: Option<&RawValue>,
+        credential: Option<&HeaderValue>,
     ) -> Result<(Self, Value), Fault> {
+        let headers: HeaderMap =
+            credential.map(|value| (AUTHORIZATION, value.clone())).into_iter().collect();
         let hello = initialize(caller, capabilities);
         let body = hello.encode(Era::Legacy, &hello.id, false);
-        let response = link.send(Method::POST, caller, HeaderMap::new(), body).await?;
-        let line =
-            Line { link: Arc::clone(link), caller: caller.clone(), headers: HeaderMap::new() };
+        let response = link.send(Method::POST, caller, headers.clone(), body).await?;
+        let line = Line { link: Arc::clone(link), caller: caller.clone(), headers };
         let mut session = Self { line, calls: Arc::default(), questions: None };
         if let Some(id) = response.session {
             session.line.headers.insert(wire::SESSION_HEADER, id);

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use axum::http::header::AUTHORIZATION;
 use quick_cache::sync::Cache;
 use serde_json::json;
 
@@ -33,9 +34,13 @@ impl Sessions {
 
         for _ in 0..2 {
             let opening = async {
-                let opened =
-                    Session::open(link, &request.caller, request.meta.get(meta::CAPABILITIES))
-                        .await;
+                let opened = Session::open(
+                    link,
+                    &request.caller,
+                    request.meta.get(meta::CAPABILITIES),
+                    request.credentials.get(AUTHORIZATION),
+                )
+                .await;
                 // However the handshake failed, the call itself was not sent.
                 let (session, _) = opened.map_err(|fault| Fault::Unavailable(fault.to_string()))?;
                 let asks = askable.contains(&true) && !request.method.ends_with("/list");
@@ -55,11 +60,11 @@ impl Sessions {
 
 /// A tool's own error can look like a lost session, but a ping's cannot.
 async fn is_lost(session: &Arc<Session>, request: &Request) -> bool {
-    let Ok((ping, in_doubt)) =
-        session.send(&Request::new(&request.caller, "ping", &json!({}))).await
-    else {
-        return false;
+    let ping = Request {
+        credentials: request.credentials.clone(),
+        ..Request::new(&request.caller, "ping", &json!({}))
     };
+    let Ok((ping, in_doubt)) = session.send(&ping).await else { return false };
     let answer = ping.answer().await;
     in_doubt
         && !answer.is_ok_and(|answer| answer.error_code() == Some(wire::RpcError::METHOD_NOT_FOUND))

@@ -69,7 +69,7 @@ async fn every_tool_follows_the_house_rules() {
         let [reads, destroys, repeats, _] =
             ["readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint"].map(hint);
         let verb = name.split('_').nth(1).unwrap();
-        assert_eq!(reads, ["check", "get", "list", "search"].contains(&verb), "{name}");
+        assert_eq!(reads, ["check", "discover", "get", "list", "search"].contains(&verb), "{name}");
         assert!(!reads || (repeats && !destroys), "{name}");
 
         for schema in [&tool["inputSchema"], &tool["outputSchema"]] {

@@ -16,6 +16,7 @@ mod durability;
 mod eras;
 mod feedback;
 mod host;
+mod intent;
 mod keys;
 mod leavers;
 mod limits;

@@ -1,0 +1,167 @@
+use futures::future::join_all;
+use serde_json::json;
+use testkit::{ModelReply, assert_contains, until};
+
+use super::{Backend::Embedded, LONG, World, each};
+
+#[tokio::test]
+async fn a_missing_or_failing_model_is_an_error_and_never_no_intents() {
+    let bare = World::start(Embedded, &[("INTENT_MODEL", "")]).await;
+    assert_contains(
+        bare.person("ann")
+            .call("extract_intent", json!({ "fullInputText": LONG }))
+            .await
+            .tool_error(),
+        "need a model, and none is set",
+    );
+
+    let world = World::start(Embedded, &[]).await;
+    for (reply, advice) in [
+        (ModelReply::status(503, json!({})), "busy or failing"),
+        (ModelReply::status(404, json!({})), "no such model"),
+        (ModelReply::Says("I found none!".into()), "not usable"),
+    ] {
+        world.model.script([reply]);
+        let reply =
+            world.person("ann").call("extract_intent", json!({ "fullInputText": LONG })).await;
+        assert_contains(reply.tool_error(), "nothing was saved");
+        assert_contains(reply.tool_error(), advice);
+    }
+}
+
+#[tokio::test]
+async fn a_preview_saves_nothing_and_an_implied_intent_counts_for_less() {
+    let world = World::start(Embedded, &[]).await;
+    let found = json!({ "intents": [{ "intent": "Said", "type": "explicit", "confidence": 90 }, { "intent": "Implied", "type": "implicit", "confidence": 0.5 }] });
+    world.model.script([ModelReply::json(found)]);
+    let ann = world.person("ann");
+    for (text, confidences) in [(LONG, json!([0.9, 0.4])), ("Short", json!([1.0]))] {
+        let result = ann
+            .call("extract_intent", json!({ "fullInputText": text, "preview": true }))
+            .await
+            .structured();
+        assert_eq!(
+            (&result["status"], each(&result["intents"], "confidence")),
+            (&json!("preview"), confidences)
+        );
+    }
+    assert_eq!(ann.payloads(json!({})).await, json!([]));
+}
+
+#[tokio::test]
+async fn duplicates_are_recognised_by_their_words_or_by_the_model() {
+    let world = World::start(Embedded, &[]).await;
+    let ann = world.person("ann");
+    let texts = ["Seeking a Rust mentor in Berlin", "seeking a rust mentor in Berlin!"].repeat(4);
+    let results = join_all(
+        texts.iter().map(|text| ann.call("extract_intent", json!({ "fullInputText": text }))),
+    )
+    .await;
+    assert_eq!(
+        results.iter().filter(|reply| reply.structured()["intentsGenerated"] == 1).count(),
+        1
+    );
+
+    world.infers(
+        &[
+            "Want Rust mentoring, Berlin",
+            "Seeking a Rust mentor in Paris",
+            "Seeking a Rust mentor in Paris.",
+        ],
+        0,
+    );
+    world.model.answer("comparison", |asked| {
+        ModelReply::json(json!({ "same": !asked.contains("Paris") }))
+    });
+    let result = ann.call("extract_intent", json!({ "fullInputText": LONG })).await.structured();
+    assert_eq!(each(&result["intents"], "payload"), json!(["Seeking a Rust mentor in Paris"]));
+    assert_eq!(result["duplicates"].as_array().unwrap().len(), 1);
+    let twin = json!({ "id": result["intents"][0]["id"], "payload": texts[0] });
+    assert_contains(ann.call("update_intent", twin).await.tool_error(), "says the same");
+    world.person("ben").say(texts[0]).await;
+}
+
+#[tokio::test]
+async fn a_long_intent_gets_a_summary_and_survives_without_one() {
+    let world = World::start(Embedded, &[("LLM_EMBEDDING_MODEL", "absent")]).await;
+    let (ann, long) = (world.person("ann"), LONG.repeat(2));
+    world.infers(&[&long], 0);
+    let intent =
+        ann.call("extract_intent", json!({ "fullInputText": LONG })).await.structured()["intents"]
+            [0]
+        .clone();
+    assert_eq!((intent.get("summary"), ann.payloads(json!({})).await), (None, json!([long])));
+
+    world.model.answer("summary", |_| ModelReply::json(json!({ "summary": "Help wanted" })));
+    ann.call("update_intent", json!({ "id": intent["id"], "payload": LONG.repeat(3) }))
+        .await
+        .structured();
+    until("it has a summary", async || {
+        ann.call("list_intents", json!({})).await.structured()["intents"][0]["summary"]
+            == "Help wanted"
+    })
+    .await;
+    assert_eq!(
+        ann.call("update_intent", json!({ "id": intent["id"], "payload": "Short" }))
+            .await
+            .structured()
+            .get("summary"),
+        None
+    );
+}
+
+#[tokio::test]
+async fn links_are_guarded_and_capped() {
+    let world = World::start(Embedded, &[]).await;
+    world.infers(&["Seeking readers"], 0);
+    let links: Vec<_> = [0, 0, 1, 2, 3, 4, 5]
+        .iter()
+        .map(|number| world.index.url(&format!("/api/{number}")))
+        .collect();
+    let result = world
+        .person("ann")
+        .call("extract_intent", json!({ "fullInputText": links.join(", ") }))
+        .await
+        .structured();
+    assert_eq!((&result["linksProcessed"], &result["intentsGenerated"]), (&json!(0), &json!(1)));
+    assert_eq!(result["notes"][0], "Only the first 5 of 6 links were used.");
+    assert_eq!(
+        result["notes"][5],
+        format!("The link `{}` was left out: its host has no public address.", links[5])
+    );
+}
+
+#[tokio::test]
+async fn text_that_does_not_fit_the_model_is_cut_fairly_and_reported() {
+    let world = World::start(Embedded, &[]).await;
+    world.model.answer("intents", |asked| match asked.len() {
+        ..7000 => ModelReply::json(json!({ "intents": [] })),
+        _ => ModelReply::status(400, json!({ "error": { "code": "context_length_exceeded" } })),
+    });
+    let arguments = json!({ "fullInputText": LONG, "rawText": "a".repeat(5000), "files": [{ "name": "b.md", "text": "b".repeat(5000) }] });
+    let result = world.person("ann").call("extract_intent", arguments).await.structured();
+    assert_contains(world.read(), LONG);
+    assert_contains(
+        result["notes"].to_string(),
+        "Of `b.md`, to fit the model, only the first 2941 of 5000",
+    );
+}
+
+#[tokio::test]
+async fn an_extraction_survives_a_crash() {
+    let mut world = World::start(Embedded, &[("INTENT_WAIT_SECONDS", "1")]).await;
+    world.model.script([ModelReply::Hangs]);
+    let running = world
+        .person("ann")
+        .call("extract_intent", json!({ "fullInputText": LONG }))
+        .await
+        .structured();
+    world.infers(&["Seeking a second life"], 0);
+    world.stack.crash_and_restart().await;
+    let (ann, job) = (world.person("ann"), json!({ "jobId": running["jobId"] }));
+    until("it is done", async || {
+        ann.call("get_extraction", job.clone()).await.structured()["status"] == "done"
+    })
+    .await;
+    assert_eq!(ann.payloads(json!({})).await, json!(["Seeking a second life"]));
+}

@@ -1,0 +1,125 @@
+use serde_json::json;
+use testkit::{Client, Era, ModelReply, assert_contains, until};
+
+use super::{Backend::Embedded, Person, World, each};
+
+#[tokio::test]
+async fn rare_words_rank_first_and_only_within_the_organization() {
+    let world = World::start(Embedded, &[("INTENT_MODEL", "")]).await;
+    let member = |name| world.person_with(name, json!({ "org": "acme" }));
+    let ann = member("ann");
+    assert_contains(ann.call("discover_matches", json!({})).await.content(), "You have no intents");
+    ann.say("Looking for a weekend beekeeping mentor").await;
+    for (name, text) in [
+        ("ben", "Weekend chess"),
+        ("cat", "Mentoring new beekeepers on weekends"),
+        ("dan", "Looking for a flat"),
+        ("eve", "Weekend hikes and swims"),
+    ] {
+        member(name).say(text).await;
+    }
+    let wanted = "Beekeeping mentor";
+    world.person_with("ben", json!({ "org": "other" })).say(wanted).await;
+    world.person("fay").say(wanted).await;
+    Person(world.stack.client(Era::Legacy, "--sub gus --org acme").await).say(wanted).await;
+
+    let first = ann.call("discover_matches", json!({ "limit": 2 })).await.structured();
+    assert_eq!(
+        (each(&first["matches"], "subject"), &first["nextPage"]),
+        (json!(["cat", "ben"]), &json!(2))
+    );
+    assert_eq!(first["matches"][0]["reason"], "Both intents mention: weekend, beekeeping, mentor.");
+    assert_eq!(ann.matched(json!({ "limit": 2, "page": 2 })).await, json!(["eve"]));
+    assert_eq!(ann.matched(json!({ "userIds": ["eve", "fay"] })).await, json!(["eve"]));
+    for (name, value) in
+        [("indexIds", json!(["a"])), ("sources", json!([{ "type": "file", "id": "a" }]))]
+    {
+        assert_contains(
+            ann.call("discover_matches", json!({ name: value })).await.tool_error(),
+            &format!("`{name}` works only with"),
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_change_through_one_replica_counts_at_once_in_another() {
+    let world = World::start(Embedded, &[("INTENT_MODEL", "")]).await;
+    let (_process, origin) = world.stack.replica().await;
+    let token = world.index.token("ben@example.org", json!({ "name": "ben@example.org" }));
+    let (ann, ben) = (
+        world.person("ann"),
+        Person(Client::new(&format!("{origin}/mcp"), Some(&token), Era::Legacy)),
+    );
+    let (own, id) = (ann.say("Sailing crew").await, ben.say("Sailing boat").await);
+    let found = ann.call("discover_matches", json!({})).await;
+    assert!(!found.text.contains('@'), "{found:?}");
+    let subjects = each(&found.structured()["matches"], "subject");
+    for (change, expected) in [
+        (json!({ "incognito": true }), &json!([])),
+        (json!({ "incognito": false }), &subjects),
+        (json!({ "payload": "Rowing" }), &json!([])),
+    ] {
+        ben.call(
+            "update_intent",
+            json!({ "id": id, "payload": change["payload"], "incognito": change["incognito"] }),
+        )
+        .await
+        .structured();
+        assert_eq!(&ann.matched(json!({ "userIds": subjects })).await, expected);
+    }
+    assert_contains(
+        ben.call("discover_matches", json!({ "intentIds": [own] })).await.tool_error(),
+        "You have no intent",
+    );
+}
+
+#[tokio::test]
+async fn embeddings_match_by_meaning_and_are_made_for_older_intents_too() {
+    for setting in ["LLM_BASE_URL", "OLLAMA_HOST"] {
+        let mut world = World::start(Embedded, &[("INTENT_MODEL", "")]).await;
+        for (name, text) in
+            [("ann", "Walking my puppy"), ("ben", "Hound sitter"), ("cat", "Walking cello player")]
+        {
+            world.person(name).say(text).await;
+        }
+        assert_eq!(world.person("ann").matched(json!({})).await, json!(["cat"]));
+
+        for (name, value) in [
+            ("LLM_BASE_URL", ""),
+            (setting, &world.model.server.url("")),
+            ("LLM_EMBEDDING_MODEL", "topics"),
+        ] {
+            world.stack.sandbox.set(name, value);
+        }
+        world.stack.crash_and_restart().await;
+        let ann = world.person("ann");
+        until("they are embedded", async || ann.matched(json!({})).await == json!(["ben"])).await;
+        world.person("dan").say("Dog and piano").await;
+        until("the new one is too", async || ann.matched(json!({})).await == json!(["ben", "dan"]))
+            .await;
+    }
+}
+
+#[tokio::test]
+async fn the_model_judges_the_best_and_its_failure_loses_none() {
+    let world = World::start(Embedded, &[]).await;
+    for (name, text) in [
+        ("ann", "Seeking a tax adviser"),
+        ("ben", "Tax adviser needed"),
+        ("cat", "I prepare tax returns for small firms"),
+        ("dan", "Tax club"),
+    ] {
+        world.person(name).say(text).await;
+    }
+    world.model.answer("verdict", |asked| match asked {
+        _ if asked.contains("club") => ModelReply::status(500, json!({})),
+        _ => ModelReply::json(json!({ "reason": "Ask cat@example.org.", "fit": if asked.contains("prepare") { "strong" } else { "none" } })),
+    });
+    let found = world.person("ann").call("discover_matches", json!({})).await.structured();
+    assert_eq!(
+        [each(&found["matches"], "subject"), each(&found["matches"], "fit")],
+        [json!(["cat", "dan"]), json!(["strong", null])]
+    );
+    assert_eq!(found["matches"][0]["reason"], "Ask [email].");
+    assert_contains(found["notes"].to_string(), "did not judge all");
+}

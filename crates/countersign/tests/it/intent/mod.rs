@@ -1,0 +1,138 @@
+//! The intent server through the gateway.
+
+mod both;
+mod embedded;
+mod exchange;
+mod matching;
+mod protocol;
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use testkit::{Client, Era, FakeModel, ModelReply, Reply, Sandbox, Stack, index::FakeIndex};
+
+use crate::PROGRAM;
+
+/// Too long to be saved as it stands.
+const LONG: &str = "We finished the prototype last spring, and now that the grant has come through there is a lot that we cannot do alone.";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Backend {
+    Embedded,
+    Protocol,
+}
+
+/// People sign in at Index Network's OAuth service, whichever backend runs.
+struct World {
+    backend: Backend,
+    stack: Stack,
+    index: FakeIndex,
+    model: FakeModel,
+}
+
+struct Person(Client);
+
+impl World {
+    async fn start(backend: Backend, settings: &[(&str, &str)]) -> Self {
+        let (index, model) = (
+            FakeIndex::start().await,
+            FakeModel::start([ModelReply::status(500, json!({}))]).await,
+        );
+        let mut sandbox = match backend {
+            Backend::Embedded => {
+                Sandbox::new(&[("LLM_BASE_URL", &model.server.url("/v1")), ("INTENT_MODEL", "m")])
+            }
+            Backend::Protocol => Sandbox::new(&[("PROTOCOL_API_URL", &index.url("/api"))]),
+        };
+        for (name, value) in settings {
+            sandbox.set(name, value);
+        }
+        model.answer("verdict", |_| {
+            ModelReply::json(json!({ "reason": "They fit.", "fit": "possible" }))
+        });
+        Self {
+            backend,
+            stack: Stack::start(PROGRAM, sandbox, &index.issuer_table()).await,
+            index,
+            model,
+        }
+    }
+
+    async fn both(settings: &[(&str, &str)]) -> [Self; 2] {
+        [
+            Self::start(Backend::Embedded, settings).await,
+            Self::start(Backend::Protocol, settings).await,
+        ]
+    }
+
+    fn person(&self, subject: &str) -> Person {
+        self.person_with(subject, json!({}))
+    }
+
+    fn person_with(&self, subject: &str, claims: Value) -> Person {
+        Person(Client::new(
+            &self.stack.url("/mcp"),
+            Some(&self.index.token(subject, claims)),
+            Era::Modern,
+        ))
+    }
+
+    /// Has the backend's model find these, after `seconds`.
+    fn infers(&self, intents: &[&str], seconds: u64) {
+        let time = Duration::from_secs(seconds);
+        let found: Vec<_> = intents
+            .iter()
+            .map(|intent| json!({ "intent": intent, "type": "explicit", "confidence": 0.9 }))
+            .collect();
+        self.model
+            .answer("intents", move |_| ModelReply::json(json!({ "intents": found })).after(time));
+        let mut network = self.index.network();
+        (network.inferred, network.inference_time) =
+            (intents.iter().map(|&intent| intent.into()).collect(), time);
+    }
+
+    /// The last text that the backend's model was given.
+    fn read(&self) -> String {
+        if self.backend == Backend::Embedded {
+            let requests = self.model.requests().into_iter().map(|(_, request)| request);
+            let last = requests
+                .rev()
+                .find(|request| request["response_format"]["json_schema"]["name"] == "intents")
+                .unwrap();
+            return last["messages"][1]["content"].as_str().unwrap().to_owned();
+        }
+        let network = self.index.network();
+        network.files.iter().fold(network.payloads.last().unwrap().clone(), |all, (name, text)| {
+            format!("{all}\n\n=== {name} ===\n{text}")
+        })
+    }
+}
+
+impl Person {
+    async fn call(&self, tool: &str, arguments: Value) -> Reply {
+        self.0.call(&format!("intent_{tool}"), arguments).await
+    }
+
+    /// Saves a short text, and gives its id.
+    async fn say(&self, text: &str) -> Value {
+        let id = self.call("extract_intent", json!({ "fullInputText": text })).await.structured()["intents"][0]["id"].clone();
+        assert!(id.is_string(), "`{text}` was not saved");
+        id
+    }
+
+    async fn payloads(&self, arguments: Value) -> Value {
+        each(&self.call("list_intents", arguments).await.structured()["intents"], "payload")
+    }
+
+    async fn matched(&self, filter: Value) -> Value {
+        each(&self.call("discover_matches", filter).await.structured()["matches"], "subject")
+    }
+}
+
+fn each(list: &Value, field: &str) -> Value {
+    list.as_array()
+        .unwrap_or_else(|| panic!("{list}"))
+        .iter()
+        .map(|entry| entry[field].clone())
+        .collect()
+}

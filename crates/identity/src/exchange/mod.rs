@@ -1,0 +1,194 @@
+//! Trading a person's token, at its own issuer, for their credential at another service.
+
+mod terms;
+
+use std::time::{Duration, Instant};
+
+use axum::http::{HeaderMap, StatusCode};
+use quick_cache::sync::Cache;
+use secrecy::{ExposeSecret, SecretString};
+use serde_json::Value;
+pub use terms::ExchangeTerms;
+use url::Url;
+
+use crate::{Caller, verifier};
+
+const TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_REPLY_BYTES: usize = 64 << 10;
+const CACHED: usize = 4096;
+/// For a credential that does not say when it expires.
+const DEFAULT_SECONDS: f64 = 60.0;
+/// So that one taken from the cache does not expire on its way.
+const MARGIN_SECONDS: f64 = 5.0;
+
+pub struct Exchange {
+    terms: ExchangeTerms,
+    /// By the digest of the token that was traded, so a new sign-in gets a new credential.
+    obtained: Cache<verifier::Fingerprint, Obtained>,
+}
+
+#[derive(Clone)]
+struct Obtained {
+    credential: Credential,
+    expires: f64,
+}
+
+/// A bearer token. It is only ever shown by its last four characters.
+#[derive(Clone)]
+pub struct Credential(SecretString);
+
+/// The texts are for the caller.
+#[derive(Debug, thiserror::Error)]
+pub enum ExchangeError {
+    #[error(
+        "This server acts with your own account at another service, so it needs a token straight from that \
+         service's issuer, and yours is not. Nothing was run. Connect with such a token."
+    )]
+    OtherIssuer,
+    #[error(
+        "This server needs a token with the scope `{0}`, so nothing was run. Sign in again, and grant it."
+    )]
+    NoScope(String),
+    #[error("Your sign-in has expired, so nothing was run. Sign in again.")]
+    Expired,
+    #[error(
+        "Your issuer gave no credential for this server ({0}), so nothing was run. Try again later, or tell the operator."
+    )]
+    Failed(String),
+}
+
+impl Exchange {
+    pub fn new(terms: ExchangeTerms) -> Self {
+        Self { terms, obtained: Cache::new(CACHED) }
+    }
+
+    /// `headers` are those that proved `caller`.
+    pub async fn credential(
+        &self,
+        caller: &Caller,
+        headers: &HeaderMap,
+    ) -> Result<Credential, ExchangeError> {
+        // The gateway's own tokens name a provider as their realm too, and must not be sent there.
+        if !caller.is_from_outside()
+            || self.terms.issuer.as_ref().is_some_and(|only| *only != caller.realm)
+        {
+            return Err(ExchangeError::OtherIssuer);
+        }
+        if let Some(scope) =
+            self.terms.requires_scope.as_ref().filter(|scope| !caller.scopes.contains(*scope))
+        {
+            return Err(ExchangeError::NoScope(scope.clone()));
+        }
+        let token = verifier::bearer(headers).map_err(|_| ExchangeError::OtherIssuer)?;
+        let (key, now) = (verifier::fingerprint(token), crate::now().as_secs_f64());
+        self.obtained.remove_if(&key, |held| held.expires < now + MARGIN_SECONDS);
+        let obtained =
+            self.obtained.get_or_insert_async(&key, self.obtain(&caller.realm, token)).await?;
+        // Some issuers hand back what they stored at sign-in, however old it is.
+        (obtained.expires > now).then_some(obtained.credential).ok_or(ExchangeError::Expired)
+    }
+
+    async fn obtain(&self, issuer: &str, token: &str) -> Result<Obtained, ExchangeError> {
+        for url in self.terms.urls(issuer).map_err(|_| ExchangeError::OtherIssuer)? {
+            let started = Instant::now();
+            let (status, reply) = self
+                .post(&url, token)
+                .await
+                .map_err(|error| ExchangeError::Failed(service::root_cause(&error)))?;
+            tracing::info!(endpoint = url.path(), status = status.as_u16(), elapsed = ?started.elapsed(), "a token was offered for exchange");
+            let code = reply.get("error").and_then(Value::as_str).unwrap_or_default();
+            return Err(match (status.as_u16(), &self.terms.requires_scope) {
+                (200, _) => {
+                    return self
+                        .read(&reply)
+                        .ok_or(ExchangeError::Failed("its reply holds no token".into()));
+                }
+                (401, _) if code != "invalid_client" => ExchangeError::Expired,
+                (400 | 404, _) if code.contains("token") || code == "invalid_grant" => {
+                    ExchangeError::Expired
+                }
+                (404, _) => continue,
+                (403, Some(scope)) => ExchangeError::NoScope(scope.clone()),
+                _ => ExchangeError::Failed(
+                    format!("HTTP {} {code:.40}", status.as_u16()).trim_end().into(),
+                ),
+            });
+        }
+        Err(ExchangeError::Failed("it has no such endpoint".into()))
+    }
+
+    async fn post(
+        &self,
+        url: &Url,
+        token: &str,
+    ) -> Result<(StatusCode, Value), service::BodyError> {
+        let terms = &self.terms;
+        let request = service::http_client(url).timeout(TIMEOUT).build()?.post(url.clone());
+        let request = if terms.token_field.is_some() {
+            request.bearer_auth(token).header("content-length", 0)
+        } else {
+            let form = request.form(&[
+                ("grant_type", Some("urn:ietf:params:oauth:grant-type:token-exchange")),
+                ("subject_token", Some(token)),
+                ("subject_token_type", Some("urn:ietf:params:oauth:token-type:access_token")),
+                ("audience", terms.audience.as_deref()),
+                ("resource", terms.resource.as_deref()),
+                ("scope", terms.scope.as_deref()),
+                ("client_id", terms.client_id.as_deref().filter(|_| terms.client_secret.is_none())),
+            ]);
+            let encoded = |text: &str| {
+                url::form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>()
+            };
+            match terms.client_id.as_ref().zip(terms.client_secret.as_ref()) {
+                Some((id, secret)) => form.basic_auth(encoded(id), Some(encoded(secret))),
+                None => form,
+            }
+        };
+        let response = request.header("accept", "application/json").send().await?;
+        let status = response.status();
+        let body = service::read_body(response, MAX_REPLY_BYTES).await?;
+        Ok((status, serde_json::from_slice(&body).unwrap_or_default()))
+    }
+
+    fn read(&self, reply: &Value) -> Option<Obtained> {
+        let token =
+            reply.get(self.terms.token_field.as_deref().unwrap_or("access_token"))?.as_str()?;
+        let claims = jsonwebtoken::dangerous::insecure_decode::<Value>(token).ok();
+        let own = claims.and_then(|data| data.claims.get("exp")?.as_f64());
+        let lifetime = reply.get("expires_in").and_then(Value::as_f64).unwrap_or(DEFAULT_SECONDS);
+        Some(Obtained {
+            credential: Credential::new(token)?,
+            expires: own.unwrap_or(crate::now().as_secs_f64() + lifetime),
+        })
+    }
+}
+
+impl ExchangeError {
+    /// Whether signing in again would help.
+    pub fn needs_sign_in(&self) -> bool {
+        matches!(self, Self::Expired | Self::NoScope(_))
+    }
+}
+
+impl Credential {
+    /// `None` unless it can stand in a header.
+    pub fn new(token: &str) -> Option<Self> {
+        (!token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic()))
+            .then(|| Self(token.into()))
+    }
+
+    pub fn expose(&self) -> &str {
+        self.0.expose_secret()
+    }
+}
+
+impl std::fmt::Display for Credential {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let token = self.expose();
+        write!(
+            formatter,
+            "…{}",
+            token.get(token.len().saturating_sub(4).max(8)..).unwrap_or_default()
+        )
+    }
+}

@@ -1,0 +1,134 @@
+//! What the tools ask of a backend.
+
+use async_trait::async_trait;
+use identity::Caller;
+use reqwest::header::HeaderMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    intent::{Extraction, Intent, Listing, Matches},
+    submission::Submission,
+};
+
+#[async_trait]
+pub(crate) trait Backend: Send + Sync {
+    /// One line for the operator.
+    fn describe(&self) -> String;
+    /// For `countersign doctor`.
+    async fn check(&self) -> anyhow::Result<String>;
+    /// Its background work, until `stop`.
+    async fn work(&self, stop: &CancellationToken);
+
+    async fn extract(&self, asker: Asker<'_>, submission: Submission) -> Result<Extraction>;
+    /// Waits for an extraction that outlasted its call.
+    async fn extraction(&self, asker: Asker<'_>, id: &str) -> Result<Extraction>;
+    async fn matches(&self, asker: Asker<'_>, filter: Filter) -> Result<Matches>;
+    async fn list(&self, asker: Asker<'_>, archived: bool, page: Page) -> Result<Listing>;
+    async fn update(&self, asker: Asker<'_>, id: &str, change: Change) -> Result<Intent>;
+    async fn set_archived(&self, asker: Asker<'_>, id: &str, archived: bool) -> Result<Intent>;
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Asker<'a> {
+    pub(crate) caller: &'a Caller,
+    /// Of their request.
+    pub(crate) headers: &'a HeaderMap,
+}
+
+/// The texts say what the caller should do. They are stored as an extraction's outcome.
+#[derive(Debug, Serialize, Deserialize, thiserror::Error)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Error {
+    #[error("{0}")]
+    Refused(String),
+    #[error("{0}")]
+    SignIn(String),
+    #[error(transparent)]
+    #[serde(skip)]
+    Database(#[from] store::Error),
+}
+
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+
+pub(crate) fn refuse<T>(advice: impl Into<String>) -> Result<T> {
+    Err(Error::Refused(advice.into()))
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+pub(crate) struct Page {
+    /// 1 by default.
+    #[schemars(range(min = 1, max = 1000))]
+    page: Option<u16>,
+    /// 20 by default.
+    #[schemars(range(min = 1, max = 100))]
+    limit: Option<u16>,
+}
+
+impl Page {
+    pub(crate) fn number(self) -> u16 {
+        self.page.unwrap_or(1)
+    }
+
+    pub(crate) fn size(self) -> u16 {
+        self.limit.unwrap_or(20)
+    }
+
+    pub(crate) fn offset(self) -> u32 {
+        u32::from(self.number().saturating_sub(1)) * u32::from(self.size())
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Filter {
+    /// Match only these intents of the person's.
+    #[serde(default)]
+    #[schemars(length(max = 20))]
+    pub(crate) intent_ids: Vec<String>,
+    /// Only these people, by `subject`.
+    #[serde(default)]
+    #[schemars(length(max = 20))]
+    pub(crate) user_ids: Vec<String>,
+    /// Index Network only: communities.
+    #[serde(default)]
+    #[schemars(length(max = 20))]
+    pub(crate) index_ids: Vec<String>,
+    /// Index Network only.
+    #[serde(default)]
+    #[schemars(length(max = 20))]
+    pub(crate) sources: Vec<Source>,
+    /// Leave out people already contacted on Index Network. True by default.
+    pub(crate) exclude_discovered: Option<bool>,
+    #[serde(flatten)]
+    pub(crate) page: Page,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Source {
+    #[serde(rename = "type")]
+    kind: SourceKind,
+    id: String,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum SourceKind {
+    File,
+    Integration,
+    Link,
+}
+
+pub(crate) struct Change {
+    pub(crate) payload: Option<String>,
+    pub(crate) incognito: Option<bool>,
+}
+
+/// An id in its one spelling. Nothing else may become part of a path.
+pub(crate) fn read_id(text: &str) -> Result<String> {
+    let advice = || {
+        Error::Refused(format!("`{text:.60}` is not an intent's id. Take one from list_intents."))
+    };
+    uuid::Uuid::try_parse(text.trim()).map(|id| id.to_string()).map_err(|_| advice())
+}

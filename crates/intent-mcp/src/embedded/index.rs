@@ -1,0 +1,166 @@
+//! One group's matchable intents, in memory.
+//!
+//! A scan of these beats both databases' own searches, and ranks alike on each. It is only a cache:
+//! it follows the table's changes, and what it finds is read from the table again.
+
+use std::collections::HashMap;
+
+use super::{vector::Vector, words};
+
+/// Below these, two texts have nothing to do with each other.
+const MIN_COSINE: f32 = 0.3;
+const MIN_OVERLAP: f32 = 0.05;
+
+#[derive(Default)]
+pub(super) struct Index {
+    /// Of the last change that it has seen.
+    pub(super) sequence: i64,
+    entries: Vec<Entry>,
+    places: HashMap<String, usize>,
+    people: HashMap<String, usize>,
+    words: HashMap<String, usize>,
+    /// How many entries have each word.
+    counts: Vec<u32>,
+}
+
+struct Entry {
+    id: String,
+    person: usize,
+    words: Box<[usize]>,
+    vector: Option<Vector>,
+}
+
+pub(super) struct Update {
+    pub(super) id: String,
+    pub(super) sequence: i64,
+    pub(super) person: String,
+    /// `None` if it may not be matched.
+    pub(super) payload: Option<String>,
+    pub(super) embedding: Option<String>,
+}
+
+pub(super) struct Pair {
+    pub(super) own: String,
+    pub(super) theirs: String,
+    /// From 0 to 1.
+    pub(super) likeness: f32,
+    pub(super) is_by_meaning: bool,
+}
+
+/// One of the caller's intents, with a weight for every word of the index: 0 unless it has the word.
+struct Probe<'a> {
+    entry: &'a Entry,
+    weights: Vec<f32>,
+    length: f32,
+}
+
+impl Index {
+    pub(super) fn apply(&mut self, update: Update) {
+        if update.sequence <= self.sequence {
+            return;
+        }
+        self.sequence = update.sequence;
+        self.remove(&update.id);
+        let Some(payload) = update.payload else { return };
+        let words: Box<[_]> =
+            words::stems(&payload).into_iter().map(|stem| number(&mut self.words, stem)).collect();
+        self.counts.resize(self.words.len(), 0);
+        self.count(&words, 1);
+        self.places.insert(update.id.clone(), self.entries.len());
+        let (person, vector) = (
+            number(&mut self.people, update.person),
+            update.embedding.as_deref().and_then(Vector::decode),
+        );
+        self.entries.push(Entry { id: update.id, person, words, vector });
+    }
+
+    /// The best pair with each other person, or with each of `only`, best first.
+    pub(super) fn search(&self, own: &[String], only: &[String], limit: usize) -> Vec<Pair> {
+        let rarity = self.rarity();
+        let own = own.iter().filter_map(|id| self.entries.get(*self.places.get(id)?));
+        let probes: Vec<_> = own.map(|entry| Probe::new(entry, &rarity)).collect();
+        let chosen: Vec<_> = only.iter().filter_map(|person| self.people.get(person)).collect();
+
+        let mut best: Vec<Option<(f32, bool, &Entry, &Entry)>> = vec![None; self.people.len()];
+        for entry in
+            self.entries.iter().filter(|entry| only.is_empty() || chosen.contains(&&entry.person))
+        {
+            let Some(best) = best.get_mut(entry.person) else { continue };
+            for probe in probes.iter().filter(|probe| probe.entry.person != entry.person) {
+                if let Some((likeness, is_by_meaning)) = probe.compare(entry, &rarity)
+                    && best.is_none_or(|(earlier, ..)| likeness > earlier)
+                {
+                    *best = Some((likeness, is_by_meaning, probe.entry, entry));
+                }
+            }
+        }
+        let mut found: Vec<_> = best.into_iter().flatten().collect();
+        found.sort_unstable_by(|a, b| b.0.total_cmp(&a.0).then_with(|| b.3.id.cmp(&a.3.id)));
+        let pair = |(likeness, is_by_meaning, own, theirs): (f32, _, &Entry, &Entry)| Pair {
+            own: own.id.clone(),
+            theirs: theirs.id.clone(),
+            likeness: likeness.min(1.0),
+            is_by_meaning,
+        };
+        found.into_iter().take(limit).map(pair).collect()
+    }
+
+    /// Each word's inverse document frequency, squared.
+    #[expect(clippy::cast_precision_loss, reason = "a score needs two digits")]
+    fn rarity(&self) -> Vec<f32> {
+        self.counts
+            .iter()
+            .map(|&count| (self.entries.len() as f32 / count.max(1) as f32).ln_1p().powi(2))
+            .collect()
+    }
+
+    fn remove(&mut self, id: &str) {
+        let Some(place) = self.places.remove(id) else { return };
+        let removed = self.entries.swap_remove(place);
+        self.count(&removed.words, -1);
+        if let Some(moved) = self.entries.get(place) {
+            self.places.insert(moved.id.clone(), place);
+        }
+    }
+
+    fn count(&mut self, words: &[usize], change: i32) {
+        for &word in words {
+            if let Some(count) = self.counts.get_mut(word) {
+                *count = count.saturating_add_signed(change);
+            }
+        }
+    }
+}
+
+impl<'a> Probe<'a> {
+    fn new(entry: &'a Entry, rarity: &[f32]) -> Self {
+        let own =
+            |(word, &weight): (usize, &f32)| if entry.words.contains(&word) { weight } else { 0.0 };
+        Self {
+            entry,
+            weights: rarity.iter().enumerate().map(own).collect(),
+            length: total(entry, rarity).sqrt(),
+        }
+    }
+
+    /// By meaning where both have an embedding, which the flag tells, and otherwise by words.
+    fn compare(&self, other: &Entry, rarity: &[f32]) -> Option<(f32, bool)> {
+        if let Some(cosine) =
+            self.entry.vector.as_ref().zip(other.vector.as_ref()).and_then(|(a, b)| a.cosine(b))
+        {
+            return (cosine >= MIN_COSINE).then_some((cosine, true));
+        }
+        let shared = Some(total(other, &self.weights)).filter(|&shared| shared > 0.0)?;
+        let overlap = shared / (self.length * total(other, rarity).sqrt());
+        (overlap >= MIN_OVERLAP).then_some((overlap, false))
+    }
+}
+
+fn total(entry: &Entry, weights: &[f32]) -> f32 {
+    entry.words.iter().filter_map(|&word| weights.get(word)).sum()
+}
+
+fn number(known: &mut HashMap<String, usize>, name: String) -> usize {
+    let next = known.len();
+    *known.entry(name).or_insert(next)
+}

@@ -1,0 +1,251 @@
+//! Finding the people whose intents fit the caller's.
+
+use std::{cmp::Reverse, collections::HashMap, sync::Arc, time::Duration};
+
+use futures::future::join_all;
+use llm::Embedder;
+use quick_cache::sync::Cache;
+use store::{Row, Sql};
+use tokio::sync::RwLock;
+
+use super::{
+    Core,
+    index::{Index, Pair, Update},
+    questions::{self, Verdict},
+    rows::{Owner, among},
+    words,
+};
+use crate::{
+    backend::{Filter, Result, read_id, refuse},
+    intent::{Match, Matches},
+    privacy::{public_subject, without_emails},
+};
+
+/// How many of the caller's intents are matched, unless they name some.
+const NEWEST: usize = 10;
+const JUDGED: usize = 5;
+const JUDGING: Duration = Duration::from_secs(30);
+/// No more people than this are ranked.
+const DEPTH: usize = 1000;
+const BATCH: i64 = 2000;
+const MAX_SHOWN: usize = 400;
+
+pub(super) struct Matcher {
+    core: Arc<Core>,
+    /// By realm and organization.
+    indexes: Cache<(String, String), Arc<RwLock<Index>>>,
+    /// By the two texts' digest, so that later pages agree with the first.
+    verdicts: Cache<String, Verdict>,
+}
+
+struct Candidate {
+    found: Match,
+    own_text: String,
+    their_text: String,
+}
+
+impl Matcher {
+    pub(super) fn new(core: Arc<Core>) -> Self {
+        Self { core, indexes: Cache::new(1024), verdicts: Cache::new(10_000) }
+    }
+
+    pub(super) async fn find(&self, owner: &Owner, filter: Filter) -> Result<Matches> {
+        for (name, is_given) in
+            [("indexIds", !filter.index_ids.is_empty()), ("sources", !filter.sources.is_empty())]
+        {
+            if is_given {
+                return refuse(format!(
+                    "`{name}` works only with Index Network, and this server keeps intents itself. Leave it out."
+                ));
+            }
+        }
+        let mut notes = Vec::new();
+        let own = self.own_intents(owner, &filter.intent_ids, &mut notes).await?;
+        if own.is_empty() {
+            return Ok(Matches {
+                notes: vec![
+                    "You have no intents that others can see. Save one with extract_intent.".into(),
+                ],
+                ..Matches::default()
+            });
+        }
+
+        let (offset, size) = (
+            usize::try_from(filter.page.offset()).unwrap_or(DEPTH),
+            usize::from(filter.page.size()),
+        );
+        let (index, ids): (_, Vec<_>) =
+            (self.current_index(owner).await?.read_owned().await, own.keys().cloned().collect());
+        let wanted = (offset + size + 1 + JUDGED).min(DEPTH);
+        let search =
+            tokio::task::spawn_blocking(move || index.search(&ids, &filter.user_ids, wanted));
+        let pairs = search.await.map_err(|error| store::Error::Io(error.into()))?;
+
+        let mut best = self.candidates(owner, &own, pairs).await?;
+        let rest = best.split_off(JUDGED.min(best.len()));
+        let mut ranked = self
+            .judge(best, &mut notes)
+            .await
+            .into_iter()
+            .chain(rest.into_iter().map(|other| other.found))
+            .skip(offset);
+        let matches: Vec<_> = ranked.by_ref().take(size).collect();
+        notes.extend(matches.is_empty().then(|| {
+            "Nobody matches so far. Try again when more people have saved intents.".into()
+        }));
+        Ok(Matches { matches, next_page: ranked.next().map(|_| filter.page.number() + 1), notes })
+    }
+
+    /// Their texts, by id.
+    async fn own_intents(
+        &self,
+        owner: &Owner,
+        named: &[String],
+        notes: &mut Vec<String>,
+    ) -> Result<HashMap<String, String>> {
+        let named = named.iter().map(|id| read_id(id)).collect::<Result<Vec<_>>>()?;
+        let only = if named.is_empty() {
+            Sql::default()
+        } else {
+            Sql::new("AND id").append(among(&named))
+        };
+        let select = owner
+            .select_active("id, payload")
+            .push("AND incognito = 0")
+            .append(only)
+            .push("ORDER BY created_at DESC, id DESC LIMIT 21");
+        let mut rows = self.core.database.read(select).await?;
+        if named.is_empty() && rows.len() > NEWEST {
+            rows.truncate(NEWEST);
+            notes.push(format!(
+                "Your newest {NEWEST} intents were matched. For others, give `intentIds`."
+            ));
+        }
+        let own = rows
+            .iter()
+            .map(|row| Ok((row.try_get("id")?, row.try_get("payload")?)))
+            .collect::<store::Result<HashMap<_, _>>>()?;
+        match named.iter().find(|id| !own.contains_key(*id)) {
+            Some(id) => refuse(format!(
+                "You have no intent {id} that can be matched. Incognito and archived ones cannot."
+            )),
+            None => Ok(own),
+        }
+    }
+
+    async fn current_index(&self, owner: &Owner) -> store::Result<Arc<RwLock<Index>>> {
+        let group = (owner.realm.clone(), owner.org.clone());
+        let index =
+            self.indexes.get_or_insert_with(&group, || Ok::<_, store::Error>(Arc::default()))?;
+        loop {
+            let changes = Sql::new("SELECT id, sequence, subject, CASE WHEN incognito = 0 AND archived = 0 THEN payload END AS payload,")
+                .push("CASE WHEN embedding_model = ? THEN embedding END AS embedding")
+                .push("FROM intents WHERE realm = ? AND org = ? AND sequence > ? ORDER BY sequence LIMIT ?")
+                .bind(self.core.embedder.as_ref().map(Embedder::name))
+                .bind(&owner.realm)
+                .bind(&owner.org)
+                .bind(index.read().await.sequence)
+                .bind(BATCH);
+            let changes = self.core.database.read(changes).await?;
+            if changes.is_empty() {
+                return Ok(index);
+            }
+            let mut writing = index.write().await;
+            for row in changes {
+                writing.apply(Update {
+                    id: row.try_get("id")?,
+                    sequence: row.try_get("sequence")?,
+                    person: public_subject(&row.try_get::<String, _>("subject")?),
+                    payload: row.try_get("payload")?,
+                    embedding: row.try_get("embedding")?,
+                });
+            }
+        }
+    }
+
+    /// The table, not the index, has the last word on what may be shown.
+    async fn candidates(
+        &self,
+        owner: &Owner,
+        own: &HashMap<String, String>,
+        pairs: Vec<Pair>,
+    ) -> store::Result<Vec<Candidate>> {
+        let select =
+            Sql::new("SELECT id, subject, user_name, payload, summary FROM intents WHERE id")
+                .append(among(pairs.iter().map(|pair| &pair.theirs)))
+                .push("AND realm || '' = ? AND org = ? AND incognito = 0 AND archived = 0");
+        let rows = self.core.database.read(select.bind(&owner.realm).bind(&owner.org)).await?;
+        let rows = rows
+            .iter()
+            .map(|row| Ok((row.try_get("id")?, row)))
+            .collect::<store::Result<HashMap<String, _>>>()?;
+        let mut candidates = Vec::new();
+        for pair in pairs {
+            let Some((row, own_text)) = rows.get(&pair.theirs).zip(own.get(&pair.own)) else {
+                continue;
+            };
+            let their_text = without_emails(&row.try_get::<String, _>("payload")?);
+            let summary = row
+                .try_get::<Option<String>, _>("summary")?
+                .map(|summary| without_emails(&summary));
+            let found = Match {
+                name: row.try_get("user_name")?,
+                subject: public_subject(&row.try_get::<String, _>("subject")?),
+                score: f64::from((pair.likeness * 100.0).round()),
+                fit: None,
+                reason: plain_reason(own_text, &their_text, pair.is_by_meaning),
+                about: Some(shorten(summary.as_ref().unwrap_or(&their_text))),
+                intent_ids: vec![pair.own],
+            };
+            candidates.push(Candidate { found, own_text: own_text.clone(), their_text });
+        }
+        Ok(candidates)
+    }
+
+    /// Drops those that the model finds unfit, and puts the strongest first.
+    async fn judge(&self, candidates: Vec<Candidate>, notes: &mut Vec<String>) -> Vec<Match> {
+        let Some(model) = &self.core.model else {
+            return candidates.into_iter().map(|candidate| candidate.found).collect();
+        };
+        let judgements =
+            candidates.iter().map(|Candidate { own_text, their_text, .. }| async move {
+                let key = wire::fingerprint(&(own_text, their_text));
+                let judging = self
+                    .verdicts
+                    .get_or_insert_async(&key, questions::judge(model, own_text, their_text));
+                tokio::time::timeout(JUDGING, judging).await.ok()?.ok()
+            });
+        let verdicts = join_all(judgements).await;
+        if verdicts.iter().any(Option::is_none) {
+            notes.push("The model did not judge all of the best matches, so those without a `fit` are ranked by likeness alone.".into());
+        }
+        let judged = candidates.into_iter().zip(verdicts).filter_map(
+            |(Candidate { found, .. }, verdict)| match verdict {
+                Some(verdict) => Some(Match {
+                    fit: Some(verdict.fit()?),
+                    reason: shorten(&without_emails(&verdict.reason)),
+                    ..found
+                }),
+                None => Some(found),
+            },
+        );
+        let mut judged: Vec<_> = judged.collect();
+        judged.sort_by_key(|found| Reverse(found.fit));
+        judged
+    }
+}
+
+fn plain_reason(own: &str, theirs: &str, is_by_meaning: bool) -> String {
+    let shared: Vec<_> = words::shared(own, theirs).into_iter().take(8).collect();
+    match (is_by_meaning, shared.join(", ")) {
+        (false, words) if !words.is_empty() => format!("Both intents mention: {words}."),
+        (true, words) if !words.is_empty() => {
+            format!("The intents are close in meaning, and both mention: {words}.")
+        }
+        _ => "The intents are alike.".into(),
+    }
+}
+
+fn shorten(text: &str) -> String {
+    format!("{text:.MAX_SHOWN$}{}", if text.chars().count() > MAX_SHOWN { "…" } else { "" })
+}

@@ -1,0 +1,218 @@
+//! The backend that extracts, stores and matches intents itself.
+
+mod enrichment;
+mod extraction;
+mod index;
+mod matching;
+mod questions;
+mod reading;
+mod rows;
+mod vector;
+mod words;
+
+use std::{sync::Arc, time::Duration};
+
+use anyhow::Context;
+use async_trait::async_trait;
+use enrichment::Enrich;
+use extraction::{Extract, Found, Order};
+use llm::{Embedder, Model, ModelError};
+use matching::Matcher;
+pub(crate) use questions::MAX_PAYLOAD;
+use rows::{Owner, among};
+use service::Settings;
+use store::{
+    Database, Row,
+    jobs::{self, Failure, Job, Policy, Worker},
+};
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    backend::{Asker, Backend, Change, Filter, Page, Result, refuse},
+    extractions::{Extractions, Work},
+    intent::{Extraction, Intent, Listing, Matches},
+    submission::Submission,
+};
+
+/// How long a result waits for its summaries and embeddings.
+const ENRICHING: Duration = Duration::from_secs(3);
+
+pub(crate) struct Embedded {
+    core: Arc<Core>,
+    extractor: Worker<Extract>,
+    enricher: Worker<Enrich>,
+    matcher: Matcher,
+}
+
+/// What the jobs share with the calls.
+struct Core {
+    database: Database,
+    extractions: Extractions,
+    model: Option<Model>,
+    embedder: Option<Embedder>,
+}
+
+impl Embedded {
+    pub(crate) fn new(
+        database: Database,
+        settings: &Settings,
+        extractions: Extractions,
+    ) -> anyhow::Result<Self> {
+        let (model, embedder) =
+            (Model::from_settings(settings, "INTENT_MODEL")?, Embedder::from_settings(settings)?);
+        let core = Arc::new(Core { database: database.clone(), extractions, model, embedder });
+        // Someone is waiting, so a model that fails is reported after seconds.
+        let impatient = Policy { max_attempts: 3, concurrency: 4, ..Policy::default() };
+        Ok(Self {
+            extractor: Worker::new(database.clone(), Extract(Arc::clone(&core)), impatient),
+            enricher: Worker::new(database, Enrich(Arc::clone(&core)), Policy::default()),
+            matcher: Matcher::new(Arc::clone(&core)),
+            core,
+        })
+    }
+
+    /// Waits briefly, so that the result has its summaries and a search right after it has embeddings.
+    /// The intents are stored by now, so nothing here may fail the call.
+    async fn await_enrichment(&self, owner: &Owner, intents: &mut [Intent]) {
+        let until = Instant::now() + ENRICHING;
+        while intents.iter().any(|intent| self.core.can_enrich(&intent.payload)) {
+            self.enricher.wake();
+            let select = owner
+                .select("id, summary, fresh")
+                .push("AND id")
+                .append(among(intents.iter().map(|intent| &intent.id)));
+            let rows = self.core.database.read(select).await.unwrap_or_default();
+            if Instant::now() > until
+                || !rows
+                    .iter()
+                    .any(|row| row.try_get::<i64, _>("fresh").is_ok_and(|fresh| fresh == 1))
+            {
+                for intent in intents {
+                    let row = rows
+                        .iter()
+                        .find(|row| row.try_get::<String, _>("id").is_ok_and(|id| id == intent.id));
+                    intent.summary = row.and_then(|row| row.try_get("summary").ok()).flatten();
+                }
+                return;
+            }
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+    }
+
+    async fn change(
+        &self,
+        asker: Asker<'_>,
+        id: &str,
+        change: Change,
+        archived: Option<bool>,
+    ) -> Result<Intent> {
+        let (owner, enrich) = (
+            Owner::of(asker.caller),
+            change.payload.as_ref().is_some_and(|text| self.core.can_enrich(text)),
+        );
+        let mut intent = owner.change(&self.core.database, id, change, archived, enrich).await?;
+        self.await_enrichment(&owner, std::slice::from_mut(&mut intent)).await;
+        Ok(intent)
+    }
+}
+
+#[async_trait]
+impl Backend for Embedded {
+    fn describe(&self) -> String {
+        let extraction = self
+            .core
+            .model
+            .as_ref()
+            .map_or("short texts only, until a model is set".into(), |model| {
+                format!("extraction by {}", model.name())
+            });
+        format!(
+            "{extraction}; matching by {}",
+            self.core.embedder.as_ref().map_or("words", Embedder::name)
+        )
+    }
+
+    async fn check(&self) -> anyhow::Result<String> {
+        if let Some(model) = &self.core.model {
+            questions::is_same_goal(model, "Seeking a chess partner", "Offering piano lessons")
+                .await
+                .context(model.name().to_owned())?;
+        }
+        if let Some(embedder) = &self.core.embedder {
+            embedder.embed("Seeking a chess partner").await.context("`LLM_EMBEDDING_MODEL`")?;
+        }
+        Ok(self.describe())
+    }
+
+    async fn work(&self, stop: &CancellationToken) {
+        tokio::join!(
+            self.extractor.run(stop),
+            self.enricher.run(stop),
+            stop.run_until_cancelled(self.core.catch_up())
+        );
+    }
+
+    async fn extract(&self, asker: Asker<'_>, submission: Submission) -> Result<Extraction> {
+        let (core, until) = (&self.core, self.core.extractions.deadline());
+        let order = Order { owner: Owner::of(asker.caller), submission };
+        let mut extraction = if order.submission.is_verbatim {
+            let mut transaction = core.database.begin().await?;
+            let saved = Found::verbatim(order).save(core, &mut transaction).await?;
+            transaction.commit().await?;
+            saved
+        } else if core.model.is_none() {
+            return refuse(
+                "Long text, files and links need a model, and none is set, so nothing was saved. Send each intent by itself, \
+                 as a `fullInputText` under 100 characters with no other text. The operator can set `LLM_MODEL`.",
+            );
+        } else {
+            let (id, mut transaction) = core
+                .extractions
+                .open(asker.caller, Work::Durable(wire::raw(&order).to_string()))
+                .await?;
+            jobs::enqueue(&mut transaction, Extract::KIND, &id).await?;
+            transaction.commit().await?;
+            self.extractor.wake();
+            core.extractions.first_wait(asker.caller, &id, until).await?
+        };
+        self.await_enrichment(&Owner::of(asker.caller), &mut extraction.intents).await;
+        Ok(extraction)
+    }
+
+    async fn extraction(&self, asker: Asker<'_>, id: &str) -> Result<Extraction> {
+        let mut extraction =
+            self.core.extractions.wait(asker.caller, id, self.core.extractions.deadline()).await?;
+        self.await_enrichment(&Owner::of(asker.caller), &mut extraction.intents).await;
+        Ok(extraction)
+    }
+
+    async fn matches(&self, asker: Asker<'_>, filter: Filter) -> Result<Matches> {
+        self.matcher.find(&Owner::of(asker.caller), filter).await
+    }
+
+    async fn list(&self, asker: Asker<'_>, archived: bool, page: Page) -> Result<Listing> {
+        let mut intents = Owner::of(asker.caller).page(&self.core.database, archived, page).await?;
+        let next_page = (intents.len() > page.size().into()).then(|| page.number() + 1);
+        intents.truncate(page.size().into());
+        Ok(Listing { intents, next_page, notes: Vec::new() })
+    }
+
+    async fn update(&self, asker: Asker<'_>, id: &str, change: Change) -> Result<Intent> {
+        self.change(asker, id, change, None).await
+    }
+
+    async fn set_archived(&self, asker: Asker<'_>, id: &str, archived: bool) -> Result<Intent> {
+        self.change(asker, id, Change { payload: None, incognito: None }, Some(archived)).await
+    }
+}
+
+fn failure(error: &ModelError) -> Failure {
+    match (error.retry_after(), error) {
+        // The same question gets the same answer, and each try may take minutes.
+        (None, _) | (_, ModelError::BadAnswer(_) | ModelError::CutOff | ModelError::TimedOut) => {
+            Failure::Lasting { reason: error.to_string() }
+        }
+        (Some(not_before), _) => Failure::Passing { reason: error.to_string(), not_before },
+    }
+}

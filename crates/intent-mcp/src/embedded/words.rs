@@ -1,0 +1,124 @@
+//! The words by which texts are compared.
+
+use std::collections::BTreeSet;
+
+use rust_stemmers::{Algorithm, Stemmer};
+use unicode_segmentation::UnicodeSegmentation;
+
+/// English filler, and the words with which any intent begins. Sorted.
+const IGNORED: &[&str] = &[
+    "a",
+    "about",
+    "also",
+    "am",
+    "an",
+    "and",
+    "any",
+    "anyone",
+    "are",
+    "as",
+    "at",
+    "be",
+    "but",
+    "by",
+    "can",
+    "could",
+    "do",
+    "find",
+    "for",
+    "from",
+    "has",
+    "have",
+    "i",
+    "i'd",
+    "i'm",
+    "if",
+    "in",
+    "interested",
+    "into",
+    "is",
+    "it",
+    "like",
+    "looking",
+    "me",
+    "my",
+    "need",
+    "needs",
+    "of",
+    "on",
+    "or",
+    "our",
+    "people",
+    "seeking",
+    "so",
+    "some",
+    "someone",
+    "that",
+    "the",
+    "their",
+    "them",
+    "they",
+    "this",
+    "to",
+    "us",
+    "want",
+    "wants",
+    "was",
+    "we",
+    "we're",
+    "who",
+    "will",
+    "with",
+    "would",
+    "you",
+    "your",
+];
+
+/// In lower case. `C++` and `C#` are not `C`.
+fn words(text: &str) -> Vec<String> {
+    let lower = text.to_lowercase().replace('’', "'").replace("++", "_pp").replace("c#", "c_sharp");
+    lower.unicode_words().map(str::to_owned).collect()
+}
+
+/// Each telling word's stem, and the word.
+fn telling(text: &str) -> impl Iterator<Item = (String, String)> + use<> {
+    let stemmer = Stemmer::create(Algorithm::English);
+    let kept = words(text).into_iter().filter(|word| IGNORED.binary_search(&&**word).is_err());
+    kept.map(move |word| (stemmer.stem(&word).into_owned(), word))
+}
+
+pub(super) fn stems(text: &str) -> BTreeSet<String> {
+    telling(text).map(|(stem, _)| stem).collect()
+}
+
+/// The same for texts that differ only in case, spacing and punctuation.
+pub(super) fn digest(text: &str) -> String {
+    match words(text).as_slice() {
+        [] => wire::fingerprint(&text),
+        words => wire::fingerprint(&words),
+    }
+}
+
+/// The words of `text` that `other` has too.
+pub(super) fn shared(text: &str, other: &str) -> Vec<String> {
+    let mut theirs = stems(other);
+    let shared = telling(text).filter(|(stem, _)| theirs.remove(stem));
+    shared.map(|(_, word)| word.replace("_pp", "++").replace("_sharp", "#")).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn forms_of_a_word_are_one_word() {
+        assert!(IGNORED.is_sorted());
+        assert_eq!(
+            shared("I’m looking for C++ mentors in Berlin", "Mentoring in c++, for anyone"),
+            ["c++", "mentors"]
+        );
+        assert_eq!(digest(" Need a C# tutor!"), digest("need a c#  tutor"));
+        assert_ne!(digest("Need a C# tutor"), digest("Need a C++ tutor"));
+        assert_ne!(digest("🎸"), digest("🎹"));
+    }
+}

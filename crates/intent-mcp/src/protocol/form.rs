@@ -1,0 +1,65 @@
+//! The form that `POST /discover/new` takes.
+
+use std::fmt::Write;
+
+use linkify::{LinkFinder, LinkKind};
+use reqwest::multipart::{Form, Part};
+use url::Url;
+
+use crate::submission::{MAX_PART, SHORT, Submission};
+
+const PREFIX: &str = "User instruction:";
+
+/// The form, and the length of its text.
+pub(super) fn form(submission: &mut Submission) -> (Form, usize) {
+    let payload = payload(submission);
+    let attached: usize = submission.files.iter().map(|file| file.text.chars().count()).sum();
+    if (attached > 0 || !submission.links.is_empty())
+        && attached + payload.chars().count() > MAX_PART
+    {
+        submission.notes.push(format!("Index Network reads only {MAX_PART} characters of text, files and pages together, so it did not read all of these."));
+    }
+    let length = payload.len();
+    let files = submission.files.iter().filter_map(|file| {
+        // It answers 500 unless the extension and the type agree.
+        let stem = file.name.strip_suffix(&format!(".{}", file.extension)).unwrap_or(&file.name);
+        let name = format!("{}.{}", stem.replace(['/', '\\', '"'], "_"), file.extension);
+        Part::text(file.text.clone()).file_name(name).mime_str(file.media_type()).ok()
+    });
+    (
+        files.fold(Form::new().text("payload", payload), |form, file| form.part("files", file)),
+        length,
+    )
+}
+
+fn payload(submission: &Submission) -> String {
+    if submission.is_verbatim {
+        return submission.input.clone();
+    }
+    // The server adds this itself.
+    let input = submission.input.trim_start_matches(PREFIX).trim_start();
+    let mut payload = only_links(input, submission.links.clone());
+    for section in &submission.sections {
+        let _ = write!(
+            payload,
+            "\n\n=== {} ===\n{}",
+            section.label,
+            only_links(&section.text, Vec::new())
+        );
+    }
+    // It would store less than this as an intent, and it measures before it trims.
+    format!("{payload:SHORT$}")
+}
+
+/// The server fetches every URL that it sees, as often as it sees it. So all others are broken up.
+fn only_links(text: &str, mut wanted: Vec<Url>) -> String {
+    let mut finder = LinkFinder::new();
+    let keep_or_break = |span: linkify::Span| {
+        let url = Url::parse(span.as_str()).ok().filter(|_| span.kind().is_some());
+        match wanted.iter().position(|link| Some(link) == url.as_ref()) {
+            Some(place) => wanted.swap_remove(place).into(),
+            None => span.as_str().replace("://", ": //"),
+        }
+    };
+    finder.kinds(&[LinkKind::Url]).spans(text).map(keep_or_break).collect()
+}

@@ -1,0 +1,252 @@
+//! The backend that is a client of Index Network's protocol server, as it was until February 2026.
+
+mod client;
+mod form;
+mod matches;
+
+use std::time::Duration;
+
+use anyhow::ensure;
+use async_trait::async_trait;
+use client::{Client, Effect, Session};
+use identity::{Credential, Exchange, ExchangeError, ExchangeTerms};
+use matches::list;
+use reqwest::Method;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use service::Settings;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use tracing::Instrument;
+use url::Url;
+
+use crate::{
+    backend::{Asker, Backend, Change, Error, Filter, Page, Result, refuse},
+    extractions::{Extractions, Work},
+    intent::{Extraction, Intent, Listing, Matches, ONLY_YOU, Status},
+    submission::Submission,
+};
+
+/// Both generations of the Privy exchange. Alone we follow it ourselves; otherwise the gateway does.
+pub(crate) const UPSTREAM_TABLE: &str = r#"[credential]
+url = ["/token/privy/access-token", "/privy/access-token"]
+requires_scope = "privy:token:exchange"
+token_field = "privyAccessToken"
+"#;
+
+pub(crate) struct Protocol {
+    client: Client,
+    exchange: Exchange,
+    extractions: Extractions,
+    running: TaskTracker,
+}
+
+impl Protocol {
+    pub(crate) fn new(
+        url: &Url,
+        settings: &Settings,
+        extractions: Extractions,
+    ) -> anyhow::Result<Self> {
+        #[derive(Deserialize)]
+        struct Table {
+            credential: ExchangeTerms,
+        }
+        let timeout = settings.number("PROTOCOL_API_TIMEOUT_MS", 1..=3_600_000)?.unwrap_or(60_000);
+        Ok(Self {
+            client: Client::new(url, Duration::from_millis(timeout.into()))?,
+            exchange: Exchange::new(toml::from_str::<Table>(UPSTREAM_TABLE)?.credential),
+            extractions,
+            running: TaskTracker::new(),
+        })
+    }
+
+    async fn session(&self, Asker { caller, headers }: Asker<'_>) -> Result<Session> {
+        let credential = if caller.is_from_outside() {
+            self.exchange.credential(caller, headers).await?
+        } else {
+            let given = headers
+                .get(wire::CREDENTIAL_HEADER)
+                .and_then(|value| Credential::new(value.to_str().ok()?));
+            given.ok_or(Error::Refused(
+                "Index Network needs your own Privy token, and none came with the call. The operator must give this \
+                 server's table in the gateway a `credential`, or run it with `--issuer`."
+                    .into(),
+            ))?
+        };
+        Ok(self.client.session(credential))
+    }
+}
+
+#[async_trait]
+impl Backend for Protocol {
+    fn describe(&self) -> String {
+        format!("Index Network at {}", self.client.base)
+    }
+
+    async fn check(&self) -> anyhow::Result<String> {
+        let status = self.client.probe().await.map_err(|error| {
+            anyhow::anyhow!("cannot reach `PROTOCOL_API_URL`: {}", service::root_cause(&error))
+        })?;
+        ensure!(
+            status == 401,
+            "`PROTOCOL_API_URL` answered {status} where it should ask for a token; it must end in `/api`, of a version from before February 2026"
+        );
+        Ok(format!("{} answers, and asks for a token", self.client.base))
+    }
+
+    async fn work(&self, stop: &CancellationToken) {
+        stop.cancelled().await;
+        self.running.close();
+        self.running.wait().await;
+    }
+
+    async fn extract(&self, asker: Asker<'_>, submission: Submission) -> Result<Extraction> {
+        if submission.preview {
+            return refuse(
+                "Index Network has no `preview`: it saves whatever it finds. Nothing was sent. Agree on the wording with the person, then send that.",
+            );
+        }
+        if submission.incognito && !submission.is_verbatim {
+            return refuse(
+                "Index Network cannot extract `incognito`: it shares what it finds at once. Nothing was sent. Only a text under 100 characters, alone, can be saved so.",
+            );
+        }
+        let (until, session) = (self.extractions.deadline(), self.session(asker).await?);
+        let longest = Work::Fleeting(self.client.timeout + Duration::from_secs(5));
+        let (id, transaction) = self.extractions.open(asker.caller, longest).await?;
+        transaction.commit().await?;
+        let (extractions, own_id) = (self.extractions.clone(), id.clone());
+        self.running.spawn(
+            async move { extractions.end(&own_id, &submit(&session, submission).await).await }
+                .in_current_span(),
+        );
+        self.extractions.first_wait(asker.caller, &id, until).await
+    }
+
+    async fn extraction(&self, asker: Asker<'_>, id: &str) -> Result<Extraction> {
+        self.extractions.wait(asker.caller, id, self.extractions.deadline()).await
+    }
+
+    async fn matches(&self, asker: Asker<'_>, filter: Filter) -> Result<Matches> {
+        matches::find(&self.session(asker).await?, &filter).await
+    }
+
+    async fn list(&self, asker: Asker<'_>, archived: bool, page: Page) -> Result<Listing> {
+        let request = json!({ "page": page.number(), "limit": page.size(), "archived": archived });
+        let reply = self
+            .session(asker)
+            .await?
+            .json(Effect::Reads, Method::POST, "/intents/list", Some(request))
+            .await?;
+        let pages = reply.pointer("/pagination/total").and_then(Value::as_u64).unwrap_or_default();
+        Ok(Listing {
+            intents: list(&reply, "intents").filter_map(|json| read_intent(json, Some(archived))).collect(),
+            next_page: (pages > page.number().into()).then(|| page.number() + 1),
+            notes: vec!["Index Network lists an intent only once it is in a community, so new ones may be missing.".into()],
+        })
+    }
+
+    async fn update(&self, asker: Asker<'_>, id: &str, change: Change) -> Result<Intent> {
+        let members =
+            [("payload", json!(change.payload)), ("isIncognito", json!(change.incognito))];
+        let request = members.into_iter().filter(|(_, value)| !value.is_null()).collect();
+        let (session, path) = (self.session(asker).await?, format!("/intents/{id}"));
+        let reply = session.json(Effect::Writes, Method::PUT, &path, Some(request)).await?;
+        match intent_in(&reply, None) {
+            Ok(intent) => Ok(intent),
+            Err(_) => {
+                intent_in(&session.json(Effect::Reads, Method::GET, &path, None).await?, None)
+            }
+        }
+    }
+
+    async fn set_archived(&self, asker: Asker<'_>, id: &str, archived: bool) -> Result<Intent> {
+        let (session, path) = (self.session(asker).await?, format!("/intents/{id}"));
+        // Read first, so that a write that worked is never followed by an error.
+        let intent = intent_in(
+            &session.json(Effect::Reads, Method::GET, &path, None).await?,
+            Some(archived),
+        )?;
+        let route = if archived { "archive" } else { "unarchive" };
+        session.json(Effect::Writes, Method::PATCH, &format!("{path}/{route}"), None).await?;
+        Ok(intent)
+    }
+}
+
+async fn submit(session: &Session, mut submission: Submission) -> Result<Extraction> {
+    if submission.incognito {
+        let request = json!({ "payload": submission.input, "isIncognito": true });
+        let intent = intent_in(
+            &session.json(Effect::Writes, Method::POST, "/intents", Some(request)).await?,
+            None,
+        )?;
+        return Ok(Extraction::new(Status::Done, vec![intent], Vec::new(), submission.notes));
+    }
+    let (form, length) = form::form(&mut submission);
+    let reply = session.form("/discover/new", form, length).await?;
+    if !reply.get("intents").is_some_and(Value::is_array) {
+        return refuse(
+            "Index Network's answer lists no intents (outcome unknown). Check list_intents before you repeat it.",
+        );
+    }
+    let (intents, mut notes): (Vec<_>, _) = (
+        list(&reply, "intents").filter_map(|json| read_intent(json, None)).collect(),
+        submission.notes,
+    );
+    for (kind, done) in [("update", "changed"), ("expire", "archived")] {
+        let count = list(&reply, "actions")
+            .filter(|action| action.get("type").is_some_and(|own| own == kind))
+            .count();
+        notes.extend((count > 0).then(|| {
+            format!("Index Network also {done} {count} of the person's earlier intents.")
+        }));
+    }
+    if intents.is_empty() {
+        notes.push("Index Network gives this same answer when its own model fails.".into());
+    }
+    let count =
+        |name| reply.get(name).and_then(|count| usize::deserialize(count).ok()).unwrap_or_default();
+    let extraction = Extraction::new(Status::Done, intents, Vec::new(), notes);
+    Ok(Extraction {
+        files_processed: count("filesProcessed"),
+        links_processed: count("linksProcessed"),
+        ..extraction
+    })
+}
+
+fn intent_in(reply: &Value, archived: Option<bool>) -> Result<Intent> {
+    let intent = reply.get("intent").and_then(|json| read_intent(json, archived));
+    intent
+        .ok_or(Error::Refused("Index Network's answer holds no intent. Check list_intents.".into()))
+}
+
+/// `archived` is what we know better than `json` does.
+fn read_intent(json: &Value, archived: Option<bool>) -> Option<Intent> {
+    let text = |name| json.get(name).and_then(Value::as_str).map(str::to_owned);
+    let (payload, is_incognito) = (text("payload")?, json.get("isIncognito") == Some(&true.into()));
+    let is_archived = archived.unwrap_or(text("archivedAt").is_some());
+    Some(Intent {
+        id: text("id")?,
+        summary: text("summary").filter(|summary| *summary != payload),
+        payload,
+        confidence: None,
+        is_incognito,
+        is_archived,
+        visible_to: if is_incognito || is_archived {
+            ONLY_YOU
+        } else {
+            "people in your Index Network communities"
+        }
+        .into(),
+        created_at: text("createdAt"),
+    })
+}
+
+impl From<ExchangeError> for Error {
+    fn from(error: ExchangeError) -> Self {
+        if error.needs_sign_in() {
+            Self::SignIn(error.to_string())
+        } else {
+            Self::Refused(error.to_string())
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! What a person hands in, made ready for either backend.
+
+use linkify::{LinkFinder, LinkKind};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use crate::{
+    backend::{Result, refuse},
+    files::{Document, Upload},
+};
+
+/// Less than this is an intent as it stands.
+pub(crate) const SHORT: usize = 100;
+/// In characters, for each section, file and page.
+pub(crate) const MAX_PART: usize = 5000;
+const MAX_LINKS: usize = 5;
+const MAX_UPLOAD_BYTES: usize = 2 << 20;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Arguments {
+    /// What the person said. Links in it are read. Alone and under 100 characters, it is saved word for word.
+    #[schemars(length(min = 1))]
+    full_input_text: String,
+    /// Text that they pasted or attached.
+    raw_text: Option<String>,
+    conversation_history: Option<String>,
+    user_memory: Option<String>,
+    /// Text, Markdown, CSV, JSON, XML or HTML; 2 MiB in all.
+    #[serde(default)]
+    #[schemars(length(max = 10))]
+    files: Vec<Upload>,
+    /// Keep the intents from everyone else, and so from matching.
+    #[serde(default)]
+    incognito: bool,
+    /// Show what would be saved, and save nothing.
+    #[serde(default)]
+    preview: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Submission {
+    pub(crate) input: String,
+    /// Whether `input` is the intent itself, and there is nothing else to read.
+    pub(crate) is_verbatim: bool,
+    pub(crate) sections: Vec<Section>,
+    pub(crate) files: Vec<Document>,
+    pub(crate) links: Vec<Url>,
+    pub(crate) incognito: bool,
+    pub(crate) preview: bool,
+    pub(crate) notes: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Section {
+    pub(crate) label: String,
+    pub(crate) text: String,
+}
+
+impl Arguments {
+    pub(crate) fn into_submission(self) -> Result<Submission> {
+        let mut notes = Vec::new();
+        let input = keep_end("`fullInputText`", self.full_input_text.trim(), MAX_PART, &mut notes);
+        if input.is_empty() {
+            return refuse("`fullInputText` is blank. Give what the person said.");
+        }
+        let mut sections = Vec::new();
+        for (argument, label, text) in [
+            ("`rawText`", "File Content", self.raw_text),
+            ("`conversationHistory`", "Conversation", self.conversation_history),
+            ("`userMemory`", "User Memory", self.user_memory),
+        ] {
+            // Models also repeat the input here.
+            if let Some(text) =
+                text.as_deref().map(str::trim).filter(|text| !text.is_empty() && *text != input)
+            {
+                sections.push(Section {
+                    label: label.into(),
+                    text: keep_end(argument, text, MAX_PART, &mut notes),
+                });
+            }
+        }
+
+        let mut links = links_in(&input);
+        if links.len() > MAX_LINKS {
+            notes.push(format!("Only the first {MAX_LINKS} of {} links were used.", links.len()));
+            links.truncate(MAX_LINKS);
+        }
+        let length = input.chars().count()
+            + sections.iter().map(|section| section.text.chars().count()).sum::<usize>();
+        let is_verbatim = length < SHORT && links.is_empty() && self.files.is_empty();
+        if is_verbatim && !std::mem::take(&mut sections).is_empty() {
+            notes.push("There was so little text that `fullInputText` was taken word for word, without the rest.".into());
+        }
+        let files = read_files(&self.files, &mut notes)?;
+        Ok(Submission {
+            input,
+            is_verbatim,
+            sections,
+            files,
+            links,
+            incognito: self.incognito,
+            preview: self.preview,
+            notes,
+        })
+    }
+}
+
+fn read_files(uploads: &[Upload], notes: &mut Vec<String>) -> Result<Vec<Document>> {
+    let contents: Vec<_> = uploads.iter().map(Upload::bytes).collect();
+    let total: usize = contents.iter().flatten().map(Vec::len).sum();
+    if total > MAX_UPLOAD_BYTES {
+        return refuse(format!(
+            "The `files` hold {total} bytes, and the limit is 2 MiB in all. Nothing was saved. Send less."
+        ));
+    }
+    let mut files = Vec::new();
+    for (upload, bytes) in uploads.iter().zip(contents) {
+        match bytes.and_then(|bytes| upload.read(&bytes)) {
+            Ok(file) => files.push(Document {
+                text: keep_start(&format!("`{}`", file.name), &file.text, MAX_PART, notes),
+                ..file
+            }),
+            Err(why) => notes
+                .push(format!("The file `{}` was left out: it {why}.", upload.name.escape_debug())),
+        }
+    }
+    Ok(files)
+}
+
+fn links_in(text: &str) -> Vec<Url> {
+    let mut links = Vec::new();
+    for link in LinkFinder::new().kinds(&[LinkKind::Url]).links(text) {
+        let url =
+            Url::parse(link.as_str()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        links.extend(url.filter(|url| !links.contains(url)));
+    }
+    links
+}
+
+/// The newest part of a conversation is its end.
+pub(crate) fn keep_end(name: &str, text: &str, limit: usize, notes: &mut Vec<String>) -> String {
+    let length = text.chars().count();
+    notes
+        .extend((length > limit).then(|| {
+            format!("Of {name}, only the last {limit} of {length} characters were read.")
+        }));
+    text.chars().skip(length.saturating_sub(limit)).collect()
+}
+
+pub(crate) fn keep_start(name: &str, text: &str, limit: usize, notes: &mut Vec<String>) -> String {
+    let length = text.chars().count();
+    notes.extend(
+        (length > limit).then(|| {
+            format!("Of {name}, only the first {limit} of {length} characters were read.")
+        }),
+    );
+    text.chars().take(limit).collect()
+}

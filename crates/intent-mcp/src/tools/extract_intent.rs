@@ -1,0 +1,32 @@
+use server_kit::{Call, Effect, Tool, ToolError};
+
+use super::{Service, asker};
+use crate::{intent::Extraction, submission::Arguments};
+
+pub(super) struct ExtractIntent;
+
+impl Tool for ExtractIntent {
+    const NAME: &str = "extract_intent";
+    const TITLE: &str = "Save what someone is looking for";
+    const DESCRIPTION: &str = "Find what the person wants, offers or is exploring with others, and save it as intents \
+        that other people can match. Use it when they want to be found or to find someone. Tell \
+        them who can see each.";
+    const EFFECT: Effect = Effect::Adds { idempotent: false };
+    const OPEN_WORLD: bool = true;
+
+    type State = Service;
+    type Input = Arguments;
+    type Output = Extraction;
+
+    async fn run(
+        backend: &Service,
+        input: Arguments,
+        call: &Call,
+    ) -> Result<Extraction, ToolError> {
+        Ok(backend.extract(asker(call), input.into_submission()?).await?)
+    }
+
+    fn describe(output: &Extraction) -> Option<String> {
+        Some(output.to_string())
+    }
+}

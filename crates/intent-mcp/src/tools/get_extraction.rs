@@ -1,0 +1,35 @@
+use schemars::JsonSchema;
+use serde::Deserialize;
+use server_kit::{Call, Effect, Tool, ToolError};
+
+use super::{Service, asker};
+use crate::intent::Extraction;
+
+pub(super) struct GetExtraction;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Input {
+    job_id: String,
+}
+
+impl Tool for GetExtraction {
+    const NAME: &str = "get_extraction";
+    const TITLE: &str = "Wait for an extraction";
+    const DESCRIPTION: &str = "Wait for the result of extract_intent. Use it when that gave a `jobId`, and again while \
+        it is `running`.";
+    const EFFECT: Effect = Effect::Reads;
+    const OPEN_WORLD: bool = true;
+
+    type State = Service;
+    type Input = Input;
+    type Output = Extraction;
+
+    async fn run(backend: &Service, input: Input, call: &Call) -> Result<Extraction, ToolError> {
+        Ok(backend.extraction(asker(call), input.job_id.trim()).await?)
+    }
+
+    fn describe(output: &Extraction) -> Option<String> {
+        Some(output.to_string())
+    }
+}

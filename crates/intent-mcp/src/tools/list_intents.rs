@@ -1,0 +1,38 @@
+use schemars::JsonSchema;
+use serde::Deserialize;
+use server_kit::{Call, Effect, Tool, ToolError};
+
+use super::{Service, asker};
+use crate::{backend::Page, intent::Listing};
+
+pub(super) struct ListIntents;
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Input {
+    /// List the archived ones instead.
+    #[serde(default)]
+    archived: bool,
+    #[serde(flatten)]
+    page: Page,
+}
+
+impl Tool for ListIntents {
+    const NAME: &str = "list_intents";
+    const TITLE: &str = "List your intents";
+    const DESCRIPTION: &str = "List the person's own intents, newest first, with who can see each. Use it to review \
+        them, or to find an id.";
+    const EFFECT: Effect = Effect::Reads;
+    const OPEN_WORLD: bool = true;
+
+    type State = Service;
+    type Input = Input;
+    type Output = Listing;
+
+    async fn run(backend: &Service, input: Input, call: &Call) -> Result<Listing, ToolError> {
+        Ok(backend.list(asker(call), input.archived, input.page).await?)
+    }
+
+    fn describe(output: &Listing) -> Option<String> {
+        Some(output.to_string())
+    }
+}

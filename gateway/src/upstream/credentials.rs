@@ -1,0 +1,61 @@
+//! What an upstream is given, call by call, to act for the caller elsewhere.
+
+use std::time::Duration;
+
+use axum::http::{HeaderMap, HeaderName, HeaderValue, header::AUTHORIZATION};
+use identity::{Actor, Caller, ExchangeError, Profile, TokenKind};
+
+use super::Upstream;
+use crate::{config::Target, live::Live};
+
+const DELEGATION_LIFETIME: Duration = Duration::from_mins(10);
+
+impl Upstream {
+    /// The headers that carry them. `received` are those that proved `caller`.
+    pub(crate) async fn credentials(
+        &self,
+        live: &Live,
+        caller: &Caller,
+        received: &HeaderMap,
+    ) -> Result<HeaderMap, ExchangeError> {
+        let mut headers = self.delegation(live, caller);
+        if let (Some(exchange), Target::Http(target)) = (&self.exchange, &self.spec.target) {
+            let credential = Box::pin(exchange.credential(caller, received)).await?;
+            // A trusted server's `Authorization` holds our own token.
+            headers.extend(if target.trusted {
+                secret(HeaderName::from_static(wire::CREDENTIAL_HEADER), credential.expose())
+            } else {
+                secret(AUTHORIZATION, &format!("Bearer {}", credential.expose()))
+            });
+        }
+        Ok(headers)
+    }
+
+    /// A token for calling back as `person`. One delegation never leads to another, so none can be renewed.
+    pub(crate) fn delegation(&self, live: &Live, person: &Profile) -> HeaderMap {
+        if person.act.is_some()
+            || !matches!(&self.spec.target, Target::Http(target) if target.delegate)
+        {
+            return HeaderMap::new();
+        }
+        let others = live.namespaces.iter().filter(|namespace| ***namespace != *self.namespace);
+        let delegated = Profile {
+            scopes: others.filter_map(|namespace| person.scope_for(namespace)).collect(),
+            act: Some(Actor { sub: self.namespace.to_string() }),
+            ..person.clone()
+        };
+        let token =
+            self.shared.keys.signer().mint(TokenKind::Delegation, &delegated, DELEGATION_LIFETIME);
+        token
+            .ok()
+            .and_then(|token| secret(HeaderName::from_static(wire::DELEGATION_HEADER), &token))
+            .into_iter()
+            .collect()
+    }
+}
+
+fn secret(name: HeaderName, text: &str) -> Option<(HeaderName, HeaderValue)> {
+    let mut value = HeaderValue::from_str(text).ok()?;
+    value.set_sensitive(true);
+    Some((name, value))
+}
