@@ -84,6 +84,23 @@ impl Editor {
         }
     }
 
+    pub(crate) async fn was_sent(&self, id: &str) -> store::Result<bool> {
+        let rows = self
+            .database
+            .read(Sql::new("SELECT * FROM confirmations WHERE id = ?").bind(id.trim()))
+            .await?;
+        let standing = rows.first().map(Standing::from_row).transpose()?;
+        Ok(standing.is_some_and(|standing| {
+            matches!(standing.state, State::Running | State::Completed | State::OutcomeUnknown)
+        }))
+    }
+
+    /// Keeps a creation whose outcome is unknown from bringing back an item that is being deleted.
+    pub(crate) async fn withdraw_creation(&self, entity: &str) -> store::Result<()> {
+        let age = Sql::new("UPDATE confirmations SET ended_at = 0 WHERE entity = ? AND state = ?");
+        self.database.write(age.bind(entity).bind(State::OutcomeUnknown.name())).await.map(drop)
+    }
+
     /// Counts a confirmation once, however often it is tried.
     pub(crate) async fn charge(&self, site: &Acting<'_>, id: &str) -> Result<(), Error> {
         let (quota, account) = (self.drupal.config.hourly_quota, &site.user.uuid);

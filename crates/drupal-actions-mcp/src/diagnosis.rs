@@ -28,6 +28,23 @@ pub(crate) async fn check(editor: Arc<Editor>) -> anyhow::Result<String> {
     let faults: Vec<_> =
         faults.into_iter().filter_map(|(applies, advice)| applies.then_some(advice)).collect();
     ensure!(faults.is_empty(), faults.join("; and "));
+
+    let announcements = model
+        .of(Kind::Announcement)
+        .fields
+        .values()
+        .map(|field| (format!("node/{bundle}"), &**field));
+    let tags = (format!("taxonomy_term/{}", model.site.tag_vocabulary), "name");
+    let groups = model
+        .has_groups()
+        .then(|| (format!("node/{}", model.groups.bundle), &*model.groups.coordinator_field));
+    for (kind, field) in announcements.chain([tags]).chain(groups) {
+        let exists = drupal.has_field(&format!("/jsonapi/{kind}"), field).await?;
+        ensure!(
+            exists,
+            "the site has no `{kind}` with a field `{field}`; correct the content model"
+        );
+    }
     Ok(format!(
         "{} takes the key and allows writes, and has its modules and permissions",
         drupal.config.base_url

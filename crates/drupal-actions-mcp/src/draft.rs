@@ -186,6 +186,9 @@ impl Draft {
                 return refuse(format!("`{field}` is both set and in `clear`. Choose one."));
             }
         }
+        if content.has_summary_in_body() && changes.get(&Field::Body) == Some(&None) {
+            changes.entry(Field::Summary).or_default();
+        }
         Ok((changes, warnings))
     }
 }
@@ -200,14 +203,8 @@ fn check(
         let checked = match (field, content.choices.get(&field)) {
             (_, Some(choices)) => choose(content, field, choices, typed)?,
             (Field::PublishedDate, _) => {
-                // A time of day after it does no harm.
-                let day = typed
-                    .split_once('T')
-                    .map(|(day, _)| day)
-                    .filter(|day| day.len() == 10)
-                    .unwrap_or(typed);
                 let today = Timestamp::now().to_zoned_datetime(TimeZone::UTC).date();
-                when::date(day, today)
+                when::date(typed, today)
                     .map_err(|why| format!("In `{field}`, `{typed:.60}` {why}."))?
                     .to_string()
             }
@@ -217,6 +214,13 @@ fn check(
             (Field::Summary, _) => typed.trim().replace("\r\n", "\n"),
             _ => typed.split_whitespace().collect::<Vec<_>>().join(" "),
         };
+        let is_one_line = matches!(field, Field::Contact | Field::Speakers)
+            || (field == Field::Summary && !content.has_summary_in_body());
+        if is_one_line && checked.chars().count() > 255 {
+            return Err(format!(
+                "`{field}` is longer than the limit of 255 characters. Shorten it."
+            ));
+        }
         Some(checked.replace('\0', ""))
             .filter(|text| !text.is_empty())
             .ok_or_else(|| format!("`{field}` is blank. Fill it in."))

@@ -97,7 +97,7 @@ impl Acting<'_> {
         item.filter(|item| self.user.admin || item.owner == self.user.uuid).ok_or_else(|| {
             Error::Refused(format!(
                 "You have no {kind} with that uuid: there is none, or it is someone else's. Only its owner or a site admin \
-                 can manage one. Find yours with get_my_{kind}s."
+                 can manage one. Find yours with get_my_announcements or get_my_events."
             ))
         })
     }

@@ -41,42 +41,12 @@ const KEPT: [&str; 29] = [
 /// Each with the kept tag that means the same.
 const RENAMED: [(&str, &str); 6] =
     [("h1", "h2"), ("b", "strong"), ("i", "em"), ("del", "s"), ("strike", "s"), ("div", "p")];
-/// Other real elements. Anything else in angle brackets, such as `<username>`, is the author's text.
-const DROPPED: [&str; 30] = [
-    "article",
-    "audio",
-    "body",
-    "button",
-    "center",
-    "embed",
-    "figcaption",
-    "figure",
-    "font",
-    "footer",
-    "form",
-    "head",
-    "header",
-    "html",
-    "iframe",
-    "input",
-    "link",
-    "main",
-    "math",
-    "meta",
-    "noscript",
-    "object",
-    "script",
-    "section",
-    "small",
-    "span",
-    "style",
-    "svg",
-    "u",
-    "video",
-];
+/// Elements without a closing tag. Any other name that is never closed, such as `<username>`, is the
+/// author's text, and so are these without attributes.
+const VOID: [&str; 5] = ["embed", "input", "link", "meta", "source"];
 
 static TAG: LazyLock<Option<Regex>> =
-    LazyLock::new(|| Regex::new(r"<(/?)([A-Za-z][A-Za-z0-9_-]*)").ok());
+    LazyLock::new(|| Regex::new(r"<(/?)([A-Za-z][A-Za-z0-9_-]*(?::[a-z]+)?)(\s?)").ok());
 
 pub(crate) struct Body {
     pub(crate) html: String,
@@ -95,11 +65,17 @@ pub(crate) fn clean(text: &str) -> Body {
         ["p", "div", "h1", "h2", "h3", "ul", "ol", "table", "blockquote", "html", "section"]
             .contains(&&*name)
             && text.ends_with('>')
+            && text.rsplit('<').next().is_some_and(|last| last.starts_with('/'))
     };
     // As Markdown, indented HTML would turn into code.
     let html =
         if first_tag.is_some_and(is_document) { text.to_owned() } else { from_markdown(text) };
 
+    let tags = TAG.iter().flat_map(|tag| tag.captures_iter(&html));
+    let closed: BTreeSet<_> = tags
+        .filter(|found| found.get_match().as_str().starts_with("</"))
+        .map(|found| name_of(&found))
+        .collect();
     let mut dropped = BTreeSet::new();
     let sort = |found: &Captures| {
         let (slash, name) = (found.get(1).map_or("", |slash| slash.as_str()), name_of(found));
@@ -107,12 +83,14 @@ pub(crate) fn clean(text: &str) -> Body {
             .iter()
             .find(|(old, _)| *old == name)
             .map_or(name.clone(), |(_, new)| (*new).to_owned());
-        if DROPPED.contains(&&*name) {
+        let space = found.get(3).map_or("", |space| space.as_str());
+        if !KEPT.contains(&&*name) {
+            if !closed.contains(&name) && (space.is_empty() || !VOID.contains(&&*name)) {
+                return found.get_match().as_str().replacen('<', "&lt;", 1);
+            }
             dropped.insert(name.clone());
-        } else if !KEPT.contains(&&*name) {
-            return found.get_match().as_str().replacen('<', "&lt;", 1);
         }
-        format!("<{slash}{name}")
+        format!("<{slash}{name}{space}")
     };
     let html = TAG.as_ref().map_or(html.as_str().into(), |tag| tag.replace_all(&html, sort));
     let attributes = [
@@ -128,6 +106,14 @@ pub(crate) fn clean(text: &str) -> Body {
         .generic_attributes([].into())
         .url_schemes(["http", "https", "mailto", "tel"].into())
         .link_rel(None)
+        .clean_content_tags(["script", "style", "title"].into())
+        .attribute_filter(|_, name, value| {
+            Some(if name == "href" && value.starts_with("www.") {
+                format!("https://{value}").into()
+            } else {
+                value.into()
+            })
+        })
         .clean(&html)
         .to_string();
     Body { html: cleaned.replace("<p></p>", "").trim().to_owned(), dropped }
@@ -161,6 +147,13 @@ mod tests {
             (
                 "ssh <username>@host, 1 < 2 & Vec<T>",
                 "<p>ssh &lt;username&gt;@host, 1 &lt; 2 &amp; Vec&lt;T&gt;</p>",
+            ),
+            ("Use <input>, <kbd>Ctrl</kbd>", "<p>Use &lt;input&gt;, Ctrl</p>"),
+            ("<p>a<o:p></o:p><meta name=x></p>", "<p>a</p>"),
+            ("[a](www.example.org)", r#"<p><a href="https://www.example.org">a</a></p>"#),
+            (
+                "<h2>T</h2>\n\n**a** <https://a.example>",
+                "<h2>T</h2>\n<p><strong>a</strong> <a href=\"https://a.example\">https://a.example</a></p>",
             ),
             ("`<script>`", "<p><code>&lt;script&gt;</code></p>"),
             (

@@ -96,6 +96,8 @@ pub(crate) struct Item {
     /// Whether the public can see some revision of it.
     pub(crate) published: bool,
     pub(crate) has_pending_revision: bool,
+    /// Where a pending revision may have another.
+    pub(crate) public_title: Option<String>,
     /// `<vid>:<changed>`, by which our modules refuse a stale write.
     pub(crate) revision: String,
     pub(crate) changed: String,
@@ -116,6 +118,15 @@ impl PartialEq for Reference {
 impl Item {
     pub(crate) fn title(&self) -> String {
         self.fields.get(&Field::Title).map(ToString::to_string).unwrap_or_default()
+    }
+
+    /// Whether `typed` is the title that the public sees.
+    pub(crate) fn is_titled(&self, typed: &str) -> bool {
+        typed.split_whitespace().eq(self
+            .public_title
+            .clone()
+            .unwrap_or(self.title())
+            .split_whitespace())
     }
 }
 

@@ -25,7 +25,7 @@ struct File {
     groups: Option<Groups>,
 }
 
-#[derive(Deserialize)]
+#[derive(PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct ContentType {
     pub(crate) bundle: String,
@@ -104,6 +104,10 @@ impl ContentModel {
             groups: own.groups.or(usual.groups).unwrap_or_default(),
         };
         let has_events = model.has_events();
+        ensure!(
+            has_events || model.events == ContentType::default(),
+            "`[events]` replaces the whole table, so it needs `fields`; leave it empty for no events"
+        );
         for content in
             std::iter::once(&mut model.announcements).chain(has_events.then_some(&mut model.events))
         {
@@ -170,6 +174,7 @@ mod tests {
                 "[announcements]\nbundle = 'a'\nfields.bodie = 'b'",
                 "line 3: unknown variant `bodie`",
             ),
+            ("[events]\nmax_tags = 3", "needs `fields`"),
             ("[announcements]\nmoderated = false", "needs a `bundle`"),
             ("[announcements]\nbundle = '../user'", "no machine name"),
         ] {

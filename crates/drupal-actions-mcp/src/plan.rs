@@ -64,6 +64,7 @@ impl Request {
                     before.as_ref().and_then(|item| item.fields.get(field)) != value.as_ref()
                 });
                 plan.check_fields(model, kind)?;
+                plan.warn_of_defaults(model, kind);
                 plan.warn_of_edit(model);
                 plan.warn_of_email(model);
             }
@@ -72,10 +73,12 @@ impl Request {
                 plan.warn_of_email(model);
             }
             (Intent::Delete, Some(item)) => {
-                plan.warnings.extend(
-                    item.published
-                        .then(|| "It is published, and will vanish from the site at once.".into()),
-                );
+                plan.warnings.extend(item.published.then(|| {
+                    format!(
+                        "It is published as \"{}\", and will vanish from the site at once.",
+                        item.public_title.clone().unwrap_or(item.title())
+                    )
+                }));
                 plan.warnings.push("It is deleted for good, with all its revisions.".into());
             }
             (_, None) => return refuse("`uuid` is missing."),
@@ -145,6 +148,14 @@ impl Plan {
         }
     }
 
+    fn warn_of_defaults(&mut self, model: &ContentModel, kind: Kind) {
+        let is_left_out = model.of(kind).fields.contains_key(&Field::WhereToShare)
+            && self.after(Field::WhereToShare).is_none();
+        if self.before.is_none() && kind == Kind::Announcement && is_left_out {
+            self.warnings.push("Without `where_to_share`, the site chooses: usually its announcements page and its digest.".into());
+        }
+    }
+
     fn warn_of_edit(&mut self, model: &ContentModel) {
         match &self.before {
             Some(item) if item.published => {
@@ -186,7 +197,12 @@ impl Plan {
 }
 
 fn check_editable(item: &Item) -> Result<(), Error> {
-    if item.has_pending_revision {
+    if item.has_pending_revision && item.state.as_deref() == Some("needs_adjustment") {
+        refuse(format!(
+            "Staff have asked for changes to its pending revision, which can be made only on the site: {}",
+            item.edit_url
+        ))
+    } else if item.has_pending_revision {
         refuse(format!("{} {}", DrupalError::PendingRevision, item.edit_url))
     } else if item.published && item.state.is_none() {
         refuse(format!(

@@ -8,7 +8,7 @@ use crate::{
     audit::Audited,
     confirmation::LIFETIME,
     drupal::Acting,
-    editor::Error,
+    editor::{Error, read_uuid, refuse},
     item::{Field, Item, Kind, Value},
     model::ContentModel,
     plan::{Intent, Plan, Request},
@@ -223,6 +223,9 @@ impl Summary {
         let moderation_state = state_of(item).to_owned();
         let next_step = match &*moderation_state {
             state if state == model.site.review_state => "It is waiting for staff to review it.",
+            "needs_adjustment" if item.has_pending_revision => {
+                "Staff have asked for changes to the pending edit. Make them at `edit_url`."
+            }
             _ if item.has_pending_revision && item.kind == Kind::Announcement => {
                 "The published version is unchanged. To have the edit published, open `edit_url` and send it for review there."
             }
@@ -258,7 +261,7 @@ impl Summary {
 
 impl Acting<'_> {
     pub(crate) async fn details(&self, kind: Kind, uuid: &str) -> Result<Details, Error> {
-        let item = self.own_item(kind, uuid).await?;
+        let item = self.own_item(kind, &read_uuid(uuid)?).await?;
         Ok(Details {
             summary: Summary::of(&self.drupal.config.model, &item),
             fields: item
@@ -279,6 +282,18 @@ impl Acting<'_> {
         offset: usize,
         limit: usize,
     ) -> Result<Listing, Error> {
+        let site = &self.drupal.config.model.site;
+        let states = [
+            &*site.draft_state,
+            &site.review_state,
+            "needs_adjustment",
+            "published",
+            "unpublished",
+            "archived",
+        ];
+        if state.is_some_and(|state| !states.contains(&state)) {
+            return refuse(format!("`status` must be one of: {}.", states.join(", ")));
+        }
         let (mut items, mut next) = (Vec::new(), Some(offset));
         for _ in 0..MAX_BATCHES {
             let Some(offset) = next.filter(|_| items.len() < limit) else { break };

@@ -25,6 +25,8 @@ const MONTHS: [&str; 12] = [
 const WEEKDAYS: [&str; 7] =
     ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
 
+const YEARS: std::ops::Range<i16> = 1900..2200;
+
 pub(crate) fn zone(text: &str) -> Result<TimeZone, String> {
     let name = text.trim().replace(' ', "_");
     // `EST` is a zone that never changes its clocks, which is not what people mean by it.
@@ -36,7 +38,9 @@ pub(crate) fn zone(text: &str) -> Result<TimeZone, String> {
 }
 
 pub(crate) fn date(text: &str, today: Date) -> Result<Date, String> {
-    let lower = text.trim().to_lowercase();
+    // A time of day after it does no harm.
+    let text = plain(text);
+    let lower = split(&text).map_or(&*text, |(day, _)| day).to_lowercase();
     let words = lower
         .split([' ', ',', '-', '/', '.'])
         .filter(|word| !matches!(*word, "" | "of" | "the" | "on"));
@@ -62,7 +66,7 @@ pub(crate) fn date(text: &str, today: Date) -> Result<Date, String> {
         _ => return Err("is ambiguous or unclear. Give the day with its full year, such as `2027-03-05` or `5 March 2027`".into()),
     };
     let found = found
-        .filter(|date| (1900..2200).contains(&date.year()))
+        .filter(|date| YEARS.contains(&date.year()))
         .ok_or("is no day in the calendar. Write it like `2027-03-05`")?;
     match weekdays.first().and_then(|word| weekday(word)) {
         Some(named) if named != found.weekday() => {
@@ -73,8 +77,7 @@ pub(crate) fn date(text: &str, today: Date) -> Result<Date, String> {
 }
 
 pub(crate) fn time(text: &str) -> Result<Time, String> {
-    let lower = text
-        .trim()
+    let lower = plain(text)
         .to_lowercase()
         .replace("a.m.", "am")
         .replace("p.m.", "pm")
@@ -106,9 +109,20 @@ pub(crate) fn moment(
     zone: &TimeZone,
     same_day: Option<Date>,
 ) -> Result<ZonedDateTime, String> {
-    let text = text.trim();
+    let text = &*plain(text);
     if let Ok(instant) = text.parse::<Timestamp>() {
-        return Ok(instant.to_zoned_datetime(zone.clone()));
+        let local = instant.to_zoned_datetime(zone.clone());
+        let is_utc = text.ends_with(['Z', 'z']) || text.ends_with("+00:00");
+        // A wrong offset is a slip, or a range such as `09:00-10:00`.
+        return match text.parse::<jiff::civil::DateTime>() {
+            _ if !YEARS.contains(&local.year()) => Err("is too far from today".into()),
+            Ok(written) if !is_utc && written != local.datetime() => Err(format!(
+                "has an offset that `timezone` does not have then, so it could be {} or {} there. Give the time alone",
+                written.strftime("%R"),
+                local.strftime("%R")
+            )),
+            _ => Ok(local),
+        };
     }
     let (day, clock) = split(text).ok_or("has no time of day. Write it like `2027-03-05 14:00`")?;
     let day = match same_day {
@@ -152,6 +166,9 @@ fn split(text: &str) -> Option<(&str, &str)> {
     if let Some((day, rest)) = iso {
         return Some((day, rest.get(1..)?));
     }
+    if let Some((clock, day)) = text.split_once(" on ").filter(|(clock, _)| time(clock).is_ok()) {
+        return Some((day, clock));
+    }
     let starts = text
         .char_indices()
         .filter(|&(at, _)| at == 0 || text.get(..at).is_some_and(|before| before.ends_with(' ')));
@@ -161,11 +178,16 @@ fn split(text: &str) -> Option<(&str, &str)> {
         let digits = rest.chars().take_while(char::is_ascii_digit).count();
         packed == "noon"
             || ((1..=2).contains(&digits)
-                && [":", "am", "pm"].iter().any(|mark| after_digits.starts_with(mark)))
+                && [":", "h", "am", "pm"].iter().any(|mark| after_digits.starts_with(mark)))
     };
     let (day, clock) =
         starts.map(|(at, _)| text.split_at(at)).rfind(|(_, rest)| looks_like_time(rest))?;
     Some((day.trim_end().trim_end_matches(" at").trim_end_matches(['@', ',', ' ']), clock))
+}
+
+/// Browsers and word processors put other kinds of space into dates.
+fn plain(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ").replace("12 noon", "noon")
 }
 
 /// From 1. Three letters of a name are enough.
@@ -202,12 +224,16 @@ mod tests {
             "3/15/2027, 2:00 P.M.",
             "Monday, March 15th, 2027 at 2 pm",
             "mon 15 mar 2027 14:00",
+            "2027-03-15T14:00:00-04:00",
+            "2pm on March 15, 2027",
+            "March\u{a0}15, 2027, 2:00\u{202f}PM",
+            "15.03.2027 14h00",
             "the 15th of March 2027 @ 2.00pm",
         ] {
             assert_eq!(read(text), "2027-03-15 14:00-04:00", "{text}");
         }
         assert_eq!(read("5/5/2027 12 am"), "2027-05-05 00:00-04:00");
-        assert_eq!(read("Sept 1 2027 noon"), "2027-09-01 12:00-04:00");
+        assert_eq!(read("Sept 1 2027 12 noon"), "2027-09-01 12:00-04:00");
     }
 
     #[test]
@@ -219,6 +245,8 @@ mod tests {
             ("next Friday 2pm", "ambiguous or unclear"),
             ("Tuesday 2027-03-15 14:00", "is a Monday"),
             ("2027-02-29 14:00", "no day in the calendar"),
+            ("2027-07-05 09:00-10:00", "could be 09:00 or 15:00"),
+            ("0027-07-05T09:00:00Z", "too far"),
             ("2027-03-15", "no time of day"),
             ("2027-03-15 2:30", "Add `am` or `pm`"),
             ("2027-03-15 14:00 PST", "give the zone in `timezone`"),

@@ -6,7 +6,7 @@ use identity::Caller;
 use crate::{
     confirmation::{Confirmation, call_digest},
     drupal::{Acting, DrupalError, Write},
-    editor::{Editor, Error, refuse},
+    editor::{Editor, Error, read_uuid, refuse},
     item::{Item, Kind},
     plan::{Intent, Plan, Request},
     schedule::Schedule,
@@ -28,8 +28,9 @@ impl Editor {
         mut request: Request,
         consent: Consent,
     ) -> Result<Outcome, Error> {
-        let entity = request.uuid.clone();
-        self.act(caller, action, entity.as_deref(), |site| async move {
+        let (entity, confirmation) = (request.uuid.clone(), consent.confirmation.clone());
+        let outcome = self.act(caller, action, entity.as_deref(), |site| async move {
+            request.uuid = request.uuid.as_deref().map(read_uuid).transpose()?;
             // Submitting is one tool for both kinds.
             if let (Intent::Submit, Some(uuid)) = (&request.intent, &request.uuid)
                 && matches!(site.read(Kind::Event, uuid).await, Ok(Some(_)))
@@ -51,8 +52,16 @@ impl Editor {
             let entity = request.uuid.clone().unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
             let confirmation = self.issue(&site, &call, &wire::fingerprint(&plan), &entity).await?;
             Ok(Outcome::preview(&self.drupal.config.model, &request, plan, confirmation))
-        })
-        .await
+        });
+        match (outcome.await, confirmation) {
+            // Drupal's errors say that nothing was changed, which an earlier try may have made untrue.
+            (Err(Error::Drupal(_)), Some(id)) if self.was_sent(&id).await? => Err(Error::OutcomeUnknown(
+                "This write was sent before and may have been carried out, but Drupal cannot be asked now (outcome unknown). \
+                 Do not start anew. Repeat this same call later, with its `confirmation`."
+                    .into(),
+            )),
+            (outcome, _) => outcome,
+        }
     }
 
     async fn confirm(
@@ -101,8 +110,7 @@ impl Editor {
         }
         if let (Intent::Delete, Some(item)) =
             (&request.intent, plan.before.as_ref().filter(|item| item.published))
-            && title
-                .is_none_or(|typed| !typed.split_whitespace().eq(item.title().split_whitespace()))
+            && title.is_none_or(|typed| !item.is_titled(typed))
         {
             return refuse(
                 "It is published, so the person must type its exact title. Pass that as `confirm_title`, with the same `confirmation`.",
@@ -110,12 +118,20 @@ impl Editor {
         }
         self.charge(site, &confirmation.id).await?;
         match self.send(site, request, &plan, &confirmation.entity).await {
-            Err(Error::Drupal(DrupalError::Unanswered(cause))) => self.find_out(site, request, &confirmation.entity).await.ok().flatten().ok_or_else(|| {
-                Error::OutcomeUnknown(format!(
-                    "Drupal gave no usable answer ({cause}), so the outcome is unknown. Repeat this same call in a few seconds, \
-                     with its `confirmation`: that finds out, and cannot write twice."
-                ))
-            }),
+            Err(Error::Drupal(DrupalError::Unanswered(cause))) => {
+                match self.find_out(site, request, &confirmation.entity).await {
+                    Ok(Some(outcome)) => Ok(outcome),
+                    Err(error @ (Error::Refused(_) | Error::OutcomeUnknown(_)))
+                        if request.uuid.is_none() =>
+                    {
+                        Err(error)
+                    }
+                    _ => Err(Error::OutcomeUnknown(format!(
+                        "Drupal gave no usable answer ({cause}), so the outcome is unknown. Repeat this same call in a few seconds, \
+         with its `confirmation`: that finds out, and cannot write twice."
+                    ))),
+                }
+            }
             outcome => outcome,
         }
     }
@@ -130,6 +146,7 @@ impl Editor {
         let (model, before) = (&self.drupal.config.model, plan.before.as_ref());
         let state = match (&request.intent, before) {
             (Intent::Delete, Some(item)) => {
+                self.withdraw_creation(uuid).await?;
                 return Ok(site.delete(item).await.map(|()| Outcome::deleted(uuid))?);
             }
             (Intent::Submit, _) => &model.site.review_state,
@@ -198,11 +215,14 @@ impl Editor {
         request: &Request,
         uuid: &str,
     ) -> Result<Option<Outcome>, Error> {
-        let Some(item) = site.read(request.kind, uuid).await? else {
-            return Ok(matches!(request.intent, Intent::Delete).then(|| Outcome::deleted(uuid)));
-        };
+        if matches!(request.intent, Intent::Delete) {
+            return Ok(site.is_gone(request.kind, uuid).await?.then(|| Outcome::deleted(uuid)));
+        }
+        let Some(item) = site.read(request.kind, uuid).await? else { return Ok(None) };
         let is_done = match &request.intent {
-            _ if request.uuid.is_none() => true,
+            _ if request.uuid.is_none() => {
+                return self.accept(site, request, &item).await.map(Some);
+            }
             Intent::Delete => false,
             Intent::Submit => {
                 item.state.as_ref() == Some(&self.drupal.config.model.site.review_state)

@@ -88,7 +88,19 @@ fn respelt(schema: &Value, value: &Value) -> Option<Value> {
 fn is_unused(schema: &Value, value: &Value) -> bool {
     let zero_is_too_small =
         || schema.get("minimum").and_then(Value::as_f64).is_some_and(|m| m > 0.0);
-    value.as_str().is_some_and(|text| text.trim().is_empty()) || (value == 0 && zero_is_too_small())
+    is_blank(value) || (value == 0 && zero_is_too_small())
+}
+
+/// Models fill an unused argument with empty text, or with an object or a list of objects that holds only that.
+fn is_blank(value: &Value) -> bool {
+    match value {
+        Value::String(text) => text.trim().is_empty(),
+        Value::Object(fields) => fields.values().all(|field| field.is_null() || is_blank(field)),
+        Value::Array(items) => {
+            !items.is_empty() && items.iter().all(|item| item.is_object() && is_blank(item))
+        }
+        _ => false,
+    }
 }
 
 fn unknown_key(name: &str, properties: &Map<String, Value>) -> String {

@@ -27,13 +27,17 @@ pub(crate) enum DrupalError {
     )]
     Redirected,
     #[error(
-        "Drupal does not accept the service account's key; it is wrong, or Key Auth is off. The operator must check `DRUPAL_SERVICE_ACCOUNT_KEY`."
+        "Drupal does not accept the service account's key; it is wrong, Key Auth is off, or the account lacks the permission `use key authentication`. The operator must check `DRUPAL_SERVICE_ACCOUNT_KEY`."
     )]
     WrongKey,
     #[error(
         "The site has no active account `{0}`. Sign in to the site once, or ask its admins to create or unblock it, and try again."
     )]
     UnknownUser(String),
+    #[error(
+        "The site shows no active account `{0}`. Sign in to the site once. If you have, the operator must install `access_mcp_author`."
+    )]
+    UnseenUser(String),
     #[error(
         "Drupal does not allow that, so nothing was changed. The service account may be missing a permission; the operator can run `countersign doctor`."
     )]

@@ -92,6 +92,7 @@ impl Acting<'_> {
                 state: text("/moderation_state"),
                 published: json.get("published")?.as_bool()?,
                 has_pending_revision: json.get("pending_revision")?.as_bool()?,
+                public_title: text("/published_title"),
                 revision: text("/revision")?,
                 changed: text("/changed")?,
                 edit_url: text("/edit_url")?,

@@ -123,13 +123,24 @@ impl Acting<'_> {
 
     /// `None` if there is none of this kind that the user can see.
     pub(crate) async fn read(&self, kind: Kind, uuid: &str) -> Result<Option<Item>, DrupalError> {
-        let found = match kind {
-            Kind::Announcement => self.read_node(uuid).await,
-            Kind::Event => self.read_event(uuid).await.map(Some),
-        };
-        match found {
+        match self.fetch(kind, uuid).await {
             Err(DrupalError::NotFound | DrupalError::Forbidden) => Ok(None),
             found => found,
+        }
+    }
+
+    /// A refusal to show it proves nothing.
+    pub(crate) async fn is_gone(&self, kind: Kind, uuid: &str) -> Result<bool, DrupalError> {
+        match self.fetch(kind, uuid).await {
+            Err(DrupalError::NotFound) => Ok(true),
+            found => found.map(|_| false),
+        }
+    }
+
+    async fn fetch(&self, kind: Kind, uuid: &str) -> Result<Option<Item>, DrupalError> {
+        match kind {
+            Kind::Announcement => self.read_node(uuid).await,
+            Kind::Event => self.read_event(uuid).await.map(Some),
         }
     }
 

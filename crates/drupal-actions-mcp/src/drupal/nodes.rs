@@ -46,9 +46,13 @@ impl Acting<'_> {
         let latest =
             list_at(&document, "/data").first().and_then(|node| self.item(node, &document));
         Ok(match latest.filter(|latest| !latest.published) {
-            Some(latest) => {
-                Item { published: true, has_pending_revision: true, owner: item.owner, ..latest }
-            }
+            Some(latest) => Item {
+                published: true,
+                has_pending_revision: true,
+                public_title: Some(item.title()),
+                owner: item.owner,
+                ..latest
+            },
             None => item,
         })
     }
@@ -179,6 +183,7 @@ impl Acting<'_> {
             state: text_at(attributes, "/moderation_state").map(str::to_owned),
             published: attributes.get("status")?.as_bool()?,
             has_pending_revision: false,
+            public_title: None,
             revision: format!(
                 "{}:{}",
                 attributes.get("drupal_internal__vid")?,

@@ -41,7 +41,7 @@ impl Drupal {
                 let Some(found) = acting.find_user(name).await? else {
                     // A wrong key is never a 401 here: it just finds nothing.
                     is_signed_in(&acting.get("/jsonapi", &[]).await?)?;
-                    return Err(unknown());
+                    return Err(DrupalError::UnseenUser(format!("{name:.100}")));
                 };
                 User { uuid: found.uuid, lacks_module: true, ..User::default() }
             }
@@ -50,12 +50,24 @@ impl Drupal {
         Ok(acting)
     }
 
-    pub(crate) async fn check_key(&self) -> Result<(), DrupalError> {
+    pub(crate) async fn check_key(&self) -> anyhow::Result<()> {
         match send(self.request(Method::GET, "/jsonapi", &[])).await {
             Err(DrupalError::Missing(_)) => {
-                Err(DrupalError::Missing("the module JSON:API, or `DRUPAL_BASE_URL` is wrong"))
+                anyhow::bail!("the module JSON:API is missing, or `DRUPAL_BASE_URL` is wrong")
             }
-            index => is_signed_in(&index?),
+            index => Ok(is_signed_in(&index?)?),
+        }
+    }
+
+    /// Whether Drupal knows the collection at `path`, and `field` in it.
+    pub(crate) async fn has_field(&self, path: &str, field: &str) -> Result<bool, DrupalError> {
+        // A filter is checked against the type, even when nothing is stored.
+        let query = [(&*format!("filter[{field}]"), "0"), ("page[limit]", "1")];
+        match send(self.request(Method::GET, path, &query)).await {
+            Err(DrupalError::Invalid(why)) => Ok(!why.contains("does not exist")),
+            Err(DrupalError::Missing(_) | DrupalError::NotFound) => Ok(false),
+            Err(DrupalError::Forbidden) => Ok(true),
+            page => page.map(|_| true),
         }
     }
 

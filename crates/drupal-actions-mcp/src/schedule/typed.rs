@@ -61,6 +61,9 @@ impl Timing {
             + usize::from(self.recurrence.is_some());
         let is_loose = (self.end.is_some() && self.start.is_none())
             || (self.duration_minutes.is_some() && forms == 0);
+        if forms == 0 && is_loose {
+            return Err("To change the end, give `start` too, even if that stays the same.".into());
+        }
         if forms > 1 || is_loose {
             return Err("Say when in one way: `start` with `end` or `duration_minutes`, or `dates`, or `recurrence`.".into());
         }
@@ -129,6 +132,12 @@ impl Timing {
                 from.datetime()
             ));
         }
+        if self
+            .duration_minutes
+            .is_some_and(|minutes| from.saturating_add(i64::from(minutes).minutes()) != to)
+        {
+            return Err("`end` and `duration_minutes` disagree. Give one of them.".into());
+        }
         // Drupal keeps whole seconds.
         let whole = |time: ZonedDateTime| {
             Timestamp::from_second(time.timestamp().as_second()).unwrap_or_default()
@@ -156,9 +165,14 @@ impl Recurrence {
             (None, minutes) => minutes.ok_or("Say when it ends, with `end_time` or `duration_minutes`.")?,
         };
 
-        let names = self.days.iter().flat_map(|list| list.split(',')).map(|name| {
-            named("days", name, |text| when::weekday(text).ok_or("is no weekday".into()))
-        });
+        let names = self
+            .days
+            .iter()
+            .flat_map(|list| list.split(','))
+            .filter(|name| !name.trim().is_empty())
+            .map(|name| {
+                named("days", name, |text| when::weekday(text).ok_or("is no weekday".into()))
+            });
         let mut days = names.collect::<Result<Vec<_>, _>>()?;
         let (mut weeks, mut days_of_month) = (self.weeks.clone(), self.days_of_month.clone());
         match (self.frequency, !days.is_empty(), !weeks.is_empty(), !days_of_month.is_empty()) {
@@ -178,7 +192,8 @@ impl Recurrence {
         days.dedup();
         weeks.sort();
         weeks.dedup();
-        days_of_month.sort_unstable();
+        // As Drupal gives them back: the last day last.
+        days_of_month.sort_unstable_by_key(|day| day.cast_unsigned());
         days_of_month.dedup();
         let (time, days) = (
             time.strftime("%H:%M").to_string(),
@@ -293,7 +308,13 @@ mod tests {
                 starts(json!({ "start": "2027-03-05 14:00", "end": "15:00", "timezone": null })),
                 "`timezone` is missing",
             ),
-            (starts(json!({ "end": "15:00" })), "in one way"),
+            (starts(json!({ "end": "15:00" })), "give `start` too"),
+            (
+                starts(
+                    json!({ "start": "2027-03-05 14:00", "end": "15:00", "duration_minutes": 30 }),
+                ),
+                "disagree",
+            ),
         ] {
             testkit::assert_contains(refusal, advice);
         }

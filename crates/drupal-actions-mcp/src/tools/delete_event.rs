@@ -3,7 +3,7 @@ use serde::Deserialize;
 use server_kit::{Call, Effect, Tool, ToolError};
 
 use crate::{
-    editor::{Editor, read_uuid},
+    editor::Editor,
     item::Kind,
     plan::{Intent, Request},
     view::Outcome,
@@ -34,11 +34,7 @@ impl Tool for DeleteEvent {
     type Output = Outcome;
 
     async fn run(editor: &Editor, input: Input, call: &Call) -> Result<Outcome, ToolError> {
-        let request = Request {
-            kind: Kind::Event,
-            uuid: Some(read_uuid(&input.uuid)?),
-            intent: Intent::Delete,
-        };
+        let request = Request { kind: Kind::Event, uuid: Some(input.uuid), intent: Intent::Delete };
         let consent = Consent { confirmation: input.confirmation, title: input.confirm_title };
         Ok(editor.write(&call.caller, Self::NAME, request, consent).await?)
     }

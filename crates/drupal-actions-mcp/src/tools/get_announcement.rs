@@ -2,11 +2,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use server_kit::{Call, Effect, Tool, ToolError};
 
-use crate::{
-    editor::{Editor, read_uuid},
-    item::Kind,
-    view::Details,
-};
+use crate::{editor::Editor, item::Kind, view::Details};
 
 pub(super) struct GetAnnouncement;
 
@@ -28,7 +24,7 @@ impl Tool for GetAnnouncement {
     type Output = Details;
 
     async fn run(editor: &Editor, input: Input, call: &Call) -> Result<Details, ToolError> {
-        let uuid = &read_uuid(&input.uuid)?;
+        let uuid = &input.uuid;
         Ok(editor
             .act(&call.caller, Self::NAME, Some(uuid), |site| async move {
                 site.details(Kind::Announcement, uuid).await

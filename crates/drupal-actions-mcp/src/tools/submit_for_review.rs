@@ -3,7 +3,7 @@ use serde::Deserialize;
 use server_kit::{Call, Effect, Tool, ToolError};
 
 use crate::{
-    editor::{Editor, read_uuid},
+    editor::Editor,
     item::Kind,
     plan::{Intent, Request},
     view::Outcome,
@@ -32,11 +32,8 @@ impl Tool for SubmitForReview {
     type Output = Outcome;
 
     async fn run(editor: &Editor, input: Input, call: &Call) -> Result<Outcome, ToolError> {
-        let request = Request {
-            kind: Kind::Announcement,
-            uuid: Some(read_uuid(&input.uuid)?),
-            intent: Intent::Submit,
-        };
+        let request =
+            Request { kind: Kind::Announcement, uuid: Some(input.uuid), intent: Intent::Submit };
         Ok(editor
             .write(
                 &call.caller,

@@ -4,7 +4,7 @@ use server_kit::{Call, Effect, Tool, ToolError};
 
 use crate::{
     draft::AnnouncementFields,
-    editor::{Editor, read_uuid},
+    editor::Editor,
     item::Kind,
     plan::{Intent, Request},
     view::Outcome,
@@ -43,8 +43,7 @@ impl Tool for UpdateAnnouncement {
     async fn run(editor: &Editor, input: Input, call: &Call) -> Result<Outcome, ToolError> {
         let intent =
             Intent::Save(input.fields.into_draft(input.title, input.clear), Box::default());
-        let request =
-            Request { kind: Kind::Announcement, uuid: Some(read_uuid(&input.uuid)?), intent };
+        let request = Request { kind: Kind::Announcement, uuid: Some(input.uuid), intent };
         let consent = Consent { confirmation: input.confirmation, title: None };
         Ok(editor.write(&call.caller, Self::NAME, request, consent).await?)
     }

@@ -4,7 +4,7 @@ use server_kit::{Call, Effect, Tool, ToolError};
 
 use crate::{
     draft::EventFields,
-    editor::{Editor, read_uuid},
+    editor::Editor,
     item::Kind,
     plan::{Intent, Request},
     schedule::Timing,
@@ -46,7 +46,7 @@ impl Tool for UpdateEvent {
     async fn run(editor: &Editor, input: Input, call: &Call) -> Result<Outcome, ToolError> {
         let intent =
             Intent::Save(input.fields.into_draft(input.title, input.clear), input.timing.into());
-        let request = Request { kind: Kind::Event, uuid: Some(read_uuid(&input.uuid)?), intent };
+        let request = Request { kind: Kind::Event, uuid: Some(input.uuid), intent };
         let consent = Consent { confirmation: input.confirmation, title: None };
         Ok(editor.write(&call.caller, Self::NAME, request, consent).await?)
     }

@@ -129,6 +129,7 @@ impl Site {
             "owner": { "uid": event.owner, "uuid": user_uuid(event.owner) },
             "moderation_state": latest.state,
             "published": event.live.published,
+            "published_title": event.live.published.then(|| event.live.field("title")),
             "pending_revision": event.pending.is_some(),
             "changed": latest.changed(),
             "edit_url": format!("https://drupal.example/events/series/{}/edit", event.id),

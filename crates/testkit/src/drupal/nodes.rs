@@ -36,6 +36,11 @@ fn relationships_of(bundle: &str) -> &'static [(&'static str, &'static str)] {
     }
 }
 
+pub(super) fn has_field(bundle: &str, field: &str) -> bool {
+    attributes_of(bundle).contains(&field)
+        || relationships_of(bundle).iter().any(|(name, _)| *name == field)
+}
+
 pub(super) fn resource(entity: &Entity, revision: &Revision) -> Value {
     let mut attributes = json!({
         "drupal_internal__nid": entity.id,

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{
     Answer, Refusal, Request, Site,
     content::{USERS, tags, user_uuid},
-    nodes::resource,
+    nodes::{has_field, resource},
     refuse,
 };
 
@@ -23,7 +23,7 @@ impl Site {
                 format!("The query parameter '{name}' violates the JSON:API spec."),
             );
         }
-        let conditions = conditions(request)?;
+        let conditions = conditions(request, bundle)?;
         let named = |id: String, name: &str| json!({ "type": format!("{kind}--{bundle}"), "id": id, "attributes": { "name": name, "display_name": name } });
         // Without the module, core lets a filter see nothing that is unpublished.
         let hides_drafts = !conditions.is_empty() && !self.has_author_module;
@@ -65,7 +65,10 @@ impl Site {
 }
 
 /// Where each condition looks in a resource, and the values that it takes.
-fn conditions(request: &Request) -> Result<Vec<(&'static str, Vec<&str>)>, Refusal> {
+fn conditions<'a>(
+    request: &'a Request,
+    bundle: &str,
+) -> Result<Vec<(&'static str, Vec<&'a str>)>, Refusal> {
     let mut conditions = Vec::new();
     for (name, value) in &request.query {
         let Some(name) = name.strip_prefix("filter[") else { continue };
@@ -83,6 +86,10 @@ fn conditions(request: &Request) -> Result<Vec<(&'static str, Vec<&str>)>, Refus
             "uid.id" => "/relationships/uid/data/id",
             "uid.meta.drupal_internal__target_id" => {
                 "/relationships/uid/data/meta/drupal_internal__target_id"
+            }
+            "title" => "/attributes/title",
+            field if has_field(bundle, field) => {
+                return refuse(400, "The field is incomplete: it must end with a specifier.");
             }
             "moderation_state" => return refuse(500, "'moderation_state' not found"),
             _ => {

@@ -46,6 +46,7 @@ final class EventPresenter {
       ],
       'moderation_state' => $this->states->of($latest),
       'published' => $series->isPublished(),
+      'published_title' => $series->isPublished() ? $series->label() : NULL,
       'pending_revision' => !$latest->isDefaultRevision(),
       'created' => gmdate(DATE_RFC3339, (int) $series->getCreatedTime()),
       'changed' => gmdate(DATE_RFC3339, (int) $latest->getChangedTime()),

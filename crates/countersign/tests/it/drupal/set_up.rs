@@ -77,6 +77,12 @@ async fn the_rules_hold_where_drupal_checks_none() {
         room.alice.call("create_announcement", agreed).await.tool_error(),
         "did not make you its author",
     );
+    let agreed = room.alice.agree("create_announcement", minimal("announcement", "Unheard")).await;
+    room.relay.cut_next_write(testkit::drupal::Cut::AfterTheWrite);
+    assert_contains(
+        room.alice.call("create_announcement", agreed).await.tool_error(),
+        "did not make you its author",
+    );
     assert_eq!(room.count(), 1);
 }
 
@@ -99,6 +105,19 @@ async fn a_stock_article_works_by_the_content_model_in_the_docs() {
     let edit = json!({ "uuid": saved["uuid"], "title": "Edited" });
     assert_eq!(room.alice.write("update_announcement", edit).await["published"], false);
     room.moderate("node/article", &saved["uuid"], json!({ "status": true })).await;
+    let wrong = files.write("wrong.toml", model.replace("field_tags", "field_tagz"));
+    let doctor = |path| {
+        room.stack
+            .sandbox
+            .command(crate::PROGRAM, &["doctor"])
+            .env("DRUPAL_CONTENT_MODEL", path)
+            .output()
+    };
+    assert!(doctor(&path).await.unwrap().status.success());
+    assert_contains(
+        String::from_utf8(doctor(&wrong).await.unwrap().stdout).unwrap(),
+        "with a field `field_tagz`",
+    );
     let live = room
         .alice
         .call("update_announcement", json!({ "uuid": saved["uuid"], "title": "Live" }))

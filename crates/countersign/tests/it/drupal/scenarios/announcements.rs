@@ -72,8 +72,10 @@ async fn published_text_never_changes_and_goes_only_with_its_title() {
         "nothing to review",
     );
 
-    let edited =
-        room.alice.write("update_announcement", json!({ "uuid": uuid, "body": "New" })).await;
+    let edited = room
+        .alice
+        .write("update_announcement", json!({ "uuid": uuid, "title": "Live", "body": "New" }))
+        .await;
     assert_eq!([&edited["published"], &edited["pending_revision"]], [true, true]);
     let public = room.public(uuid).await.message;
     assert_eq!(

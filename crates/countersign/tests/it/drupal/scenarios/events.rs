@@ -98,7 +98,7 @@ async fn an_event_keeps_every_field_and_its_published_version() {
     room.publish(SERIES, uuid).await;
     let edited = room
         .alice
-        .write("update_event", json!({ "uuid": uuid, "timezone": "Europe/Berlin" }))
+        .write("update_event", json!({ "uuid": uuid, "title": "Pending", "timezone": "Europe/Berlin", "recurrence": {}, "dates": [{ "start": "" }] }))
         .await;
     assert_eq!([&edited["published"], &edited["pending_revision"]], [true, true]);
     assert_eq!(starts(&edited), ["2037-07-01T10:00:00+02:00"]);

@@ -75,3 +75,14 @@ async fn a_write_that_may_not_have_arrived_is_unknown_until_it_is_safe_to_repeat
         assert_eq!(room.relay.writes() - before, 1);
     }
 }
+
+#[tokio::test]
+async fn a_write_that_was_sent_is_never_said_to_have_changed_nothing() {
+    let room = Newsroom::open(&[]).await;
+    let agreed = room.alice.agree("create_announcement", minimal("announcement", "Sent")).await;
+    room.alice.call("create_announcement", agreed.clone()).await.structured();
+    room.set_maintenance(true);
+    let repeated = room.alice.call("create_announcement", agreed).await;
+    room.set_maintenance(false);
+    assert_contains(repeated.tool_error(), "was sent before");
+}
