@@ -24,8 +24,8 @@ test-postgres:
 # The official SDKs and MCP Inspector through the gateway
 test-sdks: (_python "v1" "mcp==1.30.0") (_python "v2" "mcp==2.4.1") (_suite "sdks")
 
-# Signing in, approving and the console, in Chromium. Screenshots go to target/screenshots
-test-browser: (_suite "sign-in") (_suite "console")
+# Signing in, approving, the console and the chat, in Chromium. Screenshots go to target/screenshots
+test-browser: (_suite "sign-in") (_suite "console") (_suite "agent")
 
 # Published MCP servers behind the gateway
 test-servers: (_suite "servers")
@@ -43,6 +43,9 @@ test-conformance: (_suite "conformance")
 
 # Feedback analysis by the Ollama at OLLAMA_HOST, with LLM_MODEL
 test-model: (_suite "model")
+
+# How often the Ollama at OLLAMA_HOST, with LLM_MODEL, proposes the right command
+eval: (_suite "eval")
 
 # Feedback analysis by a very small model, on an Ollama of its own
 test-small-model: (_python "hub" "huggingface_hub==2.8.0")

@@ -20,7 +20,8 @@ impl Doctor {
         service::LogFormat::Text.install();
         let installation = Installation::locate(&self.installation)?;
         let servers =
-            servers::set_up(&installation, &installation.namespaces().unwrap_or_default()).await;
+            servers::set_up(&installation, &installation.namespaces().unwrap_or_default(), "")
+                .await;
         let mut findings = installation.examine(&servers::tools_of(&servers)).await;
         for (blueprint, setup) in servers {
             let name = blueprint.name;

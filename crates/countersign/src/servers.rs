@@ -9,14 +9,18 @@ pub(crate) const BUILT_IN: &[Blueprint] = &[
     slack_feedback_mcp::BLUEPRINT,
     drupal_actions_mcp::BLUEPRINT,
     intent_mcp::BLUEPRINT,
+    command_agent_mcp::BLUEPRINT,
 ];
 
-/// Sets up each built-in server whose namespace is not among `taken`.
+/// Sets up each built-in server whose namespace is not among `taken`. `gateway_url` is empty
+/// when no gateway runs.
 pub(crate) async fn set_up(
     installation: &Installation,
     taken: &[String],
+    gateway_url: &str,
 ) -> Vec<(Blueprint, anyhow::Result<Setup>)> {
-    let (mut servers, mut settings) = (Vec::new(), installation.settings().clone());
+    let (mut servers, mut settings) =
+        (Vec::new(), installation.settings().clone().with(service::GATEWAY_URL, gateway_url));
     // With no outside issuer, there is only one realm that the site's users can be from.
     if installation.outside_realms().is_ok_and(|realms| realms.is_empty()) {
         settings = settings.or("DRUPAL_REALM", identity::LOCAL_REALM);

@@ -35,7 +35,9 @@ impl Up {
         // The servers stop only after the gateway, whose last calls still need them.
         let gateway_stopped = CancellationToken::new();
         let (mut running, mut addresses, mut states) = (JoinSet::new(), Vec::new(), Vec::new());
-        for (blueprint, setup) in servers::set_up(&installation, &configured).await {
+        for (blueprint, setup) in
+            servers::set_up(&installation, &configured, &service::local_url(address)).await
+        {
             let namespace = blueprint.namespace;
             match setup? {
                 Setup::Off(advice) => states.push((namespace.to_owned(), format!("off: {advice}"))),

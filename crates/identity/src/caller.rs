@@ -126,7 +126,7 @@ impl Caller {
     }
 
     /// A caller that no token has proved. Only the operator's word may make one, never a request's:
-    /// `--dev-user`, `explain`, and the gateway reading a catalog.
+    /// `--dev-user`, `--login-link`, `explain`, and the gateway reading a catalog.
     pub fn assumed(profile: Profile) -> Self {
         Self::verified(profile, None, false)
     }

@@ -26,6 +26,8 @@ pub enum ModelError {
     TooLong,
     #[error("The model server refused the request (HTTP {0}). The operator's log says why.")]
     BadRequest(u16),
+    #[error("The model cannot call tools.")]
+    NoTools,
     #[error("The model declined to answer.")]
     Declined,
     #[error("The model's answer was cut off.")]
@@ -100,7 +102,12 @@ impl Rejection {
         let passing = matches!(self.status, 408 | 409 | 429 | 500..)
             // Ollama reports this fault of the request as one of its own.
             && !self.message().contains("invalid JSON schema");
+        let lacks_tools =
+            ["does not support tools", "tools param requires", "enable-auto-tool-choice"];
         match self.status {
+            _ if lacks_tools.iter().any(|phrase| self.message().contains(phrase)) => {
+                ModelError::NoTools
+            }
             status if status == 402 || is("insufficient_quota") => ModelError::NoCredit,
             status if self.should_retry.unwrap_or(passing) => {
                 ModelError::Busy { status, wait: self.wait }

@@ -1,7 +1,8 @@
-//! Chat with a language model, with structured output that is validated locally.
+//! Language models: streamed chat, structured output that is validated locally, and embeddings.
 //!
 //! Internal to Countersign: these items may change in any release.
 
+mod chat;
 mod embedding;
 mod endpoint;
 mod error;
@@ -11,6 +12,7 @@ mod openai;
 mod server;
 mod structured;
 
+pub use chat::{Chat, Message, Reply, ToolCall};
 pub use embedding::Embedder;
 pub use error::ModelError;
 pub use model::{Model, Prompt};

@@ -36,6 +36,10 @@ impl ModelServer {
         self.endpoint.api == Api::Ollama
     }
 
+    pub fn has_key(&self) -> bool {
+        self.endpoint.authorization.is_some()
+    }
+
     /// The names of the models that it offers.
     pub async fn models(&self) -> Result<Vec<String>, ModelError> {
         let reply =

@@ -33,9 +33,9 @@ pub(crate) struct Flags {
     pub(crate) log_format: LogFormat,
 
     /// Take only calls that this gateway forwards
-    #[arg(long, env = "COUNTERSIGN_GATEWAY_URL", value_name = "URL", value_parser = parse_http_url)]
+    #[arg(long, env = service::GATEWAY_URL, value_name = "URL", value_parser = parse_http_url)]
     #[arg(help_heading = "Behind a gateway")]
-    gateway_url: Option<Url>,
+    pub(crate) gateway_url: Option<Url>,
 
     /// Take users' tokens from this issuer
     #[arg(long, requires = "recipient", help_heading = DIRECT)]
@@ -59,6 +59,9 @@ pub(crate) struct Flags {
     /// Read claims as this provider writes them
     #[arg(long, requires = "issuer", help_heading = DIRECT)]
     provider: Option<Provider>,
+    /// Print a one-time link into the chat page for this person, and exit
+    #[arg(long, requires = "issuer", value_name = "SUBJECT", help_heading = DIRECT)]
+    pub(crate) login_link: Option<String>,
 
     /// Treat every request as this person's, with no token; loopback or stdio only
     #[arg(long, value_name = "ID", help_heading = DEVELOPMENT)]

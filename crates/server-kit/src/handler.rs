@@ -16,7 +16,7 @@ use rmcp::{
 use tokio_util::task::TaskTracker;
 use tracing::Instrument;
 
-use crate::{Call, prompt::Prompt, toolbox::Tools};
+use crate::{Call, prompt::Prompt, tool::Whereabouts, toolbox::Tools};
 
 const LIST_TTL_MS: u64 = 60_000;
 
@@ -50,12 +50,15 @@ impl Handler {
         let header = |name: &str| Some(parts?.headers.get(name)?.to_str().ok()?.to_owned());
         // Over HTTP no handshake is remembered, and rmcp would offer its own name instead.
         let host = if parts.is_some() { context.meta.client_info() } else { context.client_info() };
+        let Whereabouts { pages_url, challenge } =
+            parts.and_then(|parts| parts.extensions.get().cloned()).unwrap_or_default();
         Ok(Call {
             client: caller.client_id.clone().or(host.map(|host| host.name)),
             caller,
             user_agent: header(USER_AGENT.as_str()),
             headers: parts.map(|parts| parts.headers.clone()).unwrap_or_default(),
-            challenge: parts.and_then(|parts| parts.extensions.get().cloned()),
+            pages_url,
+            challenge,
             request_id: header(wire::REQUEST_ID_HEADER)
                 .unwrap_or_else(|| uuid::Uuid::new_v4().to_string()),
             traceparent: header("traceparent").or(context.meta.get_traceparent().map(Into::into)),

@@ -17,7 +17,7 @@ use rmcp::transport::streamable_http_server::{
 };
 use wire::{Accept, Message, REQUEST_ID_HEADER, RawObject};
 
-use crate::{Access, access::Door, handler::Handler, tool::Challenge};
+use crate::{Access, access::Door, handler::Handler, tool::Whereabouts};
 
 const MAX_BODY_BYTES: usize = 4 << 20;
 const MAX_JSON_DEPTH: usize = 64;
@@ -86,9 +86,16 @@ async fn serve_mcp(State(endpoint): State<Arc<Endpoint>>, request: Request) -> R
     parts.headers.insert(header::ACCEPT, HeaderValue::from_static(wire::ACCEPT_BOTH));
     parts.headers.remove(wire::SESSION_HEADER);
     parts.headers.insert(REQUEST_ID_HEADER, request_id.clone());
-    if caller.is_from_outside() {
-        parts.extensions.insert(Challenge(endpoint.resource(&origin).sign_in_challenge()));
-    }
+    let challenge =
+        caller.is_from_outside().then(|| endpoint.resource(&origin).sign_in_challenge());
+    let pages_url = match &endpoint.door.access {
+        Access::Tokens { people: Some(_), .. } => parts
+            .headers
+            .get(wire::PAGES_URL_HEADER)
+            .and_then(|url| Some(url.to_str().ok()?.to_owned())),
+        _ => Some(origin),
+    };
+    parts.extensions.insert(Whereabouts { pages_url, challenge });
     parts.extensions.insert(caller);
     let response = endpoint.mcp.handle(Request::from_parts(parts, Body::from(json))).await;
 

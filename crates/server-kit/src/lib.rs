@@ -11,6 +11,7 @@ mod arguments;
 mod flags;
 mod handler;
 mod http;
+mod logins;
 mod pages;
 mod prompt;
 mod schema;
@@ -20,6 +21,7 @@ mod tool;
 mod toolbox;
 
 pub use access::Access;
+pub use logins::LOGINS;
 pub use server::{Blueprint, Server, Setup};
 pub use standalone::standalone;
 pub use tool::{Call, Effect, Tool, ToolError};

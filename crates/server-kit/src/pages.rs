@@ -12,7 +12,11 @@ use axum::{
 use identity::{Caller, TokenError};
 use web::{Frame, Link, Problem};
 
-use crate::{Access, access::Door};
+use crate::{
+    Access,
+    access::Door,
+    logins::{self, Logins},
+};
 
 #[derive(Clone)]
 pub(crate) struct Pages {
@@ -24,17 +28,33 @@ struct Guard {
     door: Door,
     namespace: &'static str,
     title: &'static str,
+    /// Only where it is the way in.
+    logins: Option<Logins>,
 }
 
 impl Pages {
-    pub(crate) fn guarded(self, door: Door, namespace: &'static str) -> Router {
-        let guard = Arc::new(Guard { door, namespace, title: self.title });
+    pub(crate) fn guarded(
+        self,
+        door: Door,
+        namespace: &'static str,
+        logins: Option<Logins>,
+    ) -> Router {
+        let logins = logins.filter(|_| matches!(door.access, Access::Tokens { people: None, .. }));
+        let guard = Arc::new(Guard { door, namespace, title: self.title, logins });
         let pages = self.router.fallback(async || Problem::not_found());
         pages.layer(middleware::from_fn_with_state(guard, serve)).merge(web::assets())
     }
 }
 
 async fn serve(State(guard): State<Arc<Guard>>, mut request: Request, next: Next) -> Response {
+    if let Some(logins) = guard.logins.as_ref().filter(|_| request.uri().path() == logins::PATH) {
+        let code =
+            request.uri().query().and_then(|query| query.strip_prefix("code=")).unwrap_or_default();
+        return web::finish(
+            &Frame::default(),
+            guard.sign_in(logins, request.headers(), code).await.into_response(),
+        );
+    }
     let reads = request.method() == Method::GET || request.method() == Method::HEAD;
     match guard.admit(request.headers(), reads).await {
         Ok((caller, frame)) => {
@@ -47,15 +67,38 @@ async fn serve(State(guard): State<Arc<Guard>>, mut request: Request, next: Next
 }
 
 impl Guard {
+    async fn sign_in(
+        &self,
+        logins: &Logins,
+        headers: &HeaderMap,
+        code: &str,
+    ) -> Result<Response, Problem> {
+        let origin = self
+            .door
+            .own_origin(headers)
+            .map_err(|refusal| Problem::forbidden(refusal.message()))?;
+        logins
+            .redeem(&origin, code)
+            .await?
+            .ok_or_else(|| needs_link("This link is used or too old"))
+    }
+
     /// Browsers name the origin of every post, so checking that is what stops a forged one here.
     async fn admit(&self, headers: &HeaderMap, reads: bool) -> Result<(Caller, Frame), Problem> {
         self.door.own_origin(headers).map_err(|refusal| Problem::forbidden(refusal.message()))?;
-        let (caller, from_gateway) = match &self.door.access {
-            Access::Development(caller) => (Ok(caller.clone()), None),
-            Access::Tokens { people: Some(people), .. } => {
+        let (caller, from_gateway) = match (&self.door.access, &self.logins) {
+            (_, Some(logins)) => (
+                Ok(logins
+                    .person(headers)
+                    .await?
+                    .ok_or_else(|| needs_link("You are not signed in"))?),
+                None,
+            ),
+            (Access::Development(caller), _) => (Ok(caller.clone()), None),
+            (Access::Tokens { people: Some(people), .. }, _) => {
                 (people.authenticate(headers).await, headers.get(web::FRAME_HEADER))
             }
-            Access::Tokens { verifier, .. } => (verifier.authenticate(headers).await, None),
+            (Access::Tokens { verifier, .. }, _) => (verifier.authenticate(headers).await, None),
         };
         let caller = caller.map_err(|error| {
             let status = if error == TokenError::KeysUnavailable {
@@ -79,4 +122,9 @@ impl Guard {
         });
         Ok((caller, frame))
     }
+}
+
+fn needs_link(title: &'static str) -> Problem {
+    let advice = "Ask the operator for a link. They make one by adding `--login-link SUBJECT` to this server's command.";
+    Problem::new(StatusCode::UNAUTHORIZED, title, advice)
 }

@@ -10,7 +10,10 @@ use store::{Database, Location};
 use tokio::{net::TcpListener, task::JoinSet};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use crate::{Access, Toolbox, access::Door, handler::Handler, http, pages::Pages, toolbox::Tools};
+use crate::{
+    Access, Toolbox, access::Door, handler::Handler, http, logins::Logins, pages::Pages,
+    toolbox::Tools,
+};
 
 /// What the command line needs to know to run a server.
 #[derive(Clone, Copy)]
@@ -46,6 +49,7 @@ pub struct Server {
     pub upstream_table: &'static str,
     tools: Arc<Tools>,
     pages: Option<Pages>,
+    pub(crate) logins: Option<Logins>,
     database: Option<Database>,
     background: Vec<Task>,
     checks: Vec<Check>,
@@ -59,6 +63,7 @@ impl Server {
             upstream_table: "",
             tools,
             pages: None,
+            logins: None,
             database: None,
             background: Vec::new(),
             checks: Vec::new(),
@@ -80,6 +85,13 @@ impl Server {
     #[must_use]
     pub fn with_pages(self, title: &'static str, router: axum::Router) -> Self {
         Self { pages: Some(Pages { title, router }), ..self }
+    }
+
+    /// Lets no user's token into the pages. With `--issuer`, people then come by `--login-link`.
+    /// `database` must have the table of [`crate::LOGINS`].
+    #[must_use]
+    pub fn with_own_sign_in(self, database: Database) -> Self {
+        Self { logins: Some(Logins { database, namespace: self.tools.namespace }), ..self }
     }
 
     pub(crate) fn has_pages(&self) -> bool {
@@ -133,8 +145,10 @@ impl Server {
         let health = service::health_routes(move || readiness(keys.is_ready(), database.clone()));
         let running = handler.running.clone();
         let door = Door { access, allowed_hosts };
-        let pages =
-            self.pages.clone().map(|pages| pages.guarded(door.clone(), blueprint.namespace));
+        let pages = self
+            .pages
+            .clone()
+            .map(|pages| pages.guarded(door.clone(), blueprint.namespace, self.logins.clone()));
         let router = http::router(handler, door).merge(health).merge(pages.unwrap_or_default());
         self.run(running, service::serve(listener, router, service::HEADER_TIMEOUT, shutdown))
             .await;

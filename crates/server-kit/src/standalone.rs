@@ -2,9 +2,10 @@
 
 use std::{io::Write, process::ExitCode};
 
-use anyhow::bail;
+use anyhow::{Context, bail};
 use service::Settings;
 use store::Location;
+use url::Url;
 
 use crate::{Access, Blueprint, Setup, flags::Flags};
 
@@ -14,7 +15,8 @@ pub fn standalone(blueprint: Blueprint) -> ExitCode {
         let flags = Flags::of(&blueprint);
         flags.log_format.install();
         let shutdown = service::shutdown_signal()?;
-        let settings = Settings::from_env();
+        let settings = Settings::from_env()
+            .with(service::GATEWAY_URL, flags.gateway_url.as_ref().map_or("", Url::as_str));
         let access = flags.access(
             blueprint.namespace,
             blueprint.claim_setting.and_then(|name| settings.text(name)),
@@ -28,6 +30,17 @@ pub fn standalone(blueprint: Blueprint) -> ExitCode {
             Setup::Off(advice) => bail!("{} is not set up: {advice}", blueprint.name),
         };
 
+        if let (Some(subject), Access::Tokens { authorization_server: realm, origin, .. }) =
+            (&flags.login_link, &access)
+        {
+            let logins = server
+                .logins
+                .as_ref()
+                .context("this server's pages take users' own tokens, and no link")?;
+            let origin = origin.clone().unwrap_or_else(|| service::local_url(flags.listen));
+            writeln!(std::io::stdout(), "{}", logins.link(&origin, realm, subject).await?)?;
+            return Ok(ExitCode::SUCCESS);
+        }
         if let (Access::Development(caller), true) = (&access, flags.stdio) {
             let words: Vec<_> =
                 std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();

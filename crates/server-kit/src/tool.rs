@@ -68,17 +68,23 @@ pub struct Call {
     /// The token's OAuth client, or else the name that the host gives itself, unverified.
     pub client: Option<String>,
     pub user_agent: Option<String>,
+    /// Where a person finds this server's pages, without a final slash, if that is known.
+    pub pages_url: Option<String>,
     /// Empty over stdio.
     pub headers: HeaderMap,
     pub(crate) request_id: String,
-    pub(crate) challenge: Option<Challenge>,
+    /// What would have a host offer a new sign-in.
+    pub(crate) challenge: Option<String>,
     pub(crate) traceparent: Option<String>,
     pub(crate) progress: Option<(Peer<RoleServer>, ProgressToken)>,
 }
 
-/// What would have a host offer a new sign-in.
-#[derive(Clone)]
-pub(crate) struct Challenge(pub(crate) String);
+/// What a request shows of where people reach this server.
+#[derive(Clone, Default)]
+pub(crate) struct Whereabouts {
+    pub(crate) pages_url: Option<String>,
+    pub(crate) challenge: Option<String>,
+}
 
 impl Call {
     /// Reports progress, if the caller asked for it. `done` must rise with each report.

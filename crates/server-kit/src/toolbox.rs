@@ -181,7 +181,7 @@ fn failure(text: String) -> CallToolResult {
 /// Behind a gateway, this server does not know the address that the host uses.
 fn sign_in(advice: String, call: &Call) -> CallToolResult {
     let bare = r#"Bearer error="invalid_token", error_description="Sign in again.""#;
-    let challenge = call.challenge.as_ref().map_or(bare, |challenge| &challenge.0);
+    let challenge = call.challenge.as_deref().unwrap_or(bare);
     let meta = JsonObject::from_iter([(wire::SIGN_IN_META.to_owned(), [challenge].into())]);
     failure(advice).with_meta(Some(meta.into()))
 }

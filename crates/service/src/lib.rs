@@ -15,7 +15,7 @@ pub use client::{BodyError, http_client, is_loopback, read_body, root_cause};
 pub use listen::{HEADER_TIMEOUT, health_routes, listen, local_url, parse_address, serve};
 pub use metrics::export_metrics;
 pub use process::{DataDir, LogFormat, run_main};
-pub use settings::{Settings, parse_http_url};
+pub use settings::{GATEWAY_URL, Settings, parse_http_url};
 pub use signals::shutdown_signal;
 pub use text_file::read_text;
 pub use trace::{Span, export_traces};

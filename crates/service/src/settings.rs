@@ -8,6 +8,9 @@ use url::Url;
 
 use crate::read_text;
 
+/// The setting that tells a server where its gateway is.
+pub const GATEWAY_URL: &str = "COUNTERSIGN_GATEWAY_URL";
+
 /// A snapshot of environment variables. Parts take one as a value, so tests never change the
 /// process's own. It has no `Debug`, because it holds secrets.
 #[derive(Clone, Default)]
@@ -27,10 +30,13 @@ impl Settings {
 
     /// The same settings, with `value` for `name` unless that is set.
     #[must_use]
-    pub fn or(mut self, name: &str, value: &str) -> Self {
-        if self.text(name).is_none() {
-            self.0.insert(name.to_owned(), value.to_owned());
-        }
+    pub fn or(self, name: &str, value: &str) -> Self {
+        if self.text(name).is_none() { self.with(name, value) } else { self }
+    }
+
+    #[must_use]
+    pub fn with(mut self, name: &str, value: &str) -> Self {
+        self.0.insert(name.to_owned(), value.to_owned());
         self
     }
 

@@ -19,4 +19,4 @@ pub use frame::{
 };
 pub use problem::Problem;
 pub use response::{LeavesTheSite, finish};
-pub use text::{hides_something, label, reveal, reveal_json, time};
+pub use text::{hides_something, label, reveal, reveal_json, time, with_code};

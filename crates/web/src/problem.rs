@@ -56,11 +56,7 @@ impl Problem {
             self.title,
             &html! {
                 h1 { (self.title) }
-                p {
-                    @for (place, piece) in self.advice.split('`').enumerate() {
-                        @if place % 2 == 0 { (piece) } @else { code { (piece) } }
-                    }
-                }
+                p { (crate::with_code(&self.advice)) }
                 .actions { a.button href=(target) { (label) } }
             },
         )

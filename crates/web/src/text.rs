@@ -60,6 +60,11 @@ fn runs(mut text: &str) -> impl Iterator<Item = (&str, &str)> {
     })
 }
 
+/// One of our own messages, whose literals are in backticks.
+pub fn with_code(text: &str) -> Markup {
+    html! { @for (place, piece) in text.split('`').enumerate() { @if place % 2 == 0 { (piece) } @else { code { (piece) } } } }
+}
+
 /// A stored time in UTC, which the script rewrites for the reader's zone.
 pub fn time(millis: i64) -> Markup {
     let time = Timestamp::from_millisecond(millis).unwrap_or_default();

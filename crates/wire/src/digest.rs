@@ -26,6 +26,11 @@ pub fn fingerprint(value: &impl serde::Serialize) -> String {
     digest(Some(&raw(value)))
 }
 
+/// Names one call of a tool, for a person who approves it somewhere else than on its own page.
+pub fn call_digest(tool: &str, arguments: Option<&RawValue>) -> String {
+    fingerprint(&(tool, digest(arguments)))
+}
+
 fn feed(hash: &mut Context, value: &RawValue) {
     let json = value.get();
     if let Some(object) = json.starts_with('{').then(|| RawObject::parse(json)).flatten() {

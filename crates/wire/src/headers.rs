@@ -9,6 +9,10 @@ pub const SESSION_HEADER: &str = "mcp-session-id";
 pub const CREDENTIAL_HEADER: &str = "x-upstream-credential";
 /// Carries to a trusted server the token with which it may call the gateway as the caller.
 pub const DELEGATION_HEADER: &str = "x-delegation-token";
+/// Tells such a server the public address of its pages.
+pub const PAGES_URL_HEADER: &str = "x-countersign-pages";
+/// The key in a held call's `_meta` under which programs find its approval.
+pub const APPROVAL_META: &str = "countersign/approval";
 /// The key in a failed result's `_meta` that asks a host to have the person sign in again.
 pub const SIGN_IN_META: &str = "mcp/www_authenticate";
 /// The `Accept` header that the protocol asks of clients.

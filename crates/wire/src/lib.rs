@@ -15,10 +15,10 @@ mod structure;
 pub use arguments::clean_arguments;
 pub use body::read_json;
 pub use delivery::{Accept, Message, deliver, stream_events};
-pub use digest::{digest, fingerprint};
+pub use digest::{call_digest, digest, fingerprint};
 pub use headers::{
-    ACCEPT_BOTH, CREDENTIAL_HEADER, DELEGATION_HEADER, REQUEST_ID_HEADER, SESSION_HEADER,
-    SIGN_IN_META, new_request_id,
+    ACCEPT_BOTH, APPROVAL_META, CREDENTIAL_HEADER, DELEGATION_HEADER, PAGES_URL_HEADER,
+    REQUEST_ID_HEADER, SESSION_HEADER, SIGN_IN_META, new_request_id,
 };
 pub use raw::{RawObject, on_one_line, raw, raw_str};
 pub use rpc::{RpcError, post_only, result_body, tool_error};

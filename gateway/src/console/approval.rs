@@ -22,6 +22,8 @@ const STATE_ONLY: &str = "state";
 pub(super) struct Verdict {
     decision: Choice,
     reason: Option<String>,
+    /// From a page that has shown the call itself: the digest of what it showed.
+    call: Option<String>,
 }
 
 #[derive(PartialEq, Deserialize)]
@@ -86,6 +88,14 @@ pub(super) async fn decide(
         ))));
     }
     let approvals = &visitor.gateway.approvals;
+    if let Some(shown) = &verdict.call
+        && *shown != wire::call_digest(&approval.tool, approvals.arguments(&id).await?.as_deref())
+    {
+        entry.end(Outcome::Denied, Some("not the call that was shown"));
+        return Err(back(Problem::forbidden(
+            "This is not the call that you were shown, so nothing was decided.",
+        )));
+    }
     let withdrawal =
         format!("{} withdrew it. {}", person.display_name(), reason.unwrap_or_default());
     if approvals.decide(&approval, person, approve, reason).await?

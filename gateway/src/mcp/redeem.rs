@@ -30,8 +30,6 @@ pub(super) const LONGEST_WAIT: Duration = Duration::from_secs(44);
 /// Starts the `requestState` of an elicitation, before the approval's id.
 pub(super) const STATE_PREFIX: &str = "approval:";
 pub(super) const QUESTION: &str = "approval";
-/// The key in a result's `_meta` under which programs find the approval.
-const META_KEY: &str = "countersign/approval";
 
 #[derive(Clone, Copy)]
 pub(super) enum Patience {
@@ -44,6 +42,7 @@ pub(super) enum Patience {
 struct Redemption {
     attempt: Attempt,
     person: Person,
+    caller_may_approve: bool,
     /// Goes with the run, if this request is the one to start it.
     entry: Option<Entry>,
     arrived: Instant,
@@ -72,11 +71,17 @@ pub(super) async fn redeem(
     visit.entry.rule(Some(&approval.rule));
     visit.entry.end(Outcome::ApprovalPending, None);
 
+    let caller_may_approve = approval.may_approve(&visit.caller);
     let Visit { gateway, person, headers, id, era, accept, entry, .. } = visit;
     let progress_token = envelope.meta.get(meta::PROGRESS).map(RawValue::to_owned);
     let attempt = Attempt { gateway, headers, id, context, progress_token };
-    let mut redemption =
-        Redemption { attempt, person, entry: Some(entry), arrived: Instant::now() };
+    let mut redemption = Redemption {
+        attempt,
+        person,
+        caller_may_approve,
+        entry: Some(entry),
+        arrived: Instant::now(),
+    };
     let messages = Outbox::stream(move |mut outbox| async move {
         let answer = match (patience, era) {
             (Patience::Wait(wait), _) => redemption.follow(approval, wait, &mut outbox).await,
@@ -269,8 +274,8 @@ impl Redemption {
         };
         self.end(outcome, None);
         let mut result = wire::tool_error(&text);
-        let facts = json!({ "id": id, "state": standing.state.name(), "url": link });
-        result.set("_meta", raw(&json!({ META_KEY: facts })));
+        let facts = json!({ "id": id, "state": standing.state.name(), "url": link, "caller_may_approve": self.caller_may_approve });
+        result.set("_meta", raw(&json!({ wire::APPROVAL_META: facts })));
         Ok(Answer::of(result))
     }
 

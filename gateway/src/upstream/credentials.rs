@@ -31,7 +31,8 @@ impl Upstream {
         Ok(headers)
     }
 
-    /// A token for calling back as `person`. One delegation never leads to another, so none can be renewed.
+    /// A token for calling back as `person`, and where to send them. One delegation never leads to
+    /// another, so none can be renewed.
     pub(crate) fn delegation(&self, live: &Live, person: &Profile) -> HeaderMap {
         if person.act.is_some()
             || !matches!(&self.spec.target, Target::Http(target) if target.delegate)
@@ -46,10 +47,13 @@ impl Upstream {
         };
         let token =
             self.shared.keys.signer().mint(TokenKind::Delegation, &delegated, DELEGATION_LIFETIME);
-        token
+        let token = token
             .ok()
-            .and_then(|token| secret(HeaderName::from_static(wire::DELEGATION_HEADER), &token))
+            .and_then(|token| secret(HeaderName::from_static(wire::DELEGATION_HEADER), &token));
+        let pages = format!("{}/console/{}", live.public_url, self.namespace).parse().ok();
+        token
             .into_iter()
+            .chain(pages.map(|url| (HeaderName::from_static(wire::PAGES_URL_HEADER), url)))
             .collect()
     }
 }

@@ -48,7 +48,10 @@ fn in_a_server_only_the_tools_know_mcp_and_each_has_its_own_file() {
                 text.matches("impl Tool for").count(),
                 usize::from(!file.ends_with("mod.rs"))
             );
-        } else if !file.ends_with("src/lib.rs") && !file.ends_with("src/main.rs") {
+        } else if !["src/lib.rs", "src/main.rs", "remote/client.rs"]
+            .iter()
+            .any(|other| file.ends_with(other))
+        {
             assert!(!text.contains("server_kit") && !text.contains("rmcp"), "{}", file.display());
         }
     }
@@ -65,5 +68,5 @@ fn a_caller_is_assumed_only_on_the_operators_word() {
     let files = crates.iter().flat_map(|directory| sources(&directory.join("src"))).filter(assumes);
     let mut names: Vec<_> = files.map(|file| file.file_name().unwrap().to_owned()).collect();
     names.sort();
-    assert_eq!(names, ["explain.rs", "flags.rs", "message.rs"]);
+    assert_eq!(names, ["explain.rs", "flags.rs", "logins.rs", "message.rs"]);
 }

@@ -12,6 +12,7 @@ async fn catalog() -> Vec<Value> {
         ("SLACK_CHANNEL", "C0"),
         ("SLACK_API_URL", "http://127.0.0.1:1"),
         ("DRUPAL_BASE_URL", "http://127.0.0.1:1"),
+        ("OLLAMA_HOST", "127.0.0.1:1"),
         ("DRUPAL_SERVICE_ACCOUNT_KEY", "unused"),
     ];
     let stack = Stack::start(PROGRAM, Sandbox::new(&settings), "").await;

@@ -2,6 +2,7 @@
 
 #![cfg(test)]
 
+mod agent;
 mod approvals;
 mod approvers;
 mod architecture;

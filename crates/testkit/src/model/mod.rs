@@ -1,3 +1,5 @@
+mod stream;
+
 use std::{
     collections::{HashMap, VecDeque},
     sync::{Arc, Mutex},
@@ -8,7 +10,7 @@ use axum::{
     Json, Router,
     http::{HeaderMap, HeaderName, StatusCode, Uri},
     response::{IntoResponse, Response},
-    routing::post,
+    routing::{get, post},
 };
 use serde_json::{Value, json};
 
@@ -23,6 +25,9 @@ pub enum ModelReply {
         headers: Vec<(&'static str, &'static str)>,
         body: String,
     },
+    /// Only in a stream, as is the next.
+    Calls(Vec<(String, Value)>),
+    CutOff(String),
     Hangs,
     After(Duration, Box<ModelReply>),
 }
@@ -84,12 +89,15 @@ impl FakeModel {
                     state.script.front().cloned()
                 }
             };
-            respond(uri.path(), reply.unwrap()).await
+            respond(uri.path(), request["stream"] == true, reply.unwrap()).await
         });
         let paths = ["/v1/chat/completions", "/workflowai/v1/chat/completions", "/api/chat"];
         let router =
             paths.into_iter().fold(Router::new(), |router, path| router.route(path, chat.clone()));
         let router = router.route("/v1/embeddings", post(embed)).route("/api/embed", post(embed));
+        let installed = ["able:latest", "plain:latest", "nomic-embed-text:latest"]
+            .map(|name| json!({ "name": name }));
+        let router = router.route("/api/tags", get(Json(json!({ "models": installed }))));
         Self { server: LocalServer::start(router).await, state }
     }
 
@@ -129,10 +137,13 @@ async fn embed(uri: Uri, Json(request): Json<Value>) -> Response {
 }
 
 fn check(path: &str, request: &Value) -> Result<(), String> {
+    if request["stream"] == true {
+        return stream::check(path == "/api/chat", request);
+    }
     if path == "/api/chat" {
         return (request["stream"] == false)
             .then_some(())
-            .ok_or("this fake does not stream".into());
+            .ok_or("Ollama streams unless it is told not to".into());
     }
     let known = |key: &str| {
         matches!(key, "model" | "messages" | "response_format" | "temperature")
@@ -163,11 +174,15 @@ fn check_strict(schema: &Value) -> Result<(), String> {
     schema.get("items").map_or(Ok(()), check_strict)
 }
 
-async fn respond(path: &str, reply: ModelReply) -> Response {
+async fn respond(path: &str, streams: bool, reply: ModelReply) -> Response {
+    let is_ollama = path == "/api/chat";
     match reply {
+        ModelReply::Says(text) if streams => stream::respond(is_ollama, &text, &[], "stop"),
+        ModelReply::CutOff(text) => stream::respond(is_ollama, &text, &[], "length"),
+        ModelReply::Calls(calls) => stream::respond(is_ollama, "", &calls, "stop"),
         ModelReply::After(time, reply) => {
             tokio::time::sleep(time).await;
-            Box::pin(respond(path, *reply)).await
+            Box::pin(respond(path, streams, *reply)).await
         }
         ModelReply::Hangs => std::future::pending().await,
         ModelReply::Raw { status, headers, body } => {

@@ -1,0 +1,128 @@
+// The server renders every message. This sends what the person does, and swaps in what changes.
+
+const chat = document.getElementById("chat");
+const thread = document.getElementById("thread");
+const composer = document.getElementById("composer");
+const trouble = document.getElementById("trouble");
+const { prefix, csrf, conversation } = chat.dataset;
+
+async function post(path, body = {}) {
+  const headers = { "content-type": "application/json", ...(csrf && { "x-csrf-token": csrf }) };
+  const response = await fetch(prefix + path, { method: "POST", headers, body: JSON.stringify(body) });
+  if (response.ok) return response;
+  const text = await response.text();
+  if (response.headers.get("content-type") === "application/json") throw new Error(JSON.parse(text).error);
+  throw new Error(parse(text).querySelector(".card p")?.textContent ?? `That failed (HTTP ${response.status}).`);
+}
+
+const parse = (html) => new DOMParser().parseFromString(html, "text/html");
+
+/** Runs `action` with `control` disabled, and says why if it fails. */
+async function attempt(control, action) {
+  trouble.hidden = control.disabled = true;
+  try {
+    await action();
+  } catch (error) {
+    trouble.textContent = error instanceof TypeError ? "The connection broke. Reload to see where things stand." : error.message;
+    trouble.hidden = false;
+  } finally {
+    control.disabled = false;
+  }
+}
+
+async function say(message) {
+  const { model, tools } = composer.elements;
+  const said = { conversation_id: conversation, message, model: model?.value, uses_tools: tools.checked };
+  const { id } = await (await post("/say", said)).json();
+  if (message) composer.elements.message.value = "";
+  if (conversation) scrollTo(0, document.body.scrollHeight);
+  else location.assign(`${prefix}/c/${id}`);
+}
+
+/** The thread shows the run. This follows it only to pass the click on, if the gateway asks for it. */
+async function run(commandId) {
+  const response = await post("/api/mcp/agent/execute-command", { commandId });
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  for (let unread = "", chunk; !(chunk = await reader.read().catch(() => ({ done: true }))).done; ) {
+    const lines = (unread + chunk.value).split("\n");
+    unread = lines.pop();
+    for (const line of lines.filter((line) => line.startsWith("data:"))) {
+      const { type, id, call, yours } = JSON.parse(line.slice("data:".length));
+      if (type !== "approval" || !yours) continue;
+      const body = new URLSearchParams({ csrf, decision: "approve", call });
+      await fetch(`/console/approvals/${encodeURIComponent(id)}`, { method: "POST", body, redirect: "manual" });
+    }
+  }
+}
+
+const follow = async (id, sequel) => (await (await post(`/commands/${id}/follow`, sequel)).json()).id;
+
+const actions = {
+  run,
+  cancel: (id) => post(`/commands/${id}/cancel`),
+  retry: async (id) => run(await follow(id, "retry")),
+  confirm: async (id) => run(await follow(id, "confirm")),
+  propose: (id) => follow(id, "retry"),
+  edit(id) {
+    const card = document.getElementById(`command-${id}`);
+    for (const part of card.querySelectorAll(":scope > :is(.editor, .actions)")) part.hidden = !part.hidden;
+    card.querySelector("textarea").focus();
+  },
+  again: () => say(),
+  stop: () => post(`/c/${conversation}/stop`),
+  async delete() {
+    if (!confirm("Delete this conversation and its results?")) return;
+    await post(`/c/${conversation}/delete`);
+    location.assign(`${prefix}/`);
+  },
+};
+
+chat.addEventListener("click", (event) => {
+  const button = event.target.closest("[data-action]");
+  // The second click of a double click could land on a button that has only just appeared.
+  if (!button || event.detail > 1) return;
+  const card = button.closest("[data-command]");
+  attempt(button, () => actions[button.dataset.action](card?.dataset.command));
+});
+
+chat.addEventListener("submit", (event) => {
+  event.preventDefault();
+  const { target: form, submitter } = event;
+  const id = form.closest("[data-command]")?.dataset.command;
+  attempt(submitter, () => (id ? follow(id, { edit: form.elements.arguments.value }) : say(form.elements.message.value)));
+});
+
+composer.elements.message.addEventListener("keydown", (event) => {
+  if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+  event.preventDefault();
+  composer.elements.send.click();
+});
+
+/** As the server sent each element, before anyone opened an editor in it or scrolled it. */
+const rendered = new Map();
+
+function show(html) {
+  const fresh = parse(html).body.firstElementChild;
+  const old = document.getElementById(fresh.id);
+  if (rendered.get(fresh.id) === html) return;
+  rendered.set(fresh.id, html);
+  for (const card of fresh.querySelectorAll(".command")) {
+    const kept = rendered.get(card.id) === card.outerHTML && document.getElementById(card.id);
+    rendered.set(card.id, card.outerHTML);
+    if (kept) card.replaceWith(kept);
+  }
+  if (old) old.replaceWith(fresh);
+  else thread.append(fresh);
+}
+
+if (thread) {
+  for (const element of thread.querySelectorAll(".message, .command")) rendered.set(element.id, element.outerHTML);
+  const events = new EventSource(`${prefix}/c/${conversation}/events`);
+  events.onmessage = ({ data }) => {
+    const isAtEnd = scrollY + innerHeight > document.body.scrollHeight - 80;
+    JSON.parse(data).forEach(show);
+    if (isAtEnd) scrollTo(0, document.body.scrollHeight);
+  };
+  events.onerror = () => document.body.classList.toggle("stale", events.readyState === EventSource.CLOSED);
+  scrollTo(0, document.body.scrollHeight);
+}

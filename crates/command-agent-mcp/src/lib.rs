@@ -1,0 +1,61 @@
+//! Chat with a model that proposes commands, and run only what a person approves.
+//!
+//! Internal to Countersign: these items may change in any release.
+
+mod agent;
+mod answering;
+mod command;
+mod config;
+mod conversation;
+mod models;
+mod pages;
+mod prompt;
+mod proposal;
+mod remote;
+mod report;
+mod running;
+mod scan;
+mod tools;
+
+use std::sync::Arc;
+
+use server_kit::{Blueprint, Server, Setup};
+use service::Settings;
+use store::{Database, Location, Migration};
+
+use crate::{agent::Agent, models::Models};
+
+pub const BLUEPRINT: Blueprint = Blueprint {
+    name: "command-agent-mcp",
+    namespace: "agent",
+    about: "Chats with a model that proposes commands, and runs only what a person approves",
+    port: 8705,
+    instructions: "chat passes a message to another model, which may propose commands. Nothing \
+        runs until the person presses Run at the result's `link`: give them that link. No tool can \
+        approve a command. Afterwards get_conversation has the results and their explanation.",
+    claim_setting: None,
+    set_up: |settings, location| Box::pin(set_up(settings, location)),
+};
+
+const MIGRATIONS: &[Migration] =
+    &[server_kit::LOGINS, Migration::portable("agent", include_str!("../migrations/agent.sql"))];
+
+async fn set_up(settings: &Settings, location: &Location) -> anyhow::Result<Setup> {
+    let Some(models) = Models::from_settings(settings)? else {
+        return Ok(Setup::Off("set OLLAMA_HOST, or LLM_BASE_URL".into()));
+    };
+    let database = Database::open(location, "agent", MIGRATIONS).await?;
+    let agent = Agent::new(database.clone(), models, settings)?;
+    let checked = Arc::clone(&agent);
+    let server = Server::new(tools::toolbox(Arc::clone(&agent))?, agent.models.describe())
+        .with_upstream_table("delegate = true")
+        .with_pages(pages::TITLE, pages::router(Arc::clone(&agent)))
+        .with_own_sign_in(database.clone())
+        .with_database(database)
+        .with_check(move || {
+            let agent = Arc::clone(&checked);
+            async move { agent.models.check().await }
+        })
+        .with_task(async move |stop| agent.finish_after(&stop).await);
+    Ok(Setup::On(server))
+}

@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    server_kit::standalone(command_agent_mcp::BLUEPRINT)
+}

@@ -1,0 +1,136 @@
+//! Which models people can choose, and how each proposes commands.
+
+use std::{
+    collections::HashSet,
+    sync::{Mutex, PoisonError},
+    time::Duration,
+};
+
+use anyhow::{anyhow, bail, ensure};
+use llm::{ModelError, ModelServer};
+use service::Settings;
+
+const LISTING: Duration = Duration::from_secs(5);
+
+pub(crate) struct Models {
+    pub(crate) server: ModelServer,
+    usual: Option<String>,
+    /// Empty for all that the server has.
+    allowed: Vec<String>,
+    prefers_text: bool,
+    /// Those that have refused native tools.
+    without_tools: Mutex<HashSet<String>>,
+}
+
+impl Models {
+    pub(crate) fn from_settings(settings: &Settings) -> anyhow::Result<Option<Self>> {
+        let Some(server) = ModelServer::from_settings(settings)? else { return Ok(None) };
+        let usual = settings.text("AGENT_MODEL").or(settings.text("LLM_MODEL")).map(str::to_owned);
+        let listed = settings
+            .text("AGENT_MODELS")
+            .unwrap_or_default()
+            .split([',', ' '])
+            .filter(|name| !name.is_empty());
+        let mut allowed: Vec<_> = listed.map(str::to_owned).collect();
+        // A server that needs a key probably charges, and more for some models than for others.
+        if !allowed.is_empty() || server.has_key() {
+            allowed.retain(|name| Some(name) != usual.as_ref());
+            allowed.splice(..0, usual.clone());
+        }
+        let prefers_text = match settings.text("AGENT_TOOL_CALLS").unwrap_or("auto") {
+            "auto" => false,
+            "text" => true,
+            _ => bail!("`AGENT_TOOL_CALLS` must be `auto` or `text`"),
+        };
+        Ok(Some(Self { server, usual, allowed, prefers_text, without_tools: Mutex::default() }))
+    }
+
+    pub(crate) fn describe(&self) -> String {
+        format!("chat with {}", self.usual.as_deref().unwrap_or("any installed model"))
+    }
+
+    /// The usual one first. The error says how to fix it.
+    pub(crate) async fn offered(&self) -> Result<Vec<String>, String> {
+        if !self.allowed.is_empty() {
+            return Ok(self.allowed.clone());
+        }
+        let mut installed = match (self.installed().await, &self.usual) {
+            (Ok(installed), _) => installed,
+            // Not every server lists its models.
+            (Err(ModelError::NotFound), Some(_)) => Vec::new(),
+            (Err(error), _) => return Err(self.explain(&error, "")),
+        };
+        installed.retain(|name| {
+            !name.contains("embed") && self.usual.as_ref().is_none_or(|usual| !is_same(name, usual))
+        });
+        installed.splice(..0, self.usual.clone());
+        if installed.is_empty() {
+            return Err("The model server has no model yet. With Ollama, install one that can call tools: `ollama pull qwen3`.".into());
+        }
+        Ok(installed)
+    }
+
+    /// `wanted` if people may use it, or else the usual one.
+    pub(crate) async fn choose(&self, wanted: Option<&str>) -> Result<String, String> {
+        if let Some(usual) =
+            self.usual.as_ref().filter(|usual| wanted.is_none_or(|wanted| is_same(wanted, usual)))
+        {
+            return Ok(usual.clone());
+        }
+        let offered = self.offered().await?;
+        let found =
+            offered.iter().find(|name| wanted.is_none_or(|wanted| is_same(wanted, name))).cloned();
+        found.ok_or_else(|| {
+            format!(
+                "The model `{:.100}` is not on offer. Choose one of: {:.500}.",
+                wanted.unwrap_or_default(),
+                offered.join(", ")
+            )
+        })
+    }
+
+    pub(crate) fn has_native_tools(&self, model: &str) -> bool {
+        !self.prefers_text
+            && !self.without_tools.lock().unwrap_or_else(PoisonError::into_inner).contains(model)
+    }
+
+    pub(crate) fn note_no_tools(&self, model: &str) {
+        self.without_tools.lock().unwrap_or_else(PoisonError::into_inner).insert(model.to_owned());
+    }
+
+    pub(crate) fn explain(&self, error: &ModelError, model: &str) -> String {
+        match (error, self.server.is_ollama()) {
+            (ModelError::Unreachable, true) => "Ollama is not answering. Start it with `ollama serve`, or correct `OLLAMA_HOST`.".into(),
+            (ModelError::Unreachable, false) => "The model server is not answering. Start it, or correct `LLM_BASE_URL`.".into(),
+            (ModelError::NotFound, true) if !model.is_empty() => format!("Ollama does not have that model. Install it with `ollama pull {model}`, or choose another."),
+            (ModelError::TooLong, _) => "This does not fit the model's context. Send less at once, or have the operator correct `AGENT_CONTEXT_TOKENS`.".into(),
+            _ => error.to_string(),
+        }
+    }
+
+    /// For `countersign doctor`.
+    pub(crate) async fn check(&self) -> anyhow::Result<String> {
+        let model = self.choose(None).await.map_err(|advice| anyhow!(advice))?;
+        match self.installed().await {
+            Ok(installed) if self.server.is_ollama() => {
+                ensure!(
+                    installed.iter().any(|name| is_same(name, &model)),
+                    self.explain(&ModelError::NotFound, &model)
+                );
+            }
+            Ok(_) | Err(ModelError::NotFound) => {}
+            Err(error) => bail!(self.explain(&error, &model)),
+        }
+        Ok(format!("the model server answers, and {model} is the usual model"))
+    }
+
+    async fn installed(&self) -> Result<Vec<String>, ModelError> {
+        tokio::time::timeout(LISTING, self.server.models())
+            .await
+            .unwrap_or(Err(ModelError::Unreachable))
+    }
+}
+
+fn is_same(one: &str, other: &str) -> bool {
+    one.trim_end_matches(":latest") == other.trim_end_matches(":latest")
+}

@@ -1,0 +1,78 @@
+//! One command, as a terminal would show it.
+
+use maud::{Markup, html};
+use serde_json::Value;
+use web::{
+    reveal,
+    widgets::{Tone, badge},
+};
+
+use crate::command::{Command, Outcome, Status};
+
+/// `is_last` unless another command has been made from it.
+pub(super) fn render(command: &Command, is_last: bool) -> Markup {
+    let (proposal, status) = (&command.proposal, command.status);
+    let arguments = format!("{:#}", Value::from(proposal.arguments.clone()));
+    let tone = match status {
+        Status::Completed => Tone::Good,
+        Status::Pending | Status::Running => Tone::Waiting,
+        Status::Cancelled | Status::Expired => Tone::Plain,
+        Status::Error | Status::OutcomeUnknown => Tone::Bad,
+    };
+    html! {
+        section.command #(format!("command-{}", command.id)) data-command=(command.id) data-status=(status.name()) aria-label={ "Command " (proposal.tool.name) } {
+            header.spread {
+                code { span.muted aria-hidden="true" { "$ " } strong { (proposal.tool.name) } }
+                .tags {
+                    @if status == Status::Pending { span.tag { (if proposal.tool.is_read_only { "Reads only" } else { "May change things" }) } }
+                    @if status == Status::Running { span.spinner aria-hidden="true" {} }
+                    (badge(status.name(), tone))
+                }
+            }
+            @if !proposal.arguments.is_empty() { pre.arguments dir="ltr" { (reveal(&arguments)) } }
+            @if let Some(description) = &proposal.description { p.muted { "The model says: " bdi { (description) } } }
+            @if !command.progress.is_empty() { pre.output.muted { (command.progress) } }
+            @if let Some(hold) = &command.hold {
+                p.muted { "A rule asks for an " a href={ "/console/approvals/" (hold.id) } target="_blank" { "approval" } (if hold.caller_may_approve { "." } else { " by someone else." }) }
+            }
+            @if let Some(outcome) = &command.outcome { (result(outcome)) }
+            @if is_last { (buttons(command, &arguments)) }
+        }
+    }
+}
+
+fn result(outcome: &Outcome) -> Markup {
+    let json = serde_json::from_str::<Value>(&outcome.text).ok().filter(Value::is_object);
+    html! {
+        pre.output.failure[outcome.status != Status::Completed] tabindex="0" {
+            @match json {
+                Some(json) => (format!("{json:#}")),
+                None if outcome.text.is_empty() => "(no output)",
+                None => (outcome.text),
+            }
+        }
+        @for (name, url) in &outcome.links { p { span.muted { (name) ": " } a href=(url) target="_blank" rel="noreferrer" { (url) } } }
+    }
+}
+
+fn buttons(command: &Command, arguments: &str) -> Markup {
+    let button = |action, class, label| html! { button type="button" class=(class) data-action=(action) { (label) } };
+    let edit = button("edit", "quiet", "Edit");
+    html! {
+        .actions {
+            @match command.status {
+                Status::Pending => { (button("run", "primary", "Run")) (button("cancel", "", "Cancel")) (edit) }
+                Status::Running => (button("cancel", "danger", "Stop")),
+                Status::Completed if command.confirmation().is_some() => { (button("confirm", "primary", "Confirm")) (edit) }
+                Status::Completed => {}
+                Status::Error => { (button("retry", "", "Retry")) (edit) }
+                // It may have taken effect, or was not wanted, so it is only proposed again.
+                Status::Cancelled | Status::Expired | Status::OutcomeUnknown => { (button("propose", "quiet", "Retry")) (edit) }
+            }
+        }
+        form.editor hidden {
+            label { "Arguments, as JSON" textarea name="arguments" rows=(arguments.lines().count().clamp(3, 14)) spellcheck="false" { (arguments) } }
+            .actions { button.primary { "Save as a new command" } (button("edit", "quiet", "Back")) }
+        }
+    }
+}

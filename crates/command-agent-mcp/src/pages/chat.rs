@@ -1,0 +1,135 @@
+//! The page: conversations at the side, one of them in the middle, and the box to write in.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use axum::{
+    Extension,
+    extract::{Path, State},
+};
+use maud::{Markup, html};
+use web::{Frame, Problem, with_code};
+
+use super::{TITLE, thread};
+use crate::{
+    agent::{Agent, Error, Person},
+    conversation::{Conversation, Heading},
+    remote::{Catalog, Remote},
+};
+
+const LISTED: u32 = 100;
+
+pub(super) async fn new(
+    State(agent): State<Arc<Agent>>,
+    person: Person,
+    Extension(frame): Extension<Frame>,
+) -> Result<Markup, Problem> {
+    page(&agent, &person, &frame, None).await
+}
+
+pub(super) async fn existing(
+    State(agent): State<Arc<Agent>>,
+    person: Person,
+    Extension(frame): Extension<Frame>,
+    Path(id): Path<String>,
+) -> Result<Markup, Problem> {
+    match agent.conversation(&person.caller, &id).await {
+        Ok(conversation) => page(&agent, &person, &frame, Some(&conversation)).await,
+        Err(Error::Database(cause)) => Err(cause.into()),
+        Err(_) => Err(Problem::not_found()),
+    }
+}
+
+async fn page(
+    agent: &Agent,
+    person: &Person,
+    frame: &Frame,
+    open: Option<&Conversation>,
+) -> Result<Markup, Problem> {
+    let catalog = async {
+        if open.is_none() { agent.remote.catalog(person).await } else { Catalog::default() }
+    };
+    let (headings, models, catalog) =
+        tokio::join!(agent.headings(&person.caller, 0, LISTED), agent.models.offered(), catalog);
+    let heading = open.map(|conversation| &conversation.heading);
+    let content = html! {
+        link rel="stylesheet" href=(frame.url("/chat.css"));
+        script type="module" src=(frame.url("/chat.js")) {}
+        #chat data-prefix=(frame.prefix) data-csrf=[&frame.csrf] data-conversation=[heading.map(|heading| &heading.id)] {
+            (sidebar(frame, &headings?, heading))
+            .talk {
+                @if let Some(conversation) = open {
+                    .spread.title { h1.clipped { bdi { (conversation.heading.title) } } button.quiet.danger type="button" data-action="delete" { "Delete" } }
+                    #thread role="log" { @for message in thread::render(conversation) { (message) } }
+                } @else {
+                    (welcome(&agent.remote, &catalog))
+                }
+                (composer(heading, &models))
+            }
+        }
+    };
+    Ok(frame.page(heading.map_or(TITLE, |heading| &heading.title), &content))
+}
+
+fn sidebar(frame: &Frame, headings: &[Heading], open: Option<&Heading>) -> Markup {
+    html! {
+        nav.conversations aria-label="Conversations" {
+            a.button href=(frame.url("/")) { "New chat" }
+            @for Heading { id, title, .. } in headings {
+                a.clipped href=(frame.url(&format!("/c/{id}"))) aria-current=[open.filter(|open| open.id == *id).map(|_| "page")] { bdi { (title) } }
+            }
+        }
+    }
+}
+
+fn welcome(remote: &Remote, catalog: &Catalog) -> Markup {
+    let mut servers = BTreeMap::<_, Vec<_>>::new();
+    for tool in &catalog.tools {
+        let (namespace, name) = tool.name.split_once('_').unwrap_or(("", &tool.name));
+        servers.entry(namespace).or_default().push((name, &tool.description));
+    }
+    html! {
+        .welcome.stack {
+            hgroup { h1 { "What shall we do?" } p { "The model proposes commands. Nothing runs until you press Run." } }
+            @for trouble in &catalog.troubles { p.notice.waiting { (with_code(trouble)) } }
+            @if servers.is_empty() && catalog.troubles.is_empty() {
+                p.notice { (with_code(match remote {
+                    Remote::Gateway(_) => "It can reach no tools: your scopes cover no other server.",
+                    Remote::Servers(_) => "It can reach no tools yet. Name MCP servers in a file, and set `AGENT_SERVERS` to it.",
+                })) }
+            }
+            @if !servers.is_empty() {
+                section.card {
+                    h2 { "It can reach" }
+                    @for (namespace, tools) in &servers {
+                        details {
+                            summary { strong { (namespace) } " " small { (tools.len()) (if tools.len() == 1 { " tool" } else { " tools" }) } }
+                            .tags { @for (name, description) in tools { code.tag title=(format!("{description:.300}")) { (name) } } }
+                        }
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn composer(open: Option<&Heading>, models: &Result<Vec<String>, String>) -> Markup {
+    html! {
+        form #composer {
+            @if let Err(advice) = models { p.notice.waiting { (with_code(advice)) } }
+            p #trouble.notice.bad role="alert" hidden {}
+            .box {
+                textarea name="message" rows="2" placeholder="Ask for something" aria-label="Message" autofocus required {}
+                .options {
+                    @if let Ok(models) = models {
+                        select name="model" aria-label="Model" {
+                            @for model in models { option selected[open.is_some_and(|open| open.model.as_ref() == Some(model))] { (model) } }
+                        }
+                    }
+                    label.switch { input type="checkbox" role="switch" name="tools" checked[open.is_none_or(|open| open.uses_tools)]; "Tools" }
+                    button #send.primary { "Send" }
+                    button #stop type="button" data-action="stop" { "Stop writing" }
+                }
+            }
+        }
+    }
+}

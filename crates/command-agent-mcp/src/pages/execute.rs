@@ -1,0 +1,109 @@
+//! `POST /api/mcp/agent/execute-command`: a person's Run, and the run as events.
+
+use std::{convert::Infallible, sync::Arc};
+
+use axum::{
+    Json,
+    body::Bytes,
+    extract::State,
+    http::StatusCode,
+    response::{
+        IntoResponse, Response, Sse,
+        sse::{Event, KeepAlive},
+    },
+};
+use futures::{StreamExt, stream};
+use identity::Caller;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::{
+    agent::{Agent, Person, Result},
+    command::{Command, Hold, Status},
+};
+
+/// A tool or arguments are refused, not ignored: the sender would believe that those had run.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Request {
+    #[serde(rename = "commandId", alias = "command_id", alias = "id")]
+    id: String,
+}
+
+struct Follower {
+    agent: Arc<Agent>,
+    caller: Caller,
+    id: String,
+    /// In bytes of the command's progress.
+    told: usize,
+    hold: Option<Hold>,
+}
+
+/// A second request for the same command only follows the first one's run.
+pub(super) async fn execute(
+    State(agent): State<Arc<Agent>>,
+    person: Person,
+    body: Bytes,
+) -> Result<Response> {
+    let Ok(Request { id }) = serde_json::from_slice(&body) else {
+        let advice =
+            r#"Send only a stored command's id, as {"commandId": "..."}. Nothing was run."#;
+        return Ok((StatusCode::BAD_REQUEST, Json(json!({ "error": advice }))).into_response());
+    };
+    let caller = person.caller.clone();
+    agent.run(person, &id).await?;
+    let follower = Follower { agent, caller, id, told: 0, hold: None };
+    let events = stream::unfold(Some(follower), async |follower| Some(follower?.next().await))
+        .flat_map(stream::iter);
+    let events = events.map(|event| Ok::<_, Infallible>(Event::default().data(event.to_string())));
+    Ok(([("x-accel-buffering", "no")], Sse::new(events).keep_alive(KeepAlive::new()))
+        .into_response())
+}
+
+impl Follower {
+    async fn next(mut self) -> (Vec<Value>, Option<Self>) {
+        loop {
+            let Ok(command) = self.agent.command(&self.caller, &self.id).await else {
+                return (
+                    vec![
+                        json!({ "type": "error", "content": "The command can no longer be followed. Look at its conversation." }),
+                    ],
+                    None,
+                );
+            };
+            let events = self.news(&command);
+            if !command.status.is_open() {
+                return (events, None);
+            }
+            if !events.is_empty() {
+                return (events, Some(self));
+            }
+            self.agent.pause().await;
+        }
+    }
+
+    fn news(&mut self, command: &Command) -> Vec<Value> {
+        let fresh = command
+            .progress
+            .get(std::mem::replace(&mut self.told, command.progress.len())..)
+            .unwrap_or_default();
+        let mut events = Vec::from_iter(
+            (!fresh.is_empty()).then(|| json!({ "type": "output", "content": fresh })),
+        );
+        if let Some(hold) = command.hold.as_ref().filter(|hold| self.hold.as_ref() != Some(hold)) {
+            // With `call`, the gateway approves nothing but this, whatever id a server may have slipped in.
+            let call = wire::call_digest(
+                &command.proposal.tool.name,
+                Some(&wire::raw(&command.proposal.arguments)),
+            );
+            events.push(json!({ "type": "approval", "id": hold.id, "call": call, "yours": hold.caller_may_approve }));
+            self.hold = Some(hold.clone());
+        }
+        if !command.status.is_open() {
+            let has_failed = command.status != Status::Completed;
+            events.extend(command.outcome.iter().map(|outcome| json!({ "type": if has_failed { "error" } else { "output" }, "content": outcome.text })));
+            events.push(json!({ "type": "complete", "exitCode": u8::from(has_failed), "status": command.status }));
+        }
+        events
+    }
+}

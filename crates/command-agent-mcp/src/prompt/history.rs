@@ -1,0 +1,152 @@
+//! A conversation as messages for the model.
+
+use llm::{Message, ToolCall};
+
+use super::size;
+use crate::{
+    command::{Command, Status},
+    conversation::{Conversation, Role},
+};
+
+/// In bytes: the most of one result that a model reads.
+const MAX_RESULT: usize = 24_000;
+const MIN_RESULT: usize = 200;
+
+/// The newest exchanges that fit `budget` tokens. `None` if the last one cannot be made to.
+pub(super) fn render(
+    conversation: &Conversation,
+    is_native: bool,
+    budget: usize,
+    notices: &mut Vec<String>,
+) -> Option<Vec<Message>> {
+    let exchanges: Vec<_> =
+        conversation.messages.chunk_by(|_, next| next.role != Role::User).collect();
+    let (latest, earlier) = exchanges.split_last()?;
+    let total = |messages: &[Message]| messages.iter().map(size).sum::<usize>();
+
+    let limits = std::iter::successors(Some(MAX_RESULT), |limit| {
+        Some(limit * 3 / 4).filter(|&less| less >= MIN_RESULT)
+    });
+    let fitted = limits
+        .map(|limit| Writer { conversation, is_native, limit })
+        .find(|writer| total(&writer.exchange(latest)) <= budget)?;
+    let (mut messages, mut kept) = (fitted.exchange(latest), 0);
+    for exchange in earlier.iter().rev() {
+        let older = fitted.exchange(exchange);
+        if total(&older) + total(&messages) > budget {
+            break;
+        }
+        messages.splice(..0, older);
+        kept += 1;
+    }
+
+    if kept < earlier.len() {
+        notices.push(format!("To fit the model's context, it was not shown your first {} of {} messages, or what came of them.", earlier.len() - kept, exchanges.len()));
+    }
+    let shown = exchanges.iter().skip(earlier.len() - kept).copied().flatten();
+    let results = shown
+        .filter(|message| message.role == Role::Result)
+        .filter_map(|message| fitted.command(&message.text)?.outcome.as_ref());
+    if results.into_iter().any(|outcome| outcome.text.len() > fitted.limit) {
+        notices.push(format!(
+            "The model was shown only the first {} bytes of a long result.",
+            fitted.limit
+        ));
+    }
+    Some(messages)
+}
+
+struct Writer<'a> {
+    conversation: &'a Conversation,
+    is_native: bool,
+    /// For each result, in bytes.
+    limit: usize,
+}
+
+impl Writer<'_> {
+    /// A command stands where its result came, which may be long after it was proposed.
+    fn exchange(&self, stored: &[crate::conversation::Message]) -> Vec<Message> {
+        let has_mark = |command: &Command| {
+            self.conversation
+                .messages
+                .iter()
+                .any(|mark| mark.role == Role::Result && mark.text == command.id)
+        };
+        let mut messages = Vec::new();
+        for message in stored {
+            match message.role {
+                Role::User => messages.push(Message::User(message.text.clone())),
+                Role::Result => self
+                    .command(&message.text)
+                    .into_iter()
+                    .for_each(|command| self.call(command, &mut messages)),
+                Role::Assistant => {
+                    messages.extend((!message.text.is_empty()).then(|| Message::Assistant {
+                        text: message.text.clone(),
+                        calls: Vec::new(),
+                    }));
+                    self.conversation
+                        .commands_of(message)
+                        .filter(|command| !has_mark(command))
+                        .for_each(|command| self.call(command, &mut messages));
+                }
+            }
+        }
+        messages
+    }
+
+    fn command(&self, id: &str) -> Option<&Command> {
+        self.conversation.commands.iter().find(|command| command.id == id)
+    }
+
+    fn call(&self, command: &Command, messages: &mut Vec<Message>) {
+        let (name, arguments) = (
+            command.proposal.tool.name.clone(),
+            wire::raw(&command.proposal.arguments).to_string(),
+        );
+        let said = match messages.pop_if(|last| matches!(last, Message::Assistant { .. })) {
+            Some(Message::Assistant { text, .. }) => text,
+            _ => String::new(),
+        };
+        let result = self.result(command);
+        if self.is_native {
+            let call = ToolCall { id: command.id.chars().rev().take(9).collect(), name, arguments };
+            messages.extend([
+                Message::Assistant { text: said, calls: vec![call.clone()] },
+                Message::Result { call, text: result },
+            ]);
+        } else {
+            let text =
+                format!("{said}\n<command>\ntool: {name}\nparameters: {arguments}\n</command>")
+                    .trim()
+                    .to_owned();
+            // It must not be able to end its own frame, and speak as the person.
+            let result = format!(
+                "<result of=\"{name}\">\n{}\n</result>",
+                result.replace("</result", "< /result")
+            );
+            messages
+                .extend([Message::Assistant { text, calls: Vec::new() }, Message::User(result)]);
+        }
+    }
+
+    fn result(&self, command: &Command) -> String {
+        let Some(outcome) = &command.outcome else {
+            return match command.status {
+                Status::Pending => "Not run: the person has not decided yet.",
+                Status::Running => "It is still running.",
+                _ => "Not run: the person did not approve it.",
+            }
+            .into();
+        };
+        let (shown, rest) = outcome.text.split_at(outcome.text.floor_char_boundary(self.limit));
+        let lead = if outcome.status == Status::Completed { "" } else { "It failed: " };
+        let cut = if rest.is_empty() { "" } else { "\n[The rest is cut.]" };
+        let confirm = if command.confirmation().is_some() {
+            "\nThis is a preview. The person has a Confirm button for it, so propose nothing."
+        } else {
+            ""
+        };
+        format!("{lead}{shown}{cut}{confirm}")
+    }
+}

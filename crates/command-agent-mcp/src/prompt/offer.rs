@@ -1,0 +1,154 @@
+//! Which tools the model is told of, and in what form.
+
+use std::collections::HashSet;
+
+use serde_json::{Map, Value, json};
+
+use super::tokens;
+use crate::{
+    conversation::{Conversation, Role},
+    proposal::Tool,
+};
+
+/// Small models choose badly among more.
+const MAX_OFFERED: usize = 16;
+const MAX_DESCRIPTION: usize = 600;
+/// Bounds what a schema's references can unfold to.
+const MAX_NODES: usize = 300;
+
+/// In the catalog's order, so that the prompt starts alike each time and the server's cache serves.
+pub(super) fn choose(conversation: &Conversation, tools: &[Tool], mut budget: usize) -> Vec<Value> {
+    let mut ranked: Vec<_> =
+        relevance(conversation, tools).into_iter().zip(tools.iter().enumerate()).collect();
+    ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let mut chosen = Vec::new();
+    for (_, (place, tool)) in ranked {
+        let offer = json!({
+            "name": tool.name,
+            "description": format!("{:.MAX_DESCRIPTION$}", tool.description),
+            "parameters": simplify(&tool.schema, &tool.schema, &mut { MAX_NODES }),
+        });
+        if let Some(left) = budget.checked_sub(tokens(&offer.to_string())) {
+            budget = left;
+            chosen.push((place, offer));
+        }
+        if chosen.len() == MAX_OFFERED {
+            break;
+        }
+    }
+    chosen.sort_by_key(|(place, _)| *place);
+    chosen.into_iter().map(|(_, offer)| offer).collect()
+}
+
+/// By the rare words that each shares with what the person wrote last.
+#[expect(clippy::cast_precision_loss, reason = "these are small counts")]
+fn relevance(conversation: &Conversation, tools: &[Tool]) -> Vec<f64> {
+    let written = conversation.messages.iter().rev().filter(|message| message.role == Role::User);
+    let recent: Vec<_> = written.map(|message| &*message.text).take(3).collect();
+    let described: Vec<_> =
+        tools.iter().map(|tool| (stems(&tool.name), stems(&tool.description))).collect();
+    let mut scores = vec![0.0; tools.len()];
+    for (text, recency) in recent.iter().zip([1.0, 0.4, 0.2]) {
+        for word in stems(text) {
+            let weight = |(name, about): &(HashSet<_>, HashSet<_>)| {
+                if name.contains(&word) { 3.0 } else { f64::from(about.contains(&word)) }
+            };
+            let rarity = (tools.len() as f64
+                / described.iter().filter(|tool| weight(tool) > 0.0).count().max(1) as f64)
+                .ln();
+            scores
+                .iter_mut()
+                .zip(&described)
+                .for_each(|(score, tool)| *score += recency * rarity * weight(tool));
+        }
+    }
+    for (score, tool) in scores.iter_mut().zip(tools) {
+        let is_named = recent.first().is_some_and(|text| text.contains(&tool.name));
+        let was_used = conversation
+            .commands
+            .iter()
+            .rev()
+            .take(3)
+            .any(|command| command.proposal.tool.name == tool.name);
+        *score += 1000.0 * f64::from(is_named) + 3.0 * f64::from(was_used);
+    }
+    scores
+}
+
+/// Each word's first letters, which is stem enough here.
+fn stems(text: &str) -> HashSet<String> {
+    let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| word.len() > 2).take(300);
+    words.map(|word| format!("{:.6}", word.to_lowercase().trim_end_matches('s'))).collect()
+}
+
+/// Only what every server shows its model. Ollama drops `$ref` and `oneOf`, and refuses `true`.
+/// Proposals are checked against the whole schema all the same.
+fn simplify(schema: &Value, root: &Value, nodes_left: &mut usize) -> Value {
+    let (Some(keywords), Some(left)) = (schema.as_object(), nodes_left.checked_sub(1)) else {
+        return json!({});
+    };
+    *nodes_left = left;
+    let target =
+        schema.get("$ref").and_then(|path| root.pointer(path.as_str()?.strip_prefix('#')?));
+    let choices = ["anyOf", "oneOf", "allOf"]
+        .into_iter()
+        .filter_map(|name| schema.get(name)?.as_array())
+        .flatten();
+    let base = target.or_else(|| {
+        choices.into_iter().find(|choice| choice.get("type").is_none_or(|kind| kind != "null"))
+    });
+    let mut simple = match base.map(|base| simplify(base, root, nodes_left)) {
+        Some(Value::Object(inherited)) => inherited,
+        _ => Map::new(),
+    };
+    for (name, value) in keywords {
+        let kept = match (name.as_str(), value) {
+            ("type", Value::Array(kinds)) => kinds.iter().find(|kind| *kind != "null").cloned(),
+            ("type" | "description" | "enum" | "required", _) => Some(value.clone()),
+            ("items", _) => Some(simplify(value, root, nodes_left)),
+            ("properties", Value::Object(all)) => Some(
+                all.iter()
+                    .map(|(name, one)| (name.clone(), simplify(one, root, nodes_left)))
+                    .collect(),
+            ),
+            _ => None,
+        };
+        simple.extend(kept.map(|value| (name.clone(), value)));
+    }
+    if simple.get("type").is_some_and(|kind| kind == "object") {
+        simple.entry("properties").or_insert(json!({}));
+    }
+    simple.into()
+}
+
+/// What a reply must fit to be one call of an offered tool, or none.
+pub(crate) fn repair_schema(offered: &[Value]) -> Value {
+    let object = |properties: Value| {
+        let required: Vec<_> =
+            properties.as_object().into_iter().flatten().map(|(name, _)| name).collect();
+        json!({ "type": "object", "required": required, "properties": properties, "additionalProperties": false })
+    };
+    let calls = offered.iter().map(|tool| {
+        object(
+            json!({ "tool": { "const": tool.get("name") }, "parameters": tool.get("parameters") }),
+        )
+    });
+    let choices: Vec<_> = calls.chain([object(json!({ "tool": { "const": "none" } }))]).collect();
+    object(json!({ "command": { "anyOf": choices } }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_schema_is_unfolded_to_what_ollama_keeps() {
+        let schema = json!({ "type": "object", "$defs": { "n": { "type": ["null", "integer"], "minimum": 1 } }, "properties": {
+            "a": { "anyOf": [{ "type": "null" }, { "$ref": "#/$defs/n" }], "description": "d" }, "b": true } });
+        let expected = json!({ "type": "object", "properties": { "a": { "type": "integer", "description": "d" }, "b": {} } });
+        assert_eq!(simplify(&schema, &schema, &mut 100), expected);
+
+        let endless = json!({ "properties": { "a": { "$ref": "#" }, "b": { "$ref": "#" } } });
+        assert!(simplify(&endless, &endless, &mut 100).to_string().len() < 3000);
+    }
+}

@@ -1,0 +1,129 @@
+//! A command that fits a real tool, and so may be shown to a person.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::scan::Attempt;
+
+/// A person cannot review more.
+const MAX_ARGUMENT_BYTES: usize = 64 << 10;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Tool {
+    pub(crate) name: String,
+    pub(crate) description: String,
+    pub(crate) schema: Value,
+    /// By its server's own word.
+    pub(crate) is_read_only: bool,
+}
+
+/// Stored: optional fields may be added, and none renamed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Proposal {
+    pub(crate) tool: Tool,
+    pub(crate) arguments: Map<String, Value>,
+    /// In the model's words, which prove nothing.
+    pub(crate) description: Option<String>,
+}
+
+impl Proposal {
+    /// The error is for the model and the person alike.
+    pub(crate) fn check(attempt: Attempt, tools: &[Tool]) -> Result<Self, String> {
+        let tool = find(tools, &attempt.tool)
+            .ok_or_else(|| format!("There is no tool `{:.80}`.", attempt.tool))?;
+        let description =
+            attempt.description.map(|text| format!("{text:.300}")).filter(|text| !text.is_empty());
+        Ok(Self { description, ..Self::new(tool.clone(), &attempt.arguments)? })
+    }
+
+    /// Cleans the arguments as the gateway will, so that what is shown is what is sent.
+    pub(crate) fn new(tool: Tool, arguments: &Value) -> Result<Self, String> {
+        let (name, sent) = (&tool.name, wire::raw(arguments));
+        if sent.get().len() > MAX_ARGUMENT_BYTES {
+            return Err(format!(
+                "The arguments for `{name}` are longer than the limit of {MAX_ARGUMENT_BYTES} bytes."
+            ));
+        }
+        let cleaned = wire::clean_arguments(&tool.schema, &sent).unwrap_or(sent);
+        let arguments: Map<_, _> = serde_json::from_str(cleaned.get())
+            .map_err(|_| format!("The arguments for `{name}` must be a JSON object."))?;
+
+        let is_open = tool
+            .schema
+            .get("additionalProperties")
+            .or(tool.schema.get("patternProperties"))
+            .is_some_and(|more| *more != false);
+        let known = tool.schema.get("properties").and_then(Value::as_object).filter(|_| !is_open);
+        if let Some(key) =
+            known.and_then(|known| arguments.keys().find(|key| !known.contains_key(*key)))
+        {
+            return Err(format!("`{name}` has no argument `{key:.80}`."));
+        }
+        let validator = jsonschema::validator_for(&tool.schema)
+            .map_err(|_| format!("`{name}` has a schema that cannot be checked."))?;
+        if let Err(fault) = validator.validate(&arguments.clone().into()) {
+            let place = fault.instance_path().as_str().trim_start_matches('/');
+            let what = if place.is_empty() { "it".to_owned() } else { format!("`{place:.80}`") };
+            return Err(format!(
+                "The arguments do not fit `{name}`: {:.300}.",
+                fault.masked_with(what).to_string()
+            ));
+        }
+        Ok(Self { tool, arguments, description: None })
+    }
+
+    pub(crate) fn is_same_call(&self, other: &Self) -> bool {
+        self.tool.name == other.tool.name && self.arguments == other.arguments
+    }
+}
+
+/// Models change the case or the separator, or leave the namespace out. The card shows the true name.
+fn find<'a>(tools: &'a [Tool], name: &str) -> Option<&'a Tool> {
+    let plain = |name: &str| format!("_{}", name.to_lowercase().replace(['.', '-'], "_"));
+    let is_meant = |tool: &&Tool| {
+        let own = plain(&tool.name);
+        own == plain(name)
+            || tool.name.split_once('_').is_some_and(|(_, local)| plain(local) == plain(name))
+    };
+    match tools.iter().filter(is_meant).collect::<Vec<_>>().as_slice() {
+        [only] => Some(only),
+        _ => tools.iter().find(|tool| tool.name == name),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn check(tool: &str, arguments: Value) -> String {
+        let schema = json!({ "type": "object", "properties": { "n": { "type": "integer", "maximum": 9 } }, "required": ["n"] });
+        let tools = ["a_count", "a_list", "b_list"].map(|name| Tool {
+            name: name.into(),
+            description: String::new(),
+            schema: schema.clone(),
+            is_read_only: true,
+        });
+        Proposal::check(Attempt { tool: tool.into(), arguments, description: None }, &tools)
+            .map_or_else(
+                |why| why,
+                |proposal| format!("{}{}", proposal.tool.name, json!(proposal.arguments)),
+            )
+    }
+
+    #[test]
+    fn only_a_call_that_fits_one_tool_is_proposed() {
+        assert_eq!(check("Count", json!({ "n": "3" })), r#"a_count{"n":3}"#);
+        assert_eq!(check("b.list", json!({ "n": 3 })), r#"b_list{"n":3}"#);
+        for (tool, arguments, why) in [
+            ("list", json!({ "n": 3 }), "no tool `list`"),
+            ("a_list", json!({}), "\"n\" is a required property"),
+            ("a_list", json!({ "n": 10 }), "`n` is greater than"),
+            ("a_list", json!({ "n": 3, "force": true }), "no argument `force`"),
+            ("a_list", json!([3]), "must be a JSON object"),
+        ] {
+            testkit::assert_contains(check(tool, arguments), why);
+        }
+    }
+}

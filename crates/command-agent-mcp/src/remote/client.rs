@@ -1,0 +1,196 @@
+//! One connection to an MCP server, by rmcp.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use rmcp::{
+    ClientHandler, Peer, RoleClient, ServiceError,
+    model::{
+        CallToolRequest, CallToolRequestParams, CancelledNotificationParam, ClientCapabilities,
+        ClientConfig, Implementation, ProgressNotificationParam, ProtocolVersion, RequestId,
+        ServerResult,
+    },
+    service::{
+        ClientLifecycleMode, ClientServiceExt, NotificationContext, PeerRequestOptions,
+        RunningService,
+    },
+    transport::{
+        IntoTransport, StreamableHttpClientTransport, TokioChildProcess,
+        streamable_http_client::StreamableHttpClientTransportConfig,
+    },
+};
+use serde_json::{Map, Value};
+use tokio::sync::{broadcast, mpsc};
+use url::Url;
+
+use super::file::Process;
+use crate::proposal::Tool;
+
+/// Our own settings hold secrets, so a process gets only these besides its own.
+const INHERITED: [&str; 4] = ["PATH", "HOME", "LANG", "TMPDIR"];
+/// Some older servers never answer a method that they do not know.
+const DISCOVERY: Duration = Duration::from_secs(5);
+
+pub(crate) struct Client(RunningService<RoleClient, Listener>);
+
+pub(crate) struct Answer {
+    pub(crate) is_error: bool,
+    pub(crate) text: String,
+    pub(crate) structured: Option<Value>,
+    pub(crate) meta: Value,
+}
+
+/// The call was sent, and no answer came.
+pub(crate) struct Fault;
+
+struct Listener(broadcast::Sender<ProgressNotificationParam>);
+
+/// Cancels its request when it is dropped unanswered.
+struct Open(Peer<RoleClient>, Option<RequestId>);
+
+impl Client {
+    pub(super) async fn over_http(
+        url: &Url,
+        headers: &BTreeMap<String, String>,
+    ) -> anyhow::Result<Self> {
+        let http = service::http_client(url).default_headers(
+            (&headers.clone().into_iter().collect::<std::collections::HashMap<_, _>>())
+                .try_into()?,
+        );
+        let config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
+        Self::start(StreamableHttpClientTransport::with_client(http.build()?, config), either_era())
+            .await
+    }
+
+    pub(super) async fn over_stdio(process: &Process) -> anyhow::Result<Self> {
+        let spawn = || {
+            let mut command = tokio::process::Command::new(&process.command);
+            let inherited =
+                INHERITED.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
+            command
+                .args(&process.arguments)
+                .env_clear()
+                .envs(inherited)
+                .envs(&process.env)
+                .kill_on_drop(true);
+            TokioChildProcess::new(command)
+        };
+        match tokio::time::timeout(DISCOVERY, Self::start(spawn()?, either_era())).await {
+            Ok(Ok(client)) => Ok(client),
+            _ => Self::start(spawn()?, ClientLifecycleMode::Initialize).await,
+        }
+    }
+
+    async fn start<E: std::error::Error + Send + Sync + 'static, A>(
+        transport: impl IntoTransport<RoleClient, E, A>,
+        lifecycle: ClientLifecycleMode,
+    ) -> anyhow::Result<Self> {
+        Ok(Self(
+            Box::pin(
+                Listener(broadcast::Sender::new(256)).serve_with_lifecycle(transport, lifecycle),
+            )
+            .await?,
+        ))
+    }
+
+    pub(super) fn is_open(&self) -> bool {
+        !self.0.is_transport_closed()
+    }
+
+    pub(super) async fn tools(&self) -> Result<Vec<Tool>, ServiceError> {
+        let read = |tool: rmcp::model::Tool| Tool {
+            schema: tool.schema_as_json_value(),
+            name: tool.name.into(),
+            description: tool.description.unwrap_or_default().into(),
+            is_read_only: tool.annotations.and_then(|hints| hints.read_only_hint) == Some(true),
+        };
+        Ok(self.0.list_all_tools().await?.into_iter().map(read).collect())
+    }
+
+    pub(super) async fn call(
+        &self,
+        tool: &str,
+        arguments: Map<String, Value>,
+        progress: &mpsc::Sender<String>,
+    ) -> Result<Answer, Fault> {
+        let mut reports = self.0.service().0.subscribe();
+        let request = CallToolRequest::new(
+            CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments),
+        );
+        let sent = self
+            .0
+            .send_cancellable_request(request.into(), PeerRequestOptions::no_options())
+            .await
+            .map_err(|_| Fault)?;
+        let (token, mut open) =
+            (sent.progress_token.clone(), Open(sent.peer.clone(), Some(sent.id.clone())));
+        let mut answering = std::pin::pin!(sent.await_response());
+        let answer = loop {
+            tokio::select! {
+                biased;
+                Ok(report) = reports.recv() => {
+                    if report.progress_token == token {
+                        let total = report.total.map(|total| format!("/{total}")).unwrap_or_default();
+                        let _ = progress.try_send(format!("[{}{total}] {}", report.progress, report.message.unwrap_or_default()));
+                    }
+                }
+                answer = &mut answering => break answer,
+            }
+        };
+        open.1 = None;
+
+        let failed =
+            |text: String| Answer { is_error: true, text, structured: None, meta: Value::Null };
+        match answer {
+            Ok(ServerResult::CallToolResult(result)) => {
+                let texts = result.content.iter().map(|block| block.as_text().map_or("[content that is not text]", |block| &block.text));
+                Ok(Answer {
+                    is_error: result.is_error == Some(true),
+                    text: texts.collect::<Vec<_>>().join("\n"),
+                    meta: serde_json::to_value(&result.meta).unwrap_or_default(),
+                    structured: result.structured_content,
+                })
+            }
+            Ok(_) => Ok(failed("The server asked for more input, which a command cannot give, so it did not finish.".into())),
+            Err(ServiceError::McpError(error)) => Ok(failed(error.message.into())),
+            Err(error) => {
+                tracing::warn!(tool, "a call got no answer: {}", service::root_cause(&error));
+                Err(Fault)
+            }
+        }
+    }
+}
+
+fn either_era() -> ClientLifecycleMode {
+    ClientLifecycleMode::Auto {
+        preferred_versions: vec![ProtocolVersion::V_2026_07_28],
+        legacy_version: Some(ProtocolVersion::V_2025_11_25),
+    }
+}
+
+impl ClientHandler for Listener {
+    fn get_info(&self) -> ClientConfig {
+        ClientConfig::new(
+            ClientCapabilities::default(),
+            Implementation::new("command-agent-mcp", env!("CARGO_PKG_VERSION")),
+        )
+    }
+
+    async fn on_progress(
+        &self,
+        report: ProgressNotificationParam,
+        _: NotificationContext<RoleClient>,
+    ) {
+        let _ = self.0.send(report);
+    }
+}
+
+impl Drop for Open {
+    fn drop(&mut self) {
+        if let (Some(id), Ok(runtime)) = (self.1.take(), tokio::runtime::Handle::try_current()) {
+            let peer = self.0.clone();
+            runtime.spawn(async move {
+                peer.notify_cancelled(CancelledNotificationParam::new(Some(id), None)).await
+            });
+        }
+    }
+}

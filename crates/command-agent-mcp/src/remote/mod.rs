@@ -1,0 +1,175 @@
+//! The MCP servers whose tools can be proposed: the gateway, or those that a file names.
+
+mod client;
+mod file;
+
+use std::{collections::BTreeMap, path::Path, sync::Arc, time::Duration};
+
+use anyhow::Context;
+use client::Client;
+pub(crate) use client::{Answer, Fault};
+use file::Server;
+use futures::future::join_all;
+use serde_json::{Map, Value};
+use service::Settings;
+use tokio::sync::{Mutex, mpsc};
+use url::Url;
+
+use crate::{agent::Person, proposal::Tool};
+
+const CONNECTING: Duration = Duration::from_secs(20);
+
+pub(crate) enum Remote {
+    Gateway(Url),
+    /// By namespace.
+    Servers(BTreeMap<String, (Server, Kept)>),
+}
+
+/// A process is kept and shared. Over HTTP each use connects anew.
+type Kept = Mutex<Option<Arc<Client>>>;
+
+#[derive(Default)]
+pub(crate) struct Catalog {
+    pub(crate) tools: Vec<Tool>,
+    /// What could not be listed, in words for the person.
+    pub(crate) troubles: Vec<String>,
+}
+
+/// One tool of one server, ready to be called.
+pub(crate) struct Line {
+    client: Arc<Client>,
+    /// Its name at that server.
+    name: String,
+    pub(crate) is_gateway: bool,
+}
+
+impl Remote {
+    pub(crate) fn from_settings(settings: &Settings) -> anyhow::Result<Self> {
+        if let Some(url) = settings.url(service::GATEWAY_URL)? {
+            return Ok(Self::Gateway(url.join("/mcp")?));
+        }
+        let Some(path) = settings.text("AGENT_SERVERS") else {
+            return Ok(Self::Servers(BTreeMap::new()));
+        };
+        let servers = file::parse(&service::read_text(Path::new(path))?)
+            .with_context(|| format!("`{path}`"))?;
+        Ok(Self::Servers(
+            servers.into_iter().map(|(name, server)| (name, (server, Mutex::default()))).collect(),
+        ))
+    }
+
+    pub(crate) async fn catalog(&self, person: &Person) -> Catalog {
+        let namespaces = match self {
+            Self::Gateway(_) => vec![""],
+            Self::Servers(servers) => servers.keys().map(String::as_str).collect(),
+        };
+        let mut catalog = Catalog::default();
+        for listing in
+            join_all(namespaces.into_iter().map(|namespace| self.list(person, namespace))).await
+        {
+            match listing {
+                Ok((_, tools)) => catalog.tools.extend(tools.into_iter().map(|(_, tool)| tool)),
+                Err(trouble) => catalog.troubles.push(trouble),
+            }
+        }
+        catalog
+    }
+
+    /// Sends no call. The error says why none can be sent.
+    pub(crate) async fn open(&self, person: &Person, tool: &str) -> Result<Line, String> {
+        let is_gateway = matches!(self, Self::Gateway(_));
+        let (client, tools) = self
+            .list(person, if is_gateway { "" } else { tool.split('_').next().unwrap_or_default() })
+            .await?;
+        let found = tools.into_iter().find(|(_, listed)| listed.name == tool);
+        found
+            .map(|(name, _)| Line { client, name, is_gateway })
+            .ok_or_else(|| format!("`{tool}` is no longer on offer to you."))
+    }
+
+    /// Each tool comes with its name at the server. The gateway's namespace is empty.
+    async fn list(
+        &self,
+        person: &Person,
+        namespace: &str,
+    ) -> Result<(Arc<Client>, Vec<(String, Tool)>), String> {
+        let listing = async {
+            let client = self.connect(person, namespace).await?;
+            anyhow::Ok((Arc::clone(&client), client.tools().await?))
+        };
+        let listed =
+            tokio::time::timeout(CONNECTING, listing).await.unwrap_or_else(|late| Err(late.into()));
+        let (client, tools) = listed.map_err(|error| {
+            tracing::warn!(namespace, "cannot list tools: {}", error.root_cause());
+            match namespace {
+                "" if person.delegation.is_none() => "The gateway lends this server no tools. The operator must set `delegate = true` in its table.".into(),
+                "" => "The gateway's tools cannot be listed now. Try again in a moment.".into(),
+                _ => format!("The `{namespace}` server cannot be reached. The operator's log says why."),
+            }
+        })?;
+        let rename = |tool: Tool| {
+            let safe = tool.name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
+            let name = if namespace.is_empty() {
+                safe
+            } else {
+                format!("{:.64}", format!("{namespace}_{safe}"))
+            };
+            (tool.name.clone(), Tool { name, ..tool })
+        };
+        // The gateway's own tool is ours to call, and not the model's.
+        Ok((
+            client,
+            tools
+                .into_iter()
+                .map(rename)
+                .filter(|(_, tool)| !tool.name.starts_with("gateway_"))
+                .collect(),
+        ))
+    }
+
+    async fn connect(&self, person: &Person, namespace: &str) -> anyhow::Result<Arc<Client>> {
+        let (server, kept) = match self {
+            Self::Gateway(url) => {
+                let token = person
+                    .delegation
+                    .as_ref()
+                    .context("no delegation token came with the request")?;
+                let headers =
+                    [("authorization".into(), format!("Bearer {}", token.expose()))].into();
+                return Ok(Client::over_http(url, &headers).await?.into());
+            }
+            Self::Servers(servers) => servers.get(namespace).context("there is no such server")?,
+        };
+        match server {
+            Server::Http { url, headers } => Ok(Client::over_http(url, headers).await?.into()),
+            Server::Process(process) => {
+                let mut kept = kept.lock().await;
+                let client = match kept.take().filter(|client| client.is_open()) {
+                    Some(client) => client,
+                    None => Client::over_stdio(process).await?.into(),
+                };
+                Ok(Arc::clone(kept.insert(client)))
+            }
+        }
+    }
+}
+
+impl Line {
+    /// Sends the call once. Dropping this asks the server to stop.
+    pub(crate) async fn call(
+        &self,
+        arguments: Map<String, Value>,
+        progress: &mpsc::Sender<String>,
+    ) -> Result<Answer, Fault> {
+        self.client.call(&self.name, arguments, progress).await
+    }
+
+    pub(crate) async fn await_approval(
+        &self,
+        id: &str,
+        progress: &mpsc::Sender<String>,
+    ) -> Result<Answer, Fault> {
+        let arguments = Map::from_iter([("approval_id".to_owned(), id.into())]);
+        self.client.call("gateway_await_approval", arguments, progress).await
+    }
+}

@@ -1,0 +1,213 @@
+//! The one run of a command that a person has approved.
+
+use std::{sync::Arc, time::Duration};
+
+use approval::{Decision, Run};
+use serde::Deserialize;
+use serde_json::Value;
+use store::{Row, Sql};
+use tokio::sync::mpsc;
+
+use crate::{
+    agent::{Agent, Person, Result, refuse},
+    command::{Command, Hold, Outcome, Status},
+    remote::{Answer, Fault},
+};
+
+/// How long after its approval that a command may start. It starts at once unless the process dies.
+const START_WINDOW: Duration = Duration::from_secs(10);
+const TICK: Duration = Duration::from_millis(200);
+/// In characters.
+const MAX_RESULT: usize = 100_000;
+const MAX_PROGRESS: usize = 20_000;
+const CHECK_FIRST: &str = "Check whether it took effect before you repeat it.";
+
+impl Agent {
+    /// Starts it, unless that has been done. Only a person's own request may lead here.
+    pub(crate) async fn run(self: &Arc<Self>, person: Person, id: &str) -> Result<()> {
+        let (agent, command) = (Arc::clone(self), self.command(&person.caller, id).await?);
+        if command.outcome.is_none() && !command.status.is_open() {
+            return refuse(format!(
+                "It is {}, so it cannot be run. Retry makes a new command of it.",
+                command.status.name()
+            ));
+        }
+        // In a task from the first write on, so that a browser that goes away leaves nothing half done.
+        let starting = self.tasks.spawn(async move {
+            let decision = Decision { by: &person.caller.subject, reason: None, also: Vec::new() };
+            if agent.ledger.approve(&command.id, decision, START_WINDOW).await?
+                && let Some(run) = agent.ledger.start(&command.id).await?
+            {
+                agent.announce();
+                agent.tasks.spawn(Arc::clone(&agent).carry_out(person, command, run));
+            }
+            Ok(())
+        });
+        starting.await.map_err(|error| store::Error::Io(error.into()))?
+    }
+
+    async fn carry_out(self: Arc<Self>, person: Person, command: Command, run: Run) {
+        let (sender, mut reports) = mpsc::channel(256);
+        let mut progress = String::new();
+        let limit = self.config.command_timeout;
+        let outcome = run.attend(async {
+            tokio::select! {
+                biased;
+                outcome = self.call(&person, &command, &sender) => outcome,
+                () = self.watch(&command.id, &mut reports, &mut progress) => {
+                    Outcome::new(Status::Cancelled, "It was stopped. Whatever it had done by then stays done.")
+                }
+                () = tokio::time::sleep(limit) => self.timed_out(&person, &command).await,
+            }
+        });
+        let outcome = outcome.await;
+        let _ = self.flush(&command.id, &mut reports, &mut progress).await;
+        // Stored before the model sees it, so that no fault of the model's can lose it.
+        run.complete(wire::raw(&outcome).get()).await;
+        tracing::info!(
+            command = command.id,
+            tool = command.proposal.tool.name,
+            status = outcome.status.name(),
+            "a command has ended"
+        );
+        if let Err(error) = self.explain_result(person, &command).await {
+            tracing::warn!(%error, "cannot have a result explained");
+        }
+        self.announce();
+    }
+
+    async fn call(
+        &self,
+        person: &Person,
+        command: &Command,
+        progress: &mpsc::Sender<String>,
+    ) -> Outcome {
+        let line = match self.remote.open(person, &command.proposal.tool.name).await {
+            Ok(line) => line,
+            Err(why) => return Outcome::new(Status::Error, format!("{why} Nothing was run.")),
+        };
+        let mut answer = line.call(command.proposal.arguments.clone(), progress).await;
+        loop {
+            let Ok(answered) = answer else {
+                return Outcome::new(
+                    Status::OutcomeUnknown,
+                    format!("It was sent, but no answer came (outcome unknown). {CHECK_FIRST}"),
+                );
+            };
+            let Some(hold) = hold_in(&answered).filter(|_| line.is_gateway) else {
+                return conclude(answered);
+            };
+            let note = Sql::new("UPDATE commands SET hold = ? WHERE id = ?")
+                .bind(wire::raw(&hold).get())
+                .bind(&command.id);
+            answer = match self.database.write(note).await {
+                Ok(_) => {
+                    self.announce();
+                    line.await_approval(&hold.id, progress).await
+                }
+                Err(_) => Err(Fault),
+            };
+        }
+    }
+
+    async fn timed_out(&self, person: &Person, command: &Command) -> Outcome {
+        let was_held = self
+            .command(&person.caller, &command.id)
+            .await
+            .is_ok_and(|command| command.hold.is_some());
+        let next = if was_held {
+            "It was waiting for an approval; Retry takes that up again, and cannot run it twice."
+        } else {
+            CHECK_FIRST
+        };
+        let limit = self.config.command_timeout.as_secs();
+        Outcome::new(
+            Status::OutcomeUnknown,
+            format!("It did not end within the limit of {limit} s (outcome unknown). {next}"),
+        )
+    }
+
+    /// Stores progress as it comes. Returns when the command is to stop.
+    async fn watch(&self, id: &str, reports: &mut mpsc::Receiver<String>, progress: &mut String) {
+        while !matches!(self.flush(id, reports, progress).await, Ok(true)) {
+            tokio::time::sleep(TICK).await;
+        }
+    }
+
+    /// Whether the command is to stop.
+    async fn flush(
+        &self,
+        id: &str,
+        reports: &mut mpsc::Receiver<String>,
+        progress: &mut String,
+    ) -> store::Result<bool> {
+        let stored = progress.len();
+        while let Ok(report) = reports.try_recv() {
+            if progress.len() < MAX_PROGRESS {
+                progress.extend(report.trim_end().chars().take(1000).chain(['\n']));
+                progress.extend(
+                    (progress.len() >= MAX_PROGRESS).then_some("[Later progress is not kept.]\n"),
+                );
+            }
+        }
+        if progress.len() > stored {
+            self.database
+                .write(
+                    Sql::new("UPDATE commands SET progress = ? WHERE id = ?")
+                        .bind(&*progress)
+                        .bind(id),
+                )
+                .await?;
+            self.announce();
+        }
+        let rows = self
+            .database
+            .read(Sql::new("SELECT is_stopping FROM commands WHERE id = ?").bind(id))
+            .await?;
+        rows.first().map_or(Ok(true), |row| row.try_get("is_stopping").map(|flag: i64| flag != 0))
+    }
+}
+
+fn hold_in(answer: &Answer) -> Option<Hold> {
+    let approval = answer.meta.get(wire::APPROVAL_META).filter(|_| answer.is_error)?;
+    let is_open = matches!(approval.get("state")?.as_str()?, "pending" | "approved" | "running");
+    Hold::deserialize(approval)
+        .ok()
+        .filter(|hold| is_open && uuid::Uuid::try_parse(&hold.id).is_ok())
+}
+
+fn conclude(Answer { is_error, text, structured, .. }: Answer) -> Outcome {
+    let members = structured.as_ref().and_then(Value::as_object).into_iter().flatten();
+    let members: Vec<_> = members
+        .filter_map(|(name, value)| Some((name, value.as_str().filter(|text| text.len() < 2000)?)))
+        .collect();
+    let is_address =
+        |text: &str| !text.contains(char::is_whitespace) && service::parse_http_url(text).is_ok();
+    let text = structured.as_ref().filter(|_| text.is_empty()).map_or(text, Value::to_string);
+    Outcome {
+        status: match is_error {
+            true if text.contains("outcome unknown") || text.contains("outcome is unknown") => {
+                Status::OutcomeUnknown
+            }
+            true => Status::Error,
+            false => Status::Completed,
+        },
+        confirmation: members
+            .iter()
+            .find(|(name, _)| *name == "confirmation" && !is_error)
+            .map(|(_, token)| (*token).to_owned()),
+        links: members
+            .iter()
+            .filter(|(_, text)| is_address(text))
+            .take(5)
+            .map(|&(name, url)| (format!("{name:.60}"), url.to_owned()))
+            .collect(),
+        text: match text.chars().count().checked_sub(MAX_RESULT) {
+            Some(more @ 1..) => format!(
+                "{}\n[{more} more characters were not kept.]",
+                text.chars().take(MAX_RESULT).collect::<String>()
+            ),
+            _ => text,
+        },
+    }
+}

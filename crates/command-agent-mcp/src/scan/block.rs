@@ -1,0 +1,144 @@
+//! The inside of one block: lines of `key: value`, or JSON.
+
+use serde_json::{Map, Value};
+
+/// A command as the model wrote it, not yet checked.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Attempt {
+    pub(crate) tool: String,
+    pub(crate) arguments: Value,
+    pub(crate) description: Option<String>,
+}
+
+impl Attempt {
+    /// From a native call, whose arguments may be missing.
+    pub(crate) fn from_call(call: &llm::ToolCall) -> Option<Self> {
+        let arguments = serde_json::from_str(if call.arguments.trim().is_empty() {
+            "{}"
+        } else {
+            &call.arguments
+        })
+        .ok()?;
+        Some(Self { tool: call.name.clone(), arguments, description: None })
+    }
+
+    pub(crate) fn from_json(call: &Value) -> Option<Self> {
+        from_json(call, false)?.pop()
+    }
+}
+
+pub(super) fn looks_like_one(text: &str) -> bool {
+    let text = text.trim_start();
+    text.starts_with(['{', '[']) || key_of(text).is_some()
+}
+
+pub(super) fn read(text: &str) -> Option<Vec<Attempt>> {
+    let mut text = text.trim().trim_start_matches("```json").trim_matches('`').trim();
+    if !text.starts_with(['{', '[']) {
+        return from_lines(text).map(|attempt| vec![attempt]);
+    }
+    let mut attempts = Vec::new();
+    while !text.is_empty() {
+        let (json, length) = first_json(text).ok()?;
+        attempts.extend(from_json(&json, false)?);
+        text = text.split_at(length).1.trim_start_matches([',', ' ', '\n', '\r', '\t']);
+    }
+    Some(attempts)
+}
+
+/// The value that `text` starts with, and its length.
+pub(super) fn first_json(text: &str) -> serde_json::Result<(Value, usize)> {
+    let mut values = serde_json::Deserializer::from_str(text).into_iter();
+    let value = values.next().unwrap_or_else(|| serde_json::from_str(""))?;
+    Ok((value, values.byte_offset()))
+}
+
+/// Outside a tag, only an object with arguments is taken for a command.
+pub(super) fn from_json(json: &Value, needs_arguments: bool) -> Option<Vec<Attempt>> {
+    let one = |call: &Value| {
+        let call = call.get("function").unwrap_or(call);
+        let text = |name| call.get(name).and_then(Value::as_str).map(str::to_owned);
+        let arguments = match call.get("arguments").or(call.get("parameters")) {
+            Some(Value::String(encoded)) => serde_json::from_str(encoded).ok()?,
+            Some(arguments) => arguments.clone(),
+            None => (!needs_arguments).then(Map::new)?.into(),
+        };
+        Some(Attempt {
+            tool: text("name").or(text("tool"))?,
+            arguments,
+            description: text("description"),
+        })
+    };
+    json.as_array().map_or(std::slice::from_ref(json), Vec::as_slice).iter().map(one).collect()
+}
+
+fn from_lines(mut text: &str) -> Option<Attempt> {
+    let (mut tool, mut arguments, mut description) = (None, None, None);
+    while !text.is_empty() {
+        let (line, next) = text.split_once('\n').unwrap_or((text, ""));
+        let (key, value) = key_of(text).unwrap_or(("", line));
+        let on_this_line = value.lines().next().unwrap_or_default().trim();
+        text = match key {
+            "tool" => {
+                let name = on_this_line.trim_matches(['"', '\'', '`', '[', ']', '*']);
+                let is_a_name = !name.is_empty()
+                    && name.chars().all(|c| c.is_alphanumeric() || "_-.".contains(c));
+                (is_a_name && tool.replace(name).is_none()).then_some(next)?
+            }
+            "parameters" => {
+                let (read, rest) = parameters(value)?;
+                arguments.replace(read).is_none().then_some(rest)?
+            }
+            "description" => {
+                description = Some(on_this_line.trim_matches('"').to_owned());
+                next
+            }
+            // Before the description, a stray line may be arguments that we would lose.
+            _ => description.is_some().then_some(next)?,
+        }
+        .trim_start();
+    }
+    Some(Attempt {
+        tool: tool?.to_owned(),
+        arguments: arguments.unwrap_or_else(|| Map::new().into()),
+        description,
+    })
+}
+
+/// The key that `text` starts with, by our name for it, and all that follows its colon.
+fn key_of(text: &str) -> Option<(&'static str, &str)> {
+    let (key, value) = text.split_once(':')?;
+    match &*key.trim().to_lowercase() {
+        "tool" | "name" => Some(("tool", value)),
+        "parameters" | "arguments" => Some(("parameters", value)),
+        "description" => Some(("description", value)),
+        _ => None,
+    }
+}
+
+/// JSON, or indented lines of `name: value` or `name="value"`. Also gives the text after them.
+fn parameters(text: &str) -> Option<(Value, &str)> {
+    if text.trim_start().starts_with('{') {
+        let (json, length) = first_json(text).ok()?;
+        return Some((json, text.split_at(length).1));
+    }
+    let (first, mut rest) = text.split_once('\n').unwrap_or((text, ""));
+    let mut arguments = matches!(first.trim(), "" | "none" | "None").then(Map::new)?;
+    while rest.starts_with([' ', '\t', '-']) {
+        let (line, next) = rest.split_once('\n').unwrap_or((rest, ""));
+        rest = next;
+        if line.trim().is_empty() {
+            continue;
+        }
+        let (name, value) = line.trim().trim_start_matches("- ").split_once([':', '='])?;
+        let value = value.trim();
+        // A bare number stays text, which the tool's schema may turn into one.
+        let value = if value.starts_with(['"', '[', '{']) {
+            serde_json::from_str(value).ok()?
+        } else {
+            value.into()
+        };
+        arguments.insert(name.trim().trim_matches('"').to_owned(), value).is_none().then_some(())?;
+    }
+    Some((arguments.into(), rest))
+}

@@ -1,0 +1,269 @@
+//! Finding commands in a model's text, in all the ways that small models write them.
+//!
+//! It always reads the whole text so far, so it cannot matter where a stream's chunks end.
+
+mod block;
+
+use std::sync::LazyLock;
+
+pub(crate) use block::Attempt;
+use regex::Regex;
+
+/// Each is read up to the end of the text, so their number bounds the work.
+const MAX_BLOCKS: usize = 24;
+const TAGS: [&str; 4] = ["<command>", "<tool_call>", "<tool>", "<think>"];
+
+fn pattern(text: &str) -> Option<Regex> {
+    Regex::new(text).ok()
+}
+
+static OPENING: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    pattern(concat!(
+        r"(?im)(?<tag><(?:command|tool_call|tool)>)",
+        r#"|^[ \t]*(?:\[TOOL_CALLS\]\s*)?(?<json>\[?\s*\{\s*"(?:name|tool)"\s*:)"#,
+        r"|^[ \t]*(?<keys>tool:[^\n]*\n\s*parameters:)",
+    ))
+});
+static BOUNDARY: LazyLock<Option<Regex>> =
+    LazyLock::new(|| pattern(r"(?i)</?(?:command|tool_call|tool)>"));
+static LEFTOVERS: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    pattern(
+        r"(?i)```\w*\s*\u{0}[\s\u{0}]*(?:```|\z)|\u{0}\s*Result:(?s:.*)|\u{0}|</(?:command|tool_call|tool)>",
+    )
+});
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Ending {
+    /// More is coming, so whatever may become a command is held back.
+    Open,
+    Whole,
+    CutOff,
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct Scan {
+    /// The text without its commands.
+    pub(crate) prose: String,
+    pub(crate) attempts: Vec<Attempt>,
+    /// Whether something was meant as a command, and could not be read.
+    pub(crate) is_garbled: bool,
+}
+
+/// How much text a block takes, and its commands. `None` for those if they cannot be read.
+struct Block(usize, Option<Vec<Attempt>>);
+
+pub(crate) fn scan(text: &str, ending: Ending) -> Scan {
+    let text = without_thinking(text).replace('\0', "");
+    let (mut found, mut rest) = (Scan::default(), &*text);
+    for _ in 0..MAX_BLOCKS {
+        let Some(opening) = OPENING.as_ref().and_then(|opening| opening.captures(rest)) else {
+            break;
+        };
+        let (before, from) = rest.split_at(opening.get_match().start());
+        let (marker, after) = from.split_at(opening.get_match().len());
+        found.prose.push_str(before);
+        let block = match (opening.name("tag"), opening.name("json")) {
+            (Some(_), _) if before.ends_with('`') && after.starts_with('`') => None,
+            (Some(_), _) => tagged(after, ending)
+                .map(|Block(length, attempts)| Block(marker.len() + length, attempts)),
+            (_, Some(json)) => {
+                let lead = json.start() - before.len();
+                bare_json(from.split_at(lead).1, ending)
+                    .map(|Block(length, attempts)| Block(lead + length, attempts))
+            }
+            _ => Some(bare_keys(from, ending)),
+        };
+        if let Some(Block(length, attempts)) = block {
+            found.is_garbled |= attempts.is_none();
+            found.attempts.extend(attempts.into_iter().flatten());
+            // Marks the place, so that a fence around it or an invented result after it can go too.
+            found.prose.push('\0');
+            rest = from.split_at(length).1;
+        } else {
+            found.prose.push_str(marker);
+            rest = after;
+        }
+    }
+    found.prose.push_str(if ending == Ending::Open { without_half_a_tag(rest) } else { rest });
+    if let Some(leftovers) = LEFTOVERS.as_ref().filter(|_| found.prose.contains('\0')) {
+        found.prose = leftovers.replace_all(&found.prose, "").into_owned();
+    }
+    found.prose = found.prose.trim().to_owned();
+    found
+}
+
+/// What follows an opening tag, or `None` if the tag is only mentioned. A string in the arguments
+/// may hold tags itself, so each later one is tried as the end.
+fn tagged(text: &str, ending: Ending) -> Option<Block> {
+    let is_closing = |tag: &regex::Match| tag.as_str().starts_with("</");
+    let end_of = |tag: &regex::Match| if is_closing(tag) { tag.end() } else { tag.start() };
+    let tags: Vec<_> =
+        BOUNDARY.iter().flat_map(|boundary| boundary.find_iter(text)).take(MAX_BLOCKS).collect();
+    for tag in &tags {
+        if let Some(attempts) = block::read(text.split_at(tag.start()).0) {
+            return Some(Block(end_of(tag), Some(attempts)));
+        }
+    }
+    match tags.first() {
+        _ if ending == Ending::Open => Some(Block(text.len(), None)),
+        Some(tag) if is_closing(tag) => Some(Block(tag.end(), None)),
+        Some(tag) => text
+            .split_at(tag.start())
+            .0
+            .to_lowercase()
+            .contains("parameters")
+            .then(|| Block(tag.start(), None)),
+        None if block::looks_like_one(text) => {
+            Some(Block(text.len(), block::read(text).filter(|_| ending == Ending::Whole)))
+        }
+        None => None,
+    }
+}
+
+fn bare_json(text: &str, ending: Ending) -> Option<Block> {
+    match block::first_json(text) {
+        Ok((json, length)) => {
+            block::from_json(&json, true).map(|attempts| Block(length, Some(attempts)))
+        }
+        Err(error) => {
+            (error.is_eof() && ending != Ending::Whole).then_some(Block(text.len(), None))
+        }
+    }
+}
+
+/// It ends at the first blank line at which it can be read.
+fn bare_keys(text: &str, ending: Ending) -> Block {
+    let breaks = text
+        .match_indices("\n\n")
+        .chain(text.match_indices("\n```"))
+        .map(|(at, _)| at)
+        .take(MAX_BLOCKS);
+    let mut ends: Vec<_> = breaks.collect();
+    ends.sort_unstable();
+    let first = ends.first().copied().unwrap_or(text.len());
+    ends.extend((ending == Ending::Whole).then_some(text.len()));
+    let read = |end: usize| Some(Block(end, Some(block::read(text.split_at(end).0)?)));
+    ends.into_iter().find_map(read).unwrap_or(Block(first, None))
+}
+
+/// What a model only considered is neither shown nor proposed.
+pub(crate) fn without_thinking(text: &str) -> &str {
+    match text.trim_start().strip_prefix("<think>") {
+        Some(thinking) => thinking.split_once("</think>").map_or("", |(_, answer)| answer),
+        None => text,
+    }
+}
+
+fn without_half_a_tag(text: &str) -> &str {
+    let halves = text.rfind('<').map(|at| text.split_at(at));
+    halves
+        .filter(|(_, half)| TAGS.iter().any(|tag| tag.starts_with(&half.to_lowercase())))
+        .map_or(text, |(before, _)| before)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    use super::*;
+
+    /// The prose, then each command, then `!` if one was garbled.
+    fn read(text: &str, ending: Ending) -> String {
+        let Scan { prose, attempts, is_garbled } = scan(text, ending);
+        let commands =
+            attempts.iter().map(|attempt| format!("{}{}", attempt.tool, attempt.arguments));
+        [prose]
+            .into_iter()
+            .chain(commands)
+            .chain(is_garbled.then(|| "!".into()))
+            .collect::<Vec<_>>()
+            .join("|")
+    }
+
+    #[test]
+    fn commands_are_found_however_they_are_written() {
+        for (text, expected) in [
+            (
+                "Sure.\n<command>\ntool: a\nparameters: {\n \"x\": 1\n}\ndescription: d\n</command>\nOK?",
+                "Sure.\n\nOK?|a{\"x\":1}",
+            ),
+            (
+                "<COMMAND>\nTool: [a]\nParameters:\n  - x=\"b c\"\n  y: C:\\d\n</command>",
+                r#"|a{"x":"b c","y":"C:\\d"}"#,
+            ),
+            ("```xml\n<command>tool: \"a\"</command>\n```", "|a{}"),
+            (
+                r#"<tool_call>[{"name":"a","arguments":"{}"}],{"name":"b","parameters":{}}</tool_call>"#,
+                "|a{}|b{}",
+            ),
+            (
+                r#"<tool_call>{"name":"a","arguments":{"x":"</tool_call><command>"}}</tool_call>"#,
+                r#"|a{"x":"</tool_call><command>"}"#,
+            ),
+            ("The <command> tag:\n<command>\ntool: a\nparameters: {}", "The <command> tag:|a{}"),
+            ("```json\n{\"name\": \"a\", \"arguments\": {}}\n```", "|a{}"),
+            ("tool: a\nparameters: {}\n\nResult:\n42", "|a{}"),
+            ("<think><command>tool: a</command></think>No.", "No."),
+            ("<tool_call>[]</tool_call>", ""),
+            ("<command>rm -rf /</command>", "|!"),
+            ("<command>tool: a\nparameters: {\"x\": </command>", "|!"),
+        ] {
+            assert_eq!(read(text, Ending::Whole), expected, "{text}");
+        }
+    }
+
+    #[test]
+    fn talk_of_commands_stays_text() {
+        for text in [
+            "Run `<command>` or sudo <command> now.",
+            "{\"name\": \"Ann\", \"age\": 3}",
+            "Tool: a hammer",
+            "a </command> b <",
+        ] {
+            assert_eq!(read(text, Ending::Whole), text);
+        }
+    }
+
+    #[test]
+    fn a_command_that_was_cut_off_is_not_one() {
+        assert_eq!(
+            read(
+                "<command>tool: a</command><command>tool: b\nparameters:\n path: /home",
+                Ending::CutOff
+            ),
+            "|a{}|!"
+        );
+        assert_eq!(read("tool: b\nparameters:\n path: /home", Ending::CutOff), "|!");
+    }
+
+    proptest! {
+        #![proptest_config(testkit::seeded())]
+
+        #[test]
+        fn a_command_arrives_whole_and_no_part_of_it_is_ever_shown(
+            prose in "[a-zé .]{0,20}",
+            value in r#"(\PC|"|\\|\n|</command>|</tool_call>|<command>|tool: b\n|description: ){0,8}"#,
+            is_json: bool,
+        ) {
+            let arguments = json!({ "x": value });
+            let text = if is_json {
+                format!("{prose}<tool_call>{}</tool_call>", json!({ "name": "a", "arguments": arguments }))
+            } else {
+                format!("{prose}<command>\ntool: a\nparameters: {arguments:#}\ndescription: d\n</command>")
+            };
+            prop_assert_eq!(read(&text, Ending::Whole), format!("{}|a{arguments}", prose.trim()));
+            for (end, _) in text.char_indices() {
+                let shown = scan(text.split_at(end).0, Ending::Open).prose;
+                prop_assert!(prose.trim().starts_with(&shown), "{shown:?} at {end}");
+            }
+        }
+
+        #[test]
+        fn any_text_can_be_read(text in r#"(<|>|/|command|tool_call|tool:|parameters:|\{|\}|\[|"name":|"|\n|`|é|İ| ){0,30}"#) {
+            for ending in [Ending::Open, Ending::Whole, Ending::CutOff] {
+                prop_assert!(scan(&text, ending).prose.len() <= text.len());
+            }
+        }
+    }
+}

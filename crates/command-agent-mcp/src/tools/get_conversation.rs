@@ -1,0 +1,83 @@
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use server_kit::{Call, Effect, Tool, ToolError};
+
+use super::patience;
+use crate::{
+    agent::Agent,
+    report::{MAX_REPORT, MessageReport, Whereabouts},
+};
+
+pub(super) struct GetConversation;
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Input {
+    conversation_id: String,
+    /// Wait this long for a change, if anything is under way or pending.
+    #[schemars(range(max = 45))]
+    wait_seconds: Option<u8>,
+    /// From the last result, so that no change since then is missed.
+    version: Option<String>,
+    /// Only messages before this number.
+    #[schemars(range(min = 1))]
+    before: Option<u32>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Output {
+    title: String,
+    /// The latest, oldest first.
+    messages: Vec<MessageReport>,
+    /// Pass it as `before` for earlier messages.
+    earlier: Option<i64>,
+    #[serde(flatten)]
+    whereabouts: Whereabouts,
+}
+
+impl Tool for GetConversation {
+    const NAME: &str = "get_conversation";
+    const TITLE: &str = "Read a conversation";
+    const DESCRIPTION: &str = "Read a conversation, with its commands and their results. Use it to wait for a slow reply, \
+        or for the person to run a command.";
+    const EFFECT: Effect = Effect::Reads;
+
+    type State = Arc<Agent>;
+    type Input = Input;
+    type Output = Output;
+
+    async fn run(agent: &Arc<Agent>, input: Input, call: &Call) -> Result<Output, ToolError> {
+        let mut conversation = agent.conversation(&call.caller, &input.conversation_id).await?;
+        let may_change = input.version.is_some()
+            || conversation.is_writing()
+            || conversation.commands.iter().any(|command| command.status.is_open());
+        if let Some(seconds) = input.wait_seconds.filter(|_| may_change) {
+            let seen = input.version.unwrap_or(conversation.version.steps);
+            let change =
+                agent.await_change(&conversation.heading.id, |version| version.steps != seen);
+            tokio::time::timeout(patience(seconds), change).await.unwrap_or(Ok(()))?;
+            conversation = agent.conversation(&call.caller, &input.conversation_id).await?;
+        }
+
+        let (mut messages, mut size) = (Vec::new(), 0);
+        for message in conversation
+            .said()
+            .rev()
+            .filter(|message| input.before.is_none_or(|before| message.number < before.into()))
+        {
+            let report = MessageReport::of(&conversation, message);
+            size += wire::raw(&report).get().len();
+            if size > MAX_REPORT && !messages.is_empty() {
+                break;
+            }
+            messages.insert(0, report);
+        }
+        Ok(Output {
+            earlier: messages.first().map(|first| first.number).filter(|&number| number > 1),
+            whereabouts: Whereabouts::of(&conversation, call.pages_url.as_deref()),
+            title: conversation.heading.title,
+            messages,
+        })
+    }
+}

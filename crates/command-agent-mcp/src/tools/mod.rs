@@ -1,0 +1,35 @@
+//! The MCP tools, one to a file. None of them can run a command.
+
+mod cancel_command;
+mod chat;
+mod get_conversation;
+mod list_conversations;
+
+use std::{sync::Arc, time::Duration};
+
+use server_kit::{ToolError, Toolbox};
+
+use crate::agent::{Agent, Error};
+
+const LONGEST_WAIT: u8 = 40;
+
+pub(crate) fn toolbox(agent: Arc<Agent>) -> anyhow::Result<Toolbox<Arc<Agent>>> {
+    Toolbox::new(crate::BLUEPRINT.namespace, Arc::new(agent))
+        .with::<chat::Chat>()?
+        .with::<get_conversation::GetConversation>()?
+        .with::<list_conversations::ListConversations>()?
+        .with::<cancel_command::CancelCommand>()
+}
+
+fn patience(seconds: u8) -> Duration {
+    Duration::from_secs(seconds.min(LONGEST_WAIT).into())
+}
+
+impl From<Error> for ToolError {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Database(cause) => cause.into(),
+            other => Self::Refused(other.to_string()),
+        }
+    }
+}

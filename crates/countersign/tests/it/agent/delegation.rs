@@ -1,0 +1,88 @@
+use serde_json::json;
+use testkit::{Client, Era, TestIssuer, assert_contains, eventually};
+
+use super::{Desk, calls, says};
+
+#[tokio::test]
+async fn scopes_rules_and_the_audit_apply_to_what_the_agent_does() {
+    let mut desk = Desk::open(&[], "[[rules]]\ntools = 'test_slow'\nwhen = { argument = 'ms', greater_than = 5 }\ndecision = 'deny'").await;
+    let (_, id) = desk.propose("test_slow", json!({ "ms": 9 })).await;
+    assert_contains(desk.run(&id).await[0].to_string(), "denies `test_slow`");
+    let rows = desk.stack.audit(&["--tool", "test_slow"], 1).await;
+    assert_eq!(
+        [&rows[0]["subject"], &rows[0]["client"], &rows[0]["outcome"]],
+        ["ann", "agent (delegated)", "denied"]
+    );
+
+    desk.client = desk.stack.client(Era::Legacy, "--sub cat --scope agent,feedback:read").await;
+    let result = desk.chat("Do anything", [calls("test_echo", json!({})), says("{}")]).await;
+    let offered = desk
+        .model
+        .requests()
+        .into_iter()
+        .rev()
+        .find_map(|(_, request)| request.get("tools").cloned())
+        .unwrap();
+    let names: Vec<_> =
+        offered.as_array().unwrap().iter().map(|tool| &tool["function"]["name"]).collect();
+    assert_eq!(names, ["feedback_get_feedback_summary", "feedback_search_feedback"]);
+    assert_eq!(result["commands"], json!([]));
+}
+
+#[tokio::test]
+async fn a_delegation_token_lacks_its_own_server_and_cannot_be_renewed() {
+    let desk = Desk::open(&[], "delegate = true").await;
+    desk.client.call("test_echo", json!({})).await.result();
+    let token = desk.fixture.state().calls[0].0["x-delegation-token"].to_str().unwrap().to_owned();
+    let claims = TestIssuer::read(&token);
+    assert_eq!(
+        (&claims["act"], &claims["scope"]),
+        (&json!({ "sub": "test" }), &json!("agent feedback intent"))
+    );
+    assert_eq!(claims["exp"].as_u64().unwrap() - claims["iat"].as_u64().unwrap(), 600);
+
+    let delegate = Client::new(&desk.stack.url("/mcp"), Some(&token), Era::Modern);
+    assert_eq!(delegate.call("test_echo", json!({})).await.status, 403);
+    assert_contains(
+        delegate.call("agent_chat", json!({ "message": "Hi" })).await.content(),
+        "lends this server no tools",
+    );
+    desk.stack.run(&["person", "block", "--sub", "ann"]).await.ok();
+    testkit::until("it is revoked", async || {
+        delegate.request("tools/list", json!({})).await.status == 401
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_held_call_runs_once_its_very_arguments_are_approved() {
+    let desk = Desk::open(&[], "[[rules]]\ntools = 'test_slow'\ndecision = 'ask'").await;
+    let (_, id) = desk.propose("test_slow", json!({ "ms": 1 })).await;
+    let approve = async {
+        let path = eventually("it is held", async || {
+            let page = desk.browser.get("/console/approvals").await;
+            page.ok().contains("test_slow").then(|| {
+                format!("/console/approvals/{}", page.between("href=\"/console/approvals/", "\""))
+            })
+        });
+        let path = path.await;
+        let other = wire::call_digest("test_slow", Some(&wire::raw(&json!({ "ms": 2 }))));
+        assert_contains(
+            desk.browser
+                .post(&path, &[("decision", "approve"), ("call", &other)])
+                .await
+                .refused(403),
+            "not the call",
+        );
+        assert_eq!(desk.calls_made(), 0);
+        let shown = wire::call_digest("test_slow", Some(&wire::raw(&json!({ "ms": 1 }))));
+        desk.browser.post(&path, &[("decision", "approve"), ("call", &shown)]).await.ok();
+        shown
+    };
+    let (events, shown) = tokio::join!(desk.run(&id), approve);
+    assert_eq!(
+        [&events[0]["type"], &events[0]["call"], &events[0]["yours"]],
+        [&json!("approval"), &json!(shown), &json!(true)]
+    );
+    assert_eq!((&events.last().unwrap()["status"], desk.calls_made()), (&json!("completed"), 1));
+}

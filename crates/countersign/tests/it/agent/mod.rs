@@ -1,0 +1,110 @@
+//! The command agent through the gateway. The page itself is tested in a browser, by `just test-browser`.
+
+mod delegation;
+mod proposing;
+mod running;
+
+use serde_json::{Value, json};
+use testkit::{
+    Browser, Client, Era, FakeModel, ModelReply, Page, Reply, Sandbox, Stack, eventually,
+    fixture::{Dialect, Fixture},
+};
+
+use crate::PROGRAM;
+
+const EXECUTE: &str = "/api/mcp/agent/execute-command";
+
+struct Desk {
+    stack: Stack,
+    model: FakeModel,
+    fixture: Fixture,
+    client: Client,
+    browser: Browser,
+}
+
+impl Desk {
+    /// With Ollama's API, unless `settings` have an `LLM_BASE_URL`, whose value is then filled in.
+    async fn open(settings: &[(&str, &str)], rules: &str) -> Self {
+        let (model, fixture) =
+            (FakeModel::start([says("Hello.")]).await, Fixture::start(Dialect::Modern).await);
+        let mut sandbox =
+            Sandbox::new(&[("OLLAMA_HOST", &model.server.url("")), ("AGENT_MODEL", "able")]);
+        for (name, value) in settings {
+            sandbox.set(
+                name,
+                &if *name == "LLM_BASE_URL" { model.server.url("/v1") } else { (*value).into() },
+            );
+        }
+        let stack = Stack::start(
+            PROGRAM,
+            sandbox,
+            &format!("[upstreams.test]\nurl = '{}'\ntrusted = true\n{rules}", fixture.url()),
+        )
+        .await;
+        let (client, browser) =
+            (stack.client(Era::Modern, "--sub ann").await, stack.browser("--sub ann").await);
+        Self { stack, model, fixture, client, browser }
+    }
+
+    async fn call(&self, tool: &str, arguments: Value) -> Reply {
+        self.client.call(&format!("agent_{tool}"), arguments).await
+    }
+
+    /// A new conversation in which the model gives `replies`.
+    async fn chat(&self, message: &str, replies: impl IntoIterator<Item = ModelReply>) -> Value {
+        self.model.script(replies);
+        self.call("chat", json!({ "message": message })).await.structured()
+    }
+
+    /// Has the model propose one command, and explain whatever follows. Gives the conversation's and the command's id.
+    async fn propose(&self, tool: &str, arguments: Value) -> (Value, String) {
+        let reply = self.chat(tool, [calls(tool, arguments), says("Explained.")]).await;
+        (
+            reply["conversation_id"].clone(),
+            reply["commands"][0]["id"].as_str().unwrap_or_else(|| panic!("{reply}")).to_owned(),
+        )
+    }
+
+    async fn post(&self, path: &str, body: Value) -> Page {
+        post(&self.browser, &self.stack.origin, path, body).await
+    }
+
+    /// Run, and all its events.
+    async fn run(&self, id: &str) -> Vec<Value> {
+        let page = self.post(EXECUTE, json!({ "commandId": id })).await;
+        page.ok()
+            .lines()
+            .filter_map(|line| line.strip_prefix("data: "))
+            .map(|data| serde_json::from_str(data).unwrap())
+            .collect()
+    }
+
+    /// The conversation's messages, once `holds` of them.
+    async fn messages_when(&self, id: &Value, holds: impl Fn(&Value) -> bool) -> Value {
+        let read = async || {
+            self.call("get_conversation", json!({ "conversation_id": id })).await.structured()["messages"].clone()
+        };
+        eventually("the conversation gets there", async || Some(read().await).filter(&holds)).await
+    }
+
+    fn last_request(&self) -> Value {
+        self.model.requests().pop().unwrap().1
+    }
+
+    fn calls_made(&self) -> usize {
+        self.fixture.state().calls.len()
+    }
+}
+
+async fn post(browser: &Browser, origin: &str, path: &str, body: Value) -> Page {
+    let request = browser.http.post(format!("{origin}/console/agent{path}")).json(&body);
+    browser.send(request.header("x-csrf-token", browser.csrf().await)).await
+}
+
+fn says(text: &str) -> ModelReply {
+    ModelReply::Says(text.into())
+}
+
+fn calls(tool: &str, arguments: Value) -> ModelReply {
+    ModelReply::Calls(vec![(tool.into(), arguments)])
+}

@@ -1,0 +1,225 @@
+//! A streamed reply to a conversation, with native tool calls where the model has them.
+
+use std::collections::BTreeMap;
+
+use reqwest::{Response, StatusCode, header::HeaderMap};
+use serde_json::{Value, json};
+
+use crate::{
+    ModelError, ModelServer,
+    error::Rejection,
+    server::{self, transport_error},
+};
+
+const MAX_LINE_BYTES: usize = 1 << 20;
+/// A model that goes on past this is cut off.
+const MAX_REPLY_BYTES: usize = 64 << 10;
+
+pub struct Chat<'a> {
+    pub model: &'a str,
+    pub messages: &'a [Message],
+    /// Each as `{name, description, parameters}`.
+    pub tools: &'a [Value],
+    /// What the reply must fit.
+    pub schema: Option<&'a Value>,
+    pub temperature: f64,
+    /// Only Ollama takes these two.
+    pub context_tokens: usize,
+    pub reply_tokens: usize,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Message {
+    System(String),
+    User(String),
+    /// Each call must be followed by its result.
+    Assistant {
+        text: String,
+        calls: Vec<ToolCall>,
+    },
+    Result {
+        call: ToolCall,
+        text: String,
+    },
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ToolCall {
+    /// Ours, and empty in a reply. Some servers take only nine letters and digits.
+    pub id: String,
+    pub name: String,
+    /// JSON, if the model got that right.
+    pub arguments: String,
+}
+
+/// A reply as it arrives. Dropping it stops the model.
+pub struct Reply<'a> {
+    pub text: String,
+    /// Whether a limit ended it, and not the model.
+    pub is_cut_off: bool,
+    calls: BTreeMap<u64, ToolCall>,
+    server: &'a ModelServer,
+    /// `None` at the end.
+    response: Option<Response>,
+    unread: Vec<u8>,
+    has_finished: bool,
+}
+
+impl ModelServer {
+    pub async fn chat(&self, chat: &Chat<'_>) -> Result<Reply<'_>, ModelError> {
+        let response = self
+            .complete(chat.temperature, |temperature| chat.request(self.is_ollama(), temperature))
+            .await?;
+        let is_whole = response
+            .headers()
+            .get("content-type")
+            .is_some_and(|kind| kind.as_bytes().starts_with(b"application/json"));
+        let mut reply = Reply {
+            text: String::new(),
+            is_cut_off: false,
+            calls: BTreeMap::new(),
+            server: self,
+            response: None,
+            unread: Vec::new(),
+            has_finished: false,
+        };
+        if is_whole {
+            reply.absorb(
+                &server::read(response).await?.map_err(|rejection| self.refusal(&rejection))?,
+            );
+        } else {
+            reply.response = Some(response);
+        }
+        Ok(reply)
+    }
+}
+
+impl Chat<'_> {
+    fn request(&self, is_ollama: bool, temperature: Option<f64>) -> Value {
+        let tools: Vec<_> =
+            self.tools.iter().map(|tool| json!({ "type": "function", "function": tool })).collect();
+        let common = [
+            ("model", json!(self.model)),
+            ("messages", self.messages.iter().map(|message| message.encode(is_ollama)).collect()),
+            ("tools", (!tools.is_empty()).then_some(tools).into()),
+            ("stream", true.into()),
+        ];
+        let own = if is_ollama {
+            let options = json!({ "temperature": self.temperature, "num_ctx": self.context_tokens, "num_predict": self.reply_tokens });
+            // Without the last two it drops the start of a long prompt, and says nothing.
+            vec![
+                ("format", json!(self.schema)),
+                ("options", options),
+                ("think", false.into()),
+                ("truncate", false.into()),
+                ("shift", false.into()),
+            ]
+        } else {
+            let format = self.schema.map(|schema| json!({ "type": "json_schema", "json_schema": { "name": "reply", "schema": schema } }));
+            vec![("response_format", format.into()), ("temperature", temperature.into())]
+        };
+        common.into_iter().chain(own).filter(|(_, value)| !value.is_null()).collect()
+    }
+}
+
+impl Message {
+    fn encode(&self, is_ollama: bool) -> Value {
+        let encode_call = |call: &ToolCall| {
+            let arguments = if is_ollama {
+                serde_json::from_str(&call.arguments).unwrap_or(json!({}))
+            } else {
+                json!(call.arguments)
+            };
+            json!({ "id": call.id, "type": "function", "function": { "name": call.name, "arguments": arguments } })
+        };
+        match self {
+            Self::System(text) => json!({ "role": "system", "content": text }),
+            Self::User(text) => json!({ "role": "user", "content": text }),
+            Self::Assistant { text, calls } if calls.is_empty() => {
+                json!({ "role": "assistant", "content": text })
+            }
+            Self::Assistant { text, calls } => {
+                json!({ "role": "assistant", "content": text, "tool_calls": calls.iter().map(encode_call).collect::<Value>() })
+            }
+            Self::Result { call, text } if is_ollama => {
+                json!({ "role": "tool", "tool_name": call.name, "content": text })
+            }
+            Self::Result { call, text } => {
+                json!({ "role": "tool", "tool_call_id": call.id, "content": text })
+            }
+        }
+    }
+}
+
+impl Reply<'_> {
+    /// Takes in the next piece, and says whether there was one. Cancelling this loses nothing.
+    pub async fn advance(&mut self) -> Result<bool, ModelError> {
+        let Some(response) = &mut self.response else { return Ok(false) };
+        let chunk = response.chunk().await.map_err(|error| transport_error(&error))?;
+        self.unread.extend(chunk.as_deref().unwrap_or(b"\n"));
+        while let Some(end) = self.unread.iter().position(|&byte| byte == b'\n') {
+            let line: Vec<_> = self.unread.drain(..=end).collect();
+            self.read_line(line.strip_prefix(b"data:").unwrap_or(&line).trim_ascii())?;
+        }
+        let size = self.text.len()
+            + self
+                .calls
+                .values()
+                .map(|call| call.name.len() + call.arguments.len() + 1)
+                .sum::<usize>();
+        if size > MAX_REPLY_BYTES || self.unread.len() > MAX_LINE_BYTES {
+            (self.is_cut_off, self.response) = (true, None);
+        } else if chunk.is_none() {
+            self.response = None;
+            return if self.has_finished { Ok(false) } else { Err(ModelError::CutOff) };
+        }
+        Ok(true)
+    }
+
+    pub fn calls(&self) -> impl Iterator<Item = &ToolCall> {
+        self.calls.values()
+    }
+
+    /// Ollama sends a line of JSON, and the others an event whose data is one.
+    fn read_line(&mut self, line: &[u8]) -> Result<(), ModelError> {
+        self.has_finished |= line == b"[DONE]";
+        if let Ok(json @ Value::Object(_)) = serde_json::from_slice(line) {
+            if let Some(rejection) = Rejection::find(StatusCode::OK, &HeaderMap::new(), &json) {
+                return Err(self.server.refusal(&rejection));
+            }
+            self.absorb(&json);
+        }
+        Ok(())
+    }
+
+    fn absorb(&mut self, json: &Value) {
+        let piece = json.pointer("/choices/0").unwrap_or(json);
+        if let Some(reason) =
+            piece.get("finish_reason").or(piece.get("done_reason")).and_then(Value::as_str)
+        {
+            self.has_finished = true;
+            self.is_cut_off |= matches!(reason, "length" | "content_filter");
+        }
+        self.has_finished |= piece.get("done") == Some(&true.into());
+        let Some(delta) = piece.get("delta").or(piece.get("message")) else { return };
+        self.text.extend(
+            ["content", "refusal"].into_iter().filter_map(|name| delta.get(name)?.as_str()),
+        );
+        for part in delta.get("tool_calls").and_then(Value::as_array).into_iter().flatten() {
+            let name = part.pointer("/function/name").and_then(Value::as_str).unwrap_or_default();
+            // Only a call's first part has its name. Indexes cannot be trusted: some servers give every call 0.
+            let last = self.calls.keys().next_back().copied().unwrap_or_default();
+            let place = match part.get("index").and_then(Value::as_u64) {
+                Some(index) if name.is_empty() || !self.calls.contains_key(&index) => index,
+                _ => last.saturating_add(u64::from(!name.is_empty())),
+            };
+            let call = self.calls.entry(place).or_default();
+            call.name.push_str(name);
+            match part.pointer("/function/arguments") {
+                Some(Value::String(fragment)) => call.arguments.push_str(fragment),
+                Some(whole @ Value::Object(_)) => call.arguments = whole.to_string(),
+                _ => {}
+            }
+        }
+    }
+}
