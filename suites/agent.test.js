@@ -126,7 +126,7 @@ test("a failure is shown, and Retry runs a new command", async (t) => {
 
 test("a reload in the middle of a run picks it up, and Stop ends another", async (t) => {
   const page = await open(t);
-  await say(page, "Take your time", [call("test_slow", { ms: 7000, beats: 7 })], ["That took a while.", call("test_slow", { ms: 600000 })]);
+  await say(page, "Take your time", [call("test_slow", { ms: 1000, beats: 7 })], ["That took a while.", call("test_slow", { ms: 600000 })]);
   await button(page, "Run").click();
   await card(page, "running").getByText("[1").waitFor();
   await page.reload();

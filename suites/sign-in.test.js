@@ -110,7 +110,6 @@ for (const [name, sdk] of Object.entries(sdks)) {
       await page.goto(params.url);
       await page.getByText(`TypeScript ${name} (a program on your computer)`).waitFor();
       await button(page, "Approve").click();
-      await page.getByText("Approved by").waitFor();
       return { action: "accept" };
     });
     await client.connect(transport());
@@ -129,6 +128,8 @@ for (const [name, sdk] of Object.entries(sdks)) {
     const sent = await client.callTool({ name: "feedback_send_feedback", arguments: { feedback: "It works." } });
     const [item] = (await search()).structuredContent.items;
     assert.deepEqual([item.id, item.realm, item.user], [sent.structuredContent.id, provider.origin, person]);
+    // The call can return while the page that approved it is still loading.
+    await page.getByText("Approved by").waitFor();
     await page.goto(`${origin}/console/clients`);
     await photograph(page, "clients");
 

@@ -23,7 +23,7 @@ pub(crate) struct Live {
     pub(crate) policy: Policy,
     pub(crate) rate_limits: Arc<RateLimits>,
     origins: Vec<String>,
-    pub(crate) namespaces: Vec<String>,
+    namespaces: Vec<String>,
     upstreams: BTreeMap<String, Arc<Supervised>>,
 }
 
@@ -139,13 +139,24 @@ impl Live {
         only: Option<&str>,
         then: impl FnOnce(ProtectedResource) -> T,
     ) -> T {
-        let origin = &self.public_url;
+        let concerned = self
+            .upstreams()
+            .filter(|upstream| only.is_none_or(|only| *upstream.namespace == *only));
+        let mut exchange_scopes: Vec<_> =
+            concerned.filter_map(|upstream| upstream.exchange_scope()).collect();
+        exchange_scopes.dedup();
+        let (origin, exchange_scopes) = (&self.public_url, &*exchange_scopes);
         match self.namespaces.iter().find(|name| Some(name.as_str()) == only) {
             Some(name) => {
                 let (path, namespaces) = (&format!("/mcp/{name}"), std::slice::from_ref(name));
-                then(ProtectedResource { origin, path, namespaces })
+                then(ProtectedResource { origin, path, namespaces, exchange_scopes })
             }
-            None => then(ProtectedResource { origin, path: "/mcp", namespaces: &self.namespaces }),
+            None => then(ProtectedResource {
+                origin,
+                path: "/mcp",
+                namespaces: &self.namespaces,
+                exchange_scopes,
+            }),
         }
     }
 

@@ -25,7 +25,8 @@ pub(crate) struct Models {
 impl Models {
     pub(crate) fn from_settings(settings: &Settings) -> anyhow::Result<Option<Self>> {
         let Some(server) = ModelServer::from_settings(settings)? else { return Ok(None) };
-        let usual = settings.text("AGENT_MODEL").or(settings.text("LLM_MODEL")).map(str::to_owned);
+        let usual =
+            settings.text("AGENT_LLM_MODEL").or(settings.text("LLM_MODEL")).map(str::to_owned);
         let listed = settings
             .text("AGENT_MODELS")
             .unwrap_or_default()

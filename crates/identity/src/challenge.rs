@@ -18,6 +18,8 @@ pub struct ProtectedResource<'a> {
     pub path: &'a str,
     /// The scopes that together grant all of it.
     pub namespaces: &'a [String],
+    /// Scopes that a token needs in order to be traded at its issuer.
+    pub exchange_scopes: &'a [String],
 }
 
 impl ProtectedResource<'_> {
@@ -29,7 +31,7 @@ impl ProtectedResource<'_> {
             "resource": format!("{}{}", self.origin, self.path),
             "resource_name": "Countersign",
             "authorization_servers": [authorization_server],
-            "scopes_supported": scopes.collect::<Vec<_>>(),
+            "scopes_supported": scopes.chain(self.exchange_scopes.iter().cloned()).collect::<Vec<_>>(),
             "bearer_methods_supported": ["header"],
         })
     }
@@ -68,16 +70,23 @@ impl ProtectedResource<'_> {
 
     /// For a tool's result, where hosts such as ChatGPT look to offer a new sign-in.
     pub fn sign_in_challenge(&self) -> String {
-        self.describe(r#"error="invalid_token", error_description="Sign in again.", "#)
+        self.describe(
+            r#"error="invalid_token", error_description="Sign in again.", "#,
+            &self.namespaces.join(" "),
+        )
     }
 
-    fn describe(&self, reason: &str) -> String {
+    fn describe(&self, reason: &str, scopes: &str) -> String {
         let (Self { origin, path, .. }, metadata) = (self, Self::METADATA_PATH);
-        format!(r#"Bearer {reason}resource_metadata="{origin}{metadata}{path}""#)
+        let scopes = self
+            .exchange_scopes
+            .iter()
+            .fold(scopes.to_owned(), |all, scope| format!("{all} {scope}"));
+        format!(r#"Bearer {reason}resource_metadata="{origin}{metadata}{path}", scope="{scopes}""#)
     }
 
     fn challenge(&self, mut response: Response, reason: &str, scopes: &str) -> Response {
-        let challenge = format!(r#"{}, scope="{scopes}""#, self.describe(reason));
+        let challenge = self.describe(reason, scopes);
         let challenge = challenge.try_into().unwrap_or(HeaderValue::from_static("Bearer"));
         response.headers_mut().insert(header::WWW_AUTHENTICATE, challenge);
         response

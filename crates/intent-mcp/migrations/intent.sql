@@ -41,3 +41,6 @@ CREATE TABLE extractions (
 );
 
 CREATE INDEX extractions_by_person ON extractions (realm, subject);
+
+-- One row: the random key from which stand-ins for subjects are made.
+CREATE TABLE secrets (name TEXT PRIMARY KEY, value TEXT NOT NULL);

@@ -12,7 +12,8 @@ use crate::{
     intent::{Extraction, Status},
 };
 
-const MAX_OPEN: i64 = 5;
+/// Less than a process runs at once, so that one person cannot hold up the rest.
+const MAX_OPEN: i64 = 3;
 const KEPT: Duration = Duration::from_hours(24);
 
 #[derive(Clone)]

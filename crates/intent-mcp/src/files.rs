@@ -65,7 +65,15 @@ impl Upload {
     }
 
     pub(crate) fn read(&self, bytes: &[u8]) -> Result<Document, &'static str> {
-        Document::read(&self.name, self.media_type.as_deref(), bytes)
+        // A model sends the text of a PDF under the PDF's name and type.
+        let is_known =
+            format_of(&self.name, &self.media_type.as_deref().unwrap_or_default().to_lowercase())
+                .is_some();
+        Document::read(
+            &self.name,
+            self.media_type.as_deref().filter(|_| is_known || self.text.is_none()),
+            bytes,
+        )
     }
 }
 
@@ -81,10 +89,11 @@ impl Document {
         let media_type = media_type.unwrap_or_default().to_lowercase();
         let extension = format_of(name, &media_type).ok_or(UNREADABLE)?;
         let text = decode(bytes, &media_type);
-        if text.starts_with("%PDF-") || text.contains(|c| matches!(c, '\0'..='\x08')) {
+        let is_control = |c: char| matches!(c, '\0'..='\x08');
+        if text.starts_with("%PDF-") || text.matches(is_control).count() > 1 + text.len() / 1000 {
             return Err(UNREADABLE);
         }
-        let text = text.replace("\r\n", "\n").replace('\r', "\n");
+        let text = text.replace(is_control, "").replace("\r\n", "\n").replace('\r', "\n");
         let (extension, text) =
             if extension == "html" { ("txt", visible_text(&text)) } else { (extension, text) };
         let (name, text) = (name.replace(char::is_control, " "), text.trim().to_owned());
@@ -132,7 +141,7 @@ fn decode(bytes: &[u8], media_type: &str) -> String {
         // UTF-16 without a byte order mark, which is also valid UTF-8.
         (0, 4..) => UTF_16LE,
         (4.., 0) => UTF_16BE,
-        _ if str::from_utf8(bytes).is_ok() => UTF_8,
+        _ if is_mostly_utf8(bytes) => UTF_8,
         _ => label
             .and_then(|label| Encoding::for_label(label.as_bytes()))
             .filter(|&named| named != UTF_8)
@@ -144,6 +153,13 @@ fn decode(bytes: &[u8], media_type: &str) -> String {
     };
     // A byte order mark overrides all of that.
     encoding.decode(bytes).0.into_owned()
+}
+
+/// One stray byte must not garble every other letter.
+fn is_mostly_utf8(bytes: &[u8]) -> bool {
+    let faults = bytes.utf8_chunks().filter(|chunk| !chunk.invalid().is_empty()).count();
+    bytes.utf8_chunks().flat_map(|chunk| chunk.valid().chars()).filter(|c| !c.is_ascii()).count()
+        >= 2 * faults
 }
 
 /// By tokens alone: building a tree takes quadratic time on deeply nested input.
@@ -204,6 +220,7 @@ mod tests {
                 &japanese,
                 "txt: 共同研究者を探しています。よろしくお願いします。",
             ),
+            ("a.txt", "", b"Zo\xC3\xAB\0 K\xC3\xB6ln\xFF", "txt: Zoë Köln\u{fffd}"),
             ("feed", "application/atom+xml", b"<a>b</a>", "xml: <a>b</a>"),
             (
                 "a.htm",

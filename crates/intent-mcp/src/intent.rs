@@ -102,9 +102,10 @@ impl Extraction {
             format!("{} intent{}", intents.len(), if intents.len() == 1 { "" } else { "s" });
         let message = match status {
             Status::Running => "It is still being worked on. Do not send it again; call get_extraction with the `jobId`.".into(),
+            _ if intents.is_empty() && duplicates.is_empty() && !notes.is_empty() => "No intents detected, but see the notes.".into(),
             _ if intents.is_empty() && duplicates.is_empty() => "No intents detected, so nothing was saved.".into(),
             _ if intents.is_empty() => "No new intents: the person has said this before.".into(),
-            Status::Preview => format!("Found {counted}, and saved nothing. To save, call again without `preview`."),
+            Status::Preview => format!("Found {counted}, and saved nothing. To save exactly these, send each as `fullInputText` with `verbatim`; another reading may find others."),
             Status::Done => format!("Saved {counted}."),
         };
         let intents_generated = intents.len();

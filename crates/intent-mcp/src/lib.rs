@@ -45,11 +45,16 @@ async fn set_up(settings: &Settings, location: &Location) -> anyhow::Result<Setu
             Arc::new(Protocol::new(&url, settings, extractions.clone())?),
             protocol::UPSTREAM_TABLE,
         ),
-        None => (Arc::new(Embedded::new(database.clone(), settings, extractions.clone())?), ""),
+        None => {
+            (Arc::new(Embedded::new(database.clone(), settings, extractions.clone()).await?), "")
+        }
     };
     let checked = Arc::clone(&backend);
     let server = Server::new(tools::toolbox(Arc::clone(&backend))?, backend.describe())
         .with_upstream_table(table)
+        .with_exchange_scope(
+            protocol::exchange_terms(table).ok().and_then(|terms| terms.requires_scope),
+        )
         .with_database(database)
         .with_check(move || {
             let backend = Arc::clone(&checked);

@@ -1,10 +1,12 @@
 //! Keeping email addresses from other people.
 
 use linkify::{LinkFinder, LinkKind};
+use store::{Database, Row, Sql};
 
 pub(crate) fn without_emails(text: &str) -> String {
     let mut finder = LinkFinder::new();
-    let spans = finder.kinds(&[LinkKind::Email]).spans(text);
+    let text = text.replace('＠', "@");
+    let spans = finder.kinds(&[LinkKind::Email]).spans(&text);
     spans.map(|span| if span.kind().is_some() { "[email]" } else { span.as_str() }).collect()
 }
 
@@ -13,11 +15,26 @@ pub(crate) fn public_name(name: Option<&str>) -> Option<String> {
     name.filter(|name| !name.contains('@')).map(|name| format!("{name:.200}"))
 }
 
-/// The subject, or a steady stand-in for one that is an address.
-pub(crate) fn public_subject(subject: &str) -> String {
-    if without_emails(subject) == subject {
-        subject.to_owned()
-    } else {
-        format!("person-{:.12}", wire::fingerprint(&subject).trim_start_matches("sha256:"))
+/// Makes stand-ins for subjects that are addresses. Without a key, a guess could be checked against one.
+#[derive(Clone)]
+pub(crate) struct StandIns(String);
+
+impl StandIns {
+    pub(crate) async fn load(database: &Database) -> store::Result<Self> {
+        let keep = Sql::new("INSERT INTO secrets (name, value) VALUES ('stand-ins', ?)")
+            .push("ON CONFLICT (name) DO UPDATE SET value = secrets.value RETURNING value");
+        let rows = database.write(keep.bind(&uuid::Uuid::new_v4().to_string())).await?;
+        rows.first().ok_or(store::Error::RowNotFound)?.try_get("value").map(Self)
+    }
+
+    pub(crate) fn public_subject(&self, subject: &str) -> String {
+        if subject.contains('@') {
+            format!(
+                "person-{:.12}",
+                wire::fingerprint(&(&self.0, subject)).trim_start_matches("sha256:")
+            )
+        } else {
+            subject.to_owned()
+        }
     }
 }

@@ -14,6 +14,8 @@ use crate::{
 pub(crate) const SHORT: usize = 100;
 /// In characters, for each section, file and page.
 pub(crate) const MAX_PART: usize = 5000;
+/// In characters, for one intent.
+pub(crate) const MAX_PAYLOAD: usize = 2000;
 const MAX_LINKS: usize = 5;
 const MAX_UPLOAD_BYTES: usize = 2 << 20;
 
@@ -37,6 +39,9 @@ pub(crate) struct Arguments {
     /// Show what would be saved, and save nothing.
     #[serde(default)]
     preview: bool,
+    /// Save `fullInputText` word for word as one intent, up to 2000 characters, and read nothing else.
+    #[serde(default)]
+    verbatim: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -62,8 +67,27 @@ impl Arguments {
     pub(crate) fn into_submission(self) -> Result<Submission> {
         let mut notes = Vec::new();
         let input = keep_end("`fullInputText`", self.full_input_text.trim(), MAX_PART, &mut notes);
-        if input.is_empty() {
+        if !input.contains(|c: char| c.is_alphanumeric() || c > '\u{2100}') {
             return refuse("`fullInputText` is blank. Give what the person said.");
+        }
+        let (incognito, preview) = (self.incognito, self.preview);
+        if self.verbatim {
+            if input.chars().count() > MAX_PAYLOAD || !self.files.is_empty() {
+                return refuse(format!(
+                    "`verbatim` takes up to {MAX_PAYLOAD} characters, and no `files`. Nothing was saved."
+                ));
+            }
+            let (sections, files, links) = Default::default();
+            return Ok(Submission {
+                input,
+                is_verbatim: true,
+                sections,
+                files,
+                links,
+                incognito,
+                preview,
+                notes,
+            });
         }
         let mut sections = Vec::new();
         for (argument, label, text) in [
@@ -94,16 +118,7 @@ impl Arguments {
             notes.push("There was so little text that `fullInputText` was taken word for word, without the rest.".into());
         }
         let files = read_files(&self.files, &mut notes)?;
-        Ok(Submission {
-            input,
-            is_verbatim,
-            sections,
-            files,
-            links,
-            incognito: self.incognito,
-            preview: self.preview,
-            notes,
-        })
+        Ok(Submission { input, is_verbatim, sections, files, links, incognito, preview, notes })
     }
 }
 

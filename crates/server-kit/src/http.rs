@@ -26,11 +26,12 @@ const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 struct Endpoint {
     door: Door,
     namespaces: [String; 1],
+    exchange_scopes: Vec<String>,
     handler: Handler,
     mcp: StreamableHttpService<Handler, NeverSessionManager>,
 }
 
-pub(crate) fn router(handler: Handler, door: Door) -> Router {
+pub(crate) fn router(handler: Handler, door: Door, exchange_scopes: Vec<String>) -> Router {
     // Hosts and origins are checked below, ahead of the token and with advice in the refusal.
     let config = StreamableHttpServerConfig::default()
         .with_legacy_session_mode(false)
@@ -43,7 +44,7 @@ pub(crate) fn router(handler: Handler, door: Door) -> Router {
         .route("/mcp", any(serve_mcp))
         .route(ProtectedResource::METADATA_PATH, get(serve_metadata))
         .route(&format!("{}/mcp", ProtectedResource::METADATA_PATH), get(serve_metadata))
-        .with_state(Arc::new(Endpoint { door, namespaces, handler, mcp }))
+        .with_state(Arc::new(Endpoint { door, namespaces, exchange_scopes, handler, mcp }))
 }
 
 async fn serve_metadata(State(endpoint): State<Arc<Endpoint>>, headers: HeaderMap) -> Response {
@@ -106,7 +107,12 @@ async fn serve_mcp(State(endpoint): State<Arc<Endpoint>>, request: Request) -> R
 
 impl Endpoint {
     fn resource<'a>(&'a self, origin: &'a str) -> ProtectedResource<'a> {
-        ProtectedResource { origin, path: "/mcp", namespaces: &self.namespaces }
+        ProtectedResource {
+            origin,
+            path: "/mcp",
+            namespaces: &self.namespaces,
+            exchange_scopes: &self.exchange_scopes,
+        }
     }
 
     /// The handler refuses these calls too, but only here can the refusal be a challenge.

@@ -47,6 +47,7 @@ pub struct Server {
     pub summary: String,
     /// What it needs in its table of the gateway's configuration, as TOML.
     pub upstream_table: &'static str,
+    exchange_scopes: Vec<String>,
     tools: Arc<Tools>,
     pages: Option<Pages>,
     pub(crate) logins: Option<Logins>,
@@ -61,6 +62,7 @@ impl Server {
         Self {
             summary,
             upstream_table: "",
+            exchange_scopes: Vec::new(),
             tools,
             pages: None,
             logins: None,
@@ -73,6 +75,12 @@ impl Server {
     #[must_use]
     pub fn with_upstream_table(self, upstream_table: &'static str) -> Self {
         Self { upstream_table, ..self }
+    }
+
+    /// Tells hosts to ask for `scope` too, since this server trades their tokens.
+    #[must_use]
+    pub fn with_exchange_scope(self, scope: Option<String>) -> Self {
+        Self { exchange_scopes: scope.into_iter().collect(), ..self }
     }
 
     /// Makes readiness depend on `database`, and closes it at the end.
@@ -149,7 +157,9 @@ impl Server {
             .pages
             .clone()
             .map(|pages| pages.guarded(door.clone(), blueprint.namespace, self.logins.clone()));
-        let router = http::router(handler, door).merge(health).merge(pages.unwrap_or_default());
+        let router = http::router(handler, door, self.exchange_scopes.clone())
+            .merge(health)
+            .merge(pages.unwrap_or_default());
         self.run(running, service::serve(listener, router, service::HEADER_TIMEOUT, shutdown))
             .await;
     }

@@ -31,6 +31,11 @@ impl Upstream {
         Ok(headers)
     }
 
+    pub(crate) fn exchange_scope(&self) -> Option<String> {
+        let Target::Http(target) = &self.spec.target else { return None };
+        target.credential.as_ref()?.requires_scope.clone()
+    }
+
     /// A token for calling back as `person`, and where to send them. One delegation never leads to
     /// another, so none can be renewed.
     pub(crate) fn delegation(&self, live: &Live, person: &Profile) -> HeaderMap {
@@ -39,7 +44,7 @@ impl Upstream {
         {
             return HeaderMap::new();
         }
-        let others = live.namespaces.iter().filter(|namespace| ***namespace != *self.namespace);
+        let others = live.namespaces().iter().filter(|namespace| ***namespace != *self.namespace);
         let delegated = Profile {
             scopes: others.filter_map(|namespace| person.scope_for(namespace)).collect(),
             act: Some(Actor { sub: self.namespace.to_string() }),

@@ -44,15 +44,33 @@ pub(super) fn render(command: &Command, is_last: bool) -> Markup {
 fn result(outcome: &Outcome) -> Markup {
     let json = serde_json::from_str::<Value>(&outcome.text).ok().filter(Value::is_object);
     html! {
-        pre.output.failure[outcome.status != Status::Completed] tabindex="0" {
+        pre.output.failure[outcome.status != Status::Completed].whole[outcome.confirmation.is_some()] tabindex="0" {
             @match json {
-                Some(json) => (format!("{json:#}")),
+                Some(json) => (outline(&json, "").trim_start()),
                 None if outcome.text.is_empty() => "(no output)",
                 None => (outcome.text),
             }
         }
         @for (name, url) in &outcome.links { p { span.muted { (name) ": " } a href=(url) target="_blank" rel="noreferrer" { (url) } } }
     }
+}
+
+/// JSON without its punctuation, a member to a line.
+fn outline(json: &Value, indent: &str) -> String {
+    let deeper = format!("{indent}  ");
+    let lines: Vec<_> = match json {
+        Value::Object(members) if !members.is_empty() => members
+            .iter()
+            .map(|(name, member)| format!("\n{indent}{name}: {}", outline(member, &deeper)))
+            .collect(),
+        Value::Array(items) if !items.is_empty() => items
+            .iter()
+            .map(|item| format!("\n{indent}- {}", outline(item, &deeper).trim_start()))
+            .collect(),
+        Value::String(text) => return text.replace('\n', &format!("\n{indent}")),
+        other => return other.to_string(),
+    };
+    lines.concat()
 }
 
 fn buttons(command: &Command, arguments: &str) -> Markup {

@@ -53,9 +53,7 @@ pub(crate) fn build(
     let offered = offer::choose(conversation, tools, budget / 2);
     if offered.len() < tools.len() {
         notices.push(format!(
-            "The model was offered the {} most relevant of {} tools. Name another to bring it in.",
-            offered.len(),
-            tools.len()
+            "The model was offered only the most relevant of {} tools. Name another to bring it in.", tools.len()
         ));
     }
 

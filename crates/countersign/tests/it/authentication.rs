@@ -72,7 +72,7 @@ async fn each_bad_token_is_a_401_with_a_challenge() {
         list(Some(&key.sign(&good))).await.result();
         assert_eq!(
             list(None).await.header("www-authenticate"),
-            format!(r#"Bearer {metadata}, scope="feedback test""#)
+            format!(r#"Bearer {metadata}, scope="feedback intent test""#)
         );
         for (fault, token) in &tokens {
             let reply = list(Some(token)).await;
@@ -103,7 +103,14 @@ async fn metadata_comes_from_the_public_url_at_every_path_that_clients_try() {
         let metadata = get(&format!("/.well-known/oauth-protected-resource{path}")).await.message;
         assert_eq!(metadata["resource"], format!("https://mcp.example.org{resource}"));
         assert_eq!(metadata["authorization_servers"], json!(["https://mcp.example.org"]));
-        assert_eq!(metadata["scopes_supported"], json!(["feedback", "feedback:read"]));
+        assert_eq!(
+            metadata["scopes_supported"],
+            if resource == "/mcp" {
+                json!(["feedback", "feedback:read", "intent", "intent:read"])
+            } else {
+                json!(["feedback", "feedback:read"])
+            }
+        );
     }
     assert_contains(
         get("/mcp/feedback").await.header("www-authenticate"),

@@ -34,7 +34,7 @@ async fn the_commands_that_up_suggests_work_as_printed_and_its_log_holds_no_toke
     stack.crash_and_restart().await;
     assert_eq!(
         Client::new(&stack.url("/mcp"), Some(token), Era::Legacy).tool_names().await.len(),
-        5
+        crate::DEFAULT_TOOLS
     );
 }
 

@@ -45,7 +45,7 @@ async fn the_gateway_starts_without_a_server_and_picks_it_up() {
     let stack = up(&table).await;
     let clients = stack.clients("--sub u").await;
     for client in &clients {
-        assert_eq!(client.tool_names().await.len(), 5);
+        assert_eq!(client.tool_names().await.len(), crate::DEFAULT_TOOLS);
         assert_fails_fast(client).await;
     }
     assert_eq!(Reply::of(clients[0].at(&stack.url("/readyz")).get()).await.status, 200);
@@ -84,7 +84,7 @@ async fn a_silent_server_times_out_once_and_then_fails_fast() {
     assert_contains(clients[0].call("test_echo", json!({})).await.tool_error(), "outcome unknown");
     await_down(&stack).await;
     for client in &clients {
-        assert_eq!(client.tool_names().await.len(), 40);
+        assert_eq!(client.tool_names().await.len(), crate::DEFAULT_TOOLS + 35);
         assert_fails_fast(client).await;
     }
     proxy.restore().await;
@@ -168,7 +168,10 @@ async fn a_broken_list_of_resources_keeps_the_last_one_and_a_renamed_tool_is_poi
             client.request("resources/list", json!({})).await.listed("resources", "uri").len(),
             3
         );
-        until("it is listed", async || client.tool_names().await.len() == 41).await;
+        until("it is listed", async || {
+            client.tool_names().await.len() == crate::DEFAULT_TOOLS + 36
+        })
+        .await;
         assert_contains(
             client.call("test_added", json!({})).await.text,
             "Did you mean `test_added_v2`?",

@@ -23,7 +23,10 @@ async fn tools_prompts_resources_and_completion_work_between_any_two_eras() {
                 );
                 reply
             };
-            assert_eq!(request("tools/list", json!({})).await.listed("tools", "name").len(), 40);
+            assert_eq!(
+                request("tools/list", json!({})).await.listed("tools", "name").len(),
+                crate::DEFAULT_TOOLS + 35
+            );
             assert_eq!(
                 request("tools/call", json!({ "name": "test_simple_text" })).await.content(),
                 "simple_text"

@@ -37,7 +37,8 @@ async fn a_reload_drops_no_call_restarts_nothing_unchanged_and_keeps_the_old_whe
     until("it runs", async || whoami().await["running"] == 1).await;
     stack.sandbox.write("countersign.toml", "");
     stack.process.signal("HUP").await;
-    until("the upstream is gone", async || client.tool_names().await.len() == 5).await;
+    until("the upstream is gone", async || client.tool_names().await.len() == crate::DEFAULT_TOOLS)
+        .await;
     assert_eq!(running.await.unwrap().content(), "Done.");
     stack.process.wait_for("the process has ended").await;
 }

@@ -13,7 +13,10 @@ use url::Url;
 
 use crate::{Caller, verifier};
 
-const TIMEOUT: Duration = Duration::from_secs(10);
+/// A tool may then wait 40 s, and no call may take 45.
+const TIMEOUT: Duration = Duration::from_secs(4);
+/// How long a failure is the answer for everyone who sends the same token.
+const FAILURE_SECONDS: f64 = 2.0;
 const MAX_REPLY_BYTES: usize = 64 << 10;
 const CACHED: usize = 4096;
 /// For a credential that does not say when it expires.
@@ -29,7 +32,7 @@ pub struct Exchange {
 
 #[derive(Clone)]
 struct Obtained {
-    credential: Credential,
+    credential: Result<Credential, ExchangeError>,
     expires: f64,
 }
 
@@ -38,7 +41,7 @@ struct Obtained {
 pub struct Credential(SecretString);
 
 /// The texts are for the caller.
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub enum ExchangeError {
     #[error(
         "This server acts with your own account at another service, so it needs a token straight from that \
@@ -82,10 +85,18 @@ impl Exchange {
         let token = verifier::bearer(headers).map_err(|_| ExchangeError::OtherIssuer)?;
         let (key, now) = (verifier::fingerprint(token), crate::now().as_secs_f64());
         self.obtained.remove_if(&key, |held| held.expires < now + MARGIN_SECONDS);
-        let obtained =
-            self.obtained.get_or_insert_async(&key, self.obtain(&caller.realm, token)).await?;
+        let attempt = async {
+            let outcome = tokio::time::timeout(TIMEOUT, self.obtain(&caller.realm, token)).await;
+            let outcome =
+                outcome.unwrap_or(Err(ExchangeError::Failed("it did not answer in time".into())));
+            let expires = crate::now().as_secs_f64() + MARGIN_SECONDS + FAILURE_SECONDS;
+            Ok::<_, std::convert::Infallible>(
+                outcome.unwrap_or_else(|error| Obtained { credential: Err(error), expires }),
+            )
+        };
+        let Ok(obtained) = self.obtained.get_or_insert_async(&key, attempt).await;
         // Some issuers hand back what they stored at sign-in, however old it is.
-        (obtained.expires > now).then_some(obtained.credential).ok_or(ExchangeError::Expired)
+        if obtained.expires > now { obtained.credential } else { Err(ExchangeError::Expired) }
     }
 
     async fn obtain(&self, issuer: &str, token: &str) -> Result<Obtained, ExchangeError> {
@@ -123,7 +134,7 @@ impl Exchange {
         token: &str,
     ) -> Result<(StatusCode, Value), service::BodyError> {
         let terms = &self.terms;
-        let request = service::http_client(url).timeout(TIMEOUT).build()?.post(url.clone());
+        let request = service::http_client(url).build()?.post(url.clone());
         let request = if terms.token_field.is_some() {
             request.bearer_auth(token).header("content-length", 0)
         } else {
@@ -157,7 +168,7 @@ impl Exchange {
         let own = claims.and_then(|data| data.claims.get("exp")?.as_f64());
         let lifetime = reply.get("expires_in").and_then(Value::as_f64).unwrap_or(DEFAULT_SECONDS);
         Some(Obtained {
-            credential: Credential::new(token)?,
+            credential: Ok(Credential::new(token)?),
             expires: own.unwrap_or(crate::now().as_secs_f64() + lifetime),
         })
     }

@@ -12,7 +12,7 @@ pub struct ExchangeTerms {
     /// Tried in turn while they are not found.
     #[serde(deserialize_with = "one_or_more")]
     url: Vec<String>,
-    pub(super) requires_scope: Option<String>,
+    pub requires_scope: Option<String>,
     /// Chooses a bearer POST over RFC 8693, and names the member of its reply.
     pub(super) token_field: Option<String>,
     pub(super) client_id: Option<String>,

@@ -18,13 +18,13 @@ use super::{
 use crate::{
     backend::{Filter, Result, read_id, refuse},
     intent::{Match, Matches},
-    privacy::{public_subject, without_emails},
+    privacy::{StandIns, without_emails},
 };
 
 /// How many of the caller's intents are matched, unless they name some.
 const NEWEST: usize = 10;
 const JUDGED: usize = 5;
-const JUDGING: Duration = Duration::from_secs(30);
+const JUDGING: Duration = Duration::from_secs(25);
 /// No more people than this are ranked.
 const DEPTH: usize = 1000;
 const BATCH: i64 = 2000;
@@ -32,6 +32,7 @@ const MAX_SHOWN: usize = 400;
 
 pub(super) struct Matcher {
     core: Arc<Core>,
+    stand_ins: StandIns,
     /// By realm and organization.
     indexes: Cache<(String, String), Arc<RwLock<Index>>>,
     /// By the two texts' digest, so that later pages agree with the first.
@@ -45,8 +46,23 @@ struct Candidate {
 }
 
 impl Matcher {
-    pub(super) fn new(core: Arc<Core>) -> Self {
-        Self { core, indexes: Cache::new(1024), verdicts: Cache::new(10_000) }
+    pub(super) fn new(core: Arc<Core>, stand_ins: StandIns) -> Self {
+        Self { core, stand_ins, indexes: Cache::new(1024), verdicts: Cache::new(10_000) }
+    }
+
+    /// Loads the large groups, so that their first search need not. If this fails, that does it.
+    pub(super) async fn warm_up(&self) -> store::Result<()> {
+        let large =
+            Sql::new("SELECT realm, org FROM intents GROUP BY realm, org HAVING count(*) > ?")
+                .bind(BATCH);
+        for group in self.core.database.read(large).await? {
+            self.current_index(
+                &group.try_get::<String, _>("realm")?,
+                &group.try_get::<String, _>("org")?,
+            )
+            .await?;
+        }
+        Ok(())
     }
 
     pub(super) async fn find(&self, owner: &Owner, filter: Filter) -> Result<Matches> {
@@ -74,12 +90,12 @@ impl Matcher {
             usize::try_from(filter.page.offset()).unwrap_or(DEPTH),
             usize::from(filter.page.size()),
         );
-        let (index, ids): (_, Vec<_>) =
-            (self.current_index(owner).await?.read_owned().await, own.keys().cloned().collect());
+        let (index, ids): (_, Vec<_>) = (
+            self.current_index(&owner.realm, &owner.org).await?.read_owned().await,
+            own.keys().cloned().collect(),
+        );
         let wanted = (offset + size + 1 + JUDGED).min(DEPTH);
-        let search =
-            tokio::task::spawn_blocking(move || index.search(&ids, &filter.user_ids, wanted));
-        let pairs = search.await.map_err(|error| store::Error::Io(error.into()))?;
+        let pairs = off_the_runtime(move || index.search(&ids, &filter.user_ids, wanted)).await?;
 
         let mut best = self.candidates(owner, &own, pairs).await?;
         let rest = best.split_off(JUDGED.min(best.len()));
@@ -90,7 +106,7 @@ impl Matcher {
             .chain(rest.into_iter().map(|other| other.found))
             .skip(offset);
         let matches: Vec<_> = ranked.by_ref().take(size).collect();
-        notes.extend(matches.is_empty().then(|| {
+        notes.extend((matches.is_empty() && offset == 0).then(|| {
             "Nobody matches so far. Try again when more people have saved intents.".into()
         }));
         Ok(Matches { matches, next_page: ranked.next().map(|_| filter.page.number() + 1), notes })
@@ -133,8 +149,8 @@ impl Matcher {
         }
     }
 
-    async fn current_index(&self, owner: &Owner) -> store::Result<Arc<RwLock<Index>>> {
-        let group = (owner.realm.clone(), owner.org.clone());
+    async fn current_index(&self, realm: &str, org: &str) -> store::Result<Arc<RwLock<Index>>> {
+        let group = (realm.to_owned(), org.to_owned());
         let index =
             self.indexes.get_or_insert_with(&group, || Ok::<_, store::Error>(Arc::default()))?;
         loop {
@@ -142,24 +158,25 @@ impl Matcher {
                 .push("CASE WHEN embedding_model = ? THEN embedding END AS embedding")
                 .push("FROM intents WHERE realm = ? AND org = ? AND sequence > ? ORDER BY sequence LIMIT ?")
                 .bind(self.core.embedder.as_ref().map(Embedder::name))
-                .bind(&owner.realm)
-                .bind(&owner.org)
-                .bind(index.read().await.sequence)
+                .bind(realm).bind(org).bind(index.read().await.sequence)
                 .bind(BATCH);
             let changes = self.core.database.read(changes).await?;
             if changes.is_empty() {
                 return Ok(index);
             }
-            let mut writing = index.write().await;
-            for row in changes {
-                writing.apply(Update {
+            let read = |row: &store::AnyRow| {
+                Ok(Update {
                     id: row.try_get("id")?,
                     sequence: row.try_get("sequence")?,
-                    person: public_subject(&row.try_get::<String, _>("subject")?),
+                    person: self.stand_ins.public_subject(&row.try_get::<String, _>("subject")?),
                     payload: row.try_get("payload")?,
                     embedding: row.try_get("embedding")?,
-                });
-            }
+                })
+            };
+            let updates = changes.iter().map(read).collect::<store::Result<Vec<_>>>()?;
+            let mut writing = Arc::clone(&index).write_owned().await;
+            off_the_runtime(move || updates.into_iter().for_each(|update| writing.apply(update)))
+                .await?;
         }
     }
 
@@ -190,7 +207,7 @@ impl Matcher {
                 .map(|summary| without_emails(&summary));
             let found = Match {
                 name: row.try_get("user_name")?,
-                subject: public_subject(&row.try_get::<String, _>("subject")?),
+                subject: self.stand_ins.public_subject(&row.try_get::<String, _>("subject")?),
                 score: f64::from((pair.likeness * 100.0).round()),
                 fit: None,
                 reason: plain_reason(own_text, &their_text, pair.is_by_meaning),
@@ -233,6 +250,12 @@ impl Matcher {
         judged.sort_by_key(|found| Reverse(found.fit));
         judged
     }
+}
+
+async fn off_the_runtime<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> store::Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(|error| store::Error::Io(error.into()))
 }
 
 fn plain_reason(own: &str, theirs: &str, is_by_meaning: bool) -> String {

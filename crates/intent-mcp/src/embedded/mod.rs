@@ -18,7 +18,6 @@ use enrichment::Enrich;
 use extraction::{Extract, Found, Order};
 use llm::{Embedder, Model, ModelError};
 use matching::Matcher;
-pub(crate) use questions::MAX_PAYLOAD;
 use rows::{Owner, among};
 use service::Settings;
 use store::{
@@ -32,6 +31,7 @@ use crate::{
     backend::{Asker, Backend, Change, Filter, Page, Result, refuse},
     extractions::{Extractions, Work},
     intent::{Extraction, Intent, Listing, Matches},
+    privacy::StandIns,
     submission::Submission,
 };
 
@@ -54,49 +54,49 @@ struct Core {
 }
 
 impl Embedded {
-    pub(crate) fn new(
+    pub(crate) async fn new(
         database: Database,
         settings: &Settings,
         extractions: Extractions,
     ) -> anyhow::Result<Self> {
-        let (model, embedder) =
-            (Model::from_settings(settings, "INTENT_MODEL")?, Embedder::from_settings(settings)?);
+        let (model, embedder) = (
+            Model::from_settings(settings, "INTENT_LLM_MODEL")?,
+            Embedder::from_settings(settings)?,
+        );
         let core = Arc::new(Core { database: database.clone(), extractions, model, embedder });
         // Someone is waiting, so a model that fails is reported after seconds.
-        let impatient = Policy { max_attempts: 3, concurrency: 4, ..Policy::default() };
+        let impatient = Policy { max_attempts: 3, concurrency: 8, ..Policy::default() };
         Ok(Self {
             extractor: Worker::new(database.clone(), Extract(Arc::clone(&core)), impatient),
             enricher: Worker::new(database, Enrich(Arc::clone(&core)), Policy::default()),
-            matcher: Matcher::new(Arc::clone(&core)),
+            matcher: Matcher::new(Arc::clone(&core), StandIns::load(&core.database).await?),
             core,
         })
     }
 
-    /// Waits briefly, so that the result has its summaries and a search right after it has embeddings.
-    /// The intents are stored by now, so nothing here may fail the call.
-    async fn await_enrichment(&self, owner: &Owner, intents: &mut [Intent]) {
+    /// Reads them again, after a brief wait for their summaries and embeddings. They are stored by
+    /// now, so nothing here may fail the call.
+    async fn refresh(&self, owner: &Owner, intents: &mut [Intent]) {
         let until = Instant::now() + ENRICHING;
-        while intents.iter().any(|intent| self.core.can_enrich(&intent.payload)) {
-            self.enricher.wake();
+        let stored = loop {
             let select = owner
-                .select("id, summary, fresh")
+                .select(rows::COLUMNS)
                 .push("AND id")
                 .append(among(intents.iter().map(|intent| &intent.id)));
-            let rows = self.core.database.read(select).await.unwrap_or_default();
+            let stored = self.core.database.read(select).await.unwrap_or_default();
             if Instant::now() > until
-                || !rows
-                    .iter()
-                    .any(|row| row.try_get::<i64, _>("fresh").is_ok_and(|fresh| fresh == 1))
+                || stored.iter().all(|row| row.try_get::<i64, _>("fresh").ok() != Some(1))
             {
-                for intent in intents {
-                    let row = rows
-                        .iter()
-                        .find(|row| row.try_get::<String, _>("id").is_ok_and(|id| id == intent.id));
-                    intent.summary = row.and_then(|row| row.try_get("summary").ok()).flatten();
-                }
-                return;
+                break stored;
             }
+            self.enricher.wake();
             tokio::time::sleep(Duration::from_millis(20)).await;
+        };
+        for current in stored.iter().flat_map(rows::read) {
+            intents
+                .iter_mut()
+                .filter(|intent| intent.id == current.id)
+                .for_each(|intent| intent.clone_from(&current));
         }
     }
 
@@ -112,7 +112,7 @@ impl Embedded {
             change.payload.as_ref().is_some_and(|text| self.core.can_enrich(text)),
         );
         let mut intent = owner.change(&self.core.database, id, change, archived, enrich).await?;
-        self.await_enrichment(&owner, std::slice::from_mut(&mut intent)).await;
+        self.refresh(&owner, std::slice::from_mut(&mut intent)).await;
         Ok(intent)
     }
 }
@@ -149,7 +149,8 @@ impl Backend for Embedded {
         tokio::join!(
             self.extractor.run(stop),
             self.enricher.run(stop),
-            stop.run_until_cancelled(self.core.catch_up())
+            stop.run_until_cancelled(self.core.catch_up()),
+            stop.run_until_cancelled(self.matcher.warm_up())
         );
     }
 
@@ -164,7 +165,7 @@ impl Backend for Embedded {
         } else if core.model.is_none() {
             return refuse(
                 "Long text, files and links need a model, and none is set, so nothing was saved. Send each intent by itself, \
-                 as a `fullInputText` under 100 characters with no other text. The operator can set `LLM_MODEL`.",
+                 as `fullInputText` with `verbatim`. The operator can set `LLM_MODEL`.",
             );
         } else {
             let (id, mut transaction) = core
@@ -176,14 +177,14 @@ impl Backend for Embedded {
             self.extractor.wake();
             core.extractions.first_wait(asker.caller, &id, until).await?
         };
-        self.await_enrichment(&Owner::of(asker.caller), &mut extraction.intents).await;
+        self.refresh(&Owner::of(asker.caller), &mut extraction.intents).await;
         Ok(extraction)
     }
 
     async fn extraction(&self, asker: Asker<'_>, id: &str) -> Result<Extraction> {
         let mut extraction =
             self.core.extractions.wait(asker.caller, id, self.core.extractions.deadline()).await?;
-        self.await_enrichment(&Owner::of(asker.caller), &mut extraction.intents).await;
+        self.refresh(&Owner::of(asker.caller), &mut extraction.intents).await;
         Ok(extraction)
     }
 

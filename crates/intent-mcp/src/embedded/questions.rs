@@ -5,11 +5,11 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::rows::Draft;
-use crate::intent::Fit;
+use crate::{intent::Fit, submission::MAX_PAYLOAD};
 
-pub(crate) const MAX_PAYLOAD: usize = 2000;
 pub(super) const MAX_SUMMARY: usize = 200;
-const MAX_INTENTS: usize = 7;
+/// Models go past the seven that they are asked for.
+const MAX_INTENTS: usize = 20;
 /// What is only implied counts for less than what was said.
 const IMPLIED: f64 = 0.8;
 
@@ -22,7 +22,7 @@ give an empty list.
 
 Write each intent as one or two sentences in the person's own voice and language.
 - A stranger must understand it alone, so name the subject and the purpose from the text around it.
-- One goal is one intent, however many requirements it has.
+- One goal is one intent, however many requirements it has. Give seven at most.
 - If they state a wish, keep their wording; its type is \"explicit\". If they only show an interest, \
 name the topic and invent no wish to hire or meet anyone; its type is \"implicit\".
 - Leave out steps for applying, contact details, and words such as \"today\" that will go stale.

@@ -14,7 +14,7 @@ use crate::{
 const MAX_ACTIVE: i64 = 1000;
 /// All but the embedding.
 pub(super) const COLUMNS: &str =
-    "id, org, payload, summary, confidence, incognito, archived, created_at";
+    "id, org, payload, summary, confidence, incognito, archived, created_at, fresh";
 
 /// Whose intents, and in which group.
 #[derive(Serialize, Deserialize)]
@@ -168,6 +168,11 @@ impl Owner {
             return refuse("You have no intent with that id. list_intents shows yours.");
         };
         let org: String = found.try_get("org")?;
+        // Before the group's lock, since a worker takes a job's row first and that lock second.
+        if let Some(payload) = change.payload.as_ref().filter(|_| enrich) {
+            jobs::enqueue(&mut transaction, enrichment::KIND, &enrichment::key(id, payload))
+                .await?;
+        }
         let mut row: Vec<(_, Param)> =
             vec![("sequence", next_sequence(&mut transaction, &self.realm, &org).await?.into())];
         row.extend(change.incognito.map(|flag| ("incognito", i64::from(flag).into())));
@@ -183,10 +188,6 @@ impl Owner {
                 ("confidence", 1.0.into()),
                 ("fresh", i64::from(enrich).into()),
             ]);
-            if enrich {
-                jobs::enqueue(&mut transaction, enrichment::KIND, &enrichment::key(id, payload))
-                    .await?;
-            }
         }
         let changed = transaction
             .run(

@@ -27,8 +27,10 @@ const IGNORED: &[&str] = &[
     "find",
     "for",
     "from",
+    "happy",
     "has",
     "have",
+    "help",
     "i",
     "i'd",
     "i'm",
@@ -45,6 +47,8 @@ const IGNORED: &[&str] = &[
     "need",
     "needs",
     "of",
+    "offer",
+    "offering",
     "on",
     "or",
     "our",
@@ -62,6 +66,7 @@ const IGNORED: &[&str] = &[
     "to",
     "us",
     "want",
+    "wanted",
     "wants",
     "was",
     "we",
@@ -83,7 +88,10 @@ fn words(text: &str) -> Vec<String> {
 /// Each telling word's stem, and the word.
 fn telling(text: &str) -> impl Iterator<Item = (String, String)> + use<> {
     let stemmer = Stemmer::create(Algorithm::English);
-    let kept = words(text).into_iter().filter(|word| IGNORED.binary_search(&&**word).is_err());
+    let kept = words(text).into_iter().filter(|word| {
+        // Hiragana comes a letter at a time, and is mostly grammar.
+        IGNORED.binary_search(&&**word).is_err() && !word.starts_with(|c| matches!(c, 'ぁ'..='ゖ'))
+    });
     kept.map(move |word| (stemmer.stem(&word).into_owned(), word))
 }
 
@@ -91,12 +99,13 @@ pub(super) fn stems(text: &str) -> BTreeSet<String> {
     telling(text).map(|(stem, _)| stem).collect()
 }
 
-/// The same for texts that differ only in case, spacing and punctuation.
+/// The same for texts that differ only in case, spacing and a sentence's punctuation. Symbols count.
 pub(super) fn digest(text: &str) -> String {
-    match words(text).as_slice() {
-        [] => wire::fingerprint(&text),
-        words => wire::fingerprint(&words),
-    }
+    let lower = text.to_lowercase().replace('’', "'");
+    let words = lower
+        .split_whitespace()
+        .map(|word| word.trim_end_matches(['.', ',', ';', ':', '!', '?', '。']));
+    wire::fingerprint(&words.filter(|word| !word.is_empty()).collect::<Vec<_>>())
 }
 
 /// The words of `text` that `other` has too.
@@ -119,6 +128,11 @@ mod tests {
         );
         assert_eq!(digest(" Need a C# tutor!"), digest("need a c#  tutor"));
         assert_ne!(digest("Need a C# tutor"), digest("Need a C++ tutor"));
-        assert_ne!(digest("🎸"), digest("🎹"));
+        assert_ne!(digest("Need O+ 🎸"), digest("Need O- 🎸"));
+        assert_ne!(digest("Need O+ 🎸"), digest("Need O+ 🎹"));
+        assert_eq!(
+            shared("Happy to offer help with tax の", "Happy to offer help with roses の"),
+            [""; 0]
+        );
     }
 }

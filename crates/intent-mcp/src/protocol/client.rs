@@ -105,7 +105,7 @@ impl Session {
         let next = match effect {
             Effect::Reads => "Try again later.",
             Effect::Writes => {
-                "It may still have been saved (outcome unknown), so check list_intents before you repeat it."
+                "It may still have been saved (outcome unknown), so do not repeat it at once. A new intent can take minutes to show in list_intents."
             }
         };
         let (status, body) = outcome.map_err(|error| {

@@ -57,7 +57,8 @@ fn only_links(text: &str, mut wanted: Vec<Url>) -> String {
     let keep_or_break = |span: linkify::Span| {
         let url = Url::parse(span.as_str()).ok().filter(|_| span.kind().is_some());
         match wanted.iter().position(|link| Some(link) == url.as_ref()) {
-            Some(place) => wanted.swap_remove(place).into(),
+            // It would take a bracket or a full stop for part of the address.
+            Some(place) => format!("{} ", wanted.swap_remove(place)),
             None => span.as_str().replace("://", ": //"),
         }
     };

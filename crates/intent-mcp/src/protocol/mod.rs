@@ -23,7 +23,7 @@ use crate::{
     backend::{Asker, Backend, Change, Error, Filter, Page, Result, refuse},
     extractions::{Extractions, Work},
     intent::{Extraction, Intent, Listing, Matches, ONLY_YOU, Status},
-    submission::Submission,
+    submission::{SHORT, Submission},
 };
 
 /// Both generations of the Privy exchange. Alone we follow it ourselves; otherwise the gateway does.
@@ -32,6 +32,14 @@ url = ["/token/privy/access-token", "/privy/access-token"]
 requires_scope = "privy:token:exchange"
 token_field = "privyAccessToken"
 "#;
+
+pub(crate) fn exchange_terms(upstream_table: &str) -> anyhow::Result<ExchangeTerms> {
+    #[derive(Deserialize)]
+    struct Table {
+        credential: ExchangeTerms,
+    }
+    Ok(toml::from_str::<Table>(upstream_table)?.credential)
+}
 
 pub(crate) struct Protocol {
     client: Client,
@@ -46,14 +54,10 @@ impl Protocol {
         settings: &Settings,
         extractions: Extractions,
     ) -> anyhow::Result<Self> {
-        #[derive(Deserialize)]
-        struct Table {
-            credential: ExchangeTerms,
-        }
         let timeout = settings.number("PROTOCOL_API_TIMEOUT_MS", 1..=3_600_000)?.unwrap_or(60_000);
         Ok(Self {
             client: Client::new(url, Duration::from_millis(timeout.into()))?,
-            exchange: Exchange::new(toml::from_str::<Table>(UPSTREAM_TABLE)?.credential),
+            exchange: Exchange::new(exchange_terms(UPSTREAM_TABLE)?),
             extractions,
             running: TaskTracker::new(),
         })
@@ -102,12 +106,12 @@ impl Backend for Protocol {
     async fn extract(&self, asker: Asker<'_>, submission: Submission) -> Result<Extraction> {
         if submission.preview {
             return refuse(
-                "Index Network has no `preview`: it saves whatever it finds. Nothing was sent. Agree on the wording with the person, then send that.",
+                "Index Network has no `preview`: it saves whatever it finds. Nothing was sent. Agree on the wording with the person, then send that with `verbatim`.",
             );
         }
         if submission.incognito && !submission.is_verbatim {
             return refuse(
-                "Index Network cannot extract `incognito`: it shares what it finds at once. Nothing was sent. Only a text under 100 characters, alone, can be saved so.",
+                "Index Network cannot extract `incognito`: it shares what it finds at once. Nothing was sent. Send each intent by itself, with `verbatim`.",
             );
         }
         let (until, session) = (self.extractions.deadline(), self.session(asker).await?);
@@ -137,6 +141,9 @@ impl Backend for Protocol {
             .await?
             .json(Effect::Reads, Method::POST, "/intents/list", Some(request))
             .await?;
+        if !reply.get("intents").is_some_and(Value::is_array) {
+            return refuse("Index Network's answer is no list. Try again later.");
+        }
         let pages = reply.pointer("/pagination/total").and_then(Value::as_u64).unwrap_or_default();
         Ok(Listing {
             intents: list(&reply, "intents").filter_map(|json| read_intent(json, Some(archived))).collect(),
@@ -151,12 +158,13 @@ impl Backend for Protocol {
         let request = members.into_iter().filter(|(_, value)| !value.is_null()).collect();
         let (session, path) = (self.session(asker).await?, format!("/intents/{id}"));
         let reply = session.json(Effect::Writes, Method::PUT, &path, Some(request)).await?;
-        match intent_in(&reply, None) {
-            Ok(intent) => Ok(intent),
-            Err(_) => {
-                intent_in(&session.json(Effect::Reads, Method::GET, &path, None).await?, None)
-            }
+        if reply.get("intent").is_some() {
+            return intent_in(&reply, None);
         }
+        let current = session.json(Effect::Reads, Method::GET, &path, None).await;
+        current
+            .and_then(|reply| intent_in(&reply, None))
+            .or_else(|_| refuse("It was changed, but could not be read back. Do not repeat it."))
     }
 
     async fn set_archived(&self, asker: Asker<'_>, id: &str, archived: bool) -> Result<Intent> {
@@ -173,8 +181,11 @@ impl Backend for Protocol {
 }
 
 async fn submit(session: &Session, mut submission: Submission) -> Result<Extraction> {
-    if submission.incognito {
-        let request = json!({ "payload": submission.input, "isIncognito": true });
+    let is_plain =
+        submission.input.encode_utf16().count() < SHORT && !submission.input.contains("://");
+    // Only this route stores any text as it is, or keeps it private.
+    if submission.is_verbatim && (submission.incognito || !is_plain) {
+        let request = json!({ "payload": submission.input, "isIncognito": submission.incognito });
         let intent = intent_in(
             &session.json(Effect::Writes, Method::POST, "/intents", Some(request)).await?,
             None,
@@ -200,7 +211,10 @@ async fn submit(session: &Session, mut submission: Submission) -> Result<Extract
             format!("Index Network also {done} {count} of the person's earlier intents.")
         }));
     }
-    if intents.is_empty() {
+    if intents.is_empty()
+        && list(&reply, "actions")
+            .all(|action| action.get("type").is_some_and(|kind| kind == "create"))
+    {
         notes.push("Index Network gives this same answer when its own model fails.".into());
     }
     let count =

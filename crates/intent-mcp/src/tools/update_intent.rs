@@ -5,8 +5,8 @@ use server_kit::{Call, Effect, Tool, ToolError};
 use super::{Service, asker};
 use crate::{
     backend::{Change, read_id},
-    embedded::MAX_PAYLOAD,
     intent::Intent,
+    submission::MAX_PAYLOAD,
 };
 
 pub(super) struct UpdateIntent;

@@ -28,7 +28,7 @@ impl Desk {
         let (model, fixture) =
             (FakeModel::start([says("Hello.")]).await, Fixture::start(Dialect::Modern).await);
         let mut sandbox =
-            Sandbox::new(&[("OLLAMA_HOST", &model.server.url("")), ("AGENT_MODEL", "able")]);
+            Sandbox::new(&[("OLLAMA_HOST", &model.server.url("")), ("AGENT_LLM_MODEL", "able")]);
         for (name, value) in settings {
             sandbox.set(
                 name,

@@ -13,7 +13,7 @@ async fn every_api_and_way_of_calling_gives_a_command_and_runs_nothing() {
             ("able", says(BLOCK)),
             ("plain", says(BLOCK)),
         ] {
-            let desk = Desk::open(&[(api, ""), ("AGENT_MODEL", model)], "").await;
+            let desk = Desk::open(&[(api, ""), ("AGENT_LLM_MODEL", model)], "").await;
             let result = desk.chat("Use test_slow", [reply, says("It waited.")]).await;
             let (command, request) = (&result["commands"][0], desk.last_request());
             assert_eq!(
@@ -139,7 +139,7 @@ async fn a_slow_model_gives_an_id_to_ask_about() {
 
 #[tokio::test]
 async fn a_first_run_offers_the_installed_models_and_explains_what_is_missing() {
-    let mut desk = Desk::open(&[("AGENT_MODEL", "")], "").await;
+    let mut desk = Desk::open(&[("AGENT_LLM_MODEL", "")], "").await;
     let page = desk.browser.get("/console/agent/").await;
     assert_contains(
         page.ok(),
@@ -154,7 +154,7 @@ async fn a_first_run_offers_the_installed_models_and_explains_what_is_missing() 
 
     let mut ollama = BreakableProxy::start(desk.model.server.address).await;
     desk.stack.sandbox.set("OLLAMA_HOST", &ollama.address.to_string());
-    desk.stack.sandbox.set("AGENT_MODEL", "absent");
+    desk.stack.sandbox.set("AGENT_LLM_MODEL", "absent");
     desk.stack.crash_and_restart().await;
     desk.client = desk.client.at(&desk.stack.url("/mcp"));
     desk.model.script([ModelReply::status(404, json!({ "error": "model 'absent' not found" }))]);

@@ -96,6 +96,7 @@ async fn a_file_that_fails_is_reported_and_the_rest_go_on() {
             file("scan.pdf", "application/pdf", "JVBERi0x"),
             file("broken.txt", "text/plain", "not base64!"),
             json!({ "name": "page.html", "media_type": "text/html", "text": "<p>Hiring<script>x()</script>" }),
+            json!({ "name": "cv.pdf", "media_type": "application/pdf", "text": "Hiring" }),
         ];
         let result = ann
             .call("extract_intent", json!({ "fullInputText": "See attached", "files": files }))
@@ -103,12 +104,12 @@ async fn a_file_that_fails_is_reported_and_the_rest_go_on() {
             .structured();
         assert_eq!(
             (&result["filesProcessed"], each(&result["intents"], "payload")),
-            (&json!(2), json!(["Seeking a café"]))
+            (&json!(3), json!(["Seeking a café"]))
         );
         assert_contains(result["notes"][0].to_string(), "`scan.pdf` was left out: it is not text");
         assert_contains(result["notes"][1].to_string(), "`broken.txt` was left out");
         assert_contains(world.read(), "=== wants.csv ===\ncafé\n\n=== page.html");
-        assert!(world.read().trim_end().ends_with("===\nHiring"));
+        assert_eq!(world.read().matches("===\nHiring").count(), 2);
 
         world.infers(&[], 0);
         let unread = ann
@@ -232,5 +233,19 @@ async fn work_that_outlasts_its_call_can_be_asked_about_by_its_owner() {
         assert_eq!(each(&done.await["intents"], "payload"), json!(["Seeking patience"]));
         world.index.settle();
         assert_eq!(ann.payloads(json!({})).await, json!(["Seeking patience"]));
+    }
+}
+
+#[tokio::test]
+async fn verbatim_saves_a_long_text_as_it_is() {
+    for world in World::both(&[]).await {
+        let text = format!("{LONG} See https://example.org/plan");
+        let result = world
+            .person("ann")
+            .call("extract_intent", json!({ "fullInputText": text, "verbatim": true }))
+            .await
+            .structured();
+        assert_eq!(each(&result["intents"], "payload"), json!([text]));
+        assert!(world.model.requests().is_empty() && world.index.network().crawled.is_empty());
     }
 }

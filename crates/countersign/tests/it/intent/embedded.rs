@@ -6,7 +6,7 @@ use super::{Backend::Embedded, LONG, World, each};
 
 #[tokio::test]
 async fn a_missing_or_failing_model_is_an_error_and_never_no_intents() {
-    let bare = World::start(Embedded, &[("INTENT_MODEL", "")]).await;
+    let bare = World::start(Embedded, &[("INTENT_LLM_MODEL", "")]).await;
     assert_contains(
         bare.person("ann")
             .call("extract_intent", json!({ "fullInputText": LONG }))

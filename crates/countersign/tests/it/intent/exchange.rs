@@ -41,10 +41,11 @@ async fn a_credential_is_kept_by_its_own_expiry_and_an_expired_one_asks_for_a_si
         );
     }
     let broken = world.person_with("ann", json!({ "grant": "broken" }));
-    assert_contains(
-        broken.call("list_intents", json!({})).await.tool_error(),
-        "HTTP 500 server_error",
-    );
+    let before = world.index.network().exchanges;
+    for reply in join_all((0..5).map(|_| broken.call("list_intents", json!({})))).await {
+        assert_contains(reply.tool_error(), "HTTP 500 server_error");
+    }
+    assert_eq!(world.index.network().exchanges, before + 1);
     assert_eq!(world.index.network().requests.len(), 1);
 }
 
@@ -55,6 +56,12 @@ async fn a_token_goes_only_to_its_own_issuer_and_only_with_the_scope() {
     assert_contains(
         unscoped.call("list_intents", json!({})).await.tool_error(),
         "the scope `privy:token:exchange`",
+    );
+    let challenge =
+        unscoped.0.with_header("authorization", "").request("tools/list", json!({})).await;
+    assert_contains(
+        challenge.header("www-authenticate"),
+        r#"scope="feedback intent privy:token:exchange""#,
     );
     let local = Person(
         world.stack.client(Era::Legacy, "--sub ann --scope intent,privy:token:exchange").await,

@@ -5,7 +5,7 @@ use super::{Backend::Embedded, Person, World, each};
 
 #[tokio::test]
 async fn rare_words_rank_first_and_only_within_the_organization() {
-    let world = World::start(Embedded, &[("INTENT_MODEL", "")]).await;
+    let world = World::start(Embedded, &[("INTENT_LLM_MODEL", "")]).await;
     let member = |name| world.person_with(name, json!({ "org": "acme" }));
     let ann = member("ann");
     assert_contains(ann.call("discover_matches", json!({})).await.content(), "You have no intents");
@@ -43,7 +43,7 @@ async fn rare_words_rank_first_and_only_within_the_organization() {
 
 #[tokio::test]
 async fn a_change_through_one_replica_counts_at_once_in_another() {
-    let world = World::start(Embedded, &[("INTENT_MODEL", "")]).await;
+    let world = World::start(Embedded, &[("INTENT_LLM_MODEL", "")]).await;
     let (_process, origin) = world.stack.replica().await;
     let token = world.index.token("ben@example.org", json!({ "name": "ben@example.org" }));
     let (ann, ben) = (
@@ -53,6 +53,10 @@ async fn a_change_through_one_replica_counts_at_once_in_another() {
     let (own, id) = (ann.say("Sailing crew").await, ben.say("Sailing boat").await);
     let found = ann.call("discover_matches", json!({})).await;
     assert!(!found.text.contains('@'), "{found:?}");
+    assert!(!found.text.contains(&format!(
+        "{:.12}",
+        wire::fingerprint(&"ben@example.org").trim_start_matches("sha256:")
+    )));
     let subjects = each(&found.structured()["matches"], "subject");
     for (change, expected) in [
         (json!({ "incognito": true }), &json!([])),
@@ -76,7 +80,7 @@ async fn a_change_through_one_replica_counts_at_once_in_another() {
 #[tokio::test]
 async fn embeddings_match_by_meaning_and_are_made_for_older_intents_too() {
     for setting in ["LLM_BASE_URL", "OLLAMA_HOST"] {
-        let mut world = World::start(Embedded, &[("INTENT_MODEL", "")]).await;
+        let mut world = World::start(Embedded, &[("INTENT_LLM_MODEL", "")]).await;
         for (name, text) in
             [("ann", "Walking my puppy"), ("ben", "Hound sitter"), ("cat", "Walking cello player")]
         {

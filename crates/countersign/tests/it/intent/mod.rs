@@ -39,9 +39,10 @@ impl World {
             FakeModel::start([ModelReply::status(500, json!({}))]).await,
         );
         let mut sandbox = match backend {
-            Backend::Embedded => {
-                Sandbox::new(&[("LLM_BASE_URL", &model.server.url("/v1")), ("INTENT_MODEL", "m")])
-            }
+            Backend::Embedded => Sandbox::new(&[
+                ("LLM_BASE_URL", &model.server.url("/v1")),
+                ("INTENT_LLM_MODEL", "m"),
+            ]),
             Backend::Protocol => Sandbox::new(&[("PROTOCOL_API_URL", &index.url("/api"))]),
         };
         for (name, value) in settings {

@@ -13,11 +13,11 @@ async fn the_payload_has_no_second_prefix_and_each_link_once() {
         world.person("ann").call("extract_intent", arguments).await.structured()["linksProcessed"],
         1
     );
-    assert!(world.read().starts_with("read https://a.example/x and"), "{}", world.read());
+    assert!(world.read().starts_with("read https://a.example/x  and"), "{}", world.read());
     assert_eq!(world.index.network().crawled, ["https://a.example/x"]);
 
     let log = world.stack.process.log();
-    assert_contains(&log, r#"endpoint="/discover/new" payload_bytes=119 status=200 elapsed="#);
+    assert_contains(&log, r#"endpoint="/discover/new" payload_bytes=120 status=200 elapsed="#);
     assert!(!log.contains("eyJ") && !log.contains("a.example"), "{log}");
     assert_eq!(log.split("token=…").nth(1).unwrap().split_whitespace().next().unwrap().len(), 4);
 }
