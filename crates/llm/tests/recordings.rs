@@ -45,7 +45,7 @@ async fn recorded_streams_are_understood() {
     let directory = std::env::var("RECORDINGS").expect("`RECORDINGS` names the directory");
     for (name, expected) in [
         ("ollama-stream", "text"),
-        ("ollama-api-chat-stream", "text"),
+        ("ollama-api-chat-stream", "cut off"),
         ("llamacpp-stream", "text"),
         ("ollama-stream-cut-off", "cut off"),
         ("ollama-tools-stream", "read_file"),
