@@ -9,10 +9,14 @@ const { prefix, csrf, conversation } = chat.dataset;
 async function post(path, body = {}) {
   const headers = { "content-type": "application/json", ...(csrf && { "x-csrf-token": csrf }) };
   const response = await fetch(prefix + path, { method: "POST", headers, body: JSON.stringify(body) });
-  if (response.ok) return response;
+  if (!response.ok) throw await failure(response);
+  return response;
+}
+
+async function failure(response) {
   const text = await response.text();
-  if (response.headers.get("content-type") === "application/json") throw new Error(JSON.parse(text).error);
-  throw new Error(parse(text).querySelector(".card p")?.textContent ?? `That failed (HTTP ${response.status}).`);
+  if (response.headers.get("content-type") === "application/json") return new Error(JSON.parse(text).error);
+  return new Error(parse(text).querySelector(".card p")?.textContent ?? `That failed (HTTP ${response.status}).`);
 }
 
 const parse = (html) => new DOMParser().parseFromString(html, "text/html");
@@ -39,19 +43,25 @@ async function say(message) {
   else location.assign(`${prefix}/c/${id}`);
 }
 
-/** The thread shows the run. This follows it only to pass the click on, if the gateway asks for it. */
+/** The commands that were run by a click on this page, until that click has been passed on. */
+const clicked = new Set();
+
+/** The thread shows the run, and a browser has few connections, so the run's own stream is closed. */
 async function run(commandId) {
+  clicked.add(commandId);
   const response = await post("/api/mcp/agent/execute-command", { commandId });
-  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-  for (let unread = "", chunk; !(chunk = await reader.read().catch(() => ({ done: true }))).done; ) {
-    const lines = (unread + chunk.value).split("\n");
-    unread = lines.pop();
-    for (const line of lines.filter((line) => line.startsWith("data:"))) {
-      const { type, id, call, yours } = JSON.parse(line.slice("data:".length));
-      if (type !== "approval" || !yours) continue;
-      const body = new URLSearchParams({ csrf, decision: "approve", call });
-      await fetch(`/console/approvals/${encodeURIComponent(id)}`, { method: "POST", body, redirect: "manual" });
-    }
+  await response.body.cancel();
+}
+
+/** Run is also the approval, where the gateway asks for one that this person may give. */
+function passClicksOn() {
+  for (const link of thread.querySelectorAll("a[data-call]")) {
+    if (!clicked.delete(link.closest("[data-command]").dataset.command)) continue;
+    attempt(link, async () => {
+      const body = new URLSearchParams({ csrf, decision: "approve", call: link.dataset.call });
+      const response = await fetch(link.href, { method: "POST", body, redirect: "manual" });
+      if (response.type !== "opaqueredirect") throw await failure(response);
+    });
   }
 }
 
@@ -121,6 +131,7 @@ if (thread) {
   events.onmessage = ({ data }) => {
     const isAtEnd = scrollY + innerHeight > document.body.scrollHeight - 80;
     JSON.parse(data).forEach(show);
+    passClicksOn();
     if (isAtEnd) scrollTo(0, document.body.scrollHeight);
   };
   events.onerror = () => document.body.classList.toggle("stale", events.readyState === EventSource.CLOSED);

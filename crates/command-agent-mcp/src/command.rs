@@ -51,6 +51,8 @@ pub(crate) enum Status {
 pub(crate) struct Outcome {
     pub(crate) status: Status,
     pub(crate) text: String,
+    /// Whether `text` is the structured result, and not a document that happens to be JSON.
+    pub(crate) is_structured: bool,
     /// Of a preview: what would carry it out.
     pub(crate) confirmation: Option<String>,
     /// The web addresses among the result's members, with their names.
@@ -77,7 +79,19 @@ pub(crate) enum Sequel {
 
 impl Outcome {
     pub(crate) fn new(status: Status, text: impl Into<String>) -> Self {
-        Self { status, text: text.into(), confirmation: None, links: Vec::new() }
+        Self {
+            status,
+            text: text.into(),
+            is_structured: false,
+            confirmation: None,
+            links: Vec::new(),
+        }
+    }
+}
+
+impl Hold {
+    pub(crate) fn path(&self) -> String {
+        format!("/console/approvals/{}", self.id)
     }
 }
 
@@ -137,6 +151,11 @@ impl Command {
             ("proposal", wire::raw(proposal).get().into()),
         ];
         Sql::insert("commands", row).push("RETURNING id")
+    }
+
+    /// With this, the gateway approves nothing but this call, whatever id a server may have slipped in.
+    pub(crate) fn call_digest(&self) -> String {
+        wire::call_digest(&self.proposal.tool.name, Some(&wire::raw(&self.proposal.arguments)))
     }
 
     /// The token that would carry out its preview, if its tool takes one.

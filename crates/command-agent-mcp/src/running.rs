@@ -20,6 +20,8 @@ const TICK: Duration = Duration::from_millis(200);
 /// In characters.
 const MAX_RESULT: usize = 100_000;
 const MAX_PROGRESS: usize = 20_000;
+/// More than fit in `MAX_PROGRESS`, so that none is dropped without a word.
+const REPORTS_WAITING: usize = 4096;
 const CHECK_FIRST: &str = "Check whether it took effect before you repeat it.";
 
 impl Agent {
@@ -47,17 +49,19 @@ impl Agent {
     }
 
     async fn carry_out(self: Arc<Self>, person: Person, command: Command, run: Run) {
-        let (sender, mut reports) = mpsc::channel(256);
+        let (sender, mut reports) = mpsc::channel(REPORTS_WAITING);
         let mut progress = String::new();
         let limit = self.config.command_timeout;
         let outcome = run.attend(async {
             tokio::select! {
                 biased;
                 outcome = self.call(&person, &command, &sender) => outcome,
-                () = self.watch(&command.id, &mut reports, &mut progress) => {
-                    Outcome::new(Status::Cancelled, "It was stopped. Whatever it had done by then stays done.")
+                () = self.watch(&command.id, &mut reports, &mut progress) => self.stopped(&person, &command).await,
+                () = tokio::time::sleep(limit) => {
+                    let limit = limit.as_secs();
+                    let text = format!("It did not end within the limit of {limit} s (outcome unknown). {CHECK_FIRST}");
+                    Outcome::new(Status::OutcomeUnknown, text)
                 }
-                () = tokio::time::sleep(limit) => self.timed_out(&person, &command).await,
             }
         });
         let outcome = outcome.await;
@@ -110,21 +114,18 @@ impl Agent {
         }
     }
 
-    async fn timed_out(&self, person: &Person, command: &Command) -> Outcome {
-        let was_held = self
-            .command(&person.caller, &command.id)
-            .await
-            .is_ok_and(|command| command.hold.is_some());
-        let next = if was_held {
-            "It was waiting for an approval; Retry takes that up again, and cannot run it twice."
-        } else {
-            CHECK_FIRST
+    /// The gateway lets an approved call run to its end, whoever hangs up.
+    async fn stopped(&self, person: &Person, command: &Command) -> Outcome {
+        let current = self.command(&person.caller, &command.id).await;
+        let Some(hold) = current.ok().and_then(|command| command.hold) else {
+            return Outcome::new(
+                Status::Cancelled,
+                "It was stopped. Whatever it had done by then stays done.",
+            );
         };
-        let limit = self.config.command_timeout.as_secs();
-        Outcome::new(
-            Status::OutcomeUnknown,
-            format!("It did not end within the limit of {limit} s (outcome unknown). {next}"),
-        )
+        let text = "It is no longer followed. If its approval had been given, it runs to its end (outcome unknown).";
+        let links = vec![("approval".into(), hold.path())];
+        Outcome { links, ..Outcome::new(Status::OutcomeUnknown, text) }
     }
 
     /// Stores progress as it comes. Returns when the command is to stop.
@@ -144,7 +145,9 @@ impl Agent {
         let stored = progress.len();
         while let Ok(report) = reports.try_recv() {
             if progress.len() < MAX_PROGRESS {
-                progress.extend(report.trim_end().chars().take(1000).chain(['\n']));
+                let mut characters = report.trim_end().chars();
+                progress.extend(characters.by_ref().take(1000));
+                progress.push_str(if characters.next().is_some() { "…\n" } else { "\n" });
                 progress.extend(
                     (progress.len() >= MAX_PROGRESS).then_some("[Later progress is not kept.]\n"),
                 );
@@ -192,6 +195,7 @@ fn conclude(Answer { is_error, text, structured, .. }: Answer) -> Outcome {
             true => Status::Error,
             false => Status::Completed,
         },
+        is_structured: structured.is_some() && serde_json::from_str(&text).ok() == structured,
         confirmation: members
             .iter()
             .find(|(name, _)| *name == "confirmation" && !is_error)

@@ -14,7 +14,7 @@ pub enum ModelError {
     Unreachable,
     #[error("The model did not answer in time. The operator can raise `LLM_TIMEOUT_SECONDS`.")]
     TimedOut,
-    #[error("The model server is busy or failing (HTTP {status}).")]
+    #[error("The model server is busy or failing (HTTP {status}). Its own log may say why.")]
     Busy { status: u16, wait: Duration },
     #[error("The model server refused the key. The operator should check the API key.")]
     BadKey,

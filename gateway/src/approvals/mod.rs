@@ -76,6 +76,9 @@ impl Approvals {
             .first()
             .map(Approval::from_row)
             .transpose()?;
+        // A delegate repeats nothing by itself: each of its calls is a person's new Run.
+        let latest =
+            latest.filter(|latest| caller.act.is_none() || latest.standing.ended_at.is_none());
         if let Some(shared) = latest.filter(Approval::is_shared) {
             // Otherwise it would sit where the person who must now decide it cannot see it.
             if shared.standing.state != State::Pending || shared.terms == **terms {

@@ -201,10 +201,18 @@ impl Asking<'_> {
     }
 
     async fn read(&self, prompt: &Prompt, written: Written) -> Reply {
-        let Scan { prose, mut attempts, mut is_garbled } = scan::scan(
-            &written.text,
-            if written.is_cut_off { Ending::CutOff } else { Ending::Whole },
-        );
+        let Scan { prose, mut attempts, mut is_garbled, invents_result } =
+            if self.conversation.heading.uses_tools {
+                scan::scan(
+                    &written.text,
+                    if written.is_cut_off { Ending::CutOff } else { Ending::Whole },
+                )
+            } else {
+                Scan {
+                    prose: scan::without_thinking(&written.text).trim().to_owned(),
+                    ..Scan::default()
+                }
+            };
         // The last call of a reply that was cut off may lack the arguments that were to come.
         for call in
             written.calls.iter().filter(|call| !(written.is_cut_off && call.arguments.is_empty()))
@@ -234,9 +242,14 @@ impl Asking<'_> {
 
         let mut reply = Reply { prose, ..Reply::default() };
         reply.notices.extend(
-            faults.iter().take(3).map(|fault| {
-                format!("The model tried a command that is not offered to you. {fault}")
-            }),
+            faults
+                .iter()
+                .take(3)
+                .map(|fault| format!("The model wrote a command that cannot be used. {fault}")),
+        );
+        reply.notices.extend(
+            invents_result
+                .then(|| "The model went on to make up a result, which is not shown.".into()),
         );
         for proposal in proposals {
             let open = self

@@ -33,7 +33,11 @@ pub(super) fn render(command: &Command, is_last: bool) -> Markup {
             @if let Some(description) = &proposal.description { p.muted { "The model says: " bdi { (description) } } }
             @if !command.progress.is_empty() { pre.output.muted { (command.progress) } }
             @if let Some(hold) = &command.hold {
-                p.muted { "A rule asks for an " a href={ "/console/approvals/" (hold.id) } target="_blank" { "approval" } (if hold.caller_may_approve { "." } else { " by someone else." }) }
+                p.muted {
+                    "A rule puts this under an "
+                    a href=(hold.path()) target="_blank" data-call=[hold.caller_may_approve.then(|| command.call_digest())] { "approval" }
+                    (if hold.caller_may_approve { "." } else { " by someone else." })
+                }
             }
             @if let Some(outcome) = &command.outcome { (result(outcome)) }
             @if is_last { (buttons(command, &arguments)) }
@@ -42,7 +46,7 @@ pub(super) fn render(command: &Command, is_last: bool) -> Markup {
 }
 
 fn result(outcome: &Outcome) -> Markup {
-    let json = serde_json::from_str::<Value>(&outcome.text).ok().filter(Value::is_object);
+    let json = serde_json::from_str::<Value>(&outcome.text).ok().filter(|_| outcome.is_structured);
     html! {
         pre.output.failure[outcome.status != Status::Completed].whole[outcome.confirmation.is_some()] tabindex="0" {
             @match json {

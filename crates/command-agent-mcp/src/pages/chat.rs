@@ -77,6 +77,7 @@ fn sidebar(frame: &Frame, headings: &[Heading], open: Option<&Heading>) -> Marku
             @for Heading { id, title, .. } in headings {
                 a.clipped href=(frame.url(&format!("/c/{id}"))) aria-current=[open.filter(|open| open.id == *id).map(|_| "page")] { bdi { (title) } }
             }
+            @if headings.len() == LISTED as usize { p.muted { "Only the newest " (LISTED) " are listed." } }
         }
     }
 }

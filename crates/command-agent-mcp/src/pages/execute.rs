@@ -91,11 +91,7 @@ impl Follower {
             (!fresh.is_empty()).then(|| json!({ "type": "output", "content": fresh })),
         );
         if let Some(hold) = command.hold.as_ref().filter(|hold| self.hold.as_ref() != Some(hold)) {
-            // With `call`, the gateway approves nothing but this, whatever id a server may have slipped in.
-            let call = wire::call_digest(
-                &command.proposal.tool.name,
-                Some(&wire::raw(&command.proposal.arguments)),
-            );
+            let call = command.call_digest();
             events.push(json!({ "type": "approval", "id": hold.id, "call": call, "yours": hold.caller_may_approve }));
             self.hold = Some(hold.clone());
         }

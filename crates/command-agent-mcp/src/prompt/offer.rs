@@ -18,17 +18,21 @@ const MAX_NODES: usize = 300;
 
 /// In the catalog's order, so that the prompt starts alike each time and the server's cache serves.
 pub(super) fn choose(conversation: &Conversation, tools: &[Tool], mut budget: usize) -> Vec<Value> {
-    let mut ranked: Vec<_> =
-        relevance(conversation, tools).into_iter().zip(tools.iter().enumerate()).collect();
-    ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
-    let mut chosen = Vec::new();
-    for (_, (place, tool)) in ranked {
-        let offer = json!({
+    let offers = tools.iter().map(|tool| {
+        json!({
             "name": tool.name,
             "description": format!("{:.MAX_DESCRIPTION$}", tool.description),
             "parameters": simplify(&tool.schema, &tool.schema, &mut { MAX_NODES }),
-        });
-        if let Some(left) = budget.checked_sub(tokens(&offer.to_string())) {
+        })
+    });
+    let offers =
+        offers.enumerate().map(|(place, offer)| (tokens(&offer.to_string()), place, offer));
+    let mut ranked: Vec<_> = relevance(conversation, tools).into_iter().zip(offers).collect();
+    // Among equals the small come first, so that more of them fit.
+    ranked.sort_by(|(a, (a_cost, ..)), (b, (b_cost, ..))| b.total_cmp(a).then(a_cost.cmp(b_cost)));
+    let mut chosen = Vec::new();
+    for (_, (cost, place, offer)) in ranked {
+        if let Some(left) = budget.checked_sub(cost) {
             budget = left;
             chosen.push((place, offer));
         }
@@ -49,7 +53,11 @@ fn relevance(conversation: &Conversation, tools: &[Tool]) -> Vec<f64> {
         tools.iter().map(|tool| (stems(&tool.name), stems(&tool.description))).collect();
     let mut scores = vec![0.0; tools.len()];
     for (text, recency) in recent.iter().zip([1.0, 0.4, 0.2]) {
-        for word in stems(text) {
+        for word in stems(text)
+            .into_iter()
+            .chain(names_a_file(text).then(|| "file".into()))
+            .collect::<HashSet<_>>()
+        {
             let weight = |(name, about): &(HashSet<_>, HashSet<_>)| {
                 if name.contains(&word) { 3.0 } else { f64::from(about.contains(&word)) }
             };
@@ -73,6 +81,15 @@ fn relevance(conversation: &Conversation, tools: &[Tool]) -> Vec<f64> {
         *score += 1000.0 * f64::from(is_named) + 3.0 * f64::from(was_used);
     }
     scores
+}
+
+/// Such as `todo.md`, which shares no word with any tool.
+fn names_a_file(text: &str) -> bool {
+    let words =
+        text.split_whitespace().map(|word| word.trim_end_matches(|c: char| !c.is_alphanumeric()));
+    words.filter_map(|word| word.rsplit_once('.')).any(|(_, ending)| {
+        (2..=4).contains(&ending.len()) && ending.starts_with(char::is_lowercase)
+    })
 }
 
 /// Each word's first letters, which is stem enough here.

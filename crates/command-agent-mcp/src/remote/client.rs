@@ -6,8 +6,8 @@ use rmcp::{
     ClientHandler, Peer, RoleClient, ServiceError,
     model::{
         CallToolRequest, CallToolRequestParams, CancelledNotificationParam, ClientCapabilities,
-        ClientConfig, Implementation, ProgressNotificationParam, ProtocolVersion, RequestId,
-        ServerResult,
+        ClientConfig, ContentBlock, Implementation, ProgressNotificationParam, ProtocolVersion,
+        RequestId, ResourceContents, ServerResult,
     },
     service::{
         ClientLifecycleMode, ClientServiceExt, NotificationContext, PeerRequestOptions,
@@ -86,7 +86,7 @@ impl Client {
     ) -> anyhow::Result<Self> {
         Ok(Self(
             Box::pin(
-                Listener(broadcast::Sender::new(256)).serve_with_lifecycle(transport, lifecycle),
+                Listener(broadcast::Sender::new(4096)).serve_with_lifecycle(transport, lifecycle),
             )
             .await?,
         ))
@@ -142,7 +142,7 @@ impl Client {
             |text: String| Answer { is_error: true, text, structured: None, meta: Value::Null };
         match answer {
             Ok(ServerResult::CallToolResult(result)) => {
-                let texts = result.content.iter().map(|block| block.as_text().map_or("[content that is not text]", |block| &block.text));
+                let texts = result.content.iter().map(text_of);
                 Ok(Answer {
                     is_error: result.is_error == Some(true),
                     text: texts.collect::<Vec<_>>().join("\n"),
@@ -157,6 +157,19 @@ impl Client {
                 Err(Fault)
             }
         }
+    }
+}
+
+fn text_of(block: &ContentBlock) -> &str {
+    match block {
+        ContentBlock::Text(block) => &block.text,
+        ContentBlock::ResourceLink(link) => &link.uri,
+        ContentBlock::Resource(embedded)
+            if let ResourceContents::TextResourceContents { text, .. } = &embedded.resource =>
+        {
+            text
+        }
+        _ => "[content that is not text]",
     }
 }
 

@@ -2,6 +2,9 @@
 
 use serde_json::{Map, Value};
 
+pub(super) const ARGUMENT_KEYS: [&str; 4] = ["arguments", "parameters", "args", "params"];
+const OTHER_KEYS: [&str; 5] = ["name", "tool", "description", "type", "id"];
+
 /// A command as the model wrote it, not yet checked.
 #[derive(Debug, PartialEq)]
 pub(crate) struct Attempt {
@@ -29,7 +32,7 @@ impl Attempt {
 
 pub(super) fn looks_like_one(text: &str) -> bool {
     let text = text.trim_start();
-    text.starts_with(['{', '[']) || key_of(text).is_some()
+    text.starts_with(['{', '[']) || text.starts_with("<function=") || key_of(text).is_some()
 }
 
 pub(super) fn read(text: &str) -> Option<Vec<Attempt>> {
@@ -58,10 +61,19 @@ pub(super) fn from_json(json: &Value, needs_arguments: bool) -> Option<Vec<Attem
     let one = |call: &Value| {
         let call = call.get("function").unwrap_or(call);
         let text = |name| call.get(name).and_then(Value::as_str).map(str::to_owned);
-        let arguments = match call.get("arguments").or(call.get("parameters")) {
+        let has_more = call.as_object()?.keys().any(|key| !OTHER_KEYS.contains(&&**key));
+        let arguments = match ARGUMENT_KEYS.iter().find_map(|key| call.get(key)) {
             Some(Value::String(encoded)) => serde_json::from_str(encoded).ok()?,
+            // The definition of a tool, not a call.
+            Some(schema)
+                if needs_arguments
+                    && schema.get("properties").is_some()
+                    && text("description").is_some() =>
+            {
+                return None;
+            }
             Some(arguments) => arguments.clone(),
-            None => (!needs_arguments).then(Map::new)?.into(),
+            None => (!needs_arguments && !has_more).then(Map::new)?.into(),
         };
         Some(Attempt {
             tool: text("name").or(text("tool"))?,
@@ -93,8 +105,9 @@ fn from_lines(mut text: &str) -> Option<Attempt> {
                 description = Some(on_this_line.trim_matches('"').to_owned());
                 next
             }
-            // Before the description, a stray line may be arguments that we would lose.
-            _ => description.is_some().then_some(next)?,
+            // Unless it only continues the description, a stray line may be arguments that we would lose.
+            _ => (description.is_some() && (arguments.is_some() || !line.contains([':', '='])))
+                .then_some(next)?,
         }
         .trim_start();
     }
@@ -110,7 +123,7 @@ fn key_of(text: &str) -> Option<(&'static str, &str)> {
     let (key, value) = text.split_once(':')?;
     match &*key.trim().to_lowercase() {
         "tool" | "name" => Some(("tool", value)),
-        "parameters" | "arguments" => Some(("parameters", value)),
+        key if ARGUMENT_KEYS.contains(&key) => Some(("parameters", value)),
         "description" => Some(("description", value)),
         _ => None,
     }

@@ -10,7 +10,9 @@ pub(crate) use block::Attempt;
 use regex::Regex;
 
 /// Each is read up to the end of the text, so their number bounds the work.
-const MAX_BLOCKS: usize = 24;
+const MAX_OPENINGS: usize = 400;
+/// How many places are tried as the end of one block.
+const MAX_ENDS: usize = 24;
 const TAGS: [&str; 4] = ["<command>", "<tool_call>", "<tool>", "<think>"];
 
 fn pattern(text: &str) -> Option<Regex> {
@@ -20,12 +22,15 @@ fn pattern(text: &str) -> Option<Regex> {
 static OPENING: LazyLock<Option<Regex>> = LazyLock::new(|| {
     pattern(concat!(
         r"(?im)(?<tag><(?:command|tool_call|tool)>)",
-        r#"|^[ \t]*(?:\[TOOL_CALLS\]\s*)?(?<json>\[?\s*\{\s*"(?:name|tool)"\s*:)"#,
+        r"|(?<foreign>\[TOOL_CALLS\]\s*[\w.-]+\[ARGS\]|<function=[\w.-]+>)",
+        r"|(?:(?:\[TOOL_CALLS\]|<\|python_tag\|>)\s*)?",
+        r#"(?<json>(?:\[\s*)?\{\s*"(?:name|tool|type|function|arguments|parameters)"\s*:)"#,
         r"|^[ \t]*(?<keys>tool:[^\n]*\n\s*parameters:)",
     ))
 });
 static BOUNDARY: LazyLock<Option<Regex>> =
     LazyLock::new(|| pattern(r"(?i)</?(?:command|tool_call|tool)>"));
+static INVENTED: LazyLock<Option<Regex>> = LazyLock::new(|| pattern(r"(?i)\u{0}\s*Result:"));
 static LEFTOVERS: LazyLock<Option<Regex>> = LazyLock::new(|| {
     pattern(
         r"(?i)```\w*\s*\u{0}[\s\u{0}]*(?:```|\z)|\u{0}\s*Result:(?s:.*)|\u{0}|</(?:command|tool_call|tool)>",
@@ -47,6 +52,8 @@ pub(crate) struct Scan {
     pub(crate) attempts: Vec<Attempt>,
     /// Whether something was meant as a command, and could not be read.
     pub(crate) is_garbled: bool,
+    /// Whether it went on as if a command had run. That part is not in `prose`.
+    pub(crate) invents_result: bool,
 }
 
 /// How much text a block takes, and its commands. `None` for those if they cannot be read.
@@ -55,7 +62,7 @@ struct Block(usize, Option<Vec<Attempt>>);
 pub(crate) fn scan(text: &str, ending: Ending) -> Scan {
     let text = without_thinking(text).replace('\0', "");
     let (mut found, mut rest) = (Scan::default(), &*text);
-    for _ in 0..MAX_BLOCKS {
+    for _ in 0..MAX_OPENINGS {
         let Some(opening) = OPENING.as_ref().and_then(|opening| opening.captures(rest)) else {
             break;
         };
@@ -64,6 +71,10 @@ pub(crate) fn scan(text: &str, ending: Ending) -> Scan {
         found.prose.push_str(before);
         let block = match (opening.name("tag"), opening.name("json")) {
             (Some(_), _) if before.ends_with('`') && after.starts_with('`') => None,
+            // As in a sample of XML.
+            (Some(_), _) if before.trim_end().ends_with('>') && !block::looks_like_one(after) => {
+                None
+            }
             (Some(_), _) => tagged(after, ending)
                 .map(|Block(length, attempts)| Block(marker.len() + length, attempts)),
             (_, Some(json)) => {
@@ -71,6 +82,7 @@ pub(crate) fn scan(text: &str, ending: Ending) -> Scan {
                 bare_json(from.split_at(lead).1, ending)
                     .map(|Block(length, attempts)| Block(lead + length, attempts))
             }
+            _ if opening.name("foreign").is_some() => Some(foreign(from)),
             _ => Some(bare_keys(from, ending)),
         };
         if let Some(Block(length, attempts)) = block {
@@ -85,6 +97,8 @@ pub(crate) fn scan(text: &str, ending: Ending) -> Scan {
         }
     }
     found.prose.push_str(if ending == Ending::Open { without_half_a_tag(rest) } else { rest });
+    found.invents_result =
+        INVENTED.as_ref().is_some_and(|invented| invented.is_match(&found.prose));
     if let Some(leftovers) = LEFTOVERS.as_ref().filter(|_| found.prose.contains('\0')) {
         found.prose = leftovers.replace_all(&found.prose, "").into_owned();
     }
@@ -98,7 +112,7 @@ fn tagged(text: &str, ending: Ending) -> Option<Block> {
     let is_closing = |tag: &regex::Match| tag.as_str().starts_with("</");
     let end_of = |tag: &regex::Match| if is_closing(tag) { tag.end() } else { tag.start() };
     let tags: Vec<_> =
-        BOUNDARY.iter().flat_map(|boundary| boundary.find_iter(text)).take(MAX_BLOCKS).collect();
+        BOUNDARY.iter().flat_map(|boundary| boundary.find_iter(text)).take(MAX_ENDS).collect();
     for tag in &tags {
         if let Some(attempts) = block::read(text.split_at(tag.start()).0) {
             return Some(Block(end_of(tag), Some(attempts)));
@@ -126,9 +140,17 @@ fn bare_json(text: &str, ending: Ending) -> Option<Block> {
             block::from_json(&json, true).map(|attempts| Block(length, Some(attempts)))
         }
         Err(error) => {
-            (error.is_eof() && ending != Ending::Whole).then_some(Block(text.len(), None))
+            let may_be_a_call = ending != Ending::Whole
+                || block::ARGUMENT_KEYS.iter().any(|key| text.contains(&format!("\"{key}\"")));
+            (error.is_eof() && may_be_a_call).then_some(Block(text.len(), None))
         }
     }
+}
+
+/// A form of one family of models, which is left to the repair.
+fn foreign(text: &str) -> Block {
+    const END: &str = "</function>";
+    Block(text.find(END).map_or(text.len(), |at| at + END.len()), None)
 }
 
 /// It ends at the first blank line at which it can be read.
@@ -137,7 +159,7 @@ fn bare_keys(text: &str, ending: Ending) -> Block {
         .match_indices("\n\n")
         .chain(text.match_indices("\n```"))
         .map(|(at, _)| at)
-        .take(MAX_BLOCKS);
+        .take(MAX_ENDS);
     let mut ends: Vec<_> = breaks.collect();
     ends.sort_unstable();
     let first = ends.first().copied().unwrap_or(text.len());
@@ -148,9 +170,15 @@ fn bare_keys(text: &str, ending: Ending) -> Block {
 
 /// What a model only considered is neither shown nor proposed.
 pub(crate) fn without_thinking(text: &str) -> &str {
-    match text.trim_start().strip_prefix("<think>") {
-        Some(thinking) => thinking.split_once("</think>").map_or("", |(_, answer)| answer),
-        None => text,
+    let is_opened = text.trim_start().starts_with("<think>");
+    // Some templates write the opening tag themselves. One in quotes is only mentioned.
+    let is_quoted = |before: &str| {
+        before.contains("<think>") || before.ends_with('`') || before.matches('"').count() % 2 == 1
+    };
+    match text.split_once("</think>") {
+        Some((thinking, answer)) if is_opened || !is_quoted(thinking) => answer,
+        None if is_opened => "",
+        _ => text,
     }
 }
 
@@ -170,7 +198,7 @@ mod tests {
 
     /// The prose, then each command, then `!` if one was garbled.
     fn read(text: &str, ending: Ending) -> String {
-        let Scan { prose, attempts, is_garbled } = scan(text, ending);
+        let Scan { prose, attempts, is_garbled, .. } = scan(text, ending);
         let commands =
             attempts.iter().map(|attempt| format!("{}{}", attempt.tool, attempt.arguments));
         [prose]
@@ -205,6 +233,17 @@ mod tests {
             ("```json\n{\"name\": \"a\", \"arguments\": {}}\n```", "|a{}"),
             ("tool: a\nparameters: {}\n\nResult:\n42", "|a{}"),
             ("<think><command>tool: a</command></think>No.", "No."),
+            ("Maybe <command>tool: a</command>, or not.</think>No.", "No."),
+            (r#"I call: {"name":"a","args":{"x":1}}"#, r#"I call:|a{"x":1}"#),
+            (r#"<|python_tag|>{"type":"function","name":"a","parameters":{}}"#, "|a{}"),
+            (r#"{"function":{"arguments":{},"name":"a"}}"#, "|a{}"),
+            ("<command>tool: a\ndescription: d\nparams: {\"x\":1}</command>", r#"|a{"x":1}"#),
+            ("<command>tool: a\ndescription: d\nx: 1</command>", "|!"),
+            (r#"<tool_call>{"name":"a","x":1}</tool_call>"#, "|!"),
+            (r#"{"name":"a","arguments":{}"#, "|!"),
+            ("[TOOL_CALLS]a[ARGS]{}", "|!"),
+            ("<tool_call>\n<function=a>\n</function>", "|!"),
+            ("So.<function=a></function></tool_call>", "So.|!"),
             ("<tool_call>[]</tool_call>", ""),
             ("<command>rm -rf /</command>", "|!"),
             ("<command>tool: a\nparameters: {\"x\": </command>", "|!"),
@@ -218,11 +257,20 @@ mod tests {
         for text in [
             "Run `<command>` or sudo <command> now.",
             "{\"name\": \"Ann\", \"age\": 3}",
+            r#"{"name":"w","description":"Weather","parameters":{"type":"object","properties":{}}}"#,
+            "<hook><command>make test</command></hook>",
             "Tool: a hammer",
             "a </command> b <",
         ] {
             assert_eq!(read(text, Ending::Whole), text);
         }
+    }
+
+    #[test]
+    fn data_does_not_hide_a_later_command() {
+        let text = "{\"name\": \"Ann\"}\n".repeat(50) + "<command>tool: a</command>\nResult: 4";
+        let found = scan(&text, Ending::Whole);
+        assert_eq!((found.attempts.len(), found.invents_result), (1, true));
     }
 
     #[test]

@@ -98,7 +98,7 @@ async fn faults_are_retried_then_visible_and_can_be_queued_again() {
     let id = send(&client, json!({ "feedback": "Two." })).await;
     assert_eq!(
         settled(&client, &id).await["analysis_error"],
-        "The model server is busy or failing (HTTP 503)."
+        "The model server is busy or failing (HTTP 503). Its own log may say why."
     );
     assert_eq!(found(&client, json!({ "analysis_status": "failed" })).await, ["Two."]);
     assert_eq!(model.requests().len(), 4);

@@ -2,6 +2,7 @@ use serde_json::json;
 use testkit::{Client, Era, TestIssuer, assert_contains, eventually};
 
 use super::{Desk, calls, says};
+use crate::approvals::decide;
 
 #[tokio::test]
 async fn scopes_rules_and_the_audit_apply_to_what_the_agent_does() {
@@ -85,4 +86,30 @@ async fn a_held_call_runs_once_its_very_arguments_are_approved() {
         [&json!("approval"), &json!(shown), &json!(true)]
     );
     assert_eq!((&events.last().unwrap()["status"], desk.calls_made()), (&json!("completed"), 1));
+}
+
+#[tokio::test]
+async fn a_second_run_of_a_held_call_is_never_given_the_first_ones_result() {
+    let desk = Desk::open(&[], "[[rules]]\ntools = 'test_slow'\ndecision = 'ask'").await;
+    for (done, milliseconds, status) in
+        [(1, 1, "completed"), (2, 1, "completed"), (3, 30_000, "outcome_unknown")]
+    {
+        let (conversation, id) = desk.propose("test_slow", json!({ "ms": milliseconds })).await;
+        let person = async {
+            let rows = desk
+                .stack
+                .audit(&["--tool", "test_slow", "--outcome", "approval_pending"], done)
+                .await;
+            decide(&desk.browser, rows.last().unwrap()["approval"].as_str().unwrap(), "approve")
+                .await
+                .ok();
+            testkit::until("it is sent", async || desk.calls_made() == done).await;
+            if status != "completed" {
+                desk.call("cancel_command", json!({ "command_id": id })).await.result();
+            }
+        };
+        let (events, ()) = tokio::join!(desk.run(&id), person);
+        assert_eq!(events.last().unwrap()["status"], status);
+        desk.messages_when(&conversation, |messages| messages[2]["status"] == "done").await;
+    }
 }
