@@ -6,6 +6,7 @@ use approval::State;
 use arc_swap::ArcSwap;
 use axum::http::HeaderMap;
 use identity::{Caller, TokenError};
+use service::HeaderLimits;
 use store::jobs::{Policy, Worker};
 use tokio::net::TcpListener;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
@@ -39,6 +40,8 @@ pub struct Gateway {
     pub(crate) audit: Arc<Audit>,
     pub(crate) sessions: Arc<Sessions>,
     pub(crate) listeners: Seats,
+    /// The bytes of open requests.
+    pub(crate) bodies: Seats,
     pub(crate) people: People,
     revocations: Revocations,
     pub(crate) approvals: Approvals,
@@ -80,6 +83,7 @@ impl Gateway {
             audit: Audit::new(shared.database.clone()).into(),
             sessions: Sessions::load(&shared.database).await?,
             listeners: Seats::default(),
+            bodies: Seats::default(),
             closing: CancellationToken::new(),
             installation,
             surroundings,
@@ -128,10 +132,14 @@ impl Gateway {
         shutdown: CancellationToken,
     ) -> anyhow::Result<()> {
         let reloads = Reloads::watch(&self.installation, &self.live().config.source)?;
-        let header_timeout = self.live().config.limits.header_timeout_seconds.get();
+        let limits = self.live().config.limits.clone();
+        let headers = HeaderLimits {
+            timeout: limits.header_timeout_seconds.get(),
+            token_bytes: limits.token_bytes.get(),
+        };
         let drained = CancellationToken::new();
         let requests = async {
-            service::serve(listener, routes::router(&self), header_timeout, shutdown.clone()).await;
+            service::serve(listener, routes::router(&self), headers, shutdown.clone()).await;
             self.runs.close();
             let _ = tokio::time::timeout(RUNS_DRAIN, self.runs.wait()).await;
             drained.cancel();
@@ -160,6 +168,7 @@ impl Gateway {
     }
 
     async fn follow_config(&self, mut reloads: Reloads<'_>) {
+        metrics::counter!("countersign_reloads_total", "outcome" => "failed").increment(0);
         loop {
             let source = reloads.next().await;
             let rebuilt = async {

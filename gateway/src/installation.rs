@@ -6,10 +6,10 @@ use std::{
 };
 
 use service::{DataDir, LogFormat, Settings};
-use store::{Database, Location, Migration};
+use store::{Database, Location};
 
 use crate::{
-    AuditFilter, AuditTrail, Keys, People,
+    AuditFilter, AuditTrail, DATA, Keys, People,
     config::{Config, Source},
     keys::KeyRing,
     upstream::Shared,
@@ -19,12 +19,6 @@ use crate::{
 pub const CONFIG_FILE: &str = "countersign.toml";
 
 const DEFAULT_ADDRESS: &str = "127.0.0.1:8700";
-
-const MIGRATIONS: &[Migration] = &[
-    Migration::portable("gateway", include_str!("../migrations/gateway.sql")),
-    store::jobs::TABLE,
-    Migration::portable("people", include_str!("../migrations/people.sql")),
-];
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct InstallationFlags {
@@ -51,6 +45,9 @@ pub struct ServeFlags {
     /// How logs are written to stderr
     #[arg(long, env = "COUNTERSIGN_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
     pub log_format: LogFormat,
+    /// Ask the gateway at `--listen` whether it is ready, and exit 0 if it is
+    #[arg(long, env = "COUNTERSIGN_HEALTH_CHECK")]
+    pub health_check: bool,
 }
 
 #[derive(Clone)]
@@ -101,7 +98,7 @@ impl Installation {
     }
 
     async fn database(&self) -> anyhow::Result<Database> {
-        Database::open(&self.location, "gateway", MIGRATIONS).await
+        DATA.open(&self.location).await
     }
 
     pub async fn keys(&self) -> anyhow::Result<Keys> {

@@ -80,6 +80,15 @@ impl Keys {
         signer.pair.mint(TokenKind::Access, profile, ttl)
     }
 
+    /// Mints a token for use at once, which its key outlives anyway.
+    pub(crate) async fn mint_brief(
+        &self,
+        kind: TokenKind<'_>,
+        profile: &Profile,
+    ) -> anyhow::Result<String> {
+        signer(&self.list().await?)?.pair.mint(kind, profile, Duration::from_mins(2))
+    }
+
     /// Adds a key that starts to sign shortly.
     pub async fn rotate(&self) -> anyhow::Result<()> {
         let (mut transaction, _) = self.lock().await?;

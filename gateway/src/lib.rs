@@ -6,9 +6,11 @@
 
 mod approvals;
 mod audit;
+mod bodies;
 mod catalog;
 mod config;
 mod console;
+mod data;
 mod gateway;
 mod inspect;
 mod installation;
@@ -32,10 +34,11 @@ mod waiting;
 
 pub use audit::{AuditFilter, AuditRow, AuditTrail, Outcome};
 pub use config::TEMPLATE;
+pub use data::DATA;
 pub use gateway::Gateway;
 pub use inspect::{BuiltInTools, Explanation, Finding, Verdict};
 pub use installation::{CONFIG_FILE, Installation, InstallationFlags, ServeFlags};
 pub use keys::{Key, KeyState, Keys, Revoke};
-pub use people::{Block, Credential, CredentialError, NewCredential, People};
+pub use people::{Block, Credential, CredentialError, Custody, NewCredential, People};
 use person::Person;
 use spelling::{did_you_mean, nearest, same_but_for_case};

@@ -14,6 +14,9 @@ struct Flags {
 fn main() -> ExitCode {
     service::run_main(async {
         let flags = Flags::parse().serve;
+        if flags.health_check {
+            return service::check_health(flags.listen).await;
+        }
         flags.log_format.install();
         let shutdown = service::shutdown_signal()?;
         let installation = Installation::locate(&flags.installation)?;

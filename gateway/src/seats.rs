@@ -2,7 +2,7 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
 use crate::Person;
@@ -18,33 +18,57 @@ struct Taken {
 }
 
 /// Given back when dropped.
-pub(crate) struct Seat(Seats, Person);
+pub(crate) struct Seat {
+    seats: Seats,
+    person: Person,
+    size: usize,
+}
 
 impl Seats {
     /// The error is the limit that has been reached.
     pub(crate) fn take(&self, person: Person, total: usize, each: usize) -> Result<Seat, usize> {
-        let mut taken = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if taken.total >= total {
+        let mut seat = self.empty(person);
+        seat.widen(1, total, each).map(|()| seat)
+    }
+
+    /// A seat that takes no room yet.
+    pub(crate) fn empty(&self, person: Person) -> Seat {
+        Seat { seats: self.clone(), person, size: 0 }
+    }
+
+    fn taken(&self) -> MutexGuard<'_, Taken> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Seat {
+    /// The error is the limit that would be passed.
+    pub(crate) fn widen(&mut self, by: usize, total: usize, each: usize) -> Result<(), usize> {
+        let mut taken = self.seats.taken();
+        let own = taken.by_person.get(&self.person).map_or(by, |own| own + by);
+        if taken.total + by > total {
             return Err(total);
         }
-        let own = taken.by_person.entry(person.clone()).or_default();
-        if *own >= each {
+        if own > each {
             return Err(each);
         }
-        *own += 1;
-        taken.total += 1;
-        Ok(Seat(self.clone(), person))
+        taken.by_person.insert(self.person.clone(), own);
+        taken.total += by;
+        self.size += by;
+        Ok(())
     }
 }
 
 impl Drop for Seat {
     fn drop(&mut self) {
-        let Self(Seats(taken), person) = self;
-        let mut taken = taken.lock().unwrap_or_else(PoisonError::into_inner);
-        taken.total -= 1;
-        match taken.by_person.get_mut(person) {
-            Some(own @ 2..) => *own -= 1,
-            _ => drop(taken.by_person.remove(person)),
+        if self.size == 0 {
+            return;
+        }
+        let mut taken = self.seats.taken();
+        taken.total -= self.size;
+        match taken.by_person.get_mut(&self.person) {
+            Some(own) if *own > self.size => *own -= self.size,
+            _ => drop(taken.by_person.remove(&self.person)),
         }
     }
 }

@@ -7,6 +7,7 @@ mod answering;
 mod command;
 mod config;
 mod conversation;
+mod data;
 mod models;
 mod pages;
 mod prompt;
@@ -19,9 +20,9 @@ mod tools;
 
 use std::sync::Arc;
 
-use server_kit::{Blueprint, Server, Setup};
+use server_kit::{Blueprint, LOGINS, Server, Setup};
 use service::Settings;
-use store::{Database, Location, Migration};
+use store::Location;
 
 use crate::{agent::Agent, models::Models};
 
@@ -34,17 +35,15 @@ pub const BLUEPRINT: Blueprint = Blueprint {
         runs until the person presses Run at the result's `link`: give them that link. No tool can \
         approve a command. Afterwards get_conversation has the results and their explanation.",
     claim_setting: None,
+    data: &data::DATA,
     set_up: |settings, location| Box::pin(set_up(settings, location)),
 };
-
-const MIGRATIONS: &[Migration] =
-    &[server_kit::LOGINS, Migration::portable("agent", include_str!("../migrations/agent.sql"))];
 
 async fn set_up(settings: &Settings, location: &Location) -> anyhow::Result<Setup> {
     let Some(models) = Models::from_settings(settings)? else {
         return Ok(Setup::Off("set OLLAMA_HOST, or LLM_BASE_URL".into()));
     };
-    let database = Database::open(location, "agent", MIGRATIONS).await?;
+    let database = data::DATA.open(location).await?;
     let agent = Agent::new(database.clone(), models, settings)?;
     let checked = Arc::clone(&agent);
     let server = Server::new(tools::toolbox(Arc::clone(&agent))?, agent.models.describe())

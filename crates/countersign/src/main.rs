@@ -1,6 +1,7 @@
 //! The command line. It is the only crate that links both the gateway and the servers.
 
 mod audit;
+mod backup;
 mod banner;
 mod client;
 mod credential;
@@ -11,6 +12,7 @@ mod keys;
 mod login_link;
 mod output;
 mod person;
+mod personal_data;
 mod servers;
 mod token;
 mod up;
@@ -40,7 +42,7 @@ enum Command {
     /// Create, list or revoke tokens for callers that cannot sign in
     #[command(subcommand)]
     Credential(credential::Credential),
-    /// Block or unblock a person
+    /// Block a person, or export or erase their data
     #[command(subcommand)]
     Person(person::Person),
     /// List the tools of an MCP endpoint
@@ -53,6 +55,10 @@ enum Command {
     Audit(audit::Audit),
     /// List, rotate or revoke the gateway's signing keys
     Keys(keys::Keys),
+    /// Write every part's data to one file, which holds the signing keys too
+    Backup(backup::Backup),
+    /// Fill an empty SQLite or PostgreSQL installation from a backup
+    Restore(backup::Restore),
     /// Check the configuration, the database and every outside service
     Doctor(doctor::Doctor),
 }
@@ -71,6 +77,8 @@ fn main() -> ExitCode {
             Command::Explain(command) => Box::pin(command.run()).await,
             Command::Audit(command) => command.run().await,
             Command::Keys(command) => command.run().await,
+            Command::Backup(command) => command.run().await,
+            Command::Restore(command) => command.run().await,
             Command::Doctor(command) => command.run().await,
         };
         outcome.or_else(output::ignore_closed_pipe)

@@ -5,9 +5,12 @@ use std::process::ExitCode;
 use anyhow::{bail, ensure};
 use countersign_gateway::{Installation, InstallationFlags, People};
 use identity::LOCAL_REALM;
+use store::Location;
 
 use crate::{
     output::{self, inert},
+    personal_data::Case,
+    servers,
     token::name,
 };
 
@@ -19,6 +22,16 @@ pub(crate) enum Person {
     Unblock(Who),
     /// Show who is blocked
     Blocked(InstallationFlags),
+    /// Print, as JSON, what the gateway and every server hold about someone
+    Export(Who),
+    /// Delete someone's data in every server, and pseudonymise their audit rows
+    Erase {
+        #[command(flatten)]
+        who: Who,
+        /// Only say what would be erased
+        #[arg(long, env = "COUNTERSIGN_DRY_RUN")]
+        dry_run: bool,
+    },
 }
 
 #[derive(clap::Args)]
@@ -75,6 +88,8 @@ impl Person {
                     .await?;
                 output::print(format!("`{}` of {realm} can sign in again.", who.sub))?;
             }
+            Self::Export(who) => return who.case().await?.export().await,
+            Self::Erase { who, dry_run } => return who.case().await?.erase(dry_run).await,
             Self::Blocked(flags) => {
                 for block in Installation::locate(&flags)?.people().await?.blocks().await? {
                     output::print(inert(&format!(
@@ -94,6 +109,20 @@ impl Who {
         let people = installation.people().await?;
         let realm = realm_of(&installation, &people, &self.sub, self.realm.as_deref()).await?;
         Ok((people, realm))
+    }
+
+    async fn case(&self) -> anyhow::Result<Case> {
+        let installation = Installation::locate(&self.installation)?;
+        let location = installation.location();
+        // A mistyped directory would otherwise become a new installation, in which nothing is found.
+        let is_found = is_installed(location).await?;
+        ensure!(
+            is_found,
+            "there is no installation in {location}; give the `--data-dir` or `DATABASE_URL` that it runs with"
+        );
+        let (people, realm) = self.find().await?;
+        let person = people.last_seen(&realm, &self.sub).await?;
+        Ok(Case { installation, people, person })
     }
 }
 
@@ -124,4 +153,14 @@ pub(crate) async fn realm_of(
             seen.join(", ")
         ),
     }
+}
+
+/// A server that runs alone has no gateway beside it.
+async fn is_installed(location: &Location) -> anyhow::Result<bool> {
+    for part in servers::parts() {
+        if part.stored_version(location).await?.is_some() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }

@@ -12,6 +12,14 @@ pub(crate) const BUILT_IN: &[Blueprint] = &[
     command_agent_mcp::BLUEPRINT,
 ];
 
+/// Everything that stores data, starting with the gateway.
+pub(crate) fn parts() -> Vec<&'static store::Part> {
+    [&countersign_gateway::DATA]
+        .into_iter()
+        .chain(BUILT_IN.iter().map(|server| server.data))
+        .collect()
+}
+
 /// Sets up each built-in server whose namespace is not among `taken`. `gateway_url` is empty
 /// when no gateway runs.
 pub(crate) async fn set_up(
@@ -28,7 +36,7 @@ pub(crate) async fn set_up(
     for blueprint in
         BUILT_IN.iter().filter(|blueprint| !taken.iter().any(|name| name == blueprint.namespace))
     {
-        let setup = (blueprint.set_up)(&settings, installation.location()).await;
+        let setup = blueprint.build(&settings, installation.location()).await;
         servers.push((*blueprint, setup.context(blueprint.name)));
     }
     servers

@@ -23,6 +23,9 @@ pub(crate) struct Up {
 impl Up {
     pub(crate) async fn run(self) -> anyhow::Result<ExitCode> {
         let flags = self.flags;
+        if flags.health_check {
+            return service::check_health(flags.listen).await;
+        }
         flags.log_format.install();
         let shutdown = service::shutdown_signal()?;
         let installation = Installation::locate(&flags.installation)?;

@@ -9,6 +9,8 @@ CREATE TABLE confirmations (
     ended_at BIGINT,
     result TEXT,
 
+    realm TEXT NOT NULL,
+    subject TEXT NOT NULL,
     -- Of the caller, the acting user, the tool and its arguments.
     call_digest TEXT NOT NULL,
     -- Of the item as it was previewed, and of what would be written.

@@ -33,6 +33,7 @@ pub(crate) fn call_digest(caller: &Caller, site: &Acting, request: &Request) -> 
 impl Editor {
     pub(crate) async fn issue(
         &self,
+        caller: &Caller,
         site: &Acting<'_>,
         call_digest: &str,
         plan_digest: &str,
@@ -43,6 +44,8 @@ impl Editor {
             ("id", (&id).into()),
             ("state", State::Approved.name().into()),
             ("deadline", (now() + millis(LIFETIME)).into()),
+            ("realm", (&caller.realm).into()),
+            ("subject", (&caller.subject).into()),
             ("call_digest", call_digest.into()),
             ("plan_digest", plan_digest.into()),
             ("entity", entity.into()),

@@ -5,16 +5,15 @@ use std::time::Duration;
 use approval::Ledger;
 use identity::Caller;
 use serde_json::Value;
-use store::{Database, Location, Migration, Sql};
+use store::{Database, Location, Sql};
 
 use crate::{
     config::{CLAIM_SETTING, Config},
+    data::DATA,
     drupal::{Acting, Drupal, DrupalError},
     item::{Item, Kind},
 };
 
-const MIGRATIONS: &[Migration] =
-    &[Migration::portable("drupal", include_str!("../migrations/drupal.sql"))];
 /// How long a confirmation can still tell its result, in milliseconds.
 const CONFIRMATIONS_KEPT: i64 = 86_400_000;
 
@@ -44,7 +43,7 @@ pub(crate) fn refuse<T>(advice: impl Into<String>) -> Result<T, Error> {
 
 impl Editor {
     pub(crate) async fn open(config: Config, location: &Location) -> anyhow::Result<Self> {
-        let database = Database::open(location, "drupal", MIGRATIONS).await?;
+        let database = DATA.open(location).await?;
         Ok(Self {
             drupal: Drupal::new(config)?,
             confirmations: Ledger::new(database.clone(), "confirmations"),

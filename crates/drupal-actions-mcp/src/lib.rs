@@ -5,6 +5,7 @@
 mod audit;
 mod config;
 mod confirmation;
+mod data;
 mod diagnosis;
 mod draft;
 mod drupal;
@@ -42,6 +43,7 @@ pub const BLUEPRINT: Blueprint = Blueprint {
         `edit_url` and the next step. Tags must exist already; list_tags finds them. Ask for an \
         event's time zone rather than guess it.",
     claim_setting: Some(config::CLAIM_SETTING),
+    data: &data::DATA,
     set_up: |settings, location| Box::pin(set_up(settings, location)),
 };
 

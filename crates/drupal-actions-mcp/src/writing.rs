@@ -50,7 +50,8 @@ impl Editor {
             }
             let plan = request.plan(&site).await?;
             let entity = request.uuid.clone().unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
-            let confirmation = self.issue(&site, &call, &wire::fingerprint(&plan), &entity).await?;
+            let confirmation =
+                self.issue(caller, &site, &call, &wire::fingerprint(&plan), &entity).await?;
             Ok(Outcome::preview(&self.drupal.config.model, &request, plan, confirmation))
         });
         match (outcome.await, confirmation) {

@@ -3,21 +3,14 @@
 use identity::{Caller, Reach};
 use service::Settings;
 use store::{
-    Database, Location, Migration, Sql,
-    jobs::{self, Policy, Worker},
+    Database, Location, Sql,
+    jobs::{Policy, Worker},
 };
 
-use crate::analysis::{Analyser, AnalysisJob};
-
-const MIGRATIONS: &[Migration] = &[
-    jobs::TABLE,
-    Migration::portable("feedback", include_str!("../migrations/feedback.sql")),
-    Migration {
-        name: "search",
-        sqlite: include_str!("../migrations/search.sqlite.sql"),
-        postgres: include_str!("../migrations/search.postgres.sql"),
-    },
-];
+use crate::{
+    analysis::{Analyser, AnalysisJob},
+    data::DATA,
+};
 
 pub(crate) struct Inbox {
     pub(crate) database: Database,
@@ -35,7 +28,7 @@ impl Inbox {
             policy.max_attempts = attempts;
         }
 
-        let database = Database::open(location, "feedback", MIGRATIONS).await?;
+        let database = DATA.open(location).await?;
         let job = AnalysisJob { database: database.clone(), analyser };
         Ok(Self { worker: Worker::new(database.clone(), job, policy), database, hourly_quota })
     }

@@ -3,6 +3,7 @@
 //! Internal to Countersign: these items may change in any release.
 
 mod analysis;
+mod data;
 mod inbox;
 mod intake;
 mod item;
@@ -28,6 +29,7 @@ pub const BLUEPRINT: Blueprint = Blueprint {
     instructions: "When a tool fails, confuses you, lacks something that you needed, or works \
         especially well, report it with send_feedback and carry on with your task.",
     claim_setting: None,
+    data: &data::DATA,
     set_up: |settings, location| Box::pin(set_up(settings, location)),
 };
 

@@ -28,6 +28,8 @@ pub enum TokenKind<'a> {
     Server(&'a str),
     /// For the pages of that server. Only a console cookie leads to one.
     Person(&'a str),
+    /// For exporting or erasing its subject's data in that server. Only the command line mints one.
+    Custody(&'a str),
 }
 
 impl<'a> TokenKind<'a> {
@@ -37,13 +39,16 @@ impl<'a> TokenKind<'a> {
             Self::Delegation => "delegation+jwt",
             Self::Server(_) => "server+jwt",
             Self::Person(_) => "person+jwt",
+            Self::Custody(_) => "custody+jwt",
         }
     }
 
     pub(crate) fn audience(self) -> &'a str {
         match self {
             Self::Access | Self::Delegation => "gateway",
-            Self::Server(namespace) | Self::Person(namespace) => namespace,
+            Self::Server(namespace) | Self::Person(namespace) | Self::Custody(namespace) => {
+                namespace
+            }
         }
     }
 }

@@ -44,3 +44,6 @@ CREATE INDEX extractions_by_person ON extractions (realm, subject);
 
 -- One row: the random key from which stand-ins for subjects are made.
 CREATE TABLE secrets (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+
+-- A deleted intent leaves no change to follow, so this tells each replica to read its index anew.
+CREATE TABLE deletions (only_row BIGINT PRIMARY KEY, count BIGINT NOT NULL);

@@ -16,6 +16,10 @@ pub enum Access {
         verifier: Arc<Verifier>,
         /// Behind a gateway, for the tokens that it mints from a console cookie.
         people: Option<Arc<Verifier>>,
+        /// Behind a gateway, for the tokens that `countersign person` mints.
+        custody: Option<Arc<Verifier>>,
+        /// The namespace that a gateway has mounted it under, which names its scope.
+        mounted_as: Option<Arc<str>>,
         /// Where clients get tokens.
         authorization_server: String,
         /// The server's public origin, when it is known to differ from the `Host` of requests.
@@ -35,9 +39,19 @@ impl Access {
         Ok(Self::Tokens {
             verifier: verifier(TokenKind::Server(namespace))?,
             people: Some(verifier(TokenKind::Person(namespace))?),
+            custody: Some(verifier(TokenKind::Custody(namespace))?),
+            mounted_as: Some(namespace.into()),
             authorization_server: url.origin().ascii_serialization(),
             origin: None,
         })
+    }
+
+    /// The scope that grants the tools of a server whose own namespace is `usual`.
+    pub(crate) fn scope(&self, usual: &str) -> Arc<str> {
+        match self {
+            Self::Tokens { mounted_as: Some(namespace), .. } => Arc::clone(namespace),
+            _ => usual.into(),
+        }
     }
 
     pub(crate) fn is_ready(&self) -> bool {

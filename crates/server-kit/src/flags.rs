@@ -31,6 +31,9 @@ pub(crate) struct Flags {
     /// How logs are written to stderr
     #[arg(long, env = "COUNTERSIGN_LOG_FORMAT", default_value = "text", value_name = "FORMAT")]
     pub(crate) log_format: LogFormat,
+    /// Ask the server at `--listen` whether it is ready, and exit 0 if it is
+    #[arg(long)]
+    pub(crate) health_check: bool,
 
     /// Take only calls that this gateway forwards
     #[arg(long, env = service::GATEWAY_URL, value_name = "URL", value_parser = parse_http_url)]
@@ -138,6 +141,8 @@ impl Flags {
         Ok(Access::Tokens {
             verifier: Verifier::start(vec![issuer], MAX_TOKEN_BYTES).into(),
             people: None,
+            custody: None,
+            mounted_as: None,
             authorization_server: name.to_owned(),
             origin: public.map(|url| url.origin().ascii_serialization()),
         })

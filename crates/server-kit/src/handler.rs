@@ -26,6 +26,7 @@ pub(crate) struct Handler {
     pub(crate) instructions: &'static str,
     pub(crate) pages_title: Option<&'static str>,
     pub(crate) tools: Arc<Tools>,
+    pub(crate) scope: Arc<str>,
     /// Counts running tools, since a write outlives a caller that hangs up.
     pub(crate) running: TaskTracker,
     /// The caller over stdio, where there is no request to carry one.
@@ -41,7 +42,7 @@ impl Handler {
     }
 
     fn prompts_for(&self, caller: &Caller) -> &[Prompt] {
-        if caller.may_use(self.tools.namespace, true) { &self.tools.prompts } else { &[] }
+        if caller.may_use(&self.scope, true) { &self.tools.prompts } else { &[] }
     }
 
     fn describe_call(&self, context: &RequestContext<RoleServer>) -> Result<Call, ErrorData> {
@@ -97,7 +98,7 @@ impl ServerHandler for Handler {
         }
         let caller = self.caller(&context)?;
         let tools = (self.tools.by_name.values())
-            .filter(|tool| caller.may_use(self.tools.namespace, tool.read_only))
+            .filter(|tool| caller.may_use(&self.scope, tool.read_only))
             .map(|tool| tool.definition.clone());
         Ok(ListToolsResult::with_all_items(tools.collect())
             .with_ttl_ms(LIST_TTL_MS)
@@ -137,7 +138,7 @@ impl ServerHandler for Handler {
     ) -> Result<CallToolResponse, ErrorData> {
         let call = self.describe_call(&context)?;
         let tool = (self.tools.by_name.get(&*request.name))
-            .filter(|tool| call.caller.may_use(self.tools.namespace, tool.read_only))
+            .filter(|tool| call.caller.may_use(&self.scope, tool.read_only))
             .ok_or_else(|| {
                 let message = format!("There is no tool `{:.80}`. List the tools.", request.name);
                 ErrorData::invalid_params(message, None)

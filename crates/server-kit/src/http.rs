@@ -39,7 +39,7 @@ pub(crate) fn router(handler: Handler, door: Door, exchange_scopes: Vec<String>)
         .disable_allowed_hosts();
     let shared = handler.clone();
     let mcp = StreamableHttpService::new(move || Ok(shared.clone()), Arc::default(), config);
-    let namespaces = [handler.tools.namespace.to_owned()];
+    let namespaces = [handler.scope.to_string()];
     Router::new()
         .route("/mcp", any(serve_mcp))
         .route(ProtectedResource::METADATA_PATH, get(serve_metadata))
@@ -73,7 +73,8 @@ async fn serve_mcp(State(endpoint): State<Arc<Endpoint>>, request: Request) -> R
     if parts.method != Method::POST {
         return wire::post_only();
     }
-    let json = match wire::read_json(body, MAX_BODY_BYTES, MAX_JSON_DEPTH, BODY_TIMEOUT).await {
+    let body = wire::read_body(body, MAX_BODY_BYTES, BODY_TIMEOUT, |_| Ok(())).await;
+    let json = match body.and_then(|body| wire::checked_json(body, MAX_JSON_DEPTH)) {
         Ok(json) => json,
         Err(refusal) => return refusal.into_response(),
     };
@@ -117,15 +118,15 @@ impl Endpoint {
 
     /// The handler refuses these calls too, but only here can the refusal be a challenge.
     fn refuse_scope(&self, caller: &Caller, json: &str, origin: &str) -> Option<Response> {
-        let tools = &self.handler.tools;
-        if caller.may_use(tools.namespace, false) {
+        let Handler { tools, scope, .. } = &self.handler;
+        if caller.may_use(scope, false) {
             return None;
         }
         let message = RawObject::parse(json)
             .filter(|m| m.text("method").is_some_and(|m| m == "tools/call"))?;
         let tool = tools.by_name.get(&*message.object("params")?.text("name")?)?;
-        (!caller.may_use(tools.namespace, tool.read_only))
-            .then(|| self.resource(origin).refuse_scope(caller, tools.namespace, message.get("id")))
+        (!caller.may_use(scope, tool.read_only))
+            .then(|| self.resource(origin).refuse_scope(caller, scope, message.get("id")))
     }
 }
 

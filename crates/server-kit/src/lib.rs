@@ -13,6 +13,7 @@ mod handler;
 mod http;
 mod logins;
 mod pages;
+mod personal;
 mod prompt;
 mod schema;
 mod server;

@@ -26,7 +26,7 @@ pub(crate) struct Pages {
 
 struct Guard {
     door: Door,
-    namespace: &'static str,
+    scope: Arc<str>,
     title: &'static str,
     /// Only where it is the way in.
     logins: Option<Logins>,
@@ -40,7 +40,12 @@ impl Pages {
         logins: Option<Logins>,
     ) -> Router {
         let logins = logins.filter(|_| matches!(door.access, Access::Tokens { people: None, .. }));
-        let guard = Arc::new(Guard { door, namespace, title: self.title, logins });
+        let guard = Arc::new(Guard {
+            scope: door.access.scope(namespace),
+            door,
+            title: self.title,
+            logins,
+        });
         let pages = self.router.fallback(async || Problem::not_found());
         pages.layer(middleware::from_fn_with_state(guard, serve)).merge(web::assets())
     }
@@ -112,8 +117,8 @@ impl Guard {
                 format!("Open this page through the gateway's console. {error}"),
             )
         })?;
-        if !caller.may_use(self.namespace, reads) {
-            return Err(Problem::forbidden(format!("This needs the scope `{}`.", self.namespace)));
+        if !caller.may_use(&self.scope, reads) {
+            return Err(Problem::forbidden(format!("This needs the scope `{}`.", self.scope)));
         }
         let frame = from_gateway.and_then(Frame::from_header).unwrap_or_else(|| Frame {
             links: vec![Link { label: self.title.to_owned(), href: "/".to_owned(), current: true }],

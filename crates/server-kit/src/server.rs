@@ -5,13 +5,13 @@ use std::sync::Arc;
 use futures::{FutureExt, future::BoxFuture};
 use identity::Caller;
 use rmcp::ServiceExt;
-use service::Settings;
-use store::{Database, Location};
+use service::{HeaderLimits, Settings};
+use store::{Database, Location, Part};
 use tokio::{net::TcpListener, task::JoinSet};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
-    Access, Toolbox, access::Door, handler::Handler, http, logins::Logins, pages::Pages,
+    Access, Toolbox, access::Door, handler::Handler, http, logins::Logins, pages::Pages, personal,
     toolbox::Tools,
 };
 
@@ -28,7 +28,25 @@ pub struct Blueprint {
     pub instructions: &'static str,
     /// The setting that names a claim which the server needs from users' own tokens.
     pub claim_setting: Option<&'static str>,
+    pub data: &'static Part,
     pub set_up: for<'a> fn(&'a Settings, &'a Location) -> BoxFuture<'a, anyhow::Result<Setup>>,
+}
+
+impl Blueprint {
+    /// Sets the server up, with the retention that every server has.
+    pub async fn build(&self, settings: &Settings, location: &Location) -> anyhow::Result<Setup> {
+        let setting = format!("{}_RETENTION_DAYS", self.namespace.to_uppercase());
+        let (days, part) =
+            (settings.number(&setting, 0..=36_500)?.filter(|&days| days > 0), self.data);
+        Ok(match (self.set_up)(settings, location).await? {
+            Setup::On(server) if let Some((days, database)) = days.zip(server.database.clone()) => {
+                Setup::On(server.with_task(async move |stop| {
+                    stop.run_until_cancelled(part.retain(&database, days)).await;
+                }))
+            }
+            other => other,
+        })
+    }
 }
 
 pub enum Setup {
@@ -148,10 +166,16 @@ impl Server {
         allowed_hosts: Vec<String>,
         shutdown: CancellationToken,
     ) {
-        let handler = self.handler(&blueprint, None);
+        let handler = self.handler(&blueprint, access.scope(blueprint.namespace), None);
         let (database, keys) = (self.database.clone(), access.clone());
         let health = service::health_routes(move || readiness(keys.is_ready(), database.clone()));
         let running = handler.running.clone();
+        let personal_data = match (&access, self.database.clone()) {
+            (Access::Tokens { custody: Some(custody), .. }, Some(database)) => {
+                personal::router(Arc::clone(custody), blueprint.data, database)
+            }
+            _ => axum::Router::new(),
+        };
         let door = Door { access, allowed_hosts };
         let pages = self
             .pages
@@ -159,8 +183,9 @@ impl Server {
             .map(|pages| pages.guarded(door.clone(), blueprint.namespace, self.logins.clone()));
         let router = http::router(handler, door, self.exchange_scopes.clone())
             .merge(health)
+            .merge(personal_data)
             .merge(pages.unwrap_or_default());
-        self.run(running, service::serve(listener, router, service::HEADER_TIMEOUT, shutdown))
+        self.run(running, service::serve(listener, router, HeaderLimits::default(), shutdown))
             .await;
     }
 
@@ -171,7 +196,7 @@ impl Server {
         caller: Caller,
         shutdown: CancellationToken,
     ) -> anyhow::Result<()> {
-        let handler = self.handler(&blueprint, Some(caller));
+        let handler = self.handler(&blueprint, blueprint.namespace.into(), Some(caller));
         self.run(handler.running.clone(), async {
             let session = handler.serve_with_ct(rmcp::transport::stdio(), shutdown).boxed().await?;
             session.waiting().await?;
@@ -180,12 +205,17 @@ impl Server {
         .await
     }
 
-    fn handler(&self, blueprint: &Blueprint, stdio_caller: Option<Caller>) -> Handler {
+    fn handler(
+        &self,
+        blueprint: &Blueprint,
+        scope: Arc<str>,
+        stdio_caller: Option<Caller>,
+    ) -> Handler {
         let Blueprint { name, instructions, .. } = *blueprint;
         let (tools, running) = (Arc::clone(&self.tools), TaskTracker::new());
         let pages_title =
             self.pages.as_ref().filter(|_| stdio_caller.is_none()).map(|pages| pages.title);
-        Handler { name, instructions, pages_title, tools, running, stdio_caller }
+        Handler { name, instructions, pages_title, tools, scope, running, stdio_caller }
     }
 
     /// Stops in the order of need: requests use tools, tools use tasks, and all use the database.

@@ -13,6 +13,9 @@ use crate::{Access, Blueprint, Setup, flags::Flags};
 pub fn standalone(blueprint: Blueprint) -> ExitCode {
     service::run_main(async move {
         let flags = Flags::of(&blueprint);
+        if flags.health_check {
+            return service::check_health(flags.listen).await;
+        }
         flags.log_format.install();
         let shutdown = service::shutdown_signal()?;
         let settings = Settings::from_env()
@@ -25,7 +28,7 @@ pub fn standalone(blueprint: Blueprint) -> ExitCode {
 
         service::export_traces(&settings, blueprint.name)?;
         let location = Location::choose(&settings, flags.data_dir.path())?;
-        let server = match (blueprint.set_up)(&settings, &location).await? {
+        let server = match blueprint.build(&settings, &location).await? {
             Setup::On(server) => server,
             Setup::Off(advice) => bail!("{} is not set up: {advice}", blueprint.name),
         };

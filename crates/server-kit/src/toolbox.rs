@@ -11,6 +11,7 @@ use anyhow::{Context, ensure};
 use futures::{FutureExt, future::BoxFuture};
 use rmcp::model::{CallToolResult, ContentBlock, JsonObject, ToolAnnotations};
 use serde_json::Value;
+use store::Outage;
 
 use crate::{Call, Effect, Tool, ToolError, arguments::ArgumentChecker, prompt::Prompt, schema};
 
@@ -138,7 +139,8 @@ impl Entry {
             Ok(Ok(Err(ToolError::Refused(advice)))) => ("refused", failure(advice)),
             Ok(Ok(Err(ToolError::Internal(cause)))) => {
                 tracing::error!("a tool failed: {cause:#}");
-                ("failed", self.fault("failed", call))
+                let what = Outage::behind(&cause).map(|outage| format!("failed because {outage}"));
+                ("failed", self.fault(what.as_deref().unwrap_or("failed"), call))
             }
             Ok(Err(_)) => {
                 tracing::error!("a tool panicked");

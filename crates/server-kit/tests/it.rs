@@ -77,6 +77,7 @@ async fn start(scope: &str) -> Running {
         port: 0,
         instructions: "",
         claim_setting: None,
+        data: &const { store::Part::new("kit", &[]) },
         set_up,
     };
     let (log, shutdown) = (Arc::<Log>::default(), CancellationToken::new());

@@ -3,6 +3,8 @@
 //! Internal to Countersign: these items may change in any release.
 
 mod client;
+mod drain;
+mod health;
 mod listen;
 mod metrics;
 mod process;
@@ -12,7 +14,8 @@ mod text_file;
 mod trace;
 
 pub use client::{BodyError, http_client, is_loopback, read_body, root_cause};
-pub use listen::{HEADER_TIMEOUT, health_routes, listen, local_url, parse_address, serve};
+pub use health::{check_health, health_routes};
+pub use listen::{HeaderLimits, listen, local_url, parse_address, serve};
 pub use metrics::export_metrics;
 pub use process::{DataDir, LogFormat, run_main};
 pub use settings::{GATEWAY_URL, Settings, parse_http_url};

@@ -1,19 +1,15 @@
-//! Accepting connections, answering health checks, and draining.
+//! Accepting connections until it is time to stop.
 
 use std::{
     io::ErrorKind,
     net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
-    pin::Pin,
     time::Duration,
 };
 
 use anyhow::anyhow;
-use axum::{Router, http::StatusCode, routing::get, serve::Listener};
+use axum::{Router, serve::Listener};
 use hyper::server::conn::http1;
-use hyper_util::{
-    rt::{TokioIo, TokioTimer},
-    service::TowerToHyperService,
-};
+use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::{
     io::AsyncWriteExt,
     net::{TcpListener, TcpStream},
@@ -21,9 +17,23 @@ use tokio::{
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-/// How long a connection may take to send its next request's headers, unless configured.
-pub const HEADER_TIMEOUT: Duration = Duration::from_secs(30);
+use crate::drain::Watched;
 
+/// What a connection may use before it has shown a token.
+#[derive(Clone, Copy)]
+pub struct HeaderLimits {
+    /// For its next request's headers to arrive.
+    pub timeout: Duration,
+    pub token_bytes: usize,
+}
+
+impl Default for HeaderLimits {
+    fn default() -> Self {
+        Self { timeout: Duration::from_secs(30), token_bytes: 16 << 10 }
+    }
+}
+
+const OTHER_HEADER_BYTES: usize = 48 << 10;
 /// Longer than any of our tools may run.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(50);
 const LINGER: Duration = Duration::from_secs(5);
@@ -63,31 +73,37 @@ pub fn local_url(mut address: SocketAddr) -> String {
 pub async fn serve(
     mut listener: TcpListener,
     router: Router,
-    header_timeout: Duration,
+    limits: HeaderLimits,
     shutdown: CancellationToken,
 ) {
     let (connections, out_of_time) = (TaskTracker::new(), CancellationToken::new());
     let mut http = http1::Builder::new();
-    http.timer(TokioTimer::new()).header_read_timeout(header_timeout);
-    let service = TowerToHyperService::new(router.with_state(()));
+    http.timer(TokioTimer::new())
+        .header_read_timeout(limits.timeout)
+        .max_buf_size(limits.token_bytes.saturating_add(OTHER_HEADER_BYTES));
+    let router = router.with_state(());
 
-    while let Some((stream, _)) =
-        shutdown.run_until_cancelled(Listener::accept(&mut listener)).await
-    {
+    let attend = |stream: TcpStream| {
         // Without this, each streamed event waits some 40 ms for an acknowledgement.
         let _ = stream.set_nodelay(true);
-        let mut connection = http.serve_connection(TokioIo::new(stream), service.clone());
         let (shutdown, out_of_time) = (shutdown.child_token(), out_of_time.clone());
+        let service = Watched::new(router.clone(), shutdown.clone());
+        let activity = service.activity.clone();
+        let mut connection = http.serve_connection(TokioIo::new(stream), service);
         connections.spawn(async move {
             if shutdown.run_until_cancelled(&mut connection).await.is_none() {
-                Pin::new(&mut connection).graceful_shutdown();
-                out_of_time.run_until_cancelled(&mut connection).await;
+                out_of_time.run_until_cancelled(activity.drain(&mut connection)).await;
             }
             tokio::spawn(linger(connection.into_parts().io.into_inner()));
         });
+    };
+    while let Some((stream, _)) =
+        shutdown.run_until_cancelled(Listener::accept(&mut listener)).await
+    {
+        attend(stream);
     }
+    close(listener).into_iter().for_each(attend);
 
-    drop(listener);
     connections.close();
     if timeout(DRAIN_TIMEOUT, connections.wait()).await.is_err() {
         tracing::warn!("stopping with requests still open after {DRAIN_TIMEOUT:?}");
@@ -97,6 +113,17 @@ pub async fn serve(
     }
 }
 
+/// Gives the connections that were waiting, whose clients may have sent a request already.
+fn close(listener: TcpListener) -> Vec<TcpStream> {
+    let Ok(listener) = listener.into_std() else { return Vec::new() };
+    let waiting: Vec<_> = listener.incoming().map_while(Result::ok).collect();
+    drop(listener);
+    let adopt = |stream: std::net::TcpStream| {
+        stream.set_nonblocking(true).and_then(|()| TcpStream::from_std(stream))
+    };
+    waiting.into_iter().flat_map(adopt).collect()
+}
+
 /// Closing a socket with unread input resets it, and a client that is still sending a body that we
 /// have refused would see the reset instead of the refusal.
 async fn linger(mut stream: TcpStream) {
@@ -104,24 +131,37 @@ async fn linger(mut stream: TcpStream) {
     let _ = timeout(LINGER, tokio::io::copy(&mut stream, &mut tokio::io::sink())).await;
 }
 
-/// `/healthz`, and a `/readyz` that answers 503 with what `ready` says is missing.
-pub fn health_routes<F, Ready>(ready: F) -> Router
-where
-    F: Fn() -> Ready + Clone + Send + Sync + 'static,
-    Ready: Future<Output = Result<(), &'static str>> + Send,
-{
-    let readyz = async move || match ready().await {
-        Ok(()) => (StatusCode::OK, "ready\n".to_owned()),
-        Err(missing) => (StatusCode::SERVICE_UNAVAILABLE, format!("not ready: {missing}\n")),
-    };
-    Router::new().route("/healthz", get("ok\n")).route("/readyz", get(readyz))
-}
-
 #[cfg(test)]
 mod tests {
     use tokio::sync::mpsc;
 
     use super::*;
+
+    #[tokio::test]
+    async fn a_request_that_crosses_the_signal_is_answered_and_told_to_hang_up() {
+        use tokio::io::AsyncReadExt;
+
+        let (listener, shutdown) =
+            (TcpListener::bind("127.0.0.1:0").await.unwrap(), CancellationToken::new());
+        let address = listener.local_addr().unwrap();
+        let (mut late, _silent) = (
+            TcpStream::connect(address).await.unwrap(),
+            TcpStream::connect(address).await.unwrap(),
+        );
+        shutdown.cancel();
+        let router = Router::new().fallback(async || "done");
+        let serving = tokio::spawn(serve(listener, router, HeaderLimits::default(), shutdown));
+        tokio::time::sleep(Duration::from_millis(20)).await;
+
+        late.write_all(b"POST / HTTP/1.1\r\nHost: h\r\n\r\n").await.unwrap();
+        let mut response = String::new();
+        late.read_to_string(&mut response).await.unwrap();
+        assert!(
+            response.contains("connection: close") && response.ends_with("\r\n\r\ndone"),
+            "{response}"
+        );
+        timeout(Duration::from_secs(20), serving).await.unwrap().unwrap();
+    }
 
     #[tokio::test]
     async fn a_request_that_outlasts_the_drain_is_dropped_before_serving_ends() {
@@ -137,7 +177,7 @@ mod tests {
         let serving = tokio::spawn(serve(
             listener,
             Router::new().fallback(endless),
-            HEADER_TIMEOUT,
+            HeaderLimits::default(),
             shutdown.clone(),
         ));
         client.write_all(b"GET / HTTP/1.1\r\nHost: h\r\n\r\n").await.unwrap();

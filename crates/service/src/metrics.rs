@@ -6,7 +6,7 @@ use axum::{Router, http::header::CONTENT_TYPE, routing::get};
 use metrics_exporter_prometheus::PrometheusBuilder;
 use tokio_util::sync::CancellationToken;
 
-use crate::{HEADER_TIMEOUT, listen, local_url, serve};
+use crate::{HeaderLimits, listen, local_url, serve};
 
 const SECONDS: &[f64] = &[0.001, 0.005, 0.025, 0.1, 0.5, 1.0, 5.0, 15.0, 45.0, 120.0];
 
@@ -28,6 +28,6 @@ pub async fn export_metrics(address: Option<SocketAddr>) -> anyhow::Result<()> {
 
     let render = async move || ([(CONTENT_TYPE, "text/plain; version=0.0.4")], recorder.render());
     let router = Router::new().route("/metrics", get(render));
-    tokio::spawn(serve(listener, router, HEADER_TIMEOUT, CancellationToken::new()));
+    tokio::spawn(serve(listener, router, HeaderLimits::default(), CancellationToken::new()));
     Ok(())
 }

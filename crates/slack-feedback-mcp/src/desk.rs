@@ -4,17 +4,15 @@ use std::{sync::Arc, time::Duration};
 
 use identity::Caller;
 use serde::{Serialize, de::DeserializeOwned};
-use store::{AnyRow, Database, Location, Migration, Row, Sql, jobs};
+use store::{AnyRow, Database, Location, Row, Sql};
 use tokio::sync::watch;
 
 use crate::{
     clock::Clock,
     config::Config,
+    data::DATA,
     slack::{Slack, SlackError},
 };
-
-const MIGRATIONS: &[Migration] =
-    &[jobs::TABLE, Migration::portable("slack", include_str!("../migrations/slack.sql"))];
 
 /// A call stops waiting here, which leaves time for a last look within the 45 seconds.
 pub(crate) const LONGEST_WAIT: Duration = Duration::from_secs(40);
@@ -53,7 +51,7 @@ impl Desk {
         location: &Location,
         clock: Clock,
     ) -> anyhow::Result<Self> {
-        let database = Database::open(location, "slack", MIGRATIONS).await?;
+        let database = DATA.open(location).await?;
         let slack = Slack::new(&config, database.clone(), clock.clone())?.into();
         Ok(Self { config, database, slack, clock, news: watch::Sender::new(()) })
     }

@@ -10,6 +10,7 @@ mod confidence;
 mod config;
 mod confirming;
 mod corrections;
+mod data;
 mod desk;
 mod diagnosis;
 mod events;
@@ -48,6 +49,7 @@ pub const BLUEPRINT: Blueprint = Blueprint {
         unclear or disagree, use request_clarification. After two to five minutes of silence, use \
         mark_no_response. list_questions recovers the ids of open questions.",
     claim_setting: None,
+    data: &data::DATA,
     set_up: |settings, location| Box::pin(set_up(settings, location)),
 };
 

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Context;
+use futures::stream::BoxStream;
 use sqlx::{Any, AnyPool, any::AnyRow};
 
 use crate::{Location, Migration, Result, Sql, postgres, sqlite};
@@ -30,16 +31,13 @@ impl Database {
         migrations: &[Migration],
     ) -> anyhow::Result<Self> {
         sqlx::any::install_default_drivers();
-        match location {
-            Location::Sqlite(dir) => {
-                let file = dir.join(format!("{part}.db"));
-                let opened = sqlite::open(&file, migrations).await;
-                opened.with_context(|| format!("cannot use `{}`", file.display()))
+        let opened = match location {
+            Location::Sqlite(directory) => {
+                sqlite::open(&sqlite::file(directory, part), migrations).await
             }
-            Location::Postgres(url) => postgres::open(url, part, migrations)
-                .await
-                .with_context(|| format!("cannot use the schema `{part}` at `DATABASE_URL`")),
-        }
+            Location::Postgres(url) => postgres::open(url, part, migrations).await,
+        };
+        opened.with_context(|| format!("cannot use {}", location.of(part)))
     }
 
     pub fn dialect(&self) -> Dialect {
@@ -66,6 +64,15 @@ impl Database {
         Ok(Transaction { inner, dialect: self.dialect })
     }
 
+    /// Starts a transaction that reads everything as of one moment, and holds up no writer.
+    pub(crate) async fn snapshot(&self) -> Result<Transaction> {
+        let begin = match self.dialect {
+            Dialect::Sqlite => "BEGIN",
+            Dialect::Postgres => "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
+        };
+        Ok(Transaction { inner: self.readers.begin_with(begin).await?, dialect: self.dialect })
+    }
+
     /// Whether the database answers promptly.
     pub async fn is_reachable(&self) -> bool {
         let ping = self.read(Sql::new("SELECT 1"));
@@ -81,13 +88,26 @@ impl Database {
 
 pub struct Transaction {
     inner: sqlx::Transaction<'static, Any>,
-    dialect: Dialect,
+    pub(crate) dialect: Dialect,
 }
 
 impl Transaction {
     /// Runs a statement and gives its rows, if it returns any.
     pub async fn run(&mut self, sql: Sql) -> Result<Vec<AnyRow>> {
         sql.into_query()?.fetch_all(&mut *self.inner).await
+    }
+
+    /// Runs statements that need no value but `:now`.
+    pub(crate) async fn run_all(&mut self, statements: &[&'static str]) -> Result<()> {
+        for statement in statements {
+            self.run(Sql::named(statement, &[("now", crate::now().into())])).await?;
+        }
+        Ok(())
+    }
+
+    /// As [`Self::run`], for more rows than fit in memory.
+    pub(crate) fn stream(&mut self, sql: Sql) -> Result<BoxStream<'_, Result<AnyRow>>> {
+        Ok(sql.into_query()?.fetch(&mut *self.inner))
     }
 
     /// Waits until no other transaction, on any replica, holds `name`; holds it until the end.

@@ -1,23 +1,31 @@
-//! SQLite and PostgreSQL behind one interface, with migrations and durable jobs.
+//! SQLite and PostgreSQL behind one interface, with migrations, durable jobs and backups.
 //!
 //! Queries are written once, for sqlx's `Any` driver. That limits columns to `TEXT`, `BIGINT` and
 //! `DOUBLE PRECISION`; times are milliseconds since the Unix epoch.
 //!
 //! Internal to Countersign: these items may change in any release.
 
+pub mod backup;
 mod database;
 pub mod jobs;
 mod location;
 mod migrate;
+mod outage;
+mod part;
 mod period;
+mod personal;
 mod postgres;
 mod sql;
 mod sqlite;
+mod table;
 
 pub use database::{Database, Dialect, Transaction};
 pub use location::Location;
 pub use migrate::Migration;
+pub use outage::Outage;
+pub use part::Part;
 pub use period::{length, period};
+pub use personal::{Errand, Holding, PersonalData, Report};
 pub use sql::{Param, Sql};
 pub use sqlx::{Error, Result, Row, any::AnyRow};
 

@@ -1,10 +1,12 @@
 //! Where an installation keeps its data.
 
-use std::path::PathBuf;
+use std::{fmt, path::PathBuf};
 
 use anyhow::{Context, ensure};
 use secrecy::{ExposeSecret, SecretString};
 use service::Settings;
+
+use crate::sqlite;
 
 #[derive(Clone, Debug)]
 pub enum Location {
@@ -28,5 +30,22 @@ impl Location {
              characters in the password percent-encoded; unset it to use SQLite"
         );
         Ok(Self::Postgres(url))
+    }
+
+    /// Where `part` is, for a message.
+    pub(crate) fn of(&self, part: &str) -> String {
+        match self {
+            Self::Sqlite(directory) => format!("`{}`", sqlite::file(directory, part).display()),
+            Self::Postgres(_) => format!("the schema `{part}` at `DATABASE_URL`"),
+        }
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Sqlite(directory) => write!(formatter, "`{}`", directory.display()),
+            Self::Postgres(_) => formatter.write_str("the database at `DATABASE_URL`"),
+        }
     }
 }

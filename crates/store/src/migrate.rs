@@ -2,7 +2,7 @@
 
 use anyhow::bail;
 use sqlx::{
-    AnyConnection, Connection, SqlSafeStr,
+    AnyConnection, Connection, Executor, Row, SqlSafeStr,
     migrate::{MigrateError, MigrationType, Migrator},
 };
 
@@ -22,6 +22,20 @@ impl Migration {
     pub const fn portable(name: &'static str, sql: &'static str) -> Self {
         Self { name, sqlite: sql, postgres: sql }
     }
+}
+
+/// Closes the connection. Without a list of migrations, the number is 0.
+pub(crate) async fn last_migration(
+    mut connection: AnyConnection,
+    has_list: bool,
+) -> anyhow::Result<i64> {
+    let mut last = 0;
+    if has_list {
+        let select = "SELECT coalesce(max(version), 0) FROM _sqlx_migrations";
+        last = connection.fetch_one(select).await?.try_get(0)?;
+    }
+    connection.close().await?;
+    Ok(last)
 }
 
 /// Takes the connection, because only closing it frees PostgreSQL's lock after a failure.

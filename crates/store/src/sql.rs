@@ -26,6 +26,25 @@ impl Sql {
         Self::default().push(text)
     }
 
+    /// For a statement that is built from the database's own catalog.
+    pub(crate) fn trusted(AssertSqlSafe(text): AssertSqlSafe<String>) -> Self {
+        Self { text, params: Vec::new() }
+    }
+
+    /// A statement with `:name` for each of `values`, as often as it needs them.
+    pub(crate) fn named(text: &'static str, values: &[(&str, Param)]) -> Self {
+        let mut pieces = text.split(':');
+        let mut sql = Self::new(pieces.next().unwrap_or_default());
+        for piece in pieces {
+            let found =
+                values.iter().find_map(|(name, value)| Some((value, piece.strip_prefix(name)?)));
+            sql.text.push(if found.is_some() { '?' } else { ':' });
+            sql.text.push_str(found.map_or(piece, |(_, rest)| rest));
+            sql.params.extend(found.map(|(value, _)| value.clone()));
+        }
+        sql
+    }
+
     /// `INSERT` of one row, with each value beside its column.
     pub fn insert<const N: usize>(table: &'static str, row: [(&'static str, Param); N]) -> Self {
         Self::insert_all(table, [row])

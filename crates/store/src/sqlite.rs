@@ -3,19 +3,43 @@
 use std::{
     fs::{DirBuilder, File, OpenOptions},
     io::{self, ErrorKind},
-    path::Path,
+    path::{Path, PathBuf},
     time::Duration,
 };
 
 use anyhow::Context;
 use sqlx::{AnyConnection, Connection, Executor, any::AnyPoolOptions};
 
-use crate::{Database, Dialect, Migration, migrate::migrate};
+use crate::{
+    Database, Dialect, Migration,
+    migrate::{last_migration, migrate},
+};
 
 /// `FULL` syncs every commit, so an acknowledged write also survives a power cut.
 const WRITER: &str =
     "PRAGMA busy_timeout = 10000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL";
 const READER: &str = "PRAGMA busy_timeout = 10000; PRAGMA query_only = ON";
+
+pub(crate) fn file(directory: &Path, part: &str) -> PathBuf {
+    directory.join(format!("{part}.db"))
+}
+
+fn url_of(file: &Path) -> anyhow::Result<String> {
+    let url = url::Url::from_file_path(file).ok().context("the path is not absolute")?;
+    Ok(format!("sqlite://{}", url.path()))
+}
+
+/// The number of its last migration, or 0.
+pub(crate) async fn version(file: &Path) -> anyhow::Result<i64> {
+    if !file.try_exists()? {
+        return Ok(0);
+    }
+    let mut connection = AnyConnection::connect(&url_of(file)?).await?;
+    connection.execute(READER).await?;
+    let is_set_up = "SELECT 1 FROM sqlite_schema WHERE name = '_sqlx_migrations'";
+    let is_set_up = connection.fetch_optional(is_set_up).await?.is_some();
+    last_migration(connection, is_set_up).await
+}
 
 pub(crate) async fn open(file: &Path, migrations: &[Migration]) -> anyhow::Result<Database> {
     let path = file.to_owned();
@@ -23,8 +47,7 @@ pub(crate) async fn open(file: &Path, migrations: &[Migration]) -> anyhow::Resul
         .await?
         .context("choose a directory that you can write to, with `--data-dir`")?;
 
-    let url = url::Url::from_file_path(file).ok().context("the path is not absolute")?;
-    let url = format!("sqlite://{}", url.path());
+    let url = url_of(file)?;
     let pool = |connections: u32, pragmas: &'static str| {
         AnyPoolOptions::new()
             .max_connections(connections)

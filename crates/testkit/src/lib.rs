@@ -21,6 +21,7 @@ pub mod fixture;
 pub mod index;
 mod issuer;
 mod model;
+mod outside;
 mod process;
 mod provider;
 mod proxy;
@@ -35,12 +36,13 @@ pub use browser::{Browser, Page};
 pub use client::{Client, Era, Events, Reply};
 pub use issuer::{Algorithm, TestIssuer, TestKey};
 pub use model::{FakeModel, ModelReply};
+pub use outside::Outside;
 pub use process::{Output, Process, Sandbox};
 pub use provider::FakeProvider;
 pub use proxy::BreakableProxy;
 pub use server::LocalServer;
 pub use stack::Stack;
-pub use storage::Storage;
+pub use storage::{Storage, execute_at};
 
 /// Long, because it only matters to a test that is failing or a machine that is very busy.
 const PATIENCE: Duration = Duration::from_mins(1);

@@ -36,17 +36,21 @@ impl Storage {
 
     /// Runs a statement in a part's database, behind that part's back.
     pub async fn execute(&self, part: &str, sql: &str) {
-        sqlx::any::install_default_drivers();
         let (url, prelude) = match &self.database_url {
             Some(url) => (url.to_string(), format!("SET search_path TO {part}")),
             None => {
                 (format!("sqlite://{}/{part}.db", self.data_dir().display()), "SELECT 1".into())
             }
         };
-        let mut connection = sqlx::AnyConnection::connect(&url).await.unwrap();
-        connection.execute(AssertSqlSafe(format!("{prelude}; {sql}"))).await.unwrap();
-        connection.close().await.unwrap();
+        execute_at(&url, &format!("{prelude}; {sql}")).await;
     }
+}
+
+pub async fn execute_at(url: &str, sql: &str) {
+    sqlx::any::install_default_drivers();
+    let mut connection = sqlx::AnyConnection::connect(url).await.unwrap();
+    connection.execute(AssertSqlSafe(sql.to_owned())).await.unwrap();
+    connection.close().await.unwrap();
 }
 
 impl Drop for Storage {

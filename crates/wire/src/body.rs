@@ -6,39 +6,51 @@ use axum::{
     body::{Body, HttpBody},
     http::StatusCode,
 };
-use http_body_util::{BodyExt, LengthLimitError, Limited};
+use http_body_util::BodyExt;
 use serde::de::IgnoredAny;
 
 use crate::{RpcError, structure::check_structure};
 
-/// Reads a body and checks its size, depth and keys. The caller parses it.
-pub async fn read_json(
-    body: Body,
+/// Reads a body of up to `max_bytes`. `admit` is told the size of each piece, and can refuse it.
+pub async fn read_body(
+    mut body: Body,
     max_bytes: usize,
-    max_depth: usize,
     timeout: Duration,
-) -> Result<String, RpcError> {
+    mut admit: impl FnMut(usize) -> Result<(), RpcError>,
+) -> Result<Vec<u8>, RpcError> {
     let too_large = || {
         let message = format!("The request is larger than the limit of {max_bytes} bytes.");
         RpcError::http(StatusCode::PAYLOAD_TOO_LARGE, message)
     };
-    let unreadable = |why: &str| RpcError::bad_request(RpcError::PARSE_ERROR, why);
-
     if body.size_hint().lower() > max_bytes as u64 {
         return Err(too_large());
     }
-    let bytes = match tokio::time::timeout(timeout, Limited::new(body, max_bytes).collect()).await {
-        Ok(Ok(collected)) => collected.to_bytes(),
-        Ok(Err(error)) if error.is::<LengthLimitError>() => return Err(too_large()),
-        Ok(Err(_)) => return Err(unreadable("The request's body broke off.")),
-        Err(_) => {
-            let message = format!("The request's body took longer than the limit of {timeout:?}.");
-            return Err(RpcError::http(StatusCode::REQUEST_TIMEOUT, message));
+    let reading = async {
+        let mut bytes = Vec::new();
+        while let Some(frame) = body.frame().await {
+            let frame = frame.map_err(|_| unreadable("The request's body broke off."))?;
+            let piece = frame.into_data().unwrap_or_default();
+            if bytes.len() + piece.len() > max_bytes {
+                return Err(too_large());
+            }
+            admit(piece.len())?;
+            bytes.extend_from_slice(&piece);
         }
+        Ok(bytes)
     };
+    tokio::time::timeout(timeout, reading).await.unwrap_or_else(|_| {
+        let message = format!("The request's body took longer than the limit of {timeout:?}.");
+        Err(RpcError::http(StatusCode::REQUEST_TIMEOUT, message))
+    })
+}
 
-    let mut json =
-        String::from_utf8(bytes.into()).map_err(|_| unreadable("The request is not UTF-8."))?;
+fn unreadable(why: &str) -> RpcError {
+    RpcError::bad_request(RpcError::PARSE_ERROR, why)
+}
+
+/// A body as text, once its depth and keys are checked. The caller parses it.
+pub fn checked_json(bytes: Vec<u8>, max_depth: usize) -> Result<String, RpcError> {
+    let mut json = String::from_utf8(bytes).map_err(|_| unreadable("The request is not UTF-8."))?;
     if json.starts_with('\u{feff}') {
         json.remove(0);
     }

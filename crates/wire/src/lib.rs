@@ -13,7 +13,7 @@ mod sse;
 mod structure;
 
 pub use arguments::clean_arguments;
-pub use body::read_json;
+pub use body::{checked_json, read_body};
 pub use delivery::{Accept, Message, deliver, stream_events};
 pub use digest::{call_digest, digest, fingerprint};
 pub use headers::{
@@ -24,3 +24,6 @@ pub use raw::{RawObject, on_one_line, raw, raw_str};
 pub use rpc::{RpcError, post_only, result_body, tool_error};
 pub use sse::{events, is_event_stream};
 pub use structure::{BadStructure, check_structure};
+
+/// Where the command line asks a server to export or erase a person, beside its `/mcp`.
+pub const PERSONAL_DATA_PATH: &str = "/personal-data";

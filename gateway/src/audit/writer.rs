@@ -67,6 +67,8 @@ impl Audit {
 
     /// Writes until `stop`, then writes what is left. What the database never takes goes to the log.
     pub(crate) async fn write_until(&self, stop: &CancellationToken) {
+        metrics::counter!("countersign_audit_rows_spilled_total").increment(0);
+        metrics::gauge!("countersign_audit_rows_waiting").set(0);
         let mut batch = Vec::new();
         let writing = async {
             let mut failing = false;

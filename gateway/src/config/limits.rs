@@ -24,6 +24,8 @@ pub(crate) struct Limits {
     /// Those that have registered and that nobody has used.
     pub(crate) unused_clients: Amount,
     pub(crate) body_bytes: Amount,
+    /// Of all open requests together.
+    pub(crate) bytes_in_flight: Amount,
     pub(crate) json_depth: NonZeroU8,
     pub(crate) token_bytes: Amount,
     pub(crate) upstream_reply_bytes: Amount,
@@ -44,6 +46,7 @@ impl Default for Limits {
             open_approvals: amount(100),
             unused_clients: amount(10_000),
             body_bytes: amount(4 << 20),
+            bytes_in_flight: amount(128 << 20),
             json_depth: NonZeroU8::new(64).unwrap_or(NonZeroU8::MIN),
             token_bytes: amount(16 << 10),
             upstream_reply_bytes: amount(16 << 20),

@@ -15,7 +15,7 @@ use web::{Frame, Link, Problem};
 
 use super::{ROOT, cookies::Cookie, sign_in};
 use crate::{
-    Gateway,
+    Gateway, Person,
     audit::Entry,
     live::Live,
     people::{Freshness, Login, LoginError},
@@ -118,18 +118,10 @@ impl Visitor {
         headers: &HeaderMap,
         body: Body,
     ) -> Result<Bytes, Problem> {
-        let limits = &self.live.config.limits;
-        let reading = tokio::time::timeout(
-            limits.body_timeout_seconds.get(),
-            axum::body::to_bytes(body, limits.body_bytes.get()),
-        );
-        let body = reading.await.ok().and_then(Result::ok).ok_or_else(|| {
-            let advice = format!(
-                "The form broke off, or is larger than the limit of {} bytes.",
-                limits.body_bytes.get()
-            );
-            Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "That did not arrive", advice)
-        })?;
+        let body = self.gateway.read_body(&self.live, Person::named(&self.person), body).await;
+        let (body, _) = body
+            .map_err(|error| Problem::new(error.status, "That did not arrive", error.message()))?;
+        let body = Bytes::from(body);
 
         let text =
             |name: &str| headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()));

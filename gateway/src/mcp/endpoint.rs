@@ -25,6 +25,7 @@ use crate::{
     audit::{Entry, Outcome},
     live::Live,
     protocol::{self, Era, meta},
+    seats::Seat,
 };
 
 /// How long a host may keep a list.
@@ -43,6 +44,8 @@ pub(super) struct Visit {
     pub(super) era: Era,
     pub(super) id: Box<RawValue>,
     pub(super) entry: Entry,
+    /// The memory that its body takes.
+    pub(super) room: Option<Seat>,
 }
 
 /// Serves `/mcp`, or with `only`, `/mcp/<namespace>`.
@@ -83,8 +86,20 @@ async fn admit(
     let note = gateway.sessions.open(&person, &parts.headers);
     let (accept, headers) = (Accept::of(&parts.headers), parts.headers);
     let (era, id) = (Era::Legacy, Box::default());
-    let mut visit =
-        Visit { gateway, live, caller, person, only, headers, accept, note, era, id, entry };
+    let mut visit = Visit {
+        gateway,
+        live,
+        caller,
+        person,
+        only,
+        headers,
+        accept,
+        note,
+        era,
+        id,
+        entry,
+        room: None,
+    };
     if visit.only.as_ref().is_some_and(|only| visit.live.upstream(only).is_none()) {
         let error = RpcError::http(
             StatusCode::NOT_FOUND,
@@ -100,9 +115,11 @@ async fn admit(
         _ => return wire::post_only(),
     }
 
-    let limits = &visit.live.config.limits;
-    let (bytes, depth) = (limits.body_bytes.get(), limits.json_depth.get().into());
-    let json = wire::read_json(body, bytes, depth, limits.body_timeout_seconds.get()).await;
+    let body = visit.gateway.read_body(&visit.live, visit.person.clone(), body).await;
+    let json = body.and_then(|(bytes, room)| {
+        visit.room = Some(room);
+        wire::checked_json(bytes, visit.live.config.limits.json_depth.get().into())
+    });
     match json.map_err(|error| (None, error)).and_then(|json| incoming::parse(&json)) {
         Ok(Incoming::Request(id, envelope)) => {
             visit.id = id;

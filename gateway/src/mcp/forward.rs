@@ -51,7 +51,7 @@ pub(super) async fn forward(mut visit: Visit, mut envelope: Envelope) -> Respons
     let call_key = (visit.era == Era::Legacy).then(|| visit.call_key(&visit.id));
 
     // Of the visit, only this much goes on, so a long call keeps no old configuration alive.
-    let Visit { caller, id, era, accept, mut entry, gateway, .. } = visit;
+    let Visit { caller, id, era, accept, mut entry, gateway, room, .. } = visit;
     let sessions = Arc::clone(&gateway.sessions);
     let Envelope { params, extra, .. } = envelope;
     let mut request =
@@ -69,7 +69,7 @@ pub(super) async fn forward(mut visit: Visit, mut envelope: Envelope) -> Respons
             },
         };
         let answer = conclude(outcome, &request, era, &upstream.namespace, &mut entry);
-        drop(entry);
+        drop((entry, room));
         outbox.send(answer).await;
     });
     wire::deliver(accept, messages).await

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use identity::LOCAL_REALM;
 use jiff::Timestamp;
-use store::{Row, Sql, now};
+use store::{Row, Sql, Transaction, now};
 
 use super::{People, owned_by, revoke};
 use crate::approvals::Approvals;
@@ -15,40 +15,19 @@ pub struct Block {
     pub since: Timestamp,
 }
 
+/// How many there were of each kind of access.
+type Ended = [(usize, &'static str); 4];
+
 impl People {
     /// Ends a person's tokens, cookies, links and service credentials, and the approvals that they
-    /// asked for or gave and that have not run. Says how many of each kind there were.
-    pub async fn block(
-        &self,
-        realm: &str,
-        subject: &str,
-    ) -> store::Result<[(usize, &'static str); 4]> {
-        let own = || owned_by(realm, subject);
+    /// asked for or gave and that have not run.
+    pub async fn block(&self, realm: &str, subject: &str) -> store::Result<Ended> {
         let mut transaction = self.0.begin().await?;
         let row =
             [("realm", realm.into()), ("subject", subject.into()), ("blocked_at", now().into())];
         let again = "ON CONFLICT (realm, subject) DO UPDATE SET blocked_at = excluded.blocked_at, lifted_at = NULL";
         transaction.run(Sql::insert("blocks", row).push(again)).await?;
-        if realm == LOCAL_REALM {
-            transaction
-                .run(Sql::new("DELETE FROM login_links WHERE subject = ?").bind(subject))
-                .await?;
-        }
-        let logins = Sql::new("DELETE FROM logins WHERE").append(own()).push("RETURNING id");
-        let among =
-            |columns| Sql::new("realm = ? AND ? IN").push(columns).bind(realm).bind(subject);
-        let involved = among("(subject, owner, maker, decided_by)");
-        let approvals = Approvals::cancellation(involved, "A person involved in it was blocked.");
-        let cancelled = transaction.run(approvals.push("RETURNING id")).await?.len();
-        let ended = [
-            (transaction.run(logins).await?.len(), "sign-in(s)"),
-            (revoke(&mut transaction, "grants", own()).await?, "connected client(s)"),
-            (
-                revoke(&mut transaction, "credentials", among("(subject, maker)")).await?,
-                "service credential(s)",
-            ),
-            (cancelled, "open approval(s)"),
-        ];
+        let ended = end_access(&mut transaction, realm, subject, "blocked").await?;
         transaction.commit().await?;
         Ok(ended)
     }
@@ -94,4 +73,33 @@ impl People {
             .map(|row| row.try_get("realm"))
             .collect()
     }
+}
+
+pub(super) async fn end_access(
+    transaction: &mut Transaction,
+    realm: &str,
+    subject: &str,
+    because: &str,
+) -> store::Result<Ended> {
+    let own = || owned_by(realm, subject);
+    if realm == LOCAL_REALM {
+        transaction
+            .run(Sql::new("DELETE FROM login_links WHERE subject = ?").bind(subject))
+            .await?;
+    }
+    let logins = Sql::new("DELETE FROM logins WHERE").append(own()).push("RETURNING id");
+    let among = |columns| Sql::new("realm = ? AND ? IN").push(columns).bind(realm).bind(subject);
+    let involved = among("(subject, owner, maker, decided_by)");
+    let approvals =
+        Approvals::cancellation(involved, &format!("A person involved in it was {because}."));
+    let cancelled = transaction.run(approvals.push("RETURNING id")).await?.len();
+    Ok([
+        (transaction.run(logins).await?.len(), "sign-in(s)"),
+        (revoke(transaction, "grants", own()).await?, "connected client(s)"),
+        (
+            revoke(transaction, "credentials", among("(subject, maker)")).await?,
+            "service credential(s)",
+        ),
+        (cancelled, "open approval(s)"),
+    ])
 }

@@ -135,3 +135,25 @@ async fn hundreds_of_calls_can_be_in_flight() {
     drop(calls);
     until("all are cancelled", async || fixture.state().cancelled == 260).await;
 }
+
+#[tokio::test]
+async fn large_requests_share_a_budget_that_leaves_room_for_others() {
+    let (stack, fixture) =
+        up_with(Dialect::Modern, "[limits]\nbody_bytes = 200000\nbytes_in_flight = 800000").await;
+    let (ann, bob) = (
+        stack.client(Era::Modern, "--sub ann").await,
+        stack.client(Era::Legacy, "--sub bob").await,
+    );
+    let large = |ms: u32| json!({ "ms": ms, "padding": "x".repeat(150_000) });
+    let (holder, arguments) = (ann.clone(), large(60_000));
+    let open = tokio::spawn(async move { holder.call("test_slow", arguments).await });
+    until("the first is running", async || fixture.state().running == 1).await;
+
+    let refused = ann.call("test_slow", large(0)).await;
+    assert_eq!(refused.refusal(), (503, 503));
+    assert_contains(refused.text, "limit of 200000 bytes (`bytes_in_flight`)");
+    ann.call("test_slow", json!({ "ms": 0 })).await.result();
+    bob.call("test_slow", large(0)).await.result();
+    open.abort();
+    until("its room is free", async || ann.call("test_slow", large(0)).await.status == 200).await;
+}

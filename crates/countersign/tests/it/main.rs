@@ -11,6 +11,7 @@ mod authentication;
 mod catalog;
 mod commands;
 mod console;
+mod data;
 mod degradation;
 mod drupal;
 mod durability;

@@ -155,3 +155,20 @@ async fn doctor_checks_everything_and_says_how_to_fix_it() {
         assert_contains(&report.stdout, finding);
     }
 }
+
+#[tokio::test]
+async fn a_health_check_passes_only_for_a_process_that_is_ready() {
+    let mut stack = crate::up("").await;
+    let address = stack.origin.trim_start_matches("http://").to_owned();
+    let check = ["up", "--health-check", "--listen", &address];
+    stack.run(&check).await.ok();
+    stack.process.kill().await;
+    assert_contains(stack.run(&check).await.error(), "nothing answers at");
+
+    let program = crate::built("feedback-mcp");
+    let orphan =
+        stack.sandbox.start(&program, &["--listen", "0", "--gateway-url", &stack.url("/gone")]);
+    let address = orphan.wait_for("is at").await.replace("http://", "").replace("/mcp", "");
+    let output = stack.sandbox.run(&program, &["--health-check", "--listen", &address]).await;
+    assert_contains(output.error(), "keys have not arrived");
+}

@@ -1,6 +1,14 @@
 //! Finding the people whose intents fit the caller's.
 
-use std::{cmp::Reverse, collections::HashMap, sync::Arc, time::Duration};
+use std::{
+    cmp::Reverse,
+    collections::HashMap,
+    sync::{
+        Arc,
+        atomic::{AtomicI64, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
 use futures::future::join_all;
 use llm::Embedder;
@@ -37,6 +45,8 @@ pub(super) struct Matcher {
     indexes: Cache<(String, String), Arc<RwLock<Index>>>,
     /// By the two texts' digest, so that later pages agree with the first.
     verdicts: Cache<String, Verdict>,
+    /// How often intents had been deleted when both were last emptied.
+    deletions: AtomicI64,
 }
 
 struct Candidate {
@@ -47,11 +57,39 @@ struct Candidate {
 
 impl Matcher {
     pub(super) fn new(core: Arc<Core>, stand_ins: StandIns) -> Self {
-        Self { core, stand_ins, indexes: Cache::new(1024), verdicts: Cache::new(10_000) }
+        Self {
+            core,
+            stand_ins,
+            indexes: Cache::new(1024),
+            verdicts: Cache::new(10_000),
+            deletions: AtomicI64::new(-1),
+        }
     }
 
-    /// Loads the large groups, so that their first search need not. If this fails, that does it.
-    pub(super) async fn warm_up(&self) -> store::Result<()> {
+    /// Keeps deleted intents out of memory even while nobody searches. A search makes up for a failure.
+    pub(super) async fn follow_deletions(&self) {
+        loop {
+            if self.forget_deleted().await.unwrap_or_default() {
+                let _ = self.warm_up().await;
+            }
+            tokio::time::sleep(Duration::from_mins(1)).await;
+        }
+    }
+
+    /// Whether the caches are new or had to be emptied.
+    async fn forget_deleted(&self) -> store::Result<bool> {
+        let rows = self.core.database.read(Sql::new("SELECT count FROM deletions")).await?;
+        let count = rows.first().map_or(Ok(0), |row| row.try_get("count"))?;
+        let is_stale = self.deletions.fetch_max(count, Relaxed) < count;
+        if is_stale {
+            self.indexes.clear();
+            self.verdicts.clear();
+        }
+        Ok(is_stale)
+    }
+
+    /// Loads the large groups, so that their first search need not.
+    async fn warm_up(&self) -> store::Result<()> {
         let large =
             Sql::new("SELECT realm, org FROM intents GROUP BY realm, org HAVING count(*) > ?")
                 .bind(BATCH);
@@ -86,6 +124,7 @@ impl Matcher {
             });
         }
 
+        self.forget_deleted().await?;
         let (offset, size) = (
             usize::try_from(filter.page.offset()).unwrap_or(DEPTH),
             usize::from(filter.page.size()),

@@ -150,7 +150,7 @@ impl Backend for Embedded {
             self.extractor.run(stop),
             self.enricher.run(stop),
             stop.run_until_cancelled(self.core.catch_up()),
-            stop.run_until_cancelled(self.matcher.warm_up())
+            stop.run_until_cancelled(self.matcher.follow_deletions())
         );
     }
 

@@ -35,6 +35,8 @@ impl<J: Job> Worker<J> {
 
     /// Works until `shutdown`, then hands unfinished jobs back.
     pub async fn run(&self, shutdown: &CancellationToken) {
+        // Prometheus sees no increase in a series whose first value is 1.
+        Self::counter("failed").increment(0);
         join_all((0..self.policy.concurrency).map(|_| self.run_slot(shutdown))).await;
     }
 
@@ -109,8 +111,11 @@ impl<J: Job> Worker<J> {
         }
         self.job.record(&mut transaction, key, &outcome).await?;
         transaction.commit().await?;
-        metrics::counter!("countersign_jobs_total", "kind" => kind, "outcome" => label)
-            .increment(1);
+        Self::counter(label).increment(1);
         Ok(())
+    }
+
+    fn counter(outcome: &'static str) -> metrics::Counter {
+        metrics::counter!("countersign_jobs_total", "kind" => J::KIND, "outcome" => outcome)
     }
 }

@@ -26,7 +26,7 @@ pub const STAFF: &str = "editor@example.org:editor-password";
 const JSON_API: &str = "application/vnd.api+json";
 
 pub struct FakeDrupal {
-    server: LocalServer,
+    pub(crate) server: LocalServer,
     site: Arc<Mutex<Site>>,
 }
 

@@ -32,7 +32,7 @@ pub const BOT: &str = "U0BOT";
 type Shared = Arc<Mutex<Workspace>>;
 
 pub struct FakeSlack {
-    server: LocalServer,
+    pub(crate) server: LocalServer,
     workspace: Shared,
 }
 

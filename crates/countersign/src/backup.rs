@@ -1,0 +1,101 @@
+//! `countersign backup` and `restore`.
+
+use std::{
+    fs::File,
+    io::{self, BufReader, BufWriter, IsTerminal},
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
+
+use anyhow::{Context, ensure};
+use countersign_gateway::{Installation, InstallationFlags};
+use store::{Location, backup::Contents};
+
+use crate::{
+    output,
+    servers::{BUILT_IN, parts},
+};
+
+#[derive(clap::Args)]
+pub(crate) struct Backup {
+    /// A file that does not exist yet, or `-` for stdout
+    file: PathBuf,
+    #[command(flatten)]
+    installation: InstallationFlags,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Restore {
+    /// A file that `backup` wrote, or `-` for stdin
+    file: PathBuf,
+    #[command(flatten)]
+    installation: InstallationFlags,
+}
+
+impl Backup {
+    pub(crate) async fn run(self) -> anyhow::Result<ExitCode> {
+        let installation = Installation::locate(&self.installation)?;
+        let location = installation.location();
+        let contents = if self.file == Path::new("-") {
+            ensure!(
+                !io::stdout().is_terminal(),
+                "a backup holds keys; send it to a file or a pipe"
+            );
+            store::backup::write(location, &parts(), &mut BufWriter::new(io::stdout())).await?
+        } else {
+            write_file(location, &self.file).await?
+        };
+
+        output::remark(format!("Backed up {}.", describe(&contents)));
+        // A broken configuration is no reason to go without a backup.
+        for namespace in installation.namespaces().unwrap_or_default() {
+            let is_ours = BUILT_IN.iter().any(|server| server.namespace == namespace);
+            if is_ours && !contents.iter().any(|(part, _)| *part == namespace) {
+                output::remark(format!(
+                    "warning: `{namespace}` keeps its data elsewhere, and is not included. Run this with its `--data-dir` or `DATABASE_URL` too."
+                ));
+            }
+        }
+        output::remark(
+            "The backup holds the signing keys and people's data. Keep it as secret as a password.",
+        );
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+/// The file is private, and gets its name only when it is whole.
+async fn write_file(location: &Location, path: &Path) -> anyhow::Result<Contents> {
+    let name = path.display();
+    ensure!(!path.exists(), "`{name}` exists already; name a new file");
+    let unwritable = || format!("cannot write `{name}`");
+    let absolute = std::path::absolute(path)?;
+    let file = tempfile::NamedTempFile::new_in(absolute.parent().unwrap_or(path));
+    let file = file.map_err(|error| io::Error::from(error.kind())).with_context(unwritable)?;
+    let contents = store::backup::write(location, &parts(), &mut BufWriter::new(&file)).await?;
+    file.as_file().sync_all().with_context(unwritable)?;
+    file.persist_noclobber(path).with_context(unwritable)?;
+    Ok(contents)
+}
+
+impl Restore {
+    pub(crate) async fn run(self) -> anyhow::Result<ExitCode> {
+        let installation = Installation::locate(&self.installation)?;
+        let location = installation.location();
+        let contents = if self.file == Path::new("-") {
+            store::backup::restore(location, &parts(), BufReader::new(io::stdin())).await?
+        } else {
+            let file = File::open(&self.file)
+                .with_context(|| format!("cannot read `{}`", self.file.display()))?;
+            store::backup::restore(location, &parts(), BufReader::new(file)).await?
+        };
+        output::remark(format!("Restored {} into {location}.", describe(&contents)));
+        output::remark("Repeat any block, revocation or erasure that came after the backup.");
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+fn describe(contents: &Contents) -> String {
+    let parts: Vec<_> =
+        contents.iter().map(|(part, rows)| format!("{part} ({rows} rows)")).collect();
+    parts.join(", ")
+}

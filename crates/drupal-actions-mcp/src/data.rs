@@ -1,0 +1,17 @@
+//! What this server stores.
+
+use store::{Holding, Migration, Part};
+
+const MIGRATIONS: &[Migration] =
+    &[Migration::portable("drupal", include_str!("../migrations/drupal.sql"))];
+
+pub(crate) const DATA: Part = Part {
+    holdings: &[
+        Holding::owned("confirmations").showing(&["state", "entity", "ended_at", "result"]),
+        Holding::owned("audit")
+            .pseudonymised("subject = :pseudonym, acting_user = NULL, detail = NULL"),
+    ],
+    remains: &["Their Drupal account, announcements and events stay on the site, as does its log."],
+    ageing: &[("audit", "time")],
+    ..Part::new("drupal", MIGRATIONS)
+};

@@ -1,0 +1,28 @@
+//! What this server stores.
+
+use store::{Holding, Migration, Part, jobs};
+
+const MIGRATIONS: &[Migration] = &[
+    jobs::TABLE,
+    Migration::portable("feedback", include_str!("../migrations/feedback.sql")),
+    Migration {
+        name: "search",
+        sqlite: include_str!("../migrations/search.sqlite.sql"),
+        postgres: include_str!("../migrations/search.postgres.sql"),
+    },
+];
+
+/// An item's themes and its words in the search index go with it.
+pub(crate) const DATA: Part = Part {
+    holdings: &[
+        Holding::matching(
+            "jobs",
+            "job_key IN (SELECT id FROM feedback WHERE realm = :realm AND subject = :subject)",
+        )
+        .showing(&[]),
+        Holding::owned("feedback").without(&["digest"]),
+    ],
+    remains: &["If a model analyses feedback, its provider has been sent theirs."],
+    ageing: &[("feedback", "created_at")],
+    ..Part::new("feedback", MIGRATIONS)
+};

@@ -1,0 +1,26 @@
+//! What this server stores.
+
+use store::{Holding, Migration, Part, jobs};
+
+const MIGRATIONS: &[Migration] =
+    &[jobs::TABLE, Migration::portable("intent", include_str!("../migrations/intent.sql"))];
+
+const THEIR_JOBS: &str = "substr(job_key, 1, 36) IN (
+    SELECT id FROM intents WHERE realm = :realm AND subject = :subject
+    UNION SELECT id FROM extractions WHERE realm = :realm AND subject = :subject)";
+
+pub(crate) const DATA: Part = Part {
+    holdings: &[
+        Holding::matching("jobs", THEIR_JOBS).showing(&[]),
+        Holding::owned("extractions"),
+        Holding::owned("intents").without(&["digest", "sequence", "embedding", "fresh"]),
+    ],
+    remains: &[
+        "With `PROTOCOL_API_URL`, their intents are kept by Index Network, and stay there.",
+        "If a model reads or embeds intents, its provider has been sent their text.",
+    ],
+    ageing: &[("intents", "created_at")],
+    after_deletion: &["INSERT INTO deletions (only_row, count) VALUES (1, 1)
+        ON CONFLICT (only_row) DO UPDATE SET count = deletions.count + 1"],
+    ..Part::new("intent", MIGRATIONS)
+};

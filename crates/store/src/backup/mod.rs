@@ -1,0 +1,40 @@
+//! Backups that either database can restore.
+//!
+//! A backup is JSON Lines. Each part is written as its migrations left it, and is restored to that
+//! same schema before newer migrations run, so an old backup needs no code of its own.
+
+mod reading;
+mod writing;
+
+pub use reading::restore;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+pub use writing::write;
+
+const FORMAT: u32 = 1;
+
+#[derive(Deserialize, Serialize)]
+#[serde(untagged)]
+enum Line {
+    Row(Vec<Value>),
+    Start {
+        countersign_backup: u32,
+        created: String,
+        warning: String,
+    },
+    Part {
+        part: String,
+        migrations: usize,
+    },
+    Table {
+        table: String,
+        columns: Vec<String>,
+    },
+    /// Without it, a file that was cut off between two lines would pass as whole.
+    End {
+        rows: u64,
+    },
+}
+
+/// The parts in a backup, each with its number of rows.
+pub type Contents = Vec<(&'static str, u64)>;

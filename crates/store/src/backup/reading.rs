@@ -1,0 +1,175 @@
+//! Restoring a backup.
+
+use std::{io::BufRead, mem::take};
+
+use anyhow::{Context, bail, ensure};
+use serde_json::Value;
+
+use super::{Contents, FORMAT, Line};
+use crate::{Database, Location, Param, Part, Transaction, table::Table};
+
+const VALUES_PER_STATEMENT: usize = 1000;
+const DAMAGED: &str = "the backup is damaged";
+
+/// One part, in a transaction that stays open until the whole backup has been read.
+struct Filling<'a> {
+    part: &'a Part,
+    database: Database,
+    transaction: Transaction,
+    /// Those that the backup has not come to yet.
+    tables: Vec<Table>,
+    current: Option<Table>,
+    pending: Vec<Param>,
+    rows: u64,
+}
+
+/// Fills an empty installation. Unless the whole of `input` is sound, no row is stored.
+pub async fn restore(
+    location: &Location,
+    parts: &[&Part],
+    input: impl BufRead,
+) -> anyhow::Result<Contents> {
+    let mut filled = Vec::new();
+    read(location, parts, input, &mut filled).await.context("nothing was restored")?;
+
+    let contents = filled.iter().map(|filling| (filling.part.name, filling.rows)).collect();
+    for Filling { part, database, transaction, .. } in filled {
+        let finish = async {
+            transaction.commit().await?;
+            database.close().await;
+            let database = part.open(location).await?;
+            let mut transaction = database.begin().await?;
+            transaction.run_all(part.after_restore).await?;
+            transaction.commit().await?;
+            database.close().await;
+            anyhow::Ok(())
+        };
+        finish.await.with_context(|| {
+            format!("the restore stopped at `{}`; repeat it in an empty place", part.name)
+        })?;
+    }
+    Ok(contents)
+}
+
+async fn read<'a>(
+    location: &Location,
+    parts: &[&'a Part],
+    input: impl BufRead,
+    filled: &mut Vec<Filling<'a>>,
+) -> anyhow::Result<()> {
+    let mut lines = (1_u64..)
+        .zip(input.split(b'\n'))
+        .filter(|(_, line)| !line.as_ref().is_ok_and(|line| line.trim_ascii().is_empty()));
+    check_start(&lines.next().map(|(_, line)| line).transpose()?.unwrap_or_default())?;
+
+    while let Some((number, line)) = lines.next() {
+        let place = || format!("line {number}");
+        let line = serde_json::from_slice(&line?).ok().context(DAMAGED).with_context(place)?;
+        let is_new = matches!(&line, Line::Part { part, .. } if filled.iter().all(|earlier| earlier.part.name != part));
+        match (line, filled.last_mut()) {
+            (Line::Row(values), Some(filling)) => filling.add(values).await.with_context(place)?,
+            (Line::Table { table, columns }, Some(filling)) => {
+                filling.turn_to(&table, &columns).await.with_context(place)?;
+            }
+            (Line::Part { part, migrations }, _) if is_new => {
+                let known = parts
+                    .iter()
+                    .find(|known| known.name == part && migrations <= known.migrations.len());
+                let known = known.with_context(|| {
+                    format!("its `{part}` is from a newer version of Countersign; upgrade first")
+                })?;
+                filled.push(Filling::start(location, known, migrations).await?);
+            }
+            (Line::End { rows }, _) => {
+                let read: u64 = filled.iter().map(|filling| filling.rows).sum();
+                ensure!(read == rows, "{DAMAGED}: it has {read} rows, and should have {rows}");
+                ensure!(
+                    lines.next().is_none(),
+                    "{DAMAGED}: it goes on after its end, in line {number}"
+                );
+                for filling in filled {
+                    filling.flush().await?;
+                }
+                return Ok(());
+            }
+            _ => bail!("line {number}: {DAMAGED}"),
+        }
+    }
+    bail!("the backup is cut off; copy it again, or use another")
+}
+
+fn check_start(line: &[u8]) -> anyhow::Result<()> {
+    let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
+    let start: Value = serde_json::from_slice(line).unwrap_or_default();
+    match start.get("countersign_backup").and_then(Value::as_u64) {
+        Some(format) if format == u64::from(FORMAT) => Ok(()),
+        Some(_) => bail!("the backup is from a newer version of Countersign; upgrade first"),
+        None if line.starts_with(b"\x1f\x8b") => {
+            bail!("the file is compressed; unpack it with `gunzip` first")
+        }
+        None if line.starts_with(b"\xff\xfe") => {
+            bail!("the file is UTF-16, as PowerShell's `>` writes; convert it to UTF-8")
+        }
+        None => bail!("this is not a file that `countersign backup` wrote"),
+    }
+}
+
+impl<'a> Filling<'a> {
+    async fn start(location: &Location, part: &'a Part, migrations: usize) -> anyhow::Result<Self> {
+        let in_use = || {
+            format!(
+                "{} is already in use; restore into a new `--data-dir` or a new database, before anything is started on it",
+                location.of(part.name)
+            )
+        };
+        // An empty schema of the same version is what a failed restore leaves.
+        ensure!(
+            part.stored_version(location).await?.is_none_or(|stored| stored <= migrations),
+            in_use()
+        );
+        let database = part.open_at(location, migrations).await?;
+        let mut transaction = database.begin().await?;
+        let tables = Table::all(&mut transaction).await?;
+        for table in &tables {
+            ensure!(transaction.run(table.select().push("LIMIT 1")).await?.is_empty(), in_use());
+        }
+        Ok(Self {
+            part,
+            database,
+            transaction,
+            tables,
+            current: None,
+            pending: Vec::new(),
+            rows: 0,
+        })
+    }
+
+    async fn turn_to(&mut self, name: &str, columns: &[String]) -> anyhow::Result<()> {
+        self.flush().await?;
+        let fits = |table: &Table| {
+            table.name == name && table.columns.iter().map(|column| &column.name).eq(columns)
+        };
+        let place = self.tables.iter().position(fits).context(DAMAGED)?;
+        self.current = Some(self.tables.swap_remove(place));
+        Ok(())
+    }
+
+    async fn add(&mut self, values: Vec<Value>) -> anyhow::Result<()> {
+        let params = self.current.as_ref().and_then(|table| table.params(values));
+        self.pending.extend(params.context(DAMAGED)?);
+        self.rows += 1;
+        if self.pending.len() >= VALUES_PER_STATEMENT {
+            self.flush().await?;
+        }
+        Ok(())
+    }
+
+    async fn flush(&mut self) -> anyhow::Result<()> {
+        if let Some(table) = self.current.as_ref().filter(|_| !self.pending.is_empty()) {
+            let stored = self.transaction.run(table.insert(take(&mut self.pending))).await;
+            stored
+                .with_context(|| format!("the table `{}` of `{}`", table.name, self.part.name))?;
+        }
+        Ok(())
+    }
+}
