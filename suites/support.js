@@ -10,7 +10,9 @@ import { after } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 
-const target = process.env.CARGO_TARGET_DIR ?? path.join(import.meta.dirname, "../target");
+export const repository = (name) => path.join(import.meta.dirname, "..", name);
+
+const target = process.env.CARGO_TARGET_DIR ?? repository("target");
 
 export const built = (name) => path.resolve(target, "debug", name);
 export const installed = (name) => path.join(import.meta.dirname, "node_modules/.bin", name);
@@ -32,14 +34,14 @@ export async function start(program, args, { ready = /listening at (\S+)\s/, ...
   const listening = new Promise((resolve) => {
     for (const stream of [child.stdout, child.stderr]) {
       stream.on("data", (text) => {
-        const url = (output += text).match(ready)?.[1];
-        if (url) resolve(url);
+        const found = (output += text).match(ready);
+        if (found) resolve(found.slice(1));
       });
     }
   });
-  const url = await Promise.race([listening, exited.then(() => undefined)]);
-  if (!url) throw new Error(`${program} did not start:\n${output}`);
-  return { url, stop };
+  const groups = await Promise.race([listening, exited.then(() => undefined)]);
+  if (!groups) throw new Error(`${program} did not start:\n${output}`);
+  return { url: groups[0], groups, stop };
 }
 
 /** `countersign up` with this configuration, and a token for it. */

@@ -1,0 +1,219 @@
+//! Fifty people of both eras who keep calling, and the record of what they were told.
+
+use std::{
+    sync::{Arc, Mutex, MutexGuard},
+    time::{Duration, Instant},
+};
+
+use serde_json::{Value, json};
+use testkit::{Browser, Client, Era};
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+
+use crate::cluster::Cluster;
+
+const PEOPLE: usize = 50;
+/// Within Slack's own limit on posts.
+const BETWEEN_QUESTIONS: Duration = Duration::from_secs(2);
+
+/// One write through one part, and for most a read of the person's own list.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Errand {
+    Feedback,
+    Intent,
+    Announcement,
+    Chat,
+    Approval,
+    Question,
+}
+
+impl Errand {
+    pub(crate) const ALL: [Self; 6] = [
+        Self::Feedback,
+        Self::Intent,
+        Self::Announcement,
+        Self::Chat,
+        Self::Approval,
+        Self::Question,
+    ];
+}
+
+pub(crate) struct Attempt {
+    pub(crate) errand: Errand,
+    /// Unique, and ending with the person's name.
+    pub(crate) text: String,
+    pub(crate) started: Instant,
+    pub(crate) is_acknowledged: bool,
+    pub(crate) failure: Option<String>,
+}
+
+pub(crate) struct Load {
+    record: Arc<Mutex<Record>>,
+    stop: CancellationToken,
+    people: JoinSet<()>,
+}
+
+pub(crate) struct Record {
+    /// Those that have ended.
+    pub(crate) attempts: Vec<Attempt>,
+    /// When each of the others started.
+    pub(crate) open: Vec<Instant>,
+    next_question: Instant,
+}
+
+struct Person {
+    name: String,
+    client: Client,
+    cookie: String,
+    csrf: String,
+}
+
+impl Load {
+    pub(crate) async fn start(cluster: &Cluster) -> Self {
+        let mut everyone = Vec::new();
+        for number in 0..PEOPLE {
+            let name = format!("person{number:02}");
+            let token =
+                cluster.run(&format!("token --sub {name} --claim account=alice@example.org")).await;
+            let client = Client::new(
+                &format!("{}/mcp", cluster.origin),
+                Some(&token),
+                Era::BOTH[number % 2],
+            );
+            let browser = Browser::new(&cluster.origin);
+            browser.get(&cluster.run(&format!("login-link --sub {name}")).await).await.ok();
+            let (client, csrf) = (client.declaring(json!({})).await, browser.csrf().await);
+            everyone.push(Person { name, client, cookie: browser.cookies(), csrf });
+        }
+        let record = Arc::new(Mutex::new(Record {
+            attempts: Vec::new(),
+            open: Vec::new(),
+            next_question: Instant::now(),
+        }));
+        let stop = CancellationToken::new();
+        let people = everyone
+            .into_iter()
+            .map(|person| person.live(Arc::clone(&record), stop.clone()))
+            .collect();
+        Self { record, stop, people }
+    }
+
+    pub(crate) fn record(&self) -> MutexGuard<'_, Record> {
+        self.record.lock().unwrap()
+    }
+
+    /// Also fails if someone was shown another person's data.
+    pub(crate) async fn finish(self) -> Vec<Attempt> {
+        self.stop.cancel();
+        self.people.join_all().await;
+        std::mem::take(&mut self.record.lock().unwrap().attempts)
+    }
+}
+
+impl Person {
+    async fn live(self, record: Arc<Mutex<Record>>, stop: CancellationToken) {
+        let pause = || tokio::time::sleep(Duration::from_millis(fastrand::u64(1000..4000)));
+        while stop.run_until_cancelled(pause()).await.is_some() {
+            let started = Instant::now();
+            let errand = {
+                let mut record = record.lock().unwrap();
+                record.open.push(started);
+                if started < record.next_question {
+                    Errand::ALL[fastrand::usize(..5)]
+                } else {
+                    record.next_question = started + BETWEEN_QUESTIONS;
+                    Errand::Question
+                }
+            };
+            let word: String = (0..12).map(|_| fastrand::lowercase()).collect();
+            let text = format!("{errand:?} {word} by {}", self.name);
+            let written = self.write(errand, &text).await;
+            let (is_acknowledged, read) = (written.is_ok(), self.read(errand).await);
+            let mut record = record.lock().unwrap();
+            record.open.retain(|other| *other != started);
+            record.attempts.push(Attempt {
+                errand,
+                text,
+                started,
+                is_acknowledged,
+                failure: written.and(read).err(),
+            });
+        }
+    }
+
+    async fn write(&self, errand: Errand, text: &str) -> Result<(), String> {
+        match errand {
+            Errand::Feedback => {
+                self.call("feedback_send_feedback", json!({ "feedback": text })).await
+            }
+            Errand::Intent => {
+                self.call("intent_extract_intent", json!({ "fullInputText": text })).await
+            }
+            Errand::Question => self.call("slack_send_question", json!({ "question": text })).await,
+            Errand::Chat => self.call("agent_chat", json!({ "message": text })).await,
+            Errand::Announcement => {
+                let mut draft = json!({ "title": text, "tags": ["gpu"] });
+                let preview = self.call("drupal_create_announcement", draft.clone()).await?;
+                draft["confirmation"] = preview["structuredContent"]["confirmation"].clone();
+                self.call_twice("drupal_create_announcement", draft).await
+            }
+            Errand::Approval => {
+                let held = self.send("test_echo", json!({ "text": text })).await?;
+                let id =
+                    held["_meta"]["countersign/approval"]["id"].as_str().ok_or(held.to_string())?;
+                let url = self.client.url.replace("/mcp", &format!("/console/approvals/{id}"));
+                let post = self.client.http.post(url).header("cookie", &self.cookie);
+                let decided =
+                    post.form(&[("decision", "approve"), ("csrf", &self.csrf)]).send().await;
+                decided
+                    .and_then(reqwest::Response::error_for_status)
+                    .map_err(|error| error.to_string())?;
+                self.call_twice(
+                    "gateway_await_approval",
+                    json!({ "approval_id": id, "wait_seconds": 20 }),
+                )
+                .await
+            }
+        }
+        .map(drop)
+    }
+
+    async fn read(&self, errand: Errand) -> Result<(), String> {
+        let tool = match errand {
+            Errand::Feedback => "feedback_search_feedback",
+            Errand::Intent => "intent_list_intents",
+            Errand::Question => "slack_list_questions",
+            Errand::Chat => "agent_list_conversations",
+            // They share one Drupal account, and approvals have no list.
+            Errand::Announcement | Errand::Approval => return Ok(()),
+        };
+        self.call(tool, json!({})).await.map(drop)
+    }
+
+    /// At once, so that both replicas get it.
+    async fn call_twice(&self, tool: &str, arguments: Value) -> Result<Value, String> {
+        let (first, second) =
+            tokio::join!(self.call(tool, arguments.clone()), self.call(tool, arguments));
+        first.and(second)
+    }
+
+    async fn call(&self, tool: &str, arguments: Value) -> Result<Value, String> {
+        let result = self.send(tool, arguments).await?;
+        if result["isError"] == true { Err(format!("{tool}: {result}")) } else { Ok(result) }
+    }
+
+    async fn send(&self, tool: &str, arguments: Value) -> Result<Value, String> {
+        let message =
+            self.client.message("tools/call", json!({ "name": tool, "arguments": arguments }));
+        let body = async { self.client.post(message).send().await?.text().await };
+        let body = body.await.map_err(|error| format!("{tool}: {error:?}"))?;
+        assert_eq!(
+            body.matches(" by person").count(),
+            body.matches(&format!(" by {}", self.name)).count(),
+            "{body}"
+        );
+        let last = body.rsplit_once("\ndata: ").map_or(&*body, |(_, data)| data);
+        let mut reply: Value = serde_json::from_str(last).unwrap_or_default();
+        Some(reply["result"].take()).filter(Value::is_object).ok_or(format!("{tool}: {body}"))
+    }
+}

@@ -1,0 +1,11 @@
+# docs/deploy.md says what to change. Remove a server here and in gateway/countersign.toml.
+namespace: countersign
+resources:
+  - gateway
+  - feedback
+  - slack
+  - drupal
+  - intent
+  - agent
+  - ingress.yaml
+  - network-policy.yaml

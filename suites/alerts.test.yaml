@@ -1,0 +1,22 @@
+rule_files: [../deploy/prometheus/alerts.yaml]
+tests:
+  - name: nothing fires for ten healthy minutes, and then every fault does
+    interval: 1m
+    input_series:
+      - { series: 'up{job="countersign",instance="a"}', values: 1x10 0x20 }
+      - { series: 'countersign_upstream_up{namespace="wiki"}', values: 1x10 0x20 }
+      - { series: 'countersign_calls_total{namespace="wiki",outcome="ok"}', values: 0+100x31 }
+      - { series: 'countersign_calls_total{namespace="wiki",outcome="unavailable"}', values: 0+1x10 20+20x20 }
+      - { series: 'countersign_tool_calls_total{server="slack",outcome="refused"}', values: 0+100x31 }
+      - { series: 'countersign_tool_calls_total{server="slack",outcome="failed"}', values: 0+1x10 20+20x20 }
+      - { series: 'countersign_jobs_total{kind="analyse_feedback",outcome="retried"}', values: 0+5x31 }
+      - { series: 'countersign_jobs_total{kind="analyse_feedback",outcome="failed"}', values: 0x20 1x10 }
+      - { series: 'countersign_jobs_total{kind="extract",outcome="failed"}', values: 0x20 1x10 }
+      - { series: "countersign_audit_rows_waiting", values: 0 9 0 4 0x6 50x20 }
+      - { series: "countersign_audit_rows_spilled_total", values: 0x20 1x10 }
+      - { series: 'countersign_reloads_total{outcome="failed"}', values: 0x20 1x10 }
+    promql_expr_test:
+      - { eval_time: 10m, expr: count(ALERTS), exp_samples: [] }
+      - eval_time: 25m
+        expr: count(count by (alertname) (ALERTS{alertstate="firing"}))
+        exp_samples: [{ labels: "{}", value: 9 }]

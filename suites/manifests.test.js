@@ -1,0 +1,89 @@
+// The deployment files that need a cluster or an engine to run are rendered and checked.
+
+import assert from "node:assert/strict";
+import { readFile, stat, writeFile } from "node:fs/promises";
+import path from "node:path";
+import { test } from "node:test";
+
+import { parseAllDocuments } from "yaml";
+
+import { setUpCompose } from "./compose.js";
+import { built, repository, run, scratch, start } from "./support.js";
+
+const SERVERS = ["agent", "drupal", "feedback", "intent", "slack"];
+
+const directory = await scratch();
+const { stdout: rendered } = await run("kustomize", ["build", repository("deploy/kubernetes")]);
+const objects = parseAllDocuments(rendered).map((document) => document.toJS());
+const ofKind = (kind) => objects.filter((object) => object.kind === kind);
+const pods = ofKind("Deployment").map(({ metadata, spec }) => ({ name: metadata.name, labels: spec.template.metadata.labels, ...spec.template.spec }));
+const selected = (labels) => pods.filter((pod) => Object.entries(labels).every(([key, value]) => pod.labels[key] === value)).map((pod) => pod.name);
+
+test("Kubernetes' schemas accept the manifests, and would not accept a typo", async () => {
+  const validate = async (text) => {
+    await writeFile(path.join(directory, "all.yaml"), text);
+    return run("kubernetes-validate", ["--strict", "--kubernetes-version", "1.34", path.join(directory, "all.yaml")]);
+  };
+  assert.equal((await validate(rendered)).stdout.match(/Validated/g).length, objects.length);
+  await assert.rejects(validate(rendered.replace("readinessProbe", "readynessProbe")));
+});
+
+test("each part has two replicas, and a service, budget and autoscaler of its own", () => {
+  assert.deepEqual(pods.map((pod) => pod.name).sort(), [...SERVERS, "gateway"].map((part) => `countersign-${part}`).sort());
+  for (const { name, containers, topologySpreadConstraints } of pods) {
+    const own = (kind) => ofKind(kind).find((object) => object.metadata.name === name).spec;
+    assert.equal(own("Deployment").replicas, 2);
+    assert.equal(own("HorizontalPodAutoscaler").scaleTargetRef.name, name);
+    assert.equal(containers[0].envFrom[0].secretRef.name, name);
+    for (const labels of [own("Service").selector, own("PodDisruptionBudget").selector.matchLabels, topologySpreadConstraints[0].labelSelector.matchLabels]) {
+      assert.deepEqual(selected(labels), [name]);
+    }
+  }
+});
+
+test("only the gateway may call the servers", () => {
+  const { podSelector, ingress } = ofKind("NetworkPolicy").find(({ metadata }) => metadata.name === "countersign-servers").spec;
+  assert.deepEqual(selected(podSelector.matchLabels).sort(), SERVERS.map((server) => `countersign-${server}`));
+  const callers = ingress.filter(({ ports }) => ports.some(({ port }) => port !== "metrics")).flatMap(({ from }) => from);
+  assert.deepEqual(callers.flatMap((caller) => selected(caller.podSelector.matchLabels)), ["countersign-gateway"]);
+});
+
+test("the gateway's pod mounts a configuration that is valid and names every service", async () => {
+  const [{ metadata, data }] = ofKind("ConfigMap");
+  assert.equal(pods.find((pod) => pod.name === "countersign-gateway").volumes[0].configMap.name, metadata.name);
+  const text = data["countersign.toml"];
+  assert.deepEqual([...text.matchAll(/^url = "http:\/\/countersign-(\w+)\/mcp"/gm)].map((found) => found[1]).sort(), SERVERS);
+  await writeFile(path.join(directory, "countersign.toml"), text);
+  const { stdout } = await run(built("countersign"), ["login-link", "--sub", "u", "--data-dir", directory], { cwd: directory, env: {} });
+  assert.match(stdout, /^https:\/\/mcp\.example\.org\//);
+});
+
+test("Compose publishes only the gateway and its proxy, and keeps secrets in private files", async () => {
+  const { directory, project } = await setUpCompose("https://mcp.example.net/");
+  const published = Object.entries(project.services).flatMap(([name, { ports = [] }]) => ports.map((port) => `${name} ${port.host_ip ?? "*"}:${port.published}`));
+  assert.deepEqual(published, ["gateway 127.0.0.1:8700", "tls *:80", "tls *:443"]);
+  assert.equal((await stat(path.join(directory, "secrets"))).mode & 0o777, 0o700);
+
+  const read = () => Promise.all(Object.values(project.secrets).map(({ file }) => readFile(file, "utf8")));
+  const secrets = await read();
+  const passwords = secrets.join().match(/[0-9a-f]{48}/g);
+  assert.equal(new Set(passwords).size, 10);
+  assert.ok(passwords.every((password) => !JSON.stringify(project).includes(password)));
+  await run(path.join(directory, "set-up"), ["other.example.net"]);
+  assert.deepEqual(await read(), secrets);
+});
+
+test("the alerts fire when they should", async () => {
+  await run("promtool", ["test", "rules", path.join(import.meta.dirname, "alerts.test.yaml")]);
+});
+
+test("a running process has every series that the alerts read, before its first failure", async () => {
+  const options = { cwd: await scratch(), ready: /metrics at (\S+)\s[^]*listening at (\S+)\s/ };
+  const { url, groups } = await start(built("countersign"), ["up", "--listen", "0", "--metrics-listen", "0", "--data-dir", "."], options);
+  const { stdout: token } = await run(built("countersign"), ["token", "--sub", "u", "--data-dir", "."], { cwd: options.cwd, env: {} });
+  await run(built("countersign"), ["call", "--url", groups[1], "--token", token.trim(), "feedback_search_feedback"]);
+  const metrics = await (await fetch(url)).text();
+  const rules = await readFile(repository("deploy/prometheus/alerts.yaml"), "utf8");
+  for (const name of new Set(rules.match(/countersign_\w+/g))) assert.match(metrics, new RegExp(`^${name}[{ ]`, "m"));
+  assert.match(metrics, /countersign_jobs_total\{kind="analyse_feedback",outcome="failed"\} 0/);
+});
