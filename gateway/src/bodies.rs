@@ -1,6 +1,7 @@
 //! Reading a signed-in caller's request, within the memory that all requests share.
 
 use axum::{body::Body, http::StatusCode};
+use bytes::Bytes;
 use wire::RpcError;
 
 use crate::{Gateway, Person, live::Live, seats::Seat};
@@ -17,7 +18,7 @@ impl Gateway {
         live: &Live,
         person: Person,
         body: Body,
-    ) -> Result<(Vec<u8>, Seat), RpcError> {
+    ) -> Result<(Bytes, Seat), RpcError> {
         let limits = &live.config.limits;
         let largest = limits.body_bytes.get();
         let total = limits.bytes_in_flight.get().max(largest);

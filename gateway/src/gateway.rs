@@ -139,7 +139,7 @@ impl Gateway {
         };
         let drained = CancellationToken::new();
         let requests = async {
-            service::serve(listener, routes::router(&self), headers, shutdown.clone()).await;
+            service::serve(listener, routes::all(&self), headers, shutdown.clone()).await;
             self.runs.close();
             let _ = tokio::time::timeout(RUNS_DRAIN, self.runs.wait()).await;
             drained.cancel();

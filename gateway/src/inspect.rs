@@ -5,8 +5,9 @@ use std::{collections::BTreeMap, sync::Arc};
 use anyhow::{Context, bail};
 use futures::future::join_all;
 use identity::Caller;
-use serde_json::{Value, value::RawValue};
+use serde_json::Value;
 use wildmatch::WildMatch;
+use wire::RawJson;
 
 use crate::{
     Installation,
@@ -20,7 +21,7 @@ use crate::{
 };
 
 /// Each built-in server's namespace and tool definitions.
-pub type BuiltInTools = BTreeMap<String, Vec<Box<RawValue>>>;
+pub type BuiltInTools = BTreeMap<String, Vec<RawJson>>;
 
 /// By namespace; `None` where the upstream has never answered.
 type Catalogs = BTreeMap<String, Option<Arc<Catalog>>>;
@@ -51,7 +52,7 @@ impl Installation {
         built_in: &BuiltInTools,
         caller: &Caller,
         tool: &str,
-        arguments: Option<&RawValue>,
+        arguments: Option<&RawJson>,
     ) -> anyhow::Result<Explanation> {
         let (config, shared) = (self.config()?, self.shared().await?);
         let (namespace, local) = tool.split_once('_').unwrap_or(("", tool));
@@ -89,7 +90,7 @@ impl Installation {
 
         let cleaned = arguments.and_then(|sent| wire::clean_arguments(&entry.input_schema, sent));
         let (offer, arguments) =
-            (catalog.offer(entry), Arguments::Given(cleaned.as_deref().or(arguments)));
+            (catalog.offer(entry), Arguments::Given(cleaned.as_ref().or(arguments)));
         let scope = caller.scope_for(namespace).unwrap_or_default();
         let (verdict, reason) = match policy.decide(caller, offer, arguments) {
             Decision::Allow(None) => (

@@ -19,6 +19,7 @@ mod live;
 mod mcp;
 mod mirror;
 mod oauth;
+mod outbox;
 mod people;
 mod person;
 mod policy;

@@ -7,8 +7,10 @@ use std::borrow::Cow;
 
 use axum::http::{HeaderMap, HeaderName, HeaderValue};
 use base64::{Engine, prelude::BASE64_STANDARD};
-use serde_json::{Value, value::RawValue};
-use wire::{RawObject, RpcError, raw_str};
+use serde_json::Value;
+use wire::{RawJson, RpcError};
+
+use crate::upstream::Headers;
 
 const PARAMETER_PREFIX: &str = "mcp-param-";
 
@@ -48,7 +50,7 @@ pub(crate) fn check(
 pub(crate) fn check_parameters(
     headers: &HeaderMap,
     mirrored: &[Mirrored],
-    arguments: Option<&RawValue>,
+    arguments: Option<&RawJson>,
 ) -> Result<(), RpcError> {
     mirrored.iter().try_for_each(|Mirrored { header, path }| {
         let value = arguments.and_then(|arguments| scalar_at(arguments, path));
@@ -81,9 +83,9 @@ fn agree(
 /// The `Mcp-Param-*` headers for `arguments`, and those in `passed` that the schema does not explain.
 pub(crate) fn parameters(
     mirrored: &[Mirrored],
-    arguments: Option<&RawValue>,
+    arguments: Option<&RawJson>,
     passed: Option<&HeaderMap>,
-) -> HeaderMap {
+) -> Headers {
     let unknown = passed.into_iter().flatten().filter(|(name, _)| {
         name.as_str().starts_with(PARAMETER_PREFIX)
             && mirrored.iter().all(|known| known.header != **name)
@@ -106,16 +108,16 @@ impl Scalar {
     }
 }
 
-fn scalar_at(value: &RawValue, path: &[String]) -> Option<Scalar> {
+fn scalar_at(value: &RawJson, path: &[String]) -> Option<Scalar> {
     if let [name, rest @ ..] = path {
-        return scalar_at(RawObject::parse(value.get())?.get(name)?, rest);
+        return scalar_at(value.object()?.get(name)?, rest);
     }
     match value.get() {
         flag @ ("true" | "false") => Some(Scalar::Other(flag.to_owned())),
         number if number.parse::<f64>().is_ok() => {
             Some(Scalar::Number(number.strip_suffix(".0").unwrap_or(number).to_owned()))
         }
-        _ => raw_str(value).map(|text| Scalar::Other(text.into_owned())),
+        _ => value.text().map(|text| Scalar::Other(text.into_owned())),
     }
 }
 

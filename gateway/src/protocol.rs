@@ -2,10 +2,9 @@
 
 use axum::http::HeaderName;
 use bytes::Bytes;
-use futures::{FutureExt, SinkExt, Stream, StreamExt, channel::mpsc, future::ready, stream};
 use serde::Serialize;
-use serde_json::{Value, json, value::RawValue};
-use wire::{Message, raw};
+use serde_json::{Value, json};
+use wire::{RawJson, RawObject, raw};
 
 pub(crate) const MODERN: &str = "2026-07-28";
 pub(crate) const NEWEST_LEGACY: &str = "2025-11-25";
@@ -14,6 +13,8 @@ pub(crate) const LEGACY: [&str; 4] = [NEWEST_LEGACY, "2025-06-18", "2025-03-26",
 pub(crate) const VERSION_HEADER: HeaderName = HeaderName::from_static("mcp-protocol-version");
 pub(crate) const METHOD_HEADER: HeaderName = HeaderName::from_static("mcp-method");
 pub(crate) const NAME_HEADER: HeaderName = HeaderName::from_static("mcp-name");
+pub(crate) const REQUEST_ID_HEADER: HeaderName = HeaderName::from_static(wire::REQUEST_ID_HEADER);
+pub(crate) const SESSION_HEADER: HeaderName = HeaderName::from_static(wire::SESSION_HEADER);
 
 /// Keys of `_meta`.
 pub(crate) mod meta {
@@ -66,33 +67,10 @@ pub(crate) fn notification(method: &str, params: &impl Serialize) -> Bytes {
 }
 
 /// The answer to a server's request that no client will see: a ping succeeds, and all else fails.
-pub(crate) fn stand_in_reply(id: &RawValue, method: &str) -> Bytes {
+pub(crate) fn stand_in_reply(id: &RawJson, method: &str) -> Bytes {
     if method == "ping" {
-        return wire::result_body(id, &json!({}));
+        return wire::result_body(id, &RawObject::default());
     }
     let error = json!({ "code": -32601, "message": "No client can answer this request." });
     format!(r#"{{"jsonrpc":"2.0","id":{id},"error":{error}}}"#).into()
-}
-
-/// Where messages for one client's request go.
-pub(crate) struct Outbox(mpsc::Sender<Message>);
-
-impl Outbox {
-    /// What `work` sends, as a stream. Dropping the stream drops the work, which is how a client
-    /// that hangs up cancels its call.
-    pub(crate) fn stream<F>(
-        work: impl FnOnce(Self) -> F,
-    ) -> impl Stream<Item = Message> + Send + Unpin + 'static
-    where
-        F: Future<Output = ()> + Send + 'static,
-    {
-        let (sender, receiver) = mpsc::channel(1);
-        let work = work(Self(sender)).boxed().into_stream().filter_map(|()| ready(None));
-        stream::select(work, receiver)
-    }
-
-    /// Waits while the client is slow to read.
-    pub(crate) async fn send(&mut self, message: Message) {
-        let _ = self.0.feed(message).await;
-    }
 }

@@ -5,17 +5,33 @@ use std::{sync::Arc, time::Duration};
 use axum::{
     Json, Router,
     extract::{Path, Request, State},
-    http::{HeaderName, Method, StatusCode, header},
+    http::{Method, StatusCode, header},
     response::{IntoResponse, Response},
     routing::{any, get},
 };
 use identity::ProtectedResource;
+use service::Routes;
 use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
 use wire::RpcError;
 
-use crate::{Gateway, console, mcp, oauth};
+use crate::{Gateway, console, mcp, oauth, protocol};
 
-pub(crate) fn router(gateway: &Arc<Gateway>) -> Router {
+/// Nearly every request is a host's POST to `/mcp`. With no `Origin` it needs nothing from the router.
+pub(crate) fn all(gateway: &Arc<Gateway>) -> Routes {
+    let (router, gateway) = (Routes::from(router(gateway)), Arc::clone(gateway));
+    Routes::new(move |request| {
+        if request.method() == Method::POST
+            && request.uri().path() == "/mcp"
+            && !request.headers().contains_key(header::ORIGIN)
+        {
+            Box::pin(mcp::serve(Arc::clone(&gateway), None, request))
+        } else {
+            router.answer(request)
+        }
+    })
+}
+
+fn router(gateway: &Arc<Gateway>) -> Router {
     let merged =
         any(async |State(gateway), request: Request| mcp::serve(gateway, None, request).await);
     let single = any(async |State(gateway), Path(only), request: Request| {
@@ -51,7 +67,7 @@ pub(crate) fn router(gateway: &Arc<Gateway>) -> Router {
 
 /// This only lets allowed pages read replies. The endpoint itself refuses other origins.
 fn browser_access(gateway: Arc<Gateway>) -> CorsLayer {
-    let own_headers = [wire::SESSION_HEADER, wire::REQUEST_ID_HEADER].map(HeaderName::from_static);
+    let own_headers = [protocol::SESSION_HEADER, protocol::REQUEST_ID_HEADER];
     let exposed = [header::WWW_AUTHENTICATE, header::RETRY_AFTER].into_iter().chain(own_headers);
     CorsLayer::new()
         .allow_origin(AllowOrigin::predicate(move |origin, _| gateway.live().allows_origin(origin)))

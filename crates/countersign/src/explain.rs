@@ -25,7 +25,7 @@ pub(crate) struct Explain {
 
 impl Explain {
     pub(crate) async fn run(self) -> anyhow::Result<ExitCode> {
-        let arguments = serde_json::value::to_raw_value(&client::read_arguments(self.arguments)?)?;
+        let arguments = wire::raw(&client::read_arguments(self.arguments)?);
         let installation = Installation::locate(&self.installation)?;
         let mut servers = servers::set_up(&installation, &installation.namespaces()?, "").await;
         let built_in = servers::tools_of(&servers);

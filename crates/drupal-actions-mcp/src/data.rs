@@ -13,5 +13,7 @@ pub(crate) const DATA: Part = Part {
     ],
     remains: &["Their Drupal account, announcements and events stay on the site, as does its log."],
     ageing: &[("audit", "time")],
+    // A confirmation can tell its result for a day.
+    tidying: &["DELETE FROM confirmations WHERE deadline < :now - 86400000"],
     ..Part::new("drupal", MIGRATIONS)
 };

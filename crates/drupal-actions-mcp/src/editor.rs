@@ -1,11 +1,9 @@
 //! The state that the tools share, and the person that a call acts for.
 
-use std::time::Duration;
-
 use approval::Ledger;
 use identity::Caller;
 use serde_json::Value;
-use store::{Database, Location, Sql};
+use store::{Database, Location};
 
 use crate::{
     config::{CLAIM_SETTING, Config},
@@ -13,9 +11,6 @@ use crate::{
     drupal::{Acting, Drupal, DrupalError},
     item::{Item, Kind},
 };
-
-/// How long a confirmation can still tell its result, in milliseconds.
-const CONFIRMATIONS_KEPT: i64 = 86_400_000;
 
 pub(crate) struct Editor {
     pub(crate) drupal: Drupal,
@@ -75,17 +70,6 @@ impl Editor {
                  The operator should check `{CLAIM_SETTING}`, and list that claim in `forward_claims`."
             ))
         })
-    }
-
-    pub(crate) async fn keep_house(&self) {
-        loop {
-            let old = Sql::new("DELETE FROM confirmations WHERE deadline < ?")
-                .bind(store::now() - CONFIRMATIONS_KEPT);
-            if let Err(error) = self.database.write(old).await {
-                tracing::warn!(%error, "cannot remove old confirmations");
-            }
-            tokio::time::sleep(Duration::from_mins(10)).await;
-        }
     }
 }
 

@@ -59,13 +59,9 @@ async fn set_up(settings: &Settings, location: &Location) -> anyhow::Result<Setu
         .fold(tools::toolbox(Arc::clone(&editor))?, |toolbox, (name, title, text)| {
             toolbox.with_prompt(name, title, text)
         });
-    let checked = Arc::clone(&editor);
     let server = Server::new(toolbox, summary)
         .with_database(editor.database.clone())
         .with_pages(pages::TITLE, pages::router(Arc::clone(&editor)))
-        .with_check(move || diagnosis::check(Arc::clone(&checked)))
-        .with_task(async move |stop| {
-            stop.run_until_cancelled(editor.keep_house()).await;
-        });
+        .with_check(move || diagnosis::check(Arc::clone(&editor)));
     Ok(Setup::On(server))
 }

@@ -4,8 +4,8 @@ use axum::{
     http::{HeaderValue, StatusCode, header},
     response::{IntoResponse, Response},
 };
-use serde_json::{Value, json, value::RawValue};
-use wire::RpcError;
+use serde_json::{Value, json};
+use wire::{RawJson, RpcError};
 
 use crate::{Caller, TokenError};
 
@@ -53,12 +53,7 @@ impl ProtectedResource<'_> {
 
     /// 403 for a call to `namespace`. The challenge also lists the scopes already held, because
     /// some clients ask for exactly what it says and would lose them.
-    pub fn refuse_scope(
-        &self,
-        caller: &Caller,
-        namespace: &str,
-        id: Option<&RawValue>,
-    ) -> Response {
+    pub fn refuse_scope(&self, caller: &Caller, namespace: &str, id: Option<&RawJson>) -> Response {
         let scopes = self.namespaces.iter().filter_map(|name| {
             if name == namespace { Some(name.clone()) } else { caller.scope_for(name) }
         });

@@ -2,7 +2,6 @@
 
 use std::sync::{Arc, Weak};
 
-use aws_lc_rs::digest::{SHA256, digest};
 use axum::http::{HeaderMap, header::AUTHORIZATION};
 use jsonwebtoken::{Algorithm, TokenData};
 use quick_cache::sync::Cache;
@@ -121,13 +120,13 @@ impl Verifier {
 pub(crate) type Fingerprint = [u8; 32];
 
 pub(crate) fn fingerprint(token: &str) -> Fingerprint {
-    digest(&SHA256, token.as_bytes()).as_ref().try_into().unwrap_or_default()
+    blake3::hash(token.as_bytes()).into()
 }
 
 pub(crate) fn bearer(headers: &HeaderMap) -> Result<&str, TokenError> {
     let mut values = headers.get_all(AUTHORIZATION).into_iter();
     let value = values.next().ok_or(TokenError::Missing)?;
-    match (value.to_str().map(|value| value.split_once(' ')), values.next()) {
+    match (str::from_utf8(value.as_bytes()).map(|value| value.split_once(' ')), values.next()) {
         (Ok(Some((scheme, token))), None) if scheme.eq_ignore_ascii_case("bearer") => {
             Ok(token.trim())
         }

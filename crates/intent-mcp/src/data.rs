@@ -20,6 +20,8 @@ pub(crate) const DATA: Part = Part {
         "If a model reads or embeds intents, its provider has been sent their text.",
     ],
     ageing: &[("intents", "created_at")],
+    // A late result can be fetched for a day.
+    tidying: &["DELETE FROM extractions WHERE work IS NULL AND created_at < :now - 86400000"],
     after_deletion: &["INSERT INTO deletions (only_row, count) VALUES (1, 1)
         ON CONFLICT (only_row) DO UPDATE SET count = deletions.count + 1"],
     ..Part::new("intent", MIGRATIONS)

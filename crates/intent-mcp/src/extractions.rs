@@ -14,7 +14,6 @@ use crate::{
 
 /// Less than a process runs at once, so that one person cannot hold up the rest.
 const MAX_OPEN: i64 = 3;
-const KEPT: Duration = Duration::from_hours(24);
 
 #[derive(Clone)]
 pub(crate) struct Extractions {
@@ -152,17 +151,6 @@ impl Extractions {
             }
             tokio::time::sleep_until(until.min(Instant::now() + pause)).await;
             pause = (pause * 3 / 2).min(Duration::from_millis(250));
-        }
-    }
-
-    pub(crate) async fn keep_house(&self) {
-        loop {
-            let old = Sql::new("DELETE FROM extractions WHERE work IS NULL AND created_at < ?")
-                .bind(now() - millis(KEPT));
-            if let Err(error) = self.database.write(old).await {
-                tracing::warn!(%error, "cannot remove old extractions");
-            }
-            tokio::time::sleep(Duration::from_mins(10)).await;
         }
     }
 }

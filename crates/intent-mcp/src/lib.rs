@@ -41,11 +41,11 @@ async fn set_up(settings: &Settings, location: &Location) -> anyhow::Result<Setu
     let extractions = Extractions::new(database.clone(), settings)?;
     let (backend, table): (Arc<dyn Backend>, _) = match settings.url("PROTOCOL_API_URL")? {
         Some(url) => (
-            Arc::new(Protocol::new(&url, settings, extractions.clone())?),
+            Arc::new(Protocol::new(&url, settings, extractions)?),
             protocol::UPSTREAM_TABLE,
         ),
         None => {
-            (Arc::new(Embedded::new(database.clone(), settings, extractions.clone()).await?), "")
+            (Arc::new(Embedded::new(database.clone(), settings, extractions).await?), "")
         }
     };
     let checked = Arc::clone(&backend);
@@ -59,9 +59,6 @@ async fn set_up(settings: &Settings, location: &Location) -> anyhow::Result<Setu
             let backend = Arc::clone(&checked);
             async move { backend.check().await }
         })
-        .with_task(async move |stop| backend.work(&stop).await)
-        .with_task(async move |stop| {
-            stop.run_until_cancelled(extractions.keep_house()).await;
-        });
+        .with_task(async move |stop| backend.work(&stop).await);
     Ok(Setup::On(server))
 }

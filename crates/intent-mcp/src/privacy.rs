@@ -29,10 +29,7 @@ impl StandIns {
 
     pub(crate) fn public_subject(&self, subject: &str) -> String {
         if subject.contains('@') {
-            format!(
-                "person-{:.12}",
-                wire::fingerprint(&(&self.0, subject)).trim_start_matches("sha256:")
-            )
+            format!("person-{:.12}", wire::fingerprint(&(&self.0, subject)))
         } else {
             subject.to_owned()
         }

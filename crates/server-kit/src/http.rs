@@ -15,7 +15,7 @@ use identity::{Caller, ProtectedResource};
 use rmcp::transport::streamable_http_server::{
     StreamableHttpServerConfig, StreamableHttpService, session::never::NeverSessionManager,
 };
-use wire::{Accept, Message, REQUEST_ID_HEADER, RawObject};
+use wire::{Accept, Message, REQUEST_ID_HEADER, RawJson, RawObject};
 
 use crate::{Access, access::Door, handler::Handler, tool::Whereabouts};
 
@@ -99,7 +99,8 @@ async fn serve_mcp(State(endpoint): State<Arc<Endpoint>>, request: Request) -> R
     };
     parts.extensions.insert(Whereabouts { pages_url, challenge });
     parts.extensions.insert(caller);
-    let response = endpoint.mcp.handle(Request::from_parts(parts, Body::from(json))).await;
+    let response =
+        endpoint.mcp.handle(Request::from_parts(parts, Body::from(json.into_bytes()))).await;
 
     let mut response = in_accepted_form(accept, response.map(Body::new)).await;
     response.headers_mut().insert(REQUEST_ID_HEADER, request_id);
@@ -117,13 +118,13 @@ impl Endpoint {
     }
 
     /// The handler refuses these calls too, but only here can the refusal be a challenge.
-    fn refuse_scope(&self, caller: &Caller, json: &str, origin: &str) -> Option<Response> {
+    fn refuse_scope(&self, caller: &Caller, json: &RawJson, origin: &str) -> Option<Response> {
         let Handler { tools, scope, .. } = &self.handler;
         if caller.may_use(scope, false) {
             return None;
         }
-        let message = RawObject::parse(json)
-            .filter(|m| m.text("method").is_some_and(|m| m == "tools/call"))?;
+        let message =
+            json.object().filter(|m| m.text("method").is_some_and(|m| m == "tools/call"))?;
         let tool = tools.by_name.get(&*message.object("params")?.text("name")?)?;
         (!caller.may_use(scope, tool.read_only))
             .then(|| self.resource(origin).refuse_scope(caller, scope, message.get("id")))
@@ -141,7 +142,7 @@ async fn in_accepted_form(accept: Accept, response: Response) -> Response {
     if wire::is_event_stream(response.headers()) {
         let messages = wire::events(response.into_body()).filter_map(async |data| {
             let data = data.ok()?;
-            let is_notification = RawObject::parse(&data)?.get("method").is_some();
+            let is_notification = RawObject::parse(&*data)?.get("method").is_some();
             Some(if is_notification {
                 Message::Notification(data.into())
             } else {

@@ -9,6 +9,7 @@ use service::{HeaderLimits, Settings};
 use store::{Database, Location, Part};
 use tokio::{net::TcpListener, task::JoinSet};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use wire::RawJson;
 
 use crate::{
     Access, Toolbox, access::Door, handler::Handler, http, logins::Logins, pages::Pages, personal,
@@ -33,15 +34,15 @@ pub struct Blueprint {
 }
 
 impl Blueprint {
-    /// Sets the server up, with the retention that every server has.
+    /// Sets the server up, with the housekeeping that every server has.
     pub async fn build(&self, settings: &Settings, location: &Location) -> anyhow::Result<Setup> {
         let setting = format!("{}_RETENTION_DAYS", self.namespace.to_uppercase());
         let (days, part) =
             (settings.number(&setting, 0..=36_500)?.filter(|&days| days > 0), self.data);
         Ok(match (self.set_up)(settings, location).await? {
-            Setup::On(server) if let Some((days, database)) = days.zip(server.database.clone()) => {
+            Setup::On(server) if let Some(database) = server.database.clone() => {
                 Setup::On(server.with_task(async move |stop| {
-                    stop.run_until_cancelled(part.retain(&database, days)).await;
+                    stop.run_until_cancelled(part.keep_house(&database, days)).await;
                 }))
             }
             other => other,
@@ -153,7 +154,7 @@ impl Server {
     }
 
     /// The tools as `tools/list` gives them, for commands that start no listener.
-    pub fn tool_definitions(&self) -> Vec<Box<serde_json::value::RawValue>> {
+    pub fn tool_definitions(&self) -> Vec<RawJson> {
         self.tools.by_name.values().map(|tool| wire::raw(&tool.definition)).collect()
     }
 

@@ -10,65 +10,103 @@ use std::{
         Arc,
         atomic::{AtomicU64, Ordering::Relaxed},
     },
+    task::{Context, Poll, ready},
     time::Duration,
 };
 
 use axum::{
-    Router,
     body::Body,
-    http::{HeaderValue, Request, header::CONNECTION},
-    response::Response,
+    http::{HeaderValue, Request, Response, header::CONNECTION},
 };
-use futures::{FutureExt, future::BoxFuture};
-use http_body_util::BodyExt;
-use hyper::{body::Incoming, server::conn::http1::Connection, service::Service};
-use hyper_util::{rt::TokioIo, service::TowerToHyperService};
+use bytes::Bytes;
+use futures::FutureExt;
+use hyper::{
+    body::{Frame, Incoming, SizeHint},
+    server::conn::http1::Connection,
+    service::Service,
+};
+use hyper_util::rt::TokioIo;
 use tokio::{net::TcpStream, time::timeout};
 use tokio_util::sync::CancellationToken;
 
+use crate::routes::{Reply, Routes};
+
 const QUIET: Duration = Duration::from_secs(1);
 
-/// The router, for one connection.
+/// The routes, for one connection.
 pub(crate) struct Watched {
-    router: TowerToHyperService<Router>,
-    shutdown: CancellationToken,
-    pub(crate) activity: Activity,
+    routes: Routes,
+    pub(crate) activity: Arc<Activity>,
 }
 
-/// Counts the starts and ends of requests, so it is odd during one.
-#[derive(Clone, Default)]
-pub(crate) struct Activity(Arc<AtomicU64>);
+pub(crate) struct Activity {
+    /// Counts the starts and ends of requests, so it is odd during one.
+    count: AtomicU64,
+    pub(crate) shutdown: CancellationToken,
+}
 
-struct Ending(Activity);
-
-impl Drop for Ending {
-    fn drop(&mut self) {
-        self.0.0.fetch_add(1, Relaxed);
-    }
+/// A reply's future and then its body. The request ends when that is dropped.
+pub(crate) struct Open<T> {
+    inner: T,
+    activity: Option<Arc<Activity>>,
 }
 
 impl Watched {
-    pub(crate) fn new(router: Router, shutdown: CancellationToken) -> Self {
-        Self { router: TowerToHyperService::new(router), shutdown, activity: Activity::default() }
+    pub(crate) fn new(routes: Routes, shutdown: CancellationToken) -> Self {
+        Self { routes, activity: Activity { count: AtomicU64::new(0), shutdown }.into() }
     }
 }
 
 impl Service<Request<Incoming>> for Watched {
-    type Response = Response;
+    type Response = Response<Open<Body>>;
     type Error = Infallible;
-    type Future = BoxFuture<'static, Result<Response, Infallible>>;
+    type Future = Open<Reply>;
 
     fn call(&self, request: Request<Incoming>) -> Self::Future {
-        self.activity.0.fetch_add(1, Relaxed);
-        let (ending, shutdown) = (Ending(self.activity.clone()), self.shutdown.clone());
-        let finish = move |mut response: Response| {
-            if shutdown.is_cancelled() {
-                response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
-            }
-            // The request ends when its response's body is dropped.
-            response.map(|body| Body::new(body.inspect_err(move |_| _ = &ending)))
-        };
-        self.router.call(request).map(|response| response.map(finish)).boxed()
+        self.activity.count.fetch_add(1, Relaxed);
+        let inner = self.routes.answer(request.map(Body::new));
+        Open { inner, activity: Some(Arc::clone(&self.activity)) }
+    }
+}
+
+impl Future for Open<Reply> {
+    type Output = Result<Response<Open<Body>>, Infallible>;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<Self::Output> {
+        let (mut response, activity) =
+            (ready!(self.inner.poll_unpin(context)), self.activity.take());
+        if activity.as_ref().is_some_and(|activity| activity.shutdown.is_cancelled()) {
+            response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+        }
+        Poll::Ready(Ok(response.map(|inner| Open { inner, activity })))
+    }
+}
+
+impl hyper::body::Body for Open<Body> {
+    type Data = Bytes;
+    type Error = axum::Error;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        context: &mut Context,
+    ) -> Poll<Option<Result<Frame<Bytes>, axum::Error>>> {
+        Pin::new(&mut self.inner).poll_frame(context)
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.inner.is_end_stream()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.inner.size_hint()
+    }
+}
+
+impl<T> Drop for Open<T> {
+    fn drop(&mut self) {
+        if let Some(activity) = &self.activity {
+            activity.count.fetch_add(1, Relaxed);
+        }
     }
 }
 
@@ -76,11 +114,11 @@ impl Activity {
     /// Serves `connection` until the client closes it, or leaves it quiet.
     pub(crate) async fn drain(&self, connection: &mut Connection<TokioIo<TcpStream>, Watched>) {
         loop {
-            let before = self.0.load(Relaxed);
+            let before = self.count.load(Relaxed);
             if timeout(QUIET, &mut *connection).await.is_ok() {
                 return;
             }
-            if before.is_multiple_of(2) && before == self.0.load(Relaxed) {
+            if before.is_multiple_of(2) && before == self.count.load(Relaxed) {
                 Pin::new(&mut *connection).graceful_shutdown();
                 let _ = connection.await;
                 return;

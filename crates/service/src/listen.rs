@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::anyhow;
-use axum::{Router, serve::Listener};
+use axum::serve::Listener;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::{
@@ -17,7 +17,7 @@ use tokio::{
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use crate::drain::Watched;
+use crate::{Routes, drain::Watched};
 
 /// What a connection may use before it has shown a token.
 #[derive(Clone, Copy)]
@@ -67,12 +67,12 @@ pub fn local_url(mut address: SocketAddr) -> String {
     format!("http://{address}")
 }
 
-/// Serves `router` until `shutdown`, then lets open requests finish.
+/// Serves `routes` until `shutdown`, then lets open requests finish.
 ///
 /// `axum::serve` would do, but it has no deadline on headers or on the drain.
 pub async fn serve(
     mut listener: TcpListener,
-    router: Router,
+    routes: impl Into<Routes>,
     limits: HeaderLimits,
     shutdown: CancellationToken,
 ) {
@@ -81,17 +81,16 @@ pub async fn serve(
     http.timer(TokioTimer::new())
         .header_read_timeout(limits.timeout)
         .max_buf_size(limits.token_bytes.saturating_add(OTHER_HEADER_BYTES));
-    let router = router.with_state(());
+    let routes = routes.into();
 
     let attend = |stream: TcpStream| {
         // Without this, each streamed event waits some 40 ms for an acknowledgement.
         let _ = stream.set_nodelay(true);
-        let (shutdown, out_of_time) = (shutdown.child_token(), out_of_time.clone());
-        let service = Watched::new(router.clone(), shutdown.clone());
-        let activity = service.activity.clone();
+        let service = Watched::new(routes.clone(), shutdown.child_token());
+        let (activity, out_of_time) = (service.activity.clone(), out_of_time.clone());
         let mut connection = http.serve_connection(TokioIo::new(stream), service);
         connections.spawn(async move {
-            if shutdown.run_until_cancelled(&mut connection).await.is_none() {
+            if activity.shutdown.run_until_cancelled(&mut connection).await.is_none() {
                 out_of_time.run_until_cancelled(activity.drain(&mut connection)).await;
             }
             tokio::spawn(linger(connection.into_parts().io.into_inner()));
@@ -133,6 +132,7 @@ async fn linger(mut stream: TcpStream) {
 
 #[cfg(test)]
 mod tests {
+    use axum::Router;
     use tokio::sync::mpsc;
 
     use super::*;

@@ -7,9 +7,14 @@ use std::{
 };
 
 use anyhow::anyhow;
+use tokio::runtime::{Builder, Runtime};
 use tracing_subscriber::EnvFilter;
 
 use crate::read_text;
+
+/// A call makes many small allocations, and often frees them on another thread.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Runs a program's asynchronous `main` with `.env` loaded, and prints its error for a person.
 pub fn run_main(main: impl Future<Output = anyhow::Result<ExitCode>>) -> ExitCode {
@@ -17,7 +22,7 @@ pub fn run_main(main: impl Future<Output = anyhow::Result<ExitCode>>) -> ExitCod
     let _ = rlimit::increase_nofile_limit(u64::MAX);
     // `.env` changes the environment, which is only sound before the runtime starts its threads.
     let outcome = load_dotenv().and_then(|()| {
-        let runtime = tokio::runtime::Runtime::new()?;
+        let runtime = runtime()?;
         let outcome = runtime.block_on(main);
         // A read of stdin blocks its thread for good, and a plain drop would wait for it.
         runtime.shutdown_background();
@@ -28,6 +33,14 @@ pub fn run_main(main: impl Future<Output = anyhow::Result<ExitCode>>) -> ExitCod
         let _ = writeln!(std::io::stderr(), "error: {error:#}");
         ExitCode::FAILURE
     })
+}
+
+/// On one core, as in a small container, there is nobody to share work with.
+fn runtime() -> std::io::Result<Runtime> {
+    let has_one_core = std::thread::available_parallelism().is_ok_and(|cores| cores.get() == 1);
+    let mut builder =
+        if has_one_core { Builder::new_current_thread() } else { Builder::new_multi_thread() };
+    builder.enable_all().build()
 }
 
 fn load_dotenv() -> anyhow::Result<()> {

@@ -151,7 +151,7 @@ fn summarize(question: Question) -> Summary {
     Summary {
         question: format!("{:.300}", question.content.question),
         status: question.status(),
-        asked_at: Timestamp::from_millisecond(question.created_at).unwrap_or_default(),
+        asked_at: store::time(question.created_at),
         permalink: question.progress.askings.first().map(|asking| asking.permalink.clone()),
         message_ts,
         outcome,

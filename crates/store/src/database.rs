@@ -46,12 +46,12 @@ impl Database {
 
     /// Runs a query that writes nothing.
     pub async fn read(&self, sql: Sql) -> Result<Vec<AnyRow>> {
-        sql.into_query()?.fetch_all(&self.readers).await
+        sql.into_query(self.dialect)?.fetch_all(&self.readers).await
     }
 
     /// Runs one writing statement, and gives the rows of its `RETURNING` clause.
     pub async fn write(&self, sql: Sql) -> Result<Vec<AnyRow>> {
-        sql.into_query()?.fetch_all(&self.writers).await
+        sql.into_query(self.dialect)?.fetch_all(&self.writers).await
     }
 
     /// Starts a writing transaction. Dropping it rolls back.
@@ -94,7 +94,7 @@ pub struct Transaction {
 impl Transaction {
     /// Runs a statement and gives its rows, if it returns any.
     pub async fn run(&mut self, sql: Sql) -> Result<Vec<AnyRow>> {
-        sql.into_query()?.fetch_all(&mut *self.inner).await
+        sql.into_query(self.dialect)?.fetch_all(&mut *self.inner).await
     }
 
     /// Runs statements that need no value but `:now`.
@@ -107,7 +107,7 @@ impl Transaction {
 
     /// As [`Self::run`], for more rows than fit in memory.
     pub(crate) fn stream(&mut self, sql: Sql) -> Result<BoxStream<'_, Result<AnyRow>>> {
-        Ok(sql.into_query()?.fetch(&mut *self.inner))
+        Ok(sql.into_query(self.dialect)?.fetch(&mut *self.inner))
     }
 
     /// Waits until no other transaction, on any replica, holds `name`; holds it until the end.

@@ -38,3 +38,8 @@ pub fn now() -> i64 {
 pub fn millis(duration: std::time::Duration) -> i64 {
     duration.as_millis().try_into().unwrap_or(i64::MAX)
 }
+
+/// A stored time, or the Unix epoch for one that no clock gave.
+pub fn time(millis: i64) -> jiff::Timestamp {
+    jiff::Timestamp::from_millisecond(millis).unwrap_or_default()
+}

@@ -1,5 +1,7 @@
 //! Telling a database that cannot work just now from a mistake in a statement.
 
+use std::sync::Arc;
+
 use crate::Error;
 
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
@@ -13,7 +15,10 @@ pub enum Outage {
 impl Outage {
     /// What lies behind `error`, however it has been wrapped.
     pub fn behind(error: &anyhow::Error) -> Option<Self> {
-        match error.chain().find_map(|cause| cause.downcast_ref())? {
+        let found = error.chain().find_map(|cause| {
+            cause.downcast_ref().or_else(|| cause.downcast_ref::<Arc<Error>>().map(Arc::as_ref))
+        });
+        match found? {
             Error::Io(_) | Error::PoolTimedOut => Some(Self::Unreachable),
             Error::Database(error) => match &*error.code()? {
                 // SQLite's file and its shared memory, then PostgreSQL.

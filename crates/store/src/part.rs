@@ -7,7 +7,7 @@ use anyhow::Context;
 use crate::{Database, Holding, Location, Migration, Result, Sql, now, postgres, sqlite};
 
 const DAY: i64 = 86_400_000;
-const SWEEP_EVERY: Duration = Duration::from_hours(1);
+const SWEEP_EVERY: Duration = Duration::from_mins(10);
 
 #[derive(Debug)]
 pub struct Part {
@@ -20,7 +20,9 @@ pub struct Part {
     pub remains: &'static [&'static str],
     /// The tables that retention covers, each with an `id`, and the column that dates a row.
     pub ageing: &'static [(&'static str, &'static str)],
-    /// Statements that follow an erasure or a sweep. They can use `:now`, as can the next.
+    /// Statements that remove working rows, whatever the retention. These and the next can use `:now`.
+    pub tidying: &'static [&'static str],
+    /// Statements that follow an erasure or a sweep.
     pub after_deletion: &'static [&'static str],
     pub after_restore: &'static [&'static str],
 }
@@ -34,6 +36,7 @@ impl Part {
             holdings: &[],
             remains: &[],
             ageing: &[],
+            tidying: &[],
             after_deletion: &[],
             after_restore: &[],
         }
@@ -66,14 +69,22 @@ impl Part {
         Ok(usize::try_from(version).ok().filter(|&version| version > 0))
     }
 
-    /// Removes rows as they grow older than `days`, for ever.
-    pub async fn retain(&self, database: &Database, days: u32) {
+    /// Tidies, and removes rows as they grow older than `retention_days`, for ever.
+    pub async fn keep_house(&self, database: &Database, retention_days: Option<u32>) {
         loop {
-            if let Err(error) = self.sweep(database, now() - i64::from(days) * DAY).await {
+            if let Err(error) = self.remove_old_rows(database, retention_days).await {
                 tracing::warn!(part = self.name, %error, "cannot remove old rows");
             }
             tokio::time::sleep(SWEEP_EVERY).await;
         }
+    }
+
+    async fn remove_old_rows(&self, database: &Database, days: Option<u32>) -> Result<()> {
+        for statement in self.tidying {
+            database.write(Sql::named(statement, &[("now", now().into())])).await?;
+        }
+        let Some(days) = days else { return Ok(()) };
+        self.sweep(database, now() - i64::from(days) * DAY).await
     }
 
     /// A few rows at a time, so that new ones are not held up.

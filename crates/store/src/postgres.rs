@@ -30,7 +30,7 @@ pub(crate) async fn version(url: &SecretString, schema: &'static str) -> anyhow:
     let list = Sql::new("SELECT has_schema_privilege(schemaname, 'USAGE') FROM pg_tables")
         .push("WHERE schemaname = ? AND tablename = '_sqlx_migrations'")
         .bind(schema);
-    let list = list.into_query()?.fetch_optional(&mut connection).await?;
+    let list = list.into_query(Dialect::Postgres)?.fetch_optional(&mut connection).await?;
     ensure!(
         list.as_ref().map_or(Ok(true), |row| row.try_get(0))?,
         "this role may not read it; use one that is a member of every part's role"
@@ -65,7 +65,7 @@ async fn create_schema(connection: &mut AnyConnection, schema: &'static str) -> 
     let mut transaction = connection.begin().await?;
     transaction.execute("SELECT 1 FROM pg_advisory_xact_lock(hashtext('countersign'))").await?;
     let existing = Sql::new("SELECT 1 FROM pg_namespace WHERE nspname = ?").bind(schema);
-    if existing.into_query()?.fetch_optional(&mut *transaction).await?.is_none() {
+    if existing.into_query(Dialect::Postgres)?.fetch_optional(&mut *transaction).await?.is_none() {
         transaction.execute(AssertSqlSafe(format!(r#"CREATE SCHEMA "{schema}""#))).await?;
     }
     transaction.commit().await

@@ -4,6 +4,8 @@ use std::fmt::Write;
 
 use sqlx::{Any, Arguments, AssertSqlSafe, any::AnyArguments, query::Query};
 
+use crate::Dialect;
+
 /// A statement with `?` for each value. Its text is only ever `&'static str`, so nothing that a
 /// user wrote can become SQL.
 #[derive(Clone, Debug, Default)]
@@ -51,14 +53,19 @@ impl Sql {
     }
 
     /// `INSERT` of one or more rows, which all name the same columns.
-    pub fn insert_all<const N: usize>(
+    pub fn insert_all<R: IntoIterator<Item = (&'static str, Param)>>(
         table: &'static str,
-        rows: impl IntoIterator<Item = [(&'static str, Param); N]>,
+        rows: impl IntoIterator<Item = R>,
     ) -> Self {
-        let (columns, params): (Vec<_>, Vec<_>) = rows.into_iter().flatten().unzip();
-        let marks = vec![["?"; N].join(", "); columns.len() / N].join("), (");
-        let columns = columns.get(..N).unwrap_or_default().join(", ");
-        Self { text: format!("INSERT INTO {table} ({columns}) VALUES ({marks})"), params }
+        let mut rows = rows.into_iter();
+        let (columns, mut params): (Vec<_>, Vec<_>) = rows.next().into_iter().flatten().unzip();
+        let marks = vec!["?"; columns.len()].join(", ");
+        let mut text = format!("INSERT INTO {table} ({}) VALUES ({marks})", columns.join(", "));
+        for row in rows {
+            params.extend(row.into_iter().map(|(_, value)| value));
+            text.extend([", (", &marks, ")"]);
+        }
+        Self { text, params }
     }
 
     /// `UPDATE` up to its `WHERE`, with each value beside its column.
@@ -93,14 +100,15 @@ impl Sql {
         parts.into_iter().reduce(|all, part| all.push(separator).append(part)).unwrap_or_default()
     }
 
-    pub(crate) fn into_query(self) -> sqlx::Result<Query<'static, Any, AnyArguments>> {
-        // Both databases understand `$1`; only one understands `?`.
-        let mut pieces = self.text.split('?');
-        let mut text = pieces.next().unwrap_or_default().to_owned();
-        for (piece, number) in pieces.zip(1..) {
-            let _ = write!(text, "${number}{piece}");
-        }
-
+    pub(crate) fn into_query(
+        self,
+        dialect: Dialect,
+    ) -> sqlx::Result<Query<'static, Any, AnyArguments>> {
+        // SQLite would take `$1` too, but looks each one up in a list of them all.
+        let text = match dialect {
+            Dialect::Sqlite => self.text,
+            Dialect::Postgres => numbered(&self.text),
+        };
         let mut arguments = AnyArguments::default();
         for param in self.params {
             match param {
@@ -114,10 +122,25 @@ impl Sql {
     }
 }
 
+fn numbered(statement: &str) -> String {
+    let mut pieces = statement.split('?');
+    let mut text = pieces.next().unwrap_or_default().to_owned();
+    for (piece, number) in pieces.zip(1..) {
+        let _ = write!(text, "${number}{piece}");
+    }
+    text
+}
+
 impl From<Option<&str>> for Param {
     fn from(value: Option<&str>) -> Self {
         // PostgreSQL cannot store NUL, and SQLite's functions stop at it.
-        Self::Text(value.map(|text| text.replace('\0', "\u{fffd}")))
+        Self::Text(value.map(|text| {
+            if text.as_bytes().contains(&0) {
+                text.replace('\0', "\u{fffd}")
+            } else {
+                text.to_owned()
+            }
+        }))
     }
 }
 

@@ -3,11 +3,9 @@
 //! This runs on calls to any server, so it only changes what the tool's schema would not accept,
 //! and leaves alone whatever it does not understand.
 
-use std::borrow::Cow;
+use serde_json::Value;
 
-use serde_json::{Value, value::RawValue};
-
-use crate::{RawObject, raw, raw_str, structure::check_structure};
+use crate::{ObjectWriter, RawJson};
 
 /// n8n adds these to every call.
 const HOST_KEYS: [&str; 5] = ["toolCallId", "tool", "sessionId", "action", "chatInput"];
@@ -16,64 +14,73 @@ const HOST_KEYS: [&str; 5] = ["toolCallId", "tool", "sessionId", "action", "chat
 const MAX_EMBEDDED_DEPTH: usize = 16;
 
 /// The cleaned arguments, or `None` when they need no change.
-pub fn clean_arguments(schema: &Value, arguments: &RawValue) -> Option<Box<RawValue>> {
+pub fn clean_arguments(schema: &Value, arguments: &RawJson) -> Option<RawJson> {
     clean_object(schema, arguments, &HOST_KEYS)
 }
 
-fn clean_object(schema: &Value, object: &RawValue, strays: &[&str]) -> Option<Box<RawValue>> {
-    let mut object = RawObject::parse(object.get())?;
-    let mut changed = false;
-    object.retain(|name, value| {
-        let required = lists(schema, "required", name);
-        let keep = match schema.get("properties").and_then(|properties| properties.get(name)) {
-            None => required || !strays.contains(&name),
-            Some(property) if !required && is_placeholder(property, value) => false,
-            Some(property) => {
-                changed |= clean_in_place(property, value);
-                true
-            }
-        };
-        changed |= !keep;
-        keep
-    });
-    changed.then(|| raw(&object))
+enum Cleaning {
+    Keep,
+    Replace(RawJson),
+    Remove,
 }
 
-fn clean_array(schema: &Value, array: &RawValue) -> Option<Box<RawValue>> {
+fn clean_object(schema: &Value, object: &RawJson, strays: &[&str]) -> Option<RawJson> {
+    let (object, properties) = (object.object()?, schema.get("properties"));
+    let cleanings = object.entries().map(|(name, value)| {
+        let property = properties.and_then(|properties| properties.get(name));
+        let is_unwanted = property
+            .map_or_else(|| strays.contains(&name), |property| is_placeholder(property, value));
+        if is_unwanted && !lists(schema, "required", name) {
+            return Cleaning::Remove;
+        }
+        property
+            .and_then(|property| clean(property, value))
+            .map_or(Cleaning::Keep, Cleaning::Replace)
+    });
+    let cleanings: Vec<_> = cleanings.collect();
+    if cleanings.iter().all(|cleaning| matches!(cleaning, Cleaning::Keep)) {
+        return None;
+    }
+    let mut writer = ObjectWriter::for_parts(&[&object]);
+    for ((name, value), cleaning) in object.entries().zip(&cleanings) {
+        writer = match cleaning {
+            Cleaning::Keep => writer.value(name, value),
+            Cleaning::Replace(cleaned) => writer.value(name, cleaned),
+            Cleaning::Remove => writer,
+        };
+    }
+    Some(writer.finish())
+}
+
+fn clean_array(schema: &Value, array: &RawJson) -> Option<RawJson> {
     // In a tuple, `items` describes only the tail.
     let item_schema = schema.get("items").filter(|_| schema.get("prefixItems").is_none())?;
-    let items: Vec<&RawValue> = serde_json::from_str(array.get()).ok()?;
-    let mut items: Vec<_> = items.into_iter().map(Cow::Borrowed).collect();
-    let mut changed = false;
+    let (mut items, mut changed) = (array.items()?, false);
     for item in &mut items {
-        changed |= clean_in_place(item_schema, item);
+        if let Some(cleaned) = clean(item_schema, item) {
+            (*item, changed) = (cleaned, true);
+        }
     }
-    changed.then(|| raw(&items))
+    changed.then(|| RawJson::array(&items))
 }
 
-fn clean_in_place(schema: &Value, value: &mut Cow<RawValue>) -> bool {
-    let cleaned = match type_of(value) {
+fn clean(schema: &Value, value: &RawJson) -> Option<RawJson> {
+    match type_of(value) {
         "object" => clean_object(schema, value, &[]),
         "array" => clean_array(schema, value),
         "string" if !admits(schema, "string") => unquote(schema, value),
         _ => None,
-    };
-    cleaned.map(|cleaned| *value = Cow::Owned(cleaned)).is_some()
+    }
 }
 
 /// Parses `"5"` or `"[\"a\"]"` once, if that gives a type that the schema wants.
-fn unquote(schema: &Value, string: &RawValue) -> Option<Box<RawValue>> {
-    let text = raw_str(string)?;
-    check_structure(&text, MAX_EMBEDDED_DEPTH).ok()?;
-    let mut value = Cow::Borrowed(serde_json::from_str::<&RawValue>(&text).ok()?);
-    admits(schema, type_of(&value)).then(|| {
-        clean_in_place(schema, &mut value);
-        value.into_owned()
-    })
+fn unquote(schema: &Value, string: &RawJson) -> Option<RawJson> {
+    let value = RawJson::parse_strictly(&*string.text()?, MAX_EMBEDDED_DEPTH).ok()?;
+    admits(schema, type_of(&value)).then(|| clean(schema, &value).unwrap_or(value))
 }
 
 /// Whether `value` is a `null` or `""` that stands for an unused field.
-fn is_placeholder(schema: &Value, value: &RawValue) -> bool {
+fn is_placeholder(schema: &Value, value: &RawJson) -> bool {
     match value.get() {
         "null" => !admits(schema, "null"),
         r#""""# => {
@@ -105,7 +112,7 @@ fn lists(schema: &Value, keyword: &str, entry: &str) -> bool {
         .is_some_and(|list| list.iter().any(|e| e == entry))
 }
 
-fn type_of(value: &RawValue) -> &'static str {
+fn type_of(value: &RawJson) -> &'static str {
     match value.get().as_bytes().first() {
         Some(b'{') => "object",
         Some(b'[') => "array",
@@ -140,8 +147,8 @@ mod tests {
                 },
             },
         });
-        let cleaned = clean_arguments(&schema, serde_json::from_str(arguments).unwrap());
-        assert_eq!(cleaned.as_deref().map(RawValue::get), expected);
+        let cleaned = clean_arguments(&schema, &RawJson::parse(arguments).unwrap());
+        assert_eq!(cleaned.as_ref().map(RawJson::get), expected);
     }
 
     #[test]

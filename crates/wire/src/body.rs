@@ -6,10 +6,14 @@ use axum::{
     body::{Body, HttpBody},
     http::StatusCode,
 };
+use bytes::Bytes;
 use http_body_util::BodyExt;
 use serde::de::IgnoredAny;
 
-use crate::{RpcError, structure::check_structure};
+use crate::{RawJson, RpcError, message_text};
+
+/// The least that hyper reads into at once.
+const READ_BUFFER: usize = 8 << 10;
 
 /// Reads a body of up to `max_bytes`. `admit` is told the size of each piece, and can refuse it.
 pub async fn read_body(
@@ -17,7 +21,7 @@ pub async fn read_body(
     max_bytes: usize,
     timeout: Duration,
     mut admit: impl FnMut(usize) -> Result<(), RpcError>,
-) -> Result<Vec<u8>, RpcError> {
+) -> Result<Bytes, RpcError> {
     let too_large = || {
         let message = format!("The request is larger than the limit of {max_bytes} bytes.");
         RpcError::http(StatusCode::PAYLOAD_TOO_LARGE, message)
@@ -34,9 +38,16 @@ pub async fn read_body(
                 return Err(too_large());
             }
             admit(piece.len())?;
+            // A small one is copied, so that a long call does not hold a whole buffer.
+            if bytes.is_empty() && piece.len() > READ_BUFFER && body.is_end_stream() {
+                return Ok(piece);
+            }
+            // Room for the rest, but only so much on the sender's word.
+            let announced = body.size_hint().lower().try_into().unwrap_or(usize::MAX);
+            bytes.reserve(piece.len() + announced.min(piece.len() * 8));
             bytes.extend_from_slice(&piece);
         }
-        Ok(bytes)
+        Ok(bytes.into())
     };
     tokio::time::timeout(timeout, reading).await.unwrap_or_else(|_| {
         let message = format!("The request's body took longer than the limit of {timeout:?}.");
@@ -48,23 +59,13 @@ fn unreadable(why: &str) -> RpcError {
     RpcError::bad_request(RpcError::PARSE_ERROR, why)
 }
 
-/// A body as text, once its depth and keys are checked. The caller parses it.
-pub fn checked_json(bytes: Vec<u8>, max_depth: usize) -> Result<String, RpcError> {
-    let mut json = String::from_utf8(bytes).map_err(|_| unreadable("The request is not UTF-8."))?;
-    if json.starts_with('\u{feff}') {
-        json.remove(0);
-    }
-    check_structure(&json, max_depth).map_err(|fault| {
-        RpcError::unparsable(&json)
-            .unwrap_or_else(|| RpcError::bad_request(RpcError::INVALID_REQUEST, fault.to_string()))
-    })?;
-    Ok(json)
-}
-
-impl RpcError {
-    /// The parse error for `json`, if its syntax is wrong.
-    pub fn unparsable(json: &str) -> Option<Self> {
-        let error = serde_json::from_str::<IgnoredAny>(json).err()?;
-        Some(Self::bad_request(Self::PARSE_ERROR, format!("The request is not JSON: {error}.")))
-    }
+/// A body, once its syntax, depth and keys are checked.
+pub fn checked_json(bytes: Bytes, max_depth: usize) -> Result<RawJson, RpcError> {
+    let text = message_text(bytes).ok_or_else(|| unreadable("The request is not UTF-8."))?;
+    RawJson::parse_strictly(text.clone(), max_depth).map_err(|fault| {
+        match serde_json::from_str::<IgnoredAny>(&text) {
+            Err(error) => unreadable(&format!("The request is not JSON: {error}.")),
+            Ok(_) => RpcError::bad_request(RpcError::INVALID_REQUEST, fault.to_string()),
+        }
+    })
 }

@@ -7,11 +7,11 @@ use axum::{
     http::{HeaderMap, StatusCode, header},
     response::{IntoResponse, Response},
 };
-use bytes::{BufMut, Bytes, BytesMut};
+use bytes::Bytes;
 use futures::{Stream, StreamExt, future::ready, stream};
 use tokio::time::timeout;
 
-use crate::{RpcError, on_one_line, rpc::json_response, sse::EVENT_STREAM};
+use crate::{ACCEPT_BOTH, RpcError, on_one_line, rpc::json_response, sse::EVENT_STREAM};
 
 /// Proxies cut a silent request, so a slow answer becomes a stream that carries comments.
 const FIRST_BYTE: Duration = Duration::from_secs(5);
@@ -29,6 +29,9 @@ pub enum Accept {
 impl Accept {
     /// A client gets a stream only if it names one; `*/*` comes from tools that expect JSON.
     pub fn of(headers: &HeaderMap) -> Self {
+        if headers.get_all(header::ACCEPT).iter().any(|value| value == ACCEPT_BOTH) {
+            return Self::Both;
+        }
         let names = |wanted: &[&str]| {
             let values = headers.get_all(header::ACCEPT).into_iter();
             values.filter_map(|value| value.to_str().ok()).flat_map(|list| list.split(',')).any(
@@ -111,11 +114,11 @@ fn stream_from(
 
 fn event(message: &Message) -> Bytes {
     let (Message::Notification(json) | Message::Answer(_, json)) = message;
-    let mut frame = BytesMut::with_capacity(json.len() + 24);
-    frame.put_slice(b"event: message\ndata: ");
+    let mut frame = Vec::with_capacity(json.len() + 24);
+    frame.extend_from_slice(b"event: message\ndata: ");
     frame.extend(on_one_line(json));
-    frame.put_slice(b"\n\n");
-    frame.freeze()
+    frame.extend_from_slice(b"\n\n");
+    frame.into()
 }
 
 #[cfg(test)]

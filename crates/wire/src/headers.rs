@@ -1,5 +1,7 @@
 //! Headers that the gateway and the servers both use.
 
+use std::time::SystemTime;
+
 use axum::http::HeaderValue;
 
 /// Names a request in replies and in the logs of every part that it passes.
@@ -18,8 +20,13 @@ pub const SIGN_IN_META: &str = "mcp/www_authenticate";
 /// The `Accept` header that the protocol asks of clients.
 pub const ACCEPT_BOTH: &str = "application/json, text/event-stream";
 
+/// Ids rise with time, so the audit's index grows at its end. They are no secret.
 pub fn new_request_id() -> HeaderValue {
+    let millis = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis();
+    let mut random = [0; 10];
+    fastrand::fill(&mut random);
+    let id = uuid::Builder::from_unix_timestamp_millis(millis.try_into().unwrap_or(0), &random);
     let mut buffer = uuid::Uuid::encode_buffer();
-    let id = uuid::Uuid::new_v4().hyphenated().encode_lower(&mut buffer);
+    let id = id.as_uuid().hyphenated().encode_lower(&mut buffer);
     HeaderValue::from_str(id).unwrap_or(HeaderValue::from_static("unknown"))
 }

@@ -10,7 +10,6 @@ mod headers;
 mod raw;
 mod rpc;
 mod sse;
-mod structure;
 
 pub use arguments::clean_arguments;
 pub use body::{checked_json, read_body};
@@ -20,10 +19,9 @@ pub use headers::{
     ACCEPT_BOTH, APPROVAL_META, CREDENTIAL_HEADER, DELEGATION_HEADER, PAGES_URL_HEADER,
     REQUEST_ID_HEADER, SESSION_HEADER, SIGN_IN_META, new_request_id,
 };
-pub use raw::{RawObject, on_one_line, raw, raw_str};
+pub use raw::{BadJson, ObjectWriter, RawJson, RawObject, message_text, on_one_line, raw};
 pub use rpc::{RpcError, post_only, result_body, tool_error};
 pub use sse::{events, is_event_stream};
-pub use structure::{BadStructure, check_structure};
 
 /// Where the command line asks a server to export or erase a person, beside its `/mcp`.
 pub const PERSONAL_DATA_PATH: &str = "/personal-data";

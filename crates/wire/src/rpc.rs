@@ -9,9 +9,9 @@ use axum::{
 };
 use bytes::Bytes;
 use serde::Serialize;
-use serde_json::{Value, json, value::RawValue};
+use serde_json::{Value, json};
 
-use crate::{RawObject, raw};
+use crate::{RawJson, RawObject, raw};
 
 /// A refused request: a JSON-RPC error and the HTTP status that it travels under.
 #[derive(Debug, Serialize)]
@@ -56,12 +56,12 @@ impl RpcError {
     }
 
     /// The response to the request `id`, or to one whose id could not be read.
-    pub fn reply_to(&self, id: Option<&RawValue>) -> Response {
-        json_response(self.status, self.body(id.unwrap_or(RawValue::NULL)))
+    pub fn reply_to(&self, id: Option<&RawJson>) -> Response {
+        json_response(self.status, self.body(id.unwrap_or(&RawJson::null())))
     }
 
-    pub fn body(&self, id: &RawValue) -> Bytes {
-        body(id, "error", self)
+    pub fn body(&self, id: &RawJson) -> Bytes {
+        body(id, "error", &raw(self))
     }
 }
 
@@ -80,16 +80,16 @@ pub fn post_only() -> Response {
 }
 
 /// The message that answers the request `id` with `result`.
-pub fn result_body(id: &RawValue, result: &(impl Serialize + ?Sized)) -> Bytes {
-    body(id, "result", result)
+pub fn result_body(id: &RawJson, result: &RawObject) -> Bytes {
+    body(id, "result", &result.to_json())
 }
 
-fn body(id: &RawValue, key: &str, value: &(impl Serialize + ?Sized)) -> Bytes {
-    format!(r#"{{"jsonrpc":"2.0","id":{id},"{key}":{}}}"#, raw(value)).into()
+fn body(id: &RawJson, key: &str, value: &RawJson) -> Bytes {
+    format!(r#"{{"jsonrpc":"2.0","id":{id},"{key}":{value}}}"#).into()
 }
 
 /// A failed tool call, in the form that reaches the model.
-pub fn tool_error(text: &str) -> RawObject<'static> {
+pub fn tool_error(text: &str) -> RawObject {
     let mut result = RawObject::default();
     result.set("content", raw(&json!([{ "type": "text", "text": text }])));
     result.set("isError", raw(&true));

@@ -37,7 +37,12 @@ struct Parser {
 impl Parser {
     fn feed(&mut self, chunk: &[u8]) -> Vec<String> {
         let mut events = Vec::new();
-        for piece in chunk.split_inclusive(|byte| matches!(byte, b'\n' | b'\r')) {
+        let mut start = 0;
+        for end in memchr::memchr2_iter(b'\n', b'\r', chunk).map(|at| at + 1).chain([chunk.len()]) {
+            let piece = chunk.get(std::mem::replace(&mut start, end)..end).unwrap_or_default();
+            if piece.is_empty() {
+                continue;
+            }
             let after_return = std::mem::replace(&mut self.after_return, piece.ends_with(b"\r"));
             match piece {
                 b"\n" if after_return => {}

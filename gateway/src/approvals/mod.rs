@@ -7,13 +7,12 @@ pub(crate) use announce::Announcer;
 use approval::{Decision, Ledger, State};
 use identity::{Caller, Profile};
 pub(crate) use record::{Approval, Decider};
-use serde_json::value::RawValue;
 use store::{
     Database, Row, Sql,
     jobs::{self, Job},
     millis, now,
 };
-use wire::raw;
+use wire::{RawJson, raw};
 
 use crate::{
     config::Config,
@@ -37,7 +36,7 @@ pub(crate) struct Held<'a> {
     pub(crate) caller: &'a Caller,
     pub(crate) client: Option<&'a str>,
     pub(crate) tool: &'a str,
-    pub(crate) arguments: Option<&'a RawValue>,
+    pub(crate) arguments: Option<&'a RawJson>,
     pub(crate) rule: &'a str,
     pub(crate) terms: &'a Terms,
 }
@@ -128,7 +127,7 @@ impl Approvals {
             ("tool", call.tool.into()),
             ("rule", call.rule.into()),
             ("terms", raw(terms).get().into()),
-            ("arguments", call.arguments.map(RawValue::get).into()),
+            ("arguments", call.arguments.map(RawJson::get).into()),
         ];
         transaction.run(Sql::insert("approvals", row)).await?;
         if config.approvals.webhook_url.is_some() {
@@ -147,11 +146,9 @@ impl Approvals {
             .transpose()
     }
 
-    pub(crate) async fn arguments(&self, id: &str) -> store::Result<Option<Box<RawValue>>> {
+    pub(crate) async fn arguments(&self, id: &str) -> store::Result<Option<RawJson>> {
         let json = self.large_column("arguments", id).await?;
-        json.map(RawValue::from_string)
-            .transpose()
-            .map_err(|error| store::Error::Decode(error.into()))
+        json.map(RawJson::parse).transpose().map_err(|error| store::Error::Decode(error.into()))
     }
 
     pub(crate) async fn result(&self, id: &str) -> store::Result<Option<String>> {

@@ -4,8 +4,8 @@ use std::{sync::Arc, time::Instant};
 
 use axum::http::HeaderValue;
 use identity::Profile;
-use serde_json::value::RawValue;
 use service::Span;
+use wire::RawJson;
 
 use super::{Audit, AuditRow, Outcome};
 
@@ -56,7 +56,7 @@ impl Entry {
     }
 
     pub(crate) fn approval(&mut self, id: &str) {
-        self.row.approval = Some(bounded(id));
+        self.row.approval = Some(bounded(id).into());
     }
 
     pub(crate) fn by(&mut self, caller: &Profile, client: Option<&str>) {
@@ -65,21 +65,21 @@ impl Entry {
         self.row.org.clone_from(&caller.org);
         let client = caller.client_id.as_deref().or(client);
         let delegate = caller.act.as_ref().map(|actor| format!("{} (delegated)", actor.sub));
-        self.row.client = delegate.as_deref().or(client).map(bounded);
+        self.row.client = delegate.as_deref().or(client).map(|text| bounded(text).into());
     }
 
     pub(crate) fn method(&mut self, method: &str) {
-        self.row.method = Some(bounded(method));
+        self.row.method = Some(bounded(method).into());
     }
 
     pub(crate) fn target(&mut self, namespace: Option<&Arc<str>>, name: &str) {
         self.namespace = namespace.cloned();
-        self.row.tool = Some(bounded(name));
+        bounded(name).clone_into(self.row.tool.get_or_insert_default());
     }
 
-    pub(crate) fn arguments(&mut self, arguments: Option<&RawValue>, store: bool) {
+    pub(crate) fn arguments(&mut self, arguments: Option<&RawJson>, store: bool) {
         self.row.arguments_digest = Some(wire::digest(arguments));
-        self.row.arguments = arguments.filter(|_| store).map(ToOwned::to_owned);
+        self.row.arguments = arguments.filter(|_| store).map(RawJson::detached);
     }
 
     pub(crate) fn rule(&mut self, rule: Option<&str>) {
@@ -94,7 +94,7 @@ impl Entry {
 
     pub(crate) fn end(&mut self, outcome: Outcome, detail: Option<&str>) {
         self.outcome = Some(outcome);
-        self.row.detail = detail.map(bounded);
+        self.row.detail = detail.map(|text| bounded(text).into());
     }
 }
 
@@ -123,6 +123,6 @@ impl Drop for Entry {
     }
 }
 
-fn bounded(text: &str) -> String {
-    text.split_at(text.floor_char_boundary(MAX_TEXT)).0.to_owned()
+fn bounded(text: &str) -> &str {
+    text.split_at(text.floor_char_boundary(MAX_TEXT)).0
 }

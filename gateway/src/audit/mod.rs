@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 pub(crate) use trail::page;
 pub use trail::{AuditFilter, AuditTrail};
+use wire::RawJson;
 pub(crate) use writer::{Audit, insert};
 
 /// How a request ended.
@@ -65,7 +66,7 @@ pub struct AuditRow {
     /// A tool's or prompt's canonical name, or a resource's URI.
     pub tool: Option<String>,
     pub arguments_digest: Option<String>,
-    pub arguments: Option<Box<serde_json::value::RawValue>>,
+    pub arguments: Option<RawJson>,
     pub rule: Option<String>,
     pub approval: Option<String>,
     pub outcome: String,

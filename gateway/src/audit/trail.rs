@@ -3,8 +3,8 @@
 use std::{collections::HashMap, time::Duration};
 
 use jiff::Timestamp;
-use serde_json::value::RawValue;
 use store::{AnyRow, Database, Row, Sql};
+use wire::RawJson;
 
 use super::{AuditRow, Outcome};
 
@@ -131,7 +131,7 @@ fn read_cursor(cursor: &str) -> Option<(i64, i64, &str)> {
 fn read(row: &AnyRow) -> store::Result<AuditRow> {
     let arguments: Option<String> = row.try_get("arguments")?;
     Ok(AuditRow {
-        time: Timestamp::from_millisecond(row.try_get("time")?).unwrap_or_default(),
+        time: store::time(row.try_get("time")?),
         request_id: row.try_get("request_id")?,
         realm: row.try_get("realm")?,
         subject: row.try_get("subject")?,
@@ -140,7 +140,7 @@ fn read(row: &AnyRow) -> store::Result<AuditRow> {
         method: row.try_get("method")?,
         tool: row.try_get("tool")?,
         arguments_digest: row.try_get("arguments_digest")?,
-        arguments: arguments.and_then(|json| RawValue::from_string(json).ok()),
+        arguments: arguments.and_then(|json| RawJson::parse(json).ok()),
         rule: row.try_get("rule")?,
         approval: row.try_get("approval")?,
         outcome: row.try_get("outcome")?,

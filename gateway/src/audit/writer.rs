@@ -8,10 +8,10 @@ use std::{
 };
 
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
-use serde_json::value::RawValue;
 use store::{Database, Param, Sql};
 use tokio::{sync::Notify, time::sleep};
 use tokio_util::sync::CancellationToken;
+use wire::RawJson;
 
 use super::{AuditRow, Outcome};
 
@@ -170,7 +170,7 @@ fn columns(row: &AuditRow, written_at: i64) -> [(&'static str, Param); 16] {
         ("method", row.method.as_deref().into()),
         ("tool", row.tool.as_deref().into()),
         ("arguments_digest", row.arguments_digest.as_deref().into()),
-        ("arguments", row.arguments.as_deref().map(RawValue::get).into()),
+        ("arguments", row.arguments.as_ref().map(RawJson::get).into()),
         ("rule", row.rule.as_deref().into()),
         ("approval", row.approval.as_deref().into()),
         ("outcome", (&row.outcome).into()),

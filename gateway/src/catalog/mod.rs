@@ -7,13 +7,14 @@ use std::{
     sync::Arc,
 };
 
-use serde_json::{Value, value::RawValue};
+use axum::http::HeaderValue;
+use serde_json::Value;
 use shape::{Shape, mend};
 use wildmatch::WildMatch;
-use wire::{RawObject, raw};
+use wire::{RawJson, raw};
 
 use crate::{
-    mirror::{Mirrored, find_mirrored},
+    mirror::{self, Mirrored, find_mirrored},
     policy::{Kind, Offer},
     upstream::Listing,
 };
@@ -27,8 +28,8 @@ pub(crate) struct Catalog {
     pub(crate) listing: Listing,
     pub(crate) tools: Named,
     pub(crate) prompts: Named,
-    pub(crate) resources: BTreeMap<String, Box<RawValue>>,
-    pub(crate) templates: BTreeMap<String, (WildMatch, Box<RawValue>)>,
+    pub(crate) resources: BTreeMap<String, RawJson>,
+    pub(crate) templates: BTreeMap<String, (WildMatch, RawJson)>,
     /// The views of MCP Apps, which a server need not list.
     views: BTreeSet<String>,
     /// What was left out, and why.
@@ -46,12 +47,15 @@ pub(crate) struct Entry {
     kind: Kind,
     /// The upstream's own name.
     pub(crate) own: String,
+    /// The same, as each call sends it.
+    pub(crate) own_json: RawJson,
+    pub(crate) own_header: HeaderValue,
     /// A form of it that hosts accept, as `/mcp/<namespace>` lists it.
     pub(crate) local: String,
     /// `<namespace>_<local>`, as `/mcp` lists it and as rules see it.
     pub(crate) canonical: String,
-    pub(crate) local_json: Box<RawValue>,
-    pub(crate) canonical_json: Box<RawValue>,
+    pub(crate) local_json: RawJson,
+    pub(crate) canonical_json: RawJson,
     read_only: bool,
     /// Null for a prompt.
     pub(crate) input_schema: Value,
@@ -63,13 +67,12 @@ pub(crate) struct Entry {
 impl Catalog {
     pub(crate) fn new(namespace: &Arc<str>, listing: Listing) -> Self {
         let mut withheld = Vec::new();
-        let mut mended =
-            |shape: Shape, entries: &[Box<RawValue>]| -> Vec<(String, Box<RawValue>)> {
-                let entries = entries.iter().filter_map(|json| mend(shape, json, &mut withheld));
-                entries
-                    .filter_map(|entry| Some((entry.text(shape.key())?.into_owned(), raw(&entry))))
-                    .collect()
-            };
+        let mut mended = |shape: Shape, entries: &[RawJson]| -> Vec<(String, RawJson)> {
+            let entries = entries.iter().filter_map(|json| mend(shape, json, &mut withheld));
+            entries
+                .filter_map(|entry| Some((entry.text(shape.key())?.into_owned(), entry.to_json())))
+                .collect()
+        };
         let (tools, prompts) =
             (mended(Shape::Tool, &listing.tools), mended(Shape::Prompt, &listing.prompts));
         let resources = mended(Shape::Resource, &listing.resources).into_iter().collect();
@@ -116,7 +119,7 @@ impl Named {
     fn new(
         namespace: &str,
         kind: Kind,
-        listed: Vec<(String, Box<RawValue>)>,
+        listed: Vec<(String, RawJson)>,
         withheld: &mut Vec<String>,
     ) -> Self {
         let mut groups: BTreeMap<String, Vec<Entry>> = BTreeMap::new();
@@ -149,13 +152,13 @@ impl Named {
 impl Entry {
     /// The first sentence of its description.
     pub(crate) fn summary(&self) -> Option<String> {
-        let fields = RawObject::parse(self.local_json.get())?;
+        let fields = self.local_json.object()?;
         let description = fields.text("description")?;
         Some(format!("{:.300}", description.trim().lines().next()?.split_inclusive(". ").next()?))
     }
 
-    fn new(namespace: &str, kind: Kind, own: String, json: &RawValue) -> Self {
-        let mut fields = RawObject::parse(json.get()).unwrap_or_default();
+    fn new(namespace: &str, kind: Kind, own: String, json: &RawJson) -> Self {
+        let mut fields = json.object().unwrap_or_default();
         let value = |key| fields.get(key).and_then(|json| serde_json::from_str(json.get()).ok());
         let [input_schema, annotations, meta]: [Value; 3] =
             ["inputSchema", "annotations", "_meta"].map(|key| value(key).unwrap_or_default());
@@ -163,7 +166,7 @@ impl Entry {
         let canonical = format!("{namespace}_{local}");
         let [local_json, canonical_json] = [&local, &canonical].map(|name| {
             fields.set("name", raw(name));
-            raw(&fields)
+            fields.to_json()
         });
         Self {
             kind,
@@ -171,6 +174,8 @@ impl Entry {
                 || annotations.get("readOnlyHint") == Some(&true.into()),
             mirrored: find_mirrored(&input_schema),
             in_app: meta.get("ui").or(meta.get("ui/resourceUri")).is_some(),
+            own_json: raw(&own),
+            own_header: mirror::encode(&own),
             own,
             local,
             canonical,
@@ -193,8 +198,8 @@ fn safe_name(name: &str, room: usize) -> String {
     format!("{safe:.0$}_{digest:.8}", room.saturating_sub(9))
 }
 
-fn view_of(tool: &RawValue) -> Option<String> {
-    let tool = RawObject::parse(tool.get())?;
+fn view_of(tool: &RawJson) -> Option<String> {
+    let tool = tool.object()?;
     let meta = tool.object("_meta")?;
     let nested = meta.object("ui").and_then(|ui| ui.text("resourceUri").map(String::from));
     nested.or(meta.text("ui/resourceUri").map(String::from))

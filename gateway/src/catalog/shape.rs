@@ -4,8 +4,8 @@
 //! list is everyone's. So an optional field that is wrong is left out, and an entry whose required
 //! field is wrong is withheld.
 
-use serde_json::{Value, json, value::RawValue};
-use wire::{RawObject, raw};
+use serde_json::{Value, json};
+use wire::{RawJson, RawObject, raw};
 
 const MAX_DEPTH: usize = 64;
 
@@ -31,16 +31,16 @@ impl Shape {
 /// The entry as it can be listed, if it can. Whatever is left out is added to `withheld`.
 pub(super) fn mend<'a>(
     shape: Shape,
-    json: &'a RawValue,
+    json: &'a RawJson,
     withheld: &mut Vec<String>,
-) -> Option<RawObject<'a>> {
-    let mut entry = RawObject::parse(json.get()).unwrap_or_default();
+) -> Option<RawObject> {
+    let mut entry = json.object().unwrap_or_default();
     let Some(name) = entry.text(shape.key()).filter(|name| !name.is_empty()) else {
         withheld.push(format!("an entry has no `{}`", shape.key()));
         return None;
     };
     let name = format!("{name:.80}");
-    let readable = wire::check_structure(json.get(), MAX_DEPTH).is_ok();
+    let readable = RawJson::parse_strictly(json.get(), MAX_DEPTH).is_ok();
     let Some(Value::Object(fields)) =
         readable.then(|| serde_json::from_str(json.get()).ok()).flatten()
     else {
@@ -131,8 +131,8 @@ mod tests {
 
     fn mended(shape: Shape, json: &str) -> (Option<String>, Vec<String>) {
         let mut withheld = Vec::new();
-        let entry = mend(shape, serde_json::from_str(json).unwrap(), &mut withheld);
-        (entry.map(|entry| raw(&entry).to_string()), withheld)
+        let entry = mend(shape, &RawJson::parse(json).unwrap(), &mut withheld);
+        (entry.map(|entry| entry.to_json().to_string()), withheld)
     }
 
     #[test]

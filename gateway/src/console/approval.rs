@@ -46,7 +46,7 @@ pub(super) async fn show(
         return Ok(visitor.page(&approval.tool, &decision));
     }
     let arguments = visitor.gateway.approvals.arguments(&id).await?;
-    let arguments = tokio::task::spawn_blocking(move || arguments::show(arguments.as_deref()))
+    let arguments = tokio::task::spawn_blocking(move || arguments::show(arguments.as_ref()))
         .await
         .map_err(Problem::internal)?;
     let content = html! {
@@ -89,7 +89,7 @@ pub(super) async fn decide(
     }
     let approvals = &visitor.gateway.approvals;
     if let Some(shown) = &verdict.call
-        && *shown != wire::call_digest(&approval.tool, approvals.arguments(&id).await?.as_deref())
+        && *shown != wire::call_digest(&approval.tool, approvals.arguments(&id).await?.as_ref())
     {
         entry.end(Outcome::Denied, Some("not the call that was shown"));
         return Err(back(Problem::forbidden(

@@ -1,14 +1,13 @@
 //! A call's arguments, whole and with nothing hidden.
 
 use maud::{Markup, html};
-use serde_json::value::RawValue;
 use web::reveal;
-use wire::{RawObject, raw_str};
+use wire::RawJson;
 
 /// The tree reads each level anew, and marks take many times the room of what they mark.
 const MAX_TREE_BYTES: usize = 32 << 10;
 
-pub(super) fn show(arguments: Option<&RawValue>) -> Markup {
+pub(super) fn show(arguments: Option<&RawJson>) -> Markup {
     let Some(arguments) = arguments else { return html! { p.muted { "None." } } };
     let exact = html! { pre dir="ltr" { (web::reveal_json(arguments.get())) } };
     if arguments.get().len() > MAX_TREE_BYTES {
@@ -26,10 +25,9 @@ pub(super) fn show(arguments: Option<&RawValue>) -> Markup {
 }
 
 /// Numbers, and anything that cannot be decoded, are shown as they were written.
-fn value(json: &RawValue, hides_something: &mut bool) -> Markup {
-    let object = RawObject::parse(json.get()).filter(|object| !object.is_empty());
-    let items =
-        serde_json::from_str::<Vec<&RawValue>>(json.get()).ok().filter(|items| !items.is_empty());
+fn value(json: &RawJson, hides_something: &mut bool) -> Markup {
+    let object = json.object().filter(|object| !object.is_empty());
+    let items = json.items().filter(|items| !items.is_empty());
     html! {
         @if let Some(object) = object {
             dl.facts {
@@ -39,8 +37,8 @@ fn value(json: &RawValue, hides_something: &mut bool) -> Markup {
                 }
             }
         } @else if let Some(items) = items {
-            ol { @for item in items { li { (value(item, hides_something)) } } }
-        } @else if let Some(string) = raw_str(json).filter(|string| !string.is_empty()) {
+            ol { @for item in &items { li { (value(item, hides_something)) } } }
+        } @else if let Some(string) = json.text().filter(|string| !string.is_empty()) {
             span.text { (text(&string, hides_something)) }
         } @else {
             span.literal { (text(json.get(), hides_something)) }

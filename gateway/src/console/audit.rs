@@ -9,6 +9,7 @@ use web::{
     Problem, time,
     widgets::{Tone, badge, empty, heading, select_field, text_field},
 };
+use wire::RawJson;
 
 use super::Visitor;
 use crate::{AuditFilter, AuditRow, Outcome, audit, people::visible_to};
@@ -112,7 +113,7 @@ fn line(row: &AuditRow) -> Markup {
         ("Organization", row.org.as_deref()),
         ("Rule", row.rule.as_deref()),
         ("Detail", row.detail.as_deref()),
-        ("Arguments", row.arguments.as_deref().map(serde_json::value::RawValue::get)),
+        ("Arguments", row.arguments.as_ref().map(RawJson::get)),
         ("Digest", row.arguments_digest.as_deref()),
         ("Request", Some(&*row.request_id)),
     ];

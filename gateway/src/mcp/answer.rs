@@ -1,8 +1,7 @@
 //! An upstream's answer, or the lack of one, in the caller's era.
 
 use axum::http::StatusCode;
-use serde_json::value::RawValue;
-use wire::{Message, RawObject, RpcError, raw};
+use wire::{Message, ObjectWriter, RawJson, RawObject, RpcError, raw};
 
 use super::refusal::advice_error;
 use crate::{
@@ -64,18 +63,16 @@ pub(super) fn outcome_of(answer: &Answer) -> Outcome {
     }
 }
 
-pub(super) fn translate(answer: Answer, id: &RawValue, is_read: bool, era: Era) -> Message {
+pub(super) fn translate(answer: Answer, id: &RawJson, is_read: bool, era: Era) -> Message {
     let (code, is_final) = (answer.error_code(), !answer.needs_input());
     let Answer { status, body, mut envelope } = answer;
-    envelope.set("jsonrpc", raw("2.0"));
-    envelope.set("id", id.to_owned());
-    match body {
+    let (key, body) = match body {
         Ok(mut result) => {
             match era {
                 Era::Modern => modernize(&mut result, is_read && is_final),
                 Era::Legacy => antiquate(&mut result, is_read),
             }
-            envelope.set("result", raw(&result));
+            ("result", result)
         }
         Err(mut error) => {
             match (era, code) {
@@ -90,13 +87,19 @@ pub(super) fn translate(answer: Answer, id: &RawValue, is_read: bool, era: Era) 
                 }
                 _ => {}
             }
-            envelope.set("error", raw(&error));
+            ("error", error)
         }
-    }
+    };
+    envelope.remove("jsonrpc");
+    let message = ObjectWriter::for_parts(&[&body, &envelope])
+        .text("jsonrpc", "2.0")
+        .value("id", id)
+        .object(key, |inner| inner.members(&body))
+        .members(&envelope);
     // To a legacy client an error status means that its session or its token is gone.
     let status =
         if era == Era::Modern && status.is_client_error() { status } else { StatusCode::OK };
-    Message::Answer(status, Box::<str>::from(raw(&envelope)).into_boxed_bytes().into())
+    Message::Answer(status, message.finish().into_bytes())
 }
 
 fn modernize(result: &mut RawObject, cacheable: bool) {
@@ -118,7 +121,7 @@ fn antiquate(result: &mut RawObject, cacheable: bool) {
         result.remove("ttlMs");
         result.remove("cacheScope");
     }
-    if result.get("structuredContent").map(RawValue::get).is_some_and(|json| !json.starts_with('{'))
+    if result.get("structuredContent").map(RawJson::get).is_some_and(|json| !json.starts_with('{'))
     {
         result.remove("structuredContent");
     }

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use axum::http::{HeaderMap, StatusCode};
 use futures::StreamExt;
-use serde_json::{json, value::RawValue};
+use serde_json::json;
 use tokio::sync::{mpsc, oneshot};
-use wire::{Message, RawObject, raw};
+use wire::{Message, RawJson, RawObject, raw};
 
 use super::{answer::outcome_of, refusal::Refusal};
 use crate::{
@@ -14,9 +14,10 @@ use crate::{
     approvals::Approval,
     audit::{Entry, Outcome},
     mirror,
+    outbox::Outbox,
     policy::{Arguments, Decision},
-    protocol::{self, NAME_HEADER, Outbox, meta},
-    upstream::{Answer, Fault, Request, Upstream},
+    protocol::{self, NAME_HEADER, meta},
+    upstream::{Answer, Fault, Headers, Request, Upstream},
 };
 
 /// Progress that a slow or absent caller has not taken is dropped past this.
@@ -26,9 +27,9 @@ const PROGRESS_BACKLOG: usize = 64;
 pub(super) struct Attempt {
     pub(super) gateway: Arc<Gateway>,
     pub(super) headers: HeaderMap,
-    pub(super) id: Box<RawValue>,
-    pub(super) context: HeaderMap,
-    pub(super) progress_token: Option<Box<RawValue>>,
+    pub(super) id: RawJson,
+    pub(super) context: Headers,
+    pub(super) progress_token: Option<RawJson>,
 }
 
 pub(super) enum Started {
@@ -92,13 +93,10 @@ impl Attempt {
             .filter(|tool| tool.canonical == approval.tool)
             .ok_or_else(gone)?;
         let arguments = gateway.approvals.arguments(&approval.id).await?;
-        entry.arguments(arguments.as_deref(), live.config.audit.store_arguments);
+        entry.arguments(arguments.as_ref(), live.config.audit.store_arguments);
 
-        match live.policy.decide(
-            &caller,
-            catalog.offer(tool),
-            Arguments::Given(arguments.as_deref()),
-        ) {
+        match live.policy.decide(&caller, catalog.offer(tool), Arguments::Given(arguments.as_ref()))
+        {
             Decision::NoScope => return Err(Refusal::Scope(namespace.into())),
             Decision::Deny { rule, why } => {
                 entry.rule(Some(rule));
@@ -113,11 +111,11 @@ impl Attempt {
         }
 
         let credentials = upstream.credentials(&live, &caller, &self.headers).await?;
-        let mut mirrored = mirror::parameters(&tool.mirrored, arguments.as_deref(), None);
-        mirrored.insert(NAME_HEADER, mirror::encode(&tool.own));
+        let mut mirrored = mirror::parameters(&tool.mirrored, arguments.as_ref(), None);
+        mirrored.push((NAME_HEADER, tool.own_header.clone()));
         // Only what the person saw. The caller may be gone, so the server can ask it nothing.
         let (mut params, mut meta) = (RawObject::default(), RawObject::default());
-        params.set("name", raw(&tool.own));
+        params.set("name", tool.own_json.clone());
         if let Some(arguments) = arguments {
             params.set("arguments", arguments);
         }

@@ -7,10 +7,10 @@ use axum::{
     http::{HeaderMap, Method, StatusCode, header},
     response::{IntoResponse, Response},
 };
+use futures::future::BoxFuture;
 use identity::Caller;
-use serde_json::value::RawValue;
 use tokio::sync::watch;
-use wire::{Accept, Message, RawObject, RpcError, raw};
+use wire::{Accept, Message, RawJson, RawObject, RpcError, raw};
 
 use super::{
     forward, handshake,
@@ -42,7 +42,7 @@ pub(super) struct Visit {
     pub(super) accept: Accept,
     pub(super) note: Option<Note>,
     pub(super) era: Era,
-    pub(super) id: Box<RawValue>,
+    pub(super) id: RawJson,
     pub(super) entry: Entry,
     /// The memory that its body takes.
     pub(super) room: Option<Seat>,
@@ -57,7 +57,7 @@ pub(crate) async fn serve(
     let entry = Entry::start(&gateway.audit);
     let request_id = entry.request_id.clone();
     let mut response = admit(gateway, only, request, entry).await;
-    response.headers_mut().insert(wire::REQUEST_ID_HEADER, request_id);
+    response.headers_mut().insert(protocol::REQUEST_ID_HEADER, request_id);
     response
 }
 
@@ -85,7 +85,7 @@ async fn admit(
     let person = Person::of(&caller);
     let note = gateway.sessions.open(&person, &parts.headers);
     let (accept, headers) = (Accept::of(&parts.headers), parts.headers);
-    let (era, id) = (Era::Legacy, Box::default());
+    let (era, id) = (Era::Legacy, RawJson::null());
     let mut visit = Visit {
         gateway,
         live,
@@ -110,7 +110,7 @@ async fn admit(
     match parts.method {
         Method::POST => {}
         Method::GET if visit.note.is_some() && accept != Accept::Json => {
-            return listen::legacy(visit).await;
+            return Box::pin(listen::legacy(visit)).await;
         }
         _ => return wire::post_only(),
     }
@@ -120,14 +120,14 @@ async fn admit(
         visit.room = Some(room);
         wire::checked_json(bytes, visit.live.config.limits.json_depth.get().into())
     });
-    match json.map_err(|error| (None, error)).and_then(|json| incoming::parse(&json)) {
+    match json.map_err(|error| (None, error)).and_then(incoming::parse) {
         Ok(Incoming::Request(id, envelope)) => {
             visit.id = id;
             return dispatch(visit, envelope).await;
         }
         Ok(Incoming::Notification(envelope)) => visit.notified(&envelope),
         Ok(Incoming::Response(id, message)) => {
-            let id = wire::raw_str(&id).unwrap_or_default().into_owned();
+            let id = id.text().unwrap_or_default().into_owned();
             visit.gateway.sessions.answers.wake((visit.person, id), message);
         }
         Err((id, error)) => {
@@ -139,18 +139,25 @@ async fn admit(
 }
 
 async fn dispatch(mut visit: Visit, envelope: Envelope) -> Response {
-    use Era::{Legacy, Modern};
-
     visit.entry.method(&envelope.method);
     match envelope.era(&visit.headers) {
         Ok(era) => visit.era = era,
         Err(error) => return visit.refuse(Some(&envelope), error.into()).await,
     }
+    match &*envelope.method {
+        "tools/call" | "prompts/get" | "resources/read" | "completion/complete" => {
+            forward::forward(visit, envelope).await
+        }
+        // Boxed, like every rare path, so that a call's future stays small.
+        _ => Box::pin(answer_here(visit, envelope)).await,
+    }
+}
+
+async fn answer_here(mut visit: Visit, envelope: Envelope) -> Response {
+    use Era::{Legacy, Modern};
+
     let params = &envelope.params;
     let outcome = match (&*envelope.method, visit.era) {
-        ("tools/call" | "prompts/get" | "resources/read" | "completion/complete", _) => {
-            return forward::forward(visit, envelope).await;
-        }
         ("subscriptions/listen", Modern) => return listen::modern(visit, envelope).await,
         ("tools/list", _) => lists::list(&visit, List::Tools, params).await,
         ("prompts/list", _) => lists::list(&visit, List::Prompts, params).await,
@@ -185,7 +192,7 @@ impl Visit {
     }
 
     /// What names this request, or the request `id`, among one client's calls.
-    pub(super) fn call_key(&self, id: &RawValue) -> (Person, Option<u64>, String) {
+    pub(super) fn call_key(&self, id: &RawJson) -> (Person, Option<u64>, String) {
         (self.person.clone(), self.note.as_ref().map(|note| note.nonce), id.get().to_owned())
     }
 
@@ -207,18 +214,18 @@ impl Visit {
     }
 
     /// Answers with a result of the gateway's own.
-    pub(super) async fn answer(&self, mut result: RawObject<'_>) -> Response {
+    pub(super) async fn answer(&self, mut result: RawObject) -> Response {
         if self.era == Era::Modern {
             result.set("resultType", raw("complete"));
             let mut own = result.take_object("_meta").unwrap_or_default();
             own.set(meta::SERVER, raw(&protocol::implementation()));
-            result.set("_meta", raw(&own));
+            result.set("_meta", own.to_json());
         }
         let answer = Message::Answer(StatusCode::OK, wire::result_body(&self.id, &result));
         wire::deliver(self.accept, futures::stream::iter([answer])).await
     }
 
-    pub(super) async fn answer_cacheable(&self, mut result: RawObject<'_>) -> Response {
+    pub(super) async fn answer_cacheable(&self, mut result: RawObject) -> Response {
         if self.era == Era::Modern {
             result.set("ttlMs", raw(&LIST_TTL_MS));
             // What is listed depends on who asks.
@@ -227,11 +234,15 @@ impl Visit {
         self.answer(result).await
     }
 
-    pub(super) async fn refuse(
-        mut self,
+    pub(super) fn refuse(
+        self,
         envelope: Option<&Envelope>,
         refusal: Refusal,
-    ) -> Response {
+    ) -> BoxFuture<'_, Response> {
+        Box::pin(self.deliver_refusal(envelope, refusal))
+    }
+
+    async fn deliver_refusal(mut self, envelope: Option<&Envelope>, refusal: Refusal) -> Response {
         self.sign(envelope);
         let for_model = envelope.is_some_and(|envelope| envelope.method == "tools/call");
         let (error, retry_seconds) = match refusal {

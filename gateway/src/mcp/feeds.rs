@@ -25,7 +25,7 @@ struct Feed {
     /// Tells when a reload has replaced the upstream.
     upstream: Weak<Upstream>,
     uris: Vec<String>,
-    updates: Option<BoxStream<'static, RawObject<'static>>>,
+    updates: Option<BoxStream<'static, RawObject>>,
     opened: Instant,
     /// The least time from one opening to the next. It grows while streams end early.
     pause: Duration,
@@ -67,7 +67,7 @@ impl Feeds {
     }
 
     /// The `params` of the next update from any upstream.
-    pub(super) async fn next(&mut self) -> RawObject<'static> {
+    pub(super) async fn next(&mut self) -> RawObject {
         std::future::poll_fn(|context| {
             for feed in self.0.values_mut() {
                 match feed.updates.as_mut().map(|updates| updates.poll_next_unpin(context)) {

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use axum::{
-    http::{HeaderMap, HeaderValue, header::USER_AGENT},
+    http::{HeaderName, HeaderValue, header::USER_AGENT},
     response::Response,
 };
 use serde_json::json;
-use wire::{Accept, RawObject, raw};
+use wire::{Accept, RawJson, RawObject, raw};
 
 use super::{
     answer::{Failure, conclude},
@@ -19,9 +19,12 @@ use super::{
 };
 use crate::{
     audit::Outcome,
-    protocol::{self, Era, Outbox, meta},
-    upstream::Request,
+    outbox::Outbox,
+    protocol::{self, Era, REQUEST_ID_HEADER, meta},
+    upstream::{Headers, Request},
 };
+
+const TRACEPARENT: HeaderName = HeaderName::from_static("traceparent");
 
 pub(super) async fn forward(mut visit: Visit, mut envelope: Envelope) -> Response {
     if envelope.method == "tools/call"
@@ -76,26 +79,26 @@ pub(super) async fn forward(mut visit: Visit, mut envelope: Envelope) -> Respons
 }
 
 /// The headers for a trusted upstream. This also starts the call's span.
-pub(super) fn context(visit: &mut Visit, envelope: &Envelope) -> HeaderMap {
-    let in_header = visit.headers.get("traceparent").and_then(|value| value.to_str().ok());
+pub(super) fn context(visit: &mut Visit, envelope: &Envelope) -> Headers {
+    let in_header = visit.headers.get(TRACEPARENT).and_then(|value| value.to_str().ok());
     let in_body = envelope.meta.text("traceparent");
     let parent = in_body.as_deref().or(in_header);
     let own = visit.entry.forwarding(parent);
     let traceparent = own.as_deref().or(parent).and_then(|value| HeaderValue::from_str(value).ok());
 
-    let mut context = HeaderMap::new();
-    context.insert(wire::REQUEST_ID_HEADER, visit.entry.request_id.clone());
-    if let Some(user_agent) = visit.headers.get(USER_AGENT) {
-        context.insert(USER_AGENT, user_agent.clone());
-    }
-    if let Some(traceparent) = traceparent.filter(|value| value.len() < 256) {
-        context.insert("traceparent", traceparent);
-    }
-    context
+    // A clone would hold the connection's whole buffer for as long as the call runs.
+    let user_agent = visit.headers.get(USER_AGENT);
+    let user_agent = user_agent.and_then(|value| HeaderValue::from_bytes(value.as_bytes()).ok());
+    let context = [
+        (REQUEST_ID_HEADER, Some(visit.entry.request_id.clone())),
+        (USER_AGENT, user_agent),
+        (TRACEPARENT, traceparent.filter(|value| value.len() < 256)),
+    ];
+    context.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
 }
 
 /// `_meta` as a modern client would have sent it.
-fn modern_meta(visit: &Visit, mut meta: RawObject<'static>) -> RawObject<'static> {
+fn modern_meta(visit: &Visit, mut meta: RawObject) -> RawObject {
     if visit.era == Era::Legacy {
         let note = visit.note.as_ref();
         // Questions and logs travel on a stream, so a client that takes none gets neither.
@@ -118,13 +121,13 @@ fn modern_meta(visit: &Visit, mut meta: RawObject<'static>) -> RawObject<'static
 }
 
 /// The gateway does not route `tasks/*`, so an upstream must not answer with a task.
-fn without_tasks(meta: &RawObject) -> Option<Box<serde_json::value::RawValue>> {
+fn without_tasks(meta: &RawObject) -> Option<RawJson> {
     let mut capabilities = meta.object(meta::CAPABILITIES)?;
     let legacy = capabilities.remove("tasks").is_some();
-    let mut extensions = capabilities.object("extensions").unwrap_or_default().into_owned();
+    let mut extensions = capabilities.object("extensions").unwrap_or_default();
     let modern = extensions.remove(protocol::TASKS_EXTENSION).is_some();
     if modern {
-        capabilities.set("extensions", raw(&extensions));
+        capabilities.set("extensions", extensions.to_json());
     }
-    (legacy || modern).then(|| raw(&capabilities))
+    (legacy || modern).then(|| capabilities.to_json())
 }

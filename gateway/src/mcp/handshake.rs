@@ -9,7 +9,7 @@ use super::{
 };
 use crate::protocol::{self, APPS_EXTENSION};
 
-pub(super) async fn initialize(visit: &Visit, params: &RawObject<'_>) -> Response {
+pub(super) async fn initialize(visit: &Visit, params: &RawObject) -> Response {
     let wanted = params.text("protocolVersion").unwrap_or_default();
     let version = protocol::LEGACY.into_iter().find(|&known| known == wanted);
     let mut result = greeting(visit.view()).await;
@@ -30,7 +30,7 @@ pub(super) async fn discover(visit: &Visit) -> Response {
 }
 
 /// Declares every feature, since an upstream that has it may come up or be added at any time.
-async fn greeting(view: View<'_>) -> RawObject<'static> {
+async fn greeting(view: View<'_>) -> RawObject {
     view.settle().await;
     let catalogs = view.catalogs();
     let apps = catalogs
@@ -62,10 +62,7 @@ async fn greeting(view: View<'_>) -> RawObject<'static> {
     result
 }
 
-pub(super) async fn set_log_level(
-    visit: &Visit,
-    params: &RawObject<'_>,
-) -> Result<Response, Refusal> {
+pub(super) async fn set_log_level(visit: &Visit, params: &RawObject) -> Result<Response, Refusal> {
     let level = params.text("level").filter(|level| protocol::severity(level).is_some());
     let level = level
         .ok_or_else(|| Refusal::invalid_params("`level` must be a log level, such as `info`."))?;

@@ -5,8 +5,8 @@ use std::{sync::LazyLock, time::Duration};
 use approval::State;
 use axum::response::Response;
 use serde::Deserialize;
-use serde_json::{Value, json, value::RawValue};
-use wire::raw;
+use serde_json::{Value, json};
+use wire::{RawJson, raw};
 
 use super::{
     endpoint::Visit,
@@ -35,7 +35,7 @@ static AWAIT_SCHEMA: LazyLock<Value> = LazyLock::new(|| {
 });
 
 /// It has no output schema, because its result is that of whichever tool was approved.
-pub(super) static AWAIT_DEFINITION: LazyLock<Box<RawValue>> = LazyLock::new(|| {
+pub(super) static AWAIT_DEFINITION: LazyLock<RawJson> = LazyLock::new(|| {
     raw(&json!({
         "name": AWAIT_TOOL,
         "title": "Wait for an approval",
@@ -128,10 +128,10 @@ async fn find_awaited(
     envelope: &Envelope,
 ) -> Result<(Approval, Patience), Refusal> {
     visit.live.rate_limits.admit_caller(&visit.person)?;
-    let sent = envelope.params.get("arguments").unwrap_or(RawValue::NULL);
-    let cleaned = wire::clean_arguments(&AWAIT_SCHEMA, sent);
+    let sent = envelope.params.get("arguments").cloned().unwrap_or_default();
+    let cleaned = wire::clean_arguments(&AWAIT_SCHEMA, &sent);
     let AwaitArguments { approval_id, wait_seconds } =
-        serde_json::from_str(cleaned.as_deref().unwrap_or(sent).get()).map_err(|_| {
+        serde_json::from_str(cleaned.unwrap_or(sent).get()).map_err(|_| {
             let text =
                 "Give `approval_id` as a string, and `wait_seconds`, if at all, as a whole number.";
             Refusal::advice(Outcome::Invalid, text.into())
@@ -172,7 +172,7 @@ fn takes_urls(visit: &Visit, envelope: &Envelope) -> bool {
             .note
             .as_ref()
             .filter(|_| visit.accept != wire::Accept::Json)
-            .map(|note| &*note.capabilities),
+            .map(|note| &note.capabilities),
     };
     let capabilities = capabilities.and_then(|json| serde_json::from_str::<Value>(json.get()).ok());
     capabilities.is_some_and(|all| all.pointer("/elicitation/url").is_some_and(Value::is_object))

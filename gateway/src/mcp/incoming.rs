@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 
 use axum::http::HeaderMap;
-use serde_json::{json, value::RawValue};
-use wire::{RawObject, RpcError};
+use serde_json::json;
+use wire::{RawJson, RawObject, RpcError};
 
 use crate::{
     mirror,
@@ -12,33 +12,31 @@ use crate::{
 };
 
 pub(super) enum Incoming {
-    Request(Box<RawValue>, Envelope),
+    Request(RawJson, Envelope),
     Notification(Envelope),
     /// A legacy client's answer to a question of ours: its id, and the rest of it.
-    Response(Box<RawValue>, RawObject<'static>),
+    Response(RawJson, RawObject),
 }
 
 pub(super) struct Envelope {
     pub(super) method: String,
     /// Without `_meta`.
-    pub(super) params: RawObject<'static>,
-    pub(super) meta: RawObject<'static>,
-    pub(super) extra: RawObject<'static>,
+    pub(super) params: RawObject,
+    pub(super) meta: RawObject,
+    pub(super) extra: RawObject,
 }
 
 /// The error comes with the request's id, if that could be read.
-pub(super) fn parse(json: &str) -> Result<Incoming, (Option<Box<RawValue>>, RpcError)> {
+pub(super) fn parse(json: RawJson) -> Result<Incoming, (Option<RawJson>, RpcError)> {
     let invalid = |why: &str| RpcError::bad_request(RpcError::INVALID_REQUEST, why);
-    let Some(mut message) = RawObject::parse(json) else {
-        let not_one =
-            || invalid("Send one JSON-RPC message as an object. Batches are not supported.");
-        return Err((None, RpcError::unparsable(json).unwrap_or_else(not_one)));
+    let Some(mut message) = json.object() else {
+        let advice = "Send one JSON-RPC message as an object. Batches are not supported.";
+        return Err((None, invalid(advice)));
     };
-    let id = message.remove("id").map(Cow::into_owned);
-    if id
-        .as_ref()
-        .is_some_and(|id| wire::raw_str(id).is_none() && id.get().parse::<i128>().is_err())
-    {
+    // Or each edit below would copy what the two share.
+    drop(json);
+    let id = message.remove("id").map(|id| id.detached());
+    if id.as_ref().is_some_and(|id| id.text().is_none() && id.get().parse::<i128>().is_err()) {
         return Err((None, invalid("`id` must be a string or an integer.")));
     }
     if message.text("jsonrpc").is_none_or(|version| version != "2.0") {
@@ -47,7 +45,7 @@ pub(super) fn parse(json: &str) -> Result<Incoming, (Option<Box<RawValue>>, RpcE
     let is_response =
         message.get("method").is_none() && message.get("result").or(message.get("error")).is_some();
     match id {
-        Some(id) if is_response => Ok(Incoming::Response(id, message.into_owned())),
+        Some(id) if is_response => Ok(Incoming::Response(id, message)),
         id => match (envelope(message), id) {
             (Ok(envelope), Some(id)) => Ok(Incoming::Request(id, envelope)),
             (Ok(envelope), None) => Ok(Incoming::Notification(envelope)),
@@ -57,9 +55,9 @@ pub(super) fn parse(json: &str) -> Result<Incoming, (Option<Box<RawValue>>, RpcE
 }
 
 fn envelope(mut message: RawObject) -> Result<Envelope, String> {
-    let object = |parent: &mut RawObject, key| match parent.get(key).map(RawValue::get) {
+    let object = |parent: &mut RawObject, key| match parent.get(key).map(RawJson::get) {
         None | Some("null") => Ok(parent.take_object(key).unwrap_or_default()),
-        Some(_) => parent.take_object(key).ok_or(format!("`{key}` must be an object.")),
+        Some(_) => parent.take_object(key).ok_or_else(|| format!("`{key}` must be an object.")),
     };
     let method = message.text("method").ok_or("`method` must be a string.")?.into_owned();
     let mut params = object(&mut message, "params")?;
@@ -70,7 +68,7 @@ fn envelope(mut message: RawObject) -> Result<Envelope, String> {
     // Some servers read keys in any case, and would act on a `Name` that we did not check.
     let checked = [
         (&message, &["id", "method", "params"][..]),
-        (&params.borrowed(), &["name", "arguments", "uri", "ref"]),
+        (&params, &["name", "arguments", "uri", "ref"]),
         (&params.object("ref").unwrap_or_default(), &["type", "name", "uri"]),
     ];
     for (object, names) in checked {
@@ -81,7 +79,7 @@ fn envelope(mut message: RawObject) -> Result<Envelope, String> {
             return Err(format!("Write the key `{key}` in lower case."));
         }
     }
-    Ok(Envelope { method, params, meta, extra: message.into_owned() })
+    Ok(Envelope { method, params, meta, extra: message })
 }
 
 impl Envelope {
@@ -150,9 +148,10 @@ mod tests {
         ) {
             let mut json = r#"{"jsonrpc":"2.0","id":7,"method":"tools/call","params":{"name":"a","arguments":{},"_meta":{"a":1}}}"#.to_owned();
             json.replace_range(place..(place + length).min(json.len()), &damage);
-            match parse(&json) {
+            let checked = wire::checked_json(json.clone().into(), 64).map_err(|error| (None, error));
+            match checked.and_then(parse) {
                 Ok(Incoming::Request(_, envelope) | Incoming::Notification(envelope)) => {
-                    let method = RawObject::parse(&json).unwrap().text("method").map(String::from);
+                    let method = RawObject::parse(&*json).unwrap().text("method").map(String::from);
                     prop_assert_eq!(method.as_ref(), Some(&envelope.method));
                     prop_assert_eq!(envelope.era(&HeaderMap::new()).ok(), Some(Era::Legacy));
                 }

@@ -5,14 +5,15 @@
 
 use std::time::Duration;
 
-use serde_json::{json, value::RawValue};
-use wire::{Message, RawObject, raw};
+use serde_json::json;
+use wire::{Message, RawJson, RawObject, raw};
 
 use super::{Sessions, answer::Failure};
 use crate::{
     Person,
     audit::Outcome,
-    protocol::{Outbox, capability_for},
+    outbox::Outbox,
+    protocol::capability_for,
     upstream::{Answer, PATIENCE, Request, Upstream},
 };
 
@@ -31,16 +32,16 @@ pub(super) async fn call(
         let (true, Ok(result)) = (answer.needs_input(), &answer.body) else { return Ok(answer) };
 
         let questions = result.object("inputRequests").unwrap_or_default();
-        let mut responses = RawObject::default();
+        let mut responses = questions.clone();
         for (key, question) in questions.entries().collect::<Vec<_>>() {
-            responses.set(key, Box::pin(ask(request, question, sessions, outbox)).await?);
+            responses.replace(key, Box::pin(ask(request, question, sessions, outbox)).await?);
         }
         request.params.remove("inputResponses");
         request.params.remove("requestState");
         if responses.is_empty() {
             tokio::time::sleep(POLL).await;
         } else {
-            request.params.set("inputResponses", raw(&responses));
+            request.params.set("inputResponses", responses.to_json());
         }
         if let Some(state) = result.get("requestState") {
             request.params.set("requestState", state.to_owned());
@@ -54,12 +55,12 @@ pub(super) async fn call(
 
 async fn ask(
     request: &Request,
-    question: &RawValue,
+    question: &RawJson,
     sessions: &Sessions,
     outbox: &mut Outbox,
-) -> Result<Box<RawValue>, Failure> {
+) -> Result<RawJson, Failure> {
     let unanswered = |why| Failure::Client(Outcome::InputRequired, why);
-    let mut message = RawObject::parse(question.get()).unwrap_or_default();
+    let mut message = question.object().unwrap_or_default();
     let capability = message.text("method").and_then(|method| capability_for(&method));
     if !capability.is_some_and(|capability| request.declares(capability)) {
         return Err(unanswered(
@@ -74,7 +75,7 @@ async fn ask(
     message.set("id", raw(&id));
     let response = sessions.answers.wait_for((Person::of(&request.caller), id));
     let asking = async {
-        outbox.send(Message::Notification(raw(&message).to_string().into())).await;
+        outbox.send(Message::Notification(message.to_json().into_bytes())).await;
         response.await
     };
     let response = tokio::time::timeout(PATIENCE, asking).await;
@@ -93,11 +94,11 @@ async fn ask(
 
 /// The legacy era requires an id on a request to visit a URL.
 fn name_url_elicitation(message: &mut RawObject, id: &str) {
-    let params = message.object("params").map(RawObject::into_owned);
+    let params = message.object("params");
     if let Some(mut params) =
         params.filter(|p| p.get("url").is_some() && p.get("elicitationId").is_none())
     {
         params.set("elicitationId", raw(id));
-        message.set("params", raw(&params));
+        message.set("params", params.to_json());
     }
 }

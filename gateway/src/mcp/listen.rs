@@ -13,9 +13,9 @@ use axum::{
     response::Response,
 };
 use identity::Caller;
-use serde_json::{Value, json, value::RawValue};
+use serde_json::{Value, json};
 use tokio::sync::watch;
-use wire::{Accept, Message, RawObject, RpcError, raw};
+use wire::{Accept, Message, RawJson, RawObject, RpcError, raw};
 
 use super::{
     endpoint::Visit,
@@ -30,7 +30,8 @@ use crate::{
     Gateway,
     audit::Outcome,
     live::Live,
-    protocol::{Era, Outbox, meta, notification},
+    outbox::Outbox,
+    protocol::{Era, meta, notification},
 };
 
 const MAX_SUBSCRIPTIONS: usize = 100;
@@ -111,10 +112,7 @@ pub(super) async fn subscribe(visit: &mut Visit, envelope: &Envelope) -> Result<
     Ok(visit.answer(RawObject::default()).await)
 }
 
-pub(super) async fn unsubscribe(
-    visit: &Visit,
-    params: &RawObject<'_>,
-) -> Result<Response, Refusal> {
+pub(super) async fn unsubscribe(visit: &Visit, params: &RawObject) -> Result<Response, Refusal> {
     let uri =
         params.text("uri").ok_or_else(|| Refusal::invalid_params("`uri` must be a string."))?;
     if let Some(preferences) = visit.preferences() {
@@ -157,7 +155,7 @@ struct Listener {
     only: Option<String>,
     headers: HeaderMap,
     /// The id of a modern request, which each of its notifications carries.
-    subscription: Option<Box<RawValue>>,
+    subscription: Option<RawJson>,
     changes: Vec<&'static Change>,
     preferences: watch::Sender<Preferences>,
 }
@@ -202,7 +200,9 @@ impl Listener {
         }
 
         if let Some(id) = &self.subscription {
-            let result = json!({ "resultType": "complete", "_meta": { meta::SUBSCRIPTION: id } });
+            let meta = RawObject::from([(meta::SUBSCRIPTION, id.clone())]);
+            let result =
+                RawObject::from([("resultType", raw("complete")), ("_meta", meta.to_json())]);
             outbox.send(Message::Answer(StatusCode::OK, wire::result_body(id, &result))).await;
         }
     }
@@ -228,7 +228,7 @@ impl Listener {
         self.preferences.borrow().subscriptions.clone()
     }
 
-    fn accepted(&self) -> RawObject<'static> {
+    fn accepted(&self) -> RawObject {
         let uris = Some(self.subscriptions()).filter(|uris| !uris.is_empty());
         let changes = self.changes.iter().map(|(name, ..)| (*name, json!(true)));
         let accepted: Value =
@@ -253,14 +253,14 @@ impl Listener {
         feeds.follow(&live, &self.caller, wanted).await;
     }
 
-    async fn notify(&self, outbox: &mut Outbox, method: &str, mut params: RawObject<'static>) {
+    async fn notify(&self, outbox: &mut Outbox, method: &str, mut params: RawObject) {
         let mut meta = params.take_object("_meta").unwrap_or_default();
         meta.remove(meta::SUBSCRIPTION);
         if let Some(id) = &self.subscription {
             meta.set(meta::SUBSCRIPTION, id.clone());
         }
         if !meta.is_empty() {
-            params.set("_meta", raw(&meta));
+            params.set("_meta", meta.to_json());
         }
         outbox.send(Message::Notification(notification(method, &params))).await;
     }

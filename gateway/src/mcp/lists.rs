@@ -1,7 +1,7 @@
 //! The four lists, answered from the catalogs and never by an upstream.
 
 use axum::response::Response;
-use wire::{RawObject, raw};
+use wire::{RawJson, RawObject, raw};
 
 use super::{endpoint::Visit, refusal::Refusal, view::List};
 
@@ -10,14 +10,14 @@ const PAGE: usize = 500;
 pub(super) async fn list(
     visit: &Visit,
     list: List,
-    params: &RawObject<'_>,
+    params: &RawObject,
 ) -> Result<Response, Refusal> {
     let view = visit.view();
     view.settle().await;
     let catalogs = view.catalogs();
     let entries = view.list(list, &catalogs);
 
-    let start = match params.get("cursor").map(serde_json::value::RawValue::get) {
+    let start = match params.get("cursor").map(RawJson::get) {
         None | Some("null" | r#""""#) => Some(0),
         Some(_) => {
             params.text("cursor").and_then(|cursor| cursor.strip_prefix("from-")?.parse().ok())
@@ -26,7 +26,7 @@ pub(super) async fn list(
     let start = start.ok_or_else(|| {
         Refusal::invalid_params("The cursor is not one of ours. Start without one.")
     })?;
-    let page: Vec<_> = entries.iter().skip(start).take(PAGE).map(|(_, json)| json).collect();
+    let page = entries.iter().skip(start).take(PAGE).map(|&(_, json)| json);
     let end = start.saturating_add(PAGE);
 
     let key = match list {
@@ -36,7 +36,7 @@ pub(super) async fn list(
         List::Templates => "resourceTemplates",
     };
     let mut result = RawObject::default();
-    result.set(key, raw(&page));
+    result.set(key, RawJson::array(page));
     if end < entries.len() {
         result.set("nextCursor", raw(&format!("from-{end}")));
     }

@@ -4,9 +4,9 @@ use std::{sync::Arc, time::Duration};
 
 use approval::State;
 use axum::response::Response;
-use serde_json::{json, value::RawValue};
+use serde_json::json;
 use tokio::time::{Instant, sleep_until, timeout_at};
-use wire::{Message, RawObject, raw};
+use wire::{Message, RawJson, RawObject, raw};
 
 use super::{
     answer::translate,
@@ -21,7 +21,8 @@ use crate::{
     Gateway, Person,
     approvals::Approval,
     audit::{Entry, Outcome},
-    protocol::{Era, Outbox, meta, notification},
+    outbox::Outbox,
+    protocol::{Era, meta, notification},
     upstream::Answer,
 };
 
@@ -73,7 +74,7 @@ pub(super) async fn redeem(
 
     let caller_may_approve = approval.may_approve(&visit.caller);
     let Visit { gateway, person, headers, id, era, accept, entry, .. } = visit;
-    let progress_token = envelope.meta.get(meta::PROGRESS).map(RawValue::to_owned);
+    let progress_token = envelope.meta.get(meta::PROGRESS).map(RawJson::detached);
     let attempt = Attempt { gateway, headers, id, context, progress_token };
     let mut redemption = Redemption {
         attempt,
@@ -165,7 +166,7 @@ impl Redemption {
         format!("{}{}", self.gateway().public_url(), approval.path())
     }
 
-    fn question(&self, approval: &Approval) -> RawObject<'static> {
+    fn question(&self, approval: &Approval) -> RawObject {
         let mut params = RawObject::default();
         params.set("mode", raw("url"));
         params.set("url", raw(&self.link(approval)));

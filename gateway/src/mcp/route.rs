@@ -4,9 +4,7 @@
 
 use std::sync::Arc;
 
-use axum::http::HeaderMap;
-use serde_json::value::RawValue;
-use wire::{RawObject, raw};
+use wire::{RawJson, RawObject};
 
 use super::{endpoint::Visit, incoming::Envelope, refusal::Refusal, view::resource};
 use crate::{
@@ -14,14 +12,14 @@ use crate::{
     mirror,
     policy::{Arguments, Decision, Kind, Offer, Terms},
     protocol::{Era, NAME_HEADER},
-    upstream::{Fault, Upstream, is_continuation},
+    upstream::{Fault, Headers, Upstream, is_continuation},
 };
 
 /// A request that has passed every check, and whose `params` now use the upstream's own names.
 pub(super) struct Route {
     pub(super) upstream: Arc<Upstream>,
     pub(super) method: &'static str,
-    pub(super) mirrored: HeaderMap,
+    pub(super) mirrored: Headers,
     pub(super) ask: Option<Box<Ask>>,
 }
 
@@ -50,14 +48,14 @@ async fn by_name(
     visit: &mut Visit,
     method: &'static str,
     kind: Kind,
-    params: &mut RawObject<'static>,
+    params: &mut RawObject,
 ) -> Result<Route, Refusal> {
     let name = text(params, "name")?;
     let (upstream, local) =
         visit.view().split(kind, &name).ok_or_else(|| visit.view().unknown(kind, &name))?;
     let upstream = Arc::clone(upstream);
     let namespace = &upstream.namespace;
-    visit.entry.target(Some(namespace), &format!("{namespace}_{local}"));
+    visit.entry.target(Some(namespace), &[namespace, "_", local].concat());
     // Before the catalog, which a caller without the scope may learn nothing about.
     if !visit.caller.may_use(namespace, true) {
         return Err(Refusal::Scope(Arc::clone(namespace)));
@@ -72,7 +70,7 @@ async fn by_name(
     visit.entry.target(Some(namespace), &entry.canonical);
 
     let is_modern = visit.era == Era::Modern;
-    match params.get("arguments").map(RawValue::get) {
+    match params.get("arguments").map(RawJson::get) {
         Some("null") => drop(params.remove("arguments")),
         Some(sent) if !sent.starts_with('{') => {
             return Err(Refusal::invalid_params("`arguments` must be an object."));
@@ -103,15 +101,15 @@ async fn by_name(
 
     let mut mirrored =
         mirror::parameters(&entry.mirrored, arguments, is_modern.then_some(&visit.headers));
-    mirrored.insert(NAME_HEADER, mirror::encode(&entry.own));
-    params.set("name", raw(&entry.own));
+    mirrored.push((NAME_HEADER, entry.own_header.clone()));
+    params.set("name", entry.own_json.clone());
     Ok(Route { upstream, method, mirrored, ask })
 }
 
 pub(super) async fn by_uri(
     visit: &mut Visit,
     method: &'static str,
-    params: &RawObject<'_>,
+    params: &RawObject,
 ) -> Result<Route, Refusal> {
     let uri = text(params, "uri")?;
     visit.entry.target(None, &uri);
@@ -120,18 +118,13 @@ pub(super) async fn by_uri(
     visit.entry.target(Some(&upstream.namespace), &uri);
     let ask =
         authorize(visit, &upstream, resource(&upstream.namespace, &uri), Arguments::Given(None))?;
-    Ok(Route {
-        upstream,
-        method,
-        mirrored: HeaderMap::from_iter([(NAME_HEADER, mirror::encode(&uri))]),
-        ask,
-    })
+    Ok(Route { upstream, method, mirrored: vec![(NAME_HEADER, mirror::encode(&uri))], ask })
 }
 
 /// Completion is allowed where its prompt or template is listed.
-async fn completion(visit: &mut Visit, params: &mut RawObject<'static>) -> Result<Route, Refusal> {
+async fn completion(visit: &mut Visit, params: &mut RawObject) -> Result<Route, Refusal> {
     const METHOD: &str = "completion/complete";
-    let mut reference = params.object("ref").unwrap_or_default().into_owned();
+    let mut reference = params.object("ref").unwrap_or_default();
     let mut route = match reference.text("type").as_deref() {
         Some("ref/prompt") => by_name(visit, METHOD, Kind::Prompt, &mut reference).await?,
         Some("ref/resource") => by_uri(visit, METHOD, &reference).await?,
@@ -141,7 +134,7 @@ async fn completion(visit: &mut Visit, params: &mut RawObject<'static>) -> Resul
             ));
         }
     };
-    params.set("ref", raw(&reference));
+    params.set("ref", reference.to_json());
     route.mirrored.clear();
     Ok(route)
 }

@@ -5,17 +5,19 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use aws_lc_rs::hmac;
 use axum::http::{HeaderMap, HeaderValue};
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD as BASE64};
 use quick_cache::sync::Cache;
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 use store::{Database, Row, Sql};
 use tokio::sync::watch;
-use wire::{RawObject, raw};
+use wire::{RawJson, RawObject, raw};
 
-use crate::{Person, protocol::capability_for, waiting::Waiters};
+use crate::{
+    Person,
+    protocol::{SESSION_HEADER, capability_for},
+    waiting::Waiters,
+};
 
 /// Keeps the header well within what proxies pass.
 const MAX_CAPABILITIES_BYTES: usize = 1024;
@@ -26,7 +28,7 @@ pub(super) struct Note {
     /// Tells one person's clients apart.
     pub(super) nonce: u64,
     pub(super) client: Option<ClientInfo>,
-    pub(super) capabilities: Box<RawValue>,
+    pub(super) capabilities: RawJson,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -43,18 +45,18 @@ pub(super) struct Preferences {
 }
 
 pub(crate) struct Sessions {
-    seal: hmac::Key,
+    key: [u8; blake3::KEY_LEN],
     preferences: Cache<(Person, u64), watch::Sender<Preferences>>,
     /// By person, session and request id.
     pub(super) cancellations: Waiters<(Person, Option<u64>, String), ()>,
     /// By person and the id of our question.
-    pub(super) answers: Waiters<(Person, String), RawObject<'static>>,
+    pub(super) answers: Waiters<(Person, String), RawObject>,
 }
 
 impl Note {
     pub(super) fn from_handshake(params: &RawObject) -> Self {
         let declared = params.object("capabilities").unwrap_or_default();
-        let mut capabilities = raw(&declared);
+        let mut capabilities = declared.to_json();
         if capabilities.get().len() > MAX_CAPABILITIES_BYTES {
             let needed =
                 ["elicitation/create", "sampling/createMessage", "roots/list"].map(capability_for);
@@ -83,9 +85,9 @@ impl Sessions {
         .push("ON CONFLICT (name) DO UPDATE SET name = excluded.name RETURNING value");
         let row = database.write(keep).await?.pop().ok_or(store::Error::RowNotFound)?;
         Ok(Arc::new(Self {
-            seal: hmac::Key::new(
-                hmac::HMAC_SHA256,
-                &BASE64.decode(row.try_get::<String, _>("value")?)?,
+            key: blake3::derive_key(
+                "countersign session note",
+                row.try_get::<String, _>("value")?.as_bytes(),
             ),
             preferences: Cache::new(REMEMBERED_SESSIONS),
             cancellations: Waiters::default(),
@@ -95,14 +97,18 @@ impl Sessions {
 
     pub(super) fn seal(&self, person: &Person, note: &Note) -> Option<HeaderValue> {
         let text = BASE64.encode(raw(note).get());
-        let tag = hmac::sign(&self.seal, &signed(person, &text));
-        format!("{text}.{}", BASE64.encode(tag)).try_into().ok()
+        format!("{text}.{}", BASE64.encode(self.tag(person, &text).as_bytes())).try_into().ok()
     }
 
     pub(super) fn open(&self, person: &Person, headers: &HeaderMap) -> Option<Note> {
-        let (text, tag) = headers.get(wire::SESSION_HEADER)?.to_str().ok()?.split_once('.')?;
-        hmac::verify(&self.seal, &signed(person, text), &BASE64.decode(tag).ok()?).ok()?;
+        let (text, tag) = headers.get(SESSION_HEADER)?.to_str().ok()?.split_once('.')?;
+        (self.tag(person, text) == *BASE64.decode(tag).ok()?).then_some(())?;
         serde_json::from_slice(&BASE64.decode(text).ok()?).ok()
+    }
+
+    /// Comparing one takes constant time.
+    fn tag(&self, person: &Person, text: &str) -> blake3::Hash {
+        blake3::keyed_hash(&self.key, raw(&(person.key(), text)).get().as_bytes())
     }
 
     pub(super) fn preferences(&self, person: &Person, note: &Note) -> watch::Sender<Preferences> {
@@ -115,8 +121,4 @@ impl Sessions {
     pub(super) fn log_level(&self, person: &Person, note: &Note) -> Option<String> {
         self.preferences.get(&(person.clone(), note.nonce))?.borrow().log_level.clone()
     }
-}
-
-fn signed(person: &Person, text: &str) -> Vec<u8> {
-    serde_json::to_vec(&(person.key(), text)).unwrap_or_default()
 }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use axum::http::StatusCode;
 use identity::Caller;
-use serde_json::{json, value::RawValue};
-use wire::RpcError;
+use serde_json::json;
+use wire::{RawJson, RpcError};
 
 use super::{
     held::{AWAIT_DEFINITION, AWAIT_TOOL},
@@ -57,7 +57,7 @@ impl<'a> View<'a> {
     }
 
     /// The entries of a list, in a stable order, each with the name or URI that it is listed by.
-    pub(super) fn list(self, list: List, catalogs: &[Arc<Catalog>]) -> Vec<(&str, &RawValue)> {
+    pub(super) fn list(self, list: List, catalogs: &[Arc<Catalog>]) -> Vec<(&str, &RawJson)> {
         let mut listed = Vec::new();
         for catalog in catalogs {
             let entries = match list {
@@ -69,14 +69,14 @@ impl<'a> View<'a> {
                 .iter()
                 .filter(|entry| self.live.policy.lists(self.caller, catalog.offer(entry)));
             listed.extend(allowed.map(|entry| match self.only {
-                Some(_) => (&*entry.local, &*entry.local_json),
-                None => (&*entry.canonical, &*entry.canonical_json),
+                Some(_) => (&*entry.local, &entry.local_json),
+                None => (&*entry.canonical, &entry.canonical_json),
             }));
 
             let resources = catalog.resources.iter().filter(|_| list == List::Resources);
             let templates = catalog.templates.iter().filter(|_| list == List::Templates);
             let by_uri = resources.chain(templates.map(|(uri, (_, json))| (uri, json)));
-            listed.extend(by_uri.map(|(uri, json)| (&**uri, &**json)).filter(|(uri, _)| {
+            listed.extend(by_uri.map(|(uri, json)| (&**uri, json)).filter(|(uri, _)| {
                 let claimants = catalogs.iter().filter(|other| other.claims(uri)).count();
                 claimants == 1
                     && self.live.policy.lists(self.caller, resource(&catalog.namespace, uri))

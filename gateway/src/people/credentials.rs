@@ -141,6 +141,6 @@ fn read(row: &AnyRow) -> store::Result<Credential> {
         org: row.try_get("org")?,
         owner: row.try_get("subject")?,
         scopes: row.try_get("scopes")?,
-        expires: Timestamp::from_millisecond(row.try_get("expires_at")?).unwrap_or_default(),
+        expires: store::time(row.try_get("expires_at")?),
     })
 }

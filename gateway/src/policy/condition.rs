@@ -5,8 +5,7 @@ use std::cmp::Ordering;
 use anyhow::{Context, bail, ensure};
 use regex::Regex;
 use serde::Deserialize;
-use serde_json::value::RawValue;
-use wire::{RawObject, raw_str};
+use wire::RawJson;
 
 use crate::config::checked_table;
 
@@ -102,7 +101,7 @@ impl Condition {
     /// tells the caller why one could not be evaluated.
     pub(super) fn all_hold(
         conditions: &[Self],
-        arguments: Option<&RawValue>,
+        arguments: Option<&RawJson>,
     ) -> Result<bool, String> {
         for condition in conditions {
             let holds = condition.test.on(arguments, &condition.argument).map_err(|need| {
@@ -117,10 +116,10 @@ impl Condition {
 }
 
 impl Test {
-    fn on(&self, object: Option<&RawValue>, path: &str) -> Result<bool, &'static str> {
+    fn on(&self, object: Option<&RawJson>, path: &str) -> Result<bool, &'static str> {
         let (name, rest) =
             path.split_once('.').map_or((path, None), |(name, rest)| (name, Some(rest)));
-        let object = object.map(|object| RawObject::parse(object.get()).ok_or("inside an object"));
+        let object = object.map(|object| object.object().ok_or("inside an object"));
         let object = object.transpose()?.unwrap_or_default();
         // Some servers read keys in any case, and would act on a value that we did not test.
         if object.entries().any(|(key, _)| key != name && crate::same_but_for_case(key, name)) {
@@ -133,9 +132,9 @@ impl Test {
         }
     }
 
-    fn on_value(&self, value: Option<&RawValue>) -> Result<bool, &'static str> {
+    fn on_value(&self, value: Option<&RawJson>) -> Result<bool, &'static str> {
         let given = || value.ok_or("given");
-        let text = || raw_str(given()?).ok_or("a string");
+        let text = || given()?.text().ok_or("a string");
         match self {
             Self::Present(wanted) => Ok(value.is_some() == *wanted),
             Self::StartsWith(start) => Ok(text()?.starts_with(start)),
@@ -156,7 +155,7 @@ impl Test {
                         value.get().parse().ok().map(|given: bool| given == *flag)
                     }
                     Scalar::Number(number) => number.compare(value).map(Ordering::is_eq),
-                    Scalar::Text(text) => raw_str(value).map(|given| given == *text),
+                    Scalar::Text(text) => value.text().map(|given| given == *text),
                 });
                 comparable.reduce(|a, b| a || b).ok_or("of the type that the rule compares")
             }
@@ -167,7 +166,7 @@ impl Test {
 impl Number {
     /// How `value` stands to this number, if it is one.
     #[expect(clippy::cast_precision_loss, reason = "only where the other side is a float already")]
-    fn compare(self, value: &RawValue) -> Option<Ordering> {
+    fn compare(self, value: &RawJson) -> Option<Ordering> {
         let float = || value.get().parse::<f64>().ok();
         match (self, value.get().parse::<i128>()) {
             (Self::Integer(own), Ok(given)) => Some(given.cmp(&own.into())),
@@ -214,8 +213,7 @@ mod tests {
             ("equals = 1", r#"1, "X": 2"#, None),
         ] {
             let condition = toml::from_str(&format!("argument = 'outer.x'\n{test}")).unwrap();
-            let arguments =
-                RawValue::from_string(format!(r#"{{"outer":{{"x":{value}}}}}"#)).unwrap();
+            let arguments = RawJson::parse(format!(r#"{{"outer":{{"x":{value}}}}}"#)).unwrap();
             let holds = Condition::all_hold(&[condition], Some(&arguments));
             assert_eq!(holds.ok(), expected, "{test} on {value}");
         }

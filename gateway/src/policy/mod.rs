@@ -9,9 +9,9 @@ use std::time::Duration;
 use identity::Profile;
 pub(crate) use rule::Rule;
 use rule::Verdict;
-use serde_json::value::RawValue;
 pub(crate) use terms::Terms;
 use wildmatch::WildMatch;
+use wire::RawJson;
 
 use crate::config::Config;
 
@@ -36,7 +36,7 @@ pub(crate) struct Offer<'a> {
 pub(crate) enum Arguments<'a> {
     /// For a list: a rule with conditions hides nothing, since some call may pass it.
     NotYetKnown,
-    Given(Option<&'a RawValue>),
+    Given(Option<&'a RawJson>),
 }
 
 #[derive(Debug, PartialEq)]
@@ -160,7 +160,8 @@ mod tests {
     }
 
     fn allows(policy: &Policy, caller: &Caller, offer: Offer, arguments: &str) -> bool {
-        let arguments = Arguments::Given(Some(serde_json::from_str(arguments).unwrap()));
+        let arguments = RawJson::parse(arguments).unwrap();
+        let arguments = Arguments::Given(Some(&arguments));
         matches!(policy.decide(caller, offer, arguments), Decision::Allow(_))
     }
 

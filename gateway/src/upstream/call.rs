@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures::{StreamExt, future::ready, stream::BoxStream};
 use identity::Caller;
 use tokio::time::Instant;
-use wire::{Message, RawObject, raw};
+use wire::{Message, RawObject};
 
 use super::{
     Answer, Fault, Request, Tuning, Upstream,
@@ -16,7 +16,8 @@ use super::{
 };
 use crate::{
     Person,
-    protocol::{Era, Outbox, capability_for, meta, severity, stand_in_reply},
+    outbox::Outbox,
+    protocol::{Era, capability_for, meta, severity, stand_in_reply},
 };
 
 /// Progress renews a call's deadline, but not for ever.
@@ -49,7 +50,9 @@ impl Upstream {
                 let connection = self.connection()?;
                 let seat = self.calls.take(Person::of(&request.caller), max_calls, max_calls);
                 let seat = seat.map_err(Fault::Overloaded)?;
-                (within(silence, connection.open(request)).await?, seat, connection.era())
+                // Boxed, so that a long call does not keep the room that sending needs.
+                let sending = Box::pin(connection.open(request));
+                (within(silence, sending).await?, seat, connection.era())
             }
         };
 
@@ -63,7 +66,7 @@ impl Upstream {
                     if let Some(message) = for_caller(request, &method, message) {
                         let sending = async {
                             outbox
-                                .send(Message::Notification(raw(&message).to_string().into()))
+                                .send(Message::Notification(message.to_json().into_bytes()))
                                 .await;
                             Ok(())
                         };
@@ -95,7 +98,7 @@ impl Upstream {
         &self,
         caller: &Caller,
         uris: Vec<String>,
-    ) -> Result<BoxStream<'static, RawObject<'static>>, Fault> {
+    ) -> Result<BoxStream<'static, RawObject>, Fault> {
         let (connection, most) = (self.connection()?, self.tuning().max_sessions);
         let needs_session = matches!(*connection, Connection::SessionHttp(..));
         let seat =
@@ -122,16 +125,12 @@ impl Upstream {
 }
 
 /// A notification as this caller should get it, if at all.
-fn for_caller(
-    request: &Request,
-    method: &str,
-    mut message: RawObject<'static>,
-) -> Option<RawObject<'static>> {
+fn for_caller(request: &Request, method: &str, mut message: RawObject) -> Option<RawObject> {
     match method {
         "notifications/progress" => {
             let mut params = message.take_object("params")?;
             params.set(meta::PROGRESS, request.meta.get(meta::PROGRESS)?.to_owned());
-            message.set("params", raw(&params));
+            message.set("params", params.to_json());
         }
         "notifications/message" => {
             let wanted = severity(&request.meta.text(meta::LOG_LEVEL)?)?;

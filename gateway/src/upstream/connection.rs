@@ -172,7 +172,10 @@ impl Connection {
 }
 
 async fn open_modern(link: &HttpLink, request: &Request) -> Result<Exchange, Fault> {
-    let mut headers = link.with_context(request.mirrored.clone(), request);
+    let mut headers = link.headers_for(request);
+    for (name, value) in &request.mirrored {
+        headers.append(name, value.clone());
+    }
     headers.insert(VERSION_HEADER, HeaderValue::from_static(protocol::MODERN));
     headers.insert(METHOD_HEADER, HeaderValue::from_static(request.method));
     // A server in JavaScript would round a long number, and answer under another id.

@@ -11,7 +11,8 @@ use std::{
 use bytes::Bytes;
 use futures::{FutureExt, StreamExt};
 use identity::Caller;
-use serde_json::{json, value::RawValue};
+use serde_json::json;
+use wire::RawJson;
 
 use super::{
     Answer, Fault,
@@ -38,7 +39,7 @@ pub(super) enum WayBack {
 
 /// Dropping one that has no answer yet cancels it upstream.
 pub(super) struct Exchange {
-    id: Box<RawValue>,
+    id: RawJson,
     way_back: WayBack,
     replies: Replies,
     open: bool,
@@ -46,7 +47,7 @@ pub(super) struct Exchange {
 
 impl Exchange {
     /// Made before the request is sent, since a caller may leave while it is being sent.
-    pub(super) fn new(id: Box<RawValue>, way_back: WayBack) -> Self {
+    pub(super) fn new(id: RawJson, way_back: WayBack) -> Self {
         Self { id, way_back, replies: futures::stream::empty().boxed(), open: true }
     }
 

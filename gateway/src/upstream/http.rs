@@ -1,35 +1,28 @@
-//! Streamable HTTP to an upstream, over pooled connections.
+//! Streamable HTTP to an upstream.
 //!
-//! This is hyper's client, not reqwest: on the path of every call, and without redirects or proxies.
+//! This is hyper, not reqwest: on the path of every call, and without redirects or proxies.
 
 use std::{error::Error, sync::Arc, time::Duration};
 
 use axum::{
     body::Body,
-    http::{HeaderMap, HeaderValue, Method, Request, StatusCode, header},
+    http::{HeaderMap, HeaderValue, Method, Request, StatusCode, Uri, header},
 };
 use bytes::Bytes;
 use futures::{StreamExt, future::ready, stream, stream::BoxStream};
-use http_body_util::{Full, LengthLimitError, Limited};
-use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
-use hyper_util::{
-    client::legacy::{Client, connect::HttpConnector},
-    rt::{TokioExecutor, TokioTimer},
-};
+use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
 use identity::{Caller, Profile};
 
-use super::{Fault, Tuning, message::Reply, spec::LiveTuning, token::ServerTokens};
-use crate::config::HttpTarget;
+use super::{Fault, Tuning, message::Reply, pool::Pool, spec::LiveTuning, token::ServerTokens};
+use crate::{config::HttpTarget, protocol::SESSION_HEADER};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
-/// Node and uvicorn close an idle connection after five seconds, and a call sent just then is lost.
-const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
+const USUAL_HEADERS: usize = 12;
 const BACKGROUND_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(super) type Replies = BoxStream<'static, Result<Reply, Fault>>;
 
 pub(super) struct HttpLink {
-    client: Client<HttpsConnector<HttpConnector>, Full<Bytes>>,
+    pool: Arc<Pool>,
     target: HttpTarget,
     tokens: Option<ServerTokens>,
     tuning: LiveTuning,
@@ -48,40 +41,21 @@ impl HttpLink {
         tokens: Option<ServerTokens>,
         tuning: LiveTuning,
     ) -> anyhow::Result<Self> {
-        let mut tcp = HttpConnector::new();
-        tcp.enforce_http(false);
-        tcp.set_nodelay(true);
-        tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
-        let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-        let tls = if target.url.scheme_str() == Some("https") {
-            HttpsConnectorBuilder::new().with_provider_and_platform_verifier(provider)?
-        } else {
-            // Plain HTTP must work on a machine that has no CA certificates.
-            let unused = rustls::ClientConfig::builder_with_provider(provider)
-                .with_safe_default_protocol_versions()?
-                .with_root_certificates(rustls::RootCertStore::empty());
-            HttpsConnectorBuilder::new().with_tls_config(unused.with_no_client_auth())
-        };
-        let client = Client::builder(TokioExecutor::new())
-            .pool_timer(TokioTimer::new())
-            .pool_idle_timeout(IDLE_TIMEOUT)
-            .build(tls.https_or_http().enable_http1().wrap_connector(tcp));
-        Ok(Self { client, target, tokens, tuning })
+        Ok(Self { pool: Pool::start(&target.url)?, target, tokens, tuning })
     }
 
     pub(super) fn tuning(&self) -> Tuning {
         **self.tuning.load()
     }
 
-    /// Adds the caller's credentials, and what only a trusted upstream may know of a request.
-    pub(super) fn with_context(
-        &self,
-        mut headers: HeaderMap,
-        request: &super::Request,
-    ) -> HeaderMap {
-        headers.extend(request.credentials.clone());
+    /// The caller's credentials, and what only a trusted upstream may know of a request.
+    pub(super) fn headers_for(&self, request: &super::Request) -> HeaderMap {
+        let mut headers = HeaderMap::with_capacity(USUAL_HEADERS);
+        add(&mut headers, &request.credentials);
         if self.tokens.is_some() {
-            headers.extend(request.context.clone());
+            for (name, value) in &request.context {
+                headers.insert(name, value.clone());
+            }
         }
         headers
     }
@@ -93,12 +67,12 @@ impl HttpLink {
         mut headers: HeaderMap,
         body: Bytes,
     ) -> Result<Response, Fault> {
-        let in_session = headers.contains_key(wire::SESSION_HEADER);
+        let in_session = headers.contains_key(SESSION_HEADER);
         headers.insert(header::ACCEPT, HeaderValue::from_static(wire::ACCEPT_BOTH));
         headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
         // The caller's own credential takes the place of the one that reads the catalog.
         let personal = headers.remove(header::AUTHORIZATION);
-        headers.extend(self.target.headers.clone());
+        add(&mut headers, &self.target.headers);
         if let Some(credential) = personal {
             headers.insert(header::AUTHORIZATION, credential);
         }
@@ -109,43 +83,35 @@ impl HttpLink {
         }
         let mut request = Request::new(Full::new(body));
         *request.method_mut() = method;
-        *request.uri_mut() = self.target.url.clone();
+        *request.uri_mut() =
+            self.target.url.path_and_query().cloned().map(Uri::from).unwrap_or_default();
         *request.headers_mut() = headers;
 
-        let response = self.client.request(request).await.map_err(|error| failed(&error))?;
-        let (mut parts, body) = response.into_parts();
+        let (mut parts, body) = self.pool.send(request).await?.into_parts();
         let limit = self.tuning().max_reply_bytes;
-        let body = Body::new(Limited::new(body, limit));
+        let body = Limited::new(body, limit);
 
         let mut doubts_session = false;
         let replies = if parts.status.is_success() && wire::is_event_stream(&parts.headers) {
-            let replies = wire::events(body).filter_map(move |event| {
+            let replies = wire::events(Body::new(body)).filter_map(move |event| {
                 ready(
-                    event
-                        .map(|data| Reply::parse(&data))
-                        .map_err(|e| broken(&e, limit))
-                        .transpose(),
+                    event.map(|data| Reply::parse(data)).map_err(|e| broken(&e, limit)).transpose(),
                 )
             });
             replies.boxed()
         } else {
-            let body =
-                axum::body::to_bytes(body, usize::MAX).await.map_err(|e| broken(&e, limit))?;
-            let text = str::from_utf8(&body).unwrap_or_default();
+            let body = body.collect().await.map_err(|e| broken(&*e, limit))?.to_bytes();
             // The protocol says 404, but many servers answer 400 and name the session.
             doubts_session = in_session
                 && (parts.status == 404
-                    || (parts.status == 400 && text.to_lowercase().contains("session")));
-            match single_reply(parts.status, text) {
+                    || (parts.status == 400
+                        && String::from_utf8_lossy(&body).to_lowercase().contains("session")));
+            match single_reply(parts.status, body) {
                 Err(fault) if !doubts_session => return Err(fault),
                 reply => stream::iter(reply.transpose()).boxed(),
             }
         };
-        Ok(Response {
-            session: parts.headers.remove(wire::SESSION_HEADER),
-            replies,
-            doubts_session,
-        })
+        Ok(Response { session: parts.headers.remove(SESSION_HEADER), replies, doubts_session })
     }
 
     /// Passes on a browser's request for a page. `path` starts with `/`, and stands beside `/mcp`.
@@ -162,15 +128,13 @@ impl HttpLink {
         if path.split(['/', '?']).nth(1) == Some(endpoint) && !endpoint.is_empty() {
             return Err(Fault::Rejected(StatusCode::NOT_FOUND));
         }
-        let uri = axum::http::uri::Builder::from(self.target.url.clone())
-            .path_and_query(format!("{base}{path}"));
-        *request.uri_mut() = uri.build().map_err(|error| unusable(&error))?;
-        request.headers_mut().extend(self.target.headers.clone());
+        *request.uri_mut() = format!("{base}{path}").parse().map_err(|error| unusable(&error))?;
+        add(request.headers_mut(), &self.target.headers);
         request.headers_mut().insert(
             header::AUTHORIZATION,
             tokens.for_pages(person).map_err(|error| unusable(&error))?,
         );
-        Ok(self.client.request(request).await.map_err(|error| failed(&error))?.map(Body::new))
+        Ok(self.pool.send(request).await?.map(Body::new))
     }
 
     /// Sends something whose fate changes nothing: a cancellation, a reply, the end of a session.
@@ -192,12 +156,17 @@ impl HttpLink {
     }
 }
 
-fn failed(error: &hyper_util::client::legacy::Error) -> Fault {
-    let cause = service::root_cause(error);
-    if error.is_connect() { Fault::Unavailable(cause) } else { Fault::Broken(cause) }
+/// Each name in `more` replaces that name in `headers`.
+fn add(headers: &mut HeaderMap, more: &HeaderMap) {
+    for name in more.keys() {
+        headers.remove(name);
+    }
+    for (name, value) in more {
+        headers.append(name, value.clone());
+    }
 }
 
-fn single_reply(status: StatusCode, body: &str) -> Result<Option<Reply>, Fault> {
+fn single_reply(status: StatusCode, body: Bytes) -> Result<Option<Reply>, Fault> {
     let described = || Fault::Rejected(status).to_string();
     match (status.as_u16(), Reply::parse(body)) {
         (200..=299, reply) => Ok(reply),

@@ -5,9 +5,9 @@ use std::time::Duration;
 use futures::future::join_all;
 use identity::Caller;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json, value::RawValue};
+use serde_json::{Value, json};
 use store::{Database, Row, Sql};
-use wire::{RpcError, raw};
+use wire::{RawJson, RpcError, raw};
 
 use super::{Fault, Request, connection::Connection, supervisor::within};
 use crate::protocol::Era;
@@ -21,10 +21,10 @@ const MAX_BYTES: usize = 64 << 20;
 pub(crate) struct Listing {
     pub(crate) capabilities: Value,
     pub(crate) instructions: Option<String>,
-    pub(crate) tools: Vec<Box<RawValue>>,
-    pub(crate) prompts: Vec<Box<RawValue>>,
-    pub(crate) resources: Vec<Box<RawValue>>,
-    pub(crate) templates: Vec<Box<RawValue>>,
+    pub(crate) tools: Vec<RawJson>,
+    pub(crate) prompts: Vec<RawJson>,
+    pub(crate) resources: Vec<RawJson>,
+    pub(crate) templates: Vec<RawJson>,
 }
 
 impl Listing {
@@ -105,7 +105,7 @@ async fn every_page(
     caller: &Caller,
     method: &'static str,
     key: &str,
-) -> Result<Vec<Box<RawValue>>, Fault> {
+) -> Result<Vec<RawJson>, Fault> {
     let (mut entries, mut bytes, mut params) = (Vec::new(), 0, json!({}));
     for _ in 0..MAX_PAGES {
         let answer = connection.ask(&Request::new(caller, method, &params)).await?;
@@ -113,10 +113,10 @@ async fn every_page(
             return Ok(entries);
         }
         let page = (answer.body).map_err(|error| {
-            Fault::Broken(format!("`{method}` failed: {:.200}", raw(&error).get()))
+            Fault::Broken(format!("`{method}` failed: {:.200}", error.to_json().get()))
         })?;
-        let list = page.get(key).map_or("", RawValue::get);
-        let found: Result<Vec<Box<RawValue>>, _> = serde_json::from_str(list);
+        let list = page.get(key).map_or("", RawJson::get);
+        let found: Result<Vec<RawJson>, _> = serde_json::from_str(list);
         entries.extend(found.map_err(|_| Fault::Broken(format!("`{method}` gave no list")))?);
         bytes += list.len();
         if bytes > MAX_BYTES {

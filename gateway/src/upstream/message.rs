@@ -1,27 +1,29 @@
 //! What goes to an upstream and what comes back, always in the modern era's terms.
 
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use bytes::Bytes;
 use identity::{Caller, GATEWAY_ISSUER, Profile};
-use serde::Serialize;
-use serde_json::{json, value::RawValue};
-use wire::{RawObject, raw};
+use serde_json::json;
+use wire::{ObjectWriter, RawJson, RawObject, raw};
 
 use crate::protocol::{self, Era, meta};
 
+/// A map would cost more than it saves, for the one or two that each list has.
+pub(crate) type Headers = Vec<(HeaderName, HeaderValue)>;
+
 pub(crate) struct Request {
     pub(crate) caller: Caller,
-    pub(crate) id: Box<RawValue>,
+    pub(crate) id: RawJson,
     pub(crate) method: &'static str,
     /// Without `_meta`.
-    pub(crate) params: RawObject<'static>,
-    pub(crate) meta: RawObject<'static>,
+    pub(crate) params: RawObject,
+    pub(crate) meta: RawObject,
     /// Fields of the envelope that the protocol does not know.
-    pub(crate) extra: RawObject<'static>,
+    pub(crate) extra: RawObject,
     /// `Mcp-Name` and `Mcp-Param-*`, for a modern upstream.
-    pub(crate) mirrored: HeaderMap,
+    pub(crate) mirrored: Headers,
     /// The client, request id and trace, for a trusted upstream.
-    pub(crate) context: HeaderMap,
+    pub(crate) context: Headers,
     /// What the upstream may use to act for the caller.
     pub(crate) credentials: HeaderMap,
 }
@@ -42,11 +44,11 @@ impl Request {
             caller: caller.clone(),
             id: raw(&0),
             method,
-            params: RawObject::parse(&params.to_string()).unwrap_or_default().into_owned(),
+            params: raw(params).object().unwrap_or_default(),
             meta,
             extra: RawObject::default(),
-            mirrored: HeaderMap::new(),
-            context: HeaderMap::new(),
+            mirrored: Headers::new(),
+            context: Headers::new(),
             credentials: HeaderMap::new(),
         }
     }
@@ -60,25 +62,8 @@ impl Request {
     }
 
     /// The message for an upstream of `era`. With `own_token`, progress is asked for under `id`.
-    pub(super) fn encode(&self, era: Era, id: &RawValue, own_token: bool) -> Bytes {
-        #[derive(Serialize)]
-        struct Envelope<'a> {
-            jsonrpc: &'a str,
-            id: &'a RawValue,
-            method: &'a str,
-            params: Params<'a>,
-            #[serde(flatten)]
-            extra: &'a RawObject<'a>,
-        }
-        #[derive(Serialize)]
-        struct Params<'a> {
-            #[serde(flatten)]
-            fields: &'a RawObject<'a>,
-            #[serde(rename = "_meta", skip_serializing_if = "RawObject::is_empty")]
-            meta: RawObject<'a>,
-        }
-
-        let mut meta = self.meta.borrowed();
+    pub(super) fn encode(&self, era: Era, id: &RawJson, own_token: bool) -> Bytes {
+        let mut meta = self.meta.clone();
         if era == Era::Legacy {
             for key in [meta::VERSION, meta::CAPABILITIES, meta::CLIENT, meta::LOG_LEVEL] {
                 meta.remove(key);
@@ -87,10 +72,15 @@ impl Request {
         if own_token && meta.get(meta::PROGRESS).is_some() {
             meta.set(meta::PROGRESS, id.to_owned());
         }
-        let params = Params { fields: &self.params, meta };
-        let envelope =
-            Envelope { jsonrpc: "2.0", id, method: self.method, params, extra: &self.extra };
-        serde_json::to_vec(&envelope).unwrap_or_default().into()
+        let message = ObjectWriter::for_parts(&[&self.params, &meta, &self.extra])
+            .text("jsonrpc", "2.0")
+            .value("id", id)
+            .text("method", self.method)
+            .object("params", |params| match params.members(&self.params) {
+                params if meta.is_empty() => params,
+                params => params.object("_meta", |own| own.members(&meta)),
+            });
+        message.members(&self.extra).finish().into_bytes()
     }
 }
 
@@ -108,13 +98,13 @@ pub(super) fn gateway_caller(namespace: &str) -> Caller {
 pub(crate) struct Answer {
     pub(crate) status: StatusCode,
     /// The `result` or the `error`.
-    pub(crate) body: Result<RawObject<'static>, RawObject<'static>>,
+    pub(crate) body: Result<RawObject, RawObject>,
     /// The rest of the message.
-    pub(crate) envelope: RawObject<'static>,
+    pub(crate) envelope: RawObject,
 }
 
 impl Answer {
-    pub(crate) fn of(result: RawObject<'static>) -> Self {
+    pub(crate) fn of(result: RawObject) -> Self {
         Self { status: StatusCode::OK, body: Ok(result), envelope: RawObject::default() }
     }
 
@@ -132,27 +122,26 @@ impl Answer {
 pub(super) enum Reply {
     Notification {
         method: String,
-        message: RawObject<'static>,
+        message: RawObject,
     },
     /// A legacy server's request to its client.
     Question {
-        id: Box<RawValue>,
+        id: RawJson,
         method: String,
-        message: RawObject<'static>,
+        message: RawObject,
     },
     Answer {
-        id: Box<RawValue>,
+        id: RawJson,
         answer: Answer,
     },
 }
 
 impl Reply {
     /// `None` for anything but a JSON-RPC message.
-    pub(super) fn parse(json: &str) -> Option<Self> {
-        let mut message = RawObject::parse(json.trim_start_matches('\u{feff}'))?;
-        let id = message.remove("id").map(std::borrow::Cow::into_owned);
+    pub(super) fn parse(json: impl Into<Bytes>) -> Option<Self> {
+        let mut message = RawObject::parse(wire::message_text(json.into())?)?;
+        let id = message.remove("id");
         if let Some(method) = message.text("method").map(String::from) {
-            let message = message.into_owned();
             return Some(match id {
                 Some(id) => Self::Question { id, method, message },
                 None => Self::Notification { method, message },
@@ -163,14 +152,14 @@ impl Reply {
             (None, Some(error)) => Err(error),
             _ => return None,
         };
-        let answer = Answer { status: StatusCode::OK, body, envelope: message.into_owned() };
+        let answer = Answer { status: StatusCode::OK, body, envelope: message };
         Some(Self::Answer { id: id.unwrap_or_default(), answer })
     }
 }
 
 /// Whether two ids are equal, however their strings are escaped.
-pub(super) fn same_id(a: &RawValue, b: &RawValue) -> bool {
-    a.get() == b.get() || wire::raw_str(a).is_some_and(|a| Some(a) == wire::raw_str(b))
+pub(super) fn same_id(a: &RawJson, b: &RawJson) -> bool {
+    a.get() == b.get() || a.text().is_some_and(|a| Some(a) == b.text())
 }
 
 #[cfg(test)]
@@ -193,7 +182,7 @@ mod tests {
             let chunks: Vec<_> = text.as_bytes().chunks(chunk).map(|c| Ok::<_, std::io::Error>(c.to_vec())).collect();
             let events = wire::events(Body::from_stream(stream::iter(chunks)));
             let events: Vec<_> = events.collect().now_or_never().unwrap();
-            let last = events.into_iter().filter_map(|event| Reply::parse(&event.ok()?)).next_back();
+            let last = events.into_iter().filter_map(|event| Reply::parse(event.ok()?)).next_back();
             let Some(Reply::Answer { answer, .. }) = last else { panic!("no answer in {text:?}") };
             let result = raw(&answer.body.unwrap());
             prop_assert_eq!(result.get(), r#"{"é":1}"#);

@@ -5,8 +5,8 @@
 
 use std::{sync::Arc, time::Duration};
 
-use serde_json::{json, value::RawValue};
-use wire::{RawObject, raw};
+use serde_json::json;
+use wire::{RawJson, RawObject, raw};
 
 use super::{Answer, Fault, Request, exchange::Exchange};
 use crate::{
@@ -35,8 +35,8 @@ pub(super) struct Waiting {
     pub(super) exchange: Exchange,
     /// Its seat among the calls in flight, and its seat here.
     pub(super) seats: (Seat, Seat),
-    pub(super) question_id: Box<RawValue>,
-    pub(super) question: RawObject<'static>,
+    pub(super) question_id: RawJson,
+    pub(super) question: RawObject,
 }
 
 pub(super) enum Resumed {

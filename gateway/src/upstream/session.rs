@@ -9,10 +9,10 @@ use axum::http::{HeaderMap, HeaderValue, Method, header::AUTHORIZATION};
 use bytes::Bytes;
 use futures::{StreamExt, channel::mpsc, stream};
 use identity::Caller;
-use serde_json::{Value, json, value::RawValue};
+use serde_json::{Value, json};
 use tokio::{sync::oneshot, time::Instant};
 use tokio_util::task::AbortOnDropHandle;
-use wire::raw;
+use wire::{RawJson, raw};
 
 use super::{
     Answer, Fault, Request,
@@ -48,7 +48,7 @@ impl Session {
     pub(super) async fn open(
         link: &Arc<HttpLink>,
         caller: &Caller,
-        capabilities: Option<&RawValue>,
+        capabilities: Option<&RawJson>,
         credential: Option<&HeaderValue>,
     ) -> Result<(Self, Value), Fault> {
         let headers: HeaderMap =
@@ -82,7 +82,8 @@ impl Session {
         let body = request.encode(Era::Legacy, &id, false);
         let way_back = WayBack::Session(Arc::clone(self), request.caller.clone());
         let (exchange, questions) = (Exchange::new(id, way_back), self.join());
-        let headers = self.line.link.with_context(self.line.headers.clone(), request);
+        let mut headers = self.line.headers.clone();
+        headers.extend(self.line.link.headers_for(request));
         let response = self.line.link.send(Method::POST, &request.caller, headers, body).await;
 
         let in_doubt = response.as_ref().is_ok_and(|response| response.doubts_session);
@@ -174,7 +175,7 @@ impl Drop for Session {
 }
 
 /// Without `capabilities`, it declares the gateway's own.
-pub(super) fn initialize(caller: &Caller, capabilities: Option<&RawValue>) -> Request {
+pub(super) fn initialize(caller: &Caller, capabilities: Option<&RawJson>) -> Request {
     let params = json!({ "protocolVersion": protocol::NEWEST_LEGACY, "clientInfo": protocol::implementation() });
     let mut request = Request::new(caller, "initialize", &params);
     let capabilities = capabilities.or(request.meta.get(protocol::meta::CAPABILITIES));
@@ -189,7 +190,7 @@ pub(super) fn initialized() -> Bytes {
 /// The agreed version, and the whole result.
 pub(super) fn read_greeting(answer: Answer) -> Result<(&'static str, Value), Fault> {
     let result = answer.body.map_err(|error| {
-        Fault::Unavailable(format!("it refused `initialize`: {:.200}", raw(&error).get()))
+        Fault::Unavailable(format!("it refused `initialize`: {:.200}", error.to_json().get()))
     })?;
     let offered = result.text("protocolVersion").unwrap_or_default();
     let version =

@@ -51,7 +51,7 @@ struct Switchboard {
     to_process: mpsc::Sender<Bytes>,
     state: Mutex<State>,
     /// List changes and resource updates.
-    announcements: broadcast::Sender<(String, RawObject<'static>)>,
+    announcements: broadcast::Sender<(String, RawObject)>,
     ended: CancellationToken,
 }
 
@@ -164,7 +164,7 @@ impl Switchboard {
         while let Some(line) = read_line(&mut stdout, limit()).await {
             match line {
                 Line::Whole(json) => {
-                    if let Some(reply) = Reply::parse(&json) {
+                    if let Some(reply) = Reply::parse(json) {
                         self.route(reply);
                     }
                 }

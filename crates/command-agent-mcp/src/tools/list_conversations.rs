@@ -52,7 +52,7 @@ impl Tool for ListConversations {
             title: heading.title,
             updated_at: format!(
                 "{:.0}",
-                jiff::Timestamp::from_millisecond(heading.updated_at).unwrap_or_default()
+                store::time(heading.updated_at)
             ),
         };
         Ok(Output {

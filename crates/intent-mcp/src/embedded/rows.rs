@@ -265,5 +265,5 @@ fn audience(org: &str, is_hidden: bool) -> String {
 }
 
 fn time(millis: i64) -> String {
-    format!("{:.0}", jiff::Timestamp::from_millisecond(millis).unwrap_or_default())
+    format!("{:.0}", store::time(millis))
 }

@@ -31,8 +31,22 @@ pub async fn enqueue_after(
     key: &str,
     wait: Duration,
 ) -> Result<()> {
-    let insert = "INSERT INTO jobs (kind, job_key, run_at) VALUES (?, ?, ?) ON CONFLICT DO NOTHING";
-    transaction.run(Sql::new(insert).bind(kind).bind(key).bind(after(wait))).await.map(drop)
+    transaction.run(insert(kind, [key], after(wait))).await.map(drop)
+}
+
+/// As [`enqueue`], for one or more keys.
+pub async fn enqueue_all(
+    transaction: &mut Transaction,
+    kind: &'static str,
+    keys: &[String],
+) -> Result<()> {
+    transaction.run(insert(kind, keys.iter().map(String::as_str), now())).await.map(drop)
+}
+
+fn insert<'a>(kind: &str, keys: impl IntoIterator<Item = &'a str>, run_at: i64) -> Sql {
+    let row =
+        |key: &str| [("kind", kind.into()), ("job_key", key.into()), ("run_at", run_at.into())];
+    Sql::insert_all("jobs", keys.into_iter().map(row)).push("ON CONFLICT DO NOTHING")
 }
 
 /// A claimed job. Its statements return a row only while the claim still holds.

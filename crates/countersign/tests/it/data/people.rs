@@ -161,3 +161,26 @@ async fn each_server_removes_what_is_older_than_its_retention() {
         holding(&before, "boris")
     );
 }
+
+#[tokio::test]
+async fn working_rows_go_after_a_day_with_no_retention_set() {
+    let mut lived = Lived::start().await;
+    let storage = &lived.stack.sandbox.storage;
+    let age = "UPDATE confirmations SET deadline = deadline - 90000000 WHERE subject = 'annabel'";
+    storage.execute("drupal", age).await;
+    let (old, recent) = (store::now() - 90_000_000, store::now() - 80_000_000);
+    let results = format!(
+        "INSERT INTO extractions (id, realm, subject, created_at, outcome)
+         VALUES ('a', 'local', 'annabel', {old}, '{{}}'), ('b', 'local', 'boris', {recent}, '{{}}')"
+    );
+    storage.execute("intent", &results).await;
+    lived.stack.crash_and_restart().await;
+
+    let working_tables_of = async |name| {
+        let tables = tables(&backup(&lived.stack.sandbox).await);
+        let holding = holding(&tables, name);
+        ["drupal.confirmations", "intent.extractions"].map(|table| holding.contains(&table))
+    };
+    until("hers are gone", async || working_tables_of("annabel").await == [false; 2]).await;
+    assert_eq!(working_tables_of("boris").await, [true; 2]);
+}

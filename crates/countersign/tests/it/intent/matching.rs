@@ -53,10 +53,7 @@ async fn a_change_through_one_replica_counts_at_once_in_another() {
     let (own, id) = (ann.say("Sailing crew").await, ben.say("Sailing boat").await);
     let found = ann.call("discover_matches", json!({})).await;
     assert!(!found.text.contains('@'), "{found:?}");
-    assert!(!found.text.contains(&format!(
-        "{:.12}",
-        wire::fingerprint(&"ben@example.org").trim_start_matches("sha256:")
-    )));
+    assert!(!found.text.contains(&format!("{:.12}", wire::fingerprint(&"ben@example.org"))));
     let subjects = each(&found.structured()["matches"], "subject");
     for (change, expected) in [
         (json!({ "incognito": true }), &json!([])),

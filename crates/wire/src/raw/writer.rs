@@ -1,0 +1,106 @@
+//! Putting parts together, with one copy of each.
+
+use super::{RawJson, RawObject, raw, string::skip_plain};
+
+/// Writes one object. Its caller gives each key once.
+pub struct ObjectWriter(String);
+
+impl ObjectWriter {
+    /// With room for `parts` and a few short members.
+    pub fn for_parts(parts: &[&RawObject]) -> Self {
+        let members = parts.iter().flat_map(|part| part.entries());
+        let size = members.map(|(key, value)| key.len() + value.get().len() + r#""":,"#.len());
+        let mut json = String::with_capacity(size.sum::<usize>() + 128);
+        json.push('{');
+        Self(json)
+    }
+
+    #[must_use]
+    pub fn value(mut self, key: &str, value: &RawJson) -> Self {
+        self.key(key).push_str(value.get());
+        self
+    }
+
+    #[must_use]
+    pub fn text(mut self, key: &str, text: &str) -> Self {
+        push_string(self.key(key), text);
+        self
+    }
+
+    #[must_use]
+    pub fn members(self, object: &RawObject) -> Self {
+        object.entries().fold(self, |writer, (key, value)| writer.value(key, value))
+    }
+
+    #[must_use]
+    pub fn object(mut self, key: &str, fill: impl FnOnce(Self) -> Self) -> Self {
+        self.key(key).push('{');
+        let mut filled = fill(self);
+        filled.0.push('}');
+        filled
+    }
+
+    pub fn finish(mut self) -> RawJson {
+        self.0.push('}');
+        RawJson::known_valid(self.0)
+    }
+
+    fn key(&mut self, key: &str) -> &mut String {
+        if !self.0.ends_with('{') {
+            self.0.push(',');
+        }
+        push_string(&mut self.0, key);
+        self.0.push(':');
+        &mut self.0
+    }
+}
+
+/// With the fewest escapes.
+fn push_string(json: &mut String, text: &str) {
+    if skip_plain(text.as_bytes()).is_empty() {
+        json.push('"');
+        json.push_str(text);
+        json.push('"');
+    } else {
+        json.push_str(raw(text).get());
+    }
+}
+
+impl RawJson {
+    /// Appends it with sorted keys, no padding and the fewest escapes. Numbers stay as they are.
+    pub(crate) fn write_canonical(&self, json: &mut String) {
+        if let Some(object) = self.object() {
+            let mut members: Vec<_> = object.entries().collect();
+            members.sort_unstable_by_key(|&(key, _)| key);
+            write_each(json, ['{', '}'], members, |(key, value), json| {
+                push_string(json, key);
+                json.push(':');
+                value.write_canonical(json);
+            });
+        } else if let Some(items) = self.items() {
+            write_each(json, ['[', ']'], &items, Self::write_canonical);
+        } else if self.escapes() == Some(super::Escapes::Other)
+            && let Some(text) = self.text()
+        {
+            push_string(json, &text);
+        } else {
+            json.push_str(self.get());
+        }
+    }
+}
+
+fn write_each<T>(
+    json: &mut String,
+    [open, close]: [char; 2],
+    items: impl IntoIterator<Item = T>,
+    one: impl Fn(T, &mut String),
+) {
+    json.push(open);
+    for (place, item) in items.into_iter().enumerate() {
+        if place > 0 {
+            json.push(',');
+        }
+        one(item, json);
+    }
+    json.push(close);
+}
