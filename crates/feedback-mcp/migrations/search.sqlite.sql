@@ -1,24 +1,35 @@
--- The index needs an integer key, and VACUUM may renumber a table's implicit one.
+-- The index needs an integer key. It rises with `created_at`, so a search can stop at a full page.
 CREATE TABLE search_keys (
     search_key INTEGER PRIMARY KEY,
     feedback_id TEXT NOT NULL UNIQUE
 );
 
+-- `owners` has one word for the sender and one for their group, so a search skips others' items.
 CREATE VIRTUAL TABLE search_index USING fts5 (
-    feedback, context, tool_name, summary, key_themes, note,
-    content = '', contentless_delete = 1, tokenize = 'porter unicode61 remove_diacritics 0'
+    words, owners,
+    content = '', contentless_delete = 1, detail = column,
+    tokenize = 'porter unicode61 remove_diacritics 0'
 );
 
+CREATE VIEW searchable AS
+SELECT
+    id,
+    search_key,
+    concat_ws(' ', feedback, context, tool_name, summary, key_themes, note) AS words,
+    'p' || hex(realm || subject) || ' g' || hex(realm || org) AS owners
+FROM feedback JOIN search_keys ON feedback_id = id;
+
 CREATE TRIGGER search_insert AFTER INSERT ON feedback BEGIN
-    INSERT INTO search_keys (feedback_id) VALUES (new.id);
-    INSERT INTO search_index (rowid, feedback, context, tool_name, summary, key_themes, note)
-    VALUES (last_insert_rowid(), new.feedback, new.context, new.tool_name, new.summary, new.key_themes, new.note);
+    INSERT INTO search_keys
+    SELECT coalesce(max(search_key) + 1, new.created_at << 16), new.id FROM search_keys
+    WHERE search_key >= new.created_at << 16 AND search_key < (new.created_at + 1) << 16;
+    INSERT INTO search_index (rowid, words, owners)
+    SELECT search_key, words, owners FROM searchable WHERE id = new.id;
 END;
 
 CREATE TRIGGER search_update AFTER UPDATE OF feedback, context, tool_name, summary, key_themes, note ON feedback BEGIN
-    INSERT OR REPLACE INTO search_index (rowid, feedback, context, tool_name, summary, key_themes, note)
-    SELECT search_key, new.feedback, new.context, new.tool_name, new.summary, new.key_themes, new.note
-    FROM search_keys WHERE feedback_id = new.id;
+    INSERT OR REPLACE INTO search_index (rowid, words, owners)
+    SELECT search_key, words, owners FROM searchable WHERE id = new.id;
 END;
 
 CREATE TRIGGER search_delete AFTER DELETE ON feedback BEGIN

@@ -1,5 +1,7 @@
 //! The state that the tools share, and who may see what in it.
 
+use std::sync::Arc;
+
 use identity::{Caller, Reach};
 use service::Settings;
 use store::{
@@ -10,13 +12,13 @@ use store::{
 use crate::{
     analysis::{Analyser, AnalysisJob},
     data::DATA,
+    intake::Batcher,
 };
 
 pub(crate) struct Inbox {
     pub(crate) database: Database,
-    pub(crate) worker: Worker<AnalysisJob>,
-    /// 0 for no limit.
-    pub(crate) hourly_quota: u32,
+    pub(crate) worker: Arc<Worker<AnalysisJob>>,
+    pub(crate) batcher: Batcher,
 }
 
 impl Inbox {
@@ -30,7 +32,9 @@ impl Inbox {
 
         let database = DATA.open(location).await?;
         let job = AnalysisJob { database: database.clone(), analyser };
-        Ok(Self { worker: Worker::new(database.clone(), job, policy), database, hourly_quota })
+        let worker = Arc::new(Worker::new(database.clone(), job, policy));
+        let batcher = Batcher::start(database.clone(), Arc::clone(&worker), hourly_quota);
+        Ok(Self { database, worker, batcher })
     }
 }
 
@@ -40,8 +44,15 @@ pub(crate) enum Error {
     /// The text says what the caller should do instead.
     #[error("{0}")]
     Refused(String),
+    /// Shared, as one failure ends a whole batch.
     #[error(transparent)]
-    Database(#[from] store::Error),
+    Database(Arc<store::Error>),
+}
+
+impl From<store::Error> for Error {
+    fn from(error: store::Error) -> Self {
+        Self::Database(error.into())
+    }
 }
 
 impl Error {

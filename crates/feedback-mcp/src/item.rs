@@ -99,7 +99,7 @@ impl Item {
         let number = |column| row.try_get::<Option<i64>, _>(column);
         Ok(Self {
             id: row.try_get("id")?,
-            created_at: time(row.try_get("created_at")?)?,
+            created_at: store::time(row.try_get("created_at")?),
             feedback: row.try_get("feedback")?,
             context: optional("context")?,
             tool_name: optional("tool_name")?,
@@ -107,7 +107,7 @@ impl Item {
             task_completed: number("task_completed")?.map(|flag| flag != 0),
             status: choice(row, "status")?,
             note: optional("note")?,
-            triaged_at: number("triaged_at")?.map(time).transpose()?,
+            triaged_at: number("triaged_at")?.map(store::time),
             realm: row.try_get("realm")?,
             user: row.try_get("subject")?,
             user_name: optional("user_name")?,
@@ -134,7 +134,7 @@ fn stored_analysis(row: &AnyRow, analyser: String) -> store::Result<StoredAnalys
         category: choice(row, "category")?,
         partial: row.try_get::<i64, _>("partial")? != 0,
     };
-    Ok(StoredAnalysis { analysis, analyser, analysed_at: time(row.try_get("analysed_at")?)? })
+    Ok(StoredAnalysis { analysis, analyser, analysed_at: store::time(row.try_get("analysed_at")?) })
 }
 
 pub(crate) fn choice<T>(row: &AnyRow, column: &str) -> store::Result<T>
@@ -142,8 +142,4 @@ where
     T: FromStr<Err = strum::ParseError>,
 {
     row.try_get::<String, _>(column)?.parse().map_err(|error| store::Error::Decode(Box::new(error)))
-}
-
-pub(crate) fn time(millis: i64) -> store::Result<Timestamp> {
-    Timestamp::from_millisecond(millis).map_err(|error| store::Error::Decode(error.into()))
 }

@@ -51,13 +51,13 @@ pub(super) async fn download(
     RawQuery(query): RawQuery,
 ) -> Result<Response, Problem> {
     let filter: Filter = web::read_form(query.unwrap_or_default().as_bytes())?;
-    let condition = filter.condition(&caller, &[], inbox.database.dialect())?;
+    let selection = filter.select(&caller, &[], inbox.database.dialect())?;
     // The state is the next page's cursor, until there is no next page. A failure breaks the download.
     let pages = stream::try_unfold(Some(None), move |next: Option<Option<String>>| {
-        let (inbox, condition) = (Arc::clone(&inbox), condition.clone());
+        let (inbox, selection) = (Arc::clone(&inbox), selection.clone());
         async move {
             let Some(cursor) = next else { return Ok::<_, Error>(None) };
-            let page = inbox.search(condition, None, cursor.as_deref(), 100).await?;
+            let page = inbox.search(&selection, cursor.as_deref(), 100).await?;
             Ok(Some((page.items.iter().flat_map(line).collect(), page.next_cursor.map(Some))))
         }
     });

@@ -56,8 +56,7 @@ pub(super) async fn show(
     let found = async {
         inbox
             .search(
-                filter.condition(&caller, &[], inbox.database.dialect())?,
-                None,
+                &filter.select(&caller, &[], inbox.database.dialect())?,
                 search.cursor.as_deref(),
                 PAGE,
             )

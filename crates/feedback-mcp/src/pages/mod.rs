@@ -51,7 +51,7 @@ impl From<Error> for Problem {
     fn from(error: Error) -> Self {
         match error {
             Error::Refused(advice) => Self::bad_input(advice),
-            Error::Database(cause) => cause.into(),
+            Error::Database(cause) => Self::internal(cause),
         }
     }
 }

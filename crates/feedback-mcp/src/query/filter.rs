@@ -5,9 +5,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use store::{Dialect, Sql};
 
-use super::{field::FieldQuery, period, text};
+use super::{Selection, field::FieldQuery, period, text};
 use crate::{
-    inbox::{Error, visible_to},
+    inbox::Error,
     item::{AnalysisStatus, Category, Kind, Sentiment, Status},
 };
 
@@ -38,14 +38,14 @@ pub(crate) struct Filter {
 }
 
 impl Filter {
-    /// The condition for rows that `caller` may see and that match this filter and all `queries`.
-    pub(crate) fn condition(
+    /// The rows that `caller` may see and that match this filter and all `queries`.
+    pub(crate) fn select(
         &self,
         caller: &Caller,
         queries: &[FieldQuery],
         dialect: Dialect,
-    ) -> Result<Sql, Error> {
-        let mut all = vec![visible_to(caller)];
+    ) -> Result<Selection, Error> {
+        let mut all = Vec::new();
         let exact = [
             ("sentiment = ?", self.sentiment.as_ref().map(Sentiment::as_ref)),
             ("kind = ?", self.kind.as_ref().map(Kind::as_ref)),
@@ -55,7 +55,6 @@ impl Filter {
             ("org = ?", self.organization.as_deref()),
         ];
         all.extend(exact.into_iter().filter_map(|(test, value)| Some(Sql::new(test).bind(value?))));
-        all.extend(self.query.iter().map(|query| text::full_text(dialect, query)));
         all.extend(
             self.tool_name.iter().map(|name| text::equals(dialect, "tool_name", name.trim())),
         );
@@ -77,6 +76,6 @@ impl Filter {
         for query in queries {
             all.push(Sql::new("(").append(query.condition(dialect)?).push(")"));
         }
-        Ok(Sql::join("AND", all))
+        Ok(Selection::new(caller, all, self.query.as_deref(), dialect))
     }
 }

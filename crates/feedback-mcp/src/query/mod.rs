@@ -3,12 +3,14 @@
 mod field;
 mod filter;
 mod search;
+mod selection;
 mod summary;
 mod text;
 
 pub(crate) use field::FieldQuery;
 pub(crate) use filter::Filter;
 pub(crate) use search::Page;
+pub(crate) use selection::Selection;
 pub(crate) use summary::{Interval, Period, Summary, Tally};
 
 use crate::inbox::Error;

@@ -2,8 +2,8 @@
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use store::Sql;
 
+use super::selection::{Place, Selection};
 use crate::{
     inbox::{Error, Inbox},
     item::Item,
@@ -23,26 +23,14 @@ impl Inbox {
     /// A cursor is a place in the order, so new feedback does not shift later pages.
     pub(crate) async fn search(
         &self,
-        condition: Sql,
-        id: Option<&str>,
+        selection: &Selection,
         cursor: Option<&str>,
         limit: u8,
     ) -> Result<Page, Error> {
-        let mut select =
-            Sql::new("SELECT").push(Item::COLUMNS).push("FROM feedback WHERE").append(condition);
-        if let Some(id) = id {
-            select = select.push("AND id = ?").bind(id.trim());
-        }
-        if let Some(cursor) = cursor {
-            let (time, id) = read_cursor(cursor).ok_or_else(|| {
-                Error::Refused(
-                    "`cursor` is not a `next_cursor` of this tool. Start without one.".into(),
-                )
-            })?;
-            select = select.push("AND (created_at, id) < (?, ?)").bind(time).bind(id);
-        }
-        let select =
-            select.push("ORDER BY created_at DESC, id DESC LIMIT ?").bind(i64::from(limit) + 1);
+        let advice = "`cursor` is not a `next_cursor` of this tool. Start without one.";
+        let place =
+            cursor.map(|cursor| read_cursor(cursor).ok_or_else(|| Error::Refused(advice.into())));
+        let select = selection.page(place.transpose()?.as_ref(), i64::from(limit) + 1);
         let rows = self.database.read(select).await?;
 
         let (mut items, mut bytes) = (Vec::new(), 0);
@@ -61,8 +49,8 @@ impl Inbox {
     }
 }
 
-fn read_cursor(cursor: &str) -> Option<(i64, &str)> {
+fn read_cursor(cursor: &str) -> Option<Place<'_>> {
     let (time, id) = cursor.trim().split_once('_')?;
     uuid::Uuid::try_parse(id).ok()?;
-    Some((time.parse().ok()?, id))
+    Some(Place { time: time.parse().ok()?, id })
 }

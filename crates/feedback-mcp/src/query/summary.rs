@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use store::{Row, Sql};
 
-use crate::{inbox::Inbox, item::time};
+use crate::inbox::Inbox;
 
 const TOP: i64 = 20;
 const MAX_PERIODS: usize = 100;
@@ -82,7 +82,7 @@ impl Inbox {
         .append(condition.clone())
         .push("GROUP BY slot, sentiment");
         for row in self.database.read(slots).await? {
-            let start = interval.start_of(time(row.try_get("slot")?)?);
+            let start = interval.start_of(store::time(row.try_get("slot")?));
             let sentiment: Option<String> = row.try_get("sentiment")?;
             let count: i64 = row.try_get("count")?;
             let period = periods.entry(start).or_insert(Period { start, ..Period::default() });

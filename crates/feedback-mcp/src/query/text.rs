@@ -5,27 +5,27 @@ use store::{Dialect, Sql};
 const ALL_TEXT: &str = "(feedback || ' ' || coalesce(context, '') || ' ' || coalesce(tool_name, '') || \
     ' ' || coalesce(summary, '') || ' ' || coalesce(key_themes, '') || ' ' || coalesce(note, ''))";
 
+pub(super) enum FullText {
+    Condition(Sql),
+    /// For SQLite's index, which is a table of its own.
+    IndexQuery(String),
+}
+
 /// Rows that have every word of `query`, in any form. No character in it is an operator.
-pub(super) fn full_text(dialect: Dialect, query: &str) -> Sql {
+pub(super) fn full_text(dialect: Dialect, query: &str) -> FullText {
     let words: Vec<_> =
         query.split(|c: char| !c.is_alphanumeric()).filter(|w| !w.is_empty()).collect();
     // The indexes know English words. They hold no symbols, find nothing in a script without spaces,
     // and on PostgreSQL fold other letters only in some locales.
     if words.is_empty() || !words.iter().all(|word| word.is_ascii()) {
-        return Sql::join(
-            "AND",
-            query.split_whitespace().map(|part| contains(dialect, ALL_TEXT, part)),
-        );
+        let parts = query.split_whitespace().map(|part| contains(dialect, ALL_TEXT, part));
+        return FullText::Condition(Sql::join("AND", parts));
     }
     match dialect {
-        Dialect::Sqlite => {
-            Sql::new("id IN (SELECT feedback_id FROM search_keys WHERE search_key IN")
-                .push("(SELECT rowid FROM search_index WHERE search_index MATCH ?))")
-                .bind(&format!(r#""{}""#, words.join(r#"" ""#)))
-        }
-        Dialect::Postgres => {
-            Sql::new("search_index @@ plainto_tsquery('words', ?)").bind(&words.join(" "))
-        }
+        Dialect::Sqlite => FullText::IndexQuery(format!(r#"words : ("{}")"#, words.join(r#"" ""#))),
+        Dialect::Postgres => FullText::Condition(
+            Sql::new("search_index @@ plainto_tsquery('words', ?)").bind(&words.join(" ")),
+        ),
     }
 }
 

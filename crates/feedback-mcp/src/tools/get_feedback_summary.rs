@@ -30,7 +30,8 @@ impl Tool for GetFeedbackSummary {
     type Output = Summary;
 
     async fn run(inbox: &Inbox, input: Input, call: &Call) -> Result<Summary, ToolError> {
-        let condition = input.filter.condition(&call.caller, &[], inbox.database.dialect())?;
+        let condition =
+            input.filter.select(&call.caller, &[], inbox.database.dialect())?.condition();
         Ok(inbox.summarize(condition, input.interval.unwrap_or_default()).await?)
     }
 }

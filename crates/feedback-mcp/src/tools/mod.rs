@@ -25,7 +25,7 @@ impl From<Error> for ToolError {
     fn from(error: Error) -> Self {
         match error {
             Error::Refused(advice) => Self::Refused(advice),
-            Error::Database(cause) => cause.into(),
+            Error::Database(cause) => Self::Internal(cause.into()),
         }
     }
 }

@@ -43,8 +43,10 @@ impl Tool for SearchFeedback {
     async fn run(inbox: &Inbox, mut input: Input, call: &Call) -> Result<Page, ToolError> {
         input.field_queries.extend(input.agent_id.map(FieldQuery::agent));
         let dialect = inbox.database.dialect();
-        let condition = input.filter.condition(&call.caller, &input.field_queries, dialect)?;
-        let (id, cursor) = (input.id.as_deref(), input.cursor.as_deref());
-        Ok(inbox.search(condition, id, cursor, input.limit.unwrap_or(20)).await?)
+        let mut selection = input.filter.select(&call.caller, &input.field_queries, dialect)?;
+        if let Some(id) = input.id {
+            selection = selection.with_id(id.trim());
+        }
+        Ok(inbox.search(&selection, input.cursor.as_deref(), input.limit.unwrap_or(20)).await?)
     }
 }

@@ -1,0 +1,128 @@
+//! Storing whatever has arrived together in one transaction, which shares the wait for the disk.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
+
+use identity::Caller;
+use store::{
+    Database, Param, Row, Sql, Transaction,
+    jobs::{self, Job, Worker},
+};
+use tokio::sync::{mpsc, oneshot};
+
+use super::quota::{Allowance, Holder};
+use crate::{analysis::AnalysisJob, inbox::Error};
+
+const LARGEST: usize = 32;
+const REPEAT_WINDOW: i64 = 60_000;
+
+pub(super) struct Arrival {
+    pub(super) caller: Caller,
+    pub(super) digest: String,
+    /// All but its id, time and digest.
+    pub(super) columns: [(&'static str, Param); 14],
+}
+
+pub(super) enum Stored {
+    New(String),
+    Repeat(String),
+}
+
+type Verdict = Result<Stored, Error>;
+
+pub(crate) struct Batcher(mpsc::Sender<(Arrival, oneshot::Sender<Verdict>)>);
+
+impl Batcher {
+    /// `hourly_quota` is 0 for no limit.
+    pub(crate) fn start(
+        database: Database,
+        worker: Arc<Worker<AnalysisJob>>,
+        hourly_quota: u32,
+    ) -> Self {
+        let (sender, mut receiver) = mpsc::channel::<(_, oneshot::Sender<_>)>(LARGEST);
+        tokio::spawn(async move {
+            let mut waiting = Vec::new();
+            while receiver.recv_many(&mut waiting, LARGEST).await > 0 {
+                // Whoever has run out of time was not told that theirs is stored.
+                let wanted = waiting.drain(..).filter(|(_, reply)| !reply.is_closed());
+                let (arrivals, replies): (Vec<_>, Vec<_>) = wanted.unzip();
+                let verdicts =
+                    commit(&database, arrivals, hourly_quota).await.unwrap_or_else(|error| {
+                        let error = Arc::new(error);
+                        replies.iter().map(|_| Err(Error::Database(Arc::clone(&error)))).collect()
+                    });
+                for (reply, verdict) in replies.into_iter().zip(verdicts) {
+                    let _ = reply.send(verdict);
+                }
+                worker.wake();
+            }
+        });
+        Self(sender)
+    }
+
+    /// Returns once it is on the disk, with the job that will analyse it.
+    pub(super) async fn store(&self, arrival: Arrival) -> Verdict {
+        let (reply, verdict) = oneshot::channel();
+        let _ = self.0.send((arrival, reply)).await;
+        verdict.await.map_err(|_| store::Error::WorkerCrashed)?
+    }
+}
+
+async fn commit(
+    database: &Database,
+    arrivals: Vec<Arrival>,
+    hourly_quota: u32,
+) -> store::Result<Vec<Verdict>> {
+    let mut transaction = database.begin().await?;
+    let holders: BTreeMap<_, _> =
+        arrivals.iter().map(|Arrival { caller, .. }| (Holder::of(caller), caller)).collect();
+    // One sender's repeats share a quota, so these locks settle both questions on all replicas.
+    // Each takes them in the same order.
+    for holder in holders.keys() {
+        transaction.lock(&format!("feedback {holder:?}")).await?;
+    }
+    let now = store::now();
+    let mut recent = recent_ids(&mut transaction, &arrivals, now).await?;
+    let mut allowance = Allowance::read(&mut transaction, holders, hourly_quota, now).await?;
+
+    let (mut verdicts, mut rows, mut ids) = (Vec::new(), Vec::new(), Vec::new());
+    for Arrival { caller, digest, columns } in arrivals {
+        verdicts.push(match recent.get(&digest) {
+            Some(id) => Ok(Stored::Repeat(id.clone())),
+            None => allowance.spend(&caller).map(|()| {
+                let id = uuid::Uuid::now_v7().to_string();
+                let own = [
+                    ("id", (&id).into()),
+                    ("created_at", now.into()),
+                    ("digest", (&digest).into()),
+                ];
+                rows.push(own.into_iter().chain(columns));
+                ids.push(id.clone());
+                recent.insert(digest, id.clone());
+                Stored::New(id)
+            }),
+        });
+    }
+    if !rows.is_empty() {
+        transaction.run(Sql::insert_all("feedback", rows)).await?;
+        jobs::enqueue_all(&mut transaction, AnalysisJob::KIND, &ids).await?;
+        transaction.commit().await?;
+    }
+    Ok(verdicts)
+}
+
+/// By digest, those of `arrivals` that are already stored.
+async fn recent_ids(
+    transaction: &mut Transaction,
+    arrivals: &[Arrival],
+    now: i64,
+) -> store::Result<HashMap<String, String>> {
+    let digests = arrivals.iter().map(|arrival| Sql::new(", ?").bind(&arrival.digest));
+    let select = Sql::new("SELECT digest, id FROM feedback WHERE digest IN (NULL");
+    let select =
+        digests.fold(select, Sql::append).push(") AND created_at > ?").bind(now - REPEAT_WINDOW);
+    let rows = transaction.run(select).await?;
+    rows.iter().map(|row| Ok((row.try_get("digest")?, row.try_get("id")?))).collect()
+}
