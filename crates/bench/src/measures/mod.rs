@@ -1,0 +1,12 @@
+//! One function for each table.
+
+mod feedback;
+mod memory;
+mod speed;
+
+pub(crate) use feedback::{feedback, search};
+pub(crate) use memory::{soak, streams};
+pub(crate) use speed::{calls, catalog, latency};
+
+const CONNECTIONS: usize = 32;
+const PORT: u16 = 8792;
