@@ -209,7 +209,7 @@ impl Agent {
             ));
             sizes.push(row.try_get("size")?);
         }
-        let short = |digest: String| format!("{:.12}", digest.trim_start_matches("sha256:"));
+        let short = |digest: String| format!("{digest:.12}");
         Ok(Version {
             steps: short(wire::fingerprint(&steps)),
             detail: short(wire::fingerprint(&(steps, sizes))),

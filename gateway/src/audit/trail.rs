@@ -2,7 +2,6 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use jiff::Timestamp;
 use store::{AnyRow, Database, Row, Sql};
 use wire::RawJson;
 

@@ -236,8 +236,8 @@ mod tests {
         let published = |own| catalog.tools.get(own).unwrap().canonical.as_str();
         assert_eq!(published("get-Sum"), "ns_get-Sum");
         assert_eq!(published("slack.ask:now"), "ns_slack_ask_now");
-        assert_eq!(published("検索"), "ns____80e9ed3a");
-        assert_eq!(published(&long), format!("ns_{}_54313ab1", "x".repeat(52)));
+        assert_eq!(published("検索"), "ns____d05203dd");
+        assert_eq!(published(&long), format!("ns_{}_67906c00", "x".repeat(52)));
     }
 
     #[test]
