@@ -40,13 +40,10 @@ async fn set_up(settings: &Settings, location: &Location) -> anyhow::Result<Setu
     let database = data::DATA.open(location).await?;
     let extractions = Extractions::new(database.clone(), settings)?;
     let (backend, table): (Arc<dyn Backend>, _) = match settings.url("PROTOCOL_API_URL")? {
-        Some(url) => (
-            Arc::new(Protocol::new(&url, settings, extractions)?),
-            protocol::UPSTREAM_TABLE,
-        ),
-        None => {
-            (Arc::new(Embedded::new(database.clone(), settings, extractions).await?), "")
+        Some(url) => {
+            (Arc::new(Protocol::new(&url, settings, extractions)?), protocol::UPSTREAM_TABLE)
         }
+        None => (Arc::new(Embedded::new(database.clone(), settings, extractions).await?), ""),
     };
     let checked = Arc::clone(&backend);
     let server = Server::new(tools::toolbox(Arc::clone(&backend))?, backend.describe())

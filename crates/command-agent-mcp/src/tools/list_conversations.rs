@@ -50,10 +50,7 @@ impl Tool for ListConversations {
         let entry = |heading: Heading| Entry {
             conversation_id: heading.id,
             title: heading.title,
-            updated_at: format!(
-                "{:.0}",
-                store::time(heading.updated_at)
-            ),
+            updated_at: format!("{:.0}", store::time(heading.updated_at)),
         };
         Ok(Output {
             next_cursor: (headings.len() > PAGE.into())
