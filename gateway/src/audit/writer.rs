@@ -19,7 +19,8 @@ use super::{AuditRow, Outcome};
 const GATHER: Duration = Duration::from_millis(50);
 const RETRY: Duration = Duration::from_secs(1);
 const LAST_CHANCE: Duration = Duration::from_secs(5);
-const ROWS_PER_STATEMENT: usize = 64;
+/// Only a few sizes, as the connection keeps a prepared statement for each.
+const ROWS_PER_STATEMENT: [usize; 4] = [64, 16, 4, 1];
 const MAX_WAITING_BYTES: usize = 64 << 20;
 /// Roughly what a row takes in memory without its arguments.
 const ROW_BYTES: usize = 700;
@@ -111,8 +112,11 @@ impl Audit {
 
         let mut transaction = self.database.begin().await?;
         let written_at = store::now();
-        for rows in batch.chunks(ROWS_PER_STATEMENT) {
-            transaction.run(insert(rows, written_at)).await?;
+        let mut rest = batch.as_slice();
+        for size in ROWS_PER_STATEMENT {
+            while let Some(rows) = rest.split_off(..size) {
+                transaction.run(insert(rows, written_at)).await?;
+            }
         }
         transaction.commit().await?;
         let freed: usize = batch.drain(..).map(|row| weight(&row)).sum();

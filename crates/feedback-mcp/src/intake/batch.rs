@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeMap, HashMap},
+    iter::{from_fn, once},
     sync::Arc,
 };
 
@@ -43,16 +44,18 @@ impl Batcher {
     ) -> Self {
         let (sender, mut receiver) = mpsc::channel::<(_, oneshot::Sender<_>)>(LARGEST);
         tokio::spawn(async move {
-            let mut waiting = Vec::new();
-            while receiver.recv_many(&mut waiting, LARGEST).await > 0 {
+            while let Some(first) = receiver.recv().await {
+                // First, so that what arrives during the wait for another writer comes along.
+                let transaction = database.begin().await;
+                let waiting = once(first).chain(from_fn(|| receiver.try_recv().ok())).take(LARGEST);
                 // Whoever has run out of time was not told that theirs is stored.
-                let wanted = waiting.drain(..).filter(|(_, reply)| !reply.is_closed());
+                let wanted = waiting.filter(|(_, reply)| !reply.is_closed());
                 let (arrivals, replies): (Vec<_>, Vec<_>) = wanted.unzip();
-                let verdicts =
-                    commit(&database, arrivals, hourly_quota).await.unwrap_or_else(|error| {
-                        let error = Arc::new(error);
-                        replies.iter().map(|_| Err(Error::Database(Arc::clone(&error)))).collect()
-                    });
+                let committing = async { commit(transaction?, arrivals, hourly_quota).await };
+                let verdicts = committing.await.unwrap_or_else(|error| {
+                    let error = Arc::new(error);
+                    replies.iter().map(|_| Err(Error::Database(Arc::clone(&error)))).collect()
+                });
                 for (reply, verdict) in replies.into_iter().zip(verdicts) {
                     let _ = reply.send(verdict);
                 }
@@ -71,11 +74,10 @@ impl Batcher {
 }
 
 async fn commit(
-    database: &Database,
+    mut transaction: Transaction,
     arrivals: Vec<Arrival>,
     hourly_quota: u32,
 ) -> store::Result<Vec<Verdict>> {
-    let mut transaction = database.begin().await?;
     let holders: BTreeMap<_, _> =
         arrivals.iter().map(|Arrival { caller, .. }| (Holder::of(caller), caller)).collect();
     // One sender's repeats share a quota, so these locks settle both questions on all replicas.

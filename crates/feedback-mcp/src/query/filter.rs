@@ -70,12 +70,12 @@ impl Filter {
         {
             return Err(Error::Refused("`since` is after `until`. Swap them.".into()));
         }
-        all.extend(start.map(|period| Sql::new("created_at >= ?").bind(period.start)));
-        all.extend(end.map(|period| Sql::new("created_at < ?").bind(period.end)));
+        let span =
+            start.map_or(i64::MIN, |since| since.start)..end.map_or(i64::MAX, |until| until.end);
 
         for query in queries {
             all.push(Sql::new("(").append(query.condition(dialect)?).push(")"));
         }
-        Ok(Selection::new(caller, all, self.query.as_deref(), dialect))
+        Ok(Selection::new(caller, span, all, self.query.as_deref(), dialect))
     }
 }

@@ -1,5 +1,7 @@
 //! The rows that a caller has asked for, as queries whose cost follows the page and not the table.
 
+use std::ops::Range;
+
 use identity::{Caller, Reach};
 use store::{Dialect, Sql};
 
@@ -9,9 +11,16 @@ use crate::{
     item::Item,
 };
 
+/// So many are quicker to check one by one than to find in a large group's list.
+const FEW_HITS: i64 = 100;
+/// As the trigger that fills `search_keys` has it.
+const KEYS_PER_MILLISECOND: i64 = 1 << 16;
+
 #[derive(Clone)]
 pub(crate) struct Selection {
     caller: Caller,
+    /// Of `created_at`.
+    span: Range<i64>,
     conditions: Sql,
     /// A query for SQLite's search index.
     indexed_words: Option<String>,
@@ -26,6 +35,7 @@ pub(super) struct Place<'a> {
 impl Selection {
     pub(super) fn new(
         caller: &Caller,
+        span: Range<i64>,
         mut conditions: Vec<Sql>,
         query: Option<&str>,
         dialect: Dialect,
@@ -38,7 +48,7 @@ impl Selection {
         }
         let and = |all: Sql, condition| all.push("AND").append(condition);
         let conditions = conditions.into_iter().fold(Sql::default(), and);
-        Self { caller: caller.clone(), conditions, indexed_words }
+        Self { caller: caller.clone(), span, conditions, indexed_words }
     }
 
     pub(crate) fn with_id(mut self, id: &str) -> Self {
@@ -49,20 +59,23 @@ impl Selection {
     /// For a `WHERE` over all of them.
     pub(crate) fn condition(&self) -> Sql {
         let all = visible_to(&self.caller).append(self.conditions.clone());
-        let Some(hits) = self.hits() else { return all };
+        let Some(hits) = self.hits(self.span.end) else {
+            return all.append(created_in(self.span.clone()));
+        };
         all.push("AND id IN (SELECT feedback_id FROM").append(hits).push(")")
     }
 
     /// Up to `limit` items after `place`, newest first.
     pub(super) fn page(&self, place: Option<&Place>, limit: i64) -> Sql {
         let select = Sql::new("SELECT").push(Item::COLUMNS).push("FROM");
-        select.append(match self.hits() {
+        let end = self.span.end.min(place.map_or(i64::MAX, |place| place.time.saturating_add(1)));
+        select.append(match self.hits(end) {
             Some(hits) => self.page_of_hits(hits, place, limit),
-            None => self.page_by_time(place, limit),
+            None => self.page_by_time(end, place, limit),
         })
     }
 
-    fn page_by_time(&self, place: Option<&Place>, limit: i64) -> Sql {
+    fn page_by_time(&self, end: i64, place: Option<&Place>, limit: i64) -> Sql {
         let newest = || Sql::new("ORDER BY created_at DESC, id DESC LIMIT ?").bind(limit);
         let after =
             |&Place { time, id }| Sql::new("AND (created_at, id) < (?, ?)").bind(time).bind(id);
@@ -70,25 +83,44 @@ impl Selection {
         if self.caller.reach() != Reach::Organization {
             return Sql::new("feedback WHERE")
                 .append(visible_to(&self.caller))
+                .append(created_in(self.span.start..end))
                 .append(rest)
                 .append(newest());
         }
         // No one index serves "theirs or their group's" in order, so each gives a page of its own.
-        let pages = [sent_by(&self.caller), in_group_of(&self.caller)].map(|owned| {
-            let page = Sql::new("SELECT id FROM (SELECT id FROM feedback WHERE").append(owned);
-            page.append(rest.clone()).append(newest()).push(") AS page")
-        });
-        Sql::new("feedback WHERE id IN (")
-            .append(Sql::join("UNION ALL", pages))
-            .push(")")
+        let page = |owned: Sql| {
+            let page = Sql::new("(SELECT id, created_at FROM feedback WHERE").append(owned);
+            page.append(rest.clone()).append(newest()).push(")")
+        };
+        let shared = in_group_of(&self.caller).append(created_in(self.span.start..end));
+        // Once that page is full, nothing older than its last item can count.
+        let own = sent_by(&self.caller)
+            .push(
+                "AND created_at >= (SELECT CASE WHEN count(*) < ? THEN ? ELSE min(created_at) END",
+            )
+            .bind(limit)
+            .bind(self.span.start)
+            .push("FROM shared) AND created_at < ?")
+            .bind(end);
+        Sql::new("feedback WHERE id IN (WITH shared AS")
+            .append(page(shared))
+            .push("SELECT id FROM shared UNION ALL SELECT id FROM")
+            .append(page(own))
+            .push("AS own)")
             .append(newest())
     }
 
     /// `CROSS JOIN` makes SQLite start from the index.
     fn page_of_hits(&self, hits: Sql, place: Option<&Place>, limit: i64) -> Sql {
         let after = |&Place { time, id }| {
-            let key = "(SELECT search_key FROM search_keys WHERE feedback_id = ?)";
-            Sql::new("AND hit < coalesce(").push(key).push(", ? << 16)").bind(id).bind(time)
+            // The item may have been erased since.
+            Sql::new(
+                "AND coalesce(hit < (SELECT search_key FROM search_keys WHERE feedback_id = ?),",
+            )
+            .bind(id)
+            .push("(created_at, id) < (?, ?))")
+            .bind(time)
+            .bind(id)
         };
         hits.push("CROSS JOIN feedback ON id = feedback_id WHERE")
             .append(visible_to(&self.caller))
@@ -99,22 +131,34 @@ impl Selection {
     }
 
     /// The owners only narrow the search. What the caller may see is for [`visible_to`] to say.
-    fn hits(&self) -> Option<Sql> {
+    fn hits(&self, end: i64) -> Option<Sql> {
         let caller = &self.caller;
         let owner = |name: &str| Sql::new("|| hex(? || ?) ||").bind(&caller.realm).bind(name);
-        let person = Sql::new("|| ' AND owners : (p'").append(owner(&caller.subject));
+        let person = Sql::new("' AND owners : (p'").append(owner(&caller.subject));
         let owners = match caller.reach() {
             Reach::Own => person.push("')'"),
             Reach::Organization => person
                 .push("' OR g'")
                 .append(owner(caller.org.as_deref().unwrap_or_default()))
                 .push("')'"),
-            Reach::Everyone => Sql::default(),
+            Reach::Everyone => Sql::new("''"),
         };
         let matching =
-            Sql::new("(SELECT rowid AS hit FROM search_index WHERE search_index MATCH (?")
-                .bind(self.indexed_words.as_ref()?)
-                .append(owners);
-        Some(matching.push(")) CROSS JOIN search_keys ON search_key = hit"))
+            Sql::new("SELECT rowid AS hit FROM search_index WHERE rowid >= ? AND rowid < ?")
+                .bind(self.span.start.saturating_mul(KEYS_PER_MILLISECOND))
+                .bind(end.saturating_mul(KEYS_PER_MILLISECOND))
+                .push("AND search_index MATCH ?")
+                .bind(self.indexed_words.as_ref()?);
+        let is_common = matching.clone().push("LIMIT 1 OFFSET ?").bind(FEW_HITS);
+        let narrowed = matching.push("|| iif(EXISTS (").append(is_common).push("),").append(owners);
+        Some(
+            Sql::new("(")
+                .append(narrowed)
+                .push(", '')) CROSS JOIN search_keys ON search_key = hit"),
+        )
     }
+}
+
+fn created_in(span: Range<i64>) -> Sql {
+    Sql::new("AND created_at >= ? AND created_at < ?").bind(span.start).bind(span.end)
 }

@@ -165,6 +165,40 @@ async fn pages_stay_small_and_miss_nothing_while_more_arrives() {
 }
 
 #[tokio::test]
+async fn an_admin_pages_through_a_period_whole_though_each_last_item_is_erased() {
+    let desk = Desk::start(&[]).await;
+    // Forty in each second. By turns they are a colleague's, a stranger's, and the admin's from before.
+    let seed = format!(
+        "WITH RECURSIVE numbers (n) AS (SELECT 100 UNION ALL SELECT n + 1 FROM numbers WHERE n < 399)
+        INSERT INTO feedback (id, created_at, digest, realm, subject, org, feedback, status, analysis_status)
+        SELECT '00000000-0000-7000-8000-000000000' || n, n / 40 * 1000, '', '{}', 'u' || (n % 3),
+            CASE n % 3 WHEN 0 THEN 'acme' ELSE 'other' END, 'Report ' || n, 'new', 'pending'
+        FROM numbers",
+        desk.issuer.url
+    );
+    let admin = desk.client(json!({ "sub": "u2", "org": "acme", "roles": ["admin"] }));
+    let expected: Vec<_> =
+        (120..360).rev().filter(|n| n % 3 != 1).map(|n| json!(format!("Report {n}"))).collect();
+    for query in ["", "reports"] {
+        let storage = &desk.sandbox.storage;
+        storage.execute("feedback", &format!("DELETE FROM feedback; {seed}")).await;
+        let (mut seen, mut cursor) = (Vec::new(), json!(""));
+        while !cursor.is_null() {
+            let (since, until) = ("1970-01-01T00:00:03Z", "1970-01-01T00:00:08Z");
+            let arguments =
+                json!({ "query": query, "since": since, "until": until, "cursor": cursor });
+            let mut page = admin.call("search_feedback", arguments).await.structured();
+            cursor = page["next_cursor"].take();
+            let items = page["items"].as_array().unwrap();
+            seen.extend(items.iter().map(|item| item["feedback"].clone()));
+            let last = items.last().unwrap()["id"].as_str().unwrap();
+            storage.execute("feedback", &format!("DELETE FROM feedback WHERE id = '{last}'")).await;
+        }
+        assert_eq!(seen, expected, "{query}");
+    }
+}
+
+#[tokio::test]
 async fn the_summary_counts_over_time_and_by_each_facet() {
     let (desk, client) = filled().await;
     let summary = client
