@@ -7,6 +7,9 @@ use serde_json::{Map, Value};
 
 use crate::{EVERY_NAMESPACE, Profile, SERVICE_PREFIX, TokenError};
 
+/// In bytes. A subject and an organization are keys, and PostgreSQL cannot index much longer ones.
+const LONGEST_FACT: usize = 1024;
+
 pub type Claims = Map<String, Value>;
 
 /// An identity provider whose claim names are known.
@@ -170,7 +173,9 @@ fn lookup<'a>(claims: &'a Claims, path: &str) -> Option<&'a Value> {
 
 fn scalar(value: &Value) -> Option<String> {
     match value {
-        Value::String(text) if !text.is_empty() && !text.contains(char::is_control) => {
+        Value::String(text)
+            if (1..=LONGEST_FACT).contains(&text.len()) && !text.contains(char::is_control) =>
+        {
             Some(text.clone())
         }
         Value::Number(number) => Some(number.to_string()),
@@ -281,6 +286,8 @@ mod tests {
         for (claims, expected) in [
             (json!({ "sub": "u", "org": ["a", "b"] }), TokenError::SeveralOrganizations),
             (json!({ "sub": "u", "org": true }), TokenError::BadClaim("organization")),
+            (json!({ "sub": "u".repeat(1025) }), TokenError::BadClaim("subject")),
+            (json!({ "sub": "u", "org": "o".repeat(1025) }), TokenError::BadClaim("organization")),
             (json!({ "sub": "u\0" }), TokenError::BadClaim("subject")),
         ] {
             let profile = ClaimRules::new(None).profile("realm", claims.as_object().unwrap());

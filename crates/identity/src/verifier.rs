@@ -128,7 +128,7 @@ pub(crate) fn bearer(headers: &HeaderMap) -> Result<&str, TokenError> {
     let value = values.next().ok_or(TokenError::Missing)?;
     match (str::from_utf8(value.as_bytes()).map(|value| value.split_once(' ')), values.next()) {
         (Ok(Some((scheme, token))), None) if scheme.eq_ignore_ascii_case("bearer") => {
-            Ok(token.trim())
+            Ok(token.trim_ascii())
         }
         (Ok(_), None) => Err(TokenError::Missing),
         _ => Err(TokenError::Malformed),

@@ -29,11 +29,7 @@ impl Shape {
 }
 
 /// The entry as it can be listed, if it can. Whatever is left out is added to `withheld`.
-pub(super) fn mend<'a>(
-    shape: Shape,
-    json: &'a RawJson,
-    withheld: &mut Vec<String>,
-) -> Option<RawObject> {
+pub(super) fn mend(shape: Shape, json: &RawJson, withheld: &mut Vec<String>) -> Option<RawObject> {
     let mut entry = json.object().unwrap_or_default();
     let Some(name) = entry.text(shape.key()).filter(|name| !name.is_empty()) else {
         withheld.push(format!("an entry has no `{}`", shape.key()));

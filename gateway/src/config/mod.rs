@@ -191,33 +191,33 @@ mod tests {
     }
 
     proptest! {
-           #![proptest_config(testkit::seeded())]
+        #![proptest_config(testkit::seeded())]
 
-           #[test]
-           fn any_rule_is_refused_with_its_line_or_decides_any_call(
-               argument in r"(a|b|é|)(\.(a|b|))?",
-               test in "present|equals|one_of|starts_with|contains|matches|within|greater_than|less_than",
-               operand in r"true|-?[0-9]|nan|1e99|\[\]|\['a', 1\]|'[/a.é*(\[\\]{0,4}'",
-               value in r#"null|true|1e999|-[0-9]|"[/a.é]{0,4}"|"\\ud800"|\[1\]|\{"a":("/a"|1|null)\}"#,
-           ) {
-               let when = format!("{{ argument = '{argument}', {test} = {operand} }}");
-               let config = match Config::from_text(&format!("[[rules]]\ntools = '*'\ndecision = 'deny'\nwhen = {when}")) {
-                   Ok(config) => config,
-                   Err(error) => {
-                       prop_assert!(error.to_string().contains(", line 4: "), "{error}");
-                       return Ok(());
-                   }
-               };
-               let caller = Caller::assumed(Profile { scopes: ["n".into()].into(), ..Profile::default() });
-               let offer = Offer { kind: Kind::Tool, namespace: "n", name: "n_t", read_only: false };
-               let arguments = format!(r#"{{"a":{value}}}"#);
-               let arguments = wire::RawJson::parse(arguments).unwrap();
-    let arguments = Arguments::Given(Some(&arguments));
-               let policy = Policy::new(&config);
-               let decision = policy.decide(&caller, offer, arguments);
-               // No argument is named `b`, so any test on it but `present` must refuse.
-               let must_refuse = argument.starts_with('b') && test != "present";
-               prop_assert!(matches!(decision, Decision::Deny { .. }) || !must_refuse, "{decision:?}");
-           }
-       }
+        #[test]
+        fn any_rule_is_refused_with_its_line_or_decides_any_call(
+            argument in r"(a|b|é|)(\.(a|b|))?",
+            test in "present|equals|one_of|starts_with|contains|matches|within|greater_than|less_than",
+            operand in r"true|-?[0-9]|nan|1e99|\[\]|\['a', 1\]|'[/a.é*(\[\\]{0,4}'",
+            value in r#"null|true|1e999|-[0-9]|"[/a.é]{0,4}"|"\\ud800"|\[1\]|\{"a":("/a"|1|null)\}"#,
+        ) {
+            let when = format!("{{ argument = '{argument}', {test} = {operand} }}");
+            let config = match Config::from_text(&format!("[[rules]]\ntools = '*'\ndecision = 'deny'\nwhen = {when}")) {
+                Ok(config) => config,
+                Err(error) => {
+                    prop_assert!(error.to_string().contains(", line 4: "), "{error}");
+                    return Ok(());
+                }
+            };
+            let caller = Caller::assumed(Profile { scopes: ["n".into()].into(), ..Profile::default() });
+            let offer = Offer { kind: Kind::Tool, namespace: "n", name: "n_t", read_only: false };
+            let arguments = format!(r#"{{"a":{value}}}"#);
+            let arguments = wire::RawJson::parse(arguments).unwrap();
+            let arguments = Arguments::Given(Some(&arguments));
+            let policy = Policy::new(&config);
+            let decision = policy.decide(&caller, offer, arguments);
+            // No argument is named `b`, so any test on it but `present` must refuse.
+            let must_refuse = argument.starts_with('b') && test != "present";
+            prop_assert!(matches!(decision, Decision::Deny { .. }) || !must_refuse, "{decision:?}");
+        }
+    }
 }

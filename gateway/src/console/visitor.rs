@@ -121,7 +121,6 @@ impl Visitor {
         let body = self.gateway.read_body(&self.live, Person::named(&self.person), body).await;
         let (body, _) = body
             .map_err(|error| Problem::new(error.status, "That did not arrive", error.message()))?;
-        let body = Bytes::from(body);
 
         let text =
             |name: &str| headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()));

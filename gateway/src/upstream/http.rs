@@ -94,9 +94,7 @@ impl HttpLink {
         let mut doubts_session = false;
         let replies = if parts.status.is_success() && wire::is_event_stream(&parts.headers) {
             let replies = wire::events(Body::new(body)).filter_map(move |event| {
-                ready(
-                    event.map(|data| Reply::parse(data)).map_err(|e| broken(&e, limit)).transpose(),
-                )
+                ready(event.map(Reply::parse).map_err(|e| broken(&e, limit)).transpose())
             });
             replies.boxed()
         } else {

@@ -1,6 +1,7 @@
 //! JSON that stays as the text it arrived in, so large numbers, escapes and unknown fields pass
 //! through exactly.
 
+mod canonical;
 mod object;
 mod reader;
 mod string;

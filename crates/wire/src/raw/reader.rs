@@ -74,7 +74,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Objects keep their members, down to `kept_levels`.
-    fn value(&mut self, kept_levels: usize) -> Result<(&'a str, Inside)> {
+    pub(super) fn value(&mut self, kept_levels: usize) -> Result<(&'a str, Inside)> {
         let (first, start) = (self.peek(), self.at);
         let may_recurse = self.max_depth.is_some() || self.depth < DEEPEST_RECURSION;
         let inside = match first {
@@ -118,7 +118,7 @@ impl<'a> Reader<'a> {
     }
 
     /// `None` for one with half a surrogate pair.
-    fn key(&mut self) -> Result<Option<Cow<'a, str>>> {
+    pub(super) fn key(&mut self) -> Result<Option<Cow<'a, str>>> {
         let (_, start) = (self.peek(), self.at);
         let escapes = self.string()?;
         let key = string::contents(self.since(start)?, escapes);
@@ -128,7 +128,7 @@ impl<'a> Reader<'a> {
         self.expect(b':').map(|()| key)
     }
 
-    fn sequence(
+    pub(super) fn sequence(
         &mut self,
         [open, close]: [u8; 2],
         mut each: impl FnMut(&mut Self) -> Result<()>,
@@ -173,7 +173,7 @@ impl<'a> Reader<'a> {
     }
 
     /// The next byte after any padding, which it skips.
-    fn peek(&mut self) -> Option<u8> {
+    pub(super) fn peek(&mut self) -> Option<u8> {
         loop {
             match *self.source.as_bytes().get(self.at)? {
                 b' ' | b'\t' | b'\n' | b'\r' => self.at += 1,
@@ -264,6 +264,17 @@ mod tests {
                 prop_assert_eq!(&taken_apart(&json), &value);
                 let rebuilt = json.object().map_or(json, |object| object.to_json());
                 prop_assert_eq!(&taken_apart(&rebuilt), &value);
+            }
+        }
+
+        #[test]
+        fn the_canonical_form_is_what_serde_writes_with_sorted_keys(mut value in any_json()) {
+            let json = RawJson::parse(format!("{value:#}").replace('é', r"\u00E9")).unwrap();
+            value.sort_all_objects();
+            for json in [json.detached(), json] {
+                let mut canonical = String::new();
+                json.write_canonical(&mut canonical);
+                prop_assert_eq!(canonical, value.to_string());
             }
         }
 

@@ -56,7 +56,7 @@ impl ObjectWriter {
 }
 
 /// With the fewest escapes.
-fn push_string(json: &mut String, text: &str) {
+pub(super) fn push_string(json: &mut String, text: &str) {
     if skip_plain(text.as_bytes()).is_empty() {
         json.push('"');
         json.push_str(text);
@@ -64,43 +64,4 @@ fn push_string(json: &mut String, text: &str) {
     } else {
         json.push_str(raw(text).get());
     }
-}
-
-impl RawJson {
-    /// Appends it with sorted keys, no padding and the fewest escapes. Numbers stay as they are.
-    pub(crate) fn write_canonical(&self, json: &mut String) {
-        if let Some(object) = self.object() {
-            let mut members: Vec<_> = object.entries().collect();
-            members.sort_unstable_by_key(|&(key, _)| key);
-            write_each(json, ['{', '}'], members, |(key, value), json| {
-                push_string(json, key);
-                json.push(':');
-                value.write_canonical(json);
-            });
-        } else if let Some(items) = self.items() {
-            write_each(json, ['[', ']'], &items, Self::write_canonical);
-        } else if self.escapes() == Some(super::Escapes::Other)
-            && let Some(text) = self.text()
-        {
-            push_string(json, &text);
-        } else {
-            json.push_str(self.get());
-        }
-    }
-}
-
-fn write_each<T>(
-    json: &mut String,
-    [open, close]: [char; 2],
-    items: impl IntoIterator<Item = T>,
-    one: impl Fn(T, &mut String),
-) {
-    json.push(open);
-    for (place, item) in items.into_iter().enumerate() {
-        if place > 0 {
-            json.push(',');
-        }
-        one(item, json);
-    }
-    json.push(close);
 }
