@@ -100,7 +100,7 @@ bench *flags:
 # Every measure once, small and on the debug build, so that the benchmark keeps working
 test-bench:
     cargo build --workspace --all-targets --quiet
-    "{{ target }}/debug/bench" calls latency catalog streams feedback search soak --seconds 0.1 --runs 1 --shrink 100
+    "{{ target }}/debug/bench" calls sessions latency catalog streams feedback search soak --seconds 0.1 --runs 1 --shrink 100
 
 # Time a match among 100,000 intents
 bench-intents:

@@ -1,13 +1,13 @@
 //! A stateless MCP server of both eras that does as little as it can.
 //!
 //! `?tools=N` sets the length of its list. Every tool gives its `text` back, except `wait`, which
-//! reports progress once and never ends.
+//! reports progress once and never ends. At [`WITH_SESSIONS`] it answers as the legacy SDKs do.
 
 use std::convert::Infallible;
 
 use anyhow::{Context, Result};
 use bytes::Bytes;
-use futures::{StreamExt, stream};
+use futures::{Stream, StreamExt, stream};
 use http_body_util::{BodyExt, Full, StreamBody, combinators::UnsyncBoxBody};
 use hyper::{
     Method, Request,
@@ -20,9 +20,14 @@ use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 use tokio::net::TcpListener;
 
-use crate::workload::{LEGACY, MODERN};
+use crate::{
+    load,
+    workload::{LEGACY, MODERN},
+};
 
 pub(crate) const ADDRESS: &str = "127.0.0.1:8790";
+/// The path at which it is legacy only, gives out session ids and answers calls with event streams.
+pub(crate) const WITH_SESSIONS: &str = "/sessions/mcp";
 
 type Response = hyper::Response<UnsyncBoxBody<Bytes, Infallible>>;
 
@@ -77,19 +82,21 @@ async fn answer(request: Request<Incoming>) -> Result<Response> {
     let Message { id, method, params } = serde_json::from_str(str::from_utf8(&body)?)?;
     let Some(id) = id else { return whole(202, String::new()) };
 
+    let has_sessions = head.uri.path() == WITH_SESSIONS;
     let server = || json!({ "name": "echo", "version": "1" });
     let result = match (method, params.name, params.arguments) {
         ("tools/call", Some("wait"), _) => return endless(id),
         ("tools/call", _, Some(Arguments { text })) => {
             let result = r#""result":{"resultType":"complete","content":[{"type":"text","text""#;
-            return whole(200, format!(r#"{{"jsonrpc":"2.0","id":{id},{result}:{text}}}]}}}}"#));
+            let reply = format!(r#"{{"jsonrpc":"2.0","id":{id},{result}:{text}}}]}}}}"#);
+            return if has_sessions { event(&reply, stream::empty()) } else { whole(200, reply) };
         }
         ("tools/list", ..) => {
             let count = head.uri.query().and_then(|query| query.strip_prefix("tools="));
             let tools: Value = (0..count.map_or(Ok(10), str::parse)?).map(definition).collect();
             json!({ "resultType": "complete", "tools": tools, "ttlMs": 0, "cacheScope": "public" })
         }
-        ("server/discover", ..) => json!({
+        ("server/discover", ..) if !has_sessions => json!({
             "resultType": "complete", "supportedVersions": [MODERN], "capabilities": { "tools": {} },
             "ttlMs": 0, "cacheScope": "public",
             "_meta": { "io.modelcontextprotocol/serverInfo": server() },
@@ -102,7 +109,12 @@ async fn answer(request: Request<Incoming>) -> Result<Response> {
             return whole(200, json!({ "jsonrpc": "2.0", "id": id, "error": error }).to_string());
         }
     };
-    whole(200, json!({ "jsonrpc": "2.0", "id": id, "result": result }).to_string())
+    let mut reply =
+        whole(200, json!({ "jsonrpc": "2.0", "id": id, "result": result }).to_string())?;
+    if has_sessions && method == "initialize" {
+        reply.headers_mut().insert("mcp-session-id", load::next_number().into());
+    }
+    Ok(reply)
 }
 
 fn definition(place: usize) -> Value {
@@ -123,7 +135,11 @@ fn endless(id: &RawValue) -> Result<Response> {
     let params = json!({ "progressToken": id, "progress": 1 });
     let progress =
         json!({ "jsonrpc": "2.0", "method": "notifications/progress", "params": params });
-    let frames = stream::iter([Ok(Frame::data(format!("data: {progress}\n\n").into()))]);
+    event(&progress.to_string(), stream::pending())
+}
+
+fn event(json: &str, rest: impl Stream<Item = Bytes> + Send + 'static) -> Result<Response> {
+    let chunks = stream::iter([format!("data: {json}\n\n").into()]).chain(rest);
     let head = hyper::Response::builder().header("content-type", "text/event-stream");
-    Ok(head.body(StreamBody::new(frames.chain(stream::pending())).boxed_unsync())?)
+    Ok(head.body(StreamBody::new(chunks.map(Frame::data).map(Ok)).boxed_unsync())?)
 }

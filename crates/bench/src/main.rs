@@ -26,7 +26,7 @@ use crate::{issuer::Issuer, rig::Rig};
 /// Measures the programs that stand beside this one
 #[derive(Parser)]
 struct Flags {
-    #[arg(default_values = ["calls", "latency", "catalog", "streams", "feedback", "search"])]
+    #[arg(default_values = ["calls", "sessions", "latency", "catalog", "streams", "feedback", "search"])]
     measures: Vec<Measure>,
     /// The length of one run
     #[arg(long, default_value = "2", value_parser = seconds)]
@@ -55,6 +55,8 @@ struct Flags {
 enum Measure {
     /// CPU for each call, and memory under that load
     Calls,
+    /// The same to a legacy upstream, which has sessions and answers with event streams
+    Sessions,
     /// Latency on one connection
     Latency,
     /// The cost of a call among 10 tools and among 5,000
@@ -87,6 +89,7 @@ async fn main() -> Result<()> {
     for measure in &rig.flags.measures {
         let table = match measure {
             Measure::Calls => measures::calls(&rig).await,
+            Measure::Sessions => measures::sessions(&rig).await,
             Measure::Latency => measures::latency(&rig).await,
             Measure::Catalog => measures::catalog(&rig).await,
             Measure::Streams => measures::streams(&rig).await,

@@ -36,8 +36,17 @@ impl Pid {
     }
 
     pub(crate) fn resident_megabytes(self) -> Result<f64> {
+        self.megabytes("VmRSS:")
+    }
+
+    /// The most that has been resident since it started.
+    pub(crate) fn peak_megabytes(self) -> Result<f64> {
+        self.megabytes("VmHWM:")
+    }
+
+    fn megabytes(self, field: &'static str) -> Result<f64> {
         let status = fs::read_to_string(format!("/proc/{}/status", self.0))?;
-        let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).context("VmRSS")?;
+        let line = status.lines().find_map(|line| line.strip_prefix(field)).context(field)?;
         Ok(line.trim_end_matches("kB").trim().parse::<f64>()? * 1024.0 / 1e6)
     }
 }
@@ -54,6 +63,7 @@ pub(crate) struct Launch<'a> {
     pub(crate) program: PathBuf,
     pub(crate) arguments: &'a [&'a str],
     pub(crate) files: &'a [(&'a str, &'a str)],
+    pub(crate) settings: &'a [(&'a str, &'a str)],
     pub(crate) cores: &'a str,
     pub(crate) address: &'a str,
 }
@@ -61,7 +71,7 @@ pub(crate) struct Launch<'a> {
 impl Launch<'_> {
     /// Returns when the program listens.
     pub(crate) async fn start(self) -> Result<Process> {
-        let Self { program, arguments, files, cores, address } = self;
+        let Self { program, arguments, files, settings, cores, address } = self;
         ensure!(TcpStream::connect(address).await.is_err(), "{address} is in use");
         // Not in `/tmp`, which may be memory and would make syncing free.
         let directory = TempDir::new_in(beside_us(".")?)?;
@@ -76,6 +86,7 @@ impl Launch<'_> {
             .current_dir(&directory)
             .env_clear()
             .envs(std::env::vars().filter(|(name, _)| name == "PATH"))
+            .envs(settings.iter().copied())
             .stdout(File::create(directory.path().join("output"))?)
             .stderr(File::create(&log)?)
             .spawn()?;

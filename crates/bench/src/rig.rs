@@ -55,6 +55,11 @@ impl Rig {
             program: "nginx".into(),
             arguments: &["-p", ".", "-e", "stderr", "-c", "nginx.conf"],
             files: &[("nginx.conf", include_str!("nginx.conf"))],
+            // Or glibc hands its large buffers back to the kernel, which costs it page faults.
+            settings: &[
+                ("MALLOC_TRIM_THRESHOLD_", "268435456"),
+                ("MALLOC_MMAP_THRESHOLD_", "16777216"),
+            ],
             cores: MEASURED_CORE,
             address: "127.0.0.1:8791",
         };
@@ -89,8 +94,12 @@ impl Rig {
 
     /// The gateway alone, with `upstreams` named `up0` and so on, each with `tools`.
     pub(crate) async fn gateway(&self, port: u16, upstreams: usize, tools: usize) -> Result<Ours> {
+        self.gateway_to(&format!("/mcp?tools={tools}"), port, upstreams).await
+    }
+
+    pub(crate) async fn gateway_to(&self, path: &str, port: u16, upstreams: usize) -> Result<Ours> {
         let scopes: Vec<_> = (0..upstreams).map(|number| format!("up{number}")).collect();
-        let url = format!("http://{}/mcp?tools={tools}", echo::ADDRESS);
+        let url = format!("http://{}{path}", echo::ADDRESS);
         let table = |name| format!("[upstreams.{name}]\nurl = {url:?}\ntrusted = true\n");
         let tables = scopes.iter().map(table).collect::<Vec<_>>().concat();
         let config = self.config(&scopes) + &tables;
@@ -120,7 +129,8 @@ async fn start(command: &[&str], port: u16, files: &[(&str, &str)], cores: &str)
     let address = &format!("127.0.0.1:{port}");
     let flags = ["--listen", address, "--data-dir", ".", "--metrics-listen", "0"];
     let (program, arguments) = (beside_us(&program.concat())?, &[subcommand, &flags].concat());
-    let process = Launch { program, arguments, files, cores, address }.start().await?;
+    let process =
+        Launch { program, arguments, files, settings: &[], cores, address }.start().await?;
     let url = endpoint(address)?;
     let ready = format!("GET /readyz HTTP/1.1\r\nHost: {address}\r\n\r\n");
     while Connection::open(&url).await?.exchange(ready.as_bytes()).await?.0.status != 200 {

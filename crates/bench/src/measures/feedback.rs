@@ -56,6 +56,8 @@ pub(crate) async fn search(rig: &Rig) -> Result<Table> {
         ("A word in one row", admin, json!({ "query": "case777" })),
         ("One person's, by a word in every row", member, json!({ "query": "report" })),
         ("A sentiment and a tool", admin, json!({ "sentiment": "negative", "tool_name": "tool3" })),
+        ("A word, in the oldest rows", admin, json!({ "query": "report", "until": "2023-11-14" })),
+        ("A status that one row has", admin, json!({ "status": "resolved" })),
     ] {
         let few = time_search(rig, &small, user, &arguments).await?;
         let many = time_search(rig, &large, user, &arguments).await?;

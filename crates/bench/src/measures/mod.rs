@@ -6,7 +6,7 @@ mod speed;
 
 pub(crate) use feedback::{feedback, search};
 pub(crate) use memory::{soak, streams};
-pub(crate) use speed::{calls, catalog, latency};
+pub(crate) use speed::{calls, catalog, latency, sessions};
 
 const CONNECTIONS: usize = 32;
 const PORT: u16 = 8792;

@@ -11,6 +11,6 @@ SELECT
         || ('["export","search","login","upload","preview","sync","import"]' ->> (n % 7)) || ' was '
         || ('["slow","wrong","fine","empty","unclear","quick","late","lost","cut","odd","good"]' ->> (n % 11)),
     'tool' || (n % 13),
-    'new', 'completed', 'built-in', 1700000000000 + n * 1000, 'About one case',
+    iif(n = 777, 'resolved', 'new'), 'completed', 'built-in', 1700000000000 + n * 1000, 'About one case',
     '["positive","neutral","negative"]' ->> (n % 3), 0.5, 'other', '', '', 0
 FROM numbers

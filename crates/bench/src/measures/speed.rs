@@ -93,6 +93,7 @@ fn header<'a>(first: &'a str, contenders: &[Contender]) -> Vec<&'a str> {
 
 /// The gateway's place after the direct way and nginx.
 const OURS: usize = 2;
+const SIZES: [(usize, &str); 2] = [(200, "200 B"), (64 << 10, "64 KiB")];
 
 pub(crate) async fn calls(rig: &Rig) -> Result<Table> {
     let gateway = rig.gateway(PORT, 1, 10).await?;
@@ -100,7 +101,7 @@ pub(crate) async fn calls(rig: &Rig) -> Result<Table> {
     contenders.insert(0, rig.direct()?);
     let mut table = Table::new("CPU for each call", header("Argument, era, users", &contenders));
     let mut calls = 0;
-    for (bytes, size) in [(200, "200 B"), (64 << 10, "64 KiB")] {
+    for (bytes, size) in SIZES {
         for (version, era) in [(MODERN, "modern"), (LEGACY, "legacy")] {
             for tokens in [rig.tokens.split_at(1).0, &rig.tokens] {
                 let shape = Shape { version, tokens, bytes };
@@ -112,9 +113,25 @@ pub(crate) async fn calls(rig: &Rig) -> Result<Table> {
                 table.row(&format!("{size}, {era}, {}", tokens.len()), cells);
             }
         }
-        let resident = contenders.iter().map(|contender| contender.pid.resident_megabytes());
+        let resident = contenders.iter().map(|contender| contender.pid.peak_megabytes());
         let resident = resident.collect::<Result<Vec<_>>>()?;
-        table.row("Resident after these", resident.iter().map(|size| format!("{size:.0} MB")));
+        table.row("Most resident so far", resident.iter().map(|size| format!("{size:.0} MB")));
+    }
+    gateway.check_audit(calls).await.map(|()| table)
+}
+
+pub(crate) async fn sessions(rig: &Rig) -> Result<Table> {
+    let gateway = rig.gateway_to(echo::WITH_SESSIONS, PORT, 1).await?;
+    let mut contenders = rig.proxies(&gateway)?;
+    contenders.truncate(2);
+    contenders.iter_mut().take(1).for_each(|nginx| nginx.url.set_path(echo::WITH_SESSIONS));
+    let title = "CPU for each call, to a legacy upstream with sessions and event streams";
+    let (mut table, mut calls) = (Table::new(title, header("Argument, users", &contenders)), 0);
+    for (bytes, size) in SIZES {
+        let shape = Shape { version: LEGACY, tokens: &rig.tokens, bytes };
+        let lanes = race(rig, &contenders, shape, CONNECTIONS).await?;
+        calls += lanes.last().map_or(0, |lane| lane.calls);
+        table.row(&format!("{size}, {}", rig.tokens.len()), compared(lanes.iter().map(Lane::cpu)));
     }
     gateway.check_audit(calls).await.map(|()| table)
 }
