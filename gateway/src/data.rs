@@ -13,7 +13,9 @@ const HOLDINGS: &[Holding] = &[
     Holding::owned("logins").showing(&["claims", "checked_at", "created_at"]),
     Holding::matching("login_links", ":realm = 'local' AND subject = :subject").without(&["hash"]),
     Holding::owned("grants").without(&["login", "code_challenge"]),
-    Holding::matching("credentials", "realm = :realm AND :subject IN (subject, maker)"),
+    Holding::owned("credentials"),
+    Holding::matching("credentials", "realm = :realm AND subject <> :subject AND maker = :subject")
+        .showing(&["name", "maker", "created_at"]),
     Holding::matching("jobs", "job_key IN (SELECT id FROM approvals WHERE realm = :realm AND subject = :subject)").showing(&[]),
     Holding::owned("approvals").without(&["fingerprint", "told"]),
     Holding::matching("approvals", "realm = :realm AND subject <> :subject AND decided_by = :subject")
@@ -51,8 +53,6 @@ pub const DATA: Part = Part {
         "Their account at the identity provider, and their chats in Claude or another host.",
         "Earlier backups, logs and traces, and notices that went to the approvals webhook.",
     ],
-    // It may have run since the backup was made, and must not run again.
-    after_restore: &["UPDATE approvals SET state = 'outcome_unknown', ended_at = :now
-        WHERE state = 'approved' AND deadline > :now"],
+    after_restore: &[approval::after_restore!("approvals")],
     ..Part::new("gateway", MIGRATIONS)
 };

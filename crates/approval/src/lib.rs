@@ -26,3 +26,16 @@ mod standing;
 pub use ledger::{Decision, Ledger};
 pub use run::Run;
 pub use standing::{Standing, State};
+
+/// The statement for `table` after a restore. What was open may have run since the backup was made.
+#[macro_export]
+macro_rules! after_restore {
+    ($table:literal) => {
+        concat!(
+            "UPDATE ",
+            $table,
+            " SET state = 'outcome_unknown', ended_at = :now",
+            " WHERE state IN ('pending', 'approved') AND deadline > :now"
+        )
+    };
+}

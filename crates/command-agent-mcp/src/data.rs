@@ -24,5 +24,6 @@ pub(crate) const DATA: Part = Part {
         "Other people's conversations keep any tool result that mentions them.",
     ],
     ageing: &[("conversations", "updated_at")],
+    after_restore: &[approval::after_restore!("commands")],
     ..Part::new("agent", MIGRATIONS)
 };

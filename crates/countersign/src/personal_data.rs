@@ -13,6 +13,8 @@ use crate::{
     servers::BUILT_IN,
 };
 
+const NOTHING: &str = "nothing found";
+
 /// One person, and the installation that knows them.
 pub(crate) struct Case {
     pub(crate) installation: Installation,
@@ -43,7 +45,7 @@ impl Case {
         });
         self.people.record_command("person_export", &self.person, "").await?;
         output::print(format!("{export:#}"))?;
-        Ok(findings.conclude())
+        Ok(findings.conclude(&self.person.realm))
     }
 
     pub(crate) async fn erase(&self, dry_run: bool) -> anyhow::Result<ExitCode> {
@@ -61,6 +63,10 @@ impl Case {
         let Profile { realm, subject, .. } = &self.person;
         output::print(inert(&if dry_run {
             format!("Nothing is changed. Erasing `{subject}` of {realm} would leave:")
+        } else if !findings.failures.is_empty() {
+            format!("Erased only some of `{subject}` of {realm}:")
+        } else if findings.reports.values().all(|report| summary(report) == NOTHING) {
+            format!("Nothing is stored about `{subject}` of {realm}. Check the subject in `audit`.")
         } else {
             format!("Erased `{subject}` of {realm}:")
         }))?;
@@ -83,7 +89,7 @@ impl Case {
                 "\nThey can still sign in, and use tokens from `token` or another issuer. `person block` ends that.",
             )?;
         }
-        Ok(findings.conclude())
+        Ok(findings.conclude(&self.person.realm))
     }
 
     /// A server that is configured as an upstream is asked. Any other is opened here, even if it is off.
@@ -132,10 +138,10 @@ impl Findings {
         }
     }
 
-    fn conclude(&self) -> ExitCode {
+    fn conclude(&self, realm: &str) -> ExitCode {
         for (part, error) in &self.failures {
             output::remark(inert(&format!(
-                "error: `{part}` is not done: {error:#}. Run this again when it works."
+                "error: `{part}` is not done: {error:#}. When it works, run this again with `--realm {realm}`."
             )));
         }
         output::exit_code(self.failures.is_empty())
@@ -151,5 +157,5 @@ fn summary(report: &Report) -> String {
     let counts = kinds.into_iter().flat_map(|(verb, tables)| {
         tables.iter().map(move |(table, count)| format!("{count} in {table} {verb}"))
     });
-    counts.reduce(|all, next| format!("{all}, {next}")).unwrap_or("nothing found".into())
+    counts.reduce(|all, next| format!("{all}, {next}")).unwrap_or(NOTHING.into())
 }

@@ -15,5 +15,6 @@ pub(crate) const DATA: Part = Part {
     ageing: &[("audit", "time")],
     // A confirmation can tell its result for a day.
     tidying: &["DELETE FROM confirmations WHERE deadline < :now - 86400000"],
+    after_restore: &[approval::after_restore!("confirmations")],
     ..Part::new("drupal", MIGRATIONS)
 };

@@ -96,8 +96,14 @@ pub(super) async fn decide(
             "This is not the call that you were shown, so nothing was decided.",
         )));
     }
-    let withdrawal =
-        format!("{} withdrew it. {}", person.display_name(), reason.unwrap_or_default());
+    // Erasing a person finds their name and words in this row only if it is theirs or their decision.
+    let withdrawal = if [Some(&approval.caller.subject), approval.standing.decided_by.as_ref()]
+        .contains(&Some(&person.subject))
+    {
+        format!("{} withdrew it. {}", person.display_name(), reason.unwrap_or_default())
+    } else {
+        "Another person withdrew it. The audit says who, and why.".to_owned()
+    };
     if approvals.decide(&approval, person, approve, reason).await?
         || (!approve && approvals.ledger.cancel(&id, withdrawal.trim()).await?)
     {

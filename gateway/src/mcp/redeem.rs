@@ -246,7 +246,7 @@ impl Redemption {
             State::OutcomeUnknown => (
                 Outcome::OutcomeUnknown,
                 format!(
-                    "`{tool}` was approved and sent, but no answer was kept (outcome unknown). Approval \
+                    "`{tool}` may have run, but no answer was kept (outcome unknown). Approval \
                      {id} will not run it again. Check whether it took effect before you ask anew."
                 ),
             ),

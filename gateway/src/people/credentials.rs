@@ -46,6 +46,12 @@ impl From<store::Error> for CredentialError {
     }
 }
 
+/// The same name keeps the same data, so a credential can be replaced.
+fn service_subject(org: &str, name: &str) -> String {
+    let separator = if org.is_empty() { "" } else { "/" };
+    format!("{SERVICE_PREFIX}{org}{separator}{name}")
+}
+
 impl People {
     /// Gives the token, which is not stored.
     pub async fn create_credential(&self, new: NewCredential) -> Result<String, CredentialError> {
@@ -55,11 +61,9 @@ impl People {
             return Err(CredentialError::Refused("The owner is blocked. Choose another.".into()));
         }
         let id = uuid::Uuid::new_v4().to_string();
-        // The same name keeps the same data, so a credential can be replaced.
-        let place = owner.org.as_ref().map(|org| format!("{org}/")).unwrap_or_default();
         let profile = Profile {
             realm: owner.realm.clone(),
-            subject: format!("{SERVICE_PREFIX}{place}{name}"),
+            subject: service_subject(org_of(&owner), &name),
             name: Some(name.clone()),
             org: owner.org.clone(),
             scopes,
@@ -90,6 +94,21 @@ impl People {
             return Err(CredentialError::Refused(advice));
         }
         Ok(token)
+    }
+
+    /// The subjects of the services whose credentials `person` owns or has made.
+    pub(super) async fn services_of(&self, person: &Profile) -> store::Result<Vec<String>> {
+        let select = Sql::new("SELECT org, name FROM credentials")
+            .push("WHERE realm = ? AND ? IN (subject, maker) ORDER BY org, name")
+            .bind(&person.realm)
+            .bind(&person.subject);
+        let rows = self.0.read(select).await?;
+        rows.iter()
+            .map(|row| {
+                let (org, name): (String, String) = (row.try_get("org")?, row.try_get("name")?);
+                Ok(service_subject(&org, &name))
+            })
+            .collect()
     }
 
     /// Those that `viewer` owns or administers.

@@ -31,11 +31,17 @@ impl People {
     pub async fn personal_data(&self, person: &Profile, errand: &Errand) -> anyhow::Result<Report> {
         let (realm, subject) = (&*person.realm, &*person.subject);
         let data = PersonalData { part: &DATA, database: &self.0, realm, subject };
-        if !matches!(errand, Errand::Erase { .. }) {
+        if matches!(errand, Errand::Export) {
             return data.run(errand).await;
         }
+        let mut report = data.run(&Errand::Count).await?;
+        report.remains.extend(self.services_of(person).await?.iter().map(|service| {
+            format!("`{service}` loses the credential that they owned or made. Its data stays until you erase that subject too.")
+        }));
+        if matches!(errand, Errand::Count) {
+            return Ok(report);
+        }
         // Deleting a grant would leave its tokens working, so they are ended first.
-        let report = data.run(&Errand::Count).await?;
         let mut transaction = self.0.begin().await?;
         super::blocks::end_access(&mut transaction, realm, subject, "erased").await?;
         transaction.commit().await?;

@@ -110,6 +110,8 @@ impl Load {
     }
 }
 
+type Answer = Result<Value, String>;
+
 impl Person {
     async fn live(self, record: Arc<Mutex<Record>>, stop: CancellationToken) {
         let pause = || tokio::time::sleep(Duration::from_millis(fastrand::u64(1000..4000)));
@@ -127,8 +129,9 @@ impl Person {
             };
             let word: String = (0..12).map(|_| fastrand::lowercase()).collect();
             let text = format!("{errand:?} {word} by {}", self.name);
-            let written = self.write(errand, &text).await;
-            let (is_acknowledged, read) = (written.is_ok(), self.read(errand).await);
+            let replies = self.write(errand, &text).await.unwrap_or_else(|error| vec![Err(error)]);
+            let (is_acknowledged, read) =
+                (replies.iter().any(Result::is_ok), self.read(errand).await);
             let mut record = record.lock().unwrap();
             record.open.retain(|other| *other != started);
             record.attempts.push(Attempt {
@@ -136,21 +139,24 @@ impl Person {
                 text,
                 started,
                 is_acknowledged,
-                failure: written.and(read).err(),
+                failure: replies.into_iter().find_map(Result::err).or(read.err()),
             });
         }
     }
 
-    async fn write(&self, errand: Errand, text: &str) -> Result<(), String> {
-        match errand {
+    /// Gives the replies to the call that writes.
+    async fn write(&self, errand: Errand, text: &str) -> Result<Vec<Answer>, String> {
+        Ok(match errand {
             Errand::Feedback => {
-                self.call("feedback_send_feedback", json!({ "feedback": text })).await
+                vec![self.call("feedback_send_feedback", json!({ "feedback": text })).await]
             }
             Errand::Intent => {
-                self.call("intent_extract_intent", json!({ "fullInputText": text })).await
+                vec![self.call("intent_extract_intent", json!({ "fullInputText": text })).await]
             }
-            Errand::Question => self.call("slack_send_question", json!({ "question": text })).await,
-            Errand::Chat => self.call("agent_chat", json!({ "message": text })).await,
+            Errand::Question => {
+                vec![self.call("slack_send_question", json!({ "question": text })).await]
+            }
+            Errand::Chat => vec![self.call("agent_chat", json!({ "message": text })).await],
             Errand::Announcement => {
                 let mut draft = json!({ "title": text, "tags": ["gpu"] });
                 let preview = self.call("drupal_create_announcement", draft.clone()).await?;
@@ -174,8 +180,7 @@ impl Person {
                 )
                 .await
             }
-        }
-        .map(drop)
+        })
     }
 
     async fn read(&self, errand: Errand) -> Result<(), String> {
@@ -191,18 +196,18 @@ impl Person {
     }
 
     /// At once, so that both replicas get it.
-    async fn call_twice(&self, tool: &str, arguments: Value) -> Result<Value, String> {
+    async fn call_twice(&self, tool: &str, arguments: Value) -> Vec<Answer> {
         let (first, second) =
             tokio::join!(self.call(tool, arguments.clone()), self.call(tool, arguments));
-        first.and(second)
+        vec![first, second]
     }
 
-    async fn call(&self, tool: &str, arguments: Value) -> Result<Value, String> {
+    async fn call(&self, tool: &str, arguments: Value) -> Answer {
         let result = self.send(tool, arguments).await?;
         if result["isError"] == true { Err(format!("{tool}: {result}")) } else { Ok(result) }
     }
 
-    async fn send(&self, tool: &str, arguments: Value) -> Result<Value, String> {
+    async fn send(&self, tool: &str, arguments: Value) -> Answer {
         let message =
             self.client.message("tools/call", json!({ "name": tool, "arguments": arguments }));
         let body = async { self.client.post(message).send().await?.text().await };

@@ -120,11 +120,12 @@ async fn under_a_memory_cap_stalled_and_oversized_requests_are_refused_while_oth
     assert!(
         longest_stall < Duration::from_secs(DEADLINE_SECONDS * 4)
             && slowest_refusal < Duration::from_secs(10)
+            && waits[waits.len() / 2] < Duration::from_secs(DEADLINE_SECONDS)
     );
 }
 
-/// A thousand connections that stop: at once, in their headers, or in a large body. Gives the
-/// longest that one was left open.
+/// A thousand connections that stop: at once, in their headers, or early or late in a large body.
+/// Another 250 send too many headers. Gives the longest that one was left open.
 async fn stall(address: &str, token: &str) -> Duration {
     let head = format!(
         "POST /mcp HTTP/1.1\r\nHost: h\r\nAuthorization: Bearer {token}\r\nContent-Length: 4000000\r\n"
@@ -133,6 +134,7 @@ async fn stall(address: &str, token: &str) -> Duration {
         (String::new(), &[""][..]),
         (format!("{head}X-Padding: {}", "x".repeat(60_000)), &[""]),
         (format!("{head}X-Padding: {}", "x".repeat(300_000)), &["HTTP/1.1 431"]),
+        (format!("{head}\r\n{{"), &["HTTP/1.1 408"]),
         (format!("{head}\r\n{}", " ".repeat(3 << 20)), &["HTTP/1.1 408", "HTTP/1.1 503"]),
     ];
     let mut connections = JoinSet::new();

@@ -33,6 +33,8 @@ enum Line {
     /// Without it, a file that was cut off between two lines would pass as whole.
     End {
         rows: u64,
+        /// Of the lines between the first and this one, without padding or line ends.
+        blake3: String,
     },
 }
 

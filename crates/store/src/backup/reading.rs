@@ -62,9 +62,10 @@ async fn read<'a>(
         .filter(|(_, line)| !line.as_ref().is_ok_and(|line| line.trim_ascii().is_empty()));
     check_start(&lines.next().map(|(_, line)| line).transpose()?.unwrap_or_default())?;
 
-    while let Some((number, line)) = lines.next() {
-        let place = || format!("line {number}");
-        let line = serde_json::from_slice(&line?).ok().context(DAMAGED).with_context(place)?;
+    let mut hasher = blake3::Hasher::new();
+    while let Some((number, text)) = lines.next() {
+        let (text, place) = (text?, || format!("line {number}"));
+        let line = serde_json::from_slice(&text).ok().context(DAMAGED).with_context(place)?;
         let is_new = matches!(&line, Line::Part { part, .. } if filled.iter().all(|earlier| earlier.part.name != part));
         match (line, filled.last_mut()) {
             (Line::Row(values), Some(filling)) => filling.add(values).await.with_context(place)?,
@@ -80,9 +81,13 @@ async fn read<'a>(
                 })?;
                 filled.push(Filling::start(location, known, migrations).await?);
             }
-            (Line::End { rows }, _) => {
+            (Line::End { rows, blake3 }, _) => {
                 let read: u64 = filled.iter().map(|filling| filling.rows).sum();
                 ensure!(read == rows, "{DAMAGED}: it has {read} rows, and should have {rows}");
+                ensure!(
+                    hasher.finalize().to_string() == blake3,
+                    "{DAMAGED}: it has changed since it was made; copy it again, or use another"
+                );
                 ensure!(
                     lines.next().is_none(),
                     "{DAMAGED}: it goes on after its end, in line {number}"
@@ -94,6 +99,7 @@ async fn read<'a>(
             }
             _ => bail!("line {number}: {DAMAGED}"),
         }
+        hasher.update(text.trim_ascii());
     }
     bail!("the backup is cut off; copy it again, or use another")
 }

@@ -27,35 +27,47 @@ pub async fn write(
     );
 
     let created = format!("{:.0}", jiff::Timestamp::now());
-    put(out, &Line::Start { countersign_backup: FORMAT, created, warning: WARNING.into() })?;
+    let mut lines = Lines { out, hasher: blake3::Hasher::new() };
+    lines.put(&Line::Start { countersign_backup: FORMAT, created, warning: WARNING.into() })?;
+    lines.hasher.reset();
     let mut contents = Contents::new();
     for (part, migrations) in found {
         let database = part.open_at(location, migrations).await?;
-        put(out, &Line::Part { part: part.name.into(), migrations })?;
-        contents.push((part.name, write_tables(&database, out).await?));
+        lines.put(&Line::Part { part: part.name.into(), migrations })?;
+        contents.push((part.name, write_tables(&database, &mut lines).await?));
         database.close().await;
     }
-    put(out, &Line::End { rows: contents.iter().map(|(_, rows)| rows).sum() })?;
-    out.flush().map_err(|error| unwritable(&error))?;
+    let rows = contents.iter().map(|(_, rows)| rows).sum();
+    lines.put(&Line::End { rows, blake3: lines.hasher.finalize().to_string() })?;
+    lines.out.flush().map_err(|error| unwritable(&error))?;
     Ok(contents)
 }
 
-async fn write_tables(database: &Database, out: &mut impl Write) -> anyhow::Result<u64> {
+async fn write_tables(database: &Database, lines: &mut Lines<impl Write>) -> anyhow::Result<u64> {
     let (mut snapshot, mut count) = (database.snapshot().await?, 0);
     for table in Table::all(&mut snapshot).await? {
         let columns = table.columns.iter().map(|column| column.name.clone()).collect();
-        put(out, &Line::Table { table: table.name.clone(), columns })?;
+        lines.put(&Line::Table { table: table.name.clone(), columns })?;
         let mut rows = snapshot.stream(table.select())?;
         while let Some(row) = rows.try_next().await? {
-            put(out, &Line::Row(table.read(&row)?))?;
+            lines.put(&Line::Row(table.read(&row)?))?;
             count += 1;
         }
     }
     Ok(count)
 }
 
-fn put(out: &mut impl Write, line: &Line) -> anyhow::Result<()> {
-    writeln!(out, "{}", serde_json::to_string(line)?).map_err(|error| unwritable(&error))
+struct Lines<W> {
+    out: W,
+    hasher: blake3::Hasher,
+}
+
+impl<W: Write> Lines<W> {
+    fn put(&mut self, line: &Line) -> anyhow::Result<()> {
+        let text = serde_json::to_string(line)?;
+        self.hasher.update(text.as_bytes());
+        writeln!(self.out, "{text}").map_err(|error| unwritable(&error))
+    }
 }
 
 /// Only as text, since elsewhere a closed pipe is no failure.

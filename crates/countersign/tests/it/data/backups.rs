@@ -26,7 +26,11 @@ async fn a_backup_moves_everything_to_a_new_installation() {
     sqlite.run(PROGRAM, &["restore", file.to_str().unwrap()]).await.ok();
     last.write("moved", backup(&sqlite).await);
     last.run(PROGRAM, &["restore", "moved"]).await.ok();
-    assert_eq!(tables(&backup(&last).await), tables(&original));
+    let (mut moved, mut expected) = (tables(&backup(&last).await), tables(&original));
+    let states = [&mut expected, &mut moved]
+        .map(|tables| tables.remove("agent.commands").unwrap()[0]["state"].clone());
+    assert_eq!(states, ["pending", "outcome_unknown"]);
+    assert_eq!(moved, expected);
     assert_contains(last.run(PROGRAM, &["restore", "moved"]).await.error(), "is already in use");
 
     let own = ["COUNTERSIGN_DATA_DIR", "DATABASE_URL"];
@@ -42,25 +46,23 @@ async fn an_approval_that_ran_after_the_backup_does_not_run_again() {
     let lived = Lived::start().await;
     let client = lived.client("boris", "bob").await;
     let id = held(&client, "test_echo", json!({ "text": "once" })).await;
+    let while_pending = backup(&lived.stack.sandbox).await;
     decide(&lived.stack.browser("--sub boris").await, &id, "approve").await.ok();
-    let sandbox = Sandbox::new(&[]);
-    sandbox.write("backup", backup(&lived.stack.sandbox).await);
+    let while_approved = backup(&lived.stack.sandbox).await;
     awaited(&client, &id).await.result();
 
-    sandbox.run(PROGRAM, &["restore", "backup"]).await.ok();
-    let restored = Stack::start(PROGRAM, sandbox, &lived.outside.config()).await;
-    assert_contains(awaited(&client.at(&restored.url("/mcp")), &id).await.tool_error(), "unknown");
-    assert_eq!(
-        lived
-            .outside
-            .fixture
-            .state()
-            .calls
-            .iter()
-            .filter(|(_, body)| body.contains("once"))
-            .count(),
-        1
-    );
+    for backup in [while_pending, while_approved] {
+        let sandbox = Sandbox::new(&[]);
+        sandbox.write("backup", backup);
+        sandbox.run(PROGRAM, &["restore", "backup"]).await.ok();
+        let restored = Stack::start(PROGRAM, sandbox, &lived.outside.config()).await;
+        assert_contains(
+            awaited(&client.at(&restored.url("/mcp")), &id).await.tool_error(),
+            "unknown",
+        );
+    }
+    let state = lived.outside.fixture.state();
+    assert_eq!(state.calls.iter().filter(|(_, body)| body.contains("once")).count(), 1);
 }
 
 #[tokio::test]
@@ -76,6 +78,7 @@ async fn a_damaged_backup_restores_nothing_and_says_why() {
         (lines[..lines.len() - 1].join("\n"), "is cut off"),
         (with_row(&[]), "and should have"),
         (with_row(&["[1]"]), &format!("line {}: the backup is damaged", row + 1)),
+        (good.replace("chess partner", "chess pardner"), "has changed since it was made"),
         (good.repeat(2), "goes on after its end"),
         (
             good.replace(r#""table":"themes""#, r#""table":"themes; DROP TABLE feedback""#),

@@ -1,5 +1,9 @@
 use serde_json::{Value, json};
-use testkit::{Client, Era, Reply, Sandbox, Stack, assert_contains, until};
+use testkit::{
+    Client, Era, Reply, Sandbox, Stack, assert_contains,
+    fixture::{Dialect, Fixture},
+    until,
+};
 
 use super::{Lived, backup, holding, tables, text_of};
 use crate::{
@@ -64,7 +68,13 @@ async fn an_erasure_leaves_no_trace_of_one_person_and_all_of_another() {
 
     let report = stack.run(&["person", "erase", "--sub", "annabel"]).await.ok();
     assert_eq!(report.split_once('\n').unwrap().1, plan.split_once('\n').unwrap().1);
-    for remainder in ["stay in Slack", "stay on the site", "test: Whatever", "can still sign in"] {
+    for remainder in [
+        "stay in Slack",
+        "stay on the site",
+        "test: Whatever",
+        "`service:night` loses",
+        "can still sign in",
+    ] {
         assert_contains(&report, remainder);
     }
     let after = tables(&backup(&stack.sandbox).await);
@@ -116,11 +126,29 @@ async fn a_server_with_its_own_storage_is_reached_and_takes_no_other_token() {
 
     stack.run(&["person", "erase", "--sub", "annabel"]).await.ok();
     assert_eq!(holding(&tables(&backup(&apart).await), "annabel"), [""; 0]);
+    let mistyped = stack.run(&["person", "erase", "--sub", "Annabel"]).await.ok();
+    assert_contains(mistyped, "Nothing is stored about `Annabel`");
     server.kill().await;
     assert_contains(
         stack.run(&["person", "erase", "--sub", "annabel"]).await.error(),
         "`notes` is not done: it does not answer",
     );
+}
+
+#[tokio::test]
+async fn withdrawing_what_another_approved_leaves_no_trace_either() {
+    let fixture = Fixture::start(Dialect::Modern).await;
+    let rule = "[[rules]]\ntools = 'test_echo'\ndecision = 'ask'\napprover_roles = ['admin']";
+    let stack = up(&format!("[upstreams.test]\nurl = '{}'\n{rule}", fixture.url())).await;
+    let client = stack.client(Era::Modern, "--sub boris").await;
+    let id = held(&client, "test_echo", json!({})).await;
+    decide(&stack.browser("--sub carl --role admin").await, &id, "approve").await.ok();
+    decide(&stack.browser("--sub annabel --role admin").await, &id, "deny").await.ok();
+    assert_contains(awaited(&client, &id).await.tool_error(), "withdrew it");
+    stack.audit(&["--sub", "boris", "--outcome", "cancelled"], 1).await;
+
+    stack.run(&["person", "erase", "--sub", "annabel"]).await.ok();
+    assert_eq!(holding(&tables(&backup(&stack.sandbox).await), "annabel"), [""; 0]);
 }
 
 #[tokio::test]
