@@ -14,7 +14,7 @@ impl RawJson {
             Inside::Members(object) => {
                 let mut members: Vec<_> = object.entries().collect();
                 members.sort_by_key(|&(key, _)| key);
-                write_object(json, members, |value, json| value.write_canonical(json));
+                write_object(json, members, Self::write_canonical);
             }
             Inside::Text(escapes) => write_string(json, self.get(), *escapes),
             Inside::Unread => {
