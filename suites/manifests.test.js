@@ -24,8 +24,8 @@ test("Kubernetes' schemas accept the manifests, and would not accept a typo", as
     await writeFile(path.join(directory, "all.yaml"), text);
     return run("kubernetes-validate", ["--strict", "--kubernetes-version", "1.34", path.join(directory, "all.yaml")]);
   };
-  assert.equal((await validate(rendered)).stdout.match(/Validated/g).length, objects.length);
-  await assert.rejects(validate(rendered.replace("readinessProbe", "readynessProbe")));
+  assert.equal((await validate(rendered)).stdout.match(/ passed for resource /g)?.length, objects.length);
+  await assert.rejects(validate(rendered.replace("readinessProbe", "readynessProbe")), { stdout: /readynessProbe/ });
 });
 
 test("each part has two replicas, and a service, budget and autoscaler of its own", () => {
