@@ -33,8 +33,32 @@ impl Vector {
     }
 }
 
+/// For vectors of one length. On plain x86-64, only blocks of this size compile to full-width SIMD.
 #[expect(clippy::cast_precision_loss, reason = "a score needs two digits")]
 fn dot(a: &[i8], b: &[i8]) -> f32 {
-    a.iter().zip(b).fold(0_i32, |sum, (&a, &b)| sum.wrapping_add(i32::from(a) * i32::from(b)))
-        as f32
+    let ((a_blocks, a_rest), (b_blocks, b_rest)) = (a.as_chunks::<32>(), b.as_chunks::<32>());
+    let blocks = a_blocks.iter().zip(b_blocks).map(|(a, b)| sum_of_products(a, b));
+    blocks.fold(sum_of_products(a_rest, b_rest), i32::wrapping_add) as f32
+}
+
+fn sum_of_products(a: &[i8], b: &[i8]) -> i32 {
+    a.iter().zip(b).map(|(&a, &b)| i32::from(a) * i32::from(b)).fold(0, i32::wrapping_add)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Vector;
+
+    #[test]
+    fn every_dimension_counts_whatever_the_length() {
+        let vector = |exact: &[f32]| Vector::decode(&Vector::encode(exact)).unwrap();
+        for length in [4_u8, 32, 33, 100] {
+            let everywhere = vector(&vec![0.3; length.into()]);
+            for place in 0..length {
+                let axis: Vec<_> = (0..length).map(|at| -f32::from(at == place)).collect();
+                let cosine = everywhere.cosine(&vector(&axis)).unwrap();
+                assert!((cosine + f32::from(length).sqrt().recip()).abs() < 1e-5, "{cosine}");
+            }
+        }
+    }
 }
