@@ -91,7 +91,8 @@ pub async fn serve(
         let mut connection = http.serve_connection(TokioIo::new(stream), service);
         connections.spawn(async move {
             if activity.shutdown.run_until_cancelled(&mut connection).await.is_none() {
-                out_of_time.run_until_cancelled(activity.drain(&mut connection)).await;
+                // Boxed, or every open connection would carry the room for it.
+                Box::pin(out_of_time.run_until_cancelled(activity.drain(&mut connection))).await;
             }
             tokio::spawn(linger(connection.into_parts().io.into_inner()));
         });

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use futures::{StreamExt, future::ready, stream::BoxStream};
+use futures::{FutureExt, StreamExt, future::ready, stream::BoxStream};
 use identity::Caller;
 use tokio::time::Instant;
 use wire::{Message, RawObject};
@@ -10,6 +10,7 @@ use wire::{Message, RawObject};
 use super::{
     Answer, Fault, Request, Tuning, Upstream,
     connection::Connection,
+    exchange::Exchange,
     message::Reply,
     parked::{Resumed, Waiting},
     supervisor::{LONGEST_PAUSE, within},
@@ -18,6 +19,7 @@ use crate::{
     Person,
     outbox::Outbox,
     protocol::{Era, capability_for, meta, severity, stand_in_reply},
+    seats::Seat,
 };
 
 /// Progress renews a call's deadline, but not for ever.
@@ -41,19 +43,12 @@ impl Upstream {
     }
 
     async fn converse(&self, request: &Request, outbox: &mut Outbox) -> Result<Answer, Fault> {
-        let (started, Tuning { timeout: silence, max_calls, .. }) = (Instant::now(), self.tuning());
+        let (started, silence) = (Instant::now(), self.tuning().timeout);
         let (mut exchange, seat, era) = match self.parked.resume(request).transpose()? {
             Some(Resumed::AskAgain(answer)) => return Ok(answer),
             Some(Resumed::Running(exchange, seat)) => (exchange, seat, Era::Legacy),
-            None => {
-                self.await_connection().await;
-                let connection = self.connection()?;
-                let seat = self.calls.take(Person::of(&request.caller), max_calls, max_calls);
-                let seat = seat.map_err(Fault::Overloaded)?;
-                // Boxed, so that a long call does not keep the room that sending needs.
-                let sending = Box::pin(connection.open(request));
-                (within(silence, sending).await?, seat, connection.era())
-            }
+            // Boxed, so that a long call does not keep the room that sending needs.
+            None => Box::pin(self.send(request)).await?,
         };
 
         while started.elapsed() < LONGEST_CALL.max(silence) {
@@ -64,13 +59,8 @@ impl Upstream {
                 }
                 Reply::Notification { method, message } => {
                     if let Some(message) = for_caller(request, &method, message) {
-                        let sending = async {
-                            outbox
-                                .send(Message::Notification(message.to_json().into_bytes()))
-                                .await;
-                            Ok(())
-                        };
-                        within(silence, sending).await?;
+                        let message = Message::Notification(message.to_json().into_bytes());
+                        within(silence, outbox.send(message).map(Ok)).await?;
                     }
                 }
                 Reply::Question { id, method, message } => {
@@ -91,6 +81,15 @@ impl Upstream {
             }
         }
         Err(Fault::TimedOut(LONGEST_CALL))
+    }
+
+    async fn send(&self, request: &Request) -> Result<(Exchange, Seat, Era), Fault> {
+        let Tuning { timeout, max_calls, .. } = self.tuning();
+        self.await_connection().await;
+        let connection = self.connection()?;
+        let seat = self.calls.take(Person::of(&request.caller), max_calls, max_calls);
+        let seat = seat.map_err(Fault::Overloaded)?;
+        Ok((within(timeout, connection.open(request)).await?, seat, connection.era()))
     }
 
     /// The `params` of updates to the resources at `uris`, until the upstream's stream ends.

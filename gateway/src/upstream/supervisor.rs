@@ -6,7 +6,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use futures::StreamExt;
+use futures::{FutureExt, StreamExt};
 use serde_json::Value;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -226,9 +226,10 @@ impl Upstream {
     }
 }
 
-pub(super) async fn within<T>(
+/// An `async fn` would take the room of `work` twice.
+pub(super) fn within<T>(
     limit: Duration,
     work: impl Future<Output = Result<T, Fault>>,
-) -> Result<T, Fault> {
-    timeout(limit, work).await.unwrap_or(Err(Fault::TimedOut(limit)))
+) -> impl Future<Output = Result<T, Fault>> {
+    timeout(limit, work).map(move |outcome| outcome.unwrap_or(Err(Fault::TimedOut(limit))))
 }
