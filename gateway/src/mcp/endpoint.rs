@@ -58,6 +58,8 @@ pub(crate) async fn serve(
     let request_id = entry.request_id.clone();
     let mut response = admit(gateway, only, request, entry).await;
     response.headers_mut().insert(protocol::REQUEST_ID_HEADER, request_id);
+    // As with writes to an upstream, replies cost less when they go out one after another.
+    tokio::task::yield_now().await;
     response
 }
 

@@ -82,6 +82,9 @@ impl Pool {
         mut request: Request<Full<Bytes>>,
     ) -> Result<Response<ReplyBody>, Fault> {
         request.headers_mut().entry(HOST).or_insert_with(|| self.host.clone());
+        // Other ready calls catch up, so their writes follow this one while the peer is awake and
+        // the code is in the cache.
+        tokio::task::yield_now().await;
         loop {
             let kept = self.idle().pop_if(|(used, _)| used.elapsed() < IDLE_TIMEOUT);
             let (was_kept, mut line) = match kept {
