@@ -133,7 +133,7 @@ impl Redemption {
             }
             approval =
                 self.outwait(self.reread(&approval).await?, State::Running, last_moment).await?;
-            if Instant::now() >= last_moment || self.gateway().closing.is_cancelled() {
+            if Instant::now() >= last_moment {
                 break;
             }
         }
@@ -151,7 +151,8 @@ impl Redemption {
             tokio::select! {
                 () = self.gateway().approvals.ledger.pause() => {}
                 () = sleep_until(until) => {}
-                () = self.gateway().closing.cancelled() => break,
+                // A gateway that stops waits for a call, as for any other, but not for a person.
+                () = self.gateway().closing.cancelled(), if state == State::Pending => break,
             }
             approval = self.reread(&approval).await?;
         }

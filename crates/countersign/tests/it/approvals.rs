@@ -200,6 +200,27 @@ async fn a_run_outlives_its_client_and_a_stop_but_a_crash_leaves_its_outcome_unk
 }
 
 #[tokio::test]
+async fn a_gateway_that_stops_waits_for_a_run_but_not_for_a_decision() {
+    let (mut stack, fixture, client, browser) = asking().await;
+    let undecided = held(&client, "test_show", json!({})).await;
+    let running = held(&client, "test_slow", json!({ "ms": 9000, "beats": 1 })).await;
+    decide(&browser, &running, "approve").await.ok();
+    // Of the two that wait for the run, one starts it. Each stream opens after five silent seconds.
+    let waits = [&running, &running, &undecided].map(|id| {
+        let params =
+            json!({ "name": "gateway_await_approval", "arguments": { "approval_id": id } });
+        Events::open(client.post(client.message("tools/call", params)))
+    });
+    let waits = join_all(waits).await;
+
+    assert!(stack.process.terminate().await.success());
+    for (mut events, expected) in waits.into_iter().zip(["Done.", "Done.", "is pending"]) {
+        assert_contains(events.next().await.unwrap()["result"].to_string(), expected);
+    }
+    assert_eq!(runs(&fixture), 1);
+}
+
+#[tokio::test]
 async fn a_call_that_was_not_taken_keeps_its_approval_and_one_that_was_lost_does_not() {
     let (_stack, fixture, client, browser) = asking().await;
     let (refused, lost) = (
