@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use store::{Dialect, Sql};
 
-use super::{Selection, field::FieldQuery, period, text};
+use super::{Selection, field::FieldQuery, label::Label, period, text};
 use crate::{
     inbox::Error,
     item::{AnalysisStatus, Category, Kind, Sentiment, Status},
@@ -45,23 +45,28 @@ impl Filter {
         queries: &[FieldQuery],
         dialect: Dialect,
     ) -> Result<Selection, Error> {
-        let mut all = Vec::new();
+        let (mut all, mut labels) = (Vec::new(), Vec::new());
         let exact = [
-            ("sentiment = ?", self.sentiment.as_ref().map(Sentiment::as_ref)),
-            ("kind = ?", self.kind.as_ref().map(Kind::as_ref)),
-            ("category = ?", self.category.as_ref().map(Category::as_ref)),
-            ("status = ?", self.status.as_ref().map(Status::as_ref)),
-            ("analysis_status = ?", self.analysis_status.as_ref().map(AnalysisStatus::as_ref)),
-            ("org = ?", self.organization.as_deref()),
+            ("sentiment", self.sentiment.as_ref().map(Sentiment::as_ref)),
+            ("kind", self.kind.as_ref().map(Kind::as_ref)),
+            ("category", self.category.as_ref().map(Category::as_ref)),
+            ("status", self.status.as_ref().map(Status::as_ref)),
+            ("analysis_status", self.analysis_status.as_ref().map(AnalysisStatus::as_ref)),
+            ("org", self.organization.as_deref()),
         ];
-        all.extend(exact.into_iter().filter_map(|(test, value)| Some(Sql::new(test).bind(value?))));
-        all.extend(
-            self.tool_name.iter().map(|name| text::equals(dialect, "tool_name", name.trim())),
-        );
-        all.extend(self.user.iter().map(|user| {
+        for (column, value) in exact {
+            all.extend(value.map(|value| Sql::new(column).push("= ?").bind(value)));
+            labels.extend(value.map(|value| Label::exact(column, value)));
+        }
+        if let Some(name) = &self.tool_name {
+            all.push(text::equals(dialect, "tool_name", name.trim()));
+            labels.extend(Label::in_any_case("tool", name.trim()));
+        }
+        if let Some(user) = &self.user {
             let by_email = text::equals(dialect, "user_email", user.trim());
-            Sql::new("(subject = ? OR").bind(user).append(by_email).push(")")
-        }));
+            all.push(Sql::new("(subject = ? OR").bind(user).append(by_email).push(")"));
+            labels.extend(Label::in_any_case("user", user).filter(|_| user == user.trim()));
+        }
 
         let start = self.since.as_ref().map(|text| period("since", text)).transpose()?;
         let end = self.until.as_ref().map(|text| period("until", text)).transpose()?;
@@ -76,6 +81,6 @@ impl Filter {
         for query in queries {
             all.push(Sql::new("(").append(query.condition(dialect)?).push(")"));
         }
-        Ok(Selection::new(caller, span, all, self.query.as_deref(), dialect))
+        Ok(Selection::new(caller, span, all, labels, self.query.as_deref(), dialect))
     }
 }

@@ -2,6 +2,7 @@
 
 mod field;
 mod filter;
+mod label;
 mod search;
 mod selection;
 mod summary;

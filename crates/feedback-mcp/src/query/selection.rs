@@ -5,7 +5,10 @@ use std::ops::Range;
 use identity::{Caller, Reach};
 use store::{Dialect, Sql};
 
-use super::text::{self, FullText};
+use super::{
+    label::Label,
+    text::{self, FullText},
+};
 use crate::{
     inbox::{in_group_of, sent_by, visible_to},
     item::Item,
@@ -24,6 +27,8 @@ pub(crate) struct Selection {
     conditions: Sql,
     /// A query for SQLite's search index.
     indexed_words: Option<String>,
+    /// Empty on PostgreSQL.
+    labels: Vec<Label>,
 }
 
 /// The last item of the previous page.
@@ -37,6 +42,7 @@ impl Selection {
         caller: &Caller,
         span: Range<i64>,
         mut conditions: Vec<Sql>,
+        mut labels: Vec<Label>,
         query: Option<&str>,
         dialect: Dialect,
     ) -> Self {
@@ -48,18 +54,23 @@ impl Selection {
         }
         let and = |all: Sql, condition| all.push("AND").append(condition);
         let conditions = conditions.into_iter().fold(Sql::default(), and);
-        Self { caller: caller.clone(), span, conditions, indexed_words }
+        if dialect == Dialect::Postgres {
+            labels.clear();
+        }
+        Self { caller: caller.clone(), span, conditions, indexed_words, labels }
     }
 
     pub(crate) fn with_id(mut self, id: &str) -> Self {
         self.conditions = self.conditions.push("AND id = ?").bind(id);
+        self.labels.clear();
         self
     }
 
     /// For a `WHERE` over all of them.
     pub(crate) fn condition(&self) -> Sql {
         let all = visible_to(&self.caller).append(self.conditions.clone());
-        let Some(hits) = self.hits(self.span.end) else {
+        // To count most of a table, reading it is quicker than following a label.
+        let Some(hits) = self.indexed_words.as_ref().and_then(|_| self.hits(self.span.end)) else {
             return all.append(created_in(self.span.clone()));
         };
         all.push("AND id IN (SELECT feedback_id FROM").append(hits).push(")")
@@ -133,22 +144,25 @@ impl Selection {
     /// The owners only narrow the search. What the caller may see is for [`visible_to`] to say.
     fn hits(&self, end: i64) -> Option<Sql> {
         let caller = &self.caller;
-        let owner = |name: &str| Sql::new("|| hex(? || ?) ||").bind(&caller.realm).bind(name);
-        let person = Sql::new("' AND owners : (p'").append(owner(&caller.subject));
+        let owner = |role, name: &str| Label::exact(role, &format!("{}{name}", caller.realm)).0;
+        let person = Sql::new("' AND (' ||").append(owner("person", &caller.subject));
         let owners = match caller.reach() {
-            Reach::Own => person.push("')'"),
+            Reach::Own => person.push("|| ')'"),
             Reach::Organization => person
-                .push("' OR g'")
-                .append(owner(caller.org.as_deref().unwrap_or_default()))
-                .push("')'"),
+                .push("|| ' OR ' ||")
+                .append(owner("group", caller.org.as_deref().unwrap_or_default()))
+                .push("|| ')'"),
             Reach::Everyone => Sql::new("''"),
         };
+        let words = self.indexed_words.iter().map(|words| Sql::new("?").bind(words));
+        let wanted = words.chain(self.labels.iter().map(|label| label.0.clone()));
+        let wanted = wanted.reduce(|all, part| all.push("|| ' AND ' ||").append(part))?;
         let matching =
             Sql::new("SELECT rowid AS hit FROM search_index WHERE rowid >= ? AND rowid < ?")
                 .bind(self.span.start.saturating_mul(KEYS_PER_MILLISECOND))
                 .bind(end.saturating_mul(KEYS_PER_MILLISECOND))
-                .push("AND search_index MATCH ?")
-                .bind(self.indexed_words.as_ref()?);
+                .push("AND search_index MATCH")
+                .append(wanted);
         let is_common = matching.clone().push("LIMIT 1 OFFSET ?").bind(FEW_HITS);
         let narrowed = matching.push("|| iif(EXISTS (").append(is_common).push("),").append(owners);
         Some(

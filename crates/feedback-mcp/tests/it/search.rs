@@ -47,7 +47,7 @@ async fn filled() -> (Desk, Client) {
 #[tokio::test]
 async fn filters_select_the_same_on_both_databases() {
     let (_desk, client) = filled().await;
-    let cases: [(Value, &[&str]); 24] = [
+    let cases: [(Value, &[&str]); 31] = [
         (json!({ "agent_id": "mcp-feedback-processing-agent", "limit": 2.0 }), &[PLAIN, GREAT]),
         (json!({ "query": "ÄRGER" }), &[SLOW]),
         (json!({ "since": "2026-03", "until": "2026-03" }), &[GREAT, SLOW]),
@@ -66,6 +66,13 @@ async fn filters_select_the_same_on_both_databases() {
         (json!({ "tool_name": "search" }), &[SLOW]),
         (json!({ "kind": "bug", "category": "reliability" }), &[SLOW]),
         (json!({ "status": "new" }), &[PLAIN]),
+        (json!({ "status": "resolved", "query": "uploads" }), &[GREAT]),
+        (json!({ "analysis_status": "completed" }), &[PLAIN, GREAT, SLOW]),
+        (json!({ "tool_name": " SEARCH ", "query": "ärger" }), &[SLOW]),
+        (json!({ "tool_name": "\" OR *" }), &[]),
+        (json!({ "query": "status6e6577" }), &[]),
+        (json!({ "user": "u1" }), &[PLAIN, GREAT, SLOW]),
+        (json!({ "user": " u1@example.org" }), &[PLAIN, GREAT, SLOW]),
         (json!({ "since": "2026-03-02", "until": "2 March 2026" }), &[GREAT]),
         (json!({ "until": "2026-03-01T12:00:00Z" }), &[SLOW]),
         (json!({ "since": "1h" }), &[PLAIN]),
@@ -76,6 +83,19 @@ async fn filters_select_the_same_on_both_databases() {
     for (filter, expected) in cases {
         assert_eq!(found(&client, filter.clone()).await, expected, "{filter}");
     }
+}
+
+#[tokio::test]
+async fn a_filter_follows_a_change_and_any_case_of_any_script() {
+    let desk = Desk::start(&[]).await;
+    let client = desk.client(json!({}));
+    let id = send(&client, json!({ "feedback": PLAIN, "tool_name": "Ärger" })).await;
+    settled(&client, &id).await;
+    client.call("update_feedback", json!({ "id": id, "status": "in_progress" })).await.result();
+
+    let filter = json!({ "status": "in_progress", "tool_name": "äRGER" });
+    assert_eq!(found(&client, filter).await, [PLAIN]);
+    assert!(found(&client, json!({ "status": "new" })).await.is_empty());
 }
 
 #[tokio::test]
@@ -179,14 +199,13 @@ async fn an_admin_pages_through_a_period_whole_though_each_last_item_is_erased()
     let admin = desk.client(json!({ "sub": "u2", "org": "acme", "roles": ["admin"] }));
     let expected: Vec<_> =
         (120..360).rev().filter(|n| n % 3 != 1).map(|n| json!(format!("Report {n}"))).collect();
-    for query in ["", "reports"] {
+    for (query, status) in [("", ""), ("reports", ""), ("", "new"), ("reports", "new")] {
         let storage = &desk.sandbox.storage;
         storage.execute("feedback", &format!("DELETE FROM feedback; {seed}")).await;
         let (mut seen, mut cursor) = (Vec::new(), json!(""));
         while !cursor.is_null() {
             let (since, until) = ("1970-01-01T00:00:03Z", "1970-01-01T00:00:08Z");
-            let arguments =
-                json!({ "query": query, "since": since, "until": until, "cursor": cursor });
+            let arguments = json!({ "query": query, "status": status, "since": since, "until": until, "cursor": cursor });
             let mut page = admin.call("search_feedback", arguments).await.structured();
             cursor = page["next_cursor"].take();
             let items = page["items"].as_array().unwrap();
@@ -194,7 +213,7 @@ async fn an_admin_pages_through_a_period_whole_though_each_last_item_is_erased()
             let last = items.last().unwrap()["id"].as_str().unwrap();
             storage.execute("feedback", &format!("DELETE FROM feedback WHERE id = '{last}'")).await;
         }
-        assert_eq!(seen, expected, "{query}");
+        assert_eq!(seen, expected, "{query} {status}");
     }
 }
 
