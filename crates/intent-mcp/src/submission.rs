@@ -16,6 +16,7 @@ pub(crate) const SHORT: usize = 100;
 pub(crate) const MAX_PART: usize = 5000;
 /// In characters, for one intent.
 pub(crate) const MAX_PAYLOAD: usize = 2000;
+pub(crate) const HISTORY: &str = "Conversation";
 const MAX_LINKS: usize = 5;
 const MAX_UPLOAD_BYTES: usize = 2 << 20;
 
@@ -92,7 +93,7 @@ impl Arguments {
         let mut sections = Vec::new();
         for (argument, label, text) in [
             ("`rawText`", "File Content", self.raw_text),
-            ("`conversationHistory`", "Conversation", self.conversation_history),
+            ("`conversationHistory`", HISTORY, self.conversation_history),
             ("`userMemory`", "User Memory", self.user_memory),
         ] {
             // Models also repeat the input here.

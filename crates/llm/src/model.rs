@@ -18,6 +18,8 @@ pub struct Model {
 #[derive(Debug, Default)]
 pub struct Prompt<'a> {
     pub system: &'a str,
+    /// Questions with their answers, sent as earlier turns. Small models follow these best.
+    pub examples: &'a [(String, Value)],
     pub user: &'a str,
     /// Labels for the run. Only WorkflowAI gets them.
     pub metadata: Map<String, Value>,
@@ -51,7 +53,11 @@ impl Model {
     /// same question would only get it again.
     pub async fn ask<T: Structured>(&self, prompt: &Prompt<'_>) -> Result<T, ModelError> {
         let message = |role: &str, content: &str| json!({ "role": role, "content": content });
-        let mut messages = vec![message("system", prompt.system), message("user", prompt.user)];
+        let mut messages = vec![message("system", prompt.system)];
+        for (question, answer) in prompt.examples {
+            messages.extend([message("user", question), message("assistant", &answer.to_string())]);
+        }
+        messages.push(message("user", prompt.user));
         let answer = self.complete::<T>(&messages, prompt).await?;
         let fault = match structured::parse(&answer) {
             Ok(parsed) => return Ok(parsed),

@@ -48,6 +48,7 @@ pub(super) async fn analyse(model: &Model, report: &Report) -> Result<Analysis, 
             .into_iter()
             .filter_map(|(k, v)| Some((k.to_owned(), v?.into())))
             .collect(),
+        ..Prompt::default()
     };
 
     let answer: Answer = model.ask(&prompt).await?;

@@ -1,6 +1,7 @@
 //! The backend that extracts, stores and matches intents itself.
 
 mod enrichment;
+mod examples;
 mod extraction;
 mod index;
 mod matching;

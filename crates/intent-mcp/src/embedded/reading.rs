@@ -1,6 +1,6 @@
 //! Gathering a submission's text, files and pages into one text for the model.
 
-use std::{fmt::Write, time::Duration};
+use std::time::Duration;
 
 use fetch::Fetcher;
 use futures::future::join_all;
@@ -10,6 +10,8 @@ use crate::{
     files::Document,
     submission::{MAX_PART, Submission, keep_end, keep_start},
 };
+
+pub(super) const SAID: &str = "What the person says";
 
 const FETCHER: Fetcher = Fetcher {
     accept: "text/html, text/markdown, text/plain, text/*, application/json, application/xml",
@@ -48,7 +50,7 @@ pub(super) fn compose(
     budget: usize,
 ) -> (String, Vec<String>) {
     type Cut = fn(&str, &str, usize, &mut Vec<String>) -> String;
-    let said = [("What the person says", &submission.input)].into_iter();
+    let said = [(SAID, &submission.input)].into_iter();
     let said =
         said.chain(submission.sections.iter().map(|section| (&*section.label, &section.text)));
     let attached = submission
@@ -62,13 +64,14 @@ pub(super) fn compose(
     let share = fair_share(parts.iter().map(|(_, text, _)| text.chars().count()).collect(), budget);
     let (mut content, mut notes) = (String::new(), Vec::new());
     for (label, text, cut) in parts {
-        let _ = write!(
-            content,
-            "=== {label} ===\n{}\n\n",
-            cut(&format!("`{label}`, to fit the model"), text, share, &mut notes)
-        );
+        let text = cut(&format!("`{label}`, to fit the model"), text, share, &mut notes);
+        content += &section(label, &text);
     }
     (content, notes)
+}
+
+pub(super) fn section(label: &str, text: &str) -> String {
+    format!("=== {label} ===\n{text}\n\n")
 }
 
 /// The longest that any part may be, where short parts leave their share to the long ones.

@@ -37,7 +37,12 @@ pub(crate) fn model(fake: &FakeModel, setting: &str) -> Model {
 pub(crate) async fn ask(model: &Model) -> Result<f64, ModelError> {
     let metadata = [("agent_id".to_owned(), "a".into())].into_iter().collect();
     model
-        .ask::<Guess>(&Prompt { system: "Guess.", user: "{{ text }}", metadata })
+        .ask::<Guess>(&Prompt {
+            system: "Guess.",
+            user: "{{ text }}",
+            metadata,
+            ..Prompt::default()
+        })
         .await
         .map(|guess| guess.confidence)
 }

@@ -82,7 +82,7 @@ impl FakeModel {
                 let schema =
                     request["response_format"]["json_schema"]["name"].as_str().unwrap_or_default();
                 if let Some(answerer) = state.answerers.get(schema) {
-                    Some(answerer(request["messages"][1]["content"].as_str().unwrap()))
+                    Some(answerer(FakeModel::question(&request)))
                 } else if state.script.len() > 1 {
                     state.script.pop_front()
                 } else {
@@ -112,6 +112,11 @@ impl FakeModel {
         answerer: impl Fn(&str) -> ModelReply + Send + 'static,
     ) {
         self.state.lock().unwrap().answerers.insert(schema, Box::new(answerer));
+    }
+
+    /// The last user turn of a request, which comes after any examples.
+    pub fn question(request: &Value) -> &str {
+        request["messages"].as_array().unwrap().last().unwrap()["content"].as_str().unwrap()
     }
 
     pub fn requests(&self) -> Vec<(HeaderMap, Value)> {

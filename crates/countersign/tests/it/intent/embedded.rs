@@ -30,6 +30,24 @@ async fn a_missing_or_failing_model_is_an_error_and_never_no_intents() {
 }
 
 #[tokio::test]
+async fn the_model_is_shown_examples_that_fit_its_schema() {
+    let world = World::start(Embedded, &[]).await;
+    world.infers(&[], 0);
+    world.person("ann").call("extract_intent", json!({ "fullInputText": LONG })).await.result();
+
+    let (_, request) = world.model.requests().remove(0);
+    let messages = request["messages"].as_array().unwrap();
+    let answers: Vec<_> = messages.iter().filter(|turn| turn["role"] == "assistant").collect();
+    assert_eq!((answers.len(), messages.len()), (5, 12));
+    for answer in answers {
+        let answer = serde_json::from_str(answer["content"].as_str().unwrap()).unwrap();
+        jsonschema::validate(&request["response_format"]["json_schema"]["schema"], &answer)
+            .unwrap();
+    }
+    assert_contains(world.read(), LONG);
+}
+
+#[tokio::test]
 async fn a_preview_saves_nothing_and_an_implied_intent_counts_for_less() {
     let world = World::start(Embedded, &[]).await;
     let found = json!({ "intents": [{ "intent": "Said", "type": "explicit", "confidence": 90 }, { "intent": "Implied", "type": "implicit", "confidence": 0.5 }] });

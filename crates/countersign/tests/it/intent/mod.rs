@@ -100,7 +100,7 @@ impl World {
                 .rev()
                 .find(|request| request["response_format"]["json_schema"]["name"] == "intents")
                 .unwrap();
-            return last["messages"][1]["content"].as_str().unwrap().to_owned();
+            return FakeModel::question(&last).to_owned();
         }
         let network = self.index.network();
         network.files.iter().fold(network.payloads.last().unwrap().clone(), |all, (name, text)| {

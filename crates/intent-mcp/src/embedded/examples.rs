@@ -1,0 +1,45 @@
+//! Worked examples for the model. Without them, a small one answers with labels such as `hiring`.
+
+use serde_json::{Value, json};
+
+use super::reading::{SAID, section};
+use crate::submission::HISTORY;
+
+pub(super) fn extractions() -> [(String, Value); 5] {
+    let example = |said: &str, history: Option<&str>, intents: &[Value]| {
+        let history = history.map(|history| section(HISTORY, history));
+        (
+            section(SAID, said) + &history.unwrap_or_default(),
+            json!({ "wants_other_people": !intents.is_empty(), "intents": intents }),
+        )
+    };
+    let stated = |intent| json!({ "intent": intent, "type": "explicit", "confidence": 0.9 });
+    let implied = |intent| json!({ "intent": intent, "type": "implicit", "confidence": 0.7 });
+    [
+        example(
+            "Our choir finished its tour last month. We need a pianist for rehearsals in Porto, \
+             and I can lend our hall to other music groups.",
+            None,
+            &[
+                stated("I am looking for a pianist for our choir's rehearsals in Porto."),
+                stated("I can lend our choir's hall in Porto to other music groups."),
+            ],
+        ),
+        example(
+            "Lately I keep wondering how other towns run their community gardens.",
+            None,
+            &[implied("I am exploring how towns run community gardens.")],
+        ),
+        example(
+            "Great, the formula works now, thank you.",
+            Some("User: My sum is wrong.\nAssistant: Check that the cells hold numbers."),
+            &[],
+        ),
+        example(
+            "I nursed for ten years. I would like to mentor student nurses online.",
+            Some("User: Can you proofread my letter?\nAssistant: Yes, paste it here."),
+            &[stated("I offer to mentor student nurses online, after ten years of nursing.")],
+        ),
+        example("Please shorten this email and fix the spelling.", None, &[]),
+    ]
+}
