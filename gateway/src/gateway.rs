@@ -146,21 +146,25 @@ impl Gateway {
         };
         let chores = async {
             let chores = async {
-                tokio::join!(
-                    self.shared.keys.follow(),
-                    self.follow_revocations(),
-                    self.follow_config(reloads),
-                    self.report_doubts(),
-                    self.keep_house()
-                )
+                tokio::join!(self.follow_config(reloads), self.report_doubts(), self.keep_house())
             };
             shutdown.run_until_cancelled(chores).await;
             self.closing.cancel();
         };
+        // An approved call can still start during a stop, so access must stay current until the end.
+        let access = drained.run_until_cancelled(async {
+            tokio::join!(self.shared.keys.follow(), self.follow_revocations())
+        });
         let policy = Policy { concurrency: 1, ..Policy::default() };
         let announcer =
             Worker::new(self.shared.database.clone(), Announcer(Arc::clone(&self)), policy);
-        tokio::join!(requests, chores, announcer.run(&shutdown), self.audit.write_until(&drained));
+        tokio::join!(
+            requests,
+            chores,
+            access,
+            announcer.run(&shutdown),
+            self.audit.write_until(&drained)
+        );
 
         self.live.store(self.live().without_upstreams().into());
         self.shared.close().await;
