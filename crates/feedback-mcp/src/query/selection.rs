@@ -141,7 +141,8 @@ impl Selection {
             .bind(limit)
     }
 
-    /// The owners only narrow the search. What the caller may see is for [`visible_to`] to say.
+    /// `None` without words or labels. The owners only narrow the search: what the caller may see
+    /// is for [`visible_to`] to say.
     fn hits(&self, end: i64) -> Option<Sql> {
         let caller = &self.caller;
         let owner = |role, name: &str| Label::exact(role, &format!("{}{name}", caller.realm)).0;

@@ -6,7 +6,7 @@ use anyhow::{anyhow, ensure};
 use futures::TryStreamExt;
 
 use super::{Contents, FORMAT, Line};
-use crate::{Database, Location, Part, table::Table};
+use crate::{Database, Dialect, Location, Part, table::Table};
 
 const WARNING: &str =
     "This file holds signing keys and people's data. Whoever reads it can act as anyone.";
@@ -48,7 +48,9 @@ async fn write_tables(database: &Database, lines: &mut Lines<impl Write>) -> any
     for table in Table::all(&mut snapshot).await? {
         let columns = table.columns.iter().map(|column| column.name.clone()).collect();
         lines.put(&Line::Table { table: table.name.clone(), columns })?;
-        let mut rows = snapshot.stream(table.select())?;
+        // PostgreSQL moves a row when it changes, and SQLite's search index keeps the order of a restore.
+        let order = if database.dialect() == Dialect::Postgres { "ORDER BY 1" } else { "" };
+        let mut rows = snapshot.stream(table.select().push(order))?;
         while let Some(row) = rows.try_next().await? {
             lines.put(&Line::Row(table.read(&row)?))?;
             count += 1;

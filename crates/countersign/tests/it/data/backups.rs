@@ -42,6 +42,21 @@ async fn a_backup_moves_everything_to_a_new_installation() {
 }
 
 #[tokio::test]
+async fn a_changed_row_keeps_its_place_in_a_backup() {
+    let original = super::released::versions()[0].join("backup.jsonl");
+    let sandbox = Sandbox::new(&[]);
+    sandbox.run(PROGRAM, &["restore", original.to_str().unwrap()]).await.ok();
+    for (note, end) in [("the newer note", "max"), ("the older note", "min")] {
+        let change = format!(
+            "UPDATE feedback SET note = '{note}' WHERE id = (SELECT {end}(id) FROM feedback)"
+        );
+        sandbox.storage.execute("feedback", &change).await;
+    }
+    let backup = backup(&sandbox).await;
+    assert!(backup.find("the older note").unwrap() < backup.find("the newer note").unwrap());
+}
+
+#[tokio::test]
 async fn an_approval_that_ran_after_the_backup_does_not_run_again() {
     let lived = Lived::start().await;
     let client = lived.client("boris", "bob").await;
