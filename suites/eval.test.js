@@ -55,12 +55,14 @@ test("proposals", async (t) => {
     let reply;
     do reply = (await call("get_conversation", { conversation_id, wait_seconds: 0 })).messages[1];
     while (reply.status === "writing" && (await call("get_conversation", { conversation_id, wait_seconds: 10 })));
-    assert.equal(reply.status, "done", reply.notices.join(" "));
+    // An empty reply is the model's mistake. Any other failure would make the figure meaningless.
+    const notices = reply.notices.join(" ");
+    assert.ok(reply.status === "done" || notices.includes("empty reply"), notices);
 
     const [first, ...more] = reply.commands;
-    const isRight = tool ? tool.test(first?.tool) && holds(JSON.parse(first.arguments), expected) && !more.length : !first;
+    const isRight = tool ? tool.test(first?.tool) && holds(JSON.parse(first.arguments), expected) && !more.length : !first && reply.status === "done";
     right[tool ? "command" : "none"] += isRight;
-    console.log(`${isRight ? "right" : "WRONG"}  ${message} → ${reply.commands.map((each) => each.tool + each.arguments).join(", ") || "no command"}`);
+    console.log(`${isRight ? "right" : "WRONG"}  ${message} → ${reply.commands.map((each) => each.tool + each.arguments).join(", ") || notices || "no command"}`);
   }
   const needed = CASES.filter(([, tool]) => tool).length;
   t.diagnostic(`${process.env.LLM_MODEL}: the right valid command for ${right.command} of ${needed} requests, and rightly none for ${right.none} of ${CASES.length - needed}`);

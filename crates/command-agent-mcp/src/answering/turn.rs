@@ -116,7 +116,7 @@ impl Turn {
         let mut reply = Box::pin(asking.read(&prompt, written)).await;
         reply.notices.splice(..0, notices);
         if reply.prose.is_empty() && reply.proposals.is_empty() && reply.notices.is_empty() {
-            return Err("The model gave an empty reply.".into());
+            return Err("The model gave an empty reply. Ask again, or choose another model.".into());
         }
         Ok(reply)
     }
