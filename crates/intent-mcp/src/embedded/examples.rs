@@ -1,4 +1,4 @@
-//! Worked examples for the model. Without them, a small one answers with labels such as `hiring`.
+//! Worked examples. Without them, a small model writes labels for intents and finds every match unfit.
 
 use serde_json::{Value, json};
 
@@ -41,5 +41,40 @@ pub(super) fn extractions() -> [(String, Value); 5] {
             &[stated("I offer to mentor student nurses online, after ten years of nursing.")],
         ),
         example("Please shorten this email and fix the spelling.", None, &[]),
+    ]
+}
+
+pub(super) fn verdicts() -> [(String, Value); 4] {
+    let example = |first, second, reason, fit| {
+        (
+            json!({ "first": first, "second": second }).to_string(),
+            json!({ "reason": reason, "fit": fit }),
+        )
+    };
+    [
+        example(
+            "I am looking for a pianist for our choir.",
+            "I play the piano and would like to accompany singers.",
+            "One seeks a pianist, and the other offers to play.",
+            "strong",
+        ),
+        example(
+            "I am looking for a pianist for our choir.",
+            "I need help moving a piano upstairs.",
+            "Both mention a piano, but neither offers what the other seeks.",
+            "none",
+        ),
+        example(
+            "I want someone to practise Spanish with.",
+            "I am looking for a partner for Spanish conversation.",
+            "Both seek a partner for Spanish, so they can practise together.",
+            "strong",
+        ),
+        example(
+            "I want to start a community garden.",
+            "I teach courses on composting.",
+            "A teacher of composting could help with a new garden.",
+            "possible",
+        ),
     ]
 }

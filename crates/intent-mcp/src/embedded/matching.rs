@@ -275,6 +275,10 @@ impl Matcher {
         if verdicts.iter().any(Option::is_none) {
             notes.push("The model did not judge all of the best matches, so those without a `fit` are ranked by likeness alone.".into());
         }
+        let unfit = verdicts.iter().flatten().filter(|verdict| verdict.fit().is_none()).count();
+        notes.extend((unfit > 0).then(|| {
+            format!("The model found no fit with {unfit} of the closest people, who are left out.")
+        }));
         let judged = candidates.into_iter().zip(verdicts).filter_map(
             |(Candidate { found, .. }, verdict)| match verdict {
                 Some(verdict) => Some(Match {

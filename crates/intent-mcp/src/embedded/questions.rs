@@ -73,7 +73,9 @@ pub(super) async fn is_same_goal(model: &Model, old: &str, new: &str) -> Result<
 }
 
 pub(super) async fn judge(model: &Model, own: &str, theirs: &str) -> Result<Verdict, ModelError> {
-    ask(model, JUDGE, &json!({ "first": own, "second": theirs }).to_string()).await
+    let user = &json!({ "first": own, "second": theirs }).to_string();
+    let examples = &examples::verdicts();
+    model.ask(&Prompt { system: JUDGE, examples, user, ..Prompt::default() }).await
 }
 
 async fn ask<T: Structured>(model: &Model, system: &str, user: &str) -> Result<T, ModelError> {

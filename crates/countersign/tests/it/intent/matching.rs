@@ -123,4 +123,5 @@ async fn the_model_judges_the_best_and_its_failure_loses_none() {
     );
     assert_eq!(found["matches"][0]["reason"], "Ask [email].");
     assert_contains(found["notes"].to_string(), "did not judge all");
+    assert_contains(found["notes"].to_string(), "no fit with 1 of the closest");
 }
