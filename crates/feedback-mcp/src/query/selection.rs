@@ -141,36 +141,40 @@ impl Selection {
             .bind(limit)
     }
 
-    /// `None` without words or labels. The owners only narrow the search: what the caller may see
-    /// is for [`visible_to`] to say.
+    /// `None` without words or labels.
     fn hits(&self, end: i64) -> Option<Sql> {
-        let caller = &self.caller;
-        let owner = |role, name: &str| Label::exact(role, &format!("{}{name}", caller.realm)).0;
-        let person = Sql::new("' AND (' ||").append(owner("person", &caller.subject));
-        let owners = match caller.reach() {
-            Reach::Own => person.push("|| ')'"),
-            Reach::Organization => person
-                .push("|| ' OR ' ||")
-                .append(owner("group", caller.org.as_deref().unwrap_or_default()))
-                .push("|| ')'"),
-            Reach::Everyone => Sql::new("''"),
-        };
+        if self.indexed_words.is_none() && self.labels.is_empty() {
+            return None;
+        }
         let words = self.indexed_words.iter().map(|words| Sql::new("?").bind(words));
         let wanted = words.chain(self.labels.iter().map(|label| label.0.clone()));
-        let wanted = wanted.reduce(|all, part| all.push("|| ' AND ' ||").append(part))?;
-        let matching =
+        let mut matching =
             Sql::new("SELECT rowid AS hit FROM search_index WHERE rowid >= ? AND rowid < ?")
                 .bind(self.span.start.saturating_mul(KEYS_PER_MILLISECOND))
                 .bind(end.saturating_mul(KEYS_PER_MILLISECOND))
                 .push("AND search_index MATCH")
-                .append(wanted);
-        let is_common = matching.clone().push("LIMIT 1 OFFSET ?").bind(FEW_HITS);
-        let narrowed = matching.push("|| iif(EXISTS (").append(is_common).push("),").append(owners);
-        Some(
-            Sql::new("(")
-                .append(narrowed)
-                .push(", '')) CROSS JOIN search_keys ON search_key = hit"),
-        )
+                .append(Sql::join("|| ' AND ' ||", wanted));
+        if let Some(owners) = self.owners() {
+            let is_common = matching.clone().push("LIMIT 1 OFFSET ?").bind(FEW_HITS);
+            matching = matching.push("|| iif(EXISTS (").append(is_common);
+            matching = matching.push("), ' AND (' ||").append(owners).push("|| ')', '')");
+        }
+        Some(Sql::new("(").append(matching).push(") CROSS JOIN search_keys ON search_key = hit"))
+    }
+
+    /// These only narrow the search. What the caller may see is for [`visible_to`] to say.
+    fn owners(&self) -> Option<Sql> {
+        let caller = &self.caller;
+        let owner = |role, name: &str| Label::exact(role, &format!("{}{name}", caller.realm)).0;
+        let person = owner("person", &caller.subject);
+        match caller.reach() {
+            Reach::Own => Some(person),
+            Reach::Organization => {
+                let group = owner("group", caller.org.as_deref().unwrap_or_default());
+                Some(person.push("|| ' OR ' ||").append(group))
+            }
+            Reach::Everyone => None,
+        }
     }
 }
 
