@@ -44,13 +44,14 @@ pub(super) fn extractions() -> [(String, Value); 5] {
     ]
 }
 
+/// Two intents to judge, in the one form that the examples and the real question share.
+pub(super) fn pair(first: &str, second: &str) -> String {
+    json!({ "first": first, "second": second }).to_string()
+}
+
 pub(super) fn verdicts() -> [(String, Value); 4] {
-    let example = |first, second, reason, fit| {
-        (
-            json!({ "first": first, "second": second }).to_string(),
-            json!({ "reason": reason, "fit": fit }),
-        )
-    };
+    let example =
+        |first, second, reason, fit| (pair(first, second), json!({ "reason": reason, "fit": fit }));
     [
         example(
             "I am looking for a pianist for our choir.",
