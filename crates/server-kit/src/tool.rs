@@ -52,6 +52,8 @@ pub enum ToolError {
     Refused(String),
     /// The person can, by signing in again.
     SignIn(String),
+    /// Nobody can yet: a write may have happened. The text says how to find out.
+    OutcomeUnknown(String),
     /// Only the operator can: the cause is logged, and the caller gets the request id.
     Internal(anyhow::Error),
 }

@@ -136,7 +136,10 @@ impl Entry {
         let (outcome, result) = match guarded {
             Ok(Ok(Ok(result))) => ("ok", result),
             Ok(Ok(Err(ToolError::SignIn(advice)))) => ("refused", sign_in(advice, call)),
-            Ok(Ok(Err(ToolError::Refused(advice)))) => ("refused", failure(advice)),
+            Ok(Ok(Err(ToolError::Refused(advice)))) => ("refused", failure(advice, call)),
+            Ok(Ok(Err(ToolError::OutcomeUnknown(advice)))) => {
+                ("outcome_unknown", outcome_unknown(advice, call))
+            }
             Ok(Ok(Err(ToolError::Internal(cause)))) => {
                 tracing::error!("a tool failed: {cause:#}");
                 let what = Outage::behind(&cause).map(|outage| format!("failed because {outage}"));
@@ -168,22 +171,32 @@ impl Entry {
         } else {
             "Its outcome is unknown, so check before you repeat it"
         };
-        failure(format!(
+        let text = format!(
             "`{}` {what} on the server. {next}. If this goes on, give the operator the request id {}.",
             self.definition.name, call.request_id
-        ))
+        );
+        if self.read_only { failure(text, call) } else { outcome_unknown(text, call) }
     }
 }
 
 /// Text only: some clients check structured content against the output schema even in an error.
-fn failure(text: String) -> CallToolResult {
-    CallToolResult::error(vec![ContentBlock::text(text)])
+fn failure(text: String, call: &Call) -> CallToolResult {
+    let result = CallToolResult::error(vec![ContentBlock::text(text)]);
+    with_meta(result, wire::REQUEST_ID_META, call.request_id.as_str().into())
+}
+
+fn outcome_unknown(advice: String, call: &Call) -> CallToolResult {
+    with_meta(failure(advice, call), wire::OUTCOME_META, wire::OUTCOME_UNKNOWN.into())
 }
 
 /// Behind a gateway, this server does not know the address that the host uses.
 fn sign_in(advice: String, call: &Call) -> CallToolResult {
     let bare = r#"Bearer error="invalid_token", error_description="Sign in again.""#;
     let challenge = call.challenge.as_deref().unwrap_or(bare);
-    let meta = JsonObject::from_iter([(wire::SIGN_IN_META.to_owned(), [challenge].into())]);
-    failure(advice).with_meta(Some(meta.into()))
+    with_meta(failure(advice, call), wire::SIGN_IN_META, [challenge].into())
+}
+
+fn with_meta(mut result: CallToolResult, key: &str, value: Value) -> CallToolResult {
+    result.meta.get_or_insert_default().insert(key.to_owned(), value);
+    result
 }

@@ -15,6 +15,11 @@ pub const DELEGATION_HEADER: &str = "x-delegation-token";
 pub const PAGES_URL_HEADER: &str = "x-countersign-pages";
 /// The key in a held call's `_meta` under which programs find its approval.
 pub const APPROVAL_META: &str = "countersign/approval";
+/// The key in a failed result's `_meta` whose value is [`OUTCOME_UNKNOWN`] where a write may have happened.
+pub const OUTCOME_META: &str = "countersign/outcome";
+pub const OUTCOME_UNKNOWN: &str = "unknown";
+/// The key in every failed result's `_meta` that holds the request's id.
+pub const REQUEST_ID_META: &str = "countersign/request_id";
 /// The key in a failed result's `_meta` that asks a host to have the person sign in again.
 pub const SIGN_IN_META: &str = "mcp/www_authenticate";
 /// The `Accept` header that the protocol asks of clients.
