@@ -197,6 +197,15 @@ impl Reply {
         result["content"][0]["text"].as_str().unwrap()
     }
 
+    /// Whether a failure is marked as one that may have taken effect.
+    #[track_caller]
+    pub fn is_outcome_unknown(&self) -> bool {
+        let facts = self.message.pointer("/result/_meta").or(self.message.pointer("/error/data"));
+        let facts = facts.unwrap_or_else(|| panic!("{self:?}"));
+        assert!(facts["countersign/request_id"].is_string(), "{self:?}");
+        facts["countersign/outcome"] == "unknown"
+    }
+
     /// The HTTP status and JSON-RPC code of a request that must have been refused.
     #[track_caller]
     pub fn refusal(&self) -> (u16, i64) {

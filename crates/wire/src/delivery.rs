@@ -11,7 +11,10 @@ use bytes::Bytes;
 use futures::{Stream, StreamExt, future::ready, stream};
 use tokio::time::timeout;
 
-use crate::{ACCEPT_BOTH, RpcError, on_one_line, rpc::json_response, sse::EVENT_STREAM};
+use crate::{
+    ACCEPT_BOTH, OUTCOME_META, OUTCOME_UNKNOWN, RpcError, on_one_line, rpc::json_response,
+    sse::EVENT_STREAM,
+};
 
 /// Proxies cut a silent request, so a slow answer becomes a stream that carries comments.
 const FIRST_BYTE: Duration = Duration::from_secs(5);
@@ -71,7 +74,8 @@ where
             }
         }
         let message = "The call ended without an answer; its outcome is unknown.";
-        return RpcError::http(StatusCode::BAD_GATEWAY, message).into_response();
+        let facts = serde_json::json!({ OUTCOME_META: OUTCOME_UNKNOWN });
+        return RpcError::http(StatusCode::BAD_GATEWAY, message).with_data(facts).into_response();
     }
 
     let first = match timeout(FIRST_BYTE, messages.next()).await {

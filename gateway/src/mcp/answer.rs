@@ -3,7 +3,7 @@
 use axum::http::StatusCode;
 use wire::{Message, ObjectWriter, RawJson, RawObject, RpcError, raw};
 
-use super::refusal::advice_error;
+use super::refusal::{advice_error, advice_result};
 use crate::{
     audit::{Entry, Outcome},
     protocol::{Era, RESOURCE_NOT_FOUND},
@@ -46,9 +46,10 @@ pub(super) fn conclude(
         }
     };
     if request.method == "tools/call" {
-        translate(Answer::of(wire::tool_error(&advice)), &request.id, false, era)
+        translate(Answer::of(advice_result(outcome, &advice, entry.id())), &request.id, false, era)
     } else {
-        Message::Answer(StatusCode::OK, advice_error(outcome, &advice).body(&request.id))
+        let error = advice_error(outcome, &advice, entry.id());
+        Message::Answer(StatusCode::OK, error.body(&request.id))
     }
 }
 

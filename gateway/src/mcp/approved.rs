@@ -8,7 +8,10 @@ use serde_json::json;
 use tokio::sync::{mpsc, oneshot};
 use wire::{Message, RawJson, RawObject, raw};
 
-use super::{answer::outcome_of, refusal::Refusal};
+use super::{
+    answer::outcome_of,
+    refusal::{Refusal, advice_result},
+};
 use crate::{
     Gateway,
     approvals::Approval,
@@ -162,7 +165,7 @@ async fn run(
             entry.end(outcome, None);
             if answer.needs_input() {
                 let text = "The server asked for more input, which an approved call cannot give, so it did not finish.";
-                answer = Answer::of(wire::tool_error(text));
+                answer = Answer::of(advice_result(outcome, text, entry.id()));
             }
             if outcome != Outcome::Ok {
                 let _ = gateway.approvals.mark_failed(&id).await;

@@ -16,7 +16,7 @@ use super::{
     forward, handshake,
     incoming::{self, Envelope, Incoming},
     listen, lists,
-    refusal::{Refusal, advice_error},
+    refusal::{Refusal, advice_error, advice_result},
     session::{Note, Preferences},
     view::{List, View},
 };
@@ -219,9 +219,7 @@ impl Visit {
     pub(super) async fn answer(&self, mut result: RawObject) -> Response {
         if self.era == Era::Modern {
             result.set("resultType", raw("complete"));
-            let mut own = result.take_object("_meta").unwrap_or_default();
-            own.set(meta::SERVER, raw(&protocol::implementation()));
-            result.set("_meta", own.to_json());
+            result.set_meta(meta::SERVER, raw(&protocol::implementation()));
         }
         let answer = Message::Answer(StatusCode::OK, wire::result_body(&self.id, &result));
         wire::deliver(self.accept, futures::stream::iter([answer])).await
@@ -247,6 +245,14 @@ impl Visit {
     async fn deliver_refusal(mut self, envelope: Option<&Envelope>, refusal: Refusal) -> Response {
         self.sign(envelope);
         let for_model = envelope.is_some_and(|envelope| envelope.method == "tools/call");
+        let advise = |outcome, text: &str, entry: &mut Entry| {
+            entry.end(outcome, Some(text));
+            if for_model {
+                Ok(advice_result(outcome, text, entry.id()))
+            } else {
+                Err(advice_error(outcome, text, entry.id()))
+            }
+        };
         let (error, retry_seconds) = match refusal {
             Refusal::Scope(namespace) => {
                 self.entry.end(Outcome::NoScope, Some(&format!("needs the scope `{namespace}`")));
@@ -259,31 +265,17 @@ impl Visit {
                 (Err(error), None)
             }
             Refusal::SignIn(text) => {
-                self.entry.end(Outcome::Unauthenticated, Some(&text));
-                let challenge = self
-                    .live
-                    .with_resource(self.only.as_deref(), |resource| resource.sign_in_challenge());
-                let mut result = wire::tool_error(&text);
-                result.set("_meta", raw(&serde_json::json!({ wire::SIGN_IN_META: [challenge] })));
-                (
-                    if for_model {
-                        Ok(result)
-                    } else {
-                        Err(advice_error(Outcome::Unauthenticated, &text))
-                    },
-                    None,
-                )
+                let mut advice = advise(Outcome::Unauthenticated, &text, &mut self.entry);
+                if let Ok(result) = &mut advice {
+                    let challenge = self.live.with_resource(self.only.as_deref(), |resource| {
+                        resource.sign_in_challenge()
+                    });
+                    result.set_meta(wire::SIGN_IN_META, raw(&[challenge]));
+                }
+                (advice, None)
             }
             Refusal::Advice { outcome, text, retry_seconds } => {
-                self.entry.end(outcome, Some(&text));
-                (
-                    if for_model {
-                        Ok(wire::tool_error(&text))
-                    } else {
-                        Err(advice_error(outcome, &text))
-                    },
-                    retry_seconds,
-                )
+                (advise(outcome, &text, &mut self.entry), retry_seconds)
             }
         };
         let mut response = match error {

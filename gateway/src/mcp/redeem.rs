@@ -15,7 +15,7 @@ use super::{
     forward,
     held::AWAIT_TOOL,
     incoming::Envelope,
-    refusal::Refusal,
+    refusal::{Refusal, advice_result},
 };
 use crate::{
     Gateway, Person,
@@ -46,6 +46,7 @@ struct Redemption {
     caller_may_approve: bool,
     /// Goes with the run, if this request is the one to start it.
     entry: Option<Entry>,
+    request_id: String,
     arrived: Instant,
 }
 
@@ -80,6 +81,7 @@ pub(super) async fn redeem(
         attempt,
         person,
         caller_may_approve,
+        request_id: entry.id().to_owned(),
         entry: Some(entry),
         arrived: Instant::now(),
     };
@@ -275,9 +277,11 @@ impl Redemption {
             ),
         };
         self.end(outcome, None);
-        let mut result = wire::tool_error(&text);
+        // A cancelled approval, unlike a cancelled call, is known not to have run.
+        let outcome = if outcome == Outcome::Cancelled { Outcome::Denied } else { outcome };
+        let mut result = advice_result(outcome, &text, &self.request_id);
         let facts = json!({ "id": id, "state": standing.state.name(), "url": link, "caller_may_approve": self.caller_may_approve });
-        result.set("_meta", raw(&json!({ wire::APPROVAL_META: facts })));
+        result.set_meta(wire::APPROVAL_META, raw(&facts));
         Ok(Answer::of(result))
     }
 
@@ -285,7 +289,7 @@ impl Redemption {
     fn refused(&mut self, refusal: &Refusal) -> Answer {
         let (outcome, text) = refusal.in_words();
         self.end(outcome, Some(&text));
-        Answer::of(wire::tool_error(&text))
+        Answer::of(advice_result(outcome, &text, &self.request_id))
     }
 
     fn end(&mut self, outcome: Outcome, detail: Option<&str>) {

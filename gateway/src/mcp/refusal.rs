@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use axum::http::StatusCode;
 use identity::ExchangeError;
-use wire::RpcError;
+use serde_json::{Value, json};
+use wire::{RawObject, RpcError, raw};
 
 use crate::{audit::Outcome, rate_limit::TooFast};
 
@@ -88,8 +89,25 @@ impl From<TooFast> for Refusal {
     }
 }
 
+/// What a program may want to know about a failure, for a result's `_meta` or an error's `data`.
+fn failure_facts(outcome: Outcome, request_id: &str) -> Value {
+    // A call that its caller cancels may have run by then.
+    if matches!(outcome, Outcome::OutcomeUnknown | Outcome::Cancelled) {
+        json!({ wire::REQUEST_ID_META: request_id, wire::OUTCOME_META: wire::OUTCOME_UNKNOWN })
+    } else {
+        json!({ wire::REQUEST_ID_META: request_id })
+    }
+}
+
+/// Advice as a failed tool call.
+pub(super) fn advice_result(outcome: Outcome, text: &str, request_id: &str) -> RawObject {
+    let mut result = wire::tool_error(text);
+    result.set("_meta", raw(&failure_facts(outcome, request_id)));
+    result
+}
+
 /// Advice as a JSON-RPC error, for requests other than tool calls.
-pub(super) fn advice_error(outcome: Outcome, text: &str) -> RpcError {
+pub(super) fn advice_error(outcome: Outcome, text: &str, request_id: &str) -> RpcError {
     let code = match outcome {
         Outcome::Unauthenticated => 401,
         Outcome::Denied => 403,
@@ -98,5 +116,5 @@ pub(super) fn advice_error(outcome: Outcome, text: &str) -> RpcError {
         Outcome::Unavailable | Outcome::Overloaded => 503,
         _ => 502,
     };
-    RpcError::new(StatusCode::OK, code, text)
+    RpcError::new(StatusCode::OK, code, text).with_data(failure_facts(outcome, request_id))
 }

@@ -23,7 +23,7 @@ async fn assert_fails_fast(client: &Client) {
         reply.tool_error(),
         "The `test` server is unavailable. Nothing was run. Try again in 5 seconds.",
     );
-    assert!(!reply.text.contains("127.0.0.1"));
+    assert!(!reply.text.contains("127.0.0.1") && !reply.is_outcome_unknown());
     client.call("feedback_search_feedback", json!({})).await.result();
 }
 
@@ -97,10 +97,9 @@ async fn a_call_without_an_answer_is_never_repeated_and_does_not_take_its_server
         let (stack, fixture) = up_with(dialect, "timeout_seconds = 1").await;
         for client in stack.clients("--sub u").await {
             fixture.state().calls.clear();
-            assert_contains(
-                client.call("test_vanish", json!({})).await.tool_error(),
-                "outcome unknown",
-            );
+            let vanished = client.call("test_vanish", json!({})).await;
+            assert_contains(vanished.tool_error(), "outcome unknown");
+            assert!(vanished.is_outcome_unknown());
             assert_contains(
                 client.call("test_slow", json!({ "ms": 600_000 })).await.tool_error(),
                 "within the limit of 1s",

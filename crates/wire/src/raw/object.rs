@@ -66,6 +66,13 @@ impl RawObject {
         self.remove(key)?.object()
     }
 
+    /// Sets `key` in its `_meta`, beside what is there.
+    pub fn set_meta(&mut self, key: &'static str, value: RawJson) {
+        let mut meta = self.object("_meta").unwrap_or_default();
+        meta.set(key, value);
+        self.set("_meta", meta.to_json());
+    }
+
     pub fn is_empty(&self) -> bool {
         self.members().is_empty()
     }

@@ -71,10 +71,7 @@ async fn an_approval_that_ran_after_the_backup_does_not_run_again() {
         sandbox.write("backup", backup);
         sandbox.run(PROGRAM, &["restore", "backup"]).await.ok();
         let restored = Stack::start(PROGRAM, sandbox, &lived.outside.config()).await;
-        assert_contains(
-            awaited(&client.at(&restored.url("/mcp")), &id).await.tool_error(),
-            "unknown",
-        );
+        assert!(awaited(&client.at(&restored.url("/mcp")), &id).await.is_outcome_unknown());
     }
     let state = lived.outside.fixture.state();
     assert_eq!(state.calls.iter().filter(|(_, body)| body.contains("once")).count(), 1);
