@@ -70,9 +70,7 @@ impl Rejection {
         let header = |name| headers.get(name)?.to_str().ok();
         let wait = header("retry-after-ms")
             .and_then(|text| seconds(text).map(|wait| wait / 1000))
-            .or_else(|| {
-                header("retry-after").and_then(|text| seconds(text).or_else(|| until(text)))
-            });
+            .or_else(|| service::retry_after(headers));
         Some(Self {
             status,
             error: error.unwrap_or(body).clone(),
@@ -122,9 +120,4 @@ impl Rejection {
 
 fn seconds(text: &str) -> Option<Duration> {
     Duration::try_from_secs_f64(text.trim().parse().ok()?).ok()
-}
-
-fn until(http_date: &str) -> Option<Duration> {
-    let then = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(http_date).ok()?;
-    then.duration_since(jiff::Timestamp::now()).try_into().ok()
 }

@@ -3,6 +3,7 @@
 use std::{error::Error, time::Duration};
 
 use bytes::{Bytes, BytesMut};
+use reqwest::header::{HeaderMap, RETRY_AFTER};
 use url::{Host, Url};
 
 /// A client for the service at `url`. It follows no redirect, so credentials stay with that service.
@@ -48,6 +49,16 @@ pub async fn read_body(mut response: reqwest::Response, limit: usize) -> Result<
         body.extend_from_slice(&chunk);
     }
     Ok(body.freeze())
+}
+
+/// The wait that a reply's `Retry-After` asks for, in seconds or as a date.
+pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let text = headers.get(RETRY_AFTER)?.to_str().ok()?.trim();
+    if let Ok(seconds) = text.parse() {
+        return Duration::try_from_secs_f64(seconds).ok();
+    }
+    let then = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok()?;
+    Some(then.duration_since(jiff::Timestamp::now()).try_into().unwrap_or_default())
 }
 
 /// The innermost cause, such as "Connection refused": the layers above it add only the URL.

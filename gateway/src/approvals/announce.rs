@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use approval::State;
-use axum::http::{StatusCode, header::RETRY_AFTER};
+use axum::http::StatusCode;
 use serde_json::json;
 use store::{
     Transaction,
@@ -52,14 +52,8 @@ impl Job for Announcer {
         if status.is_success() {
             Ok(())
         } else if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS {
-            let seconds = response
-                .headers()
-                .get(RETRY_AFTER)
-                .and_then(|value| value.to_str().ok()?.parse().ok());
-            Err(Failure::Passing {
-                reason,
-                not_before: Duration::from_secs(seconds.unwrap_or(0).min(300)),
-            })
+            let wait = service::retry_after(response.headers()).unwrap_or_default();
+            Err(Failure::Passing { reason, not_before: wait.min(Duration::from_mins(5)) })
         } else {
             Err(Failure::Lasting { reason })
         }
