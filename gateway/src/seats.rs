@@ -35,6 +35,10 @@ impl Seats {
         Seat { seats: self.clone(), person, size: 0 }
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.taken().total == 0
+    }
+
     fn taken(&self) -> MutexGuard<'_, Taken> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }

@@ -1,5 +1,5 @@
-//! The tests' MCP server as a program: `fixture http|stdio modern|stateless|sessions`. Or, as
-//! `fixture drupal`, their Drupal site.
+//! The tests' MCP server as a program: `fixture http|stdio modern|stateless|sessions`. On stdio,
+//! `serial` may follow. Or, as `fixture drupal`, their Drupal site.
 //!
 //! It is an example so that `cargo test` builds it and `cargo install` does not.
 
@@ -25,7 +25,7 @@ async fn main() -> anyhow::Result<()> {
         _ => bail!("usage: fixture http|stdio modern|stateless|sessions"),
     };
     if std::env::args().nth(1).as_deref() == Some("stdio") {
-        serve_stdio(dialect).await;
+        serve_stdio(dialect, std::env::args().nth(3).as_deref() == Some("serial")).await;
         return Ok(());
     }
     let fixture = Fixture::start(dialect).await;

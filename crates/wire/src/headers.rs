@@ -18,6 +18,8 @@ pub const APPROVAL_META: &str = "countersign/approval";
 /// The key in a failed result's `_meta` whose value is [`OUTCOME_UNKNOWN`] where a write may have happened.
 pub const OUTCOME_META: &str = "countersign/outcome";
 pub const OUTCOME_UNKNOWN: &str = "unknown";
+/// The key in a result's `_meta` that says that the server's state for the caller has started again.
+pub const STATE_META: &str = "countersign/state";
 /// The key in every failed result's `_meta` that holds the request's id.
 pub const REQUEST_ID_META: &str = "countersign/request_id";
 /// The key in a failed result's `_meta` that asks a host to have the person sign in again.

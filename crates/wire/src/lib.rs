@@ -18,7 +18,7 @@ pub use digest::{call_digest, digest, fingerprint};
 pub use headers::{
     ACCEPT_BOTH, APPROVAL_META, CREDENTIAL_HEADER, DELEGATION_HEADER, OUTCOME_META,
     OUTCOME_UNKNOWN, PAGES_URL_HEADER, REQUEST_ID_HEADER, REQUEST_ID_META, SESSION_HEADER,
-    SIGN_IN_META, new_request_id,
+    SIGN_IN_META, STATE_META, new_request_id,
 };
 pub use raw::{BadJson, ObjectWriter, RawJson, RawObject, message_text, on_one_line, raw};
 pub use rpc::{RpcError, post_only, result_body, tool_error};

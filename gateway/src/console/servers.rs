@@ -26,6 +26,7 @@ pub(super) async fn list(visitor: Visitor) -> Markup {
                 .spread { h2 { (upstream.namespace) } @if is_operator { (health(upstream)) } }
                 @if is_operator {
                     @if let Some(fault) = upstream.trouble() { p.notice.bad { "It is being retried: " (fault) } }
+                    @else if let Some(cause) = upstream.stale() { p.notice.waiting { "Its lists may be out of date: " (cause) } }
                     @for reason in catalog.iter().flat_map(|catalog| &catalog.withheld) { p.notice.waiting { "Withheld: " (reason) } }
                 }
                 @match &catalog {

@@ -8,7 +8,6 @@ use wire::{RawJson, RawObject};
 
 use super::{endpoint::Visit, incoming::Envelope, refusal::Refusal, view::resource};
 use crate::{
-    audit::Outcome,
     mirror,
     policy::{Arguments, Decision, Kind, Offer, Terms},
     protocol::{Era, NAME_HEADER},
@@ -63,8 +62,8 @@ async fn by_name(
 
     upstream.await_connection().await;
     let Some(catalog) = upstream.catalog() else {
-        let advice = Fault::Unavailable(String::new()).advice(namespace, visit.entry.id());
-        return Err(Refusal::advice(Outcome::Unavailable, advice));
+        let fault = upstream.trouble().unwrap_or(Fault::Unavailable(String::new()));
+        return Err(Refusal::advice(fault.outcome(), fault.advice(namespace, visit.entry.id())));
     };
     let entry = catalog.named(kind).get(local).ok_or_else(|| visit.view().unknown(kind, &name))?;
     visit.entry.target(Some(namespace), &entry.canonical);

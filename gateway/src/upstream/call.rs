@@ -32,12 +32,10 @@ impl Upstream {
         request: &Request,
         outbox: &mut Outbox,
     ) -> Result<Answer, Fault> {
+        let messages_before = self.health.messages();
         let outcome = self.converse(request, outbox).await;
-        if !matches!(
-            outcome,
-            Ok(_) | Err(Fault::Overloaded(_) | Fault::NotWaiting | Fault::TooLarge(_))
-        ) {
-            self.refresh.notify_one();
+        if let Err(fault) = &outcome {
+            self.health.note_failed_call(fault, messages_before);
         }
         outcome
     }
@@ -52,10 +50,18 @@ impl Upstream {
         };
 
         while started.elapsed() < LONGEST_CALL.max(silence) {
-            match within(silence, exchange.next()).await? {
-                Reply::Answer { answer, .. } => return Ok(answer),
+            let reply = within(silence, exchange.next()).await?;
+            self.health.note_message();
+            match reply {
+                Reply::Answer { mut answer, .. } => {
+                    if let Some(instance) = exchange.instance(request) {
+                        let continuity = &self.shared.continuity;
+                        continuity.annotate(&self.namespace, request, &instance, &mut answer);
+                    }
+                    return Ok(answer);
+                }
                 Reply::Notification { method, .. } if method.ends_with("/list_changed") => {
-                    self.refresh.notify_one();
+                    self.changed.notify_one();
                 }
                 Reply::Notification { method, message } => {
                     if let Some(message) = for_caller(request, &method, message) {
@@ -86,10 +92,15 @@ impl Upstream {
     async fn send(&self, request: &Request) -> Result<(Exchange, Seat, Era), Fault> {
         let Tuning { timeout, max_calls, .. } = self.tuning();
         self.await_connection().await;
-        let connection = self.connection()?;
+        let connection = self.health.connection()?;
         let seat = self.calls.take(Person::of(&request.caller), max_calls, max_calls);
         let seat = seat.map_err(Fault::Overloaded)?;
-        Ok((within(timeout, connection.open(request)).await?, seat, connection.era()))
+        connection.prepare(request, timeout).await?;
+        let exchange = within(timeout, connection.open(request)).await?;
+        if let Some(instance) = exchange.instance(request) {
+            self.shared.continuity.note_call(&self.namespace, request, &instance);
+        }
+        Ok((exchange, seat, connection.era()))
     }
 
     /// The `params` of updates to the resources at `uris`, until the upstream's stream ends.
@@ -98,7 +109,7 @@ impl Upstream {
         caller: &Caller,
         uris: Vec<String>,
     ) -> Result<BoxStream<'static, RawObject>, Fault> {
-        let (connection, most) = (self.connection()?, self.tuning().max_sessions);
+        let (connection, most) = (self.health.connection()?, self.tuning().max_sessions);
         let needs_session = matches!(*connection, Connection::SessionHttp(..));
         let seat =
             needs_session.then(|| self.listening_sessions.take(Person::of(caller), most, most));

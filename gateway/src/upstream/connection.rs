@@ -16,6 +16,7 @@ use super::{
     session::{self, Session},
     sessions::Sessions,
     stdio::StdioLink,
+    supervisor::within,
 };
 use crate::{
     Person,
@@ -29,7 +30,7 @@ pub(super) enum Connection {
     ModernHttp(Arc<HttpLink>),
     /// The server keeps no sessions, so one handshake serves everyone.
     StatelessHttp(Arc<HttpLink>, Arc<Session>),
-    SessionHttp(Arc<HttpLink>, Box<Sessions>),
+    SessionHttp(Arc<HttpLink>, Arc<Sessions>),
     Stdio(Arc<StdioLink>, Era),
 }
 
@@ -37,20 +38,23 @@ impl Connection {
     /// Finds the server's era, preferring the modern one. Also gives what it says about itself.
     pub(super) async fn over_http(
         link: &Arc<HttpLink>,
+        sessions: &Arc<Sessions>,
         caller: &Caller,
     ) -> Result<(Self, Value), Fault> {
         let modern = Self::ModernHttp(Arc::clone(link));
         match modern.discover(caller).await {
             Ok(Some(greeting)) => return Ok((modern, greeting)),
-            Err(fault @ Fault::Unavailable(_)) => return Err(fault),
+            Err(
+                fault @ (Fault::Unreachable(_) | Fault::Unavailable(_) | Fault::RateLimited { .. }),
+            ) => return Err(fault),
+            Err(fault) if fault.retry_after().is_some() => return Err(fault),
             // Legacy servers refuse an unknown first request in every way imaginable.
             Ok(None) | Err(_) => {}
         }
         let (session, greeting) = Session::open(link, caller, None, None).await?;
         let link = Arc::clone(link);
         if session.has_id() {
-            let sessions = Sessions::new(&link).into();
-            Ok((Self::SessionHttp(link, sessions), greeting))
+            Ok((Self::SessionHttp(link, Arc::clone(sessions)), greeting))
         } else {
             Ok((Self::StatelessHttp(link, session.into()), greeting))
         }
@@ -108,6 +112,26 @@ impl Connection {
             Self::Stdio(link, _) => link.ended().cancelled().await,
             _ => std::future::pending().await,
         }
+    }
+
+    /// Stops its process, if it has one, and waits until that is gone.
+    pub(super) async fn close(&self) {
+        if let Self::Stdio(link, _) = self {
+            link.stop().await;
+        }
+    }
+
+    pub(super) fn is_process(&self) -> bool {
+        matches!(self, Self::Stdio(..))
+    }
+
+    /// Does what must come before `request`, so that a delay here is not taken for a call that was sent.
+    pub(super) async fn prepare(&self, request: &Request, limit: Duration) -> Result<(), Fault> {
+        if let Self::SessionHttp(link, sessions) = self {
+            let opening = Box::pin(within(limit, sessions.get_or_open(link, request)));
+            opening.await.map_err(Fault::in_handshake)?;
+        }
+        Ok(())
     }
 
     pub(super) async fn ask(&self, request: &Request) -> Result<Answer, Fault> {

@@ -15,10 +15,12 @@ use serde_json::json;
 use wire::RawJson;
 
 use super::{
-    Answer, Fault,
+    Answer, Fault, Request,
+    continuity::Instance,
     http::Replies,
     message::{Reply, same_id},
     session::Session,
+    sessions::{ClientKind, client_kind},
     stdio::StdioLink,
 };
 use crate::protocol::{notification, stand_in_reply};
@@ -78,6 +80,20 @@ impl Exchange {
                 Reply::Question { id, method, .. } => self.say(stand_in_reply(&id, &method)),
                 Reply::Notification { .. } => {}
             }
+        }
+    }
+
+    /// Where the server keeps state between tool calls, if `request` is one and it does.
+    pub(super) fn instance(&self, request: &Request) -> Option<Instance> {
+        match &self.way_back {
+            _ if request.method != "tools/call" => None,
+            WayBack::Session(session, _) if session.has_id() => {
+                Some(Instance { number: session.number, client_kind: client_kind(request) })
+            }
+            WayBack::Stdio(link) => {
+                Some(Instance { number: link.number, client_kind: ClientKind::default() })
+            }
+            WayBack::Session(..) | WayBack::Closed => None,
         }
     }
 

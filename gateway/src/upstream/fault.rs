@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use axum::http::StatusCode;
+use tokio::time::Instant;
 
 use super::supervisor::LONGEST_PAUSE;
 use crate::audit::Outcome;
@@ -10,12 +11,24 @@ use crate::audit::Outcome;
 /// The `Display` form is for the operator; [`Fault::advice`] is for the caller.
 #[derive(Clone, Debug, thiserror::Error)]
 pub(crate) enum Fault {
+    /// It takes no connection, or its process has ended.
+    #[error("{0}")]
+    Unreachable(String),
     #[error("{0}")]
     Unavailable(String),
+    /// What had to come before the request failed, so the request itself was not sent.
+    #[error("its handshake failed: {0}")]
+    Handshake(Box<Self>),
     #[error("it has {0} calls in flight")]
     Overloaded(usize),
+    #[error("it answered HTTP 429 Too Many Requests")]
+    RateLimited { retry_at: Option<Instant>, message: Option<Box<str>> },
+    /// A status that says that the request was not acted on.
     #[error("it answered HTTP {0}{hint}", hint = hint(*.0))]
     Rejected(StatusCode),
+    /// Any other status, which a proxy may send after the call has run.
+    #[error("it answered HTTP {status}{hint}", hint = hint(*.status))]
+    Failed { status: StatusCode, retry_at: Option<Instant> },
     #[error("{0}")]
     Broken(String),
     #[error("it was silent for {0:?}")]
@@ -40,27 +53,71 @@ fn hint(status: StatusCode) -> &'static str {
 impl Fault {
     pub(crate) fn outcome(&self) -> Outcome {
         match self {
-            Self::Unavailable(_) | Self::Rejected(_) => Outcome::Unavailable,
+            Self::Unreachable(_)
+            | Self::Unavailable(_)
+            | Self::Handshake(_)
+            | Self::Rejected(_) => Outcome::Unavailable,
             Self::Overloaded(_) => Outcome::Overloaded,
+            Self::RateLimited { .. } => Outcome::RateLimited,
             _ => Outcome::OutcomeUnknown,
+        }
+    }
+
+    /// A handshake's fault, as that of the request which waited for it.
+    pub(super) fn in_handshake(self) -> Self {
+        if self.outcome() == Outcome::OutcomeUnknown { Self::Handshake(self.into()) } else { self }
+    }
+
+    /// Whether a server that is gone would fail in this way, by itself or behind a proxy.
+    pub(super) fn is_silence(&self) -> bool {
+        match self {
+            Self::Unreachable(_) | Self::Broken(_) | Self::TimedOut(_) => true,
+            Self::Failed { status, retry_at: None } => matches!(status.as_u16(), 502..=504),
+            Self::Handshake(cause) => cause.is_silence(),
+            _ => false,
+        }
+    }
+
+    /// What is left of the wait that the server asked for.
+    pub(crate) fn retry_after(&self) -> Option<Duration> {
+        match self {
+            Self::RateLimited { retry_at, .. } | Self::Failed { retry_at, .. } => {
+                Some(retry_at.as_ref()?.saturating_duration_since(Instant::now()))
+            }
+            Self::Handshake(cause) => cause.retry_after(),
+            _ => None,
         }
     }
 
     /// Says what happened and what to do next, without addresses or other internals.
     pub(crate) fn advice(&self, namespace: &str, request_id: &str) -> String {
-        let seconds = LONGEST_PAUSE.as_secs();
-        let retry = format!("Nothing was run. Try again in {seconds} seconds.");
+        let wait = self.retry_after();
+        let seconds = wait.unwrap_or(LONGEST_PAUSE).as_millis().div_ceil(1000).max(1);
+        let unit = if seconds == 1 { "second" } else { "seconds" };
+        let retry = format!("Nothing was run. Try again in {seconds} {unit}.");
         let unknown = "The call was sent (outcome unknown), so check whether it took effect before \
             you repeat it.";
         let (what, next) = match self {
-            Self::Unavailable(_) => ("is unavailable".to_owned(), &*retry),
+            Self::Unreachable(_) | Self::Unavailable(_) | Self::Handshake(_) => {
+                ("is unavailable".to_owned(), &*retry)
+            }
             Self::Overloaded(limit) => {
                 (format!("is at its limit of {limit} calls in flight (`calls_in_flight`)"), &*retry)
+            }
+            Self::RateLimited { message, .. } => {
+                let words = message.as_ref().map(|text| format!(", and says: \"{text}\""));
+                let what =
+                    format!("has reached a rate limit (HTTP 429){}", words.unwrap_or_default());
+                (what, if wait.is_some() { &*retry } else { "Nothing was run. Try again later." })
             }
             Self::Rejected(status) => (
                 format!("turned the gateway's request away (HTTP {})", status.as_u16()),
                 "Nothing was run.",
             ),
+            Self::Failed { status, .. } => {
+                let pause = wait.map(|_| format!(", and asks for a wait of {seconds} {unit}"));
+                (format!("failed (HTTP {}){}", status.as_u16(), pause.unwrap_or_default()), unknown)
+            }
             Self::Broken(_) => ("broke off without a usable answer".to_owned(), unknown),
             Self::TimedOut(limit) => {
                 (format!("did not answer within the limit of {limit:?}"), unknown)

@@ -13,7 +13,10 @@ use futures::{StreamExt, future::ready, stream, stream::BoxStream};
 use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
 use identity::{Caller, Profile};
 
-use super::{Fault, Tuning, message::Reply, pool::Pool, spec::LiveTuning, token::ServerTokens};
+use super::{
+    Fault, Tuning, message::Reply, pool::Pool, spec::LiveTuning, status::single_reply,
+    token::ServerTokens,
+};
 use crate::{config::HttpTarget, protocol::SESSION_HEADER};
 
 const USUAL_HEADERS: usize = 12;
@@ -104,7 +107,7 @@ impl HttpLink {
                 && (parts.status == 404
                     || (parts.status == 400
                         && String::from_utf8_lossy(&body).to_lowercase().contains("session")));
-            match single_reply(parts.status, body) {
+            match single_reply(&parts, &body) {
                 Err(fault) if !doubts_session => return Err(fault),
                 reply => stream::iter(reply.transpose()).boxed(),
             }
@@ -161,27 +164,6 @@ fn add(headers: &mut HeaderMap, more: &HeaderMap) {
     }
     for (name, value) in more {
         headers.append(name, value.clone());
-    }
-}
-
-fn single_reply(status: StatusCode, body: Bytes) -> Result<Option<Reply>, Fault> {
-    let described = || Fault::Rejected(status).to_string();
-    match (status.as_u16(), Reply::parse(body)) {
-        (200..=299, reply) => Ok(reply),
-        (400 | 404 | 500, Some(Reply::Answer { id, mut answer })) if id.get() != "null" => {
-            answer.status = status;
-            Ok(Some(Reply::Answer { id, answer }))
-        }
-        // Our own servers, before they have keys. A proxy's 503 may come after the call has run.
-        (503, Some(Reply::Answer { answer, .. })) if answer.error_code() == Some(503) => {
-            Err(Fault::Unavailable(described()))
-        }
-        (429, _) => Err(Fault::Unavailable(described())),
-        // Only these say that the request was not acted on. A proxy's 408 or 499 does not.
-        (301 | 302 | 307 | 308 | 400..=407 | 410..=415 | 421 | 422 | 426 | 431, _) => {
-            Err(Fault::Rejected(status))
-        }
-        _ => Err(Fault::Broken(described())),
     }
 }
 

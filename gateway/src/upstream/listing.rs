@@ -112,12 +112,15 @@ async fn every_page(
         if answer.error_code() == Some(RpcError::METHOD_NOT_FOUND) {
             return Ok(entries);
         }
+        if answer.status.is_client_error() {
+            return Err(Fault::Rejected(answer.status));
+        }
         let page = (answer.body).map_err(|error| {
-            Fault::Broken(format!("`{method}` failed: {:.200}", error.to_json().get()))
+            Fault::Unavailable(format!("`{method}` failed: {:.200}", error.to_json().get()))
         })?;
         let list = page.get(key).map_or("", RawJson::get);
         let found: Result<Vec<RawJson>, _> = serde_json::from_str(list);
-        entries.extend(found.map_err(|_| Fault::Broken(format!("`{method}` gave no list")))?);
+        entries.extend(found.map_err(|_| Fault::Unavailable(format!("`{method}` gave no list")))?);
         bytes += list.len();
         if bytes > MAX_BYTES {
             return Err(Fault::TooLarge(MAX_BYTES));
@@ -128,5 +131,5 @@ async fn every_page(
             _ => return Ok(entries),
         }
     }
-    Err(Fault::Broken(format!("`{method}` has more than {MAX_PAGES} pages")))
+    Err(Fault::Unavailable(format!("`{method}` has more than {MAX_PAGES} pages")))
 }

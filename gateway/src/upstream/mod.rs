@@ -1,11 +1,14 @@
 //! The servers behind the gateway. Whatever their transport and era, the rest of the gateway speaks
 //! to them in the modern era's terms.
 
+mod backoff;
 mod call;
 mod connection;
+mod continuity;
 mod credentials;
 mod exchange;
 mod fault;
+mod health;
 mod http;
 mod lines;
 mod listing;
@@ -13,9 +16,11 @@ mod message;
 mod parked;
 mod pool;
 mod process;
+mod refresh;
 mod session;
 mod sessions;
 mod spec;
+mod status;
 mod stdio;
 mod supervisor;
 mod token;
@@ -25,14 +30,16 @@ use std::{sync::Arc, time::Duration};
 use arc_swap::{ArcSwap, ArcSwapOption};
 use axum::{http::StatusCode, response::Response};
 use bytes::Bytes;
-use connection::Connection;
+pub(crate) use continuity::Continuity;
 pub(crate) use fault::Fault;
+use health::Health;
 use http::HttpLink;
 use http_body_util::Full;
 use identity::{Caller, Profile};
 pub(crate) use listing::Listing;
 pub(crate) use message::{Answer, Headers, Request};
 pub(crate) use parked::{PATIENCE, is_continuation};
+use sessions::Sessions;
 use spec::LiveTuning;
 pub(crate) use spec::{Spec, Tuning};
 use store::Database;
@@ -63,6 +70,7 @@ pub(crate) struct Shared {
     /// Signalled when a catalog or the configuration changes.
     pub(crate) changes: watch::Sender<()>,
     pub(crate) processes: TaskTracker,
+    pub(crate) continuity: Arc<Continuity>,
 }
 
 impl Shared {
@@ -84,8 +92,9 @@ pub(crate) struct Upstream {
     added: Instant,
     /// The last good one, which stays listed while the server is down.
     catalog: ArcSwapOption<Catalog>,
-    health: watch::Sender<Health>,
-    refresh: Notify,
+    health: Health,
+    /// Signalled when the server announces that a list has changed.
+    changed: Notify,
     tuning: LiveTuning,
     calls: Seats,
     listening_sessions: Seats,
@@ -93,14 +102,9 @@ pub(crate) struct Upstream {
 }
 
 enum Transport {
-    Http(Arc<HttpLink>),
+    /// The sessions outlive a connection, so that only the server can end them.
+    Http(Arc<HttpLink>, Arc<Sessions>),
     Command(CommandTarget),
-}
-
-enum Health {
-    Starting,
-    Up(Arc<Connection>),
-    Down(String),
 }
 
 /// An upstream that is kept connected for as long as this lives. Calls that are under way hold
@@ -127,7 +131,9 @@ impl Upstream {
                 let tokens = target
                     .trusted
                     .then(|| ServerTokens::new(Arc::clone(&namespace), Arc::clone(&shared.keys)));
-                Transport::Http(HttpLink::new(target, tokens, Arc::clone(&tuning))?.into())
+                let link = Arc::new(HttpLink::new(target, tokens, Arc::clone(&tuning))?);
+                let sessions = Sessions::new(&link).into();
+                Transport::Http(link, sessions)
             }
             Target::Command(target) => Transport::Command(target),
         };
@@ -142,8 +148,8 @@ impl Upstream {
             tuning,
             calls: Seats::default(),
             listening_sessions: Seats::default(),
-            health: watch::Sender::new(Health::Starting),
-            refresh: Notify::new(),
+            health: Health::new(&namespace),
+            changed: Notify::new(),
             parked: parked::Parked::default(),
             added: Instant::now(),
             shared: shared.clone(),
@@ -173,13 +179,14 @@ impl Upstream {
         **self.tuning.load()
     }
 
-    fn is_up(&self) -> bool {
-        matches!(*self.health.borrow(), Health::Up(_))
-    }
-
     /// Why it cannot take calls now, if it cannot.
     pub(crate) fn trouble(&self) -> Option<Fault> {
-        self.connection().err()
+        self.health.connection().err()
+    }
+
+    /// Why its lists may be out of date, if they may.
+    pub(crate) fn stale(&self) -> Option<Arc<String>> {
+        self.health.stale()
     }
 
     /// The title of its pages in the console, if it is trusted and says that it has some.
@@ -204,7 +211,7 @@ impl Upstream {
         request: hyper::Request<Full<Bytes>>,
     ) -> Result<Response, Fault> {
         match &self.transport {
-            Transport::Http(link) => {
+            Transport::Http(link, _) => {
                 supervisor::within(self.tuning().timeout, link.page(person, path, request)).await
             }
             Transport::Command(_) => Err(Fault::Rejected(StatusCode::NOT_FOUND)),
@@ -213,7 +220,7 @@ impl Upstream {
 
     /// An outside server never holds up readiness.
     pub(crate) fn is_ready(&self) -> bool {
-        !self.spec.built_in || self.is_up()
+        !self.spec.built_in || self.health.is_up()
     }
 
     /// Waits briefly for a new upstream's first catalog, because hosts keep a short list for hours.
@@ -228,18 +235,8 @@ impl Upstream {
     }
 
     async fn await_first_attempt(&self, limit: Duration) {
-        if matches!(*self.health.borrow(), Health::Starting) {
-            let mut health = self.health.subscribe();
-            let settled = health.wait_for(|health| !matches!(health, Health::Starting));
-            let _ = timeout_at(self.added + limit, settled).await;
-        }
-    }
-
-    fn connection(&self) -> Result<Arc<Connection>, Fault> {
-        match &*self.health.borrow() {
-            Health::Up(connection) => Ok(Arc::clone(connection)),
-            Health::Down(cause) => Err(Fault::Unavailable(cause.clone())),
-            Health::Starting => Err(Fault::Unavailable("it has not answered yet".into())),
+        if self.health.is_starting() {
+            let _ = timeout_at(self.added + limit, self.health.started()).await;
         }
     }
 }

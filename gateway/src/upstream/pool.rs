@@ -102,7 +102,7 @@ impl Pool {
                 Err(mut error) => {
                     match (error.take_message(), service::root_cause(error.error())) {
                         (Some(unsent), _) if was_kept => request = unsent,
-                        (Some(_), cause) => return Err(Fault::Unavailable(cause)),
+                        (Some(_), cause) => return Err(Fault::Unreachable(cause)),
                         (None, cause) => return Err(Fault::Broken(cause)),
                     }
                 }
@@ -114,13 +114,13 @@ impl Pool {
         let socket: Box<dyn Socket> = match self.connector.clone().call(self.url.clone()).await {
             Ok(MaybeHttpsStream::Http(socket)) => Box::new(socket),
             Ok(MaybeHttpsStream::Https(socket)) => Box::new(socket),
-            Err(error) => return Err(Fault::Unavailable(service::root_cause(&*error))),
+            Err(error) => return Err(Fault::Unreachable(service::root_cause(&*error))),
         };
         let (sender, connection) = http1::Builder::new()
             .max_buf_size(LARGEST_BUFFER)
             .handshake(socket)
             .await
-            .map_err(|error| Fault::Unavailable(service::root_cause(&error)))?;
+            .map_err(|error| Fault::Unreachable(service::root_cause(&error)))?;
         Ok(Line { sender, connection: Some(connection.into()) })
     }
 
@@ -257,7 +257,7 @@ mod tests {
             assert_eq!(call(&pool).await.unwrap(), "ok");
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
-        assert!(matches!(call(&pool).await, Err(Fault::Unavailable(_))));
+        assert!(matches!(call(&pool).await, Err(Fault::Unreachable(_))));
     }
 
     #[tokio::test]

@@ -5,9 +5,10 @@ use std::{
     time::Duration,
 };
 
-use axum::http::{HeaderMap, HeaderValue, Method, header::AUTHORIZATION};
+use arc_swap::ArcSwapOption;
+use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header::AUTHORIZATION};
 use bytes::Bytes;
-use futures::{StreamExt, channel::mpsc, stream};
+use futures::{StreamExt, channel::mpsc, future::ready, stream};
 use identity::Caller;
 use serde_json::{Value, json};
 use tokio::{sync::oneshot, time::Instant};
@@ -16,21 +17,26 @@ use wire::{RawJson, raw};
 
 use super::{
     Answer, Fault, Request,
+    backoff::Backoff,
     exchange::{Exchange, WayBack, next_id},
     http::{HttpLink, Replies},
     message::Reply,
+    supervisor::{FIRST_PAUSE, LONGEST_PAUSE},
 };
-use crate::protocol::{self, Era, VERSION_HEADER, notification, stand_in_reply};
+use crate::protocol::{self, Era, VERSION_HEADER, capability_for, notification, stand_in_reply};
 
 /// Some servers send no headers until they have something to say.
 const STREAM_OPENING: Duration = Duration::from_millis(300);
+const LONGEST_STREAM_PAUSE: Duration = Duration::from_mins(2);
 
 /// Ends the session upstream when the last user drops it.
 pub(super) struct Session {
+    /// Higher than that of every session and process before it.
+    pub(super) number: u64,
     line: Line,
-    /// The session's open calls, oldest first.
-    calls: Arc<Mutex<Vec<Call>>>,
-    questions: Option<AbortOnDropHandle<()>>,
+    /// The session's open calls, oldest first, if its client can be asked questions.
+    calls: Option<Arc<Mutex<Vec<Call>>>>,
+    stream: Option<AbortOnDropHandle<()>>,
 }
 
 type Call = mpsc::Sender<Result<Reply, Fault>>;
@@ -39,8 +45,10 @@ type Call = mpsc::Sender<Result<Reply, Fault>>;
 struct Line {
     link: Arc<HttpLink>,
     caller: Caller,
-    /// The agreed version and, if there are any, the session's id and the credential that opened it.
+    /// The agreed version and, if there is one, the session's id.
     headers: HeaderMap,
+    /// The person's latest, since a session outlives the credential that opened it.
+    credential: Arc<ArcSwapOption<HeaderValue>>,
 }
 
 impl Session {
@@ -51,13 +59,16 @@ impl Session {
         capabilities: Option<&RawJson>,
         credential: Option<&HeaderValue>,
     ) -> Result<(Self, Value), Fault> {
-        let headers: HeaderMap =
-            credential.map(|value| (AUTHORIZATION, value.clone())).into_iter().collect();
+        let line = Line {
+            link: Arc::clone(link),
+            caller: caller.clone(),
+            headers: HeaderMap::new(),
+            credential: ArcSwapOption::from_pointee(credential.cloned()).into(),
+        };
         let hello = initialize(caller, capabilities);
         let body = hello.encode(Era::Legacy, &hello.id, false);
-        let response = link.send(Method::POST, caller, headers.clone(), body).await?;
-        let line = Line { link: Arc::clone(link), caller: caller.clone(), headers };
-        let mut session = Self { line, calls: Arc::default(), questions: None };
+        let response = link.send(Method::POST, caller, line.headers(), body).await?;
+        let mut session = Self { number: next_id(), line, calls: None, stream: None };
         if let Some(id) = response.session {
             session.line.headers.insert(wire::SESSION_HEADER, id);
         }
@@ -65,7 +76,7 @@ impl Session {
         let exchange = Exchange::new(hello.id, WayBack::Closed).sent(Ok(response.replies))?;
         let (version, greeting) = read_greeting(exchange.answer().await?)?;
         session.line.headers.insert(VERSION_HEADER, HeaderValue::from_static(version));
-        link.send(Method::POST, caller, session.line.headers.clone(), initialized()).await?;
+        link.send(Method::POST, caller, session.line.headers(), initialized()).await?;
         Ok((session, greeting))
     }
 
@@ -82,7 +93,10 @@ impl Session {
         let body = request.encode(Era::Legacy, &id, false);
         let way_back = WayBack::Session(Arc::clone(self), request.caller.clone());
         let (exchange, questions) = (Exchange::new(id, way_back), self.join());
-        let mut headers = self.line.headers.clone();
+        if let Some(credential) = request.credentials.get(AUTHORIZATION).filter(|_| self.has_id()) {
+            self.line.credential.store(Some(credential.clone().into()));
+        }
+        let mut headers = self.line.headers();
         headers.extend(self.line.link.headers_for(request));
         let response = self.line.link.send(Method::POST, &request.caller, headers, body).await;
 
@@ -92,7 +106,7 @@ impl Session {
             Some(questions) => {
                 let own = response.replies.map(Some).chain(stream::iter([None]));
                 let both = stream::select(own, questions.map(Some));
-                both.scan((), |(), reply| std::future::ready(reply)).boxed()
+                both.scan((), |(), reply| ready(reply)).boxed()
             }
         });
         Ok((exchange.sent(replies)?, in_doubt))
@@ -100,7 +114,7 @@ impl Session {
 
     /// Sends a reply or a cancellation.
     pub(super) fn say(&self, caller: &Caller, message: Bytes) {
-        self.line.link.send_later(Method::POST, caller, self.line.headers.clone(), message);
+        self.line.link.send_later(Method::POST, caller, self.line.headers(), message);
     }
 
     /// What the server says apart from any call. A session has only one such stream.
@@ -108,47 +122,28 @@ impl Session {
         let line = self.line.clone();
         let replies =
             stream::once(async move { stream::iter(line.listen().await).flatten() }).flatten();
-        replies.inspect(move |_| _ = &self).boxed()
+        let answer_questions = move |reply: &Result<Reply, Fault>| {
+            if let Ok(Reply::Question { id, method, .. }) = reply {
+                self.say(&self.line.caller, stand_in_reply(id, method));
+            }
+        };
+        replies.inspect(answer_questions).boxed()
     }
 
-    /// Servers also ask questions on that stream, naming no call. They go to the newest one, which
-    /// is safe because a session is one person's.
-    pub(super) async fn take_questions(mut self) -> Self {
-        let (line, calls) = (self.line.clone(), Arc::clone(&self.calls));
-        let (opened, is_open) = oneshot::channel::<()>();
-        self.questions = Some(AbortOnDropHandle::new(tokio::spawn(async move {
-            let mut opened = Some(opened);
-            while let Ok(mut replies) = line.listen().await {
-                let started = Instant::now();
-                opened.take();
-                while let Some(Ok(reply)) = replies.next().await {
-                    let Reply::Question { id, method, .. } = &reply else { continue };
-                    let unheard = stand_in_reply(id, method);
-                    let mut calls = calls.lock().unwrap_or_else(PoisonError::into_inner);
-                    let newest = calls.iter_mut().rfind(|call| !call.is_closed());
-                    if newest.is_none_or(|call| call.try_send(Ok(reply)).is_err()) {
-                        line.link.send_later(
-                            Method::POST,
-                            &line.caller,
-                            line.headers.clone(),
-                            unheard,
-                        );
-                    }
-                }
-                // One that ends at once is one that the server does not really offer.
-                if started.elapsed() < Duration::from_secs(5) {
-                    return;
-                }
-            }
-        })));
-        let _ = tokio::time::timeout(STREAM_OPENING, is_open).await;
-        self
+    /// Keeps that stream open, because servers ping on it and end a session that does not answer.
+    pub(super) async fn keep_stream_open(&mut self, takes_questions: bool) {
+        self.calls = takes_questions.then(Arc::default);
+        let (opened, is_open) = oneshot::channel();
+        let attending = self.line.clone().attend(self.calls.clone().unwrap_or_default(), opened);
+        self.stream = Some(AbortOnDropHandle::new(tokio::spawn(attending)));
+        if takes_questions {
+            let _ = tokio::time::timeout(STREAM_OPENING, is_open).await;
+        }
     }
 
     fn join(&self) -> Option<mpsc::Receiver<Result<Reply, Fault>>> {
-        self.questions.as_ref()?;
+        let mut calls = self.calls.as_ref()?.lock().unwrap_or_else(PoisonError::into_inner);
         let (sender, receiver) = mpsc::channel(8);
-        let mut calls = self.calls.lock().unwrap_or_else(PoisonError::into_inner);
         calls.retain(|call| !call.is_closed());
         calls.push(sender);
         Some(receiver)
@@ -156,20 +151,67 @@ impl Session {
 }
 
 impl Line {
+    fn headers(&self) -> HeaderMap {
+        let mut headers = self.headers.clone();
+        headers
+            .extend(self.credential.load().as_deref().map(|value| (AUTHORIZATION, value.clone())));
+        headers
+    }
+
     async fn listen(&self) -> Result<Replies, Fault> {
-        Ok(self
-            .link
-            .send(Method::GET, &self.caller, self.headers.clone(), Bytes::new())
-            .await?
-            .replies)
+        let response =
+            self.link.send(Method::GET, &self.caller, self.headers(), Bytes::new()).await?;
+        if response.doubts_session {
+            return Err(Fault::Rejected(StatusCode::NOT_FOUND));
+        }
+        Ok(response.replies)
+    }
+
+    /// Reads the session's stream, and opens it again whenever it ends. Drops `opened` after the
+    /// first try.
+    async fn attend(self, calls: Arc<Mutex<Vec<Call>>>, opened: oneshot::Sender<()>) {
+        let mut opened = Some(opened);
+        let mut backoff = Backoff::new(FIRST_PAUSE, LONGEST_STREAM_PAUSE);
+        loop {
+            let (started, outcome) = (Instant::now(), self.listen().await);
+            opened.take();
+            match outcome {
+                Ok(mut replies) => {
+                    while let Some(Ok(reply)) = replies.next().await {
+                        self.pass_on(reply, &calls);
+                        backoff.reset();
+                    }
+                    if started.elapsed() > LONGEST_PAUSE {
+                        backoff.reset();
+                    }
+                    backoff.pause(None).await;
+                }
+                // It offers no such stream, or has lost the session.
+                Err(Fault::Rejected(status)) if status != StatusCode::UNAUTHORIZED => return,
+                Err(fault) => backoff.pause(Some(&fault)).await,
+            }
+        }
+    }
+
+    /// A question on the stream names no call. It goes to the newest one, which is safe because a
+    /// session is one person's.
+    fn pass_on(&self, reply: Reply, calls: &Mutex<Vec<Call>>) {
+        let Reply::Question { id, method, .. } = &reply else { return };
+        let (unheard, needs_person) =
+            (stand_in_reply(id, method), capability_for(method).is_some());
+        let mut calls = calls.lock().unwrap_or_else(PoisonError::into_inner);
+        let newest = calls.iter_mut().rfind(|call| needs_person && !call.is_closed());
+        if newest.is_none_or(|call| call.try_send(Ok(reply)).is_err()) {
+            self.link.send_later(Method::POST, &self.caller, self.headers(), unheard);
+        }
     }
 }
 
 impl Drop for Session {
     fn drop(&mut self) {
         if self.has_id() {
-            let Line { link, caller, headers } = &self.line;
-            link.send_later(Method::DELETE, caller, headers.clone(), Bytes::new());
+            let line = &self.line;
+            line.link.send_later(Method::DELETE, &line.caller, line.headers(), Bytes::new());
         }
     }
 }

@@ -13,11 +13,45 @@ use crate::{Person, protocol::meta};
 /// person could make any number of sessions, and push out everyone else's.
 const ASKABLE: [&str; 3] = ["elicitation", "sampling", "roots"];
 
-pub(super) struct Sessions(Cache<(Person, [bool; 3]), Arc<Session>>);
+/// Which of [`ASKABLE`] a client declares.
+pub(super) type ClientKind = [bool; ASKABLE.len()];
+
+pub(super) fn client_kind(request: &Request) -> ClientKind {
+    ASKABLE.map(|capability| request.declares(capability))
+}
+
+pub(super) struct Sessions(Cache<(Person, ClientKind), Arc<Session>>);
 
 impl Sessions {
     pub(super) fn new(link: &HttpLink) -> Self {
         Self(Cache::new(link.tuning().max_sessions))
+    }
+
+    pub(super) async fn get_or_open(
+        &self,
+        link: &Arc<HttpLink>,
+        request: &Request,
+    ) -> Result<Arc<Session>, Fault> {
+        let capacity = link.tuning().max_sessions as u64;
+        if self.0.capacity() != capacity {
+            self.0.set_capacity(capacity);
+        }
+        let kind = client_kind(request);
+        let opening = async {
+            let opened = Session::open(
+                link,
+                &request.caller,
+                request.meta.get(meta::CAPABILITIES),
+                request.credentials.get(AUTHORIZATION),
+            );
+            let (mut session, _) = opened.await.map_err(Fault::in_handshake)?;
+            // The session in which the gateway reads lists has no state to keep alive.
+            if !request.method.ends_with("/list") {
+                session.keep_stream_open(kind.contains(&true)).await;
+            }
+            Ok(Arc::new(session))
+        };
+        self.0.get_or_insert_async(&(Person::of(&request.caller), kind), opening).await
     }
 
     pub(super) async fn send(
@@ -25,33 +59,14 @@ impl Sessions {
         link: &Arc<HttpLink>,
         request: &Request,
     ) -> Result<Exchange, Fault> {
-        let capacity = link.tuning().max_sessions as u64;
-        if self.0.capacity() != capacity {
-            self.0.set_capacity(capacity);
-        }
-        let askable = ASKABLE.map(|capability| request.declares(capability));
-        let key = (Person::of(&request.caller), askable);
-
         for _ in 0..2 {
-            let opening = async {
-                let opened = Session::open(
-                    link,
-                    &request.caller,
-                    request.meta.get(meta::CAPABILITIES),
-                    request.credentials.get(AUTHORIZATION),
-                )
-                .await;
-                // However the handshake failed, the call itself was not sent.
-                let (session, _) = opened.map_err(|fault| Fault::Unavailable(fault.to_string()))?;
-                let asks = askable.contains(&true) && !request.method.ends_with("/list");
-                Ok(Arc::new(if asks { session.take_questions().await } else { session }))
-            };
-            let session = self.0.get_or_insert_async(&key, opening).await?;
+            let session = self.get_or_open(link, request).await?;
             let (exchange, in_doubt) = session.send(request).await?;
             if !(in_doubt && is_lost(&session, request).await) {
                 return Ok(exchange);
             }
             // The server turned the request away unread, so sending it again cannot run it twice.
+            let key = (Person::of(&request.caller), client_kind(request));
             self.0.remove_if(&key, |current| Arc::ptr_eq(current, &session));
         }
         Err(Fault::Unavailable("it loses each session at once".into()))

@@ -56,4 +56,9 @@ impl Tuning {
             max_reply_bytes: limits.upstream_reply_bytes.get(),
         }
     }
+
+    /// How long the gateway's own requests wait for a server that may be at work on a call.
+    pub(super) fn patience_when_busy(&self) -> Duration {
+        (self.timeout * 5).max(Duration::from_mins(2))
+    }
 }

@@ -26,6 +26,7 @@ use wire::RawObject;
 
 use super::{
     Fault,
+    exchange::next_id,
     http::Replies,
     lines::{Line, log_stderr, read_line, write_lines},
     message::Reply,
@@ -43,6 +44,8 @@ const QUEUED_REPLIES: usize = 256;
 const AFTERLIFE: Duration = Duration::from_mins(1);
 
 pub(super) struct StdioLink {
+    /// Higher than that of every session and process before it.
+    pub(super) number: u64,
     switchboard: Arc<Switchboard>,
     _stop: DropGuard,
 }
@@ -53,6 +56,8 @@ struct Switchboard {
     /// List changes and resource updates.
     announcements: broadcast::Sender<(String, RawObject)>,
     ended: CancellationToken,
+    /// Follows `ended`, once the process is gone.
+    stopped: CancellationToken,
 }
 
 #[derive(Default)]
@@ -84,6 +89,7 @@ impl StdioLink {
             state: Mutex::default(),
             announcements: broadcast::Sender::new(64),
             ended: CancellationToken::new(),
+            stopped: CancellationToken::new(),
         });
 
         let (namespace, board) = (Arc::clone(namespace), Arc::clone(&switchboard));
@@ -98,12 +104,18 @@ impl StdioLink {
             board.state().calls.clear();
             let status = process::stop(child).await;
             tracing::info!(%namespace, "the process has ended ({status})");
+            board.stopped.cancel();
         });
-        Ok(Self { _stop: switchboard.ended.clone().drop_guard(), switchboard })
+        Ok(Self { number: next_id(), _stop: switchboard.ended.clone().drop_guard(), switchboard })
     }
 
     pub(super) fn ended(&self) -> &CancellationToken {
         &self.switchboard.ended
+    }
+
+    pub(super) async fn stop(&self) {
+        self.switchboard.ended.cancel();
+        self.switchboard.stopped.cancelled().await;
     }
 
     /// Sends the request `id`. Its replies end early if the process does.
@@ -116,7 +128,10 @@ impl StdioLink {
         let (sender, receiver) = mpsc::channel(QUEUED_REPLIES);
         self.switchboard.state().calls.insert(id, Call { person, replies: sender });
         let ticket = Ticket { id, switchboard: Arc::clone(&self.switchboard) };
-        if self.ended().is_cancelled() || self.switchboard.to_process.try_send(body).is_err() {
+        if self.ended().is_cancelled() {
+            return Err(Fault::Unreachable("its process has ended".into()));
+        }
+        if self.switchboard.to_process.try_send(body).is_err() {
             return Err(Fault::Unavailable("its process is not reading".into()));
         }
         let next = async |(mut receiver, ticket): (mpsc::Receiver<_>, _)| {

@@ -84,7 +84,7 @@ async fn a_silent_server_times_out_once_and_then_fails_fast() {
     assert_contains(clients[0].call("test_echo", json!({})).await.tool_error(), "outcome unknown");
     await_down(&stack).await;
     for client in &clients {
-        assert_eq!(client.tool_names().await.len(), crate::DEFAULT_TOOLS + 35);
+        assert_eq!(client.tool_names().await.len(), crate::DEFAULT_TOOLS + 36);
         assert_fails_fast(client).await;
     }
     proxy.restore().await;
@@ -168,7 +168,7 @@ async fn a_broken_list_of_resources_keeps_the_last_one_and_a_renamed_tool_is_poi
             3
         );
         until("it is listed", async || {
-            client.tool_names().await.len() == crate::DEFAULT_TOOLS + 36
+            client.tool_names().await.len() == crate::DEFAULT_TOOLS + 37
         })
         .await;
         assert_contains(

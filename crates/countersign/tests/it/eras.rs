@@ -25,7 +25,7 @@ async fn tools_prompts_resources_and_completion_work_between_any_two_eras() {
             };
             assert_eq!(
                 request("tools/list", json!({})).await.listed("tools", "name").len(),
-                crate::DEFAULT_TOOLS + 35
+                crate::DEFAULT_TOOLS + 36
             );
             assert_eq!(
                 request("tools/call", json!({ "name": "test_simple_text" })).await.content(),

@@ -8,6 +8,7 @@ mod approvers;
 mod architecture;
 mod audit;
 mod authentication;
+mod busy;
 mod catalog;
 mod commands;
 mod console;

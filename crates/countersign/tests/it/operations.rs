@@ -143,7 +143,7 @@ async fn doctor_checks_everything_and_says_how_to_fix_it() {
     assert!(!report.success);
     for finding in [
         "ok    database",
-        "ok    upstream test: 35 tool(s)",
+        "ok    upstream test: 36 tool(s)",
         "FAIL  upstream dead: Connection refused",
         "which often ends in `/mcp`",
         "`absent-server` is not an executable on `PATH`; install it",

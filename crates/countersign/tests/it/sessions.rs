@@ -1,7 +1,7 @@
 //! Upstreams that keep sessions.
 
 use serde_json::{Value, json};
-use testkit::{Client, Era, fixture::Dialect, until};
+use testkit::{Client, Era, assert_contains, fixture::Dialect, until};
 use tokio::task::JoinSet;
 
 use crate::up_with;
@@ -64,4 +64,60 @@ async fn abandoned_handshakes_open_nothing_and_one_person_cannot_multiply_sessio
     }
     // The person's, and the gateway's two for lists and their changes.
     assert!(fixture.state().sessions.len() <= 3);
+}
+
+#[tokio::test]
+async fn a_ping_on_a_sessions_stream_is_answered_whatever_the_caller_declares() {
+    let (stack, fixture) = up_with(Dialect::Sessions, "").await;
+    let plain = stack.client(Era::Modern, "--sub u").await;
+    for client in [plain.declaring(json!({ "elicitation": {} })).await, plain] {
+        session(&client).await;
+    }
+    // The two, and the one in which the gateway listens for list changes.
+    until("each has its stream", async || fixture.listeners() == 3).await;
+    let sessions: Vec<_> = fixture.state().sessions.keys().cloned().collect();
+    let answers = futures::future::join_all(sessions.iter().map(|id| fixture.ping(id))).await;
+    assert_eq!(answers.into_iter().filter(|&answered| answered).count(), 3);
+}
+
+#[tokio::test]
+async fn a_person_whose_session_is_gone_is_told_so_once() {
+    let (stack, fixture) = up_with(Dialect::Sessions, "").await;
+    let clients = stack.clients("--sub u").await;
+    let is_told = async |client: &Client| {
+        let reply = client.call("test_simple_text", json!({})).await;
+        assert_eq!(reply.content(), "simple_text");
+        let notice = reply.result()["content"][1]["text"].as_str();
+        assert_eq!(notice.is_some(), reply.result()["_meta"]["countersign/state"] == "restarted");
+        notice.inspect(|text| assert_contains(text, "state started again")).is_some()
+    };
+    assert!(!is_told(&clients[0]).await);
+    for client in &clients {
+        fixture.state().sessions.clear();
+        assert!(is_told(client).await && !is_told(client).await);
+    }
+    assert!(!is_told(&stack.client(Era::Modern, "--sub new").await).await);
+
+    let other_headers = format!("[upstreams.test]\nurl = '{}'\nheaders.x = 'y'", fixture.url());
+    stack.reconfigure(&other_headers).await;
+    assert!(is_told(&clients[0]).await && !is_told(&clients[0]).await);
+}
+
+#[tokio::test]
+async fn a_call_whose_session_could_not_be_opened_was_not_sent() {
+    let (stack, fixture) = up_with(Dialect::Sessions, "timeout_seconds = 1").await;
+    let [busy, _] = stack.clients("--sub busy").await;
+    let [late, _] = stack.clients("--sub late").await;
+    session(&busy).await;
+    fixture.state().is_serial = true;
+    let arguments = json!({ "ms": 300, "beats": 10 });
+    let call =
+        json!({ "name": "test_slow", "arguments": arguments, "_meta": { "progressToken": 1 } });
+    let behind = async {
+        until("it runs", async || fixture.state().running == 1).await;
+        late.call("test_echo", json!({})).await
+    };
+    let (_, refused) = tokio::join!(busy.request("tools/call", call), behind);
+    assert_contains(refused.tool_error(), "Nothing was run.");
+    assert!(!refused.is_outcome_unknown());
 }

@@ -14,16 +14,14 @@ async fn a_process_gets_only_its_own_environment_and_is_restarted_and_stopped() 
     assert_eq!(modern.call("test_whoami", json!({})).await.structured()["pid"], first["pid"]);
 
     assert_contains(modern.call("test_exit", json!({})).await.tool_error(), "outcome unknown");
-    let pid = eventually("it is back", async || {
-        modern
-            .call("test_whoami", json!({}))
-            .await
-            .message
-            .pointer("/result/structuredContent/pid")
-            .cloned()
+    let result = eventually("it is back", async || {
+        let mut reply = modern.call("test_whoami", json!({})).await;
+        Some(reply.message["result"].take()).filter(|result| result["isError"] != true)
     })
     .await;
-    assert_ne!(pid, first["pid"]);
+    assert_contains(result["content"][0]["text"].as_str().unwrap(), "state started again");
+    let pid = &result["structuredContent"]["pid"];
+    assert_ne!(pid, &first["pid"]);
 
     assert!(stack.process.terminate().await.success());
     assert_contains(

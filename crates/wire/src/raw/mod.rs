@@ -90,6 +90,13 @@ impl RawJson {
         Reader::new(&self.text, None).items()
     }
 
+    /// A copy with `item` at the end, if it is an array.
+    pub fn with_item(&self, item: &Self) -> Option<Self> {
+        let items = self.get().strip_prefix('[')?.strip_suffix(']')?.trim();
+        let comma = if items.is_empty() { "" } else { "," };
+        Some(Self::known_valid(format!("[{items}{comma}{item}]")))
+    }
+
     fn escapes(&self) -> Option<Escapes> {
         match self.inside {
             Inside::Text(escapes) => Some(escapes),

@@ -1,0 +1,216 @@
+//! Keeping one upstream's catalog fresh, which is also how its health is checked.
+//!
+//! One reading is under way at a time, and no caller's request is ever the check. A reading that
+//! fails or is slow leaves the last catalog in use. The server is down only if it takes no
+//! connection, or if a call got no answer and it then answers nobody for [`UNRESPONSIVE`].
+
+use std::{pin::pin, sync::Arc, time::Duration};
+
+use serde_json::Value;
+use tokio::time::{Instant, sleep, sleep_until, timeout};
+
+use super::{
+    Fault, Listing, Upstream,
+    backoff::Backoff,
+    connection::Connection,
+    supervisor::{FIRST_PAUSE, HTTP_DEADLINE, LONGEST_PAUSE},
+};
+use crate::catalog::Catalog;
+
+const UNRESPONSIVE: Duration = Duration::from_secs(10);
+/// How long calls wait for a list: for the tools if older ones are known, and then for the others.
+const HURRIED: Duration = Duration::from_secs(1);
+
+pub(super) struct Refresher<'a> {
+    upstream: &'a Upstream,
+    connection: &'a Arc<Connection>,
+    greeting: &'a Value,
+    backoff: Backoff,
+    has_listed: bool,
+    /// When the first of the readings began that have had no answer.
+    unanswered_since: Option<Instant>,
+    /// Before this, failed calls bring no reading forward.
+    next_check: Instant,
+}
+
+impl<'a> Refresher<'a> {
+    pub(super) fn new(
+        upstream: &'a Upstream,
+        connection: &'a Arc<Connection>,
+        greeting: &'a Value,
+    ) -> Self {
+        Self {
+            upstream,
+            connection,
+            greeting,
+            backoff: Backoff::new(HURRIED, LONGEST_PAUSE),
+            has_listed: false,
+            unanswered_since: None,
+            next_check: Instant::now(),
+        }
+    }
+
+    /// Returns when the connection is no more use.
+    pub(super) async fn run(mut self) -> Fault {
+        loop {
+            match self.read_tools().await {
+                Ok(listing) => self.complete(listing).await,
+                Err(fault) => {
+                    self.note_failure(&fault);
+                    if self.needs_new_connection(&fault) {
+                        return fault;
+                    }
+                    self.wait_to_retry(&fault).await;
+                    // The server may speak another era now, which only a handshake tells.
+                    if matches!(fault, Fault::Rejected(_)) {
+                        return fault;
+                    }
+                }
+            }
+        }
+    }
+
+    async fn read_tools(&mut self) -> Result<Listing, Fault> {
+        let asked = Instant::now();
+        self.unanswered_since.get_or_insert(asked);
+        let mut reading = pin!(self.upstream.fetch_tools(self.connection, self.greeting));
+        loop {
+            if let Ok(outcome) = timeout(HURRIED, &mut reading).await {
+                return outcome;
+            }
+            self.judge();
+            if asked.elapsed() >= self.patience() {
+                return Err(Fault::TimedOut(self.patience()));
+            }
+        }
+    }
+
+    /// A server that does one thing at a time answers after its calls, and asking again would only
+    /// lengthen its queue.
+    fn patience(&self) -> Duration {
+        let tuning = self.upstream.tuning();
+        if self.connection.is_process() || !self.upstream.calls.is_empty() {
+            tuning.patience_when_busy()
+        } else {
+            tuning.timeout.max(HTTP_DEADLINE)
+        }
+    }
+
+    fn is_unresponsive(&self) -> bool {
+        self.upstream.health.is_suspect()
+            && self.unanswered_since.is_some_and(|since| since.elapsed() >= UNRESPONSIVE)
+    }
+
+    /// Decides whether calls go through, while there is no new list.
+    fn judge(&self) {
+        let health = &self.upstream.health;
+        if self.is_unresponsive() {
+            let cause = "a call got no answer, and it has answered nothing since";
+            health.mark_down(&Fault::Unavailable(cause.into()));
+        } else if let Some(catalog) = self.upstream.catalog() {
+            health.mark_up(self.connection, catalog.tools.entries.len());
+        }
+    }
+
+    fn note_failure(&mut self, fault: &Fault) {
+        let health = &self.upstream.health;
+        if !fault.is_silence() {
+            health.note_message();
+            self.unanswered_since = None;
+        }
+        if matches!(fault, Fault::Unreachable(_)) || self.upstream.catalog().is_none() {
+            health.mark_down(fault);
+        } else {
+            health.note_stale_lists(fault);
+            self.judge();
+        }
+    }
+
+    fn needs_new_connection(&self, fault: &Fault) -> bool {
+        match fault {
+            Fault::Unreachable(_) => true,
+            // Only the first time at once, since a handshake does not cure every refusal.
+            Fault::Rejected(_) => self.has_listed,
+            // A restart loses the process's state, so it is the last resort.
+            _ if self.connection.is_process() => {
+                matches!(fault, Fault::TimedOut(_))
+                    && self.is_unresponsive()
+                    && self.upstream.calls.is_empty()
+            }
+            _ => self.is_unresponsive(),
+        }
+    }
+
+    async fn wait_to_retry(&mut self, fault: &Fault) {
+        self.backoff.pause(Some(fault)).await;
+        let health = &self.upstream.health;
+        if health.is_up() && !health.is_suspect() {
+            self.wait_for_reason().await;
+        }
+    }
+
+    /// Reads the other lists, publishes them all, and waits for the next turn.
+    async fn complete(&mut self, mut listing: Listing) {
+        let Self { upstream, connection, .. } = *self;
+        upstream.health.note_message();
+        upstream.health.note_fresh_lists();
+        self.backoff.reset();
+        self.unanswered_since = None;
+
+        // Calls are waiting for the first listing, so a slow list is left for the second.
+        let is_hurried = !upstream.health.is_up();
+        let patience = if is_hurried { HURRIED } else { HTTP_DEADLINE };
+        let faults = listing.fetch_rest(connection, &upstream.own_caller, patience).await;
+        self.publish(listing).await;
+        self.has_listed = true;
+        if is_hurried && faults.iter().any(|fault| matches!(fault, Fault::TimedOut(_))) {
+            return;
+        }
+        if let Some(fault) = faults.first() {
+            tracing::warn!(
+                namespace = &*upstream.namespace,
+                "keeping the last list of prompts or resources: {fault}"
+            );
+        }
+        // However often the server announces changes, this paces the asking.
+        sleep(faults.iter().filter_map(Fault::retry_after).fold(FIRST_PAUSE, Duration::max)).await;
+        self.wait_for_reason().await;
+    }
+
+    async fn wait_for_reason(&mut self) {
+        let Self { upstream, next_check, .. } = *self;
+        let doubted = async {
+            sleep_until(next_check).await;
+            upstream.health.doubted().await;
+        };
+        tokio::select! {
+            () = sleep(upstream.tuning().refresh) => {}
+            () = upstream.changed.notified() => {}
+            () = doubted => self.next_check = Instant::now() + LONGEST_PAUSE,
+        }
+    }
+
+    async fn publish(&self, listing: Listing) {
+        let Upstream { namespace, shared, spec, health, .. } = self.upstream;
+        let is_same =
+            |old: &Arc<Catalog>| wire::raw(&old.listing).get() == wire::raw(&listing).get();
+        let known = self.upstream.catalog().filter(is_same);
+        let changed = known.is_none();
+        let catalog = known.unwrap_or_else(|| Catalog::new(namespace, listing).into());
+        self.upstream.catalog.store(Some(Arc::clone(&catalog)));
+        let (namespace, is_news) = (&**namespace, changed || !self.has_listed);
+        for reason in catalog.withheld.iter().filter(|_| is_news) {
+            tracing::warn!(namespace, "withheld: {reason}");
+        }
+        health.mark_up(self.connection, catalog.tools.entries.len());
+        if changed {
+            shared.changes.send_replace(());
+        }
+        if is_news
+            && let Err(error) =
+                catalog.listing.save(&shared.database, namespace, &spec.digest()).await
+        {
+            tracing::warn!(namespace, %error, "cannot store the catalog");
+        }
+    }
+}
