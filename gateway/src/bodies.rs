@@ -4,7 +4,7 @@ use axum::{body::Body, http::StatusCode};
 use bytes::Bytes;
 use wire::RpcError;
 
-use crate::{Gateway, Person, live::Live, seats::Seat};
+use crate::{Gateway, Person, Seat, live::Live};
 
 /// This much of each body is not counted, so that large requests cannot shut out usual ones.
 const FREE_BYTES: usize = 16 << 10;

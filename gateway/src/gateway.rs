@@ -12,7 +12,7 @@ use tokio::net::TcpListener;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
-    Installation, People,
+    Installation, People, Seats,
     approvals::{Announcer, Approvals},
     audit::{Audit, Entry, Outcome},
     config::{Namespace, UpstreamConfig},
@@ -23,7 +23,6 @@ use crate::{
     people::Revocations,
     reload::Reloads,
     routes,
-    seats::Seats,
     upstream::Shared,
 };
 

@@ -8,6 +8,9 @@ use std::{
 
 use identity::{Caller, Profile};
 
+pub(crate) type Seats = service::Seats<Person>;
+pub(crate) type Seat = service::Seat<Person>;
+
 /// A caller that is compared by realm and subject alone, so a second token is not a second person.
 #[derive(Clone, Debug)]
 pub(crate) struct Person(Arc<Profile>);

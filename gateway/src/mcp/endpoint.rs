@@ -21,11 +21,10 @@ use super::{
     view::{List, View},
 };
 use crate::{
-    Gateway, Person,
+    Gateway, Person, Seat,
     audit::{Entry, Outcome},
     live::Live,
     protocol::{self, Era, meta},
-    seats::Seat,
 };
 
 /// How long a host may keep a list.

@@ -16,10 +16,9 @@ use super::{
     supervisor::{LONGEST_PAUSE, within},
 };
 use crate::{
-    Person,
+    Person, Seat,
     outbox::Outbox,
     protocol::{Era, capability_for, meta, severity, stand_in_reply},
-    seats::Seat,
 };
 
 /// Progress renews a call's deadline, but not for ever.

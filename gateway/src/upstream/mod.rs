@@ -51,10 +51,10 @@ use tokio::{
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
 use crate::{
+    Seats,
     catalog::Catalog,
     config::{CommandTarget, Target},
     keys::KeyRing,
-    seats::Seats,
 };
 
 /// How long after an upstream is added that lists wait for its first catalog.

@@ -9,11 +9,7 @@ use serde_json::json;
 use wire::{RawJson, RawObject, raw};
 
 use super::{Answer, Fault, Request, exchange::Exchange};
-use crate::{
-    Person,
-    seats::{Seat, Seats},
-    waiting::Shelf,
-};
+use crate::{Person, Seat, Seats, waiting::Shelf};
 
 /// How long a person has to answer.
 pub(crate) const PATIENCE: Duration = Duration::from_mins(10);

@@ -1,52 +1,58 @@
 //! Counting what is open, in all and for each person.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::{
+    hash::Hash,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
 
 use foldhash::HashMap;
 
-use crate::Person;
-
 /// The limits come with each request for a seat, so a reload changes them without losing count.
-#[derive(Clone, Default)]
-pub(crate) struct Seats(Arc<Mutex<Taken>>);
+#[derive(Clone)]
+pub struct Seats<P>(Arc<Mutex<Taken<P>>>);
 
-#[derive(Default)]
-struct Taken {
+struct Taken<P> {
     total: usize,
-    by_person: HashMap<Person, usize>,
+    by_person: HashMap<P, usize>,
 }
 
 /// Given back when dropped.
-pub(crate) struct Seat {
-    seats: Seats,
-    person: Person,
+pub struct Seat<P: Clone + Eq + Hash> {
+    seats: Seats<P>,
+    person: P,
     size: usize,
 }
 
-impl Seats {
+impl<P> Default for Seats<P> {
+    fn default() -> Self {
+        Self(Arc::new(Mutex::new(Taken { total: 0, by_person: HashMap::default() })))
+    }
+}
+
+impl<P: Clone + Eq + Hash> Seats<P> {
     /// The error is the limit that has been reached.
-    pub(crate) fn take(&self, person: Person, total: usize, each: usize) -> Result<Seat, usize> {
+    pub fn take(&self, person: P, total: usize, each: usize) -> Result<Seat<P>, usize> {
         let mut seat = self.empty(person);
         seat.widen(1, total, each).map(|()| seat)
     }
 
     /// A seat that takes no room yet.
-    pub(crate) fn empty(&self, person: Person) -> Seat {
+    pub fn empty(&self, person: P) -> Seat<P> {
         Seat { seats: self.clone(), person, size: 0 }
     }
 
-    pub(crate) fn is_empty(&self) -> bool {
+    pub fn is_empty(&self) -> bool {
         self.taken().total == 0
     }
 
-    fn taken(&self) -> MutexGuard<'_, Taken> {
+    fn taken(&self) -> MutexGuard<'_, Taken<P>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl Seat {
+impl<P: Clone + Eq + Hash> Seat<P> {
     /// The error is the limit that would be passed.
-    pub(crate) fn widen(&mut self, by: usize, total: usize, each: usize) -> Result<(), usize> {
+    pub fn widen(&mut self, by: usize, total: usize, each: usize) -> Result<(), usize> {
         let mut taken = self.seats.taken();
         let own = taken.by_person.get(&self.person).map_or(by, |own| own + by);
         if taken.total + by > total {
@@ -62,7 +68,7 @@ impl Seat {
     }
 }
 
-impl Drop for Seat {
+impl<P: Clone + Eq + Hash> Drop for Seat<P> {
     fn drop(&mut self) {
         if self.size == 0 {
             return;
@@ -78,17 +84,12 @@ impl Drop for Seat {
 
 #[cfg(test)]
 mod tests {
-    use identity::{Caller, Profile};
-
     use super::*;
 
     #[test]
     fn one_person_cannot_take_every_seat_and_nothing_is_left_behind() {
         let seats = Seats::default();
-        let take = |subject: &str| {
-            let caller = Caller::assumed(Profile { subject: subject.into(), ..Profile::default() });
-            seats.take(Person::of(&caller), 3, 2)
-        };
+        let take = |person| seats.take(person, 3, 2);
         let held = [take("a"), take("a"), take("a"), take("b"), take("c")];
         assert_eq!(
             held.each_ref().map(|seat| seat.as_ref().err().copied()),
