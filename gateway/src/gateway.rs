@@ -39,6 +39,8 @@ pub struct Gateway {
     pub(crate) audit: Arc<Audit>,
     pub(crate) sessions: Arc<Sessions>,
     pub(crate) listeners: Seats,
+    /// Requests that wait for a decision.
+    pub(crate) approval_waits: Seats,
     /// The bytes of open requests.
     pub(crate) bodies: Seats,
     pub(crate) people: People,
@@ -82,6 +84,7 @@ impl Gateway {
             audit: Audit::new(shared.database.clone()).into(),
             sessions: Sessions::load(&shared.database).await?,
             listeners: Seats::default(),
+            approval_waits: Seats::default(),
             bodies: Seats::default(),
             closing: CancellationToken::new(),
             installation,

@@ -36,6 +36,18 @@ impl<P: Clone + Eq + Hash> Seats<P> {
         seat.widen(1, total, each).map(|()| seat)
     }
 
+    /// A seat, if the person has less than half of what the others leave free. So some are always
+    /// left for the next person, and nearly all can be used when there are many people.
+    pub fn take_share(&self, person: P, total: usize) -> Option<Seat<P>> {
+        let mut taken = self.taken();
+        let own = taken.of(&person);
+        let free_of_others = total.saturating_sub(taken.total - own);
+        (own < free_of_others.div_ceil(2)).then(|| {
+            taken.add(&person, 1);
+            Seat { seats: self.clone(), person, size: 1 }
+        })
+    }
+
     /// A seat that takes no room yet.
     pub fn empty(&self, person: P) -> Seat<P> {
         Seat { seats: self.clone(), person, size: 0 }
@@ -50,19 +62,28 @@ impl<P: Clone + Eq + Hash> Seats<P> {
     }
 }
 
+impl<P: Clone + Eq + Hash> Taken<P> {
+    fn of(&self, person: &P) -> usize {
+        self.by_person.get(person).copied().unwrap_or_default()
+    }
+
+    fn add(&mut self, person: &P, size: usize) {
+        *self.by_person.entry(person.clone()).or_default() += size;
+        self.total += size;
+    }
+}
+
 impl<P: Clone + Eq + Hash> Seat<P> {
     /// The error is the limit that would be passed.
     pub fn widen(&mut self, by: usize, total: usize, each: usize) -> Result<(), usize> {
         let mut taken = self.seats.taken();
-        let own = taken.by_person.get(&self.person).map_or(by, |own| own + by);
         if taken.total + by > total {
             return Err(total);
         }
-        if own > each {
+        if taken.of(&self.person) + by > each {
             return Err(each);
         }
-        taken.by_person.insert(self.person.clone(), own);
-        taken.total += by;
+        taken.add(&self.person, by);
         self.size += by;
         Ok(())
     }
@@ -97,5 +118,14 @@ mod tests {
         );
         drop(held);
         assert!(seats.0.lock().unwrap().by_person.is_empty() && take("c").is_ok());
+    }
+
+    #[test]
+    fn each_person_gets_half_of_what_the_others_leave() {
+        let seats = Seats::default();
+        let all_they_can =
+            |person| -> Vec<_> { std::iter::from_fn(|| seats.take_share(person, 8)).collect() };
+        let held = ["a", "b", "c", "d", "e"].map(all_they_can);
+        assert_eq!(held.each_ref().map(Vec::len), [4, 2, 1, 1, 0]);
     }
 }

@@ -2,11 +2,13 @@
 
 use std::{
     collections::VecDeque,
+    hash::BuildHasher,
     num::NonZeroU32,
     sync::{Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
 
+use foldhash::HashMap;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use store::{Database, Param, Sql};
 use tokio::{sync::Notify, time::sleep};
@@ -22,6 +24,8 @@ const LAST_CHANCE: Duration = Duration::from_secs(5);
 /// Only a few sizes, as the connection keeps a prepared statement for each.
 const ROWS_PER_STATEMENT: [usize; 4] = [64, 16, 4, 1];
 const MAX_WAITING_BYTES: usize = 64 << 20;
+/// The last quarter of that is kept for people who have less than this waiting.
+const MODEST_BYTES: usize = 1 << 20;
 /// Roughly what a row takes in memory without its arguments.
 const ROW_BYTES: usize = 700;
 /// Anyone can send a bad token, so past this many a second they share a row.
@@ -39,7 +43,36 @@ struct Waiting {
     rows: VecDeque<AuditRow>,
     /// Also counts the batch that is being written.
     bytes: usize,
+    /// The same, by a hash of whose rows they are.
+    bytes_by_person: HashMap<u64, usize>,
     uncounted_anonymous: u64,
+}
+
+impl Waiting {
+    fn person(&self, row: &AuditRow) -> u64 {
+        self.bytes_by_person.hasher().hash_one((&row.realm, &row.subject))
+    }
+
+    fn has_room_for(&self, row: &AuditRow) -> bool {
+        let is_modest = || {
+            let own = self.bytes_by_person.get(&self.person(row)).copied().unwrap_or_default();
+            own + weight(row) <= MODEST_BYTES
+        };
+        self.bytes < MAX_WAITING_BYTES / 4 * 3 || (self.bytes < MAX_WAITING_BYTES && is_modest())
+    }
+
+    fn count(&mut self, row: &AuditRow) {
+        self.bytes += weight(row);
+        *self.bytes_by_person.entry(self.person(row)).or_default() += weight(row);
+    }
+
+    fn uncount(&mut self, rows: &[AuditRow]) {
+        for row in rows {
+            self.bytes -= weight(row);
+            self.bytes_by_person.entry(self.person(row)).and_modify(|own| *own -= weight(row));
+        }
+        self.bytes_by_person.retain(|_, own| *own > 0);
+    }
 }
 
 impl Audit {
@@ -56,11 +89,11 @@ impl Audit {
         let mut waiting = self.waiting();
         if row.subject.is_none() && self.anonymous.check().is_err() {
             waiting.uncounted_anonymous += 1;
-        } else if waiting.bytes >= MAX_WAITING_BYTES {
+        } else if !waiting.has_room_for(&row) {
             drop(waiting);
             return spill(row);
         } else {
-            waiting.bytes += weight(&row);
+            waiting.count(&row);
             waiting.rows.push_back(row);
         }
         self.arrived.notify_one();
@@ -100,8 +133,9 @@ impl Audit {
             let mut waiting = self.waiting();
             batch.extend(waiting.rows.drain(..));
             if let count @ 1.. = std::mem::take(&mut waiting.uncounted_anonymous) {
-                waiting.bytes += ROW_BYTES;
-                batch.push(anonymous_summary(count));
+                let summary = anonymous_summary(count);
+                waiting.count(&summary);
+                batch.push(summary);
             }
         }
         metrics::gauge!("countersign_audit_rows_waiting")
@@ -119,8 +153,8 @@ impl Audit {
             }
         }
         transaction.commit().await?;
-        let freed: usize = batch.drain(..).map(|row| weight(&row)).sum();
-        self.waiting().bytes -= freed;
+        self.waiting().uncount(batch);
+        batch.clear();
         metrics::gauge!("countersign_audit_rows_waiting").set(0);
         Ok(())
     }
@@ -181,4 +215,21 @@ fn columns(row: &AuditRow, written_at: i64) -> [(&'static str, Param); 16] {
         ("detail", row.detail.as_deref().into()),
         ("duration_ms", row.duration_ms.into()),
     ]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_person_cannot_fill_the_queue_for_the_others() {
+        let row = |subject: &str| AuditRow { subject: Some(subject.into()), ..AuditRow::default() };
+        let (mut waiting, greedy) = (Waiting::default(), row("greedy"));
+        while waiting.has_room_for(&greedy) {
+            waiting.count(&greedy);
+        }
+        assert!(waiting.has_room_for(&row("other")));
+        waiting.uncount(&[row("greedy")]);
+        assert!(waiting.has_room_for(&greedy));
+    }
 }

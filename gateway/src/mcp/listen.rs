@@ -129,16 +129,16 @@ async fn open(
     preferences: watch::Sender<Preferences>,
 ) -> Response {
     let limit = visit.live.config.limits.listening_streams.get();
-    let seat =
-        match visit.gateway.listeners.take(visit.person.clone(), limit, STREAMS_FOR_EACH_PERSON) {
-            Ok(seat) => seat,
-            Err(limit) => {
-                let message =
-                    format!("The limit of {limit} listening streams is reached. Try again later.");
-                let error = RpcError::http(StatusCode::SERVICE_UNAVAILABLE, message);
-                return visit.refuse(None, Refusal::Protocol(Outcome::Overloaded, error)).await;
-            }
-        };
+    let each = STREAMS_FOR_EACH_PERSON.min(limit.div_ceil(2));
+    let seat = match visit.gateway.listeners.take(visit.person.clone(), limit, each) {
+        Ok(seat) => seat,
+        Err(limit) => {
+            let message =
+                format!("The limit of {limit} listening streams is reached. Try again later.");
+            let error = RpcError::http(StatusCode::SERVICE_UNAVAILABLE, message);
+            return visit.refuse(None, Refusal::Protocol(Outcome::Overloaded, error)).await;
+        }
+    };
 
     let Visit { gateway, caller, only, headers, era, id, .. } = visit;
     let subscription = (era == Era::Modern).then_some(id);

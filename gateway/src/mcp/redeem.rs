@@ -28,6 +28,7 @@ use crate::{
 
 /// Leaves a moment of the 45 seconds to answer in.
 pub(super) const LONGEST_WAIT: Duration = Duration::from_secs(44);
+const MOST_WAITS: usize = 1024;
 /// Starts the `requestState` of an elicitation, before the approval's id.
 pub(super) const STATE_PREFIX: &str = "approval:";
 pub(super) const QUESTION: &str = "approval";
@@ -73,6 +74,10 @@ pub(super) async fn redeem(
     visit.entry.rule(Some(&approval.rule));
     visit.entry.end(Outcome::ApprovalPending, None);
 
+    // Each wait reads the database again and again. Past their share, a caller is answered at once.
+    let seat = visit.gateway.approval_waits.take_share(visit.person.clone(), MOST_WAITS);
+    let patience = if seat.is_some() { patience } else { Patience::Wait(Duration::ZERO) };
+
     let caller_may_approve = approval.may_approve(&visit.caller);
     let Visit { gateway, person, headers, id, era, accept, entry, .. } = visit;
     let progress_token = envelope.meta.get(meta::PROGRESS).map(RawJson::detached);
@@ -92,7 +97,7 @@ pub(super) async fn redeem(
             (Patience::Elicit, Era::Legacy) => redemption.elicit(approval, &mut outbox).await,
         };
         let answer = answer.unwrap_or_else(|refusal| redemption.refused(&refusal));
-        drop(redemption.entry);
+        drop((redemption.entry, seat));
         outbox.send(translate(answer, &redemption.attempt.id, false, era)).await;
     });
     wire::deliver(accept, messages).await

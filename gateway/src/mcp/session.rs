@@ -3,7 +3,11 @@
 //! The session id is a sealed note that any replica can open. A missing or foreign one is never an
 //! error; the client is then taken to have declared nothing.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::BTreeSet,
+    convert::Infallible,
+    sync::{Arc, Mutex, PoisonError},
+};
 
 use axum::http::{HeaderMap, HeaderValue};
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD as BASE64};
@@ -22,6 +26,8 @@ use crate::{
 /// Keeps the header well within what proxies pass.
 const MAX_CAPABILITIES_BYTES: usize = 1024;
 const REMEMBERED_SESSIONS: usize = 10_000;
+/// More than a person can have listening.
+const REMEMBERED_FOR_EACH_PERSON: usize = 128;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Note {
@@ -47,6 +53,8 @@ pub(super) struct Preferences {
 pub(crate) struct Sessions {
     key: [u8; blake3::KEY_LEN],
     preferences: Cache<(Person, u64), watch::Sender<Preferences>>,
+    /// The sessions that each person has preferences for, oldest first.
+    nonces: Cache<Person, Arc<Mutex<Vec<u64>>>>,
     /// By person, session and request id.
     pub(super) cancellations: Waiters<(Person, Option<u64>, String), ()>,
     /// By person and the id of our question.
@@ -90,6 +98,7 @@ impl Sessions {
                 row.try_get::<String, _>("value")?.as_bytes(),
             ),
             preferences: Cache::new(REMEMBERED_SESSIONS),
+            nonces: Cache::new(REMEMBERED_SESSIONS),
             cancellations: Waiters::default(),
             answers: Waiters::default(),
         }))
@@ -112,10 +121,32 @@ impl Sessions {
     }
 
     pub(super) fn preferences(&self, person: &Person, note: &Note) -> watch::Sender<Preferences> {
-        let new = || Ok::<_, std::convert::Infallible>(watch::Sender::default());
+        let mut is_new = false;
         let Ok(preferences) =
-            self.preferences.get_or_insert_with(&(person.clone(), note.nonce), new);
+            self.preferences.get_or_insert_with(&(person.clone(), note.nonce), || {
+                is_new = true;
+                Ok::<_, Infallible>(watch::Sender::default())
+            });
+        if is_new {
+            self.make_room(person, note.nonce);
+        }
         preferences
+    }
+
+    /// Past their share, a person's new session takes the place of their own oldest idle one.
+    fn make_room(&self, person: &Person, nonce: u64) {
+        let Ok(nonces) =
+            self.nonces.get_or_insert_with(person, || Ok::<_, Infallible>(Arc::default()));
+        let mut nonces = nonces.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_idle = |&nonce: &u64| {
+            self.preferences.peek(&(person.clone(), nonce)).is_none_or(|its| its.is_closed())
+        };
+        if nonces.len() >= REMEMBERED_FOR_EACH_PERSON
+            && let Some(oldest) = nonces.iter().position(is_idle)
+        {
+            self.preferences.remove(&(person.clone(), nonces.remove(oldest)));
+        }
+        nonces.push(nonce);
     }
 
     pub(super) fn log_level(&self, person: &Person, note: &Note) -> Option<String> {

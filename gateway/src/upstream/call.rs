@@ -92,8 +92,8 @@ impl Upstream {
         let Tuning { timeout, max_calls, .. } = self.tuning();
         self.await_connection().await;
         let connection = self.health.connection()?;
-        let seat = self.calls.take(Person::of(&request.caller), max_calls, max_calls);
-        let seat = seat.map_err(Fault::Overloaded)?;
+        let seat = self.calls.take_share(Person::of(&request.caller), max_calls);
+        let seat = seat.ok_or(Fault::Overloaded(max_calls))?;
         connection.prepare(request, timeout).await?;
         let exchange = within(timeout, connection.open(request)).await?;
         if let Some(instance) = exchange.instance(request) {
@@ -110,9 +110,8 @@ impl Upstream {
     ) -> Result<BoxStream<'static, RawObject>, Fault> {
         let (connection, most) = (self.health.connection()?, self.tuning().max_sessions);
         let needs_session = matches!(*connection, Connection::SessionHttp(..));
-        let seat =
-            needs_session.then(|| self.listening_sessions.take(Person::of(caller), most, most));
-        let seat = seat.transpose().map_err(Fault::Overloaded)?;
+        let take = || self.listening_sessions.take_share(Person::of(caller), most);
+        let seat = needs_session.then(|| take().ok_or(Fault::Overloaded(most))).transpose()?;
         let replies = within(LONGEST_PAUSE, connection.listen(caller, &uris)).await?;
         let replies = replies.inspect(move |_| _ = &seat);
         let updates = replies.take_while(|reply| ready(reply.is_ok())).filter_map(move |reply| {

@@ -19,7 +19,7 @@ pub(crate) enum Fault {
     /// What had to come before the request failed, so the request itself was not sent.
     #[error("its handshake failed: {0}")]
     Handshake(Box<Self>),
-    #[error("it has {0} calls in flight")]
+    #[error("the caller has their share of its {0} calls in flight")]
     Overloaded(usize),
     #[error("it answered HTTP 429 Too Many Requests")]
     RateLimited { retry_at: Option<Instant>, message: Option<Box<str>> },
@@ -102,7 +102,10 @@ impl Fault {
                 ("is unavailable".to_owned(), &*retry)
             }
             Self::Overloaded(limit) => {
-                (format!("is at its limit of {limit} calls in flight (`calls_in_flight`)"), &*retry)
+                let what = format!(
+                    "has a limit of {limit} calls in flight (`calls_in_flight`), and your share of it is in use"
+                );
+                (what, &*retry)
             }
             Self::RateLimited { message, .. } => {
                 let words = message.as_ref().map(|text| format!(", and says: \"{text}\""));

@@ -28,13 +28,13 @@ mod token;
 use std::{sync::Arc, time::Duration};
 
 use arc_swap::{ArcSwap, ArcSwapOption};
-use axum::{http::StatusCode, response::Response};
+use axum::{body::Body, http::StatusCode, response::Response};
 use bytes::Bytes;
 pub(crate) use continuity::Continuity;
 pub(crate) use fault::Fault;
 use health::Health;
 use http::HttpLink;
-use http_body_util::Full;
+use http_body_util::{BodyExt, Full};
 use identity::{Caller, Profile};
 pub(crate) use listing::Listing;
 pub(crate) use message::{Answer, Headers, Request};
@@ -51,7 +51,7 @@ use tokio::{
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
 use crate::{
-    Seats,
+    Person, Seats,
     catalog::Catalog,
     config::{CommandTarget, Target},
     keys::KeyRing,
@@ -98,6 +98,7 @@ pub(crate) struct Upstream {
     tuning: LiveTuning,
     calls: Seats,
     listening_sessions: Seats,
+    pages: Seats,
     parked: parked::Parked,
 }
 
@@ -148,6 +149,7 @@ impl Upstream {
             tuning,
             calls: Seats::default(),
             listening_sessions: Seats::default(),
+            pages: Seats::default(),
             health: Health::new(&namespace),
             changed: Notify::new(),
             parked: parked::Parked::default(),
@@ -210,12 +212,15 @@ impl Upstream {
         path: &str,
         request: hyper::Request<Full<Bytes>>,
     ) -> Result<Response, Fault> {
-        match &self.transport {
-            Transport::Http(link, _) => {
-                supervisor::within(self.tuning().timeout, link.page(person, path, request)).await
-            }
-            Transport::Command(_) => Err(Fault::Rejected(StatusCode::NOT_FOUND)),
-        }
+        let Transport::Http(link, _) = &self.transport else {
+            return Err(Fault::Rejected(StatusCode::NOT_FOUND));
+        };
+        let Tuning { timeout, max_calls, .. } = self.tuning();
+        let seat = self.pages.take_share(Person::named(person), max_calls);
+        let seat = seat.ok_or(Fault::Overloaded(max_calls))?;
+        let response = supervisor::within(timeout, link.page(person, path, request)).await?;
+        // A page may be a stream that stays open.
+        Ok(response.map(|body| Body::new(body.inspect_frame(move |_| _ = &seat))))
     }
 
     /// An outside server never holds up readiness.

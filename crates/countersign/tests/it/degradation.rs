@@ -119,7 +119,8 @@ async fn a_call_without_an_answer_is_never_repeated_and_does_not_take_its_server
 #[tokio::test]
 async fn a_slow_server_uses_up_only_its_own_capacity() {
     let (stack, fixture) = up_with(Dialect::Modern, "calls_in_flight = 2").await;
-    let clients = stack.clients("--sub u").await;
+    let clients =
+        [stack.client(Era::Modern, "--sub a").await, stack.client(Era::Legacy, "--sub b").await];
     let slow = clients.clone().map(|client| {
         tokio::spawn(async move { client.call("test_slow", json!({ "ms": 600_000 })).await })
     });

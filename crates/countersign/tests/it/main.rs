@@ -32,6 +32,7 @@ mod policy;
 mod questions;
 mod reference;
 mod sessions;
+mod shares;
 mod slack;
 mod stdio;
 mod streaming;
