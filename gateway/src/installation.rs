@@ -134,6 +134,7 @@ impl Installation {
             keys,
             changes: tokio::sync::watch::Sender::new(()),
             processes: tokio_util::task::TaskTracker::new(),
+            replies: crate::Seats::default(),
             continuity: std::sync::Arc::default(),
         })
     }

@@ -26,6 +26,7 @@ mod policy;
 mod protocol;
 mod rate_limit;
 mod reload;
+mod replies;
 mod routes;
 mod secret;
 mod spelling;

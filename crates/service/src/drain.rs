@@ -27,11 +27,14 @@ use hyper::{
 };
 use hyper_util::rt::TokioIo;
 use tokio::{net::TcpStream, time::timeout};
+use tokio_io_timeout::TimeoutWriter;
 use tokio_util::sync::CancellationToken;
 
 use crate::routes::{Reply, Routes};
 
 const QUIET: Duration = Duration::from_secs(1);
+
+pub(crate) type Socket = Pin<Box<TimeoutWriter<TcpStream>>>;
 
 /// The routes, for one connection.
 pub(crate) struct Watched {
@@ -112,7 +115,7 @@ impl<T> Drop for Open<T> {
 
 impl Activity {
     /// Serves `connection` until the client closes it, or leaves it quiet.
-    pub(crate) async fn drain(&self, connection: &mut Connection<TokioIo<TcpStream>, Watched>) {
+    pub(crate) async fn drain(&self, connection: &mut Connection<TokioIo<Socket>, Watched>) {
         loop {
             let before = self.count.load(Relaxed);
             if timeout(QUIET, &mut *connection).await.is_ok() {

@@ -15,9 +15,13 @@ use tokio::{
     net::{TcpListener, TcpStream},
     time::timeout,
 };
+use tokio_io_timeout::TimeoutWriter;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use crate::{Routes, drain::Watched};
+use crate::{
+    Routes,
+    drain::{Socket, Watched},
+};
 
 /// What a connection may use before it has shown a token.
 #[derive(Clone, Copy)]
@@ -36,6 +40,8 @@ impl Default for HeaderLimits {
 const OTHER_HEADER_BYTES: usize = 48 << 10;
 /// Longer than any of our tools may run.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(50);
+/// For a client to take any more of a reply, which holds memory until then.
+const WRITE_TIMEOUT: Duration = Duration::from_mins(1);
 const LINGER: Duration = Duration::from_secs(5);
 
 /// Reads an address to listen on. A port alone, or `localhost`, means loopback.
@@ -86,9 +92,11 @@ pub async fn serve(
     let attend = |stream: TcpStream| {
         // Without this, each streamed event waits some 40 ms for an acknowledgement.
         let _ = stream.set_nodelay(true);
+        let mut stream = TimeoutWriter::new(stream);
+        stream.set_timeout(Some(WRITE_TIMEOUT));
         let service = Watched::new(routes.clone(), shutdown.child_token());
         let (activity, out_of_time) = (service.activity.clone(), out_of_time.clone());
-        let mut connection = http.serve_connection(TokioIo::new(stream), service);
+        let mut connection = http.serve_connection(TokioIo::new(Box::pin(stream)), service);
         connections.spawn(async move {
             if activity.shutdown.run_until_cancelled(&mut connection).await.is_none() {
                 // Boxed, or every open connection would carry the room for it.
@@ -126,7 +134,7 @@ fn close(listener: TcpListener) -> Vec<TcpStream> {
 
 /// Closing a socket with unread input resets it, and a client that is still sending a body that we
 /// have refused would see the reset instead of the refusal.
-async fn linger(mut stream: TcpStream) {
+async fn linger(mut stream: Socket) {
     let _ = stream.shutdown().await;
     let _ = timeout(LINGER, tokio::io::copy(&mut stream, &mut tokio::io::sink())).await;
 }

@@ -6,10 +6,16 @@ use std::{
 };
 
 use foldhash::HashMap;
+use tokio::sync::Notify;
 
 /// The limits come with each request for a seat, so a reload changes them without losing count.
 #[derive(Clone)]
-pub struct Seats<P>(Arc<Mutex<Taken<P>>>);
+pub struct Seats<P>(Arc<Shared<P>>);
+
+struct Shared<P> {
+    taken: Mutex<Taken<P>>,
+    freed: Notify,
+}
 
 struct Taken<P> {
     total: usize,
@@ -25,7 +31,8 @@ pub struct Seat<P: Clone + Eq + Hash> {
 
 impl<P> Default for Seats<P> {
     fn default() -> Self {
-        Self(Arc::new(Mutex::new(Taken { total: 0, by_person: HashMap::default() })))
+        let taken = Mutex::new(Taken { total: 0, by_person: HashMap::default() });
+        Self(Arc::new(Shared { taken, freed: Notify::new() }))
     }
 }
 
@@ -58,7 +65,7 @@ impl<P: Clone + Eq + Hash> Seats<P> {
     }
 
     fn taken(&self) -> MutexGuard<'_, Taken<P>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.taken.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -70,6 +77,14 @@ impl<P: Clone + Eq + Hash> Taken<P> {
     fn add(&mut self, person: &P, size: usize) {
         *self.by_person.entry(person.clone()).or_default() += size;
         self.total += size;
+    }
+
+    fn remove(&mut self, person: &P, size: usize) {
+        match self.by_person.get_mut(person) {
+            Some(own) if *own > size => *own -= size,
+            _ => drop(self.by_person.remove(person)),
+        }
+        self.total -= size;
     }
 }
 
@@ -87,19 +102,34 @@ impl<P: Clone + Eq + Hash> Seat<P> {
         self.size += by;
         Ok(())
     }
+
+    /// As [`Self::widen`], but waits until there is room.
+    pub async fn widen_when_free(&mut self, by: usize, total: usize, each: usize) {
+        let shared = Arc::clone(&self.seats.0);
+        loop {
+            let freed = shared.freed.notified();
+            if self.widen(by, total, each).is_ok() {
+                return;
+            }
+            freed.await;
+        }
+    }
+
+    /// Takes exactly `size`, whatever the limits: for what is in use already.
+    pub fn resize(&mut self, size: usize) {
+        let before = std::mem::replace(&mut self.size, size);
+        if size > before {
+            self.seats.taken().add(&self.person, size - before);
+        } else if size < before {
+            self.seats.taken().remove(&self.person, before - size);
+            self.seats.0.freed.notify_waiters();
+        }
+    }
 }
 
 impl<P: Clone + Eq + Hash> Drop for Seat<P> {
     fn drop(&mut self) {
-        if self.size == 0 {
-            return;
-        }
-        let mut taken = self.seats.taken();
-        taken.total -= self.size;
-        match taken.by_person.get_mut(&self.person) {
-            Some(own) if *own > self.size => *own -= self.size,
-            _ => drop(taken.by_person.remove(&self.person)),
-        }
+        self.resize(0);
     }
 }
 
@@ -117,7 +147,7 @@ mod tests {
             [None, None, Some(2), None, Some(3)]
         );
         drop(held);
-        assert!(seats.0.lock().unwrap().by_person.is_empty() && take("c").is_ok());
+        assert!(seats.taken().by_person.is_empty() && take("c").is_ok());
     }
 
     #[test]

@@ -19,6 +19,7 @@ use crate::{
 /// Proxies cut a silent request, so a slow answer becomes a stream that carries comments.
 const FIRST_BYTE: Duration = Duration::from_secs(5);
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
+const PIECE_BYTES: usize = 64 << 10;
 const COMMENT: Bytes = Bytes::from_static(b":\n\n");
 
 /// The forms that a request's `Accept` header allows.
@@ -62,6 +63,16 @@ pub enum Message {
     Answer(StatusCode, Bytes),
 }
 
+impl Message {
+    #[must_use]
+    pub fn map(self, change: impl FnOnce(Bytes) -> Bytes) -> Self {
+        match self {
+            Self::Notification(json) => Self::Notification(change(json)),
+            Self::Answer(status, json) => Self::Answer(status, change(json)),
+        }
+    }
+}
+
 /// Sends `messages`, which end with an answer: as plain JSON if that comes first and soon.
 pub async fn deliver<S>(accept: Accept, mut messages: S) -> Response
 where
@@ -85,29 +96,32 @@ where
         {
             return json_response(status, body);
         }
-        Ok(Some(message)) => event(&message),
-        Ok(None) | Err(_) => COMMENT,
+        first => first.ok().flatten(),
     };
     stream_from(first, messages)
 }
 
 /// Starts an event stream at once, for one that may have nothing to say for a long time.
 pub fn stream_events(messages: impl Stream<Item = Message> + Send + Unpin + 'static) -> Response {
-    stream_from(COMMENT, messages)
+    stream_from(None, messages)
 }
 
+/// Where there is no message, it sends a comment.
 fn stream_from(
-    first: Bytes,
+    first: Option<Message>,
     messages: impl Stream<Item = Message> + Send + Unpin + 'static,
 ) -> Response {
     let rest = stream::unfold(messages.fuse(), async |mut messages| {
-        let frame = match timeout(KEEP_ALIVE, messages.next()).await {
-            Ok(message) => event(&message?),
-            Err(_) => COMMENT,
+        let message = match timeout(KEEP_ALIVE, messages.next()).await {
+            Ok(message) => Some(message?),
+            Err(_) => None,
         };
-        Some((frame, messages))
+        Some((message, messages))
     });
-    let frames = stream::once(ready(first)).chain(rest).map(Ok::<_, Infallible>);
+    let frames = stream::once(ready(first)).chain(rest).flat_map(|message| {
+        let comment = message.is_none().then_some(COMMENT);
+        stream::iter(message.into_iter().flat_map(event).chain(comment).map(Ok::<_, Infallible>))
+    });
     let headers = [
         ("content-type", EVENT_STREAM),
         ("cache-control", "no-cache, no-transform"),
@@ -116,13 +130,22 @@ fn stream_from(
     (headers, Body::from_stream(frames)).into_response()
 }
 
-fn event(message: &Message) -> Bytes {
+/// In pieces that are made as they are sent, so that a large message is not held twice.
+fn event(message: Message) -> impl Iterator<Item = Bytes> {
     let (Message::Notification(json) | Message::Answer(_, json)) = message;
-    let mut frame = Vec::with_capacity(json.len() + 24);
-    frame.extend_from_slice(b"event: message\ndata: ");
-    frame.extend(on_one_line(json));
-    frame.extend_from_slice(b"\n\n");
-    frame.into()
+    let last = json.len().saturating_sub(1) / PIECE_BYTES;
+    (0..=last).map(move |place| {
+        let piece = json.chunks(PIECE_BYTES).nth(place).unwrap_or_default();
+        let mut frame = Vec::with_capacity(piece.len() + 24);
+        if place == 0 {
+            frame.extend_from_slice(b"event: message\ndata: ");
+        }
+        frame.extend(on_one_line(piece));
+        if place == last {
+            frame.extend_from_slice(b"\n\n");
+        }
+        frame.into()
+    })
 }
 
 #[cfg(test)]

@@ -22,7 +22,7 @@ pub use headers::{
 };
 pub use raw::{BadJson, ObjectWriter, RawJson, RawObject, message_text, on_one_line, raw};
 pub use rpc::{RpcError, post_only, result_body, tool_error};
-pub use sse::{events, is_event_stream};
+pub use sse::{EventParser, events, is_event_stream};
 
 /// Where the command line asks a server to export or erase a person, beside its `/mcp`.
 pub const PERSONAL_DATA_PATH: &str = "/personal-data";

@@ -20,13 +20,14 @@ pub fn is_event_stream(headers: &HeaderMap) -> bool {
 
 /// The data of each message event. The caller limits the size of `body`.
 pub fn events(body: Body) -> impl Stream<Item = Result<String, axum::Error>> {
-    let mut parser = Parser::default();
+    let mut parser = EventParser::default();
     let batches = body.into_data_stream().map_ok(move |chunk| parser.feed(&chunk));
     batches.map_ok(|batch| stream::iter(batch.into_iter().map(Ok))).try_flatten()
 }
 
+/// Finds the data of each message event, in a stream that arrives in pieces.
 #[derive(Default)]
-struct Parser {
+pub struct EventParser {
     line: Vec<u8>,
     /// A line feed that comes next belongs to the line that has just ended.
     after_return: bool,
@@ -34,8 +35,13 @@ struct Parser {
     is_other_event: bool,
 }
 
-impl Parser {
-    fn feed(&mut self, chunk: &[u8]) -> Vec<String> {
+impl EventParser {
+    /// The bytes that it holds of an event that has not ended.
+    pub fn buffered(&self) -> usize {
+        self.line.len() + self.data.len()
+    }
+
+    pub fn feed(&mut self, chunk: &[u8]) -> Vec<String> {
         let mut events = Vec::new();
         let mut start = 0;
         for end in memchr::memchr2_iter(b'\n', b'\r', chunk).map(|at| at + 1).chain([chunk.len()]) {
@@ -85,7 +91,7 @@ mod tests {
         let text = "\u{feff}data: é\r\ndata:2\r\n\r\n: comment\nid: 1\ndata:\n\nevent: ping\ndata: no\n\n\
             nonsense\nretry: x\nevent: message\rdata: 3\r\rdata: unfinished\n";
         for size in 1..=text.len() {
-            let mut parser = Parser::default();
+            let mut parser = EventParser::default();
             let found: Vec<_> =
                 text.as_bytes().chunks(size).flat_map(|chunk| parser.feed(chunk)).collect();
             assert_eq!(found, ["é\n2", "3"], "in chunks of {size}");

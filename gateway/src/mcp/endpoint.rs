@@ -25,6 +25,7 @@ use crate::{
     audit::{Entry, Outcome},
     live::Live,
     protocol::{self, Era, meta},
+    replies::{ReplyBudget, ReplyLimits, no_room},
 };
 
 /// How long a host may keep a list.
@@ -188,6 +189,11 @@ impl Visit {
         View { live: &self.live, caller: &self.caller, only: self.only.as_deref() }
     }
 
+    pub(super) fn reply_budget(&self) -> ReplyBudget {
+        let limits = ReplyLimits::new(&self.live.config.limits);
+        ReplyBudget::new(&self.gateway.shared.replies, self.person.clone(), limits)
+    }
+
     pub(super) fn preferences(&self) -> Option<watch::Sender<Preferences>> {
         Some(self.gateway.sessions.preferences(&self.person, self.note.as_ref()?))
     }
@@ -220,7 +226,11 @@ impl Visit {
             result.set("resultType", raw("complete"));
             result.set_meta(meta::SERVER, raw(&protocol::implementation()));
         }
-        let answer = Message::Answer(StatusCode::OK, wire::result_body(&self.id, &result));
+        let body = self.reply_budget().admit(wire::result_body(&self.id, &result));
+        let body = body.unwrap_or_else(|limit| {
+            advice_error(Outcome::Overloaded, &no_room(limit), self.entry.id()).body(&self.id)
+        });
+        let answer = Message::Answer(StatusCode::OK, body);
         wire::deliver(self.accept, futures::stream::iter([answer])).await
     }
 

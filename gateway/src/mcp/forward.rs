@@ -52,6 +52,7 @@ pub(super) async fn forward(mut visit: Visit, mut envelope: Envelope) -> Respons
     let context = context(&mut visit, &envelope);
     let meta = modern_meta(&visit, envelope.meta);
     let call_key = (visit.era == Era::Legacy).then(|| visit.call_key(&visit.id));
+    let budget = visit.reply_budget();
 
     // Of the visit, only this much goes on, so a long call keeps no old configuration alive.
     let Visit { caller, id, era, accept, mut entry, gateway, room, .. } = visit;
@@ -75,7 +76,7 @@ pub(super) async fn forward(mut visit: Visit, mut envelope: Envelope) -> Respons
         drop((entry, room));
         outbox.send(answer).await;
     });
-    wire::deliver(accept, messages).await
+    wire::deliver(accept, budget.count(messages)).await
 }
 
 /// The headers for a trusted upstream. This also starts the call's span.

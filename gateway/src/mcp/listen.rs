@@ -140,13 +140,14 @@ async fn open(
         }
     };
 
+    let budget = visit.reply_budget();
     let Visit { gateway, caller, only, headers, era, id, .. } = visit;
     let subscription = (era == Era::Modern).then_some(id);
     let listener = Listener { gateway, caller, only, headers, subscription, changes, preferences };
-    wire::stream_events(Outbox::stream(|outbox| async move {
+    wire::stream_events(budget.count(Outbox::stream(|outbox| async move {
         listener.run(outbox).await;
         drop(seat);
-    }))
+    })))
 }
 
 struct Listener {

@@ -15,7 +15,7 @@ use super::{
     forward,
     held::AWAIT_TOOL,
     incoming::Envelope,
-    refusal::{Refusal, advice_result},
+    refusal::{Refusal, advice_error, advice_result},
 };
 use crate::{
     Gateway, Person,
@@ -23,6 +23,7 @@ use crate::{
     audit::{Entry, Outcome},
     outbox::Outbox,
     protocol::{Era, meta, notification},
+    replies::no_room,
     upstream::Answer,
 };
 
@@ -79,6 +80,7 @@ pub(super) async fn redeem(
     let patience = if seat.is_some() { patience } else { Patience::Wait(Duration::ZERO) };
 
     let caller_may_approve = approval.may_approve(&visit.caller);
+    let budget = visit.reply_budget();
     let Visit { gateway, person, headers, id, era, accept, entry, .. } = visit;
     let progress_token = envelope.meta.get(meta::PROGRESS).map(RawJson::detached);
     let attempt = Attempt { gateway, headers, id, context, progress_token };
@@ -98,7 +100,15 @@ pub(super) async fn redeem(
         };
         let answer = answer.unwrap_or_else(|refusal| redemption.refused(&refusal));
         drop((redemption.entry, seat));
-        outbox.send(translate(answer, &redemption.attempt.id, false, era)).await;
+        // A kept result can be asked for again, so it need not wait for room.
+        let (id, request_id) = (&redemption.attempt.id, &redemption.request_id);
+        let admit = |body| {
+            budget.admit(body).unwrap_or_else(|limit| {
+                advice_error(Outcome::Overloaded, &no_room(limit), request_id).body(id)
+            })
+        };
+        let message = translate(answer, id, false, era).map(admit);
+        outbox.send(message).await;
     });
     wire::deliver(accept, messages).await
 }

@@ -18,10 +18,7 @@ use super::{
     stdio::StdioLink,
     supervisor::within,
 };
-use crate::{
-    Person,
-    protocol::{self, Era, METHOD_HEADER, VERSION_HEADER},
-};
+use crate::protocol::{self, Era, METHOD_HEADER, VERSION_HEADER};
 
 /// Some legacy servers never answer a method that they do not know.
 const STDIO_DISCOVERY: Duration = Duration::from_secs(2);
@@ -145,9 +142,8 @@ impl Connection {
             Self::SessionHttp(link, sessions) => Box::pin(sessions.send(link, request)).await,
             Self::Stdio(link, era) => {
                 let number = next_id();
-                let person = request.may_lead_to_questions().then(|| Person::of(&request.caller));
                 let id = raw(&number);
-                let replies = link.call(number, person, request.encode(*era, &id, true));
+                let replies = link.call(number, request, request.encode(*era, &id, true));
                 Exchange::new(id, WayBack::Stdio(Arc::clone(link))).sent(replies)
             }
         }

@@ -35,6 +35,8 @@ pub(crate) enum Fault {
     TimedOut(Duration),
     #[error("its reply is larger than {0} bytes")]
     TooLarge(usize),
+    #[error("unread replies left no room for its reply")]
+    NoRoom,
     #[error("the call that asked for input is no longer waiting")]
     NotWaiting,
 }
@@ -127,6 +129,10 @@ impl Fault {
             }
             Self::TooLarge(limit) => (
                 format!("sent more than the limit of {limit} bytes; ask for less at once"),
+                unknown,
+            ),
+            Self::NoRoom => (
+                "answered, but replies that are not yet read left no room for that (`bytes_in_flight`)".to_owned(),
                 unknown,
             ),
             Self::NotWaiting => ("is no longer waiting for that input".to_owned(), unknown),

@@ -2,7 +2,7 @@
 //!
 //! This is hyper, not reqwest: on the path of every call, and without redirects or proxies.
 
-use std::{error::Error, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use axum::{
     body::Body,
@@ -10,14 +10,14 @@ use axum::{
 };
 use bytes::Bytes;
 use futures::{StreamExt, future::ready, stream, stream::BoxStream};
-use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
+use http_body_util::Full;
 use identity::{Caller, Profile};
 
 use super::{
-    Fault, Tuning, message::Reply, pool::Pool, spec::LiveTuning, status::single_reply,
-    token::ServerTokens,
+    Fault, Tuning, message::Reply, pool::Pool, reply_body::ReplyReader, spec::LiveTuning,
+    status::single_reply, token::ServerTokens,
 };
-use crate::{config::HttpTarget, protocol::SESSION_HEADER};
+use crate::{Person, Seats, config::HttpTarget, protocol::SESSION_HEADER, replies::ReplyBudget};
 
 const USUAL_HEADERS: usize = 12;
 const BACKGROUND_TIMEOUT: Duration = Duration::from_secs(10);
@@ -29,6 +29,7 @@ pub(super) struct HttpLink {
     target: HttpTarget,
     tokens: Option<ServerTokens>,
     tuning: LiveTuning,
+    replies: Seats,
 }
 
 pub(super) struct Response {
@@ -43,8 +44,9 @@ impl HttpLink {
         target: HttpTarget,
         tokens: Option<ServerTokens>,
         tuning: LiveTuning,
+        replies: Seats,
     ) -> anyhow::Result<Self> {
-        Ok(Self { pool: Pool::start(&target.url)?, target, tokens, tuning })
+        Ok(Self { pool: Pool::start(&target.url)?, target, tokens, tuning, replies })
     }
 
     pub(super) fn tuning(&self) -> Tuning {
@@ -91,17 +93,16 @@ impl HttpLink {
         *request.headers_mut() = headers;
 
         let (mut parts, body) = self.pool.send(request).await?.into_parts();
-        let limit = self.tuning().max_reply_bytes;
-        let body = Limited::new(body, limit);
+        let tuning = self.tuning();
+        let budget = ReplyBudget::new(&self.replies, Person::of(caller), tuning.replies);
+        // Half, so that a caller is told of the lack of room and not of a silent server.
+        let body = ReplyReader::new(body, budget, tuning.replies.largest, tuning.timeout / 2);
 
         let mut doubts_session = false;
         let replies = if parts.status.is_success() && wire::is_event_stream(&parts.headers) {
-            let replies = wire::events(Body::new(body)).filter_map(move |event| {
-                ready(event.map(Reply::parse).map_err(|e| broken(&e, limit)).transpose())
-            });
-            replies.boxed()
+            body.events().filter_map(|event| ready(event.map(Reply::parse).transpose())).boxed()
         } else {
-            let body = body.collect().await.map_err(|e| broken(&*e, limit))?.to_bytes();
+            let body = body.whole().await?;
             // The protocol says 404, but many servers answer 400 and name the session.
             doubts_session = in_session
                 && (parts.status == 404
@@ -164,15 +165,5 @@ fn add(headers: &mut HeaderMap, more: &HeaderMap) {
     }
     for (name, value) in more {
         headers.append(name, value.clone());
-    }
-}
-
-fn broken(error: &(dyn Error + 'static), limit: usize) -> Fault {
-    if std::iter::successors(Some(error), |&error| error.source())
-        .any(<dyn Error>::is::<LengthLimitError>)
-    {
-        Fault::TooLarge(limit)
-    } else {
-        Fault::Broken(service::root_cause(error))
     }
 }

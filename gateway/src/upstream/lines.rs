@@ -2,11 +2,9 @@
 
 use std::sync::Arc;
 
-use bytes::Bytes;
 use tokio::{
     io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader},
     process::ChildStdin,
-    sync::mpsc,
 };
 
 const MAX_LOG_LINE: usize = 4096;
@@ -43,13 +41,9 @@ pub(super) async fn read_line(
     }
 }
 
-pub(super) async fn write_lines(mut stdin: ChildStdin, mut outgoing: mpsc::Receiver<Bytes>) {
-    while let Some(message) = outgoing.recv().await {
-        let line: Vec<u8> = wire::on_one_line(&message).chain([b'\n']).collect();
-        if stdin.write_all(&line).await.is_err() {
-            return;
-        }
-    }
+pub(super) async fn write_line(stdin: &mut ChildStdin, message: &[u8]) -> std::io::Result<()> {
+    let line: Vec<u8> = wire::on_one_line(message).chain([b'\n']).collect();
+    stdin.write_all(&line).await
 }
 
 pub(super) async fn log_stderr(namespace: Arc<str>, stderr: impl AsyncRead + Unpin) {

@@ -17,6 +17,7 @@ mod parked;
 mod pool;
 mod process;
 mod refresh;
+mod reply_body;
 mod session;
 mod sessions;
 mod spec;
@@ -70,6 +71,8 @@ pub(crate) struct Shared {
     /// Signalled when a catalog or the configuration changes.
     pub(crate) changes: watch::Sender<()>,
     pub(crate) processes: TaskTracker,
+    /// The bytes of replies that their callers do not have yet.
+    pub(crate) replies: Seats,
     pub(crate) continuity: Arc<Continuity>,
 }
 
@@ -132,7 +135,9 @@ impl Upstream {
                 let tokens = target
                     .trusted
                     .then(|| ServerTokens::new(Arc::clone(&namespace), Arc::clone(&shared.keys)));
-                let link = Arc::new(HttpLink::new(target, tokens, Arc::clone(&tuning))?);
+                let link =
+                    HttpLink::new(target, tokens, Arc::clone(&tuning), shared.replies.clone());
+                let link = Arc::new(link?);
                 let sessions = Sessions::new(&link).into();
                 Transport::Http(link, sessions)
             }

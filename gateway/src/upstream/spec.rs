@@ -4,7 +4,10 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use arc_swap::ArcSwap;
 
-use crate::config::{Config, Target, UpstreamConfig};
+use crate::{
+    config::{Config, Target, UpstreamConfig},
+    replies::ReplyLimits,
+};
 
 /// Which server it is. While this stays equal, a reload leaves the upstream running.
 #[derive(Clone, PartialEq)]
@@ -21,7 +24,7 @@ pub(crate) struct Tuning {
     pub(super) refresh: Duration,
     pub(super) max_calls: usize,
     pub(super) max_sessions: usize,
-    pub(super) max_reply_bytes: usize,
+    pub(super) replies: ReplyLimits,
 }
 
 pub(super) type LiveTuning = Arc<ArcSwap<Tuning>>;
@@ -53,7 +56,7 @@ impl Tuning {
             refresh: upstream.refresh_seconds.get(),
             max_calls: upstream.calls_in_flight.unwrap_or(limits.calls_in_flight).get(),
             max_sessions: limits.upstream_sessions.get(),
-            max_reply_bytes: limits.upstream_reply_bytes.get(),
+            replies: ReplyLimits::new(limits),
         }
     }
 

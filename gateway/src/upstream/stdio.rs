@@ -4,7 +4,7 @@
 //! no call, so none is passed on.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeMap, HashMap, HashSet},
     path::Path,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::Duration,
@@ -15,33 +15,34 @@ use bytes::Bytes;
 use futures::{StreamExt, stream};
 use tokio::{
     io::{AsyncRead, BufReader},
-    sync::{broadcast, mpsc},
-    time::Instant,
+    process::ChildStdin,
+    sync::{Notify, broadcast, mpsc},
+    time::{Instant, timeout},
 };
-use tokio_util::{
-    sync::{CancellationToken, DropGuard},
-    task::TaskTracker,
-};
-use wire::RawObject;
+use tokio_util::sync::{CancellationToken, DropGuard};
+use wire::{RawJson, RawObject};
 
 use super::{
-    Fault,
+    Fault, Request, Shared,
     exchange::next_id,
     http::Replies,
-    lines::{Line, log_stderr, read_line, write_lines},
+    lines::{Line, log_stderr, read_line, write_line},
     message::Reply,
     process,
     spec::LiveTuning,
 };
 use crate::{
-    Person,
+    Person, Seats,
     config::CommandTarget,
     protocol::{meta, stand_in_reply},
+    replies::{FREE_BYTES, ReplyBudget, counted},
 };
 
 const QUEUED_REPLIES: usize = 256;
 /// How long a process may go on working for a caller that has left.
 const AFTERLIFE: Duration = Duration::from_mins(1);
+/// How long a large answer waits for room. Everyone's answers are behind it.
+const WAIT_FOR_ROOM: Duration = Duration::from_secs(3);
 
 pub(super) struct StdioLink {
     /// Higher than that of every session and process before it.
@@ -51,7 +52,9 @@ pub(super) struct StdioLink {
 }
 
 struct Switchboard {
+    /// Replies and notifications. Requests wait in [`State::unsent`].
     to_process: mpsc::Sender<Bytes>,
+    has_request: Notify,
     state: Mutex<State>,
     /// List changes and resource updates.
     announcements: broadcast::Sender<(String, RawObject)>,
@@ -63,12 +66,14 @@ struct Switchboard {
 #[derive(Default)]
 struct State {
     calls: HashMap<u64, Call>,
+    /// Requests that the process has not read yet, by id. Each goes when its caller does.
+    unsent: BTreeMap<u64, Bytes>,
     abandoned: HashMap<Person, Instant>,
 }
 
 struct Call {
-    /// `None` for a request that never leads to a question.
-    person: Option<Person>,
+    person: Person,
+    may_lead_to_questions: bool,
     replies: mpsc::Sender<Result<Reply, Fault>>,
 }
 
@@ -78,7 +83,7 @@ impl StdioLink {
         target: &CommandTarget,
         directory: &Path,
         tuning: LiveTuning,
-        processes: &TaskTracker,
+        shared: &Shared,
     ) -> anyhow::Result<Self> {
         let mut child = process::spawn(target, directory)?;
         let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
@@ -86,6 +91,7 @@ impl StdioLink {
         let (to_process, outgoing) = mpsc::channel(4096);
         let switchboard = Arc::new(Switchboard {
             to_process,
+            has_request: Notify::new(),
             state: Mutex::default(),
             announcements: broadcast::Sender::new(64),
             ended: CancellationToken::new(),
@@ -93,11 +99,12 @@ impl StdioLink {
         });
 
         let (namespace, board) = (Arc::clone(namespace), Arc::clone(&switchboard));
+        let replies = shared.replies.clone();
         tokio::spawn(log_stderr(Arc::clone(&namespace), stderr));
-        processes.spawn(async move {
+        shared.processes.spawn(async move {
             tokio::select! {
-                () = write_lines(stdin, outgoing) => {}
-                () = board.read_lines(stdout, &tuning) => {}
+                () = board.write_lines(stdin, outgoing) => {}
+                () = board.read_lines(stdout, &tuning, &replies) => {}
                 () = board.ended.cancelled() => {}
             }
             board.ended.cancel();
@@ -119,21 +126,20 @@ impl StdioLink {
     }
 
     /// Sends the request `id`. Its replies end early if the process does.
-    pub(super) fn call(
-        &self,
-        id: u64,
-        person: Option<Person>,
-        body: Bytes,
-    ) -> Result<Replies, Fault> {
-        let (sender, receiver) = mpsc::channel(QUEUED_REPLIES);
-        self.switchboard.state().calls.insert(id, Call { person, replies: sender });
+    pub(super) fn call(&self, id: u64, request: &Request, body: Bytes) -> Result<Replies, Fault> {
+        let (replies, receiver) = mpsc::channel(QUEUED_REPLIES);
+        let person = Person::of(&request.caller);
+        let call = Call { person, may_lead_to_questions: request.may_lead_to_questions(), replies };
         let ticket = Ticket { id, switchboard: Arc::clone(&self.switchboard) };
+        {
+            let mut state = self.switchboard.state();
+            state.calls.insert(id, call);
+            state.unsent.insert(id, body);
+        }
         if self.ended().is_cancelled() {
             return Err(Fault::Unreachable("its process has ended".into()));
         }
-        if self.switchboard.to_process.try_send(body).is_err() {
-            return Err(Fault::Unavailable("its process is not reading".into()));
-        }
+        self.switchboard.has_request.notify_one();
         let next = async |(mut receiver, ticket): (mpsc::Receiver<_>, _)| {
             Some((receiver.recv().await?, (receiver, ticket)))
         };
@@ -162,7 +168,10 @@ struct Ticket {
 impl Drop for Ticket {
     fn drop(&mut self) {
         let mut state = self.switchboard.state();
-        if let Some(Call { person: Some(person), .. }) = state.calls.remove(&self.id) {
+        let was_sent = state.unsent.remove(&self.id).is_none();
+        if let Some(Call { person, may_lead_to_questions: true, .. }) = state.calls.remove(&self.id)
+            && was_sent
+        {
             state.abandoned.retain(|_, since| since.elapsed() < AFTERLIFE);
             state.abandoned.insert(person, Instant::now());
         }
@@ -174,23 +183,80 @@ impl Switchboard {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    async fn read_lines(&self, stdout: impl AsyncRead + Unpin, tuning: &LiveTuning) {
-        let (mut stdout, limit) = (BufReader::new(stdout), || tuning.load().max_reply_bytes);
+    async fn write_lines(&self, mut stdin: ChildStdin, mut outgoing: mpsc::Receiver<Bytes>) {
+        loop {
+            // These go first, since the end of the handshake is one of them.
+            let next =
+                outgoing.try_recv().ok().or_else(|| Some(self.state().unsent.pop_first()?.1));
+            let message = match next {
+                Some(message) => message,
+                None => tokio::select! {
+                    Some(message) = outgoing.recv() => message,
+                    () = self.has_request.notified() => continue,
+                },
+            };
+            if write_line(&mut stdin, &message).await.is_err() {
+                return;
+            }
+        }
+    }
+
+    async fn read_lines(
+        &self,
+        stdout: impl AsyncRead + Unpin,
+        tuning: &LiveTuning,
+        replies: &Seats,
+    ) {
+        let (mut stdout, limit) = (BufReader::new(stdout), || tuning.load().replies.largest);
+        let budget = |person| ReplyBudget::new(replies, person, tuning.load().replies);
+        let mut slow_readers = HashSet::new();
         while let Some(line) = read_line(&mut stdout, limit()).await {
             match line {
                 Line::Whole(json) => {
-                    if let Some(reply) = Reply::parse(json) {
-                        self.route(reply);
+                    let json = Bytes::from(json);
+                    match Reply::parse(json.clone()) {
+                        Some(Reply::Answer { id, .. }) if json.len() > FREE_BYTES => {
+                            self.route_large_answer(&id, json, budget, &mut slow_readers).await;
+                        }
+                        // Hundreds of these can wait for each call, so they must be small.
+                        Some(Reply::Notification { .. }) if json.len() > FREE_BYTES => {}
+                        Some(reply) => self.route(reply),
+                        None => {}
                     }
                 }
                 Line::TooLong { start, end } => {
-                    if let Some(call) =
-                        id_at_edge(&start, &end).and_then(|id| self.state().calls.remove(&id))
-                    {
-                        let _ = call.replies.try_send(Err(Fault::TooLarge(limit())));
+                    if let Some(id) = id_at_edge(&start, &end) {
+                        self.fail(id, Fault::TooLarge(limit()));
                     }
                 }
             }
+        }
+    }
+
+    /// It does not wait for a person for whom the last wait was in vain.
+    async fn route_large_answer(
+        &self,
+        id: &RawJson,
+        json: Bytes,
+        budget: impl Fn(Person) -> ReplyBudget,
+        slow_readers: &mut HashSet<Person>,
+    ) {
+        let Ok(id) = id.get().parse() else { return };
+        let Some(person) = self.state().calls.get(&id).map(|call| call.person.clone()) else {
+            return;
+        };
+        let patience = if slow_readers.remove(&person) { Duration::ZERO } else { WAIT_FOR_ROOM };
+        if let Ok(seat) = timeout(patience, budget(person.clone()).reserve(json.len())).await {
+            Reply::parse(counted(json, seat)).into_iter().for_each(|reply| self.route(reply));
+        } else {
+            slow_readers.insert(person);
+            self.fail(id, Fault::NoRoom);
+        }
+    }
+
+    fn fail(&self, id: u64, fault: Fault) {
+        if let Some(call) = self.state().calls.remove(&id) {
+            let _ = call.replies.try_send(Err(fault));
         }
     }
 
@@ -222,10 +288,10 @@ impl Switchboard {
 impl State {
     /// A question names no call either. It goes to a person only if it cannot be another's.
     fn only_possible_asker(&self) -> Option<&Call> {
-        let mut calls = self.calls.values().filter(|call| call.person.is_some());
+        let mut calls = self.calls.values().filter(|call| call.may_lead_to_questions);
         let call = calls.next().filter(|_| calls.next().is_none())?;
         let other = |(person, since): (&Person, &Instant)| {
-            Some(person) != call.person.as_ref() && since.elapsed() < AFTERLIFE
+            *person != call.person && since.elapsed() < AFTERLIFE
         };
         (!self.abandoned.iter().any(other)).then_some(call)
     }

@@ -61,14 +61,9 @@ impl Upstream {
             Transport::Command(target) => {
                 let start = async |try_modern| {
                     let (directory, tuning) = (&self.spec.directory, Arc::clone(&self.tuning));
-                    let link = StdioLink::start(
-                        &self.namespace,
-                        target,
-                        directory,
-                        tuning,
-                        &self.shared.processes,
-                    )
-                    .map_err(|error| Fault::Unavailable(format!("{error:#}")))?;
+                    let link =
+                        StdioLink::start(&self.namespace, target, directory, tuning, &self.shared)
+                            .map_err(|error| Fault::Unavailable(format!("{error:#}")))?;
                     within(
                         START_DEADLINE,
                         Connection::over_stdio(link, &self.own_caller, try_modern),

@@ -1,10 +1,10 @@
 //! Whatever callers share, one of them cannot take it all.
 
 use serde_json::json;
-use testkit::{Era, assert_contains, fixture::Dialect, until};
+use testkit::{Client, Era, assert_contains, fixture::Dialect, until};
 use tokio::task::JoinSet;
 
-use crate::up_with;
+use crate::{stdio_table, up, up_with};
 
 #[tokio::test]
 async fn one_persons_calls_leave_room_for_the_next_persons() {
@@ -24,4 +24,47 @@ async fn one_persons_calls_leave_room_for_the_next_persons() {
         until("the others run", async || fixture.state().running == running).await;
     }
     stack.client(Era::Legacy, "--sub c").await.call("test_echo", json!({})).await.result();
+}
+
+/// More than a socket's buffers take, so that a reply that is not read stays in the gateway.
+const LARGE: usize = 12 << 20;
+
+/// Gives the response once it has begun.
+async fn ask_for_large(client: &Client) -> reqwest::Response {
+    let call = json!({ "name": "test_big", "arguments": { "bytes": LARGE } });
+    client.post(client.message("tools/call", call)).send().await.unwrap()
+}
+
+#[tokio::test]
+async fn unread_replies_use_up_their_callers_share_and_nobody_elses() {
+    let limits = "timeout_seconds = 10\n[limits]\nbytes_in_flight = 67108864";
+    let mut stacks = vec![(up(&(stdio_table(Dialect::Modern) + limits)).await, None)];
+    for dialect in [Dialect::Modern, Dialect::Sessions] {
+        let (stack, fixture) = up_with(dialect, limits).await;
+        stacks.push((stack, Some(fixture)));
+    }
+    let each = stacks.iter().map(async |(stack, _)| {
+        let greedy = stack.client(Era::Modern, "--sub greedy").await;
+        let unread = ask_for_large(&greedy.with_header("accept", "application/json")).await;
+        let refused = greedy.call("test_big", json!({ "bytes": LARGE })).await;
+        assert_contains(refused.tool_error(), "`bytes_in_flight`");
+        assert!(refused.is_outcome_unknown());
+        greedy.call("test_echo", json!({})).await.result();
+
+        let other = stack.client(Era::Legacy, "--sub other").await;
+        let streaming = other.with_header("accept", "text/event-stream");
+        assert_eq!(
+            streaming.call("test_big", json!({ "bytes": LARGE })).await.content().len(),
+            LARGE
+        );
+
+        assert!(unread.bytes().await.unwrap().len() > LARGE);
+        // They do not fit at once, so each waits for the one before.
+        let several =
+            (0..3).map(async |_| ask_for_large(&greedy).await.bytes().await.unwrap().len());
+        assert!(futures::future::join_all(several).await.iter().all(|&size| size > LARGE));
+    });
+    for check in each {
+        check.await;
+    }
 }
