@@ -12,6 +12,7 @@ mod routes;
 mod seats;
 mod settings;
 mod signals;
+mod stderr;
 mod text_file;
 mod trace;
 
@@ -24,5 +25,6 @@ pub use routes::Routes;
 pub use seats::{Seat, Seats};
 pub use settings::{GATEWAY_URL, Settings, parse_http_url};
 pub use signals::shutdown_signal;
+pub use stderr::log_stderr;
 pub use text_file::read_text;
 pub use trace::{Span, export_traces};

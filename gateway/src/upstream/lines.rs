@@ -1,13 +1,10 @@
 //! Lines to and from a process.
 
-use std::sync::Arc;
-
 use tokio::{
     io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader},
     process::ChildStdin,
 };
 
-const MAX_LOG_LINE: usize = 4096;
 /// How much of each end of an overlong line is kept.
 const EDGE: usize = 200;
 
@@ -44,13 +41,4 @@ pub(super) async fn read_line(
 pub(super) async fn write_line(stdin: &mut ChildStdin, message: &[u8]) -> std::io::Result<()> {
     let line: Vec<u8> = wire::on_one_line(message).chain([b'\n']).collect();
     stdin.write_all(&line).await
-}
-
-pub(super) async fn log_stderr(namespace: Arc<str>, stderr: impl AsyncRead + Unpin) {
-    let mut stderr = BufReader::new(stderr);
-    while let Some(Line::Whole(line) | Line::TooLong { start: line, .. }) =
-        read_line(&mut stderr, MAX_LOG_LINE).await
-    {
-        tracing::info!(%namespace, stderr = line.trim_end());
-    }
 }

@@ -26,7 +26,7 @@ use super::{
     Fault, Request, Shared,
     exchange::next_id,
     http::Replies,
-    lines::{Line, log_stderr, read_line, write_line},
+    lines::{Line, read_line, write_line},
     message::Reply,
     process,
     spec::LiveTuning,
@@ -100,7 +100,7 @@ impl StdioLink {
 
         let (namespace, board) = (Arc::clone(namespace), Arc::clone(&switchboard));
         let replies = shared.replies.clone();
-        tokio::spawn(log_stderr(Arc::clone(&namespace), stderr));
+        tokio::spawn(service::log_stderr(Arc::clone(&namespace), stderr));
         shared.processes.spawn(async move {
             tokio::select! {
                 () = board.write_lines(stdin, outgoing) => {}

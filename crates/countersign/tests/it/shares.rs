@@ -68,3 +68,21 @@ async fn unread_replies_use_up_their_callers_share_and_nobody_elses() {
         check.await;
     }
 }
+
+#[tokio::test]
+async fn a_flood_on_stderr_is_counted_and_not_logged() {
+    let flood = "seq 200000 >&2; exec \"$0\" \"$@\"";
+    let stack =
+        up(&stdio_table(Dialect::Modern).replace("['", &format!("['/bin/sh', '-c', '{flood}', '")))
+            .await;
+    stack.process.wait_for(r#"the server is up namespace="test""#).await;
+    let accounted_for = || {
+        let log = stack.process.log();
+        let counts = log.split("left out ").skip(1);
+        let left_out = counts.map(|rest| rest.split(' ').next().unwrap().parse::<usize>().unwrap());
+        left_out.sum::<usize>() + log.matches(" stderr=").count()
+    };
+    until("every line is logged or counted", async || accounted_for() >= 200_000).await;
+    assert!(stack.process.log().len() < 500_000);
+    assert_contains(stack.process.log(), r#"stderr="1""#);
+}
