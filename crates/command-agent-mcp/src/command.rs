@@ -181,6 +181,9 @@ impl Command {
                 return refuse("Its result is no preview, so there is nothing to confirm.");
             }
             (Sequel::Edit(typed), _) => {
+                if let Err(refusal) = wire::check_values(typed.as_bytes(), wire::JSON_VALUES) {
+                    return refuse(refusal.message());
+                }
                 arguments = serde_json::from_str(&typed).or_else(|error| {
                     refuse(format!("The arguments are not a JSON object: {error}."))
                 })?;

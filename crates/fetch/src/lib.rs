@@ -86,7 +86,9 @@ impl Fetcher {
                     let content_type = text(header::CONTENT_TYPE);
                     return match service::read_body(response, self.max_bytes).await {
                         Ok(body) => Ok(Document { content_type, body }),
-                        Err(BodyError::TooLong(limit)) => Err(FetchError::TooLarge(limit)),
+                        Err(BodyError::TooLong(limit) | BodyError::TooManyValues(limit)) => {
+                            Err(FetchError::TooLarge(limit))
+                        }
                         Err(BodyError::Broken(error)) => Err(broken(&error)),
                     };
                 }

@@ -75,5 +75,5 @@ pub(crate) async fn fetch(url: &Url) -> anyhow::Result<Vec<u8>> {
     let response = client.get(url.clone()).send().await;
     let response = response.map_err(|error| anyhow!("{url}: {}", service::root_cause(&error)))?;
     ensure!(response.status().is_success(), "{url} answered {}", response.status());
-    Ok(service::read_body(response, MAX_DOCUMENT_BYTES).await?.into())
+    Ok(service::read_json(response, MAX_DOCUMENT_BYTES).await?.into())
 }

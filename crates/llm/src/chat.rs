@@ -183,6 +183,12 @@ impl Reply<'_> {
     /// Ollama sends a line of JSON, and the others an event whose data is one.
     fn read_line(&mut self, line: &[u8]) -> Result<(), ModelError> {
         self.has_finished |= line == b"[DONE]";
+        if wire::has_more_values(line, wire::JSON_VALUES) {
+            return Err(ModelError::BadAnswer(format!(
+                "it has more than {} values",
+                wire::JSON_VALUES
+            )));
+        }
         if let Ok(json @ Value::Object(_)) = serde_json::from_slice(line) {
             if let Some(rejection) = Rejection::find(StatusCode::OK, &HeaderMap::new(), &json) {
                 return Err(self.server.refusal(&rejection));

@@ -102,9 +102,9 @@ impl ModelServer {
 pub(crate) async fn read(response: Response) -> Result<Result<Value, Rejection>, ModelError> {
     let (status, headers) = (response.status(), response.headers().clone());
     let body =
-        service::read_body(response, MAX_REPLY_BYTES).await.map_err(|error| match error {
-            BodyError::TooLong(_) => ModelError::BadAnswer(error.to_string()),
+        service::read_json(response, MAX_REPLY_BYTES).await.map_err(|error| match error {
             BodyError::Broken(error) => transport_error(&error),
+            too_much => ModelError::BadAnswer(too_much.to_string()),
         })?;
     let reply = serde_json::from_slice(&body).unwrap_or(Value::Null);
     match Rejection::find(status, &headers, &reply) {

@@ -26,6 +26,9 @@ pub(crate) fn parse<T: Structured>(text: &str) -> Result<T, String> {
     let text = thinking.map_or(text, |(_, answer)| answer);
     let json =
         text.find('{').and_then(|start| text.get(start..)).ok_or("it holds no JSON object")?;
+    if wire::has_more_values(json.as_bytes(), wire::JSON_VALUES) {
+        return Err(format!("it has more than {} values", wire::JSON_VALUES));
+    }
     let answer = T::deserialize(&mut serde_json::Deserializer::from_str(json))
         .map_err(|error| format!("{:.200}", error.to_string()))?;
     answer.validate()?;

@@ -4,6 +4,8 @@ use jsonschema::{ValidationError, Validator, error::ValidationErrorKind};
 use serde_json::{Map, Value};
 
 const MAX_FAULTS: usize = 5;
+/// In a request. No tool takes nearly as many, and rmcp parses each more than once.
+pub(crate) const MAX_VALUES: usize = 10_000;
 
 pub(crate) struct ArgumentChecker {
     schema: Value,
@@ -17,6 +19,11 @@ impl ArgumentChecker {
 
     pub(crate) fn check(&self, arguments: Map<String, Value>) -> Result<Value, String> {
         let cleaned = wire::clean_arguments(&self.schema, &wire::raw(&arguments));
+        // Values that came inside a string have not been counted yet.
+        if let Some(cleaned) = &cleaned {
+            let counted = wire::check_values(cleaned.get().as_bytes(), MAX_VALUES);
+            counted.map_err(|refusal| refusal.message().to_owned())?;
+        }
         let cleaned = cleaned.and_then(|cleaned| serde_json::from_str(cleaned.get()).ok());
         let mut arguments = cleaned.unwrap_or(Value::Object(arguments));
 

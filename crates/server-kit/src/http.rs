@@ -17,7 +17,7 @@ use rmcp::transport::streamable_http_server::{
 };
 use wire::{Accept, Message, REQUEST_ID_HEADER, RawJson, RawObject};
 
-use crate::{Access, access::Door, handler::Handler, tool::Whereabouts};
+use crate::{Access, access::Door, arguments::MAX_VALUES, handler::Handler, tool::Whereabouts};
 
 const MAX_BODY_BYTES: usize = 4 << 20;
 const MAX_JSON_DEPTH: usize = 64;
@@ -74,10 +74,15 @@ async fn serve_mcp(State(endpoint): State<Arc<Endpoint>>, request: Request) -> R
         return wire::post_only();
     }
     let body = wire::read_body(body, MAX_BODY_BYTES, BODY_TIMEOUT, |_| Ok(())).await;
-    let json = match body.and_then(|body| wire::checked_json(body, MAX_JSON_DEPTH)) {
-        Ok(json) => json,
-        Err(refusal) => return refusal.into_response(),
-    };
+    let json =
+        match body.and_then(|body| wire::checked_json(body, MAX_JSON_DEPTH, wire::JSON_VALUES)) {
+            Ok(json) => json,
+            Err(refusal) => return refusal.into_response(),
+        };
+    // With the request's id, so that a gateway passes the reason on.
+    if let Err(refusal) = wire::check_values(json.get().as_bytes(), MAX_VALUES) {
+        return refusal.reply_to(json.object().unwrap_or_default().get("id"));
+    }
     if let Some(refusal) = endpoint.refuse_scope(&caller, &json, &origin) {
         return refusal;
     }

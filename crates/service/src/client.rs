@@ -6,6 +6,9 @@ use bytes::{Bytes, BytesMut};
 use reqwest::header::{HeaderMap, RETRY_AFTER};
 use url::{Host, Url};
 
+/// In the JSON that a service sends us.
+const MAX_REPLY_VALUES: usize = 250_000;
+
 /// A client for the service at `url`. It follows no redirect, so credentials stay with that service.
 pub fn http_client(url: &Url) -> reqwest::ClientBuilder {
     let mut client = reqwest::Client::builder()
@@ -35,6 +38,8 @@ pub fn is_loopback(url: &Url) -> bool {
 pub enum BodyError {
     #[error("the reply is longer than {0} bytes")]
     TooLong(usize),
+    #[error("the reply has more than {0} JSON values")]
+    TooManyValues(usize),
     #[error(transparent)]
     Broken(#[from] reqwest::Error),
 }
@@ -49,6 +54,15 @@ pub async fn read_body(mut response: reqwest::Response, limit: usize) -> Result<
         body.extend_from_slice(&chunk);
     }
     Ok(body.freeze())
+}
+
+/// As [`read_body`], for a reply that will be parsed as JSON.
+pub async fn read_json(response: reqwest::Response, limit: usize) -> Result<Bytes, BodyError> {
+    let body = read_body(response, limit).await?;
+    if wire::has_more_values(&body, MAX_REPLY_VALUES) {
+        return Err(BodyError::TooManyValues(MAX_REPLY_VALUES));
+    }
+    Ok(body)
 }
 
 /// The wait that a reply's `Retry-After` asks for, in seconds or as a date.

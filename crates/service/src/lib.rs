@@ -16,7 +16,10 @@ mod stderr;
 mod text_file;
 mod trace;
 
-pub use client::{BodyError, http_client, is_loopback, read_body, retry_after, root_cause};
+pub use client::{
+    BodyError, MAX_REPLY_VALUES, http_client, is_loopback, read_body, read_json, retry_after,
+    root_cause,
+};
 pub use health::{check_health, health_routes};
 pub use listen::{HeaderLimits, listen, local_url, parse_address, serve};
 pub use metrics::export_metrics;

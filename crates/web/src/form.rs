@@ -9,12 +9,13 @@ pub fn read_form<T: DeserializeOwned>(encoded: &[u8]) -> Result<T, Problem> {
     let unreadable = |error: &dyn std::error::Error| {
         Problem::bad_input(format!("A field cannot be read: {error:.200}. Go back and correct it."))
     };
-    let fields: Vec<(String, String)> =
-        serde_urlencoded::from_bytes(encoded).map_err(|e| unreadable(&e))?;
-    let filled = fields.iter().map(|(name, value)| (name, value.trim().replace("\r\n", "\n")));
-    let filled: Vec<_> = filled.filter(|(_, value)| !value.is_empty()).collect();
-    let encoded = serde_urlencoded::to_string(filled).map_err(|error| unreadable(&error))?;
-    serde_urlencoded::from_str(&encoded).map_err(|error| unreadable(&error))
+    let mut filled = url::form_urlencoded::Serializer::new(String::new());
+    for (name, value) in url::form_urlencoded::parse(encoded) {
+        if !value.trim().is_empty() {
+            filled.append_pair(&name, &value.trim().replace("\r\n", "\n"));
+        }
+    }
+    serde_urlencoded::from_str(&filled.finish()).map_err(|error| unreadable(&error))
 }
 
 /// `path` with the fields of `query` that are set.

@@ -5,12 +5,12 @@
 
 use serde_json::Value;
 
-use crate::{ObjectWriter, RawJson};
+use crate::{JSON_VALUES, ObjectWriter, RawJson, has_more_values};
 
 /// n8n adds these to every call.
 const HOST_KEYS: [&str; 5] = ["toolCallId", "tool", "sessionId", "action", "chatInput"];
 
-/// JSON that arrives inside a string escapes the request's depth limit, so it has its own.
+/// JSON that arrives inside a string escapes the request's limits, so it has its own.
 const MAX_EMBEDDED_DEPTH: usize = 16;
 
 /// The cleaned arguments, or `None` when they need no change.
@@ -75,7 +75,8 @@ fn clean(schema: &Value, value: &RawJson) -> Option<RawJson> {
 
 /// Parses `"5"` or `"[\"a\"]"` once, if that gives a type that the schema wants.
 fn unquote(schema: &Value, string: &RawJson) -> Option<RawJson> {
-    let value = RawJson::parse_strictly(&*string.text()?, MAX_EMBEDDED_DEPTH).ok()?;
+    let text = string.text().filter(|text| !has_more_values(text.as_bytes(), JSON_VALUES))?;
+    let value = RawJson::parse_strictly(&*text, MAX_EMBEDDED_DEPTH).ok()?;
     admits(schema, type_of(&value)).then(|| clean(schema, &value).unwrap_or(value))
 }
 

@@ -10,7 +10,10 @@ use bytes::Bytes;
 use http_body_util::BodyExt;
 use serde::de::IgnoredAny;
 
-use crate::{RawJson, RpcError, message_text};
+use crate::{RawJson, RpcError, has_more_values, message_text};
+
+/// The usual limit on the number of values in a request.
+pub const JSON_VALUES: usize = 100_000;
 
 /// The least that hyper reads into at once.
 const READ_BUFFER: usize = 8 << 10;
@@ -59,8 +62,23 @@ fn unreadable(why: &str) -> RpcError {
     RpcError::bad_request(RpcError::PARSE_ERROR, why)
 }
 
-/// A body, once its syntax, depth and keys are checked.
-pub fn checked_json(bytes: Bytes, max_depth: usize) -> Result<RawJson, RpcError> {
+/// Refuses a request that has more than `max_values`.
+pub fn check_values(json: &[u8], max_values: usize) -> Result<(), RpcError> {
+    if has_more_values(json, max_values) {
+        let message =
+            format!("The JSON has more than the limit of {max_values} values. Send fewer at once.");
+        return Err(RpcError::bad_request(RpcError::INVALID_REQUEST, message));
+    }
+    Ok(())
+}
+
+/// A body, once its syntax, depth, keys and number of values are checked.
+pub fn checked_json(
+    bytes: Bytes,
+    max_depth: usize,
+    max_values: usize,
+) -> Result<RawJson, RpcError> {
+    check_values(&bytes, max_values)?;
     let text = message_text(bytes).ok_or_else(|| unreadable("The request is not UTF-8."))?;
     RawJson::parse_strictly(text.clone(), max_depth).map_err(|fault| {
         match serde_json::from_str::<IgnoredAny>(&text) {

@@ -12,7 +12,7 @@ mod rpc;
 mod sse;
 
 pub use arguments::clean_arguments;
-pub use body::{checked_json, read_body};
+pub use body::{JSON_VALUES, check_values, checked_json, read_body};
 pub use delivery::{Accept, Message, deliver, stream_events};
 pub use digest::{call_digest, digest, fingerprint};
 pub use headers::{
@@ -20,7 +20,10 @@ pub use headers::{
     OUTCOME_UNKNOWN, PAGES_URL_HEADER, REQUEST_ID_HEADER, REQUEST_ID_META, SESSION_HEADER,
     SIGN_IN_META, STATE_META, new_request_id,
 };
-pub use raw::{BadJson, ObjectWriter, RawJson, RawObject, message_text, on_one_line, raw};
+pub use raw::{
+    BadJson, ObjectWriter, RawJson, RawObject, count_values, has_more_values, message_text,
+    on_one_line, raw,
+};
 pub use rpc::{RpcError, post_only, result_body, tool_error};
 pub use sse::{EventParser, events, is_event_stream};
 

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use wire::{RawJson, RawObject, raw};
 
 const MAX_DEPTH: usize = 64;
+const MAX_VALUES: usize = 50_000;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Shape {
@@ -36,6 +37,10 @@ pub(super) fn mend(shape: Shape, json: &RawJson, withheld: &mut Vec<String>) -> 
         return None;
     };
     let name = format!("{name:.80}");
+    if wire::has_more_values(json.get().as_bytes(), MAX_VALUES) {
+        withheld.push(format!("`{name}` has more than the limit of {MAX_VALUES} values"));
+        return None;
+    }
     let readable = RawJson::parse_strictly(json.get(), MAX_DEPTH).is_ok();
     let Some(Value::Object(fields)) =
         readable.then(|| serde_json::from_str(json.get()).ok()).flatten()

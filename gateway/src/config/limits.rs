@@ -24,9 +24,10 @@ pub(crate) struct Limits {
     /// Those that have registered and that nobody has used.
     pub(crate) unused_clients: Amount,
     pub(crate) body_bytes: Amount,
-    /// Of all open requests together.
+    /// Of all open requests together, and as much again for their replies.
     pub(crate) bytes_in_flight: Amount,
     pub(crate) json_depth: NonZeroU8,
+    pub(crate) json_values: Amount,
     pub(crate) token_bytes: Amount,
     pub(crate) upstream_reply_bytes: Amount,
     pub(crate) header_timeout_seconds: Seconds,
@@ -48,6 +49,7 @@ impl Default for Limits {
             body_bytes: amount(4 << 20),
             bytes_in_flight: amount(128 << 20),
             json_depth: NonZeroU8::new(64).unwrap_or(NonZeroU8::MIN),
+            json_values: amount(100_000),
             token_bytes: amount(16 << 10),
             upstream_reply_bytes: amount(16 << 20),
             header_timeout_seconds: Seconds::of(30),

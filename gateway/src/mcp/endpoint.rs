@@ -120,7 +120,8 @@ async fn admit(
     let body = visit.gateway.read_body(&visit.live, visit.person.clone(), body).await;
     let json = body.and_then(|(bytes, room)| {
         visit.room = Some(room);
-        wire::checked_json(bytes, visit.live.config.limits.json_depth.get().into())
+        let limits = &visit.live.config.limits;
+        wire::checked_json(bytes, limits.json_depth.get().into(), limits.json_values.get())
     });
     match json.map_err(|error| (None, error)).and_then(incoming::parse) {
         Ok(Incoming::Request(id, envelope)) => {

@@ -148,7 +148,7 @@ mod tests {
         ) {
             let mut json = r#"{"jsonrpc":"2.0","id":7,"method":"tools/call","params":{"name":"a","arguments":{},"_meta":{"a":1}}}"#.to_owned();
             json.replace_range(place..(place + length).min(json.len()), &damage);
-            let checked = wire::checked_json(json.clone().into(), 64).map_err(|error| (None, error));
+            let checked = wire::checked_json(json.clone().into(), 64, 100).map_err(|error| (None, error));
             match checked.and_then(parse) {
                 Ok(Incoming::Request(_, envelope) | Incoming::Notification(envelope)) => {
                     let method = RawObject::parse(&*json).unwrap().text("method").map(String::from);

@@ -83,6 +83,8 @@ async fn by_name(
     if let Some(cleaned) =
         cleanable.and_then(|sent| wire::clean_arguments(&entry.input_schema, sent))
     {
+        // Values that came inside a string have not been counted yet.
+        wire::check_values(cleaned.get().as_bytes(), visit.live.config.limits.json_values.get())?;
         params.set("arguments", cleaned);
     }
 

@@ -271,6 +271,6 @@ fn request(method: Method, url: &Url) -> anyhow::Result<RequestBuilder> {
 async fn send(request: RequestBuilder) -> anyhow::Result<(StatusCode, Claims)> {
     let response = request.send().await.map_err(|error| anyhow!(service::root_cause(&error)))?;
     let status = response.status();
-    let body = service::read_body(response, MAX_REPLY_BYTES).await?;
+    let body = service::read_json(response, MAX_REPLY_BYTES).await?;
     Ok((status, serde_json::from_slice(&body).unwrap_or_default()))
 }

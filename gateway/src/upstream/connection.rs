@@ -13,6 +13,7 @@ use super::{
     Answer, Fault, Request,
     exchange::{Exchange, WayBack, next_id},
     http::{HttpLink, Replies},
+    message,
     session::{self, Session},
     sessions::Sessions,
     stdio::StdioLink,
@@ -88,7 +89,7 @@ impl Connection {
     /// `None` if the server does not speak the modern era.
     pub(super) async fn discover(&self, caller: &Caller) -> Result<Option<Value>, Fault> {
         let answer = self.ask(&Request::new(caller, "server/discover", &json!({}))).await?;
-        let greeting = answer.body.ok().and_then(|result| serde_json::to_value(result).ok());
+        let greeting = answer.body.ok().as_ref().map(message::greeting).transpose()?;
         Ok(greeting.filter(|greeting| {
             let versions = greeting.get("supportedVersions").and_then(Value::as_array);
             versions.is_some_and(|versions| versions.contains(&protocol::MODERN.into()))

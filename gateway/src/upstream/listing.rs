@@ -15,6 +15,7 @@ use crate::protocol::Era;
 /// Stops a server whose cursors never end.
 const MAX_PAGES: usize = 1000;
 const MAX_BYTES: usize = 64 << 20;
+const MAX_VALUES: usize = 500_000;
 
 /// This is a stored format: a new field needs a default.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -106,7 +107,7 @@ async fn every_page(
     method: &'static str,
     key: &str,
 ) -> Result<Vec<RawJson>, Fault> {
-    let (mut entries, mut bytes, mut params) = (Vec::new(), 0, json!({}));
+    let (mut entries, mut bytes, mut values, mut params) = (Vec::new(), 0, 0, json!({}));
     for _ in 0..MAX_PAGES {
         let answer = connection.ask(&Request::new(caller, method, &params)).await?;
         if answer.error_code() == Some(RpcError::METHOD_NOT_FOUND) {
@@ -119,6 +120,11 @@ async fn every_page(
             Fault::Unavailable(format!("`{method}` failed: {:.200}", error.to_json().get()))
         })?;
         let list = page.get(key).map_or("", RawJson::get);
+        values += wire::count_values(list.as_bytes());
+        if values > MAX_VALUES {
+            let cause = format!("`{method}` has more than the limit of {MAX_VALUES} values");
+            return Err(Fault::Unavailable(cause));
+        }
         let found: Result<Vec<RawJson>, _> = serde_json::from_str(list);
         entries.extend(found.map_err(|_| Fault::Unavailable(format!("`{method}` gave no list")))?);
         bytes += list.len();

@@ -3,10 +3,14 @@
 use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use bytes::Bytes;
 use identity::{Caller, GATEWAY_ISSUER, Profile};
-use serde_json::json;
+use serde_json::{Value, json};
 use wire::{ObjectWriter, RawJson, RawObject, raw};
 
+use super::Fault;
 use crate::protocol::{self, Era, meta};
+
+/// In each object of the protocol's own that an upstream sends.
+const MAX_MEMBERS: usize = 10_000;
 
 /// A map would cost more than it saves, for the one or two that each list has.
 pub(crate) type Headers = Vec<(HeaderName, HeaderValue)>;
@@ -139,8 +143,15 @@ pub(super) enum Reply {
 impl Reply {
     /// `None` for anything but a JSON-RPC message.
     pub(super) fn parse(json: impl Into<Bytes>) -> Option<Self> {
-        let mut message = RawObject::parse(wire::message_text(json.into())?)?;
+        let json = RawJson::parse(wire::message_text(json.into())?).ok()?;
+        let mut message = json.object_within(MAX_MEMBERS)?;
+        // Or each edit below would copy what the two share.
+        drop(json);
         let id = message.remove("id");
+        if is_too_wide(&message, 2) {
+            let is_answer = message.get("method").is_none();
+            return id.filter(|_| is_answer).map(|id| Self::Answer { id, answer: too_wide() });
+        }
         if let Some(method) = message.text("method").map(String::from) {
             return Some(match id {
                 Some(id) => Self::Question { id, method, message },
@@ -155,6 +166,40 @@ impl Reply {
         let answer = Answer { status: StatusCode::OK, body, envelope: message };
         Some(Self::Answer { id: id.unwrap_or_default(), answer })
     }
+}
+
+/// Whether a part that the gateway reads is past [`MAX_MEMBERS`], down to `levels` below `object`.
+/// A result's content is passed on unread, so it may have any shape.
+fn is_too_wide(object: &RawObject, levels: u8) -> bool {
+    let mut large = object.entries().filter(|(_, value)| value.get().len() > MAX_MEMBERS);
+    large.any(|(key, value)| match key {
+        "inputRequests" => wire::has_more_values(value.get().as_bytes(), MAX_MEMBERS),
+        "result" | "error" | "params" | "_meta" if levels > 0 && value.get().starts_with('{') => {
+            value.object_within(MAX_MEMBERS).is_none_or(|inner| is_too_wide(&inner, levels - 1))
+        }
+        _ => false,
+    })
+}
+
+fn too_wide() -> Answer {
+    let message = format!(
+        "The server's answer has more than the limit of {MAX_MEMBERS} members outside its content \
+         (outcome unknown)."
+    );
+    let data = json!({ wire::OUTCOME_META: wire::OUTCOME_UNKNOWN });
+    let error =
+        RawObject::from([("code", raw(&502)), ("message", raw(&message)), ("data", raw(&data))]);
+    Answer { status: StatusCode::OK, body: Err(error), envelope: RawObject::default() }
+}
+
+/// What a server says about itself, if that is within [`MAX_MEMBERS`] values.
+pub(super) fn greeting(result: &RawObject) -> Result<Value, Fault> {
+    let json = result.to_json();
+    if wire::has_more_values(json.get().as_bytes(), MAX_MEMBERS) {
+        let cause = format!("its greeting has more than the limit of {MAX_MEMBERS} values");
+        return Err(Fault::Unavailable(cause));
+    }
+    Ok(serde_json::from_str(json.get()).unwrap_or_default())
 }
 
 /// Whether two ids are equal, however their strings are escaped.

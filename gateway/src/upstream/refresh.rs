@@ -17,6 +17,8 @@ use super::{
 };
 use crate::catalog::Catalog;
 
+/// The console and `doctor` show all the reasons for which entries are withheld.
+const LOGGED_REASONS: usize = 100;
 const UNRESPONSIVE: Duration = Duration::from_secs(10);
 /// How long calls wait for a list: for the tools if older ones are known, and then for the others.
 const HURRIED: Duration = Duration::from_secs(1);
@@ -199,7 +201,7 @@ impl<'a> Refresher<'a> {
         let catalog = known.unwrap_or_else(|| Catalog::new(namespace, listing).into());
         self.upstream.catalog.store(Some(Arc::clone(&catalog)));
         let (namespace, is_news) = (&**namespace, changed || !self.has_listed);
-        for reason in catalog.withheld.iter().filter(|_| is_news) {
+        for reason in catalog.withheld.iter().take(if is_news { LOGGED_REASONS } else { 0 }) {
             tracing::warn!(namespace, "withheld: {reason}");
         }
         health.mark_up(self.connection, catalog.tools.entries.len());

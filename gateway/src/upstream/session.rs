@@ -20,7 +20,7 @@ use super::{
     backoff::Backoff,
     exchange::{Exchange, WayBack, next_id},
     http::{HttpLink, Replies},
-    message::Reply,
+    message::{self, Reply},
     supervisor::{FIRST_PAUSE, LONGEST_PAUSE},
 };
 use crate::protocol::{self, Era, VERSION_HEADER, capability_for, notification, stand_in_reply};
@@ -239,5 +239,5 @@ pub(super) fn read_greeting(answer: Answer) -> Result<(&'static str, Value), Fau
         protocol::LEGACY.into_iter().find(|&known| known == offered).ok_or_else(|| {
             Fault::Unavailable(format!("it speaks the unknown protocol version `{offered:.40}`"))
         })?;
-    Ok((version, serde_json::to_value(&result).unwrap_or_default()))
+    Ok((version, message::greeting(&result)?))
 }

@@ -1,6 +1,6 @@
 //! Whatever callers share, one of them cannot take it all.
 
-use serde_json::json;
+use serde_json::{Value, json};
 use testkit::{Client, Era, assert_contains, fixture::Dialect, until};
 use tokio::task::JoinSet;
 
@@ -85,4 +85,44 @@ async fn a_flood_on_stderr_is_counted_and_not_logged() {
     until("every line is logged or counted", async || accounted_for() >= 200_000).await;
     assert!(stack.process.log().len() < 500_000);
     assert_contains(stack.process.log(), r#"stderr="1""#);
+}
+
+#[tokio::test]
+async fn json_with_too_many_values_is_refused_with_the_limit_wherever_they_hide() {
+    let (stack, _fixture) = up_with(Dialect::Modern, "").await;
+    let objects = |count: usize| json!(vec![json!({ "a": 0 }); count]);
+    for client in stack.clients("--sub u").await {
+        for (queries, limit) in [
+            (objects(60_000), "limit of 100000 values"),
+            (objects(6_000), "limit of 10000 values"),
+            (json!(objects(6_000).to_string()), "limit of 10000 values"),
+            (json!(vec![json!({ "values": json!(vec![0; 60_000]).to_string() }); 2]), " values"),
+        ] {
+            let arguments = json!({ "field_queries": queries });
+            assert_contains(client.call("feedback_search_feedback", arguments).await.text, limit);
+        }
+        let many = json!({ "rows": objects(40_000) });
+        assert_eq!(client.call("test_echo", many.clone()).await.structured(), many);
+    }
+}
+
+#[tokio::test]
+async fn an_upstreams_content_may_have_any_shape_but_what_the_gateway_reads_has_a_limit() {
+    let (stack, fixture) = up_with(Dialect::Modern, "refresh_seconds = 1").await;
+    let client = stack.client(Era::Modern, "--sub u").await;
+    let wide: Value = (0..20_000).map(|number| (number.to_string(), json!(0))).collect();
+    let reply = async |result: Value| {
+        client.call("test_reply", json!({ "result": result.to_string() })).await
+    };
+    assert_eq!(reply(json!({ "content": [], "structuredContent": wide })).await.structured(), wide);
+    for result in [wide.clone(), json!({ "_meta": wide }), json!({ "inputRequests": wide })] {
+        assert_contains(reply(result).await.text, "limit of 10000 members");
+    }
+
+    let tool = |values: usize| json!({ "name": "huge", "inputSchema": { "type": "object", "enum": vec![0; values] } });
+    fixture.state().extra_tools = vec![tool(60_000)];
+    stack.process.wait_for("`huge` has more than the limit of 50000 values").await;
+    fixture.state().extra_tools = vec![tool(600_000)];
+    stack.process.wait_for("`tools/list` has more than the limit of 500000 values").await;
+    client.call("test_echo", json!({})).await.result();
 }

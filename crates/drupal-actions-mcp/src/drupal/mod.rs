@@ -102,7 +102,7 @@ impl Drupal {
 async fn send(request: RequestBuilder) -> Result<Value, DrupalError> {
     let response = request.send().await.map_err(DrupalError::unanswered)?;
     let (status, headers) = (response.status(), response.headers().clone());
-    let body = service::read_body(response, MAX_REPLY_BYTES)
+    let body = service::read_json(response, MAX_REPLY_BYTES)
         .await
         .map_err(|error| DrupalError::Unanswered(service::root_cause(&error)))?;
     match serde_json::from_slice::<Value>(&body) {

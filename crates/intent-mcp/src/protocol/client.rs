@@ -96,7 +96,7 @@ impl Session {
         let started = Instant::now();
         let exchange = async {
             let response = request.send().await?;
-            Ok((response.status(), service::read_body(response, MAX_REPLY_BYTES).await?))
+            Ok((response.status(), service::read_json(response, MAX_REPLY_BYTES).await?))
         };
         let outcome: Result<_, service::BodyError> = exchange.await;
         let status = outcome.as_ref().ok().map(|(status, _)| status.as_u16());

@@ -80,7 +80,7 @@ impl Slack {
             if unsent { SlackError::Unreachable(cause) } else { SlackError::Unanswered(cause) }
         })?;
         let (status, headers) = (response.status(), response.headers().clone());
-        let body = service::read_body(response, MAX_REPLY_BYTES)
+        let body = service::read_json(response, MAX_REPLY_BYTES)
             .await
             .map_err(|_| SlackError::Unanswered("its reply broke off".into()))?;
         let reply = parse(&body);

@@ -2,6 +2,7 @@
 //! through exactly.
 
 mod canonical;
+mod count;
 mod object;
 mod reader;
 mod string;
@@ -11,6 +12,7 @@ use std::{borrow::Cow, fmt};
 
 use bytes::Bytes;
 use bytestring::ByteString;
+pub use count::{count_values, has_more_values};
 pub use object::RawObject;
 pub use reader::BadJson;
 use reader::Reader;
@@ -78,10 +80,15 @@ impl RawJson {
 
     /// Its members, if it is an object.
     pub fn object(&self) -> Option<RawObject> {
+        self.object_within(usize::MAX)
+    }
+
+    /// The same, unless reading them would find more than `max_members`.
+    pub fn object_within(&self, max_members: usize) -> Option<RawObject> {
         match &self.inside {
             Inside::Members(object) => Some(object.clone()),
             Inside::Text(_) => None,
-            Inside::Unread => Reader::new(&self.text, None).members(),
+            Inside::Unread => Reader::new(&self.text, None).members(max_members),
         }
     }
 

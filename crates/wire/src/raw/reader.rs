@@ -56,9 +56,9 @@ impl<'a> Reader<'a> {
         if self.peek().is_some() { Err(BadJson::Syntax) } else { Ok(json) }
     }
 
-    /// Of an object, however many it has.
-    pub(super) fn members(mut self) -> Option<RawObject> {
-        self.spare_members = usize::MAX;
+    /// Of an object that has up to `limit`.
+    pub(super) fn members(mut self, limit: usize) -> Option<RawObject> {
+        self.spare_members = limit;
         self.object(1).ok()?
     }
 
