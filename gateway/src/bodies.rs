@@ -1,15 +1,11 @@
-//! Reading a signed-in caller's request, within the memory that all requests share.
+//! Reading a signed-in caller's request, within the configured limits.
 
-use axum::{body::Body, http::StatusCode};
+use axum::body::Body;
 use bytes::Bytes;
+use service::BodyLimits;
 use wire::RpcError;
 
 use crate::{Gateway, Person, Seat, live::Live};
-
-/// This much of each body is not counted, so that large requests cannot shut out usual ones.
-const FREE_BYTES: usize = 16 << 10;
-/// One caller gets this share.
-const SHARES: usize = 4;
 
 impl Gateway {
     /// The body counts against `bytes_in_flight` for as long as the seat is kept.
@@ -20,24 +16,12 @@ impl Gateway {
         body: Body,
     ) -> Result<(Bytes, Seat), RpcError> {
         let limits = &live.config.limits;
-        let largest = limits.body_bytes.get();
-        let total = limits.bytes_in_flight.get().max(largest);
-        let (mut seat, mut free) = (self.bodies.empty(person), FREE_BYTES);
-        let admit = |piece: usize| {
-            let counted = piece.saturating_sub(free);
-            free = free.saturating_sub(piece);
-            if counted == 0 {
-                return Ok(());
-            }
-            seat.widen(counted, total, largest.max(total / SHARES)).map_err(|limit| {
-                let message = format!(
-                    "Open requests have reached the limit of {limit} bytes (`bytes_in_flight`). Nothing was run. Try again in a few seconds."
-                );
-                RpcError::http(StatusCode::SERVICE_UNAVAILABLE, message)
-            })
+        let limits = BodyLimits {
+            largest: limits.body_bytes.get(),
+            in_flight: limits.bytes_in_flight.get(),
+            timeout: limits.body_timeout_seconds.get(),
         };
-        let bytes =
-            wire::read_body(body, largest, limits.body_timeout_seconds.get(), admit).await?;
-        Ok((bytes, seat))
+        let mut seat = self.bodies.empty(person);
+        Ok((limits.read(body, &mut seat).await?, seat))
     }
 }

@@ -15,13 +15,19 @@ use identity::{Caller, ProtectedResource};
 use rmcp::transport::streamable_http_server::{
     StreamableHttpServerConfig, StreamableHttpService, session::never::NeverSessionManager,
 };
-use wire::{Accept, Message, REQUEST_ID_HEADER, RawJson, RawObject};
+use service::{BodyLimits, Seats};
+use wire::{Accept, Message, REQUEST_ID_HEADER, RawJson, RawObject, RpcError};
 
 use crate::{Access, access::Door, arguments::MAX_VALUES, handler::Handler, tool::Whereabouts};
 
-const MAX_BODY_BYTES: usize = 4 << 20;
+const BODY_LIMITS: BodyLimits =
+    BodyLimits { largest: 4 << 20, in_flight: 128 << 20, timeout: Duration::from_secs(30) };
 const MAX_JSON_DEPTH: usize = 64;
-const BODY_TIMEOUT: Duration = Duration::from_secs(30);
+/// More than a gateway lets through by default.
+const MAX_CALLS: usize = 4096;
+
+/// A realm and a subject.
+type Person = (String, String);
 
 struct Endpoint {
     door: Door,
@@ -29,6 +35,8 @@ struct Endpoint {
     exchange_scopes: Vec<String>,
     handler: Handler,
     mcp: StreamableHttpService<Handler, NeverSessionManager>,
+    calls: Seats<Person>,
+    bodies: Seats<Person>,
 }
 
 pub(crate) fn router(handler: Handler, door: Door, exchange_scopes: Vec<String>) -> Router {
@@ -40,11 +48,20 @@ pub(crate) fn router(handler: Handler, door: Door, exchange_scopes: Vec<String>)
     let shared = handler.clone();
     let mcp = StreamableHttpService::new(move || Ok(shared.clone()), Arc::default(), config);
     let namespaces = [handler.scope.to_string()];
+    let (calls, bodies) = (Seats::default(), Seats::default());
     Router::new()
         .route("/mcp", any(serve_mcp))
         .route(ProtectedResource::METADATA_PATH, get(serve_metadata))
         .route(&format!("{}/mcp", ProtectedResource::METADATA_PATH), get(serve_metadata))
-        .with_state(Arc::new(Endpoint { door, namespaces, exchange_scopes, handler, mcp }))
+        .with_state(Arc::new(Endpoint {
+            door,
+            namespaces,
+            exchange_scopes,
+            handler,
+            mcp,
+            calls,
+            bodies,
+        }))
 }
 
 async fn serve_metadata(State(endpoint): State<Arc<Endpoint>>, headers: HeaderMap) -> Response {
@@ -73,7 +90,15 @@ async fn serve_mcp(State(endpoint): State<Arc<Endpoint>>, request: Request) -> R
     if parts.method != Method::POST {
         return wire::post_only();
     }
-    let body = wire::read_body(body, MAX_BODY_BYTES, BODY_TIMEOUT, |_| Ok(())).await;
+    let person = (caller.realm.clone(), caller.subject.clone());
+    let Some(_seat) = endpoint.calls.take_share(person.clone(), MAX_CALLS) else {
+        let message = format!(
+            "Your share of the limit of {MAX_CALLS} open calls is in use. Nothing was run."
+        );
+        return RpcError::http(StatusCode::SERVICE_UNAVAILABLE, message).into_response();
+    };
+    let mut room = endpoint.bodies.empty(person);
+    let body = BODY_LIMITS.read(body, &mut room).await;
     let json =
         match body.and_then(|body| wire::checked_json(body, MAX_JSON_DEPTH, wire::JSON_VALUES)) {
             Ok(json) => json,

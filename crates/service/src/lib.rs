@@ -2,6 +2,7 @@
 //!
 //! Internal to Countersign: these items may change in any release.
 
+mod bodies;
 mod client;
 mod drain;
 mod health;
@@ -16,6 +17,7 @@ mod stderr;
 mod text_file;
 mod trace;
 
+pub use bodies::BodyLimits;
 pub use client::{
     BodyError, MAX_REPLY_VALUES, http_client, is_loopback, read_body, read_json, retry_after,
     root_cause,

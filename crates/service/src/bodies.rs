@@ -1,0 +1,47 @@
+//! Reading a signed-in caller's request, within the memory that all requests share.
+
+use std::{hash::Hash, time::Duration};
+
+use axum::{body::Body, http::StatusCode};
+use bytes::Bytes;
+use wire::RpcError;
+
+use crate::Seat;
+
+/// This much of each body is not counted, so that large requests cannot shut out usual ones.
+const FREE_BYTES: usize = 16 << 10;
+/// One caller gets this share.
+const SHARES: usize = 4;
+
+#[derive(Clone, Copy)]
+pub struct BodyLimits {
+    pub largest: usize,
+    /// Of all open requests together.
+    pub in_flight: usize,
+    pub timeout: Duration,
+}
+
+impl BodyLimits {
+    /// The body counts for as long as `seat` is kept.
+    pub async fn read<P: Clone + Eq + Hash>(
+        self,
+        body: Body,
+        seat: &mut Seat<P>,
+    ) -> Result<Bytes, RpcError> {
+        let (total, mut free) = (self.in_flight.max(self.largest), FREE_BYTES);
+        let admit = |piece: usize| {
+            let counted = piece.saturating_sub(free);
+            free = free.saturating_sub(piece);
+            if counted == 0 {
+                return Ok(());
+            }
+            seat.widen(counted, total, self.largest.max(total / SHARES)).map_err(|limit| {
+                let message = format!(
+                    "Open requests have reached the limit of {limit} bytes (`bytes_in_flight`). Nothing was run. Try again in a few seconds."
+                );
+                RpcError::http(StatusCode::SERVICE_UNAVAILABLE, message)
+            })
+        };
+        wire::read_body(body, self.largest, self.timeout, admit).await
+    }
+}
