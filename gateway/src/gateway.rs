@@ -15,14 +15,14 @@ use crate::{
     Installation, People, Seats,
     approvals::{Announcer, Approvals},
     audit::{Audit, Entry, Outcome},
-    config::{Namespace, UpstreamConfig},
+    config::{Losses, Namespace, Source, UpstreamConfig},
     inspect,
     live::{Live, Surroundings},
     mcp::Sessions,
     oauth::Grants,
     people::Revocations,
-    reload::Reloads,
-    routes,
+    reload::{Reloads, SETTLING},
+    restrictions, routes,
     upstream::Shared,
 };
 
@@ -62,6 +62,7 @@ impl Gateway {
     ) -> anyhow::Result<Arc<Self>> {
         let config = installation.config()?;
         let shared = installation.shared().await?;
+        restrictions::check_start(&shared.database, &config).await?;
         let built_in = built_in.iter().map(|&(namespace, address, more)| {
             Ok((
                 Namespace(namespace.to_owned()),
@@ -177,17 +178,9 @@ impl Gateway {
         metrics::counter!("countersign_reloads_total", "outcome" => "failed").increment(0);
         loop {
             let source = reloads.next().await;
-            let rebuilt = async {
-                let config = source?.parse(self.installation.settings())?;
-                Live::build(config, &self.surroundings, &self.shared, Some(&self.live())).await
-            };
-            let outcome = match rebuilt.await {
-                Ok(live) => {
-                    self.live.store(live.into());
-                    self.shared.changes.send_replace(());
-                    tracing::info!("the configuration is reloaded");
-                    "ok"
-                }
+            let outcome = match self.reload(source, &mut reloads).await {
+                Ok(true) => "ok",
+                Ok(false) => continue,
                 Err(error) => {
                     tracing::error!(
                         "keeping the old configuration, because the new one is bad: {error:#}"
@@ -197,6 +190,38 @@ impl Gateway {
             };
             metrics::counter!("countersign_reloads_total", "outcome" => outcome).increment(1);
         }
+    }
+
+    /// Gives whether the file was applied. It is not if it changes again while it settles.
+    async fn reload(
+        &self,
+        source: anyhow::Result<Source>,
+        reloads: &mut Reloads<'_>,
+    ) -> anyhow::Result<bool> {
+        let (source, old) = (source?, self.live());
+        restrictions::check_reload(&old.config.source, &source)?;
+        let config = source.parse(self.installation.settings())?;
+        let losses = Losses::between(&old.config, &config);
+        if !losses.is_empty() {
+            tracing::info!(
+                "the new configuration takes something away, so it must first stay unchanged for {SETTLING:?}"
+            );
+            if !reloads.settles().await {
+                return Ok(false);
+            }
+        }
+
+        let live =
+            Arc::new(Live::build(config, &self.surroundings, &self.shared, Some(&old)).await?);
+        drop(old);
+        self.live.store(Arc::clone(&live));
+        self.shared.changes.send_replace(());
+        restrictions::report_ended(&self.audit, &losses.rules);
+        tracing::info!("the configuration is reloaded");
+        if let Err(error) = restrictions::remember(&self.shared.database, &live.config).await {
+            tracing::warn!(%error, "cannot store which rules are in force");
+        }
+        Ok(true)
     }
 
     /// Warns once about each likely mistake, as the catalogs that show it arrive.

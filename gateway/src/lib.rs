@@ -27,6 +27,7 @@ mod protocol;
 mod rate_limit;
 mod reload;
 mod replies;
+mod restrictions;
 mod routes;
 mod secret;
 mod spelling;

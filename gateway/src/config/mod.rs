@@ -3,6 +3,7 @@
 mod claims;
 mod issuer;
 mod limits;
+mod losses;
 mod oauth;
 mod sign_in;
 mod source;
@@ -13,6 +14,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub(crate) use issuer::IssuerConfig;
 pub(crate) use limits::{Limits, Seconds};
+pub(crate) use losses::Losses;
 use oauth::OAuthConfig;
 use serde::Deserialize;
 pub(crate) use sign_in::SignInConfig;
@@ -52,6 +54,12 @@ impl Config {
             self.sign_in.iter().map(|table| &*table.issuer).chain(issuers).collect();
         realms.dedup();
         realms
+    }
+
+    /// A rule's name, or else "line N".
+    pub(crate) fn label(&self, rule: &Spanned<Rule>) -> String {
+        let line = || format!("line {}", self.source.line(&rule.span()));
+        rule.get_ref().name().map_or_else(line, str::to_owned)
     }
 
     /// What one table says about another.

@@ -33,6 +33,20 @@ impl Source {
         self.path.parent().unwrap_or(Path::new("."))
     }
 
+    pub(crate) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Whether it has nothing, not even a comment, as when a write has only just begun or has failed.
+    pub(crate) fn is_empty(&self) -> bool {
+        self.text.trim().is_empty()
+    }
+
+    /// As it is written, for comparing two versions.
+    pub(super) fn table(&self) -> toml::Table {
+        self.text.parse().unwrap_or_default()
+    }
+
     pub(crate) fn line(&self, span: &Range<usize>) -> usize {
         1 + self.text.bytes().take(span.start).filter(|&byte| byte == b'\n').count()
     }

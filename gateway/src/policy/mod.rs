@@ -62,10 +62,7 @@ pub(crate) struct Policy {
 
 impl Policy {
     pub(crate) fn new(config: &Config) -> Self {
-        let rules = config.rules.iter().map(|rule| {
-            let line = || format!("line {}", config.source.line(&rule.span()));
-            (rule.get_ref().name().map_or_else(line, str::to_owned), rule.get_ref().clone())
-        });
+        let rules = config.rules.iter().map(|rule| (config.label(rule), rule.get_ref().clone()));
         Self { rules: rules.collect(), usual_expiry: config.approvals.expiry_seconds.get() }
     }
 

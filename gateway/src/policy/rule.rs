@@ -118,7 +118,7 @@ impl<'de> Deserialize<'de> for Rule {
 }
 
 impl Rule {
-    pub(super) fn name(&self) -> Option<&str> {
+    pub(crate) fn name(&self) -> Option<&str> {
         self.0.name.as_deref()
     }
 

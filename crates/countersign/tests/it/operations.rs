@@ -35,7 +35,7 @@ async fn a_reload_drops_no_call_restarts_nothing_unchanged_and_keeps_the_old_whe
     let running =
         tokio::spawn(async move { caller.call("test_slow", json!({ "ms": 3000 })).await });
     until("it runs", async || whoami().await["running"] == 1).await;
-    stack.sandbox.write("countersign.toml", "");
+    stack.sandbox.write("countersign.toml", "# none");
     stack.process.signal("HUP").await;
     until("the upstream is gone", async || client.tool_names().await.len() == crate::DEFAULT_TOOLS)
         .await;
