@@ -7,16 +7,18 @@ use identity::Caller;
 use rmcp::{
     ErrorData, RoleServer, ServerHandler,
     model::{
-        CacheScope, CallToolRequestParams, CallToolResponse, GetPromptRequestParams,
-        GetPromptResponse, Implementation, ListPromptsResult, ListToolsResult,
-        PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
+        CacheScope, CallToolRequestParams, CallToolResponse, CustomRequest, CustomResult,
+        ErrorCode, GetPromptRequestParams, GetPromptResponse, Implementation, ListPromptsResult,
+        ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
     },
     service::RequestContext,
 };
 use tokio_util::task::TaskTracker;
 use tracing::Instrument;
 
-use crate::{Call, prompt::Prompt, tool::Whereabouts, toolbox::Tools};
+use crate::{
+    Call, arguments::MAX_VALUES, prompt::Prompt, stdio, tool::Whereabouts, toolbox::Tools,
+};
 
 const LIST_TTL_MS: u64 = 60_000;
 
@@ -129,6 +131,18 @@ impl ServerHandler for Handler {
             ErrorData::invalid_params("There is no such prompt. List the prompts.", None)
         })?;
         Ok(prompt.fill(request.arguments.as_ref()).into())
+    }
+
+    async fn on_custom_request(
+        &self,
+        request: CustomRequest,
+        _: RequestContext<RoleServer>,
+    ) -> Result<CustomResult, ErrorData> {
+        Err(if request.method == stdio::REFUSED {
+            ErrorData::invalid_request(wire::too_many_values(MAX_VALUES).message().to_owned(), None)
+        } else {
+            ErrorData::new(ErrorCode::METHOD_NOT_FOUND, request.method, None)
+        })
     }
 
     async fn call_tool(

@@ -18,6 +18,7 @@ mod prompt;
 mod schema;
 mod server;
 mod standalone;
+mod stdio;
 mod tool;
 mod toolbox;
 

@@ -199,7 +199,8 @@ impl Server {
     ) -> anyhow::Result<()> {
         let handler = self.handler(&blueprint, blueprint.namespace.into(), Some(caller));
         self.run(handler.running.clone(), async {
-            let session = handler.serve_with_ct(rmcp::transport::stdio(), shutdown).boxed().await?;
+            let session =
+                handler.serve_with_ct(crate::stdio::transport(), shutdown).boxed().await?;
             session.waiting().await?;
             Ok(())
         })

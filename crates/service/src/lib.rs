@@ -6,6 +6,7 @@ mod bodies;
 mod client;
 mod drain;
 mod health;
+mod lines;
 mod listen;
 mod metrics;
 mod process;
@@ -19,10 +20,10 @@ mod trace;
 
 pub use bodies::BodyLimits;
 pub use client::{
-    BodyError, MAX_REPLY_VALUES, http_client, is_loopback, read_body, read_json, retry_after,
-    root_cause,
+    BodyError, http_client, is_loopback, read_body, read_json, retry_after, root_cause,
 };
 pub use health::{check_health, health_routes};
+pub use lines::map_lines;
 pub use listen::{HeaderLimits, listen, local_url, parse_address, serve};
 pub use metrics::export_metrics;
 pub use process::{DataDir, LogFormat, run_main};

@@ -64,12 +64,13 @@ fn unreadable(why: &str) -> RpcError {
 
 /// Refuses a request that has more than `max_values`.
 pub fn check_values(json: &[u8], max_values: usize) -> Result<(), RpcError> {
-    if has_more_values(json, max_values) {
-        let message =
-            format!("The JSON has more than the limit of {max_values} values. Send fewer at once.");
-        return Err(RpcError::bad_request(RpcError::INVALID_REQUEST, message));
-    }
-    Ok(())
+    if has_more_values(json, max_values) { Err(too_many_values(max_values)) } else { Ok(()) }
+}
+
+pub fn too_many_values(limit: usize) -> RpcError {
+    let message =
+        format!("The JSON has more than the limit of {limit} values. Send fewer at once.");
+    RpcError::bad_request(RpcError::INVALID_REQUEST, message)
 }
 
 /// A body, once its syntax, depth, keys and number of values are checked.

@@ -12,7 +12,7 @@ mod rpc;
 mod sse;
 
 pub use arguments::clean_arguments;
-pub use body::{JSON_VALUES, check_values, checked_json, read_body};
+pub use body::{JSON_VALUES, check_values, checked_json, read_body, too_many_values};
 pub use delivery::{Accept, Message, deliver, stream_events};
 pub use digest::{call_digest, digest, fingerprint};
 pub use headers::{

@@ -14,15 +14,21 @@ use rmcp::{
         RunningService,
     },
     transport::{
-        IntoTransport, StreamableHttpClientTransport, TokioChildProcess,
+        IntoTransport, StreamableHttpClientTransport,
         streamable_http_client::StreamableHttpClientTransportConfig,
     },
 };
 use serde_json::{Map, Value};
-use tokio::sync::{broadcast, mpsc};
+use tokio::{
+    process::{Child, Command},
+    sync::{broadcast, mpsc},
+};
 use url::Url;
 
-use super::file::Process;
+use super::{
+    file::Process,
+    transport::{self, Http},
+};
 use crate::proposal::Tool;
 
 /// Our own settings hold secrets, so a process gets only these besides its own.
@@ -30,7 +36,10 @@ const INHERITED: [&str; 4] = ["PATH", "HOME", "LANG", "TMPDIR"];
 /// Some older servers never answer a method that they do not know.
 const DISCOVERY: Duration = Duration::from_secs(5);
 
-pub(crate) struct Client(RunningService<RoleClient, Listener>);
+pub(crate) struct Client {
+    service: RunningService<RoleClient, Listener>,
+    _process: Option<Child>,
+}
 
 pub(crate) struct Answer {
     pub(crate) is_error: bool,
@@ -57,43 +66,37 @@ impl Client {
                 .try_into()?,
         );
         let config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
-        Self::start(StreamableHttpClientTransport::with_client(http.build()?, config), either_era())
-            .await
+        let transport = StreamableHttpClientTransport::with_client(Http(http.build()?), config);
+        Self::start(transport, either_era(), None).await
     }
 
     pub(super) async fn over_stdio(process: &Process) -> anyhow::Result<Self> {
-        let spawn = || {
-            let mut command = tokio::process::Command::new(&process.command);
+        let start = async |lifecycle| {
+            let mut command = Command::new(&process.command);
             let inherited =
                 INHERITED.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
-            command
-                .args(&process.arguments)
-                .env_clear()
-                .envs(inherited)
-                .envs(&process.env)
-                .kill_on_drop(true);
-            TokioChildProcess::new(command)
+            command.args(&process.arguments).env_clear().envs(inherited).envs(&process.env);
+            let (child, pipes) = transport::spawn(&process.command, &mut command)?;
+            Self::start(pipes, lifecycle, Some(child)).await
         };
-        match tokio::time::timeout(DISCOVERY, Self::start(spawn()?, either_era())).await {
+        match tokio::time::timeout(DISCOVERY, start(either_era())).await {
             Ok(Ok(client)) => Ok(client),
-            _ => Self::start(spawn()?, ClientLifecycleMode::Initialize).await,
+            _ => start(ClientLifecycleMode::Initialize).await,
         }
     }
 
     async fn start<E: std::error::Error + Send + Sync + 'static, A>(
         transport: impl IntoTransport<RoleClient, E, A>,
         lifecycle: ClientLifecycleMode,
+        process: Option<Child>,
     ) -> anyhow::Result<Self> {
-        Ok(Self(
-            Box::pin(
-                Listener(broadcast::Sender::new(4096)).serve_with_lifecycle(transport, lifecycle),
-            )
-            .await?,
-        ))
+        let starting =
+            Listener(broadcast::Sender::new(4096)).serve_with_lifecycle(transport, lifecycle);
+        Ok(Self { service: Box::pin(starting).await?, _process: process })
     }
 
     pub(super) fn is_open(&self) -> bool {
-        !self.0.is_transport_closed()
+        !self.service.is_transport_closed()
     }
 
     pub(super) async fn tools(&self) -> Result<Vec<Tool>, ServiceError> {
@@ -103,7 +106,7 @@ impl Client {
             description: tool.description.unwrap_or_default().into(),
             is_read_only: tool.annotations.and_then(|hints| hints.read_only_hint) == Some(true),
         };
-        Ok(self.0.list_all_tools().await?.into_iter().map(read).collect())
+        Ok(self.service.list_all_tools().await?.into_iter().map(read).collect())
     }
 
     pub(super) async fn call(
@@ -112,12 +115,12 @@ impl Client {
         arguments: Map<String, Value>,
         progress: &mpsc::Sender<String>,
     ) -> Result<Answer, Fault> {
-        let mut reports = self.0.service().0.subscribe();
+        let mut reports = self.service.service().0.subscribe();
         let request = CallToolRequest::new(
             CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments),
         );
         let sent = self
-            .0
+            .service
             .send_cancellable_request(request.into(), PeerRequestOptions::no_options())
             .await
             .map_err(|_| Fault)?;

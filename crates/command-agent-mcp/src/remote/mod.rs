@@ -2,6 +2,7 @@
 
 mod client;
 mod file;
+mod transport;
 
 use std::{collections::BTreeMap, path::Path, sync::Arc, time::Duration};
 

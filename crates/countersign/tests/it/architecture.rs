@@ -48,7 +48,7 @@ fn in_a_server_only_the_tools_know_mcp_and_each_has_its_own_file() {
                 text.matches("impl Tool for").count(),
                 usize::from(!file.ends_with("mod.rs"))
             );
-        } else if !["src/lib.rs", "src/main.rs", "remote/client.rs"]
+        } else if !["src/lib.rs", "src/main.rs", "remote/client.rs", "remote/transport.rs"]
             .iter()
             .any(|other| file.ends_with(other))
         {

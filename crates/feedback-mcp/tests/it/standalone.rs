@@ -125,6 +125,11 @@ async fn stdio_serves_both_eras_and_ends_with_its_input() {
         )
         .await;
         assert_eq!(reply["result"]["structuredContent"]["success"], true, "{reply}");
+        let arguments = json!({ "field_queries": vec![json!({ "a": 0 }); 6000] });
+        let reply =
+            exchange("tools/call", json!({ "name": "search_feedback", "arguments": arguments }))
+                .await;
+        assert_contains(reply["error"]["message"].to_string(), "limit of 10000 values");
         drop(stdin);
         assert!(child.wait().await.unwrap().success());
     }

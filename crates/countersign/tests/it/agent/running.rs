@@ -173,3 +173,12 @@ async fn follow_up_rounds_are_capped() {
     assert_contains(last["notices"].to_string(), "After 2 rounds");
     assert_eq!((&last["commands"], desk.last_request().get("tools")), (&json!([]), None));
 }
+
+#[tokio::test]
+async fn a_result_with_too_many_values_is_not_parsed() {
+    let desk = Desk::open(&[], "").await;
+    let (conversation, id) = desk.propose("test_big", json!({ "values": 200_000 })).await;
+    desk.run(&id).await;
+    let messages = desk.messages_when(&conversation, |_| true).await;
+    assert_contains(first_command(&messages).to_string(), "limit of 100000 JSON values");
+}
