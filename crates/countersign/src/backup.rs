@@ -1,4 +1,4 @@
-//! `countersign backup` and `restore`.
+//! `countersign backup`, `restore` and `start-afresh`.
 
 use std::{
     fs::File,
@@ -28,6 +28,14 @@ pub(crate) struct Backup {
 pub(crate) struct Restore {
     /// A file that `backup` wrote, or `-` for stdin
     file: PathBuf,
+    #[command(flatten)]
+    installation: InstallationFlags,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct StartAfresh {
+    /// `gateway`, or a built-in server's namespace
+    part: String,
     #[command(flatten)]
     installation: InstallationFlags,
 }
@@ -90,6 +98,22 @@ impl Restore {
         };
         output::remark(format!("Restored {} into {location}.", describe(&contents)));
         output::remark("Repeat any block, revocation or erasure that came after the backup.");
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+impl StartAfresh {
+    pub(crate) async fn run(self) -> anyhow::Result<ExitCode> {
+        let parts = parts();
+        let part = parts.iter().find(|part| part.name == self.part).with_context(|| {
+            let names: Vec<_> = parts.iter().map(|part| part.name).collect();
+            format!("there is no part `{}`; name one of {}", self.part, names.join(", "))
+        })?;
+        part.start_afresh(Installation::locate(&self.installation)?.location()).await?;
+        output::remark(format!("`{}` has a new, empty database.", part.name));
+        if part.name == countersign_gateway::DATA.name {
+            output::remark("Nobody is blocked now. Repeat each block before you start it.");
+        }
         Ok(ExitCode::SUCCESS)
     }
 }

@@ -57,8 +57,10 @@ enum Command {
     Keys(keys::Keys),
     /// Write every part's data to one file, which holds the signing keys too
     Backup(backup::Backup),
-    /// Fill an empty SQLite or PostgreSQL installation from a backup
+    /// Fill an empty installation, or the lost parts of one, from a backup
     Restore(backup::Restore),
+    /// Give a part whose database is lost an empty one
+    StartAfresh(backup::StartAfresh),
     /// Check the configuration, the database and every outside service
     Doctor(doctor::Doctor),
 }
@@ -79,6 +81,7 @@ fn main() -> ExitCode {
             Command::Keys(command) => command.run().await,
             Command::Backup(command) => command.run().await,
             Command::Restore(command) => command.run().await,
+            Command::StartAfresh(command) => command.run().await,
             Command::Doctor(command) => command.run().await,
         };
         outcome.or_else(output::ignore_closed_pipe)

@@ -15,6 +15,8 @@ mod part;
 mod period;
 mod personal;
 mod postgres;
+mod presence;
+mod roster;
 mod sql;
 mod sqlite;
 mod table;

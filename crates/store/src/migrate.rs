@@ -3,6 +3,7 @@
 use anyhow::bail;
 use sqlx::{
     AnyConnection, Connection, Executor, Row, SqlSafeStr,
+    any::AnyRow,
     migrate::{MigrateError, MigrationType, Migrator},
 };
 
@@ -24,18 +25,30 @@ impl Migration {
     }
 }
 
-/// Closes the connection. Without a list of migrations, the number is 0.
-pub(crate) async fn last_migration(
+/// How far a database has been set up.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Schema {
+    /// The number of its last migration, or 0.
+    pub(crate) version: usize,
+    /// Whether it stands in for a lost one, and no restore has filled it yet.
+    pub(crate) awaits_restore: bool,
+}
+
+/// Takes the names of the database's tables, and closes the connection.
+pub(crate) async fn read_schema(
     mut connection: AnyConnection,
-    has_list: bool,
-) -> anyhow::Result<i64> {
-    let mut last = 0;
-    if has_list {
+    tables: &[AnyRow],
+) -> anyhow::Result<Schema> {
+    let tables: Vec<String> =
+        tables.iter().map(|row| row.try_get(0)).collect::<sqlx::Result<_>>()?;
+    let has = |name| tables.iter().any(|table| table == name);
+    let mut last = 0_i64;
+    if has("_sqlx_migrations") {
         let select = "SELECT coalesce(max(version), 0) FROM _sqlx_migrations";
         last = connection.fetch_one(select).await?.try_get(0)?;
     }
     connection.close().await?;
-    Ok(last)
+    Ok(Schema { version: last.try_into()?, awaits_restore: has("_awaits_restore") })
 }
 
 /// Takes the connection, because only closing it frees PostgreSQL's lock after a failure.

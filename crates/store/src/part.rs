@@ -2,9 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::Context;
-
-use crate::{Database, Holding, Location, Migration, Result, Sql, now, postgres, sqlite};
+use crate::{Database, Holding, Migration, Result, Sql, now};
 
 const DAY: i64 = 86_400_000;
 const SWEEP_EVERY: Duration = Duration::from_mins(10);
@@ -40,33 +38,6 @@ impl Part {
             after_deletion: &[],
             after_restore: &[],
         }
-    }
-
-    pub async fn open(&self, location: &Location) -> anyhow::Result<Database> {
-        Database::open(location, self.name, self.migrations).await
-    }
-
-    /// Opens it with its first `version` migrations, and no later one.
-    pub(crate) async fn open_at(
-        &self,
-        location: &Location,
-        version: usize,
-    ) -> anyhow::Result<Database> {
-        let migrations = self.migrations.get(..version).unwrap_or(self.migrations);
-        Database::open(location, self.name, migrations).await
-    }
-
-    /// How many migrations it has had at `location`, or `None` if it has never run there.
-    pub async fn stored_version(&self, location: &Location) -> anyhow::Result<Option<usize>> {
-        sqlx::any::install_default_drivers();
-        let version = match location {
-            Location::Sqlite(directory) => {
-                sqlite::version(&sqlite::file(directory, self.name)).await
-            }
-            Location::Postgres(url) => postgres::version(url, self.name).await,
-        };
-        let version = version.with_context(|| format!("cannot use {}", location.of(self.name)))?;
-        Ok(usize::try_from(version).ok().filter(|&version| version > 0))
     }
 
     /// Tidies, and removes rows as they grow older than `retention_days`, for ever.

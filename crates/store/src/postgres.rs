@@ -8,7 +8,8 @@ use sqlx::{AnyConnection, AssertSqlSafe, Connection, Executor, Row, any::AnyPool
 
 use crate::{
     Database, Dialect, Migration, Sql,
-    migrate::{last_migration, migrate},
+    migrate::{Schema, migrate, read_schema},
+    roster::{Names, Survey},
 };
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -17,6 +18,30 @@ const BECOME_OWNER: &str =
     "SELECT set_config('role', pg_get_userbyid(nspowner), false) FROM pg_namespace
     WHERE nspname = current_schema() AND pg_has_role(nspowner, 'MEMBER')";
 
+const TAKE_TURN: &str = "SELECT 1 FROM pg_advisory_xact_lock(hashtext('countersign'))";
+
+/// The roster is the comment on a table `_roster`, since a role can read the comments of any schema.
+const SURVEY: &str = "
+    SELECT nspname::text, relname::text, coalesce(obj_description(c.oid, 'pg_class'), '')
+    FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+    WHERE relname IN ('_roster', '_sqlx_migrations')";
+
+/// Gives the statements that store a roster in each of some schemas, where this role may.
+const ENROLMENTS: &str = "
+    SELECT format('CREATE TABLE IF NOT EXISTS %I._roster (); COMMENT ON TABLE %I._roster IS %L;', nspname, nspname, roster)
+        || CASE WHEN c.oid IS NULL AND pg_has_role(nspowner, 'MEMBER')
+            THEN format('ALTER TABLE %I._roster OWNER TO %I', nspname, pg_get_userbyid(nspowner)) ELSE '' END
+    FROM (SELECT ?::text AS roster, ?::text AS own) given, pg_namespace n
+        LEFT JOIN pg_class c ON c.relnamespace = n.oid AND c.relname = '_roster'
+    WHERE (nspname = own OR nspname = ANY (string_to_array(roster, ' ')))
+        AND has_schema_privilege(n.oid, 'CREATE') AND has_schema_privilege(n.oid, 'USAGE')
+        AND (c.oid IS NULL OR (pg_has_role(c.relowner, 'USAGE')
+            AND coalesce(obj_description(c.oid, 'pg_class'), '') <> roster))";
+
+#[derive(Debug, thiserror::Error)]
+#[error("this role may not read it; use one that is a member of every part's role")]
+pub(crate) struct Forbidden;
+
 async fn connect(url: &str) -> anyhow::Result<AnyConnection> {
     tokio::time::timeout(CONNECT_TIMEOUT, AnyConnection::connect(url))
         .await
@@ -24,19 +49,56 @@ async fn connect(url: &str) -> anyhow::Result<AnyConnection> {
         .map_err(|error| anyhow!("{error}; check that the server runs and the URL is right"))
 }
 
-/// The number of its last migration, or 0.
-pub(crate) async fn version(url: &SecretString, schema: &'static str) -> anyhow::Result<i64> {
+pub(crate) async fn schema(url: &SecretString, name: &'static str) -> anyhow::Result<Schema> {
     let mut connection = connect(url.expose_secret()).await?;
-    let list = Sql::new("SELECT has_schema_privilege(schemaname, 'USAGE') FROM pg_tables")
-        .push("WHERE schemaname = ? AND tablename = '_sqlx_migrations'")
-        .bind(schema);
-    let list = list.into_query(Dialect::Postgres)?.fetch_optional(&mut connection).await?;
-    ensure!(
-        list.as_ref().map_or(Ok(true), |row| row.try_get(0))?,
-        "this role may not read it; use one that is a member of every part's role"
-    );
-    enter(&mut connection, schema).await?;
-    last_migration(connection, list.is_some()).await
+    let tables = Sql::new("SELECT tablename::text, has_schema_privilege(schemaname, 'USAGE')")
+        .push("FROM pg_tables WHERE schemaname = ?")
+        .bind(name);
+    let tables = tables.into_query(Dialect::Postgres)?.fetch_all(&mut connection).await?;
+    ensure!(tables.first().map_or(Ok(true), |row| row.try_get(1))?, Forbidden);
+    enter(&mut connection, name).await?;
+    read_schema(connection, &tables).await
+}
+
+pub(crate) async fn survey(url: &SecretString, parts: &[&str]) -> anyhow::Result<Survey> {
+    let mut connection = connect(url.expose_secret()).await?;
+    let survey = survey_on(&mut connection, parts).await?;
+    connection.close().await?;
+    Ok(survey)
+}
+
+async fn survey_on(connection: &mut AnyConnection, parts: &[&str]) -> sqlx::Result<Survey> {
+    let (mut listed, mut stored) = (None::<Names>, Names::new());
+    for row in connection.fetch_all(SURVEY).await? {
+        let text = |column: usize| row.try_get::<String, _>(column);
+        let (schema, table, comment) = (text(0)?, text(1)?, text(2)?);
+        if table == "_roster" {
+            listed.get_or_insert_default().extend(comment.split_whitespace().map(str::to_owned));
+        } else if parts.contains(&&*schema) {
+            stored.insert(schema);
+        }
+    }
+    Ok(Survey { listed, traced: stored.clone(), stored })
+}
+
+/// Adds `names` to the roster in the schema `own`, and in those of the other listed parts.
+pub(crate) async fn enrol(
+    url: &SecretString,
+    own: &'static str,
+    names: &Names,
+) -> anyhow::Result<()> {
+    let mut connection = connect(url.expose_secret()).await?;
+    create_schema(&mut connection, own).await?;
+    let mut transaction = connection.begin().await?;
+    transaction.execute(TAKE_TURN).await?;
+    let listed = survey_on(&mut transaction, &[]).await?.listed.unwrap_or_default();
+    let roster = listed.union(names).map(String::as_str).collect::<Vec<_>>().join(" ");
+    let enrolments = Sql::new(ENROLMENTS).bind(&roster).bind(own).into_query(Dialect::Postgres)?;
+    for row in enrolments.fetch_all(&mut *transaction).await? {
+        transaction.execute(AssertSqlSafe(row.try_get::<String, _>(0)?)).await?;
+    }
+    transaction.commit().await?;
+    Ok(connection.close().await?)
 }
 
 pub(crate) async fn open(
@@ -63,7 +125,7 @@ pub(crate) async fn open(
 /// `IF NOT EXISTS` would race with other replicas, and needs a right that a part's role may lack.
 async fn create_schema(connection: &mut AnyConnection, schema: &'static str) -> sqlx::Result<()> {
     let mut transaction = connection.begin().await?;
-    transaction.execute("SELECT 1 FROM pg_advisory_xact_lock(hashtext('countersign'))").await?;
+    transaction.execute(TAKE_TURN).await?;
     let existing = Sql::new("SELECT 1 FROM pg_namespace WHERE nspname = ?").bind(schema);
     if existing.into_query(Dialect::Postgres)?.fetch_optional(&mut *transaction).await?.is_none() {
         transaction.execute(AssertSqlSafe(format!(r#"CREATE SCHEMA "{schema}""#))).await?;

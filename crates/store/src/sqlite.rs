@@ -2,7 +2,7 @@
 
 use std::{
     fs::{DirBuilder, File, OpenOptions},
-    io::{self, ErrorKind},
+    io::{self, ErrorKind, Write},
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -12,13 +12,19 @@ use sqlx::{AnyConnection, Connection, Executor, any::AnyPoolOptions};
 
 use crate::{
     Database, Dialect, Migration,
-    migrate::{last_migration, migrate},
+    migrate::{Schema, migrate, read_schema},
+    roster::{Names, Survey},
 };
 
 /// `FULL` syncs every commit, so an acknowledged write also survives a power cut.
 const WRITER: &str =
     "PRAGMA busy_timeout = 10000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL";
 const READER: &str = "PRAGMA busy_timeout = 10000; PRAGMA query_only = ON";
+
+pub(crate) const CHOOSE_DIRECTORY: &str =
+    "choose a directory that you can write to, with `--data-dir`";
+const ROSTER_FILE: &str = "parts.txt";
+const ROSTER_HEADING: &str = "# The parts of Countersign that have a database here.";
 
 pub(crate) fn file(directory: &Path, part: &str) -> PathBuf {
     directory.join(format!("{part}.db"))
@@ -29,23 +35,66 @@ fn url_of(file: &Path) -> anyhow::Result<String> {
     Ok(format!("sqlite://{}", url.path()))
 }
 
-/// The number of its last migration, or 0.
-pub(crate) async fn version(file: &Path) -> anyhow::Result<i64> {
-    if !file.try_exists()? {
-        return Ok(0);
+pub(crate) async fn schema(file: &Path) -> anyhow::Result<Schema> {
+    // SQLite would delete the write-ahead log of an empty file, which may be all that is left.
+    if size(file)?.is_none_or(|size| size == 0) {
+        return Ok(Schema::default());
     }
     let mut connection = AnyConnection::connect(&url_of(file)?).await?;
     connection.execute(READER).await?;
-    let is_set_up = "SELECT 1 FROM sqlite_schema WHERE name = '_sqlx_migrations'";
-    let is_set_up = connection.fetch_optional(is_set_up).await?.is_some();
-    last_migration(connection, is_set_up).await
+    let tables = connection.fetch_all("SELECT name FROM sqlite_schema").await?;
+    read_schema(connection, &tables).await
+}
+
+pub(crate) fn survey(directory: &Path, parts: &[&str]) -> io::Result<Survey> {
+    let (mut stored, mut traced) = (Names::new(), Names::new());
+    for &part in parts {
+        let file = file(directory, part);
+        let (database, lock) = (size(&file)?, size(&file.with_extension("lock"))?);
+        stored.extend(database.filter(|&size| size > 0).map(|_| part.to_owned()));
+        traced.extend(database.or(lock).map(|_| part.to_owned()));
+    }
+    // Last, so that the files of a process that is starting just now are not taken for older ones.
+    Ok(Survey { listed: read_roster(directory)?, stored, traced })
+}
+
+/// Adds `names` to the roster. It is only appended to, so processes need not take turns.
+pub(crate) fn enrol(directory: &Path, names: &Names) -> io::Result<()> {
+    let listed = read_roster(directory)?;
+    let is_new = |name: &&str| listed.as_ref().is_none_or(|listed| !listed.contains(*name));
+    let heading = listed.is_none().then_some(ROSTER_HEADING);
+    let lines = heading.into_iter().chain(names.iter().map(String::as_str).filter(is_new));
+    let text: String = lines.flat_map(|line| [line, "\n"]).collect();
+    if text.is_empty() {
+        return Ok(());
+    }
+    let mut file = private_in(directory)?.append(true).open(directory.join(ROSTER_FILE))?;
+    file.write_all(text.as_bytes())?;
+    file.sync_all()
+}
+
+fn read_roster(directory: &Path) -> io::Result<Option<Names>> {
+    let bytes = if_found(std::fs::read(directory.join(ROSTER_FILE)))?.unwrap_or_default();
+    let mut names: Names = String::from_utf8_lossy(&bytes).lines().map(str::to_owned).collect();
+    Ok(names.remove(ROSTER_HEADING).then_some(names))
+}
+
+fn size(file: &Path) -> io::Result<Option<u64>> {
+    if_found(file.metadata().map(|metadata| metadata.len()))
+}
+
+fn if_found<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
+    match outcome {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
 }
 
 pub(crate) async fn open(file: &Path, migrations: &[Migration]) -> anyhow::Result<Database> {
     let path = file.to_owned();
     let _set_up_lock = tokio::task::spawn_blocking(move || create_and_lock(&path))
         .await?
-        .context("choose a directory that you can write to, with `--data-dir`")?;
+        .context(CHOOSE_DIRECTORY)?;
 
     let url = url_of(file)?;
     let pool = |connections: u32, pragmas: &'static str| {
@@ -66,19 +115,24 @@ pub(crate) async fn open(file: &Path, migrations: &[Migration]) -> anyhow::Resul
     Ok(Database { dialect: Dialect::Sqlite, readers: pool(4, READER)?, writers: pool(1, WRITER)? })
 }
 
+/// Creates `directory` for this user alone, and gives the options that create a file likewise.
+fn private_in(directory: &Path) -> io::Result<OpenOptions> {
+    let (mut builder, mut private) = (DirBuilder::new(), OpenOptions::new());
+    #[cfg(unix)]
+    {
+        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+        std::os::unix::fs::OpenOptionsExt::mode(&mut private, 0o600);
+    }
+    builder.recursive(true).create(directory)?;
+    private.write(true).create(true).truncate(false);
+    Ok(private)
+}
+
 /// Creates the file for this user alone; SQLite gives its side files the same mode. The lock makes
 /// processes that start together take turns, as sqlx has no migration lock for SQLite.
 fn create_and_lock(file: &Path) -> io::Result<File> {
-    let (mut directory, mut private) = (DirBuilder::new(), OpenOptions::new());
-    #[cfg(unix)]
-    {
-        std::os::unix::fs::DirBuilderExt::mode(&mut directory, 0o700);
-        std::os::unix::fs::OpenOptionsExt::mode(&mut private, 0o600);
-    }
-    directory.recursive(true).create(file.parent().unwrap_or(file))?;
-
-    let lock =
-        private.write(true).create(true).truncate(false).open(file.with_extension("lock"))?;
+    let mut private = private_in(file.parent().unwrap_or(file))?;
+    let lock = private.open(file.with_extension("lock"))?;
     lock.lock()?;
     // Never open an existing database here: closing it would drop SQLite's own locks on it.
     match private.create_new(true).open(file) {

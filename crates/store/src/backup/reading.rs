@@ -6,7 +6,12 @@ use anyhow::{Context, bail, ensure};
 use serde_json::Value;
 
 use super::{Contents, FORMAT, Line};
-use crate::{Database, Location, Param, Part, Transaction, table::Table};
+use crate::{
+    Database, Location, Param, Part, Sql, Transaction,
+    postgres::Forbidden,
+    presence::{END_WAIT, Presence},
+    table::Table,
+};
 
 const VALUES_PER_STATEMENT: usize = 1000;
 const DAMAGED: &str = "the backup is damaged";
@@ -23,14 +28,14 @@ struct Filling<'a> {
     rows: u64,
 }
 
-/// Fills an empty installation. Unless the whole of `input` is sound, no row is stored.
+/// Fills an empty installation, or the lost parts of one. Unless the whole of `input` is sound, no
+/// row is stored.
 pub async fn restore(
     location: &Location,
     parts: &[&Part],
     input: impl BufRead,
 ) -> anyhow::Result<Contents> {
-    let mut filled = Vec::new();
-    read(location, parts, input, &mut filled).await.context("nothing was restored")?;
+    let filled = read(location, parts, input).await.context("nothing was restored")?;
 
     let contents = filled.iter().map(|filling| (filling.part.name, filling.rows)).collect();
     for Filling { part, database, transaction, .. } in filled {
@@ -51,23 +56,44 @@ pub async fn restore(
     Ok(contents)
 }
 
+/// The parts to leave as they are: where one is lost, all that are still there.
+async fn survivors(location: &Location, parts: &[&Part]) -> anyhow::Result<Vec<&'static str>> {
+    let (mut present, mut is_one_lost) = (Vec::new(), false);
+    for part in parts {
+        let standing = match part.standing(location).await {
+            // With a role for one part, only that part can be restored.
+            Err(error) if error.is::<Forbidden>() => continue,
+            other => other?,
+        };
+        is_one_lost |= standing.is_missing();
+        present.extend((standing.presence == Presence::Present).then_some(part.name));
+    }
+    Ok(if is_one_lost { present } else { Vec::new() })
+}
+
 async fn read<'a>(
     location: &Location,
     parts: &[&'a Part],
     input: impl BufRead,
-    filled: &mut Vec<Filling<'a>>,
-) -> anyhow::Result<()> {
+) -> anyhow::Result<Vec<Filling<'a>>> {
     let mut lines = (1_u64..)
         .zip(input.split(b'\n'))
         .filter(|(_, line)| !line.as_ref().is_ok_and(|line| line.trim_ascii().is_empty()));
     check_start(&lines.next().map(|(_, line)| line).transpose()?.unwrap_or_default())?;
 
-    let mut hasher = blake3::Hasher::new();
+    let survivors = survivors(location, parts).await?;
+    let (mut filled, mut hasher) = (Vec::<Filling>::new(), blake3::Hasher::new());
+    let (mut read, mut is_skipping) = (0, false);
     while let Some((number, text)) = lines.next() {
         let (text, place) = (text?, || format!("line {number}"));
         let line = serde_json::from_slice(&text).ok().context(DAMAGED).with_context(place)?;
         let is_new = matches!(&line, Line::Part { part, .. } if filled.iter().all(|earlier| earlier.part.name != part));
+        read += u64::from(matches!(line, Line::Row(_)));
+        if let Line::Part { part, .. } = &line {
+            is_skipping = survivors.contains(&part.as_str());
+        }
         match (line, filled.last_mut()) {
+            (Line::Part { .. } | Line::Table { .. } | Line::Row(_), _) if is_skipping => {}
             (Line::Row(values), Some(filling)) => filling.add(values).await.with_context(place)?,
             (Line::Table { table, columns }, Some(filling)) => {
                 filling.turn_to(&table, &columns).await.with_context(place)?;
@@ -82,7 +108,6 @@ async fn read<'a>(
                 filled.push(Filling::start(location, known, migrations).await?);
             }
             (Line::End { rows, blake3 }, _) => {
-                let read: u64 = filled.iter().map(|filling| filling.rows).sum();
                 ensure!(read == rows, "{DAMAGED}: it has {read} rows, and should have {rows}");
                 ensure!(
                     hasher.finalize().to_string() == blake3,
@@ -92,10 +117,14 @@ async fn read<'a>(
                     lines.next().is_none(),
                     "{DAMAGED}: it goes on after its end, in line {number}"
                 );
-                for filling in filled {
+                ensure!(
+                    !filled.is_empty(),
+                    "the backup holds only parts that are already in use; use another backup, or a new `--data-dir` or database"
+                );
+                for filling in &mut filled {
                     filling.flush().await?;
                 }
-                return Ok(());
+                return Ok(filled);
             }
             _ => bail!("line {number}: {DAMAGED}"),
         }
@@ -129,12 +158,11 @@ impl<'a> Filling<'a> {
             )
         };
         // An empty schema of the same version is what a failed restore leaves.
-        ensure!(
-            part.stored_version(location).await?.is_none_or(|stored| stored <= migrations),
-            in_use()
-        );
-        let database = part.open_at(location, migrations).await?;
+        let standing = part.standing(location).await?;
+        ensure!(standing.version <= migrations, in_use());
+        let database = part.open_for_restore(location, &standing, migrations).await?;
         let mut transaction = database.begin().await?;
+        transaction.run(Sql::new(END_WAIT)).await?;
         let tables = Table::all(&mut transaction).await?;
         for table in &tables {
             ensure!(transaction.run(table.select().push("LIMIT 1")).await?.is_empty(), in_use());

@@ -1,5 +1,5 @@
 use futures::future::try_join_all;
-use store::{Database, Location, Migration, Row, Sql};
+use store::{Database, Location, Migration, Part, Row, Sql};
 use testkit::{Storage, assert_contains};
 
 const NOTES: Migration = Migration::portable(
@@ -82,4 +82,38 @@ async fn a_file_that_is_no_database_is_named_and_left_alone() {
         "part.db`: error returned from database",
     );
     assert_eq!(std::fs::read_to_string(file).unwrap(), "someone's notes ".repeat(100));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn parts_join_in_any_order_and_at_once() {
+    let storage = Storage::new();
+    Part::new("feedback", &[NOTES]).open(&storage.location()).await.unwrap();
+    let starts = ["gateway", "slack", "intent"].repeat(3).into_iter().map(|name| {
+        let location = storage.location();
+        tokio::spawn(async move { Part::new(name, &[NOTES]).open(&location).await.unwrap() })
+    });
+    for database in try_join_all(starts).await.unwrap() {
+        assert_eq!(notes(&database).await, ["first"]);
+    }
+}
+
+#[tokio::test]
+async fn a_part_whose_set_up_broke_off_is_not_lost() {
+    const BROKEN: Migration = Migration::portable("notes", "CREATE NONSENSE");
+    let storage = Storage::new();
+    Part::new("feedback", &[NOTES]).open(&storage.location()).await.unwrap();
+    Part::new("gateway", &[BROKEN]).open(&storage.location()).await.unwrap_err();
+    Part::new("gateway", &[NOTES]).open(&storage.location()).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_gateway_that_is_missing_beside_data_without_a_roster_is_refused() {
+    let storage = Storage::new();
+    let (location, gateway) = (storage.location(), Part::new("gateway", &[NOTES]));
+    Database::open(&location, "feedback", &[NOTES]).await.unwrap();
+    Part::new("feedback", &[NOTES]).open(&location).await.unwrap();
+    Part::new("slack", &[NOTES]).open(&location).await.unwrap();
+    assert_contains(gateway.open(&location).await.unwrap_err().to_string(), "empty or missing");
+    gateway.start_afresh(&location).await.unwrap();
+    gateway.open(&location).await.unwrap();
 }

@@ -1,6 +1,7 @@
 //! What is stored: backups, a person's data, and retention.
 
 mod backups;
+mod losses;
 mod people;
 mod released;
 

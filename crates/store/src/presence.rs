@@ -1,0 +1,134 @@
+//! Opening a part's database, without taking a lost one for a new one.
+
+use anyhow::{Context, anyhow, ensure};
+
+use crate::{Database, Location, Part, Sql, migrate::Schema, postgres, roster::Roster, sqlite};
+
+/// While this table exists, the database still counts as lost.
+const AWAIT_RESTORE: &str = "CREATE TABLE IF NOT EXISTS _awaits_restore (unused BIGINT)";
+pub(crate) const END_WAIT: &str = "DROP TABLE IF EXISTS _awaits_restore";
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Presence {
+    Present,
+    /// It has never run here.
+    New,
+    Lost,
+    /// It is missing beside an earlier version's data, and nothing shows whether it ever ran.
+    Suspect,
+}
+
+/// One part at one location.
+pub(crate) struct Standing {
+    pub(crate) presence: Presence,
+    /// The number of its last migration, or 0.
+    pub(crate) version: usize,
+    roster: Roster,
+}
+
+impl Standing {
+    pub(crate) fn is_missing(&self) -> bool {
+        matches!(self.presence, Presence::Lost | Presence::Suspect)
+    }
+}
+
+impl Part {
+    /// Opens it, creating it and applying migrations as needed. One that has been lost is refused.
+    pub async fn open(&self, location: &Location) -> anyhow::Result<Database> {
+        let standing = self.standing(location).await?;
+        ensure!(!standing.is_missing(), self.loss(location));
+        self.set_up(location, standing).await
+    }
+
+    /// Gives a part that has been lost a new, empty database.
+    pub async fn start_afresh(&self, location: &Location) -> anyhow::Result<()> {
+        let standing = self.standing(location).await?;
+        ensure!(
+            standing.is_missing(),
+            "{} is not lost, so nothing was changed",
+            location.of(self.name)
+        );
+        let database = self.set_up(location, standing).await?;
+        database.write(Sql::new(END_WAIT)).await?;
+        database.close().await;
+        Ok(())
+    }
+
+    /// How many migrations it has had at `location`, or `None` if it is not known to have run there.
+    pub async fn stored_version(&self, location: &Location) -> anyhow::Result<Option<usize>> {
+        let standing = self.standing(location).await?;
+        match standing.presence {
+            Presence::Present => Ok(Some(standing.version)),
+            Presence::New | Presence::Suspect => Ok(None),
+            Presence::Lost => Err(self.loss(location)),
+        }
+    }
+
+    /// Opens it with its first `version` migrations, and no later one.
+    pub(crate) async fn open_at(
+        &self,
+        location: &Location,
+        version: usize,
+    ) -> anyhow::Result<Database> {
+        let migrations = self.migrations.get(..version).unwrap_or(self.migrations);
+        Database::open(location, self.name, migrations).await
+    }
+
+    /// As [`Self::open_at`]. A lost one stays lost until [`END_WAIT`] is committed with its rows.
+    pub(crate) async fn open_for_restore(
+        &self,
+        location: &Location,
+        standing: &Standing,
+        version: usize,
+    ) -> anyhow::Result<Database> {
+        standing.roster.store(location, self.name).await;
+        if standing.is_missing() && standing.version == 0 {
+            let database = self.open_at(location, 0).await?;
+            database.write(Sql::new(AWAIT_RESTORE)).await?;
+            database.close().await;
+        }
+        self.open_at(location, version).await
+    }
+
+    pub(crate) async fn standing(&self, location: &Location) -> anyhow::Result<Standing> {
+        let unusable = || format!("cannot use {}", location.of(self.name));
+        // The roster first: a replica that is starting lists a part only after it has set it up.
+        let roster = Roster::read(location).await.with_context(unusable)?;
+        let schema = match location {
+            Location::Sqlite(directory) => {
+                sqlite::schema(&sqlite::file(directory, self.name)).await
+            }
+            Location::Postgres(url) => postgres::schema(url, self.name).await,
+        };
+        let Schema { version, awaits_restore } = schema.with_context(unusable)?;
+        let presence = match version {
+            _ if awaits_restore => Presence::Lost,
+            1.. => Presence::Present,
+            0 if roster.lists(self.name) => Presence::Lost,
+            0 if roster.suspects(self.name) => Presence::Suspect,
+            0 => Presence::New,
+        };
+        Ok(Standing { presence, version, roster })
+    }
+
+    async fn set_up(&self, location: &Location, standing: Standing) -> anyhow::Result<Database> {
+        let Standing { presence, mut roster, .. } = standing;
+        if presence == Presence::New {
+            roster.store(location, self.name).await;
+        }
+        let database = Database::open(location, self.name, self.migrations).await?;
+        roster.add(self.name);
+        roster.store(location, self.name).await;
+        Ok(database)
+    }
+
+    fn loss(&self, location: &Location) -> anyhow::Error {
+        anyhow!(
+            "{} is empty or missing, and this is not a new installation. Put it back, or run \
+             `countersign restore BACKUP`, which fills only what is lost. To go on without all \
+             that it held, run `countersign start-afresh {}`",
+            location.of(self.name),
+            self.name
+        )
+    }
+}

@@ -1,0 +1,73 @@
+//! The list of parts that have run at a location, which tells a lost database from a new one.
+//!
+//! It is kept apart from each part's own data: in a file beside the SQLite files, and on PostgreSQL
+//! in every part's schema. It is started before a location's first database is, and a part is added
+//! only after its migrations, so a first start may be killed at any point.
+
+use std::collections::BTreeSet;
+
+use anyhow::Context;
+
+use crate::{Location, postgres, sqlite};
+
+const GATEWAY: &str = "gateway";
+/// The parts of the versions that kept no roster.
+const EARLIER_PARTS: [&str; 6] = [GATEWAY, "feedback", "slack", "drupal", "intent", "agent"];
+/// An entry which says that there was data before there was a roster.
+const EARLIER_DATA: &str = "earlier-data";
+
+pub(crate) type Names = BTreeSet<String>;
+
+pub(crate) struct Roster(Names);
+
+/// What a location shows.
+pub(crate) struct Survey {
+    /// Its roster, if it has one.
+    pub(crate) listed: Option<Names>,
+    /// Of the parts that were asked about, those that have a database.
+    pub(crate) stored: Names,
+    /// Of the same, those that have left any sign of one.
+    pub(crate) traced: Names,
+}
+
+impl Roster {
+    /// Where there is none yet, it is worked out from what an earlier version has left.
+    pub(crate) async fn read(location: &Location) -> anyhow::Result<Self> {
+        sqlx::any::install_default_drivers();
+        let survey = match location {
+            Location::Sqlite(directory) => {
+                sqlite::survey(directory, &EARLIER_PARTS).context(sqlite::CHOOSE_DIRECTORY)?
+            }
+            Location::Postgres(url) => postgres::survey(url, &EARLIER_PARTS).await?,
+        };
+        Ok(Self(match survey.listed {
+            Some(names) => names,
+            None if survey.stored.is_empty() => Names::new(),
+            None => survey.traced.into_iter().chain([EARLIER_DATA.to_owned()]).collect(),
+        }))
+    }
+
+    pub(crate) fn lists(&self, part: &str) -> bool {
+        self.0.contains(part)
+    }
+
+    /// Whether `part` may have run unlisted. Only the gateway is suspected, since it holds the blocks.
+    pub(crate) fn suspects(&self, part: &str) -> bool {
+        part == GATEWAY && self.lists(EARLIER_DATA)
+    }
+
+    pub(crate) fn add(&mut self, part: &str) {
+        self.0.insert(part.to_owned());
+    }
+
+    /// Stores it on behalf of `part`. A full disk is no reason to keep a part from starting.
+    pub(crate) async fn store(&self, location: &Location, part: &'static str) {
+        let stored = match location {
+            Location::Sqlite(directory) => sqlite::enrol(directory, &self.0).map_err(Into::into),
+            Location::Postgres(url) => postgres::enrol(url, part, &self.0).await,
+        };
+        if let Err(error) = stored {
+            tracing::warn!("cannot record which parts use {location}: {error:#}");
+        }
+    }
+}
