@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use anyhow::Context;
 use countersign_gateway::{Finding, Installation, InstallationFlags};
 use server_kit::Setup;
+use store::{Location, backup::Checked};
 
 use crate::{output, servers};
 
@@ -19,10 +20,12 @@ impl Doctor {
         // A stdio server's stderr, or a model server's refusal, is often the real explanation.
         service::LogFormat::Text.install();
         let installation = Installation::locate(&self.installation)?;
+        let data = examine_data(installation.location()).await;
         let servers =
             servers::set_up(&installation, &installation.namespaces().unwrap_or_default(), "")
                 .await;
         let mut findings = installation.examine(&servers::tools_of(&servers)).await;
+        findings.extend(data);
         for (blueprint, setup) in servers {
             let name = blueprint.name;
             match setup {
@@ -48,4 +51,20 @@ impl Doctor {
         }
         Ok(output::exit_code(!findings.iter().any(|finding| matches!(finding, Finding::Broken(_)))))
     }
+}
+
+/// Every part that has run here, even one that is off now.
+async fn examine_data(location: &Location) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for part in servers::parts() {
+        let name = format!("data of {}", part.name);
+        let found = match store::backup::check(location, part).await {
+            Ok(Checked::NeverRun) => continue,
+            Ok(Checked::Intact { rows }) => Ok(format!("{name}: all {rows} rows can be read")),
+            Ok(Checked::Forbidden) => Ok(format!("{name}: not checked, as another role owns it")),
+            Err(error) => Err(error.context(name)),
+        };
+        findings.push(Finding::of(found));
+    }
+    findings
 }

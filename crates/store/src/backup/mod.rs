@@ -9,7 +9,7 @@ mod writing;
 pub use reading::restore;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-pub use writing::write;
+pub use writing::{Checked, check, write};
 
 const FORMAT: u32 = 1;
 

@@ -1,15 +1,36 @@
-//! Making a backup.
+//! Making a backup, and checking that one could be made.
 
 use std::io::Write;
 
-use anyhow::{anyhow, ensure};
+use anyhow::{Context, anyhow, ensure};
 use futures::TryStreamExt;
 
 use super::{Contents, FORMAT, Line};
-use crate::{Database, Dialect, Location, Part, table::Table};
+use crate::{Database, Dialect, Location, Part, Row, Sql, postgres::Forbidden, table::Table};
 
 const WARNING: &str =
     "This file holds signing keys and people's data. Whoever reads it can act as anyone.";
+
+/// What [`check`] found, short of damage.
+pub enum Checked {
+    Intact {
+        rows: u64,
+    },
+    NeverRun,
+    /// This PostgreSQL role may not read it.
+    Forbidden,
+}
+
+/// Reads all of `part` as a backup would, and fails if it is lost or damaged.
+pub async fn check(location: &Location, part: &Part) -> anyhow::Result<Checked> {
+    let version = match part.stored_version(location).await {
+        Err(error) if error.is::<Forbidden>() => return Ok(Checked::Forbidden),
+        other => other?,
+    };
+    let Some(version) = version else { return Ok(Checked::NeverRun) };
+    let mut nowhere = Lines { out: std::io::sink(), hasher: blake3::Hasher::new() };
+    Ok(Checked::Intact { rows: write_part(location, part, version, &mut nowhere).await? })
+}
 
 /// Writes those of `parts` that have run at `location`, each as of one moment. It changes nothing there.
 pub async fn write(
@@ -32,15 +53,51 @@ pub async fn write(
     lines.hasher.reset();
     let mut contents = Contents::new();
     for (part, migrations) in found {
-        let database = part.open_at(location, migrations).await?;
-        lines.put(&Line::Part { part: part.name.into(), migrations })?;
-        contents.push((part.name, write_tables(&database, &mut lines).await?));
-        database.close().await;
+        contents.push((part.name, write_part(location, part, migrations, &mut lines).await?));
     }
     let rows = contents.iter().map(|(_, rows)| rows).sum();
     lines.put(&Line::End { rows, blake3: lines.hasher.finalize().to_string() })?;
     lines.out.flush().map_err(|error| unwritable(&error))?;
     Ok(contents)
+}
+
+/// Gives the number of its rows.
+async fn write_part(
+    location: &Location,
+    part: &Part,
+    migrations: usize,
+    lines: &mut Lines<impl Write>,
+) -> anyhow::Result<u64> {
+    let unreadable = || {
+        let removal = match location {
+            Location::Sqlite(_) => "move the file away",
+            Location::Postgres(_) => "drop the schema",
+        };
+        format!(
+            "cannot read {} (if it is damaged, stop Countersign, {removal} and run `countersign restore BACKUP`)",
+            location.of(part.name)
+        )
+    };
+    let database = part.open_at(location, migrations).await?;
+    check_pages(&database).await.with_context(unreadable)?;
+    lines.put(&Line::Part { part: part.name.into(), migrations })?;
+    let written = write_tables(&database, lines).await;
+    database.close().await;
+    match written {
+        Err(error) if error.is::<crate::Error>() => Err(error.context(unreadable())),
+        other => other,
+    }
+}
+
+/// Reading the rows would miss damage to SQLite's indexes and to its list of free pages.
+async fn check_pages(database: &Database) -> anyhow::Result<()> {
+    if database.dialect() == Dialect::Sqlite {
+        for row in database.read(Sql::new("PRAGMA integrity_check(1)")).await? {
+            let finding: String = row.try_get(0)?;
+            ensure!(finding == "ok", "SQLite finds it damaged: {}", finding.replace('\n', " "));
+        }
+    }
+    Ok(())
 }
 
 async fn write_tables(database: &Database, lines: &mut Lines<impl Write>) -> anyhow::Result<u64> {

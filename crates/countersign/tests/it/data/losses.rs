@@ -1,4 +1,4 @@
-//! A database that is lost is never taken for a new one.
+//! A database that is lost is never taken for a new one, nor a damaged one for a sound one.
 
 use std::{fs, time::Duration};
 
@@ -19,7 +19,7 @@ async fn used(env: &[(&str, &str)]) -> Sandbox {
 }
 
 /// The SQLite files of a released version, without its lock files.
-pub(super) fn released() -> Sandbox {
+fn released() -> Sandbox {
     let sandbox = Sandbox::new(&[("DATABASE_URL", "")]);
     let directory = sandbox.storage.data_dir();
     fs::create_dir(&directory).unwrap();
@@ -127,4 +127,27 @@ async fn a_first_start_that_is_killed_starts_again() {
         first.kill().await;
         Stack::start(PROGRAM, sandbox, "").await;
     }
+}
+
+#[tokio::test]
+async fn doctor_and_backup_name_a_file_with_a_garbled_page() {
+    const PAGE: usize = 4096;
+    // Tables, indexes and the search index, and a part that is off.
+    for (name, page) in [("gateway.db", 6), ("gateway.db", 9), ("slack.db", 7)]
+        .into_iter()
+        .chain((0..20).step_by(3).map(|page| ("feedback.db", page)))
+    {
+        let sandbox = released();
+        let file = sandbox.storage.data_dir().join(name);
+        let mut bytes = fs::read(&file).unwrap();
+        bytes[page * PAGE..][..PAGE].fill(0xa5);
+        fs::write(&file, bytes).unwrap();
+
+        assert_contains(sandbox.run(PROGRAM, &["backup", "out"]).await.error(), name);
+        assert!(!sandbox.path("out").exists());
+        let doctor = sandbox.run(PROGRAM, &["doctor"]).await;
+        let is_named = |line: &str| line.starts_with("FAIL") && line.contains(name);
+        assert!(!doctor.success && doctor.stdout.lines().any(is_named), "{}", doctor.stdout);
+    }
+    assert_contains(released().run(PROGRAM, &["doctor"]).await.ok(), "ok    data of slack: all");
 }
