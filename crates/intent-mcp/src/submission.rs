@@ -17,6 +17,7 @@ pub(crate) const MAX_PART: usize = 5000;
 /// In characters, for one intent.
 pub(crate) const MAX_PAYLOAD: usize = 2000;
 pub(crate) const HISTORY: &str = "Conversation";
+const PASTED: &str = "File Content";
 const MAX_LINKS: usize = 5;
 const MAX_UPLOAD_BYTES: usize = 2 << 20;
 
@@ -92,7 +93,7 @@ impl Arguments {
         }
         let mut sections = Vec::new();
         for (argument, label, text) in [
-            ("`rawText`", "File Content", self.raw_text),
+            ("`rawText`", PASTED, self.raw_text),
             ("`conversationHistory`", HISTORY, self.conversation_history),
             ("`userMemory`", "User Memory", self.user_memory),
         ] {
@@ -112,14 +113,32 @@ impl Arguments {
             notes.push(format!("Only the first {MAX_LINKS} of {} links were used.", links.len()));
             links.truncate(MAX_LINKS);
         }
-        let length = input.chars().count()
-            + sections.iter().map(|section| section.text.chars().count()).sum::<usize>();
-        let is_verbatim = length < SHORT && links.is_empty() && self.files.is_empty();
-        if is_verbatim && !std::mem::take(&mut sections).is_empty() {
-            notes.push("There was so little text that `fullInputText` was taken word for word, without the rest.".into());
-        }
+        // Beside any other text, the input may be a mere reply such as "yes please".
+        let is_alone = sections.is_empty() && links.is_empty() && self.files.is_empty();
+        let is_verbatim = is_alone && input.chars().count() < SHORT;
         let files = read_files(&self.files, &mut notes)?;
         Ok(Submission { input, is_verbatim, sections, files, links, incognito, preview, notes })
+    }
+}
+
+impl Submission {
+    /// What can be shown of it where no model reads it: the input alone, as a preview. `None` if
+    /// the intents would rather be in a long text, a file or a page.
+    pub(crate) fn into_unread_preview(mut self) -> Option<Self> {
+        let length = self.input.chars().count();
+        let has_background = self.sections.iter().any(|section| section.label != PASTED);
+        let besides: usize = self.sections.iter().map(|section| section.text.chars().count()).sum();
+        let has_text = !self.sections.is_empty() && (has_background || length + besides < SHORT);
+        if !has_text || length > MAX_PAYLOAD || !self.files.is_empty() || !self.links.is_empty() {
+            return None;
+        }
+        self.notes.push(
+            "No model is set to read the text around `fullInputText`, so this is only a preview of \
+             `fullInputText` itself. Write what the person wants as a sentence that a stranger \
+             would understand, and send that alone."
+                .into(),
+        );
+        Some(Self { is_verbatim: true, preview: true, sections: Vec::new(), ..self })
     }
 }
 

@@ -157,17 +157,22 @@ impl Backend for Embedded {
 
     async fn extract(&self, asker: Asker<'_>, submission: Submission) -> Result<Extraction> {
         let (core, until) = (&self.core, self.core.extractions.deadline());
+        let submission = if submission.is_verbatim || core.model.is_some() {
+            submission
+        } else if let Some(preview) = submission.into_unread_preview() {
+            preview
+        } else {
+            return refuse(
+                "Long text, files and links need a model, and none is set, so nothing was saved. Send each intent by itself, \
+                 as `fullInputText` with `verbatim`. The operator can set `LLM_MODEL`.",
+            );
+        };
         let order = Order { owner: Owner::of(asker.caller), submission };
         let mut extraction = if order.submission.is_verbatim {
             let mut transaction = core.database.begin().await?;
             let saved = Found::verbatim(order).save(core, &mut transaction).await?;
             transaction.commit().await?;
             saved
-        } else if core.model.is_none() {
-            return refuse(
-                "Long text, files and links need a model, and none is set, so nothing was saved. Send each intent by itself, \
-                 as `fullInputText` with `verbatim`. The operator can set `LLM_MODEL`.",
-            );
         } else {
             let (id, mut transaction) = core
                 .extractions

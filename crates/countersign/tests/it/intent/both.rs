@@ -9,7 +9,7 @@ use super::{LONG, World, each};
 async fn a_short_text_is_saved_word_for_word() {
     for world in World::both(&[]).await {
         let text = "Seeking a <b>cellist</b> — \"Tuesdays\" 🎻";
-        let arguments = json!({ "fullInputText": format!(" {text}\n"), "rawText": " ", "userMemory": "Likes Bach", "files": [] });
+        let arguments = json!({ "fullInputText": format!(" {text}\n"), "rawText": " ", "userMemory": "", "files": [] });
         let reply = world.person("ann").call("extract_intent", arguments).await;
         let result = reply.structured();
         assert_eq!(each(&result["intents"], "payload"), json!([text]));
@@ -26,8 +26,21 @@ async fn a_short_text_is_saved_word_for_word() {
                 intent["visibleTo"].as_str().unwrap()
             ),
         );
-        assert_contains(reply.content(), "word for word, without the rest");
         assert!(intent["visibleTo"] != "only you" && world.model.requests().is_empty());
+    }
+}
+
+#[tokio::test]
+async fn a_short_reply_beside_other_text_is_read_by_the_model() {
+    let offer = "Assistant: Shall I post that you want a Rust mentor?";
+    for world in World::both(&[]).await {
+        world.infers(&["Seeking a Rust mentor"], 0);
+        for name in ["conversationHistory", "userMemory", "rawText"] {
+            let arguments = json!({ "fullInputText": "yes please", name: offer });
+            let result = world.person(name).call("extract_intent", arguments).await.structured();
+            assert_eq!(each(&result["intents"], "payload"), json!(["Seeking a Rust mentor"]));
+            assert_contains(world.read(), offer);
+        }
     }
 }
 

@@ -30,6 +30,24 @@ async fn a_missing_or_failing_model_is_an_error_and_never_no_intents() {
 }
 
 #[tokio::test]
+async fn without_a_model_a_reply_beside_other_text_is_only_a_preview() {
+    let world = World::start(Embedded, &[("INTENT_LLM_MODEL", "")]).await;
+    let ann = world.person("ann");
+    for (name, text) in [
+        ("conversationHistory", "Assistant: Shall I post that you want a Rust mentor?"),
+        ("conversationHistory", LONG),
+        ("userMemory", "Learns Rust"),
+        ("rawText", "Rust mentor wanted"),
+    ] {
+        let arguments = json!({ "fullInputText": "yes please", name: text });
+        let result = ann.call("extract_intent", arguments).await.structured();
+        assert_eq!(result["status"], "preview");
+        assert_contains(result["notes"].to_string(), "No model is set");
+    }
+    assert_eq!(ann.payloads(json!({})).await, json!([]));
+}
+
+#[tokio::test]
 async fn the_model_is_shown_examples_that_fit_its_schema() {
     let world = World::start(Embedded, &[]).await;
     world.infers(&[], 0);
