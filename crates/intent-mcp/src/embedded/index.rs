@@ -47,6 +47,13 @@ pub(super) struct Pair {
     pub(super) is_by_meaning: bool,
 }
 
+pub(super) struct Ranking {
+    /// Best first.
+    pub(super) pairs: Vec<Pair>,
+    /// Whether any comparison was by words, even one that found no likeness.
+    pub(super) used_words: bool,
+}
+
 /// One of the caller's intents, with a weight for every word of the index: 0 unless it has the word.
 struct Probe<'a> {
     entry: &'a Entry,
@@ -74,20 +81,23 @@ impl Index {
         self.entries.push(Entry { id: update.id, person, words, vector });
     }
 
-    /// The best pair with each other person, or with each of `only`, best first.
-    pub(super) fn search(&self, own: &[String], only: &[String], limit: usize) -> Vec<Pair> {
+    /// The best pair with each other person, or with each of `only`.
+    pub(super) fn search(&self, own: &[String], only: &[String], limit: usize) -> Ranking {
         let rarity = self.rarity();
         let own = own.iter().filter_map(|id| self.entries.get(*self.places.get(id)?));
         let probes: Vec<_> = own.map(|entry| Probe::new(entry, &rarity)).collect();
         let chosen: Vec<_> = only.iter().filter_map(|person| self.people.get(person)).collect();
 
+        let mut used_words = probes.iter().any(|probe| probe.entry.vector.is_none());
         let mut best: Vec<Option<(f32, bool, &Entry, &Entry)>> = vec![None; self.people.len()];
         for entry in
             self.entries.iter().filter(|entry| only.is_empty() || chosen.contains(&&entry.person))
         {
             let Some(best) = best.get_mut(entry.person) else { continue };
             for probe in probes.iter().filter(|probe| probe.entry.person != entry.person) {
-                if let Some((likeness, is_by_meaning)) = probe.compare(entry, &rarity)
+                let (likeness, is_by_meaning) = probe.compare(entry, &rarity);
+                used_words |= !is_by_meaning;
+                if let Some(likeness) = likeness
                     && best.is_none_or(|(earlier, ..)| likeness > earlier)
                 {
                     *best = Some((likeness, is_by_meaning, probe.entry, entry));
@@ -102,7 +112,7 @@ impl Index {
             likeness: likeness.min(1.0),
             is_by_meaning,
         };
-        found.into_iter().take(limit).map(pair).collect()
+        Ranking { pairs: found.into_iter().take(limit).map(pair).collect(), used_words }
     }
 
     /// Each word's inverse document frequency, squared.
@@ -143,16 +153,21 @@ impl<'a> Probe<'a> {
         }
     }
 
-    /// By meaning where both have an embedding, which the flag tells, and otherwise by words.
-    fn compare(&self, other: &Entry, rarity: &[f32]) -> Option<(f32, bool)> {
+    /// Their likeness, if any: by meaning where both have an embedding, which the flag tells, and
+    /// otherwise by words.
+    fn compare(&self, other: &Entry, rarity: &[f32]) -> (Option<f32>, bool) {
         if let Some(cosine) =
             self.entry.vector.as_ref().zip(other.vector.as_ref()).and_then(|(a, b)| a.cosine(b))
         {
-            return (cosine >= MIN_COSINE).then_some((cosine, true));
+            return ((cosine >= MIN_COSINE).then_some(cosine), true);
         }
+        (self.overlap(other, rarity), false)
+    }
+
+    fn overlap(&self, other: &Entry, rarity: &[f32]) -> Option<f32> {
         let shared = Some(total(other, &self.weights)).filter(|&shared| shared > 0.0)?;
         let overlap = shared / (self.length * total(other, rarity).sqrt());
-        (overlap >= MIN_OVERLAP).then_some((overlap, false))
+        (overlap >= MIN_OVERLAP).then_some(overlap)
     }
 }
 

@@ -18,7 +18,7 @@ use tokio::sync::RwLock;
 
 use super::{
     Core,
-    index::{Index, Pair, Update},
+    index::{Index, Pair, Ranking, Update},
     questions::{self, Verdict},
     rows::{Owner, among},
     words,
@@ -37,6 +37,8 @@ const JUDGING: Duration = Duration::from_secs(25);
 const DEPTH: usize = 1000;
 const BATCH: i64 = 2000;
 const MAX_SHOWN: usize = 400;
+const BY_WORDS: &str = "Matching fell back to words for intents that have no embedding yet, because \
+    the embedding server is down or behind. Matches by meaning may be missing; try again later.";
 
 pub(super) struct Matcher {
     core: Arc<Core>,
@@ -134,7 +136,9 @@ impl Matcher {
             own.keys().cloned().collect(),
         );
         let wanted = (offset + size + 1 + JUDGED).min(DEPTH);
-        let pairs = off_the_runtime(move || index.search(&ids, &filter.user_ids, wanted)).await?;
+        let Ranking { pairs, used_words } =
+            off_the_runtime(move || index.search(&ids, &filter.user_ids, wanted)).await?;
+        notes.extend((used_words && self.core.embedder.is_some()).then(|| BY_WORDS.into()));
 
         let mut best = self.candidates(owner, &own, pairs).await?;
         let rest = best.split_off(JUDGED.min(best.len()));

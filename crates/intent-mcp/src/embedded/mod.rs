@@ -101,6 +101,23 @@ impl Embedded {
         }
     }
 
+    /// As [`Self::refresh`], with a note if that left a matchable intent without its embedding.
+    async fn complete(&self, owner: &Owner, extraction: &mut Extraction) {
+        self.refresh(owner, &mut extraction.intents).await;
+        let Some(embedder) = &self.core.embedder else { return };
+        let lacking = owner
+            .select("id")
+            .push("AND incognito = 0 AND coalesce(embedding_model, '') <> ? AND id")
+            .bind(embedder.name())
+            .append(among(extraction.intents.iter().map(|intent| &intent.id)));
+        if self.core.database.read(lacking).await.is_ok_and(|rows| !rows.is_empty()) {
+            extraction.notes.push(
+                "The embedding server has not answered, so matching falls back to words until it does."
+                    .into(),
+            );
+        }
+    }
+
     async fn change(
         &self,
         asker: Asker<'_>,
@@ -183,14 +200,14 @@ impl Backend for Embedded {
             self.extractor.wake();
             core.extractions.first_wait(asker.caller, &id, until).await?
         };
-        self.refresh(&Owner::of(asker.caller), &mut extraction.intents).await;
+        self.complete(&Owner::of(asker.caller), &mut extraction).await;
         Ok(extraction)
     }
 
     async fn extraction(&self, asker: Asker<'_>, id: &str) -> Result<Extraction> {
         let mut extraction =
             self.core.extractions.wait(asker.caller, id, self.core.extractions.deadline()).await?;
-        self.refresh(&Owner::of(asker.caller), &mut extraction.intents).await;
+        self.complete(&Owner::of(asker.caller), &mut extraction).await;
         Ok(extraction)
     }
 

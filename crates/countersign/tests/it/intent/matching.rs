@@ -1,5 +1,5 @@
 use serde_json::json;
-use testkit::{Client, Era, ModelReply, assert_contains, until};
+use testkit::{BreakableProxy, Client, Era, ModelReply, assert_contains, until};
 
 use super::{Backend::Embedded, Person, World, each};
 
@@ -98,6 +98,33 @@ async fn embeddings_match_by_meaning_and_are_made_for_older_intents_too() {
         world.person("dan").say("Dog and piano").await;
         until("the new one is too", async || ann.matched(json!({})).await == json!(["ben", "dan"]))
             .await;
+    }
+}
+
+#[tokio::test]
+async fn a_note_says_when_matching_falls_back_to_words() {
+    let mut world = World::start(Embedded, &[("INTENT_LLM_MODEL", "")]).await;
+    let notes = async |world: &World, name| {
+        let found = world.person(name).call("discover_matches", json!({})).await.structured();
+        found["notes"].to_string()
+    };
+    world.person("ann").say("Walking my puppy").await;
+    world.person("ben").say("Hound sitter").await;
+    assert!(!notes(&world, "ann").await.contains("words"), "words are all that it has");
+
+    let mut server = BreakableProxy::start(world.model.server.address).await;
+    world.stack.sandbox.set("LLM_BASE_URL", &format!("http://{}/v1", server.address));
+    world.stack.sandbox.set("LLM_EMBEDDING_MODEL", "topics");
+    world.stack.crash_and_restart().await;
+    until("both are embedded", async || notes(&world, "ann").await == "[]").await;
+
+    server.cut().await;
+    let arguments = json!({ "fullInputText": "Dog trainer" });
+    let saved = world.person("cat").call("extract_intent", arguments).await.structured();
+    assert_contains(saved["notes"].to_string(), "falls back to words");
+    // For the intent's owner, and for one who misses a match because of it.
+    for name in ["cat", "ann"] {
+        assert_contains(notes(&world, name).await, "fell back to words");
     }
 }
 
