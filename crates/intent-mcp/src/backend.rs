@@ -45,6 +45,9 @@ pub(crate) enum Error {
     Refused(String),
     #[error("{0}")]
     SignIn(String),
+    /// A write may have happened.
+    #[error("{0}")]
+    OutcomeUnknown(String),
     #[error(transparent)]
     #[serde(skip)]
     Database(#[from] store::Error),

@@ -141,9 +141,9 @@ impl Extractions {
                     .map_err(|error| Error::Database(store::Error::Decode(error.into())))?;
             }
             if row.try_get::<Option<i64>, _>("deadline")?.is_some_and(|deadline| deadline < now()) {
-                return refuse(
-                    "The server stopped before Index Network answered (outcome unknown). Check list_intents before you send it again.",
-                );
+                return Err(Error::OutcomeUnknown(
+                    "The server stopped before Index Network answered (outcome unknown). Check list_intents before you send it again.".into(),
+                ));
             }
             if Instant::now() >= until {
                 let running = Extraction::new(Status::Running, Vec::new(), Vec::new(), Vec::new());

@@ -49,6 +49,8 @@ impl<const WRITES: bool> Tool for Actor<WRITES> {
             Some("fail") => {
                 return Err(ToolError::Internal(anyhow::anyhow!("a secret in an error")));
             }
+            Some("lose") => return Err(ToolError::OutcomeUnknown("Look first.".into())),
+            Some("refuse") => return Err(ToolError::Refused("Not an outcome unknown.".into())),
             Some(act @ ("hang" | "work")) => {
                 call.progress(1.0, 2.0, "Halfway.").await;
                 log.lock().unwrap().push("started");
@@ -154,6 +156,25 @@ async fn a_panic_or_an_internal_error_is_answered_without_its_cause() {
                 &format!("request id {}.", reply.header("x-request-id")),
             );
             assert!(!reply.text.contains("secret"));
+        }
+    }
+}
+
+#[tokio::test]
+async fn only_a_write_that_may_have_happened_is_marked_as_unknown() {
+    for client in start("kit").await.clients {
+        for (tool, act, is_unknown) in [
+            ("write", "lose", true),
+            ("write", "fail", true),
+            ("write", "panic", true),
+            ("write", "refuse", false),
+            ("read", "fail", false),
+        ] {
+            let reply = client.call(tool, json!({ "act": act })).await;
+            let result = &reply.message["result"];
+            assert_eq!(result["isError"], true);
+            assert_eq!(result["_meta"]["countersign/outcome"] == "unknown", is_unknown, "{result}");
+            assert_eq!(result["_meta"]["countersign/request_id"], reply.header("x-request-id"));
         }
     }
 }

@@ -37,6 +37,18 @@ pub(super) enum Effect {
     Writes,
 }
 
+impl Effect {
+    /// The error for a request that was sent, and that got no usable answer.
+    pub(super) fn failure(self, what: &str) -> Error {
+        match self {
+            Self::Reads => Error::Refused(format!("{what} Try again later.")),
+            Self::Writes => Error::OutcomeUnknown(format!(
+                "{what} It may still have been saved (outcome unknown), so do not repeat it at once. A new intent can take minutes to show in list_intents."
+            )),
+        }
+    }
+}
+
 impl Client {
     pub(super) fn new(url: &Url, timeout: Duration) -> anyhow::Result<Self> {
         // Node closes an idle connection after five seconds, and a write sent just then is lost.
@@ -102,22 +114,14 @@ impl Session {
         let status = outcome.as_ref().ok().map(|(status, _)| status.as_u16());
         tracing::info!(endpoint, payload_bytes, status, elapsed = ?started.elapsed(), token = %self.credential, "Index Network was called");
 
-        let next = match effect {
-            Effect::Reads => "Try again later.",
-            Effect::Writes => {
-                "It may still have been saved (outcome unknown), so do not repeat it at once. A new intent can take minutes to show in list_intents."
+        let (status, body) = outcome.map_err(|error| match &error {
+            service::BodyError::Broken(error) if error.is_connect() => Error::Refused(
+                "Index Network cannot be reached, so nothing was sent. Try again later.".into(),
+            ),
+            service::BodyError::Broken(error) if error.is_timeout() => {
+                effect.failure("Index Network did not answer in time.")
             }
-        };
-        let (status, body) = outcome.map_err(|error| {
-            Error::Refused(match &error {
-                service::BodyError::Broken(error) if error.is_connect() => {
-                    "Index Network cannot be reached, so nothing was sent. Try again later.".into()
-                }
-                service::BodyError::Broken(error) if error.is_timeout() => {
-                    format!("Index Network did not answer in time. {next}")
-                }
-                _ => format!("Index Network's answer broke off. {next}"),
-            })
+            _ => effect.failure("Index Network's answer broke off."),
         })?;
         let reply = serde_json::from_slice(&body).unwrap_or(Value::Null);
         if status.is_success() && reply.is_object() {
@@ -141,7 +145,7 @@ impl Session {
                 "{said} The operator should check that `PROTOCOL_API_URL` ends in `/api`."
             )),
             400..=499 => Error::Refused(format!("{said} Nothing was changed.")),
-            _ => Error::Refused(format!("{said} {next}")),
+            _ => effect.failure(&said),
         })
     }
 }

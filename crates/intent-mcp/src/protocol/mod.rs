@@ -159,12 +159,14 @@ impl Backend for Protocol {
         let (session, path) = (self.session(asker).await?, format!("/intents/{id}"));
         let reply = session.json(Effect::Writes, Method::PUT, &path, Some(request)).await?;
         if reply.get("intent").is_some() {
-            return intent_in(&reply, None);
+            return intent_in(&reply, Effect::Writes, None);
         }
         let current = session.json(Effect::Reads, Method::GET, &path, None).await;
-        current
-            .and_then(|reply| intent_in(&reply, None))
-            .or_else(|_| refuse("It was changed, but could not be read back. Do not repeat it."))
+        current.and_then(|reply| intent_in(&reply, Effect::Reads, None)).map_err(|_| {
+            Error::OutcomeUnknown(
+                "It was changed, but could not be read back. Do not repeat it.".into(),
+            )
+        })
     }
 
     async fn set_archived(&self, asker: Asker<'_>, id: &str, archived: bool) -> Result<Intent> {
@@ -172,6 +174,7 @@ impl Backend for Protocol {
         // Read first, so that a write that worked is never followed by an error.
         let intent = intent_in(
             &session.json(Effect::Reads, Method::GET, &path, None).await?,
+            Effect::Reads,
             Some(archived),
         )?;
         let route = if archived { "archive" } else { "unarchive" };
@@ -188,6 +191,7 @@ async fn submit(session: &Session, mut submission: Submission) -> Result<Extract
         let request = json!({ "payload": submission.input, "isIncognito": submission.incognito });
         let intent = intent_in(
             &session.json(Effect::Writes, Method::POST, "/intents", Some(request)).await?,
+            Effect::Writes,
             None,
         )?;
         return Ok(Extraction::new(Status::Done, vec![intent], Vec::new(), submission.notes));
@@ -195,9 +199,7 @@ async fn submit(session: &Session, mut submission: Submission) -> Result<Extract
     let (form, length) = form::form(&mut submission);
     let reply = session.form("/discover/new", form, length).await?;
     if !reply.get("intents").is_some_and(Value::is_array) {
-        return refuse(
-            "Index Network's answer lists no intents (outcome unknown). Check list_intents before you repeat it.",
-        );
+        return Err(Effect::Writes.failure("Index Network's answer lists no intents."));
     }
     let (intents, mut notes): (Vec<_>, _) = (
         list(&reply, "intents").filter_map(|json| read_intent(json, None)).collect(),
@@ -227,10 +229,9 @@ async fn submit(session: &Session, mut submission: Submission) -> Result<Extract
     })
 }
 
-fn intent_in(reply: &Value, archived: Option<bool>) -> Result<Intent> {
+fn intent_in(reply: &Value, effect: Effect, archived: Option<bool>) -> Result<Intent> {
     let intent = reply.get("intent").and_then(|json| read_intent(json, archived));
-    intent
-        .ok_or(Error::Refused("Index Network's answer holds no intent. Check list_intents.".into()))
+    intent.ok_or_else(|| effect.failure("Index Network's answer holds no intent."))
 }
 
 /// `archived` is what we know better than `json` does.

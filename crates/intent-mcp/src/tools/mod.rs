@@ -34,6 +34,7 @@ impl From<Error> for ToolError {
         match error {
             Error::Refused(advice) => Self::Refused(advice),
             Error::SignIn(advice) => Self::SignIn(advice),
+            Error::OutcomeUnknown(advice) => Self::OutcomeUnknown(advice),
             Error::Database(cause) => cause.into(),
         }
     }

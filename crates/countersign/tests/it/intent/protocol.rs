@@ -70,6 +70,11 @@ async fn every_shape_of_error_gives_its_status_and_message_and_no_second_write()
             reply.message["result"]["_meta"]["mcp/www_authenticate"].is_array(),
             status == 403
         );
+        assert_eq!(
+            reply.message["result"]["_meta"][wire::OUTCOME_META] == "unknown",
+            matches!(status, 200 | 500..),
+            "{status}"
+        );
     }
     assert_eq!(world.index.network().requests.len(), faults.len());
     assert_contains(
@@ -86,14 +91,9 @@ async fn every_shape_of_error_gives_its_status_and_message_and_no_second_write()
 async fn a_write_that_times_out_is_unknown_and_not_repeated() {
     let world = World::start(Protocol, &[("PROTOCOL_API_TIMEOUT_MS", "1000")]).await;
     world.infers(&["Late"], 3);
-    assert_contains(
-        world
-            .person("ann")
-            .call("extract_intent", json!({ "fullInputText": LONG }))
-            .await
-            .tool_error(),
-        "did not answer in time. It may still have been saved",
-    );
+    let reply = world.person("ann").call("extract_intent", json!({ "fullInputText": LONG })).await;
+    assert_contains(reply.tool_error(), "did not answer in time. It may still have been saved");
+    assert_eq!(reply.message["result"]["_meta"][wire::OUTCOME_META], "unknown");
     until("it has written", async || !world.index.network().payloads.is_empty()).await;
     assert_eq!(world.index.network().requests, ["/discover/new"]);
 }
