@@ -173,6 +173,11 @@ impl Command {
             (Sequel::Retry, _) if self.status == Status::Pending => {
                 return refuse("It has not been run yet.");
             }
+            (Sequel::Retry, _) if self.status == Status::OutcomeUnknown => {
+                return refuse(
+                    "It may have taken effect, so check first. If it did not, Edit makes a new command of it.",
+                );
+            }
             (Sequel::Retry, _) => return Ok(self.proposal.clone()),
             (Sequel::Confirm, Some(token)) => {
                 arguments.insert(CONFIRMATION.into(), token.into());

@@ -179,7 +179,8 @@ fn hold_in(answer: &Answer) -> Option<Hold> {
         .filter(|hold| is_open && uuid::Uuid::try_parse(&hold.id).is_ok())
 }
 
-fn conclude(Answer { is_error, text, structured, .. }: Answer) -> Outcome {
+fn conclude(Answer { is_error, text, structured, meta }: Answer) -> Outcome {
+    let is_unknown = meta.get(wire::OUTCOME_META).is_some_and(|is| is == wire::OUTCOME_UNKNOWN);
     let members = structured.as_ref().and_then(Value::as_object).into_iter().flatten();
     let members: Vec<_> = members
         .filter_map(|(name, value)| Some((name, value.as_str().filter(|text| text.len() < 2000)?)))
@@ -189,9 +190,7 @@ fn conclude(Answer { is_error, text, structured, .. }: Answer) -> Outcome {
     let text = structured.as_ref().filter(|_| text.is_empty()).map_or(text, Value::to_string);
     Outcome {
         status: match is_error {
-            true if text.contains("outcome unknown") || text.contains("outcome is unknown") => {
-                Status::OutcomeUnknown
-            }
+            _ if is_unknown => Status::OutcomeUnknown,
             true => Status::Error,
             false => Status::Completed,
         },

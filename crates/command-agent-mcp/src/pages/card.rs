@@ -88,8 +88,10 @@ fn buttons(command: &Command, arguments: &str) -> Markup {
                 Status::Completed if command.confirmation().is_some() => { (button("confirm", "primary", "Confirm")) (edit) }
                 Status::Completed => {}
                 Status::Error => { (button("retry", "", "Retry")) (edit) }
-                // It may have taken effect, or was not wanted, so it is only proposed again.
-                Status::Cancelled | Status::Expired | Status::OutcomeUnknown => { (button("propose", "quiet", "Retry")) (edit) }
+                // It was not wanted, so it is only proposed again.
+                Status::Cancelled | Status::Expired => { (button("propose", "quiet", "Retry")) (edit) }
+                // It may have taken effect.
+                Status::OutcomeUnknown => (edit),
             }
         }
         form.editor hidden {

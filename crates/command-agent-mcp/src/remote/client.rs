@@ -154,13 +154,21 @@ impl Client {
                 })
             }
             Ok(_) => Ok(failed("The server asked for more input, which a command cannot give, so it did not finish.".into())),
-            Err(ServiceError::McpError(error)) => Ok(failed(error.message.into())),
+            Err(ServiceError::McpError(error)) => Ok(Answer { meta: outcome_in(error.data), ..failed(error.message.into()) }),
             Err(error) => {
                 tracing::warn!(tool, "a call got no answer: {}", service::root_cause(&error));
                 Err(Fault)
             }
         }
     }
+}
+
+/// What a JSON-RPC error's `data` says of the outcome, as a result's `_meta` would.
+fn outcome_in(data: Option<Value>) -> Value {
+    let data = data.unwrap_or_default();
+    let outcome =
+        data.get(wire::OUTCOME_META).or_else(|| data.get("_meta")?.get(wire::OUTCOME_META));
+    serde_json::json!({ wire::OUTCOME_META: outcome })
 }
 
 fn text_of(block: &ContentBlock) -> &str {

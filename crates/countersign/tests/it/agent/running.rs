@@ -113,6 +113,33 @@ async fn a_retry_or_an_edit_is_a_new_command() {
 }
 
 #[tokio::test]
+async fn an_unknown_outcome_is_told_by_its_mark_and_cannot_be_retried() {
+    let desk = Desk::open(&[], "").await;
+    let mark = json!({ "countersign/outcome": "unknown" });
+    let failure = |text: &str, meta: &Value| {
+        let content = [json!({ "type": "text", "text": text })];
+        json!({ "result": json!({ "isError": true, "content": content, "_meta": meta }).to_string() })
+    };
+    let error =
+        |data: &Value| json!({ "error": { "code": -32603, "message": "Lost.", "data": data } });
+    for (arguments, status) in [
+        (failure("It was published, and could not be removed.", &mark), "outcome_unknown"),
+        (error(&mark), "outcome_unknown"),
+        (error(&json!({ "_meta": mark })), "outcome_unknown"),
+        (failure("There is no page titled 'outcome unknown'.", &json!({})), "error"),
+        (error(&json!("other")), "error"),
+    ] {
+        let (conversation, id) = desk.propose("test_reply", arguments.clone()).await;
+        assert_eq!(desk.run(&id).await.last().unwrap()["status"], status, "{arguments}");
+        desk.messages_when(&conversation, |messages| messages[2]["status"] == "done").await;
+        let page =
+            desk.browser.get(&format!("/console/agent/c/{}", conversation.as_str().unwrap())).await;
+        let retry = desk.post(&format!("/commands/{id}/follow"), json!("retry")).await;
+        assert_eq!([page.ok().contains(">Retry<"), retry.status == 200], [status == "error"; 2]);
+    }
+}
+
+#[tokio::test]
 async fn a_running_command_ends_by_stop_by_its_time_limit_or_unknown_by_a_crash() {
     let mut desk = Desk::open(&[("AGENT_COMMAND_TIMEOUT_SECONDS", "4")], "").await;
     let endless = json!({ "ms": 600_000 });
