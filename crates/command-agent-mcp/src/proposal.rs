@@ -78,7 +78,7 @@ impl Proposal {
 }
 
 /// Models change the case or the separator, or leave the namespace out. The card shows the true name.
-fn find<'a>(tools: &'a [Tool], name: &str) -> Option<&'a Tool> {
+pub(crate) fn find<'a>(tools: &'a [Tool], name: &str) -> Option<&'a Tool> {
     let plain = |name: &str| format!("_{}", name.to_lowercase().replace(['.', '-'], "_"));
     let is_meant = |tool: &&Tool| {
         let own = plain(&tool.name);

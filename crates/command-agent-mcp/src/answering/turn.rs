@@ -1,6 +1,9 @@
 //! One reply of the model's: streamed, stored as it comes, and read for commands at its end.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use futures::{FutureExt, future::BoxFuture};
 use llm::{Chat, Message, ModelError};
@@ -59,16 +62,17 @@ impl Turn {
     pub(super) fn take(self) -> BoxFuture<'static, ()> {
         async move {
             let (text, so_far) = watch::channel(String::new());
+            let tools = OnceLock::new();
             let outcome = tokio::select! {
-                outcome = self.compose(&text) => outcome,
-                () = self.keep_up(so_far.clone()) => return,
+                outcome = self.compose(&text, &tools) => outcome,
+                () = self.keep_up(so_far.clone(), &tools) => return,
             };
             let (state, reply) = match outcome {
                 Ok(reply) => (Writing::Done, reply),
                 Err(why) => (
                     Writing::Failed,
                     Reply {
-                        prose: scan::scan(&so_far.borrow(), Ending::Open).prose,
+                        prose: prose_so_far(&so_far.borrow(), &tools),
                         notices: vec![why],
                         ..Reply::default()
                     },
@@ -82,8 +86,12 @@ impl Turn {
         .boxed()
     }
 
-    /// The error is for the person.
-    async fn compose(&self, text: &watch::Sender<String>) -> Result<Reply, String> {
+    /// Fills `known_tools` before the model writes. The error is for the person.
+    async fn compose(
+        &self,
+        text: &watch::Sender<String>,
+        known_tools: &OnceLock<Vec<Tool>>,
+    ) -> Result<Reply, String> {
         let agent = &*self.agent;
         let conversation = agent.conversation(&self.person.caller, &self.conversation_id).await;
         let conversation =
@@ -108,7 +116,8 @@ impl Turn {
             )
         }));
 
-        let asking = Asking { agent, conversation, model, tools: &tools };
+        let asking =
+            Asking { agent, conversation, model, tools: known_tools.get_or_init(|| tools) };
         let (prompt, written) =
             asking.ask(text).await.map_err(|error| agent.models.explain(&error, model))?;
         notices.extend(prompt.notices.iter().cloned());
@@ -122,12 +131,12 @@ impl Turn {
     }
 
     /// Stores the text as it grows, which also shows that the turn is alive. Returns if it was stopped.
-    async fn keep_up(&self, mut text: watch::Receiver<String>) {
+    async fn keep_up(&self, mut text: watch::Receiver<String>, tools: &OnceLock<Vec<Tool>>) {
         let mut renewed = Instant::now();
         loop {
             tokio::time::sleep(FLUSH).await;
             if text.has_changed().unwrap_or_default() || renewed.elapsed() > LEASE / 8 {
-                let prose = scan::scan(&text.borrow_and_update(), Ending::Open).prose;
+                let prose = prose_so_far(&text.borrow_and_update(), tools);
                 let update = Sql::new("UPDATE messages SET text = ?, deadline = ?")
                     .bind(&prose)
                     .bind(now() + millis(LEASE));
@@ -172,6 +181,10 @@ impl Turn {
     }
 }
 
+fn prose_so_far(text: &str, tools: &OnceLock<Vec<Tool>>) -> String {
+    scan::scan(text, Ending::Open, tools.get().map_or(&[], Vec::as_slice)).prose
+}
+
 impl Asking<'_> {
     /// Falls back to commands in text, and to a shorter prompt, as the server's refusals require.
     async fn ask(&self, text: &watch::Sender<String>) -> Result<(Prompt, Written), ModelError> {
@@ -206,6 +219,7 @@ impl Asking<'_> {
                 scan::scan(
                     &written.text,
                     if written.is_cut_off { Ending::CutOff } else { Ending::Whole },
+                    self.tools,
                 )
             } else {
                 Scan {

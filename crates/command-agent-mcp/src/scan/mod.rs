@@ -9,6 +9,8 @@ use std::sync::LazyLock;
 pub(crate) use block::Attempt;
 use regex::Regex;
 
+use crate::proposal::{Tool, find};
+
 /// Each is read up to the end of the text, so their number bounds the work.
 const MAX_OPENINGS: usize = 400;
 /// How many places are tried as the end of one block.
@@ -30,6 +32,12 @@ static OPENING: LazyLock<Option<Regex>> = LazyLock::new(|| {
 });
 static BOUNDARY: LazyLock<Option<Regex>> =
     LazyLock::new(|| pattern(r"(?i)</?(?:command|tool_call|tool)>"));
+/// Where text that cannot be read as a command names its tool.
+static NAMING: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    pattern(
+        r#"(?im)(?:\b(?:name|tool)["']?\s*:\s*["'`\[]*|<function=|\[TOOL_CALLS\]\s*)([\w.-]+)(?:["'`<>\[\]]|\s*$)"#,
+    )
+});
 static INVENTED: LazyLock<Option<Regex>> = LazyLock::new(|| pattern(r"(?i)\u{0}\s*Result:"));
 static LEFTOVERS: LazyLock<Option<Regex>> = LazyLock::new(|| {
     pattern(
@@ -59,7 +67,9 @@ pub(crate) struct Scan {
 /// How much text a block takes, and its commands. `None` for those if they cannot be read.
 struct Block(usize, Option<Vec<Attempt>>);
 
-pub(crate) fn scan(text: &str, ending: Ending) -> Scan {
+/// Only a command's own markers, outside a code block, show that a command was meant. Anything else
+/// is one only if it names one of `tools`.
+pub(crate) fn scan(text: &str, ending: Ending, tools: &[Tool]) -> Scan {
     let text = without_thinking(text).replace('\0', "");
     let (mut found, mut rest) = (Scan::default(), &*text);
     for _ in 0..MAX_OPENINGS {
@@ -85,6 +95,15 @@ pub(crate) fn scan(text: &str, ending: Ending) -> Scan {
             _ if opening.name("foreign").is_some() => Some(foreign(from)),
             _ => Some(bare_keys(from, ending)),
         };
+        let has_marker = marker.starts_with('<') || marker.to_uppercase().starts_with("[TOOL_");
+        let is_meant = has_marker && !ends_in_code_block(&found.prose);
+        let block = block.filter(|Block(length, attempts)| {
+            let is_unfinished =
+                ending == Ending::Open && attempts.is_none() && *length == from.len();
+            is_meant
+                || is_unfinished
+                || names_a_tool(from.split_at(*length).0, attempts.as_deref(), tools)
+        });
         if let Some(Block(length, attempts)) = block {
             found.is_garbled |= attempts.is_none();
             found.attempts.extend(attempts.into_iter().flatten());
@@ -100,10 +119,41 @@ pub(crate) fn scan(text: &str, ending: Ending) -> Scan {
     found.invents_result =
         INVENTED.as_ref().is_some_and(|invented| invented.is_match(&found.prose));
     if let Some(leftovers) = LEFTOVERS.as_ref().filter(|_| found.prose.contains('\0')) {
-        found.prose = leftovers.replace_all(&found.prose, "").into_owned();
+        let prose = &found.prose;
+        let remove = |leftover: &regex::Captures| {
+            let leftover = leftover.get_match();
+            // This fence closes the code before a command, and is not around the command.
+            if leftover.as_str().starts_with("```")
+                && ends_in_code_block(prose.split_at(leftover.start()).0)
+            {
+                leftover.as_str().replace('\0', "")
+            } else {
+                String::new()
+            }
+        };
+        found.prose = leftovers.replace_all(prose, remove).into_owned();
     }
     found.prose = found.prose.trim().to_owned();
     found
+}
+
+fn ends_in_code_block(text: &str) -> bool {
+    text.matches("```").count() % 2 == 1
+}
+
+/// `attempts` are what could be read of `text`.
+fn names_a_tool(text: &str, attempts: Option<&[Attempt]>, tools: &[Tool]) -> bool {
+    let Some(attempts) = attempts else {
+        let names = NAMING.iter().flat_map(|naming| naming.captures_iter(text));
+        return names
+            .filter_map(|found| found.get(1))
+            .any(|name| find(tools, name.as_str()).is_some());
+    };
+    // With a list of arguments, `echo` is rather a program than short for `test_echo`.
+    attempts.iter().any(|attempt| {
+        find(tools, &attempt.tool)
+            .is_some_and(|tool| tool.name == attempt.tool || attempt.arguments.is_object())
+    })
 }
 
 /// What follows an opening tag, or `None` if the tag is only mentioned. A string in the arguments
@@ -196,6 +246,16 @@ mod tests {
 
     use super::*;
 
+    fn scan(text: &str, ending: Ending) -> Scan {
+        let tools = ["a", "b", "test_echo"].map(|name| Tool {
+            name: name.into(),
+            description: String::new(),
+            schema: json!({}),
+            is_read_only: true,
+        });
+        super::scan(text, ending, &tools)
+    }
+
     /// The prose, then each command, then `!` if one was garbled.
     fn read(text: &str, ending: Ending) -> String {
         let Scan { prose, attempts, is_garbled, .. } = scan(text, ending);
@@ -264,6 +324,28 @@ mod tests {
         ] {
             assert_eq!(read(text, Ending::Whole), text);
         }
+    }
+
+    #[test]
+    fn what_names_no_offered_tool_stays_in_the_answer() {
+        for text in [
+            "```json\n{\"name\": \"Run tests\", \"args\": [\"-m\", \"pytest\"]}\n```",
+            r#"{"configurations": [{"name": "Debug", "type": "python", "args": []}]}"#,
+            r#"[{"name": "echo", "args": ["-n"]}]"#,
+            r#"Send {"name": "get_weather", "arguments": {"city": "Oslo"}} to it."#,
+            r#"It starts {"name": "a build", "params": {"x": 1,"#,
+            "```yaml\ntool: hammer\nparameters:\n  weight: 2\n```",
+            "```xml\n<command>make test</command>\n```",
+            "```\n<tool_call>{\"name\": \"other\", \"arguments\": {}}</tool_call>\n```",
+        ] {
+            for ending in [Ending::Whole, Ending::CutOff] {
+                assert_eq!(read(text, ending), text);
+            }
+        }
+        let data = "```json\n{\"name\": \"Run\", \"args\": []}\n```";
+        let text = format!("{data}\n{{\"name\": \"echo\", \"args\": {{}}}}");
+        assert_eq!(read(&text, Ending::Whole), format!("{data}|echo{{}}"));
+        assert_eq!(read(data, Ending::Open), data);
     }
 
     #[test]

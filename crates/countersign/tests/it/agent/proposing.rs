@@ -78,6 +78,20 @@ async fn a_command_that_does_not_fit_gets_one_repair_and_is_never_shown() {
 }
 
 #[tokio::test]
+async fn json_is_a_command_only_if_it_names_a_tool() {
+    let desk = Desk::open(&[], "").await;
+    let answer =
+        "Add this:\n```json\n{\"name\": \"Run tests\", \"args\": [\"-m\", \"pytest\"]}\n```";
+    let result = desk.chat("How do I debug?", [says(answer)]).await;
+    assert_eq!((&result["reply"], &result["commands"]), (&json!(answer), &json!([])));
+    assert!(!result["notices"].to_string().contains("command") && desk.model.requests().len() == 1);
+
+    let call = "```json\n{\"name\": \"test_slow\", \"args\": {\"ms\": 1}}\n```";
+    let result = desk.chat("test_slow", [says(&format!("{answer}\n{call}"))]).await;
+    assert_eq!([&result["reply"], &result["commands"][0]["tool"]], [answer, "test_slow"]);
+}
+
+#[tokio::test]
 async fn what_does_not_fit_the_context_is_left_out_aloud() {
     let desk = Desk::open(&[("AGENT_CONTEXT_TOKENS", "4096")], "").await;
     let first = desk
