@@ -43,6 +43,9 @@ pub(crate) enum Error {
     NotFound(&'static str),
     #[error(transparent)]
     Database(#[from] store::Error),
+    /// A task has panicked.
+    #[error(transparent)]
+    Task(#[from] tokio::task::JoinError),
 }
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;

@@ -1,8 +1,9 @@
 //! The one run of a command that a person has approved.
 
-use std::{sync::Arc, time::Duration};
+use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use approval::{Decision, Run};
+use futures::FutureExt;
 use serde::Deserialize;
 use serde_json::Value;
 use store::{Row, Sql};
@@ -45,7 +46,7 @@ impl Agent {
             }
             Ok(())
         });
-        starting.await.map_err(|error| store::Error::Io(error.into()))?
+        starting.await?
     }
 
     async fn carry_out(self: Arc<Self>, person: Person, command: Command, run: Run) {
@@ -55,7 +56,7 @@ impl Agent {
         let outcome = run.attend(async {
             tokio::select! {
                 biased;
-                outcome = self.call(&person, &command, &sender) => outcome,
+                outcome = guarded(self.call(&person, &command, &sender)) => outcome,
                 () = self.watch(&command.id, &mut reports, &mut progress) => self.stopped(&person, &command).await,
                 () = tokio::time::sleep(limit) => {
                     let limit = limit.as_secs();
@@ -171,6 +172,14 @@ impl Agent {
     }
 }
 
+/// After a panic the run would be left open, and later be blamed on a server that had stopped.
+async fn guarded(call: impl Future<Output = Outcome>) -> Outcome {
+    AssertUnwindSafe(call).catch_unwind().await.unwrap_or_else(|_| {
+        let text = format!("An internal error occurred (outcome unknown). {CHECK_FIRST}");
+        Outcome::new(Status::OutcomeUnknown, text)
+    })
+}
+
 fn hold_in(answer: &Answer) -> Option<Hold> {
     let approval = answer.meta.get(wire::APPROVAL_META).filter(|_| answer.is_error)?;
     let is_open = matches!(approval.get("state")?.as_str()?, "pending" | "approved" | "running");
@@ -212,5 +221,17 @@ fn conclude(Answer { is_error, text, structured, meta }: Answer) -> Outcome {
             ),
             _ => text,
         },
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_panic_in_a_call_is_an_internal_error_with_an_unknown_outcome() {
+        let outcome = guarded(async { panic!("a bug") }).await;
+        assert_eq!(outcome.status, Status::OutcomeUnknown);
+        testkit::assert_contains(outcome.text, "internal error");
     }
 }

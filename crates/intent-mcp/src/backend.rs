@@ -51,6 +51,10 @@ pub(crate) enum Error {
     #[error(transparent)]
     #[serde(skip)]
     Database(#[from] store::Error),
+    /// A task has panicked.
+    #[error(transparent)]
+    #[serde(skip)]
+    Task(#[from] tokio::task::JoinError),
 }
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;

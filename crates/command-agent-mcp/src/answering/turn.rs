@@ -1,6 +1,7 @@
 //! One reply of the model's: streamed, stored as it comes, and read for commands at its end.
 
 use std::{
+    panic::AssertUnwindSafe,
     sync::{Arc, OnceLock},
     time::Duration,
 };
@@ -27,6 +28,7 @@ const MAX_COMMANDS: usize = 8;
 const TEMPERATURE: f64 = 0.4;
 const ANALYSIS_TEMPERATURE: f64 = 0.2;
 const GARBLED: &str = "Its command could not be read.";
+const PANICKED: &str = "An internal error occurred. The operator's log has its cause.";
 
 pub(super) struct Turn {
     pub(super) agent: Arc<Agent>,
@@ -64,7 +66,9 @@ impl Turn {
             let (text, so_far) = watch::channel(String::new());
             let tools = OnceLock::new();
             let outcome = tokio::select! {
-                outcome = self.compose(&text, &tools) => outcome,
+                outcome = AssertUnwindSafe(self.compose(&text, &tools)).catch_unwind() => {
+                    outcome.unwrap_or_else(|_| Err(PANICKED.into()))
+                }
                 () = self.keep_up(so_far.clone(), &tools) => return,
             };
             let (state, reply) = match outcome {

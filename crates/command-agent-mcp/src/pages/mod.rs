@@ -59,6 +59,7 @@ impl IntoResponse for Error {
     fn into_response(self) -> Response {
         let status = match self {
             Self::Database(cause) => return Problem::from(cause).into_response(),
+            Self::Task(cause) => return Problem::internal(cause).into_response(),
             Self::NotFound(_) => StatusCode::NOT_FOUND,
             Self::Refused(_) => StatusCode::CONFLICT,
         };

@@ -29,6 +29,7 @@ impl From<Error> for ToolError {
     fn from(error: Error) -> Self {
         match error {
             Error::Database(cause) => cause.into(),
+            Error::Task(cause) => Self::Internal(cause.into()),
             other => Self::Refused(other.to_string()),
         }
     }

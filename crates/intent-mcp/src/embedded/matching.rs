@@ -91,7 +91,7 @@ impl Matcher {
     }
 
     /// Loads the large groups, so that their first search need not.
-    async fn warm_up(&self) -> store::Result<()> {
+    async fn warm_up(&self) -> Result<()> {
         let large =
             Sql::new("SELECT realm, org FROM intents GROUP BY realm, org HAVING count(*) > ?")
                 .bind(BATCH);
@@ -192,7 +192,7 @@ impl Matcher {
         }
     }
 
-    async fn current_index(&self, realm: &str, org: &str) -> store::Result<Arc<RwLock<Index>>> {
+    async fn current_index(&self, realm: &str, org: &str) -> Result<Arc<RwLock<Index>>> {
         let group = (realm.to_owned(), org.to_owned());
         let index =
             self.indexes.get_or_insert_with(&group, || Ok::<_, store::Error>(Arc::default()))?;
@@ -301,8 +301,8 @@ impl Matcher {
 
 async fn off_the_runtime<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
-) -> store::Result<T> {
-    tokio::task::spawn_blocking(work).await.map_err(|error| store::Error::Io(error.into()))
+) -> Result<T> {
+    Ok(tokio::task::spawn_blocking(work).await?)
 }
 
 fn plain_reason(own: &str, theirs: &str, is_by_meaning: bool) -> String {
@@ -318,4 +318,16 @@ fn plain_reason(own: &str, theirs: &str, is_by_meaning: bool) -> String {
 
 fn shorten(text: &str) -> String {
     format!("{text:.MAX_SHOWN$}{}", if text.chars().count() > MAX_SHOWN { "…" } else { "" })
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::backend::Error;
+
+    #[tokio::test]
+    async fn a_panic_is_reported_as_itself_and_not_as_an_outage() {
+        let error = super::off_the_runtime::<()>(|| panic!("a bad index")).await.unwrap_err();
+        assert!(matches!(error, Error::Task(_)), "{error:?}");
+        testkit::assert_contains(error.to_string(), "a bad index");
+    }
 }

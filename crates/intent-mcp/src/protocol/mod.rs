@@ -4,11 +4,12 @@ mod client;
 mod form;
 mod matches;
 
-use std::time::Duration;
+use std::{panic::AssertUnwindSafe, time::Duration};
 
 use anyhow::ensure;
 use async_trait::async_trait;
 use client::{Client, Effect, Session};
+use futures::FutureExt;
 use identity::{Credential, Exchange, ExchangeError, ExchangeTerms};
 use matches::list;
 use reqwest::Method;
@@ -119,10 +120,14 @@ impl Backend for Protocol {
         let (id, transaction) = self.extractions.open(asker.caller, longest).await?;
         transaction.commit().await?;
         let (extractions, own_id) = (self.extractions.clone(), id.clone());
-        self.running.spawn(
-            async move { extractions.end(&own_id, &submit(&session, submission).await).await }
-                .in_current_span(),
-        );
+        let work = async move {
+            // Without an outcome, the caller would be told that the server had stopped.
+            let outcome = AssertUnwindSafe(submit(&session, submission)).catch_unwind().await;
+            let outcome = outcome
+                .unwrap_or_else(|_| Err(Effect::Writes.failure("An internal error occurred.")));
+            extractions.end(&own_id, &outcome).await;
+        };
+        self.running.spawn(work.in_current_span());
         self.extractions.first_wait(asker.caller, &id, until).await
     }
 

@@ -36,6 +36,7 @@ impl From<Error> for ToolError {
             Error::SignIn(advice) => Self::SignIn(advice),
             Error::OutcomeUnknown(advice) => Self::OutcomeUnknown(advice),
             Error::Database(cause) => cause.into(),
+            Error::Task(cause) => Self::Internal(cause.into()),
         }
     }
 }
