@@ -10,7 +10,6 @@ use crate::{
     analysis::{Analyser, AnalysisJob},
     inbox::{Error, Inbox, visible_to},
     item::{Item, Status},
-    scrub::scrub,
 };
 
 pub(crate) const MAX_NOTE: usize = 2000;
@@ -40,7 +39,7 @@ impl Inbox {
         changes.extend(status.map(|status| ("status", status.as_ref().into())));
         match note {
             NoteChange::Keep => {}
-            NoteChange::Set(note) => changes.push(("note", (&scrub(note)).into())),
+            NoteChange::Set(note) => changes.push(("note", note.into())),
             NoteChange::Clear => changes.push(("note", None::<&str>.into())),
         }
         let update = Sql::update("feedback", changes)

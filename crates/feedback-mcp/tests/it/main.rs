@@ -5,6 +5,7 @@ mod intake;
 mod pages;
 mod search;
 mod standalone;
+mod triage;
 mod visibility;
 
 use serde_json::{Value, json};
