@@ -10,6 +10,7 @@ const MIGRATIONS: &[Migration] = &[
         sqlite: include_str!("../migrations/search.sqlite.sql"),
         postgres: include_str!("../migrations/search.postgres.sql"),
     },
+    Migration::portable("note_authors", include_str!("../migrations/note_authors.sql")),
 ];
 
 /// An item's themes and its words in the search index go with it.
@@ -20,7 +21,13 @@ pub(crate) const DATA: Part = Part {
             "job_key IN (SELECT id FROM feedback WHERE realm = :realm AND subject = :subject)",
         )
         .showing(&[]),
-        Holding::owned("feedback").without(&["digest"]),
+        Holding::owned("feedback").without(&["digest", "note_realm", "note_subject"]),
+        Holding::matching(
+            "feedback",
+            "note_realm = :realm AND note_subject = :subject AND NOT (realm = :realm AND subject = :subject)",
+        )
+        .showing(&["id", "note", "note_author", "noted_at"])
+        .pseudonymised("note_subject = :pseudonym, note_author = :pseudonym"),
     ],
     remains: &["If a model analyses feedback, its provider has been sent theirs."],
     ageing: &[("feedback", "created_at")],

@@ -46,16 +46,22 @@ pub(crate) struct Item {
     /// The triage status.
     pub(crate) status: Status,
     pub(crate) note: Option<String>,
+    pub(crate) note_author: Option<String>,
+    #[schemars(with = "Option<String>")]
+    pub(crate) noted_at: Option<Timestamp>,
+    /// The realm and subject of the note's author.
+    #[serde(skip)]
+    pub(crate) noted_by: Option<(String, String)>,
     /// When the status or note last changed.
     #[schemars(with = "Option<String>")]
     triaged_at: Option<Timestamp>,
     /// The sender's identity provider, or `local`.
-    realm: String,
+    pub(crate) realm: String,
     /// The sender's subject within the realm.
     pub(crate) user: String,
     pub(crate) user_name: Option<String>,
     user_email: Option<String>,
-    organization: Option<String>,
+    pub(crate) organization: Option<String>,
     /// The program that sent it.
     pub(crate) client: Option<String>,
     pub(crate) analysis_status: AnalysisStatus,
@@ -92,7 +98,8 @@ impl Item {
     pub(crate) const COLUMNS: &str = "id, created_at, feedback, context, tool_name, kind, \
         task_completed, status, note, triaged_at, realm, subject, user_name, user_email, org, \
         client, analysis_status, analysis_error, analyser, analysed_at, summary, sentiment, \
-        key_themes, suggested_improvements, confidence, category, partial";
+        key_themes, suggested_improvements, confidence, category, partial, \
+        note_realm, note_subject, note_author, noted_at";
 
     pub(crate) fn from_row(row: &AnyRow) -> store::Result<Self> {
         let optional = |column| row.try_get::<Option<String>, _>(column);
@@ -107,6 +114,9 @@ impl Item {
             task_completed: number("task_completed")?.map(|flag| flag != 0),
             status: choice(row, "status")?,
             note: optional("note")?,
+            note_author: optional("note_author")?,
+            noted_at: number("noted_at")?.map(store::time),
+            noted_by: optional("note_realm")?.zip(optional("note_subject")?),
             triaged_at: number("triaged_at")?.map(store::time),
             realm: row.try_get("realm")?,
             user: row.try_get("subject")?,

@@ -1,8 +1,8 @@
 //! Acting on feedback that is already stored.
 
-use identity::Caller;
+use identity::{Caller, Reach};
 use store::{
-    Row, Sql,
+    Param, Row, Sql, Transaction,
     jobs::{self, Job},
 };
 
@@ -16,10 +16,28 @@ pub(crate) const MAX_NOTE: usize = 2000;
 /// Keeps the transaction short, since on SQLite it holds up new feedback.
 const REQUEUE_BATCH: i64 = 1000;
 
+#[derive(Clone, Copy)]
 pub(crate) enum NoteChange<'a> {
     Keep,
     Set(&'a str),
     Clear,
+}
+
+/// What to change of an item.
+pub(crate) struct Edit<'a> {
+    pub(crate) status: Option<Status>,
+    pub(crate) note: NoteChange<'a>,
+}
+
+impl Edit<'_> {
+    /// The note that `item` would have afterwards.
+    pub(crate) fn note_of<'a>(&'a self, item: &'a Item) -> Option<&'a str> {
+        match self.note {
+            NoteChange::Keep => item.note.as_deref(),
+            NoteChange::Set(note) => Some(note),
+            NoteChange::Clear => None,
+        }
+    }
 }
 
 pub(crate) struct Requeued {
@@ -28,28 +46,28 @@ pub(crate) struct Requeued {
 }
 
 impl Inbox {
-    pub(crate) async fn update(
+    /// Makes the edit that `decide` gives for the item as it is, which nobody can change meanwhile.
+    pub(crate) async fn update<'a, E: From<Error>>(
         &self,
         caller: &Caller,
         id: &str,
-        status: Option<Status>,
-        note: NoteChange<'_>,
-    ) -> Result<Item, Error> {
-        let mut changes = vec![("triaged_at", store::now().into())];
-        changes.extend(status.map(|status| ("status", status.as_ref().into())));
-        match note {
-            NoteChange::Keep => {}
-            NoteChange::Set(note) => changes.push(("note", note.into())),
-            NoteChange::Clear => changes.push(("note", None::<&str>.into())),
-        }
-        let update = Sql::update("feedback", changes)
-            .push("WHERE id = ? AND")
-            .bind(id.trim())
-            .append(visible_to(caller))
-            .push("RETURNING")
-            .push(Item::COLUMNS);
-        let row = self.database.write(update).await?.pop().ok_or_else(Error::not_found)?;
-        Ok(Item::from_row(&row)?)
+        decide: impl FnOnce(&Item) -> Result<Edit<'a>, E>,
+    ) -> Result<Item, E> {
+        let (transaction, item) = self.lock_item(caller, id.trim()).await?;
+        let edit = decide(&item)?;
+        Ok(save(transaction, caller, &item, &edit).await?)
+    }
+
+    async fn lock_item(&self, caller: &Caller, id: &str) -> Result<(Transaction, Item), Error> {
+        let mut transaction = self.database.begin().await?;
+        transaction.lock(&format!("feedback item {id}")).await?;
+        let select = Sql::new("SELECT")
+            .push(Item::COLUMNS)
+            .push("FROM feedback WHERE id = ? AND")
+            .bind(id)
+            .append(visible_to(caller));
+        let row = transaction.run(select).await?.pop().ok_or_else(Error::not_found)?;
+        Ok((transaction, Item::from_row(&row)?))
     }
 
     /// Queues the items whose analysis could turn out better: failed ones, and those that the
@@ -93,4 +111,54 @@ impl Inbox {
         self.worker.wake();
         Ok(Requeued { count: marked.len(), more })
     }
+}
+
+/// Whether `caller` may set or remove the item's note: its author may, and an admin over the item.
+pub(crate) fn may_write_note(caller: &Caller, item: &Item) -> bool {
+    let is_author = item
+        .noted_by
+        .as_ref()
+        .is_some_and(|(realm, subject)| *realm == caller.realm && *subject == caller.subject);
+    let is_admin = match caller.reach() {
+        Reach::Own => false,
+        Reach::Organization => item.realm == caller.realm && item.organization == caller.org,
+        Reach::Everyone => true,
+    };
+    item.note.is_none() || is_author || is_admin
+}
+
+async fn save(
+    mut transaction: Transaction,
+    caller: &Caller,
+    item: &Item,
+    edit: &Edit<'_>,
+) -> Result<Item, Error> {
+    let mut changes = vec![("triaged_at", store::now().into())];
+    changes.extend(edit.status.map(|status| ("status", status.as_ref().into())));
+    let note = edit.note_of(item);
+    if note != item.note.as_deref() {
+        if !may_write_note(caller, item) {
+            return Err(Error::Refused(
+                "Only its author or an admin can change this note, so nothing was changed. To answer it, send new feedback.".into(),
+            ));
+        }
+        changes.extend(note_columns(caller, note));
+    }
+    let update = Sql::update("feedback", changes)
+        .push("WHERE id = ? RETURNING")
+        .bind(&item.id)
+        .push(Item::COLUMNS);
+    let row = transaction.run(update).await?.pop().ok_or_else(Error::not_found)?;
+    transaction.commit().await?;
+    Ok(Item::from_row(&row)?)
+}
+
+fn note_columns(author: &Caller, note: Option<&str>) -> [(&'static str, Param); 5] {
+    [
+        ("note", note.into()),
+        ("note_realm", note.map(|_| author.realm.as_str()).into()),
+        ("note_subject", note.map(|_| author.subject.as_str()).into()),
+        ("note_author", note.map(|_| author.display_name()).into()),
+        ("noted_at", note.map(|_| store::now()).into()),
+    ]
 }

@@ -20,7 +20,7 @@ use crate::{
 };
 
 /// Where each column is in an item's JSON. The last part is its heading.
-const COLUMNS: [&str; 22] = [
+const COLUMNS: [&str; 24] = [
     "/id",
     "/created_at",
     "/realm",
@@ -43,6 +43,8 @@ const COLUMNS: [&str; 22] = [
     "/analysis/summary",
     "/analysis/key_themes",
     "/analysis/suggested_improvements",
+    "/note_author",
+    "/noted_at",
 ];
 
 pub(super) async fn download(

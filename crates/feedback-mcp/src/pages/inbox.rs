@@ -1,12 +1,10 @@
-//! Searching feedback, and triaging it.
+//! Searching feedback.
 
 use std::sync::Arc;
 
 use axum::{
     Extension,
-    body::Bytes,
-    extract::{Path, RawQuery, State},
-    response::Redirect,
+    extract::{RawQuery, State},
 };
 use identity::Caller;
 use maud::{Markup, html};
@@ -17,31 +15,24 @@ use web::{
     widgets::{Tone, badge, empty, select_field, text_field},
 };
 
-use super::page;
+use super::{page, triage};
 use crate::{
     inbox::{Error, Inbox},
     item::{Item, Sentiment, Status},
     query::{Filter, Page},
-    triage::{MAX_NOTE, NoteChange},
 };
 
 const PAGE: u8 = 25;
 
 /// The fields of the page's own form, as they were typed.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-struct Search {
+pub(super) struct Search {
     query: Option<String>,
     status: Option<String>,
     sentiment: Option<String>,
     tool_name: Option<String>,
     since: Option<String>,
     cursor: Option<String>,
-}
-
-#[derive(Deserialize)]
-struct Triage {
-    status: Status,
-    note: Option<String>,
 }
 
 pub(super) async fn show(
@@ -63,9 +54,7 @@ pub(super) async fn show(
             .await
     };
     let results = match found.await {
-        Ok(found) => {
-            results(&frame, &search, &found, caller.may_use(crate::BLUEPRINT.namespace, false))
-        }
+        Ok(found) => results(&frame, &caller, &search, &found),
         Err(Error::Refused(advice)) => {
             html! { p.notice.bad role="alert" { (advice.replace('`', "\"")) } }
         }
@@ -85,38 +74,8 @@ pub(super) async fn show(
     Ok(page(&frame, "/inbox", &content))
 }
 
-/// The query is that of the page to go back to.
-pub(super) async fn triage(
-    State(inbox): State<Arc<Inbox>>,
-    Extension(caller): Extension<Caller>,
-    Extension(frame): Extension<Frame>,
-    Path(id): Path<String>,
-    RawQuery(query): RawQuery,
-    form: Bytes,
-) -> Result<Redirect, Problem> {
-    let (Triage { status, note }, search): (_, Search) =
-        (web::read_form(&form)?, web::read_form(query.unwrap_or_default().as_bytes())?);
-    if note.as_ref().is_some_and(|note| note.chars().count() > MAX_NOTE) {
-        return Err(Problem::bad_input(format!(
-            "Go back and shorten the note to {MAX_NOTE} characters."
-        )));
-    }
-    let item = inbox
-        .update(
-            &caller,
-            &id,
-            Some(status),
-            note.as_deref().map_or(NoteChange::Clear, NoteChange::Set),
-        )
-        .await?;
-    Ok(Redirect::to(&format!(
-        "{}#item-{}",
-        web::with_query(&frame.url("/inbox"), &search),
-        item.id
-    )))
-}
-
-fn results(frame: &Frame, search: &Search, found: &Page, may_triage: bool) -> Markup {
+fn results(frame: &Frame, caller: &Caller, search: &Search, found: &Page) -> Markup {
+    let may_triage = caller.may_use(crate::BLUEPRINT.namespace, false);
     let link = |path: &str, cursor| {
         web::with_query(&frame.url(path), &Search { cursor, ..search.clone() })
     };
@@ -130,7 +89,7 @@ fn results(frame: &Frame, search: &Search, found: &Page, may_triage: bool) -> Ma
             @for item in &found.items {
                 article.card id={ "item-" (item.id) } {
                     (report(item))
-                    @if may_triage { (triage_form(frame, item, &link(&format!("/inbox/{}", item.id), search.cursor.clone()))) }
+                    @if may_triage { (triage::form(frame, caller, item, &link(&format!("/inbox/{}", item.id), search.cursor.clone()))) }
                 }
             }
             @if found.next_cursor.is_some() { .actions { a.button href=(link("/inbox", found.next_cursor.clone())) { "Older" } } }
@@ -138,7 +97,7 @@ fn results(frame: &Frame, search: &Search, found: &Page, may_triage: bool) -> Ma
     }
 }
 
-fn report(item: &Item) -> Markup {
+pub(super) fn report(item: &Item) -> Markup {
     let analysis = item.analysis.as_ref().map(|stored| &stored.analysis);
     let sentiment = match analysis.map(|analysis| analysis.sentiment) {
         Some(Sentiment::Positive) => badge("positive", Tone::Good),
@@ -167,19 +126,8 @@ fn report(item: &Item) -> Markup {
             .tags { @for theme in &analysis.key_themes { bdi.tag { (theme) } } }
         }
         @if let Some(note) = &item.note { p.notice.prose dir="auto" { (note) } }
-    }
-}
-
-fn triage_form(frame: &Frame, item: &Item, action: &str) -> Markup {
-    html! {
-        details {
-            summary { "Triage" }
-            form.fields method="post" action=(action) {
-                (frame.csrf_field())
-                (select_field("Status", "status", None, Status::VARIANTS, Some(item.status.as_ref())))
-                label.wide { "Note, which the sender can read" textarea name="note" rows="1" maxlength=(MAX_NOTE) { (item.note.as_deref().unwrap_or_default()) } }
-                button { "Save" }
-            }
+        @if let Some((author, at)) = item.note_author.as_ref().zip(item.noted_at) {
+            p { small { "Noted by " bdi { (author) } " · " (time(at.as_millisecond())) } }
         }
     }
 }

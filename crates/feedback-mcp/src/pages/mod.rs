@@ -4,6 +4,7 @@ mod chart;
 mod export;
 mod inbox;
 mod overview;
+mod triage;
 
 use std::sync::Arc;
 
@@ -22,7 +23,7 @@ pub(crate) fn router(inbox: Arc<Inbox>) -> Router {
     Router::new()
         .route("/", get(overview::show))
         .route("/inbox", get(inbox::show))
-        .route("/inbox/{id}", post(inbox::triage))
+        .route("/inbox/{id}", post(triage::save))
         .route("/export.csv", get(export::download))
         .with_state(inbox)
 }

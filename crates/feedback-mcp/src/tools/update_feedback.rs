@@ -5,7 +5,7 @@ use server_kit::{Call, Effect, Tool, ToolError};
 use crate::{
     inbox::Inbox,
     item::{Item, Status},
-    triage::{MAX_NOTE, NoteChange},
+    triage::{Edit, MAX_NOTE, NoteChange},
 };
 
 pub(super) struct UpdateFeedback;
@@ -15,7 +15,7 @@ pub(super) struct Input {
     /// From `send_feedback` or `search_feedback`.
     id: String,
     status: Option<Status>,
-    /// Replaces the item's note. The sender can read it.
+    /// Replaces the item's note, if that is yours or you are an admin. The sender can read it.
     #[schemars(length(max = MAX_NOTE))]
     note: Option<String>,
     /// Removes the item's note.
@@ -47,6 +47,6 @@ impl Tool for UpdateFeedback {
             (None, true) => NoteChange::Clear,
             (None, false) => NoteChange::Keep,
         };
-        Ok(inbox.update(&call.caller, &input.id, input.status, note).await?)
+        inbox.update(&call.caller, &input.id, |_| Ok(Edit { status: input.status, note })).await
     }
 }

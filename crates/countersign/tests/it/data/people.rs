@@ -212,3 +212,20 @@ async fn working_rows_go_after_a_day_with_no_retention_set() {
     until("hers are gone", async || working_tables_of("annabel").await == [false; 2]).await;
     assert_eq!(working_tables_of("boris").await, [true; 2]);
 }
+
+#[tokio::test]
+async fn a_note_on_anothers_feedback_is_exported_and_loses_its_author_on_erasure() {
+    let stack = Stack::start(PROGRAM, Sandbox::new(&[]), "").await;
+    let sender = stack.client(Era::Modern, "--sub boris").await;
+    let sent = sender.call("feedback_send_feedback", json!({ "feedback": "Slow." })).await;
+    let note = json!({ "id": sent.structured()["id"], "note": "Known." });
+    let admin = stack.client(Era::Modern, "--sub annabel --role admin").await;
+    admin.call("feedback_update_feedback", note).await.structured();
+
+    let row = export(&stack, "annabel").await["data"]["feedback"]["feedback"][0].take();
+    assert_eq!((&row["note"], row.get("feedback")), (&json!("Known."), None));
+    stack.run(&["person", "erase", "--sub", "annabel"]).await.ok();
+    let after = tables(&backup(&stack.sandbox).await);
+    assert_eq!(after["feedback.feedback"][0]["note"], "Known.");
+    assert!(!holding(&after, "annabel").contains(&"feedback.feedback"));
+}

@@ -1,0 +1,149 @@
+//! The form that triages one item, and saving it without undoing what another person did.
+
+use std::sync::Arc;
+
+use axum::{
+    Extension,
+    body::Bytes,
+    extract::{Path, RawQuery, State},
+    http::StatusCode,
+    response::{IntoResponse, Redirect, Response},
+};
+use identity::Caller;
+use maud::{Markup, html};
+use serde::Deserialize;
+use strum::VariantNames;
+use web::{Frame, Problem, widgets::select_field};
+
+use super::{
+    inbox::{Search, report},
+    page,
+};
+use crate::{
+    inbox::{Error, Inbox},
+    item::{Item, Status},
+    triage::{Edit, MAX_NOTE, NoteChange, may_write_note},
+};
+
+/// The form's fields, and what it showed when it was opened.
+#[derive(Deserialize)]
+struct Form {
+    status: Option<Status>,
+    note: Option<String>,
+    seen_status: Option<Status>,
+    /// The note's [`digest`], or nothing if there was none.
+    seen_note: Option<String>,
+}
+
+enum Failure {
+    /// The item as it is now, and the form again with what the person entered.
+    Conflict(Markup),
+    Other(Error),
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Other(error)
+    }
+}
+
+/// The query is that of the page to go back to.
+pub(super) async fn save(
+    State(inbox): State<Arc<Inbox>>,
+    Extension(caller): Extension<Caller>,
+    Extension(frame): Extension<Frame>,
+    Path(id): Path<String>,
+    RawQuery(query): RawQuery,
+    body: Bytes,
+) -> Result<Response, Problem> {
+    let (form, search): (Form, Search) =
+        (web::read_form(&body)?, web::read_form(query.unwrap_or_default().as_bytes())?);
+    if form.note.as_ref().is_some_and(|note| note.chars().count() > MAX_NOTE) {
+        return Err(Problem::bad_input(format!(
+            "Go back and shorten the note to {MAX_NOTE} characters."
+        )));
+    }
+    let link = |path: &str| web::with_query(&frame.url(path), &search);
+    let saved = inbox.update(&caller, &id, |item| {
+        let edit = form.edit();
+        if form.is_in_conflict(&edit, item) {
+            let action = link(&format!("/inbox/{}", item.id));
+            return Err(Failure::Conflict(conflict(&frame, &caller, item, &edit, &action)));
+        }
+        Ok(edit)
+    });
+    match saved.await {
+        Ok(item) => {
+            Ok(Redirect::to(&format!("{}#item-{}", link("/inbox"), item.id)).into_response())
+        }
+        Err(Failure::Conflict(content)) => {
+            Ok((StatusCode::CONFLICT, page(&frame, "/inbox", &content)).into_response())
+        }
+        Err(Failure::Other(error)) => Err(error.into()),
+    }
+}
+
+impl Form {
+    /// Only the fields that the person changed.
+    fn edit(&self) -> Edit<'_> {
+        let note = match self.note.as_deref() {
+            typed if digest(typed) == self.seen_note => NoteChange::Keep,
+            Some(typed) => NoteChange::Set(typed),
+            None => NoteChange::Clear,
+        };
+        Edit { status: self.status.filter(|&status| Some(status) != self.seen_status), note }
+    }
+
+    /// Whether someone else has meanwhile given one of those fields another value.
+    fn is_in_conflict(&self, edit: &Edit<'_>, item: &Item) -> bool {
+        let on_status = (edit.status.zip(self.seen_status))
+            .is_some_and(|(chosen, seen)| item.status != seen && item.status != chosen);
+        let stored = digest(item.note.as_deref());
+        let on_note = !matches!(edit.note, NoteChange::Keep)
+            && stored != self.seen_note
+            && stored != digest(self.note.as_deref());
+        on_status || on_note
+    }
+}
+
+/// Of a note as it comes back from a form, which changes line ends and drops outer spaces.
+fn digest(note: Option<&str>) -> Option<String> {
+    let note = note?.trim().replace("\r\n", "\n").replace('\r', "\n");
+    (!note.is_empty()).then(|| wire::fingerprint(&note))
+}
+
+fn conflict(frame: &Frame, caller: &Caller, item: &Item, edit: &Edit<'_>, action: &str) -> Markup {
+    html! {
+        p.notice.bad role="alert" {
+            "Nothing was saved: someone else changed this item while you had it open. "
+            "It is shown as it is now, with what you entered below. Save again to replace their change."
+        }
+        article.card { (report(item)) (fields(frame, caller, item, edit, action)) }
+    }
+}
+
+pub(super) fn form(frame: &Frame, caller: &Caller, item: &Item, action: &str) -> Markup {
+    let unchanged = Edit { status: None, note: NoteChange::Keep };
+    html! { details { summary { "Triage" } (fields(frame, caller, item, &unchanged, action)) } }
+}
+
+/// The form for `item`, with `edit` entered.
+fn fields(frame: &Frame, caller: &Caller, item: &Item, edit: &Edit<'_>, action: &str) -> Markup {
+    let status = edit.status.unwrap_or(item.status);
+    let has_note_field = may_write_note(caller, item) || matches!(edit.note, NoteChange::Set(_));
+    html! {
+        form.fields method="post" action=(action) {
+            (frame.csrf_field())
+            input type="hidden" name="seen_status" value=(item.status.as_ref());
+            (select_field("Status", "status", None, Status::VARIANTS, Some(status.as_ref())))
+            @if has_note_field {
+                input type="hidden" name="seen_note" value=(digest(item.note.as_deref()).unwrap_or_default());
+                label.wide {
+                    "Note, which the sender can read"
+                    textarea name="note" rows="1" maxlength=(MAX_NOTE) { (edit.note_of(item).unwrap_or_default()) }
+                }
+            }
+            button { "Save" }
+        }
+    }
+}
