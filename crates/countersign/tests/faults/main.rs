@@ -8,6 +8,7 @@ mod cluster;
 mod load;
 mod replicas;
 mod resources;
+mod shares;
 
 const PROGRAM: &str = env!("CARGO_BIN_EXE_countersign");
 

@@ -22,6 +22,15 @@ use crate::{PROGRAM, shell};
 const MEMORY_CAP: usize = 512 << 20;
 const DEADLINE_SECONDS: u64 = 5;
 
+pub(crate) async fn cap_memory(stack: &Stack) {
+    shell(&format!("prlimit --pid {} --data={MEMORY_CAP}", stack.process.id())).await;
+}
+
+pub(crate) fn peak_memory(stack: &Stack) -> String {
+    let status = std::fs::read_to_string(format!("/proc/{}/status", stack.process.id())).unwrap();
+    status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap().trim().to_owned()
+}
+
 struct SmallDisk(PathBuf);
 
 impl Drop for SmallDisk {
@@ -82,7 +91,7 @@ async fn under_a_memory_cap_stalled_and_oversized_requests_are_refused_while_oth
         fixture.url()
     );
     let stack = Stack::start(PROGRAM, Sandbox::new(&[("DATABASE_URL", "")]), &config).await;
-    shell(&format!("prlimit --pid {} --data={MEMORY_CAP}", stack.process.id())).await;
+    cap_memory(&stack).await;
     let (token, bystander) =
         (stack.token("--sub greedy").await, stack.client(Era::Legacy, "--sub other").await);
     until("it works", async || bystander.tool_names().await.contains(&"test_echo".into())).await;
@@ -107,8 +116,7 @@ async fn under_a_memory_cap_stalled_and_oversized_requests_are_refused_while_oth
     let (longest_stall, slowest_refusal) =
         tokio::select! { times = pressure => times, never = others => never };
 
-    let status = std::fs::read_to_string(format!("/proc/{}/status", stack.process.id())).unwrap();
-    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap().trim();
+    let peak = peak_memory(&stack);
     waits.sort();
     println!(
         "\npeak memory {peak}; last stall ended after {longest_stall:.1?}; slowest refusal {slowest_refusal:.1?}; \
