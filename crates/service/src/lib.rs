@@ -5,6 +5,7 @@
 mod bodies;
 mod client;
 mod drain;
+mod env_file;
 mod health;
 mod lines;
 mod listen;

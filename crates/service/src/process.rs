@@ -2,15 +2,14 @@
 
 use std::{
     io::{IsTerminal, Write},
-    path::{Path, PathBuf},
+    path::PathBuf,
     process::ExitCode,
 };
 
-use anyhow::anyhow;
 use tokio::runtime::{Builder, Runtime};
 use tracing_subscriber::EnvFilter;
 
-use crate::read_text;
+use crate::env_file;
 
 /// A call makes many small allocations, and often frees them on another thread.
 #[global_allocator]
@@ -21,7 +20,7 @@ pub fn run_main(main: impl Future<Output = anyhow::Result<ExitCode>>) -> ExitCod
     // Every open call holds two sockets, and the usual soft limit is 1,024 files.
     let _ = rlimit::increase_nofile_limit(u64::MAX);
     // `.env` changes the environment, which is only sound before the runtime starts its threads.
-    let outcome = load_dotenv().and_then(|()| {
+    let outcome = env_file::load().and_then(|()| {
         let runtime = runtime()?;
         let outcome = runtime.block_on(main);
         // A read of stdin blocks its thread for good, and a plain drop would wait for it.
@@ -41,23 +40,6 @@ fn runtime() -> std::io::Result<Runtime> {
     let mut builder =
         if has_one_core { Builder::new_current_thread() } else { Builder::new_multi_thread() };
     builder.enable_all().build()
-}
-
-fn load_dotenv() -> anyhow::Result<()> {
-    let path = Path::new(".env");
-    if !path.is_file() {
-        return Ok(());
-    }
-    let text = read_text(path)?;
-    dotenvy::from_read(text.as_bytes()).map_err(|error| match error {
-        // The parser's own message repeats the value, which may be a secret.
-        dotenvy::Error::LineParse(fragment, _) => {
-            let fragment = fragment.lines().next().unwrap_or_default();
-            let line = text.lines().take_while(|line| !line.contains(fragment)).count() + 1;
-            anyhow!("`.env`, line {line}: write `NAME=value`, or `NAME='a value with spaces'`")
-        }
-        other => anyhow!(other).context("cannot read `.env`"),
-    })
 }
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]

@@ -86,7 +86,7 @@ impl Desk {
     ) -> Result<Question, Error> {
         let question = self.open_question(caller, id).await?;
         let target = self.config.escalate_to.as_ref().ok_or_else(|| {
-            Error::Refused("There is nobody to escalate to. Choose another action; the operator can set `SLACK_ESCALATE_TO` (in `.env`, a channel goes without its `#`).".into())
+            Error::Refused("There is nobody to escalate to. Choose another action; the operator can set `SLACK_ESCALATE_TO`.".into())
         })?;
         let channel = self.slack.conversation(target).await?;
         let person = if target.is_person() {

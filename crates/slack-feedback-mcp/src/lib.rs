@@ -56,9 +56,7 @@ pub const BLUEPRINT: Blueprint = Blueprint {
 /// Makes no call to Slack.
 async fn set_up(settings: &Settings, location: &Location) -> anyhow::Result<Setup> {
     let Some(config) = Config::from_settings(settings)? else {
-        let advice =
-            "set SLACK_BOT_TOKEN and SLACK_CHANNEL (in .env without the #, which starts a comment)";
-        return Ok(Setup::Off(advice.into()));
+        return Ok(Setup::Off("set SLACK_BOT_TOKEN and SLACK_CHANNEL".into()));
     };
     let buttons = if config.app_token.is_some() {
         "with buttons"

@@ -24,6 +24,25 @@ async fn alone_it_asks_in_slack() {
 async fn without_its_slack_settings_it_refuses_to_start_and_names_them() {
     let sandbox = Sandbox::new(&[]);
     assert_contains(sandbox.run(PROGRAM, FLAGS).await.error(), "SLACK_BOT_TOKEN and SLACK_CHANNEL");
-    sandbox.write(".env", "SLACK_BOT_TOKEN=xoxb-test\nSLACK_CHANNEL=#agents\n");
-    assert_contains(sandbox.run(PROGRAM, FLAGS).await.error(), "starts a comment");
+}
+
+#[tokio::test]
+async fn a_value_in_the_env_file_arrives_whole_or_its_line_is_refused() {
+    let sandbox = Sandbox::new(&[]);
+    let start = async |line: &str| {
+        let others = "\u{feff}SLACK_BOT_TOKEN=xoxb-test\r\nSLACK_CHANNEL=#agents\r\n";
+        sandbox.write(".env", format!("{others}{line}\r\n"));
+        sandbox.run(PROGRAM, FLAGS).await.error()
+    };
+    // The refusal of a number shows what has arrived.
+    for (written, value) in
+        [("#a", "#a"), ("a'b'c", "a'b'c"), (r#"'a$b "\n\'"#, r#"a$b "\n\"#), ("'a\r\n#b'", "a\n#b")]
+    {
+        let error = start(&format!("SLACK_CORRECTION_SECONDS={written}")).await;
+        assert_contains(error, &format!("is `{value}`;"));
+    }
+    for line in ["KEY=s3cret$cd9", "KEY=a${s3cret}", "SLACK_BOT_TOKEN=xoxb-s3cret"] {
+        let error = start(line).await;
+        assert!(error.contains("`.env`, line 3: ") && !error.contains("s3cret"), "{error}");
+    }
 }

@@ -1,0 +1,231 @@
+//! The `.env` file. A value arrives as it was written, or its line is refused.
+//!
+//! The parser of `dotenvy` drops parts of values in silence, such as all from a `$` on.
+
+use std::{collections::BTreeMap, path::Path, str::Chars};
+
+use anyhow::{Context, anyhow};
+
+use crate::read_text;
+
+/// What is wrong with a line. No text repeats any of it, since it may hold a secret.
+#[derive(Debug, PartialEq, thiserror::Error)]
+enum Fault {
+    #[error("write `NAME=value`, or `NAME='a value with spaces'`")]
+    Malformed,
+    #[error("put a value that has `$` in single quotes, or write `${{NAME}}` for a variable")]
+    Dollar,
+    #[error(
+        "a `${{NAME}}` names a variable that is not set; set it above, or put the value in single quotes"
+    )]
+    Unset,
+    #[error("put a value that has a backslash in single quotes")]
+    Backslash,
+    #[error("put a value that has `#` in single quotes, or a space after the `#` of a comment")]
+    Hash,
+    #[error("line {0} gives this name another value; keep one of the two")]
+    Repeated(usize),
+}
+
+/// Looks up a variable.
+type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
+
+/// Adds the file's variables to the environment, where they are not set already.
+pub(crate) fn load() -> anyhow::Result<()> {
+    let path = Path::new(".env");
+    if !path.is_file() {
+        return Ok(());
+    }
+    let text = read_text(path)?;
+    let values = parse(&text, &|name| std::env::var(name).ok())
+        .map_err(|(line, fault)| anyhow!("`.env`, line {line}: {fault}"))?;
+    for (name, value) in values {
+        // Setting a variable takes unsafe code, so `dotenvy` does it, from a form that it reads exactly.
+        let escaped = value
+            .replace('\\', r"\\")
+            .replace('"', "\\\"")
+            .replace('$', r"\$")
+            .replace('\n', r"\n");
+        dotenvy::from_read(format!("{name}=\"{escaped}\"").as_bytes())
+            .ok()
+            .with_context(|| format!("cannot set `{name}` from `.env`"))?;
+    }
+    Ok(())
+}
+
+/// Each name's value, or the first fault with the number of its line.
+fn parse(text: &str, environment: Variables) -> Result<BTreeMap<String, String>, (usize, Fault)> {
+    let (mut values, mut lines) = (BTreeMap::<String, String>::new(), BTreeMap::new());
+    let mut rest = text.trim_start();
+    while !rest.is_empty() {
+        if rest.starts_with('#') {
+            rest = split_line(rest).1.trim_start();
+            continue;
+        }
+        let line = text.strip_suffix(rest).unwrap_or_default().matches('\n').count() + 1;
+        let variables = |name: &str| environment(name).or_else(|| values.get(name).cloned());
+        let (name, value, after) = assignment(rest, &variables).map_err(|fault| (line, fault))?;
+        let first = *lines.entry(name).or_insert(line);
+        if values.get(name).is_some_and(|earlier| *earlier != value) {
+            return Err((line, Fault::Repeated(first)));
+        }
+        values.insert(name.to_owned(), value);
+        rest = after.trim_start();
+    }
+    Ok(values)
+}
+
+/// The name and value that `text` starts with, and the lines after them.
+fn assignment<'a>(
+    text: &'a str,
+    variables: Variables,
+) -> Result<(&'a str, String, &'a str), Fault> {
+    let (left, right) = text.split_once('=').ok_or(Fault::Malformed)?;
+    let name = match *left.split_whitespace().collect::<Vec<_>>() {
+        [name] | ["export", name] if is_name(name) && !left.contains('\n') => name,
+        _ => return Err(Fault::Malformed),
+    };
+    let start = right.trim_start_matches(|c: char| c.is_whitespace() && c != '\n');
+    let (value, rest) = if let Some(quoted) = start.strip_prefix('\'') {
+        let (value, rest) = quoted.split_once('\'').ok_or(Fault::Malformed)?;
+        (value.to_owned(), rest)
+    } else if let Some(quoted) = start.strip_prefix('"') {
+        double_quoted(quoted, variables)?
+    } else if start.starts_with('#') && start.len() < right.len() {
+        (String::new(), right)
+    } else {
+        unquoted(start, variables)?
+    };
+
+    let (tail, after) = split_line(rest);
+    let comment = tail.trim_start();
+    let is_comment = comment.starts_with('#') && comment.len() < tail.len();
+    if !(comment.is_empty() || is_comment) || value.contains('\0') {
+        return Err(Fault::Malformed);
+    }
+    // As in `SLACK_CHANNEL = #agents`, or `SLACK_CHANNELS=one, #two`.
+    let may_be_value = comment.chars().nth(1).is_some_and(|c| !c.is_whitespace())
+        && !start.starts_with(['\'', '"'])
+        && (value.is_empty() || value.starts_with('#') || value.ends_with(','));
+    if may_be_value { Err(Fault::Hash) } else { Ok((name, value, after)) }
+}
+
+/// The value up to the first space, and the text from there on.
+fn unquoted<'a>(text: &'a str, variables: Variables) -> Result<(String, &'a str), Fault> {
+    let (word, rest) = text.split_at(text.find(char::is_whitespace).unwrap_or(text.len()));
+    let (mut value, mut chars) = (String::new(), word.chars());
+    while let Some(c) = chars.next() {
+        match c {
+            '$' => value += &variable(&mut chars, variables)?,
+            // It may be meant as an escape, or as itself.
+            '\\' if chars.as_str().starts_with(['\\', '\'', '"', '$']) => {
+                return Err(Fault::Backslash);
+            }
+            c => value.push(c),
+        }
+    }
+    Ok((value, rest))
+}
+
+/// The value up to the closing quote, and the text after that.
+fn double_quoted<'a>(text: &'a str, variables: Variables) -> Result<(String, &'a str), Fault> {
+    let (mut value, mut chars) = (String::new(), text.chars());
+    loop {
+        match chars.next().ok_or(Fault::Malformed)? {
+            '"' => return Ok((value, chars.as_str())),
+            '$' => value += &variable(&mut chars, variables)?,
+            '\\' => {
+                let escaped = chars.next().filter(|c| matches!(c, '\\' | '"' | '$'));
+                value.push(escaped.ok_or(Fault::Backslash)?);
+            }
+            c => value.push(c),
+        }
+    }
+}
+
+/// Takes the `{NAME}` that follows a `$`, and gives that variable's value.
+fn variable(chars: &mut Chars, variables: Variables) -> Result<String, Fault> {
+    let braced = chars.as_str().strip_prefix('{').and_then(|text| text.split_once('}'));
+    let (name, rest) = braced.filter(|(name, _)| is_name(name)).ok_or(Fault::Dollar)?;
+    *chars = rest.chars();
+    variables(name).ok_or(Fault::Unset)
+}
+
+fn is_name(text: &str) -> bool {
+    text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '.'))
+}
+
+fn split_line(text: &str) -> (&str, &str) {
+    text.split_once('\n').unwrap_or((text, ""))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The value of `KEY`, where `line` is the third of four.
+    fn read(line: &str) -> Result<String, (usize, Fault)> {
+        let text = format!("# It's a comment.\nABOVE=up\n{line}\nBELOW=down");
+        let mut values = parse(&text, &|name| (name == "HOME").then(|| "/home/ann".into()))?;
+        assert_eq!(values["BELOW"], "down", "{line}");
+        Ok(values.remove("KEY").unwrap())
+    }
+
+    #[test]
+    fn a_value_arrives_whole() {
+        for (line, value) in [
+            ("KEY=", ""),
+            ("KEY= # none yet", ""),
+            ("  export KEY = plain\t", "plain"),
+            ("KEY=plain #why, it's so", "plain"),
+            ("KEY=#abc", "#abc"),
+            ("KEY=a#b", "a#b"),
+            ("KEY=a=b==", "a=b=="),
+            ("KEY=it's", "it's"),
+            ("KEY=a'b'c", "a'b'c"),
+            (r#"KEY={"a":1}"#, r#"{"a":1}"#),
+            (r"KEY=C:\new\", r"C:\new\"),
+            (r#"KEY='ab$cd9 ${HOME} #"\n\' # why"#, r#"ab$cd9 ${HOME} #"\n\"#),
+            ("KEY='one\n# two'", "one\n# two"),
+            (r#"KEY="it's \"a\" \$5 \\ #""#, r#"it's "a" $5 \ #"#),
+            ("KEY=${HOME}/${ABOVE}", "/home/ann/up"),
+            ("KEY=\"${ABOVE} there\"", "up there"),
+            ("KEY=same\nKEY='same'", "same"),
+        ] {
+            assert_eq!(read(line), Ok(value.into()), "{line}");
+        }
+    }
+
+    #[test]
+    fn a_line_that_could_be_misread_is_refused() {
+        for (line, fault) in [
+            ("KEY=ab$cd9", Fault::Dollar),
+            ("KEY=\"ab$cd9\"", Fault::Dollar),
+            ("KEY=ab$", Fault::Dollar),
+            ("KEY=a$$b", Fault::Dollar),
+            ("KEY=$HOME", Fault::Dollar),
+            ("KEY=${HOME", Fault::Dollar),
+            ("KEY=${ABSENT:-x}", Fault::Dollar),
+            ("KEY=a${ABSENT}b", Fault::Unset),
+            ("KEY=\"${BELOW}\"", Fault::Unset),
+            (r"KEY=a\\b", Fault::Backslash),
+            (r"KEY=a\$b", Fault::Backslash),
+            (r#"KEY="C:\new""#, Fault::Backslash),
+            ("KEY = #agents", Fault::Hash),
+            ("KEY=one, #two", Fault::Hash),
+            ("KEY=#one #two", Fault::Hash),
+            ("KEY=two words", Fault::Malformed),
+            ("KEY='open", Fault::Malformed),
+            ("KEY='open\nNEXT='x'", Fault::Malformed),
+            ("KEY='it's'", Fault::Malformed),
+            ("KEY=\"a\"#b", Fault::Malformed),
+            ("KEY=a\0b", Fault::Malformed),
+            ("KEY: value", Fault::Malformed),
+            ("export", Fault::Malformed),
+            ("ABOVE=other", Fault::Repeated(2)),
+        ] {
+            assert_eq!(read(line), Err((3, fault)), "{line}");
+        }
+    }
+}
