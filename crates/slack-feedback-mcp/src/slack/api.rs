@@ -80,10 +80,12 @@ impl Slack {
             if unsent { SlackError::Unreachable(cause) } else { SlackError::Unanswered(cause) }
         })?;
         let (status, headers) = (response.status(), response.headers().clone());
-        let body = service::read_json(response, MAX_REPLY_BYTES)
-            .await
-            .map_err(|_| SlackError::Unanswered("its reply broke off".into()))?;
-        let reply = parse(&body);
+        let reply = match service::read_json(response, MAX_REPLY_BYTES).await {
+            Ok(body) => parse(&body),
+            // The status alone says that nothing was done.
+            Err(_) if status.is_client_error() => Value::Null,
+            Err(_) => return Err(SlackError::Unanswered("its reply broke off".into())),
+        };
 
         let code = reply.get("error").and_then(Value::as_str);
         if status == StatusCode::TOO_MANY_REQUESTS
@@ -97,6 +99,9 @@ impl Slack {
         }
         match reply.get("ok").and_then(Value::as_bool) {
             Some(true) => Ok((headers, reply)),
+            Some(false) if status.is_server_error() => {
+                Err(SlackError::Unanswered(format!("HTTP {status}")))
+            }
             Some(false) => Err(SlackError::of(&reply)),
             None if status.is_client_error() || status.is_redirection() => {
                 Err(SlackError::Unreachable(format!(

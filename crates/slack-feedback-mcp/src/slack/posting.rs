@@ -140,8 +140,15 @@ impl Slack {
                 self.clock.sleep_until(now + 100).await;
                 continue;
             }
-            if let Some(found) = self.recover(key, &channel, thread, at).await? {
-                return Ok(Some(found));
+            match self.recover(key, &channel, thread, at).await {
+                Ok(None) => {}
+                Err(fault)
+                    if !fault.is_lost_thread() && !matches!(fault, SlackError::Database(_)) =>
+                {
+                    let cause = format!("the earlier attempt cannot be looked for. {fault}");
+                    return Err(SlackError::Unanswered(cause));
+                }
+                outcome => return outcome,
             }
             if now < at + millis(SETTLED) {
                 return Err(SlackError::Unanswered(

@@ -4,6 +4,7 @@ mod asking;
 mod checking;
 mod confirming;
 mod correcting;
+mod outcomes;
 mod silence;
 
 use serde_json::{Value, json};

@@ -1,0 +1,65 @@
+//! A failure is marked as an unknown outcome where a write may have happened, and only there.
+
+use serde_json::{Value, json};
+use testkit::{
+    Reply,
+    slack::{CHANNEL, Fault},
+};
+
+use super::Office;
+
+fn outcome(reply: &Reply) -> &Value {
+    reply.tool_error();
+    &reply.message["result"]["_meta"]["countersign/outcome"]
+}
+
+fn error(code: &str) -> Fault {
+    Fault::Error(json!({ "ok": false, "error": code }))
+}
+
+#[tokio::test]
+async fn every_tool_marks_a_write_that_slack_did_not_confirm() {
+    let office = Office::open(&[("SLACK_ESCALATE_TO", "U0BOSS")]).await;
+    let asked = office.ask(json!({ "question": "Go?" })).await;
+    let answer = office.slack.reply("U0ANN", &asked.ts, "Yes");
+    office.check(&asked).await;
+    let acting = |action| json!({ "action": action, "reason": "Late.", "assumption": "A" });
+    for (tool, arguments) in [
+        ("request_clarification", json!({ "clarification_request": "Sure?" })),
+        ("mark_no_response", acting("ask_again")),
+        ("mark_no_response", acting("escalate")),
+        ("mark_no_response", acting("assume")),
+        ("confirm_response", json!({ "message_ts": answer, "interpretation": "Go" })),
+    ] {
+        office.refill().await;
+        office.slack.fail("chat.postMessage", error("fatal_error"));
+        assert_eq!(outcome(&office.about(&asked, tool, arguments).await), "unknown", "{tool}");
+    }
+    office.slack.fail("reactions.add", Fault::LostReply);
+    let reaction = json!({ "channel": CHANNEL, "timestamp": answer, "reaction": "eyes" });
+    assert_eq!(outcome(&office.call("add_reaction", reaction).await), "unknown");
+}
+
+#[tokio::test]
+async fn a_lost_post_stays_unknown_while_it_cannot_be_looked_for_and_a_refused_one_never_is() {
+    let office = Office::open(&[]).await;
+    let send = async || office.call("send_question", json!({ "question": "Go?" })).await;
+    for (method, fault) in [
+        ("conversations.info", Fault::LostReply),
+        ("chat.postMessage", error("is_archived")),
+        ("chat.postMessage", Fault::RateLimited(600)),
+    ] {
+        office.slack.fail(method, fault);
+        assert_eq!(outcome(&send().await), &Value::Null, "{method}");
+        office.refill().await;
+    }
+
+    office.slack.fail("chat.postMessage", Fault::LostReply);
+    for fault in [Fault::LostReply, error("missing_scope"), Fault::RateLimited(600)] {
+        office.slack.fail("conversations.history", fault);
+        assert_eq!(outcome(&send().await), "unknown");
+    }
+    office.refill().await;
+    send().await.structured();
+    assert_eq!(office.slack.posts().len(), 1);
+}
