@@ -63,7 +63,7 @@ for (const [title, connect] of sdks) {
     await asMember("chat.postMessage", { channel, text: "definitely REST for this" });
 
     const responses = await call("check_responses", { question_id, include_channel: true, channel_window: 120 });
-    assert.deepEqual(responses.channel.map(({ text, confidence }) => [text, confidence]), [["REST", "high"], ["definitely REST for this", "high"]]);
+    assert.deepEqual(responses.channel.map(({ text, confidence }) => [text, confidence]), [["REST", "high"], ["definitely REST for this", "medium"]]);
     const reports = [];
     const confirmation = { question_id, message_ts: responses.channel[0].ts, interpretation: "Use REST", confidence: "high" };
     const outcome = await call("confirm_response", confirmation, { onprogress: (report) => reports.push(report) });

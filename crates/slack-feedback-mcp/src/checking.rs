@@ -57,7 +57,10 @@ pub(crate) struct Candidate {
     /// How likely it is to be an answer.
     confidence: Level,
     reasons: Vec<String>,
+    /// The option that the text is, or is the number of.
     matched_option: Option<String>,
+    /// Options that it only mentions, perhaps to reject them.
+    mentioned_options: Vec<String>,
 }
 
 /// What a look at Slack means for the agent.
@@ -209,6 +212,7 @@ impl Desk {
                     confidence: assessment.level,
                     reasons: assessment.reasons,
                     matched_option: assessment.option.map(str::to_owned),
+                    mentioned_options: assessment.mentioned.into_iter().cloned().collect(),
                 });
             }
         }

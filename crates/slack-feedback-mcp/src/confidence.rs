@@ -3,7 +3,10 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::response::{Response, Source};
+use crate::{
+    options,
+    response::{Response, Source},
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -16,8 +19,10 @@ pub(crate) enum Level {
 pub(crate) struct Assessment<'a> {
     pub(crate) level: Level,
     pub(crate) reasons: Vec<String>,
-    /// The option that the text is, or the only one that it names.
+    /// The option that the text is.
     pub(crate) option: Option<&'a str>,
+    /// Otherwise, those that it mentions.
+    pub(crate) mentioned: Vec<&'a String>,
 }
 
 /// Of the asker's answered questions, how many this person answered.
@@ -34,12 +39,9 @@ pub(crate) fn assess<'a>(
     record: Record,
     has_rival: bool,
 ) -> Assessment<'a> {
-    let (text, exact) = (words(&response.text), exact_option(&response.text, options));
-    let named: Vec<_> = options
-        .iter()
-        .filter(|option| !words(option).is_empty() && text.contains(&words(option)))
-        .collect();
-    let option = exact.or(named.first().copied().filter(|_| named.len() == 1));
+    let option = options::matched(&response.text, options);
+    let mut mentioned = options::mentioned(&response.text, options);
+    mentioned.retain(|_| option.is_none());
     let delay = response.delay_seconds();
 
     let signs = [
@@ -50,9 +52,9 @@ pub(crate) fn assess<'a>(
             "is in the question's thread".to_owned(),
         ),
         (response.under.is_some(), 3, "is under a message that you took up".to_owned()),
-        (exact.is_some(), 4, "matches an option".to_owned()),
-        (exact.is_none() && option.is_some(), 2, "names one option".to_owned()),
-        (exact.is_none() && named.len() > 1, 0, "names several options".to_owned()),
+        (option.is_some(), 4, "matches an option".to_owned()),
+        (mentioned.len() == 1, 2, "only mentions an option, for or against".to_owned()),
+        (mentioned.len() > 1, 0, "mentions several options".to_owned()),
         (delay <= 30, 2, "came within 30 s".to_owned()),
         (delay > 120, -1, "came more than 2 min later".to_owned()),
         (
@@ -71,35 +73,13 @@ pub(crate) fn assess<'a>(
     if reasons.is_empty() {
         reasons.push("nothing ties it to the question".into());
     }
+    let may_be_other_talk = has_rival || (response.source == Source::Channel && option.is_none());
     let level = match points.iter().sum() {
-        4.. if !has_rival => Level::High,
+        4.. if !may_be_other_talk => Level::High,
         2.. => Level::Medium,
         _ => Level::Low,
     };
-    Assessment { level, reasons, option: option.map(String::as_str) }
-}
-
-/// The option that `text` is, or is the number of.
-pub(crate) fn exact_option<'a>(text: &str, options: &'a [String]) -> Option<&'a String> {
-    let plain = words(text);
-    let is_it = |(place, option): &(usize, &String)| {
-        option.trim() == text.trim()
-            || (!plain.is_empty() && words(option) == plain)
-            || plain == format!(" {} ", place + 1)
-    };
-    // By its words before its number, where options are numbers themselves.
-    let closeness = |option: &&String| (option.trim() == text.trim(), words(option) == plain);
-    options.iter().enumerate().filter(is_it).map(|(_, option)| option).max_by_key(closeness)
-}
-
-/// Lower-case words with a space on each side of each, or nothing. `C++` and `C#` stay apart.
-fn words(text: &str) -> String {
-    let lower = text.to_lowercase();
-    let words: Vec<_> = lower
-        .split(|c: char| !c.is_alphanumeric() && !matches!(c, '+' | '#'))
-        .filter(|word| !word.is_empty())
-        .collect();
-    if words.is_empty() { String::new() } else { format!(" {} ", words.join(" ")) }
+    Assessment { level, reasons, option: option.map(String::as_str), mentioned }
 }
 
 #[cfg(test)]
@@ -116,15 +96,7 @@ mod tests {
             (Source::Channel, "rest!", 60, Record::default(), 0, High, Some("REST")),
             (Source::Channel, "2.", 60, Record::default(), 0, High, Some("GraphQL")),
             (Source::Channel, "1", 60, Record::default(), 0, High, Some("1")),
-            (
-                Source::Channel,
-                "definitely REST for this",
-                25,
-                Record::default(),
-                0,
-                High,
-                Some("REST"),
-            ),
+            (Source::Channel, "not GraphQL please", 25, regular, 0, Medium, None),
             (Source::Channel, "REST", 60, Record::default(), 1, Medium, Some("REST")),
             (Source::Channel, "REST", 5, regular, 1, Medium, Some("REST")),
             (Source::Channel, "REST or GraphQL?", 10, Record::default(), 0, Medium, None),

@@ -5,8 +5,8 @@ use serde::Serialize;
 
 use crate::{
     checking::shortened,
-    confidence,
     heard::Heard,
+    options,
     question::{Correction, CorrectionKind, Question, Stage, Window},
     response::{Response, Source},
     slack::{Posted, Ts},
@@ -83,8 +83,7 @@ fn has_a_say(question: &Question, answer: &Response, response: &Response) -> boo
         }
         // To name an option is not to choose it: "anything but REST".
         Source::Button => {
-            confidence::exact_option(&answer.text, &question.content.options)
-                != Some(&response.text)
+            options::matched(&answer.text, &question.content.options) != Some(&response.text)
         }
     };
     is_relevant && response.key() != answer.key() && question.may_answer(&response.author)

@@ -17,6 +17,7 @@ mod events;
 mod follow_up;
 mod heard;
 mod listening;
+mod options;
 mod overview;
 mod question;
 mod response;

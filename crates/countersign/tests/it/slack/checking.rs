@@ -206,3 +206,16 @@ async fn a_slack_that_never_answers_gives_pending_in_time_however_much_there_is_
     assert_eq!(report["pending"], true);
     assert_contains(text(&report["message"]), "Slack could not be read");
 }
+
+#[tokio::test]
+async fn a_reply_that_only_mentions_an_option_does_not_match_it() {
+    let office = Office::open(&[]).await;
+    let asked = office.ask(json!({ "question": "Which?", "options": ["REST", "GraphQL"] })).await;
+    for words in ["not GraphQL please", "~GraphQL~", ":-1:", "*graphql*!"] {
+        office.slack.say(json!({ "user": "U0ANN", "text": words }));
+    }
+    let found = &office.check(&asked).await["channel"];
+    assert_eq!(each(found, "matched_option"), json!([null, null, null, "GraphQL"]));
+    assert_eq!(each(found, "mentioned_options"), json!([["GraphQL"], ["GraphQL"], [], []]));
+    assert_eq!(each(found, "confidence"), json!(["medium", "medium", "medium", "high"]));
+}

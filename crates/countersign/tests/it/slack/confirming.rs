@@ -10,7 +10,10 @@ async fn a_question_is_asked_checked_clarified_and_confirmed() {
     let asked = office.ask(question).await;
     let answer = office.slack.say(json!({ "user": "U0ANN", "text": "REST" }));
     office.slack.say(json!({ "user": "U0ANN", "text": "definitely REST for this" }));
-    assert_eq!(each(&office.check(&asked).await["channel"], "confidence"), json!(["high", "high"]));
+    assert_eq!(
+        each(&office.check(&asked).await["channel"], "confidence"),
+        json!(["high", "medium"])
+    );
     office
         .about(
             &asked,
