@@ -12,6 +12,8 @@ use serde_json::Value;
 use super::{Slack, SlackError};
 
 pub(super) const TIMEOUT: Duration = Duration::from_secs(8);
+/// Less than that, so that a call which was never sent fails as such.
+pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long a call that someone has asked for waits for its turn.
 pub(super) const PATIENCE: Duration = Duration::from_secs(6);
 const MAX_REPLY_BYTES: usize = 16 << 20;

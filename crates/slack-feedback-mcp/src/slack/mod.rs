@@ -38,7 +38,7 @@ pub(crate) struct Slack {
 impl Slack {
     pub(crate) fn new(config: &Config, database: Database, clock: Clock) -> anyhow::Result<Self> {
         let (api_url, bot_token) = (config.api_url.clone(), config.bot_token.clone());
-        let http = service::http_client(&api_url).build()?;
+        let http = service::http_client(&api_url).connect_timeout(api::CONNECT_TIMEOUT).build()?;
         Ok(Self { http, api_url, bot_token, database, clock, directory: Directory::default() })
     }
 }

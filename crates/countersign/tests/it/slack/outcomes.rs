@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use testkit::{
-    Reply,
+    Reply, assert_contains,
     slack::{CHANNEL, Fault},
 };
 
@@ -62,4 +62,14 @@ async fn a_lost_post_stays_unknown_while_it_cannot_be_looked_for_and_a_refused_o
     office.refill().await;
     send().await.structured();
     assert_eq!(office.slack.posts().len(), 1);
+}
+
+#[tokio::test]
+async fn a_connection_that_is_never_made_counts_as_nothing_sent() {
+    // It never answers the TLS handshake.
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("https://{}/api", silent.local_addr().unwrap());
+    let office = Office::open(&[("SLACK_API_URL", &url), ("SLACK_CHANNEL", CHANNEL)]).await;
+    let reply = office.call("send_question", json!({ "question": "Go?" })).await;
+    assert_contains(reply.tool_error(), "Slack cannot be reached");
 }
