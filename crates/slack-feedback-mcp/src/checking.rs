@@ -14,6 +14,7 @@ use crate::{
     desk::{Desk, Error, LONGEST_CALL, LONGEST_WAIT},
     heard::Heard,
     listening::Look,
+    options,
     question::{Question, Stage, Status},
     response::{Response, Source},
 };
@@ -75,11 +76,13 @@ struct Sorted<'a> {
     corrections: Vec<Told>,
     not_allowed: usize,
     before_window: usize,
-    too_many: usize,
+    too_many_seen: usize,
+    too_many_unseen: usize,
 }
 
 impl Desk {
-    /// `window` is how far back channel messages count, if they do. Waits for something new.
+    /// `window` is how long a channel message is listed again once it has been shown. Without it,
+    /// channel messages do not count. Waits for something new.
     pub(crate) async fn check(
         &self,
         caller: &Caller,
@@ -127,23 +130,29 @@ impl Desk {
             corrections: corrections::tell(question),
             ..Sorted::default()
         };
-        let mut bytes: usize =
-            sorted.corrections.iter().flat_map(|told| &told.text).map(String::len).sum();
-        // What is most likely an answer gets the room first, and of that the newest.
-        let mut responses: Vec<_> = heard.responses.iter().rev().collect();
-        responses.sort_by_key(|response| response.source == Source::Channel);
-        for response in responses {
+        let mut offered = Vec::new();
+        for response in &heard.responses {
             // A direct message is no passing talk, so it needs no window.
             let is_direct = question.is_direct(&response.channel) && !question.has_ended();
             match (response.source == Source::Channel && !is_direct, start) {
                 (true, None) => {}
                 _ if !question.may_answer(&response.author) => sorted.not_allowed += 1,
-                (true, Some(start)) if response.ts < start => sorted.before_window += 1,
-                _ if bytes > MAX_BYTES => sorted.too_many += 1,
-                _ => {
-                    bytes += shortened(&response.text).len() + BYTES_BESIDE_TEXT;
-                    sorted.fitting.push(response);
+                (true, Some(start)) if response.ts < start && heard.was_shown(response) => {
+                    sorted.before_window += 1;
                 }
+                _ => offered.push(response),
+            }
+        }
+        let mut bytes: usize =
+            sorted.corrections.iter().flat_map(|told| &told.text).map(String::len).sum();
+        for response in by_priority(offered, question, heard) {
+            if bytes <= MAX_BYTES {
+                bytes += shortened(&response.text).len() + BYTES_BESIDE_TEXT;
+                sorted.fitting.push(response);
+            } else if heard.was_shown(response) {
+                sorted.too_many_seen += 1;
+            } else {
+                sorted.too_many_unseen += 1;
             }
         }
         sorted.fitting.sort_by_key(|response| response.ts);
@@ -235,6 +244,26 @@ impl Desk {
     }
 }
 
+/// The order in which responses get room in a report. The unseen go first, so that checks come to
+/// an end of them. Of channel talk, the likeliest answers are an option, the first and the newest.
+fn by_priority<'a>(
+    oldest_first: Vec<&'a Response>,
+    question: &Question,
+    heard: &Heard,
+) -> impl Iterator<Item = &'a Response> + use<'a> {
+    let count = oldest_first.len();
+    let mut placed: Vec<_> = oldest_first.into_iter().enumerate().collect();
+    placed.sort_by_cached_key(|&(place, response)| {
+        (
+            heard.was_shown(response),
+            response.source == Source::Channel,
+            options::matched(&response.text, &question.content.options).is_none(),
+            place.min(count - 1 - place),
+        )
+    });
+    placed.into_iter().map(|(_, response)| response)
+}
+
 pub(crate) fn shortened(text: &str) -> String {
     if text.chars().nth(MAX_TEXT).is_some() {
         format!("{text:.MAX_TEXT$} [cut short]")
@@ -258,6 +287,9 @@ fn advice(question: &Question, heard: &Heard, sorted: &Sorted) -> String {
         ),
         Stage::Answered(window) => format!("It is answered: {}", window.interpretation),
         Stage::Closed { .. } => "It was closed without an answer.".to_owned(),
+        Stage::Open if sorted.fitting.is_empty() && sorted.before_window > 0 => {
+            "Nothing new since your last check. Keep working, and check again.".to_owned()
+        }
         Stage::Open if sorted.fitting.is_empty() => {
             "No response so far. Keep working, and check again.".to_owned()
         }
@@ -267,9 +299,14 @@ fn advice(question: &Question, heard: &Heard, sorted: &Sorted) -> String {
     };
     let left_out = [
         (sorted.not_allowed, "from people who may not answer"),
-        (sorted.before_window, "in the channel before `channel_window`"),
-        (sorted.too_many, "that did not fit"),
+        (sorted.before_window, "that you have seen, in the channel before `channel_window`"),
+        (sorted.too_many_seen, "that you have seen, and that did not fit"),
+        (sorted.too_many_unseen, "that did not fit, so the lists are cut. Check again for them"),
     ];
+    let cut = heard.is_cut.then(|| {
+        "The reading of the channel was cut: some older messages since the question were not read."
+            .to_owned()
+    });
     let left_out = left_out
         .into_iter()
         .filter(|&(count, _)| count > 0)
@@ -279,6 +316,7 @@ fn advice(question: &Question, heard: &Heard, sorted: &Sorted) -> String {
         .iter()
         .map(ToString::to_string)
         .chain([next])
+        .chain(cut)
         .chain(left_out)
         .collect::<Vec<_>>()
         .join(" ")

@@ -9,7 +9,6 @@ use crate::{
     desk::{Desk, Error, LONGEST_CALL, owned_by},
     listening::Look,
     question::{Asking, Occasion, Question, Stage},
-    response::{Response, Source},
     slack::{Posted, Ts},
 };
 
@@ -183,28 +182,31 @@ impl Desk {
 
     /// Refuses to act on silence when there is none, once for each thing that the agent has missed.
     async fn require_silence(&self, question: &Question) -> Result<(), Error> {
-        let look = Look { fresh_since: Some(self.clock.now()), ..Look::default() };
+        let look = Look { with_channel: true, fresh_since: Some(self.clock.now()), cutoff: None };
         let heard = self.listen(question, look).await?;
-        let is_missed = |response: &&Response| {
-            (response.source != Source::Channel || question.is_direct(&response.channel))
-                && question.may_answer(&response.author)
-                && !heard.was_shown(response)
-        };
-        let responses = heard.responses.iter().filter(is_missed).map(|response| {
+        let correction = question
+            .untold()
+            .map(|window| (window.id.clone(), "your confirmation was corrected".to_owned()));
+        let unseen = heard
+            .responses
+            .iter()
+            .filter(|response| question.may_answer(&response.author) && !heard.was_shown(response));
+        let responses = unseen.map(|response| {
             (
                 format!("{} {}", response.key(), response.wording()),
-                "there are responses that you have not seen",
+                format!(
+                    "there are responses that you have not seen, such as \"{:.300}\"",
+                    response.text
+                ),
             )
         });
-        let correction =
-            question.untold().map(|window| (window.id.clone(), "your confirmation was corrected"));
-        let unread = heard.hindrance.as_ref().map(|_| {
+        let unread = (heard.hindrance.is_some() || heard.is_cut).then(|| {
             (
                 format!("unread {}", question.progress.askings.len()),
-                "Slack could not be read just now, so there may be responses",
+                "Slack could not be read in full just now, so there may be responses".to_owned(),
             )
         });
-        let mut missed: Vec<_> = responses.chain(correction).chain(unread).collect();
+        let mut missed: Vec<_> = correction.into_iter().chain(responses).chain(unread).collect();
         missed.retain(|(key, _)| !question.progress.warned_of.contains(key));
         let Some((_, why)) = missed.first() else { return Ok(()) };
         let warn = |question: &mut Question| {

@@ -10,11 +10,14 @@ use crate::{
 pub(crate) struct Heard {
     /// Oldest first, from anyone, and of channel messages all that the readings have.
     pub(crate) responses: Vec<Response>,
+    /// Oldest first.
     pub(crate) recorded: Vec<Recorded>,
     /// Each reading with its channel and, for a thread, its parent. The newest is first.
     pub(crate) readings: Vec<(String, Option<Ts>, Reading)>,
     /// For each asking, the next post of another question in its channel.
     pub(crate) rivals: Vec<(String, Ts)>,
+    /// Whether some of what was said in a channel since the question is in no reading.
+    pub(crate) is_cut: bool,
     /// Why something that should have been read was not.
     pub(crate) hindrance: Option<SlackError>,
 }
@@ -42,7 +45,7 @@ impl Heard {
             let would_have_it = match response.source {
                 Source::Thread => thread == Some(response.thread()),
                 Source::Channel => {
-                    thread.map_or(response.ts >= reading.oldest, |parent| parent == response.ts)
+                    thread.map_or(reading.covers(response.ts), |parent| parent == response.ts)
                 }
                 Source::Button => false,
             };
@@ -67,11 +70,18 @@ impl Heard {
 
     /// Whether the agent has seen it, with the text that it has now.
     pub(crate) fn was_shown(&self, response: &Response) -> bool {
-        self.recorded.iter().any(|Recorded { response: old, shown_at }| {
-            shown_at.is_some()
-                && (old.ts, &old.channel, &old.text)
-                    == (response.ts, &response.channel, &response.text)
-        })
+        self.shown_at(response).is_some()
+    }
+
+    /// When the agent first saw it so.
+    pub(crate) fn shown_at(&self, response: &Response) -> Option<i64> {
+        let start = self.recorded.partition_point(|old| old.response.ts < response.ts);
+        let rest = self.recorded.get(start..)?.iter();
+        rest.take_while(|old| old.response.ts == response.ts)
+            .find(|Recorded { response: old, .. }| {
+                (&old.channel, &old.text) == (&response.channel, &response.text)
+            })?
+            .shown_at
     }
 
     /// Fills in `responses`. A broadcast is in the channel too, but counts only in its own thread.
@@ -84,7 +94,10 @@ impl Heard {
                 let counts =
                     thread.map_or(message.reply_to.is_none(), |parent| parent != message.ts);
                 let asking = question.asking_before(channel, thread.unwrap_or(message.ts))?;
-                Response::of(message, *thread, &asking.posted).filter(|_| counts)
+                let response = Response::of(message, *thread, &asking.posted)?;
+                // A backlog is kept for a while, and a newer reading may know better.
+                let is_deleted = self.is_deleted_since(&response, reading.started_at + 1);
+                (counts && !is_deleted).then_some(response)
             }));
         }
         // Everyone's escalations share one conversation with that person.

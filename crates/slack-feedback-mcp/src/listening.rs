@@ -2,7 +2,8 @@
 //!
 //! With a few questions, each look reads the channel and the thread. With many, they share one
 //! reading of the channel, which shows whose threads have moved; the other threads take turns, so
-//! that edits are still seen.
+//! that edits are still seen. What is too old for the shared reading is a question's backlog, which
+//! is read less often.
 
 use std::time::Duration;
 
@@ -34,7 +35,7 @@ const TURN: i64 = 3000;
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Look {
-    /// Whether the channels' recent messages are wanted.
+    /// Whether the channels' messages since the question are wanted.
     pub(crate) with_channel: bool,
     /// When something will be decided on it, every reading must have started at this time or later.
     /// Otherwise they are as fresh as the budget allows.
@@ -81,6 +82,30 @@ impl Listener<'_> {
                 self.read(&Place::Stretch(channel.clone(), reach), since, current).await?;
             self.heard.add(channel, None, reading);
         }
+        Ok(())
+    }
+
+    /// Reads what was said between `first` and the start of the shared reading.
+    async fn backlog(&mut self, first: &Posted) -> Result<(), SlackError> {
+        let readings = self.heard.of_channel(&first.channel);
+        let Some(shared) = readings.min_by_key(|reading| reading.oldest) else { return Ok(()) };
+        let gap_end = shared.oldest;
+        if gap_end <= first.ts {
+            return Ok(());
+        }
+        // Otherwise it overlaps the shared reading, so that it will do while that moves on.
+        let latest = if shared.is_cut { gap_end } else { first.slack_time(self.since) };
+        let place = Place::Backlog(first.channel.clone(), first.ts, latest);
+        let mut reading = self.desk.slack.last_reading(&place).await?;
+        let closes_gap = |reading: &Reading| reading.latest.is_some_and(|latest| latest >= gap_end);
+        // It is read again for edits and deletions, and less often the more that costs.
+        let keeps_for = CURRENT_FOR * self.active.max(1) * i64::from(reading.pages);
+        if !closes_gap(&reading) || reading.started_at < self.since - keeps_for {
+            let current = if closes_gap(&reading) { 0 } else { i64::MAX };
+            reading = self.read(&place, reading.started_at + 1, current).await?;
+        }
+        self.heard.is_cut |= reading.is_cut || !closes_gap(&reading);
+        self.heard.add(&first.channel, None, reading);
         Ok(())
     }
 
@@ -149,12 +174,16 @@ impl Desk {
             patience: if is_crowded { now } else { self.clock.after(PATIENCE).min(cutoff) },
             cutoff,
         };
-        for posted in question.progress.askings.iter().map(|asking| &asking.posted) {
-            if listener.heard.of_channel(&posted.channel).next().is_none() {
-                listener.channel(posted, look.with_channel).await?;
-            }
+        let firsts = question.first_posts();
+        for first in &firsts {
+            listener.channel(first, look.with_channel).await?;
         }
         listener.threads().await?;
+        if look.with_channel {
+            for first in &firsts {
+                listener.backlog(first).await?;
+            }
+        }
 
         // Last, so that a click that came while Slack was read is not missed.
         let mut heard = Heard {

@@ -222,6 +222,13 @@ impl Question {
         askings.any(|asking| asking.posted.channel == channel && asking.occasion.person().is_some())
     }
 
+    /// The first asking in each channel.
+    pub(crate) fn first_posts(&self) -> Vec<&Posted> {
+        let mut channels = BTreeSet::new();
+        let posts = self.progress.askings.iter().map(|asking| &asking.posted);
+        posts.filter(|posted| channels.insert(&posted.channel)).collect()
+    }
+
     /// The last asking in `channel` that is no later than `ts`.
     pub(crate) fn asking_before(&self, channel: &str, ts: Ts) -> Option<&Asking> {
         let mut askings = self.progress.askings.iter();

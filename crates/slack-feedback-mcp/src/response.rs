@@ -82,6 +82,7 @@ impl Response {
 }
 
 impl Desk {
+    /// Oldest first.
     pub(crate) async fn recorded(&self, question: &str) -> store::Result<Vec<Recorded>> {
         let rows = self
             .database
@@ -89,14 +90,17 @@ impl Desk {
                 Sql::new("SELECT response, shown FROM responses WHERE question = ?").bind(question),
             )
             .await?;
-        rows.iter()
+        let mut recorded = rows
+            .iter()
             .map(|row| {
                 Ok(Recorded {
                     response: from_json(row, "response")?,
                     shown_at: Some(row.try_get("shown")?).filter(|&time| time != 0),
                 })
             })
-            .collect()
+            .collect::<store::Result<Vec<_>>>()?;
+        recorded.sort_by_key(|recorded| recorded.response.ts);
+        Ok(recorded)
     }
 
     /// A click that Slack delivers twice does not become unseen again.

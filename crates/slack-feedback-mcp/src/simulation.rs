@@ -20,6 +20,7 @@ use crate::{
     clock::Clock,
     config::Config,
     desk::Desk,
+    listening::Look,
     question::{Content, Stage},
 };
 
@@ -214,5 +215,28 @@ async fn a_direct_message_is_found_long_after_any_channel_window() {
     simulation.pass(3600).await;
     for window in [Some(Duration::from_mins(2)), None] {
         assert_eq!(desk.check(caller, id, window, Duration::ZERO).await.unwrap().channel.len(), 1);
+    }
+}
+
+#[tokio::test]
+async fn a_long_backlog_is_read_once_and_one_that_is_too_long_is_said_to_be_cut() {
+    for (chatter, is_cut) in [(20, false), (50, true)] {
+        let simulation = Simulation::with_questions(1).await;
+        let (slack, desk) = (&simulation.slack, &simulation.desks[0]);
+        for _ in 0..chatter {
+            slack.say(json!({ "user": "U0BOB", "text": "Unrelated." }));
+        }
+        slack.workspace().page_size = 2;
+        simulation.pass(3600).await;
+        let question = desk.reload(&simulation.questions[0].0).await.unwrap();
+        let look = async || {
+            simulation.pass(20).await;
+            desk.listen(&question, Look { with_channel: true, ..Look::default() }).await.unwrap()
+        };
+        while look().await.hindrance.is_some() {}
+        let before = slack.count("conversations.history");
+        let heard = look().await;
+        assert_eq!((heard.is_cut, heard.responses.len()), (is_cut, chatter.min(40)));
+        assert_eq!(slack.count("conversations.history"), before + 1);
     }
 }

@@ -19,6 +19,13 @@ impl Ts {
         Self(self.0.saturating_add(millis.saturating_mul(1000)).max(0))
     }
 
+    /// Later than any message when our clock shows `now`, however far Slack's is from it.
+    ///
+    /// Every reading sends a `latest`, since `oldest` alone may page from the oldest message on.
+    pub(super) fn beyond(now: i64) -> Self {
+        Self::default().plus_millis(now + 86_400_000)
+    }
+
     pub(crate) fn seconds_since(self, earlier: Self) -> i64 {
         (self.0 - earlier.0).max(0) / 1_000_000
     }

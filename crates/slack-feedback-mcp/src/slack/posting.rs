@@ -184,6 +184,7 @@ impl Slack {
                     &[
                         ("channel", channel),
                         (bound, &ts.to_string()),
+                        ("latest", &Ts::beyond(at).to_string()),
                         ("limit", "200"),
                         ("cursor", &place),
                     ],

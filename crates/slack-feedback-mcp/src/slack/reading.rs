@@ -16,6 +16,7 @@ use crate::desk::{from_json, to_json};
 
 /// Of a channel. Questions that are further back have their threads read one by one.
 const MAX_CHANNEL_PAGES: u32 = 5;
+const MAX_BACKLOG_PAGES: u32 = 20;
 const WHILE_LEASED: Duration = Duration::from_millis(200);
 const KEPT_FOR: i64 = 3_600_000;
 
@@ -25,6 +26,8 @@ pub(crate) enum Place {
     Channel(String, Ts),
     /// The same, back to exactly this message, however many pages that takes.
     Stretch(String, Ts),
+    /// The same, from a message to about a later time.
+    Backlog(String, Ts, Ts),
     /// A message and its replies.
     Thread(String, Ts),
 }
@@ -35,13 +38,19 @@ pub(crate) struct Reading {
     pub(crate) started_at: i64,
     /// Nothing is known about earlier messages.
     pub(crate) oldest: Ts,
+    /// Nor about later ones, for a backlog.
+    #[serde(default)]
+    pub(crate) latest: Option<Ts>,
+    /// Whether there were too many pages, so that `oldest` is later than was asked.
+    #[serde(default)]
+    pub(crate) is_cut: bool,
     /// Oldest first.
     pub(crate) messages: Vec<Message>,
     /// Whether Slack has told of a change since.
     #[serde(skip)]
     pub(crate) is_outdated: bool,
     cursor: Option<String>,
-    pages: u32,
+    pub(crate) pages: u32,
 }
 
 impl Place {
@@ -49,12 +58,26 @@ impl Place {
         match self {
             Self::Channel(channel, _) => channel.clone(),
             Self::Stretch(channel, ts) => format!("{channel} from {ts}"),
+            Self::Backlog(channel, ts, _) => format!("{channel} after {ts}"),
             Self::Thread(channel, ts) => format!("{channel} {ts}"),
+        }
+    }
+
+    fn max_pages(&self) -> u32 {
+        match self {
+            Self::Channel(..) => MAX_CHANNEL_PAGES,
+            Self::Backlog(..) => MAX_BACKLOG_PAGES,
+            Self::Stretch(..) | Self::Thread(..) => u32::MAX,
         }
     }
 }
 
 impl Reading {
+    /// Whether it would have a top-level message of this time.
+    pub(crate) fn covers(&self, ts: Ts) -> bool {
+        ts >= self.oldest && self.latest.is_none_or(|latest| ts <= latest)
+    }
+
     pub(crate) fn message(&self, ts: Ts) -> Option<&Message> {
         self.messages.get(self.messages.binary_search_by_key(&ts, |message| message.ts).ok()?)
     }
@@ -148,21 +171,26 @@ impl Slack {
         let own_user = self.own_user().await?;
         if reading.pages == 0 {
             reading.started_at = self.clock.now();
-            reading.oldest = match place {
-                Place::Channel(_, oldest) | Place::Stretch(_, oldest) => *oldest,
-                Place::Thread(..) => Ts::default(),
+            (reading.oldest, reading.latest) = match place {
+                Place::Channel(_, oldest) | Place::Stretch(_, oldest) => (*oldest, None),
+                Place::Backlog(_, oldest, latest) => (*oldest, Some(*latest)),
+                Place::Thread(..) => (Ts::default(), None),
             };
         }
         let (method, channel, (bound, ts)) = match place {
-            Place::Channel(channel, _) | Place::Stretch(channel, _) => {
+            Place::Channel(channel, _)
+            | Place::Stretch(channel, _)
+            | Place::Backlog(channel, ..) => {
                 ("conversations.history", channel, ("oldest", reading.oldest))
             }
             Place::Thread(channel, ts) => ("conversations.replies", channel, ("ts", *ts)),
         };
         let cursor = reading.cursor.as_deref().unwrap_or_default();
+        let latest = reading.latest.unwrap_or(Ts::beyond(reading.started_at));
         let arguments = [
             ("channel", &**channel),
             (bound, &ts.to_string()),
+            ("latest", &latest.to_string()),
             ("inclusive", "true"),
             ("limit", "200"),
             ("cursor", cursor),
@@ -183,7 +211,8 @@ impl Slack {
         if !matches!(place, Place::Thread(..)) && reading.cursor.is_some() {
             if reached.is_some_and(|ts| ts < reading.oldest) {
                 reading.cursor = None;
-            } else if matches!(place, Place::Channel(..)) && reading.pages >= MAX_CHANNEL_PAGES {
+            } else if reading.pages >= place.max_pages() {
+                reading.is_cut = true;
                 (reading.cursor, reading.oldest) = (None, reached.unwrap_or(reading.oldest));
             }
         }

@@ -13,7 +13,7 @@ pub(super) struct Input {
     question_id: String,
     /// Whether channel messages count too. True by default.
     include_channel: Option<bool>,
-    /// How many seconds back to look in the channel. 120 by default.
+    /// Channel messages that you have seen are listed until this old, in seconds. 120 by default.
     #[schemars(range(min = 1, max = 300))]
     channel_window: Option<u16>,
     /// Wait this long for something new.
@@ -24,7 +24,7 @@ pub(super) struct Input {
 impl Tool for CheckResponses {
     const NAME: &str = "check_responses";
     const TITLE: &str = "Check for answers";
-    const DESCRIPTION: &str = "Get the thread replies, button clicks and recent channel messages for a question, each \
+    const DESCRIPTION: &str = "Get the thread replies, button clicks and channel messages since a question, each \
         with a confidence and its reasons. Use it now and then after send_question. You decide \
         which is an answer.";
     const EFFECT: Effect = Effect::Reads;

@@ -28,6 +28,16 @@ impl Arguments {
     fn get(&self, name: &str) -> &str {
         self.0.get(name).map_or("", String::as_str)
     }
+
+    /// Whether a message is between `oldest` and `latest`.
+    fn spans(&self, message: &Value) -> bool {
+        let ts = message["ts"].as_str().unwrap();
+        let is_within = |bound: &str, is_inside: bool| {
+            bound.is_empty() || is_inside || (ts == bound && self.get("inclusive") == "true")
+        };
+        let (oldest, latest) = (self.get("oldest"), self.get("latest"));
+        is_within(oldest, ts > oldest) && is_within(latest, ts < latest)
+    }
 }
 
 pub(super) async fn call(
@@ -122,17 +132,24 @@ impl Workspace {
                 let is_listed = |message: &Value| {
                     message["thread_ts"].is_null() || message["subtype"] == "thread_broadcast"
                 };
-                let listed = self.in_channel(channel).filter(|message| {
-                    is_listed(message) && message["ts"].as_str() >= Some(arguments.get("oldest"))
-                });
-                self.page("messages", self.with_replies(listed.rev().cloned().collect()), arguments)
+                let listed = self
+                    .in_channel(channel)
+                    .filter(|message| is_listed(message) && arguments.spans(message));
+                let mut listed = self.with_replies(listed.cloned().collect());
+                // As Slack's older documentation has it, `oldest` alone pages forward.
+                let is_forward =
+                    !arguments.get("oldest").is_empty() && arguments.get("latest").is_empty();
+                if !is_forward {
+                    listed.reverse();
+                }
+                self.page("messages", listed, arguments)
             }
             "conversations.replies" => {
                 let ts = arguments.get("ts");
                 let parent = self.find(channel, ts).map_err(|_| "thread_not_found")?.clone();
                 let replies = self
                     .in_channel(channel)
-                    .filter(|message| message["thread_ts"] == ts)
+                    .filter(|message| message["thread_ts"] == ts && arguments.spans(message))
                     .cloned()
                     .collect();
                 let mut page = self.page("messages", replies, arguments)?;
@@ -195,7 +212,7 @@ impl Workspace {
         }
     }
 
-    fn in_channel<'a>(&'a self, channel: &'a str) -> impl DoubleEndedIterator<Item = &'a Value> {
+    fn in_channel<'a>(&'a self, channel: &'a str) -> impl Iterator<Item = &'a Value> {
         self.messages.iter().filter(move |message| message["channel"] == channel)
     }
 

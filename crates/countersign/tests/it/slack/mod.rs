@@ -1,6 +1,7 @@
 //! The Slack server through the gateway, against a strict fake.
 
 mod asking;
+mod backlog;
 mod checking;
 mod confirming;
 mod correcting;
