@@ -31,6 +31,6 @@ settings:
   interactivity:
     is_enabled: true
   event_subscriptions:
-    bot_events: [message.channels, message.groups, message.im, reaction_added]
+    bot_events: [message.channels, message.groups, message.im, reaction_added, reaction_removed]
   org_deploy_enabled: false
   token_rotation_enabled: false

@@ -34,6 +34,8 @@ pub(crate) struct Report {
     pub(crate) thread: Vec<Candidate>,
     pub(crate) channel: Vec<Candidate>,
     pub(crate) buttons: Vec<Candidate>,
+    /// The `text` of each is its emoji, such as `:+1:`.
+    pub(crate) reactions: Vec<Candidate>,
     /// The `ts` of responses that you were shown, and that have been deleted since.
     deleted: Vec<String>,
     question_deleted: bool,
@@ -52,8 +54,10 @@ pub(crate) struct Candidate {
     user: String,
     user_name: Option<String>,
     pub(crate) text: String,
+    /// For a reaction, the `ts` of the message that it is on.
+    reacted_to: Option<String>,
     edited: bool,
-    /// After the question.
+    /// After the question. For a reaction, until it was first seen.
     delay_seconds: i64,
     /// How likely it is to be an answer.
     confidence: Level,
@@ -182,6 +186,7 @@ impl Desk {
             thread: Vec::new(),
             channel: Vec::new(),
             buttons: Vec::new(),
+            reactions: Vec::new(),
             deleted: sorted.deleted.iter().map(|response| response.ts.to_string()).collect(),
             question_deleted: sorted.question_deleted,
             message: advice(question, heard, &sorted),
@@ -209,6 +214,7 @@ impl Desk {
                     Source::Thread => &mut report.thread,
                     Source::Channel => &mut report.channel,
                     Source::Button => &mut report.buttons,
+                    Source::Reaction => &mut report.reactions,
                 };
                 list.push(Candidate {
                     ts: response.ts.to_string(),
@@ -216,6 +222,7 @@ impl Desk {
                     user: response.author.clone(),
                     user_name,
                     text: shortened(&response.text),
+                    reacted_to: response.on.map(String::from),
                     edited: response.edited,
                     delay_seconds: response.delay_seconds(),
                     confidence: assessment.level,

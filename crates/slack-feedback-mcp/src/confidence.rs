@@ -43,6 +43,8 @@ pub(crate) fn assess<'a>(
     let mut mentioned = options::mentioned(&response.text, options);
     mentioned.retain(|_| option.is_none());
     let delay = response.delay_seconds();
+    let (is_reaction, is_on_question) =
+        (response.on.is_some(), response.on == Some(response.asked));
 
     let signs = [
         (response.source == Source::Button, 6, "pressed a button".to_owned()),
@@ -51,12 +53,18 @@ pub(crate) fn assess<'a>(
             6,
             "is in the question's thread".to_owned(),
         ),
-        (response.under.is_some(), 3, "is under a message that you took up".to_owned()),
+        (is_on_question, 4, "is a reaction to the question".to_owned()),
+        (is_reaction && !is_on_question, 2, "is a reaction to another message".to_owned()),
+        (
+            response.under.is_some() && !is_reaction,
+            3,
+            "is under a message that you took up".to_owned(),
+        ),
         (option.is_some(), 4, "matches an option".to_owned()),
         (mentioned.len() == 1, 2, "only mentions an option, for or against".to_owned()),
         (mentioned.len() > 1, 0, "mentions several options".to_owned()),
         (delay <= 30, 2, "came within 30 s".to_owned()),
-        (delay > 120, -1, "came more than 2 min later".to_owned()),
+        (delay > 120 && !is_reaction, -1, "came more than 2 min later".to_owned()),
         (
             record.answered > 0,
             i32::from(record.answered * 2 >= record.out_of),
@@ -110,6 +118,7 @@ mod tests {
                 ts,
                 asked: Ts::default(),
                 under: None,
+                on: None,
                 author: "U".into(),
                 text: text.into(),
                 edited: false,

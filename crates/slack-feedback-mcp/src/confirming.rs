@@ -190,7 +190,7 @@ impl Desk {
         let mut crosses = Vec::new();
         for Correction { kind, response } in &corrections {
             match kind {
-                CorrectionKind::Reply | CorrectionKind::Edit => {
+                CorrectionKind::Reply | CorrectionKind::Edit | CorrectionKind::Reaction => {
                     self.record(&question.id, &[response], true).await?;
                 }
                 CorrectionKind::Deletion => self.forget(&question.id, response).await?,

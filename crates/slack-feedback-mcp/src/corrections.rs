@@ -1,5 +1,7 @@
 //! What counts as correcting an accepted answer, and how the agent is told of it.
 
+use std::collections::BTreeSet;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -8,6 +10,7 @@ use crate::{
     heard::Heard,
     options,
     question::{Correction, CorrectionKind, Question, Stage, Window},
+    reactions::{is_cross_mark, is_thumbs_down},
     response::{Response, Source},
     slack::{Posted, Ts},
 };
@@ -69,21 +72,30 @@ fn change_of(answer: &Response, notice: &Posted, heard: &Heard) -> Option<Correc
     } else {
         let now = heard
             .message(&answer.channel, answer.ts, notice.at)
-            .filter(|now| now.text != answer.text && answer.source != Source::Button)?;
+            .filter(|now| now.text != answer.text && answer.message() == answer.ts)?;
         (CorrectionKind::Edit, Response { text: now.text.clone(), edited: true, ..answer.clone() })
     };
     Some(Correction { kind, response })
 }
 
 fn has_a_say(question: &Question, answer: &Response, response: &Response) -> bool {
+    let options = &question.content.options;
+    let choice = |response: &Response| options::matched(&response.text, options);
     let is_relevant = match response.source {
         Source::Thread => true,
         Source::Channel => {
             response.author == answer.author || question.is_direct(&response.channel)
         }
         // To name an option is not to choose it: "anything but REST".
-        Source::Button => {
-            options::matched(&answer.text, &question.content.options) != Some(&response.text)
+        Source::Button => choice(answer) != Some(&response.text),
+        // A cross mark is one of the `marks`.
+        Source::Reaction if is_cross_mark(&response.text) => false,
+        Source::Reaction => {
+            let is_other_vote = response.on == answer.on && response.text != answer.text;
+            let is_other_option = choice(response).is_some() && choice(response) != choice(answer);
+            let is_objection = is_thumbs_down(&response.text)
+                && !(response.on == answer.on && response.text == answer.text);
+            is_other_vote || is_other_option || is_objection
         }
     };
     is_relevant && response.key() != answer.key() && question.may_answer(&response.author)
@@ -100,8 +112,12 @@ fn novelty(
         let is_current = heard.message(&response.channel, response.ts, notice.at).is_some();
         return (is_current && *wording != response.wording()).then_some(CorrectionKind::Edit);
     }
-    let in_time =
-        response.ts > window.answer.ts && response.ts <= notice.ts.plus_millis(window.length);
+    if response.source == Source::Reaction {
+        return Some(CorrectionKind::Reaction);
+    }
+    // What the agent had not seen may have come after a reaction, whose time is not known.
+    let start = if window.answer.on.is_some() { window.answer.message() } else { window.answer.ts };
+    let in_time = response.ts > start && response.ts <= notice.ts.plus_millis(window.length);
     in_time.then_some(CorrectionKind::Reply)
 }
 
@@ -113,16 +129,27 @@ fn marks(
     heard: &Heard,
 ) -> Vec<Correction> {
     let posts = question.progress.askings.iter().map(|asking| &asking.posted);
-    let crossable = posts.chain([notice]).map(|posted| (&posted.channel, posted.ts));
+    let mut crossable: BTreeSet<_> =
+        posts.chain([notice]).map(|posted| (&posted.channel, posted.ts)).collect();
+    let answered_on = (&answer.channel, answer.message());
+    if answer.on.is_some() && is_cross_mark(&answer.text) {
+        // There a cross mark is the answer.
+        crossable.remove(&answered_on);
+    } else {
+        crossable.insert(answered_on);
+    }
     let mut found = Vec::new();
-    for (channel, ts) in crossable.chain([(&answer.channel, answer.ts)]) {
-        let crossed_by = heard
+    for (channel, ts) in crossable {
+        let crosses = heard
             .message(channel, ts, notice.at)
             .into_iter()
-            .flat_map(|message| &message.crossed_by);
-        found.extend(crossed_by.filter(|user| question.may_answer(user)).map(|user| Correction {
+            .flat_map(|message| &message.reactions)
+            .filter(|reaction| {
+                is_cross_mark(&reaction.emoji) && question.may_answer(&reaction.user)
+            });
+        found.extend(crosses.map(|cross| Correction {
             kind: CorrectionKind::CrossMark,
-            response: mark(answer, channel, ts, user),
+            response: mark(answer, channel, ts, &cross.user),
         }));
     }
     let asking = question.asking_before(&answer.channel, answer.asked);
@@ -134,5 +161,5 @@ fn marks(
 
 fn mark(answer: &Response, channel: &str, ts: Ts, author: &str) -> Response {
     let (channel, author) = (channel.to_owned(), author.to_owned());
-    Response { channel, ts, author, text: String::new(), edited: false, ..answer.clone() }
+    Response { channel, ts, author, text: String::new(), on: None, edited: false, ..answer.clone() }
 }

@@ -59,6 +59,7 @@ async fn handle(desk: &Arc<Desk>, event: Event) -> store::Result<()> {
                 ts: at,
                 asked: message,
                 under: None,
+                on: None,
                 author: user,
                 text: value,
                 edited: false,

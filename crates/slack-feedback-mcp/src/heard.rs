@@ -39,17 +39,31 @@ impl Heard {
         self.since(channel, since).find_map(|(_, reading)| reading.message(ts))
     }
 
-    /// Whether a reading that started after `since`, and that would have this message, does not.
+    /// A thread's parent and replies, each as it was last read.
+    pub(crate) fn in_thread(&self, channel: &str, parent: Ts) -> Vec<&Message> {
+        let readings = self.since(channel, 0).filter(|(thread, _)| *thread == Some(parent));
+        let replies = readings.flat_map(|(_, reading)| &reading.messages);
+        let replies = replies.filter(|message| message.ts != parent);
+        self.message(channel, parent, 0).into_iter().chain(replies).collect()
+    }
+
+    /// Whether a reading that started after `since`, and that would have this response, does not.
     pub(crate) fn is_deleted_since(&self, response: &Response, since: i64) -> bool {
+        if let Some(message) = response.on.and_then(|on| self.message(&response.channel, on, since))
+        {
+            return !message.reactions.iter().any(|reaction| {
+                (&reaction.user, &reaction.emoji) == (&response.author, &response.text)
+            });
+        }
         self.since(&response.channel, since).any(|(thread, reading)| {
             let would_have_it = match response.source {
-                Source::Thread => thread == Some(response.thread()),
+                Source::Thread | Source::Reaction => thread == Some(response.thread()),
                 Source::Channel => {
                     thread.map_or(reading.covers(response.ts), |parent| parent == response.ts)
                 }
                 Source::Button => false,
             };
-            would_have_it && reading.message(response.ts).is_none()
+            would_have_it && reading.message(response.message()).is_none()
         })
     }
 

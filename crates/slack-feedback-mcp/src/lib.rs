@@ -20,6 +20,7 @@ mod listening;
 mod options;
 mod overview;
 mod question;
+mod reactions;
 mod response;
 mod sessions;
 mod settling;

@@ -192,6 +192,7 @@ impl Desk {
             ..listener.heard
         };
         heard.gather(question);
+        self.gather_reactions(question, &mut heard).await;
         Ok(heard)
     }
 

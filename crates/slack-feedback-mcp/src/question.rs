@@ -165,6 +165,7 @@ pub(crate) enum CorrectionKind {
     Edit,
     Deletion,
     CrossMark,
+    Reaction,
     QuestionDeleted,
 }
 

@@ -1,4 +1,4 @@
-//! Something that a person said or clicked, which may be an answer.
+//! Something that a person said, clicked or reacted with, which may be an answer.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -19,17 +19,22 @@ pub(crate) enum Source {
     Thread,
     Channel,
     Button,
+    Reaction,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Response {
     pub(crate) source: Source,
     pub(crate) channel: String,
+    /// Slack keeps no time of a reaction, so there it is when we first saw it.
     pub(crate) ts: Ts,
     /// The message of ours that it follows.
     pub(crate) asked: Ts,
     /// The channel message that it is a reply to, if it is not in our own thread.
     pub(crate) under: Option<Ts>,
+    /// The message that a reaction is on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) on: Option<Ts>,
     pub(crate) author: String,
     pub(crate) text: String,
     pub(crate) edited: bool,
@@ -51,6 +56,7 @@ impl Response {
             ts,
             asked: asked.ts,
             under: thread.filter(|&parent| parent != asked.ts),
+            on: None,
             author: message.author.clone()?,
             text,
             edited,
@@ -58,7 +64,10 @@ impl Response {
     }
 
     pub(crate) fn key(&self) -> String {
-        format!("{} {}", self.channel, self.ts)
+        match self.on {
+            Some(message) => format!("{} {message} {} {}", self.channel, self.author, self.text),
+            None => format!("{} {}", self.channel, self.ts),
+        }
     }
 
     /// Changes when its text does.
@@ -75,9 +84,9 @@ impl Response {
         self.ts.seconds_since(self.asked)
     }
 
-    /// Where a reaction to it goes. A click is no message, so that is the question.
+    /// Where a reaction to it goes. For a click or a reaction, that is the message that it is on.
     pub(crate) fn message(&self) -> Ts {
-        if self.source == Source::Button { self.asked } else { self.ts }
+        if self.source == Source::Button { self.asked } else { self.on.unwrap_or(self.ts) }
     }
 }
 

@@ -8,7 +8,7 @@ use tokio::sync::OnceCell;
 
 use super::{Address, Slack, SlackError, api::next_cursor, message::list};
 
-const WAIT_FOR_NAME: Duration = Duration::from_secs(2);
+const WAIT_FOR_PROFILE: Duration = Duration::from_secs(2);
 
 pub(super) struct Directory {
     own_user: OnceCell<String>,
@@ -16,7 +16,13 @@ pub(super) struct Directory {
     conversations: Cache<Address, String>,
     joined: Cache<String, ()>,
     users: Cache<Address, String>,
-    names: Cache<String, Option<String>>,
+    profiles: Cache<String, Profile>,
+}
+
+#[derive(Clone, Default)]
+struct Profile {
+    name: Option<String>,
+    is_bot: bool,
 }
 
 impl Default for Directory {
@@ -26,7 +32,7 @@ impl Default for Directory {
             conversations: Cache::new(1000),
             joined: Cache::new(1000),
             users: Cache::new(10_000),
-            names: Cache::new(10_000),
+            profiles: Cache::new(10_000),
         }
     }
 }
@@ -106,19 +112,31 @@ impl Slack {
         self.directory.users.get_or_insert_async(person, look_up).await
     }
 
-    /// A nicety, which is not worth waiting for the budget or for a slow Slack.
     pub(crate) async fn name_of(&self, user: &str) -> Option<String> {
+        self.profile(user).await?.name
+    }
+
+    /// False, too, when Slack does not say.
+    pub(crate) async fn is_bot(&self, user: &str) -> bool {
+        self.profile(user).await.is_some_and(|profile| profile.is_bot)
+    }
+
+    /// A nicety, which is not worth waiting for the budget or for a slow Slack.
+    async fn profile(&self, user: &str) -> Option<Profile> {
         let look_up = async {
             match self.call_by(0, "users.info", &[("user", user)]).await {
-                Ok(info) => Ok(["/user/profile/real_name", "/user/real_name", "/user/name"]
-                    .iter()
-                    .find_map(|path| text_at(&info, path).ok())),
-                Err(SlackError::Refused { .. }) => Ok(None),
+                Ok(info) => Ok(Profile {
+                    name: ["/user/profile/real_name", "/user/real_name", "/user/name"]
+                        .iter()
+                        .find_map(|path| text_at(&info, path).ok()),
+                    is_bot: info.pointer("/user/is_bot") == Some(&true.into()),
+                }),
+                Err(SlackError::Refused { .. }) => Ok(Profile::default()),
                 Err(passing) => Err(passing),
             }
         };
-        let name = self.directory.names.get_or_insert_async(user, look_up);
-        self.clock.by(self.clock.after(WAIT_FOR_NAME), name).await?.ok()?
+        let profile = self.directory.profiles.get_or_insert_async(user, look_up);
+        self.clock.by(self.clock.after(WAIT_FOR_PROFILE), profile).await?.ok()
     }
 
     /// The workspace's name, and the bot's scopes if Slack tells them.

@@ -5,7 +5,6 @@ use std::{fmt, str::FromStr};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-const CROSS_MARKS: [&str; 3] = ["x", "negative_squared_cross_mark", "heavy_multiplication_x"];
 /// Subtypes that a person's own message can have.
 const HUMAN_SUBTYPES: [&str; 3] = ["thread_broadcast", "file_share", "me_message"];
 
@@ -24,6 +23,10 @@ impl Ts {
     /// Every reading sends a `latest`, since `oldest` alone may page from the oldest message on.
     pub(super) fn beyond(now: i64) -> Self {
         Self::default().plus_millis(now + 86_400_000)
+    }
+
+    pub(crate) fn next(self) -> Self {
+        Self(self.0.saturating_add(1))
     }
 
     pub(crate) fn seconds_since(self, earlier: Self) -> i64 {
@@ -87,9 +90,16 @@ pub(crate) struct Message {
     /// Changes when a reply to it is added or removed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) replies: Option<(u64, Option<Ts>)>,
-    /// Who has put a cross mark on it.
+    /// All but our own.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub(crate) crossed_by: Vec<String>,
+    pub(crate) reactions: Vec<Reaction>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Reaction {
+    pub(crate) user: String,
+    /// As in a text, and without a skin tone: `:+1:`.
+    pub(crate) emoji: String,
 }
 
 impl Message {
@@ -108,11 +118,7 @@ impl Message {
         });
         let words =
             text("text").filter(|words| !words.is_empty()).map(unescape).into_iter().chain(files);
-        let crosses = list(json, "reactions").filter(|reaction| {
-            CROSS_MARKS.iter().any(|mark| reaction.get("name") == Some(&(*mark).into()))
-        });
-        let crossed_by =
-            crosses.flat_map(|reaction| list(reaction, "users")).filter_map(Value::as_str);
+        let reactions = list(json, "reactions").flat_map(read_reactions);
         Some(Self {
             ts,
             reply_to: time("thread_ts").filter(|&parent| parent != ts),
@@ -124,9 +130,17 @@ impl Message {
                 .and_then(Value::as_u64)
                 .filter(|&count| count > 0)
                 .map(|count| (count, time("latest_reply"))),
-            crossed_by: crossed_by.filter(|&user| user != own_user).map(str::to_owned).collect(),
+            reactions: reactions.filter(|reaction| reaction.user != own_user).collect(),
         })
     }
+}
+
+/// An entry of a message's `reactions`, as one reaction for each person.
+fn read_reactions(json: &Value) -> impl Iterator<Item = Reaction> {
+    let name = json.get("name").and_then(Value::as_str).and_then(|name| name.split("::").next());
+    list(json, "users").filter_map(move |user| {
+        Some(Reaction { user: user.as_str()?.to_owned(), emoji: format!(":{}:", name?) })
+    })
 }
 
 pub(super) fn list<'a>(json: &'a Value, name: &str) -> impl Iterator<Item = &'a Value> + use<'a> {

@@ -16,7 +16,7 @@ mod socket;
 pub(crate) use address::Address;
 use directory::Directory;
 pub(crate) use error::SlackError;
-pub(crate) use message::{Message, Ts};
+pub(crate) use message::{Message, Reaction, Ts};
 pub(crate) use posting::{Card, IS_ASKING, Posted};
 pub(crate) use reading::{Place, Reading};
 use secrecy::SecretString;

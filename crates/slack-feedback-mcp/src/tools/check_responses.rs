@@ -24,7 +24,7 @@ pub(super) struct Input {
 impl Tool for CheckResponses {
     const NAME: &str = "check_responses";
     const TITLE: &str = "Check for answers";
-    const DESCRIPTION: &str = "Get the thread replies, button clicks and channel messages since a question, each \
+    const DESCRIPTION: &str = "Get the thread replies, clicks, reactions and channel messages since a question, each \
         with a confidence and its reasons. Use it now and then after send_question. You decide \
         which is an answer.";
     const EFFECT: Effect = Effect::Reads;

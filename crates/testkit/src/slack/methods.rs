@@ -20,7 +20,7 @@ const CHANNELS: [(&str, &str, bool); 5] = [
     ("C0SECRET", "secret", true),
     ("D0BOSS", "", true),
 ];
-const USERS: [&str; 3] = ["ann", "bob", "boss"];
+const USERS: [&str; 4] = ["ann", "bob", "boss", "app"];
 
 struct Arguments(HashMap<String, String>);
 
@@ -95,7 +95,9 @@ impl Workspace {
             let name = USERS
                 .into_iter()
                 .find(|name| id(name) == wanted || format!("{name}@example.org") == wanted)?;
-            Some(json!({ "user": { "id": id(name), "name": name, "profile": { "fields": [] } } }))
+            Some(
+                json!({ "user": { "id": id(name), "name": name, "is_bot": name == "app", "profile": { "fields": [] } } }),
+            )
         };
         let describe = |(id, name, private): (&str, &str, bool)| json!({ "id": id, "name": name, "is_private": private, "is_member": self.joined.iter().any(|own| own == id) });
         match method {

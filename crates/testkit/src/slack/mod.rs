@@ -141,6 +141,10 @@ impl FakeSlack {
         self.workspace().react(user, CHANNEL, ts, name).unwrap();
     }
 
+    pub fn clear_reactions(&self, ts: &str) {
+        self.workspace().find(CHANNEL, ts).unwrap().as_object_mut().unwrap().remove("reactions");
+    }
+
     /// Presses a button that must be there, over the newest connection, and waits for the ack.
     pub async fn click(&self, user: &str, ts: &str, button: usize) {
         let message = self.message(ts);
@@ -204,7 +208,6 @@ impl Workspace {
         ts: &str,
         name: &str,
     ) -> Result<(), &'static str> {
-        let reaction = json!({ "name": name, "users": [user], "count": 1 });
         let reactions = self
             .find(channel, ts)?
             .as_object_mut()
@@ -212,10 +215,16 @@ impl Workspace {
             .entry("reactions")
             .or_insert(json!([]));
         let reactions = reactions.as_array_mut().unwrap();
-        if reactions.contains(&reaction) {
+        if reactions.iter().all(|reaction| reaction["name"] != name) {
+            reactions.push(json!({ "name": name, "users": [] }));
+        }
+        let reaction = reactions.iter_mut().find(|reaction| reaction["name"] == name).unwrap();
+        let users = reaction["users"].as_array_mut().unwrap();
+        if users.contains(&user.into()) {
             return Err("already_reacted");
         }
-        reactions.push(reaction);
+        users.push(user.into());
+        reaction["count"] = users.len().into();
         Ok(())
     }
 }

@@ -6,6 +6,7 @@ mod checking;
 mod confirming;
 mod correcting;
 mod outcomes;
+mod reacting;
 mod silence;
 
 use serde_json::{Value, json};

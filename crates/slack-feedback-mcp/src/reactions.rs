@@ -1,0 +1,76 @@
+//! Reactions as responses. They come with every reading of a message, and need no scope of their own.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::{
+    desk::Desk,
+    heard::Heard,
+    question::Question,
+    response::{Response, Source},
+    slack::{Reaction, Ts},
+};
+
+const CROSS_MARKS: [&str; 3] = [":x:", ":negative_squared_cross_mark:", ":heavy_multiplication_x:"];
+const THUMBS_DOWN: [&str; 2] = [":-1:", ":thumbsdown:"];
+
+pub(crate) fn is_cross_mark(emoji: &str) -> bool {
+    CROSS_MARKS.contains(&emoji)
+}
+
+pub(crate) fn is_thumbs_down(emoji: &str) -> bool {
+    THUMBS_DOWN.contains(&emoji)
+}
+
+impl Desk {
+    /// Adds people's reactions in the question's threads to `heard.responses`.
+    pub(crate) async fn gather_reactions(&self, question: &Question, heard: &mut Heard) {
+        let mut reactions = find(question, heard, self.clock.now());
+        let users: BTreeSet<_> = reactions.iter().map(|reaction| reaction.author.clone()).collect();
+        let bots =
+            users.into_iter().map(async |user| self.slack.is_bot(&user).await.then_some(user));
+        let bots: BTreeSet<_> =
+            futures::future::join_all(bots).await.into_iter().flatten().collect();
+        reactions.retain(|reaction| !bots.contains(&reaction.author));
+        heard.responses.extend(reactions);
+        heard.responses.sort_by_key(|response| response.ts);
+    }
+}
+
+/// One that has been recorded keeps its `ts`. Any other gets one from `now` that nothing else has.
+fn find(question: &Question, heard: &Heard, now: i64) -> Vec<Response> {
+    let recorded = heard.recorded.iter().map(|recorded| &recorded.response);
+    let mut taken: BTreeSet<_> =
+        recorded.clone().chain(&heard.responses).map(|response| response.ts).collect();
+    let known: BTreeMap<_, _> = recorded
+        .filter(|response| response.source == Source::Reaction)
+        .map(|response| (response.key(), response.ts))
+        .collect();
+
+    let mut found = BTreeMap::new();
+    for (asked, parent) in question.threads() {
+        for message in heard.in_thread(&asked.channel, parent) {
+            for Reaction { user, emoji } in &message.reactions {
+                let mut response = Response {
+                    source: Source::Reaction,
+                    channel: asked.channel.clone(),
+                    ts: Ts::default(),
+                    asked: asked.ts,
+                    under: Some(parent).filter(|&parent| parent != asked.ts),
+                    on: Some(message.ts),
+                    author: user.clone(),
+                    text: emoji.clone(),
+                    edited: false,
+                };
+                response.ts = known.get(&response.key()).copied().unwrap_or_else(|| {
+                    let mut ts = asked.slack_time(now).max(message.ts).next();
+                    while !taken.insert(ts) {
+                        ts = ts.next();
+                    }
+                    ts
+                });
+                found.insert(response.key(), response);
+            }
+        }
+    }
+    found.into_values().collect()
+}
