@@ -64,6 +64,11 @@ pub(crate) fn question(question: &Question, occasion: &Occasion, with_buttons: b
             blocks.push(aside(&how_to_answer(content, occasion, has_buttons)));
         }
     }
+    if question.progress.later_replies > 0 {
+        blocks.push(aside(
+            ":warning: *There is a later reply,* which this does not take into account.",
+        ));
+    }
     Card {
         text: format!("{mention} {asker} asks: {}", preview(wording)).trim_start().to_owned(),
         blocks,

@@ -13,6 +13,7 @@ use crate::{
     corrections::{self, Told},
     desk::{Desk, Error, LONGEST_CALL, LONGEST_WAIT},
     heard::Heard,
+    later_replies,
     listening::Look,
     options,
     question::{Question, Stage, Status},
@@ -41,6 +42,8 @@ pub(crate) struct Report {
     question_deleted: bool,
     /// What undid your confirmation.
     corrections: Vec<Told>,
+    /// What came after the question was answered or closed.
+    later_replies: Vec<Told>,
     /// What was left out and why, and what to do next.
     message: String,
 }
@@ -78,6 +81,7 @@ struct Sorted<'a> {
     /// Whether every post of a question that has not ended is gone.
     question_deleted: bool,
     corrections: Vec<Told>,
+    later_replies: Vec<Told>,
     not_allowed: usize,
     before_window: usize,
     too_many_seen: usize,
@@ -96,14 +100,18 @@ impl Desk {
     ) -> Result<Report, Error> {
         let (deadline, mut news) =
             (self.clock.after(wait.min(LONGEST_WAIT)), self.news.subscribe());
-        let cutoff = Some(self.clock.after(LONGEST_CALL));
+        let cutoff = self.clock.after(LONGEST_CALL);
         loop {
             let question = self.question(caller, id).await?;
             self.require_allowed(&question).await?;
-            // An ended question is no reason to read the channel.
+            // Of the channel's talk, an ended question gets only its later replies.
             let window = window.filter(|_| !question.has_ended());
-            let look = Look { with_channel: window.is_some(), fresh_since: None, cutoff };
+            let look =
+                Look { with_channel: window.is_some(), fresh_since: None, cutoff: Some(cutoff) };
             let heard = self.listen(&question, look).await?;
+            let question = self.note_later_replies(question, &heard).await?;
+            // If this fails or takes long, the job does it.
+            self.clock.by(cutoff, self.tidy(&question)).await;
             let sorted = self.sort(&question, &heard, window);
             let retry_after =
                 heard.hindrance.as_ref().and_then(crate::slack::SlackError::retry_after);
@@ -132,6 +140,7 @@ impl Desk {
             question_deleted: !question.has_ended()
                 && question.progress.askings.iter().all(|asking| heard.is_gone(&asking.posted)),
             corrections: corrections::tell(question),
+            later_replies: corrections::tell_of(&later_replies::find(question, heard)),
             ..Sorted::default()
         };
         let mut offered = Vec::new();
@@ -147,8 +156,13 @@ impl Desk {
                 _ => offered.push(response),
             }
         }
-        let mut bytes: usize =
-            sorted.corrections.iter().flat_map(|told| &told.text).map(String::len).sum();
+        let mut bytes: usize = sorted
+            .corrections
+            .iter()
+            .chain(&sorted.later_replies)
+            .flat_map(|told| &told.text)
+            .map(String::len)
+            .sum();
         for response in by_priority(offered, question, heard) {
             if bytes <= MAX_BYTES {
                 bytes += shortened(&response.text).len() + BYTES_BESIDE_TEXT;
@@ -191,6 +205,7 @@ impl Desk {
             question_deleted: sorted.question_deleted,
             message: advice(question, heard, &sorted),
             corrections: sorted.corrections,
+            later_replies: sorted.later_replies,
         };
         if !sorted.fitting.is_empty() {
             let answerers = self.answerers(caller, Sql::default()).await?;
@@ -310,6 +325,9 @@ fn advice(question: &Question, heard: &Heard, sorted: &Sorted) -> String {
         (sorted.too_many_seen, "that you have seen, and that did not fit"),
         (sorted.too_many_unseen, "that did not fit, so the lists are cut. Check again for them"),
     ];
+    let later = later_replies::warning(question).map(|warning| {
+        format!("{warning}, which may overturn the outcome: see `later_replies` before you act.")
+    });
     let cut = heard.is_cut.then(|| {
         "The reading of the channel was cut: some older messages since the question were not read."
             .to_owned()
@@ -322,6 +340,7 @@ fn advice(question: &Question, heard: &Heard, sorted: &Sorted) -> String {
         .hindrance
         .iter()
         .map(ToString::to_string)
+        .chain(later)
         .chain([next])
         .chain(cut)
         .chain(left_out)

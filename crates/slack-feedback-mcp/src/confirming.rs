@@ -141,7 +141,8 @@ impl Desk {
             self.reopen(&question, window, corrections).await?
         } else if ended_at.is_some() && heard.hindrance.is_none() {
             self.record(&question.id, &[&window.answer], true).await?;
-            self.change_window(&question, window, Stage::Answered, &[]).await?
+            let answered = self.change_window(&question, window, Stage::Answered, &[]).await?;
+            self.note_later_replies(answered, &heard).await?
         } else {
             self.reload(&question.id).await?
         };

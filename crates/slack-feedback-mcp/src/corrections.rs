@@ -29,6 +29,10 @@ pub(crate) struct Told {
 /// Those that reopened the question, if it stands so.
 pub(crate) fn tell(question: &Question) -> Vec<Told> {
     let Stage::Corrected(_, corrections) = &question.progress.stage else { return Vec::new() };
+    tell_of(corrections)
+}
+
+pub(crate) fn tell_of(corrections: &[Correction]) -> Vec<Told> {
     let given = |text: String| Some(text).filter(|text| !text.is_empty());
     let tell = |Correction { kind, response }: &Correction| Told {
         kind: *kind,
@@ -39,6 +43,8 @@ pub(crate) fn tell(question: &Question) -> Vec<Told> {
     corrections.iter().take(MAX_TOLD).map(tell).collect()
 }
 
+/// Once the question is answered, this also gives what came after the window.
+///
 /// A reading from before the window may lack a message or have an older text, so it proves nothing.
 pub(crate) fn find(question: &Question, window: &Window, heard: &Heard) -> Vec<Correction> {
     let Some(notice) = &window.notice else { return Vec::new() };
@@ -47,7 +53,7 @@ pub(crate) fn find(question: &Question, window: &Window, heard: &Heard) -> Vec<C
         .iter()
         .filter(|response| has_a_say(question, &window.answer, response))
         .filter_map(|response| {
-            let kind = novelty(response, window, notice, heard)?;
+            let kind = novelty(question, response, window, notice, heard)?;
             Some(Correction { kind, response: response.clone() })
         });
     let marks = marks(question, &window.answer, notice, heard)
@@ -84,7 +90,9 @@ fn has_a_say(question: &Question, answer: &Response, response: &Response) -> boo
     let is_relevant = match response.source {
         Source::Thread => true,
         Source::Channel => {
-            response.author == answer.author || question.is_direct(&response.channel)
+            response.author == answer.author
+                || question.is_direct(&response.channel)
+                || (question.has_ended() && !options::mentioned(&response.text, options).is_empty())
         }
         // To name an option is not to choose it: "anything but REST".
         Source::Button => choice(answer) != Some(&response.text),
@@ -103,6 +111,7 @@ fn has_a_say(question: &Question, answer: &Response, response: &Response) -> boo
 
 /// How it differs from what the agent had seen.
 fn novelty(
+    question: &Question,
     response: &Response,
     window: &Window,
     notice: &Posted,
@@ -117,8 +126,8 @@ fn novelty(
     }
     // What the agent had not seen may have come after a reaction, whose time is not known.
     let start = if window.answer.on.is_some() { window.answer.message() } else { window.answer.ts };
-    let in_time = response.ts > start && response.ts <= notice.ts.plus_millis(window.length);
-    in_time.then_some(CorrectionKind::Reply)
+    let in_time = question.has_ended() || response.ts <= notice.ts.plus_millis(window.length);
+    (response.ts > start && in_time).then_some(CorrectionKind::Reply)
 }
 
 /// What stays in Slack once it is there, and so must count only once.

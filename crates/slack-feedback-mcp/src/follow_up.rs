@@ -137,6 +137,7 @@ impl Desk {
             let close = |question: &mut Question| {
                 if !is_repeat(question) {
                     question.require_open()?;
+                    question.progress.closed_at = Some(self.clock.now());
                     question.progress.stage = Stage::Closed {
                         reason: reason.to_owned(),
                         assumption: assumption.map(str::to_owned),
@@ -193,7 +194,7 @@ impl Desk {
             .filter(|response| question.may_answer(&response.author) && !heard.was_shown(response));
         let responses = unseen.map(|response| {
             (
-                format!("{} {}", response.key(), response.wording()),
+                response.version(),
                 format!(
                     "there are responses that you have not seen, such as \"{:.300}\"",
                     response.text

@@ -16,6 +16,7 @@ mod diagnosis;
 mod events;
 mod follow_up;
 mod heard;
+mod later_replies;
 mod listening;
 mod options;
 mod overview;

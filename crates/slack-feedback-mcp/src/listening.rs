@@ -10,8 +10,9 @@ use std::time::Duration;
 use store::{Row, Sql};
 
 use crate::{
-    desk::Desk,
+    desk::{Desk, LONGEST_CALL},
     heard::Heard,
+    later_replies::CHANNEL_COUNTS_FOR,
     question::{Question, Stage},
     slack::{IS_ASKING, Place, Posted, Reading, SlackError, Ts},
 };
@@ -109,6 +110,27 @@ impl Listener<'_> {
         Ok(())
     }
 
+    /// Reads what was said in the channel soon after the question ended.
+    async fn after_end(&mut self, first: &Posted) -> Result<(), SlackError> {
+        let question = self.question;
+        let Some(end) = question.ended_at().filter(|_| !question.is_direct(&first.channel)) else {
+            return Ok(());
+        };
+        let oldest = match &question.progress.stage {
+            Stage::Answered(window) => window.reach,
+            // From before the last look of the call that closed it.
+            _ => first.slack_time(end - store::millis(LONGEST_CALL)),
+        };
+        let last = end + CHANNEL_COUNTS_FOR;
+        let place =
+            Place::Backlog(first.channel.clone(), oldest.max(first.ts), first.slack_time(last));
+        let since = self.since.min(last);
+        let reading = self.read(&place, since, since).await?;
+        self.heard.is_cut |= reading.is_cut;
+        self.heard.add(&first.channel, None, reading);
+        Ok(())
+    }
+
     /// The stalest goes first, so that looks which run out of budget get to each in turn.
     async fn threads(&mut self) -> Result<(), SlackError> {
         let mut threads = Vec::new();
@@ -179,8 +201,10 @@ impl Desk {
             listener.channel(first, look.with_channel).await?;
         }
         listener.threads().await?;
-        if look.with_channel {
-            for first in &firsts {
+        for first in &firsts {
+            if question.has_ended() {
+                listener.after_end(first).await?;
+            } else if look.with_channel {
                 listener.backlog(first).await?;
             }
         }
@@ -218,7 +242,7 @@ impl Desk {
     /// How many questions are being asked about, this one included.
     async fn count_active(&self, question: &Question) -> store::Result<i64> {
         let now = self.clock.now();
-        if question.checked_at < now - ACTIVE_FOR / 2 {
+        if question.checked_at < now - ACTIVE_FOR / 2 && !question.has_ended() {
             let mark =
                 Sql::new("UPDATE questions SET checked_at = ? WHERE id = ? AND checked_at < ?");
             self.database
@@ -257,7 +281,6 @@ impl Desk {
 /// From where on every message counts, however old, in the channel where `first` asked.
 fn reach(question: &Question, first: &Posted) -> Option<Ts> {
     match &question.progress.stage {
-        _ if question.has_ended() => None,
         _ if question.is_direct(&first.channel) => Some(first.ts),
         Stage::Confirming(window) => Some(window.reach.max(first.ts)),
         _ => None,

@@ -29,6 +29,8 @@ pub(crate) struct Summary {
     message_ts: Option<String>,
     /// Your interpretation of it, or your assumption.
     outcome: Option<String>,
+    /// How many came after it ended, if any. `check_responses` has them, and the current number.
+    later_replies: Option<usize>,
 }
 
 #[derive(Default, Serialize, JsonSchema)]
@@ -61,16 +63,20 @@ impl Desk {
         filter: Sql,
         limit: i64,
     ) -> store::Result<Vec<Summary>> {
+        Ok(self.newest(caller, filter, limit).await?.into_iter().map(summarize).collect())
+    }
+
+    pub(crate) async fn newest(
+        &self,
+        caller: &Caller,
+        filter: Sql,
+        limit: i64,
+    ) -> store::Result<Vec<Question>> {
         let select = Sql::new("SELECT *")
             .append(own(caller, filter))
             .push("ORDER BY id DESC LIMIT ?")
             .bind(limit);
-        self.database
-            .read(select)
-            .await?
-            .iter()
-            .map(|row| Question::from_row(row).map(summarize))
-            .collect()
+        self.database.read(select).await?.iter().map(Question::from_row).collect()
     }
 
     pub(crate) async fn stats(&self, caller: &Caller, filter: Sql) -> store::Result<Stats> {
@@ -155,6 +161,7 @@ fn summarize(question: Question) -> Summary {
         permalink: question.progress.askings.first().map(|asking| asking.permalink.clone()),
         message_ts,
         outcome,
+        later_replies: Some(question.progress.later_replies).filter(|&count| count > 0),
         question_id: question.id,
         session_id: question.session,
     }

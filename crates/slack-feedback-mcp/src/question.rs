@@ -87,7 +87,13 @@ pub(crate) struct Progress {
     /// What the agent had not seen when it wanted to give up, and has been warned of.
     #[serde(default)]
     pub(crate) warned_of: BTreeSet<String>,
-    /// Whether the askings show how it ended.
+    /// When it was closed without an answer.
+    #[serde(default)]
+    pub(crate) closed_at: Option<i64>,
+    /// How many replies had come after its end, when Slack was last read.
+    #[serde(default)]
+    pub(crate) later_replies: usize,
+    /// Whether the askings show how it ended, and that there are later replies.
     pub(crate) tidied: bool,
 }
 
@@ -207,6 +213,13 @@ impl Question {
 
     pub(crate) fn has_ended(&self) -> bool {
         !matches!(self.status(), Status::Open | Status::Confirming)
+    }
+
+    pub(crate) fn ended_at(&self) -> Option<i64> {
+        match &self.progress.stage {
+            Stage::Answered(window) => window.ends_at(),
+            _ => self.progress.closed_at,
+        }
     }
 
     pub(crate) fn may_answer(&self, user: &str) -> bool {

@@ -75,6 +75,11 @@ impl Response {
         fingerprint(&self.text)
     }
 
+    /// Its key and its wording together.
+    pub(crate) fn version(&self) -> String {
+        format!("{} {}", self.key(), self.wording())
+    }
+
     /// Where we reply to it.
     pub(crate) fn thread(&self) -> Ts {
         self.under.unwrap_or(self.asked)

@@ -71,7 +71,8 @@ impl Desk {
                 .await?;
         }
         let done = |now: &mut Question| {
-            now.progress.tidied = now.progress.askings.len() == question.progress.askings.len();
+            now.progress.tidied = now.progress.askings.len() == question.progress.askings.len()
+                && now.progress.later_replies == question.progress.later_replies;
             Ok(())
         };
         self.change(&question.id, done).await.map(drop)

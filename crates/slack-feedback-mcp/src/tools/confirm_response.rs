@@ -8,6 +8,7 @@ use crate::{
     confidence::Level,
     corrections::{self, Told},
     desk::{Desk, LONGEST_CALL, LONGEST_WAIT, filled},
+    later_replies,
     question::{Question, Stage},
     slack::SlackError,
 };
@@ -67,6 +68,12 @@ impl Tool for ConfirmResponse {
         let mut question = desk
             .accept(&call.caller, &input.question_id, ts, interpretation, input.confidence)
             .await?;
+        // The outcome stands even if Slack can no longer be read.
+        if question.has_ended()
+            && let Ok((read, _)) = desk.read_later_replies(question.clone(), cutoff).await
+        {
+            question = read;
+        }
         let mut reported = None;
         loop {
             let hindrance;
@@ -111,10 +118,18 @@ fn describe(question: &Question, retry_after: u64) -> Output {
         message: message.into(),
     };
     match &question.progress.stage {
-        Stage::Answered(window) => Output {
-            decided_by: Some(window.answer.author.clone()),
-            ..output(Verdict::Confirmed, "Nobody corrected it. Go ahead.")
-        },
+        Stage::Answered(window) => {
+            let message = later_replies::warning(question).map_or_else(
+                || "Nobody corrected it. Go ahead.".to_owned(),
+                |warning| {
+                    format!("{warning}, after the window. Call check_responses before you act.")
+                },
+            );
+            Output {
+                decided_by: Some(window.answer.author.clone()),
+                ..output(Verdict::Confirmed, &message)
+            }
+        }
         Stage::Confirming(_) => Output {
             retry_after_seconds: Some(retry_after),
             ..output(

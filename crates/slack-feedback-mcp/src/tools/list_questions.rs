@@ -6,6 +6,9 @@ use store::Sql;
 use super::in_session;
 use crate::{desk::Desk, overview::Summary};
 
+/// A list of open questions also tells of later replies to those asked so recently, in milliseconds.
+const RECENT: i64 = 86_400_000;
+
 pub(super) struct ListQuestions;
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
@@ -34,6 +37,8 @@ pub(super) struct Input {
 pub(super) struct Output {
     questions: Vec<Summary>,
     next_cursor: Option<String>,
+    /// Which of your newest ended questions have later replies.
+    message: Option<String>,
 }
 
 impl Tool for ListQuestions {
@@ -42,21 +47,21 @@ impl Tool for ListQuestions {
     const DESCRIPTION: &str = "List your questions, newest first. Use it to recover the ids of open ones after an \
         interruption.";
     const EFFECT: Effect = Effect::Reads;
+    const OPEN_WORLD: bool = true;
 
     type State = Desk;
     type Input = Input;
     type Output = Output;
 
     async fn run(desk: &Desk, input: Input, call: &Call) -> Result<Output, ToolError> {
-        let mut filter = in_session(input.session_id.as_deref()).push(
-            match input.status.unwrap_or(Which::Open) {
-                Which::Open => "AND status IN ('open', 'confirming')",
-                Which::Answered => "AND status = 'answered'",
-                Which::Assumed => "AND status = 'assumed'",
-                Which::Unanswered => "AND status = 'unanswered'",
-                Which::All => "",
-            },
-        );
+        let which = input.status.unwrap_or(Which::Open);
+        let mut filter = in_session(input.session_id.as_deref()).push(match which {
+            Which::Open => "AND status IN ('open', 'confirming')",
+            Which::Answered => "AND status = 'answered'",
+            Which::Assumed => "AND status = 'assumed'",
+            Which::Unanswered => "AND status = 'unanswered'",
+            Which::All => "",
+        });
         if let Some(cursor) = &input.cursor {
             let refusal = |_| {
                 ToolError::Refused(
@@ -68,12 +73,19 @@ impl Tool for ListQuestions {
                     .bind(&uuid::Uuid::try_parse(cursor.trim()).map_err(refusal)?.to_string()),
             );
         }
+        let surveyed = match which {
+            Which::Open => in_session(input.session_id.as_deref())
+                .push("AND created_at > ?")
+                .bind(desk.clock.now() - RECENT),
+            _ => filter.clone(),
+        };
+        let message = desk.survey_later_replies(&call.caller, surveyed).await?;
         let limit = input.limit.unwrap_or(20);
         let mut questions = desk.list(&call.caller, filter, i64::from(limit) + 1).await?;
         let has_more = questions.len() > limit.into();
         questions.truncate(limit.into());
         let next_cursor =
             questions.last().filter(|_| has_more).map(|last| last.question_id.clone());
-        Ok(Output { questions, next_cursor })
+        Ok(Output { questions, next_cursor, message })
     }
 }

@@ -5,6 +5,7 @@ mod backlog;
 mod checking;
 mod confirming;
 mod correcting;
+mod later_replies;
 mod outcomes;
 mod reacting;
 mod silence;

@@ -1,0 +1,78 @@
+//! What people say after a question has ended is told wherever its outcome is.
+
+use serde_json::{Value, json};
+use testkit::{assert_contains, slack::Fault};
+
+use super::{Asked, Office, each, text};
+
+const STOP: &str = "STOP, we must use GraphQL";
+
+async fn answered() -> (Office, Asked, String) {
+    let office = Office::open(&[("SLACK_CORRECTION_SECONDS", "0")]).await;
+    let asked = office.ask(json!({ "question": "Which?", "options": ["REST", "GraphQL"] })).await;
+    let answer = office.slack.reply("U0ANN", &asked.ts, "REST");
+    let outcome = office.confirm(&asked, &answer, "use REST").await.structured();
+    assert_eq!(outcome["message"], "Nobody corrected it. Go ahead.");
+    office.refill().await;
+    (office, asked, answer)
+}
+
+async fn list(office: &Office, status: &str) -> Value {
+    office.refill().await;
+    office.call("list_questions", json!({ "status": status })).await.structured()
+}
+
+#[tokio::test]
+async fn a_reply_after_the_window_is_told_by_every_tool_and_on_the_question() {
+    for first in ["list", "check", "confirm"] {
+        let (office, asked, answer) = answered().await;
+        assert!(!list(&office, "all").await.to_string().contains("later"));
+        let stop = office.slack.reply("U0BOB", &asked.ts, STOP);
+        let told = match first {
+            "list" => list(&office, "open").await,
+            "check" => office.check(&asked).await,
+            _ => office.confirm(&asked, &answer, "use REST").await.structured(),
+        };
+        assert_contains(text(&told["message"]), "There is a later reply");
+        assert_contains(office.shown(&asked.ts), "There is a later reply");
+        assert_eq!(each(&office.check(&asked).await["later_replies"], "text"), json!([STOP]));
+
+        office.slack.fail("conversations.replies", Fault::RateLimited(600));
+        assert_eq!(list(&office, "answered").await["questions"][0]["later_replies"], 1);
+        office.slack.delete(&stop);
+        assert!(!list(&office, "all").await.to_string().contains("later"));
+        assert!(!office.shown(&asked.ts).contains("later"));
+    }
+}
+
+#[tokio::test]
+async fn a_later_edit_cross_mark_or_word_in_the_channel_counts_and_other_talk_does_not() {
+    let (office, asked, answer) = answered().await;
+    let say = |user, words| office.slack.say(json!({ "user": user, "text": words }));
+    office.slack.edit(&answer, "Neither");
+    office.slack.react("U0BOB", &asked.ts, "x");
+    say("U0BOB", "Lunch?");
+    say("U0BOB", STOP);
+    office.ask(json!({ "question": "Something else?" })).await;
+    say("U0ANN", "Yes");
+    let later = &office.check(&asked).await["later_replies"];
+    assert_eq!(each(later, "kind"), json!(["edit", "reply", "cross_mark"]));
+    assert_eq!(each(later, "text"), json!(["Neither", STOP, null]));
+}
+
+#[tokio::test]
+async fn an_answer_after_an_assumption_is_a_later_reply() {
+    let office = Office::open(&[]).await;
+    let (slack, asked) = (&office.slack, office.ask(json!({ "question": "Which?" })).await);
+    slack.reply("U0ANN", &asked.ts, "No idea");
+    office.check(&asked).await;
+    let assume = json!({ "action": "assume", "reason": "Late.", "assumption": "REST" });
+    office.about(&asked, "mark_no_response", assume).await.structured();
+    slack.reply("U0BOB", &asked.ts, STOP);
+    slack.say(json!({ "user": "U0ANN", "text": "Ask Bob" }));
+    assert_eq!(list(&office, "assumed").await["questions"][0]["later_replies"], 2);
+    for _ in 0..2 {
+        let later = &office.check(&asked).await["later_replies"];
+        assert_eq!(each(later, "text"), json!([STOP, "Ask Bob"]));
+    }
+}
