@@ -91,3 +91,15 @@ test("a reply corrects a confirmation, and silence is escalated", async (t) => {
   assert.equal((await call("list_questions", {})).questions[0].question_id, question_id);
   assert.match(await command("doctor"), /ok +slack-feedback-mcp: .* can read #agents, member@example.org/);
 });
+
+test("a reaction is an answer, and a reply after the window is told", async (t) => {
+  const call = await agent(t, sdks[0][1]);
+  const { question_id, channel, ts } = await call("send_question", { question: "React with a thumbs up to ship." });
+  await asMember("reactions.add", { channel, timestamp: ts, name: "+1" });
+  const [reaction] = (await call("check_responses", { question_id, wait_seconds: 20 })).reactions;
+  assert.equal(reaction.text, ":+1:");
+  assert.equal((await call("confirm_response", { question_id, message_ts: reaction.ts, interpretation: "Ship" })).status, "confirmed");
+
+  await asMember("chat.postMessage", { channel, thread_ts: ts, text: "Stop" });
+  assert.equal((await call("list_questions", { status: "answered" })).questions[0].later_replies, 1);
+});
