@@ -6,6 +6,7 @@ const MIGRATIONS: &[Migration] = &[
     Migration::portable("gateway", include_str!("../migrations/gateway.sql")),
     store::jobs::TABLE,
     Migration::portable("people", include_str!("../migrations/people.sql")),
+    Migration::portable("refresh", include_str!("../migrations/refresh.sql")),
 ];
 
 /// Sessions go with their login, and tickets with their grant.

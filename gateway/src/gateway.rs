@@ -5,7 +5,7 @@ use std::{net::SocketAddr, sync::Arc, time::Duration};
 use approval::State;
 use arc_swap::ArcSwap;
 use axum::http::HeaderMap;
-use identity::{Caller, TokenError};
+use identity::{Caller, Profile, TokenError};
 use service::HeaderLimits;
 use store::jobs::{Policy, Worker};
 use tokio::net::TcpListener;
@@ -20,7 +20,7 @@ use crate::{
     live::{Live, Surroundings},
     mcp::Sessions,
     oauth::Grants,
-    people::Revocations,
+    people::{Freshness, Login, LoginError, Revocations},
     reload::{Reloads, SETTLING},
     restrictions, routes,
     upstream::Shared,
@@ -46,7 +46,7 @@ pub struct Gateway {
     pub(crate) people: People,
     revocations: Revocations,
     pub(crate) approvals: Approvals,
-    /// Approved calls, which outlive the requests that start them.
+    /// Approved calls and checks at the provider, which outlive the requests that start them.
     pub(crate) runs: TaskTracker,
     /// Ends the listening streams, which would otherwise hold up the drain.
     pub(crate) closing: CancellationToken,
@@ -106,6 +106,16 @@ impl Gateway {
     ) -> Result<Caller, TokenError> {
         let caller = live.verifier.authenticate(headers).await?;
         self.revocations.check(&caller).map(|()| caller)
+    }
+
+    /// Who `login` is under the configuration `live`. If they are no longer welcome, it is ended.
+    pub(crate) async fn person(
+        &self,
+        live: &Live,
+        login: &Login,
+        freshness: Freshness<'_>,
+    ) -> Result<Profile, LoginError> {
+        self.people.person(login, live.provider.as_ref(), freshness, &self.runs).await
     }
 
     /// While the database is away, what was known stays.
@@ -254,6 +264,7 @@ impl Gateway {
         let live = self.live();
         let (audit_days, approval_days) =
             (live.config.audit.retention_days, live.config.approvals.retention_days);
+        let grace_start = store::now() - store::millis(live.config.oauth.refresh_grace());
         drop(live);
         for lapsed in self.approvals.sweep(approval_days).await? {
             let mut entry = Entry::action(&self.audit, &lapsed.caller, "approval/lapse");
@@ -263,6 +274,7 @@ impl Gateway {
             entry.end(if expired { Outcome::Expired } else { Outcome::OutcomeUnknown }, None);
         }
         self.people.purge().await?;
+        self.grants().forget_successors(grace_start).await?;
         self.audit.purge(audit_days).await
     }
 

@@ -144,9 +144,8 @@ impl Installation {
             let fine = format!(
                 "{name}: it knows the client, whose redirect URI must be {url}{CALLBACK_PATH}"
             );
-            findings.push(Finding::of(
-                Provider { config: table }.check().await.map(|()| fine).context(name),
-            ));
+            findings
+                .push(Finding::of(Provider::new(table).check().await.map(|()| fine).context(name)));
         }
         if let Ok(shared) = shared {
             let mut catalogs = built_in_catalogs(built_in);

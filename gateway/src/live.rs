@@ -92,7 +92,7 @@ impl Live {
             config.allowed_origins.iter().map(|Origin(url)| url.clone()).collect();
         origins.extend([public_url.clone(), public_url.replace("//127.0.0.1:", "//localhost:")]);
         let (policy, namespaces) = (Policy::new(&config), upstreams.keys().cloned().collect());
-        let provider = config.sign_in.clone().map(|config| Provider { config }.into());
+        let provider = config.sign_in.clone().map(|config| Provider::new(config).into());
         Ok(Self {
             config,
             public_url,

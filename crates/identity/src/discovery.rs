@@ -9,6 +9,11 @@ use url::Url;
 const FETCH_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_DOCUMENT_BYTES: usize = 1 << 20;
 
+/// The cause of a failed fetch that the issuer answered with 429.
+#[derive(Debug, thiserror::Error)]
+#[error("{0} answered 429 Too Many Requests")]
+pub struct RateLimited(Url);
+
 #[derive(Deserialize)]
 pub struct Metadata {
     issuer: String,
@@ -74,6 +79,9 @@ pub(crate) async fn fetch(url: &Url) -> anyhow::Result<Vec<u8>> {
     let client = service::http_client(url).timeout(FETCH_TIMEOUT).build()?;
     let response = client.get(url.clone()).send().await;
     let response = response.map_err(|error| anyhow!("{url}: {}", service::root_cause(&error)))?;
+    if response.status() == reqwest::StatusCode::TOO_MANY_REQUESTS {
+        return Err(RateLimited(url.clone()).into());
+    }
     ensure!(response.status().is_success(), "{url} answered {}", response.status());
     Ok(service::read_json(response, MAX_DOCUMENT_BYTES).await?.into())
 }

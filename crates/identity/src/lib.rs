@@ -19,7 +19,7 @@ pub use caller::{
 };
 pub use challenge::ProtectedResource;
 pub use claims::{ClaimRules, Claims, Provider, names_in};
-pub use discovery::Metadata;
+pub use discovery::{Metadata, RateLimited};
 pub use exchange::{Credential, Exchange, ExchangeError, ExchangeTerms};
 pub use issuer::Issuer;
 pub use key_set::KeySource;

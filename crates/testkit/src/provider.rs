@@ -1,14 +1,16 @@
 use std::{
     collections::HashMap,
     sync::{Arc, Mutex, MutexGuard},
+    time::Duration,
 };
 
 use aws_lc_rs::digest::{SHA256, digest};
 use axum::{
     Json, Router,
-    extract::{RawQuery, State},
+    extract::{RawQuery, Request, State},
     http::{HeaderMap, StatusCode},
-    response::Redirect,
+    middleware::{self, Next},
+    response::{IntoResponse, Redirect, Response},
     routing::{get, post},
 };
 use base64::{
@@ -35,6 +37,16 @@ pub struct Directory {
     /// Laid over each ID token's claims.
     pub forgery: Value,
     pub down: bool,
+    /// The `error` for a wrong client secret. Auth0's is `access_denied`.
+    pub wrong_secret_error: &'static str,
+    /// The `error` for a good token of a disabled account.
+    pub disabled_error: &'static str,
+    /// By path: the status that it answers with, in place of doing its work.
+    pub faults: HashMap<&'static str, u16>,
+    /// By path: how long each answer takes, after the work is done.
+    pub delays: HashMap<&'static str, Duration>,
+    /// The path of each request so far.
+    pub requests: Vec<String>,
     key: TestKey,
     /// Each with the authorization request that it stems from.
     tickets: HashMap<String, Fields>,
@@ -43,8 +55,18 @@ pub struct Directory {
 impl FakeProvider {
     pub async fn start(account: Value) -> Self {
         let key = TestKey::new(Algorithm::Es256);
-        let directory =
-            Directory { account, forgery: json!({}), down: false, key, tickets: HashMap::new() };
+        let directory = Directory {
+            account,
+            forgery: json!({}),
+            down: false,
+            wrong_secret_error: "invalid_client",
+            disabled_error: "invalid_grant",
+            faults: HashMap::new(),
+            delays: HashMap::new(),
+            requests: Vec::new(),
+            key,
+            tickets: HashMap::new(),
+        };
         let directory = Arc::new(Mutex::new(directory));
         let keys = async |State(shared): State<Shared>| {
             Json(json!({ "keys": [shared.lock().unwrap().key.jwk()] }))
@@ -57,6 +79,7 @@ impl FakeProvider {
             .route("/authorize", get(authorize))
             .route("/token", post(token))
             .route("/me", get(user_info))
+            .layer(middleware::from_fn_with_state(Arc::clone(&directory), disturb))
             .with_state(Arc::clone(&directory));
         Self { server: LocalServer::start(router).await, directory }
     }
@@ -76,6 +99,25 @@ impl FakeProvider {
     pub fn directory(&self) -> MutexGuard<'_, Directory> {
         self.directory.lock().unwrap()
     }
+
+    /// How many requests `path` has had.
+    pub fn count(&self, path: &str) -> usize {
+        self.directory().requests.iter().filter(|asked| *asked == path).count()
+    }
+}
+
+async fn disturb(State(shared): State<Shared>, request: Request, next: Next) -> Response {
+    let (fault, delay) = {
+        let (mut directory, path) = (shared.lock().unwrap(), request.uri().path());
+        directory.requests.push(path.to_owned());
+        (directory.faults.get(path).copied(), directory.delays.get(path).copied())
+    };
+    let response = match fault {
+        Some(status) => StatusCode::from_u16(status).unwrap().into_response(),
+        None => next.run(request).await,
+    };
+    tokio::time::sleep(delay.unwrap_or_default()).await;
+    response
 }
 
 fn issuer(headers: &HeaderMap) -> String {
@@ -121,7 +163,7 @@ async fn token(
         return refuse(StatusCode::SERVICE_UNAVAILABLE, "temporarily_unavailable");
     }
     if headers["authorization"] != format!("Basic {}", BASE64_STANDARD.encode("gateway:a%2Bb+c")) {
-        return refuse(StatusCode::UNAUTHORIZED, "invalid_client");
+        return refuse(StatusCode::UNAUTHORIZED, directory.wrong_secret_error);
     }
     let is_code = sent["grant_type"] == "authorization_code";
     let request = directory
@@ -134,9 +176,10 @@ async fn token(
                 || (challenge() == request["code_challenge"]
                     && sent["redirect_uri"] == request["redirect_uri"])
         });
-    let Some(request) = request.filter(|_| !directory.account.is_null()) else {
-        return refuse(StatusCode::BAD_REQUEST, "invalid_grant");
-    };
+    let Some(request) = request else { return refuse(StatusCode::BAD_REQUEST, "invalid_grant") };
+    if directory.account.is_null() {
+        return refuse(StatusCode::BAD_REQUEST, directory.disabled_error);
+    }
     // As the standard has it, everything else about the person is at the user info endpoint.
     let mut claims = json!({
         "iss": issuer(&headers), "aud": "gateway", "sub": directory.account["sub"],

@@ -1,6 +1,6 @@
 //! `[oauth]`.
 
-use std::num::NonZeroU16;
+use std::{num::NonZeroU16, time::Duration};
 
 use serde::Deserialize;
 use toml::Spanned;
@@ -17,6 +17,7 @@ pub(crate) struct OAuthConfig {
     pub(crate) client_documents: bool,
     pub(crate) access_token_seconds: Seconds,
     pub(crate) grant_days: NonZeroU16,
+    refresh_grace_seconds: u32,
     pub(crate) clients: Vec<PresetClient>,
 }
 
@@ -37,7 +38,15 @@ impl Default for OAuthConfig {
             client_documents: true,
             access_token_seconds: Seconds::of(900),
             grant_days: NonZeroU16::MIN.saturating_add(29),
+            refresh_grace_seconds: 600,
             clients: Vec::new(),
         }
+    }
+}
+
+impl OAuthConfig {
+    /// How long a spent refresh token still works after its successor was used.
+    pub(crate) fn refresh_grace(&self) -> Duration {
+        Duration::from_secs(self.refresh_grace_seconds.into())
     }
 }

@@ -107,7 +107,9 @@ pub(super) async fn callback(
             ProviderError::Refused(why) => {
                 refused(format!("The provider did not confirm who you are: {why}"))
             }
-            ProviderError::Unavailable(cause) => provider_fault(&cause),
+            ProviderError::Busy(cause) | ProviderError::Unavailable(cause) => {
+                provider_fault(&cause)
+            }
         },
     )?;
     match provider.config.admit(&signed_in.claims) {

@@ -88,12 +88,11 @@ impl Visitor {
             return Ok(None);
         };
         let Some(login) = gateway.people.session(&cookie).await? else { return Ok(None) };
-        let person =
-            match gateway.people.person(&login, live.provider.as_ref(), Freshness::Recent).await {
-                Ok(person) => person,
-                Err(LoginError::Ended(_)) => return Ok(None),
-                Err(LoginError::Unavailable(cause)) => return Err(cause),
-            };
+        let person = match gateway.person(&live, &login, Freshness::Recent).await {
+            Ok(person) => person,
+            Err(LoginError::Ended(_)) => return Ok(None),
+            Err(LoginError::Unavailable(cause)) => return Err(cause),
+        };
         let frame = Frame {
             prefix: ROOT.to_owned(),
             links: links(&live, &person, parts.uri.path()),

@@ -10,6 +10,7 @@ use axum::{
 };
 use serde::{Serialize, de::DeserializeOwned};
 
+use super::tickets::TicketError;
 use crate::people::LoginError;
 
 const MAX_BODY_BYTES: usize = 32 << 10;
@@ -75,6 +76,15 @@ impl From<LoginError> for OAuthError {
         match error {
             LoginError::Ended(why) => Self::invalid_grant(why),
             LoginError::Unavailable(cause) => cause.into(),
+        }
+    }
+}
+
+impl From<TicketError> for OAuthError {
+    fn from(error: TicketError) -> Self {
+        match error {
+            TicketError::Failed(cause) => cause.into(),
+            refusal => Self::invalid_grant(refusal.to_string()),
         }
     }
 }

@@ -9,6 +9,7 @@ mod grants;
 mod redirect;
 mod register;
 mod scopes;
+mod tickets;
 mod token;
 
 use std::sync::Arc;

@@ -16,8 +16,9 @@ use serde_json::json;
 use super::{
     clients::Client,
     error::{OAuthError, private, read_body, read_parameters},
-    grants::{Grant, TicketKind},
+    grants::Grant,
     scopes,
+    tickets::{Ticket, TicketError, TicketKind},
 };
 use crate::{
     Gateway, Keys,
@@ -48,8 +49,8 @@ pub(super) async fn token(
     body: Body,
 ) -> Result<Response, OAuthError> {
     let (live, sent) = (gateway.live(), read_parameters::<Parameters>(&read_body(body).await?)?);
-    let arrived = store::now();
-    let (kind, ticket) = match sent.grant_type.as_deref() {
+    let grace_start = store::now() - store::millis(live.config.oauth.refresh_grace());
+    let (kind, secret) = match sent.grant_type.as_deref() {
         Some("authorization_code") => (TicketKind::Code, required(sent.code.as_ref(), "code")?),
         Some("refresh_token") => {
             (TicketKind::Refresh, required(sent.refresh_token.as_ref(), "refresh_token")?)
@@ -67,22 +68,19 @@ pub(super) async fn token(
         }
     };
     let client = authenticate(&gateway, &live, &headers, &sent).await?;
-    let found = gateway
-        .grants()
-        .by_ticket(&ticket, kind, arrived)
-        .await?
-        .filter(|(grant, _)| grant.client_id == client.id);
-    let (mut grant, login) = found.ok_or_else(|| {
-        OAuthError::invalid_grant(
-            "The code or token is unknown, expired, revoked, or another client's. Sign in again.",
-        )
-    })?;
+    let (grants, ticket) = (gateway.grants(), Ticket { secret, kind, grace_start });
+    let found = grants.by_ticket(&ticket.secret, kind).await?;
+    let mut grant =
+        found.filter(|grant| grant.client_id == client.id).ok_or(TicketError::Unknown)?;
     check_binding(&live, &grant, kind, &sent)?;
-    let Some(login) = login else { return Err(punish_reuse(&gateway, &grant).await) };
+    let login = revoke_if_replayed(&gateway, &grant, grants.login(&ticket).await).await?;
 
     // Before the ticket is spent, so that an outage at the provider costs the client nothing.
-    let freshness = if kind == TicketKind::Code { Freshness::Recent } else { Freshness::Now };
-    let person = gateway.people.person(&login, live.provider.as_ref(), freshness).await;
+    let freshness = match kind {
+        TicketKind::Code => Freshness::Recent,
+        TicketKind::Refresh => Freshness::ForRefresh(&ticket.secret),
+    };
+    let person = gateway.person(&live, &login, freshness).await;
     if let Err(LoginError::Ended(why)) = &person {
         record(&gateway, &grant, "oauth/token", Outcome::Denied, why).await;
     }
@@ -108,11 +106,8 @@ pub(super) async fn token(
         ..person
     };
     let access_token = Keys(gateway.shared.database.clone()).mint(&profile, lifetime).await?;
-    let Some(refresh_token) =
-        gateway.grants().exchange((&ticket, kind), arrived, &grant, &login).await?
-    else {
-        return Err(punish_reuse(&gateway, &grant).await);
-    };
+    let exchanged = grants.exchange(&ticket, &grant, &login).await;
+    let refresh_token = revoke_if_replayed(&gateway, &grant, exchanged).await?;
     let reply = json!({
         "access_token": access_token,
         "token_type": "Bearer",
@@ -140,11 +135,7 @@ pub(super) async fn revoke(
         .and_then(|caller| caller.grant.clone())
     {
         Some(id) => gateway.grants().get(&id).await?,
-        None => gateway
-            .grants()
-            .by_ticket(&token, TicketKind::Refresh, store::now())
-            .await?
-            .map(|(grant, _)| grant),
+        None => gateway.grants().by_ticket(&token, TicketKind::Refresh).await?,
     };
     if let Some(grant) = grant.filter(|grant| grant.client_id == client.id) {
         gateway.grants().revoke(&grant.person, &grant.id).await?;
@@ -227,14 +218,18 @@ fn check_binding(
     }
 }
 
-/// Two parties hold one ticket, and there is no telling which is the thief.
-async fn punish_reuse(gateway: &Gateway, grant: &Grant) -> OAuthError {
-    if let Err(error) = gateway.grants().revoke(&grant.person, &grant.id).await {
-        return error.into();
+/// After a replay, two parties hold one ticket, and there is no telling which is the thief.
+async fn revoke_if_replayed<T>(
+    gateway: &Gateway,
+    grant: &Grant,
+    outcome: Result<T, TicketError>,
+) -> Result<T, OAuthError> {
+    if matches!(outcome, Err(TicketError::Replayed)) {
+        gateway.grants().revoke(&grant.person, &grant.id).await?;
+        let why = TicketError::Replayed.to_string();
+        record(gateway, grant, "oauth/token", Outcome::Denied, &why).await;
     }
-    let why = "A code or refresh token was used twice, so the grant is revoked. Sign in again.";
-    record(gateway, grant, "oauth/token", Outcome::Denied, why).await;
-    OAuthError::invalid_grant(why)
+    Ok(outcome?)
 }
 
 /// For a grant that has just ended.

@@ -4,18 +4,18 @@
 
 use std::{sync::Arc, time::Duration};
 
-use identity::{Claims, LOCAL_REALM, Profile};
+use identity::{LOCAL_REALM, Profile};
 use store::{Row, Sql, millis, now};
+use tokio_util::task::TaskTracker;
 
 use super::{
-    People, Provider, ProviderError,
+    People, Provider,
+    checks::Inquiry,
     provider::{SignedIn, Tokens},
     revoke,
 };
 use crate::secret::Secret;
 
-/// Longer than a provider may take over all of one check's requests.
-const CHECK_LEASE: Duration = Duration::from_secs(40);
 const CONSOLE_RECHECK: Duration = Duration::from_mins(5);
 
 #[derive(Clone)]
@@ -26,10 +26,22 @@ pub(crate) struct Login {
 }
 
 /// How old the provider's word on a person may be.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Freshness {
+#[derive(Clone, Copy)]
+pub(crate) enum Freshness<'a> {
     Recent,
-    Now,
+    /// Given for the refresh that presents this token, or for a copy of that refresh.
+    ForRefresh(&'a Secret),
+}
+
+/// A login's row.
+pub(super) struct StoredLogin {
+    realm: String,
+    subject: String,
+    pub(super) claims: String,
+    /// When the provider last gave all of `claims`.
+    pub(super) checked_at: i64,
+    pub(super) last_check: String,
+    pub(super) busy_until: i64,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -58,8 +70,12 @@ impl Login {
         Ok(Self { id, key: holder.open(sealed_key)? })
     }
 
-    fn seal(&self, tokens: &Tokens) -> anyhow::Result<String> {
+    pub(super) fn seal(&self, tokens: &Tokens) -> anyhow::Result<String> {
         self.key.seal(&serde_json::to_string(tokens)?)
+    }
+
+    pub(super) fn open(&self, sealed_tokens: &str) -> anyhow::Result<Tokens> {
+        Ok(serde_json::from_str(self.key.open(sealed_tokens)?.expose())?)
     }
 }
 
@@ -93,9 +109,10 @@ impl People {
         &self,
         login: &Login,
         provider: Option<&Arc<Provider>>,
-        freshness: Freshness,
+        freshness: Freshness<'_>,
+        tasks: &TaskTracker,
     ) -> Result<Profile, LoginError> {
-        let outcome = self.identify(login, provider, freshness).await;
+        let outcome = self.identify(login, provider, freshness, tasks).await;
         if let Err(LoginError::Ended(_)) = outcome {
             let mut transaction = self.0.begin().await?;
             transaction.run(Sql::new("DELETE FROM logins WHERE id = ?").bind(&login.id)).await?;
@@ -109,82 +126,51 @@ impl People {
         &self,
         login: &Login,
         provider: Option<&Arc<Provider>>,
-        freshness: Freshness,
+        freshness: Freshness<'_>,
+        tasks: &TaskTracker,
     ) -> Result<Profile, LoginError> {
-        let select = Sql::new("SELECT realm, subject, claims, checked_at FROM logins WHERE id = ?");
-        let row = self.0.read(select.bind(&login.id)).await?.pop().ok_or_else(ended)?;
-        let (realm, subject): (String, String) = (row.try_get("realm")?, row.try_get("subject")?);
-        self.refuse_blocked(&realm, &subject).await?;
-        let stored: String = row.try_get("claims")?;
-        if realm == LOCAL_REALM {
-            return Ok(serde_json::from_str(&stored).map_err(anyhow::Error::from)?);
+        let mut stored = self.stored_login(login).await?;
+        self.refuse_blocked(&stored.realm, &stored.subject).await?;
+        if stored.realm == LOCAL_REALM {
+            return Ok(serde_json::from_str(&stored.claims).map_err(anyhow::Error::from)?);
         }
 
-        let provider =
-            provider.filter(|provider| provider.config.issuer == realm).ok_or_else(ended)?;
-        let mut claims: Claims = serde_json::from_str(&stored).map_err(anyhow::Error::from)?;
-        let org = provider.config.rules.profile(&realm, &claims).ok().and_then(|before| before.org);
-        if freshness == Freshness::Now
-            || row.try_get::<i64, _>("checked_at")? < now() - millis(CONSOLE_RECHECK)
+        let provider = provider.ok_or_else(ended)?;
+        if provider.config.issuer != stored.realm {
+            // Another provider ends the sign-in. A mistyped `issuer` must not.
+            provider.metadata().await?;
+            return Err(ended());
+        }
+        let refresh = match freshness {
+            Freshness::Recent => None,
+            Freshness::ForRefresh(token) => Some(token.hash()),
+        };
+        if refresh.is_some()
+            || stored.checked_at < now() - millis(CONSOLE_RECHECK)
+            || stored.is_refused()
         {
+            let (people, login, provider) = (self.clone(), login.clone(), Arc::clone(provider));
+            let inquiry = Inquiry { people, login, provider, refresh };
             // In a task of its own, or a client that hangs up would lose the provider's new token.
-            let check = self.clone().recheck(login.clone(), Arc::clone(provider), claims);
-            claims = tokio::spawn(check).await.map_err(anyhow::Error::from)??;
+            stored = tasks.spawn(inquiry.run(stored)).await.map_err(anyhow::Error::from)??;
         }
+        let claims = serde_json::from_str(&stored.claims).map_err(anyhow::Error::from)?;
         let person = provider.config.admit(&claims).map_err(LoginError::Ended)?;
-        // Its grants were given within one organization, and must not drift into another.
-        if person.subject == subject && person.org == org { Ok(person) } else { Err(ended()) }
+        if person.subject == stored.subject { Ok(person) } else { Err(ended()) }
     }
 
-    async fn recheck(
-        self,
-        login: Login,
-        provider: Arc<Provider>,
-        claims: Claims,
-    ) -> Result<Claims, LoginError> {
-        let tokens = login.key.open(&self.take_turn(&login).await?)?;
-        let tokens = serde_json::from_str(tokens.expose()).map_err(anyhow::Error::from)?;
-        let mut signed_in = SignedIn { claims, tokens };
-        let outcome = provider.recheck(&mut signed_in).await;
-
-        // Even after a failure: the provider may have replaced its token before that.
-        let mut changes = vec![
-            ("busy_until", 0.into()),
-            ("provider_tokens", (&login.seal(&signed_in.tokens)?).into()),
-        ];
-        if outcome.is_ok() {
-            changes.extend([
-                ("claims", wire::raw(&signed_in.claims).get().into()),
-                ("checked_at", now().into()),
-            ]);
-        }
-        self.0.write(Sql::update("logins", changes).push("WHERE id = ?").bind(&login.id)).await?;
-        match outcome {
-            Ok(()) => Ok(signed_in.claims),
-            Err(ProviderError::Refused(why)) => {
-                tracing::info!("the provider no longer vouches for a sign-in: {why}");
-                Err(ended())
-            }
-            Err(ProviderError::Unavailable(cause)) => Err(cause.into()),
-        }
-    }
-
-    /// Waits until no other request is asking the provider, and gives the sealed tokens.
-    async fn take_turn(&self, login: &Login) -> Result<String, LoginError> {
-        let deadline = now() + millis(CHECK_LEASE);
-        while now() <= deadline {
-            let take =
-                Sql::update("logins", [("busy_until", (now() + millis(CHECK_LEASE)).into())])
-                    .push("WHERE id = ? AND busy_until < ? RETURNING provider_tokens");
-            if let Some(row) = self.0.write(take.bind(&login.id).bind(now())).await?.pop() {
-                return Ok(row.try_get("provider_tokens")?);
-            }
-            let exists = Sql::new("SELECT 1 FROM logins WHERE id = ?").bind(&login.id);
-            self.0.read(exists).await?.pop().ok_or_else(ended)?;
-            tokio::time::sleep(Duration::from_millis(100)).await;
-        }
-        Err(anyhow::anyhow!("other requests are still asking the provider about this person")
-            .into())
+    pub(super) async fn stored_login(&self, login: &Login) -> Result<StoredLogin, LoginError> {
+        let select = Sql::new("SELECT realm, subject, claims, checked_at, last_check, busy_until")
+            .push("FROM logins WHERE id = ?");
+        let row = self.0.read(select.bind(&login.id)).await?.pop().ok_or_else(ended)?;
+        Ok(StoredLogin {
+            realm: row.try_get("realm")?,
+            subject: row.try_get("subject")?,
+            claims: row.try_get("claims")?,
+            checked_at: row.try_get("checked_at")?,
+            last_check: row.try_get("last_check")?,
+            busy_until: row.try_get("busy_until")?,
+        })
     }
 
     async fn refuse_blocked(&self, realm: &str, subject: &str) -> Result<(), LoginError> {
@@ -195,6 +181,6 @@ impl People {
     }
 }
 
-fn ended() -> LoginError {
+pub(super) fn ended() -> LoginError {
     LoginError::Ended("The sign-in has ended. Sign in again.".into())
 }

@@ -1,6 +1,7 @@
 //! Who is signed in, what they have granted, and how their access ends.
 
 mod blocks;
+mod checks;
 mod credentials;
 mod links;
 mod logins;
@@ -70,10 +71,6 @@ impl People {
                 .write(Sql::new("DELETE FROM").push(table).push("WHERE expires_at < ?").bind(now()))
                 .await?;
         }
-        let forget = Sql::new(
-            "UPDATE tickets SET successor = NULL WHERE successor IS NOT NULL AND spent_at < ?",
-        );
-        self.0.write(forget.bind(now() - 120_000)).await?;
         // A new login has no session for a moment.
         let unused = Sql::new("DELETE FROM logins WHERE created_at < ?")
             .bind(now() - 60_000)

@@ -1,9 +1,9 @@
 //! The OpenID Connect provider at which people sign in.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{collections::BTreeMap, fmt, time::Duration};
 
-use anyhow::{Context, anyhow};
-use identity::{Claims, Issuer, Metadata, TokenError};
+use anyhow::{Context, anyhow, ensure};
+use identity::{Claims, Issuer, Metadata, RateLimited, TokenError};
 use reqwest::{Method, RequestBuilder, StatusCode};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -16,6 +16,7 @@ const MAX_REPLY_BYTES: usize = 1 << 20;
 
 pub(crate) struct Provider {
     pub(crate) config: SignInConfig,
+    pub(super) configured_at: i64,
 }
 
 pub(crate) struct SignedIn {
@@ -27,6 +28,21 @@ pub(crate) struct SignedIn {
 pub(super) struct Tokens {
     access_token: String,
     refresh_token: Option<String>,
+    /// Whether the user info endpoint has ever taken this sign-in's access token.
+    #[serde(default)]
+    opens_user_info: bool,
+}
+
+/// What renewing a sign-in's tokens leaves for reading its claims.
+pub(super) struct Renewal {
+    metadata: Metadata,
+    id_token: Option<String>,
+}
+
+/// What the token endpoint said.
+struct TokenReply {
+    status: StatusCode,
+    fields: Claims,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -34,12 +50,19 @@ pub(crate) enum ProviderError {
     /// It said no to this person.
     #[error("{0}")]
     Refused(String),
+    /// It limits our requests, or has renewed the person's tokens and not given all their claims.
+    #[error(transparent)]
+    Busy(anyhow::Error),
     /// It is down, or we are set up wrongly. That is no reason to sign anyone out.
     #[error(transparent)]
     Unavailable(#[from] anyhow::Error),
 }
 
 impl Provider {
+    pub(crate) fn new(config: SignInConfig) -> Self {
+        Self { config, configured_at: store::now() }
+    }
+
     /// Where to send the browser. The state, nonce and verifier all follow from `attempt`.
     pub(crate) async fn authorization_url(
         &self,
@@ -95,7 +118,7 @@ impl Provider {
             ("redirect_uri", redirect_uri),
             ("code_verifier", verifier.expose()),
         ];
-        let (tokens, id_token) = self.request_tokens(&metadata, grant).await?;
+        let (mut tokens, id_token) = self.request_tokens(&metadata, grant).await?;
         let mut claims = self.verify(&id_token.context("it sent no ID token")?).await?;
         if !claims
             .get("nonce")
@@ -106,6 +129,7 @@ impl Provider {
         }
         if let Some(details) = self.user_info(&metadata, &tokens).await? {
             claims = merged(claims.get("sub"), details, claims.clone())?;
+            tokens.opens_user_info = true;
         }
         if tokens.refresh_token.is_none() {
             tracing::warn!(
@@ -116,33 +140,54 @@ impl Provider {
         Ok(SignedIn { claims, tokens })
     }
 
-    /// Asks about the person again. Only what the provider says now counts, so a lost role is lost.
-    pub(super) async fn recheck(&self, signed_in: &mut SignedIn) -> Result<(), ProviderError> {
-        let metadata = self.metadata().await?;
-        let mut from_id_token = None;
-        if let Some(refresh_token) = signed_in.tokens.refresh_token.clone() {
-            let grant = vec![("grant_type", "refresh_token"), ("refresh_token", &*refresh_token)];
-            let (tokens, id_token) = self.request_tokens(&metadata, grant).await?;
-            signed_in.tokens =
-                Tokens { refresh_token: tokens.refresh_token.or(Some(refresh_token)), ..tokens };
-            if let Some(id_token) = id_token {
-                from_id_token = Some(self.verify(&id_token).await?);
+    /// Replaces `tokens` with new ones, if there is a refresh token among them.
+    pub(super) async fn renew(&self, tokens: &mut Tokens) -> Result<Renewal, ProviderError> {
+        let metadata = self.metadata().await.map_err(|cause| {
+            if cause.is::<RateLimited>() { ProviderError::Busy(cause) } else { cause.into() }
+        })?;
+        let Some(refresh_token) = tokens.refresh_token.clone() else {
+            return Ok(Renewal { metadata, id_token: None });
+        };
+        let grant = vec![("grant_type", "refresh_token"), ("refresh_token", &*refresh_token)];
+        let (new, id_token) = self.request_tokens(&metadata, grant).await?;
+        tokens.access_token = new.access_token;
+        tokens.refresh_token = new.refresh_token.or(Some(refresh_token));
+        Ok(Renewal { metadata, id_token })
+    }
+
+    /// Replaces the claims with what the provider says now, so a lost role is lost. If it gives
+    /// only an ID token where it used to give more, that is laid over the old claims.
+    pub(super) async fn read_claims(
+        &self,
+        Renewal { metadata, id_token }: Renewal,
+        SignedIn { claims, tokens }: &mut SignedIn,
+    ) -> Result<(), ProviderError> {
+        // It has just renewed the person's tokens, so an answer that does not fit is no refusal.
+        let as_fault = |error: ProviderError| match error {
+            ProviderError::Refused(why) => ProviderError::Unavailable(anyhow!(why)),
+            other => other,
+        };
+        let signed = match id_token {
+            Some(id_token) => self.verify(&id_token).await.map_err(as_fault)?,
+            None => Claims::new(),
+        };
+        let (details, outcome) = match self.user_info(&metadata, tokens).await {
+            Ok(Some(details)) => {
+                tokens.opens_user_info = true;
+                (details, Ok(()))
             }
-        }
-        signed_in.claims =
-            match (self.user_info(&metadata, &signed_in.tokens).await?, from_id_token) {
-                (None, None) => {
-                    return Err(ProviderError::Refused(
-                        "it has no way to ask about a person again".into(),
-                    ));
-                }
-                (details, token) => merged(
-                    signed_in.claims.get("sub"),
-                    details.unwrap_or_default(),
-                    token.unwrap_or_default(),
-                )?,
-            };
-        Ok(())
+            Ok(None) if tokens.opens_user_info && tokens.refresh_token.is_some() => {
+                (claims.clone(), Err(anyhow!("its `userinfo_endpoint` gave no claims")))
+            }
+            Ok(None) if signed.is_empty() => {
+                let why = "it has no way to ask about a person again";
+                return Err(ProviderError::Refused(why.into()));
+            }
+            Ok(None) => (Claims::new(), Ok(())),
+            Err(cause) => (claims.clone(), Err(cause)),
+        };
+        *claims = merged(claims.get("sub"), details, signed).map_err(as_fault)?;
+        outcome.map_err(ProviderError::Busy)
     }
 
     /// For `doctor`.
@@ -150,16 +195,19 @@ impl Provider {
         let metadata = self.metadata().await?;
         self.endpoint(metadata.authorization_endpoint.as_ref(), "authorization_endpoint")?;
         self.issuer()?.check().await?;
-        // A token that cannot exist is `invalid_grant` only to a client whose secret is right.
+        self.check_client(&metadata).await
+    }
+
+    /// Sends a token that cannot exist. Only a client whose secret is right is told of the token.
+    async fn check_client(&self, metadata: &Metadata) -> anyhow::Result<()> {
         let grant = vec![("grant_type", "refresh_token"), ("refresh_token", "countersign-doctor")];
-        match self.request_tokens(&metadata, grant).await {
-            Err(ProviderError::Unavailable(cause)) => Err(cause),
-            _ => Ok(()),
-        }
+        let reply = self.post_grant(metadata, grant).await?;
+        ensure!(reply.blames_the_grant(), "{reply}; check `client_id` and `client_secret`");
+        Ok(())
     }
 
     /// Read for each sign-in and refresh. They are rare, and a cache would only go stale.
-    async fn metadata(&self) -> anyhow::Result<Metadata> {
+    pub(super) async fn metadata(&self) -> anyhow::Result<Metadata> {
         Metadata::discover(&self.config.issuer).await
     }
 
@@ -170,7 +218,9 @@ impl Provider {
 
     async fn verify(&self, id_token: &str) -> Result<Claims, ProviderError> {
         self.issuer()?.verify_id_token(id_token).await.map_err(|error| match error {
-            TokenError::KeysUnavailable => anyhow!("its signing keys cannot be read").into(),
+            TokenError::KeysUnavailable => {
+                ProviderError::Busy(anyhow!("its signing keys cannot be read"))
+            }
             other => ProviderError::Refused(format!("its ID token is not valid: {other}")),
         })
     }
@@ -187,8 +237,35 @@ impl Provider {
     async fn request_tokens<'a>(
         &'a self,
         metadata: &Metadata,
-        mut form: Vec<(&'a str, &'a str)>,
+        grant: Vec<(&'a str, &'a str)>,
     ) -> Result<(Tokens, Option<String>), ProviderError> {
+        let reply = self.post_grant(metadata, grant).await?;
+        if reply.status == StatusCode::TOO_MANY_REQUESTS {
+            return Err(ProviderError::Busy(anyhow!("{reply}")));
+        }
+        match reply.text("error") {
+            _ if reply.status.is_server_error() => Err(anyhow!("{reply}").into()),
+            "" if reply.status.is_success() => {
+                let id_token =
+                    reply.fields.get("id_token").and_then(Value::as_str).map(str::to_owned);
+                let tokens = serde_json::from_value(reply.fields.into()).ok();
+                Ok((tokens.context("it sent no access token")?, id_token))
+            }
+            "invalid_grant" => Err(ProviderError::Refused(reply.to_string())),
+            // These may be about the person or about us: Auth0 answers a wrong secret so.
+            "access_denied" | "interaction_required" => {
+                self.check_client(metadata).await?;
+                Err(ProviderError::Refused(reply.to_string()))
+            }
+            _ => Err(anyhow!("{reply}; check `client_id` and `client_secret`").into()),
+        }
+    }
+
+    async fn post_grant<'a>(
+        &'a self,
+        metadata: &Metadata,
+        mut form: Vec<(&'a str, &'a str)>,
+    ) -> anyhow::Result<TokenReply> {
         let mut request = request(
             Method::POST,
             self.endpoint(metadata.token_endpoint.as_ref(), "token_endpoint")?,
@@ -206,42 +283,46 @@ impl Provider {
             }
             Some(secret) => form.extend([("client_id", id), ("client_secret", secret)]),
         }
-        let (status, mut reply) = send(request.form(&form)).await?;
-        let text = |name| reply.get(name).and_then(Value::as_str).unwrap_or_default();
-        let refusal = format!(
-            "it answered {status}: {:.60} {:.200}",
-            text("error"),
-            text("error_description")
-        );
-        match text("error") {
-            "" if status.is_success() => {
-                let id_token =
-                    reply.remove("id_token").and_then(|token| Some(token.as_str()?.to_owned()));
-                Ok((
-                    serde_json::from_value(reply.into()).ok().context("it sent no access token")?,
-                    id_token,
-                ))
-            }
-            "invalid_grant" | "access_denied" | "interaction_required" => {
-                Err(ProviderError::Refused(refusal))
-            }
-            _ => Err(anyhow!("{refusal}; check `client_id` and `client_secret`").into()),
-        }
+        let (status, fields) = send(request.form(&form)).await?;
+        Ok(TokenReply { status, fields })
     }
 
     async fn user_info(
         &self,
         metadata: &Metadata,
         tokens: &Tokens,
-    ) -> Result<Option<Claims>, ProviderError> {
+    ) -> anyhow::Result<Option<Claims>> {
         let Some(url) = &metadata.userinfo_endpoint else { return Ok(None) };
         let request = request(Method::GET, self.endpoint(Some(url), "userinfo_endpoint")?)?;
         match send(request.bearer_auth(&tokens.access_token)).await? {
             (StatusCode::OK, claims) if claims.contains_key("sub") => Ok(Some(claims)),
             // Its access token may be for another audience, or its answer signed. The ID token will do.
             (StatusCode::OK | StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN, _) => Ok(None),
-            (status, _) => Err(anyhow!("its `userinfo_endpoint` answered {status}").into()),
+            (status, _) => Err(anyhow!("its `userinfo_endpoint` answered {status}")),
         }
+    }
+}
+
+impl TokenReply {
+    fn text(&self, name: &str) -> &str {
+        self.fields.get(name).and_then(Value::as_str).unwrap_or_default()
+    }
+
+    /// Whether it finds fault with the refresh token, and so none with the client.
+    fn blames_the_grant(&self) -> bool {
+        let description = self.text("error_description").to_lowercase().replace('_', " ");
+        match self.text("error") {
+            "invalid_grant" => true,
+            "invalid_request" | "invalid_token" => description.contains("refresh token"),
+            _ => false,
+        }
+    }
+}
+
+impl fmt::Display for TokenReply {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let (error, description) = (self.text("error"), self.text("error_description"));
+        write!(formatter, "it answered {}: {error:.60} {description:.200}", self.status)
     }
 }
 

@@ -9,13 +9,13 @@ use crate::{
     up,
 };
 
-const RULES: &str = "allow.domains = 'example.org'\nscopes = ['feedback:read']\nscopes_by_role.writer = ['feedback']\nforward_claims = ['uid']";
+pub(crate) const RULES: &str = "allow.domains = 'example.org'\nscopes = ['feedback:read']\nscopes_by_role.writer = ['feedback']\nforward_claims = ['uid']";
 
 fn ann() -> Value {
     json!({ "sub": "ann", "name": "Ann", "email": "ann@example.org", "email_verified": true, "roles": ["writer"], "uid": 7 })
 }
 
-async fn signed_in() -> (Stack, FakeProvider, Host, Browser) {
+pub(crate) async fn signed_in() -> (Stack, FakeProvider, Host, Browser) {
     let provider = FakeProvider::start(ann()).await;
     let stack = up(&provider.table(RULES)).await;
     let (host, browser) = (Host::register(&stack).await, Browser::new(&stack.origin));

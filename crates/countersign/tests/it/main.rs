@@ -31,6 +31,7 @@ mod passthrough;
 mod policy;
 mod questions;
 mod reference;
+mod refreshing;
 mod reloading;
 mod sessions;
 mod shares;

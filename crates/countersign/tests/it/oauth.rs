@@ -141,8 +141,8 @@ async fn a_bad_authorization_request_leads_nowhere_that_a_stranger_chose() {
 }
 
 #[tokio::test]
-async fn refresh_tokens_rotate_and_a_second_use_ends_the_grant_on_every_replica() {
-    let stack = up("").await;
+async fn refresh_tokens_rotate_and_a_replay_ends_the_grant_on_every_replica() {
+    let stack = up("oauth.refresh_grace_seconds = 0").await;
     let (host, browser) = (Host::register(&stack).await, stack.browser("--sub ann").await);
     let (_replica, origin) = stack.replica().await;
     let first = host.connect(&browser, &[]).await;
@@ -154,8 +154,9 @@ async fn refresh_tokens_rotate_and_a_second_use_ends_the_grant_on_every_replica(
     let elsewhere = host.client(&second).at(&format!("{origin}/mcp"));
     until("the new key is known", async || is_let_in(&elsewhere).await).await;
     assert!(is_let_in(&host.client(&first)).await, "the old key stays for its tokens");
+    let third = host.refresh(&second).await.message;
     assert_contains(host.refresh(&first).await.text, "used twice");
-    assert_eq!(error_of(&host.refresh(&second).await), (400, "invalid_grant"));
+    assert_eq!(error_of(&host.refresh(&third).await), (400, "invalid_grant"));
     until("the replica refuses it", async || !is_let_in(&elsewhere).await).await;
 
     let racing = host.connect(&browser, &[]).await;
