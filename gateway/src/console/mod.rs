@@ -7,9 +7,11 @@ mod audit;
 mod clients;
 mod cookies;
 mod credentials;
+mod csrf;
 mod proxy;
 mod servers;
 mod sign_in;
+mod sign_out;
 mod visitor;
 
 use std::sync::Arc;
@@ -35,7 +37,7 @@ pub(crate) fn router() -> Router<Arc<Gateway>> {
         .route("/console/sign-in", get(sign_in::page))
         .route("/console/sign-in/link", get(sign_in::by_link))
         .route(CALLBACK_PATH, get(sign_in::callback))
-        .route("/console/sign-out", post(sign_in::sign_out))
+        .route(sign_out::PATH, post(sign_out::sign_out))
         .route("/console/approvals", get(approvals::list))
         .route("/console/approvals/{id}", get(approval::show).post(approval::decide))
         .route("/console/audit", get(audit::list))

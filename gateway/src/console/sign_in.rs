@@ -1,4 +1,4 @@
-//! Signing in, at the provider or by a link, and signing out.
+//! Signing in, at the provider or by a link.
 
 use std::sync::Arc;
 
@@ -9,10 +9,10 @@ use axum::{
 };
 use identity::Profile;
 use maud::html;
-use serde::{Deserialize, de::IgnoredAny};
+use serde::Deserialize;
 use web::{Frame, Problem};
 
-use super::{Posted, ROOT, cookies::Cookie};
+use super::{ROOT, cookies::Cookie};
 use crate::{
     Gateway,
     audit::{Entry, Outcome},
@@ -153,17 +153,6 @@ pub(super) async fn by_link(
         None,
     )
     .await
-}
-
-pub(super) async fn sign_out(Posted(visitor, _): Posted<IgnoredAny>) -> Result<Response, Problem> {
-    visitor.gateway.people.close_session(&visitor.cookie).await?;
-    let content = html! {
-        h1 { "You are signed out" }
-        p { "The clients that you connected stay connected." }
-        .actions { a.button.primary href=(ROOT) { "Sign in again" } }
-    };
-    Ok(([Cookie::Session.clear(&visitor.live)], Frame::bare(ROOT).dialog("Signed out", &content))
-        .into_response())
 }
 
 /// Opens a session, and goes on to `wanted` if that is a page of ours.

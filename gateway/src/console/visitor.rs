@@ -1,11 +1,11 @@
-//! The person behind a cookie, and the proof that a post is their own doing.
+//! The person behind a cookie, and the forms that they post.
 
 use std::sync::Arc;
 
 use axum::{
     body::{Body, Bytes},
     extract::{FromRequest, FromRequestParts, Request},
-    http::{HeaderMap, Method, StatusCode, header, request::Parts},
+    http::{HeaderMap, Method, StatusCode, request::Parts},
     response::{IntoResponse, Response},
 };
 use identity::Profile;
@@ -13,7 +13,7 @@ use maud::Markup;
 use serde::de::DeserializeOwned;
 use web::{Frame, Link, Problem};
 
-use super::{ROOT, cookies::Cookie, sign_in};
+use super::{ROOT, cookies::Cookie, csrf, sign_in, sign_out};
 use crate::{
     Gateway, Person,
     audit::Entry,
@@ -37,7 +37,7 @@ pub(crate) struct Visitor {
     pub(crate) person: Profile,
     pub(crate) login: Login,
     pub(crate) frame: Frame,
-    pub(super) cookie: Secret,
+    cookie: Secret,
 }
 
 /// A form that a [`Visitor`] has posted from one of our pages.
@@ -50,20 +50,19 @@ impl FromRequestParts<Arc<Gateway>> for Visitor {
         parts: &mut Parts,
         gateway: &Arc<Gateway>,
     ) -> Result<Self, Response> {
-        match Self::of(gateway, parts).await {
-            Ok(Some(visitor)) => Ok(visitor),
-            Ok(None) if parts.method == Method::GET => {
-                Err(sign_in::require(&gateway.live(), parts))
+        let live = gateway.live();
+        if let Some(cookie) = Cookie::Session.read(&live, &parts.headers) {
+            let cookie = Secret::from(&*cookie);
+            match Self::of(gateway, cookie.clone(), parts.uri.path()).await {
+                Ok(Some(visitor)) => return Ok(visitor),
+                Ok(None) => {}
+                Err(cause) => return Err(sign_out::offer(&cookie, &cause)),
             }
-            Ok(None) => {
-                let problem = Problem::new(
-                    StatusCode::UNAUTHORIZED,
-                    "You are signed out",
-                    "Nothing was changed. Sign in, and try again.",
-                );
-                Err(problem.with_way_on("Sign in", ROOT).into_response())
-            }
-            Err(cause) => Err(Problem::internal(cause).into_response()),
+        }
+        if parts.method == Method::GET {
+            Err(sign_in::require(&live, parts))
+        } else {
+            Err(signed_out().into_response())
         }
     }
 }
@@ -81,12 +80,12 @@ impl<T: DeserializeOwned> FromRequest<Arc<Gateway>> for Posted<T> {
 }
 
 impl Visitor {
-    async fn of(gateway: &Arc<Gateway>, parts: &Parts) -> anyhow::Result<Option<Self>> {
+    async fn of(
+        gateway: &Arc<Gateway>,
+        cookie: Secret,
+        path: &str,
+    ) -> anyhow::Result<Option<Self>> {
         let live = gateway.live();
-        let Some(cookie) = Cookie::Session.read(&live, &parts.headers).as_deref().map(Secret::from)
-        else {
-            return Ok(None);
-        };
         let Some(login) = gateway.people.session(&cookie).await? else { return Ok(None) };
         let person = match gateway.person(&live, &login, Freshness::Recent).await {
             Ok(person) => person,
@@ -95,10 +94,10 @@ impl Visitor {
         };
         let frame = Frame {
             prefix: ROOT.to_owned(),
-            links: links(&live, &person, parts.uri.path()),
+            links: links(&live, &person, path),
             person: Some(person.display_name().to_owned()),
-            sign_out: Some(format!("{ROOT}/sign-out")),
-            csrf: Some(cookie.derive("csrf").expose().to_owned()),
+            sign_out: Some(sign_out::PATH.to_owned()),
+            csrf: Some(csrf::token(&cookie).expose().to_owned()),
         };
         Ok(Some(Self { gateway: Arc::clone(gateway), live, person, login, frame, cookie }))
     }
@@ -120,30 +119,16 @@ impl Visitor {
         let body = self.gateway.read_body(&self.live, Person::named(&self.person), body).await;
         let (body, _) = body
             .map_err(|error| Problem::new(error.status, "That did not arrive", error.message()))?;
-
-        let text =
-            |name: &str| headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()));
-        let in_form = || {
-            url::form_urlencoded::parse(&body)
-                .find(|(name, _)| name == web::CSRF_FIELD)
-                .map(|(_, token)| token)
-        };
-        let has_token = text(web::CSRF_HEADER)
-            .or_else(in_form)
-            .is_some_and(|token| self.cookie.derive("csrf").is(&token));
-        let is_own_origin = text(header::ORIGIN.as_str()).is_none_or(|origin| {
-            origin == self.live.public_url
-                || origin.split_once("://").map(|(_, host)| host)
-                    == text(header::HOST.as_str()).as_deref()
-        });
-        if has_token && is_own_origin {
-            Ok(body)
-        } else {
-            Err(Problem::forbidden(
-                "This form is out of date, or came from another site, so nothing was changed. Reload the page and try again.",
-            ))
-        }
+        csrf::check(&self.live, &self.cookie, headers, &body)?;
+        Ok(body)
     }
+}
+
+/// For a post from someone who is not signed in.
+pub(super) fn signed_out() -> Problem {
+    let advice = "Nothing was changed. Sign in, and try again.";
+    Problem::new(StatusCode::UNAUTHORIZED, "You are signed out", advice)
+        .with_way_on("Sign in", ROOT)
 }
 
 fn links(live: &Live, person: &Profile, path: &str) -> Vec<Link> {

@@ -176,3 +176,20 @@ async fn a_block_finds_the_realm_or_asks_for_it() {
     assert_contains(stack.run(&["person", "block", "--sub", "ann"]).await.ok(), &provider.url());
     assert_contains(browser.get("/console").await.refused(403), "has blocked this account");
 }
+
+#[tokio::test]
+async fn signing_out_works_while_the_provider_is_down() {
+    let (stack, provider, _, browser) = signed_in().await;
+    let (csrf, cookie) = (browser.csrf().await, browser.cookies());
+    provider.directory().down = true;
+    stack.sandbox.storage.execute("gateway", "UPDATE logins SET checked_at = 0").await;
+    let outage = browser.get("/console").await;
+
+    let sign_out = browser.http.post(stack.url("/console/sign-out")).form(&[("csrf", &csrf)]);
+    assert_contains(browser.send(sign_out).await.ok(), "You are signed out");
+    let with_old_cookie = browser.http.get(stack.url("/console")).header("cookie", cookie);
+    assert_eq!(with_old_cookie.send().await.unwrap().status(), 303);
+    for part in ["Sign out", &csrf] {
+        assert_contains(outage.refused(503), part);
+    }
+}

@@ -1,0 +1,47 @@
+//! The proof that a post came from one of our own pages.
+
+use axum::http::{HeaderMap, header};
+use web::Problem;
+
+use crate::{live::Live, secret::Secret};
+
+/// What the forms of the session with this `cookie` carry.
+pub(super) fn token(cookie: &Secret) -> Secret {
+    cookie.derive("csrf")
+}
+
+/// Requires the session's token, in a header or the form, and our own origin.
+pub(super) fn check(
+    live: &Live,
+    cookie: &Secret,
+    headers: &HeaderMap,
+    body: &[u8],
+) -> Result<(), Problem> {
+    let in_header =
+        headers.get(web::CSRF_HEADER).map(|value| String::from_utf8_lossy(value.as_bytes()));
+    let in_form = || {
+        url::form_urlencoded::parse(body)
+            .find(|(name, _)| name == web::CSRF_FIELD)
+            .map(|(_, sent)| sent)
+    };
+    if !in_header.or_else(in_form).is_some_and(|sent| token(cookie).is(&sent)) {
+        return Err(foreign_post());
+    }
+    check_origin(live, headers)
+}
+
+/// Browsers name the origin of every post. Other programs need not.
+pub(super) fn check_origin(live: &Live, headers: &HeaderMap) -> Result<(), Problem> {
+    let text = |name| headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()));
+    let is_own = text(header::ORIGIN).is_none_or(|origin| {
+        origin == live.public_url
+            || origin.split_once("://").map(|(_, host)| host) == text(header::HOST).as_deref()
+    });
+    if is_own { Ok(()) } else { Err(foreign_post()) }
+}
+
+fn foreign_post() -> Problem {
+    Problem::forbidden(
+        "This form is out of date, or came from another site, so nothing was changed. Reload the page and try again.",
+    )
+}
