@@ -7,7 +7,7 @@ import { json } from "node:stream/consumers";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 
-import { button, newPage, photograph } from "./browser.js";
+import { button, newPage, photograph, signInByLink } from "./browser.js";
 import { built, eventually, installed, scratch, serve, start, up } from "./support.js";
 
 /** What the model says next: text, a promise to wait for, or a tool call. */
@@ -47,7 +47,7 @@ const runs = async (tool) => (await command("audit", "--json", "--tool", tool)).
 
 async function open(t) {
   const page = await newPage(t);
-  await page.goto(await command("login-link", "--sub", "alice@example.org"));
+  await signInByLink(page, await command("login-link", "--sub", "alice@example.org"));
   await eventually(async () => {
     await page.goto(new URL("/console/agent/", page.url()).href);
     return page.locator(".welcome summary", { hasText: "files" }).count();

@@ -26,7 +26,7 @@ test("feedback is sent, analysed and shown on a page", async () => {
   const analysis = await eventually(async () => (await call("feedback_search_feedback")).items[0].analysis);
   assert.equal(analysis.sentiment, "negative");
 
-  const signedIn = await fetch(await command("login-link", "--sub", "ann"), { redirect: "manual" });
+  const signedIn = await fetch(await command("login-link", "--sub", "ann"), { method: "POST", redirect: "manual" });
   const headers = { cookie: signedIn.headers.getSetCookie().map((cookie) => cookie.split(";")[0]).join("; ") };
   const page = await (await fetch(new URL("/console/feedback/inbox", url), { headers })).text();
   assert.match(page, /The export crashed twice/);

@@ -25,6 +25,13 @@ export async function newPage(t) {
 
 export const button = (page, name) => page.getByRole("button", { name, exact: true });
 
+/** Opens a login link, and presses its button. */
+export async function signInByLink(page, link) {
+  await page.goto(link);
+  await button(page, "Sign in").click();
+  await button(page, "Sign out").waitFor();
+}
+
 /** Saves the page as a phone shows it in the dark, and as a desktop does. Neither may scroll sideways. */
 export async function photograph(page, name) {
   for (const [device, width, colorScheme] of [["phone", 375, "dark"], ["desktop", 1200, "light"]]) {

@@ -5,7 +5,7 @@ import { readFile, readdir } from "node:fs/promises";
 import path from "node:path";
 import { test } from "node:test";
 
-import { button, newPage, photograph } from "./browser.js";
+import { button, newPage, photograph, signInByLink } from "./browser.js";
 import { decline, sdks } from "./clients.js";
 import { eventually, installed, scratch, up } from "./support.js";
 
@@ -24,7 +24,7 @@ const [[, connect]] = sdks;
 
 async function visit(t) {
   const page = await newPage(t);
-  await page.goto(await command("login-link", "--sub", "operator", "--role", "admin"));
+  await signInByLink(page, await command("login-link", "--sub", "operator", "--role", "admin"));
   const { client, call } = await connect(url, await token("--sub", "operator"), decline);
   t.after(() => client.close());
   await eventually(async () => (await client.listTools()).tools.some((tool) => tool.name === "files_write_file"));

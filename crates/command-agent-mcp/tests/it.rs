@@ -69,9 +69,14 @@ async fn with_an_issuer_only_a_one_time_link_opens_the_page() {
         )
         .await
         .ok();
-    let browser = Browser::new(origin);
-    browser.get(link.trim()).await.ok();
-    Browser::new(origin).get(link.trim()).await.refused(401);
+    let (bot, browser, link) = (Browser::new(origin), Browser::new(origin), link.trim());
+    bot.get(link).await.ok();
+    bot.send(bot.http.head(link)).await.ok();
+    assert_eq!(bot.cookies(), "");
+    bot.send(bot.http.post(link).header("origin", "https://other.example")).await.refused(403);
+    browser.sign_in(link).await.ok();
+    bot.get(link).await.refused(401);
+    bot.send(bot.http.post(link)).await.refused(401);
     assert_contains(browser.get(reply["link"].as_str().unwrap()).await.ok(), "mywiki_simple_text");
     assert_eq!(fixture.state().calls.len(), 0);
     assert_contains(

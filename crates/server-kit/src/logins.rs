@@ -55,6 +55,17 @@ impl Logins {
         Ok(format!("{origin}{PATH}?code={code}"))
     }
 
+    /// Whether a link with this code can still be used.
+    pub(crate) async fn has_link(&self, code: &str) -> store::Result<bool> {
+        let select =
+            Sql::new("SELECT 1 FROM logins WHERE kind = 'link' AND digest = ? AND deadline > ?");
+        Ok(!self
+            .database
+            .read(select.bind(&wire::fingerprint(&code)).bind(now()))
+            .await?
+            .is_empty())
+    }
+
     /// Turns a link into a session. `None` if it is used or too old.
     pub(crate) async fn redeem(&self, origin: &str, code: &str) -> store::Result<Option<Response>> {
         let session = secret();

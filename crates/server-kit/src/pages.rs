@@ -5,11 +5,12 @@ use std::sync::Arc;
 use axum::{
     Router,
     extract::{Request, State},
-    http::{HeaderMap, Method, StatusCode},
+    http::{HeaderMap, Method, StatusCode, request::Parts},
     middleware::{self, Next},
     response::{IntoResponse, Response},
 };
 use identity::{Caller, TokenError};
+use serde::Deserialize;
 use web::{Frame, Link, Problem};
 
 use crate::{
@@ -30,6 +31,12 @@ struct Guard {
     title: &'static str,
     /// Only where it is the way in.
     logins: Option<Logins>,
+}
+
+#[derive(Deserialize)]
+struct LinkQuery {
+    #[serde(default)]
+    code: String,
 }
 
 impl Pages {
@@ -53,12 +60,8 @@ impl Pages {
 
 async fn serve(State(guard): State<Arc<Guard>>, mut request: Request, next: Next) -> Response {
     if let Some(logins) = guard.logins.as_ref().filter(|_| request.uri().path() == logins::PATH) {
-        let code =
-            request.uri().query().and_then(|query| query.strip_prefix("code=")).unwrap_or_default();
-        return web::finish(
-            &Frame::default(),
-            guard.sign_in(logins, request.headers(), code).await.into_response(),
-        );
+        let (parts, _) = request.into_parts();
+        return web::finish(&Frame::default(), guard.sign_in(logins, &parts).await.into_response());
     }
     let reads = request.method() == Method::GET || request.method() == Method::HEAD;
     match guard.admit(request.headers(), reads).await {
@@ -72,20 +75,21 @@ async fn serve(State(guard): State<Arc<Guard>>, mut request: Request, next: Next
 }
 
 impl Guard {
-    async fn sign_in(
-        &self,
-        logins: &Logins,
-        headers: &HeaderMap,
-        code: &str,
-    ) -> Result<Response, Problem> {
+    /// Only a post uses a link up. Anything else is shown the button that posts.
+    async fn sign_in(&self, logins: &Logins, request: &Parts) -> Result<Response, Problem> {
         let origin = self
             .door
-            .own_origin(headers)
+            .own_origin(&request.headers)
             .map_err(|refusal| Problem::forbidden(refusal.message()))?;
-        logins
-            .redeem(&origin, code)
-            .await?
-            .ok_or_else(|| needs_link("This link is used or too old"))
+        let query = request.uri.query().unwrap_or_default();
+        let LinkQuery { code } = web::read_form(query.as_bytes())?;
+        let response = if request.method == Method::POST {
+            logins.redeem(&origin, &code).await?
+        } else {
+            let page = web::widgets::login_link_page(&Frame::default(), logins::PATH, &code);
+            logins.has_link(&code).await?.then(|| page.into_response())
+        };
+        response.ok_or_else(|| needs_link("This link is used or too old"))
     }
 
     /// Browsers name the origin of every post, so checking that is what stops a forged one here.

@@ -39,6 +39,14 @@ impl Browser {
         self.send(self.http.get(self.origin.join(target).unwrap())).await
     }
 
+    /// Opens a login link, and presses its button.
+    pub async fn sign_in(&self, link: &str) -> Page {
+        let page = self.get(link.trim()).await;
+        let action = page.url.join(&page.between(r#"method="post" action=""#, "\"")).unwrap();
+        let origin = action.origin().ascii_serialization();
+        self.send(self.http.post(action).header("origin", origin)).await
+    }
+
     /// Posts `fields` as one of the console's own forms would.
     pub async fn post(&self, target: &str, fields: &[(&str, &str)]) -> Page {
         let csrf = self.csrf().await;

@@ -52,11 +52,11 @@ impl Stack {
         Client::new(&self.url("/mcp"), Some(&self.token(flags).await), era)
     }
 
-    /// A browser that has opened a login link made with `flags`.
+    /// A browser that has signed in by a login link made with `flags`.
     pub async fn browser(&self, flags: &str) -> Browser {
         let arguments: Vec<_> = ["login-link"].into_iter().chain(flags.split(' ')).collect();
         let (browser, link) = (Browser::new(&self.origin), self.run(&arguments).await.ok());
-        browser.get(link.trim()).await.ok();
+        browser.sign_in(&link).await.ok();
         browser
     }
 

@@ -2,7 +2,7 @@
 
 use maud::{Markup, Render, html};
 
-use crate::label;
+use crate::{Frame, label, with_query};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Tone {
@@ -25,6 +25,19 @@ pub fn badge(state: &str, tone: Tone) -> Markup {
 
 pub fn heading(title: &str, lead: &str) -> Markup {
     html! { hgroup { h1 { (title) } p { (lead) } } }
+}
+
+/// The page that a login link opens. Chats and mail scanners fetch links, so only its button, which
+/// posts to `path`, may use the link up.
+pub fn login_link_page(frame: &Frame, path: &str, code: &str) -> Markup {
+    let content = html! {
+        h1 { "Sign in" }
+        p { "This link works once. Use it only if you expected it." }
+        form.actions method="post" action=(with_query(path, &[("code", code)])) {
+            button.primary autofocus { "Sign in" }
+        }
+    };
+    frame.dialog("Sign in", &content)
 }
 
 /// What stands where a list has nothing in it.

@@ -35,7 +35,7 @@ pub(crate) fn router() -> Router<Arc<Gateway>> {
         .route("/console", get(approvals::list))
         .route("/console/", get(approvals::list))
         .route("/console/sign-in", get(sign_in::page))
-        .route("/console/sign-in/link", get(sign_in::by_link))
+        .route(sign_in::LINK_PATH, get(sign_in::show_link).post(sign_in::use_link))
         .route(CALLBACK_PATH, get(sign_in::callback))
         .route(sign_out::PATH, post(sign_out::sign_out))
         .route("/console/approvals", get(approvals::list))

@@ -3,16 +3,17 @@
 use std::sync::Arc;
 
 use axum::{
+    Extension,
     extract::{RawQuery, State},
-    http::{HeaderMap, Method, StatusCode, request::Parts},
+    http::{HeaderMap, StatusCode, request::Parts},
     response::{AppendHeaders, IntoResponse, Redirect, Response},
 };
 use identity::Profile;
 use maud::html;
 use serde::Deserialize;
-use web::{Frame, Problem};
+use web::{Frame, LeavesTheSite, Problem};
 
-use super::{ROOT, cookies::Cookie};
+use super::{ROOT, cookies::Cookie, csrf};
 use crate::{
     Gateway,
     audit::{Entry, Outcome},
@@ -23,6 +24,7 @@ use crate::{
 
 const PATH: &str = "/console/sign-in";
 pub(crate) const CALLBACK_PATH: &str = "/console/sign-in/callback";
+pub(super) const LINK_PATH: &str = "/console/sign-in/link";
 const METHOD: &str = "console/sign_in";
 
 #[derive(Deserialize)]
@@ -128,31 +130,40 @@ pub(super) async fn callback(
     }
 }
 
-pub(super) async fn by_link(
+/// Spends nothing.
+pub(super) async fn show_link(
     State(gateway): State<Arc<Gateway>>,
-    parts: Parts,
+    RawQuery(query): RawQuery,
 ) -> Result<Response, Problem> {
-    // Link checkers and browsers look ahead, and must not use the link up.
-    if parts.method == Method::HEAD || parts.headers.contains_key("sec-purpose") {
-        return Ok(StatusCode::SERVICE_UNAVAILABLE.into_response());
+    let code = link_code(query)?;
+    if !gateway.people.has_link(&code).await? {
+        return Err(spent_link());
     }
-    let sent: Arrival = web::read_form(parts.uri.query().unwrap_or_default().as_bytes())?;
-    let person = gateway
-        .people
-        .redeem_link(&sent.code.unwrap_or_default().as_str().into())
-        .await
-        .map_err(Problem::internal)?;
-    let person = person.ok_or_else(|| {
-        refused("This link has been used, or has expired. The operator can make another with `countersign login-link`.")
-            .with_way_on("Go to the console", ROOT)
-    })?;
-    enter(
-        &gateway,
-        &Cookie::Return.read(&gateway.live(), &parts.headers).unwrap_or_default(),
-        &person,
-        None,
-    )
-    .await
+    let page = web::widgets::login_link_page(&Frame::bare(ROOT), LINK_PATH, code.expose());
+    // An authorization request that it resumes can redirect to its client.
+    Ok((Extension(LeavesTheSite), page).into_response())
+}
+
+pub(super) async fn use_link(
+    State(gateway): State<Arc<Gateway>>,
+    RawQuery(query): RawQuery,
+    headers: HeaderMap,
+) -> Result<Response, Problem> {
+    let (live, code) = (gateway.live(), link_code(query)?);
+    csrf::check_origin(&live, &headers)?;
+    let person = gateway.people.redeem_link(&code).await.map_err(Problem::internal)?;
+    let wanted = Cookie::Return.read(&live, &headers).unwrap_or_default();
+    enter(&gateway, &wanted, &person.ok_or_else(spent_link)?, None).await
+}
+
+fn link_code(query: Option<String>) -> Result<Secret, Problem> {
+    let sent: Arrival = web::read_form(query.unwrap_or_default().as_bytes())?;
+    Ok(sent.code.unwrap_or_default().as_str().into())
+}
+
+fn spent_link() -> Problem {
+    refused("This link has been used, or has expired. The operator can make another with `countersign login-link`.")
+        .with_way_on("Go to the console", ROOT)
 }
 
 /// Opens a session, and goes on to `wanted` if that is a page of ours.

@@ -27,6 +27,12 @@ impl People {
         Ok(format!("{public_url}/console/sign-in/link?code={}", code.expose()))
     }
 
+    /// Whether a link with this code can still be used.
+    pub(crate) async fn has_link(&self, code: &Secret) -> store::Result<bool> {
+        let select = Sql::new("SELECT 1 FROM login_links WHERE hash = ? AND expires_at > ?");
+        Ok(!self.0.read(select.bind(&code.hash()).bind(now())).await?.is_empty())
+    }
+
     pub(crate) async fn redeem_link(&self, code: &Secret) -> anyhow::Result<Option<Profile>> {
         let take =
             Sql::new("DELETE FROM login_links WHERE hash = ? AND expires_at > ? RETURNING profile");

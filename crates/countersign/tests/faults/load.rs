@@ -81,7 +81,7 @@ impl Load {
                 Era::BOTH[number % 2],
             );
             let browser = Browser::new(&cluster.origin);
-            browser.get(&cluster.run(&format!("login-link --sub {name}")).await).await.ok();
+            browser.sign_in(&cluster.run(&format!("login-link --sub {name}")).await).await.ok();
             let (client, csrf) = (client.declaring(json!({})).await, browser.csrf().await);
             everyone.push(Person { name, client, cookie: browser.cookies(), csrf });
         }

@@ -98,14 +98,30 @@ async fn a_post_needs_this_sessions_token_and_our_origin() {
 }
 
 #[tokio::test]
+async fn fetching_a_login_link_spends_nothing_and_only_its_button_signs_in() {
+    let stack = up("").await;
+    let link = stack.run(&["login-link", "--sub", "ann"]).await.ok().trim().to_owned();
+    let (bot, browser) = (Browser::new(&stack.origin), Browser::new(&stack.origin));
+    bot.get(&link).await.ok();
+    bot.send(bot.http.head(&link)).await.ok();
+    assert_eq!(bot.cookies(), "");
+    bot.send(bot.http.post(&link).header("origin", "https://other.example")).await.refused(403);
+
+    let console = browser.sign_in(&format!("{link}&utm_source=chat")).await;
+    assert_contains(console.ok(), "Sign out");
+    assert_contains(bot.get(&link).await.refused(403), "has been used");
+    assert_contains(bot.send(bot.http.post(&link)).await.refused(403), "has been used");
+    assert_eq!(bot.cookies(), "");
+}
+
+#[tokio::test]
 async fn behind_https_the_cookie_is_secure_and_sign_in_returns_only_to_our_pages() {
     let stack = up("public_url = 'https://mcp.example.org'").await;
     let link = stack.run(&["login-link", "--sub", "ann"]).await.ok();
     let link = stack.url(link.trim().strip_prefix("https://mcp.example.org").unwrap());
     let http = Browser::new(&stack.origin).http;
-    http.head(&link).send().await.unwrap();
     let response = http
-        .get(link)
+        .post(link)
         .header("cookie", "__Host-countersign_return=//other.example")
         .send()
         .await

@@ -29,7 +29,7 @@ async fn without_a_provider_a_link_resumes_the_authorization_and_its_person_is_t
         "feedback",
     ];
     let link = stack.run(&flags).await.ok();
-    let consent = browser.get(link.trim()).await;
+    let consent = browser.sign_in(&link).await;
     for part in ["A &lt;b&gt;Host", CALLBACK, "Only read from <strong>feedback"] {
         assert_contains(consent.ok(), part);
     }
