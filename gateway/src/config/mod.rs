@@ -50,10 +50,9 @@ impl Config {
     /// The realms of people who are not local.
     pub(crate) fn outside_realms(&self) -> Vec<&str> {
         let issuers = self.issuers.iter().map(|issuer| issuer.get_ref().name());
-        let mut realms: Vec<_> =
-            self.sign_in.iter().map(|table| &*table.issuer).chain(issuers).collect();
-        realms.dedup();
-        realms
+        let realms = self.sign_in.iter().map(|table| &*table.issuer).chain(issuers);
+        let mut seen = BTreeSet::new();
+        realms.filter(|realm| seen.insert(*realm)).collect()
     }
 
     /// A rule's name, or else "line N".
@@ -69,6 +68,11 @@ impl Config {
         {
             let advice = "`advertise` must be the `issuer` of one of the `[[issuers]]`";
             return Err(self.source.error(&name.span(), advice));
+        }
+        let realms = self.outside_realms();
+        for rule in &self.rules {
+            let checked = rule.get_ref().check_roles(&realms);
+            checked.map_err(|error| self.source.error(&rule.span(), error))?;
         }
         let mut ids = BTreeSet::new();
         match self.oauth.clients.iter().find(|client| !ids.insert(client.client_id.get_ref())) {
@@ -178,6 +182,39 @@ mod tests {
             let error = Config::from_text(text).unwrap_err().to_string();
             let place = format!("`/etc/countersign.toml`, line {line}: ");
             assert!(error.starts_with(&place) && error.contains(advice), "{text}\n{error}");
+        }
+    }
+
+    #[test]
+    fn a_plain_role_is_refused_only_where_several_outside_realms_could_use_it_to_gain_access() {
+        let config = |rule: &str, issuers: &[&str]| {
+            let table = |name| format!("[[issuers]]\nissuer = '{name}'\naudiences = 'us'\n");
+            let sign_in = "issuer = 'https://a'\nclient_id = 'c'\nallow.subjects = 'u'";
+            let issuers: String = issuers.iter().map(table).collect();
+            Config::from_text(&format!(
+                "rules = [{{ tools = '*', {rule} }}]\n[sign_in]\n{sign_in}\n{issuers}"
+            ))
+        };
+        for (rule, widens) in [
+            ("decision = 'deny', except_roles = 'admin'", true),
+            ("decision = 'ask', except_roles = [{ realm = 'local', role = 'x' }, 'admin']", true),
+            ("decision = 'ask', approver_roles = 'admin'", true),
+            ("decision = 'allow', roles = 'admin'", true),
+            ("decision = 'deny', roles = 'guest'", false),
+            ("decision = 'ask', roles = 'guest'", false),
+            ("decision = 'deny', except_roles = { realm = 'https://b', role = 'admin' }", false),
+        ] {
+            config(rule, &["https://a"]).unwrap();
+            match config(rule, &["https://b", "https://a"]) {
+                Ok(config) => {
+                    assert!(!widens, "{rule}");
+                    assert_eq!(config.outside_realms(), ["https://a", "https://b"]);
+                }
+                Err(error) => {
+                    let fix = r#"[{ realm = "https://a", role = "admin" }]"#;
+                    assert!(widens && error.to_string().contains(fix), "{rule}: {error}");
+                }
+            }
         }
     }
 

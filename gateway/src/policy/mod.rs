@@ -1,6 +1,7 @@
 //! Who may use what. [`Policy::decide`] answers both "is it listed" and "may it run".
 
 mod condition;
+mod role;
 mod rule;
 mod terms;
 
@@ -81,7 +82,7 @@ impl Policy {
                 Verdict::Silent => {}
                 Verdict::Allow => allowed_by = allowed_by.or(Some(label.as_str())),
                 Verdict::Ask => {
-                    let terms = rule.terms(self.usual_expiry);
+                    let terms = rule.terms(&caller.realm, self.usual_expiry);
                     asking = Some(match asking {
                         Some((first, earlier)) => (first, earlier.and(terms)),
                         None => (label, terms),
@@ -216,6 +217,33 @@ mod tests {
                 && listed("x", "y", "admin")
         );
         assert!(!listed("https://idp", "u1", "") && !listed("local", "u2", ""));
+    }
+
+    #[test]
+    fn a_role_with_a_realm_counts_only_there() {
+        let role = "{ realm = 'https://staff', role = 'lead' }";
+        let listed = |key: &str| {
+            let policy = policy(&format!("{{ tools = '*', decision = 'deny', {key} = {role} }}"));
+            ["https://staff", "https://customers", "local"]
+                .map(|realm| policy.lists(&caller(realm, "u", "lead"), WRITE))
+        };
+        assert_eq!(listed("except_roles"), [true, false, false]);
+        assert_eq!(listed("roles"), [false, true, true]);
+
+        let policy =
+            policy(&format!("{{ tools = '*', decision = 'ask', approver_roles = {role} }}"));
+        let terms =
+            |realm| match policy.decide(&caller(realm, "u", ""), WRITE, Arguments::Given(None)) {
+                Decision::Ask { terms, .. } => terms,
+                other => panic!("{other:?}"),
+            };
+        let (staff, customers) = (terms("https://staff"), terms("https://customers"));
+        assert!(staff.accept(false, &["lead".into()].into()));
+        for is_caller in [true, false] {
+            assert!(!customers.accept(is_caller, &["lead".into()].into()));
+        }
+        assert!(customers.approvers("u").contains("names no role"));
+        assert!(policy.doubts(&Survey::default()).concat().contains("not among the issuers"));
     }
 
     #[test]

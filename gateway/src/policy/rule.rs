@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use anyhow::ensure;
+use anyhow::{bail, ensure};
 use identity::{LOCAL_REALM, Profile};
 use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use url::Url;
 use wildmatch::WildMatch;
 
-use super::{Arguments, Kind, Offer, Survey, Terms, condition::Condition};
+use super::{Arguments, Kind, Offer, Survey, Terms, condition::Condition, role::Role};
 use crate::config::{List, Seconds, checked_table};
 
 #[derive(Clone, Debug)]
@@ -29,11 +29,11 @@ struct Fields {
     #[serde(default)]
     resources: List<Pattern>,
     #[serde(default)]
-    roles: List<String>,
+    roles: List<Role>,
     #[serde(default)]
     subjects: List<Person>,
     #[serde(default)]
-    except_roles: List<String>,
+    except_roles: List<Role>,
     #[serde(default)]
     except_subjects: List<Person>,
     #[serde(default)]
@@ -42,7 +42,7 @@ struct Fields {
     unless: List<Condition>,
     approver: Option<Approver>,
     #[serde(default)]
-    approver_roles: List<String>,
+    approver_roles: List<Role>,
     expiry_seconds: Option<Seconds>,
 }
 
@@ -126,21 +126,42 @@ impl Rule {
         self.0.decision == Effect::Ask
     }
 
-    pub(super) fn terms(&self, usual_expiry: Duration) -> Terms {
+    /// Refuses a plain role that gives more access, if several outside issuers could each assign it.
+    pub(crate) fn check_roles(&self, outside_realms: &[&str]) -> anyhow::Result<()> {
+        let [first, _, ..] = outside_realms else { return Ok(()) };
+        let widening = match self.0.decision {
+            Effect::Allow => ("roles", &self.0.roles),
+            Effect::Ask | Effect::Deny => ("except_roles", &self.0.except_roles),
+        };
+        for (key, roles) in [widening, ("approver_roles", &self.0.approver_roles)] {
+            for role in roles.iter() {
+                if let Role::Plain(name) = role {
+                    bail!(
+                        "`{key}` would take the role `{name}` from any of several issuers; name its \
+                         realm, as in `{key} = [{{ realm = {first:?}, role = {name:?} }}]`, with one \
+                         entry for each realm that you mean: {}, {LOCAL_REALM}",
+                        outside_realms.join(", ")
+                    );
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// For a caller of `realm`, which is also where its approvers come from.
+    pub(super) fn terms(&self, realm: &str, usual_expiry: Duration) -> Terms {
         let Fields { approver, approver_roles, expiry_seconds, reason, .. } = &self.0;
+        let names = approver_roles.iter().filter_map(|role| role.name_in(realm)).map(str::to_owned);
         Terms {
             not_the_caller: *approver == Some(Approver::Others),
-            roles: Some(approver_roles.to_vec())
-                .into_iter()
-                .filter(|roles| !roles.is_empty())
-                .collect(),
+            roles: if approver_roles.is_empty() { Vec::new() } else { vec![names.collect()] },
             expiry: expiry_seconds.map_or(usual_expiry, Seconds::get),
             reason: reason.clone(),
         }
     }
 
     pub(super) fn concerns(&self, caller: &Profile, offer: Offer) -> bool {
-        let has_role = |roles: &[String]| roles.iter().any(|role| caller.roles.contains(role));
+        let has_role = |roles: &[Role]| roles.iter().any(|role| role.is_held_by(caller));
         let is_among = |people: &[Person]| people.iter().any(|person| person.is(caller));
         let Fields { roles, subjects, except_roles, except_subjects, .. } = &self.0;
         self.covers(offer)
@@ -221,15 +242,30 @@ impl Rule {
             }
         }
 
+        doubts.extend(self.doubts_about_realms(&survey.outside_realms));
+        doubts
+    }
+
+    fn doubts_about_realms(&self, outside_realms: &[&str]) -> Vec<String> {
+        let (mut doubts, mut named) = (Vec::new(), Vec::new());
         for person in self.0.subjects.iter().chain(self.0.except_subjects.iter()) {
-            match (person, survey.outside_realms.as_slice()) {
+            match (person, outside_realms) {
                 (Person::Local(subject), [realm, ..]) => doubts.push(format!(
                     r#"means `{subject}` of the realm `local`; for a provider's user write `{{ realm = "{realm}", subject = "{subject}" }}`"#
                 )),
-                (Person::Of { realm, .. }, known) if realm != LOCAL_REALM && !known.contains(&realm.as_str()) => {
-                    doubts.push(format!("names the realm `{realm}`, which is not among the issuers"));
-                }
-                _ => {}
+                (Person::Local(_), []) => {}
+                (Person::Of { realm, .. }, _) => named.push(realm.as_str()),
+            }
+        }
+        let Fields { roles, except_roles, approver_roles, .. } = &self.0;
+        for role in roles.iter().chain(except_roles.iter()).chain(approver_roles.iter()) {
+            if let Role::Of { realm, .. } = role {
+                named.push(realm.as_str());
+            }
+        }
+        for realm in named {
+            if realm != LOCAL_REALM && !outside_realms.contains(&realm) {
+                doubts.push(format!("names the realm `{realm}`, which is not among the issuers"));
             }
         }
         doubts

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Terms {
     pub(crate) not_the_caller: bool,
-    /// The approver needs one role from each list.
+    /// The approver needs one role from each list, so nobody meets an empty one.
     pub(super) roles: Vec<Vec<String>>,
     /// The time to decide, and then again the time to run.
     pub(crate) expiry: Duration,
@@ -38,6 +38,9 @@ impl Terms {
 
     /// Who may approve, in words. `caller` names the caller.
     pub(crate) fn approvers(&self, caller: &str) -> String {
+        if self.roles.iter().any(Vec::is_empty) {
+            return "someone in the caller's realm, for which the rule names no role".to_owned();
+        }
         let roles: Vec<_> =
             self.roles.iter().map(|choice| format!("the role {}", choice.join(" or "))).collect();
         let other =

@@ -1,9 +1,9 @@
 use serde_json::json;
 use testkit::{
-    Algorithm, Client, Era, Reply, TestIssuer, TestKey, assert_contains, fixture::Dialect,
+    Algorithm, Client, Era, Reply, Sandbox, TestIssuer, TestKey, assert_contains, fixture::Dialect,
 };
 
-use crate::{up, up_with};
+use crate::{PROGRAM, up, up_with};
 
 fn issuer_table(issuer: &TestIssuer, rest: &str) -> String {
     format!(
@@ -217,4 +217,33 @@ async fn only_allowed_pages_may_call_from_a_browser() {
             }
         }
     }
+}
+
+#[tokio::test]
+async fn one_issuers_role_does_not_pass_a_rule_that_means_anothers() {
+    let key = TestKey::new(Algorithm::Es256);
+    let (staff, customers) =
+        (TestIssuer::start(vec![key.jwk()]).await, TestIssuer::start(vec![key.jwk()]).await);
+    let issuers = [&staff, &customers].map(|issuer| issuer_table(issuer, "scopes = ['feedback']"));
+    let config = |role: &str| {
+        let rule = "[[rules]]\ntools = 'feedback_*'\ndecision = 'deny'";
+        format!("{rule}\nexcept_roles = {role}\n{}", issuers.concat())
+    };
+    let fix = format!(r#"[{{ realm = "{}", role = "admin" }}]"#, staff.url);
+    let sandbox = Sandbox::new(&[]);
+    sandbox.write("countersign.toml", config("'admin'"));
+    let refusal = sandbox.run(PROGRAM, &["up", "--listen", "0"]).await.error();
+    assert_contains(&refusal, "line 1: `except_roles`");
+    assert_contains(&refusal, &fix);
+
+    let stack = up(&config(&fix)).await;
+    stack.sandbox.write("countersign.toml", config("'admin'"));
+    stack.process.wait_for("any of several issuers").await;
+    let search = async |issuer: &TestIssuer| {
+        let token = key.sign(&issuer.claims(json!({ "roles": ["admin"] })));
+        let client = Client::new(&stack.url("/mcp"), Some(&token), Era::Modern);
+        client.call("feedback_search_feedback", json!({})).await
+    };
+    search(&staff).await.structured();
+    search(&customers).await.tool_error();
 }
