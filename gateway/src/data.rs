@@ -7,6 +7,7 @@ const MIGRATIONS: &[Migration] = &[
     store::jobs::TABLE,
     Migration::portable("people", include_str!("../migrations/people.sql")),
     Migration::portable("refresh", include_str!("../migrations/refresh.sql")),
+    Migration::portable("printed_tokens", include_str!("../migrations/printed_tokens.sql")),
 ];
 
 /// Sessions go with their login, and tickets with their grant.
@@ -14,6 +15,7 @@ const HOLDINGS: &[Holding] = &[
     Holding::owned("logins").showing(&["claims", "checked_at", "created_at"]),
     Holding::matching("login_links", ":realm = 'local' AND subject = :subject").without(&["hash"]),
     Holding::owned("grants").without(&["login", "code_challenge"]),
+    Holding::owned("printed_tokens"),
     Holding::owned("credentials"),
     Holding::matching("credentials", "realm = :realm AND subject <> :subject AND maker = :subject")
         .showing(&["name", "maker", "created_at"]),

@@ -69,7 +69,7 @@ impl Keys {
     }
 
     /// Mints an access token, and keeps its key published until it expires.
-    pub async fn mint(&self, profile: &Profile, ttl: Duration) -> anyhow::Result<String> {
+    pub(crate) async fn mint(&self, profile: &Profile, ttl: Duration) -> anyhow::Result<String> {
         let keys = self.list().await?;
         let signer = signer(&keys)?;
         let expires = now().saturating_add(millis(ttl));

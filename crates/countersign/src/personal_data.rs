@@ -86,7 +86,7 @@ impl Case {
         }
         if !self.people.is_blocked(realm, subject).await? {
             output::print(
-                "\nThey can still sign in, and use tokens from `token` or another issuer. `person block` ends that.",
+                "\nThey can still sign in, and use any token that Clients did not list, such as another issuer's. `person block` ends that.",
             )?;
         }
         Ok(findings.conclude(&self.person.realm))

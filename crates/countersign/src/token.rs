@@ -41,8 +41,9 @@ pub(crate) struct PersonFlags {
 
 impl Token {
     pub(crate) async fn run(self) -> anyhow::Result<ExitCode> {
-        let keys = Installation::locate(&self.installation)?.keys().await?;
-        crate::output::print(keys.mint(&self.person.profile(LOCAL_REALM), self.ttl).await?)?;
+        let people = Installation::locate(&self.installation)?.people().await?;
+        let person = self.person.profile(LOCAL_REALM);
+        crate::output::print(people.issue_token("token", &person, self.ttl).await?)?;
         Ok(ExitCode::SUCCESS)
     }
 }

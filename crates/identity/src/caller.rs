@@ -35,7 +35,7 @@ pub struct Profile {
     /// The OAuth client that the token was issued to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub client_id: Option<String>,
-    /// The grant or service credential whose revocation ends the token.
+    /// The grant, service credential or printed token whose revocation ends the token.
     #[serde(rename = "sid", skip_serializing_if = "Option::is_none")]
     pub grant: Option<String>,
     /// For a service, the subject of the person who answers for it.

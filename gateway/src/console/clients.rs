@@ -1,4 +1,4 @@
-//! The clients that people have let act for them.
+//! The clients that people have let act for them, and the tokens that commands have printed.
 
 use axum::response::Redirect;
 use identity::Reach;
@@ -10,7 +10,7 @@ use web::{
 };
 
 use super::{Posted, Visitor};
-use crate::{audit::Outcome, oauth::Grant};
+use crate::{audit::Outcome, oauth::Grant, people::PrintedToken};
 
 const PATH: &str = "/console/clients";
 
@@ -21,10 +21,11 @@ pub(super) struct Chosen {
 
 pub(super) async fn list(visitor: Visitor) -> Result<Markup, Problem> {
     let grants = visitor.gateway.grants().list(&visitor.person).await?;
+    let tokens = visitor.gateway.people.printed_tokens(&visitor.person).await?;
     let shows_others = visitor.person.reach() != Reach::Own;
     let content = html! {
-        (heading("Connected clients", "Apps that may act for a person. Revoking one ends its access within seconds."))
-        @if grants.is_empty() {
+        (heading("Connected clients", "Apps and printed tokens that may act for a person. Revoking one ends its access within seconds."))
+        @if grants.is_empty() && tokens.is_empty() {
             (empty("No client is connected", html! {
                 "Add " code { (visitor.live.public_url) "/mcp" } " to Claude, ChatGPT or Cursor, and it will ask you to sign in."
             }))
@@ -33,7 +34,10 @@ pub(super) async fn list(visitor: Visitor) -> Result<Markup, Problem> {
                 thead { tr {
                     th { "Client" } @if shows_others { th { "Acts for" } } th { "Scopes" } th { "Last renewed" } th { "Ends" } th { span.unseen { "Actions" } }
                 } }
-                tbody { @for grant in &grants { (row(&visitor, grant, shows_others)) } }
+                tbody {
+                    @for grant in &grants { (grant_row(&visitor, grant, shows_others)) }
+                    @for token in &tokens { (token_row(&visitor, token, shows_others)) }
+                }
             }
         }
     };
@@ -43,12 +47,19 @@ pub(super) async fn list(visitor: Visitor) -> Result<Markup, Problem> {
 pub(super) async fn revoke(
     Posted(visitor, Chosen { id }): Posted<Chosen>,
 ) -> Result<Redirect, Problem> {
-    let grants = visitor.gateway.grants();
-    if let Some(grant) = grants.get(&id).await?
-        && grants.revoke(&visitor.person, &id).await?
-    {
+    let (grants, people) = (visitor.gateway.grants(), &visitor.gateway.people);
+    let revoked = if let Some(grant) = grants.get(&id).await? {
+        grants
+            .revoke(&visitor.person, &id)
+            .await?
+            .then_some((grant.client_id, grant.person.subject))
+    } else {
+        let token = people.revoke_printed_token(&visitor.person, &id).await?;
+        token.map(|token| (format!("printed token {id}"), token.subject))
+    };
+    if let Some((client, subject)) = revoked {
         visitor.gateway.apply_revocations().await;
-        let detail = format!("{}, for {}", grant.client_id, grant.person.subject);
+        let detail = format!("{client}, for {subject}");
         visitor.audit("console/revoke_client").end(Outcome::Ok, Some(&detail));
     }
     Ok(Redirect::to(PATH))
@@ -67,7 +78,7 @@ pub(super) fn revoke_button(visitor: &Visitor, action: &str, id: &str, name: &st
     }
 }
 
-fn row(visitor: &Visitor, grant: &Grant, shows_person: bool) -> Markup {
+fn grant_row(visitor: &Visitor, grant: &Grant, shows_person: bool) -> Markup {
     html! {
         tr {
             td { strong { (reveal(&grant.client_name)) } small { (grant.redirect_uri.destination()) } }
@@ -76,6 +87,20 @@ fn row(visitor: &Visitor, grant: &Grant, shows_person: bool) -> Markup {
             td data-label="Last renewed" { (time(grant.used_at.unwrap_or_default())) }
             td data-label="Ends" { (time(grant.expires_at)) }
             td.end { (revoke_button(visitor, PATH, &grant.id, &grant.client_name)) }
+        }
+    }
+}
+
+fn token_row(visitor: &Visitor, token: &PrintedToken, shows_person: bool) -> Markup {
+    let name = format!("the token of {}", token.person_name);
+    html! {
+        tr {
+            td { strong { "Token" } small { "printed by " code { "countersign " (token.command) } } }
+            @if shows_person { td data-label="Acts for" { bdi { (token.person_name) } } }
+            td { (scope_tags(token.scopes.split_whitespace())) }
+            td data-label="Last renewed" { (time(token.created_at)) }
+            td data-label="Ends" { (time(token.expires_at)) }
+            td.end { (revoke_button(visitor, PATH, &token.id, &name)) }
         }
     }
 }

@@ -16,7 +16,7 @@ pub struct Block {
 }
 
 /// How many there were of each kind of access.
-type Ended = [(usize, &'static str); 4];
+type Ended = [(usize, &'static str); 5];
 
 impl People {
     /// Ends a person's tokens, cookies, links and service credentials, and the approvals that they
@@ -61,9 +61,9 @@ impl People {
         Ok(!self.0.read(select).await?.is_empty())
     }
 
-    /// The realms in which someone with this subject has signed in, called or been blocked.
+    /// The realms in which someone with this subject has signed in, called, got a token or been blocked.
     pub async fn realms_of(&self, subject: &str) -> store::Result<Vec<String>> {
-        let selects = ["logins", "audit", "blocks", "credentials"].map(|table| {
+        let selects = ["logins", "audit", "blocks", "credentials", "printed_tokens"].map(|table| {
             Sql::new("SELECT realm FROM").push(table).push("WHERE subject = ?").bind(subject)
         });
         self.0
@@ -101,5 +101,6 @@ pub(super) async fn end_access(
             "service credential(s)",
         ),
         (cancelled, "open approval(s)"),
+        (revoke(transaction, "printed_tokens", own()).await?, "printed token(s)"),
     ])
 }

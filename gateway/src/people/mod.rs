@@ -6,6 +6,7 @@ mod credentials;
 mod links;
 mod logins;
 mod personal;
+mod printed_tokens;
 mod provider;
 mod revocations;
 mod sessions;
@@ -15,6 +16,7 @@ pub use credentials::{Credential, CredentialError, NewCredential};
 use identity::{Profile, Reach};
 pub(crate) use logins::{Freshness, Login, LoginError};
 pub use personal::Custody;
+pub(crate) use printed_tokens::PrintedToken;
 pub(crate) use provider::{Provider, ProviderError, SignedIn};
 pub(crate) use revocations::{Revocations, revoke};
 pub(crate) use sessions::SESSION_LIFETIME;
@@ -65,8 +67,15 @@ impl People {
 
     /// Removes what has expired.
     pub(crate) async fn purge(&self) -> store::Result<()> {
-        for table in ["login_links", "sessions", "grants", "clients", "credentials", "revocations"]
-        {
+        for table in [
+            "login_links",
+            "sessions",
+            "grants",
+            "clients",
+            "credentials",
+            "printed_tokens",
+            "revocations",
+        ] {
             self.0
                 .write(Sql::new("DELETE FROM").push(table).push("WHERE expires_at < ?").bind(now()))
                 .await?;

@@ -63,8 +63,8 @@ impl Revocations {
     }
 }
 
-/// Removes the `grants` or `credentials` that meet `condition`, and ends their tokens and open
-/// approvals. Counts them.
+/// Removes the `grants`, `credentials` or `printed_tokens` that meet `condition`, and ends their
+/// tokens and open approvals. Counts them.
 pub(crate) async fn revoke(
     transaction: &mut Transaction,
     table: &'static str,
@@ -75,8 +75,7 @@ pub(crate) async fn revoke(
     let delete = Sql::new("DELETE FROM").push(table).push("WHERE").append(condition);
     let removed = transaction.run(delete.push("RETURNING id, expires_at")).await?;
     for row in &removed {
-        let until =
-            if table == "credentials" { row.try_get("expires_at")? } else { access_tokens_end };
+        let until = if table == "grants" { access_tokens_end } else { row.try_get("expires_at")? };
         let id: String = row.try_get("id")?;
         transaction
             .run(Sql::insert("revocations", [("id", (&id).into()), ("expires_at", until.into())]))

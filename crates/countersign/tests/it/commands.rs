@@ -67,7 +67,8 @@ async fn a_token_made_before_the_first_start_works_at_any_address() {
     assert_eq!(
         claims,
         json!({ "iss": "countersign", "aud": "gateway", "iat": issued, "exp": issued + 172_800, "realm": "local",
-        "sub": "u", "email": "u@example.org", "org": "acme", "scope": "feedback wiki:read", "roles": ["a", "b"], "ext": { "site": "a=b" } })
+        "sub": "u", "email": "u@example.org", "org": "acme", "scope": "feedback wiki:read", "roles": ["a", "b"], "ext": { "site": "a=b" },
+        "sid": claims["sid"].as_str().unwrap() })
     );
 
     let stack = Stack::start(PROGRAM, sandbox, "public_url = 'https://mcp.example.org'").await;

@@ -138,7 +138,7 @@ async fn a_block_ends_tokens_cookies_links_credentials_and_approvals_for_good() 
 
     assert_contains(
         stack.run(&["person", "block", "--sub", "ann"]).await.ok(),
-        "ended 1 sign-in(s), 1 connected client(s), 1 service credential(s), 1 open approval(s)",
+        "ended 1 sign-in(s), 1 connected client(s), 1 service credential(s), 1 open approval(s), 1 printed token(s)",
     );
     assert_contains(stack.run(&["person", "blocked"]).await.ok(), "local  ann");
     let meanwhile = stack.client(Era::Modern, "--sub ann").await;
@@ -192,4 +192,40 @@ async fn signing_out_works_while_the_provider_is_down() {
     for part in ["Sign out", &csrf] {
         assert_contains(outage.refused(503), part);
     }
+}
+
+#[tokio::test]
+async fn a_printed_token_is_listed_under_clients_and_can_be_revoked_by_itself() {
+    let mut stack = up(ASK_FEEDBACK).await;
+    let (token, other) = (stack.token("--sub ann --ttl 30d").await, stack.token("--sub ann").await);
+    let client = |stack: &Stack, token| Client::new(&stack.url("/mcp"), Some(token), Era::Modern);
+    let approval =
+        held(&client(&stack, &token), "feedback_send_feedback", json!({ "feedback": "x" })).await;
+    let (browser, stranger) = (stack.browser("--sub ann").await, stack.browser("--sub bob").await);
+    let page = browser.get("/console/clients").await;
+    assert_contains(page.ok(), "countersign token");
+    let id = page.between(r#"name="id" value=""#, "\"");
+    assert_eq!(TestIssuer::read(&token)["sid"], id);
+    let operator = stack.browser("--sub root --role admin").await;
+    assert_contains(operator.get("/console/clients").await.ok(), &id);
+
+    let chosen = [("id", &*id)];
+    assert_contains(
+        stranger.post("/console/clients", &chosen).await.ok(),
+        "No client is connected",
+    );
+    assert!(is_let_in(&client(&stack, &token)).await);
+    assert!(!browser.post("/console/clients", &chosen).await.ok().contains(&id));
+    assert!(!is_let_in(&client(&stack, &token)).await);
+    let awaited = json!({ "approval_id": approval });
+    let outcome = client(&stack, &other).call("gateway_await_approval", awaited).await;
+    assert_contains(outcome.tool_error(), "was cancelled");
+
+    // The revocation outlasts the day for which a grant's is kept.
+    let age = "UPDATE revocations SET expires_at = expires_at - 2500000000";
+    stack.sandbox.storage.execute("gateway", age).await;
+    let expired = "DELETE FROM revocations WHERE expires_at <";
+    stack.sandbox.storage.execute("gateway", &format!("{expired} {}", store::now())).await;
+    stack.crash_and_restart().await;
+    assert!(!is_let_in(&client(&stack, &token)).await && is_let_in(&client(&stack, &other)).await);
 }
