@@ -15,8 +15,10 @@ tests:
       - { series: "countersign_audit_rows_waiting", values: 0 9 0 4 0x6 50x20 }
       - { series: "countersign_audit_rows_spilled_total", values: 0x20 1x10 }
       - { series: 'countersign_reloads_total{outcome="failed"}', values: 0x20 1x10 }
+      - { series: "countersign_revocation_read_failures_total", values: 0 0 1x8 61+60x20 }
+      - { series: 'countersign_key_read_failures_total{issuer="countersign"}', values: 0 0 1x8 61+60x20 }
     promql_expr_test:
       - { eval_time: 10m, expr: count(ALERTS), exp_samples: [] }
       - eval_time: 25m
         expr: count(count by (alertname) (ALERTS{alertstate="firing"}))
-        exp_samples: [{ labels: "{}", value: 9 }]
+        exp_samples: [{ labels: "{}", value: 11 }]

@@ -52,6 +52,18 @@ groups:
         labels: { severity: critical }
         annotations: { summary: "Audit rows went to the log of {{ $labels.instance }}, and not to the database." }
 
+      - alert: CountersignRevocationsUnreadable
+        expr: increase(countersign_revocation_read_failures_total[2m]) > 0
+        for: 3m
+        labels: { severity: critical }
+        annotations: { summary: "{{ $labels.instance }} cannot read the revocation list, so new blocks and revocations do not hold there. Check the database." }
+
+      - alert: CountersignKeysUnreadable
+        expr: increase(countersign_key_read_failures_total[2m]) > 0
+        for: 3m
+        labels: { severity: warning }
+        annotations: { summary: "{{ $labels.instance }} cannot read the signing keys of `{{ $labels.issuer }}`, so a withdrawn key still works there. Its log says why." }
+
       - alert: CountersignReloadFailed
         expr: increase(countersign_reloads_total{outcome="failed"}[15m]) > 0
         labels: { severity: warning }

@@ -120,7 +120,7 @@ impl Gateway {
 
     /// While the database is away, what was known stays.
     pub(crate) async fn apply_revocations(&self) {
-        let _ = self.revocations.refresh().await;
+        self.revocations.refresh().await;
     }
 
     pub(crate) fn grants(&self) -> Grants<'_> {

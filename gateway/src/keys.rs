@@ -4,11 +4,13 @@ use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context, bail};
 use arc_swap::ArcSwap;
-use identity::{KeySource, Profile, SigningKey, TokenKind};
+use identity::{GATEWAY_ISSUER, KeySource, Profile, SigningKey, TokenKind};
 use jiff::Timestamp;
 use secrecy::ExposeSecret;
 use store::{Database, Row, Sql, Transaction, millis, now};
 use tokio::sync::watch;
+
+use crate::read_monitor::ReadMonitor;
 
 /// Long enough for every replica and server to have fetched a new key before it signs.
 const PUBLISH_AHEAD: Duration = Duration::from_secs(10);
@@ -219,9 +221,11 @@ impl KeyRing {
 
     /// Follows rotations and revocations, for ever. While the database is away, the keys stay.
     pub(crate) async fn follow(&self) {
+        let failures = metrics::counter!(identity::KEY_READ_FAILURES, "issuer" => GATEWAY_ISSUER);
+        let monitor = ReadMonitor::new("the signing keys", failures);
         loop {
             tokio::time::sleep(POLL).await;
-            if let Ok((signer, jwks)) = Self::current(&self.keys).await {
+            if let Some((signer, jwks)) = monitor.run(Self::current(&self.keys)).await {
                 self.jwks.send_replace(jwks);
                 self.signer.store(signer);
             }

@@ -25,6 +25,7 @@ mod person;
 mod policy;
 mod protocol;
 mod rate_limit;
+mod read_monitor;
 mod reload;
 mod replies;
 mod restrictions;

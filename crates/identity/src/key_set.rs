@@ -18,6 +18,9 @@ use crate::{
 /// The least time between two fetches that unknown keys cause, however many tokens ask.
 const COOLDOWN: Duration = Duration::from_secs(5);
 
+/// The metric that counts failed reads of signing keys, by `issuer`.
+pub const KEY_READ_FAILURES: &str = "countersign_key_read_failures_total";
+
 /// Where an issuer's public keys come from.
 #[derive(Clone, Debug)]
 pub enum KeySource {
@@ -122,6 +125,8 @@ impl KeySet {
 
     /// Loads the set on a timer, for ever. A failure keeps the old keys.
     pub(crate) async fn keep_fresh(&self, issuer: &str) {
+        let counter = metrics::counter!(KEY_READ_FAILURES, "issuer" => issuer.to_owned());
+        counter.increment(0);
         let mut failures = 0_u32;
         loop {
             let loading = self.loading.lock().await;
@@ -130,6 +135,7 @@ impl KeySet {
 
             let mut pause = self.source.refresh_interval();
             if let Err(error) = outcome {
+                counter.increment(1);
                 if failures == 0 {
                     tracing::warn!(issuer, "cannot load signing keys, and will retry: {error:#}");
                 }

@@ -22,7 +22,7 @@ pub use claims::{ClaimRules, Claims, Provider, names_in};
 pub use discovery::{Metadata, RateLimited};
 pub use exchange::{Credential, Exchange, ExchangeError, ExchangeTerms};
 pub use issuer::Issuer;
-pub use key_set::KeySource;
+pub use key_set::{KEY_READ_FAILURES, KeySource};
 pub use mint::{GATEWAY_ISSUER, SigningKey, TokenKind};
 pub use verifier::{MAX_TOKEN_BYTES, TokenError, Verifier};
 

@@ -7,13 +7,14 @@ use identity::{Caller, TokenError};
 use store::{Database, Row, Sql, Transaction, now};
 use tokio::sync::Mutex;
 
-use crate::approvals::Approvals;
+use crate::{approvals::Approvals, read_monitor::ReadMonitor};
 
 pub(crate) struct Revocations {
     database: Database,
     known: ArcSwap<Known>,
     /// Keeps an older read from replacing a newer one.
     reading: Mutex<()>,
+    monitor: ReadMonitor,
 }
 
 #[derive(Default)]
@@ -25,12 +26,20 @@ struct Known {
 
 impl Revocations {
     pub(crate) async fn load(database: Database) -> store::Result<Self> {
-        let revocations = Self { database, known: ArcSwap::default(), reading: Mutex::default() };
-        revocations.refresh().await?;
+        let failures = metrics::counter!("countersign_revocation_read_failures_total");
+        let monitor = ReadMonitor::new("the revocation list", failures);
+        let revocations =
+            Self { database, known: ArcSwap::default(), reading: Mutex::default(), monitor };
+        revocations.read().await?;
         Ok(revocations)
     }
 
-    pub(crate) async fn refresh(&self) -> store::Result<()> {
+    /// Reads the list again. A failure is reported, and what was known stays.
+    pub(crate) async fn refresh(&self) {
+        self.monitor.run(self.read()).await;
+    }
+
+    async fn read(&self) -> store::Result<()> {
         let _turn = self.reading.lock().await;
         let mut known = Known::default();
         for row in self.database.read(Sql::new("SELECT id FROM revocations")).await? {

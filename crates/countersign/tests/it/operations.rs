@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex};
 use axum::{Router, body::Bytes, routing::post};
 use serde_json::json;
 use testkit::{
-    BreakableProxy, Era, FakeModel, LocalServer, ModelReply, Reply, Sandbox, Stack,
-    assert_contains,
+    Algorithm, BreakableProxy, Era, FakeModel, LocalServer, ModelReply, Reply, Sandbox, Stack,
+    TestKey, assert_contains,
     fixture::{Dialect, Fixture},
     until,
 };
@@ -92,6 +92,39 @@ async fn metrics_are_apart_from_the_endpoint_and_callers_cannot_add_labels() {
     }
     assert!(!metrics.contains("chosen"));
     assert_eq!(Reply::of(client.at(&stack.url("/metrics")).get()).await.status, 404);
+}
+
+#[tokio::test]
+async fn a_failed_read_of_what_guards_access_is_logged_and_counted() {
+    let sandbox = Sandbox::new(&[("COUNTERSIGN_METRICS_LISTEN", "0")]);
+    let key_file = sandbox.write("key.pem", TestKey::new(Algorithm::Es256).pem());
+    let issuer = "[[issuers]]\nissuer = 'idp'\naudiences = 'us'\npublic_key_file = 'key.pem'";
+    let stack = Stack::start(PROGRAM, sandbox, issuer).await;
+    let client = stack.client(Era::Modern, "--sub u").await;
+    let metrics = client.at(&stack.process.wait_for("metrics at").await);
+    let count = async |series: &str| -> u64 {
+        let text = Reply::of(metrics.get()).await.text;
+        text.lines().find_map(|line| line.strip_prefix(series)).unwrap().trim().parse().unwrap()
+    };
+
+    let revocations = "countersign_revocation_read_failures_total";
+    let own_keys = r#"countersign_key_read_failures_total{issuer="countersign"}"#;
+    assert_eq!(count(revocations).await, 0);
+    for (table, subject, series) in [
+        ("revocations", "the revocation list", revocations),
+        ("signing_keys", "the signing keys", own_keys),
+    ] {
+        let (storage, before) = (&stack.sandbox.storage, count(series).await);
+        storage.execute("gateway", &format!("ALTER TABLE {table} RENAME TO gone")).await;
+        until("each failure is counted", async || count(series).await >= before + 2).await;
+        assert_eq!(stack.process.log().matches(&format!("cannot read {subject}")).count(), 1);
+        storage.execute("gateway", &format!("ALTER TABLE gone RENAME TO {table}")).await;
+        stack.process.wait_for(&format!("{subject} can be read again")).await;
+    }
+
+    std::fs::remove_file(key_file).unwrap();
+    let outside_keys = r#"countersign_key_read_failures_total{issuer="idp"}"#;
+    until("it is counted", async || count(outside_keys).await > 0).await;
 }
 
 #[tokio::test]
