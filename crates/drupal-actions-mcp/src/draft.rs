@@ -1,6 +1,6 @@
 //! The fields as an agent sends them, and their checked values.
 
-use jiff::{Timestamp, tz::TimeZone};
+use jiff::tz::TimeZone;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -203,10 +203,7 @@ fn check(
         let checked = match (field, content.choices.get(&field)) {
             (_, Some(choices)) => choose(content, field, choices, typed)?,
             (Field::PublishedDate, _) => {
-                let today = Timestamp::now().to_zoned_datetime(TimeZone::UTC).date();
-                when::date(typed, today)
-                    .map_err(|why| format!("In `{field}`, `{typed:.60}` {why}."))?
-                    .to_string()
+                day(typed).map_err(|why| format!("In `{field}`, `{typed:.60}` {why}."))?
             }
             (Field::RegistrationUrl | Field::VirtualMeetingUrl | Field::ExternalLink, _) => {
                 web_address(field, typed)?
@@ -256,6 +253,13 @@ fn check(
         }),
         other => other.clone(),
     })
+}
+
+fn day(typed: &str) -> Result<String, String> {
+    match when::date(typed, &TimeZone::UTC)? {
+        (day, None) => Ok(day.to_string()),
+        _ => Err("has a time of day, which the site does not keep. Give the day alone".into()),
+    }
 }
 
 fn choose(

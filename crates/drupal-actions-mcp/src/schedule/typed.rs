@@ -1,6 +1,10 @@
 //! From the arguments that say when, to a [`Schedule`].
 
-use jiff::{Timestamp, ToSpan, ZonedDateTime, civil::Weekday, tz::TimeZone};
+use jiff::{
+    Timestamp, ToSpan, ZonedDateTime,
+    civil::{Date, Time, Weekday},
+    tz::TimeZone,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -115,28 +119,22 @@ impl Timing {
     }
 
     fn span(&self, start: &str, end: Option<&str>, zone: &TimeZone) -> Result<Span, String> {
-        let from = named("start", start, |text| when::moment(text, zone, None))?;
-        let to: ZonedDateTime = match (end, self.duration_minutes) {
-            (Some(end), _) => {
-                named("end", end, |text| when::moment(text, zone, Some(from.date())))?
-            }
-            (None, Some(minutes)) => from.saturating_add(i64::from(minutes).minutes()),
-            (None, None) => {
-                return Err("Say when it ends, with `end` or `duration_minutes`.".into());
-            }
-        };
+        let (from, own_end) = named("start", start, |text| when::moment(text, zone, None))?;
+        let end = end
+            .map(|end| named("end", end, |text| one(when::moment(text, zone, Some(from.date()))?)));
+        let after = |minutes| from.saturating_add(i64::from(minutes).minutes());
+        let ends = [
+            ("the range in `start`", own_end),
+            ("`end`", end.transpose()?),
+            ("`duration_minutes`", self.duration_minutes.map(after)),
+        ];
+        let to = agreed(ends)?.ok_or("Say when it ends, with `end` or `duration_minutes`.")?;
         if to <= from {
             return Err(format!(
                 "The `end`, {}, is not after its `start`, {}. Correct one of them.",
                 to.datetime(),
                 from.datetime()
             ));
-        }
-        if self
-            .duration_minutes
-            .is_some_and(|minutes| from.saturating_add(i64::from(minutes).minutes()) != to)
-        {
-            return Err("`end` and `duration_minutes` disagree. Give one of them.".into());
         }
         // Drupal keeps whole seconds.
         let whole = |time: ZonedDateTime| {
@@ -148,22 +146,29 @@ impl Timing {
 
 impl Recurrence {
     fn read(&self, outer_duration: Option<u16>, zone: &TimeZone) -> Result<Rule, String> {
-        let today = Timestamp::now().to_zoned_datetime(zone.clone()).date();
-        let start_date = named("start_date", &self.start_date, |text| when::date(text, today))?;
-        let end_date = named("end_date", &self.end_date, |text| when::date(text, today))?;
+        let (start_date, first_time) =
+            named("start_date", &self.start_date, |text| when::date(text, zone))?;
+        let (end_date, last_time) =
+            named("end_date", &self.end_date, |text| when::date(text, zone))?;
         if end_date < start_date {
             return Err(format!(
                 "`end_date`, {end_date}, is before `start_date`, {start_date}. Correct one of them."
             ));
         }
-        let time = named("start_time", &self.start_time, when::time)?;
-        let duration_minutes = match (&self.end_time, self.duration_minutes.or(outer_duration)) {
-            (Some(end), _) => u16::try_from(named("end_time", end, when::time)?.duration_since(time).as_mins())
-                .ok()
-                .filter(|&minutes| minutes > 0)
-                .ok_or("`end_time` is not after `start_time`. To go past midnight, give `duration_minutes` instead.")?,
-            (None, minutes) => minutes.ok_or("Say when it ends, with `end_time` or `duration_minutes`.")?,
-        };
+        let (time, duration_minutes) = self.hours(outer_duration, zone, start_date)?;
+        if first_time.is_some_and(|first| first != time) {
+            return Err("The time in `start_date` is not `start_time`. Give the day alone.".into());
+        }
+        if last_time.is_some_and(|last| {
+            last != time
+                && last != time.wrapping_add(i64::from(duration_minutes).minutes())
+                && (last.hour(), last.minute()) != (23, 59)
+        }) {
+            return Err(
+                "The time in `end_date` is not the event's start or end. Give the day alone."
+                    .into(),
+            );
+        }
 
         let names = self
             .days
@@ -210,6 +215,56 @@ impl Recurrence {
             days_of_month,
         })
     }
+
+    /// The starting time, and the length in minutes.
+    fn hours(
+        &self,
+        outer_duration: Option<u16>,
+        zone: &TimeZone,
+        first: Date,
+    ) -> Result<(Time, u16), String> {
+        let (start, own_length) =
+            named("start_time", &self.start_time, |text| when::time(text, zone, first))?;
+        let end = self
+            .end_time
+            .as_ref()
+            .map(|end| named("end_time", end, |text| one(when::time(text, zone, first)?)));
+        let until_end = end.transpose()?.map(|end| end.duration_since(start).as_mins());
+        let lengths = [
+            ("the range in `start_time`", own_length),
+            ("`recurrence.duration_minutes`", self.duration_minutes.map(i64::from)),
+            ("`duration_minutes`", outer_duration.map(i64::from)),
+        ];
+        let length = agreed(
+            lengths.into_iter().chain([("`end_time`", until_end.filter(|&minutes| minutes > 0))]),
+        )?;
+        // Past midnight, `end_time` can only confirm a length.
+        if until_end.is_some_and(|minutes| minutes <= 0 && length != Some(minutes + 1440)) {
+            return Err("`end_time` is not after `start_time`. To go past midnight, give `duration_minutes` instead.".into());
+        }
+        let length = length.ok_or("Say when it ends, with `end_time` or `duration_minutes`.")?;
+        let length = u16::try_from(length).ok().filter(|minutes| (1..=44640).contains(minutes));
+        Ok((start, length.ok_or("The length in `start_time` must be from 1 minute to 31 days.")?))
+    }
+}
+
+/// The value that all the arguments which give one agree on.
+fn agreed<T: PartialEq>(
+    sources: impl IntoIterator<Item = (&'static str, Option<T>)>,
+) -> Result<Option<T>, String> {
+    let mut given = sources.into_iter().filter_map(|(name, value)| Some((name, value?)));
+    let Some((first, value)) = given.next() else { return Ok(None) };
+    match given.find(|(_, other)| *other != value) {
+        Some((second, _)) => {
+            Err(format!("About when it ends, {first} and {second} disagree. Give one of them."))
+        }
+        None => Ok(Some(value)),
+    }
+}
+
+/// For an argument that takes no range.
+fn one<T, U>((point, rest): (T, Option<U>)) -> Result<T, String> {
+    rest.map_or(Ok(point), |_| Err("is a range. Give only the time at which it ends".into()))
 }
 
 /// The same clock times in another zone.
@@ -219,7 +274,7 @@ fn moved(current: &Schedule, zone: &TimeZone) -> Result<Pattern, String> {
     }
     let there = |time: &ZonedDateTime| {
         named("timezone", &time.datetime().to_string(), |text| when::moment(text, zone, None))
-            .map(|time| time.timestamp())
+            .map(|(time, _)| time.timestamp())
     };
     let spans = current
         .occurrences()
@@ -284,6 +339,42 @@ mod tests {
             ),
         ] {
             assert_eq!(rule(&changes), expected);
+        }
+    }
+
+    #[test]
+    fn every_way_to_give_the_end_must_agree() {
+        let range = "March 15, 2027 2pm to 4pm";
+        for timing in [
+            json!({ "start": range }),
+            json!({ "start": range, "duration_minutes": 120 }),
+            json!({ "start": "2027-03-15 14:00 - 16:00", "end": "4pm" }),
+            json!({ "dates": [{ "start": range }] }),
+        ] {
+            assert_eq!(starts(timing), "03-15 14:00+0000");
+        }
+        for changes in [
+            json!({ "start_time": "2-3pm GMT", "end_time": null }),
+            json!({ "duration_minutes": 60 }),
+            json!({ "start_date": "2027-01-31T00:00:00Z", "end_date": "2027-03-31T23:59:59" }),
+            json!({ "start_date": "2027-01-31 2pm", "end_date": "2027-03-31 3pm" }),
+        ] {
+            assert_eq!(rule(&changes), "01-31 14:00+0000, 03-31 14:00+0100");
+        }
+        for (refusal, advice) in [
+            (starts(json!({ "start": range, "duration_minutes": 60 })), "disagree"),
+            (starts(json!({ "start": range, "end": "5pm" })), "disagree"),
+            (starts(json!({ "start": "2027-03-15 1pm", "end": range })), "is a range"),
+            (rule(&json!({ "duration_minutes": 90 })), "disagree"),
+            (rule(&json!({ "start_time": "2pm to 4pm" })), "disagree"),
+            (rule(&json!({ "start_time": "Friday 2pm" })), "has `friday`"),
+            (rule(&json!({ "start_time": "14:00:30" })), "has seconds"),
+            (rule(&json!({ "start_time": "2pm PST" })), "another zone"),
+            (rule(&json!({ "start_date": "2027-01-31 9am" })), "is not `start_time`"),
+            (rule(&json!({ "end_date": "2027-03-31 9am" })), "Give the day alone"),
+            (rule(&json!({ "end_date": "2027-03-31 2pm to 2027-04-30 3pm" })), "is a range"),
+        ] {
+            testkit::assert_contains(refusal, advice);
         }
     }
 

@@ -1,31 +1,22 @@
-//! Dates, times and zones as people type them. What could mean two things is refused.
+//! Dates, times and zones as people type them. Every word is used, or the text is refused, and so is
+//! what could mean two things.
 //!
 //! Each error continues a sentence that starts with the argument and its text.
 
+mod day;
+mod phrase;
+mod words;
+
+pub(crate) use day::{days, weekday, weekday_name};
 use jiff::{
     Timestamp, ToSpan, ZonedDateTime,
-    civil::{Date, Time, Weekday},
-    tz::{AmbiguousOffset, TimeZone},
+    civil::{Date, DateTime, Time},
+    tz::{AmbiguousOffset, Offset, TimeZone},
 };
+use phrase::{Phrase, Point};
+use words::Zone;
 
-const MONTHS: [&str; 12] = [
-    "january",
-    "february",
-    "march",
-    "april",
-    "may",
-    "june",
-    "july",
-    "august",
-    "september",
-    "october",
-    "november",
-    "december",
-];
-const WEEKDAYS: [&str; 7] =
-    ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
-
-const YEARS: std::ops::Range<i16> = 1900..2200;
+const NOT_FORWARD: &str = "does not end after it starts. Correct it, or give the end its own day";
 
 pub(crate) fn zone(text: &str) -> Result<TimeZone, String> {
     let name = text.trim().replace(' ', "_");
@@ -37,169 +28,171 @@ pub(crate) fn zone(text: &str) -> Result<TimeZone, String> {
     })
 }
 
-pub(crate) fn date(text: &str, today: Date) -> Result<Date, String> {
-    // A time of day after it does no harm.
-    let text = plain(text);
-    let lower = split(&text).map_or(&*text, |(day, _)| day).to_lowercase();
-    let words = lower
-        .split([' ', ',', '-', '/', '.'])
-        .filter(|word| !matches!(*word, "" | "of" | "the" | "on"));
-    let (weekdays, words): (Vec<_>, Vec<_>) =
-        words.partition(|word| place_in(&WEEKDAYS, word).is_some());
-    let number =
-        |word: &str| word.trim_end_matches(['s', 't', 'n', 'd', 'r', 'h']).parse::<i16>().ok();
-    let year = |word: &str| word.parse::<i16>().ok().filter(|_| word.len() == 4);
-    let month = |word: &str| place_in(&MONTHS, word).map(i16::from);
-
-    let found = match words.as_slice() {
-        ["today"] => Some(today),
-        ["tomorrow"] => today.tomorrow().ok(),
-        [first, second, third] if year(first).is_some() => on(year(first), number(second).or(month(second)), number(third)),
-        [first, second, third] if year(third).is_some() => match (month(first), month(second)) {
-            (Some(month), None) => on(year(third), Some(month), number(second)),
-            (None, Some(month)) => on(year(third), Some(month), number(first)),
-            _ => match (on(year(third), number(first), number(second)), on(year(third), number(second), number(first))) {
-                (Some(one), Some(other)) if one != other => return Err(format!("is ambiguous: it could be {one} or {other}. Give one of those")),
-                (one, other) => one.or(other),
-            },
-        },
-        _ => return Err("is ambiguous or unclear. Give the day with its full year, such as `2027-03-05` or `5 March 2027`".into()),
+/// A day, and the time of day that came with it. Midnight is how programs write a day alone.
+pub(crate) fn date(text: &str, zone: &TimeZone) -> Result<(Date, Option<Time>), String> {
+    let Phrase { start, end: None, minutes: None } = Phrase::read(text, None)? else {
+        return Err("is a range. Give one day".into());
     };
-    let found = found
-        .filter(|date| YEARS.contains(&date.year()))
-        .ok_or("is no day in the calendar. Write it like `2027-03-05`")?;
-    match weekdays.first().and_then(|word| weekday(word)) {
-        Some(named) if named != found.weekday() => {
-            Err(format!("contradicts itself: {found} is a {}", found.strftime("%A")))
-        }
-        _ => Ok(found),
+    let day = start.day(zone)?.ok_or(day::UNCLEAR_DAY)?;
+    day::check_weekdays(&start.words, day)?;
+    let time = start.time.filter(|time| *time != Time::MIN);
+    if start.time != Some(Time::MIN) {
+        check_is_local(&start, day, zone)?;
     }
+    Ok((day, time))
 }
 
-pub(crate) fn time(text: &str) -> Result<Time, String> {
-    let lower = plain(text)
-        .to_lowercase()
-        .replace("a.m.", "am")
-        .replace("p.m.", "pm")
-        .replace("noon", "12pm")
-        .replace(' ', "");
-    let (clock, half) = match (lower.strip_suffix("am"), lower.strip_suffix("pm")) {
-        (Some(clock), _) => (clock, Some(0)),
-        (_, Some(clock)) => (clock, Some(12)),
-        _ => (&*lower, None),
-    };
-    let parts: Option<Vec<i8>> =
-        clock.split([':', '.', 'h']).map(|part| part.parse().ok()).collect();
-    let (hour, minute) = match (parts.as_deref(), half) {
-        (Some(&[hour @ 1..=12]), Some(half)) => (hour % 12 + half, 0),
-        (Some(&[hour @ 1..=12, minute, ..]), Some(half)) => (hour % 12 + half, minute),
-        (Some(&[1..=12]), None) => return Err("is ambiguous. Add `am` or `pm`".into()),
-        (Some(&[1..=7, _, ..]), None) if !clock.starts_with('0') => {
-            return Err("is ambiguous. Add `am` or `pm`".into());
+/// A time of day on the clocks of `zone` from `first` on, and its length in minutes if it is a range.
+pub(crate) fn time(
+    text: &str,
+    zone: &TimeZone,
+    first: Date,
+) -> Result<(Time, Option<i64>), String> {
+    let phrase = Phrase::read(text, None)?;
+    for point in [Some(&phrase.start), phrase.end.as_ref()].into_iter().flatten() {
+        if let Some(word) = point.words.first() {
+            return Err(format!(
+                "has `{word:.30}`, which is no clear time of day. Give the time alone, like `14:00` or `2 pm`"
+            ));
         }
-        (Some(&[hour, minute, ..]), None) => (hour, minute),
-        _ => (-1, 0),
+        check_is_local(point, first, zone)?;
+        if point.time.is_some_and(|time| time.second() != 0) {
+            return Err("has seconds, which a rule cannot keep. Write it like `14:00`".into());
+        }
+    }
+    let start = phrase.start.time.ok_or(words::UNCLEAR_TIME)?;
+    let length = match phrase.end.as_ref().and_then(|end| end.time) {
+        Some(end) if end > start => Some(end.duration_since(start).as_mins()),
+        Some(end) if is_overnight(start, end) => Some(end.duration_since(start).as_mins() + 1440),
+        Some(_) => return Err(NOT_FORWARD.into()),
+        None => None,
     };
-    Time::new(hour, minute, 0, 0).map_err(|_| "has no clear time of day. Write it like `14:00` or `2 pm`, and give the zone in `timezone`".into())
+    Ok((start, phrase.agreed(length)?))
 }
 
-/// A date and a time in `zone`. With `same_day`, a time alone will do.
+/// A date and a time in `zone`, and the end if it is a range. With `same_day`, a time alone will do.
 pub(crate) fn moment(
     text: &str,
     zone: &TimeZone,
     same_day: Option<Date>,
-) -> Result<ZonedDateTime, String> {
-    let text = &*plain(text);
-    if let Ok(instant) = text.parse::<Timestamp>() {
-        let local = instant.to_zoned_datetime(zone.clone());
-        let is_utc = text.ends_with(['Z', 'z']) || text.ends_with("+00:00");
-        // A wrong offset is a slip, or a range such as `09:00-10:00`.
-        return match text.parse::<jiff::civil::DateTime>() {
-            _ if !YEARS.contains(&local.year()) => Err("is too far from today".into()),
-            Ok(written) if !is_utc && written != local.datetime() => Err(format!(
-                "has an offset that `timezone` does not have then, so it could be {} or {} there. Give the time alone",
-                written.strftime("%R"),
-                local.strftime("%R")
-            )),
-            _ => Ok(local),
-        };
+) -> Result<(ZonedDateTime, Option<ZonedDateTime>), String> {
+    if let Some(instant) = instant(text.trim(), zone) {
+        return Ok((instant?, None));
     }
-    let (day, clock) = split(text).ok_or("has no time of day. Write it like `2027-03-05 14:00`")?;
-    let day = match same_day {
-        Some(start) if day.is_empty() => start,
-        _ => date(day, Timestamp::now().to_zoned_datetime(zone.clone()).date())?,
+    let phrase = Phrase::read(text, Some((zone, same_day)))?;
+    let (first, last) = (phrase.start.day(zone)?, phrase.end.as_ref().map(|end| end.day(zone)));
+    let last = last.transpose()?.flatten();
+    let time = phrase.start.time.ok_or("has no time of day. Write it like `2027-03-05 14:00`")?;
+    let day = first.or(last).or(same_day).ok_or(day::UNCLEAR_DAY)?;
+    let start = place(&phrase.start, day.to_datetime(time), zone)?;
+
+    let end = match phrase.end.as_ref().and_then(|end| Some((end, end.time?))) {
+        Some((end, until)) => {
+            let nights = i32::from(last.is_none() && is_overnight(time, until));
+            let day = last.unwrap_or(day).saturating_add(nights.days());
+            Some(place(end, day.to_datetime(until), zone)?)
+        }
+        None => phrase.minutes.map(|minutes| start.saturating_add(minutes.minutes())),
     };
-    let local = zone.to_ambiguous_zoned_datetime(day.to_datetime(time(clock)?));
-    match local.offset() {
-        AmbiguousOffset::Unambiguous { .. } => {
-            local.compatible().map_err(|error| error.to_string())
-        }
+    if end.as_ref().is_some_and(|end| *end <= start) {
+        return Err(NOT_FORWARD.into());
+    }
+    phrase.agreed(end.as_ref().map(|end| end.duration_since(&start).as_mins()))?;
+    Ok((start, end))
+}
+
+/// A time as programs write it, with an offset. `09:00-10:00` is left to [`Phrase`].
+fn instant(text: &str, zone: &TimeZone) -> Option<Result<ZonedDateTime, String>> {
+    let is_exact = text.contains(['T', 't', 'Z', 'z', '+']) || text.matches(':').count() == 3;
+    let instant = text.parse::<Timestamp>().ok().filter(|_| is_exact && !text.contains('['))?;
+    let local = instant.to_zoned_datetime(zone.clone());
+    let is_utc = text.ends_with(['Z', 'z']) || text.ends_with("+00:00");
+    Some(match text.parse::<DateTime>() {
+        _ if !day::YEARS.contains(&local.year()) => Err("is too far from today".into()),
+        Ok(written) if !is_utc && written != local.datetime() => Err(wrong_offset(written, &local)),
+        _ => Ok(local),
+    })
+}
+
+/// `10pm to 1am` ends on the next day, but `4pm to 2pm` is a slip.
+fn is_overnight(start: Time, end: Time) -> bool {
+    end < start && (end == Time::MIN || start.duration_since(end).as_hours() >= 12)
+}
+
+/// The moment at which the clocks that `point` names, or else those of `zone`, show `written`.
+fn place(point: &Point, written: DateTime, zone: &TimeZone) -> Result<ZonedDateTime, String> {
+    day::check_weekdays(&point.words, written.date())?;
+    let at = |offset: Offset| {
+        let instant = offset.to_timestamp(written).map_err(|error| error.to_string())?;
+        Ok::<_, String>(instant.to_zoned_datetime(zone.clone()))
+    };
+    if point.zones == [Zone::Offset(Offset::UTC)] {
+        return at(Offset::UTC);
+    }
+    let offsets = match zone.to_ambiguous_zoned_datetime(written).offset() {
+        AmbiguousOffset::Unambiguous { offset } => vec![offset],
+        AmbiguousOffset::Fold { before, after } => vec![before, after],
         AmbiguousOffset::Gap { .. } => {
-            Err("does not exist, because the clocks go forward then. Choose another time".into())
+            return Err(
+                "does not exist, because the clocks go forward then. Choose another time".into()
+            );
         }
-        AmbiguousOffset::Fold { before, after } => Err(format!(
-            "is ambiguous, because the clocks go back then. Write it as `{}` with the offset {before}:00 or {after}:00",
-            local.datetime()
+    };
+    let mut moments = offsets.into_iter().map(at).collect::<Result<Vec<_>, _>>()?;
+    let in_use = moments.first().map(|moment| moment.strftime("%Z").to_string());
+    moments.retain(|moment| point.zones.iter().all(|named| is_on(moment, named)));
+    match (moments.as_slice(), point.zones.as_slice()) {
+        ([only], _) => Ok(only.clone()),
+        ([before, after], _) => Err(format!(
+            "is ambiguous, because the clocks go back then. Write it as `{written}` with the offset {} or {}",
+            before.strftime("%:z"),
+            after.strftime("%:z")
+        )),
+        (_, [Zone::Offset(offset)]) => Err(wrong_offset(written, &at(*offset)?)),
+        _ => Err(format!(
+            "names another zone than `timezone`, which is on {} then. Give the time alone, and give the zone in `timezone`",
+            in_use.unwrap_or_default()
         )),
     }
 }
 
-pub(crate) fn weekday(word: &str) -> Option<Weekday> {
-    let place = place_in(&WEEKDAYS, word.trim().to_lowercase().trim_end_matches('s'))?;
-    Weekday::from_monday_one_offset(place).ok()
-}
-
-pub(crate) fn weekday_name(day: Weekday) -> &'static str {
-    WEEKDAYS.get(usize::from(day.to_monday_zero_offset().unsigned_abs())).unwrap_or(&"")
-}
-
-/// Every day from `first` to `last`.
-pub(crate) fn days(first: Date, last: Date) -> impl Iterator<Item = Date> {
-    first.series(1.day()).take_while(move |day| *day <= last)
-}
-
-/// The date and the time of day, which is the last word that has a colon, `am`, `pm` or `noon`.
-fn split(text: &str) -> Option<(&str, &str)> {
-    let iso = text
-        .split_at_checked(10)
-        .filter(|(day, rest)| rest.starts_with(['T', 't']) && day.parse::<Date>().is_ok());
-    if let Some((day, rest)) = iso {
-        return Some((day, rest.get(1..)?));
+/// A rule keeps its clock time, so it cannot be converted from another zone.
+fn check_is_local(point: &Point, day: Date, zone: &TimeZone) -> Result<(), String> {
+    let written = day.to_datetime(point.time.unwrap_or_default());
+    let moment = written.to_zoned_datetime(zone.clone()).map_err(|error| error.to_string())?;
+    if point.zones.iter().all(|named| is_on(&moment, named)) {
+        Ok(())
+    } else {
+        Err("names another zone than `timezone`. Leave it out, and give the zone in `timezone`"
+            .into())
     }
-    if let Some((clock, day)) = text.split_once(" on ").filter(|(clock, _)| time(clock).is_ok()) {
-        return Some((day, clock));
-    }
-    let starts = text
-        .char_indices()
-        .filter(|&(at, _)| at == 0 || text.get(..at).is_some_and(|before| before.ends_with(' ')));
-    let looks_like_time = |rest: &str| {
-        let packed = rest.to_lowercase().replace(['.', ' '], "");
-        let after_digits = packed.trim_start_matches(|c: char| c.is_ascii_digit());
-        let digits = rest.chars().take_while(char::is_ascii_digit).count();
-        packed == "noon"
-            || ((1..=2).contains(&digits)
-                && [":", "h", "am", "pm"].iter().any(|mark| after_digits.starts_with(mark)))
+}
+
+fn is_on(moment: &ZonedDateTime, named: &Zone) -> bool {
+    let name = match named {
+        Zone::Offset(offset) => return moment.offset() == *offset,
+        Zone::Name(name) => &**name,
     };
-    let (day, clock) =
-        starts.map(|(at, _)| text.split_at(at)).rfind(|(_, rest)| looks_like_time(rest))?;
-    Some((day.trim_end().trim_end_matches(" at").trim_end_matches(['@', ',', ' ']), clock))
+    let abbreviation = moment.strftime("%Z").to_string().to_lowercase();
+    let both_seasons: &[&str] = match name {
+        "et" | "eastern" => &["est", "edt"],
+        "ct" | "central" => &["cst", "cdt"],
+        "mt" | "mountain" => &["mst", "mdt"],
+        "pt" | "pacific" => &["pst", "pdt"],
+        "gmt" => &["utc"],
+        _ => &[],
+    };
+    name == abbreviation
+        || both_seasons.contains(&&*abbreviation)
+        || moment.time_zone().iana_name().is_some_and(|place| place.eq_ignore_ascii_case(name))
 }
 
-/// Browsers and word processors put other kinds of space into dates.
-fn plain(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ").replace("12 noon", "noon")
-}
-
-/// From 1. Three letters of a name are enough.
-fn place_in(names: &[&str], word: &str) -> Option<i8> {
-    (1..)
-        .zip(names)
-        .find(|(_, name)| word.len() >= 3 && name.starts_with(word))
-        .map(|(place, _)| place)
-}
-
-fn on(year: Option<i16>, month: Option<i16>, day: Option<i16>) -> Option<Date> {
-    Date::new(year?, month?.try_into().ok()?, day?.try_into().ok()?).ok()
+fn wrong_offset(written: DateTime, local: &ZonedDateTime) -> String {
+    format!(
+        "has an offset that `timezone` does not have then, so it could be {} or {} there. Give the time alone",
+        written.strftime("%R"),
+        local.strftime("%R")
+    )
 }
 
 #[cfg(test)]
@@ -209,8 +202,51 @@ mod tests {
     use super::*;
 
     fn read(text: &str) -> String {
-        moment(text, &zone("america/new york").unwrap(), None)
-            .map_or_else(|why| why, |time| time.strftime("%F %R%:z").to_string())
+        moment(text, &zone("america/new york").unwrap(), None).map_or_else(
+            |why| why,
+            |(start, end)| {
+                let times = [Some(start), end].into_iter().flatten();
+                times
+                    .map(|time| time.strftime("%F %R%:z").to_string())
+                    .collect::<Vec<_>>()
+                    .join(" to ")
+            },
+        )
+    }
+
+    #[test]
+    fn a_range_gives_its_start_and_its_end() {
+        for text in [
+            "March 15, 2027 2pm to 4pm",
+            "2027-03-15 14:00 - 16:00",
+            "2027-03-15 14:00-16:00",
+            "2027-03-15 14:00:00-16:00:00",
+            "15.03.2027 14.00–16.00",
+            "Mon 15-Mar-2027, 2-4pm",
+            "March 15, 2027 - 2:00 – 4:00 p.m. ET",
+            "March 15, 2027 from 2pm until 4",
+            "from 2 to 4 PM on Monday, March 15, 2027",
+            "2027-03-15 2pm for 2 hours",
+            "2027-03-15 2pm-4pm (EDT) for 120 min",
+            "2027-03-15 18:00 to 20:00 UTC",
+            "March 15, 2027 2pm to March 15, 2027 4pm America/New_York",
+            "2027-03-15T14:00:00-04:00 to 2027-03-15T16:00:00-04:00 (Monday)",
+        ] {
+            assert_eq!(read(text), "2027-03-15 14:00-04:00 to 2027-03-15 16:00-04:00", "{text}");
+        }
+        for (text, expected) in [
+            ("2027-07-05 09:00-10:00", "2027-07-05 09:00-04:00 to 2027-07-05 10:00-04:00"),
+            ("2027-07-05 11-1pm", "2027-07-05 11:00-04:00 to 2027-07-05 13:00-04:00"),
+            ("2027-07-05 8:30-9pm", "2027-07-05 20:30-04:00 to 2027-07-05 21:00-04:00"),
+            ("2027-07-05 9am-5", "2027-07-05 09:00-04:00 to 2027-07-05 17:00-04:00"),
+            ("2027-07-05 noon for 1.5 hours", "2027-07-05 12:00-04:00 to 2027-07-05 13:30-04:00"),
+            ("2027-07-05 10pm to 1am", "2027-07-05 22:00-04:00 to 2027-07-06 01:00-04:00"),
+            ("2027-07-05 9am to midnight", "2027-07-05 09:00-04:00 to 2027-07-06 00:00-04:00"),
+            ("2027 July 5 - 4pm", "2027-07-05 16:00-04:00"),
+            ("2027-11-07 1:30am EST", "2027-11-07 01:30-05:00"),
+        ] {
+            assert_eq!(read(text), expected, "{text}");
+        }
     }
 
     #[test]
@@ -225,6 +261,11 @@ mod tests {
             "Monday, March 15th, 2027 at 2 pm",
             "mon 15 mar 2027 14:00",
             "2027-03-15T14:00:00-04:00",
+            "2027-03-15 14:00-04:00",
+            "2027-03-15 14:00:00-04:00",
+            "2027-03-15T14:00:00-04:00[America/New_York]",
+            "2027-03-15 2pm Eastern time",
+            "2027-03-15 2pm GMT-4",
             "2pm on March 15, 2027",
             "March\u{a0}15, 2027, 2:00\u{202f}PM",
             "15.03.2027 14h00",
@@ -245,7 +286,27 @@ mod tests {
             ("next Friday 2pm", "ambiguous or unclear"),
             ("Tuesday 2027-03-15 14:00", "is a Monday"),
             ("2027-02-29 14:00", "no day in the calendar"),
-            ("2027-07-05 09:00-10:00", "could be 09:00 or 15:00"),
+            ("Monday Tuesday 2027-03-15 14:00", "is a Monday"),
+            ("2027-03-15 2pm to 4pm Tuesday", "is a Monday"),
+            ("2027-07-05T09:00-10:00", "could be 09:00 or 15:00"),
+            ("2027-07-05 02:00-04:00", "a range or an offset"),
+            ("2027-07-05 20:00-05:00", "a range or an offset"),
+            ("2027-03-15 4pm to 2pm", "does not end after it starts"),
+            ("10pm to 1am on 2027-03-15", "does not end after it starts"),
+            ("2027-03-15 2pm to 4pm for 3 hours", "contradicts itself"),
+            ("2027-03-15 2pm or 4pm", "more than one time"),
+            ("2027-03-15 2pm 4pm", "more than one time"),
+            ("2027-03-15 2pm to 4pm to 6pm", "more than one time"),
+            ("2027-03-15 until 4pm", "both its times"),
+            ("March 15 to March 16, 2027 2pm", "both its times"),
+            ("March 15-16, 2027 2pm", "Give one day"),
+            ("2027-03-15 2pm weekly", "`weekly` is not understood"),
+            ("2027-03-15 2pm?", "`?` is not understood"),
+            ("2027-03-15 14:00:00:30", "is not understood"),
+            ("2027-03-15 midnight", "which day"),
+            ("2027-07-05 2pm EST", "is on EDT"),
+            ("2027-03-15 2pm EDT PDT", "more than one zone"),
+            ("2027-03-15T14:00:00-04:00[Europe/Paris]", "give the zone in `timezone`"),
             ("0027-07-05T09:00:00Z", "too far"),
             ("2027-03-15", "no time of day"),
             ("2027-03-15 2:30", "Add `am` or `pm`"),
@@ -265,7 +326,7 @@ mod tests {
         #![proptest_config(testkit::seeded())]
 
         #[test]
-        fn any_text_gets_a_time_or_a_reason(text in "([0-9]{1,5}|[-/.:, T]|am|é|march|mon| at ){0,12}") {
+        fn any_text_gets_a_time_or_a_reason(text in "([0-9]{1,5}|[-/.:, T]|am|é|march|mon| at | to |utc|for 2h){0,12}") {
             prop_assert!(!read(&text).is_empty());
         }
     }

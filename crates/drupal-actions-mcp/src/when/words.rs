@@ -1,0 +1,152 @@
+//! Splits a typed date into tokens. Every character ends up in one, or is punctuation.
+
+use std::sync::LazyLock;
+
+use jiff::{civil::Time, tz::Offset};
+use regex::{Captures, Regex};
+
+const FILLERS: [&str; 6] = ["at", "from", "of", "on", "the", "time"];
+pub(super) const UNCLEAR_TIME: &str = "has no clear time of day. Write it like `14:00` or `2 pm`";
+
+/// The first alternative that fits is taken.
+static TOKEN: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    Regex::new(
+        r"(?x)
+          (?<date> \d+-\d+-\d+ | \d+/\d+/\d+ | \d+\.\d+\.\d+ )
+        | for\s (?<length>\d{1,4}) (?:\.(?<fraction>\d\d?))? \s? (?<unit>hours?|hrs?|h|minutes?|mins?) \b
+        | (?: (?:utc|gmt)\s?(?<sign>[+-]) | \+ ) (?<offset>\d\d?(?::?\d\d)?) \b
+        | (?<iso> t\d\d:\d\d(?::\d\d(?:\.\d+)?)? ) (?: -(?<behind>\d\d(?::?\d\d)?) \b )?
+        | (?<twelve> \d\d?(?:[:.h]\d\d(?::\d\d)?)? ) \s? (?<half>[ap]) \.?m\b
+        | (?<clock> \d\d?:\d\d(?::\d\d(?:\.\d+)?)? | \d\d?(?:\.\d\d|h\d\d|h)\b )
+        | (?<noon> (?:12\s?)?noon\b )
+        | (?<dash> -\s | [–—] )
+        | (?<hyphen> - )
+        | (?<place> (?:africa|america|antarctica|asia|atlantic|australia|europe|indian|pacific|us)/[a-z_/]+ )
+        | (?<word> \d+(?:st|nd|rd|th)? | \p{L}+ | [^\s,./@()\[\]] )",
+    )
+    .ok()
+});
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Token {
+    Clock(Clock),
+    Zone(Zone),
+    /// A length, such as `for 2 hours`.
+    Minutes(i64),
+    /// `to` or `until`.
+    To,
+    Dash,
+    /// A dash with no space after it, which may be the sign of an offset.
+    Hyphen,
+    /// Part of a day, or something unknown.
+    Word(String),
+}
+
+/// A time of day, before it is known which half of the day is meant.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Clock {
+    /// As on a 24-hour clock.
+    pub(super) time: Time,
+    pub(super) style: Style,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Style {
+    /// `2pm` or `noon`.
+    TwelveHour,
+    /// `14:00` or `02:00`.
+    TwentyFourHour,
+    /// `2:30` or `11:00`.
+    Either,
+    /// `2`, as in `2-4pm`.
+    Hour,
+    Midnight,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Zone {
+    Offset(Offset),
+    /// A place or an abbreviation, in lower case.
+    Name(String),
+}
+
+pub(super) fn tokens(text: &str) -> Result<Vec<Token>, String> {
+    // Browsers and word processors put other kinds of space into dates.
+    let text = text.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase();
+    let mut tokens = Vec::new();
+    for found in TOKEN.iter().flat_map(|token| token.captures_iter(&text)) {
+        tokens.extend(read(&found).ok_or(UNCLEAR_TIME)?);
+    }
+    Ok(tokens)
+}
+
+fn read(found: &Captures) -> Option<Vec<Token>> {
+    let part = |name| found.name(name).map(|part| part.as_str());
+    let whole = found.get_match().as_str();
+    let token = if let Some(date) = part("date") {
+        return Some(date.split(['-', '/', '.']).map(|word| Token::Word(word.into())).collect());
+    } else if let Some(length) = part("length") {
+        let hundredths: i64 =
+            format!("{length}{:0<2}", part("fraction").unwrap_or_default()).parse().ok()?;
+        let unit = if part("unit")?.starts_with('h') { 60 } else { 1 };
+        (hundredths * unit % 100 == 0).then_some(Token::Minutes(hundredths * unit / 100))?
+    } else if let Some(digits) = part("offset") {
+        offset(digits, if part("sign") == Some("-") { -1 } else { 1 })?
+    } else if let Some(iso) = part("iso") {
+        let time = time(iso.trim_start_matches('t'))?;
+        let clock = Token::Clock(Clock { time, style: Style::TwentyFourHour });
+        return Some(match part("behind") {
+            Some(digits) => vec![clock, offset(digits, -1)?],
+            None => vec![clock],
+        });
+    } else if let Some(digits) = part("twelve") {
+        let time = time(digits).filter(|time| (1..=12).contains(&time.hour()))?;
+        let hour = time.hour() % 12 + if part("half") == Some("p") { 12 } else { 0 };
+        Token::Clock(Clock { time: time.with().hour(hour).build().ok()?, style: Style::TwelveHour })
+    } else if let Some(digits) = part("clock") {
+        let time = time(digits)?;
+        let is_clear = digits.starts_with('0') || time.hour() > 12;
+        let style = if is_clear { Style::TwentyFourHour } else { Style::Either };
+        Token::Clock(Clock { time, style })
+    } else if part("noon").is_some() {
+        Token::Clock(Clock { time: time("12")?, style: Style::TwelveHour })
+    } else if part("dash").is_some() {
+        Token::Dash
+    } else if part("hyphen").is_some() {
+        Token::Hyphen
+    } else {
+        match whole {
+            _ if FILLERS.contains(&whole) => return Some(Vec::new()),
+            "to" | "until" | "till" | "through" => Token::To,
+            "midnight" => Token::Clock(Clock { time: Time::MIN, style: Style::Midnight }),
+            "z" | "utc" => Token::Zone(Zone::Offset(Offset::UTC)),
+            _ if part("place").is_some() || names_a_zone(whole) => {
+                Token::Zone(Zone::Name(whole.into()))
+            }
+            _ => Token::Word(whole.into()),
+        }
+    };
+    Some(vec![token])
+}
+
+/// Abbreviations are short and end in `t`. They are checked against `timezone` later.
+fn names_a_zone(word: &str) -> bool {
+    let is_abbreviation = (2..=4).contains(&word.len())
+        && word.ends_with('t')
+        && word.bytes().all(|byte| byte.is_ascii_lowercase())
+        && !["sat", "oct", "sept", "next", "last", "past", "not", "but"].contains(&word);
+    is_abbreviation || ["eastern", "central", "mountain", "pacific"].contains(&word)
+}
+
+/// Drupal keeps whole seconds, so a fraction is left out.
+pub(super) fn time(digits: &str) -> Option<Time> {
+    let mut parts = digits.split([':', '.', 'h']).filter(|part| !part.is_empty());
+    let mut next = || parts.next().map_or(Some(0), |part| part.parse().ok());
+    Time::new(next()?, next()?, next()?, 0).ok()
+}
+
+fn offset(digits: &str, sign: i32) -> Option<Token> {
+    let number: i32 = digits.replace(':', "").parse().ok()?;
+    let minutes = if digits.len() > 2 { number / 100 * 60 + number % 100 } else { number * 60 };
+    Some(Token::Zone(Zone::Offset(Offset::from_seconds(sign * minutes * 60).ok()?)))
+}
