@@ -58,7 +58,7 @@ impl Editor {
         let result = async { work(self.drupal.act_as(&name?).await?).await }.await;
         let (outcome, detail) = match &result {
             Ok(done) => (done.outcome(), None),
-            Err(error @ Error::Refused(_)) => ("refused", Some(error)),
+            Err(error @ (Error::Refused(_) | Error::Undone(_))) => ("refused", Some(error)),
             Err(error @ Error::OutcomeUnknown(_)) => ("outcome_unknown", Some(error)),
             Err(error) => ("failed", Some(error)),
         };

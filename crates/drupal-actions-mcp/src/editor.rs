@@ -24,8 +24,12 @@ pub(crate) enum Error {
     /// The text says what the caller should do instead.
     #[error("{0}")]
     Refused(String),
+    /// A write may have happened. The text says how to find out.
     #[error("{0}")]
     OutcomeUnknown(String),
+    /// A write happened, and was taken back.
+    #[error("{0}")]
+    Undone(String),
     #[error(transparent)]
     Drupal(#[from] DrupalError),
     #[error(transparent)]

@@ -1,5 +1,7 @@
 //! The two steps of every write: the preview, and the one confirmed run.
 
+use std::time::Duration;
+
 use approval::State;
 use identity::Caller;
 
@@ -12,6 +14,9 @@ use crate::{
     schedule::Schedule,
     view::Outcome,
 };
+
+/// Below a tool's deadline, after which the caller would hear that a write may have happened.
+const PLAN_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// What a second call brings.
 pub(crate) struct Consent {
@@ -48,7 +53,7 @@ impl Editor {
                 ))
                 .await;
             }
-            let plan = request.plan(&site).await?;
+            let plan = plan_in_time(&site, &request).await?;
             let entity = request.uuid.clone().unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
             let confirmation =
                 self.issue(caller, &site, &call, &wire::fingerprint(&plan), &entity).await?;
@@ -61,6 +66,10 @@ impl Editor {
                  Do not start anew. Repeat this same call later, with its `confirmation`."
                     .into(),
             )),
+            (Err(Error::Database(error)), None) => {
+                tracing::error!(%error, "cannot store a preview");
+                refuse("The server's database failed, so there is no preview, and nothing was changed. Try again in a minute.")
+            }
             (outcome, _) => outcome,
         }
     }
@@ -80,7 +89,12 @@ impl Editor {
                 State::Completed => {
                     return Outcome::repeated(confirmation.result.as_deref().unwrap_or_default());
                 }
-                State::OutcomeUnknown => return self.follow_up(site, request, &confirmation).await,
+                State::OutcomeUnknown => {
+                    return self
+                        .follow_up(site, request, &confirmation)
+                        .await
+                        .map_err(still_unknown);
+                }
                 _ => {
                     return refuse(
                         "That `confirmation` has expired, so nothing was changed. Call without it for a new preview.",
@@ -105,7 +119,7 @@ impl Editor {
         confirmation: &Confirmation,
         title: Option<&str>,
     ) -> Result<Outcome, Error> {
-        let plan = request.plan(site).await?;
+        let plan = plan_in_time(site, request).await?;
         if wire::fingerprint(&plan) != confirmation.plan_digest {
             return Err(DrupalError::Stale.into());
         }
@@ -122,11 +136,7 @@ impl Editor {
             Err(Error::Drupal(DrupalError::Unanswered(cause))) => {
                 match self.find_out(site, request, &confirmation.entity).await {
                     Ok(Some(outcome)) => Ok(outcome),
-                    Err(error @ (Error::Refused(_) | Error::OutcomeUnknown(_)))
-                        if request.uuid.is_none() =>
-                    {
-                        Err(error)
-                    }
+                    Err(error @ (Error::Undone(_) | Error::OutcomeUnknown(_))) => Err(error),
                     _ => Err(Error::OutcomeUnknown(format!(
                         "Drupal gave no usable answer ({cause}), so the outcome is unknown. Repeat this same call in a few seconds, \
          with its `confirmation`: that finds out, and cannot write twice."
@@ -157,7 +167,11 @@ impl Editor {
             Write { uuid, before, changes: &plan.changes, schedule: plan.schedule.as_ref(), state };
         let saved = match site.save(request.kind, &write).await {
             Err(DrupalError::Exists) => {
-                site.read(request.kind, uuid).await?.ok_or(DrupalError::Exists)?
+                // Only this confirmation has the uuid, so an earlier copy of the request was carried out.
+                let found = site.read(request.kind, uuid).await.ok().flatten();
+                found.ok_or_else(|| {
+                    DrupalError::Unanswered("it has the item, but does not show it".into())
+                })?
             }
             saved => saved?,
         };
@@ -178,7 +192,9 @@ impl Editor {
             if saved.published { "published it at once" } else { "did not make you its author" };
         let advice = "The operator must install `access_mcp_author`, and check the content model.";
         match site.delete(saved).await {
-            Ok(()) => refuse(format!("Drupal {fault}, so it was removed again. {advice}")),
+            Ok(()) => {
+                Err(Error::Undone(format!("Drupal {fault}, so it was removed again. {advice}")))
+            }
             Err(_) => Err(Error::OutcomeUnknown(format!(
                 "Drupal {fault}, and it could not be removed: {} {advice}",
                 saved.edit_url
@@ -243,5 +259,21 @@ impl Editor {
             }
         };
         Ok(is_done.then(|| Outcome::saved(&self.drupal.config.model, &item)))
+    }
+}
+
+async fn plan_in_time(site: &Acting<'_>, request: &Request) -> Result<Plan, Error> {
+    let plan = tokio::time::timeout(PLAN_TIMEOUT, Box::pin(request.plan(site))).await;
+    plan.unwrap_or_else(|_| Err(DrupalError::Unreachable("it answers too slowly".into()).into()))
+}
+
+/// A refusal now says nothing of the write that was sent before.
+fn still_unknown(error: Error) -> Error {
+    match error {
+        Error::Refused(why) => Error::OutcomeUnknown(format!(
+            "This write was sent before and may have been carried out (outcome unknown). Look at the item before you \
+             start anew. The check that was made now ended with: {why}"
+        )),
+        other => other,
     }
 }

@@ -60,6 +60,10 @@ pub(crate) enum DrupalError {
     PendingRevision,
     #[error("Drupal refused it, so nothing was changed: {0}")]
     Invalid(String),
+    #[error(
+        "The site, or a proxy before it, rejected the request (HTTP {0}), so nothing was changed. The operator can look for the cause in its logs."
+    )]
+    Rejected(u16),
 }
 
 impl DrupalError {
@@ -99,6 +103,7 @@ impl DrupalError {
             (503, _) if is_drupals || retry_after.is_some() => {
                 Self::Busy(retry_after.unwrap_or(60))
             }
+            (status @ 400..=431, _) => Self::Rejected(status),
             _ => {
                 tracing::warn!("Drupal answered {status}: {details}");
                 Self::Unanswered(format!("HTTP {status}"))

@@ -102,9 +102,13 @@ impl Drupal {
 async fn send(request: RequestBuilder) -> Result<Value, DrupalError> {
     let response = request.send().await.map_err(DrupalError::unanswered)?;
     let (status, headers) = (response.status(), response.headers().clone());
-    let body = service::read_json(response, MAX_REPLY_BYTES)
-        .await
-        .map_err(|error| DrupalError::Unanswered(service::root_cause(&error)))?;
+    let body = service::read_json(response, MAX_REPLY_BYTES).await.map_err(|error| {
+        if status.is_client_error() {
+            DrupalError::Rejected(status.as_u16())
+        } else {
+            DrupalError::Unanswered(service::root_cause(&error))
+        }
+    })?;
     match serde_json::from_slice::<Value>(&body) {
         Ok(json @ Value::Object(_)) if status.is_success() => Ok(json),
         _ if status == reqwest::StatusCode::NO_CONTENT => Ok(Value::Null),

@@ -89,6 +89,7 @@ impl From<Error> for ToolError {
     fn from(error: Error) -> Self {
         match error {
             Error::Database(cause) => cause.into(),
+            Error::OutcomeUnknown(advice) => Self::OutcomeUnknown(advice),
             other => Self::Refused(other.to_string()),
         }
     }
