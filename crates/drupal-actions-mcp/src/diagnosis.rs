@@ -45,8 +45,13 @@ pub(crate) async fn check(editor: Arc<Editor>) -> anyhow::Result<String> {
             "the site has no `{kind}` with a field `{field}`; correct the content model"
         );
     }
+    let outdated = if status.has_current_modules() {
+        ""
+    } else {
+        ", but the modules are outdated; copy them again from `deploy/drupal`"
+    };
     Ok(format!(
-        "{} takes the key and allows writes, and has its modules and permissions",
+        "{} takes the key and allows writes, and has its modules and permissions{outdated}",
         drupal.config.base_url
     ))
 }

@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 use crate::{
     drupal::Acting,
     editor::{Error, refuse},
-    html,
     item::{Changes, Field, Item, Kind, Link, Value},
     model::ContentType,
     when,
@@ -168,7 +167,8 @@ impl Draft {
                         .map_or(&[][..], Value::references);
                     Value::References(site.resolve_groups(sent.list(), attached).await?)
                 }
-                _ => check(content, *field, sent, &mut warnings).map_err(Error::Refused)?,
+                Field::Body => site.clean_body(&sent.to_string(), before, &mut warnings).await?,
+                _ => check(content, *field, sent).map_err(Error::Refused)?,
             };
             changes.insert(*field, Some(value));
         }
@@ -193,12 +193,7 @@ impl Draft {
     }
 }
 
-fn check(
-    content: &ContentType,
-    field: Field,
-    sent: &Value,
-    warnings: &mut Vec<String>,
-) -> Result<Value, String> {
+fn check(content: &ContentType, field: Field, sent: &Value) -> Result<Value, String> {
     let one = |typed: &str| -> Result<String, String> {
         let checked = match (field, content.choices.get(&field)) {
             (_, Some(choices)) => choose(content, field, choices, typed)?,
@@ -223,22 +218,6 @@ fn check(
             .ok_or_else(|| format!("`{field}` is blank. Fill it in."))
     };
     Ok(match sent {
-        Value::Text(typed) if field == Field::Body => {
-            let html::Body { html, dropped } = html::clean(typed);
-            if html.is_empty() {
-                return Err(
-                    "Nothing is left of `body` once its HTML is cleaned. Write it as Markdown."
-                        .into(),
-                );
-            }
-            if !dropped.is_empty() {
-                warnings.push(format!(
-                    "These HTML elements were taken out of the body: {}.",
-                    dropped.into_iter().collect::<Vec<_>>().join(", ")
-                ));
-            }
-            Value::Text(html)
-        }
         Value::Text(typed) => Value::Text(one(typed)?),
         Value::List(typed) => {
             let mut seen = std::collections::HashSet::new();

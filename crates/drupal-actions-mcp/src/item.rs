@@ -103,10 +103,18 @@ pub(crate) struct Item {
     pub(crate) changed: String,
     pub(crate) edit_url: String,
     pub(crate) fields: Fields,
+    pub(crate) body: BodyExtras,
     /// Missing for a kind of rule that only Drupal's own form offers.
     pub(crate) schedule: Option<Schedule>,
     /// As the site has them now.
     pub(crate) occurrences: Vec<String>,
+}
+
+/// What Drupal stores with a body's text, and loses unless it is sent along.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct BodyExtras {
+    pub(crate) format: Option<String>,
+    pub(crate) summary: Option<String>,
 }
 
 impl PartialEq for Reference {

@@ -3,6 +3,7 @@
 //! Internal to Countersign: these items may change in any release.
 
 mod audit;
+mod body;
 mod config;
 mod confirmation;
 mod data;

@@ -64,6 +64,7 @@ impl Request {
                     before.as_ref().and_then(|item| item.fields.get(field)) != value.as_ref()
                 });
                 plan.check_fields(model, kind)?;
+                plan.check_body(&model.site.text_format, model.of(kind).has_summary_in_body())?;
                 plan.warn_of_defaults(model, kind);
                 plan.warn_of_edit(model);
                 plan.warn_of_email(model);

@@ -17,6 +17,8 @@ use crate::{
 
 /// Hosts refuse a result of more than some 25,000 tokens, and ours carries everything twice.
 const MAX_SHOWN: usize = 12_000;
+/// How a value that is longer than that ends.
+pub(crate) const CUT_MARK: &str = "more characters, which are not shown]";
 const MAX_LISTED_OCCURRENCES: usize = 100;
 /// How many of Drupal's pages one call looks through for the items that it wants.
 const MAX_BATCHES: usize = 10;
@@ -327,7 +329,7 @@ fn shown(value: &Value) -> String {
     let text = value.to_string();
     match text.chars().count().checked_sub(MAX_SHOWN) {
         Some(more @ 1..) => {
-            format!("{text:.MAX_SHOWN$} [and {more} more characters, which are not shown]")
+            format!("{text:.MAX_SHOWN$} [and {more} {CUT_MARK}")
         }
         _ => text,
     }

@@ -101,6 +101,10 @@ impl Acting<'_> {
                     json.get("fields")?,
                     references,
                 ),
+                body: fields::body_extras(
+                    self.drupal.config.model.of(Kind::Event),
+                    json.get("fields")?,
+                ),
                 schedule,
                 occurrences: list_at(json, "/occurrences").iter().filter_map(describe).collect(),
             })

@@ -4,7 +4,7 @@ use serde_json::{Map, Value as Json, json};
 
 use super::{Write, list_at, text_at};
 use crate::{
-    item::{Field, Fields, Link, Reference, Value},
+    item::{BodyExtras, Field, Fields, Link, Reference, Value},
     model::ContentType,
 };
 
@@ -46,20 +46,43 @@ pub(super) fn decode(
     content.fields.iter().filter_map(|(&field, name)| Some((field, read(field, name)?))).collect()
 }
 
+pub(super) fn body_extras(content: &ContentType, values: &Json) -> BodyExtras {
+    let part = |path| {
+        let text = text_at(values.get(content.fields.get(&Field::Body)?)?, path)?;
+        (!text.is_empty()).then(|| text.to_owned())
+    };
+    BodyExtras { format: part("/format"), summary: part("/summary") }
+}
+
 /// By Drupal's field names. References are lists of uuids.
 pub(super) fn encode(content: &ContentType, text_format: &str, write: &Write) -> Map<String, Json> {
     let after = |field| {
         write.changes.get(&field).map_or_else(|| write.before?.fields.get(&field), Option::as_ref)
     };
+    let stored = write.before.map(|item| &item.body);
+    let format = if write.changes.contains_key(&Field::Body) {
+        Some(text_format)
+    } else {
+        stored.and_then(|body| body.format.as_deref())
+    };
     let encoded = write.changes.iter().filter_map(|(&field, value)| {
         let json = match (field, value) {
             // Drupal replaces the whole field, so each half must bring the other along.
-            (Field::Body | Field::Summary, _) if content.has_summary_in_body() => {
-                after(Field::Body).map(|body| json!({ "value": body, "format": text_format, "summary": after(Field::Summary) })).into()
+            (Field::Body | Field::Summary, _) if content.has_summary_in_body() => after(
+                Field::Body,
+            )
+            .map(
+                |body| json!({ "value": body, "format": format, "summary": after(Field::Summary) }),
+            )
+            .into(),
+            _ if holds_references(field) => {
+                value.iter().flat_map(Value::references).map(|reference| &*reference.uuid).collect()
             }
-            _ if holds_references(field) => value.iter().flat_map(Value::references).map(|reference| &*reference.uuid).collect(),
             (_, None) => Json::Null,
-            (Field::Body, Some(html)) => json!({ "value": html, "format": text_format }),
+            (Field::Body, Some(html)) => match stored.and_then(|body| body.summary.as_ref()) {
+                Some(summary) => json!({ "value": html, "format": format, "summary": summary }),
+                None => json!({ "value": html, "format": format }),
+            },
             (Field::Location, Some(text)) => json!({ "value": text }),
             (Field::RegistrationUrl | Field::VirtualMeetingUrl, Some(url)) => json!({ "uri": url }),
             (_, Some(value)) => json!(value),

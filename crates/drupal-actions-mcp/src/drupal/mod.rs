@@ -5,6 +5,7 @@
 mod error;
 mod events;
 mod fields;
+mod formats;
 mod nodes;
 mod terms;
 mod users;

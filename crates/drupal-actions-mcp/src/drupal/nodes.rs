@@ -196,6 +196,7 @@ impl Acting<'_> {
                 attributes.get("drupal_internal__nid")?.as_u64()?
             ),
             fields: fields::decode(self.content(), attributes, references),
+            body: fields::body_extras(self.content(), attributes),
             schedule: None,
             occurrences: Vec::new(),
         })

@@ -6,14 +6,26 @@ use serde::Deserialize;
 use super::{Acting, Drupal, DrupalError, list_at, send, text_at};
 use crate::item::Reference;
 
+const API_VERSION: u32 = 2;
+
 #[derive(Default, Deserialize)]
 pub(crate) struct User {
     pub(crate) uuid: String,
     pub(super) uid: u64,
     /// By Drupal's word. Without our module there is none, and nobody is an admin.
     pub(crate) admin: bool,
+    /// Of the modules' API. Their first release sends none.
+    #[serde(default)]
+    api_version: u32,
     #[serde(skip)]
     pub(super) lacks_module: bool,
+}
+
+impl User {
+    /// Whether the site can describe its text format, and keeps occurrences that do not change.
+    pub(crate) fn has_current_modules(&self) -> bool {
+        self.api_version >= API_VERSION
+    }
 }
 
 #[derive(Deserialize)]
@@ -22,6 +34,14 @@ pub(crate) struct Status {
     pub(crate) missing_permissions: Vec<String>,
     pub(crate) bundles: Vec<String>,
     pub(crate) events: bool,
+    #[serde(default)]
+    api_version: u32,
+}
+
+impl Status {
+    pub(crate) fn has_current_modules(&self) -> bool {
+        self.api_version >= API_VERSION
+    }
 }
 
 impl Drupal {

@@ -1,42 +1,34 @@
-//! From Markdown or HTML to what Drupal's `basic_html` keeps.
+//! From Markdown or HTML to what the site's text format shows.
 //!
 //! Drupal stores a body as it is sent, scripts included, so it is cleaned here.
 
+mod fallback;
+mod format;
+mod losses;
+
 use std::{collections::BTreeSet, sync::LazyLock};
 
+pub(crate) use format::TextFormat;
+pub(crate) use losses::losses;
 use pulldown_cmark::{Event, Options, Parser};
 use regex::{Captures, Regex};
 
-const KEPT: [&str; 29] = [
-    "a",
-    "blockquote",
-    "br",
-    "caption",
-    "code",
-    "em",
-    "h2",
-    "h3",
-    "h4",
-    "h5",
-    "h6",
-    "hr",
-    "img",
-    "li",
-    "ol",
-    "p",
-    "pre",
-    "s",
-    "strong",
-    "sub",
-    "sup",
-    "table",
-    "tbody",
-    "td",
-    "tfoot",
-    "th",
-    "thead",
-    "tr",
-    "ul",
+/// The most that is kept, whatever a format allows.
+const SAFE: &str = "a blockquote br caption cite code dd dl dt em figcaption figure h2 h3 h4 h5 h6 hr \
+    img li ol p pre s strong sub sup table tbody td tfoot th thead tr u ul";
+const SAFE_ATTRIBUTES: [(&str, &str); 12] = [
+    ("a", "href hreflang title"),
+    ("blockquote", "cite"),
+    ("h2", "id"),
+    ("h3", "id"),
+    ("h4", "id"),
+    ("h5", "id"),
+    ("h6", "id"),
+    ("img", "src alt height width data-align data-caption data-entity-type data-entity-uuid"),
+    ("ol", "start type"),
+    ("td", "colspan rowspan"),
+    ("th", "colspan rowspan"),
+    ("ul", "type"),
 ];
 /// Each with the kept tag that means the same.
 const RENAMED: [(&str, &str); 6] =
@@ -50,12 +42,29 @@ static TAG: LazyLock<Option<Regex>> =
 
 pub(crate) struct Body {
     pub(crate) html: String,
-    /// The elements that were taken out.
-    pub(crate) dropped: BTreeSet<String>,
+    /// The markup that was taken out.
+    pub(crate) dropped: Vec<String>,
 }
 
-pub(crate) fn clean(text: &str) -> Body {
+/// `site` is the address at which images count as the site's own.
+pub(crate) fn clean(text: &str, format: &TextFormat, site: &str) -> Body {
     let text = text.trim();
+    let wanted = to_html(text);
+    if format.escapes_html {
+        return Body { html: text.replace('\0', ""), dropped: losses(&wanted, "") };
+    }
+    // The first pass gives the fallbacks regular HTML to work on.
+    let safe = sanitize(&wanted, |_| true, |_, _| true);
+    let html = sanitize(
+        &fallback::rewrite(&safe, format, site),
+        |element| format.shows(element),
+        |element, attribute| format.keeps(element, attribute),
+    );
+    Body { dropped: losses(&wanted, &html), html }
+}
+
+/// HTML with the usual name for each element. Nothing is taken out yet.
+fn to_html(text: &str) -> String {
     let first_tag = TAG
         .as_ref()
         .and_then(|tag| tag.captures(text))
@@ -76,33 +85,34 @@ pub(crate) fn clean(text: &str) -> Body {
         .filter(|found| found.get_match().as_str().starts_with("</"))
         .map(|found| name_of(&found))
         .collect();
-    let mut dropped = BTreeSet::new();
     let sort = |found: &Captures| {
-        let (slash, name) = (found.get(1).map_or("", |slash| slash.as_str()), name_of(found));
-        let name = RENAMED
-            .iter()
-            .find(|(old, _)| *old == name)
-            .map_or(name.clone(), |(_, new)| (*new).to_owned());
+        let slash = found.get(1).map_or("", |slash| slash.as_str());
+        let name = usual_name(&name_of(found));
         let space = found.get(3).map_or("", |space| space.as_str());
-        if !KEPT.contains(&&*name) {
-            if !closed.contains(&name) && (space.is_empty() || !VOID.contains(&&*name)) {
-                return found.get_match().as_str().replacen('<', "&lt;", 1);
-            }
-            dropped.insert(name.clone());
+        let is_element = SAFE.split(' ').any(|safe| safe == name)
+            || closed.contains(&name)
+            || (!space.is_empty() && VOID.contains(&&*name));
+        if is_element {
+            format!("<{slash}{name}{space}")
+        } else {
+            found.get_match().as_str().replacen('<', "&lt;", 1)
         }
-        format!("<{slash}{name}{space}")
     };
-    let html = TAG.as_ref().map_or(html.as_str().into(), |tag| tag.replace_all(&html, sort));
-    let attributes = [
-        ("a", ["href"].into()),
-        ("img", ["src", "alt"].into()),
-        ("ol", ["start"].into()),
-        ("td", ["colspan", "rowspan"].into()),
-        ("th", ["colspan", "rowspan"].into()),
-    ];
+    TAG.as_ref().map_or(html.as_str().into(), |tag| tag.replace_all(&html, sort)).into_owned()
+}
+
+/// Keeps those of the safe elements and attributes that `shows` and `keeps` agree to.
+fn sanitize(
+    html: &str,
+    shows: impl Fn(&str) -> bool,
+    keeps: impl Fn(&str, &str) -> bool,
+) -> String {
+    let attributes = SAFE_ATTRIBUTES.into_iter().map(|(element, names)| {
+        (element, names.split(' ').filter(|name| keeps(element, name)).collect())
+    });
     let cleaned = ammonia::Builder::empty()
-        .tags(KEPT.into())
-        .tag_attributes(attributes.into())
+        .tags(SAFE.split(' ').filter(|element| shows(element)).collect())
+        .tag_attributes(attributes.collect())
         .generic_attributes([].into())
         .url_schemes(["http", "https", "mailto", "tel"].into())
         .link_rel(None)
@@ -114,9 +124,14 @@ pub(crate) fn clean(text: &str) -> Body {
                 value.into()
             })
         })
-        .clean(&html)
+        .clean(html)
         .to_string();
-    Body { html: cleaned.replace("<p></p>", "").trim().to_owned(), dropped }
+    cleaned.replace("<p></p>", "").trim().to_owned()
+}
+
+fn usual_name(name: &str) -> String {
+    let name = name.to_lowercase();
+    RENAMED.iter().find(|(old, _)| *old == name).map_or(name, |(_, new)| (*new).to_owned())
 }
 
 fn name_of(tag: &Captures) -> String {
@@ -138,7 +153,46 @@ fn from_markdown(text: &str) -> String {
 mod tests {
     use proptest::prelude::*;
 
-    use super::clean;
+    use super::{Body, TextFormat, losses};
+
+    const SITE: &str = "https://site.example";
+
+    fn clean(text: &str) -> Body {
+        let all = TextFormat { allowed: None, escapes_html: false, local_images_only: false };
+        super::clean(text, &all, SITE)
+    }
+
+    #[test]
+    fn what_the_format_does_not_show_is_named_and_stays_readable() {
+        for (text, expected, dropped) in [
+            (
+                "|Queue|Limit|\n|-|-|\n|gpu|48h|",
+                "<p>Queue | Limit</p>\n<p>gpu | 48h</p>",
+                "`<table>`",
+            ),
+            ("```\na\nb\n```", "<p><code>a<br>\nb</code></p>", "`<pre>`"),
+            ("~~a~~ b\n\n---", "<p>a b</p>", "`<hr>`, `<s>`"),
+            ("a![b](https://site.example.org/b.png)", "<p>a</p>", "`<img>`"),
+            ("![b](/b.png)", r#"<p><img src="/b.png" alt="b"></p>"#, ""),
+            ("<p style='color: red'>a</p>", "<p>a</p>", "`style` of `<p>`"),
+            ("[a](ftp://b.example)", "<p><a>a</a></p>", "`href` of `<a>`"),
+        ] {
+            let body = super::clean(text, &TextFormat::stock(), SITE);
+            assert_eq!((&*body.html, &*body.dropped.join(", ")), (expected, dropped));
+        }
+        let plain = TextFormat { escapes_html: true, ..TextFormat::stock() };
+        let body = super::clean("**a** & b", &plain, SITE);
+        assert_eq!((&*body.html, &*body.dropped.join(", ")), ("**a** & b", "`<strong>`"));
+    }
+
+    #[test]
+    fn a_loss_is_named_even_where_one_of_its_kind_is_left() {
+        let before = r#"<H1 class="a>b">T</H1><img src=a><img src=b><iframe src="c"></iframe>"#;
+        assert_eq!(
+            losses(before, r#"<h2>T</h2><img src="a">"#),
+            ["`class` of `<h2>`", "`<iframe>`", "`<img>`"]
+        );
+    }
 
     #[test]
     fn markdown_is_converted_html_is_cleaned_and_text_stays() {
@@ -165,7 +219,7 @@ mod tests {
         ] {
             assert_eq!(clean(text).html, expected);
         }
-        assert_eq!(clean("<p>a<iframe src=x></iframe></p>").dropped, ["iframe".to_owned()].into());
+        assert_eq!(clean("<p>a<iframe src=x></iframe></p>").dropped, ["`<iframe>`"]);
     }
 
     proptest! {
