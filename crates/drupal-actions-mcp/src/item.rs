@@ -108,6 +108,8 @@ pub(crate) struct Item {
     pub(crate) schedule: Option<Schedule>,
     /// As the site has them now.
     pub(crate) occurrences: Vec<String>,
+    /// As they will be once the pending revision is published.
+    pub(crate) pending_occurrences: Option<Vec<String>>,
 }
 
 /// What Drupal stores with a body's text, and loses unless it is sent along.

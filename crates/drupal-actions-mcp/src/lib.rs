@@ -12,6 +12,7 @@ mod draft;
 mod drupal;
 mod editor;
 mod html;
+mod impact;
 mod item;
 mod lookup;
 mod model;

@@ -7,6 +7,7 @@ use crate::{
     draft::Draft,
     drupal::{Acting, DrupalError},
     editor::{Error, refuse},
+    impact::Impact,
     item::{Changes, Field, Item, Kind, Value, names},
     model::ContentModel,
     schedule::{Schedule, Timing},
@@ -34,6 +35,7 @@ pub(crate) struct Plan {
     /// Only what differs from `before`.
     pub(crate) changes: Changes,
     pub(crate) schedule: Option<Schedule>,
+    pub(crate) impact: Option<Impact>,
     #[serde(skip)]
     pub(crate) warnings: Vec<String>,
 }
@@ -49,8 +51,13 @@ impl Request {
         if kind == Kind::Event && !model.has_events() {
             return refuse("This site has no events.");
         }
-        let mut plan =
-            Plan { before, changes: Changes::new(), schedule: None, warnings: Vec::new() };
+        let mut plan = Plan {
+            before,
+            changes: Changes::new(),
+            schedule: None,
+            impact: None,
+            warnings: Vec::new(),
+        };
         match (&self.intent, plan.before.clone()) {
             (Intent::Save(draft, timing), before) => {
                 before.iter().try_for_each(check_editable)?;
@@ -65,6 +72,7 @@ impl Request {
                 });
                 plan.check_fields(model, kind)?;
                 plan.check_body(&model.site.text_format, model.of(kind).has_summary_in_body())?;
+                plan.check_schedule(site).await?;
                 plan.warn_of_defaults(model, kind);
                 plan.warn_of_edit(model);
                 plan.warn_of_email(model);
@@ -81,6 +89,9 @@ impl Request {
                     )
                 }));
                 plan.warnings.push("It is deleted for good, with all its revisions.".into());
+                if kind == Kind::Event {
+                    plan.warn_of_losses(site, &item).await?;
+                }
             }
             (_, None) => return refuse("`uuid` is missing."),
         }

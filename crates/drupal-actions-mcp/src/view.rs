@@ -118,7 +118,7 @@ impl Outcome {
         plan: Plan,
         confirmation: String,
     ) -> Self {
-        let Plan { before, changes, schedule, warnings } = plan;
+        let Plan { before, changes, schedule, impact, warnings } = plan;
         let old = |field| before.as_ref()?.fields.get(field).map(shown);
         let change = |field: &dyn ToString, from, to| Change { field: field.to_string(), from, to };
         let old_schedule = before.as_ref().and_then(|item| item.schedule.as_ref());
@@ -130,8 +130,9 @@ impl Outcome {
             change(&"schedule", old_schedule.map(Schedule::to_string), Some(new.to_string()))
         }));
 
+        let planned = || schedule.iter().flat_map(Schedule::described).collect();
         let (mut dates, mut also) =
-            (Dates::of(schedule.iter().flat_map(Schedule::described).collect()), "");
+            (Dates::of(impact.map_or_else(planned, |impact| impact.occurrences)), "");
         match (&request.intent, &before) {
             (Intent::Submit, Some(item)) => listed.push(change(
                 &"moderation_state",
@@ -209,14 +210,8 @@ impl Dates {
         Self { occurrences: occurrence_count.map(|_| all), occurrence_count }
     }
 
-    /// The site's own, except for a pending revision, which has none until it is published.
     fn latest(item: &Item) -> Self {
-        Self::of(
-            item.schedule
-                .as_ref()
-                .filter(|_| item.has_pending_revision)
-                .map_or_else(|| item.occurrences.clone(), Schedule::described),
-        )
+        Self::of(item.pending_occurrences.as_ref().unwrap_or(&item.occurrences).clone())
     }
 }
 

@@ -158,7 +158,10 @@ impl Editor {
         let state = match (&request.intent, before) {
             (Intent::Delete, Some(item)) => {
                 self.withdraw_creation(uuid).await?;
-                return Ok(site.delete(item).await.map(|()| Outcome::deleted(uuid))?);
+                return Ok(site
+                    .delete(item, plan.impact.as_ref())
+                    .await
+                    .map(|()| Outcome::deleted(uuid))?);
             }
             (Intent::Submit, _) => &model.site.review_state,
             _ => &model.site.draft_state,
@@ -191,7 +194,7 @@ impl Editor {
         let fault =
             if saved.published { "published it at once" } else { "did not make you its author" };
         let advice = "The operator must install `access_mcp_author`, and check the content model.";
-        match site.delete(saved).await {
+        match site.delete(saved, None).await {
             Ok(()) => {
                 Err(Error::Undone(format!("Drupal {fault}, so it was removed again. {advice}")))
             }

@@ -57,3 +57,15 @@ access_events_api.delete:
   options:
     _auth: [key_auth]
     no_cache: true
+
+access_events_api.impact:
+  path: '/api/events/manage/{id}/impact'
+  methods: [GET, POST]
+  defaults:
+    _controller: '\Drupal\access_events_api\Controller\EventController::impact'
+  requirements:
+    _access_mcp_service_account: 'TRUE'
+    _format: 'json'
+  options:
+    _auth: [key_auth]
+    no_cache: true

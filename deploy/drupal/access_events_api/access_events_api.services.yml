@@ -9,7 +9,13 @@ services:
   Drupal\access_events_api\EventWriter: ~
   Drupal\access_events_api\FieldMapper: ~
   Drupal\access_events_api\Schedule\ScheduleStorage: ~
-  Drupal\access_events_api\Occurrences:
+
+  Drupal\access_events_api\Occurrence\Impact: ~
+  Drupal\access_events_api\Occurrence\OccurrenceReader: ~
+  Drupal\access_events_api\Occurrence\InstanceUpdater:
     arguments:
       $creation: '@recurring_events.event_creation_service'
-      $creators: '@plugin.manager.event_instance_creator'
+  Drupal\access_events_api\Occurrence\ScheduledDates:
+    arguments:
+      $creation: '@recurring_events.event_creation_service'
+      $fieldTypes: '@plugin.manager.field.field_type'

@@ -21,3 +21,15 @@ access_mcp_author.status:
   options:
     _auth: [key_auth]
     no_cache: true
+
+access_mcp_author.text_format:
+  path: '/api/mcp/text-format'
+  methods: [GET]
+  defaults:
+    _controller: '\Drupal\access_mcp_author\Controller\TextFormatController::show'
+  requirements:
+    _access_mcp_service_account: 'TRUE'
+    _format: 'json'
+  options:
+    _auth: [key_auth]
+    no_cache: true

@@ -7,6 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::{Acting, Batch, DrupalError, Write, fields, list_at, send, text_at};
 use crate::{
+    impact::{Affected, Impact},
     item::{Item, Kind, Reference},
     schedule::{self, Schedule},
 };
@@ -53,6 +54,44 @@ impl Acting<'_> {
         )
     }
 
+    /// What a new `schedule`, or else a deletion, would do. `None` if the site cannot tell.
+    pub(crate) async fn impact(
+        &self,
+        event: &Item,
+        schedule: Option<&Schedule>,
+    ) -> Result<Option<Impact>, DrupalError> {
+        if !self.user.has_current_modules() {
+            return Ok(None);
+        }
+        let path = format!("{}/impact", self.event_path(&event.uuid)?);
+        let request = match schedule {
+            // It changes nothing, but a list of dates is too long for an address.
+            Some(schedule) => self
+                .request(Method::POST, &path, &[])
+                .body(json!({ "schedule": schedule }).to_string()),
+            None => self.request(Method::GET, &path, &[]),
+        };
+        let json = send(request).await.map_err(name_the_module)?;
+        let zone = zone_of(&json);
+        let affected = |date| Some((describe(date, &zone)?, Affected::deserialize(date).ok()?));
+        let read = || {
+            Some(Impact {
+                occurrences: described(&json, "/occurrences", &zone),
+                affected: json
+                    .get("affected")?
+                    .as_array()?
+                    .iter()
+                    .map(affected)
+                    .collect::<Option<_>>()?,
+                registrations: json.get("registrations").and_then(Value::as_u64).unwrap_or(0),
+                token: text_at(&json, "/token").map(str::to_owned),
+            })
+        };
+        read()
+            .map(Some)
+            .ok_or_else(|| DrupalError::Unanswered("its reply names no occurrences".into()))
+    }
+
     pub(super) fn event_path(&self, rest: &str) -> Result<String, DrupalError> {
         if !self.drupal.config.model.has_events() {
             return Err(DrupalError::Missing("events, by its content model"));
@@ -63,19 +102,11 @@ impl Acting<'_> {
     fn event(&self, json: &Value) -> Result<Item, DrupalError> {
         let schedule =
             json.get("schedule").and_then(|schedule| Schedule::deserialize(schedule).ok());
-        let zone = text_at(json, "/schedule/timezone")
-            .and_then(|name| TimeZone::get(name).ok())
-            .unwrap_or(TimeZone::UTC);
-        let time = |occurrence, path| {
-            Some(
-                text_at(occurrence, path)?
-                    .parse::<Timestamp>()
-                    .ok()?
-                    .to_zoned_datetime(zone.clone()),
-            )
-        };
-        let describe = |occurrence| {
-            Some(schedule::describe(&time(occurrence, "/start")?, &time(occurrence, "/end")?))
+        let zone = zone_of(json);
+        let has_pending_revision = json.get("pending_revision") == Some(&true.into());
+        let pending_occurrences = match json.get("pending_occurrences") {
+            Some(_) => Some(described(json, "/pending_occurrences", &zone)),
+            None => schedule.as_ref().filter(|_| has_pending_revision).map(Schedule::described),
         };
         let references = |name: &str| {
             list_at(json, &format!("/fields/{name}"))
@@ -91,7 +122,7 @@ impl Acting<'_> {
                 owner: text("/owner/uuid").unwrap_or_default(),
                 state: text("/moderation_state"),
                 published: json.get("published")?.as_bool()?,
-                has_pending_revision: json.get("pending_revision")?.as_bool()?,
+                has_pending_revision,
                 public_title: text("/published_title"),
                 revision: text("/revision")?,
                 changed: text("/changed")?,
@@ -106,11 +137,28 @@ impl Acting<'_> {
                     json.get("fields")?,
                 ),
                 schedule,
-                occurrences: list_at(json, "/occurrences").iter().filter_map(describe).collect(),
+                occurrences: described(json, "/occurrences", &zone),
+                pending_occurrences,
             })
         };
         read().ok_or_else(|| DrupalError::Unanswered("its reply is not an event".into()))
     }
+}
+
+fn zone_of(json: &Value) -> TimeZone {
+    let name = text_at(json, "/schedule/timezone");
+    name.and_then(|name| TimeZone::get(name).ok()).unwrap_or(TimeZone::UTC)
+}
+
+fn described(json: &Value, path: &str, zone: &TimeZone) -> Vec<String> {
+    list_at(json, path).iter().filter_map(|occurrence| describe(occurrence, zone)).collect()
+}
+
+fn describe(occurrence: &Value, zone: &TimeZone) -> Option<String> {
+    let time = |path| {
+        Some(text_at(occurrence, path)?.parse::<Timestamp>().ok()?.to_zoned_datetime(zone.clone()))
+    };
+    Some(schedule::describe(&time("/start")?, &time("/end")?))
 }
 
 fn name_the_module(error: DrupalError) -> DrupalError {

@@ -26,6 +26,7 @@ pub(crate) use users::User;
 
 use crate::{
     config::Config,
+    impact::Impact,
     item::{Changes, Item, Kind, Reference},
     schedule::Schedule,
 };
@@ -164,14 +165,21 @@ impl Acting<'_> {
         }
     }
 
-    pub(crate) async fn delete(&self, item: &Item) -> Result<(), DrupalError> {
+    /// `confirmed` is what the person agreed to lose with an event.
+    pub(crate) async fn delete(
+        &self,
+        item: &Item,
+        confirmed: Option<&Impact>,
+    ) -> Result<(), DrupalError> {
         let request = match item.kind {
             Kind::Announcement => self.node_request(Method::DELETE, item),
-            Kind::Event => self.request(
-                Method::DELETE,
-                &self.event_path(&item.uuid)?,
-                &[("revision", &item.revision)],
-            ),
+            Kind::Event => {
+                let mut query = vec![("revision", &*item.revision)];
+                query.extend(
+                    confirmed.and_then(|impact| Some(("losses", impact.token.as_deref()?))),
+                );
+                self.request(Method::DELETE, &self.event_path(&item.uuid)?, &query)
+            }
         };
         send(request).await.map(drop)
     }

@@ -199,6 +199,7 @@ impl Acting<'_> {
             body: fields::body_extras(self.content(), attributes),
             schedule: None,
             occurrences: Vec::new(),
+            pending_occurrences: None,
         })
     }
 }

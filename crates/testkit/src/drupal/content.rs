@@ -2,7 +2,11 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{Refusal, Request, refuse};
+use super::{
+    Refusal, Request,
+    instances::{self, Instance},
+    refuse,
+};
 
 pub(super) const SERVICE: u64 = 2;
 pub(super) const ADMIN: u64 = 5;
@@ -11,6 +15,9 @@ pub(super) const USERS: [(u64, &str); 3] =
 pub(super) const GROUPS_FIELD: &str = "field_affinity_group_node";
 const NAMED_TAGS: [&str; 7] =
     ["gpu", "machine-learning", "ACCESS-allocations", "python", "training", "storage", "c++"];
+const STOCK_HTML: &str = "<br> <p> <h2 id> <h3 id> <h4 id> <h5 id> <h6 id> <cite> <dl> <dt> <dd> <a hreflang href> \
+    <blockquote cite> <ul type> <ol start type> <strong> <em> <code> <li> \
+    <img src alt data-entity-uuid data-entity-type height width data-caption data-align>";
 
 #[expect(clippy::struct_excessive_bools, reason = "each is a switch of the site's own")]
 pub struct Site {
@@ -18,6 +25,10 @@ pub struct Site {
     pub has_events_module: bool,
     /// Whether something makes the acting user the author, as the recordings' hook did.
     pub has_author_hook: bool,
+    /// Of the modules.
+    pub api_version: u32,
+    /// What `basic_html` shows, as its settings write it.
+    pub allowed_html: String,
     pub read_only: bool,
     pub in_maintenance: bool,
     pub missing_permissions: Vec<&'static str>,
@@ -34,6 +45,7 @@ pub(super) struct Entity {
     pub(super) owner: u64,
     pub(super) live: Revision,
     pub(super) pending: Option<Revision>,
+    pub(super) instances: Vec<Instance>,
 }
 
 #[derive(Clone, Default)]
@@ -104,6 +116,8 @@ impl Site {
             has_author_module: true,
             has_events_module: true,
             has_author_hook: true,
+            api_version: 2,
+            allowed_html: STOCK_HTML.into(),
             read_only: false,
             in_maintenance: false,
             missing_permissions: Vec::new(),
@@ -151,8 +165,16 @@ impl Site {
     ) -> Entity {
         self.last_id += 1;
         let (id, live) = (self.last_id, Revision { id: self.last_id, ..first });
-        let entity =
-            Entity { uuid: uuid.into(), id, bundle: bundle.into(), owner, live, pending: None };
+        let instances = instances::first(&live.schedule);
+        let entity = Entity {
+            uuid: uuid.into(),
+            id,
+            bundle: bundle.into(),
+            owner,
+            live,
+            pending: None,
+            instances,
+        };
         self.entities.push(entity.clone());
         entity
     }
@@ -165,9 +187,29 @@ impl Site {
         if entity.live.published && !replaces {
             entity.pending = Some(revision);
         } else {
+            entity.instances = entity.rescheduled(&revision.schedule).instances;
             (entity.live, entity.pending) = (revision, None);
         }
         entity.clone()
+    }
+
+    /// Publishes the latest revision, as staff do in Drupal's own form.
+    pub fn publish_latest(&mut self, uuid: &str) {
+        let mut revision = self.find(uuid).unwrap().latest().clone();
+        revision.enter("published");
+        self.revise(uuid, revision);
+    }
+
+    /// Replaces the body, as staff do, who may use any text format.
+    pub fn set_body(&mut self, uuid: &str, body: Value) {
+        let mut revision = self.find(uuid).unwrap().latest().clone();
+        revision.fields.insert("body".into(), body);
+        self.revise(uuid, revision);
+    }
+
+    /// The latest revision's body, as it is stored.
+    pub fn body(&self, uuid: &str) -> Value {
+        self.find(uuid).unwrap().latest().field("body").clone()
     }
 
     /// Staff's change of state.

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use super::{
     Answer, Refusal, Request, Site,
     content::{Entity, GROUPS_FIELD, Revision, stored, strings, user_uuid},
+    instances::spans,
     refuse,
 };
 
@@ -47,12 +48,33 @@ impl Site {
         let expected = body["revision"].as_str().or(request.parameter("revision"));
         match request.method {
             _ if !event.is_managed_by(Some(uid)) => refuse(403, "not_owner"),
+            Method::GET if path.get(1) == Some(&"impact") => Ok((200, event.losses())),
+            Method::POST if path.get(1) == Some(&"impact") => {
+                let outcome = event.rescheduled(&body["schedule"]);
+                let dates = spans(&outcome.instances);
+                Ok((
+                    200,
+                    json!({ "schedule": body["schedule"], "occurrences": dates, "affected": outcome.affected }),
+                ))
+            }
             Method::GET => Ok((200, self.present(&event))),
             _ if expected.is_some_and(|tag| tag != latest.tag()) => refuse(409, "stale"),
+            Method::DELETE
+                if event.losses()["token"]
+                    .as_str()
+                    .is_some_and(|token| request.parameter("losses") != Some(token)) =>
+            {
+                refuse(409, "would_lose")
+            }
             Method::DELETE => Ok(self.remove(uuid)),
             _ if event.pending.is_some() && !only_submits => refuse(409, "pending_revision"),
             _ => {
                 let revision = self.apply_to_event(&body, latest, uid)?;
+                if body.get("schedule").is_some()
+                    && event.rescheduled(&revision.schedule).loses_something()
+                {
+                    return refuse(409, "would_lose");
+                }
                 let saved = self.revise(uuid, revision);
                 Ok((200, self.present(&saved)))
             }
@@ -122,7 +144,7 @@ impl Site {
             let named = |uuid| json!({ "uuid": uuid, "name": self.label(uuid) });
             fields[name] = strings(latest.field(name)).into_iter().map(named).collect();
         }
-        json!({
+        let mut shown = json!({
             "uuid": event.uuid,
             "id": event.id,
             "revision": latest.tag(),
@@ -135,13 +157,18 @@ impl Site {
             "edit_url": format!("https://drupal.example/events/series/{}/edit", event.id),
             "fields": fields,
             "schedule": latest.schedule,
-            "occurrences": occurrences(&event.live.schedule),
-        })
+            "occurrences": spans(&event.instances),
+        });
+        if event.pending.is_some() {
+            shown["pending_occurrences"] =
+                spans(&event.rescheduled(&latest.schedule).instances).into();
+        }
+        shown
     }
 }
 
 /// `None` for a schedule that the module would refuse.
-fn occurrences(schedule: &Value) -> Option<Vec<Value>> {
+pub(super) fn occurrences(schedule: &Value) -> Option<Vec<Value>> {
     let zone = jiff::tz::TimeZone::get(schedule["timezone"].as_str()?).ok()?;
     if let Some(dates) = schedule["dates"].as_array() {
         let time = |text: &Value| text.as_str()?.parse::<Timestamp>().ok();

@@ -2,6 +2,7 @@
 
 mod content;
 mod events;
+mod instances;
 mod nodes;
 mod queries;
 mod relay;
@@ -15,6 +16,7 @@ use axum::{
 };
 pub use content::Site;
 use content::{SERVICE, USERS, user_uuid};
+pub use instances::Act;
 pub use relay::{Cut, Relay};
 use serde_json::{Value, json};
 
@@ -158,8 +160,13 @@ impl Site {
     fn about(&self, request: &Request, route: &str) -> Option<Answer> {
         match route {
             "acting-user" => Some(self.signed_in(request).map(|uid| {
-                (200, json!({ "uid": uid, "uuid": user_uuid(uid), "admin": uid == content::ADMIN }))
+                (200, json!({ "uid": uid, "uuid": user_uuid(uid), "admin": uid == content::ADMIN, "api_version": self.api_version }))
             })),
+            "text-format" if self.api_version >= 2 => Some(match request.parameter("name") {
+                _ if !request.has_key() => refuse(401, "unauthorized"),
+                Some("basic_html") => Ok((200, self.text_format())),
+                _ => refuse(422, "validation_error: The service account has no such text format."),
+            }),
             "status" if !request.has_key() => Some(refuse(401, "unauthorized")),
             "status" => Some(Ok((
                 200,
@@ -168,10 +175,19 @@ impl Site {
                     "missing_permissions": self.missing_permissions,
                     "bundles": ["access_news", "article"],
                     "events": self.has_events_module,
+                    "api_version": self.api_version,
                 }),
             ))),
             _ => None,
         }
+    }
+
+    fn text_format(&self) -> Value {
+        let allowed = self.allowed_html.split(['<', '>']).filter_map(|tag| {
+            let mut words = tag.split_whitespace();
+            Some((words.next()?, words.collect::<Value>()))
+        });
+        json!({ "allowed": allowed.collect::<Value>(), "escapes_html": false, "local_images_only": true })
     }
 
     fn signed_in(&self, request: &Request) -> Result<u64, Refusal> {

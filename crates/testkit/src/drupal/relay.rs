@@ -1,4 +1,7 @@
-use std::sync::{Arc, Mutex};
+use std::{
+    collections::VecDeque,
+    sync::{Arc, Mutex},
+};
 
 use axum::{
     Router,
@@ -19,11 +22,15 @@ pub struct Relay {
 pub enum Cut {
     BeforeTheWrite,
     AfterTheWrite,
+    /// A proxy answers with this status and a page of its own, and passes nothing on.
+    Rejected(u16),
 }
 
 #[derive(Default)]
 struct State {
-    cut: Option<Cut>,
+    /// For each of the next writes.
+    cuts: VecDeque<Option<Cut>>,
+    writes: usize,
     requests: Vec<(Method, HeaderMap)>,
 }
 
@@ -36,10 +43,16 @@ impl Relay {
             let cut = {
                 let mut state = shared.lock().unwrap();
                 state.requests.push((method.clone(), headers.clone()));
-                state.cut.take_if(|_| method != Method::GET)
+                let is_write = method != Method::GET && !uri.path().ends_with("/impact");
+                state.writes += usize::from(is_write);
+                if is_write { state.cuts.pop_front().flatten() } else { None }
             };
-            if cut == Some(Cut::BeforeTheWrite) {
-                return broken();
+            match cut {
+                Some(Cut::BeforeTheWrite) => return broken(),
+                Some(Cut::Rejected(status)) => {
+                    return Response::builder().status(status).body("<html>".into()).unwrap();
+                }
+                _ => {}
             }
             headers.remove("host");
             let request = http.request(method, format!("{site}{uri}")).headers(headers).body(body);
@@ -54,7 +67,13 @@ impl Relay {
     }
 
     pub fn cut_next_write(&self, cut: Cut) {
-        self.state.lock().unwrap().cut = Some(cut);
+        self.cut_write_after(0, cut);
+    }
+
+    /// Lets `passed` writes through first.
+    pub fn cut_write_after(&self, passed: usize, cut: Cut) {
+        self.state.lock().unwrap().cuts =
+            std::iter::repeat_n(None, passed).chain([Some(cut)]).collect();
     }
 
     pub fn requests(&self) -> Vec<(Method, HeaderMap)> {
@@ -62,7 +81,7 @@ impl Relay {
     }
 
     pub fn writes(&self) -> usize {
-        self.requests().iter().filter(|(method, _)| method != Method::GET).count()
+        self.state.lock().unwrap().writes
     }
 }
 

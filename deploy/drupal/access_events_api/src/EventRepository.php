@@ -82,7 +82,7 @@ final class EventRepository {
   }
 
   /**
-   * Returns the start and end of each instance of a series, in order.
+   * Returns the start and end of each instance that takes place, in order.
    *
    * A page of events can have thousands of instances, so they are not loaded.
    *
@@ -94,6 +94,7 @@ final class EventRepository {
       ->fields('instance', ['date__value', 'date__end_value'])
       ->condition('eventseries_id', $series->id())
       ->condition('default_langcode', 1)
+      ->condition('status', $series->isPublished() ? [1] : [0, 1], 'IN')
       ->isNotNull('date__value')
       ->orderBy('date__value')
       ->execute();

@@ -4,6 +4,8 @@ declare(strict_types=1);
 
 namespace Drupal\access_events_api;
 
+use Drupal\access_events_api\Occurrence\Impact;
+use Drupal\access_events_api\Occurrence\InstanceUpdater;
 use Drupal\access_events_api\Schedule\ScheduleParser;
 use Drupal\access_events_api\Schedule\ScheduleStorage;
 use Drupal\access_mcp_author\ActingContext;
@@ -28,7 +30,8 @@ final class EventWriter {
     private readonly EventValidator $validator,
     private readonly FieldMapper $fields,
     private readonly ScheduleStorage $schedules,
-    private readonly Occurrences $occurrences,
+    private readonly InstanceUpdater $instances,
+    private readonly Impact $impact,
     private readonly ConfigFactoryInterface $configFactory,
     private readonly MessengerInterface $messenger,
   ) {}
@@ -60,24 +63,30 @@ final class EventWriter {
       $series = clone $before;
       $this->apply($series, $before, $request);
 
-      $instances_follow = $request->schedule !== NULL || $this->states->of($series) !== $this->states->of($before);
-      if ($series->isDefaultRevision() && $instances_follow) {
-        $this->save($series);
+      if ($request->schedule !== NULL) {
+        $this->impact->checkSchedule($event, $series);
       }
-      else {
-        $this->occurrences->saveWithout($series);
-      }
+      $this->save($series);
     });
   }
 
   /**
-   * Deletes an event with its revisions and instances.
+   * Deletes an event with its revisions, instances and registrants.
    */
-  public function delete(EventSeries $event, ?string $revision): void {
-    $this->lock->run($event, function () use ($event, $revision): void {
+  public function delete(EventSeries $event, ?string $revision, ?string $losses): void {
+    $this->lock->run($event, function () use ($event, $revision, $losses): void {
       $this->lock->latest($event, $revision);
+      $this->impact->checkDeletion($event, $losses);
       $event->delete();
     });
+  }
+
+  /**
+   * Replaces the schedule of a series in memory.
+   */
+  public function applySchedule(EventSeries $series, array $schedule): void {
+    $max = (int) $this->configFactory->get('access_events_api.settings')->get('max_occurrences');
+    $this->schedules->write($series, ScheduleParser::parse($schedule, $max));
   }
 
   /**
@@ -89,8 +98,7 @@ final class EventWriter {
     // sets it. The validator refuses a value that disagrees.
     $this->fields->write($series, array_diff_key($request->fields, [(string) $this->schedules->siteZoneField($series) => TRUE]));
     if ($request->schedule !== NULL) {
-      $max = (int) $this->configFactory->get('access_events_api.settings')->get('max_occurrences');
-      $this->schedules->write($series, ScheduleParser::parse($request->schedule, $max));
+      $this->applySchedule($series, $request->schedule);
     }
     $this->validator->validate($series, $before, $request->fields);
     $this->authorship->stamp($series);
@@ -99,13 +107,13 @@ final class EventWriter {
   }
 
   /**
-   * Saves a default revision along with its instances.
+   * Saves a revision and, if it is the default one, its instances.
    */
   private function save(EventSeries $series): void {
-    $series->save();
+    $this->instances->save($series);
     // Recurring Events leaves status messages, which would start a session.
     $this->messenger->deleteAll();
-    if (!$this->events->occurrences($series)) {
+    if ($series->isDefaultRevision() && !$this->events->occurrences($series)) {
       throw Refusal::invalid('schedule: No occurrence is left on the dates that the site allows.');
     }
   }

@@ -6,11 +6,14 @@
 mod scenarios {
     mod access;
     mod announcements;
+    mod bodies;
     mod events;
     mod faults;
+    mod series;
     mod volume;
 }
 mod set_up;
+mod staff;
 
 use serde_json::{Value, json};
 use testkit::{
@@ -160,6 +163,12 @@ impl Author {
     async fn count(&self, kind: &str, title: &str) -> usize {
         self.titles(kind, json!({})).await.iter().filter(|listed| *listed == title).count()
     }
+}
+
+/// Whether a failed call says that its write may have happened.
+fn is_unknown(reply: &Reply) -> bool {
+    reply.tool_error();
+    reply.message["result"]["_meta"]["countersign/outcome"] == "unknown"
 }
 
 const NEWS: &str = "node/access_news";

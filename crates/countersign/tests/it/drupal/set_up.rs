@@ -4,10 +4,10 @@ use axum::{Router, response::Redirect};
 use serde_json::json;
 use testkit::{
     Era, LocalServer, assert_contains,
-    drupal::{KEY, Site},
+    drupal::{Cut, KEY, Site},
 };
 
-use super::{Author, Newsroom, minimal};
+use super::{Author, Newsroom, is_unknown, minimal, with};
 
 impl Newsroom {
     fn change(&self, change: impl FnOnce(&mut Site)) {
@@ -78,12 +78,64 @@ async fn the_rules_hold_where_drupal_checks_none() {
         "did not make you its author",
     );
     let agreed = room.alice.agree("create_announcement", minimal("announcement", "Unheard")).await;
-    room.relay.cut_next_write(testkit::drupal::Cut::AfterTheWrite);
+    room.relay.cut_next_write(Cut::AfterTheWrite);
     assert_contains(
         room.alice.call("create_announcement", agreed).await.tool_error(),
         "did not make you its author",
     );
     assert_eq!(room.count(), 1);
+}
+
+#[tokio::test]
+async fn a_wrong_item_is_unknown_only_if_it_could_not_be_removed() {
+    let room = Newsroom::faked(&[]).await;
+    room.change(|site| (site.has_author_module, site.has_author_hook) = (false, false));
+    let create = async || {
+        let agreed = room.alice.agree("create_announcement", minimal("announcement", "T")).await;
+        room.alice.call("create_announcement", agreed).await
+    };
+    assert!(!is_unknown(&create().await));
+    room.relay.cut_write_after(1, Cut::Rejected(403));
+    let stuck = create().await;
+    assert_contains(stuck.tool_error(), "could not be removed");
+    assert!(is_unknown(&stuck));
+}
+
+#[tokio::test]
+async fn a_refusal_does_not_hide_that_the_write_was_sent_before() {
+    let room = Newsroom::faked(&[]).await;
+    let uuid = room.alice.draft("event", "T").await;
+    let edit = json!({ "uuid": uuid, "body": "![Map](/map.png)" });
+    let agreed = room.alice.agree("update_event", edit).await;
+    room.relay.cut_next_write(Cut::BeforeTheWrite);
+    assert!(is_unknown(&room.alice.call("update_event", agreed.clone()).await));
+    room.change(|site| site.allowed_html = "<p>".into());
+    let reply = room.alice.call("update_event", agreed).await;
+    assert_contains(reply.tool_error(), "Nothing is left of `body`");
+    assert!(is_unknown(&reply));
+}
+
+#[tokio::test]
+async fn a_table_stays_where_the_site_shows_it() {
+    let room = Newsroom::faked(&[]).await;
+    room.change(|site| site.allowed_html += "<table> <thead> <tbody> <tr> <th> <td>");
+    let table = with(minimal("event", "T"), &json!({ "body": "|a|\n|-|\n|b|" }));
+    let preview = room.alice.call("create_event", table).await.structured();
+    assert_contains(preview["changes"][1]["to"].to_string(), "<td>b</td>");
+    assert_eq!(preview["warnings"], json!([]));
+}
+
+#[tokio::test]
+async fn outdated_modules_get_no_new_dates_for_a_published_event() {
+    let room = Newsroom::faked(&[]).await;
+    room.change(|site| site.api_version = 1);
+    assert_contains(room.stack.run(&["doctor"]).await.ok(), "modules are outdated");
+    let uuid = &room.alice.draft("event", "Old").await;
+    let moved = |start| json!({ "uuid": uuid, "start": start });
+    room.alice.write("update_event", moved("2037-03-06 2-3pm")).await;
+    room.publish_latest(uuid);
+    let refused = room.alice.call("update_event", moved("2037-03-07 2-3pm")).await;
+    assert_contains(refused.tool_error(), "`access_events_api` is outdated");
 }
 
 #[tokio::test]

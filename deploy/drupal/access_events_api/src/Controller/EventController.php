@@ -9,6 +9,7 @@ use Drupal\access_events_api\EventRepository;
 use Drupal\access_events_api\EventRequest;
 use Drupal\access_events_api\EventStates;
 use Drupal\access_events_api\EventWriter;
+use Drupal\access_events_api\Occurrence\Impact;
 use Drupal\access_mcp_author\ActingContext;
 use Drupal\access_mcp_author\Refusal;
 use Drupal\Core\DependencyInjection\AutowireTrait;
@@ -33,6 +34,7 @@ final class EventController implements ContainerInjectionInterface {
     private readonly EventWriter $writer,
     private readonly EventPresenter $presenter,
     private readonly EventStates $states,
+    private readonly Impact $impact,
   ) {}
 
   /**
@@ -48,7 +50,26 @@ final class EventController implements ContainerInjectionInterface {
    * Returns one event.
    */
   public function show(string $id): JsonResponse {
-    return new JsonResponse($this->presenter->present($this->manageable($id)));
+    $series = $this->manageable($id);
+    $event = $this->presenter->present($series);
+    if ($event['pending_revision']) {
+      $event['pending_occurrences'] = $this->impact->ofSchedule($series, $this->events->latest($series))['occurrences'];
+    }
+    return new JsonResponse($event);
+  }
+
+  /**
+   * Describes what a deletion (GET) or a new schedule (POST) would do.
+   */
+  public function impact(string $id, Request $request): JsonResponse {
+    $series = $this->manageable($id);
+    if (!$request->isMethod('POST')) {
+      return new JsonResponse($this->impact->ofDeletion($series));
+    }
+    $schedule = EventRequest::forUpdate($request->getContent())->schedule ?? throw Refusal::malformed('Give a schedule.');
+    $changed = clone $series;
+    $this->writer->applySchedule($changed, $schedule);
+    return new JsonResponse($this->impact->ofSchedule($series, $changed));
   }
 
   /**
@@ -63,7 +84,7 @@ final class EventController implements ContainerInjectionInterface {
    * Deletes an event.
    */
   public function delete(string $id, Request $request): Response {
-    $this->writer->delete($this->manageable($id), $this->parameter($request, 'revision'));
+    $this->writer->delete($this->manageable($id), $this->parameter($request, 'revision'), $this->parameter($request, 'losses'));
     return new Response('', Response::HTTP_NO_CONTENT);
   }
 

@@ -30,6 +30,7 @@ final class ActingUserController implements ContainerInjectionInterface {
       'uuid' => $user->uuid(),
       'name' => $user->getAccountName(),
       'admin' => $this->acting->isAdmin(),
+      'api_version' => StatusController::API_VERSION,
     ]);
   }
 

@@ -21,6 +21,11 @@ final class StatusController implements ContainerInjectionInterface {
 
   use AutowireTrait;
 
+  /**
+   * Rises when the modules gain something that the MCP server relies on.
+   */
+  public const API_VERSION = 2;
+
   public function __construct(
     private readonly Settings $settings,
     private readonly RequiredPermissions $permissions,
@@ -37,6 +42,7 @@ final class StatusController implements ContainerInjectionInterface {
     $missing = array_filter($this->permissions->all(), fn (string $name): bool => !$this->currentUser->hasPermission($name));
     $bundles = array_intersect($this->settings->names('bundles'), array_keys($this->bundleInfo->getBundleInfo('node')));
     return new JsonResponse([
+      'api_version' => self::API_VERSION,
       'read_only' => (bool) $this->configFactory->get('jsonapi.settings')->get('read_only'),
       'missing_permissions' => array_values($missing),
       'bundles' => array_values($bundles),

@@ -121,3 +121,19 @@ async fn an_event_keeps_every_field_and_its_published_version() {
         .await;
     assert_eq!(deleted.structured()["status"], "deleted");
 }
+
+#[tokio::test]
+async fn a_range_in_start_gives_the_start_and_the_end() {
+    let room = Newsroom::open(&[]).await;
+    for start in ["March 15, 2027 2pm to 4pm", "2027-03-15 14:00 - 16:00"] {
+        let when = json!({ "start": start, "end": null, "duration_minutes": 120 });
+        let saved = room.alice.write("create_event", with(minimal("event", "Range"), &when)).await;
+        assert_eq!(
+            saved["occurrences"],
+            json!(["2027-03-15T14:00:00-04:00 to 2027-03-15T16:00:00-04:00 (Monday)"])
+        );
+    }
+    let dated =
+        with(minimal("announcement", "Day"), &json!({ "published_date": "2027-03-15 2pm" }));
+    assert_contains(room.alice.call("create_announcement", dated).await.tool_error(), "day alone");
+}

@@ -1,7 +1,7 @@
 use serde_json::json;
 use testkit::{assert_contains, drupal::Cut};
 
-use crate::drupal::{KINDS, Newsroom, minimal, unique};
+use crate::drupal::{KINDS, Newsroom, is_unknown, minimal, unique};
 
 #[tokio::test]
 async fn maintenance_says_when_to_retry_and_keeps_the_confirmation() {
@@ -85,4 +85,22 @@ async fn a_write_that_was_sent_is_never_said_to_have_changed_nothing() {
     let repeated = room.alice.call("create_announcement", agreed).await;
     room.set_maintenance(false);
     assert_contains(repeated.tool_error(), "was sent before");
+    assert!(is_unknown(&repeated));
+}
+
+#[tokio::test]
+async fn only_a_write_that_may_have_happened_is_marked_unknown() {
+    let room = Newsroom::open(&[]).await;
+    for (cut, may_have_happened) in [
+        (Cut::Rejected(406), false),
+        (Cut::Rejected(429), false),
+        (Cut::Rejected(504), true),
+        (Cut::BeforeTheWrite, true),
+    ] {
+        let agreed = room.alice.agree("create_event", minimal("event", "Marked")).await;
+        room.relay.cut_next_write(cut);
+        let reply = room.alice.call("create_event", agreed).await;
+        assert_eq!(is_unknown(&reply), may_have_happened, "{reply:?}");
+        assert_eq!(reply.tool_error().contains("nothing was changed"), !may_have_happened);
+    }
 }
