@@ -226,6 +226,7 @@ mod tests {
             "March 15, 2027 - 2:00 – 4:00 p.m. ET",
             "March 15, 2027 from 2pm until 4",
             "from 2 to 4 PM on Monday, March 15, 2027",
+            "March 15, 2027 between 2 and 4pm",
             "2027-03-15 2pm for 2 hours",
             "2027-03-15 2pm-4pm (EDT) for 120 min",
             "2027-03-15 18:00 to 20:00 UTC",

@@ -19,7 +19,7 @@ static TOKEN: LazyLock<Option<Regex>> = LazyLock::new(|| {
         | (?<twelve> \d\d?(?:[:.h]\d\d(?::\d\d)?)? ) \s? (?<half>[ap]) \.?m\b
         | (?<clock> \d\d?:\d\d(?::\d\d(?:\.\d+)?)? | \d\d?(?:\.\d\d|h\d\d|h)\b )
         | (?<noon> (?:12\s?)?noon\b )
-        | (?<dash> -\s | [–—] )
+        | (?<dash> -\s | [–—−] )
         | (?<hyphen> - )
         | (?<place> (?:africa|america|antarctica|asia|atlantic|australia|europe|indian|pacific|us)/[a-z_/]+ )
         | (?<word> \d+(?:st|nd|rd|th)? | \p{L}+ | [^\s,./@()\[\]] )",
@@ -73,6 +73,12 @@ pub(super) enum Zone {
 pub(super) fn tokens(text: &str) -> Result<Vec<Token>, String> {
     // Browsers and word processors put other kinds of space into dates.
     let text = text.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase();
+    let text = match text.split_once("between ") {
+        Some((day, range)) if range.contains(" and ") => {
+            format!("{day}{}", range.replacen(" and ", " to ", 1))
+        }
+        _ => text,
+    };
     let mut tokens = Vec::new();
     for found in TOKEN.iter().flat_map(|token| token.captures_iter(&text)) {
         tokens.extend(read(&found).ok_or(UNCLEAR_TIME)?);
