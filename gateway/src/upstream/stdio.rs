@@ -188,12 +188,13 @@ impl Switchboard {
             // These go first, since the end of the handshake is one of them.
             let next =
                 outgoing.try_recv().ok().or_else(|| Some(self.state().unsent.pop_first()?.1));
-            let message = match next {
-                Some(message) => message,
-                None => tokio::select! {
+            let message = if let Some(message) = next {
+                message
+            } else {
+                tokio::select! {
                     Some(message) = outgoing.recv() => message,
                     () = self.has_request.notified() => continue,
-                },
+                }
             };
             if write_line(&mut stdin, &message).await.is_err() {
                 return;
@@ -247,7 +248,9 @@ impl Switchboard {
         };
         let patience = if slow_readers.remove(&person) { Duration::ZERO } else { WAIT_FOR_ROOM };
         if let Ok(seat) = timeout(patience, budget(person.clone()).reserve(json.len())).await {
-            Reply::parse(counted(json, seat)).into_iter().for_each(|reply| self.route(reply));
+            if let Some(reply) = Reply::parse(counted(json, seat)) {
+                self.route(reply);
+            }
         } else {
             slow_readers.insert(person);
             self.fail(id, Fault::NoRoom);
