@@ -27,7 +27,7 @@ fn main() -> ExitCode {
         let address = listener.local_addr()?;
         let gateway = Gateway::start(installation, address, &[]).await?;
         tracing::info!("the gateway is at {}/mcp", service::local_url(address));
-        gateway.serve(listener, shutdown).await?;
+        Box::pin(gateway.serve(listener, shutdown)).await?;
         Ok(ExitCode::SUCCESS)
     })
 }

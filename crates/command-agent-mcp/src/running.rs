@@ -65,7 +65,7 @@ impl Agent {
                 }
             }
         });
-        let outcome = outcome.await;
+        let outcome = Box::pin(outcome).await;
         let _ = self.flush(&command.id, &mut reports, &mut progress).await;
         // Stored before the model sees it, so that no fault of the model's can lose it.
         run.complete(wire::raw(&outcome).get()).await;

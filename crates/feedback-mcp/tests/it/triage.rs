@@ -94,7 +94,8 @@ async fn the_sender_cannot_change_another_persons_note() {
     let id = send(&sender, json!({ "feedback": "Text." })).await;
     let noted = ann.call("update_feedback", json!({ "id": id, "note": "No." })).await.structured();
     assert_eq!(noted["note_author"], "Ann");
-    assert!(noted["noted_at"].as_str().unwrap() >= &noted["created_at"].as_str().unwrap()[..19]);
+    let second = |field: &str| format!("{:.19}", noted[field].as_str().unwrap());
+    assert!(second("noted_at") >= second("created_at"));
 
     // Then as a note from before authors were kept.
     for change in ["SELECT 1", "UPDATE feedback SET note_realm = NULL, note_subject = NULL"] {
