@@ -194,6 +194,8 @@ mod tests {
     }
 
     proptest! {
+        #![proptest_config(testkit::seeded())]
+
         #[test]
         fn text_around_a_secret_cannot_hide_it(before in "\\PC{0,40}", after in "\\PC{0,40}") {
             let scrubbed = scrub(&format!("{before}\npassword=Zq7xK9vW\n{after}"));

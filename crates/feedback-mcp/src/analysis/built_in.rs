@@ -165,6 +165,8 @@ mod tests {
     }
 
     proptest! {
+        #![proptest_config(testkit::seeded())]
+
         #[test]
         fn any_text_gets_a_bounded_analysis(text in "(\\PC|\\s|not |bad |but |😀|İ){0,200}") {
             let analysis = analysed(&text, None);

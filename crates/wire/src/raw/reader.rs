@@ -255,7 +255,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig::with_cases(2000))]
+        #![proptest_config(ProptestConfig { cases: 2000, ..testkit::seeded() })]
 
         #[test]
         fn the_parts_are_those_that_serde_finds_and_go_together_again(value in any_json()) {
