@@ -16,8 +16,8 @@ dev server *flags:
 
 # Build an archive of the programs, docs and deployment files, in target/dist
 dist:
-    cargo build --release --locked --workspace
-    scripts/archive "{{ target }}/release" "{{ target }}/dist"
+    cargo build --profile dist --locked --workspace
+    scripts/archive "{{ target }}/dist" "{{ target }}/dist"
 
 # The Rust tests, on SQLite
 test:
@@ -94,8 +94,8 @@ generate:
 
 # Measure the gateway beside nginx: `just bench --help`. Needs Linux, two cores and nginx
 bench *flags:
-    cargo build --release --locked --workspace --bin bench --bin countersign --bin countersign-gateway
-    "{{ target }}/release/bench" {{ flags }}
+    cargo build --profile dist --locked --workspace --bin bench --bin countersign --bin countersign-gateway
+    "{{ target }}/dist/bench" {{ flags }}
 
 # Every measure once, small and on the debug build, so that the benchmark keeps working
 test-bench:
@@ -104,7 +104,7 @@ test-bench:
 
 # Time a match among 100,000 intents
 bench-intents:
-    cargo bench --workspace --bench matching
+    cargo bench --profile dist --workspace --bench matching
 
 # Print the built-in analyser's accuracy
 accuracy:
