@@ -1,11 +1,12 @@
 //! The calls that `ask` rules hold back. `mcp/held.rs` runs them, and the console decides them.
 
-mod announce;
+pub(crate) mod execute;
+mod notify;
 mod record;
 
-pub(crate) use announce::Announcer;
 use approval::{Decision, Ledger, State};
 use identity::{Caller, Profile};
+pub(crate) use notify::Announcer;
 pub(crate) use record::{Approval, Decider};
 use store::{
     Database, Row, Sql,
@@ -15,8 +16,8 @@ use store::{
 use wire::{RawJson, raw};
 
 use crate::{
+    auth::{in_group_of, org_of, owned_by, visible_to},
     config::Config,
-    people::{in_group_of, org_of, owned_by, visible_to},
     policy::Terms,
 };
 

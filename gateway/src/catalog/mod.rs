@@ -14,8 +14,8 @@ use wildmatch::WildMatch;
 use wire::{RawJson, raw};
 
 use crate::{
-    mirror::{self, Mirrored, find_mirrored},
     policy::{Kind, Offer},
+    protocol::mirror::{self, Mirrored, find_mirrored},
     upstream::Listing,
 };
 

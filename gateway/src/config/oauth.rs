@@ -5,8 +5,7 @@ use std::{num::NonZeroU16, time::Duration};
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::{List, limits::Seconds};
-use crate::oauth::RedirectUri;
+use super::{List, RedirectUri, limits::Seconds};
 
 #[derive(Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]

@@ -10,7 +10,7 @@ use super::{
     List, checked_table,
     claims::{ClaimPaths, Mapping},
 };
-use crate::secret::Secret;
+use crate::util::Secret;
 
 /// The gateway sets these for each sign-in.
 const OWN_PARAMETERS: [&str; 8] = [

@@ -130,5 +130,5 @@ impl Expander<'_> {
 /// Serde writes "unknown field `a`, expected one of `b`, `c`".
 fn nearest_choice(message: &str) -> Option<&str> {
     let mut quoted = message.strip_prefix("unknown ")?.split('`').skip(1).step_by(2);
-    crate::nearest(quoted.next()?, quoted)
+    crate::util::nearest(quoted.next()?, quoted)
 }

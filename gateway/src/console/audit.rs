@@ -12,7 +12,10 @@ use web::{
 use wire::RawJson;
 
 use super::Visitor;
-use crate::{AuditFilter, AuditRow, Outcome, audit, people::visible_to};
+use crate::{
+    audit::{self, AuditFilter, AuditRow, Outcome},
+    auth::visible_to,
+};
 
 const PATH: &str = "/console/audit";
 const PAGE: u8 = 50;

@@ -10,7 +10,10 @@ use web::{
 };
 
 use super::{Posted, Visitor};
-use crate::{audit::Outcome, oauth::Grant, people::PrintedToken};
+use crate::{
+    audit::Outcome,
+    auth::{PrintedToken, grants::Grant},
+};
 
 const PATH: &str = "/console/clients";
 

@@ -8,7 +8,7 @@ use axum::http::{
 };
 use cookie::SameSite;
 
-use crate::{live::Live, people::SESSION_LIFETIME};
+use crate::{auth::SESSION_LIFETIME, snapshot::Live};
 
 #[derive(Clone, Copy, strum::Display)]
 #[strum(serialize_all = "lowercase")]

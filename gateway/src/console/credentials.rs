@@ -15,7 +15,10 @@ use super::{
     Posted, Visitor,
     clients::{Chosen, revoke_button, scope_tags},
 };
-use crate::{Credential, CredentialError, NewCredential, audit::Outcome};
+use crate::{
+    audit::Outcome,
+    auth::{Credential, CredentialError, NewCredential},
+};
 
 const PATH: &str = "/console/credentials";
 

@@ -3,7 +3,7 @@
 use axum::http::{HeaderMap, header};
 use web::Problem;
 
-use crate::{live::Live, secret::Secret};
+use crate::{snapshot::Live, util::Secret};
 
 /// What the forms of the session with this `cookie` carry.
 pub(super) fn token(cookie: &Secret) -> Secret {

@@ -25,7 +25,7 @@ pub(crate) use sign_in::CALLBACK_PATH;
 pub(crate) use visitor::{Posted, Visitor};
 use web::Frame;
 
-use crate::{Gateway, oauth};
+use crate::{app::Gateway, oauth};
 
 const ROOT: &str = "/console";
 

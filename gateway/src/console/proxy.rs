@@ -10,7 +10,7 @@ use percent_encoding::percent_decode_str;
 use web::{Frame, Problem};
 
 use super::{ROOT, Visitor};
-use crate::{Person, audit::Outcome, upstream::Fault};
+use crate::{audit::Outcome, limits::Person, upstream::Fault};
 
 /// Only these pass, so no cookie does, in either direction.
 const TO_SERVER: [&str; 5] =

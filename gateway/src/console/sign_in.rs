@@ -15,11 +15,11 @@ use web::{Frame, LeavesTheSite, Problem};
 
 use super::{ROOT, cookies::Cookie, csrf};
 use crate::{
-    Gateway,
+    app::Gateway,
     audit::{Entry, Outcome},
-    live::Live,
-    people::{LoginError, ProviderError, SignedIn},
-    secret::Secret,
+    auth::{LoginError, ProviderError, SignedIn},
+    snapshot::Live,
+    util::Secret,
 };
 
 const PATH: &str = "/console/sign-in";

@@ -12,7 +12,7 @@ use maud::html;
 use web::{Frame, Problem};
 
 use super::{ROOT, cookies::Cookie, csrf, visitor::signed_out};
-use crate::{Gateway, secret::Secret};
+use crate::{app::Gateway, util::Secret};
 
 pub(super) const PATH: &str = "/console/sign-out";
 const MAX_FORM_BYTES: usize = 4 << 10;

@@ -15,11 +15,12 @@ use web::{Frame, Link, Problem};
 
 use super::{ROOT, cookies::Cookie, csrf, sign_in, sign_out};
 use crate::{
-    Gateway, Person,
+    app::Gateway,
     audit::Entry,
-    live::Live,
-    people::{Freshness, Login, LoginError},
-    secret::Secret,
+    auth::{Freshness, Login, LoginError},
+    limits::Person,
+    snapshot::Live,
+    util::Secret,
 };
 
 const OWN_PAGES: [(&str, &str); 5] = [

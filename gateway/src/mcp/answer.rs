@@ -3,9 +3,9 @@
 use axum::http::StatusCode;
 use wire::{Message, ObjectWriter, RawJson, RawObject, RpcError, raw};
 
-use super::refusal::{advice_error, advice_result};
 use crate::{
     audit::{Entry, Outcome},
+    call::refusal::{advice_error, advice_result},
     protocol::{Era, RESOURCE_NOT_FOUND},
     upstream::{Answer, Fault, Request},
 };
@@ -53,7 +53,7 @@ pub(super) fn conclude(
     }
 }
 
-pub(super) fn outcome_of(answer: &Answer) -> Outcome {
+pub(crate) fn outcome_of(answer: &Answer) -> Outcome {
     match &answer.body {
         Err(_) => Outcome::Error,
         Ok(_) if answer.needs_input() => Outcome::InputRequired,

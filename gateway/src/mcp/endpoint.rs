@@ -16,16 +16,16 @@ use super::{
     forward, handshake,
     incoming::{self, Envelope, Incoming},
     listen, lists,
-    refusal::{Refusal, advice_error, advice_result},
-    session::{Note, Preferences},
     view::{List, View},
 };
 use crate::{
-    Gateway, Person, Seat,
+    app::Gateway,
     audit::{Entry, Outcome},
-    live::Live,
+    call::refusal::{Refusal, advice_error, advice_result},
+    limits::{Person, ReplyBudget, ReplyLimits, Seat, no_room},
     protocol::{self, Era, meta},
-    replies::{ReplyBudget, ReplyLimits, no_room},
+    snapshot::Live,
+    state::client_sessions::{Note, Preferences},
 };
 
 /// How long a host may keep a list.

@@ -13,7 +13,7 @@ use serde_json::Value;
 use tokio::time::Instant;
 use wire::RawObject;
 
-use crate::{live::Live, upstream::Upstream};
+use crate::{snapshot::Live, upstream::Upstream};
 
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_mins(2);

@@ -19,8 +19,7 @@ use super::{
 };
 use crate::{
     audit::Outcome,
-    outbox::Outbox,
-    protocol::{self, Era, REQUEST_ID_HEADER, meta},
+    protocol::{self, Era, Outbox, REQUEST_ID_HEADER, meta},
     upstream::{Headers, Request},
 };
 

@@ -4,10 +4,12 @@ use axum::response::Response;
 use serde_json::{Value, json};
 use wire::{RawObject, raw};
 
-use super::{
-    endpoint::Visit, incoming::supported_versions, refusal::Refusal, session::Note, view::View,
+use super::{endpoint::Visit, incoming::supported_versions, view::View};
+use crate::{
+    call::refusal::Refusal,
+    protocol::{self, APPS_EXTENSION},
+    state::client_sessions::Note,
 };
-use crate::protocol::{self, APPS_EXTENSION};
 
 pub(super) async fn initialize(visit: &Visit, params: &RawObject) -> Response {
     let wanted = params.text("protocolVersion").unwrap_or_default();

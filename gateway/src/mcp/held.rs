@@ -12,12 +12,12 @@ use super::{
     endpoint::Visit,
     incoming::Envelope,
     redeem::{self, LONGEST_WAIT, Patience, STATE_PREFIX},
-    refusal::Refusal,
     route::Ask,
 };
 use crate::{
     approvals::{Approval, Held},
     audit::Outcome,
+    call::refusal::Refusal,
     protocol::{Era, meta},
 };
 

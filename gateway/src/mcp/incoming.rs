@@ -6,9 +6,8 @@ use axum::http::HeaderMap;
 use serde_json::json;
 use wire::{RawJson, RawObject, RpcError};
 
-use crate::{
-    mirror,
-    protocol::{Era, LEGACY, METHOD_HEADER, MODERN, NAME_HEADER, VERSION_HEADER, meta},
+use crate::protocol::{
+    Era, LEGACY, METHOD_HEADER, MODERN, NAME_HEADER, VERSION_HEADER, meta, mirror,
 };
 
 pub(super) enum Incoming {
@@ -73,7 +72,7 @@ fn envelope(mut message: RawObject) -> Result<Envelope, String> {
     ];
     for (object, names) in checked {
         let lookalike = |key: &&str| {
-            names.iter().any(|name| key != name && crate::same_but_for_case(key, name))
+            names.iter().any(|name| key != name && crate::util::same_but_for_case(key, name))
         };
         if let Some(key) = object.entries().map(|(key, _)| key).find(lookalike) {
             return Err(format!("Write the key `{key}` in lower case."));

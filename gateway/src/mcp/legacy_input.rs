@@ -8,12 +8,12 @@ use std::time::Duration;
 use serde_json::json;
 use wire::{Message, RawJson, RawObject, raw};
 
-use super::{Sessions, answer::Failure};
+use super::answer::Failure;
 use crate::{
-    Person,
     audit::Outcome,
-    outbox::Outbox,
-    protocol::capability_for,
+    limits::Person,
+    protocol::{Outbox, capability_for},
+    state::client_sessions::Sessions,
     upstream::{Answer, PATIENCE, Request, Upstream},
 };
 

@@ -21,17 +21,16 @@ use super::{
     endpoint::Visit,
     feeds::Feeds,
     incoming::Envelope,
-    refusal::Refusal,
     route,
-    session::Preferences,
     view::{List, View, resource},
 };
 use crate::{
-    Gateway,
+    app::Gateway,
     audit::Outcome,
-    live::Live,
-    outbox::Outbox,
-    protocol::{Era, meta, notification},
+    call::refusal::Refusal,
+    protocol::{Era, Outbox, meta, notification},
+    snapshot::Live,
+    state::client_sessions::Preferences,
 };
 
 const MAX_SUBSCRIPTIONS: usize = 100;

@@ -3,7 +3,8 @@
 use axum::response::Response;
 use wire::{RawJson, RawObject, raw};
 
-use super::{endpoint::Visit, refusal::Refusal, view::List};
+use super::{endpoint::Visit, view::List};
+use crate::call::refusal::Refusal;
 
 const PAGE: usize = 500;
 

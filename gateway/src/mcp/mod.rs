@@ -1,7 +1,6 @@
 //! The MCP endpoint, in both eras.
 
-mod answer;
-mod approved;
+pub(crate) mod answer;
 mod endpoint;
 mod feeds;
 mod forward;
@@ -12,10 +11,7 @@ mod legacy_input;
 mod listen;
 mod lists;
 mod redeem;
-mod refusal;
 mod route;
-mod session;
 mod view;
 
 pub(crate) use endpoint::serve;
-pub(crate) use session::Sessions;

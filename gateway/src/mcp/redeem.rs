@@ -8,22 +8,17 @@ use serde_json::json;
 use tokio::time::{Instant, sleep_until, timeout_at};
 use wire::{Message, RawJson, RawObject, raw};
 
-use super::{
-    answer::translate,
-    approved::{Attempt, Started, revive},
-    endpoint::Visit,
-    forward,
-    held::AWAIT_TOOL,
-    incoming::Envelope,
-    refusal::{Refusal, advice_error, advice_result},
-};
+use super::{answer::translate, endpoint::Visit, forward, held::AWAIT_TOOL, incoming::Envelope};
 use crate::{
-    Gateway, Person,
-    approvals::Approval,
+    app::Gateway,
+    approvals::{
+        Approval,
+        execute::{Attempt, Started, revive},
+    },
     audit::{Entry, Outcome},
-    outbox::Outbox,
-    protocol::{Era, meta, notification},
-    replies::no_room,
+    call::refusal::{Refusal, advice_error, advice_result},
+    limits::{Person, no_room},
+    protocol::{Era, Outbox, meta, notification},
     upstream::Answer,
 };
 

@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use wire::{RawJson, RawObject};
 
-use super::{endpoint::Visit, incoming::Envelope, refusal::Refusal, view::resource};
+use super::{endpoint::Visit, incoming::Envelope, view::resource};
 use crate::{
-    mirror,
+    call::refusal::Refusal,
     policy::{Arguments, Decision, Kind, Offer, Terms},
-    protocol::{Era, NAME_HEADER},
+    protocol::{Era, NAME_HEADER, mirror},
     upstream::{Fault, Headers, Upstream, is_continuation},
 };
 

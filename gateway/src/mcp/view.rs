@@ -7,16 +7,14 @@ use identity::Caller;
 use serde_json::json;
 use wire::{RawJson, RpcError};
 
-use super::{
-    held::{AWAIT_DEFINITION, AWAIT_TOOL},
-    refusal::Refusal,
-};
+use super::held::{AWAIT_DEFINITION, AWAIT_TOOL};
 use crate::{
     audit::Outcome,
+    call::refusal::Refusal,
     catalog::Catalog,
-    live::Live,
     policy::{Kind, Offer},
     protocol::{Era, RESOURCE_NOT_FOUND},
+    snapshot::Live,
     upstream::Upstream,
 };
 
@@ -121,8 +119,8 @@ impl<'a> View<'a> {
         // A name without its namespace is the commonest slip, and too far off for spelling.
         let unprefixed =
             visible.iter().map(|&(known, _)| known).find(|known| known.ends_with(&suffix));
-        let meant =
-            unprefixed.or_else(|| crate::nearest(&name, visible.iter().map(|&(known, _)| known)));
+        let meant = unprefixed
+            .or_else(|| crate::util::nearest(&name, visible.iter().map(|&(known, _)| known)));
         let message = match meant {
             Some(meant) => format!("There is no {noun} `{name}`. Did you mean `{meant}`?"),
             None => {

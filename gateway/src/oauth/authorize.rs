@@ -12,18 +12,22 @@ use serde::Deserialize;
 use web::Problem;
 
 use super::{
-    RedirectUri,
-    clients::{Client, Kind},
-    consent, document,
+    consent,
     error::{OAuthError, read_parameters},
-    grants::Consent,
     scopes,
 };
 use crate::{
-    Gateway, Person,
+    app::Gateway,
     audit::{Entry, Outcome},
+    auth::{
+        client_document,
+        clients::{Client, Kind},
+        grants::Consent,
+    },
+    config::RedirectUri,
     console::{Posted, Visitor},
-    live::Live,
+    limits::Person,
+    snapshot::Live,
 };
 
 #[derive(Deserialize)]
@@ -139,7 +143,9 @@ async fn complete(
             .admit_caller(&Person::named(&visitor.person))
             .map_err(|too_fast| too_fast.message);
         admitted.map_err(|why| unusable(why).into_response())?;
-        document::complete(&mut client, &url).await.map_err(|why| unusable(why).into_response())?;
+        client_document::complete(&mut client, &url)
+            .await
+            .map_err(|why| unusable(why).into_response())?;
     }
     check(&visitor.live, sent, client).map_err(|refusal| *refusal)
 }

@@ -7,8 +7,8 @@ use axum::{
 use maud::html;
 use web::{LeavesTheSite, reveal};
 
-use super::{authorize::Authorization, clients::Kind, scopes};
-use crate::console::Visitor;
+use super::{authorize::Authorization, scopes};
+use crate::{auth::clients::Kind, console::Visitor};
 
 /// `action` is the request's own URL, which the decision is posted back to.
 pub(super) fn page(visitor: &Visitor, request: &Authorization, action: &str) -> Response {

@@ -10,8 +10,7 @@ use axum::{
 };
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::tickets::TicketError;
-use crate::people::LoginError;
+use crate::auth::{LoginError, tickets::TicketError};
 
 const MAX_BODY_BYTES: usize = 32 << 10;
 const BODY_TIMEOUT: Duration = Duration::from_secs(10);

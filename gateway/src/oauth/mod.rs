@@ -1,15 +1,10 @@
 //! The OAuth 2.1 authorization server for the gateway's own endpoint.
 
 mod authorize;
-mod clients;
 mod consent;
-mod document;
 mod error;
-mod grants;
-mod redirect;
 mod register;
 mod scopes;
-mod tickets;
 mod token;
 
 use std::sync::Arc;
@@ -19,11 +14,9 @@ use axum::{
     extract::State,
     routing::{get, post},
 };
-pub(crate) use grants::{Grant, Grants};
-pub(crate) use redirect::RedirectUri;
 use serde_json::{Value, json};
 
-use crate::Gateway;
+use crate::app::Gateway;
 
 const METADATA_PATH: &str = "/.well-known/oauth-authorization-server";
 const AUTHORIZE_PATH: &str = "/oauth/authorize";

@@ -7,11 +7,15 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    AUTH_METHODS, RedirectUri,
-    clients::{Client, Kind, tidy_name},
+    AUTH_METHODS,
     error::{OAuthError, private, read_body},
 };
-use crate::{Gateway, secret::Secret};
+use crate::{
+    app::Gateway,
+    auth::clients::{Client, Kind, tidy_name},
+    config::RedirectUri,
+    util::Secret,
+};
 
 const MAX_REDIRECT_URIS: usize = 10;
 

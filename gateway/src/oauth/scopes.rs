@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use identity::Profile;
 
 use super::error::OAuthError;
-use crate::live::Live;
+use crate::snapshot::Live;
 
 /// The one namespace that an RFC 8707 `resource` names, or `None` for all of `/mcp`.
 pub(super) fn namespace_of(live: &Live, resource: &str) -> Result<Option<String>, OAuthError> {

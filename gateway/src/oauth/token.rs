@@ -14,18 +14,21 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{
-    clients::Client,
     error::{OAuthError, private, read_body, read_parameters},
-    grants::Grant,
     scopes,
-    tickets::{Ticket, TicketError, TicketKind},
 };
 use crate::{
-    Gateway, Keys,
+    app::Gateway,
     audit::{Entry, Outcome},
-    live::Live,
-    people::{Freshness, LoginError},
-    secret::Secret,
+    auth::{
+        Freshness, LoginError,
+        clients::Client,
+        grants::Grant,
+        keys::Keys,
+        tickets::{Ticket, TicketError, TicketKind},
+    },
+    snapshot::Live,
+    util::Secret,
 };
 
 #[derive(Deserialize)]

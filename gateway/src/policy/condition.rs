@@ -122,7 +122,8 @@ impl Test {
         let object = object.map(|object| object.object().ok_or("inside an object"));
         let object = object.transpose()?.unwrap_or_default();
         // Some servers read keys in any case, and would act on a value that we did not test.
-        if object.entries().any(|(key, _)| key != name && crate::same_but_for_case(key, name)) {
+        if object.entries().any(|(key, _)| key != name && crate::util::same_but_for_case(key, name))
+        {
             return Err("spelled in one way only");
         }
         let value = object.get(name).filter(|value| value.get() != "null");

@@ -1,7 +1,6 @@
 //! Who may use what. [`Policy::decide`] answers both "is it listed" and "may it run".
 
 mod condition;
-mod role;
 mod rule;
 mod terms;
 

@@ -9,8 +9,8 @@ use serde::Deserialize;
 use url::Url;
 use wildmatch::WildMatch;
 
-use super::{Arguments, Kind, Offer, Survey, Terms, condition::Condition, role::Role};
-use crate::config::{List, Seconds, checked_table};
+use super::{Arguments, Kind, Offer, Survey, Terms, condition::Condition};
+use crate::config::{List, Role, Seconds, checked_table};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Rule(Fields);
@@ -211,7 +211,7 @@ impl Rule {
         for (kind, noun) in [(Kind::Tool, "tool"), (Kind::Prompt, "prompt")] {
             for Pattern(pattern) in self.patterns(kind) {
                 if !survey.may_match(kind, pattern) {
-                    let hint = crate::did_you_mean(&pattern.to_string(), survey.names(kind));
+                    let hint = crate::util::did_you_mean(&pattern.to_string(), survey.names(kind));
                     doubts.push(format!("matches no {noun} with `{pattern}`{hint}"));
                 }
             }

@@ -11,14 +11,13 @@ use super::{
     Answer, Fault, Request, Tuning, Upstream,
     connection::Connection,
     exchange::Exchange,
+    legacy::parked::{Resumed, Waiting},
     message::Reply,
-    parked::{Resumed, Waiting},
     supervisor::{LONGEST_PAUSE, within},
 };
 use crate::{
-    Person, Seat,
-    outbox::Outbox,
-    protocol::{Era, capability_for, meta, severity, stand_in_reply},
+    limits::{Person, Seat},
+    protocol::{Era, Outbox, capability_for, meta, severity, stand_in_reply},
 };
 
 /// Progress renews a call's deadline, but not for ever.

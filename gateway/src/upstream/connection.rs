@@ -12,12 +12,16 @@ use wire::raw;
 use super::{
     Answer, Fault, Request,
     exchange::{Exchange, WayBack, next_id},
-    http::{HttpLink, Replies},
+    legacy::{
+        session::{self, Session},
+        sessions::Sessions,
+    },
     message,
-    session::{self, Session},
-    sessions::Sessions,
-    stdio::StdioLink,
     supervisor::within,
+    transport::{
+        http::{HttpLink, Replies},
+        stdio::StdioLink,
+    },
 };
 use crate::protocol::{self, Era, METHOD_HEADER, VERSION_HEADER};
 

@@ -3,7 +3,7 @@
 use quick_cache::sync::Cache;
 use wire::{RawJson, RawObject, raw};
 
-use super::{Answer, Request, sessions::ClientKind};
+use super::{Answer, Request, legacy::sessions::ClientKind};
 
 const REMEMBERED: usize = 100_000;
 

@@ -6,7 +6,7 @@ use axum::http::{HeaderMap, HeaderName, HeaderValue, header::AUTHORIZATION};
 use identity::{Actor, Caller, ExchangeError, Profile, TokenKind};
 
 use super::Upstream;
-use crate::{config::Target, live::Live};
+use crate::{config::Target, snapshot::Live};
 
 const DELEGATION_LIFETIME: Duration = Duration::from_mins(10);
 

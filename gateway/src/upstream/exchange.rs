@@ -17,22 +17,23 @@ use wire::RawJson;
 use super::{
     Answer, Fault, Request,
     continuity::Instance,
-    http::Replies,
+    legacy::{
+        session::Session,
+        sessions::{ClientKind, client_kind},
+    },
     message::{Reply, same_id},
-    session::Session,
-    sessions::{ClientKind, client_kind},
-    stdio::StdioLink,
+    transport::{http::Replies, stdio::StdioLink},
 };
 use crate::protocol::{notification, stand_in_reply};
 
 /// An id for a request that shares a session or a process, where callers' own ids could collide.
-pub(super) fn next_id() -> u64 {
+pub(crate) fn next_id() -> u64 {
     static NEXT: AtomicU64 = AtomicU64::new(1);
     NEXT.fetch_add(1, Ordering::Relaxed)
 }
 
 /// How to say more about a request that is under way.
-pub(super) enum WayBack {
+pub(crate) enum WayBack {
     /// Modern HTTP has none: closing the response is the cancellation.
     Closed,
     Session(Arc<Session>, Caller),
@@ -40,7 +41,7 @@ pub(super) enum WayBack {
 }
 
 /// Dropping one that has no answer yet cancels it upstream.
-pub(super) struct Exchange {
+pub(crate) struct Exchange {
     id: RawJson,
     way_back: WayBack,
     replies: Replies,
@@ -49,17 +50,17 @@ pub(super) struct Exchange {
 
 impl Exchange {
     /// Made before the request is sent, since a caller may leave while it is being sent.
-    pub(super) fn new(id: RawJson, way_back: WayBack) -> Self {
+    pub(crate) fn new(id: RawJson, way_back: WayBack) -> Self {
         Self { id, way_back, replies: futures::stream::empty().boxed(), open: true }
     }
 
-    pub(super) fn sent(mut self, replies: Result<Replies, Fault>) -> Result<Self, Fault> {
+    pub(crate) fn sent(mut self, replies: Result<Replies, Fault>) -> Result<Self, Fault> {
         self.open = replies.is_ok();
         self.replies = replies?;
         Ok(self)
     }
 
-    pub(super) async fn next(&mut self) -> Result<Reply, Fault> {
+    pub(crate) async fn next(&mut self) -> Result<Reply, Fault> {
         loop {
             let ended = || Err(Fault::Broken("its reply held no answer to the request".into()));
             let reply = self.replies.next().await.unwrap_or_else(ended)?;
@@ -73,7 +74,7 @@ impl Exchange {
     }
 
     /// For the gateway's own requests, which have nobody to pass anything else to.
-    pub(super) async fn answer(mut self) -> Result<Answer, Fault> {
+    pub(crate) async fn answer(mut self) -> Result<Answer, Fault> {
         loop {
             match self.next().await? {
                 Reply::Answer { answer, .. } => return Ok(answer),
@@ -84,7 +85,7 @@ impl Exchange {
     }
 
     /// Where the server keeps state between tool calls, if `request` is one and it does.
-    pub(super) fn instance(&self, request: &Request) -> Option<Instance> {
+    pub(crate) fn instance(&self, request: &Request) -> Option<Instance> {
         match &self.way_back {
             _ if request.method != "tools/call" => None,
             WayBack::Session(session, _) if session.has_id() => {
@@ -97,7 +98,7 @@ impl Exchange {
         }
     }
 
-    pub(super) fn say(&self, message: Bytes) {
+    pub(crate) fn say(&self, message: Bytes) {
         match &self.way_back {
             WayBack::Closed => {}
             WayBack::Session(session, caller) => session.say(caller, message),

@@ -34,7 +34,7 @@ pub(crate) struct Request {
 
 impl Request {
     /// A request that the gateway makes itself, for `caller`.
-    pub(super) fn new(caller: &Caller, method: &'static str, params: &serde_json::Value) -> Self {
+    pub(crate) fn new(caller: &Caller, method: &'static str, params: &serde_json::Value) -> Self {
         let mut meta = RawObject::default();
         meta.set(meta::VERSION, raw(protocol::MODERN));
         meta.set(meta::CLIENT, raw(&protocol::implementation()));
@@ -61,12 +61,12 @@ impl Request {
         self.meta.object(meta::CAPABILITIES).is_some_and(|all| all.object(capability).is_some())
     }
 
-    pub(super) fn may_lead_to_questions(&self) -> bool {
+    pub(crate) fn may_lead_to_questions(&self) -> bool {
         matches!(self.method, "tools/call" | "prompts/get" | "resources/read")
     }
 
     /// The message for an upstream of `era`. With `own_token`, progress is asked for under `id`.
-    pub(super) fn encode(&self, era: Era, id: &RawJson, own_token: bool) -> Bytes {
+    pub(crate) fn encode(&self, era: Era, id: &RawJson, own_token: bool) -> Bytes {
         let mut meta = self.meta.clone();
         if era == Era::Legacy {
             for key in [meta::VERSION, meta::CAPABILITIES, meta::CLIENT, meta::LOG_LEVEL] {
@@ -89,7 +89,7 @@ impl Request {
 }
 
 /// Who the gateway is when it reads a catalog. No person can have this realm.
-pub(super) fn gateway_caller(namespace: &str) -> Caller {
+pub(crate) fn gateway_caller(namespace: &str) -> Caller {
     let (realm, subject) = (GATEWAY_ISSUER.to_owned(), "gateway".to_owned());
     Caller::assumed(Profile {
         realm,
@@ -123,7 +123,7 @@ impl Answer {
 }
 
 /// One message from an upstream.
-pub(super) enum Reply {
+pub(crate) enum Reply {
     Notification {
         method: String,
         message: RawObject,
@@ -142,7 +142,7 @@ pub(super) enum Reply {
 
 impl Reply {
     /// `None` for anything but a JSON-RPC message.
-    pub(super) fn parse(json: impl Into<Bytes>) -> Option<Self> {
+    pub(crate) fn parse(json: impl Into<Bytes>) -> Option<Self> {
         let json = RawJson::parse(wire::message_text(json.into())?).ok()?;
         let mut message = json.object_within(MAX_MEMBERS)?;
         // Or each edit below would copy what the two share.
@@ -193,7 +193,7 @@ fn too_wide() -> Answer {
 }
 
 /// What a server says about itself, if that is within [`MAX_MEMBERS`] values.
-pub(super) fn greeting(result: &RawObject) -> Result<Value, Fault> {
+pub(crate) fn greeting(result: &RawObject) -> Result<Value, Fault> {
     let json = result.to_json();
     if wire::has_more_values(json.get().as_bytes(), MAX_MEMBERS) {
         let cause = format!("its greeting has more than the limit of {MAX_MEMBERS} values");
@@ -203,7 +203,7 @@ pub(super) fn greeting(result: &RawObject) -> Result<Value, Fault> {
 }
 
 /// Whether two ids are equal, however their strings are escaped.
-pub(super) fn same_id(a: &RawJson, b: &RawJson) -> bool {
+pub(crate) fn same_id(a: &RawJson, b: &RawJson) -> bool {
     a.get() == b.get() || a.text().is_some_and(|a| Some(a) == b.text())
 }
 

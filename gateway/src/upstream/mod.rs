@@ -9,22 +9,13 @@ mod credentials;
 mod exchange;
 mod fault;
 mod health;
-mod http;
-mod lines;
+mod legacy;
 mod listing;
 mod message;
-mod parked;
-mod pool;
-mod process;
 mod refresh;
-mod reply_body;
-mod session;
-mod sessions;
 mod spec;
-mod status;
-mod stdio;
 mod supervisor;
-mod token;
+mod transport;
 
 use std::{sync::Arc, time::Duration};
 
@@ -34,28 +25,27 @@ use bytes::Bytes;
 pub(crate) use continuity::Continuity;
 pub(crate) use fault::Fault;
 use health::Health;
-use http::HttpLink;
 use http_body_util::{BodyExt, Full};
 use identity::{Caller, Profile};
+pub(crate) use legacy::parked::{PATIENCE, is_continuation};
+use legacy::{parked, sessions::Sessions};
 pub(crate) use listing::Listing;
 pub(crate) use message::{Answer, Headers, Request};
-pub(crate) use parked::{PATIENCE, is_continuation};
-use sessions::Sessions;
 use spec::LiveTuning;
 pub(crate) use spec::{Spec, Tuning};
 use store::Database;
-use token::ServerTokens;
 use tokio::{
     sync::{Notify, watch},
     time::{Instant, timeout_at},
 };
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
+use transport::http::HttpLink;
 
 use crate::{
-    Person, Seats,
+    auth::{keys::KeyRing, upstream_tokens::ServerTokens},
     catalog::Catalog,
     config::{CommandTarget, Target},
-    keys::KeyRing,
+    limits::{Person, Seats},
 };
 
 /// How long after an upstream is added that lists wait for its first catalog.

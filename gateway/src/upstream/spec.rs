@@ -6,28 +6,28 @@ use arc_swap::ArcSwap;
 
 use crate::{
     config::{Config, Target, UpstreamConfig},
-    replies::ReplyLimits,
+    limits::ReplyLimits,
 };
 
 /// Which server it is. While this stays equal, a reload leaves the upstream running.
 #[derive(Clone, PartialEq)]
 pub(crate) struct Spec {
-    pub(super) target: Target,
-    pub(super) directory: PathBuf,
-    pub(super) built_in: bool,
+    pub(crate) target: Target,
+    pub(crate) directory: PathBuf,
+    pub(crate) built_in: bool,
 }
 
 /// What a reload can change while the upstream runs.
 #[derive(Clone, Copy)]
 pub(crate) struct Tuning {
-    pub(super) timeout: Duration,
-    pub(super) refresh: Duration,
-    pub(super) max_calls: usize,
-    pub(super) max_sessions: usize,
-    pub(super) replies: ReplyLimits,
+    pub(crate) timeout: Duration,
+    pub(crate) refresh: Duration,
+    pub(crate) max_calls: usize,
+    pub(crate) max_sessions: usize,
+    pub(crate) replies: ReplyLimits,
 }
 
-pub(super) type LiveTuning = Arc<ArcSwap<Tuning>>;
+pub(crate) type LiveTuning = Arc<ArcSwap<Tuning>>;
 
 impl Spec {
     pub(crate) fn new(upstream: &UpstreamConfig, all: &Config, built_in: bool) -> Self {
@@ -39,7 +39,7 @@ impl Spec {
     }
 
     /// Names the server in the database. A built-in one has another port at every start.
-    pub(super) fn digest(&self) -> String {
+    pub(crate) fn digest(&self) -> String {
         let target = match &self.target {
             _ if self.built_in => wire::raw("built-in"),
             Target::Http(target) => wire::raw(&target.url.to_string()),
@@ -61,7 +61,7 @@ impl Tuning {
     }
 
     /// How long the gateway's own requests wait for a server that may be at work on a call.
-    pub(super) fn patience_when_busy(&self) -> Duration {
+    pub(crate) fn patience_when_busy(&self) -> Duration {
         (self.timeout * 5).max(Duration::from_mins(2))
     }
 }

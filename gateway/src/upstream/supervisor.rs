@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::{
     Fault, Listing, Transport, Upstream, backoff::Backoff, connection::Connection, message::Reply,
-    refresh::Refresher, stdio::StdioLink,
+    refresh::Refresher, transport::stdio::StdioLink,
 };
 use crate::catalog::Catalog;
 

@@ -1,0 +1,145 @@
+//! A gateway's configuration file and database, for the gateway itself and for commands.
+
+use std::{
+    net::SocketAddr,
+    path::{Path, PathBuf},
+};
+
+use service::{DataDir, LogFormat, Settings};
+use store::{Database, Location};
+
+use crate::{
+    audit::{AuditFilter, AuditTrail},
+    auth::{
+        People,
+        keys::{KeyRing, Keys},
+    },
+    config::{Config, Source},
+    db::DATA,
+    upstream::Shared,
+};
+
+/// Commands look for this in the working directory.
+pub const CONFIG_FILE: &str = "countersign.toml";
+
+const DEFAULT_ADDRESS: &str = "127.0.0.1:8700";
+
+#[derive(Clone, Debug, clap::Args)]
+pub struct InstallationFlags {
+    /// The configuration file [default: countersign.toml, if the working directory has one]
+    #[arg(long, env = "COUNTERSIGN_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+    #[command(flatten)]
+    data_dir: DataDir,
+}
+
+/// The flags of a process that runs a gateway.
+#[derive(Clone, Debug, clap::Args)]
+pub struct ServeFlags {
+    #[command(flatten)]
+    pub installation: InstallationFlags,
+    /// The address to listen on
+    #[arg(long, env = "COUNTERSIGN_LISTEN", value_name = "ADDR", default_value = DEFAULT_ADDRESS)]
+    #[arg(value_parser = service::parse_address)]
+    pub listen: SocketAddr,
+    /// Serve Prometheus metrics at this address
+    #[arg(long, env = "COUNTERSIGN_METRICS_LISTEN", value_name = "ADDR")]
+    #[arg(value_parser = service::parse_address)]
+    pub metrics_listen: Option<SocketAddr>,
+    /// How logs are written to stderr
+    #[arg(long, env = "COUNTERSIGN_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
+    pub log_format: LogFormat,
+    /// Ask the gateway at `--listen` whether it is ready, and exit 0 if it is
+    #[arg(long, env = "COUNTERSIGN_HEALTH_CHECK")]
+    pub health_check: bool,
+}
+
+#[derive(Clone)]
+pub struct Installation {
+    config_path: PathBuf,
+    /// A file that was named must exist; the default one need not.
+    config_required: bool,
+    location: Location,
+    settings: Settings,
+}
+
+impl Installation {
+    pub fn locate(flags: &InstallationFlags) -> anyhow::Result<Self> {
+        let settings = Settings::from_env();
+        let location = Location::choose(&settings, flags.data_dir.path())?;
+        let config_path =
+            std::path::absolute(flags.config.as_deref().unwrap_or(CONFIG_FILE.as_ref()))?;
+        Ok(Self { config_path, config_required: flags.config.is_some(), location, settings })
+    }
+
+    pub fn location(&self) -> &Location {
+        &self.location
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    pub(crate) fn config_path(&self) -> &Path {
+        &self.config_path
+    }
+
+    pub(crate) fn read_config(&self) -> anyhow::Result<Source> {
+        Ok(Source::new(self.config_path.clone(), service::read_text(&self.config_path)?))
+    }
+
+    pub(crate) fn config(&self) -> anyhow::Result<Config> {
+        if self.config_required || self.config_path.exists() {
+            self.read_config()?.parse(&self.settings)
+        } else {
+            Source::new(self.config_path.clone(), String::new()).parse(&self.settings)
+        }
+    }
+
+    /// The namespaces of the configured upstreams.
+    pub fn namespaces(&self) -> anyhow::Result<Vec<String>> {
+        Ok(self.config()?.upstreams.into_keys().map(|namespace| namespace.0).collect())
+    }
+
+    async fn database(&self) -> anyhow::Result<Database> {
+        DATA.open(&self.location).await
+    }
+
+    pub async fn keys(&self) -> anyhow::Result<Keys> {
+        self.database().await.map(Keys)
+    }
+
+    pub async fn people(&self) -> anyhow::Result<People> {
+        self.database().await.map(People)
+    }
+
+    /// The configured address, or else the one at which a gateway last started.
+    pub async fn public_url(&self, people: &People) -> anyhow::Result<String> {
+        Ok(match self.config()?.public_url {
+            Some(origin) => origin.0,
+            None => people.last_address().await?.unwrap_or(format!("http://{DEFAULT_ADDRESS}")),
+        })
+    }
+
+    /// The issuers of people who are not local.
+    pub fn outside_realms(&self) -> anyhow::Result<Vec<String>> {
+        Ok(self.config()?.outside_realms().into_iter().map(str::to_owned).collect())
+    }
+
+    pub async fn audit_trail(&self, filter: AuditFilter) -> anyhow::Result<AuditTrail> {
+        Ok(AuditTrail::new(self.database().await?, filter))
+    }
+
+    pub(crate) async fn shared(&self) -> anyhow::Result<Shared> {
+        let database = self.database().await?;
+        let keys = KeyRing::load(Keys(database.clone())).await?.into();
+        Ok(Shared {
+            database,
+            keys,
+            changes: tokio::sync::watch::Sender::new(()),
+            processes: tokio_util::task::TaskTracker::new(),
+            replies: crate::limits::Seats::default(),
+            continuity: std::sync::Arc::default(),
+        })
+    }
+}

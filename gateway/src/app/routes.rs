@@ -1,0 +1,96 @@
+//! The gateway's HTTP routes.
+
+use std::{sync::Arc, time::Duration};
+
+use axum::{
+    Json, Router,
+    extract::{Path, Request, State},
+    http::{Method, StatusCode, header},
+    response::{IntoResponse, Response},
+    routing::{any, get},
+};
+use identity::ProtectedResource;
+use service::Routes;
+use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
+use wire::RpcError;
+
+use super::Gateway;
+use crate::{console, mcp, oauth, protocol};
+
+/// Nearly every request is a host's POST to `/mcp`. With no `Origin` it needs nothing from the router.
+pub(crate) fn all(gateway: &Arc<Gateway>) -> Routes {
+    let (router, gateway) = (Routes::from(router(gateway)), Arc::clone(gateway));
+    Routes::new(move |request| {
+        if request.method() == Method::POST
+            && request.uri().path() == "/mcp"
+            && !request.headers().contains_key(header::ORIGIN)
+        {
+            Box::pin(mcp::serve(Arc::clone(&gateway), None, request))
+        } else {
+            router.answer(request)
+        }
+    })
+}
+
+fn router(gateway: &Arc<Gateway>) -> Router {
+    let merged =
+        any(async |State(gateway), request: Request| mcp::serve(gateway, None, request).await);
+    let single = any(async |State(gateway), Path(only), request: Request| {
+        mcp::serve(gateway, Some(only), request).await
+    });
+    let mcp = Router::new()
+        .route("/mcp", merged.clone())
+        .route("/mcp/", merged)
+        .route("/mcp/{namespace}", single.clone())
+        .route("/mcp/{namespace}/", single)
+        .route_layer(browser_access(Arc::clone(gateway)));
+
+    let metadata = ProtectedResource::METADATA_PATH;
+    let public = Router::new()
+        .route("/.well-known/jwks.json", get(jwks))
+        .route(metadata, get(resource_metadata))
+        .route(&format!("{metadata}/mcp"), get(resource_metadata))
+        .route(&format!("{metadata}/mcp/{{namespace}}"), get(resource_metadata))
+        .merge(oauth::endpoints())
+        .route_layer(CorsLayer::permissive().allow_headers(AllowHeaders::mirror_request()));
+
+    let checked = Arc::clone(gateway);
+    let health = service::health_routes(move || std::future::ready(checked.readiness()));
+    let elsewhere = async || {
+        RpcError::http(StatusCode::NOT_FOUND, "Nothing is here. The MCP endpoint is `/mcp`.")
+    };
+    mcp.merge(public)
+        .merge(console::router())
+        .with_state(Arc::clone(gateway))
+        .merge(health)
+        .fallback(elsewhere)
+}
+
+/// This only lets allowed pages read replies. The endpoint itself refuses other origins.
+fn browser_access(gateway: Arc<Gateway>) -> CorsLayer {
+    let own_headers = [protocol::SESSION_HEADER, protocol::REQUEST_ID_HEADER];
+    let exposed = [header::WWW_AUTHENTICATE, header::RETRY_AFTER].into_iter().chain(own_headers);
+    CorsLayer::new()
+        .allow_origin(AllowOrigin::predicate(move |origin, _| gateway.live().allows_origin(origin)))
+        .allow_methods([Method::GET, Method::POST, Method::DELETE])
+        .allow_headers(AllowHeaders::mirror_request())
+        .expose_headers(exposed.collect::<Vec<_>>())
+        .max_age(Duration::from_mins(10))
+}
+
+async fn jwks(State(gateway): State<Arc<Gateway>>) -> impl IntoResponse {
+    let headers = [(header::CONTENT_TYPE, "application/json"), (header::CACHE_CONTROL, "no-cache")];
+    (headers, gateway.shared.keys.jwks())
+}
+
+async fn resource_metadata(
+    State(gateway): State<Arc<Gateway>>,
+    only: Option<Path<String>>,
+) -> Response {
+    let (live, only) = (gateway.live(), only.as_deref().map(String::as_str));
+    if only.is_some_and(|namespace| live.upstream(namespace).is_none()) {
+        return StatusCode::NOT_FOUND.into_response();
+    }
+    live.with_resource(only, |resource| Json(resource.metadata(live.authorization_server())))
+        .into_response()
+}

@@ -1,0 +1,82 @@
+//! Telling a Slack-compatible webhook of a new approval.
+
+use std::{sync::Arc, time::Duration};
+
+use approval::State;
+use axum::http::StatusCode;
+use serde_json::json;
+use store::{
+    Transaction,
+    jobs::{Failure, Job, Outcome},
+};
+
+use super::Approval;
+use crate::app::Gateway;
+
+const TIMEOUT: Duration = Duration::from_secs(10);
+
+pub(crate) struct Announcer(pub(crate) Arc<Gateway>);
+
+impl Job for Announcer {
+    const KIND: &'static str = "announce_approval";
+    type Output = ();
+
+    async fn run(&self, id: &str) -> Result<(), Failure> {
+        let live = self.0.live();
+        let approval = self
+            .0
+            .approvals
+            .get(id)
+            .await?
+            .filter(|approval| approval.standing.state == State::Pending);
+        let (Some(approval), Some(webhook)) = (approval, &live.config.approvals.webhook_url) else {
+            return Ok(());
+        };
+        let message = json!({ "text": text(&approval, &live.public_url), "mrkdwn": false, "unfurl_links": false, "unfurl_media": false });
+        let sending = async {
+            service::http_client(&webhook.0)
+                .timeout(TIMEOUT)
+                .build()?
+                .post(webhook.0.clone())
+                .json(&message)
+                .send()
+                .await
+        };
+        // The URL is the webhook's secret, so no error may show it.
+        let response = sending.await.map_err(|error| Failure::Passing {
+            reason: service::root_cause(&error.without_url()),
+            not_before: Duration::ZERO,
+        })?;
+        let (status, reason) =
+            (response.status(), format!("`webhook_url` answered {}", response.status()));
+        if status.is_success() {
+            Ok(())
+        } else if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS {
+            let wait = service::retry_after(response.headers()).unwrap_or_default();
+            Err(Failure::Passing { reason, not_before: wait.min(Duration::from_mins(5)) })
+        } else {
+            Err(Failure::Lasting { reason })
+        }
+    }
+
+    async fn record(&self, _: &mut Transaction, _: &str, _: &Outcome<()>) -> store::Result<()> {
+        Ok(())
+    }
+}
+
+/// Leaves the arguments out: a channel has more readers than the approval does.
+fn text(approval: &Approval, public_url: &str) -> String {
+    let words = format!(
+        "{:.100} asks to run {}. It needs the approval of {:.300}.",
+        approval.caller.display_name(),
+        approval.tool,
+        approval.approvers()
+    );
+    // Some servers that take Slack's format ping on a bare `@channel`.
+    let words = words
+        .replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;")
+        .replace('@', "@\u{200b}");
+    format!("{words}\n{public_url}{}", approval.path())
+}

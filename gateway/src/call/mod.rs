@@ -1,0 +1,3 @@
+//! Preparing a call for its upstream.
+
+pub(crate) mod refusal;

@@ -1,0 +1,120 @@
+//! The ways in which the gateway says no.
+
+use std::sync::Arc;
+
+use axum::http::StatusCode;
+use identity::ExchangeError;
+use serde_json::{Value, json};
+use wire::{RawObject, RpcError, raw};
+
+use crate::{audit::Outcome, limits::TooFast};
+
+pub(crate) enum Refusal {
+    /// The request is wrong, and gets a JSON-RPC error.
+    Protocol(Outcome, RpcError),
+    /// The token lacks this namespace's scope: 403, with a challenge.
+    Scope(Arc<str>),
+    /// Advice, with a challenge that has the host offer a new sign-in.
+    SignIn(String),
+    /// The request is sound. For a tool call this is a result with `isError`, because hosts show
+    /// those to the model and throw on an error status.
+    Advice { outcome: Outcome, text: String, retry_seconds: Option<u64> },
+}
+
+impl Refusal {
+    pub(crate) fn invalid_params(message: impl Into<String>) -> Self {
+        Self::Protocol(
+            Outcome::Invalid,
+            RpcError::new(StatusCode::OK, RpcError::INVALID_PARAMS, message),
+        )
+    }
+
+    pub(crate) fn denied(rule: &str, name: &str, why: &str) -> Self {
+        Self::advice(
+            Outcome::Denied,
+            format!("A rule ({rule}) denies `{name:.200}`, so nothing was run. {why}"),
+        )
+    }
+
+    pub(crate) fn in_words(&self) -> (Outcome, String) {
+        match self {
+            Self::Protocol(outcome, error) => (*outcome, error.message().to_owned()),
+            Self::Scope(namespace) => (
+                Outcome::NoScope,
+                format!("This call needs the scope `{namespace}`, so nothing was run."),
+            ),
+            Self::SignIn(text) => (Outcome::Unauthenticated, text.clone()),
+            Self::Advice { outcome, text, .. } => (*outcome, text.clone()),
+        }
+    }
+
+    pub(crate) fn advice(outcome: Outcome, text: String) -> Self {
+        Self::Advice { outcome, text, retry_seconds: None }
+    }
+}
+
+impl From<RpcError> for Refusal {
+    fn from(error: RpcError) -> Self {
+        Self::Protocol(Outcome::Invalid, error)
+    }
+}
+
+/// Only approvals need the database on the path of a call.
+impl From<store::Error> for Refusal {
+    fn from(error: store::Error) -> Self {
+        tracing::error!(%error, "cannot read or store an approval");
+        let text =
+            "The gateway cannot reach its approvals. Try the same request again in a few seconds.";
+        Self::advice(Outcome::Unavailable, text.into())
+    }
+}
+
+impl From<ExchangeError> for Refusal {
+    fn from(error: ExchangeError) -> Self {
+        match error {
+            _ if error.needs_sign_in() => Self::SignIn(error.to_string()),
+            ExchangeError::Failed(_) => Self::advice(Outcome::Unavailable, error.to_string()),
+            _ => Self::advice(Outcome::Denied, error.to_string()),
+        }
+    }
+}
+
+impl From<TooFast> for Refusal {
+    fn from(TooFast { message, wait_seconds }: TooFast) -> Self {
+        Self::Advice {
+            outcome: Outcome::RateLimited,
+            text: message,
+            retry_seconds: Some(wait_seconds),
+        }
+    }
+}
+
+/// What a program may want to know about a failure, for a result's `_meta` or an error's `data`.
+fn failure_facts(outcome: Outcome, request_id: &str) -> Value {
+    // A call that its caller cancels may have run by then.
+    if matches!(outcome, Outcome::OutcomeUnknown | Outcome::Cancelled) {
+        json!({ wire::REQUEST_ID_META: request_id, wire::OUTCOME_META: wire::OUTCOME_UNKNOWN })
+    } else {
+        json!({ wire::REQUEST_ID_META: request_id })
+    }
+}
+
+/// Advice as a failed tool call.
+pub(crate) fn advice_result(outcome: Outcome, text: &str, request_id: &str) -> RawObject {
+    let mut result = wire::tool_error(text);
+    result.set("_meta", raw(&failure_facts(outcome, request_id)));
+    result
+}
+
+/// Advice as a JSON-RPC error, for requests other than tool calls.
+pub(crate) fn advice_error(outcome: Outcome, text: &str, request_id: &str) -> RpcError {
+    let code = match outcome {
+        Outcome::Unauthenticated => 401,
+        Outcome::Denied => 403,
+        Outcome::RateLimited => 429,
+        Outcome::Cancelled => 499,
+        Outcome::Unavailable | Outcome::Overloaded => 503,
+        _ => 502,
+    };
+    RpcError::new(StatusCode::OK, code, text).with_data(failure_facts(outcome, request_id))
+}

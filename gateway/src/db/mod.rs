@@ -1,0 +1,61 @@
+//! What the gateway stores.
+
+use store::{Holding, Migration, Part};
+
+const MIGRATIONS: &[Migration] = &[
+    Migration::portable("gateway", include_str!("../../migrations/gateway.sql")),
+    store::jobs::TABLE,
+    Migration::portable("people", include_str!("../../migrations/people.sql")),
+    Migration::portable("refresh", include_str!("../../migrations/refresh.sql")),
+    Migration::portable("printed_tokens", include_str!("../../migrations/printed_tokens.sql")),
+];
+
+/// Sessions go with their login, and tickets with their grant.
+const HOLDINGS: &[Holding] = &[
+    Holding::owned("logins").showing(&["claims", "checked_at", "created_at"]),
+    Holding::matching("login_links", ":realm = 'local' AND subject = :subject").without(&["hash"]),
+    Holding::owned("grants").without(&["login", "code_challenge"]),
+    Holding::owned("printed_tokens"),
+    Holding::owned("credentials"),
+    Holding::matching("credentials", "realm = :realm AND subject <> :subject AND maker = :subject")
+        .showing(&["name", "maker", "created_at"]),
+    Holding::matching("jobs", "job_key IN (SELECT id FROM approvals WHERE realm = :realm AND subject = :subject)").showing(&[]),
+    Holding::owned("approvals").without(&["fingerprint", "told"]),
+    Holding::matching("approvals", "realm = :realm AND subject <> :subject AND decided_by = :subject")
+        .showing(&["id", "tool", "decided_by", "decided_at", "decider", "reason"])
+        .pseudonymised("decided_by = :pseudonym, decider = NULL, reason = NULL"),
+    Holding::matching("approvals", "realm = :realm AND subject <> :subject AND :subject IN (owner, maker)")
+        .showing(&["id", "tool", "subject", "owner", "maker"])
+        .pseudonymised(
+            "owner = CASE owner WHEN :subject THEN :pseudonym ELSE owner END,
+            maker = CASE maker WHEN :subject THEN :pseudonym ELSE maker END",
+        ),
+    // A tool's name says nothing about them. A URI, or a name that they made up, may.
+    Holding::owned("audit").without(&["written_at"]).pseudonymised(
+        "subject = :pseudonym, client = NULL, arguments = NULL, arguments_digest = NULL, detail = NULL,
+        tool = CASE WHEN method IN ('tools/call', 'prompts/get') AND outcome <> 'not_found'
+            OR approval IS NOT NULL THEN tool END",
+    ),
+    // What an admin did about their client or credential. The operator can be of another realm.
+    Holding::matching(
+        "audit",
+        "method IN ('console/revoke_client', 'console/create_credential')
+        AND realm IN (:realm, 'local') AND NOT (realm = :realm AND subject = :subject)
+        AND (replace(detail || ':', ', for ' || :subject || ':', '') <> detail || ':'
+            OR replace(detail, ', owned by ' || :subject || ':', '') <> detail)",
+    )
+    .showing(&["time", "method", "detail"])
+    .pseudonymised("detail = 'about ' || :pseudonym"),
+    // Without it, their old tokens would work again.
+    Holding::owned("blocks").kept(),
+];
+
+pub const DATA: Part = Part {
+    holdings: HOLDINGS,
+    remains: &[
+        "Their account at the identity provider, and their chats in Claude or another host.",
+        "Earlier backups, logs and traces, and notices that went to the approvals webhook.",
+    ],
+    after_restore: &[approval::after_restore!("approvals")],
+    ..Part::new("gateway", MIGRATIONS)
+};

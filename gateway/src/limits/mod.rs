@@ -1,0 +1,9 @@
+//! Limits on what callers share: rates, concurrent work and memory.
+
+mod person;
+mod rate;
+mod replies;
+
+pub(crate) use person::{Person, Seat, Seats};
+pub(crate) use rate::{RateLimits, TooFast};
+pub(crate) use replies::{FREE_BYTES, ReplyBudget, ReplyLimits, counted, no_room};

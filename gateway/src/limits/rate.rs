@@ -1,0 +1,111 @@
+//! How often a person may call. Counted in each process.
+
+use std::{num::NonZeroU32, time::Duration};
+
+use governor::{
+    DefaultDirectRateLimiter, Quota, RateLimiter,
+    clock::{Clock, DefaultClock},
+    state::keyed::DashMapStateStore,
+};
+use wildmatch::WildMatch;
+
+use super::Person;
+use crate::config::Limits;
+
+/// From everyone together, since they are anonymous.
+const REGISTRATIONS_PER_MINUTE: NonZeroU32 = NonZeroU32::MIN.saturating_add(599);
+
+type Limiter<K> = RateLimiter<K, DashMapStateStore<K>, DefaultClock>;
+
+pub(crate) struct RateLimits {
+    per_caller: Option<(NonZeroU32, Limiter<Person>)>,
+    per_tool: Vec<ToolLimit>,
+    registrations: DefaultDirectRateLimiter,
+}
+
+struct ToolLimit {
+    pattern: WildMatch,
+    per_minute: NonZeroU32,
+    limiter: Limiter<(Person, String)>,
+}
+
+pub(crate) struct TooFast {
+    pub(crate) message: String,
+    pub(crate) wait_seconds: u64,
+}
+
+impl RateLimits {
+    pub(crate) fn new(limits: &Limits) -> Self {
+        let per_tool = limits.tools.iter().map(|(pattern, &per_minute)| ToolLimit {
+            pattern: WildMatch::new(pattern),
+            per_minute,
+            limiter: RateLimiter::dashmap(Quota::per_minute(per_minute)),
+        });
+        let per_caller = NonZeroU32::new(limits.calls_per_minute)
+            .map(|per_minute| (per_minute, RateLimiter::dashmap(Quota::per_minute(per_minute))));
+        let registrations = RateLimiter::direct(Quota::per_minute(REGISTRATIONS_PER_MINUTE));
+        Self { per_caller, per_tool: per_tool.collect(), registrations }
+    }
+
+    /// Counts a request, whether or not it will be allowed: refusals cost audit rows too.
+    pub(crate) fn admit_caller(&self, person: &Person) -> Result<(), TooFast> {
+        let Some((per_minute, limiter)) = &self.per_caller else { return Ok(()) };
+        limiter.check_key(person).map_err(|until| {
+            let limit = format!("{per_minute} calls a minute (`calls_per_minute`)");
+            TooFast::new(&limit, until.wait_time_from(limiter.clock().now()))
+        })
+    }
+
+    pub(crate) fn admit_tool(&self, person: &Person, tool: &str) -> Result<(), TooFast> {
+        let mut limits = self.per_tool.iter().filter(|limit| limit.pattern.matches(tool));
+        limits.try_for_each(|ToolLimit { per_minute, limiter, .. }| {
+            limiter.check_key(&(person.clone(), tool.to_owned())).map_err(|until| {
+                let limit = format!("{per_minute} calls a minute to `{tool}`");
+                TooFast::new(&limit, until.wait_time_from(limiter.clock().now()))
+            })
+        })
+    }
+
+    pub(crate) fn admit_registration(&self) -> Result<(), TooFast> {
+        self.registrations.check().map_err(|until| {
+            let limit = format!("{REGISTRATIONS_PER_MINUTE} registrations a minute");
+            TooFast::new(&limit, until.wait_time_from(self.registrations.clock().now()))
+        })
+    }
+
+    /// Forgets people whose allowance is full again, so memory follows recent callers only.
+    pub(crate) fn prune(&self) {
+        self.per_caller.iter().for_each(|(_, limiter)| limiter.retain_recent());
+        self.per_tool.iter().for_each(|limit| limit.limiter.retain_recent());
+    }
+}
+
+impl TooFast {
+    fn new(limit: &str, wait: Duration) -> Self {
+        let wait_seconds = wait.as_secs() + 1;
+        let message = format!(
+            "You have reached the rate limit of {limit}, so this request was not sent. Try again in {wait_seconds} s."
+        );
+        Self { message, wait_seconds }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use identity::{Caller, Profile};
+
+    use super::*;
+
+    #[test]
+    fn people_who_have_stopped_calling_are_forgotten() {
+        let limits = RateLimits::new(&Limits { calls_per_minute: 6_000_000, ..Limits::default() });
+        for number in 0..1000 {
+            let caller =
+                Caller::assumed(Profile { subject: number.to_string(), ..Profile::default() });
+            assert!(limits.admit_caller(&Person::of(&caller)).is_ok());
+        }
+        std::thread::sleep(Duration::from_millis(5));
+        limits.prune();
+        assert_eq!(limits.per_caller.unwrap().1.len(), 0);
+    }
+}

@@ -1,0 +1,188 @@
+//! Everything that follows from one configuration. A reload replaces it whole, so a request sees
+//! either the old or the new.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use anyhow::{Context, ensure};
+use axum::http::HeaderValue;
+use identity::{Issuer, ProtectedResource, TokenKind, Verifier};
+
+use crate::{
+    auth::Provider,
+    config::{Config, Namespace, Origin, UpstreamConfig},
+    limits::RateLimits,
+    policy::Policy,
+    upstream::{Shared, Spec, Supervised, Tuning, Upstream},
+};
+
+pub(crate) struct Live {
+    pub(crate) config: Config,
+    pub(crate) public_url: String,
+    pub(crate) verifier: Arc<Verifier>,
+    pub(crate) provider: Option<Arc<Provider>>,
+    pub(crate) policy: Policy,
+    pub(crate) rate_limits: Arc<RateLimits>,
+    origins: Vec<String>,
+    namespaces: Vec<String>,
+    upstreams: BTreeMap<String, Arc<Supervised>>,
+}
+
+/// What the process, not the file, decides.
+pub(crate) struct Surroundings {
+    pub(crate) listen_url: String,
+    pub(crate) built_in: BTreeMap<Namespace, UpstreamConfig>,
+}
+
+impl Live {
+    /// Keeps from `previous` whatever is unchanged: connections, processes, keys and counters.
+    pub(crate) async fn build(
+        config: Config,
+        surroundings: &Surroundings,
+        shared: &Shared,
+        previous: Option<&Self>,
+    ) -> anyhow::Result<Self> {
+        let issuers = |config: &Config| -> Vec<_> {
+            config.issuers.iter().map(|i| i.get_ref().clone()).collect()
+        };
+        let verifier = match previous {
+            Some(old)
+                if issuers(&old.config) == issuers(&config)
+                    && old.config.limits.token_bytes == config.limits.token_bytes =>
+            {
+                Arc::clone(&old.verifier)
+            }
+            _ => {
+                let mut issuers = outside_issuers(&config)?;
+                issuers.push(Issuer::gateway(TokenKind::Access, shared.keys.source())?);
+                Verifier::start(issuers, config.limits.token_bytes.get()).into()
+            }
+        };
+        let rate_limits = match previous {
+            Some(old) if old.config.limits == config.limits => Arc::clone(&old.rate_limits),
+            _ => RateLimits::new(&config.limits).into(),
+        };
+
+        let built_in = surroundings.built_in.iter().map(|(name, table)| (name, (table, true)));
+        let configured = config.upstreams.iter().map(|(name, table)| (name, (table, false)));
+        let (mut upstreams, mut tunings) = (BTreeMap::new(), Vec::new());
+        for (Namespace(name), (table, built_in)) in
+            built_in.chain(configured).collect::<BTreeMap<_, _>>()
+        {
+            let (spec, tuning) = (Spec::new(table, &config, built_in), Tuning::new(table, &config));
+            let supervised = match previous.and_then(|old| old.upstreams.get(name)) {
+                Some(running) if running.upstream.spec == spec => {
+                    tunings.push((&running.upstream, tuning));
+                    Arc::clone(running)
+                }
+                _ => {
+                    let upstream = Upstream::new(name, spec, tuning, shared).await;
+                    upstream.with_context(|| format!("the upstream `{name}`"))?.start().into()
+                }
+            };
+            upstreams.insert(name.clone(), supervised);
+        }
+        // Only now that nothing can fail, so a bad configuration changes nothing.
+        for (upstream, tuning) in tunings {
+            upstream.retune(tuning);
+        }
+
+        let public_url =
+            config.public_url.as_ref().map_or(&surroundings.listen_url, |Origin(url)| url).clone();
+        let mut origins: Vec<_> =
+            config.allowed_origins.iter().map(|Origin(url)| url.clone()).collect();
+        origins.extend([public_url.clone(), public_url.replace("//127.0.0.1:", "//localhost:")]);
+        let (policy, namespaces) = (Policy::new(&config), upstreams.keys().cloned().collect());
+        let provider = config.sign_in.clone().map(|config| Provider::new(config).into());
+        Ok(Self {
+            config,
+            public_url,
+            verifier,
+            provider,
+            policy,
+            rate_limits,
+            origins,
+            namespaces,
+            upstreams,
+        })
+    }
+
+    pub(crate) fn upstream(&self, namespace: &str) -> Option<&Arc<Upstream>> {
+        self.upstreams.get(namespace).map(|supervised| &supervised.upstream)
+    }
+
+    pub(crate) fn upstreams(&self) -> impl Iterator<Item = &Arc<Upstream>> {
+        self.upstreams.values().map(|supervised| &supervised.upstream)
+    }
+
+    /// The same, with no upstream left to keep running.
+    pub(crate) fn without_upstreams(&self) -> Self {
+        Self {
+            config: Config::default(),
+            public_url: self.public_url.clone(),
+            verifier: Arc::clone(&self.verifier),
+            provider: None,
+            policy: Policy::new(&self.config),
+            rate_limits: Arc::clone(&self.rate_limits),
+            origins: Vec::new(),
+            namespaces: Vec::new(),
+            upstreams: BTreeMap::new(),
+        }
+    }
+
+    pub(crate) fn allows_origin(&self, origin: &HeaderValue) -> bool {
+        self.origins.iter().any(|allowed| origin == allowed)
+    }
+
+    /// `/mcp`, or one namespace's endpoint if there is such a namespace.
+    pub(crate) fn with_resource<T>(
+        &self,
+        only: Option<&str>,
+        then: impl FnOnce(ProtectedResource) -> T,
+    ) -> T {
+        let concerned = self
+            .upstreams()
+            .filter(|upstream| only.is_none_or(|only| *upstream.namespace == *only));
+        let mut exchange_scopes: Vec<_> =
+            concerned.filter_map(|upstream| upstream.exchange_scope()).collect();
+        exchange_scopes.dedup();
+        let (origin, exchange_scopes) = (&self.public_url, &*exchange_scopes);
+        match self.namespaces.iter().find(|name| Some(name.as_str()) == only) {
+            Some(name) => {
+                let (path, namespaces) = (&format!("/mcp/{name}"), std::slice::from_ref(name));
+                then(ProtectedResource { origin, path, namespaces, exchange_scopes })
+            }
+            None => then(ProtectedResource {
+                origin,
+                path: "/mcp",
+                namespaces: &self.namespaces,
+                exchange_scopes,
+            }),
+        }
+    }
+
+    /// Where clients get tokens.
+    pub(crate) fn authorization_server(&self) -> &str {
+        self.config.oauth.advertise.as_ref().map_or(&self.public_url, |issuer| issuer.get_ref())
+    }
+
+    pub(crate) fn namespaces(&self) -> &[String] {
+        &self.namespaces
+    }
+}
+
+pub(crate) fn outside_issuers(config: &Config) -> anyhow::Result<Vec<Issuer>> {
+    let issuers = config.issuers.iter().enumerate().map(|(place, issuer)| {
+        let name = issuer.get_ref().name();
+        let build = || {
+            let repeated =
+                config.issuers.iter().take(place).any(|other| other.get_ref().name() == name);
+            ensure!(
+                !repeated,
+                "`{name}` is listed twice; keep one table, with all its `audiences`"
+            );
+            issuer.get_ref().build(config.source.directory())
+        };
+        build().map_err(|error| config.source.error(&issuer.span(), error))
+    });
+    issuers.collect()
+}

@@ -1,0 +1,90 @@
+//! The sessions of a server that keeps them: one for each person and kind of client.
+
+use std::sync::Arc;
+
+use axum::http::header::AUTHORIZATION;
+use quick_cache::sync::Cache;
+use serde_json::json;
+
+use super::session::Session;
+use crate::{
+    limits::Person,
+    protocol::meta,
+    upstream::{Fault, Request, exchange::Exchange, transport::http::HttpLink},
+};
+
+/// Which of these a client declares decides its session. Were it all that a client declares, one
+/// person could make any number of sessions, and push out everyone else's.
+const ASKABLE: [&str; 3] = ["elicitation", "sampling", "roots"];
+
+/// Which of [`ASKABLE`] a client declares.
+pub(crate) type ClientKind = [bool; ASKABLE.len()];
+
+pub(crate) fn client_kind(request: &Request) -> ClientKind {
+    ASKABLE.map(|capability| request.declares(capability))
+}
+
+pub(crate) struct Sessions(Cache<(Person, ClientKind), Arc<Session>>);
+
+impl Sessions {
+    pub(crate) fn new(link: &HttpLink) -> Self {
+        Self(Cache::new(link.tuning().max_sessions))
+    }
+
+    pub(crate) async fn get_or_open(
+        &self,
+        link: &Arc<HttpLink>,
+        request: &Request,
+    ) -> Result<Arc<Session>, Fault> {
+        let capacity = link.tuning().max_sessions as u64;
+        if self.0.capacity() != capacity {
+            self.0.set_capacity(capacity);
+        }
+        let kind = client_kind(request);
+        let opening = async {
+            let opened = Session::open(
+                link,
+                &request.caller,
+                request.meta.get(meta::CAPABILITIES),
+                request.credentials.get(AUTHORIZATION),
+            );
+            let (mut session, _) = opened.await.map_err(Fault::in_handshake)?;
+            // The session in which the gateway reads lists has no state to keep alive.
+            if !request.method.ends_with("/list") {
+                session.keep_stream_open(kind.contains(&true)).await;
+            }
+            Ok(Arc::new(session))
+        };
+        self.0.get_or_insert_async(&(Person::of(&request.caller), kind), opening).await
+    }
+
+    pub(crate) async fn send(
+        &self,
+        link: &Arc<HttpLink>,
+        request: &Request,
+    ) -> Result<Exchange, Fault> {
+        for _ in 0..2 {
+            let session = self.get_or_open(link, request).await?;
+            let (exchange, in_doubt) = session.send(request).await?;
+            if !(in_doubt && is_lost(&session, request).await) {
+                return Ok(exchange);
+            }
+            // The server turned the request away unread, so sending it again cannot run it twice.
+            let key = (Person::of(&request.caller), client_kind(request));
+            self.0.remove_if(&key, |current| Arc::ptr_eq(current, &session));
+        }
+        Err(Fault::Unavailable("it loses each session at once".into()))
+    }
+}
+
+/// A tool's own error can look like a lost session, but a ping's cannot.
+async fn is_lost(session: &Arc<Session>, request: &Request) -> bool {
+    let ping = Request {
+        credentials: request.credentials.clone(),
+        ..Request::new(&request.caller, "ping", &json!({}))
+    };
+    let Ok((ping, in_doubt)) = session.send(&ping).await else { return false };
+    let answer = ping.answer().await;
+    in_doubt
+        && !answer.is_ok_and(|answer| answer.error_code() == Some(wire::RpcError::METHOD_NOT_FOUND))
+}

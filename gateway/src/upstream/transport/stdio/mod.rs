@@ -1,0 +1,332 @@
+//! One stdio process, shared by every caller.
+//!
+//! Replies find their call by id, and progress by token; the gateway chooses both. Log messages name
+//! no call, so none is passed on.
+
+mod lines;
+mod process;
+
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    path::Path,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use anyhow::Context;
+use bytes::Bytes;
+use futures::{StreamExt, stream};
+use lines::{Line, read_line, write_line};
+use tokio::{
+    io::{AsyncRead, BufReader},
+    process::ChildStdin,
+    sync::{Notify, broadcast, mpsc},
+    time::{Instant, timeout},
+};
+use tokio_util::sync::{CancellationToken, DropGuard};
+use wire::{RawJson, RawObject};
+
+use super::http::Replies;
+use crate::{
+    config::CommandTarget,
+    limits::{FREE_BYTES, Person, ReplyBudget, Seats, counted},
+    protocol::{meta, stand_in_reply},
+    upstream::{Fault, Request, Shared, exchange::next_id, message::Reply, spec::LiveTuning},
+};
+
+const QUEUED_REPLIES: usize = 256;
+/// How long a process may go on working for a caller that has left.
+const AFTERLIFE: Duration = Duration::from_mins(1);
+/// How long a large answer waits for room. Everyone's answers are behind it.
+const WAIT_FOR_ROOM: Duration = Duration::from_secs(3);
+
+pub(crate) struct StdioLink {
+    /// Higher than that of every session and process before it.
+    pub(crate) number: u64,
+    switchboard: Arc<Switchboard>,
+    _stop: DropGuard,
+}
+
+struct Switchboard {
+    /// Replies and notifications. Requests wait in [`State::unsent`].
+    to_process: mpsc::Sender<Bytes>,
+    has_request: Notify,
+    state: Mutex<State>,
+    /// List changes and resource updates.
+    announcements: broadcast::Sender<(String, RawObject)>,
+    ended: CancellationToken,
+    /// Follows `ended`, once the process is gone.
+    stopped: CancellationToken,
+}
+
+#[derive(Default)]
+struct State {
+    calls: HashMap<u64, Call>,
+    /// Requests that the process has not read yet, by id. Each goes when its caller does.
+    unsent: BTreeMap<u64, Bytes>,
+    abandoned: HashMap<Person, Instant>,
+}
+
+struct Call {
+    person: Person,
+    may_lead_to_questions: bool,
+    replies: mpsc::Sender<Result<Reply, Fault>>,
+}
+
+impl StdioLink {
+    pub(crate) fn start(
+        namespace: &Arc<str>,
+        target: &CommandTarget,
+        directory: &Path,
+        tuning: LiveTuning,
+        shared: &Shared,
+    ) -> anyhow::Result<Self> {
+        let mut child = process::spawn(target, directory)?;
+        let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
+        let ((stdin, stdout), stderr) = pipes.context("the process has no pipes")?;
+        let (to_process, outgoing) = mpsc::channel(4096);
+        let switchboard = Arc::new(Switchboard {
+            to_process,
+            has_request: Notify::new(),
+            state: Mutex::default(),
+            announcements: broadcast::Sender::new(64),
+            ended: CancellationToken::new(),
+            stopped: CancellationToken::new(),
+        });
+
+        let (namespace, board) = (Arc::clone(namespace), Arc::clone(&switchboard));
+        let replies = shared.replies.clone();
+        tokio::spawn(service::log_stderr(Arc::clone(&namespace), stderr));
+        shared.processes.spawn(async move {
+            tokio::select! {
+                () = board.write_lines(stdin, outgoing) => {}
+                () = board.read_lines(stdout, &tuning, &replies) => {}
+                () = board.ended.cancelled() => {}
+            }
+            board.ended.cancel();
+            board.state().calls.clear();
+            let status = process::stop(child).await;
+            tracing::info!(%namespace, "the process has ended ({status})");
+            board.stopped.cancel();
+        });
+        Ok(Self { number: next_id(), _stop: switchboard.ended.clone().drop_guard(), switchboard })
+    }
+
+    pub(crate) fn ended(&self) -> &CancellationToken {
+        &self.switchboard.ended
+    }
+
+    pub(crate) async fn stop(&self) {
+        self.switchboard.ended.cancel();
+        self.switchboard.stopped.cancelled().await;
+    }
+
+    /// Sends the request `id`. Its replies end early if the process does.
+    pub(crate) fn call(&self, id: u64, request: &Request, body: Bytes) -> Result<Replies, Fault> {
+        let (replies, receiver) = mpsc::channel(QUEUED_REPLIES);
+        let person = Person::of(&request.caller);
+        let call = Call { person, may_lead_to_questions: request.may_lead_to_questions(), replies };
+        let ticket = Ticket { id, switchboard: Arc::clone(&self.switchboard) };
+        {
+            let mut state = self.switchboard.state();
+            state.calls.insert(id, call);
+            state.unsent.insert(id, body);
+        }
+        if self.ended().is_cancelled() {
+            return Err(Fault::Unreachable("its process has ended".into()));
+        }
+        self.switchboard.has_request.notify_one();
+        let next = async |(mut receiver, ticket): (mpsc::Receiver<_>, _)| {
+            Some((receiver.recv().await?, (receiver, ticket)))
+        };
+        Ok(stream::unfold((receiver, ticket), next).boxed())
+    }
+
+    pub(crate) fn send(&self, body: Bytes) {
+        let _ = self.switchboard.to_process.try_send(body);
+    }
+
+    pub(crate) fn announcements(&self) -> Replies {
+        let next = async |mut receiver: broadcast::Receiver<_>| {
+            let (method, message) = receiver.recv().await.ok()?;
+            Some((Ok(Reply::Notification { method, message }), receiver))
+        };
+        stream::unfold(self.switchboard.announcements.subscribe(), next).boxed()
+    }
+}
+
+/// Frees a call's place when its caller has gone.
+struct Ticket {
+    id: u64,
+    switchboard: Arc<Switchboard>,
+}
+
+impl Drop for Ticket {
+    fn drop(&mut self) {
+        let mut state = self.switchboard.state();
+        let was_sent = state.unsent.remove(&self.id).is_none();
+        if let Some(Call { person, may_lead_to_questions: true, .. }) = state.calls.remove(&self.id)
+            && was_sent
+        {
+            state.abandoned.retain(|_, since| since.elapsed() < AFTERLIFE);
+            state.abandoned.insert(person, Instant::now());
+        }
+    }
+}
+
+impl Switchboard {
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    async fn write_lines(&self, mut stdin: ChildStdin, mut outgoing: mpsc::Receiver<Bytes>) {
+        loop {
+            // These go first, since the end of the handshake is one of them.
+            let next =
+                outgoing.try_recv().ok().or_else(|| Some(self.state().unsent.pop_first()?.1));
+            let message = if let Some(message) = next {
+                message
+            } else {
+                tokio::select! {
+                    Some(message) = outgoing.recv() => message,
+                    () = self.has_request.notified() => continue,
+                }
+            };
+            if write_line(&mut stdin, &message).await.is_err() {
+                return;
+            }
+        }
+    }
+
+    async fn read_lines(
+        &self,
+        stdout: impl AsyncRead + Unpin,
+        tuning: &LiveTuning,
+        replies: &Seats,
+    ) {
+        let (mut stdout, limit) = (BufReader::new(stdout), || tuning.load().replies.largest);
+        let budget = |person| ReplyBudget::new(replies, person, tuning.load().replies);
+        let mut slow_readers = HashSet::new();
+        while let Some(line) = read_line(&mut stdout, limit()).await {
+            match line {
+                Line::Whole(json) => {
+                    let json = Bytes::from(json);
+                    match Reply::parse(json.clone()) {
+                        Some(Reply::Answer { id, .. }) if json.len() > FREE_BYTES => {
+                            self.route_large_answer(&id, json, budget, &mut slow_readers).await;
+                        }
+                        // Hundreds of these can wait for each call, so they must be small.
+                        Some(Reply::Notification { .. }) if json.len() > FREE_BYTES => {}
+                        Some(reply) => self.route(reply),
+                        None => {}
+                    }
+                }
+                Line::TooLong { start, end } => {
+                    if let Some(id) = id_at_edge(&start, &end) {
+                        self.fail(id, Fault::TooLarge(limit()));
+                    }
+                }
+            }
+        }
+    }
+
+    /// It does not wait for a person for whom the last wait was in vain.
+    async fn route_large_answer(
+        &self,
+        id: &RawJson,
+        json: Bytes,
+        budget: impl Fn(Person) -> ReplyBudget,
+        slow_readers: &mut HashSet<Person>,
+    ) {
+        let Ok(id) = id.get().parse() else { return };
+        let Some(person) = self.state().calls.get(&id).map(|call| call.person.clone()) else {
+            return;
+        };
+        let patience = if slow_readers.remove(&person) { Duration::ZERO } else { WAIT_FOR_ROOM };
+        if let Ok(seat) = timeout(patience, budget(person.clone()).reserve(json.len())).await {
+            if let Some(reply) = Reply::parse(counted(json, seat)) {
+                self.route(reply);
+            }
+        } else {
+            slow_readers.insert(person);
+            self.fail(id, Fault::NoRoom);
+        }
+    }
+
+    fn fail(&self, id: u64, fault: Fault) {
+        if let Some(call) = self.state().calls.remove(&id) {
+            let _ = call.replies.try_send(Err(fault));
+        }
+    }
+
+    fn route(&self, reply: Reply) {
+        let mut state = self.state();
+        match &reply {
+            Reply::Answer { id, .. } => {
+                if let Some(call) = id.get().parse().ok().and_then(|id| state.calls.remove(&id)) {
+                    let _ = call.replies.try_send(Ok(reply));
+                }
+            }
+            Reply::Question { id, method, .. } => match state.only_possible_asker() {
+                Some(call) if call.has_room() => drop(call.replies.try_send(Ok(reply))),
+                _ => drop(self.to_process.try_send(stand_in_reply(id, method))),
+            },
+            Reply::Notification { method, message } => match call_named_in(message) {
+                Some(id) => {
+                    if let Some(call) = state.calls.get(&id).filter(|call| call.has_room()) {
+                        let _ = call.replies.try_send(Ok(reply));
+                    }
+                }
+                None if method == "notifications/message" => {}
+                None => drop(self.announcements.send((method.clone(), message.clone()))),
+            },
+        }
+    }
+}
+
+impl State {
+    /// A question names no call either. It goes to a person only if it cannot be another's.
+    fn only_possible_asker(&self) -> Option<&Call> {
+        let mut calls = self.calls.values().filter(|call| call.may_lead_to_questions);
+        let call = calls.next().filter(|_| calls.next().is_none())?;
+        let other = |(person, since): (&Person, &Instant)| {
+            *person != call.person && since.elapsed() < AFTERLIFE
+        };
+        (!self.abandoned.iter().any(other)).then_some(call)
+    }
+}
+
+impl Call {
+    /// A slow reader loses progress reports, but never the place of its answer.
+    fn has_room(&self) -> bool {
+        self.replies.capacity() > 1
+    }
+}
+
+fn call_named_in(notification: &RawObject) -> Option<u64> {
+    let params = notification.object("params")?;
+    let number = |object: &RawObject, key| object.get(key)?.get().parse().ok();
+    number(&params, meta::PROGRESS).or_else(|| number(&params.object("_meta")?, meta::SUBSCRIPTION))
+}
+
+/// The id of a message that is too long to read. SDKs write it either first or last.
+fn id_at_edge(start: &str, end: &str) -> Option<u64> {
+    let [start, end] = [start, end].map(|edge| {
+        let edge = edge.replace(char::is_whitespace, "");
+        edge.replace(r#""jsonrpc":"2.0","#, "").replace(r#","jsonrpc":"2.0""#, "")
+    });
+    let first = || start.strip_prefix(r#"{"id":"#)?.split(',').next()?.parse().ok();
+    first().or_else(|| end.strip_suffix('}')?.rsplit_once(r#","id":"#)?.1.parse().ok())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_id_of_a_long_message_is_found_at_either_end_but_not_inside() {
+        assert_eq!(id_at_edge(r#"{"jsonrpc": "2.0", "id": 7, "result"#, "}}"), Some(7));
+        assert_eq!(id_at_edge(r#"{"result":{"#, r#"},"jsonrpc":"2.0","id":7}"#), Some(7));
+        assert_eq!(id_at_edge(r#"{"result":{"id":1,"#, r#","id":2}}"#), None);
+    }
+}

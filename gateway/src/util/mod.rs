@@ -1,0 +1,9 @@
+//! Small types that know nothing of the gateway.
+
+mod secret;
+mod spelling;
+mod waiting;
+
+pub(crate) use secret::Secret;
+pub(crate) use spelling::{did_you_mean, nearest, same_but_for_case};
+pub(crate) use waiting::{Shelf, Waiters};
