@@ -89,6 +89,10 @@ impl<P: Clone + Eq + Hash> Taken<P> {
 }
 
 impl<P: Clone + Eq + Hash> Seat<P> {
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
     /// The error is the limit that would be passed.
     pub fn widen(&mut self, by: usize, total: usize, each: usize) -> Result<(), usize> {
         let mut taken = self.seats.taken();

@@ -46,20 +46,45 @@ impl ReplyBudget {
         Self { seats: seats.clone(), person, limits }
     }
 
-    /// Waits for room for a whole reply. Taking it piece by piece could leave every reply half read.
-    pub(crate) async fn reserve(&self, size: usize) -> Seat {
-        let mut seat = self.seats.empty(self.person.clone());
-        seat.widen_when_free(size, self.limits.total, self.limits.each).await;
+    /// A seat that takes no room yet.
+    pub(crate) fn empty(&self) -> Seat {
+        self.seats.empty(self.person.clone())
+    }
+
+    /// Waits for room for a reply of a known size.
+    pub(crate) async fn reserve(&self, seat: &mut Seat, size: usize) {
+        let more = size.saturating_sub(seat.size());
+        seat.widen_when_free(more, self.limits.total, self.limits.each).await;
+    }
+
+    /// Makes room for `size` bytes of a reply that may go on. Replies that grow in steps leave room
+    /// for the largest one, or all could be half read and waiting for each other.
+    pub(crate) async fn grow(&self, seat: &mut Seat, size: usize) {
+        let ReplyLimits { largest, total, each } = self.limits;
+        let step = size.next_power_of_two().min(largest).saturating_sub(seat.size());
+        if step > 0 && seat.widen(step, total - largest, each - largest).is_err() {
+            self.reserve(seat, largest).await;
+        }
+    }
+
+    /// Waits for room for a reply that is in memory already. It cannot wait long and is lost
+    /// otherwise, so it gets twice the usual share.
+    pub(crate) async fn reserve_for_received(&self, size: usize) -> Seat {
+        let mut seat = self.empty();
+        seat.widen_when_free(size, self.limits.total, self.limits.each * 2).await;
         seat
     }
 
-    /// Counts a reply of the gateway's own, if there is room. The error is the limit.
+    /// Counts a reply of the gateway's own, if there is room. These get an eighth more, so that
+    /// upstreams' replies cannot shut out a list. The error is the limit.
     pub(crate) fn admit(&self, bytes: Bytes) -> Result<Bytes, usize> {
         if bytes.len() <= FREE_BYTES {
             return Ok(bytes);
         }
-        let (mut seat, size) = (self.seats.empty(self.person.clone()), bytes.len());
-        seat.widen(size, self.limits.total.max(size), self.limits.each.max(size))?;
+        let (mut seat, size) = (self.empty(), bytes.len());
+        let [total, each] =
+            [self.limits.total, self.limits.each].map(|limit| (limit + limit / 8).max(size));
+        seat.widen(size, total, each)?;
         Ok(counted(bytes, seat))
     }
 
@@ -73,7 +98,7 @@ impl ReplyBudget {
                 if bytes.len() <= FREE_BYTES {
                     return bytes;
                 }
-                counted(bytes, self.seats.empty(self.person.clone()))
+                counted(bytes, self.empty())
             })
         })
     }
@@ -97,4 +122,27 @@ pub(crate) fn no_room(limit: usize) -> String {
         "Replies that are not yet read have reached the limit of {limit} bytes (`bytes_in_flight`). \
          Read them, and send this request again."
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+    use identity::Profile;
+
+    use super::*;
+
+    #[test]
+    fn replies_of_unknown_size_take_what_they_need_and_one_can_always_finish() {
+        let limits = ReplyLimits::new(&Limits::default());
+        let budget =
+            ReplyBudget::new(&Seats::default(), Person::named(&Profile::default()), limits);
+        let mut seats: Vec<_> = (0..34).map(|_| budget.empty()).collect();
+        let grown = seats
+            .iter_mut()
+            .map(|seat| budget.grow(seat, 400_000).now_or_never().map(|()| seat.size()));
+        let sizes: Vec<_> = grown.collect();
+        assert_eq!(sizes[..32], [Some(512 << 10); 32]);
+        assert_eq!(sizes[32..], [Some(limits.largest), None]);
+        assert!(budget.admit(vec![0; 1 << 20].into()).is_ok(), "a list still fits");
+    }
 }

@@ -38,14 +38,18 @@ async fn ask_for_large(client: &Client) -> reqwest::Response {
 #[tokio::test]
 async fn unread_replies_use_up_their_callers_share_and_nobody_elses() {
     let limits = "timeout_seconds = 10\n[limits]\nbytes_in_flight = 67108864";
-    let mut stacks = vec![(up(&(stdio_table(Dialect::Modern) + limits)).await, None)];
+    // A process's replies get twice the share.
+    let mut stacks = vec![(up(&(stdio_table(Dialect::Modern) + limits)).await, None, 2)];
     for dialect in [Dialect::Modern, Dialect::Sessions] {
         let (stack, fixture) = up_with(dialect, limits).await;
-        stacks.push((stack, Some(fixture)));
+        stacks.push((stack, Some(fixture), 1));
     }
-    let each = stacks.iter().map(async |(stack, _)| {
+    let each = stacks.iter().map(async |(stack, _, fitting)| {
         let greedy = stack.client(Era::Modern, "--sub greedy").await;
-        let unread = ask_for_large(&greedy.with_header("accept", "application/json")).await;
+        let mut unread = Vec::new();
+        for _ in 0..*fitting {
+            unread.push(ask_for_large(&greedy.with_header("accept", "application/json")).await);
+        }
         let refused = greedy.call("test_big", json!({ "bytes": LARGE })).await;
         assert_contains(refused.tool_error(), "`bytes_in_flight`");
         assert!(refused.is_outcome_unknown());
@@ -58,7 +62,9 @@ async fn unread_replies_use_up_their_callers_share_and_nobody_elses() {
             LARGE
         );
 
-        assert!(unread.bytes().await.unwrap().len() > LARGE);
+        for response in unread {
+            assert!(response.bytes().await.unwrap().len() > LARGE);
+        }
         // They do not fit at once, so each waits for the one before.
         let several =
             (0..3).map(async |_| ask_for_large(&greedy).await.bytes().await.unwrap().len());

@@ -20,6 +20,8 @@ pub(super) struct ReplyReader {
     /// The most that the whole body may have.
     limit: usize,
     read: usize,
+    /// For the large message that is arriving.
+    seat: Option<Seat>,
     /// How long it waits for room.
     patience: Duration,
 }
@@ -31,7 +33,7 @@ impl ReplyReader {
         limit: usize,
         patience: Duration,
     ) -> Self {
-        Self { body, budget, limit, read: 0, patience }
+        Self { body, budget, limit, read: 0, seat: None, patience }
     }
 
     pub(super) async fn whole(mut self) -> Result<Bytes, Fault> {
@@ -39,29 +41,23 @@ impl ReplyReader {
         if announced.is_some_and(|size| size > self.limit) {
             return Err(Fault::TooLarge(self.limit));
         }
-        let (mut bytes, mut seat) = (Vec::new(), None);
+        let mut bytes = Vec::new();
         while let Some(piece) = self.next_piece().await? {
-            if seat.is_none() && announced.unwrap_or(self.read) > FREE_BYTES {
-                seat = Some(self.reserve(announced.unwrap_or(self.limit)).await?);
-                bytes.reserve_exact(announced.unwrap_or_default());
-            }
             // The usual reply is one small piece, which needs no copy.
-            if seat.is_none() && announced == Some(piece.len()) {
+            if announced == Some(piece.len()) && piece.len() <= FREE_BYTES {
                 return Ok(piece);
             }
+            self.make_room(self.read, announced).await?;
+            bytes.reserve_exact(announced.unwrap_or_default().saturating_sub(bytes.len()));
             bytes.extend_from_slice(&piece);
         }
-        Ok(with_seat(bytes, seat))
+        Ok(with_seat(bytes, self.seat))
     }
 
     /// The data of each message event.
     pub(super) fn events(self) -> impl Stream<Item = Result<Bytes, Fault>> {
-        let events = Events {
-            reader: self,
-            parser: EventParser::default(),
-            ready: VecDeque::new(),
-            seat: None,
-        };
+        let events =
+            Events { reader: self, parser: EventParser::default(), ready: VecDeque::new() };
         stream::try_unfold(events, async |mut events| {
             Ok(events.next().await?.map(|event| (event, events)))
         })
@@ -75,9 +71,22 @@ impl ReplyReader {
         if self.read > self.limit { Err(Fault::TooLarge(self.limit)) } else { Ok(Some(piece)) }
     }
 
-    async fn reserve(&mut self, size: usize) -> Result<Seat, Fault> {
-        let reserving = Box::pin(tokio::time::timeout(self.patience, self.budget.reserve(size)));
-        reserving.await.map_err(|_| Fault::NoRoom)
+    /// For a message of which `buffered` bytes have arrived.
+    async fn make_room(&mut self, buffered: usize, announced: Option<usize>) -> Result<(), Fault> {
+        if announced.unwrap_or(buffered) <= FREE_BYTES {
+            self.seat = None;
+            return Ok(());
+        }
+        let budget = &self.budget;
+        let seat = self.seat.get_or_insert_with(|| budget.empty());
+        let waiting = async {
+            match announced {
+                Some(size) if size <= seat.size() => {}
+                Some(size) => budget.reserve(seat, size).await,
+                None => budget.grow(seat, buffered).await,
+            }
+        };
+        Box::pin(tokio::time::timeout(self.patience, waiting)).await.map_err(|_| Fault::NoRoom)
     }
 }
 
@@ -85,21 +94,15 @@ struct Events {
     reader: ReplyReader,
     parser: EventParser,
     ready: VecDeque<Bytes>,
-    /// For the large event that is arriving.
-    seat: Option<Seat>,
 }
 
 impl Events {
     async fn next(&mut self) -> Result<Option<Bytes>, Fault> {
         while self.ready.is_empty() {
-            if self.parser.buffered() <= FREE_BYTES {
-                self.seat = None;
-            } else if self.seat.is_none() {
-                self.seat = Some(self.reader.reserve(self.reader.limit).await?);
-            }
+            self.reader.make_room(self.parser.buffered(), None).await?;
             let Some(piece) = self.reader.next_piece().await? else { break };
             for data in self.parser.feed(&piece) {
-                self.ready.push_back(with_seat(data.into_bytes(), self.seat.take()));
+                self.ready.push_back(with_seat(data.into_bytes(), self.reader.seat.take()));
             }
         }
         Ok(self.ready.pop_front())

@@ -243,7 +243,9 @@ impl Switchboard {
             return;
         };
         let patience = if slow_readers.remove(&person) { Duration::ZERO } else { WAIT_FOR_ROOM };
-        if let Ok(seat) = timeout(patience, budget(person.clone()).reserve(json.len())).await {
+        if let Ok(seat) =
+            timeout(patience, budget(person.clone()).reserve_for_received(json.len())).await
+        {
             if let Some(reply) = Reply::parse(counted(json, seat)) {
                 self.route(reply);
             }
