@@ -2,9 +2,7 @@
 
 use std::time::Duration;
 
-use super::Fault;
-
-/// Pauses that double, with jitter, and are never shorter than the server has asked.
+/// Pauses that double, with jitter.
 pub(super) struct Backoff {
     first: Duration,
     longest: Duration,
@@ -20,9 +18,9 @@ impl Backoff {
         self.next = self.first;
     }
 
-    pub(super) async fn pause(&mut self, after: Option<&Fault>) {
+    pub(super) async fn pause(&mut self, at_least: Duration) {
         let own = self.next.mul_f64(0.75 + fastrand::f64() / 4.0);
         self.next = (self.next * 2).min(self.longest);
-        tokio::time::sleep(own.max(after.and_then(Fault::retry_after).unwrap_or_default())).await;
+        tokio::time::sleep(own.max(at_least)).await;
     }
 }

@@ -47,7 +47,10 @@ impl Connection {
         match modern.discover(caller).await {
             Ok(Some(greeting)) => return Ok((modern, greeting)),
             Err(
-                fault @ (Fault::Unreachable(_) | Fault::Unavailable(_) | Fault::RateLimited { .. }),
+                fault @ (Fault::Unreachable(_)
+                | Fault::ConnectTimedOut
+                | Fault::Unavailable(_)
+                | Fault::RateLimited { .. }),
             ) => return Err(fault),
             Err(fault) if fault.retry_after().is_some() => return Err(fault),
             // Legacy servers refuse an unknown first request in every way imaginable.

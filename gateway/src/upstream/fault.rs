@@ -14,6 +14,9 @@ pub(crate) enum Fault {
     /// It takes no connection, or its process has ended.
     #[error("{0}")]
     Unreachable(String),
+    /// It may be gone, or too busy to accept.
+    #[error("it took no connection in time")]
+    ConnectTimedOut,
     #[error("{0}")]
     Unavailable(String),
     /// What had to come before the request failed, so the request itself was not sent.
@@ -56,6 +59,7 @@ impl Fault {
     pub(crate) fn outcome(&self) -> Outcome {
         match self {
             Self::Unreachable(_)
+            | Self::ConnectTimedOut
             | Self::Unavailable(_)
             | Self::Handshake(_)
             | Self::Rejected(_) => Outcome::Unavailable,
@@ -73,7 +77,9 @@ impl Fault {
     /// Whether a server that is gone would fail in this way, by itself or behind a proxy.
     pub(super) fn is_silence(&self) -> bool {
         match self {
-            Self::Unreachable(_) | Self::Broken(_) | Self::TimedOut(_) => true,
+            Self::Unreachable(_) | Self::ConnectTimedOut | Self::Broken(_) | Self::TimedOut(_) => {
+                true
+            }
             Self::Failed { status, retry_at: None } => matches!(status.as_u16(), 502..=504),
             Self::Handshake(cause) => cause.is_silence(),
             _ => false,
@@ -91,6 +97,11 @@ impl Fault {
         }
     }
 
+    /// That wait, up to `longest`. Zero if it asked for none.
+    pub(super) fn wait_up_to(&self, longest: Duration) -> Duration {
+        self.retry_after().unwrap_or_default().min(longest)
+    }
+
     /// Says what happened and what to do next, without addresses or other internals.
     pub(crate) fn advice(&self, namespace: &str, request_id: &str) -> String {
         let wait = self.retry_after();
@@ -100,7 +111,7 @@ impl Fault {
         let unknown = "The call was sent (outcome unknown), so check whether it took effect before \
             you repeat it.";
         let (what, next) = match self {
-            Self::Unreachable(_) | Self::Unavailable(_) | Self::Handshake(_) => {
+            Self::Unreachable(_) | Self::ConnectTimedOut | Self::Unavailable(_) | Self::Handshake(_) => {
                 ("is unavailable".to_owned(), &*retry)
             }
             Self::Overloaded(limit) => {

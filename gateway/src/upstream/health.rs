@@ -14,7 +14,7 @@ pub(super) struct Health {
     namespace: Arc<str>,
     status: watch::Sender<Status>,
     /// Counts what the server has said, to anyone.
-    messages: AtomicU64,
+    messages: Arc<AtomicU64>,
     /// That count as it stood when the last call that got no answer began.
     unanswered_at: AtomicU64,
     doubt: Notify,
@@ -33,7 +33,7 @@ impl Health {
         Self {
             namespace: Arc::clone(namespace),
             status: watch::Sender::new(Status::Starting),
-            messages: AtomicU64::new(1),
+            messages: AtomicU64::new(1).into(),
             unanswered_at: AtomicU64::new(0),
             doubt: Notify::new(),
             stale: ArcSwapOption::empty(),
@@ -58,7 +58,11 @@ impl Health {
     pub(super) fn connection(&self) -> Result<Arc<Connection>, Fault> {
         match &*self.status.borrow() {
             Status::Up(connection) => Ok(Arc::clone(connection)),
-            Status::Down(fault @ Fault::RateLimited { .. }) => Err(fault.clone()),
+            Status::Down(fault)
+                if fault.retry_after().is_some() || matches!(fault, Fault::RateLimited { .. }) =>
+            {
+                Err(fault.clone().in_handshake())
+            }
             Status::Down(fault) => Err(Fault::Unavailable(fault.to_string())),
             Status::Starting => Err(Fault::Unavailable("it has not answered yet".into())),
         }
@@ -103,6 +107,11 @@ impl Health {
         }
         metrics::counter!("countersign_upstream_list_failures_total", "namespace" => namespace)
             .increment(1);
+    }
+
+    /// For a process, which also speaks when nobody is waiting for it.
+    pub(super) fn message_count(&self) -> Arc<AtomicU64> {
+        Arc::clone(&self.messages)
     }
 
     pub(super) fn note_message(&self) {

@@ -13,7 +13,9 @@ use super::{
     Fault, Listing, Upstream,
     backoff::Backoff,
     connection::Connection,
-    supervisor::{FIRST_PAUSE, HTTP_DEADLINE, LONGEST_PAUSE},
+    supervisor::{
+        FIRST_PAUSE, HTTP_DEADLINE, LONGEST_PAUSE, LONGEST_WAIT, LONGEST_WAIT_WHILE_DOWN,
+    },
 };
 use crate::catalog::Catalog;
 
@@ -91,7 +93,7 @@ impl<'a> Refresher<'a> {
     /// lengthen its queue.
     fn patience(&self) -> Duration {
         let tuning = self.upstream.tuning();
-        if self.connection.is_process() || !self.upstream.calls.is_empty() {
+        if self.connection.is_process() || self.is_busy() {
             tuning.patience_when_busy()
         } else {
             tuning.timeout.max(HTTP_DEADLINE)
@@ -99,8 +101,19 @@ impl<'a> Refresher<'a> {
     }
 
     fn is_unresponsive(&self) -> bool {
+        // An open call may keep it busy, and silent, for as long as the call's own time-out.
+        let excused = if self.is_busy() { self.upstream.tuning().timeout } else { Duration::ZERO };
         self.upstream.health.is_suspect()
-            && self.unanswered_since.is_some_and(|since| since.elapsed() >= UNRESPONSIVE)
+            && self.unanswered_since.is_some_and(|since| since.elapsed() >= UNRESPONSIVE + excused)
+    }
+
+    fn is_busy(&self) -> bool {
+        !self.upstream.calls.is_empty()
+    }
+
+    fn is_gone(&self, fault: &Fault) -> bool {
+        matches!(fault, Fault::Unreachable(_))
+            || (matches!(fault, Fault::ConnectTimedOut) && !self.is_busy())
     }
 
     /// Decides whether calls go through, while there is no new list.
@@ -120,7 +133,7 @@ impl<'a> Refresher<'a> {
             health.note_message();
             self.unanswered_since = None;
         }
-        if matches!(fault, Fault::Unreachable(_)) || self.upstream.catalog().is_none() {
+        if self.is_gone(fault) || self.upstream.catalog().is_none() {
             health.mark_down(fault);
         } else {
             health.note_stale_lists(fault);
@@ -130,22 +143,21 @@ impl<'a> Refresher<'a> {
 
     fn needs_new_connection(&self, fault: &Fault) -> bool {
         match fault {
-            Fault::Unreachable(_) => true,
+            _ if self.is_gone(fault) => true,
             // Only the first time at once, since a handshake does not cure every refusal.
             Fault::Rejected(_) => self.has_listed,
             // A restart loses the process's state, so it is the last resort.
             _ if self.connection.is_process() => {
-                matches!(fault, Fault::TimedOut(_))
-                    && self.is_unresponsive()
-                    && self.upstream.calls.is_empty()
+                matches!(fault, Fault::TimedOut(_)) && self.is_unresponsive() && !self.is_busy()
             }
             _ => self.is_unresponsive(),
         }
     }
 
     async fn wait_to_retry(&mut self, fault: &Fault) {
-        self.backoff.pause(Some(fault)).await;
         let health = &self.upstream.health;
+        let longest = if health.is_up() { LONGEST_WAIT } else { LONGEST_WAIT_WHILE_DOWN };
+        self.backoff.pause(fault.wait_up_to(longest)).await;
         if health.is_up() && !health.is_suspect() {
             self.wait_for_reason().await;
         }
@@ -175,7 +187,8 @@ impl<'a> Refresher<'a> {
             );
         }
         // However often the server announces changes, this paces the asking.
-        sleep(faults.iter().filter_map(Fault::retry_after).fold(FIRST_PAUSE, Duration::max)).await;
+        let waits = faults.iter().map(|fault| fault.wait_up_to(LONGEST_WAIT));
+        sleep(waits.fold(FIRST_PAUSE, Duration::max)).await;
         self.wait_for_reason().await;
     }
 

@@ -14,6 +14,10 @@ use crate::catalog::Catalog;
 
 pub(super) const FIRST_PAUSE: Duration = Duration::from_millis(100);
 pub(super) const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+/// The most of a `Retry-After` that the gateway's own requests wait out.
+pub(super) const LONGEST_WAIT: Duration = Duration::from_hours(1);
+/// The same, while nobody can be served until one of them succeeds.
+pub(super) const LONGEST_WAIT_WHILE_DOWN: Duration = Duration::from_mins(1);
 pub(super) const HTTP_DEADLINE: Duration = Duration::from_secs(10);
 /// A process may have to download itself first.
 const START_DEADLINE: Duration = Duration::from_secs(30);
@@ -37,7 +41,7 @@ impl Upstream {
             if started.elapsed() > LONGEST_PAUSE * 2 {
                 backoff.reset();
             }
-            backoff.pause(Some(&fault)).await;
+            backoff.pause(fault.wait_up_to(LONGEST_WAIT_WHILE_DOWN)).await;
         }
     }
 
@@ -61,9 +65,15 @@ impl Upstream {
             Transport::Command(target) => {
                 let start = async |try_modern| {
                     let (directory, tuning) = (&self.spec.directory, Arc::clone(&self.tuning));
-                    let link =
-                        StdioLink::start(&self.namespace, target, directory, tuning, &self.shared)
-                            .map_err(|error| Fault::Unavailable(format!("{error:#}")))?;
+                    let link = StdioLink::start(
+                        &self.namespace,
+                        target,
+                        directory,
+                        tuning,
+                        &self.shared,
+                        self.health.message_count(),
+                    )
+                    .map_err(|error| Fault::Unavailable(format!("{error:#}")))?;
                     within(
                         START_DEADLINE,
                         Connection::over_stdio(link, &self.own_caller, try_modern),
@@ -128,7 +138,7 @@ impl Upstream {
             let mut replies = match within(self.tuning().patience_when_busy(), listening).await {
                 Ok(replies) => replies,
                 Err(fault) => {
-                    sleep(fault.retry_after().unwrap_or_default().max(self.tuning().refresh)).await;
+                    sleep(fault.wait_up_to(LONGEST_WAIT).max(self.tuning().refresh)).await;
                     continue;
                 }
             };

@@ -174,3 +174,27 @@ async fn a_server_that_is_gone_behind_a_proxy_fails_fast_and_recovers_with_its_s
         .await;
     assert_eq!(add(&ben, "b").await, json!(["a", "b"]));
 }
+
+#[tokio::test]
+async fn a_process_that_reports_progress_to_a_caller_who_has_left_stays_up() {
+    let table = stdio_table(Dialect::Sessions).replace("']", "', 'serial']");
+    let stack = up(&format!("{table}refresh_seconds = 1\ntimeout_seconds = 2")).await;
+    let [ann, ben] = ann_and_ben(&stack).await;
+    add(&ben, "a").await;
+    assert!(tokio::time::timeout(Duration::from_secs(1), long_call(&ann)).await.is_err());
+    assert!(ben.call("test_echo", json!({})).await.is_outcome_unknown());
+    sleep(Duration::from_secs(LONG_CALL_SECONDS - 2)).await;
+    assert_eq!(add(&ben, "b").await, json!(["a", "b"]));
+    assert!(!stack.process.log().contains("the server is down"));
+}
+
+#[tokio::test]
+async fn a_server_that_is_not_ready_has_its_wait_passed_on() {
+    let fixture = Fixture::start(Dialect::Modern).await;
+    fixture.state().retry_after = Some("3600");
+    fixture.state().failures.insert("server/discover", (503, "Not now."));
+    let stack = up(&format!("[upstreams.test]\nurl = '{}'", fixture.url())).await;
+    let reply = stack.client(Era::Modern, "--sub u").await.call("test_echo", json!({})).await;
+    let (_, wait) = reply.tool_error().split_once("Nothing was run. Try again in ").unwrap();
+    assert!(wait.split(' ').next().unwrap().parse::<u32>().unwrap() > 3500, "{wait}");
+}

@@ -22,7 +22,7 @@ use crate::{
         backoff::Backoff,
         exchange::{Exchange, WayBack, next_id},
         message::{self, Reply},
-        supervisor::{FIRST_PAUSE, LONGEST_PAUSE},
+        supervisor::{FIRST_PAUSE, LONGEST_PAUSE, LONGEST_WAIT},
         transport::http::{HttpLink, Replies},
     },
 };
@@ -186,11 +186,11 @@ impl Line {
                     if started.elapsed() > LONGEST_PAUSE {
                         backoff.reset();
                     }
-                    backoff.pause(None).await;
+                    backoff.pause(Duration::ZERO).await;
                 }
                 // It offers no such stream, or has lost the session.
                 Err(Fault::Rejected(status)) if status != StatusCode::UNAUTHORIZED => return,
-                Err(fault) => backoff.pause(Some(&fault)).await,
+                Err(fault) => backoff.pause(fault.wait_up_to(LONGEST_WAIT)).await,
             }
         }
     }

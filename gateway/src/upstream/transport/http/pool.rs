@@ -4,7 +4,9 @@
 //! the call's own task drives its connection.
 
 use std::{
+    error::Error,
     future::poll_fn,
+    io::ErrorKind,
     pin::{Pin, pin},
     sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
     task::{Context, Poll, Waker, ready},
@@ -114,6 +116,7 @@ impl Pool {
         let socket: Box<dyn Socket> = match self.connector.clone().call(self.url.clone()).await {
             Ok(MaybeHttpsStream::Http(socket)) => Box::new(socket),
             Ok(MaybeHttpsStream::Https(socket)) => Box::new(socket),
+            Err(error) if has_timed_out(&*error) => return Err(Fault::ConnectTimedOut),
             Err(error) => return Err(Fault::Unreachable(service::root_cause(&*error))),
         };
         let (sender, connection) = http1::Builder::new()
@@ -153,6 +156,12 @@ fn connector(is_secure: bool) -> anyhow::Result<HttpsConnector<HttpConnector>> {
         HttpsConnectorBuilder::new().with_tls_config(unused.with_no_client_auth())
     };
     Ok(tls.https_or_http().enable_http1().wrap_connector(tcp))
+}
+
+fn has_timed_out(error: &(dyn Error + 'static)) -> bool {
+    std::iter::successors(Some(error), |&error| error.source())
+        .filter_map(|error| error.downcast_ref::<std::io::Error>())
+        .any(|error| error.kind() == ErrorKind::TimedOut)
 }
 
 async fn close_idle(pool: Weak<Pool>) {

@@ -9,7 +9,10 @@ mod process;
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
     path::Path,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{
+        Arc, Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
     time::Duration,
 };
 
@@ -51,6 +54,8 @@ struct Switchboard {
     /// Replies and notifications. Requests wait in [`State::unsent`].
     to_process: mpsc::Sender<Bytes>,
     has_request: Notify,
+    /// The upstream's signs of life.
+    message_count: Arc<AtomicU64>,
     state: Mutex<State>,
     /// List changes and resource updates.
     announcements: broadcast::Sender<(String, RawObject)>,
@@ -80,6 +85,7 @@ impl StdioLink {
         directory: &Path,
         tuning: LiveTuning,
         shared: &Shared,
+        message_count: Arc<AtomicU64>,
     ) -> anyhow::Result<Self> {
         let mut child = process::spawn(target, directory)?;
         let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
@@ -88,6 +94,7 @@ impl StdioLink {
         let switchboard = Arc::new(Switchboard {
             to_process,
             has_request: Notify::new(),
+            message_count,
             state: Mutex::default(),
             announcements: broadcast::Sender::new(64),
             ended: CancellationToken::new(),
@@ -208,6 +215,7 @@ impl Switchboard {
         let budget = |person| ReplyBudget::new(replies, person, tuning.load().replies);
         let mut slow_readers = HashSet::new();
         while let Some(line) = read_line(&mut stdout, limit()).await {
+            self.message_count.fetch_add(1, Relaxed);
             match line {
                 Line::Whole(json) => {
                     let json = Bytes::from(json);
