@@ -21,7 +21,7 @@ use crate::{
     approvals::{Announcer, Approvals},
     audit::{Audit, Entry, Outcome},
     auth::{Freshness, Login, LoginError, People, Revocations, grants::Grants},
-    config::{Losses, Namespace, Source, UpstreamConfig},
+    config::{Namespace, Source, UpstreamConfig},
     limits::Seats,
     snapshot::{Live, Surroundings},
     state::client_sessions::Sessions,
@@ -64,7 +64,7 @@ impl Gateway {
     ) -> anyhow::Result<Arc<Self>> {
         let config = installation.config()?;
         let shared = installation.shared().await?;
-        restrictions::check_start(&shared.database, &config).await?;
+        let ended_rules = restrictions::check_start(&shared.database, &config).await?;
         let built_in = built_in.iter().map(|&(namespace, address, more)| {
             Ok((
                 Namespace(namespace.to_owned()),
@@ -78,13 +78,16 @@ impl Gateway {
         let live = Live::build(config, &surroundings, &shared, None).await?;
         let people = People(shared.database.clone());
         people.record_address(&live.public_url).await?;
+        let audit = Arc::new(Audit::new(shared.database.clone()));
+        restrictions::report_ended(&audit, &ended_rules);
+        restrictions::remember(&shared.database, &live.config).await?;
         Ok(Arc::new(Self {
             live: ArcSwap::from_pointee(live),
             people,
             revocations: Revocations::load(shared.database.clone()).await?,
             approvals: Approvals::new(shared.database.clone()),
             runs: TaskTracker::new(),
-            audit: Audit::new(shared.database.clone()).into(),
+            audit,
             sessions: Sessions::load(&shared.database).await?,
             listeners: Seats::default(),
             approval_waits: Seats::default(),
@@ -213,8 +216,8 @@ impl Gateway {
         let (source, old) = (source?, self.live());
         restrictions::check_reload(&old.config.source, &source)?;
         let config = source.parse(self.installation.settings())?;
-        let losses = Losses::between(&old.config, &config);
-        if !losses.is_empty() {
+        let ended_rules = config.ended(old.config.restrictions());
+        if !ended_rules.is_empty() || config.lacks_settings_of(&old.config) {
             tracing::info!(
                 "the new configuration takes something away, so it must first stay unchanged for {SETTLING:?}"
             );
@@ -228,7 +231,7 @@ impl Gateway {
         drop(old);
         self.live.store(Arc::clone(&live));
         self.shared.changes.send_replace(());
-        restrictions::report_ended(&self.audit, &losses.rules);
+        restrictions::report_ended(&self.audit, &ended_rules);
         tracing::info!("the configuration is reloaded");
         if let Err(error) = restrictions::remember(&self.shared.database, &live.config).await {
             tracing::warn!(%error, "cannot store which rules are in force");

@@ -1,51 +1,56 @@
 //! What a new configuration takes away from the old one.
 
-use toml::{Table, Value};
+use serde::{Deserialize, Serialize};
+use toml::Value;
 
 use super::Config;
 
-/// Half a file is often a valid one, and differs from the whole in just these ways.
-pub(crate) struct Losses {
-    /// The ask and deny rules that are gone or changed, each by its name or its old line.
-    pub(crate) rules: Vec<String>,
-    /// Whether an upstream, or a whole table such as `[sign_in]`, is gone.
-    has_lost_tables: bool,
-}
-
-impl Losses {
-    pub(crate) fn between(old: &Config, new: &Config) -> Self {
-        let (before, after) = (old.source.table(), new.source.table());
-        let kept = rules_of(&after);
-        let lost = old.restrictions(&before).filter(|(_, rule)| !kept.contains(rule));
-        let is_gone =
-            |(key, value): (&String, &Value)| value.is_table() && !after.contains_key(key);
-        Self {
-            rules: lost.map(|(label, _)| label).collect(),
-            has_lost_tables: before.iter().any(is_gone)
-                || new.issuers.len() < old.issuers.len()
-                || old.upstreams.keys().any(|namespace| !new.upstreams.contains_key(namespace)),
-        }
-    }
-
-    pub(crate) fn is_empty(&self) -> bool {
-        self.rules.is_empty() && !self.has_lost_tables
-    }
+/// An ask or deny rule, in a form that can be compared with a later configuration's.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Restriction {
+    /// The rule's name, or its line.
+    pub(crate) label: String,
+    fingerprint: String,
 }
 
 impl Config {
-    /// The labels of its ask and deny rules.
-    pub(crate) fn restriction_labels(&self) -> Vec<String> {
-        self.restrictions(&self.source.table()).map(|(label, _)| label).collect()
+    pub(crate) fn restrictions(&self) -> Vec<Restriction> {
+        let table = self.source.table();
+        let written = table.get("rules").and_then(Value::as_array).into_iter().flatten();
+        (self.rules.iter().zip(written))
+            .filter(|(_, written)| written.get("decision").and_then(Value::as_str) != Some("allow"))
+            .map(|(rule, written)| Restriction {
+                label: self.label(rule),
+                fingerprint: wire::fingerprint(written),
+            })
+            .collect()
     }
 
-    fn restrictions<'a>(&'a self, table: &'a Table) -> impl Iterator<Item = (String, &'a Value)> {
-        let rules = self.rules.iter().zip(rules_of(table));
-        rules
-            .filter(|(_, written)| written.get("decision").and_then(Value::as_str) != Some("allow"))
-            .map(|(rule, written)| (self.label(rule), written))
+    /// The labels of those of `earlier` that it has removed or changed.
+    pub(crate) fn ended(&self, earlier: Vec<Restriction>) -> Vec<String> {
+        let own = self.restrictions();
+        let is_kept =
+            |old: &Restriction| own.iter().any(|rule| rule.fingerprint == old.fingerprint);
+        earlier.into_iter().filter(|old| !is_kept(old)).map(|old| old.label).collect()
+    }
+
+    /// Whether any setting of `old` is missing here, as it would be in half of the same file.
+    pub(crate) fn lacks_settings_of(&self, old: &Self) -> bool {
+        lacks(&self.source.table().into(), &old.source.table().into())
     }
 }
 
-fn rules_of(table: &Table) -> &[Value] {
-    table.get("rules").and_then(Value::as_array).map_or(&[], Vec::as_slice)
+fn lacks(new: &Value, old: &Value) -> bool {
+    match (new, old) {
+        (Value::Table(new), Value::Table(old)) => {
+            old.iter().any(|(key, old)| new.get(key).is_none_or(|new| lacks(new, old)))
+        }
+        // An array of tables can only be cut at its end. Any other array would not parse.
+        (Value::Array(new), Value::Array(old)) if old.iter().all(Value::is_table) => {
+            let is_last_cut =
+                |last: &Value| !new.contains(last) && new.last().is_none_or(|own| lacks(own, last));
+            new.len() < old.len() || old.last().is_some_and(is_last_cut)
+        }
+        _ => false,
+    }
 }

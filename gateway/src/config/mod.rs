@@ -16,7 +16,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub(crate) use issuer::IssuerConfig;
 pub(crate) use limits::{Limits, Seconds};
-pub(crate) use losses::Losses;
+pub(crate) use losses::Restriction;
 use oauth::OAuthConfig;
 pub(crate) use redirect_uri::RedirectUri;
 pub(crate) use role::Role;

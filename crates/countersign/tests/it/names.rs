@@ -50,7 +50,7 @@ async fn colliding_tools_are_withheld_and_a_long_list_comes_in_pages() {
         let rest = client.request("tools/list", json!({ "cursor": cursor })).await;
         assert_eq!(
             (rest.listed("tools", "name").len(), rest.result().get("nextCursor")),
-            (134, None)
+            (135, None)
         );
         assert_eq!(
             client.at(&stack.url("/mcp/test")).call("dotted.name", json!({})).await.refusal().1,

@@ -76,3 +76,26 @@ async fn dropped_rules_are_named_in_a_warning_and_in_the_audit_but_moved_ones_ar
     rules.sort_unstable();
     assert_eq!(rules, ["careful", "line 4"]);
 }
+
+#[tokio::test]
+async fn rules_that_went_while_the_gateway_was_stopped_are_reported_at_its_start() {
+    let (mut stack, _) = guarded().await;
+    stack.process.terminate().await;
+    stack.sandbox.write("countersign.toml", "");
+    std::fs::create_dir(stack.sandbox.path("sub")).unwrap();
+    let respelt = ["up", "--listen", "127.0.0.1:0", "--config", "sub/../countersign.toml"];
+    assert_contains(stack.run(&respelt).await.error(), "is empty or missing");
+
+    stack.sandbox.write("countersign.toml", [FIRST_HALF, ASK].concat());
+    let (process, _) = stack.replica().await;
+    assert_contains(process.log(), "removed or changed these ask or deny rules: line 7");
+    assert_eq!(stack.audit(&["--sub", "gateway"], 1).await[0]["rule"], "line 7");
+}
+
+#[tokio::test]
+async fn a_file_that_lacks_any_setting_of_the_last_must_settle() {
+    let stack = up(&format!("{FIRST_HALF}[limits.tools]\n'intent_*' = 1")).await;
+    stack.sandbox.write("countersign.toml", FIRST_HALF);
+    stack.process.wait_for("takes something away").await;
+    assert!(!stack.process.log().contains("is reloaded"));
+}

@@ -65,9 +65,10 @@ async fn unread_replies_use_up_their_callers_share_and_nobody_elses() {
         for response in unread {
             assert!(response.bytes().await.unwrap().len() > LARGE);
         }
-        // They do not fit at once, so each waits for the one before.
+        // They do not all fit at once, so the last waits for room.
+        let plain = greedy.with_header("accept", "application/json");
         let several =
-            (0..3).map(async |_| ask_for_large(&greedy).await.bytes().await.unwrap().len());
+            (0..=*fitting).map(async |_| ask_for_large(&plain).await.bytes().await.unwrap().len());
         assert!(futures::future::join_all(several).await.iter().all(|&size| size > LARGE));
     });
     for check in each {
