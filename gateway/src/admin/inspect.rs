@@ -12,12 +12,12 @@ use wire::RawJson;
 use super::Installation;
 use crate::{
     auth::Provider,
-    catalog::Catalog,
+    catalog::{Catalog, Listing},
     config::{Config, Namespace, UpstreamConfig},
     console::CALLBACK_PATH,
     policy::{Arguments, Decision, Kind, Policy, Survey},
     snapshot::outside_issuers,
-    upstream::{Listing, Shared, Spec, Tuning, Upstream},
+    upstream::{Shared, Spec, Tuning, Upstream},
 };
 
 /// Each built-in server's namespace and tool definitions.
@@ -54,11 +54,11 @@ impl Installation {
         tool: &str,
         arguments: Option<&RawJson>,
     ) -> anyhow::Result<Explanation> {
-        let (config, shared) = (self.config()?, self.shared().await?);
+        let (config, backends) = (self.config()?, self.backends().await?);
         let (namespace, local) = tool.split_once('_').unwrap_or(("", tool));
         let mut catalogs = built_in_catalogs(built_in);
         for (Namespace(name), upstream) in &config.upstreams {
-            let upstream = outside_upstream(name, upstream, &config, &shared).await?;
+            let upstream = outside_upstream(name, upstream, &config, &backends.upstreams).await?;
             let mut catalog = upstream.catalog();
             if name == namespace
                 && catalog.as_ref().is_none_or(|known| known.tools.get(local).is_none())
@@ -73,7 +73,7 @@ impl Installation {
             }
             catalogs.insert(name.clone(), catalog);
         }
-        shared.close().await;
+        backends.close().await;
 
         let policy = Policy::new(&config);
         let catalog = catalogs.get(namespace).and_then(Option::as_ref);
@@ -131,9 +131,9 @@ impl Installation {
             path if path.exists() => format!("configuration: `{}`", path.display()),
             _ => "configuration: no file, so the defaults apply".to_owned(),
         })));
-        let shared = self.shared().await.context("database");
+        let backends = self.backends().await.context("database");
         findings.push(Finding::of(
-            shared.as_ref().map(|_| "database: it opens, and has a signing key".to_owned()),
+            backends.as_ref().map(|_| "database: it opens, and has a signing key".to_owned()),
         ));
 
         let Ok(config) = config else { return findings };
@@ -147,11 +147,11 @@ impl Installation {
             findings
                 .push(Finding::of(Provider::new(table).check().await.map(|()| fine).context(name)));
         }
-        if let Ok(shared) = shared {
+        if let Ok(backends) = backends {
             let mut catalogs = built_in_catalogs(built_in);
-            findings.extend(examine_upstreams(&config, &shared, &mut catalogs).await);
+            findings.extend(examine_upstreams(&config, &backends.upstreams, &mut catalogs).await);
             findings.extend(doubts(&config, &catalogs).into_iter().map(Finding::Doubtful));
-            shared.close().await;
+            backends.close().await;
         }
         findings
     }

@@ -10,13 +10,10 @@ use store::{Database, Location};
 
 use crate::{
     audit::{AuditFilter, AuditTrail},
-    auth::{
-        People,
-        keys::{KeyRing, Keys},
-    },
+    auth::{People, keys::Keys},
     config::{Config, Source},
     db::DATA,
-    upstream::Shared,
+    state::Backends,
 };
 
 /// Commands look for this in the working directory.
@@ -130,16 +127,7 @@ impl Installation {
         Ok(AuditTrail::new(self.database().await?, filter))
     }
 
-    pub(crate) async fn shared(&self) -> anyhow::Result<Shared> {
-        let database = self.database().await?;
-        let keys = KeyRing::load(Keys(database.clone())).await?.into();
-        Ok(Shared {
-            database,
-            keys,
-            changes: tokio::sync::watch::Sender::new(()),
-            processes: tokio_util::task::TaskTracker::new(),
-            replies: crate::limits::Seats::default(),
-            continuity: std::sync::Arc::default(),
-        })
+    pub(crate) async fn backends(&self) -> anyhow::Result<Backends> {
+        Backends::open(self.database().await?).await
     }
 }

@@ -14,11 +14,10 @@ use service::Routes;
 use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
 use wire::RpcError;
 
-use super::Gateway;
-use crate::{console, mcp, oauth, protocol};
+use crate::{console, mcp, oauth, protocol, state::GatewayState};
 
 /// Nearly every request is a host's POST to `/mcp`. With no `Origin` it needs nothing from the router.
-pub(crate) fn all(gateway: &Arc<Gateway>) -> Routes {
+pub(crate) fn all(gateway: &Arc<GatewayState>) -> Routes {
     let (router, gateway) = (Routes::from(router(gateway)), Arc::clone(gateway));
     Routes::new(move |request| {
         if request.method() == Method::POST
@@ -32,7 +31,7 @@ pub(crate) fn all(gateway: &Arc<Gateway>) -> Routes {
     })
 }
 
-fn router(gateway: &Arc<Gateway>) -> Router {
+fn router(gateway: &Arc<GatewayState>) -> Router {
     let merged =
         any(async |State(gateway), request: Request| mcp::serve(gateway, None, request).await);
     let single = any(async |State(gateway), Path(only), request: Request| {
@@ -60,14 +59,14 @@ fn router(gateway: &Arc<Gateway>) -> Router {
         RpcError::http(StatusCode::NOT_FOUND, "Nothing is here. The MCP endpoint is `/mcp`.")
     };
     mcp.merge(public)
-        .merge(console::router())
+        .merge(console::router(oauth::pages()))
         .with_state(Arc::clone(gateway))
         .merge(health)
         .fallback(elsewhere)
 }
 
 /// This only lets allowed pages read replies. The endpoint itself refuses other origins.
-fn browser_access(gateway: Arc<Gateway>) -> CorsLayer {
+fn browser_access(gateway: Arc<GatewayState>) -> CorsLayer {
     let own_headers = [protocol::SESSION_HEADER, protocol::REQUEST_ID_HEADER];
     let exposed = [header::WWW_AUTHENTICATE, header::RETRY_AFTER].into_iter().chain(own_headers);
     CorsLayer::new()
@@ -78,13 +77,13 @@ fn browser_access(gateway: Arc<Gateway>) -> CorsLayer {
         .max_age(Duration::from_mins(10))
 }
 
-async fn jwks(State(gateway): State<Arc<Gateway>>) -> impl IntoResponse {
+async fn jwks(State(gateway): State<Arc<GatewayState>>) -> impl IntoResponse {
     let headers = [(header::CONTENT_TYPE, "application/json"), (header::CACHE_CONTROL, "no-cache")];
-    (headers, gateway.shared.keys.jwks())
+    (headers, gateway.backends.keys.jwks())
 }
 
 async fn resource_metadata(
-    State(gateway): State<Arc<Gateway>>,
+    State(gateway): State<Arc<GatewayState>>,
     only: Option<Path<String>>,
 ) -> Response {
     let (live, only) = (gateway.live(), only.as_deref().map(String::as_str));

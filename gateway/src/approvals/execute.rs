@@ -10,13 +10,13 @@ use wire::{Message, RawJson, RawObject, raw};
 
 use super::Approval;
 use crate::{
-    app::Gateway,
     audit::{Entry, Outcome},
     call::refusal::{Refusal, advice_result},
     mcp::answer::outcome_of,
     policy::{Arguments, Decision},
-    protocol::{self, NAME_HEADER, Outbox, meta, mirror},
-    upstream::{Answer, Fault, Headers, Request, Upstream},
+    protocol::{self, Headers, NAME_HEADER, Outbox, meta, mirror},
+    state::GatewayState,
+    upstream::{Answer, Fault, Request, Upstream},
 };
 
 /// Progress that a slow or absent caller has not taken is dropped past this.
@@ -24,7 +24,7 @@ const PROGRESS_BACKLOG: usize = 64;
 
 /// What the request that redeems an approval lends to the run.
 pub(crate) struct Attempt {
-    pub(crate) gateway: Arc<Gateway>,
+    pub(crate) gateway: Arc<GatewayState>,
     pub(crate) headers: HeaderMap,
     pub(crate) id: RawJson,
     pub(crate) context: Headers,
@@ -109,7 +109,7 @@ impl Attempt {
             Decision::Ask { .. } | Decision::Allow(_) => {}
         }
 
-        let credentials = upstream.credentials(&live, &caller, &self.headers).await?;
+        let credentials = upstream.credentials(live.site(), &caller, &self.headers).await?;
         let mut mirrored = mirror::parameters(&tool.mirrored, arguments.as_ref(), None);
         mirrored.push((NAME_HEADER, tool.own_header.clone()));
         // Only what the person saw. The caller may be gone, so the server can ask it nothing.
@@ -142,7 +142,7 @@ impl Attempt {
 }
 
 async fn run(
-    gateway: Arc<Gateway>,
+    gateway: Arc<GatewayState>,
     id: String,
     upstream: Arc<Upstream>,
     request: Request,

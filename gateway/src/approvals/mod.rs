@@ -16,12 +16,11 @@ use store::{
 use wire::{RawJson, raw};
 
 use crate::{
-    auth::{in_group_of, org_of, owned_by, visible_to},
     config::Config,
+    db::{self, in_group_of, org_of, owned_by, visible_to},
     policy::Terms,
 };
 
-const TABLE: &str = "approvals";
 const MOST_LISTED: usize = 200;
 /// How many of an organization's approvals are read to find those that one person may decide.
 const MOST_CONSIDERED: i64 = 2000;
@@ -51,11 +50,7 @@ impl Held<'_> {
 
 impl Approvals {
     pub(crate) fn new(database: Database) -> Self {
-        Self { ledger: Ledger::new(database.clone(), TABLE), database }
-    }
-
-    pub(crate) fn cancellation(condition: Sql, reason: &str) -> Sql {
-        Ledger::cancellation(TABLE, condition, reason)
+        Self { ledger: Ledger::new(database.clone(), db::APPROVALS), database }
     }
 
     /// The id of the approval that an identical call already has, or else of a new one. `None` if
@@ -85,7 +80,7 @@ impl Approvals {
                 return Ok(Some(shared.id));
             }
             transaction
-                .run(Self::cancellation(
+                .run(db::cancel_approvals(
                     Sql::new("id = ?").bind(&shared.id),
                     "The rules have changed.",
                 ))

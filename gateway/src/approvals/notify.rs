@@ -3,6 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use approval::State;
+use arc_swap::ArcSwap;
 use axum::http::StatusCode;
 use serde_json::json;
 use store::{
@@ -10,21 +11,24 @@ use store::{
     jobs::{Failure, Job, Outcome},
 };
 
-use super::Approval;
-use crate::app::Gateway;
+use super::{Approval, Approvals};
+use crate::snapshot::Live;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 
-pub(crate) struct Announcer(pub(crate) Arc<Gateway>);
+/// The job that posts to the webhook.
+pub(crate) struct Announcer {
+    pub(crate) approvals: Approvals,
+    pub(crate) current: Arc<ArcSwap<Live>>,
+}
 
 impl Job for Announcer {
     const KIND: &'static str = "announce_approval";
     type Output = ();
 
     async fn run(&self, id: &str) -> Result<(), Failure> {
-        let live = self.0.live();
+        let live = self.current.load_full();
         let approval = self
-            .0
             .approvals
             .get(id)
             .await?

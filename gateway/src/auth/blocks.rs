@@ -6,8 +6,8 @@ use identity::LOCAL_REALM;
 use jiff::Timestamp;
 use store::{Row, Sql, Transaction, now};
 
-use super::{People, owned_by, revoke};
-use crate::approvals::Approvals;
+use super::{People, revoke};
+use crate::db::{cancel_approvals, owned_by};
 
 pub struct Block {
     pub realm: String,
@@ -90,8 +90,7 @@ pub(crate) async fn end_access(
     let logins = Sql::new("DELETE FROM logins WHERE").append(own()).push("RETURNING id");
     let among = |columns| Sql::new("realm = ? AND ? IN").push(columns).bind(realm).bind(subject);
     let involved = among("(subject, owner, maker, decided_by)");
-    let approvals =
-        Approvals::cancellation(involved, &format!("A person involved in it was {because}."));
+    let approvals = cancel_approvals(involved, &format!("A person involved in it was {because}."));
     let cancelled = transaction.run(approvals.push("RETURNING id")).await?.len();
     Ok([
         (transaction.run(logins).await?.len(), "sign-in(s)"),

@@ -6,7 +6,8 @@ use identity::{Profile, SERVICE_PREFIX};
 use jiff::Timestamp;
 use store::{AnyRow, Row, Sql, millis, now};
 
-use super::{People, keys::Keys, org_of, revoke, visible_to};
+use super::{People, keys::Keys, revoke};
+use crate::db::{org_of, visible_to};
 
 const LONGEST_DAYS: u64 = 366;
 const MAX_NAME: usize = 40;

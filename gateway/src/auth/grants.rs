@@ -8,11 +8,14 @@ use store::{AnyRow, Database, Row, Sql, millis, now};
 use super::{
     Login,
     clients::Client,
-    org_of, revoke,
+    revoke,
     tickets::{TicketKind, new_ticket},
-    visible_to,
 };
-use crate::{config::RedirectUri, util::Secret};
+use crate::{
+    config::RedirectUri,
+    db::{org_of, visible_to},
+    util::Secret,
+};
 
 const CODE_LIFETIME: Duration = Duration::from_mins(2);
 const MOST_LISTED: i64 = 500;

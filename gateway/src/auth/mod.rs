@@ -20,7 +20,7 @@ pub(crate) mod upstream_tokens;
 pub use blocks::Block;
 pub(crate) use blocks::end_access;
 pub use credentials::{Credential, CredentialError, NewCredential};
-use identity::{Profile, Reach};
+use identity::Profile;
 pub(crate) use logins::{Freshness, Login, LoginError};
 pub(crate) use printed_tokens::PrintedToken;
 pub(crate) use provider::{Provider, ProviderError, SignedIn};
@@ -28,7 +28,10 @@ pub(crate) use revocations::{Revocations, revoke};
 pub(crate) use sessions::SESSION_LIFETIME;
 use store::{Database, Row, Sql, now};
 
-use crate::audit::{self, AuditRow, Outcome};
+use crate::{
+    audit::{self, AuditRow, Outcome},
+    db::owned_by,
+};
 
 /// The stored side of access. Each module here adds its part.
 #[derive(Clone)]
@@ -93,31 +96,4 @@ impl People {
             .push("AND NOT EXISTS (SELECT 1 FROM grants WHERE login = logins.id)");
         self.0.write(unused).await.map(drop)
     }
-}
-
-/// The rows of one person, in a table with `realm` and `subject`.
-pub(crate) fn owned_by(realm: &str, subject: &str) -> Sql {
-    Sql::new("(realm = ? AND subject = ?)").bind(realm).bind(subject)
-}
-
-/// The rows of a person's organization, in a table with `realm` and `org`.
-pub(crate) fn in_group_of(person: &Profile) -> Sql {
-    Sql::new("(realm = ? AND coalesce(org, '') = ?)").bind(&person.realm).bind(org_of(person))
-}
-
-/// The rows that `person` may see, in a table with all three.
-pub(crate) fn visible_to(person: &Profile) -> Sql {
-    let own = owned_by(&person.realm, &person.subject);
-    match person.reach() {
-        Reach::Own => own,
-        Reach::Organization => {
-            Sql::new("(").append(own).push("OR").append(in_group_of(person)).push(")")
-        }
-        Reach::Everyone => Sql::new("1 = 1"),
-    }
-}
-
-/// As it is stored.
-pub(crate) fn org_of(person: &Profile) -> &str {
-    person.org.as_deref().unwrap_or_default()
 }

@@ -5,7 +5,8 @@ use std::time::Duration;
 use identity::Profile;
 use store::{AnyRow, Row, Sql, millis, now};
 
-use super::{People, keys::Keys, org_of, revoke, visible_to};
+use super::{People, keys::Keys, revoke};
+use crate::db::{org_of, visible_to};
 
 const MOST_LISTED: i64 = 500;
 

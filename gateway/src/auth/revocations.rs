@@ -8,7 +8,7 @@ use store::{Database, Row, Sql, Transaction, now};
 use tokio::sync::Mutex;
 
 use super::read_monitor::ReadMonitor;
-use crate::approvals::Approvals;
+use crate::db::cancel_approvals;
 
 pub(crate) struct Revocations {
     database: Database,
@@ -91,7 +91,7 @@ pub(crate) async fn revoke(
             .run(Sql::insert("revocations", [("id", (&id).into()), ("expires_at", until.into())]))
             .await?;
         transaction
-            .run(Approvals::cancellation(
+            .run(cancel_approvals(
                 Sql::new("grant_id = ?").bind(&id),
                 "The client that asked was revoked.",
             ))

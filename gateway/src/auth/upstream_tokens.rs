@@ -14,8 +14,25 @@ use super::keys::KeyRing;
 const LIFETIME: Duration = Duration::from_mins(2);
 /// Leaves a minute for the upstream's clock to differ from ours.
 const REUSE: Duration = Duration::from_mins(1);
+const DELEGATION_LIFETIME: Duration = Duration::from_mins(10);
 const CACHED: usize = 4096;
 
+/// Mints the tokens that upstreams are given, and no others.
+#[derive(Clone)]
+pub(crate) struct UpstreamTokens(pub(crate) Arc<KeyRing>);
+
+impl UpstreamTokens {
+    pub(crate) fn for_server(&self, namespace: Arc<str>) -> ServerTokens {
+        ServerTokens { namespace, keys: Arc::clone(&self.0), minted: Cache::new(CACHED) }
+    }
+
+    /// A token with which an upstream calls the gateway as `person`. `None` if it cannot be signed.
+    pub(crate) fn delegation(&self, person: &Profile) -> Option<String> {
+        self.0.signer().mint(TokenKind::Delegation, person, DELEGATION_LIFETIME).ok()
+    }
+}
+
+/// The tokens for one trusted upstream, each reused for a short while.
 pub(crate) struct ServerTokens {
     namespace: Arc<str>,
     keys: Arc<KeyRing>,
@@ -31,10 +48,6 @@ struct Minted {
 }
 
 impl ServerTokens {
-    pub(crate) fn new(namespace: Arc<str>, keys: Arc<KeyRing>) -> Self {
-        Self { namespace, keys, minted: Cache::new(CACHED) }
-    }
-
     /// An `Authorization` value for this upstream's pages.
     pub(crate) fn for_pages(&self, person: &Profile) -> anyhow::Result<HeaderValue> {
         mint(&self.keys.signer(), TokenKind::Person(&self.namespace), &self.namespace, person)

@@ -1,5 +1,6 @@
 //! One upstream's listing, under the names that the gateway publishes.
 
+mod listing;
 mod shape;
 
 use std::{
@@ -8,6 +9,7 @@ use std::{
 };
 
 use axum::http::HeaderValue;
+pub(crate) use listing::{Listing, ListingStore};
 use serde_json::Value;
 use shape::{Shape, mend};
 use wildmatch::WildMatch;
@@ -16,7 +18,6 @@ use wire::{RawJson, raw};
 use crate::{
     policy::{Kind, Offer},
     protocol::mirror::{self, Mirrored, find_mirrored},
-    upstream::Listing,
 };
 
 /// Claude and OpenAI refuse a longer name, and with it often the whole list.

@@ -1,12 +1,14 @@
 //! `countersign.toml`.
 
 mod claims;
+pub(crate) mod condition;
 mod issuer;
 mod limits;
 mod losses;
 mod oauth;
 mod redirect_uri;
 mod role;
+pub(crate) mod rule;
 mod sign_in;
 mod source;
 mod upstream;
@@ -20,6 +22,7 @@ pub(crate) use losses::Restriction;
 use oauth::OAuthConfig;
 pub(crate) use redirect_uri::RedirectUri;
 pub(crate) use role::Role;
+use rule::CheckedRule;
 use serde::Deserialize;
 pub(crate) use sign_in::SignInConfig;
 pub(crate) use source::Source;
@@ -27,8 +30,6 @@ use toml::Spanned;
 pub(crate) use upstream::{CommandTarget, HttpTarget, Namespace, Target, UpstreamConfig};
 use values::HttpUrl;
 pub(crate) use values::{List, Origin, checked_table};
-
-use crate::policy::Rule;
 
 /// What `countersign init` writes.
 pub const TEMPLATE: &str = include_str!("template.toml");
@@ -42,7 +43,7 @@ pub(crate) struct Config {
     pub(crate) oauth: OAuthConfig,
     pub(crate) issuers: Vec<Spanned<IssuerConfig>>,
     pub(crate) upstreams: BTreeMap<Namespace, UpstreamConfig>,
-    pub(crate) rules: Vec<Spanned<Rule>>,
+    pub(crate) rules: Vec<Spanned<CheckedRule>>,
     pub(crate) approvals: ApprovalsConfig,
     pub(crate) limits: Limits,
     pub(crate) audit: AuditConfig,
@@ -60,9 +61,9 @@ impl Config {
     }
 
     /// A rule's name, or else "line N".
-    pub(crate) fn label(&self, rule: &Spanned<Rule>) -> String {
+    pub(crate) fn label(&self, rule: &Spanned<CheckedRule>) -> String {
         let line = || format!("line {}", self.source.line(&rule.span()));
-        rule.get_ref().name().map_or_else(line, str::to_owned)
+        rule.get_ref().0.name.clone().unwrap_or_else(line)
     }
 
     /// What one table says about another.

@@ -14,7 +14,7 @@ use wire::RawJson;
 use super::Visitor;
 use crate::{
     audit::{self, AuditFilter, AuditRow, Outcome},
-    auth::visible_to,
+    db::visible_to,
 };
 
 const PATH: &str = "/console/audit";
@@ -36,7 +36,7 @@ pub(super) async fn list(RawQuery(query): RawQuery, visitor: Visitor) -> Result<
     let found = match query.filter() {
         Ok(filter) => {
             let (database, visible) =
-                (&visitor.gateway.shared.database, visible_to(&visitor.person));
+                (&visitor.gateway.backends.database, visible_to(&visitor.person));
             Ok(audit::page(database, &filter, visible, query.cursor.as_deref(), PAGE).await?)
         }
         Err(advice) => Err(advice),

@@ -25,11 +25,12 @@ pub(crate) use sign_in::CALLBACK_PATH;
 pub(crate) use visitor::{Posted, Visitor};
 use web::Frame;
 
-use crate::{app::Gateway, oauth};
+use crate::state::GatewayState;
 
 const ROOT: &str = "/console";
 
-pub(crate) fn router() -> Router<Arc<Gateway>> {
+/// `more_pages` are served with the console's headers and error pages.
+pub(crate) fn router(more_pages: Router<Arc<GatewayState>>) -> Router<Arc<GatewayState>> {
     Router::new()
         .route("/", get(Redirect::to(ROOT)))
         .route("/console", get(approvals::list))
@@ -47,7 +48,7 @@ pub(crate) fn router() -> Router<Arc<Gateway>> {
         .route("/console/credentials/revoke", post(credentials::revoke))
         .route("/console/{*rest}", any(proxy::forward))
         .nest(ROOT, web::assets())
-        .merge(oauth::pages())
+        .merge(more_pages)
         .route_layer(middleware::map_response(async |response: Response| {
             web::finish(&Frame::bare(ROOT), response)
         }))

@@ -82,7 +82,7 @@ pub(super) async fn forward(
         own.into_iter().filter_map(|(name, value)| Some((HeaderName::from_static(name), value?))),
     );
 
-    request.headers_mut().extend(upstream.delegation(&visitor.live, &visitor.person));
+    request.headers_mut().extend(upstream.delegation(visitor.live.site(), &visitor.person));
 
     let outcome = upstream.page(&visitor.person, path, request).await;
     match &outcome {

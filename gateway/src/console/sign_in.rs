@@ -15,10 +15,10 @@ use web::{Frame, LeavesTheSite, Problem};
 
 use super::{ROOT, cookies::Cookie, csrf};
 use crate::{
-    app::Gateway,
     audit::{Entry, Outcome},
     auth::{LoginError, ProviderError, SignedIn},
     snapshot::Live,
+    state::GatewayState,
     util::Secret,
 };
 
@@ -48,7 +48,7 @@ pub(super) fn require(live: &Live, parts: &Parts) -> Response {
 }
 
 pub(super) async fn page(
-    State(gateway): State<Arc<Gateway>>,
+    State(gateway): State<Arc<GatewayState>>,
     headers: HeaderMap,
 ) -> Result<Response, Problem> {
     let live = gateway.live();
@@ -81,7 +81,7 @@ pub(super) async fn page(
 }
 
 pub(super) async fn callback(
-    State(gateway): State<Arc<Gateway>>,
+    State(gateway): State<Arc<GatewayState>>,
     RawQuery(query): RawQuery,
     headers: HeaderMap,
 ) -> Result<Response, Problem> {
@@ -132,7 +132,7 @@ pub(super) async fn callback(
 
 /// Spends nothing.
 pub(super) async fn show_link(
-    State(gateway): State<Arc<Gateway>>,
+    State(gateway): State<Arc<GatewayState>>,
     RawQuery(query): RawQuery,
 ) -> Result<Response, Problem> {
     let code = link_code(query)?;
@@ -145,7 +145,7 @@ pub(super) async fn show_link(
 }
 
 pub(super) async fn use_link(
-    State(gateway): State<Arc<Gateway>>,
+    State(gateway): State<Arc<GatewayState>>,
     RawQuery(query): RawQuery,
     headers: HeaderMap,
 ) -> Result<Response, Problem> {
@@ -168,7 +168,7 @@ fn spent_link() -> Problem {
 
 /// Opens a session, and goes on to `wanted` if that is a page of ours.
 async fn enter(
-    gateway: &Gateway,
+    gateway: &GatewayState,
     wanted: &str,
     person: &Profile,
     at_provider: Option<&SignedIn>,

@@ -12,13 +12,13 @@ use maud::html;
 use web::{Frame, Problem};
 
 use super::{ROOT, cookies::Cookie, csrf, visitor::signed_out};
-use crate::{app::Gateway, util::Secret};
+use crate::{state::GatewayState, util::Secret};
 
 pub(super) const PATH: &str = "/console/sign-out";
 const MAX_FORM_BYTES: usize = 4 << 10;
 
 pub(super) async fn sign_out(
-    State(gateway): State<Arc<Gateway>>,
+    State(gateway): State<Arc<GatewayState>>,
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response, Problem> {

@@ -15,11 +15,11 @@ use web::{Frame, Link, Problem};
 
 use super::{ROOT, cookies::Cookie, csrf, sign_in, sign_out};
 use crate::{
-    app::Gateway,
     audit::Entry,
     auth::{Freshness, Login, LoginError},
     limits::Person,
     snapshot::Live,
+    state::GatewayState,
     util::Secret,
 };
 
@@ -33,7 +33,7 @@ const OWN_PAGES: [(&str, &str); 5] = [
 
 /// Someone who is signed in. It never looks at `Authorization`.
 pub(crate) struct Visitor {
-    pub(crate) gateway: Arc<Gateway>,
+    pub(crate) gateway: Arc<GatewayState>,
     pub(crate) live: Arc<Live>,
     pub(crate) person: Profile,
     pub(crate) login: Login,
@@ -44,12 +44,12 @@ pub(crate) struct Visitor {
 /// A form that a [`Visitor`] has posted from one of our pages.
 pub(crate) struct Posted<T>(pub(crate) Visitor, pub(crate) T);
 
-impl FromRequestParts<Arc<Gateway>> for Visitor {
+impl FromRequestParts<Arc<GatewayState>> for Visitor {
     type Rejection = Response;
 
     async fn from_request_parts(
         parts: &mut Parts,
-        gateway: &Arc<Gateway>,
+        gateway: &Arc<GatewayState>,
     ) -> Result<Self, Response> {
         let live = gateway.live();
         if let Some(cookie) = Cookie::Session.read(&live, &parts.headers) {
@@ -68,10 +68,10 @@ impl FromRequestParts<Arc<Gateway>> for Visitor {
     }
 }
 
-impl<T: DeserializeOwned> FromRequest<Arc<Gateway>> for Posted<T> {
+impl<T: DeserializeOwned> FromRequest<Arc<GatewayState>> for Posted<T> {
     type Rejection = Response;
 
-    async fn from_request(request: Request, gateway: &Arc<Gateway>) -> Result<Self, Response> {
+    async fn from_request(request: Request, gateway: &Arc<GatewayState>) -> Result<Self, Response> {
         let (mut parts, body) = request.into_parts();
         let visitor = Visitor::from_request_parts(&mut parts, gateway).await?;
         let form =
@@ -82,7 +82,7 @@ impl<T: DeserializeOwned> FromRequest<Arc<Gateway>> for Posted<T> {
 
 impl Visitor {
     async fn of(
-        gateway: &Arc<Gateway>,
+        gateway: &Arc<GatewayState>,
         cookie: Secret,
         path: &str,
     ) -> anyhow::Result<Option<Self>> {

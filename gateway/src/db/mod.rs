@@ -1,6 +1,12 @@
 //! What the gateway stores.
 
-use store::{Holding, Migration, Part};
+mod filters;
+
+use approval::Ledger;
+pub(crate) use filters::{in_group_of, org_of, owned_by, visible_to};
+use store::{Holding, Migration, Part, Sql};
+
+pub(crate) const APPROVALS: &str = "approvals";
 
 const MIGRATIONS: &[Migration] = &[
     Migration::portable("gateway", include_str!("../../migrations/gateway.sql")),
@@ -59,3 +65,8 @@ pub const DATA: Part = Part {
     after_restore: &[approval::after_restore!("approvals")],
     ..Part::new("gateway", MIGRATIONS)
 };
+
+/// The statement that cancels the approvals that match `condition` and have not started.
+pub(crate) fn cancel_approvals(condition: Sql, reason: &str) -> Sql {
+    Ledger::cancellation(APPROVALS, condition, reason)
+}

@@ -19,13 +19,15 @@ use super::{
     view::{List, View},
 };
 use crate::{
-    app::Gateway,
     audit::{Entry, Outcome},
     call::refusal::{Refusal, advice_error, advice_result},
     limits::{Person, ReplyBudget, ReplyLimits, Seat, no_room},
     protocol::{self, Era, meta},
     snapshot::Live,
-    state::client_sessions::{Note, Preferences},
+    state::{
+        GatewayState,
+        client_sessions::{Note, Preferences},
+    },
 };
 
 /// How long a host may keep a list.
@@ -33,7 +35,7 @@ const LIST_TTL_MS: u32 = 30_000;
 
 /// One request from a verified caller.
 pub(super) struct Visit {
-    pub(super) gateway: Arc<Gateway>,
+    pub(super) gateway: Arc<GatewayState>,
     pub(super) live: Arc<Live>,
     pub(super) caller: Caller,
     pub(super) person: Person,
@@ -50,7 +52,7 @@ pub(super) struct Visit {
 
 /// Serves `/mcp`, or with `only`, `/mcp/<namespace>`.
 pub(crate) async fn serve(
-    gateway: Arc<Gateway>,
+    gateway: Arc<GatewayState>,
     only: Option<String>,
     request: Request,
 ) -> Response {
@@ -64,7 +66,7 @@ pub(crate) async fn serve(
 }
 
 async fn admit(
-    gateway: Arc<Gateway>,
+    gateway: Arc<GatewayState>,
     only: Option<String>,
     request: Request,
     mut entry: Entry,
@@ -192,7 +194,7 @@ impl Visit {
 
     pub(super) fn reply_budget(&self) -> ReplyBudget {
         let limits = ReplyLimits::new(&self.live.config.limits);
-        ReplyBudget::new(&self.gateway.shared.replies, self.person.clone(), limits)
+        ReplyBudget::new(&self.gateway.backends.upstreams.replies, self.person.clone(), limits)
     }
 
     pub(super) fn preferences(&self) -> Option<watch::Sender<Preferences>> {

@@ -19,8 +19,8 @@ use super::{
 };
 use crate::{
     audit::Outcome,
-    protocol::{self, Era, Outbox, REQUEST_ID_HEADER, meta},
-    upstream::{Headers, Request},
+    protocol::{self, Era, Headers, Outbox, REQUEST_ID_HEADER, meta},
+    upstream::Request,
 };
 
 const TRACEPARENT: HeaderName = HeaderName::from_static("traceparent");
@@ -43,10 +43,11 @@ pub(super) async fn forward(mut visit: Visit, mut envelope: Envelope) -> Respons
             return visit.refuse(Some(&envelope), refusal).await;
         }
     };
-    let credentials = match upstream.credentials(&visit.live, &visit.caller, &visit.headers).await {
-        Ok(credentials) => credentials,
-        Err(error) => return visit.refuse(Some(&envelope), error.into()).await,
-    };
+    let credentials =
+        match upstream.credentials(visit.live.site(), &visit.caller, &visit.headers).await {
+            Ok(credentials) => credentials,
+            Err(error) => return visit.refuse(Some(&envelope), error.into()).await,
+        };
     visit.sign(Some(&envelope));
     let context = context(&mut visit, &envelope);
     let meta = modern_meta(&visit, envelope.meta);

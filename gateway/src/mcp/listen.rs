@@ -25,12 +25,11 @@ use super::{
     view::{List, View, resource},
 };
 use crate::{
-    app::Gateway,
     audit::Outcome,
     call::refusal::Refusal,
     protocol::{Era, Outbox, meta, notification},
     snapshot::Live,
-    state::client_sessions::Preferences,
+    state::{GatewayState, client_sessions::Preferences},
 };
 
 const MAX_SUBSCRIPTIONS: usize = 100;
@@ -150,7 +149,7 @@ async fn open(
 }
 
 struct Listener {
-    gateway: Arc<Gateway>,
+    gateway: Arc<GatewayState>,
     caller: Caller,
     only: Option<String>,
     headers: HeaderMap,
@@ -163,7 +162,7 @@ struct Listener {
 impl Listener {
     async fn run(&self, mut outbox: Outbox) {
         let (mut changed, mut preferences) =
-            (self.gateway.shared.changes.subscribe(), self.preferences.subscribe());
+            (self.gateway.backends.upstreams.changes.subscribe(), self.preferences.subscribe());
         let mut seen = self.fingerprints();
         let mut feeds = Feeds::default();
         self.update_feeds(&mut feeds).await;

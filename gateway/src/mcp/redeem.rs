@@ -10,7 +10,6 @@ use wire::{Message, RawJson, RawObject, raw};
 
 use super::{answer::translate, endpoint::Visit, forward, held::AWAIT_TOOL, incoming::Envelope};
 use crate::{
-    app::Gateway,
     approvals::{
         Approval,
         execute::{Attempt, Started, revive},
@@ -19,6 +18,7 @@ use crate::{
     call::refusal::{Refusal, advice_error, advice_result},
     limits::{Person, no_room},
     protocol::{Era, Outbox, meta, notification},
+    state::GatewayState,
     upstream::Answer,
 };
 
@@ -114,7 +114,7 @@ pub(super) fn was_accepted(response: Option<RawObject>) -> bool {
 }
 
 impl Redemption {
-    fn gateway(&self) -> &Arc<Gateway> {
+    fn gateway(&self) -> &Arc<GatewayState> {
         &self.attempt.gateway
     }
 
@@ -176,7 +176,7 @@ impl Redemption {
     }
 
     fn link(&self, approval: &Approval) -> String {
-        format!("{}{}", self.gateway().public_url(), approval.path())
+        format!("{}{}", self.gateway().live().public_url, approval.path())
     }
 
     fn question(&self, approval: &Approval) -> RawObject {

@@ -10,8 +10,8 @@ use super::{endpoint::Visit, incoming::Envelope, view::resource};
 use crate::{
     call::refusal::Refusal,
     policy::{Arguments, Decision, Kind, Offer, Terms},
-    protocol::{Era, NAME_HEADER, mirror},
-    upstream::{Fault, Headers, Upstream, is_continuation},
+    protocol::{Era, Headers, NAME_HEADER, mirror},
+    upstream::{Fault, Upstream, is_continuation},
 };
 
 /// A request that has passed every check, and whose `params` now use the upstream's own names.

@@ -17,7 +17,6 @@ use super::{
     scopes,
 };
 use crate::{
-    app::Gateway,
     audit::{Entry, Outcome},
     auth::{
         client_document,
@@ -28,6 +27,7 @@ use crate::{
     console::{Posted, Visitor},
     limits::Person,
     snapshot::Live,
+    state::GatewayState,
 };
 
 #[derive(Deserialize)]
@@ -58,7 +58,7 @@ pub(super) struct Choice {
 }
 
 pub(super) async fn ask(
-    State(gateway): State<Arc<Gateway>>,
+    State(gateway): State<Arc<GatewayState>>,
     mut parts: Parts,
 ) -> Result<Response, Response> {
     let live = gateway.live();
@@ -115,14 +115,14 @@ pub(super) async fn decide(
 }
 
 async fn identify(
-    gateway: &Gateway,
+    gateway: &GatewayState,
     live: &Live,
     query: Option<&str>,
 ) -> Result<(Parameters, Client), Problem> {
     let sent: Parameters = read_parameters(query.unwrap_or_default().as_bytes())
         .map_err(|error| unusable(error.error_description))?;
     let client = Client::find(
-        &gateway.shared.database,
+        &gateway.backends.database,
         &live.config,
         sent.client_id.as_deref().unwrap_or_default(),
     );

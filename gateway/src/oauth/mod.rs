@@ -16,14 +16,14 @@ use axum::{
 };
 use serde_json::{Value, json};
 
-use crate::app::Gateway;
+use crate::state::GatewayState;
 
 const METADATA_PATH: &str = "/.well-known/oauth-authorization-server";
 const AUTHORIZE_PATH: &str = "/oauth/authorize";
 const AUTH_METHODS: [&str; 3] = ["none", "client_secret_basic", "client_secret_post"];
 
 /// What clients call. None of it reads a cookie, so any origin may.
-pub(crate) fn endpoints() -> Router<Arc<Gateway>> {
+pub(crate) fn endpoints() -> Router<Arc<GatewayState>> {
     Router::new()
         .route(METADATA_PATH, get(metadata))
         .route("/oauth/register", post(register::register))
@@ -32,12 +32,12 @@ pub(crate) fn endpoints() -> Router<Arc<Gateway>> {
 }
 
 /// What people see.
-pub(crate) fn pages() -> Router<Arc<Gateway>> {
+pub(crate) fn pages() -> Router<Arc<GatewayState>> {
     Router::new().route(AUTHORIZE_PATH, get(authorize::ask).post(authorize::decide))
 }
 
 /// RFC 8414.
-async fn metadata(State(gateway): State<Arc<Gateway>>) -> Json<Value> {
+async fn metadata(State(gateway): State<Arc<GatewayState>>) -> Json<Value> {
     let live = gateway.live();
     let (url, config) = (&live.public_url, &live.config.oauth);
     let scopes = live.namespaces().iter().flat_map(|name| [name.clone(), format!("{name}:read")]);

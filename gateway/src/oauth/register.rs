@@ -11,9 +11,9 @@ use super::{
     error::{OAuthError, private, read_body},
 };
 use crate::{
-    app::Gateway,
     auth::clients::{Client, Kind, tidy_name},
     config::RedirectUri,
+    state::GatewayState,
     util::Secret,
 };
 
@@ -30,7 +30,7 @@ struct Registration {
 
 /// A registered `scope` is ignored: clients register with the first that they see, and need more later.
 pub(super) async fn register(
-    State(gateway): State<Arc<Gateway>>,
+    State(gateway): State<Arc<GatewayState>>,
     body: Body,
 ) -> Result<Response, OAuthError> {
     let bad_metadata = |why: String| OAuthError::new("invalid_client_metadata", why);
@@ -71,7 +71,7 @@ pub(super) async fn register(
     let secret_hash = secret.as_ref().map(Secret::hash);
     let client =
         Client { id: readable_id(&name), name, redirect_uris, secret_hash, kind: Kind::Registered };
-    client.insert(&gateway.shared.database, live.config.limits.unused_clients.get()).await?;
+    client.insert(&gateway.backends.database, live.config.limits.unused_clients.get()).await?;
 
     let fields = [
         ("client_id", json!(client.id)),

@@ -18,7 +18,6 @@ use super::{
     scopes,
 };
 use crate::{
-    app::Gateway,
     audit::{Entry, Outcome},
     auth::{
         Freshness, LoginError,
@@ -28,6 +27,7 @@ use crate::{
         tickets::{Ticket, TicketError, TicketKind},
     },
     snapshot::Live,
+    state::GatewayState,
     util::Secret,
 };
 
@@ -47,7 +47,7 @@ struct Parameters {
 }
 
 pub(super) async fn token(
-    State(gateway): State<Arc<Gateway>>,
+    State(gateway): State<Arc<GatewayState>>,
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response, OAuthError> {
@@ -108,7 +108,7 @@ pub(super) async fn token(
         grant: Some(grant.id.clone()),
         ..person
     };
-    let access_token = Keys(gateway.shared.database.clone()).mint(&profile, lifetime).await?;
+    let access_token = Keys(gateway.backends.database.clone()).mint(&profile, lifetime).await?;
     let exchanged = grants.exchange(&ticket, &grant, &login).await;
     let refresh_token = revoke_if_replayed(&gateway, &grant, exchanged).await?;
     let reply = json!({
@@ -123,7 +123,7 @@ pub(super) async fn token(
 
 /// RFC 7009. Either token ends the whole grant, and an unknown one is no error.
 pub(super) async fn revoke(
-    State(gateway): State<Arc<Gateway>>,
+    State(gateway): State<Arc<GatewayState>>,
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response, OAuthError> {
@@ -155,14 +155,14 @@ fn required(value: Option<&String>, name: &str) -> Result<Secret, OAuthError> {
 }
 
 async fn authenticate(
-    gateway: &Gateway,
+    gateway: &GatewayState,
     live: &Live,
     headers: &HeaderMap,
     sent: &Parameters,
 ) -> Result<Client, OAuthError> {
     let (id, secret) = basic_credentials(headers).unzip();
     let id = id.as_ref().or(sent.client_id.as_ref()).map_or("", String::as_str);
-    let client = Client::find(&gateway.shared.database, &live.config, id).await?;
+    let client = Client::find(&gateway.backends.database, &live.config, id).await?;
     // Clients should percent-encode the secret in the header, and many do not.
     let decoded = secret.as_deref().map(form_decoded);
     let offered = [&secret, &decoded, &sent.client_secret];
@@ -223,7 +223,7 @@ fn check_binding(
 
 /// After a replay, two parties hold one ticket, and there is no telling which is the thief.
 async fn revoke_if_replayed<T>(
-    gateway: &Gateway,
+    gateway: &GatewayState,
     grant: &Grant,
     outcome: Result<T, TicketError>,
 ) -> Result<T, OAuthError> {
@@ -236,7 +236,13 @@ async fn revoke_if_replayed<T>(
 }
 
 /// For a grant that has just ended.
-async fn record(gateway: &Gateway, grant: &Grant, method: &str, outcome: Outcome, detail: &str) {
+async fn record(
+    gateway: &GatewayState,
+    grant: &Grant,
+    method: &str,
+    outcome: Outcome,
+    detail: &str,
+) {
     gateway.apply_revocations().await;
     let person = Profile { client_id: Some(grant.client_id.clone()), ..grant.person.clone() };
     Entry::action(&gateway.audit, &person, method).end(outcome, Some(detail));

@@ -7,8 +7,7 @@ mod terms;
 use std::time::Duration;
 
 use identity::Profile;
-pub(crate) use rule::Rule;
-use rule::Verdict;
+use rule::{Rule, Verdict};
 pub(crate) use terms::Terms;
 use wildmatch::WildMatch;
 use wire::RawJson;
@@ -62,7 +61,8 @@ pub(crate) struct Policy {
 
 impl Policy {
     pub(crate) fn new(config: &Config) -> Self {
-        let rules = config.rules.iter().map(|rule| (config.label(rule), rule.get_ref().clone()));
+        let rules =
+            config.rules.iter().map(|rule| (config.label(rule), Rule(rule.get_ref().0.clone())));
         Self { rules: rules.collect(), usual_expiry: config.approvals.expiry_seconds.get() }
     }
 

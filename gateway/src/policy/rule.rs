@@ -1,83 +1,20 @@
-//! One `[[rules]]` table.
+//! Applying one rule to a call, and finding likely mistakes in it.
 
 use std::time::Duration;
 
-use anyhow::{bail, ensure};
 use identity::{LOCAL_REALM, Profile};
 use percent_encoding::percent_decode_str;
-use serde::Deserialize;
 use url::Url;
-use wildmatch::WildMatch;
 
-use super::{Arguments, Kind, Offer, Survey, Terms, condition::Condition};
-use crate::config::{List, Role, Seconds, checked_table};
+use super::{Arguments, Kind, Offer, Survey, Terms, condition};
+use crate::config::{
+    Role, Seconds,
+    condition::Condition,
+    rule::{Approver, Effect, Pattern, RuleConfig, Subject},
+};
 
 #[derive(Clone, Debug)]
-pub(crate) struct Rule(Fields);
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Fields {
-    name: Option<String>,
-    decision: Effect,
-    /// Told to the caller, and to whoever is asked.
-    reason: Option<String>,
-    #[serde(default)]
-    tools: List<Pattern>,
-    #[serde(default)]
-    prompts: List<Pattern>,
-    #[serde(default)]
-    resources: List<Pattern>,
-    #[serde(default)]
-    roles: List<Role>,
-    #[serde(default)]
-    subjects: List<Person>,
-    #[serde(default)]
-    except_roles: List<Role>,
-    #[serde(default)]
-    except_subjects: List<Person>,
-    #[serde(default)]
-    when: List<Condition>,
-    #[serde(default)]
-    unless: List<Condition>,
-    approver: Option<Approver>,
-    #[serde(default)]
-    approver_roles: List<Role>,
-    expiry_seconds: Option<Seconds>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum Effect {
-    Allow,
-    Ask,
-    Deny,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum Approver {
-    Caller,
-    Others,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(from = "String")]
-struct Pattern(WildMatch);
-
-impl From<String> for Pattern {
-    fn from(text: String) -> Self {
-        Self(WildMatch::new(&text))
-    }
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(untagged, deny_unknown_fields)]
-#[serde(expecting = r#"write a local subject, or `{ realm = "<issuer>", subject = "<id>" }`"#)]
-enum Person {
-    Local(String),
-    Of { realm: String, subject: String },
-}
+pub(crate) struct Rule(pub(super) RuleConfig);
 
 pub(super) enum Verdict {
     Silent,
@@ -86,71 +23,14 @@ pub(super) enum Verdict {
     Deny(String),
 }
 
-impl<'de> Deserialize<'de> for Rule {
-    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        checked_table(deserializer, |rule: Fields| {
-            ensure!(
-                !(rule.tools.is_empty() && rule.prompts.is_empty() && rule.resources.is_empty()),
-                r#"say what the rule covers with `tools`, `prompts` or `resources`; "*" is all"#
-            );
-            ensure!(
-                rule.resources.is_empty() || (rule.when.is_empty() && rule.unless.is_empty()),
-                "resources have no arguments; give them a rule without `when` and `unless`"
-            );
-            let asks = rule.decision == Effect::Ask;
-            ensure!(
-                !asks || (rule.prompts.is_empty() && rule.resources.is_empty()),
-                "only tool calls can wait for approval; give `prompts` and `resources` their own rule"
-            );
-            ensure!(
-                asks || (rule.approver.is_none()
-                    && rule.approver_roles.is_empty()
-                    && rule.expiry_seconds.is_none()),
-                r#"`approver`, `approver_roles` and `expiry_seconds` need `decision = "ask"`"#
-            );
-            ensure!(
-                rule.approver != Some(Approver::Caller) || rule.approver_roles.is_empty(),
-                r#"keep either `approver = "caller"` or `approver_roles`"#
-            );
-            Ok(Self(rule))
-        })
-    }
-}
-
 impl Rule {
-    pub(crate) fn name(&self) -> Option<&str> {
-        self.0.name.as_deref()
-    }
-
     pub(super) fn asks(&self) -> bool {
         self.0.decision == Effect::Ask
     }
 
-    /// Refuses a plain role that gives more access, if several outside issuers could each assign it.
-    pub(crate) fn check_roles(&self, outside_realms: &[&str]) -> anyhow::Result<()> {
-        let [first, _, ..] = outside_realms else { return Ok(()) };
-        let widening = match self.0.decision {
-            Effect::Allow => ("roles", &self.0.roles),
-            Effect::Ask | Effect::Deny => ("except_roles", &self.0.except_roles),
-        };
-        for (key, roles) in [widening, ("approver_roles", &self.0.approver_roles)] {
-            for role in roles.iter() {
-                if let Role::Plain(name) = role {
-                    bail!(
-                        "`{key}` would take the role `{name}` from any of several issuers; name its \
-                         realm, as in `{key} = [{{ realm = {first:?}, role = {name:?} }}]`, with one \
-                         entry for each realm that you mean: {}, {LOCAL_REALM}",
-                        outside_realms.join(", ")
-                    );
-                }
-            }
-        }
-        Ok(())
-    }
-
     /// For a caller of `realm`, which is also where its approvers come from.
     pub(super) fn terms(&self, realm: &str, usual_expiry: Duration) -> Terms {
-        let Fields { approver, approver_roles, expiry_seconds, reason, .. } = &self.0;
+        let RuleConfig { approver, approver_roles, expiry_seconds, reason, .. } = &self.0;
         let names = approver_roles.iter().filter_map(|role| role.name_in(realm)).map(str::to_owned);
         Terms {
             not_the_caller: *approver == Some(Approver::Others),
@@ -162,8 +42,8 @@ impl Rule {
 
     pub(super) fn concerns(&self, caller: &Profile, offer: Offer) -> bool {
         let has_role = |roles: &[Role]| roles.iter().any(|role| role.is_held_by(caller));
-        let is_among = |people: &[Person]| people.iter().any(|person| person.is(caller));
-        let Fields { roles, subjects, except_roles, except_subjects, .. } = &self.0;
+        let is_among = |people: &[Subject]| people.iter().any(|person| person.is(caller));
+        let RuleConfig { roles, subjects, except_roles, except_subjects, .. } = &self.0;
         self.covers(offer)
             && (roles.is_empty() || has_role(roles))
             && (subjects.is_empty() || is_among(subjects))
@@ -188,11 +68,11 @@ impl Rule {
     }
 
     pub(super) fn judge(&self, arguments: Arguments) -> Verdict {
-        let Fields { when, unless, reason, .. } = &self.0;
+        let RuleConfig { when, unless, reason, .. } = &self.0;
         let applies = match arguments {
             Arguments::NotYetKnown => Ok(when.is_empty() && unless.is_empty()),
-            Arguments::Given(given) => Condition::all_hold(when, given).and_then(|holds| {
-                Ok(holds && (unless.is_empty() || !Condition::all_hold(unless, given)?))
+            Arguments::Given(given) => condition::all_hold(when, given).and_then(|holds| {
+                Ok(holds && (unless.is_empty() || !condition::all_hold(unless, given)?))
             }),
         };
         match (applies, self.0.decision) {
@@ -250,14 +130,14 @@ impl Rule {
         let (mut doubts, mut named) = (Vec::new(), Vec::new());
         for person in self.0.subjects.iter().chain(self.0.except_subjects.iter()) {
             match (person, outside_realms) {
-                (Person::Local(subject), [realm, ..]) => doubts.push(format!(
+                (Subject::Local(subject), [realm, ..]) => doubts.push(format!(
                     r#"means `{subject}` of the realm `local`; for a provider's user write `{{ realm = "{realm}", subject = "{subject}" }}`"#
                 )),
-                (Person::Local(_), []) => {}
-                (Person::Of { realm, .. }, _) => named.push(realm.as_str()),
+                (Subject::Local(_), []) => {}
+                (Subject::Of { realm, .. }, _) => named.push(realm.as_str()),
             }
         }
-        let Fields { roles, except_roles, approver_roles, .. } = &self.0;
+        let RuleConfig { roles, except_roles, approver_roles, .. } = &self.0;
         for role in roles.iter().chain(except_roles.iter()).chain(approver_roles.iter()) {
             if let Role::Of { realm, .. } = role {
                 named.push(realm.as_str());
@@ -269,15 +149,6 @@ impl Rule {
             }
         }
         doubts
-    }
-}
-
-impl Person {
-    fn is(&self, caller: &Profile) -> bool {
-        match self {
-            Self::Local(subject) => caller.realm == LOCAL_REALM && caller.subject == *subject,
-            Self::Of { realm, subject } => caller.realm == *realm && caller.subject == *subject,
-        }
     }
 }
 

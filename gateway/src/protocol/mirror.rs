@@ -10,7 +10,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::Value;
 use wire::{RawJson, RpcError};
 
-use crate::upstream::Headers;
+use super::Headers;
 
 const PARAMETER_PREFIX: &str = "mcp-param-";
 

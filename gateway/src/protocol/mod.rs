@@ -78,3 +78,6 @@ pub(crate) fn stand_in_reply(id: &RawJson, method: &str) -> Bytes {
     let error = json!({ "code": -32601, "message": "No client can answer this request." });
     format!(r#"{{"jsonrpc":"2.0","id":{id},"error":{error}}}"#).into()
 }
+
+/// A few HTTP headers. A map would cost more than it saves, for the one or two that each list has.
+pub(crate) type Headers = Vec<(HeaderName, axum::http::HeaderValue)>;

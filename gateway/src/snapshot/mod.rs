@@ -8,11 +8,11 @@ use axum::http::HeaderValue;
 use identity::{Issuer, ProtectedResource, TokenKind, Verifier};
 
 use crate::{
-    auth::Provider,
+    auth::{Provider, keys::KeyRing},
     config::{Config, Namespace, Origin, UpstreamConfig},
     limits::RateLimits,
     policy::Policy,
-    upstream::{Shared, Spec, Supervised, Tuning, Upstream},
+    upstream::{Shared, Site, Spec, Supervised, Tuning, Upstream},
 };
 
 pub(crate) struct Live {
@@ -39,6 +39,7 @@ impl Live {
         config: Config,
         surroundings: &Surroundings,
         shared: &Shared,
+        keys: &KeyRing,
         previous: Option<&Self>,
     ) -> anyhow::Result<Self> {
         let issuers = |config: &Config| -> Vec<_> {
@@ -53,7 +54,7 @@ impl Live {
             }
             _ => {
                 let mut issuers = outside_issuers(&config)?;
-                issuers.push(Issuer::gateway(TokenKind::Access, shared.keys.source())?);
+                issuers.push(Issuer::gateway(TokenKind::Access, keys.source())?);
                 Verifier::start(issuers, config.limits.token_bytes.get()).into()
             }
         };
@@ -163,6 +164,10 @@ impl Live {
     /// Where clients get tokens.
     pub(crate) fn authorization_server(&self) -> &str {
         self.config.oauth.advertise.as_ref().map_or(&self.public_url, |issuer| issuer.get_ref())
+    }
+
+    pub(crate) fn site(&self) -> Site<'_> {
+        Site { public_url: &self.public_url, namespaces: &self.namespaces }
     }
 
     pub(crate) fn namespaces(&self) -> &[String] {

@@ -5,13 +5,13 @@ use bytes::Bytes;
 use service::BodyLimits;
 use wire::RpcError;
 
+use super::GatewayState;
 use crate::{
-    app::Gateway,
     limits::{Person, Seat},
     snapshot::Live,
 };
 
-impl Gateway {
+impl GatewayState {
     /// The body counts against `bytes_in_flight` for as long as the seat is kept.
     pub(crate) async fn read_body(
         &self,

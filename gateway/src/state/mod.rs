@@ -1,4 +1,103 @@
-//! The state that the HTTP handlers share.
+//! The state that the HTTP handlers and the background work share.
 
+mod backends;
 mod bodies;
 pub(crate) mod client_sessions;
+
+use std::sync::Arc;
+
+use arc_swap::ArcSwap;
+use axum::http::HeaderMap;
+pub(crate) use backends::Backends;
+use client_sessions::Sessions;
+use identity::{Caller, Profile, TokenError};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use crate::{
+    approvals::Approvals,
+    audit::Audit,
+    auth::{Freshness, Login, LoginError, People, Revocations, grants::Grants},
+    limits::Seats,
+    snapshot::Live,
+};
+
+pub(crate) struct GatewayState {
+    /// The configuration in force, which a reload replaces.
+    pub(crate) current: Arc<ArcSwap<Live>>,
+    pub(crate) backends: Backends,
+    pub(crate) audit: Arc<Audit>,
+    pub(crate) sessions: Arc<Sessions>,
+    /// Open listening streams.
+    pub(crate) listeners: Seats,
+    /// Requests that wait for a decision.
+    pub(crate) approval_waits: Seats,
+    /// The bytes of open requests.
+    bodies: Seats,
+    pub(crate) people: People,
+    revocations: Revocations,
+    pub(crate) approvals: Approvals,
+    /// Approved calls and checks at the provider, which outlive the requests that start them.
+    pub(crate) runs: TaskTracker,
+    /// Ends the listening streams, which would otherwise hold up the drain.
+    pub(crate) closing: CancellationToken,
+}
+
+impl GatewayState {
+    pub(crate) async fn load(backends: Backends, live: Live) -> anyhow::Result<Self> {
+        let database = &backends.database;
+        let (audit, runs) = (Arc::new(Audit::new(database.clone())), TaskTracker::new());
+        Ok(Self {
+            current: ArcSwap::from_pointee(live).into(),
+            people: People(database.clone()),
+            revocations: Revocations::load(database.clone()).await?,
+            approvals: Approvals::new(database.clone()),
+            sessions: Sessions::load(database).await?,
+            listeners: Seats::default(),
+            approval_waits: Seats::default(),
+            bodies: Seats::default(),
+            closing: CancellationToken::new(),
+            audit,
+            runs,
+            backends,
+        })
+    }
+
+    pub(crate) fn live(&self) -> Arc<Live> {
+        self.current.load_full()
+    }
+
+    /// The caller that a request's token proves, unless that token has been revoked.
+    pub(crate) async fn authenticate(
+        &self,
+        live: &Live,
+        headers: &HeaderMap,
+    ) -> Result<Caller, TokenError> {
+        let caller = live.verifier.authenticate(headers).await?;
+        self.revocations.check(&caller).map(|()| caller)
+    }
+
+    /// Who `login` is under the configuration `live`. If they are no longer welcome, it is ended.
+    pub(crate) async fn person(
+        &self,
+        live: &Live,
+        login: &Login,
+        freshness: Freshness<'_>,
+    ) -> Result<Profile, LoginError> {
+        self.people.person(login, live.provider.as_ref(), freshness, &self.runs).await
+    }
+
+    /// While the database is away, what was known stays.
+    pub(crate) async fn apply_revocations(&self) {
+        self.revocations.refresh().await;
+    }
+
+    /// Why this replica should get no requests yet, if it should not.
+    pub(crate) fn readiness(&self) -> Result<(), &'static str> {
+        let ready = self.live().upstreams().all(|upstream| upstream.is_ready());
+        ready.then_some(()).ok_or("a built-in server has not given its catalog")
+    }
+
+    pub(crate) fn grants(&self) -> Grants<'_> {
+        Grants(&self.backends.database)
+    }
+}

@@ -1,24 +1,27 @@
 //! What an upstream is given, call by call, to act for the caller elsewhere.
 
-use std::time::Duration;
-
 use axum::http::{HeaderMap, HeaderName, HeaderValue, header::AUTHORIZATION};
-use identity::{Actor, Caller, ExchangeError, Profile, TokenKind};
+use identity::{Actor, Caller, ExchangeError, Profile};
 
 use super::Upstream;
-use crate::{config::Target, snapshot::Live};
+use crate::config::Target;
 
-const DELEGATION_LIFETIME: Duration = Duration::from_mins(10);
+/// What a delegate is told about the gateway.
+#[derive(Clone, Copy)]
+pub(crate) struct Site<'a> {
+    pub(crate) public_url: &'a str,
+    pub(crate) namespaces: &'a [String],
+}
 
 impl Upstream {
     /// The headers that carry them. `received` are those that proved `caller`.
     pub(crate) async fn credentials(
         &self,
-        live: &Live,
+        site: Site<'_>,
         caller: &Caller,
         received: &HeaderMap,
     ) -> Result<HeaderMap, ExchangeError> {
-        let mut headers = self.delegation(live, caller);
+        let mut headers = self.delegation(site, caller);
         if let (Some(exchange), Target::Http(target)) = (&self.exchange, &self.spec.target) {
             let credential = Box::pin(exchange.credential(caller, received)).await?;
             // A trusted server's `Authorization` holds our own token.
@@ -38,24 +41,22 @@ impl Upstream {
 
     /// A token for calling back as `person`, and where to send them. One delegation never leads to
     /// another, so none can be renewed.
-    pub(crate) fn delegation(&self, live: &Live, person: &Profile) -> HeaderMap {
+    pub(crate) fn delegation(&self, site: Site<'_>, person: &Profile) -> HeaderMap {
         if person.act.is_some()
             || !matches!(&self.spec.target, Target::Http(target) if target.delegate)
         {
             return HeaderMap::new();
         }
-        let others = live.namespaces().iter().filter(|namespace| ***namespace != *self.namespace);
+        let others = site.namespaces.iter().filter(|namespace| ***namespace != *self.namespace);
         let delegated = Profile {
             scopes: others.filter_map(|namespace| person.scope_for(namespace)).collect(),
             act: Some(Actor { sub: self.namespace.to_string() }),
             ..person.clone()
         };
-        let token =
-            self.shared.keys.signer().mint(TokenKind::Delegation, &delegated, DELEGATION_LIFETIME);
+        let token = self.shared.tokens.delegation(&delegated);
         let token = token
-            .ok()
             .and_then(|token| secret(HeaderName::from_static(wire::DELEGATION_HEADER), &token));
-        let pages = format!("{}/console/{}", live.public_url, self.namespace).parse().ok();
+        let pages = format!("{}/console/{}", site.public_url, self.namespace).parse().ok();
         token
             .into_iter()
             .chain(pages.map(|url| (HeaderName::from_static(wire::PAGES_URL_HEADER), url)))

@@ -1,19 +1,16 @@
 //! What goes to an upstream and what comes back, always in the modern era's terms.
 
-use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
+use axum::http::{HeaderMap, StatusCode};
 use bytes::Bytes;
 use identity::{Caller, GATEWAY_ISSUER, Profile};
 use serde_json::{Value, json};
 use wire::{ObjectWriter, RawJson, RawObject, raw};
 
 use super::Fault;
-use crate::protocol::{self, Era, meta};
+use crate::protocol::{self, Era, Headers, meta};
 
 /// In each object of the protocol's own that an upstream sends.
 const MAX_MEMBERS: usize = 10_000;
-
-/// A map would cost more than it saves, for the one or two that each list has.
-pub(crate) type Headers = Vec<(HeaderName, HeaderValue)>;
 
 pub(crate) struct Request {
     pub(crate) caller: Caller,

@@ -22,18 +22,17 @@ use std::{sync::Arc, time::Duration};
 use arc_swap::{ArcSwap, ArcSwapOption};
 use axum::{body::Body, http::StatusCode, response::Response};
 use bytes::Bytes;
-pub(crate) use continuity::Continuity;
+use continuity::Continuity;
+pub(crate) use credentials::Site;
 pub(crate) use fault::Fault;
 use health::Health;
 use http_body_util::{BodyExt, Full};
 use identity::{Caller, Profile};
 pub(crate) use legacy::parked::{PATIENCE, is_continuation};
 use legacy::{parked, sessions::Sessions};
-pub(crate) use listing::Listing;
-pub(crate) use message::{Answer, Headers, Request};
+pub(crate) use message::{Answer, Request};
 use spec::LiveTuning;
 pub(crate) use spec::{Spec, Tuning};
-use store::Database;
 use tokio::{
     sync::{Notify, watch},
     time::{Instant, timeout_at},
@@ -42,8 +41,8 @@ use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 use transport::http::HttpLink;
 
 use crate::{
-    auth::{keys::KeyRing, upstream_tokens::ServerTokens},
-    catalog::Catalog,
+    auth::upstream_tokens::UpstreamTokens,
+    catalog::{Catalog, ListingStore},
     config::{CommandTarget, Target},
     limits::{Person, Seats},
 };
@@ -56,22 +55,32 @@ const FIRST_CONNECTION: Duration = Duration::from_secs(5);
 /// What all upstreams have in common.
 #[derive(Clone)]
 pub(crate) struct Shared {
-    pub(crate) database: Database,
-    pub(crate) keys: Arc<KeyRing>,
+    listings: ListingStore,
+    tokens: UpstreamTokens,
     /// Signalled when a catalog or the configuration changes.
     pub(crate) changes: watch::Sender<()>,
-    pub(crate) processes: TaskTracker,
+    processes: TaskTracker,
     /// The bytes of replies that their callers do not have yet.
     pub(crate) replies: Seats,
-    pub(crate) continuity: Arc<Continuity>,
+    continuity: Arc<Continuity>,
 }
 
 impl Shared {
-    /// Waits for the processes of upstreams that have been dropped, and closes the database.
+    pub(crate) fn new(listings: ListingStore, tokens: UpstreamTokens) -> Self {
+        Self {
+            listings,
+            tokens,
+            changes: watch::Sender::new(()),
+            processes: TaskTracker::new(),
+            replies: Seats::default(),
+            continuity: Arc::default(),
+        }
+    }
+
+    /// Waits for the processes of upstreams that have been dropped.
     pub(crate) async fn close(&self) {
         self.processes.close();
-        let closing = async { tokio::join!(self.processes.wait(), self.database.close()) };
-        let _ = tokio::time::timeout(Duration::from_secs(5), closing).await;
+        self.processes.wait().await;
     }
 }
 
@@ -122,9 +131,8 @@ impl Upstream {
         let transport = match spec.target.clone() {
             Target::Http(target) => {
                 exchange = target.credential.clone().map(|terms| identity::Exchange::new(*terms));
-                let tokens = target
-                    .trusted
-                    .then(|| ServerTokens::new(Arc::clone(&namespace), Arc::clone(&shared.keys)));
+                let tokens =
+                    target.trusted.then(|| shared.tokens.for_server(Arc::clone(&namespace)));
                 let link =
                     HttpLink::new(target, tokens, Arc::clone(&tuning), shared.replies.clone());
                 let link = Arc::new(link?);
@@ -134,8 +142,7 @@ impl Upstream {
             Target::Command(target) => Transport::Command(target),
         };
         // Only a head start, so a database outage need not stop a reload.
-        let stored =
-            Listing::load(&shared.database, &namespace, &spec.digest()).await.ok().flatten();
+        let stored = shared.listings.load(&namespace, &spec.digest()).await.ok().flatten();
         Ok(Self {
             catalog: ArcSwapOption::from_pointee(
                 stored.map(|listing| Catalog::new(&namespace, listing)),

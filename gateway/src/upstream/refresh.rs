@@ -10,14 +10,15 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::{
-    Fault, Listing, Upstream,
+    Fault, Upstream,
     backoff::Backoff,
     connection::Connection,
+    listing,
     supervisor::{
         FIRST_PAUSE, HTTP_DEADLINE, LONGEST_PAUSE, LONGEST_WAIT, LONGEST_WAIT_WHILE_DOWN,
     },
 };
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, Listing};
 
 /// The console and `doctor` show all the reasons for which entries are withheld.
 const LOGGED_REASONS: usize = 100;
@@ -174,7 +175,8 @@ impl<'a> Refresher<'a> {
         // Calls are waiting for the first listing, so a slow list is left for the second.
         let is_hurried = !upstream.health.is_up();
         let patience = if is_hurried { HURRIED } else { HTTP_DEADLINE };
-        let faults = listing.fetch_rest(connection, &upstream.own_caller, patience).await;
+        let faults =
+            listing::fetch_rest(&mut listing, connection, &upstream.own_caller, patience).await;
         self.publish(listing).await;
         self.has_listed = true;
         if is_hurried && faults.iter().any(|fault| matches!(fault, Fault::TimedOut(_))) {
@@ -223,7 +225,7 @@ impl<'a> Refresher<'a> {
         }
         if is_news
             && let Err(error) =
-                catalog.listing.save(&shared.database, namespace, &spec.digest()).await
+                shared.listings.save(&catalog.listing, namespace, &spec.digest()).await
         {
             tracing::warn!(namespace, %error, "cannot store the catalog");
         }

@@ -7,10 +7,10 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{
-    Fault, Listing, Transport, Upstream, backoff::Backoff, connection::Connection, message::Reply,
+    Fault, Transport, Upstream, backoff::Backoff, connection::Connection, listing, message::Reply,
     refresh::Refresher, transport::stdio::StdioLink,
 };
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, Listing};
 
 pub(super) const FIRST_PAUSE: Duration = Duration::from_millis(100);
 pub(super) const LONGEST_PAUSE: Duration = Duration::from_secs(5);
@@ -49,7 +49,8 @@ impl Upstream {
     pub(crate) async fn probe(&self) -> Result<Catalog, Fault> {
         let (connection, greeting) = self.connect(HTTP_DEADLINE).await?;
         let mut listing = within(HTTP_DEADLINE, self.fetch_tools(&connection, &greeting)).await?;
-        let faults = listing.fetch_rest(&connection, &self.own_caller, HTTP_DEADLINE).await;
+        let faults =
+            listing::fetch_rest(&mut listing, &connection, &self.own_caller, HTTP_DEADLINE).await;
         let mut catalog = Catalog::new(&self.namespace, listing);
         catalog
             .withheld
@@ -103,7 +104,7 @@ impl Upstream {
         greeting: &Value,
     ) -> Result<Listing, Fault> {
         let previous = self.catalog().map(|catalog| catalog.listing.clone()).unwrap_or_default();
-        Listing::fetch_tools(connection, &self.own_caller, greeting, previous).await
+        listing::fetch_tools(connection, &self.own_caller, greeting, previous).await
     }
 
     /// Returns when the connection is no more use, and its process, if it has one, has stopped.

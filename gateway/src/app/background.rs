@@ -1,0 +1,67 @@
+//! The work that a running gateway does apart from requests.
+
+use std::time::Duration;
+
+use approval::State;
+
+use crate::{
+    admin::inspect,
+    audit::{Entry, Outcome},
+    state::GatewayState,
+};
+
+const HOUSEKEEPING: Duration = Duration::from_mins(1);
+const REVOCATION_POLL: Duration = Duration::from_secs(1);
+
+/// Warns once about each likely mistake, as the catalogs that show it arrive.
+pub(super) async fn report_doubts(state: &GatewayState) {
+    let (mut changes, mut reported) = (state.backends.upstreams.changes.subscribe(), Vec::new());
+    loop {
+        let live = state.live();
+        let catalogs =
+            live.upstreams().map(|upstream| (upstream.namespace.to_string(), upstream.catalog()));
+        let doubts = inspect::doubts(&live.config, &catalogs.collect());
+        drop(live);
+        doubts
+            .iter()
+            .filter(|doubt| !reported.contains(*doubt))
+            .for_each(|doubt| tracing::warn!("{doubt}"));
+        reported = doubts;
+        let _ = changes.changed().await;
+    }
+}
+
+pub(super) async fn follow_revocations(state: &GatewayState) {
+    loop {
+        tokio::time::sleep(REVOCATION_POLL).await;
+        state.apply_revocations().await;
+    }
+}
+
+async fn remove_old_rows(state: &GatewayState) -> store::Result<()> {
+    let live = state.live();
+    let (audit_days, approval_days) =
+        (live.config.audit.retention_days, live.config.approvals.retention_days);
+    let grace_start = store::now() - store::millis(live.config.oauth.refresh_grace());
+    drop(live);
+    for lapsed in state.approvals.sweep(approval_days).await? {
+        let mut entry = Entry::action(&state.audit, &lapsed.caller, "approval/lapse");
+        entry.target(None, &lapsed.tool);
+        entry.approval(&lapsed.id);
+        let expired = lapsed.standing.state == State::Expired;
+        entry.end(if expired { Outcome::Expired } else { Outcome::OutcomeUnknown }, None);
+    }
+    state.people.purge().await?;
+    state.grants().forget_successors(grace_start).await?;
+    state.audit.purge(audit_days).await
+}
+
+pub(super) async fn keep_house(state: &GatewayState) {
+    loop {
+        state.live().rate_limits.prune();
+        if let Err(error) = remove_old_rows(state).await {
+            tracing::warn!(%error, "cannot remove old rows");
+        }
+        tokio::time::sleep(HOUSEKEEPING).await;
+    }
+}

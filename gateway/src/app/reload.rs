@@ -1,0 +1,64 @@
+//! Applying a changed configuration file.
+
+use std::sync::Arc;
+
+use super::{
+    Gateway, restrictions,
+    watcher::{Reloads, SETTLING},
+};
+use crate::{config::Source, snapshot::Live, state::Backends};
+
+impl Gateway {
+    pub(super) async fn follow_config(&self, mut reloads: Reloads<'_>) {
+        metrics::counter!("countersign_reloads_total", "outcome" => "failed").increment(0);
+        loop {
+            let source = reloads.next().await;
+            let outcome = match self.reload(source, &mut reloads).await {
+                Ok(true) => "ok",
+                Ok(false) => continue,
+                Err(error) => {
+                    tracing::error!(
+                        "keeping the old configuration, because the new one is bad: {error:#}"
+                    );
+                    "failed"
+                }
+            };
+            metrics::counter!("countersign_reloads_total", "outcome" => outcome).increment(1);
+        }
+    }
+
+    /// Gives whether the file was applied. It is not if it changes again while it settles.
+    async fn reload(
+        &self,
+        source: anyhow::Result<Source>,
+        reloads: &mut Reloads<'_>,
+    ) -> anyhow::Result<bool> {
+        let (source, old) = (source?, self.state.live());
+        restrictions::check_reload(&old.config.source, &source)?;
+        let config = source.parse(self.installation.settings())?;
+        let ended_rules = config.ended(old.config.restrictions());
+        if !ended_rules.is_empty() || config.lacks_settings_of(&old.config) {
+            tracing::info!(
+                "the new configuration takes something away, so it must first stay unchanged for {SETTLING:?}"
+            );
+            if !reloads.settles().await {
+                return Ok(false);
+            }
+        }
+
+        let Backends { upstreams, keys, .. } = &self.state.backends;
+        let live =
+            Arc::new(Live::build(config, &self.surroundings, upstreams, keys, Some(&old)).await?);
+        drop(old);
+        self.state.current.store(Arc::clone(&live));
+        self.state.backends.upstreams.changes.send_replace(());
+        restrictions::report_ended(&self.state.audit, &ended_rules);
+        tracing::info!("the configuration is reloaded");
+        if let Err(error) =
+            restrictions::remember(&self.state.backends.database, &live.config).await
+        {
+            tracing::warn!(%error, "cannot store which rules are in force");
+        }
+        Ok(true)
+    }
+}

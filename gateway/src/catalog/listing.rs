@@ -1,0 +1,51 @@
+//! An upstream's lists as it gave them, and their copy in the database.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use store::{Database, Row, Sql};
+use wire::{RawJson, raw};
+
+/// This is a stored format: a new field needs a default.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Listing {
+    pub(crate) capabilities: Value,
+    pub(crate) instructions: Option<String>,
+    pub(crate) tools: Vec<RawJson>,
+    pub(crate) prompts: Vec<RawJson>,
+    pub(crate) resources: Vec<RawJson>,
+    pub(crate) templates: Vec<RawJson>,
+}
+
+/// The last good listing of each upstream, which is served while the upstream is down.
+#[derive(Clone)]
+pub(crate) struct ListingStore(pub(crate) Database);
+
+impl ListingStore {
+    pub(crate) async fn load(
+        &self,
+        namespace: &str,
+        target: &str,
+    ) -> store::Result<Option<Listing>> {
+        let select = Sql::new("SELECT listing FROM catalogs WHERE namespace = ? AND target = ?");
+        let Some(row) = self.0.read(select.bind(namespace).bind(target)).await?.pop() else {
+            return Ok(None);
+        };
+        Ok(serde_json::from_str(&row.try_get::<String, _>("listing")?).ok())
+    }
+
+    pub(crate) async fn save(
+        &self,
+        listing: &Listing,
+        namespace: &str,
+        target: &str,
+    ) -> store::Result<()> {
+        let listing = raw(listing);
+        let row = [
+            ("namespace", namespace.into()),
+            ("target", target.into()),
+            ("listing", listing.get().into()),
+        ];
+        let replace = "ON CONFLICT (namespace) DO UPDATE SET target = excluded.target, listing = excluded.listing";
+        self.0.write(Sql::insert("catalogs", row).push(replace)).await.map(drop)
+    }
+}

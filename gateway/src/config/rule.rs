@@ -1,0 +1,141 @@
+//! One `[[rules]]` table.
+
+use anyhow::{bail, ensure};
+use identity::{LOCAL_REALM, Profile};
+use serde::Deserialize;
+use wildmatch::WildMatch;
+
+use super::{List, Role, Seconds, checked_table, condition::Condition};
+
+/// A rule whose keys are known to fit together.
+#[derive(Clone, Debug)]
+pub(crate) struct CheckedRule(pub(crate) RuleConfig);
+
+/// A rule as it is written.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct RuleConfig {
+    pub(crate) name: Option<String>,
+    pub(crate) decision: Effect,
+    /// Told to the caller, and to whoever is asked.
+    pub(crate) reason: Option<String>,
+    #[serde(default)]
+    pub(crate) tools: List<Pattern>,
+    #[serde(default)]
+    pub(crate) prompts: List<Pattern>,
+    #[serde(default)]
+    pub(crate) resources: List<Pattern>,
+    #[serde(default)]
+    pub(crate) roles: List<Role>,
+    #[serde(default)]
+    pub(crate) subjects: List<Subject>,
+    #[serde(default)]
+    pub(crate) except_roles: List<Role>,
+    #[serde(default)]
+    pub(crate) except_subjects: List<Subject>,
+    #[serde(default)]
+    pub(crate) when: List<Condition>,
+    #[serde(default)]
+    pub(crate) unless: List<Condition>,
+    pub(crate) approver: Option<Approver>,
+    #[serde(default)]
+    pub(crate) approver_roles: List<Role>,
+    pub(crate) expiry_seconds: Option<Seconds>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Effect {
+    Allow,
+    Ask,
+    Deny,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Approver {
+    Caller,
+    Others,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(from = "String")]
+pub(crate) struct Pattern(pub(crate) WildMatch);
+
+impl From<String> for Pattern {
+    fn from(text: String) -> Self {
+        Self(WildMatch::new(&text))
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(untagged, deny_unknown_fields)]
+#[serde(expecting = r#"write a local subject, or `{ realm = "<issuer>", subject = "<id>" }`"#)]
+pub(crate) enum Subject {
+    Local(String),
+    Of { realm: String, subject: String },
+}
+
+impl<'de> Deserialize<'de> for CheckedRule {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        checked_table(deserializer, |rule: RuleConfig| {
+            ensure!(
+                !(rule.tools.is_empty() && rule.prompts.is_empty() && rule.resources.is_empty()),
+                r#"say what the rule covers with `tools`, `prompts` or `resources`; "*" is all"#
+            );
+            ensure!(
+                rule.resources.is_empty() || (rule.when.is_empty() && rule.unless.is_empty()),
+                "resources have no arguments; give them a rule without `when` and `unless`"
+            );
+            let asks = rule.decision == Effect::Ask;
+            ensure!(
+                !asks || (rule.prompts.is_empty() && rule.resources.is_empty()),
+                "only tool calls can wait for approval; give `prompts` and `resources` their own rule"
+            );
+            ensure!(
+                asks || (rule.approver.is_none()
+                    && rule.approver_roles.is_empty()
+                    && rule.expiry_seconds.is_none()),
+                r#"`approver`, `approver_roles` and `expiry_seconds` need `decision = "ask"`"#
+            );
+            ensure!(
+                rule.approver != Some(Approver::Caller) || rule.approver_roles.is_empty(),
+                r#"keep either `approver = "caller"` or `approver_roles`"#
+            );
+            Ok(Self(rule))
+        })
+    }
+}
+
+impl CheckedRule {
+    /// Refuses a plain role that gives more access, if several outside issuers could each assign it.
+    pub(crate) fn check_roles(&self, outside_realms: &[&str]) -> anyhow::Result<()> {
+        let [first, _, ..] = outside_realms else { return Ok(()) };
+        let widening = match self.0.decision {
+            Effect::Allow => ("roles", &self.0.roles),
+            Effect::Ask | Effect::Deny => ("except_roles", &self.0.except_roles),
+        };
+        for (key, roles) in [widening, ("approver_roles", &self.0.approver_roles)] {
+            for role in roles.iter() {
+                if let Role::Plain(name) = role {
+                    bail!(
+                        "`{key}` would take the role `{name}` from any of several issuers; name its \
+                         realm, as in `{key} = [{{ realm = {first:?}, role = {name:?} }}]`, with one \
+                         entry for each realm that you mean: {}, {LOCAL_REALM}",
+                        outside_realms.join(", ")
+                    );
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Subject {
+    pub(crate) fn is(&self, caller: &Profile) -> bool {
+        match self {
+            Self::Local(subject) => caller.realm == LOCAL_REALM && caller.subject == *subject,
+            Self::Of { realm, subject } => caller.realm == *realm && caller.subject == *subject,
+        }
+    }
+}

@@ -1,0 +1,38 @@
+//! What the gateway and its commands open before they read or serve anything.
+
+use std::{sync::Arc, time::Duration};
+
+use store::Database;
+
+use crate::{
+    auth::{
+        keys::{KeyRing, Keys},
+        upstream_tokens::UpstreamTokens,
+    },
+    catalog::ListingStore,
+    upstream::Shared,
+};
+
+const CLOSING_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// The database, the signing keys and what the upstreams share.
+pub(crate) struct Backends {
+    pub(crate) database: Database,
+    pub(crate) keys: Arc<KeyRing>,
+    pub(crate) upstreams: Shared,
+}
+
+impl Backends {
+    pub(crate) async fn open(database: Database) -> anyhow::Result<Self> {
+        let keys = Arc::new(KeyRing::load(Keys(database.clone())).await?);
+        let upstreams =
+            Shared::new(ListingStore(database.clone()), UpstreamTokens(Arc::clone(&keys)));
+        Ok(Self { database, keys, upstreams })
+    }
+
+    /// Waits for the processes of upstreams that have been dropped, and closes the database.
+    pub(crate) async fn close(&self) {
+        let closing = async { tokio::join!(self.upstreams.close(), self.database.close()) };
+        let _ = tokio::time::timeout(CLOSING_TIMEOUT, closing).await;
+    }
+}
