@@ -2,20 +2,21 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use anyhow::{Context, bail};
+use anyhow::{Context, anyhow, bail};
 use futures::future::join_all;
 use identity::Caller;
 use serde_json::Value;
 use wildmatch::WildMatch;
-use wire::RawJson;
+use wire::{RawJson, RawObject};
 
 use super::Installation;
 use crate::{
     auth::Provider,
+    call,
     catalog::{Catalog, Listing},
     config::{Config, Namespace, UpstreamConfig},
     console::CALLBACK_PATH,
-    policy::{Arguments, Decision, Kind, Policy, Survey},
+    policy::{Decision, Kind, Policy, Survey},
     snapshot::outside_issuers,
     upstream::{Shared, Spec, Tuning, Upstream},
 };
@@ -88,11 +89,15 @@ impl Installation {
             });
         };
 
-        let cleaned = arguments.and_then(|sent| wire::clean_arguments(&entry.input_schema, sent));
-        let (offer, arguments) =
-            (catalog.offer(entry), Arguments::Given(cleaned.as_ref().or(arguments)));
+        let (offer, schema) = (catalog.offer(entry), &entry.input_schema);
+        let mut params = arguments
+            .map(|sent| RawObject::from([("arguments", sent.clone())]))
+            .unwrap_or_default();
+        let decision =
+            call::clean_and_decide(&policy, &config.limits, caller, offer, schema, &mut params)
+                .map_err(|refusal| anyhow!("{}", refusal.message()))?;
         let scope = caller.scope_for(namespace).unwrap_or_default();
-        let (verdict, reason) = match policy.decide(caller, offer, arguments) {
+        let (verdict, reason) = match decision {
             Decision::Allow(None) => (
                 Verdict::Allowed,
                 format!("the scope `{scope}` grants `{tool}`, and no rule matches"),

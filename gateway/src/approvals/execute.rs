@@ -4,33 +4,39 @@ use std::sync::Arc;
 
 use axum::http::{HeaderMap, StatusCode};
 use futures::StreamExt;
+use identity::Caller;
 use serde_json::json;
 use tokio::sync::{mpsc, oneshot};
 use wire::{Message, RawJson, RawObject, raw};
 
-use super::Approval;
+use super::{Approval, Approvals};
 use crate::{
     audit::{Entry, Outcome},
-    call::refusal::{Refusal, advice_result},
-    mcp::answer::outcome_of,
-    policy::{Arguments, Decision},
-    protocol::{self, Headers, NAME_HEADER, Outbox, meta, mirror},
-    state::GatewayState,
+    call::{
+        self, Call, Origin, Preparation, PrepareError, PreparedCall, Refusal, advice_result,
+        outcome_of,
+    },
+    policy::Kind,
+    protocol::{self, Headers, Outbox, meta},
+    snapshot::Live,
     upstream::{Answer, Fault, Request, Upstream},
 };
 
 /// Progress that a slow or absent caller has not taken is dropped past this.
 const PROGRESS_BACKLOG: usize = 64;
 
-/// What the request that redeems an approval lends to the run.
-pub(crate) struct Attempt {
-    pub(crate) gateway: Arc<GatewayState>,
-    pub(crate) headers: HeaderMap,
+/// What the request that asks for an approved call lends to its run.
+pub(crate) struct Execution<'a> {
+    /// Both as they are now, since the wait may have been long.
+    pub(crate) live: Arc<Live>,
+    pub(crate) caller: Caller,
+    pub(crate) headers: &'a HeaderMap,
     pub(crate) id: RawJson,
     pub(crate) context: Headers,
     pub(crate) progress_token: Option<RawJson>,
 }
 
+/// How an attempt to run an approved call ended.
 pub(crate) enum Started {
     /// The approval has the outcome, and the audit has the entry.
     Ran,
@@ -40,122 +46,107 @@ pub(crate) enum Started {
     Declined(Box<Entry>, Option<Refusal>),
 }
 
-impl Attempt {
-    /// Passes on progress until the run ends. Dropping this does not stop the run.
-    pub(crate) async fn start(
+impl Approvals {
+    /// Checks an approved call again and runs it, passing on its progress. Dropping this does not
+    /// stop the run.
+    pub(crate) async fn execute(
         &self,
         approval: &Approval,
+        execution: Execution<'_>,
         mut entry: Entry,
         outbox: &mut Outbox,
     ) -> Started {
-        let (upstream, request) = match self.authorize(approval, &mut entry).await {
+        let (upstream, request) = match self.prepare(approval, execution, &mut entry).await {
             Ok(call) => call,
             Err(refusal) => return Started::Declined(entry.into(), Some(refusal)),
         };
         let (progress, mut reports) = mpsc::channel(PROGRESS_BACKLOG);
-        let running =
-            run(Arc::clone(&self.gateway), approval.id.clone(), upstream, request, entry, progress);
-        let task = self.gateway.runs.spawn(running);
+        let task = self.runs.spawn(run(
+            self.clone(),
+            approval.id.clone(),
+            upstream,
+            request,
+            entry,
+            progress,
+        ));
         while let Some(report) = reports.recv().await {
             outbox.send(report).await;
         }
         task.await.unwrap_or(Started::Ran)
     }
 
-    /// The wait may have been long, so nothing that was checked before it counts.
-    async fn authorize(
+    async fn prepare(
         &self,
         approval: &Approval,
+        execution: Execution<'_>,
         entry: &mut Entry,
     ) -> Result<(Arc<Upstream>, Request), Refusal> {
-        let (gateway, live) = (&self.gateway, self.gateway.live());
-        let caller = gateway.authenticate(&live, &self.headers).await.map_err(|error| {
-            Refusal::advice(
-                Outcome::Unauthenticated,
-                format!("The call is approved, but was not run. {error}"),
-            )
-        })?;
-        let (namespace, local) = approval.tool.split_once('_').unwrap_or_default();
+        let Execution { live, caller, headers, id, context, progress_token } = execution;
+        let tool = &*approval.tool;
         let gone = || {
-            let text = format!(
-                "`{}` is approved, but no server offers it now, so nothing was run.",
-                approval.tool
-            );
+            let text =
+                format!("`{tool}` is approved, but no server offers it now, so nothing was run.");
             Refusal::advice(Outcome::NotFound, text)
         };
+        let (namespace, name) = tool.split_once('_').ok_or_else(gone)?;
         let upstream = live.upstream(namespace).ok_or_else(gone)?;
-        upstream.await_connection().await;
-        let catalog = upstream.catalog().ok_or_else(gone)?;
-        let tool = catalog
-            .tools
-            .get(local)
-            .filter(|tool| tool.canonical == approval.tool)
-            .ok_or_else(gone)?;
-        let arguments = gateway.approvals.arguments(&approval.id).await?;
-        entry.arguments(arguments.as_ref(), live.config.audit.store_arguments);
+        // Only what the person saw.
+        let mut params = RawObject::from([("name", raw(name))]);
+        if let Some(arguments) = self.arguments(&approval.id).await? {
+            params.set("arguments", arguments);
+        }
 
-        match live.policy.decide(&caller, catalog.offer(tool), Arguments::Given(arguments.as_ref()))
+        let origin = Origin::Approval { tool, satisfies: &|terms| approval.satisfies(terms) };
+        let call = Call { caller: &caller, headers, upstream, kind: Kind::Tool, name, origin };
+        let PreparedCall { upstream, mirrored, credentials } = match call::prepare(
+            &live,
+            call,
+            &mut params,
+            entry,
+        )
+        .await
         {
-            Decision::NoScope => return Err(Refusal::Scope(namespace.into())),
-            Decision::Deny { rule, why } => {
-                entry.rule(Some(rule));
-                return Err(Refusal::denied(rule, &approval.tool, &why));
-            }
-            Decision::Ask { terms, .. } if !approval.satisfies(&terms) => {
-                gateway.approvals.ledger.cancel(&approval.id, "The rules have changed.").await?;
+            Ok(Preparation::Ready(prepared)) => prepared,
+            Ok(Preparation::NeedsApproval(_)) => {
+                self.ledger.cancel(&approval.id, "The rules have changed.").await?;
                 let text = "The rules now want another person's approval, so nothing was run. Make the call again to ask anew.";
                 return Err(Refusal::advice(Outcome::Denied, text.into()));
             }
-            Decision::Ask { .. } | Decision::Allow(_) => {}
-        }
+            Err(PrepareError::NotOffered) => return Err(gone()),
+            Err(PrepareError::Refused(refusal)) => return Err(refusal),
+        };
 
-        let credentials = upstream.credentials(live.site(), &caller, &self.headers).await?;
-        let mut mirrored = mirror::parameters(&tool.mirrored, arguments.as_ref(), None);
-        mirrored.push((NAME_HEADER, tool.own_header.clone()));
-        // Only what the person saw. The caller may be gone, so the server can ask it nothing.
-        let (mut params, mut meta) = (RawObject::default(), RawObject::default());
-        params.set("name", tool.own_json.clone());
-        if let Some(arguments) = arguments {
-            params.set("arguments", arguments);
+        // The caller may be gone, so the server can ask it nothing.
+        let mut meta = RawObject::from([
+            (meta::VERSION, raw(protocol::MODERN)),
+            (meta::CAPABILITIES, raw(&json!({}))),
+        ]);
+        if let Some(token) = progress_token {
+            meta.set(meta::PROGRESS, token);
         }
-        meta.set(meta::VERSION, raw(protocol::MODERN));
-        meta.set(meta::CAPABILITIES, raw(&json!({})));
-        if let Some(token) = &self.progress_token {
-            meta.set(meta::PROGRESS, token.clone());
-        }
-        let (id, context, extra) = (self.id.clone(), self.context.clone(), RawObject::default());
+        let (method, extra) = ("tools/call", RawObject::default());
         Ok((
-            Arc::clone(upstream),
-            Request {
-                caller,
-                id,
-                method: "tools/call",
-                params,
-                meta,
-                extra,
-                mirrored,
-                context,
-                credentials,
-            },
+            upstream,
+            Request { caller, id, method, params, meta, extra, mirrored, context, credentials },
         ))
     }
 }
 
 async fn run(
-    gateway: Arc<GatewayState>,
+    approvals: Approvals,
     id: String,
     upstream: Arc<Upstream>,
     request: Request,
     mut entry: Entry,
     progress: mpsc::Sender<Message>,
 ) -> Started {
-    let run = match gateway.approvals.ledger.start(&id).await {
+    let run = match approvals.ledger.start(&id).await {
         Ok(Some(run)) => run,
         Ok(None) => return Started::Declined(entry.into(), None),
         Err(error) => return Started::Declined(entry.into(), Some(error.into())),
     };
     entry.end(Outcome::OutcomeUnknown, None);
-    match run.attend(call(Arc::clone(&upstream), request, progress)).await {
+    match run.attend(dispatch(Arc::clone(&upstream), request, progress)).await {
         Ok(mut answer) => {
             let outcome = outcome_of(&answer);
             entry.end(outcome, None);
@@ -164,7 +155,7 @@ async fn run(
                 answer = Answer::of(advice_result(outcome, text, entry.id()));
             }
             if outcome != Outcome::Ok {
-                let _ = gateway.approvals.mark_failed(&id).await;
+                let _ = approvals.mark_failed(&id).await;
             }
             run.complete(&keep(&answer)).await;
         }
@@ -182,7 +173,7 @@ async fn run(
     Started::Ran
 }
 
-async fn call(
+async fn dispatch(
     upstream: Arc<Upstream>,
     request: Request,
     progress: mpsc::Sender<Message>,
@@ -203,7 +194,8 @@ fn keep(answer: &Answer) -> String {
     }
 }
 
-pub(crate) fn revive(kept: &str) -> Answer {
+/// A result that [`keep`] stored.
+pub(super) fn revive(kept: &str) -> Answer {
     let mut kept = RawObject::parse(kept).unwrap_or_default();
     let body =
         kept.take_object("result").ok_or_else(|| kept.take_object("error").unwrap_or_default());

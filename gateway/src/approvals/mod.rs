@@ -1,10 +1,11 @@
 //! The calls that `ask` rules hold back. `mcp/held.rs` runs them, and the console decides them.
 
-pub(crate) mod execute;
+mod execute;
 mod notify;
 mod record;
 
 use approval::{Decision, Ledger, State};
+pub(crate) use execute::{Execution, Started};
 use identity::{Caller, Profile};
 pub(crate) use notify::Announcer;
 pub(crate) use record::{Approval, Decider};
@@ -13,12 +14,14 @@ use store::{
     jobs::{self, Job},
     millis, now,
 };
+use tokio_util::task::TaskTracker;
 use wire::{RawJson, raw};
 
 use crate::{
     config::Config,
     db::{self, in_group_of, org_of, owned_by, visible_to},
     policy::Terms,
+    upstream::Answer,
 };
 
 const MOST_LISTED: usize = 200;
@@ -29,6 +32,8 @@ const MOST_CONSIDERED: i64 = 2000;
 pub(crate) struct Approvals {
     database: Database,
     pub(crate) ledger: Ledger,
+    /// Approved calls outlive the requests that start them.
+    runs: TaskTracker,
 }
 
 /// A call that needs approval.
@@ -49,8 +54,8 @@ impl Held<'_> {
 }
 
 impl Approvals {
-    pub(crate) fn new(database: Database) -> Self {
-        Self { ledger: Ledger::new(database.clone(), db::APPROVALS), database }
+    pub(crate) fn new(database: Database, runs: TaskTracker) -> Self {
+        Self { ledger: Ledger::new(database.clone(), db::APPROVALS), database, runs }
     }
 
     /// The id of the approval that an identical call already has, or else of a new one. `None` if
@@ -147,8 +152,15 @@ impl Approvals {
         json.map(RawJson::parse).transpose().map_err(|error| store::Error::Decode(error.into()))
     }
 
-    pub(crate) async fn result(&self, id: &str) -> store::Result<Option<String>> {
-        self.large_column("result", id).await
+    /// The answer of a call that has completed.
+    pub(crate) async fn result(&self, id: &str) -> store::Result<Answer> {
+        let stored = self.large_column("result", id).await?;
+        Ok(execute::revive(stored.as_deref().unwrap_or_default()))
+    }
+
+    /// Returns when it is worth reading an approval again.
+    pub(crate) async fn changed(&self) {
+        self.ledger.pause().await;
     }
 
     async fn large_column(&self, column: &'static str, id: &str) -> store::Result<Option<String>> {

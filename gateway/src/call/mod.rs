@@ -1,3 +1,12 @@
-//! Preparing a call for its upstream.
+//! From a request for a tool, a prompt or a resource to what its upstream is sent.
 
-pub(crate) mod refusal;
+mod outcome;
+mod prepare;
+mod refusal;
+
+pub(crate) use outcome::outcome_of;
+pub(crate) use prepare::{
+    Ask, Call, Origin, Preparation, PrepareError, PreparedCall, authorize_resource,
+    clean_and_decide, prepare,
+};
+pub(crate) use refusal::{Refusal, advice_error, advice_result};

@@ -5,7 +5,7 @@ use wire::{Message, ObjectWriter, RawJson, RawObject, RpcError, raw};
 
 use crate::{
     audit::{Entry, Outcome},
-    call::refusal::{advice_error, advice_result},
+    call::{advice_error, advice_result, outcome_of},
     protocol::{Era, RESOURCE_NOT_FOUND},
     upstream::{Answer, Fault, Request},
 };
@@ -50,17 +50,6 @@ pub(super) fn conclude(
     } else {
         let error = advice_error(outcome, &advice, entry.id());
         Message::Answer(StatusCode::OK, error.body(&request.id))
-    }
-}
-
-pub(crate) fn outcome_of(answer: &Answer) -> Outcome {
-    match &answer.body {
-        Err(_) => Outcome::Error,
-        Ok(_) if answer.needs_input() => Outcome::InputRequired,
-        Ok(result) if result.get("isError").is_some_and(|flag| flag.get() == "true") => {
-            Outcome::ToolError
-        }
-        Ok(_) => Outcome::Ok,
     }
 }
 

@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     audit::{Entry, Outcome},
-    call::refusal::{Refusal, advice_error, advice_result},
+    call::{Refusal, advice_error, advice_result},
     limits::{Person, ReplyBudget, ReplyLimits, Seat, no_room},
     protocol::{self, Era, meta},
     snapshot::Live,

@@ -15,10 +15,11 @@ use super::{
     held,
     incoming::Envelope,
     legacy_input,
-    route::{Route, route},
+    route::route,
 };
 use crate::{
     audit::Outcome,
+    call::{Preparation, PreparedCall},
     protocol::{self, Era, Headers, Outbox, REQUEST_ID_HEADER, meta},
     upstream::Request,
 };
@@ -31,11 +32,11 @@ pub(super) async fn forward(mut visit: Visit, mut envelope: Envelope) -> Respons
     {
         return Box::pin(held::await_approval(visit, envelope)).await;
     }
-    let Route { upstream, method, mirrored, .. } = match route(&mut visit, &mut envelope).await {
-        Ok(Route { ask: Some(ask), .. }) => {
+    let (method, prepared) = match route(&mut visit, &mut envelope).await {
+        Ok((method, Preparation::Ready(prepared))) => (method, prepared),
+        Ok((_, Preparation::NeedsApproval(ask))) => {
             return Box::pin(held::hold(visit, envelope, *ask)).await;
         }
-        Ok(route) => route,
         Err(refusal) => {
             if let Some(arguments) = envelope.params.get("arguments") {
                 visit.entry.arguments(Some(arguments), visit.live.config.audit.store_arguments);
@@ -43,11 +44,7 @@ pub(super) async fn forward(mut visit: Visit, mut envelope: Envelope) -> Respons
             return visit.refuse(Some(&envelope), refusal).await;
         }
     };
-    let credentials =
-        match upstream.credentials(visit.live.site(), &visit.caller, &visit.headers).await {
-            Ok(credentials) => credentials,
-            Err(error) => return visit.refuse(Some(&envelope), error.into()).await,
-        };
+    let PreparedCall { upstream, mirrored, credentials } = prepared;
     visit.sign(Some(&envelope));
     let context = context(&mut visit, &envelope);
     let meta = modern_meta(&visit, envelope.meta);

@@ -6,7 +6,7 @@ use wire::{RawObject, raw};
 
 use super::{endpoint::Visit, incoming::supported_versions, view::View};
 use crate::{
-    call::refusal::Refusal,
+    call::Refusal,
     protocol::{self, APPS_EXTENSION},
     state::client_sessions::Note,
 };

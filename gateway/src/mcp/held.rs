@@ -12,12 +12,11 @@ use super::{
     endpoint::Visit,
     incoming::Envelope,
     redeem::{self, LONGEST_WAIT, Patience, STATE_PREFIX},
-    route::Ask,
 };
 use crate::{
     approvals::{Approval, Held},
     audit::Outcome,
-    call::refusal::Refusal,
+    call::{Ask, Refusal},
     protocol::{Era, meta},
 };
 

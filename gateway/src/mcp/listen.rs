@@ -26,7 +26,7 @@ use super::{
 };
 use crate::{
     audit::Outcome,
-    call::refusal::Refusal,
+    call::Refusal,
     protocol::{Era, Outbox, meta, notification},
     snapshot::Live,
     state::{GatewayState, client_sessions::Preferences},
@@ -92,7 +92,7 @@ pub(super) async fn legacy(visit: Visit) -> Response {
 
 pub(super) async fn subscribe(visit: &mut Visit, envelope: &Envelope) -> Result<Response, Refusal> {
     visit.live.rate_limits.admit_caller(&visit.person)?;
-    route::by_uri(visit, "resources/subscribe", &envelope.params).await?;
+    route::resource_owner(visit, &envelope.params).await?;
     let uri = envelope.params.text("uri").unwrap_or_default().into_owned();
     // Without a session there is no stream to send updates on, which is no error.
     if let Some(preferences) = visit.preferences() {

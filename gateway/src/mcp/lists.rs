@@ -4,7 +4,7 @@ use axum::response::Response;
 use wire::{RawJson, RawObject, raw};
 
 use super::{endpoint::Visit, view::List};
-use crate::call::refusal::Refusal;
+use crate::call::Refusal;
 
 const PAGE: usize = 500;
 

@@ -1,6 +1,6 @@
 //! The MCP endpoint, in both eras.
 
-pub(crate) mod answer;
+mod answer;
 mod endpoint;
 mod feeds;
 mod forward;

@@ -3,21 +3,18 @@
 use std::{sync::Arc, time::Duration};
 
 use approval::State;
-use axum::response::Response;
+use axum::{http::HeaderMap, response::Response};
 use serde_json::json;
 use tokio::time::{Instant, sleep_until, timeout_at};
 use wire::{Message, RawJson, RawObject, raw};
 
 use super::{answer::translate, endpoint::Visit, forward, held::AWAIT_TOOL, incoming::Envelope};
 use crate::{
-    approvals::{
-        Approval,
-        execute::{Attempt, Started, revive},
-    },
+    approvals::{Approval, Execution, Started},
     audit::{Entry, Outcome},
-    call::refusal::{Refusal, advice_error, advice_result},
+    call::{Refusal, advice_error, advice_result},
     limits::{Person, no_room},
-    protocol::{Era, Outbox, meta, notification},
+    protocol::{Era, Headers, Outbox, meta, notification},
     state::GatewayState,
     upstream::Answer,
 };
@@ -38,7 +35,11 @@ pub(super) enum Patience {
 }
 
 struct Redemption {
-    attempt: Attempt,
+    gateway: Arc<GatewayState>,
+    headers: HeaderMap,
+    id: RawJson,
+    context: Headers,
+    progress_token: Option<RawJson>,
     person: Person,
     caller_may_approve: bool,
     /// Goes with the run, if this request is the one to start it.
@@ -78,9 +79,12 @@ pub(super) async fn redeem(
     let budget = visit.reply_budget();
     let Visit { gateway, person, headers, id, era, accept, entry, .. } = visit;
     let progress_token = envelope.meta.get(meta::PROGRESS).map(RawJson::detached);
-    let attempt = Attempt { gateway, headers, id, context, progress_token };
     let mut redemption = Redemption {
-        attempt,
+        gateway,
+        headers,
+        id,
+        context,
+        progress_token,
         person,
         caller_may_approve,
         request_id: entry.id().to_owned(),
@@ -96,7 +100,7 @@ pub(super) async fn redeem(
         let answer = answer.unwrap_or_else(|refusal| redemption.refused(&refusal));
         drop((redemption.entry, seat));
         // A kept result can be asked for again, so it need not wait for room.
-        let (id, request_id) = (&redemption.attempt.id, &redemption.request_id);
+        let (id, request_id) = (&redemption.id, &redemption.request_id);
         let admit = |body| {
             budget.admit(body).unwrap_or_else(|limit| {
                 advice_error(Outcome::Overloaded, &no_room(limit), request_id).body(id)
@@ -114,8 +118,26 @@ pub(super) fn was_accepted(response: Option<RawObject>) -> bool {
 }
 
 impl Redemption {
-    fn gateway(&self) -> &Arc<GatewayState> {
-        &self.attempt.gateway
+    /// The wait may have been long, so the token is checked again.
+    async fn execute(&self, approval: &Approval, entry: Entry, outbox: &mut Outbox) -> Started {
+        let live = self.gateway.live();
+        let caller = match self.gateway.authenticate(&live, &self.headers).await {
+            Ok(caller) => caller,
+            Err(error) => {
+                let text = format!("The call is approved, but was not run. {error}");
+                let refusal = Refusal::advice(Outcome::Unauthenticated, text);
+                return Started::Declined(entry.into(), Some(refusal));
+            }
+        };
+        let execution = Execution {
+            live,
+            caller,
+            headers: &self.headers,
+            id: self.id.clone(),
+            context: self.context.clone(),
+            progress_token: self.progress_token.clone(),
+        };
+        self.gateway.approvals.execute(approval, execution, entry, outbox).await
     }
 
     async fn follow(
@@ -131,7 +153,7 @@ impl Redemption {
         {
             if approval.standing.state == State::Approved {
                 let Some(entry) = self.entry.take() else { break };
-                match timeout_at(last_moment, self.attempt.start(&approval, entry, outbox)).await {
+                match timeout_at(last_moment, self.execute(&approval, entry, outbox)).await {
                     Ok(Started::Declined(entry, Some(refusal))) => {
                         self.entry = Some(*entry);
                         return Err(refusal);
@@ -161,10 +183,10 @@ impl Redemption {
     ) -> store::Result<Approval> {
         while approval.standing.state == state && Instant::now() < until {
             tokio::select! {
-                () = self.gateway().approvals.ledger.pause() => {}
+                () = self.gateway.approvals.changed() => {}
                 () = sleep_until(until) => {}
                 // A gateway that stops waits for a call, as for any other, but not for a person.
-                () = self.gateway().closing.cancelled(), if state == State::Pending => break,
+                () = self.gateway.closing.cancelled(), if state == State::Pending => break,
             }
             approval = self.reread(&approval).await?;
         }
@@ -172,11 +194,11 @@ impl Redemption {
     }
 
     async fn reread(&self, approval: &Approval) -> store::Result<Approval> {
-        self.gateway().approvals.get(&approval.id).await?.ok_or(store::Error::RowNotFound)
+        self.gateway.approvals.get(&approval.id).await?.ok_or(store::Error::RowNotFound)
     }
 
     fn link(&self, approval: &Approval) -> String {
-        format!("{}{}", self.gateway().live().public_url, approval.path())
+        format!("{}{}", self.gateway.live().public_url, approval.path())
     }
 
     fn question(&self, approval: &Approval) -> RawObject {
@@ -202,7 +224,7 @@ impl Redemption {
     async fn elicit(&mut self, approval: Approval, outbox: &mut Outbox) -> Result<Answer, Refusal> {
         let (id, mut params) = (uuid::Uuid::new_v4().to_string(), self.question(&approval));
         params.set("elicitationId", raw(&approval.id));
-        let sessions = Arc::clone(&self.gateway().sessions);
+        let sessions = Arc::clone(&self.gateway.sessions);
         let reply = sessions.answers.wait_for((self.person.clone(), id.clone()));
         let request =
             json!({ "jsonrpc": "2.0", "id": id, "method": "elicitation/create", "params": params });
@@ -229,7 +251,7 @@ impl Redemption {
 
     async fn report(&mut self, approval: &Approval) -> Result<Answer, Refusal> {
         let Approval { id, tool, standing, .. } = approval;
-        let (link, approvals) = (self.link(approval), &self.gateway().approvals);
+        let (link, approvals) = (self.link(approval), &self.gateway.approvals);
         let again = format!(r#"call `{AWAIT_TOOL}` with {{"approval_id": "{id}"}}"#);
         let reason = standing
             .reason
@@ -240,7 +262,7 @@ impl Redemption {
             State::Completed => {
                 let result = approvals.result(id).await?;
                 self.end(Outcome::Replayed, None);
-                return Ok(revive(result.as_deref().unwrap_or_default()));
+                return Ok(result);
             }
             State::Pending => (
                 Outcome::ApprovalPending,

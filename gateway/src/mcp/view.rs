@@ -10,7 +10,7 @@ use wire::{RawJson, RpcError};
 use super::held::{AWAIT_DEFINITION, AWAIT_TOOL};
 use crate::{
     audit::Outcome,
-    call::refusal::Refusal,
+    call::Refusal,
     catalog::Catalog,
     policy::{Kind, Offer},
     protocol::{Era, RESOURCE_NOT_FOUND},

@@ -1,0 +1,207 @@
+//! The checks that a call passes before it is sent, whether it is direct or approved.
+//!
+//! Arguments are cleaned first, so the rules and the audit see exactly what the upstream gets.
+
+use std::sync::Arc;
+
+use axum::http::HeaderMap;
+use identity::{Caller, Profile};
+use serde_json::Value;
+use wire::{RawJson, RawObject, RpcError};
+
+use super::Refusal;
+use crate::{
+    audit::Entry,
+    catalog,
+    config::Limits,
+    limits::Person,
+    policy::{Arguments, Decision, Kind, Offer, Policy, Terms},
+    protocol::{Headers, NAME_HEADER, mirror},
+    snapshot::Live,
+    upstream::{Upstream, is_continuation},
+};
+
+/// A request for a tool or a prompt.
+pub(crate) struct Call<'a> {
+    pub(crate) caller: &'a Caller,
+    /// Those that proved the caller.
+    pub(crate) headers: &'a HeaderMap,
+    pub(crate) upstream: &'a Arc<Upstream>,
+    pub(crate) kind: Kind,
+    /// Without the namespace.
+    pub(crate) name: &'a str,
+    pub(crate) origin: Origin<'a>,
+}
+
+/// How a call came about, which decides the steps that it needs.
+#[derive(Clone, Copy)]
+pub(crate) enum Origin<'a> {
+    /// A client has just sent it. A modern client repeats some arguments in headers.
+    Client { is_modern: bool },
+    /// A client wants an argument completed, so the arguments are not known yet.
+    Completion,
+    /// A person has approved it. Its arguments were cleaned, and its rate counted, when it was held.
+    Approval { tool: &'a str, satisfies: &'a (dyn Fn(&Terms) -> bool + Sync) },
+}
+
+pub(crate) enum Preparation {
+    Ready(PreparedCall),
+    /// It needs an approval, or a stricter one than it has.
+    NeedsApproval(Box<Ask>),
+}
+
+/// What goes to the upstream beside the call's `params`.
+pub(crate) struct PreparedCall {
+    pub(crate) upstream: Arc<Upstream>,
+    pub(crate) mirrored: Headers,
+    pub(crate) credentials: HeaderMap,
+}
+
+/// What an `ask` rule demands of a call.
+pub(crate) struct Ask {
+    pub(crate) tool: String,
+    pub(crate) rule: String,
+    pub(crate) terms: Terms,
+}
+
+pub(crate) enum PrepareError {
+    /// The upstream has no catalog, or this name is not in it.
+    NotOffered,
+    Refused(Refusal),
+}
+
+impl<T: Into<Refusal>> From<T> for PrepareError {
+    fn from(refusal: T) -> Self {
+        Self::Refused(refusal.into())
+    }
+}
+
+/// Resolves the name, cleans the arguments, applies the rules and limits, and gets the caller's
+/// credentials. Afterwards `params` has the cleaned arguments and the upstream's own name.
+pub(crate) async fn prepare(
+    live: &Live,
+    call: Call<'_>,
+    params: &mut RawObject,
+    audit: &mut Entry,
+) -> Result<Preparation, PrepareError> {
+    let Call { caller, headers, upstream, kind, name, origin } = call;
+    let namespace = &upstream.namespace;
+    // Before the catalog, which a caller without the scope may learn nothing about.
+    if !caller.may_use(namespace, true) {
+        return Err(Refusal::Scope(Arc::clone(namespace)).into());
+    }
+    upstream.await_connection().await;
+    let catalog = upstream.catalog().ok_or(PrepareError::NotOffered)?;
+    let entry = catalog.named(kind).get(name).filter(|entry| origin.may_mean(entry));
+    let entry = entry.ok_or(PrepareError::NotOffered)?;
+    audit.target(Some(namespace), &entry.canonical);
+
+    check_arguments(params)?;
+    let mirroring = matches!(origin, Origin::Client { is_modern: true }).then_some(headers);
+    if let Some(headers) = mirroring {
+        mirror::check_parameters(headers, &entry.mirrored, params.get("arguments"))?;
+    }
+    let (policy, offer) = (&live.policy, catalog.offer(entry));
+    let is_new_tool_call = kind == Kind::Tool && matches!(origin, Origin::Client { .. });
+    let decision = match origin {
+        _ if is_new_tool_call => clean_and_decide(
+            policy,
+            &live.config.limits,
+            caller,
+            offer,
+            &entry.input_schema,
+            params,
+        )?,
+        Origin::Completion => policy.decide(caller, offer, Arguments::NotYetKnown),
+        _ => policy.decide(caller, offer, Arguments::Given(params.get("arguments"))),
+    };
+    audit.arguments(params.get("arguments"), live.config.audit.store_arguments);
+    let ask = enforce(decision, offer, origin, audit)?;
+    if is_new_tool_call && !is_continuation(params) {
+        live.rate_limits.admit_tool(&Person::of(caller), &entry.canonical)?;
+    }
+
+    params.set("name", entry.own_json.clone());
+    if let Some(ask) = ask {
+        return Ok(Preparation::NeedsApproval(ask));
+    }
+    let mut mirrored = mirror::parameters(&entry.mirrored, params.get("arguments"), mirroring);
+    mirrored.push((NAME_HEADER, entry.own_header.clone()));
+    let credentials = upstream.credentials(live.site(), caller, headers).await?;
+    Ok(Preparation::Ready(PreparedCall { upstream: Arc::clone(upstream), mirrored, credentials }))
+}
+
+/// The steps of [`prepare`] that contact nothing, which are also all that `explain` takes.
+pub(crate) fn clean_and_decide<'a>(
+    policy: &'a Policy,
+    limits: &Limits,
+    caller: &Profile,
+    offer: Offer,
+    schema: &Value,
+    params: &mut RawObject,
+) -> Result<Decision<'a>, RpcError> {
+    if let Some(cleaned) =
+        params.get("arguments").and_then(|sent| wire::clean_arguments(schema, sent))
+    {
+        // Values that came inside a string have not been counted yet.
+        wire::check_values(cleaned.get().as_bytes(), limits.json_values.get())?;
+        params.set("arguments", cleaned);
+    }
+    Ok(policy.decide(caller, offer, Arguments::Given(params.get("arguments"))))
+}
+
+/// Applies the rules to a resource, which has no arguments and never waits for an approval.
+pub(crate) fn authorize_resource(
+    live: &Live,
+    caller: &Profile,
+    offer: Offer,
+    audit: &mut Entry,
+) -> Result<(), Refusal> {
+    let decision = live.policy.decide(caller, offer, Arguments::Given(None));
+    enforce(decision, offer, Origin::Client { is_modern: false }, audit).map(drop)
+}
+
+/// Refuses `arguments` that are no object, and takes `null` for none.
+fn check_arguments(params: &mut RawObject) -> Result<(), Refusal> {
+    match params.get("arguments").map(RawJson::get) {
+        Some("null") => drop(params.remove("arguments")),
+        Some(sent) if !sent.starts_with('{') => {
+            return Err(Refusal::invalid_params("`arguments` must be an object."));
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+/// Turns a decision into a refusal, or the approval that is still needed, and notes its rule.
+fn enforce(
+    decision: Decision,
+    offer: Offer,
+    origin: Origin,
+    audit: &mut Entry,
+) -> Result<Option<Box<Ask>>, Refusal> {
+    let (rule, ask) = match decision {
+        Decision::NoScope => return Err(Refusal::Scope(offer.namespace.into())),
+        Decision::Deny { rule, why } => {
+            audit.rule(Some(rule));
+            return Err(Refusal::denied(rule, offer.name, &why));
+        }
+        Decision::Allow(rule) => (rule, None),
+        Decision::Ask { rule, terms } => {
+            (Some(rule), Some(Ask { tool: offer.name.to_owned(), rule: rule.to_owned(), terms }))
+        }
+    };
+    // An approved call's row keeps the rule that held it.
+    if let Origin::Approval { satisfies, .. } = origin {
+        return Ok(ask.filter(|ask| !satisfies(&ask.terms)).map(Box::new));
+    }
+    audit.rule(rule);
+    Ok(ask.map(Box::new))
+}
+
+impl Origin<'_> {
+    /// An approval is for one canonical name, whatever else that name may resolve to by now.
+    fn may_mean(self, entry: &catalog::Entry) -> bool {
+        !matches!(self, Self::Approval { tool, .. } if tool != entry.canonical)
+    }
+}
