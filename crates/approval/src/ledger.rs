@@ -1,8 +1,8 @@
 //! One table of approvals.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
-use store::{AnyRow, Database, Param, Result, Row, Sql, millis, now};
+use store::{AnyRow, Database, Param, Result, Row, Sql, millis};
 use tokio::sync::watch;
 
 use crate::{Run, State, run::LEASE};
@@ -10,14 +10,19 @@ use crate::{Run, State, run::LEASE};
 /// How soon a waiter notices what another replica did.
 const POLL: Duration = Duration::from_millis(400);
 
-/// Cheap to clone.
+/// A source of the current time, as it is stored.
+pub type Clock = Arc<dyn Fn() -> i64 + Send + Sync>;
+
+/// The state changes of the approvals in one table. Cheap to clone.
 #[derive(Clone)]
 pub struct Ledger {
     pub(crate) database: Database,
     table: &'static str,
     changes: watch::Sender<()>,
+    clock: Clock,
 }
 
+/// Who decided an approval, and why.
 pub struct Decision<'a> {
     pub by: &'a str,
     pub reason: Option<&'a str>,
@@ -27,22 +32,31 @@ pub struct Decision<'a> {
 
 impl Ledger {
     pub fn new(database: Database, table: &'static str) -> Self {
-        Self { database, table, changes: watch::Sender::new(()) }
+        Self::with_clock(database, table, Arc::new(store::now))
     }
 
-    /// Whether it was still pending. The call must then start within `window`.
+    pub fn with_clock(database: Database, table: &'static str, clock: Clock) -> Self {
+        Self { database, table, changes: watch::Sender::new(()), clock }
+    }
+
+    /// The time by its clock.
+    pub fn now(&self) -> i64 {
+        (self.clock)()
+    }
+
+    /// Approves a pending call, which must then start within `window`. False if it was not pending.
     pub async fn approve(
         &self,
         id: &str,
         decision: Decision<'_>,
         window: Duration,
     ) -> Result<bool> {
-        self.decide(id, decision, State::Approved, ("deadline", now() + millis(window))).await
+        self.decide(id, decision, State::Approved, ("deadline", self.now() + millis(window))).await
     }
 
-    /// Whether it was still pending.
+    /// Denies a pending call. False if it was not pending.
     pub async fn deny(&self, id: &str, decision: Decision<'_>) -> Result<bool> {
-        self.decide(id, decision, State::Denied, ("ended_at", now())).await
+        self.decide(id, decision, State::Denied, ("ended_at", self.now())).await
     }
 
     async fn decide(
@@ -54,57 +68,57 @@ impl Ledger {
     ) -> Result<bool> {
         let columns = [
             ("decided_by", by.into()),
-            ("decided_at", now().into()),
+            ("decided_at", self.now().into()),
             ("reason", reason.into()),
             (column, time.into()),
         ];
         let step = self
             .step(state, columns.into_iter().chain(also))
             .push("state = 'pending' AND deadline > ?")
-            .bind(now());
+            .bind(self.now());
         self.apply(id, step).await
     }
 
     /// The statement that cancels the approvals that match `condition` and have not started.
-    pub fn cancellation(table: &'static str, condition: Sql, reason: &str) -> Sql {
+    pub fn cancellation(table: &'static str, condition: Sql, reason: &str, now: i64) -> Sql {
         Sql::update(
             table,
             [
                 ("state", State::Cancelled.name().into()),
                 ("reason", reason.into()),
-                ("ended_at", now().into()),
+                ("ended_at", now.into()),
             ],
         )
         .push("WHERE state IN ('pending', 'approved') AND deadline > ? AND (")
-        .bind(now())
+        .bind(now)
         .append(condition)
         .push(")")
     }
 
-    /// Whether it had not started.
+    /// Cancels a call that has not started. False if it had, or had ended.
     pub async fn cancel(&self, id: &str, reason: &str) -> Result<bool> {
-        self.apply(id, Self::cancellation(self.table, Sql::new("1 = 1"), reason)).await
+        self.apply(id, Self::cancellation(self.table, Sql::new("1 = 1"), reason, self.now())).await
     }
 
-    /// The right to run an approved call, which one asker gets.
+    /// Claims the right to run an approved call. Only one caller gets it.
     pub async fn start(&self, id: &str) -> Result<Option<Run>> {
         let select =
             Sql::new("SELECT deadline FROM").push(self.table).push("WHERE id = ?").bind(id);
         let Some(row) = self.database.read(select).await?.pop() else { return Ok(None) };
         let window_end: i64 = row.try_get("deadline")?;
         let step = self
-            .step(State::Running, [("deadline", (now() + millis(LEASE)).into())])
+            .step(State::Running, [("deadline", (self.now() + millis(LEASE)).into())])
             .push("state = 'approved' AND deadline = ? AND deadline > ?")
             .bind(window_end)
-            .bind(now());
+            .bind(self.now());
         let won = self.apply(id, step).await?;
         Ok(won.then(|| Run { ledger: self.clone(), id: id.to_owned(), window_end }))
     }
 
     /// Stores a result that has been found out for a run whose outcome was unknown.
     pub async fn settle(&self, id: &str, result: &str) -> Result<()> {
-        let step =
-            self.step(State::Completed, [("result", result.into()), ("ended_at", now().into())]);
+        let step = self
+            .step(State::Completed, [("result", result.into()), ("ended_at", self.now().into())]);
         self.apply(id, step.push("state IN ('running', 'outcome_unknown')")).await.map(drop)
     }
 
@@ -117,7 +131,7 @@ impl Ledger {
             )
             .push("ended_at = deadline")
             .push("WHERE state IN ('pending', 'approved', 'running') AND deadline <= ? RETURNING");
-        self.database.write(lapse.bind(now()).append(columns)).await
+        self.database.write(lapse.bind(self.now()).append(columns)).await
     }
 
     /// Returns when it is worth reading an approval again.

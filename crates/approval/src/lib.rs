@@ -23,7 +23,7 @@ mod ledger;
 mod run;
 mod standing;
 
-pub use ledger::{Decision, Ledger};
+pub use ledger::{Clock, Decision, Ledger};
 pub use run::Run;
 pub use standing::{Standing, State};
 

@@ -2,7 +2,7 @@
 
 use std::{convert::Infallible, time::Duration};
 
-use store::{Sql, millis, now};
+use store::{Sql, millis};
 use tokio::time::sleep;
 
 use crate::{Ledger, State};
@@ -33,11 +33,13 @@ impl Run {
     async fn keep_lease(&self) -> Infallible {
         loop {
             sleep(LEASE / 4).await;
-            let renewal =
-                self.ledger.step(State::Running, [("deadline", (now() + millis(LEASE)).into())]);
+            let renewal = self
+                .ledger
+                .step(State::Running, [("deadline", (self.ledger.now() + millis(LEASE)).into())]);
             // Once others may have been told "outcome unknown", only a result changes that.
             let renewal = renewal.push("state = 'running' AND deadline > ? AND id = ?");
-            let _ = self.ledger.database.write(renewal.bind(now()).bind(&self.id)).await;
+            let _ =
+                self.ledger.database.write(renewal.bind(self.ledger.now()).bind(&self.id)).await;
         }
     }
 
@@ -54,7 +56,7 @@ impl Run {
     pub async fn release(self) {
         let step = self.ledger.step(State::Approved, [("deadline", self.window_end.into())]);
         // No second try: if the first got through unacknowledged, it could undo another's start.
-        let step = step.push("state = 'running' AND deadline > ?").bind(now());
+        let step = step.push("state = 'running' AND deadline > ?").bind(self.ledger.now());
         if let Err(error) = self.ledger.apply(&self.id, step).await {
             tracing::warn!(approval = self.id, %error, "cannot hand back an approval");
         }
@@ -62,7 +64,7 @@ impl Run {
 
     async fn end(self, state: State, result: Option<&str>) {
         let step = || -> Sql {
-            let columns = [("result", result.into()), ("ended_at", now().into())];
+            let columns = [("result", result.into()), ("ended_at", self.ledger.now().into())];
             self.ledger.step(state, columns).push("state IN ('running', 'outcome_unknown')")
         };
         for attempt in 1..=ATTEMPTS_TO_RECORD {

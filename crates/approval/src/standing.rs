@@ -40,13 +40,14 @@ pub struct Standing {
 impl Standing {
     pub const COLUMNS: &str = "state, deadline, decided_by, decided_at, reason, ended_at";
 
-    /// A deadline counts from the moment that it passes, whether or not a sweep has stored that.
-    pub fn from_row(row: &AnyRow) -> store::Result<Self> {
+    /// Reads a row as it stands at `now`. A deadline that has passed counts, even if no sweep has
+    /// stored that yet.
+    pub fn from_row(row: &AnyRow, now: i64) -> store::Result<Self> {
         let stored = row.try_get::<String, _>("state")?.parse();
         let stored: State = stored.map_err(|error| store::Error::Decode(Box::new(error)))?;
         let deadline = row.try_get("deadline")?;
         let (state, ended_at) = match stored {
-            _ if !stored.is_open() || deadline > store::now() => (stored, row.try_get("ended_at")?),
+            _ if !stored.is_open() || deadline > now => (stored, row.try_get("ended_at")?),
             State::Running => (State::OutcomeUnknown, Some(deadline)),
             _ => (State::Expired, Some(deadline)),
         };

@@ -33,7 +33,7 @@ impl Desk {
 
     async fn state(&self) -> State {
         let rows = self.database.read(Sql::new("SELECT * FROM calls")).await.unwrap();
-        Standing::from_row(&rows[0]).unwrap().state
+        Standing::from_row(&rows[0], store::now()).unwrap().state
     }
 
     async fn pass_the_deadline(&self) {

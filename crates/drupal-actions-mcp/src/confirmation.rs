@@ -71,7 +71,7 @@ impl Editor {
                      Call without it for a new preview, then repeat the arguments exactly.",
                 );
             };
-            let Standing { state, ended_at, .. } = Standing::from_row(&row)?;
+            let Standing { state, ended_at, .. } = Standing::from_row(&row, store::now())?;
             if state != State::Running {
                 let text = |column| row.try_get(column);
                 return Ok(Confirmation {
@@ -92,7 +92,7 @@ impl Editor {
             .database
             .read(Sql::new("SELECT * FROM confirmations WHERE id = ?").bind(id.trim()))
             .await?;
-        let standing = rows.first().map(Standing::from_row).transpose()?;
+        let standing = rows.first().map(|row| Standing::from_row(row, store::now())).transpose()?;
         Ok(standing.is_some_and(|standing| {
             matches!(standing.state, State::Running | State::Completed | State::OutcomeUnknown)
         }))

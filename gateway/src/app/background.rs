@@ -2,13 +2,7 @@
 
 use std::time::Duration;
 
-use approval::State;
-
-use crate::{
-    admin::inspect,
-    audit::{Entry, Outcome},
-    state::GatewayState,
-};
+use crate::{admin::inspect, state::GatewayState};
 
 const HOUSEKEEPING: Duration = Duration::from_mins(1);
 const REVOCATION_POLL: Duration = Duration::from_secs(1);
@@ -44,13 +38,7 @@ async fn remove_old_rows(state: &GatewayState) -> store::Result<()> {
         (live.config.audit.retention_days, live.config.approvals.retention_days);
     let grace_start = store::now() - store::millis(live.config.oauth.refresh_grace());
     drop(live);
-    for lapsed in state.approvals.sweep(approval_days).await? {
-        let mut entry = Entry::action(&state.audit, &lapsed.caller, "approval/lapse");
-        entry.target(None, &lapsed.tool);
-        entry.approval(&lapsed.id);
-        let expired = lapsed.standing.state == State::Expired;
-        entry.end(if expired { Outcome::Expired } else { Outcome::OutcomeUnknown }, None);
-    }
+    state.approvals.sweep(approval_days).await?;
     state.people.purge().await?;
     state.grants().forget_successors(grace_start).await?;
     state.audit.purge(audit_days).await

@@ -1,247 +1,223 @@
-//! The calls that `ask` rules hold back. `mcp/held.rs` runs them, and the console decides them.
+//! Approvals: the calls that `ask` rules hold until a person decides.
+//!
+//! Each step checks permission and writes its own audit row, so an adapter only parses and renders.
 
+mod decide;
 mod execute;
 mod notify;
+mod queries;
 mod record;
+mod request;
 
-use approval::{Decision, Ledger, State};
+use std::sync::Arc;
+
+use approval::{Clock, Ledger, State};
+pub(crate) use decide::{Choice, DecideError, Decision, MAX_REASON};
 pub(crate) use execute::{Execution, Started};
-use identity::{Caller, Profile};
 pub(crate) use notify::Announcer;
-pub(crate) use record::{Approval, Decider};
-use store::{
-    Database, Row, Sql,
-    jobs::{self, Job},
-    millis, now,
-};
+pub(crate) use record::Approval;
+pub(crate) use request::Held;
+use store::{Database, Sql};
 use tokio_util::task::TaskTracker;
-use wire::{RawJson, raw};
 
 use crate::{
-    config::Config,
-    db::{self, in_group_of, org_of, owned_by, visible_to},
-    policy::Terms,
-    upstream::Answer,
+    audit::{Audit, Entry, Outcome},
+    db,
 };
 
-const MOST_LISTED: usize = 200;
-/// How many of an organization's approvals are read to find those that one person may decide.
-const MOST_CONSIDERED: i64 = 2000;
-
+/// The approvals service. Cheap to clone.
 #[derive(Clone)]
 pub(crate) struct Approvals {
     database: Database,
-    pub(crate) ledger: Ledger,
+    ledger: Ledger,
+    audit: Arc<Audit>,
     /// Approved calls outlive the requests that start them.
     runs: TaskTracker,
 }
 
-/// A call that needs approval.
-pub(crate) struct Held<'a> {
-    pub(crate) caller: &'a Caller,
-    pub(crate) client: Option<&'a str>,
-    pub(crate) tool: &'a str,
-    pub(crate) arguments: Option<&'a RawJson>,
-    pub(crate) rule: &'a str,
-    pub(crate) terms: &'a Terms,
-}
-
-impl Held<'_> {
-    pub(crate) fn fingerprint(&self) -> String {
-        let Profile { realm, subject, org, owner, .. } = &**self.caller;
-        wire::fingerprint(&(realm, subject, org, owner, self.tool, wire::digest(self.arguments)))
-    }
-}
-
 impl Approvals {
-    pub(crate) fn new(database: Database, runs: TaskTracker) -> Self {
-        Self { ledger: Ledger::new(database.clone(), db::APPROVALS), database, runs }
+    pub(crate) fn new(
+        database: Database,
+        audit: Arc<Audit>,
+        runs: TaskTracker,
+        clock: Clock,
+    ) -> Self {
+        let ledger = Ledger::with_clock(database.clone(), db::APPROVALS, clock);
+        Self { database, ledger, audit, runs }
     }
 
-    /// The id of the approval that an identical call already has, or else of a new one. `None` if
-    /// the caller has too many open.
-    pub(crate) async fn hold(
-        &self,
-        call: &Held<'_>,
-        config: &Config,
-    ) -> store::Result<Option<String>> {
-        let (Held { caller, terms, .. }, fingerprint) = (call, call.fingerprint());
-        let mut transaction = self.database.begin().await?;
-        transaction.lock(&format!("approvals {} {}", caller.realm, caller.subject)).await?;
-        let latest = Approval::select()
-            .push("fingerprint = ? ORDER BY created_at DESC, deadline DESC LIMIT 1");
-        let latest = transaction
-            .run(latest.bind(&fingerprint))
-            .await?
-            .first()
-            .map(Approval::from_row)
-            .transpose()?;
-        // A delegate repeats nothing by itself: each of its calls is a person's new Run.
-        let latest =
-            latest.filter(|latest| caller.act.is_none() || latest.standing.ended_at.is_none());
-        if let Some(shared) = latest.filter(Approval::is_shared) {
-            // Otherwise it would sit where the person who must now decide it cannot see it.
-            if shared.standing.state != State::Pending || shared.terms == **terms {
-                return Ok(Some(shared.id));
-            }
-            transaction
-                .run(db::cancel_approvals(
-                    Sql::new("id = ?").bind(&shared.id),
-                    "The rules have changed.",
-                ))
-                .await?;
-        }
-        let open = Sql::new(
-            "SELECT count(*) AS count FROM approvals WHERE state IN ('pending', 'approved') AND deadline > ? AND",
-        );
-        let open = transaction
-            .run(open.bind(now()).append(owned_by(&caller.realm, &caller.subject)))
-            .await?;
-        let open: i64 = open.first().ok_or(store::Error::RowNotFound)?.try_get("count")?;
-        if usize::try_from(open).is_ok_and(|open| open >= config.limits.open_approvals.get()) {
-            return Ok(None);
-        }
-
-        let credential = transaction
-            .run(
-                Sql::new("SELECT maker FROM credentials WHERE id = ?")
-                    .bind(caller.grant.as_deref()),
-            )
-            .await?;
-        let maker: Option<String> =
-            credential.first().map(|row| row.try_get("maker")).transpose()?.flatten();
-        let id = uuid::Uuid::new_v4().to_string();
-        let row = [
-            ("id", (&id).into()),
-            ("state", State::Pending.name().into()),
-            ("deadline", (now() + millis(terms.expiry)).into()),
-            ("created_at", now().into()),
-            ("fingerprint", (&fingerprint).into()),
-            ("realm", (&caller.realm).into()),
-            ("subject", (&caller.subject).into()),
-            ("org", org_of(caller).into()),
-            ("owner", caller.owner.as_ref().unwrap_or(&caller.subject).into()),
-            ("grant_id", caller.grant.as_deref().into()),
-            ("maker", maker.as_deref().into()),
-            ("caller_name", caller.display_name().into()),
-            ("client", call.client.into()),
-            ("tool", call.tool.into()),
-            ("rule", call.rule.into()),
-            ("terms", raw(terms).get().into()),
-            ("arguments", call.arguments.map(RawJson::get).into()),
-        ];
-        transaction.run(Sql::insert("approvals", row)).await?;
-        if config.approvals.webhook_url.is_some() {
-            jobs::enqueue(&mut transaction, Announcer::KIND, &id).await?;
-        }
-        transaction.commit().await?;
-        Ok(Some(id))
-    }
-
-    pub(crate) async fn get(&self, id: &str) -> store::Result<Option<Approval>> {
-        self.database
-            .read(Approval::select().push("id = ?").bind(id))
-            .await?
-            .first()
-            .map(Approval::from_row)
-            .transpose()
-    }
-
-    pub(crate) async fn arguments(&self, id: &str) -> store::Result<Option<RawJson>> {
-        let json = self.large_column("arguments", id).await?;
-        json.map(RawJson::parse).transpose().map_err(|error| store::Error::Decode(error.into()))
-    }
-
-    /// The answer of a call that has completed.
-    pub(crate) async fn result(&self, id: &str) -> store::Result<Answer> {
-        let stored = self.large_column("result", id).await?;
-        Ok(execute::revive(stored.as_deref().unwrap_or_default()))
-    }
-
-    /// Returns when it is worth reading an approval again.
-    pub(crate) async fn changed(&self) {
-        self.ledger.pause().await;
-    }
-
-    async fn large_column(&self, column: &'static str, id: &str) -> store::Result<Option<String>> {
-        let select = Sql::new("SELECT").push(column).push("FROM approvals WHERE id = ?").bind(id);
-        self.database.read(select).await?.first().ok_or(store::Error::RowNotFound)?.try_get(column)
-    }
-
-    /// Those that `viewer` may see: all that are pending, oldest first, and the latest of the rest.
-    pub(crate) async fn list(&self, viewer: &Profile) -> store::Result<[Vec<Approval>; 2]> {
-        let involved = Sql::new("(realm = ? AND ? IN (owner, decided_by)) OR")
-            .bind(&viewer.realm)
-            .bind(&viewer.subject);
-        let involved = involved.append(visible_to(viewer));
-        let pending = Sql::new("state = 'pending' AND deadline > ?").bind(now());
-        let waiting = Approval::select()
-            .append(pending.clone())
-            .push("AND (")
-            .append(involved.clone())
-            .push("OR")
-            .append(in_group_of(viewer))
-            .push(") ORDER BY created_at LIMIT ?")
-            .bind(MOST_CONSIDERED);
-        let rest =
-            Approval::select().push("NOT (").append(pending).push(") AND (").append(involved);
-        let rest = rest.push(") ORDER BY created_at DESC LIMIT 50");
-        let read = async |select| -> store::Result<_> {
-            let all: store::Result<Vec<_>> =
-                self.database.read(select).await?.iter().map(Approval::from_row).collect();
-            Ok(all?
-                .into_iter()
-                .filter(|approval| approval.is_visible_to(viewer))
-                .take(MOST_LISTED)
-                .collect())
-        };
-        Ok([read(waiting).await?, read(rest).await?])
-    }
-
-    /// Whether it was still pending. The caller has checked that `person` may.
-    pub(crate) async fn decide(
-        &self,
-        approval: &Approval,
-        person: &Profile,
-        approve: bool,
-        reason: Option<&str>,
-    ) -> store::Result<bool> {
-        let decider =
-            Decider { name: person.display_name().to_owned(), roles: person.roles.clone() };
-        let decision = Decision {
-            by: &person.subject,
-            reason,
-            also: vec![("decider", raw(&decider).get().into())],
-        };
-        if approve {
-            self.ledger.approve(&approval.id, decision, approval.terms.expiry).await
-        } else {
-            self.ledger.deny(&approval.id, decision).await
-        }
-    }
-
-    /// Notes that the caller has heard of the denial, so that the same call may ask anew.
-    pub(crate) async fn mark_told(&self, id: &str) -> store::Result<()> {
-        self.database
-            .write(Sql::new("UPDATE approvals SET told = 1 WHERE id = ?").bind(id))
-            .await
-            .map(drop)
-    }
-
-    pub(crate) async fn mark_failed(&self, id: &str) -> store::Result<()> {
-        self.database
-            .write(Sql::new("UPDATE approvals SET failed = 1 WHERE id = ?").bind(id))
-            .await
-            .map(drop)
-    }
-
-    /// Removes those that ended more than `days` ago. Gives those that have lapsed since the last sweep.
-    pub(crate) async fn sweep(&self, days: u16) -> store::Result<Vec<Approval>> {
+    /// Audits the approvals whose time has run out, and removes those that ended over `days` ago.
+    pub(crate) async fn sweep(&self, days: u16) -> store::Result<()> {
+        let now = self.ledger.now();
         if days > 0 {
-            let cutoff = now() - i64::from(days) * 86_400_000;
+            let cutoff = now - i64::from(days) * 86_400_000;
             let delete = Sql::new("DELETE FROM approvals WHERE created_at < ? AND ended_at < ?");
             self.database.write(delete.bind(cutoff).bind(cutoff)).await?;
         }
-        self.ledger.sweep(Approval::columns()).await?.iter().map(Approval::from_row).collect()
+        for row in self.ledger.sweep(Approval::columns()).await? {
+            let lapsed = Approval::from_row(&row, now)?;
+            let mut entry = Entry::action(&self.audit, &lapsed.caller, "approval/lapse");
+            entry.target(None, &lapsed.tool);
+            entry.approval(&lapsed.id);
+            let expired = lapsed.standing.state == State::Expired;
+            entry.end(if expired { Outcome::Expired } else { Outcome::OutcomeUnknown }, None);
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{
+        sync::atomic::{AtomicI64, Ordering::Relaxed},
+        time::Duration,
+    };
+
+    use identity::{Caller, Profile};
+    use store::Row;
+    use testkit::Storage;
+    use tokio_util::sync::CancellationToken;
+
+    use super::*;
+    use crate::{config::Config, policy::Terms};
+
+    const EXPIRY: Duration = Duration::from_mins(15);
+
+    struct Service {
+        approvals: Approvals,
+        time: Arc<AtomicI64>,
+        _storage: Storage,
+    }
+
+    fn person(subject: &str, role: &str) -> Profile {
+        let (realm, subject) = (identity::LOCAL_REALM.into(), subject.into());
+        Profile { realm, subject, roles: [role.into()].into(), ..Profile::default() }
+    }
+
+    impl Service {
+        async fn start() -> Self {
+            let (storage, time) = (Storage::new(), Arc::new(AtomicI64::new(1_000_000)));
+            let database = db::DATA.open(&storage.location()).await.unwrap();
+            let (audit, clock) = (Audit::new(database.clone()).into(), Arc::clone(&time));
+            let approvals = Approvals::new(
+                database,
+                audit,
+                TaskTracker::new(),
+                Arc::new(move || clock.load(Relaxed)),
+            );
+            Self { approvals, time, _storage: storage }
+        }
+
+        fn advance(&self, by: Duration) {
+            self.time.fetch_add(store::millis(by), Relaxed);
+        }
+
+        /// A call of `caller`'s that someone in finance must approve.
+        async fn hold(&self) -> String {
+            let terms = Terms {
+                not_the_caller: false,
+                roles: vec![vec!["finance".into()]],
+                expiry: EXPIRY,
+                reason: None,
+            };
+            let caller = &Caller::assumed(person("caller", "staff"));
+            let call = Held {
+                caller,
+                client: None,
+                tool: "shop_refund",
+                arguments: None,
+                rule: "refunds",
+                terms: &terms,
+            };
+            self.approvals.hold(&call, &Config::default()).await.unwrap().unwrap()
+        }
+
+        async fn decide(
+            &self,
+            id: &str,
+            person: &Profile,
+            choice: Choice,
+        ) -> Result<(), DecideError> {
+            self.approvals
+                .decide(id, person, Decision { choice, reason: None, shown_digest: None })
+                .await
+        }
+
+        async fn state(&self, id: &str) -> Option<State> {
+            self.approvals.get(id).await.unwrap().map(|approval| approval.standing.state)
+        }
+
+        /// The subject, method and outcome of each row, sorted.
+        async fn audit(&self) -> Vec<String> {
+            let stop = CancellationToken::new();
+            stop.cancel();
+            self.approvals.audit.write_until(&stop).await;
+            let select =
+                "SELECT subject || ' ' || method || ' ' || outcome AS line FROM audit ORDER BY 1";
+            let rows = self.approvals.database.read(Sql::new(select)).await.unwrap();
+            rows.iter().map(|row| row.get("line")).collect()
+        }
+    }
+
+    #[tokio::test]
+    async fn only_an_approver_approves_and_each_try_is_audited() {
+        let service = Service::start().await;
+        let id = service.hold().await;
+        let stranger = service.decide(&id, &person("stranger", "staff"), Choice::Approve).await;
+        assert!(matches!(stranger, Err(DecideError::NotFound)));
+        let own = service.decide(&id, &person("caller", "staff"), Choice::Approve).await;
+        assert!(matches!(own, Err(DecideError::NotPermitted { .. })));
+        let approver = person("approver", "finance");
+        let other_call =
+            Decision { choice: Choice::Approve, reason: None, shown_digest: Some("0") };
+        let misled = service.approvals.decide(&id, &approver, other_call).await;
+        assert!(matches!(misled, Err(DecideError::NotTheCallShown)));
+        assert_eq!(service.state(&id).await, Some(State::Pending));
+
+        for _double_click in 0..2 {
+            service.decide(&id, &approver, Choice::Approve).await.unwrap();
+        }
+        assert_eq!(service.state(&id).await, Some(State::Approved));
+        let rows = [
+            "approver approval/approve denied",
+            "approver approval/approve ok",
+            "caller approval/approve denied",
+        ];
+        assert_eq!(service.audit().await, rows);
+    }
+
+    #[tokio::test]
+    async fn an_approval_expires_undecided_and_again_unused() {
+        let service = Service::start().await;
+        let approver = person("approver", "finance");
+        let undecided = service.hold().await;
+        service.advance(EXPIRY);
+        let late = service.decide(&undecided, &approver, Choice::Approve).await;
+        assert!(matches!(late, Err(DecideError::Closed)));
+
+        let unused = service.hold().await;
+        service.advance(EXPIRY / 2);
+        service.decide(&unused, &approver, Choice::Approve).await.unwrap();
+        service.advance(EXPIRY / 2);
+        assert_eq!(service.state(&unused).await, Some(State::Approved));
+        service.advance(EXPIRY / 2);
+        service.approvals.sweep(30).await.unwrap();
+        assert_eq!(service.audit().await[1..], ["caller approval/lapse expired"; 2]);
+
+        service.advance(Duration::from_hours(31 * 24));
+        service.approvals.sweep(30).await.unwrap();
+        assert_eq!(service.state(&unused).await, None);
+    }
+
+    #[tokio::test]
+    async fn an_identical_call_shares_the_result_for_a_minute() {
+        let service = Service::start().await;
+        let id = service.hold().await;
+        service.decide(&id, &person("approver", "finance"), Choice::Approve).await.unwrap();
+        service.approvals.ledger.start(&id).await.unwrap().unwrap().complete("{}").await;
+        service.advance(Duration::from_secs(59));
+        assert_eq!(service.hold().await, id);
+        service.advance(Duration::from_secs(1));
+        assert_ne!(service.hold().await, id);
     }
 }

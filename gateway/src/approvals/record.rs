@@ -53,7 +53,7 @@ impl Approval {
         Sql::new("SELECT").append(Self::columns()).push("FROM approvals WHERE")
     }
 
-    pub(super) fn from_row(row: &AnyRow) -> store::Result<Self> {
+    pub(super) fn from_row(row: &AnyRow, now: i64) -> store::Result<Self> {
         let text = |column| row.try_get::<String, _>(column);
         let caller = Profile {
             realm: text("realm")?,
@@ -64,7 +64,7 @@ impl Approval {
         };
         Ok(Self {
             id: text("id")?,
-            standing: Standing::from_row(row)?,
+            standing: Standing::from_row(row, now)?,
             created_at: row.try_get("created_at")?,
             fingerprint: text("fingerprint")?,
             caller,
@@ -85,20 +85,25 @@ impl Approval {
         })
     }
 
+    /// The path of its page in the console.
     pub(crate) fn path(&self) -> String {
-        format!("/console/approvals/{}", self.id)
+        Self::path_of(&self.id)
+    }
+
+    pub(crate) fn path_of(id: &str) -> String {
+        format!("/console/approvals/{id}")
     }
 
     /// Whether an identical call gets this approval, and not a new one.
-    pub(super) fn is_shared(&self) -> bool {
+    pub(super) fn is_shared(&self, now: i64) -> bool {
         let Standing { state, ended_at, deadline, .. } = self.standing;
         match state {
             State::Pending | State::Approved | State::Running => true,
             State::Completed | State::OutcomeUnknown => {
-                ended_at.is_some_and(|end| store::now() < end + AFTERGLOW)
+                ended_at.is_some_and(|end| now < end + AFTERGLOW)
             }
             // Or an agent that only ever repeats its call would never hear the answer.
-            State::Denied => !self.told && store::now() < deadline,
+            State::Denied => !self.told && now < deadline,
             State::Expired | State::Cancelled => false,
         }
     }

@@ -12,25 +12,17 @@ use serde::Deserialize;
 use web::{Problem, reveal, time};
 
 use super::{Posted, Visitor, approvals::state_badge, arguments};
-use crate::{approvals::Approval, audit::Outcome};
+use crate::approvals::{Approval, Choice, DecideError, Decision, MAX_REASON};
 
-const MAX_REASON: usize = 2000;
 /// The query by which an open page asks whether the state has changed.
 const STATE_ONLY: &str = "state";
 
 #[derive(Deserialize)]
-pub(super) struct Verdict {
+pub(super) struct DecisionForm {
     decision: Choice,
     reason: Option<String>,
     /// From a page that has shown the call itself: the digest of what it showed.
     call: Option<String>,
-}
-
-#[derive(PartialEq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum Choice {
-    Approve,
-    Deny,
 }
 
 pub(super) async fn show(
@@ -38,7 +30,8 @@ pub(super) async fn show(
     RawQuery(query): RawQuery,
     visitor: Visitor,
 ) -> Result<Markup, Problem> {
-    let approval = find(&visitor, &id).await?;
+    let approval = visitor.gateway.approvals.get_for(&id, &visitor.person).await?;
+    let approval = approval.ok_or_else(Problem::not_found)?;
     let decision = html! {
         section #live.card aria-live="polite" data-source={ (approval.path()) "?" (STATE_ONLY) } { (decision(&visitor, &approval)) }
     };
@@ -66,67 +59,27 @@ pub(super) async fn show(
 
 pub(super) async fn decide(
     Path(id): Path<String>,
-    Posted(visitor, verdict): Posted<Verdict>,
+    Posted(visitor, form): Posted<DecisionForm>,
 ) -> Result<Redirect, Problem> {
-    let approval = find(&visitor, &id).await?;
-    let (person, approve, reason) =
-        (&visitor.person, verdict.decision == Choice::Approve, verdict.reason.as_deref());
-    let back = |problem: Problem| problem.with_way_on("Back to the approval", approval.path());
-    let mut entry = visitor.audit(if approve { "approval/approve" } else { "approval/deny" });
-    entry.target(None, &approval.tool);
-    entry.approval(&id);
-    if !(if approve { approval.may_approve(person) } else { approval.may_deny(person) }) {
-        entry.end(Outcome::Denied, Some("not theirs to decide"));
-        return Err(back(Problem::forbidden(format!(
-            "This call is for {} to decide.",
-            approval.approvers()
-        ))));
-    }
-    if reason.is_some_and(|reason| reason.chars().count() > MAX_REASON) {
-        return Err(back(Problem::bad_input(format!(
-            "Go back and shorten the reason to {MAX_REASON} characters."
-        ))));
-    }
-    let approvals = &visitor.gateway.approvals;
-    if let Some(shown) = &verdict.call
-        && *shown != wire::call_digest(&approval.tool, approvals.arguments(&id).await?.as_ref())
-    {
-        entry.end(Outcome::Denied, Some("not the call that was shown"));
-        return Err(back(Problem::forbidden(
-            "This is not the call that you were shown, so nothing was decided.",
-        )));
-    }
-    // Erasing a person finds their name and words in this row only if it is theirs or their decision.
-    let withdrawal = if [Some(&approval.caller.subject), approval.standing.decided_by.as_ref()]
-        .contains(&Some(&person.subject))
-    {
-        format!("{} withdrew it. {}", person.display_name(), reason.unwrap_or_default())
-    } else {
-        "Another person withdrew it. The audit says who, and why.".to_owned()
+    let decision = Decision {
+        choice: form.decision,
+        reason: form.reason.as_deref(),
+        shown_digest: form.call.as_deref(),
     };
-    if approvals.decide(&approval, person, approve, reason).await?
-        || (!approve && approvals.ledger.cancel(&id, withdrawal.trim()).await?)
-    {
-        entry.end(Outcome::Ok, reason);
-        return Ok(Redirect::to(&approval.path()));
-    }
-    // A double click has got what it asked for.
-    let current = find(&visitor, &id).await?.standing;
-    if current.decided_by.as_ref() == Some(&person.subject)
-        && matches!(current.state, State::Denied | State::Cancelled) != approve
-    {
-        return Ok(Redirect::to(&approval.path()));
-    }
-    let advice =
-        "It had already been decided or run, or had expired, so your choice changed nothing.";
-    Err(back(Problem::new(StatusCode::CONFLICT, "This approval is closed", advice)))
-}
-
-async fn find(visitor: &Visitor, id: &str) -> Result<Approval, Problem> {
-    let approval = visitor.gateway.approvals.get(id).await?;
-    approval
-        .filter(|approval| approval.is_visible_to(&visitor.person))
-        .ok_or_else(Problem::not_found)
+    let path = Approval::path_of(&id);
+    let problem = match visitor.gateway.approvals.decide(&id, &visitor.person, decision).await {
+        Ok(()) => return Ok(Redirect::to(&path)),
+        Err(DecideError::NotFound) => return Err(Problem::not_found()),
+        Err(DecideError::Store(error)) => return Err(error.into()),
+        Err(error @ (DecideError::NotPermitted { .. } | DecideError::NotTheCallShown)) => {
+            Problem::forbidden(error.to_string())
+        }
+        Err(error @ DecideError::ReasonTooLong) => Problem::bad_input(error.to_string()),
+        Err(error @ DecideError::Closed) => {
+            Problem::new(StatusCode::CONFLICT, "This approval is closed", error.to_string())
+        }
+    };
+    Err(problem.with_way_on("Back to the approval", path))
 }
 
 fn describe_tool(visitor: &Visitor, tool: &str) -> Option<String> {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) struct Terms {
     pub(crate) not_the_caller: bool,
     /// The approver needs one role from each list, so nobody meets an empty one.
-    pub(super) roles: Vec<Vec<String>>,
+    pub(crate) roles: Vec<Vec<String>>,
     /// The time to decide, and then again the time to run.
     pub(crate) expiry: Duration,
     pub(crate) reason: Option<String>,

@@ -50,7 +50,12 @@ impl GatewayState {
             current: ArcSwap::from_pointee(live).into(),
             people: People(database.clone()),
             revocations: Revocations::load(database.clone()).await?,
-            approvals: Approvals::new(database.clone(), runs.clone()),
+            approvals: Approvals::new(
+                database.clone(),
+                Arc::clone(&audit),
+                runs.clone(),
+                Arc::new(store::now),
+            ),
             sessions: Sessions::load(database).await?,
             listeners: Seats::default(),
             approval_waits: Seats::default(),

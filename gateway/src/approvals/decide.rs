@@ -1,0 +1,124 @@
+//! A person's decision on an approval.
+
+use approval::State;
+use identity::Profile;
+use serde::Deserialize;
+use wire::raw;
+
+use super::{Approval, Approvals, record::Decider};
+use crate::audit::{Entry, Outcome};
+
+/// The longest reason, in characters.
+pub(crate) const MAX_REASON: usize = 2000;
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Choice {
+    Approve,
+    /// This also withdraws an approval whose call has not started.
+    Deny,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Decision<'a> {
+    pub(crate) choice: Choice,
+    pub(crate) reason: Option<&'a str>,
+    /// From a page that has shown the call itself: the digest of what it showed.
+    pub(crate) shown_digest: Option<&'a str>,
+}
+
+/// Why a decision changed nothing.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum DecideError {
+    #[error("There is no such approval.")]
+    NotFound,
+    #[error("This call is for {approvers} to decide.")]
+    NotPermitted { approvers: String },
+    #[error("Go back and shorten the reason to {MAX_REASON} characters.")]
+    ReasonTooLong,
+    #[error("This is not the call that you were shown, so nothing was decided.")]
+    NotTheCallShown,
+    #[error("It had already been decided or run, or had expired, so your choice changed nothing.")]
+    Closed,
+    #[error(transparent)]
+    Store(#[from] store::Error),
+}
+
+impl Approvals {
+    /// Applies `person`'s decision, if it is theirs to make, and audits it. Repeating it is no error.
+    pub(crate) async fn decide(
+        &self,
+        id: &str,
+        person: &Profile,
+        decision: Decision<'_>,
+    ) -> Result<(), DecideError> {
+        let approval = self.get_for(id, person).await?.ok_or(DecideError::NotFound)?;
+        let approves = decision.choice == Choice::Approve;
+        let method = if approves { "approval/approve" } else { "approval/deny" };
+        let mut entry = Entry::action(&self.audit, person, method);
+        entry.target(None, &approval.tool);
+        entry.approval(id);
+
+        if !(if approves { approval.may_approve(person) } else { approval.may_deny(person) }) {
+            entry.end(Outcome::Denied, Some("not theirs to decide"));
+            return Err(DecideError::NotPermitted { approvers: approval.approvers() });
+        }
+        if decision.reason.is_some_and(|reason| reason.chars().count() > MAX_REASON) {
+            return Err(DecideError::ReasonTooLong);
+        }
+        if let Some(shown) = decision.shown_digest
+            && shown != wire::call_digest(&approval.tool, self.arguments(id).await?.as_ref())
+        {
+            entry.end(Outcome::Denied, Some("not the call that was shown"));
+            return Err(DecideError::NotTheCallShown);
+        }
+        if self.record_decision(&approval, person, decision).await? {
+            entry.end(Outcome::Ok, decision.reason);
+            return Ok(());
+        }
+
+        // A double click has got what it asked for.
+        let current = self.get_for(id, person).await?.ok_or(DecideError::NotFound)?.standing;
+        let is_refused = matches!(current.state, State::Denied | State::Cancelled);
+        let is_repeat =
+            current.decided_by.as_ref() == Some(&person.subject) && is_refused != approves;
+        if is_repeat { Ok(()) } else { Err(DecideError::Closed) }
+    }
+
+    /// Stores a decision. False if the approval was past the state in which it could be made.
+    async fn record_decision(
+        &self,
+        approval: &Approval,
+        person: &Profile,
+        decision: Decision<'_>,
+    ) -> store::Result<bool> {
+        let decider =
+            Decider { name: person.display_name().to_owned(), roles: person.roles.clone() };
+        let stored = approval::Decision {
+            by: &person.subject,
+            reason: decision.reason,
+            also: vec![("decider", raw(&decider).get().into())],
+        };
+        match decision.choice {
+            Choice::Approve => {
+                self.ledger.approve(&approval.id, stored, approval.terms.expiry).await
+            }
+            Choice::Deny => {
+                let withdrawal = withdrawal(approval, person, decision.reason);
+                Ok(self.ledger.deny(&approval.id, stored).await?
+                    || self.ledger.cancel(&approval.id, withdrawal.trim()).await?)
+            }
+        }
+    }
+}
+
+/// The reason that is stored when `person` withdraws an approval. Erasing them finds their name and
+/// words in this row only if the call or the decision is theirs.
+fn withdrawal(approval: &Approval, person: &Profile, reason: Option<&str>) -> String {
+    let involved = [Some(&approval.caller.subject), approval.standing.decided_by.as_ref()];
+    if involved.contains(&Some(&person.subject)) {
+        format!("{} withdrew it. {}", person.display_name(), reason.unwrap_or_default())
+    } else {
+        "Another person withdrew it. The audit says who, and why.".to_owned()
+    }
+}

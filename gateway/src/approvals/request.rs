@@ -1,0 +1,119 @@
+//! Holding a call for approval.
+
+use approval::{Ledger, State};
+use identity::{Caller, Profile};
+use store::{
+    Row, Sql,
+    jobs::{self, Job},
+    millis,
+};
+use wire::{RawJson, raw};
+
+use super::{Announcer, Approval, Approvals};
+use crate::{
+    config::Config,
+    db::{self, org_of, owned_by},
+    policy::Terms,
+};
+
+/// A call that needs approval.
+pub(crate) struct Held<'a> {
+    pub(crate) caller: &'a Caller,
+    pub(crate) client: Option<&'a str>,
+    pub(crate) tool: &'a str,
+    pub(crate) arguments: Option<&'a RawJson>,
+    pub(crate) rule: &'a str,
+    pub(crate) terms: &'a Terms,
+}
+
+impl Held<'_> {
+    pub(crate) fn fingerprint(&self) -> String {
+        let Profile { realm, subject, org, owner, .. } = &**self.caller;
+        wire::fingerprint(&(realm, subject, org, owner, self.tool, wire::digest(self.arguments)))
+    }
+}
+
+impl Approvals {
+    /// Stores a call for a person to decide, and gives the approval's id. An identical call gets the
+    /// approval that it already has. `None` if the caller has too many open.
+    pub(crate) async fn hold(
+        &self,
+        call: &Held<'_>,
+        config: &Config,
+    ) -> store::Result<Option<String>> {
+        let (Held { caller, terms, .. }, fingerprint) = (call, call.fingerprint());
+        let now = self.ledger.now();
+        let mut transaction = self.database.begin().await?;
+        transaction.lock(&format!("approvals {} {}", caller.realm, caller.subject)).await?;
+        let latest = Approval::select()
+            .push("fingerprint = ? ORDER BY created_at DESC, deadline DESC LIMIT 1");
+        let latest = transaction
+            .run(latest.bind(&fingerprint))
+            .await?
+            .first()
+            .map(|row| Approval::from_row(row, now))
+            .transpose()?;
+        // A delegate repeats nothing by itself: each of its calls is a person's new Run.
+        let latest =
+            latest.filter(|latest| caller.act.is_none() || latest.standing.ended_at.is_none());
+        if let Some(shared) = latest.filter(|latest| latest.is_shared(now)) {
+            // Otherwise it would sit where the person who must now decide it cannot see it.
+            if shared.standing.state != State::Pending || shared.terms == **terms {
+                return Ok(Some(shared.id));
+            }
+            transaction
+                .run(Ledger::cancellation(
+                    db::APPROVALS,
+                    Sql::new("id = ?").bind(&shared.id),
+                    "The rules have changed.",
+                    now,
+                ))
+                .await?;
+        }
+        let open = Sql::new(
+            "SELECT count(*) AS count FROM approvals WHERE state IN ('pending', 'approved') AND deadline > ? AND",
+        );
+        let open = transaction
+            .run(open.bind(now).append(owned_by(&caller.realm, &caller.subject)))
+            .await?;
+        let open: i64 = open.first().ok_or(store::Error::RowNotFound)?.try_get("count")?;
+        if usize::try_from(open).is_ok_and(|open| open >= config.limits.open_approvals.get()) {
+            return Ok(None);
+        }
+
+        let credential = transaction
+            .run(
+                Sql::new("SELECT maker FROM credentials WHERE id = ?")
+                    .bind(caller.grant.as_deref()),
+            )
+            .await?;
+        let maker: Option<String> =
+            credential.first().map(|row| row.try_get("maker")).transpose()?.flatten();
+        let id = uuid::Uuid::new_v4().to_string();
+        let row = [
+            ("id", (&id).into()),
+            ("state", State::Pending.name().into()),
+            ("deadline", (now + millis(terms.expiry)).into()),
+            ("created_at", now.into()),
+            ("fingerprint", (&fingerprint).into()),
+            ("realm", (&caller.realm).into()),
+            ("subject", (&caller.subject).into()),
+            ("org", org_of(caller).into()),
+            ("owner", caller.owner.as_ref().unwrap_or(&caller.subject).into()),
+            ("grant_id", caller.grant.as_deref().into()),
+            ("maker", maker.as_deref().into()),
+            ("caller_name", caller.display_name().into()),
+            ("client", call.client.into()),
+            ("tool", call.tool.into()),
+            ("rule", call.rule.into()),
+            ("terms", raw(terms).get().into()),
+            ("arguments", call.arguments.map(RawJson::get).into()),
+        ];
+        transaction.run(Sql::insert("approvals", row)).await?;
+        if config.approvals.webhook_url.is_some() {
+            jobs::enqueue(&mut transaction, Announcer::KIND, &id).await?;
+        }
+        transaction.commit().await?;
+        Ok(Some(id))
+    }
+}
