@@ -19,16 +19,17 @@ use tokio::{
 
 use crate::{PROGRAM, shell};
 
-const MEMORY_CAP: usize = 512 << 20;
+const MEMORY_CAP_MIB: usize = 512;
 const DEADLINE_SECONDS: u64 = 5;
 
-pub(crate) async fn cap_memory(stack: &Stack) {
-    shell(&format!("prlimit --pid {} --data={MEMORY_CAP}", stack.process.id())).await;
-}
-
+/// The most memory that the process has had resident, which must be under the cap. A resource limit
+/// would not show that, because the allocator reserves more address space than the cap at its start.
 pub(crate) fn peak_memory(stack: &Stack) -> String {
     let status = std::fs::read_to_string(format!("/proc/{}/status", stack.process.id())).unwrap();
-    status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap().trim().to_owned()
+    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
+    let mebibytes = line.trim_end_matches("kB").trim().parse::<usize>().unwrap() >> 10;
+    assert!(mebibytes < MEMORY_CAP_MIB, "its memory peaked at {mebibytes} MiB");
+    format!("{mebibytes} MiB")
 }
 
 struct SmallDisk(PathBuf);
@@ -91,7 +92,6 @@ async fn under_a_memory_cap_stalled_and_oversized_requests_are_refused_while_oth
         fixture.url()
     );
     let stack = Stack::start(PROGRAM, Sandbox::new(&[("DATABASE_URL", "")]), &config).await;
-    cap_memory(&stack).await;
     let (token, bystander) =
         (stack.token("--sub greedy").await, stack.client(Era::Legacy, "--sub other").await);
     until("it works", async || bystander.tool_names().await.contains(&"test_echo".into())).await;

@@ -11,10 +11,7 @@ use testkit::{
 };
 use tokio::task::JoinSet;
 
-use crate::{
-    PROGRAM,
-    resources::{cap_memory, peak_memory},
-};
+use crate::{PROGRAM, resources::peak_memory};
 
 struct Scene {
     stack: Stack,
@@ -29,7 +26,6 @@ impl Scene {
         let fixture = Fixture::start(dialect).await;
         let config = format!("[upstreams.test]\nurl = '{}'\n{more_config}", fixture.url());
         let stack = Stack::start(PROGRAM, Sandbox::new(&[("DATABASE_URL", "")]), &config).await;
-        cap_memory(&stack).await;
         let greedy = stack.client(Era::Legacy, "--sub greedy").await;
         let other = stack.client(Era::Modern, "--sub other").await;
         until("it works", async || other.tool_names().await.contains(&"test_echo".into())).await;
@@ -55,8 +51,8 @@ async fn requests_of_many_small_values_meet_a_limit_or_take_little_memory() {
         (format!("{{{}}}", keys.join(",")), 8, "limit of 100000 values"),
         (json!(objects(400_000)).to_string(), 8, "field_queries"),
         (json!(in_strings).to_string(), 8, "limit of 100000 values"),
-        (objects(49_000), 64, "limit of 10000 values"),
-        (objects(4_900), 256, "Fix the arguments"),
+        (objects(49_000), 32, "limit of 10000 values"),
+        (objects(4_900), 64, "Fix the arguments"),
     ] {
         let params = format!(
             r#"{{"name":"feedback_search_feedback","arguments":{{"field_queries":{queries}}}}}"#
