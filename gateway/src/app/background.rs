@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{admin::inspect, state::GatewayState};
+use crate::{admin, state::GatewayState};
 
 const HOUSEKEEPING: Duration = Duration::from_mins(1);
 const REVOCATION_POLL: Duration = Duration::from_secs(1);
@@ -14,7 +14,7 @@ pub(super) async fn report_doubts(state: &GatewayState) {
         let live = state.live();
         let catalogs =
             live.upstreams().map(|upstream| (upstream.namespace.to_string(), upstream.catalog()));
-        let doubts = inspect::doubts(&live.config, &catalogs.collect());
+        let doubts = admin::doubts(&live.config, &catalogs.collect());
         drop(live);
         doubts
             .iter()

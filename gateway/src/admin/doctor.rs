@@ -1,0 +1,121 @@
+//! `doctor`: checking the configuration and everything that it names.
+
+use std::sync::Arc;
+
+use anyhow::Context;
+use futures::future::join_all;
+
+use super::{
+    Installation,
+    catalogs::{BuiltInTools, Catalogs, built_in_catalogs, outside_upstream},
+    doubts,
+};
+use crate::{
+    auth::Provider,
+    config::{Config, Namespace},
+    console::CALLBACK_PATH,
+    snapshot::outside_issuers,
+    upstream::Shared,
+};
+
+/// The result of one check.
+pub enum Finding {
+    Fine(String),
+    Doubtful(String),
+    Broken(String),
+}
+
+impl Installation {
+    /// Checks the configuration, the database, and every issuer and upstream.
+    pub async fn examine(&self, built_in: &BuiltInTools) -> Vec<Finding> {
+        let mut findings = Vec::new();
+        let config = self.config().context("configuration");
+        findings.push(Finding::of(config.as_ref().map(|_| match self.config_path() {
+            path if path.exists() => format!("configuration: `{}`", path.display()),
+            _ => "configuration: no file, so the defaults apply".to_owned(),
+        })));
+        let backends = self.backends().await.context("database");
+        findings.push(Finding::of(
+            backends.as_ref().map(|_| "database: it opens, and has a signing key".to_owned()),
+        ));
+
+        let Ok(config) = config else { return findings };
+        findings.extend(examine_issuers(&config).await);
+        if let Some(table) = config.sign_in.clone() {
+            let name = format!("sign-in at {}", table.issuer);
+            let url = config.public_url.as_ref().map_or("<public_url>", |origin| &origin.0);
+            let fine = format!(
+                "{name}: it knows the client, whose redirect URI must be {url}{CALLBACK_PATH}"
+            );
+            findings
+                .push(Finding::of(Provider::new(table).check().await.map(|()| fine).context(name)));
+        }
+        if let Ok(backends) = backends {
+            let mut catalogs = built_in_catalogs(built_in);
+            findings.extend(examine_upstreams(&config, &backends.upstreams, &mut catalogs).await);
+            findings.extend(doubts(&config, &catalogs).into_iter().map(Finding::Doubtful));
+            backends.close().await;
+        }
+        findings
+    }
+}
+
+impl Finding {
+    pub fn of(outcome: Result<String, impl std::fmt::Display>) -> Self {
+        outcome.map_or_else(|error| Self::Broken(format!("{error:#}")), Self::Fine)
+    }
+}
+
+async fn examine_issuers(config: &Config) -> Vec<Finding> {
+    let issuers = match outside_issuers(config) {
+        Ok(issuers) => issuers,
+        Err(error) => return vec![Finding::Broken(format!("issuers: {error:#}"))],
+    };
+    let checks = issuers.iter().zip(&config.issuers).map(async |(issuer, table)| {
+        let name = table.get_ref().name();
+        let mut findings = vec![Finding::of(match issuer.check().await {
+            Ok(count) => Ok(format!("issuer {name}: {count} signing key(s)")),
+            Err(error) => Err(format!("issuer {name}: {error:#}; check `issuer`, or set `jwks_url`")),
+        })];
+        let advertised = config.oauth.advertise.as_ref().is_some_and(|chosen| chosen.get_ref() == name);
+        match issuer.registration().await {
+            Some(ways) if ways.is_empty() && !advertised => {}
+            Some(ways) if ways.is_empty() => findings.push(Finding::Doubtful(format!(
+                "issuer {name}: hosts cannot register themselves there; give each a client id in advance"
+            ))),
+            Some(ways) => findings.push(Finding::Fine(format!("issuer {name}: hosts can use {}", ways.join(" or ")))),
+            None => {}
+        }
+        findings
+    });
+    join_all(checks).await.into_iter().flatten().collect()
+}
+
+async fn examine_upstreams(
+    config: &Config,
+    shared: &Shared,
+    catalogs: &mut Catalogs,
+) -> Vec<Finding> {
+    let probes = config.upstreams.iter().map(async |(Namespace(name), upstream)| {
+        let probe = async {
+            anyhow::Ok(outside_upstream(name, upstream, config, shared).await?.probe().await?)
+        };
+        (name, Box::pin(probe).await)
+    });
+    let mut findings = Vec::new();
+    for (name, outcome) in join_all(probes).await {
+        findings.push(Finding::of(match &outcome {
+            Ok(catalog) => Ok(format!("upstream {name}: {} tool(s)", catalog.tools.entries.len())),
+            Err(fault) => Err(format!(
+                "upstream {name}: {fault:#}; check that it runs, and `[upstreams.{name}]`"
+            )),
+        }));
+        let withheld = outcome.iter().flat_map(|catalog| &catalog.withheld);
+        findings.extend(
+            withheld
+                .map(|reason| Finding::Doubtful(format!("upstream {name}: withheld: {reason}"))),
+        );
+        catalogs.insert(name.clone(), outcome.ok().map(Arc::new));
+    }
+    findings
+}

@@ -1,0 +1,112 @@
+//! `explain`: what would happen to a call, and why.
+
+use anyhow::{anyhow, bail};
+use identity::Caller;
+use wire::{RawJson, RawObject};
+
+use super::{
+    Installation,
+    catalogs::{BuiltInTools, built_in_catalogs, outside_upstream},
+};
+use crate::{
+    call,
+    config::Namespace,
+    policy::{Decision, Kind, Policy},
+};
+
+/// What the rules would do with a call, with the reason in words.
+pub struct Explanation {
+    pub verdict: Verdict,
+    pub reason: String,
+}
+
+#[derive(Clone, Copy, PartialEq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Verdict {
+    Allowed,
+    Ask,
+    Denied,
+}
+
+impl Installation {
+    /// Says whether `caller` may call `tool`, by the same steps as a real call. Runs nothing.
+    pub async fn explain(
+        &self,
+        built_in: &BuiltInTools,
+        caller: &Caller,
+        tool: &str,
+        arguments: Option<&RawJson>,
+    ) -> anyhow::Result<Explanation> {
+        let (config, backends) = (self.config()?, self.backends().await?);
+        let (namespace, local) = tool.split_once('_').unwrap_or(("", tool));
+        let mut catalogs = built_in_catalogs(built_in);
+        for (Namespace(name), upstream) in &config.upstreams {
+            let upstream = outside_upstream(name, upstream, &config, &backends.upstreams).await?;
+            let mut catalog = upstream.catalog();
+            if name == namespace
+                && catalog.as_ref().is_none_or(|known| known.tools.get(local).is_none())
+            {
+                match upstream.probe().await {
+                    Ok(fresh) => catalog = Some(fresh.into()),
+                    Err(fault) if catalog.is_none() => {
+                        bail!("`{name}` has never listed its tools: {fault}")
+                    }
+                    Err(_) => {}
+                }
+            }
+            catalogs.insert(name.clone(), catalog);
+        }
+        backends.close().await;
+
+        let policy = Policy::new(&config);
+        let catalog = catalogs.get(namespace).and_then(Option::as_ref);
+        let Some((catalog, entry)) =
+            catalog.and_then(|c| Some((c, c.named(Kind::Tool).get(local)?)))
+        else {
+            let all = catalogs.values().flatten().flat_map(|catalog| &catalog.tools.entries);
+            let hint = crate::util::did_you_mean(tool, all.map(|entry| &*entry.canonical));
+            return Ok(Explanation {
+                verdict: Verdict::Denied,
+                reason: format!("no catalog has the tool `{tool}`{hint}"),
+            });
+        };
+
+        let (offer, schema) = (catalog.offer(entry), &entry.input_schema);
+        let mut params = arguments
+            .map(|sent| RawObject::from([("arguments", sent.clone())]))
+            .unwrap_or_default();
+        let decision =
+            call::clean_and_decide(&policy, &config.limits, caller, offer, schema, &mut params)
+                .map_err(|refusal| anyhow!("{}", refusal.message()))?;
+        let scope = caller.scope_for(namespace).unwrap_or_default();
+        let (verdict, reason) = match decision {
+            Decision::Allow(None) => (
+                Verdict::Allowed,
+                format!("the scope `{scope}` grants `{tool}`, and no rule matches"),
+            ),
+            Decision::Allow(Some(rule)) => (
+                Verdict::Allowed,
+                format!("the scope `{scope}` grants `{tool}`, and a rule ({rule}) allows it"),
+            ),
+            Decision::Ask { rule, terms } => (
+                Verdict::Ask,
+                format!(
+                    "a rule ({rule}) holds `{tool}` for the approval of {}",
+                    terms.approvers("the caller")
+                ),
+            ),
+            Decision::NoScope if offer.read_only => (
+                Verdict::Denied,
+                format!("`{tool}` needs the scope `{namespace}` or `{namespace}:read`"),
+            ),
+            Decision::NoScope => (
+                Verdict::Denied,
+                format!("`{tool}` is not read-only, so it needs the scope `{namespace}`"),
+            ),
+            Decision::Deny { rule, why } => {
+                (Verdict::Denied, format!("a rule ({rule}) denies `{tool}`. {why}"))
+            }
+        };
+        Ok(Explanation { verdict, reason })
+    }
+}
