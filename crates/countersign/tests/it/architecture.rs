@@ -70,3 +70,77 @@ fn a_caller_is_assumed_only_on_the_operators_word() {
     names.sort();
     assert_eq!(names, ["explain.rs", "flags.rs", "logins.rs", "message.rs"]);
 }
+
+/// The gateway's modules from the top down. Each may import only those on later lines.
+const LAYERS: [&[&str]; 14] = [
+    &["app"],
+    &["admin"],
+    &["mcp", "oauth"],
+    &["console"],
+    &["state"],
+    &["approvals"],
+    &["call"],
+    &["snapshot"],
+    &["upstream"],
+    &["auth", "catalog"],
+    &["audit", "limits", "policy"],
+    &["config"],
+    &["db", "protocol"],
+    &["util"],
+];
+
+/// The first name in each path that starts with `crate::`, braces included.
+fn crate_imports(source: &str) -> Vec<String> {
+    let mut names = Vec::new();
+    for path in source.split("crate::").skip(1) {
+        let (mut depth, mut name, mut is_first) = (0, String::new(), true);
+        for character in path.chars() {
+            if character.is_alphanumeric() || character == '_' {
+                name.extend(is_first.then_some(character));
+                continue;
+            }
+            if !name.is_empty() {
+                names.push(std::mem::take(&mut name));
+                is_first = false;
+            }
+            depth += i32::from(character == '{') - i32::from(character == '}');
+            is_first |= character == ',' && depth == 1;
+            if depth == 0 {
+                break;
+            }
+        }
+    }
+    names
+}
+
+#[test]
+fn in_the_gateway_imports_go_only_downward() {
+    let example = "use crate::{a::{b, c}, d};\nlet x = crate::e::f(g, h);";
+    assert_eq!(crate_imports(example), ["a", "d", "e"]);
+
+    let layer = |name: &str| {
+        let place = LAYERS.iter().position(|layer| layer.contains(&name));
+        place.unwrap_or_else(|| panic!("`{name}` is in no layer"))
+    };
+    for module in entries(&workspace_file("gateway/src")) {
+        let own = module.file_name().unwrap().to_str().unwrap();
+        if matches!(own, "lib.rs" | "main.rs") {
+            continue;
+        }
+        let own_layer = layer(own);
+        for file in sources(&module) {
+            let source = read(&file);
+            let own_code = source.split("#[cfg(test)]\nmod tests").next().unwrap();
+            // Either would reach the crate's root by another way.
+            let is_top = file == module.join("mod.rs");
+            assert!(
+                !(own_code.contains("super::super::") || is_top && own_code.contains("super::")),
+                "{} must import other modules by `crate::`",
+                file.display()
+            );
+            for name in crate_imports(own_code).iter().filter(|name| *name != own) {
+                assert!(layer(name) > own_layer, "{} imports `{name}`", file.display());
+            }
+        }
+    }
+}
