@@ -55,6 +55,9 @@ impl Backup {
         };
 
         output::remark(format!("Backed up {}.", describe(&contents)));
+        if let Some(warning) = countersign_gateway::DATA.suspected_loss(location).await? {
+            output::remark(format!("warning: {warning}"));
+        }
         // A broken configuration is no reason to go without a backup.
         for namespace in installation.namespaces().unwrap_or_default() {
             let is_ours = BUILT_IN.iter().any(|server| server.namespace == namespace);

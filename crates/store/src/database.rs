@@ -1,12 +1,12 @@
 //! One part's database.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
-use anyhow::Context;
 use futures::stream::BoxStream;
 use sqlx::{Any, AnyPool, any::AnyRow};
+use tokio_util::task::AbortOnDropHandle;
 
-use crate::{Location, Migration, Result, Sql, postgres, sqlite};
+use crate::{Location, Migration, Result, Sql, damage, postgres, sqlite};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Dialect {
@@ -21,6 +21,8 @@ pub struct Database {
     pub(crate) readers: AnyPool,
     /// On SQLite a single connection, so that writers queue here rather than poll the file's lock.
     pub(crate) writers: AnyPool,
+    /// The task that keeps the part's roster current, until the last clone is dropped.
+    pub(crate) upkeep: Option<Arc<AbortOnDropHandle<()>>>,
 }
 
 impl Database {
@@ -37,7 +39,7 @@ impl Database {
             }
             Location::Postgres(url) => postgres::open(url, part, migrations).await,
         };
-        opened.with_context(|| format!("cannot use {}", location.of(part)))
+        opened.map_err(|error| damage::unusable(error, location, part))
     }
 
     pub fn dialect(&self) -> Dialect {
@@ -81,6 +83,9 @@ impl Database {
 
     /// Closes every connection, which folds SQLite's write-ahead log into its file.
     pub async fn close(&self) {
+        if let Some(upkeep) = &self.upkeep {
+            upkeep.abort();
+        }
         self.readers.close().await;
         self.writers.close().await;
     }

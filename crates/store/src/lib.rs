@@ -6,6 +6,7 @@
 //! Internal to Countersign: these items may change in any release.
 
 pub mod backup;
+mod damage;
 mod database;
 pub mod jobs;
 mod location;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow, ensure};
 use secrecy::{ExposeSecret, SecretString};
-use sqlx::{AnyConnection, AssertSqlSafe, Connection, Executor, Row, any::AnyPoolOptions};
+use sqlx::{AnyConnection, AnyPool, AssertSqlSafe, Connection, Executor, Row, any::AnyPoolOptions};
 
 use crate::{
     Database, Dialect, Migration, Sql,
@@ -68,17 +68,23 @@ pub(crate) async fn survey(url: &SecretString, parts: &[&str]) -> anyhow::Result
 }
 
 async fn survey_on(connection: &mut AnyConnection, parts: &[&str]) -> sqlx::Result<Survey> {
-    let (mut listed, mut stored) = (None::<Names>, Names::new());
+    let (mut listed, mut traced) = (None::<Names>, Names::new());
     for row in connection.fetch_all(SURVEY).await? {
         let text = |column: usize| row.try_get::<String, _>(column);
         let (schema, table, comment) = (text(0)?, text(1)?, text(2)?);
         if table == "_roster" {
             listed.get_or_insert_default().extend(comment.split_whitespace().map(str::to_owned));
         } else if parts.contains(&&*schema) {
-            stored.insert(schema);
+            traced.insert(schema);
         }
     }
-    Ok(Survey { listed, traced: stored.clone(), stored })
+    Ok(Survey { listed, traced })
+}
+
+/// The names in any schema's roster.
+pub(crate) async fn listed(pool: &AnyPool) -> sqlx::Result<Names> {
+    let mut connection = pool.acquire().await?;
+    Ok(survey_on(&mut connection, &[]).await?.listed.unwrap_or_default())
 }
 
 /// Adds `names` to the roster in the schema `own`, and in those of the other listed parts.
@@ -119,7 +125,7 @@ pub(crate) async fn open(
         .acquire_timeout(CONNECT_TIMEOUT)
         .after_connect(move |connection, _| Box::pin(enter(connection, schema)))
         .connect_lazy(url)?;
-    Ok(Database { dialect: Dialect::Postgres, readers: pool.clone(), writers: pool })
+    Ok(Database { dialect: Dialect::Postgres, readers: pool.clone(), writers: pool, upkeep: None })
 }
 
 /// `IF NOT EXISTS` would race with other replicas, and needs a right that a part's role may lack.

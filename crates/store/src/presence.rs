@@ -1,8 +1,13 @@
 //! Opening a part's database, without taking a lost one for a new one.
 
-use anyhow::{Context, anyhow, ensure};
+use std::sync::Arc;
 
-use crate::{Database, Location, Part, Sql, migrate::Schema, postgres, roster::Roster, sqlite};
+use anyhow::{anyhow, ensure};
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::{
+    Database, Location, Part, Sql, damage, migrate::Schema, postgres, roster::Roster, sqlite,
+};
 
 /// While this table exists, the database still counts as lost.
 const AWAIT_RESTORE: &str = "CREATE TABLE IF NOT EXISTS _awaits_restore (unused BIGINT)";
@@ -64,6 +69,19 @@ impl Part {
         }
     }
 
+    /// A warning that a backup lacks this part, if it is missing and may have run at `location`.
+    pub async fn suspected_loss(&self, location: &Location) -> anyhow::Result<Option<String>> {
+        let is_suspect = self.standing(location).await?.presence == Presence::Suspect;
+        Ok(is_suspect.then(|| {
+            format!(
+                "`{}` is not included, because {} is empty or missing. If it has ever run here, \
+                 its data is lost: keep your earlier backups, and run `countersign restore` with one.",
+                self.name,
+                location.of(self.name)
+            )
+        }))
+    }
+
     /// Opens it with its first `version` migrations, and no later one.
     pub(crate) async fn open_at(
         &self,
@@ -81,7 +99,7 @@ impl Part {
         standing: &Standing,
         version: usize,
     ) -> anyhow::Result<Database> {
-        standing.roster.store(location, self.name).await;
+        standing.roster.store_or_warn(location, self.name).await;
         if standing.is_missing() && standing.version == 0 {
             let database = self.open_at(location, 0).await?;
             database.write(Sql::new(AWAIT_RESTORE)).await?;
@@ -91,16 +109,16 @@ impl Part {
     }
 
     pub(crate) async fn standing(&self, location: &Location) -> anyhow::Result<Standing> {
-        let unusable = || format!("cannot use {}", location.of(self.name));
+        let unusable = |error| damage::unusable(error, location, self.name);
         // The roster first: a replica that is starting lists a part only after it has set it up.
-        let roster = Roster::read(location).await.with_context(unusable)?;
+        let roster = Roster::read(location).await.map_err(unusable)?;
         let schema = match location {
             Location::Sqlite(directory) => {
                 sqlite::schema(&sqlite::file(directory, self.name)).await
             }
             Location::Postgres(url) => postgres::schema(url, self.name).await,
         };
-        let Schema { version, awaits_restore } = schema.with_context(unusable)?;
+        let Schema { version, awaits_restore } = schema.map_err(unusable)?;
         let presence = match version {
             _ if awaits_restore => Presence::Lost,
             1.. => Presence::Present,
@@ -114,11 +132,17 @@ impl Part {
     async fn set_up(&self, location: &Location, standing: Standing) -> anyhow::Result<Database> {
         let Standing { presence, mut roster, .. } = standing;
         if presence == Presence::New {
-            roster.store(location, self.name).await;
+            // Without a roster, what a failed first start leaves would look like a lost database.
+            let stored = roster.store(location, self.name).await;
+            stored.map_err(|error| damage::unusable(error, location, self.name))?;
         }
-        let database = Database::open(location, self.name, self.migrations).await?;
+        let mut database = Database::open(location, self.name, self.migrations).await?;
         roster.add(self.name);
-        roster.store(location, self.name).await;
+        roster.store_or_warn(location, self.name).await;
+        if let Location::Postgres(_) = location {
+            let upkeep = roster.follow(location.clone(), self.name, database.readers.clone());
+            database.upkeep = Some(Arc::new(AbortOnDropHandle::new(tokio::spawn(upkeep))));
+        }
         Ok(database)
     }
 

@@ -4,9 +4,10 @@
 //! in every part's schema. It is started before a location's first database is, and a part is added
 //! only after its migrations, so a first start may be killed at any point.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, time::Duration};
 
 use anyhow::Context;
+use sqlx::AnyPool;
 
 use crate::{Location, postgres, sqlite};
 
@@ -15,6 +16,8 @@ const GATEWAY: &str = "gateway";
 const EARLIER_PARTS: [&str; 6] = [GATEWAY, "feedback", "slack", "drupal", "intent", "agent"];
 /// An entry which says that there was data before there was a roster.
 const EARLIER_DATA: &str = "earlier-data";
+const POLL: Duration = Duration::from_secs(1);
+const RETRY: Duration = Duration::from_mins(1);
 
 pub(crate) type Names = BTreeSet<String>;
 
@@ -24,9 +27,7 @@ pub(crate) struct Roster(Names);
 pub(crate) struct Survey {
     /// Its roster, if it has one.
     pub(crate) listed: Option<Names>,
-    /// Of the parts that were asked about, those that have a database.
-    pub(crate) stored: Names,
-    /// Of the same, those that have left any sign of one.
+    /// Of the parts that were asked about, those that have left any sign of a database.
     pub(crate) traced: Names,
 }
 
@@ -42,7 +43,7 @@ impl Roster {
         };
         Ok(Self(match survey.listed {
             Some(names) => names,
-            None if survey.stored.is_empty() => Names::new(),
+            None if survey.traced.is_empty() => Names::new(),
             None => survey.traced.into_iter().chain([EARLIER_DATA.to_owned()]).collect(),
         }))
     }
@@ -60,14 +61,42 @@ impl Roster {
         self.0.insert(part.to_owned());
     }
 
-    /// Stores it on behalf of `part`. A full disk is no reason to keep a part from starting.
-    pub(crate) async fn store(&self, location: &Location, part: &'static str) {
-        let stored = match location {
-            Location::Sqlite(directory) => sqlite::enrol(directory, &self.0).map_err(Into::into),
+    /// Stores it on behalf of `part`.
+    pub(crate) async fn store(
+        &self,
+        location: &Location,
+        part: &'static str,
+    ) -> anyhow::Result<()> {
+        match location {
+            Location::Sqlite(directory) => {
+                sqlite::enrol(directory, &self.0).context(sqlite::CHOOSE_DIRECTORY)
+            }
             Location::Postgres(url) => postgres::enrol(url, part, &self.0).await,
-        };
-        if let Err(error) = stored {
+        }
+    }
+
+    /// Whether it could be stored. A full disk is no reason to stop a part that has a database.
+    pub(crate) async fn store_or_warn(&self, location: &Location, part: &'static str) -> bool {
+        let stored = self.store(location, part).await;
+        if let Err(error) = &stored {
             tracing::warn!("cannot record which parts use {location}: {error:#}");
+        }
+        stored.is_ok()
+    }
+
+    /// Copies the parts that join later into the roster of `part`, for ever. With a PostgreSQL role
+    /// for each part, a newcomer can write only its own roster, which would be lost with its data.
+    pub(crate) async fn follow(mut self, location: Location, part: &'static str, pool: AnyPool) {
+        loop {
+            tokio::time::sleep(POLL).await;
+            // The part's own queries report an outage.
+            let Ok(listed) = postgres::listed(&pool).await else { continue };
+            if !listed.is_subset(&self.0) {
+                self.0.extend(listed);
+                while !self.store_or_warn(&location, part).await {
+                    tokio::time::sleep(RETRY).await;
+                }
+            }
         }
     }
 }

@@ -47,15 +47,14 @@ pub(crate) async fn schema(file: &Path) -> anyhow::Result<Schema> {
 }
 
 pub(crate) fn survey(directory: &Path, parts: &[&str]) -> io::Result<Survey> {
-    let (mut stored, mut traced) = (Names::new(), Names::new());
+    let mut traced = Names::new();
     for &part in parts {
         let file = file(directory, part);
         let (database, lock) = (size(&file)?, size(&file.with_extension("lock"))?);
-        stored.extend(database.filter(|&size| size > 0).map(|_| part.to_owned()));
         traced.extend(database.or(lock).map(|_| part.to_owned()));
     }
     // Last, so that the files of a process that is starting just now are not taken for older ones.
-    Ok(Survey { listed: read_roster(directory)?, stored, traced })
+    Ok(Survey { listed: read_roster(directory)?, traced })
 }
 
 /// Adds `names` to the roster. It is only appended to, so processes need not take turns.
@@ -112,7 +111,12 @@ pub(crate) async fn open(file: &Path, migrations: &[Migration]) -> anyhow::Resul
     let mut connection = AnyConnection::connect(&url).await?;
     connection.execute(WRITER).await?;
     migrate(connection, Dialect::Sqlite, migrations).await?;
-    Ok(Database { dialect: Dialect::Sqlite, readers: pool(4, READER)?, writers: pool(1, WRITER)? })
+    Ok(Database {
+        dialect: Dialect::Sqlite,
+        readers: pool(4, READER)?,
+        writers: pool(1, WRITER)?,
+        upkeep: None,
+    })
 }
 
 /// Creates `directory` for this user alone, and gives the options that create a file likewise.

@@ -2,11 +2,13 @@
 
 use std::io::Write;
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{anyhow, ensure};
 use futures::TryStreamExt;
 
 use super::{Contents, FORMAT, Line};
-use crate::{Database, Dialect, Location, Part, Row, Sql, postgres::Forbidden, table::Table};
+use crate::{
+    Database, Dialect, Location, Part, Row, Sql, damage, postgres::Forbidden, table::Table,
+};
 
 const WARNING: &str =
     "This file holds signing keys and people's data. Whoever reads it can act as anyone.";
@@ -68,23 +70,14 @@ async fn write_part(
     migrations: usize,
     lines: &mut Lines<impl Write>,
 ) -> anyhow::Result<u64> {
-    let unreadable = || {
-        let removal = match location {
-            Location::Sqlite(_) => "move the file away",
-            Location::Postgres(_) => "drop the schema",
-        };
-        format!(
-            "cannot read {} (if it is damaged, stop Countersign, {removal} and run `countersign restore BACKUP`)",
-            location.of(part.name)
-        )
-    };
+    let unreadable = |error| damage::unreadable(error, location, part.name);
     let database = part.open_at(location, migrations).await?;
-    check_pages(&database).await.with_context(unreadable)?;
+    check_pages(&database).await.map_err(unreadable)?;
     lines.put(&Line::Part { part: part.name.into(), migrations })?;
     let written = write_tables(&database, lines).await;
     database.close().await;
     match written {
-        Err(error) if error.is::<crate::Error>() => Err(error.context(unreadable())),
+        Err(error) if error.is::<crate::Error>() => Err(unreadable(error)),
         other => other,
     }
 }

@@ -1,6 +1,6 @@
 use futures::future::try_join_all;
 use store::{Database, Location, Migration, Part, Row, Sql};
-use testkit::{Storage, assert_contains};
+use testkit::{Storage, assert_contains, execute_at, until};
 
 const NOTES: Migration = Migration::portable(
     "notes",
@@ -79,7 +79,7 @@ async fn a_file_that_is_no_database_is_named_and_left_alone() {
         Database::open(&Location::Sqlite(directory.path().into()), "part", &[NOTES]).await;
     assert_contains(
         format!("{:#}", refusal.unwrap_err()),
-        "part.db`: error returned from database",
+        "part.db` is damaged (file is not a database)",
     );
     assert_eq!(std::fs::read_to_string(file).unwrap(), "someone's notes ".repeat(100));
 }
@@ -116,4 +116,43 @@ async fn a_gateway_that_is_missing_beside_data_without_a_roster_is_refused() {
     assert_contains(gateway.open(&location).await.unwrap_err().to_string(), "empty or missing");
     gateway.start_afresh(&location).await.unwrap();
     gateway.open(&location).await.unwrap();
+}
+
+/// On SQLite the parts share one roster. On PostgreSQL each gets a role that owns only its schema.
+#[tokio::test]
+async fn a_running_part_remembers_one_that_joins_later_under_another_role() {
+    let storage = Storage::new();
+    let mut roles = Vec::new();
+    let mut location_of = async |part: &str| {
+        let Some(admin) = &storage.database_url else { return storage.location() };
+        let role = format!("{}_{part}", admin.path().trim_start_matches('/'));
+        let create = format!(
+            "CREATE ROLE {role} LOGIN PASSWORD 'p'; CREATE SCHEMA {part} AUTHORIZATION {role}"
+        );
+        execute_at(admin.as_str(), &create).await;
+        let mut url = admin.clone();
+        url.set_username(&role).unwrap();
+        url.set_password(Some("p")).unwrap();
+        roles.push(role);
+        Location::Postgres(url.as_str().into())
+    };
+    let (for_server, for_gateway) = (location_of("feedback").await, location_of("gateway").await);
+    let server = Part::new("feedback", &[NOTES]).open(&for_server).await.unwrap();
+    let gateway = Part::new("gateway", &[NOTES]);
+    gateway.open(&for_gateway).await.unwrap().close().await;
+
+    if storage.database_url.is_some() {
+        let copied =
+            Sql::new("SELECT 1 WHERE obj_description('_roster'::regclass) LIKE '%gateway%'");
+        until("it is copied", async || !server.read(copied.clone()).await.unwrap().is_empty())
+            .await;
+        storage.execute("gateway", "DROP TABLE notes, _sqlx_migrations, _roster").await;
+    } else {
+        std::fs::write(storage.data_dir().join("gateway.db"), "").unwrap();
+    }
+    server.close().await;
+    assert_contains(gateway.open(&for_gateway).await.unwrap_err().to_string(), "empty or missing");
+    for role in roles {
+        storage.execute("public", &format!("DROP OWNED BY {role}; DROP ROLE {role}")).await;
+    }
 }

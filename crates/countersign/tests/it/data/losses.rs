@@ -116,6 +116,43 @@ async fn a_released_server_that_ran_alone_is_still_backed_up() {
     let sandbox = released();
     lose(&sandbox, "gateway").await;
     assert!(tables(&backup(&sandbox).await).contains_key("feedback.feedback"));
+    let remarks = sandbox.run(PROGRAM, &["backup", "out"]).await.stderr;
+    assert_contains(remarks, "warning: `gateway` is not included");
+}
+
+#[tokio::test]
+async fn a_released_gateway_that_ran_alone_is_refused_when_its_file_is_lost() {
+    for files in [&["gateway.db", "gateway.lock"][..], &["gateway.lock"]] {
+        let sandbox = Sandbox::new(&[("DATABASE_URL", "")]);
+        fs::create_dir(sandbox.storage.data_dir()).unwrap();
+        for file in files {
+            fs::write(sandbox.storage.data_dir().join(file), "").unwrap();
+        }
+        assert_refused(&sandbox, "gateway").await;
+        assert_refused(&sandbox, "gateway").await;
+        sandbox.run(PROGRAM, &["start-afresh", "gateway"]).await.ok();
+        Stack::start(PROGRAM, sandbox, "").await;
+    }
+}
+
+#[tokio::test]
+async fn a_garbled_first_page_is_reported_once_with_a_way_out() {
+    let sandbox = used(&[("DATABASE_URL", "")]).await;
+    let file = sandbox.storage.data_dir().join("gateway.db");
+    let _ = fs::remove_file(file.with_extension("db-wal"));
+    let mut bytes = fs::read(&file).unwrap();
+    bytes[..4096].fill(0xa5);
+    fs::write(&file, bytes).unwrap();
+    for command in [&UP[..], &["restore", "good"], &["start-afresh", "gateway"]] {
+        let error = sandbox.run(PROGRAM, command).await.error();
+        assert_eq!(error.matches("file is not a database").count(), 1, "{error}");
+        for advice in ["gateway.db` is damaged", "move the file", "countersign restore BACKUP"] {
+            assert_contains(&error, advice);
+        }
+    }
+    fs::rename(&file, sandbox.path("damaged")).unwrap();
+    sandbox.run(PROGRAM, &["restore", "good"]).await.ok();
+    assert_eq!(tables(&backup(&sandbox).await)["gateway.blocks"][0]["subject"], "mallory");
 }
 
 #[tokio::test]
