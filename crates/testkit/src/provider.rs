@@ -21,6 +21,9 @@ use serde_json::{Value, json};
 
 use crate::{Algorithm, LocalServer, TestIssuer, TestKey};
 
+/// The registered clients, which have the same secret.
+const CLIENTS: [&str; 2] = ["gateway", "another"];
+
 type Fields = HashMap<String, String>;
 type Shared = Arc<Mutex<Directory>>;
 
@@ -37,8 +40,9 @@ pub struct Directory {
     /// Laid over each ID token's claims.
     pub forgery: Value,
     pub down: bool,
-    /// The `error` for a wrong client secret. Auth0's is `access_denied`.
-    pub wrong_secret_error: &'static str,
+    /// The answer to a wrong client secret. Auth0's `error` is `access_denied`.
+    pub wrong_secret_answer: Value,
+    pub gives_refresh_tokens: bool,
     /// The `error` for a good token of a disabled account.
     pub disabled_error: &'static str,
     /// By path: the status that it answers with, in place of doing its work.
@@ -59,7 +63,8 @@ impl FakeProvider {
             account,
             forgery: json!({}),
             down: false,
-            wrong_secret_error: "invalid_client",
+            wrong_secret_answer: json!({ "error": "invalid_client" }),
+            gives_refresh_tokens: true,
             disabled_error: "invalid_grant",
             faults: HashMap::new(),
             delays: HashMap::new(),
@@ -162,13 +167,18 @@ async fn token(
     if directory.down {
         return refuse(StatusCode::SERVICE_UNAVAILABLE, "temporarily_unavailable");
     }
-    if headers["authorization"] != format!("Basic {}", BASE64_STANDARD.encode("gateway:a%2Bb+c")) {
-        return refuse(StatusCode::UNAUTHORIZED, directory.wrong_secret_error);
-    }
+    let is_sender = |client: &&str| {
+        headers["authorization"]
+            == format!("Basic {}", BASE64_STANDARD.encode(format!("{client}:a%2Bb+c")))
+    };
+    let Some(client) = CLIENTS.into_iter().find(is_sender) else {
+        return (StatusCode::UNAUTHORIZED, Json(directory.wrong_secret_answer.clone()));
+    };
     let is_code = sent["grant_type"] == "authorization_code";
     let request = directory
         .tickets
         .remove(&sent[if is_code { "code" } else { "refresh_token" }])
+        .filter(|request| request["client_id"] == client)
         .filter(|request| {
             let challenge =
                 || BASE64_URL_SAFE_NO_PAD.encode(digest(&SHA256, sent["code_verifier"].as_bytes()));
@@ -182,17 +192,15 @@ async fn token(
     }
     // As the standard has it, everything else about the person is at the user info endpoint.
     let mut claims = json!({
-        "iss": issuer(&headers), "aud": "gateway", "sub": directory.account["sub"],
+        "iss": issuer(&headers), "aud": client, "sub": directory.account["sub"],
         "exp": TestIssuer::now() + 600, "nonce": request["nonce"],
     });
     claims.as_object_mut().unwrap().extend(directory.forgery.as_object().unwrap().clone());
-    let refresh_token = format!("provider-refresh-{}", uuid::Uuid::new_v4());
-    directory.tickets.insert(refresh_token.clone(), request);
-    let id_token = directory.key.sign(&claims);
-    (
-        StatusCode::OK,
-        Json(
-            json!({ "access_token": "opaque", "refresh_token": refresh_token, "id_token": id_token }),
-        ),
-    )
+    let mut tokens = json!({ "access_token": "opaque", "id_token": directory.key.sign(&claims) });
+    if directory.gives_refresh_tokens {
+        let refresh_token = format!("provider-refresh-{}", uuid::Uuid::new_v4());
+        tokens["refresh_token"] = json!(refresh_token);
+        directory.tickets.insert(refresh_token, request);
+    }
+    (StatusCode::OK, Json(tokens))
 }

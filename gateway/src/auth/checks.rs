@@ -13,6 +13,7 @@ use store::{Param, Row, Sql, millis, now};
 use super::{
     Login, LoginError, People, Provider, ProviderError, SignedIn,
     logins::{StoredLogin, ended},
+    provider::Reading,
 };
 
 /// How long copies of a request share its check.
@@ -47,7 +48,7 @@ struct Check {
 #[serde(rename_all = "snake_case")]
 enum Finding {
     Confirmed,
-    /// The provider is busy, and the stored claims are recent enough.
+    /// The provider is busy, and the stored claims are recent enough or a new ID token bears them out.
     Postponed,
     Refused,
     Failed,
@@ -157,8 +158,8 @@ impl Inquiry {
         Ok(())
     }
 
-    async fn ask(&self, signed_in: &mut SignedIn) -> Result<(), ProviderError> {
-        let renewal = self.provider.renew(&mut signed_in.tokens).await?;
+    async fn ask(&self, signed_in: &mut SignedIn) -> Result<Reading, ProviderError> {
+        let renewal = self.provider.renew(signed_in).await?;
         // At once, since the old refresh token is spent and this process may die at any time.
         let keep =
             self.update([("provider_tokens", (&self.login.seal(&signed_in.tokens)?).into())]);
@@ -177,10 +178,14 @@ impl Inquiry {
 }
 
 /// What a check's `outcome` means for a login that was as `stored` before it. Logs any fault.
-fn judge(outcome: Result<(), ProviderError>, stored: &StoredLogin) -> Finding {
+fn judge(outcome: Result<Reading, ProviderError>, stored: &StoredLogin) -> Finding {
     let has_recent_claims = stored.checked_at > now() - millis(CLAIMS_STAND_IN_FOR);
     match outcome {
-        Ok(()) => Finding::Confirmed,
+        Ok(Reading::Complete) => Finding::Confirmed,
+        Ok(Reading::IdTokenOnly(cause)) => {
+            tracing::warn!("using a person's new ID token without their user info: {cause:#}");
+            Finding::Postponed
+        }
         Err(ProviderError::Refused(why)) => {
             tracing::info!("the provider no longer vouches for a sign-in: {why}");
             Finding::Refused

@@ -16,6 +16,7 @@ mod revocations;
 mod sessions;
 pub(crate) mod tickets;
 pub(crate) mod upstream_tokens;
+mod user_info;
 
 pub use blocks::Block;
 pub(crate) use blocks::end_access;

@@ -3,16 +3,31 @@
 use std::{collections::BTreeMap, fmt, time::Duration};
 
 use anyhow::{Context, anyhow, ensure};
-use identity::{Claims, Issuer, Metadata, RateLimited, TokenError};
-use reqwest::{Method, RequestBuilder, StatusCode};
+use identity::{Claims, Issuer, Metadata, Profile, RateLimited, TokenError};
+use reqwest::{Method, RequestBuilder, StatusCode, header::HeaderMap};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use url::{Url, form_urlencoded::byte_serialize};
 
+use super::user_info::UserInfo;
 use crate::{config::SignInConfig, util::Secret};
 
 const TIMEOUT: Duration = Duration::from_secs(8);
 const MAX_REPLY_BYTES: usize = 1 << 20;
+/// How providers describe a wrong client id or secret when they call it `invalid_grant`. The word
+/// "client" alone will not do: the standard's own text for a bad grant has it.
+const CLIENT_FAULTS: [&str; 10] = [
+    "client authentication",
+    "authenticate client",
+    "authenticate the client",
+    "client credential",
+    "client secret",
+    "client not found",
+    "invalid client",
+    "invalid secret",
+    "unauthorized client",
+    "unknown client",
+];
 
 pub(crate) struct Provider {
     pub(crate) config: SignInConfig,
@@ -28,9 +43,18 @@ pub(crate) struct SignedIn {
 pub(super) struct Tokens {
     access_token: String,
     refresh_token: Option<String>,
-    /// Whether the user info endpoint has ever taken this sign-in's access token.
-    #[serde(default)]
-    opens_user_info: bool,
+    /// The client that they were issued to. Earlier versions did not record it.
+    client_id: Option<String>,
+    /// Whether this sign-in's claims come from the user info endpoint too. Earlier versions did not
+    /// record it.
+    opens_user_info: Option<bool>,
+}
+
+/// Where a sign-in's claims have just come from.
+pub(super) enum Reading {
+    Complete,
+    /// User info has failed for this cause, and a new ID token gives all that decides access.
+    IdTokenOnly(anyhow::Error),
 }
 
 /// What renewing a sign-in's tokens leaves for reading its claims.
@@ -127,9 +151,11 @@ impl Provider {
         {
             return Err(ProviderError::Refused("its ID token is for another sign-in".into()));
         }
-        if let Some(details) = self.user_info(&metadata, &tokens).await? {
+        tokens.client_id = Some(self.config.client_id.clone());
+        tokens.opens_user_info = Some(false);
+        if let UserInfo::Given(details) = self.user_info(&metadata, &tokens).await? {
             claims = merged(claims.get("sub"), details, claims.clone())?;
-            tokens.opens_user_info = true;
+            tokens.opens_user_info = Some(true);
         }
         if tokens.refresh_token.is_none() {
             tracing::warn!(
@@ -140,19 +166,45 @@ impl Provider {
         Ok(SignedIn { claims, tokens })
     }
 
-    /// Replaces `tokens` with new ones, if there is a refresh token among them.
-    pub(super) async fn renew(&self, tokens: &mut Tokens) -> Result<Renewal, ProviderError> {
+    /// Replaces the tokens with new ones, if there is a refresh token among them.
+    pub(super) async fn renew(
+        &self,
+        SignedIn { claims, tokens }: &mut SignedIn,
+    ) -> Result<Renewal, ProviderError> {
         let metadata = self.metadata().await.map_err(|cause| {
             if cause.is::<RateLimited>() { ProviderError::Busy(cause) } else { cause.into() }
         })?;
         let Some(refresh_token) = tokens.refresh_token.clone() else {
             return Ok(Renewal { metadata, id_token: None });
         };
+        // The provider would answer `invalid_grant`, as it does for a person who has left.
+        if let Some(client_id) = self.other_client(claims, tokens) {
+            let fault = anyhow!(
+                "a sign-in was made with the `client_id` `{client_id}`; set that again, or revoke \
+                 the person's clients in the console so that they sign in again"
+            );
+            return Err(fault.into());
+        }
         let grant = vec![("grant_type", "refresh_token"), ("refresh_token", &*refresh_token)];
         let (new, id_token) = self.request_tokens(&metadata, grant).await?;
         tokens.access_token = new.access_token;
         tokens.refresh_token = new.refresh_token.or(Some(refresh_token));
+        tokens.client_id = Some(self.config.client_id.clone());
         Ok(Renewal { metadata, id_token })
+    }
+
+    /// The client that a sign-in was made with, if that is known and is not the configured one.
+    fn other_client<'a>(&self, claims: &'a Claims, tokens: &'a Tokens) -> Option<&'a str> {
+        // Claims that expire are an ID token's, and its audience is the client.
+        let audience = claims.get("aud").filter(|_| claims.contains_key("exp"));
+        let clients = match (&tokens.client_id, audience) {
+            (Some(client_id), _) => vec![client_id.as_str()],
+            (None, Some(Value::Array(audiences))) => {
+                audiences.iter().filter_map(Value::as_str).collect()
+            }
+            (None, audience) => audience.and_then(Value::as_str).into_iter().collect(),
+        };
+        clients.first().copied().filter(|_| !clients.contains(&self.config.client_id.as_str()))
     }
 
     /// Replaces the claims with what the provider says now, so a lost role is lost. If it gives
@@ -161,7 +213,7 @@ impl Provider {
         &self,
         Renewal { metadata, id_token }: Renewal,
         SignedIn { claims, tokens }: &mut SignedIn,
-    ) -> Result<(), ProviderError> {
+    ) -> Result<Reading, ProviderError> {
         // It has just renewed the person's tokens, so an answer that does not fit is no refusal.
         let as_fault = |error: ProviderError| match error {
             ProviderError::Refused(why) => ProviderError::Unavailable(anyhow!(why)),
@@ -171,23 +223,41 @@ impl Provider {
             Some(id_token) => self.verify(&id_token).await.map_err(as_fault)?,
             None => Claims::new(),
         };
-        let (details, outcome) = match self.user_info(&metadata, tokens).await {
-            Ok(Some(details)) => {
-                tokens.opens_user_info = true;
-                (details, Ok(()))
+        let answer = match self.user_info(&metadata, tokens).await {
+            Ok(UserInfo::Given(details)) => {
+                tokens.opens_user_info = Some(true);
+                *claims = merged(claims.get("sub"), details, signed).map_err(as_fault)?;
+                return Ok(Reading::Complete);
             }
-            Ok(None) if tokens.opens_user_info && tokens.refresh_token.is_some() => {
-                (claims.clone(), Err(anyhow!("its `userinfo_endpoint` gave no claims")))
-            }
-            Ok(None) if signed.is_empty() => {
-                let why = "it has no way to ask about a person again";
-                return Err(ProviderError::Refused(why.into()));
-            }
-            Ok(None) => (Claims::new(), Ok(())),
-            Err(cause) => (claims.clone(), Err(cause)),
+            other => other,
         };
-        *claims = merged(claims.get("sub"), details, signed).map_err(as_fault)?;
-        outcome.map_err(ProviderError::Busy)
+        *claims = merged(claims.get("sub"), claims.clone(), signed.clone()).map_err(as_fault)?;
+        let is_enough = self.gives_same_access(&signed, claims);
+        let answer = match answer {
+            Ok(answer) => answer,
+            Err(cause) => return without_user_info(cause, is_enough),
+        };
+
+        // Until this is known, missing claims are a fault and never a refusal.
+        if tokens.opens_user_info.is_none() && (is_enough || answer == UserInfo::NotOffered) {
+            tokens.opens_user_info = Some(false);
+        }
+        let never_needs_it = tokens.opens_user_info == Some(false);
+        if never_needs_it && !signed.is_empty() {
+            *claims = signed;
+            return Ok(Reading::Complete);
+        }
+        if answer != UserInfo::Unreadable && (never_needs_it || tokens.refresh_token.is_none()) {
+            return Err(ProviderError::Refused("it has no way to ask about a person again".into()));
+        }
+        without_user_info(anyhow!("its `userinfo_endpoint` gave no claims"), is_enough)
+    }
+
+    /// Whether `part` of a person's claims admits them just as `all` do. To admit them is not
+    /// enough, since a rule may deny by a role that `part` leaves out.
+    fn gives_same_access(&self, part: &Claims, all: &Claims) -> bool {
+        let access = |claims| Some(Profile { name: None, ..self.config.admit(claims).ok()? });
+        access(part).is_some_and(|given| Some(given) == access(all))
     }
 
     /// For `doctor`.
@@ -251,7 +321,9 @@ impl Provider {
                 let tokens = serde_json::from_value(reply.fields.into()).ok();
                 Ok((tokens.context("it sent no access token")?, id_token))
             }
-            "invalid_grant" => Err(ProviderError::Refused(reply.to_string())),
+            "invalid_grant" if reply.blames_the_grant() => {
+                Err(ProviderError::Refused(reply.to_string()))
+            }
             // These may be about the person or about us: Auth0 answers a wrong secret so.
             "access_denied" | "interaction_required" => {
                 self.check_client(metadata).await?;
@@ -283,23 +355,15 @@ impl Provider {
             }
             Some(secret) => form.extend([("client_id", id), ("client_secret", secret)]),
         }
-        let (status, fields) = send(request.form(&form)).await?;
+        let (status, _, fields) = send(request.form(&form)).await?;
         Ok(TokenReply { status, fields })
     }
 
-    async fn user_info(
-        &self,
-        metadata: &Metadata,
-        tokens: &Tokens,
-    ) -> anyhow::Result<Option<Claims>> {
-        let Some(url) = &metadata.userinfo_endpoint else { return Ok(None) };
+    async fn user_info(&self, metadata: &Metadata, tokens: &Tokens) -> anyhow::Result<UserInfo> {
+        let Some(url) = &metadata.userinfo_endpoint else { return Ok(UserInfo::NotOffered) };
         let request = request(Method::GET, self.endpoint(Some(url), "userinfo_endpoint")?)?;
-        match send(request.bearer_auth(&tokens.access_token)).await? {
-            (StatusCode::OK, claims) if claims.contains_key("sub") => Ok(Some(claims)),
-            // Its access token may be for another audience, or its answer signed. The ID token will do.
-            (StatusCode::OK | StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN, _) => Ok(None),
-            (status, _) => Err(anyhow!("its `userinfo_endpoint` answered {status}")),
-        }
+        let (status, headers, body) = send(request.bearer_auth(&tokens.access_token)).await?;
+        UserInfo::read(status, &headers, body)
     }
 }
 
@@ -311,9 +375,12 @@ impl TokenReply {
     /// Whether it finds fault with the refresh token, and so none with the client.
     fn blames_the_grant(&self) -> bool {
         let description = self.text("error_description").to_lowercase().replace('_', " ");
+        let names_token = description.contains("refresh token");
         match self.text("error") {
-            "invalid_grant" => true,
-            "invalid_request" | "invalid_token" => description.contains("refresh token"),
+            "invalid_grant" => {
+                names_token || !CLIENT_FAULTS.iter().any(|fault| description.contains(fault))
+            }
+            "invalid_request" | "invalid_token" => names_token,
             _ => false,
         }
     }
@@ -323,6 +390,17 @@ impl fmt::Display for TokenReply {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let (error, description) = (self.text("error"), self.text("error_description"));
         write!(formatter, "it answered {}: {error:.60} {description:.200}", self.status)
+    }
+}
+
+fn without_user_info(
+    cause: anyhow::Error,
+    id_token_is_enough: bool,
+) -> Result<Reading, ProviderError> {
+    if id_token_is_enough {
+        Ok(Reading::IdTokenOnly(cause))
+    } else {
+        Err(ProviderError::Busy(cause))
     }
 }
 
@@ -349,9 +427,95 @@ fn request(method: Method, url: &Url) -> anyhow::Result<RequestBuilder> {
 }
 
 /// A body that is no JSON object reads as an empty one.
-async fn send(request: RequestBuilder) -> anyhow::Result<(StatusCode, Claims)> {
+async fn send(request: RequestBuilder) -> anyhow::Result<(StatusCode, HeaderMap, Claims)> {
     let response = request.send().await.map_err(|error| anyhow!(service::root_cause(&error)))?;
-    let status = response.status();
+    let (status, headers) = (response.status(), response.headers().clone());
     let body = service::read_json(response, MAX_REPLY_BYTES).await?;
-    Ok((status, serde_json::from_slice(&body).unwrap_or_default()))
+    Ok((status, headers, serde_json::from_slice(&body).unwrap_or_default()))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+    use testkit::FakeProvider;
+
+    use super::*;
+    use crate::config::Config;
+
+    fn provider_of(table: &str) -> Provider {
+        Provider::new(Config::from_text(table).unwrap().sign_in.unwrap())
+    }
+
+    /// A sign-in as earlier versions stored it, with nothing but its two tokens.
+    async fn earlier_sign_in() -> (FakeProvider, Provider, SignedIn) {
+        let fake = FakeProvider::start(json!({ "sub": "ann", "groups": ["staff"] })).await;
+        let provider = provider_of(&fake.table("allow.groups = 'staff'"));
+        let (back, attempt) = ("http://localhost/back", Secret::generate());
+        let url = provider.authorization_url(back, &attempt).await.unwrap();
+        let browser = service::http_client(&url).redirect(reqwest::redirect::Policy::none());
+        let reply = browser.build().unwrap().get(url).send().await.unwrap();
+        let location = Url::parse(reply.headers()["location"].to_str().unwrap()).unwrap();
+        let (_, code) = location.query_pairs().find(|(name, _)| name == "code").unwrap();
+
+        let SignedIn { claims, tokens } = provider.redeem(&code, back, &attempt).await.unwrap();
+        let stored =
+            json!({ "access_token": tokens.access_token, "refresh_token": tokens.refresh_token });
+        (fake, provider, SignedIn { claims, tokens: serde_json::from_value(stored).unwrap() })
+    }
+
+    #[tokio::test]
+    async fn an_earlier_sign_in_keeps_its_claims_while_user_info_gives_none() {
+        for (status, has_id_token) in
+            [(403, true), (403, false), (401, true), (401, false), (200, true)]
+        {
+            let (fake, provider, mut signed_in) = earlier_sign_in().await;
+            fake.directory().faults = [("/me", status)].into();
+            for _ in 0..2 {
+                let mut renewal = provider.renew(&mut signed_in).await.unwrap();
+                renewal.id_token = renewal.id_token.filter(|_| has_id_token);
+                let outcome = provider.read_claims(renewal, &mut signed_in).await;
+                assert!(matches!(outcome, Err(ProviderError::Busy(_))), "{status} {has_id_token}");
+                provider.config.admit(&signed_in.claims).unwrap();
+            }
+        }
+    }
+
+    #[tokio::test]
+    async fn an_earlier_sign_in_that_needs_no_user_info_follows_its_id_token() {
+        let (fake, provider, mut signed_in) = earlier_sign_in().await;
+        fake.directory().faults = [("/me", 401)].into();
+        for (id_token, is_admitted) in [(json!({ "groups": ["staff"] }), true), (json!({}), false)]
+        {
+            fake.directory().forgery = id_token;
+            let renewal = provider.renew(&mut signed_in).await.unwrap();
+            provider.read_claims(renewal, &mut signed_in).await.unwrap();
+            assert_eq!(provider.config.admit(&signed_in.claims).is_ok(), is_admitted);
+        }
+    }
+
+    #[tokio::test]
+    async fn an_earlier_sign_in_outlasts_another_client_id() {
+        let (fake, provider, mut signed_in) = earlier_sign_in().await;
+        let other =
+            provider_of(&fake.table("allow.groups = 'staff'").replace("'gateway'", "'another'"));
+        assert!(matches!(other.renew(&mut signed_in).await, Err(ProviderError::Unavailable(_))));
+        provider.renew(&mut signed_in).await.unwrap();
+    }
+
+    #[test]
+    fn invalid_grant_blames_the_grant_unless_it_describes_the_client() {
+        for (description, is_the_grant) in [
+            ("", true),
+            ("The resource owner credentials are invalid, or were issued to another client", true),
+            ("Session doesn't have required client", true),
+            ("Invalid refresh_token or client credentials", true),
+            ("Client authentication failed", false),
+            ("invalid client_secret", false),
+        ] {
+            let body = json!({ "error": "invalid_grant", "error_description": description });
+            let fields = serde_json::from_value(body).unwrap();
+            let reply = TokenReply { status: StatusCode::BAD_REQUEST, fields };
+            assert_eq!(reply.blames_the_grant(), is_the_grant, "{description}");
+        }
+    }
 }

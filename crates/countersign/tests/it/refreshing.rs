@@ -173,9 +173,11 @@ async fn a_fault_of_our_own_client_ends_nobodys_access_and_fails_doctor() {
     for (error, config) in [
         ("access_denied", &wrong_secret),
         ("unauthorized_client", &wrong_secret),
+        ("invalid_grant", &wrong_secret),
         ("invalid_client", &sound.replace(&provider.url(), &format!("{}/", provider.url()))),
     ] {
-        provider.directory().wrong_secret_error = error;
+        provider.directory().wrong_secret_answer =
+            json!({ "error": error, "error_description": "Client authentication failed" });
         stack.reconfigure(config).await;
         for _ in 0..3 {
             assert_eq!(error_of(&host.refresh(&tokens).await), UNAVAILABLE, "{error}");
@@ -191,6 +193,48 @@ async fn a_fault_of_our_own_client_ends_nobodys_access_and_fails_doctor() {
     assert_eq!(error_of(&host.refresh(&tokens).await), UNAVAILABLE);
     provider.directory().forgery = json!({});
     granted(host.refresh(&tokens).await);
+}
+
+#[tokio::test]
+async fn a_complete_id_token_is_enough_however_old_the_stored_claims_are() {
+    let (stack, provider, host, browser) = signed_in().await;
+    let tokens = host.connect(&browser, &[]).await;
+    age_claims(&stack.sandbox, 24 * 60).await;
+    provider.directory().faults = [("/me", 429)].into();
+    provider.directory().forgery =
+        json!({ "email": "ann@example.org", "email_verified": true, "uid": 7 });
+    assert_eq!(error_of(&host.refresh(&tokens).await), UNAVAILABLE, "it lacks their role");
+
+    provider.directory().forgery["roles"] = json!(["writer"]);
+    let tokens = granted(host.refresh(&tokens).await);
+    assert_eq!(tokens["scope"], "feedback");
+    assert_contains(browser.get("/console").await.ok(), "Ann");
+
+    provider.directory().forgery["email"] = json!("ann@elsewhere.example");
+    assert_ne!(host.refresh(&tokens).await.status, 200);
+}
+
+#[tokio::test]
+async fn another_client_id_ends_nobodys_access() {
+    let (stack, provider, host, browser) = signed_in().await;
+    let (tokens, sound) = (host.connect(&browser, &[]).await, provider.table(RULES));
+    stack.reconfigure(&sound.replace("'gateway'", "'another'")).await;
+    assert_eq!(error_of(&host.refresh(&tokens).await), UNAVAILABLE);
+    stack.reconfigure(&sound).await;
+    granted(host.refresh(&tokens).await);
+}
+
+#[tokio::test]
+async fn without_a_refresh_token_only_a_rejected_access_token_ends_a_sign_in() {
+    let (_stack, provider, host, browser) = signed_in().await;
+    provider.directory().gives_refresh_tokens = false;
+    let mut tokens = host.connect(&browser, &[]).await;
+    for status in [200, 403] {
+        provider.directory().faults = [("/me", status)].into();
+        tokens = granted(host.refresh(&tokens).await);
+    }
+    provider.directory().faults = [("/me", 401)].into();
+    assert_eq!(error_of(&host.refresh(&tokens).await), ENDED);
 }
 
 #[tokio::test]
