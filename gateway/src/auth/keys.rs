@@ -72,6 +72,15 @@ impl Keys {
 
     /// Mints an access token, and keeps its key published until it expires.
     pub(crate) async fn mint(&self, profile: &Profile, ttl: Duration) -> anyhow::Result<String> {
+        Ok(self.mint_with_kid(profile, ttl).await?.0)
+    }
+
+    /// As [`Self::mint`], and also gives the id of the key that signed it.
+    pub(super) async fn mint_with_kid(
+        &self,
+        profile: &Profile,
+        ttl: Duration,
+    ) -> anyhow::Result<(String, String)> {
         let keys = self.list().await?;
         let signer = signer(&keys)?;
         let expires = now().saturating_add(millis(ttl));
@@ -79,7 +88,7 @@ impl Keys {
             "UPDATE signing_keys SET needed_until = ? WHERE number = ? AND needed_until < ?",
         );
         self.0.write(keep.bind(expires).bind(signer.number).bind(expires)).await?;
-        signer.pair.mint(TokenKind::Access, profile, ttl)
+        Ok((signer.pair.mint(TokenKind::Access, profile, ttl)?, signer.kid().to_owned()))
     }
 
     /// Mints a token for use at once, which its key outlives anyway.
@@ -122,6 +131,9 @@ impl Keys {
         for key in keys {
             let revoke = Sql::new("UPDATE signing_keys SET revoked_at = ? WHERE number = ?");
             transaction.run(revoke.bind(now()).bind(key.number)).await?;
+            transaction
+                .run(Sql::new("DELETE FROM printed_tokens WHERE kid = ?").bind(key.kid()))
+                .await?;
         }
         ensure_signer(&mut transaction).await?;
         Ok(transaction.commit().await?)

@@ -31,9 +31,10 @@ impl People {
     ) -> anyhow::Result<String> {
         let id = uuid::Uuid::new_v4().to_string();
         let profile = Profile { grant: Some(id.clone()), ..person.clone() };
-        let token = Keys(self.0.clone()).mint(&profile, lifetime).await?;
+        let (token, kid) = Keys(self.0.clone()).mint_with_kid(&profile, lifetime).await?;
         let row = [
             ("id", (&id).into()),
+            ("kid", (&kid).into()),
             ("realm", (&person.realm).into()),
             ("subject", (&person.subject).into()),
             ("org", org_of(person).into()),

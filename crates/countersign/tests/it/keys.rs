@@ -1,5 +1,5 @@
 use serde_json::json;
-use testkit::{Client, Era, Reply, Stack, assert_contains, until};
+use testkit::{Client, Era, Reply, Stack, TestIssuer, assert_contains, until};
 
 use crate::up;
 
@@ -65,4 +65,18 @@ async fn a_key_retires_with_its_last_token_and_revoking_the_signer_brings_a_new_
         stack.run(&["keys", "revoke", "-absent"]).await.error(),
         "there is no key `-absent`",
     );
+}
+
+#[tokio::test]
+async fn a_printed_token_is_no_longer_listed_once_its_key_is_revoked() {
+    let stack = up("").await;
+    let old = TestIssuer::read(&stack.token("--sub ann").await);
+    states(&stack, &["rotate"]).await;
+    stack.sandbox.storage.execute("gateway", "UPDATE signing_keys SET signs_from = 0").await;
+    let new = TestIssuer::read(&stack.token("--sub ann").await);
+    assert_eq!(states(&stack, &["revoke"]).await, "revoked signing");
+
+    let page = stack.browser("--sub ann").await.get("/console/clients").await;
+    let is_listed = [old, new].map(|claims| page.ok().contains(claims["sid"].as_str().unwrap()));
+    assert_eq!(is_listed, [false, true]);
 }
