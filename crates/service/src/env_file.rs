@@ -13,6 +13,8 @@ use crate::read_text;
 enum Fault {
     #[error("write `NAME=value`, or `NAME='a value with spaces'`")]
     Malformed,
+    #[error(r"put the whole value in one pair of quotes; in single quotes, write a `'` as `'\''`")]
+    Quotes,
     #[error("put a value that has `$` in single quotes, or write `${{NAME}}` for a variable")]
     Dollar,
     #[error(
@@ -87,8 +89,7 @@ fn assignment<'a>(
     };
     let start = right.trim_start_matches(|c: char| c.is_whitespace() && c != '\n');
     let (value, rest) = if let Some(quoted) = start.strip_prefix('\'') {
-        let (value, rest) = quoted.split_once('\'').ok_or(Fault::Malformed)?;
-        (value.to_owned(), rest)
+        single_quoted(quoted)?
     } else if let Some(quoted) = start.strip_prefix('"') {
         double_quoted(quoted, variables)?
     } else if start.starts_with('#') && start.len() < right.len() {
@@ -100,12 +101,16 @@ fn assignment<'a>(
     let (tail, after) = split_line(rest);
     let comment = tail.trim_start();
     let is_comment = comment.starts_with('#') && comment.len() < tail.len();
-    if !(comment.is_empty() || is_comment) || value.contains('\0') {
+    let is_quoted = start.starts_with(['\'', '"']);
+    if !(comment.is_empty() || is_comment) {
+        return Err(if is_quoted { Fault::Quotes } else { Fault::Malformed });
+    }
+    if value.contains('\0') {
         return Err(Fault::Malformed);
     }
     // As in `SLACK_CHANNEL = #agents`, or `SLACK_CHANNELS=one, #two`.
     let may_be_value = comment.chars().nth(1).is_some_and(|c| !c.is_whitespace())
-        && !start.starts_with(['\'', '"'])
+        && !is_quoted
         && (value.is_empty() || value.starts_with('#') || value.ends_with(','));
     if may_be_value { Err(Fault::Hash) } else { Ok((name, value, after)) }
 }
@@ -127,11 +132,31 @@ fn unquoted<'a>(text: &'a str, variables: Variables) -> Result<(String, &'a str)
     Ok((value, rest))
 }
 
+/// The value up to the closing quote, and the text after that. As in a shell, `'\''` and `'"'"'`
+/// each stand for one quote.
+fn single_quoted(mut text: &str) -> Result<(String, &str), Fault> {
+    let mut value = String::new();
+    loop {
+        let (literal, closed) = text.split_once('\'').ok_or(Fault::Quotes)?;
+        value += literal;
+        let mut rest = closed;
+        while let Some(after) = rest.strip_prefix(r"\'").or_else(|| rest.strip_prefix("\"'\"")) {
+            value.push('\'');
+            rest = after;
+        }
+        // A bare `''` is nothing to a shell, and a quote in SQL or YAML, so it reopens nothing.
+        match rest.strip_prefix('\'') {
+            Some(reopened) if rest != closed => text = reopened,
+            _ => return Ok((value, rest)),
+        }
+    }
+}
+
 /// The value up to the closing quote, and the text after that.
 fn double_quoted<'a>(text: &'a str, variables: Variables) -> Result<(String, &'a str), Fault> {
     let (mut value, mut chars) = (String::new(), text.chars());
     loop {
-        match chars.next().ok_or(Fault::Malformed)? {
+        match chars.next().ok_or(Fault::Quotes)? {
             '"' => return Ok((value, chars.as_str())),
             '$' => value += &variable(&mut chars, variables)?,
             '\\' => {
@@ -189,6 +214,10 @@ mod tests {
             (r#"KEY='ab$cd9 ${HOME} #"\n\' # why"#, r#"ab$cd9 ${HOME} #"\n\"#),
             ("KEY='one\n# two'", "one\n# two"),
             (r#"KEY="it's \"a\" \$5 \\ #""#, r#"it's "a" $5 \ #"#),
+            (r"KEY='it'\''s $5'", "it's $5"),
+            (r#"KEY='it'"'"'s' # why"#, "it's"),
+            (r"KEY=''\''a'\'\'''", "'a''"),
+            (r"KEY='dogs'\'", "dogs'"),
             ("KEY=${HOME}/${ABOVE}", "/home/ann/up"),
             ("KEY=\"${ABOVE} there\"", "up there"),
             ("KEY=same\nKEY='same'", "same"),
@@ -216,10 +245,11 @@ mod tests {
             ("KEY=one, #two", Fault::Hash),
             ("KEY=#one #two", Fault::Hash),
             ("KEY=two words", Fault::Malformed),
-            ("KEY='open", Fault::Malformed),
-            ("KEY='open\nNEXT='x'", Fault::Malformed),
-            ("KEY='it's'", Fault::Malformed),
-            ("KEY=\"a\"#b", Fault::Malformed),
+            ("KEY='open", Fault::Quotes),
+            ("KEY='open\nNEXT='x'", Fault::Quotes),
+            ("KEY='it's'", Fault::Quotes),
+            ("KEY='it''s'", Fault::Quotes),
+            ("KEY=\"a\"#b", Fault::Quotes),
             ("KEY=a\0b", Fault::Malformed),
             ("KEY: value", Fault::Malformed),
             ("export", Fault::Malformed),
