@@ -1,6 +1,5 @@
 //! The fields as an agent sends them, and their checked values.
 
-use jiff::tz::TimeZone;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -235,10 +234,7 @@ fn check(content: &ContentType, field: Field, sent: &Value) -> Result<Value, Str
 }
 
 fn day(typed: &str) -> Result<String, String> {
-    match when::date(typed, &TimeZone::UTC)? {
-        (day, None) => Ok(day.to_string()),
-        _ => Err("has a time of day, which the site does not keep. Give the day alone".into()),
-    }
+    when::day_alone(typed).map(|day| day.to_string())
 }
 
 fn choose(

@@ -162,7 +162,7 @@ impl Recurrence {
         if last_time.is_some_and(|last| {
             last != time
                 && last != time.wrapping_add(i64::from(duration_minutes).minutes())
-                && (last.hour(), last.minute()) != (23, 59)
+                && !when::is_end_of_day(last)
         }) {
             return Err(
                 "The time in `end_date` is not the event's start or end. Give the day alone."
@@ -376,6 +376,27 @@ mod tests {
         ] {
             testkit::assert_contains(refusal, advice);
         }
+    }
+
+    #[test]
+    fn a_rule_takes_its_first_and_last_day_as_timestamps() {
+        let weekly = |start_date: &str, end_date: &str, start_time: &str| {
+            starts(json!({ "timezone": "America/New_York", "recurrence": {
+                "frequency": "weekly", "start_date": start_date, "end_date": end_date, "start_time": start_time,
+            } }))
+        };
+        for (first, last) in [
+            ("2027-03-01T19:00:00Z", "2027-03-08T23:59:59Z"),
+            ("2027-03-01T05:00:00.000Z", "2027-03-09T04:59:59.999Z"),
+            ("2027-03-01 14:00:00-05:00", "2027-03-08 15:00-05:00"),
+        ] {
+            assert_eq!(weekly(first, last, "02:00-03:00 PM"), "03-01 14:00-0500, 03-08 14:00-0500");
+        }
+        assert_eq!(weekly("2027-03-02T01:00:00Z", "2027-03-07", "8-9pm"), "03-01 20:00-0500");
+        testkit::assert_contains(
+            weekly("2027-03-01T14:00:00Z", "2027-03-08", "2-3pm"),
+            "is not `start_time`",
+        );
     }
 
     #[test]

@@ -9,7 +9,7 @@ mod words;
 
 pub(crate) use day::{days, weekday, weekday_name};
 use jiff::{
-    Timestamp, ToSpan, ZonedDateTime,
+    ToSpan, ZonedDateTime,
     civil::{Date, DateTime, Time},
     tz::{AmbiguousOffset, Offset, TimeZone},
 };
@@ -28,18 +28,39 @@ pub(crate) fn zone(text: &str) -> Result<TimeZone, String> {
     })
 }
 
-/// A day, and the time of day that came with it. Midnight is how programs write a day alone.
+/// A day without a time. Midnight is how programs write one.
+pub(crate) fn day_alone(text: &str) -> Result<Date, String> {
+    match one_day(text, &TimeZone::UTC)? {
+        (day, Point { time: None | Some(Time::MIN), .. }) => Ok(day),
+        _ => Err("has a time of day, which the site does not keep. Give the day alone".into()),
+    }
+}
+
+/// A day in `zone`, and the time of day other than midnight that came with it.
 pub(crate) fn date(text: &str, zone: &TimeZone) -> Result<(Date, Option<Time>), String> {
-    let Phrase { start, end: None, minutes: None } = Phrase::read(text, None)? else {
+    let (day, point) = one_day(text, zone)?;
+    let local = match point.time {
+        None => return check_is_local(&point, day, zone).map(|()| (day, None)),
+        // Programs write a whole day as its first or last moment, in whatever zone.
+        Some(time) if time == Time::MIN || is_end_of_day(time) || point.zones.is_empty() => {
+            day.to_datetime(time)
+        }
+        Some(time) => place(&point, day.to_datetime(time), zone)?.datetime(),
+    };
+    Ok((local.date(), Some(local.time()).filter(|time| *time != Time::MIN)))
+}
+
+pub(crate) fn is_end_of_day(time: Time) -> bool {
+    (time.hour(), time.minute()) == (23, 59)
+}
+
+fn one_day(text: &str, zone: &TimeZone) -> Result<(Date, Point), String> {
+    let Phrase { start, end: None, minutes: None } = Phrase::read(text, Some((zone, None)))? else {
         return Err("is a range. Give one day".into());
     };
     let day = start.day(zone)?.ok_or(day::UNCLEAR_DAY)?;
     day::check_weekdays(&start.words, day)?;
-    let time = start.time.filter(|time| *time != Time::MIN);
-    if start.time != Some(Time::MIN) {
-        check_is_local(&start, day, zone)?;
-    }
-    Ok((day, time))
+    Ok((day, start))
 }
 
 /// A time of day on the clocks of `zone` from `first` on, and its length in minutes if it is a range.
@@ -76,9 +97,6 @@ pub(crate) fn moment(
     zone: &TimeZone,
     same_day: Option<Date>,
 ) -> Result<(ZonedDateTime, Option<ZonedDateTime>), String> {
-    if let Some(instant) = instant(text.trim(), zone) {
-        return Ok((instant?, None));
-    }
     let phrase = Phrase::read(text, Some((zone, same_day)))?;
     let (first, last) = (phrase.start.day(zone)?, phrase.end.as_ref().map(|end| end.day(zone)));
     let last = last.transpose()?.flatten();
@@ -99,19 +117,6 @@ pub(crate) fn moment(
     }
     phrase.agreed(end.as_ref().map(|end| end.duration_since(&start).as_mins()))?;
     Ok((start, end))
-}
-
-/// A time as programs write it, with an offset. `09:00-10:00` is left to [`Phrase`].
-fn instant(text: &str, zone: &TimeZone) -> Option<Result<ZonedDateTime, String>> {
-    let is_exact = text.contains(['T', 't', 'Z', 'z', '+']) || text.matches(':').count() == 3;
-    let instant = text.parse::<Timestamp>().ok().filter(|_| is_exact && !text.contains('['))?;
-    let local = instant.to_zoned_datetime(zone.clone());
-    let is_utc = text.ends_with(['Z', 'z']) || text.ends_with("+00:00");
-    Some(match text.parse::<DateTime>() {
-        _ if !day::YEARS.contains(&local.year()) => Err("is too far from today".into()),
-        Ok(written) if !is_utc && written != local.datetime() => Err(wrong_offset(written, &local)),
-        _ => Ok(local),
-    })
 }
 
 /// `10pm to 1am` ends on the next day, but `4pm to 2pm` is a slip.
@@ -184,7 +189,14 @@ fn is_on(moment: &ZonedDateTime, named: &Zone) -> bool {
     };
     name == abbreviation
         || both_seasons.contains(&&*abbreviation)
-        || moment.time_zone().iana_name().is_some_and(|place| place.eq_ignore_ascii_case(name))
+        || (name.contains('/')
+            && TimeZone::get(name).is_ok_and(|place| keeps_time_with(moment, &place)))
+}
+
+/// Whether `place` has the same clocks for a year from `moment`, as `US/Eastern` has with New York.
+fn keeps_time_with(moment: &ZonedDateTime, place: &TimeZone) -> bool {
+    let mut weeks = (0..53).map(|week: i32| moment.saturating_add(week.weeks()));
+    weeks.all(|later| place.to_offset(later.timestamp()) == later.offset())
 }
 
 fn wrong_offset(written: DateTime, local: &ZonedDateTime) -> String {
@@ -220,6 +232,10 @@ mod tests {
             "March 15, 2027 2pm to 4pm",
             "2027-03-15 14:00 - 16:00",
             "2027-03-15 14:00-16:00",
+            "March 15, 2027 02:00 - 04:00 PM",
+            "2027-03-15 02:00-04:00 PM",
+            "2027-03-15 02:00 PM - 04:00",
+            "March 15, 2027 02-04pm",
             "2027-03-15 14:00:00-16:00:00",
             "15.03.2027 14.00–16.00",
             "Mon 15-Mar-2027, 2-4pm",
@@ -239,6 +255,9 @@ mod tests {
             ("2027-07-05 09:00-10:00", "2027-07-05 09:00-04:00 to 2027-07-05 10:00-04:00"),
             ("2027-07-05 11-1pm", "2027-07-05 11:00-04:00 to 2027-07-05 13:00-04:00"),
             ("2027-07-05 8:30-9pm", "2027-07-05 20:30-04:00 to 2027-07-05 21:00-04:00"),
+            ("2027-07-05 09:00-05:00 PM", "2027-07-05 09:00-04:00 to 2027-07-05 17:00-04:00"),
+            ("2027-07-05 10pm - 01:00", "2027-07-05 22:00-04:00 to 2027-07-06 01:00-04:00"),
+            ("2027-07-05 01:00 to 15:00", "2027-07-05 01:00-04:00 to 2027-07-05 15:00-04:00"),
             ("2027-07-05 9am-5", "2027-07-05 09:00-04:00 to 2027-07-05 17:00-04:00"),
             ("2027-07-05 noon for 1.5 hours", "2027-07-05 12:00-04:00 to 2027-07-05 13:30-04:00"),
             ("2027-07-05 10pm to 1am", "2027-07-05 22:00-04:00 to 2027-07-06 01:00-04:00"),
@@ -270,11 +289,25 @@ mod tests {
             "2pm on March 15, 2027",
             "March\u{a0}15, 2027, 2:00\u{202f}PM",
             "15.03.2027 14h00",
+            "15/03/2027 14 h 00",
+            "2027-03-15T02:00 PM",
+            "2027-03-15T2pm",
+            "2027-03-15 2:00:00.000 PM",
+            "2027-03-15 14:00-0400",
+            "2027-03-15 14:00:00-04",
+            "Mon, 15 Mar 2027 14:00:00 -0400",
+            "20270315T140000-0400",
+            "2027-03-15T18:00:00Z[UTC]",
+            "2027-03-15T14:00-04:00[US/Eastern]",
+            "2027-03-15 2pm US/Eastern",
             "the 15th of March 2027 @ 2.00pm",
         ] {
             assert_eq!(read(text), "2027-03-15 14:00-04:00", "{text}");
         }
         assert_eq!(read("5/5/2027 12 am"), "2027-05-05 00:00-04:00");
+        assert_eq!(read("March 15 2027 12:00 noon"), "2027-03-15 12:00-04:00");
+        assert_eq!(read("2027-03-15T9:00"), "2027-03-15 09:00-04:00");
+        assert_eq!(read("2027-03-15 02:00:00-04"), "2027-03-15 02:00-04:00");
         assert_eq!(read("Sept 1 2027 12 noon"), "2027-09-01 12:00-04:00");
     }
 
@@ -292,6 +325,9 @@ mod tests {
             ("2027-07-05T09:00-10:00", "could be 09:00 or 15:00"),
             ("2027-07-05 02:00-04:00", "a range or an offset"),
             ("2027-07-05 20:00-05:00", "a range or an offset"),
+            ("2027-07-05 2:00 PM -04:00", "a range or an offset"),
+            ("2027-03-15 01:00 to 2027-03-16 03:00 PM", "Add `am` or `pm`"),
+            ("2027-03-15 2pm America/La_Paz", "another zone"),
             ("2027-03-15 4pm to 2pm", "does not end after it starts"),
             ("10pm to 1am on 2027-03-15", "does not end after it starts"),
             ("2027-03-15 2pm to 4pm for 3 hours", "contradicts itself"),
@@ -308,7 +344,7 @@ mod tests {
             ("2027-07-05 2pm EST", "is on EDT"),
             ("2027-03-15 2pm EDT PDT", "more than one zone"),
             ("2027-03-15T14:00:00-04:00[Europe/Paris]", "give the zone in `timezone`"),
-            ("0027-07-05T09:00:00Z", "too far"),
+            ("0027-07-05T09:00:00Z", "no day in the calendar"),
             ("2027-03-15", "no time of day"),
             ("2027-03-15 2:30", "Add `am` or `pm`"),
             ("2027-03-15 14:00 PST", "give the zone in `timezone`"),
@@ -321,6 +357,17 @@ mod tests {
         assert!(
             ["EST", "+01:00", "Etc/GMT+5", "Mars/Olympus"].iter().all(|name| zone(name).is_err())
         );
+    }
+
+    #[test]
+    fn a_day_alone_is_refused_for_its_time_and_not_for_its_zone() {
+        for text in ["2027-03-15T09:30:00-05:00", "2027-03-15 09:30:00-05:00", "2027-03-15 2pm EST"]
+        {
+            testkit::assert_contains(day_alone(text).unwrap_err(), "Give the day alone");
+        }
+        for text in ["2027-03-15T00:00:00-05:00", "2027-03-15 00:00:00-05", "15 March 2027"] {
+            assert_eq!(day_alone(text).unwrap().to_string(), "2027-03-15");
+        }
     }
 
     proptest! {

@@ -3,6 +3,7 @@
 use jiff::{
     SignedDuration, Timestamp,
     civil::{Date, Time},
+    fmt::temporal::Pieces,
     tz::{Offset, TimeZone},
 };
 
@@ -34,6 +35,9 @@ impl Phrase {
         text: &str,
         setting: Option<(&TimeZone, Option<Date>)>,
     ) -> Result<Self, String> {
+        if let Some(start) = Point::timestamp(text.trim()) {
+            return Ok(Self { start, end: None, minutes: None });
+        }
         let mut tokens = words::tokens(text)?;
         let mut lengths = tokens.extract_if(.., |token| matches!(token, Token::Minutes(_)));
         let minutes = match (lengths.next(), lengths.next()) {
@@ -53,6 +57,7 @@ impl Phrase {
         };
         let ((mut start, first), (mut end, second)) = (Point::read(before)?, Point::read(after)?);
         let (first, second) = first.zip(second).ok_or(SEVERAL_TIMES)?;
+        let (first, second) = (beside(first, second), beside(second, first));
         // Across days, one time says nothing of the other's half of the day.
         let (from, to) = if start.words.len() >= 3 && end.words.len() >= 3 {
             (alone(first)?, alone(second)?)
@@ -84,6 +89,27 @@ impl Point {
         day::read(&self.words, Timestamp::now().to_zoned_datetime(zone.clone()).date())
     }
 
+    /// A time as programs write it, with an offset. `09:00-10:00` is not one, as it may be a range.
+    fn timestamp(text: &str) -> Option<Self> {
+        let pieces = Pieces::parse(text).ok()?;
+        let (date, time, offset) = (pieces.date(), pieces.time()?, pieces.to_numeric_offset()?);
+        let (before, after) = text.rsplit_once('-').unwrap_or_default();
+        let has_seconds = |part: &str| part.matches(':').count() == 2;
+        let is_exact = text.contains(['T', 't', 'Z', 'z', '+', '['])
+            || (has_seconds(before) && !has_seconds(after))
+            || (after.len() == 4 && !after.contains(':'));
+        // A zone in brackets must have the offset, unless that is UTC.
+        let instant = offset.to_timestamp(date.to_datetime(time)).ok()?;
+        let place = pieces.to_time_zone().ok()?;
+        let agrees =
+            offset == Offset::UTC || place.is_none_or(|place| place.to_offset(instant) == offset);
+        (is_exact && agrees).then(|| Self {
+            words: date.to_string().split('-').map(str::to_owned).collect(),
+            time: time.with().subsec_nanosecond(0).build().ok(),
+            zones: vec![Zone::Offset(offset)],
+        })
+    }
+
     fn read(tokens: &[Token]) -> Result<(Self, Option<Clock>), String> {
         let (mut point, mut clock) = (Self::default(), None);
         for token in tokens {
@@ -100,7 +126,7 @@ impl Point {
         // An offset may come with its place, as in `-04:00[America/New_York]`.
         match point.zones.as_slice() {
             [] | [_] | [Zone::Offset(_), Zone::Name(_)] => Ok((point, clock)),
-            _ => Err("names more than one zone. Give the zone in `timezone`".into()),
+            _ => Err("names more than one zone. Leave them out".into()),
         }
     }
 }
@@ -126,11 +152,9 @@ fn find_bare_hour(tokens: &mut [Token]) {
     if let Token::Word(digits) = number
         && digits.len() <= 2
         && digits.bytes().all(|byte| byte.is_ascii_digit())
-        && let Some(time) = words::time(digits)
+        && let Some(clock) = words::clock(digits, Style::Hour)
     {
-        let is_clear = digits.starts_with('0') || time.hour() > 12;
-        let style = if is_clear { Style::TwentyFourHour } else { Style::Hour };
-        *number = Token::Clock(Clock { time, style });
+        *number = Token::Clock(clock);
     }
 }
 
@@ -149,16 +173,22 @@ fn find_offset(
         return Ok(());
     };
     let behind = second.time.duration_since(Time::MIN);
-    let is_in_digits = |clock: &Clock| matches!(clock.style, Style::TwentyFourHour | Style::Either);
-    let could_be_offset = second.style == Style::TwentyFourHour || second.time.hour() >= 10;
-    if !is_in_digits(first) || !is_in_digits(second) || !could_be_offset || behind.as_hours() > 12 {
+    let could_be_offset = match second.style {
+        Style::Padded | Style::TwentyFourHour => true,
+        Style::Either => second.time.hour() >= 10,
+        _ => false,
+    };
+    if matches!(first.style, Style::Hour | Style::Midnight)
+        || !could_be_offset
+        || behind.as_hours() > 12
+    {
         return Ok(());
     }
     let Some(day) = Point::read(day)?.0.day(zone)?.or(same_day) else { return Ok(()) };
     let offset = Offset::try_from(-behind).map_err(|error| error.to_string())?;
     let written = day.to_datetime(first.time);
     let is_the_zones = offset.to_timestamp(written).is_ok_and(|at| zone.to_offset(at) == offset);
-    match (is_the_zones, first.time < second.time) {
+    match (is_the_zones, first.time < second.time || first.style == Style::TwelveHour) {
         (false, true) => Ok(()),
         (true, false) => {
             tokens.truncate(tokens.len() - 2);
@@ -186,6 +216,14 @@ fn split(tokens: &[Token]) -> Result<Option<Sides<'_>>, String> {
     Ok(tokens.get(..at).zip(tokens.get(at + 1..)))
 }
 
+/// Beside `am` or `pm`, a leading zero does not mean a 24-hour clock: `01:00 - 03:00 PM`.
+fn beside(clock: Clock, other: Clock) -> Clock {
+    match (clock.style, other.style) {
+        (Style::Padded, Style::TwelveHour) => Clock { style: Style::Either, ..clock },
+        _ => clock,
+    }
+}
+
 fn alone(clock: Clock) -> Result<Time, String> {
     match clock.style {
         Style::Midnight => {
@@ -193,7 +231,7 @@ fn alone(clock: Clock) -> Result<Time, String> {
         }
         Style::Either if clock.time.hour() > 7 => Ok(clock.time),
         Style::Either | Style::Hour => Err("is ambiguous. Add `am` or `pm`".into()),
-        Style::TwelveHour | Style::TwentyFourHour => Ok(clock.time),
+        Style::TwelveHour | Style::TwentyFourHour | Style::Padded => Ok(clock.time),
     }
 }
 

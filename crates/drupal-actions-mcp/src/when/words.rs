@@ -15,10 +15,11 @@ static TOKEN: LazyLock<Option<Regex>> = LazyLock::new(|| {
           (?<date> \d+-\d+-\d+ | \d+/\d+/\d+ | \d+\.\d+\.\d+ )
         | for\s (?<length>\d{1,4}) (?:\.(?<fraction>\d\d?))? \s? (?<unit>hours?|hrs?|h|minutes?|mins?) \b
         | (?: (?:utc|gmt)\s?(?<sign>[+-]) | \+ ) (?<offset>\d\d?(?::?\d\d)?) \b
-        | (?<iso> t\d\d:\d\d(?::\d\d(?:\.\d+)?)? ) (?: -(?<behind>\d\d(?::?\d\d)?) \b )?
-        | (?<twelve> \d\d?(?:[:.h]\d\d(?::\d\d)?)? ) \s? (?<half>[ap]) \.?m\b
-        | (?<clock> \d\d?:\d\d(?::\d\d(?:\.\d+)?)? | \d\d?(?:\.\d\d|h\d\d|h)\b )
-        | (?<noon> (?:12\s?)?noon\b )
+        | - (?<west> 0\d{3} ) \b
+        | (?:t\s?)? (?<noon> (?:12(?:[:.]00)?\s?(?:pm\s)?)? noon\b )
+        | (?:t\s?)? (?<twelve> \d\d?(?:(?:\s?[:h]\s?|\.)\d\d(?::\d\d(?:\.\d+)?)?)? ) \s? (?<half>[ap]) \.?\s?m\b
+        | t\s? (?<iso> \d\d:\d\d(?::\d\d(?:\.\d+)?)? ) (?: -(?<behind>\d\d(?::?\d\d)?) \b )?
+        | (?:t\s?)? (?<clock> \d\d?\s?:\s?\d\d(?::\d\d(?:\.\d+)?)? | \d\d?(?:\.\d\d|\s?h\s?\d\d|h)\b )
         | (?<dash> -\s | [–—−] )
         | (?<hyphen> - )
         | (?<place> (?:africa|america|antarctica|asia|atlantic|australia|europe|indian|pacific|us)/[a-z_/]+ )
@@ -54,8 +55,10 @@ pub(super) struct Clock {
 pub(super) enum Style {
     /// `2pm` or `noon`.
     TwelveHour,
-    /// `14:00` or `02:00`.
+    /// `14:00` or `00:30`.
     TwentyFourHour,
+    /// `02:00`, which is in the morning unless it is beside a time with `am` or `pm`.
+    Padded,
     /// `2:30` or `11:00`.
     Either,
     /// `2`, as in `2-4pm`.
@@ -98,8 +101,10 @@ fn read(found: &Captures) -> Option<Vec<Token>> {
         (hundredths * unit % 100 == 0).then_some(Token::Minutes(hundredths * unit / 100))?
     } else if let Some(digits) = part("offset") {
         offset(digits, if part("sign") == Some("-") { -1 } else { 1 })?
+    } else if let Some(digits) = part("west") {
+        offset(digits, -1)?
     } else if let Some(iso) = part("iso") {
-        let time = time(iso.trim_start_matches('t'))?;
+        let time = time(iso)?;
         let clock = Token::Clock(Clock { time, style: Style::TwentyFourHour });
         return Some(match part("behind") {
             Some(digits) => vec![clock, offset(digits, -1)?],
@@ -110,10 +115,7 @@ fn read(found: &Captures) -> Option<Vec<Token>> {
         let hour = time.hour() % 12 + if part("half") == Some("p") { 12 } else { 0 };
         Token::Clock(Clock { time: time.with().hour(hour).build().ok()?, style: Style::TwelveHour })
     } else if let Some(digits) = part("clock") {
-        let time = time(digits)?;
-        let is_clear = digits.starts_with('0') || time.hour() > 12;
-        let style = if is_clear { Style::TwentyFourHour } else { Style::Either };
-        Token::Clock(Clock { time, style })
+        Token::Clock(clock(digits, Style::Either)?)
     } else if part("noon").is_some() {
         Token::Clock(Clock { time: time("12")?, style: Style::TwelveHour })
     } else if part("dash").is_some() {
@@ -144,9 +146,20 @@ fn names_a_zone(word: &str) -> bool {
     is_abbreviation || ["eastern", "central", "mountain", "pacific"].contains(&word)
 }
 
+/// A time without `am` or `pm`. It has the style `otherwise` if its digits do not settle one.
+pub(super) fn clock(digits: &str, otherwise: Style) -> Option<Clock> {
+    let time = time(digits)?;
+    let style = match time.hour() {
+        0 | 13.. => Style::TwentyFourHour,
+        _ if digits.starts_with('0') => Style::Padded,
+        _ => otherwise,
+    };
+    Some(Clock { time, style })
+}
+
 /// Drupal keeps whole seconds, so a fraction is left out.
-pub(super) fn time(digits: &str) -> Option<Time> {
-    let mut parts = digits.split([':', '.', 'h']).filter(|part| !part.is_empty());
+fn time(digits: &str) -> Option<Time> {
+    let mut parts = digits.split([':', '.', 'h', ' ']).filter(|part| !part.is_empty());
     let mut next = || parts.next().map_or(Some(0), |part| part.parse().ok());
     Time::new(next()?, next()?, next()?, 0).ok()
 }
