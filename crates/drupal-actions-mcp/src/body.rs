@@ -38,9 +38,11 @@ impl Acting<'_> {
         let html::Body { html, dropped } =
             html::clean(typed, &known.unwrap_or_else(TextFormat::stock), &config.base_url);
         if html.is_empty() {
-            return refuse(
-                "Nothing is left of `body` once its HTML is cleaned. Write it as Markdown.",
-            );
+            let what = if dropped.is_empty() { "its markup".into() } else { dropped.join(", ") };
+            return refuse(format!(
+                "Nothing is left of `body` after taking out {what}, {why}. Add some text, or a link to \
+                 what it should show."
+            ));
         }
         if !dropped.is_empty() {
             warnings.push(format!(

@@ -171,7 +171,12 @@ mod tests {
                 "`<table>`",
             ),
             ("```\na\nb\n```", "<p><code>a<br>\nb</code></p>", "`<pre>`"),
-            ("~~a~~ b\n\n---", "<p>a b</p>", "`<hr>`, `<s>`"),
+            ("~~a~~ b\n\n---", "<p>[deleted: a] b</p>\n<p>* * *</p>", "`<hr>`, `<s>`"),
+            ("<del>Monday</del> Tuesday", "<p>[deleted: Monday] Tuesday</p>", "`<s>`"),
+            ("10<sup>3</sup>, 10<sup>-6</sup>", "<p>10³, 10⁻⁶</p>", "`<sup>`"),
+            ("2<sup>n+1</sup> on the 4<sup>th</sup>", "<p>2^(n+1) on the 4th</p>", "`<sup>`"),
+            ("10<sup>*1.5*</sup>", "<p>10^(<em>1.5</em>)</p>", "`<sup>`"),
+            ("H<sub>2</sub>O, T<sub>max</sub>", "<p>H₂O, T_(max)</p>", "`<sub>`"),
             ("a![b](https://site.example.org/b.png)", "<p>a</p>", "`<img>`"),
             ("![b](/b.png)", r#"<p><img src="/b.png" alt="b"></p>"#, ""),
             ("<p style='color: red'>a</p>", "<p>a</p>", "`style` of `<p>`"),
@@ -180,6 +185,9 @@ mod tests {
             let body = super::clean(text, &TextFormat::stock(), SITE);
             assert_eq!((&*body.html, &*body.dropped.join(", ")), (expected, dropped));
         }
+        let bare = TextFormat { allowed: Some([].into()), ..TextFormat::stock() };
+        let body = super::clean("a<br>[b](https://b.example)", &bare, SITE);
+        assert_eq!(body.html, "a\nb (https://b.example)");
         let plain = TextFormat { escapes_html: true, ..TextFormat::stock() };
         let body = super::clean("**a** & b", &plain, SITE);
         assert_eq!((&*body.html, &*body.dropped.join(", ")), ("**a** & b", "`<strong>`"));

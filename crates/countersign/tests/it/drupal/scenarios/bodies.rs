@@ -65,3 +65,12 @@ async fn the_preview_has_no_table_where_the_site_shows_none() {
         assert_eq!(room.body(&saved["uuid"])["value"], preview["changes"][1]["to"]);
     }
 }
+
+#[tokio::test]
+async fn a_body_that_is_only_a_remote_image_is_refused_for_that_image() {
+    let room = Newsroom::open(&[]).await;
+    let image = json!({ "body": "![Floor plan](https://cdn.example/plan.png)" });
+    let reply =
+        room.alice.call("create_announcement", with(minimal("announcement", "Plan"), &image));
+    assert_contains(reply.await.tool_error(), "after taking out `<img>`");
+}
