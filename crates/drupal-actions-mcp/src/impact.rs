@@ -38,6 +38,8 @@ enum Fate {
     Kept,
     Moved,
     Lost,
+    /// Several of its day's new times could be its own, or one could be another's.
+    Unclear,
 }
 
 impl Plan {
@@ -60,6 +62,14 @@ impl Plan {
             return refuse(format!(
                 "That schedule would lose registrations or staff edits, so nothing was changed: {lost}. Keep those \
                  dates in the schedule, or ask staff to cancel them first: {}",
+                item.edit_url
+            ));
+        }
+        if let Some(unclear) = impact.name(|date| date.fate == Fate::Unclear) {
+            return refuse(format!(
+                "It is unclear which new time, if any, is meant for these, so nothing was changed: {unclear}. Keep \
+                 them in `dates` as they are, cancelled ones too, or change one time of that day per edit. Staff \
+                 can also move them: {}",
                 item.edit_url
             ));
         }

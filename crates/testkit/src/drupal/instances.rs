@@ -3,7 +3,12 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{Site, content::Entity, events::occurrences};
+use super::{
+    Site,
+    content::Entity,
+    events::occurrences,
+    pairing::{self, Old, Slot},
+};
 
 #[derive(Clone, Default)]
 pub(super) struct Instance {
@@ -26,6 +31,13 @@ pub enum Act {
 pub(super) struct Outcome {
     pub(super) instances: Vec<Instance>,
     pub(super) affected: Vec<Value>,
+}
+
+/// An occurrence, and the date of the schedule that it stands for.
+struct Present {
+    instance: Instance,
+    scheduled: Option<Value>,
+    exists: bool,
 }
 
 impl Site {
@@ -55,38 +67,78 @@ impl Site {
 
 impl Entity {
     pub(super) fn rescheduled(&self, schedule: &Value) -> Outcome {
-        let dates = |schedule| occurrences(schedule).unwrap_or_default();
-        let (old, new) = (dates(&self.live.schedule), dates(schedule));
-        let mut added: Vec<_> = new.iter().filter(|span| !old.contains(span)).cloned().collect();
-        let mut outcome = Outcome { instances: self.instances.clone(), affected: Vec::new() };
-        for span in &old {
-            let place = outcome.instances.iter().position(|instance| instance.span == *span);
-            let held = place.map(|place| outcome.instances.remove(place));
-            let deleted = Instance { span: span.clone(), cancelled: true, ..Instance::default() };
-            let instance = held.clone().unwrap_or(deleted);
-            let is_only = old.len() == 1 && new.len() == 1 && !instance.cancelled;
-            let same_day = |other: &Value| day(other, schedule) == day(span, &self.live.schedule);
-            let target = added.iter().position(|other| is_only || same_day(other));
-            let (fate, after) = match target {
-                _ if new.contains(span) => ("kept", held),
-                Some(target) if instance.cancelled => {
-                    added.remove(target);
-                    ("kept", held)
-                }
-                Some(target) => {
-                    ("moved", Some(Instance { span: added.remove(target), ..instance.clone() }))
-                }
-                None => ("lost", held.filter(Instance::holds_something)),
+        let (present, new) = (self.present(), occurrences(schedule).unwrap_or_default());
+        let mut added = new.clone();
+        added.retain(|span| !present.iter().any(|one| one.is_at(span)));
+        let old: Vec<_> = present
+            .iter()
+            .map(|one| Old {
+                slot: Slot::new(
+                    one.scheduled.as_ref().unwrap_or(&one.instance.span),
+                    &self.live.schedule,
+                ),
+                scheduled: one.scheduled.is_some(),
+                cancelled: one.instance.cancelled,
+                kept: new.iter().any(|span| one.is_at(span)),
+            })
+            .collect();
+        let scheduled: Vec<_> = (0..old.len()).filter(|&id| old[id].scheduled).collect();
+        let targets = match *scheduled {
+            [only] if new.len() == 1 && added.len() == 1 && !old[only].cancelled => {
+                [(only, Some(0))].into()
+            }
+            _ => {
+                let slots: Vec<_> = added.iter().map(|span| Slot::new(span, schedule)).collect();
+                pairing::targets(&old, &slots)
+            }
+        };
+
+        let mut outcome = Outcome { instances: Vec::new(), affected: Vec::new() };
+        for (id, Present { instance, exists, .. }) in present.into_iter().enumerate() {
+            let (fate, span) = match targets.get(&id) {
+                Some(Some(_)) if instance.cancelled => ("kept", &instance.span),
+                Some(Some(target)) => ("moved", &added[*target]),
+                Some(None) if instance.holds_something() => ("unclear", &instance.span),
+                _ if old[id].kept || !old[id].scheduled => ("kept", &instance.span),
+                _ => ("lost", &instance.span),
             };
             outcome.affected.extend(instance.entry(fate));
-            outcome.instances.extend(after);
+            if exists && (fate != "lost" || instance.holds_something()) {
+                outcome.instances.push(Instance { span: span.clone(), ..instance });
+            }
         }
-        added.retain(|span| outcome.instances.iter().all(|instance| instance.span != *span));
-        outcome
-            .instances
-            .extend(added.into_iter().map(|span| Instance { span, ..Instance::default() }));
+        for (place, span) in added.into_iter().enumerate() {
+            if !targets.values().any(|target| *target == Some(place)) {
+                outcome.instances.push(Instance { span, ..Instance::default() });
+            }
+        }
         outcome.instances.sort_by_key(|instance| start(&instance.span));
         outcome
+    }
+
+    /// The instances, and the scheduled dates whose instance was deleted.
+    fn present(&self) -> Vec<Present> {
+        let mut vacant = occurrences(&self.live.schedule).unwrap_or_default();
+        let mut all = Vec::new();
+        for instance in &self.instances {
+            let scheduled = vacant.extract_if(.., |span| *span == instance.span).next();
+            all.push(Present { instance: instance.clone(), scheduled, exists: true });
+        }
+        let slot = |span: &Value| Slot::new(span, &self.live.schedule);
+        for one in all.iter_mut().filter(|one| one.scheduled.is_none() && one.instance.cancelled) {
+            let own = slot(&one.instance.span);
+            let nearest = (0..vacant.len())
+                .filter(|&place| slot(&vacant[place]).shares_day(own))
+                .min_by_key(|&place| slot(&vacant[place]).start.duration_since(own.start).abs());
+            one.scheduled = nearest.map(|place| vacant.remove(place));
+        }
+        all.extend(vacant.into_iter().map(|span| Present {
+            instance: Instance { span: span.clone(), cancelled: true, ..Instance::default() },
+            scheduled: Some(span),
+            exists: false,
+        }));
+        all.sort_by_key(|one| start(&one.instance.span));
+        all
     }
 
     /// What a deletion loses.
@@ -102,9 +154,17 @@ impl Entity {
     }
 }
 
+impl Present {
+    fn is_at(&self, span: &Value) -> bool {
+        self.instance.span == *span || self.scheduled.as_ref() == Some(span)
+    }
+}
+
 impl Outcome {
     pub(super) fn loses_something(&self) -> bool {
-        self.affected.iter().any(|date| date["fate"] == "lost" && date["cancelled"] == false)
+        self.affected.iter().any(|date| {
+            date["fate"] == "unclear" || (date["fate"] == "lost" && date["cancelled"] == false)
+        })
     }
 }
 
@@ -136,9 +196,4 @@ pub(super) fn first(schedule: &Value) -> Vec<Instance> {
 
 fn start(span: &Value) -> Timestamp {
     span["start"].as_str().unwrap().parse().unwrap()
-}
-
-fn day(span: &Value, schedule: &Value) -> jiff::civil::Date {
-    let zone = jiff::tz::TimeZone::get(schedule["timezone"].as_str().unwrap()).unwrap();
-    start(span).to_zoned_datetime(zone).date()
 }

@@ -4,6 +4,7 @@ mod content;
 mod events;
 mod instances;
 mod nodes;
+mod pairing;
 mod queries;
 mod relay;
 

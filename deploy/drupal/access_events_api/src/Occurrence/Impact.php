@@ -55,7 +55,7 @@ final class Impact {
     $obstacles = $this->reader->rescheduling($stored, $changed)->obstacles();
     if ($obstacles) {
       $starts = array_column($this->schedules->read($stored)->format(array_column($obstacles, 'dates')), 'start');
-      throw new Refusal(409, 'would_lose', 'That schedule would lose the registrations or staff edits of: ' . implode(', ', $starts) . '.');
+      throw new Refusal(409, 'would_lose', 'That schedule would lose or misplace the registrations, staff edits or cancellations of: ' . implode(', ', $starts) . '.');
     }
   }
 

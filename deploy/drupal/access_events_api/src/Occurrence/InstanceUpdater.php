@@ -167,7 +167,7 @@ final class InstanceUpdater {
       }
       $instance->save();
     }
-    foreach ($change->obstacles() as $occurrence) {
+    foreach (array_filter($change->obstacles(), static fn (Occurrence $one): bool => !$one->cancelled) as $occurrence) {
       $this->messenger->addWarning(new TranslatableMarkup('The schedule no longer has <a href=":url">@date</a>, which was kept because it has registrations or edits. Move or delete it on its own page.', [
         ':url' => $occurrence->instance->toUrl()->toString(),
         '@date' => $occurrence->dates[0]->setTimezone($this->schedules->read($series)->zone)->format('Y-m-d H:i'),

@@ -17,7 +17,7 @@ final class Occurrence {
    * @param array{\DateTimeImmutable, \DateTimeImmutable} $dates
    *   Its start and end, which staff may have changed.
    * @param array{\DateTimeImmutable, \DateTimeImmutable}|null $scheduled
-   *   The start and end that the schedule gives it, or NULL if staff added it.
+   *   The start and end that the schedule gives it, or NULL if it has none.
    * @param \Drupal\recurring_events\Entity\EventInstance|null $instance
    *   Its entity, or NULL if staff deleted that.
    * @param int[] $registrants

@@ -49,14 +49,18 @@ final class OccurrenceReader {
     $registrants = $this->registrants($series);
     $vacant = $this->scheduled->of($series);
     $dates = array_map($this->dates(...), $instances);
-    $origins = $this->origins($dates, $vacant);
+    $cancelled = array_filter($instances, fn (EventInstance $one): bool => $this->isCancelled($one, $series));
+    $origins = $this->origins($dates, $vacant, $cancelled, $this->schedules->read($series)->zone);
     $blank = $this->entityTypeManager->getStorage('eventinstance')->create(['type' => $series->bundle()]);
 
     $all = array_map(static fn (array $pair): Occurrence => new Occurrence($pair, $pair, NULL, [], FALSE, TRUE), array_values($vacant));
     foreach ($instances as $id => $instance) {
       $origin = $origins[$id] ?? NULL;
-      $edited = $origin != $dates[$id] || $this->hasOwnContent($instance, $series, $blank);
-      $all[] = new Occurrence($dates[$id], $origin, $instance, $registrants[$id] ?? [], $edited, $this->isCancelled($instance, $series));
+      // A new schedule leaves cancelled instances where they are, and keeps
+      // those with registrants. So their dates are no sign of an edit.
+      $is_left_behind = isset($cancelled[$id]) || ($origin === NULL && isset($registrants[$id]));
+      $edited = ($origin != $dates[$id] && !$is_left_behind) || $this->hasOwnContent($instance, $series, $blank);
+      $all[] = new Occurrence($dates[$id], $origin, $instance, $registrants[$id] ?? [], $edited, isset($cancelled[$id]));
     }
     usort($all, static fn (Occurrence $one, Occurrence $other): int => $one->dates <=> $other->dates);
     return $all;
@@ -112,11 +116,15 @@ final class OccurrenceReader {
    *   The start and end of each instance, by ID.
    * @param array $vacant
    *   The scheduled dates. Those that find an instance are removed.
+   * @param array $cancelled
+   *   The cancelled instances, by ID. Each stands only for a date on its day.
+   * @param \DateTimeZone $zone
+   *   The schedule's time zone.
    *
    * @return array
    *   Scheduled dates by ID. A moved instance gets the nearest that is vacant.
    */
-  private function origins(array $dates, array &$vacant): array {
+  private function origins(array $dates, array &$vacant, array $cancelled, \DateTimeZone $zone): array {
     $origins = [];
     foreach ($dates as $id => $pair) {
       $key = Occurrence::key($pair);
@@ -127,8 +135,11 @@ final class OccurrenceReader {
     }
     $distances = [];
     foreach (array_diff_key($dates, $origins) as $id => $pair) {
+      $day = (new Slot($pair, $zone))->day;
       foreach ($vacant as $key => $scheduled) {
-        $distances["$id $key"] = abs($pair[0]->getTimestamp() - $scheduled[0]->getTimestamp());
+        if (!isset($cancelled[$id]) || (new Slot($scheduled, $zone))->day === $day) {
+          $distances["$id $key"] = abs($pair[0]->getTimestamp() - $scheduled[0]->getTimestamp());
+        }
       }
     }
     asort($distances);

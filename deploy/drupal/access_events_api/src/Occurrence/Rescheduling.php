@@ -15,6 +15,8 @@ final class Rescheduling {
 
   public const LOST = 'lost';
 
+  public const UNCLEAR = 'unclear';
+
   /**
    * Each occurrence, its fate, and its new dates if it moves.
    *
@@ -46,16 +48,21 @@ final class Rescheduling {
     private readonly \DateTimeZone $newZone,
   ) {
     $this->added = $wanted;
-    $scheduled = 0;
     foreach ($occurrences as $occurrence) {
       unset($this->added[Occurrence::key($occurrence->dates)]);
       if ($occurrence->scheduled !== NULL) {
         unset($this->added[Occurrence::key($occurrence->scheduled)]);
-        $scheduled++;
       }
     }
-    $is_single = $scheduled === 1 && count($wanted) === 1;
-    $this->fates = array_map(fn (Occurrence $one): array => [$one, ...$this->decide($one, $is_single)], $occurrences);
+    $targets = $this->targets($occurrences);
+    $fates = [];
+    foreach ($occurrences as $id => $occurrence) {
+      $key = $targets[$id] ?? NULL;
+      $fate = $this->fate($occurrence, $key !== NULL, array_key_exists($id, $targets));
+      $fates[] = [$occurrence, $fate, $fate === self::MOVED ? $wanted[$key] : NULL];
+    }
+    $this->fates = $fates;
+    $this->added = array_diff_key($this->added, array_flip(array_filter($targets)));
   }
 
   /**
@@ -80,37 +87,69 @@ final class Rescheduling {
   }
 
   /**
-   * Returns the occurrences whose registrations or edits the change would lose.
+   * Returns the occurrences that the change would lose or might misplace.
    *
    * @return \Drupal\access_events_api\Occurrence\Occurrence[]
-   *   Those that still take place. A cancelled one can stay as it is.
+   *   Those that hold something. A cancelled one can leave the schedule.
    */
   public function obstacles(): array {
-    $lost = array_column(array_filter($this->fates, static fn (array $entry): bool => $entry[1] === self::LOST), 0);
-    return array_filter($lost, static fn (Occurrence $one): bool => $one->holdsSomething() && !$one->cancelled);
+    $obstacles = [];
+    foreach ($this->fates as [$occurrence, $fate]) {
+      if ($fate === self::UNCLEAR || ($fate === self::LOST && $occurrence->holdsSomething() && !$occurrence->cancelled)) {
+        $obstacles[] = $occurrence;
+      }
+    }
+    return $obstacles;
   }
 
   /**
-   * Returns the fate of an occurrence, and its new dates if it moves.
+   * Returns the new times of the occurrences, as DayPairing::$targets has them.
    */
-  private function decide(Occurrence $occurrence, bool $is_single): array {
-    $scheduled = $occurrence->scheduled;
-    if ($scheduled === NULL || isset($this->wanted[Occurrence::key($scheduled)]) || isset($this->wanted[Occurrence::key($occurrence->dates)])) {
-      return [self::KEPT, NULL];
+  private function targets(array $occurrences): array {
+    $scheduled = array_filter($occurrences, static fn (Occurrence $one): bool => $one->scheduled !== NULL);
+    // A one-off event is the same event on whatever day.
+    if (count($scheduled) === 1 && count($this->wanted) === 1 && $this->added && !reset($scheduled)->cancelled) {
+      return [array_key_first($scheduled) => array_key_first($this->added)];
     }
-    $day = $scheduled[0]->setTimezone($this->oldZone)->format('Y-m-d');
-    foreach ($this->added as $key => $dates) {
-      // A one-off event is the same event on whatever day.
-      if (($is_single && !$occurrence->cancelled) || $dates[0]->setTimezone($this->newZone)->format('Y-m-d') === $day) {
-        unset($this->added[$key]);
-        return match (TRUE) {
-          $occurrence->cancelled => [self::KEPT, NULL],
-          $occurrence->isOnSchedule() => [self::MOVED, $dates],
-          default => [self::LOST, NULL],
-        };
+    $old = $kept = $new = $targets = [];
+    foreach ($occurrences as $id => $occurrence) {
+      $slot = new Slot($occurrence->scheduled ?? $occurrence->dates, $this->oldZone);
+      if ($this->isWanted($occurrence)) {
+        $kept[$slot->day][$id] = $slot;
+      }
+      else {
+        $old[$slot->day][$id] = $slot;
       }
     }
-    return [self::LOST, NULL];
+    foreach ($this->added as $key => $dates) {
+      $slot = new Slot($dates, $this->newZone);
+      $new[$slot->day][$key] = $slot;
+    }
+    foreach (array_intersect_key($old, $new) as $day => $slots) {
+      $targets += (new DayPairing($occurrences, $slots, $kept[$day] ?? [], $new[$day]))->targets;
+    }
+    return $targets;
+  }
+
+  /**
+   * Tells whether the new schedule has an occurrence as it is, or as it was.
+   */
+  private function isWanted(Occurrence $occurrence): bool {
+    return isset($this->wanted[Occurrence::key($occurrence->dates)])
+      || ($occurrence->scheduled !== NULL && isset($this->wanted[Occurrence::key($occurrence->scheduled)]));
+  }
+
+  /**
+   * Returns the fate of an occurrence.
+   */
+  private function fate(Occurrence $occurrence, bool $has_target, bool $has_candidate): string {
+    return match (TRUE) {
+      $has_target && $occurrence->cancelled => self::KEPT,
+      $has_target => $occurrence->isOnSchedule() ? self::MOVED : self::LOST,
+      $has_candidate && $occurrence->holdsSomething() => self::UNCLEAR,
+      $occurrence->scheduled === NULL || $this->isWanted($occurrence) => self::KEPT,
+      default => self::LOST,
+    };
   }
 
 }

@@ -88,6 +88,93 @@ async fn no_schedule_loses_a_registration_or_a_staff_edit() {
     assert_eq!(room.instances(uuid)[3], json!(["2037-03-30T14:00:00", 1, false, true]));
 }
 
+fn one_day(times: &[&str]) -> Value {
+    let dates = times.iter().map(|time| json!({ "start": format!("2037-03-02 {time}") }));
+    json!({ "timezone": "UTC", "dates": dates.collect::<Value>() })
+}
+
+/// A published day with a morning and an afternoon session, and the arguments for its new times.
+async fn two_sessions(room: &Newsroom, (place, act): (usize, Act), times: &[&str]) -> Value {
+    let fields = json!({ "title": "Hours", "event_type": "Training", "location": "Online" });
+    let arguments = with(one_day(&["9-10am", "2-3pm"]), &fields);
+    let uuid = room.alice.write("create_event", arguments).await["uuid"].clone();
+    room.publish_latest(&uuid);
+    room.act_on(&uuid, place, act);
+    with(one_day(times), &json!({ "uuid": uuid }))
+}
+
+#[tokio::test]
+async fn a_new_time_goes_to_the_nearest_occurrence_of_its_day() {
+    let room = Newsroom::open(&[]).await;
+    for (act, times, expected) in [
+        ((0, Act::Delete), &["2:30-3:30pm"][..], vec![("14:30", 0, true)]),
+        ((0, Act::Archive), &["2:30-3:30pm"], vec![("09:00", 0, false), ("14:30", 0, true)]),
+        ((0, Act::Archive), &["10-11am", "3-4pm"], vec![("09:00", 0, false), ("15:00", 0, true)]),
+        ((1, Act::Register), &["4-5pm"], vec![("16:00", 1, true)]),
+        (
+            (1, Act::Register),
+            &["9-10am", "11am-noon", "2-3:30pm"],
+            vec![("09:00", 0, true), ("11:00", 0, true), ("14:00", 1, true)],
+        ),
+        (
+            (1, Act::Register),
+            &["2:30-3:30pm", "6-7pm"],
+            vec![("14:30", 1, true), ("18:00", 0, true)],
+        ),
+    ] {
+        let change = two_sessions(&room, act, times).await;
+        room.alice.write("update_event", change.clone()).await;
+        room.publish_latest(&change["uuid"]);
+        let rows = expected.into_iter().map(|(time, registrations, is_public)| {
+            json!([format!("2037-03-02T{time}:00"), registrations, false, is_public])
+        });
+        assert_eq!(room.instances(&change["uuid"]), rows.collect::<Value>(), "{times:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_new_time_that_could_be_for_either_occurrence_is_refused() {
+    let room = Newsroom::open(&[]).await;
+    for (act, times) in [
+        ((1, Act::Register), &["11:30am-12:30pm"][..]),
+        ((1, Act::Register), &["9-10am", "1-2pm", "3-4pm"]),
+        ((1, Act::Register), &["noon-1pm", "5-6pm"]),
+        ((0, Act::Delete), &["10-11am"]),
+        ((0, Act::Archive), &["2-3pm", "6-7pm"]),
+    ] {
+        let change = two_sessions(&room, act, times).await;
+        let reply = room.alice.call("update_event", change).await;
+        assert_contains(reply.tool_error(), "unclear which new time");
+    }
+}
+
+#[tokio::test]
+async fn a_cancelled_date_that_returns_at_a_new_time_stays_cancelled() {
+    let room = Newsroom::open(&[]).await;
+    let fields = json!({ "title": "Hours", "event_type": "Training", "location": "Online" });
+    let mut arguments = with(weekly(&Value::Null, "2037-03-09", "14:00"), &fields);
+    arguments.as_object_mut().unwrap().remove("uuid");
+    let uuid = &room.alice.write("create_event", arguments).await["uuid"].clone();
+    room.publish_latest(uuid);
+    room.act_on(uuid, 1, Act::Archive);
+    for (end_date, time) in
+        [("2037-03-02", "14:00"), ("2037-03-09", "15:00"), ("2037-03-09", "16:00")]
+    {
+        let change = weekly(uuid, end_date, time);
+        let preview = room.alice.call("update_event", change.clone()).await.structured();
+        assert_contains(preview["warnings"].to_string(), "(Monday), cancelled by staff");
+        room.alice.write("update_event", change).await;
+        room.publish_latest(uuid);
+        assert_eq!(
+            room.instances(uuid),
+            json!([
+                [format!("2037-03-02T{time}:00"), 0, false, true],
+                ["2037-03-09T14:00:00", 0, false, false],
+            ])
+        );
+    }
+}
+
 #[tokio::test]
 async fn a_deletion_is_confirmed_for_the_losses_that_it_named() {
     let room = Newsroom::open(&[]).await;
