@@ -174,7 +174,8 @@ impl Backend for Embedded {
 
     async fn extract(&self, asker: Asker<'_>, submission: Submission) -> Result<Extraction> {
         let (core, until) = (&self.core, self.core.extractions.deadline());
-        let submission = if submission.is_verbatim || core.model.is_some() {
+        let can_be_read = submission.is_verbatim || core.model.is_some();
+        let submission = if can_be_read {
             submission
         } else if let Some(preview) = submission.into_unread_preview() {
             preview
@@ -200,6 +201,12 @@ impl Backend for Embedded {
             self.extractor.wake();
             core.extractions.first_wait(asker.caller, &id, until).await?
         };
+        if !can_be_read {
+            // Other previews advise saving what they show, which here may be only "yes please".
+            extraction.message =
+                "Nothing was saved, because this text may not make sense alone. See the notes."
+                    .into();
+        }
         self.complete(&Owner::of(asker.caller), &mut extraction).await;
         Ok(extraction)
     }

@@ -43,6 +43,8 @@ async fn without_a_model_a_reply_beside_other_text_is_only_a_preview() {
         let result = ann.call("extract_intent", arguments).await.structured();
         assert_eq!(result["status"], "preview");
         assert_contains(result["notes"].to_string(), "No model is set");
+        assert_contains(result["message"].to_string(), "Nothing was saved");
+        assert!(!result.to_string().contains("verbatim"), "{result}");
     }
     assert_eq!(ann.payloads(json!({})).await, json!([]));
 }
