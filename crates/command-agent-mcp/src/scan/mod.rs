@@ -3,6 +3,8 @@
 //! It always reads the whole text so far, so it cannot matter where a stream's chunks end.
 
 mod block;
+mod code;
+mod leftovers;
 
 use std::sync::LazyLock;
 
@@ -38,12 +40,6 @@ static NAMING: LazyLock<Option<Regex>> = LazyLock::new(|| {
         r#"(?im)(?:\b(?:name|tool)["']?\s*:\s*["'`\[]*|<function=|\[TOOL_CALLS\]\s*)([\w.-]+)(?:["'`<>\[\]]|\s*$)"#,
     )
 });
-static INVENTED: LazyLock<Option<Regex>> = LazyLock::new(|| pattern(r"(?i)\u{0}\s*Result:"));
-static LEFTOVERS: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    pattern(
-        r"(?i)```\w*\s*\u{0}[\s\u{0}]*(?:```|\z)|\u{0}\s*Result:(?s:.*)|\u{0}|</(?:command|tool_call|tool)>",
-    )
-});
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Ending {
@@ -67,7 +63,7 @@ pub(crate) struct Scan {
 /// How much text a block takes, and its commands. `None` for those if they cannot be read.
 struct Block(usize, Option<Vec<Attempt>>);
 
-/// Only a command's own markers, outside a code block, show that a command was meant. Anything else
+/// Only a command's own markers, outside code, show that a command was meant. Anything else
 /// is one only if it names one of `tools`.
 pub(crate) fn scan(text: &str, ending: Ending, tools: &[Tool]) -> Scan {
     let text = without_thinking(text).replace('\0', "");
@@ -96,13 +92,14 @@ pub(crate) fn scan(text: &str, ending: Ending, tools: &[Tool]) -> Scan {
             _ => Some(bare_keys(from, ending)),
         };
         let has_marker = marker.starts_with('<') || marker.to_uppercase().starts_with("[TOOL_");
-        let is_meant = has_marker && !ends_in_code_block(&found.prose);
         let block = block.filter(|Block(length, attempts)| {
             let is_unfinished =
                 ending == Ending::Open && attempts.is_none() && *length == from.len();
-            is_meant
+            let sample = code::continued(&found.prose, from);
+            let length = sample.map_or(*length, |sample| sample.len().min(*length));
+            (has_marker && sample.is_none())
                 || is_unfinished
-                || names_a_tool(from.split_at(*length).0, attempts.as_deref(), tools)
+                || names_a_tool(from.split_at(length).0, attempts.as_deref(), tools)
         });
         if let Some(Block(length, attempts)) = block {
             found.is_garbled |= attempts.is_none();
@@ -116,29 +113,10 @@ pub(crate) fn scan(text: &str, ending: Ending, tools: &[Tool]) -> Scan {
         }
     }
     found.prose.push_str(if ending == Ending::Open { without_half_a_tag(rest) } else { rest });
-    found.invents_result =
-        INVENTED.as_ref().is_some_and(|invented| invented.is_match(&found.prose));
-    if let Some(leftovers) = LEFTOVERS.as_ref().filter(|_| found.prose.contains('\0')) {
-        let prose = &found.prose;
-        let remove = |leftover: &regex::Captures| {
-            let leftover = leftover.get_match();
-            // This fence closes the code before a command, and is not around the command.
-            if leftover.as_str().starts_with("```")
-                && ends_in_code_block(prose.split_at(leftover.start()).0)
-            {
-                leftover.as_str().replace('\0', "")
-            } else {
-                String::new()
-            }
-        };
-        found.prose = leftovers.replace_all(prose, remove).into_owned();
-    }
-    found.prose = found.prose.trim().to_owned();
+    found.invents_result = leftovers::invents_result(&found.prose);
+    let prose = leftovers::remove(std::mem::take(&mut found.prose));
+    prose.trim().clone_into(&mut found.prose);
     found
-}
-
-fn ends_in_code_block(text: &str) -> bool {
-    text.matches("```").count() % 2 == 1
 }
 
 /// `attempts` are what could be read of `text`.
@@ -346,6 +324,46 @@ mod tests {
         let text = format!("{data}\n{{\"name\": \"echo\", \"args\": {{}}}}");
         assert_eq!(read(&text, Ending::Whole), format!("{data}|echo{{}}"));
         assert_eq!(read(data, Ending::Open), data);
+    }
+
+    const SAMPLES: [&str; 12] = [
+        "In XML, `<command>pytest -x</command>` runs it.",
+        "Write ``<tool>a `b`</tool>`` there.",
+        "Llama writes `<function=other>` first.",
+        "Use:\n~~~xml\n<command>{\"name\": \"Run tests\", \"args\": [\"-m\"]}</command>\n~~~",
+        "Config:\n\n    <command>make test</command>\n\nDone.",
+        "1. Add:\n   ```xml\n   <command>make</command>\n   ```",
+        "````md\n```xml\n<command>make</command>\n```\n````",
+        "Like this: ```xml\n<command>make</command>\n```",
+        "<details>\n~~~\n<command>make</command>\n~~~",
+        "```xml\n<tool>a</tool>\n```",
+        "End it with `</command>`.",
+        "<hook><command>make test</command></hook>",
+    ];
+
+    #[test]
+    fn a_sample_stays_whole_in_any_kind_of_code_and_beside_a_command() {
+        let command = "<command>\ntool: a\nparameters: {\"x\": \"```\"}\n</command>";
+        for sample in SAMPLES {
+            assert_eq!(read(sample, Ending::Whole), sample);
+            for text in [format!("{sample}\n{command}"), format!("{command}\n{sample}")] {
+                assert_eq!(read(&text, Ending::Whole), format!("{sample}|a{{\"x\":\"```\"}}"));
+            }
+        }
+    }
+
+    #[test]
+    fn code_that_names_an_offered_tool_is_a_command_and_leaves_nothing() {
+        for text in [
+            "So:\n~~~xml\n<command>tool: a</command>\n~~~",
+            "So:\n````\n<command>tool: a</command>\n````",
+            "So: ```xml\n<command>tool: a</command>\n```",
+            "So:\n\n    <command>tool: a</command>",
+            "So: `<command>tool: a</command>`",
+            "So:\n```\n{\"name\": \"a\", \"arguments\": {}}\n</tool_call>\n```",
+        ] {
+            assert_eq!(read(text, Ending::Whole), "So:|a{}", "{text}");
+        }
     }
 
     #[test]

@@ -1,0 +1,33 @@
+//! Where a text has Markdown code: spans, fenced blocks and indented blocks.
+
+use std::{ops::Range, sync::LazyLock};
+
+use pulldown_cmark::{Event, Parser, Tag};
+use regex::Regex;
+
+use super::pattern;
+
+/// A fence that a model opens at the end of a sentence, where Markdown would not see it.
+static LATE_FENCE: LazyLock<Option<Regex>> =
+    LazyLock::new(|| pattern(r"(?m)([^\s>*+-]) (```\w+\r?)$"));
+
+/// The byte range of each piece of code, with its backticks or fences.
+pub(super) fn ranges(text: &str) -> Vec<Range<usize>> {
+    // A tag would start an HTML block, which hides the code after it. Both changes keep offsets.
+    let mut text = text.replace('<', "x");
+    if let Some(late_fence) = LATE_FENCE.as_ref() {
+        text = late_fence.replace_all(&text, "$1\n$2").into_owned();
+    }
+    Parser::new(&text)
+        .into_offset_iter()
+        .filter(|(event, _)| matches!(event, Event::Code(_) | Event::Start(Tag::CodeBlock(_))))
+        .map(|(_, range)| range)
+        .collect()
+}
+
+/// If `rest` starts inside code when it follows `before`, the part of it that is in that code.
+pub(super) fn continued<'a>(before: &str, rest: &'a str) -> Option<&'a str> {
+    let ranges = ranges(&format!("{before}{rest}"));
+    let code = ranges.iter().find(|range| range.contains(&before.len()))?;
+    rest.get(..code.end - before.len())
+}
