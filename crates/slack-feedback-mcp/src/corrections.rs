@@ -7,10 +7,10 @@ use serde::Serialize;
 
 use crate::{
     checking::shortened,
+    emoji::{is_cross_mark, is_thumbs_down},
     heard::Heard,
     options,
     question::{Correction, CorrectionKind, Question, Stage, Window},
-    reactions::{is_cross_mark, is_thumbs_down},
     response::{Response, Source},
     slack::{Posted, Ts},
 };

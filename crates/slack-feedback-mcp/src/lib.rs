@@ -13,6 +13,7 @@ mod corrections;
 mod data;
 mod desk;
 mod diagnosis;
+mod emoji;
 mod events;
 mod follow_up;
 mod heard;

@@ -1,20 +1,27 @@
 //! Which of a question's options a text is, and which it only mentions.
 
+use crate::emoji;
+
 const DIGIT_EMOJI: [&str; 10] =
     ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "keycap_ten"];
+const COURTESIES: [&str; 4] = ["please", "pls", "thanks", "thank you"];
 
 /// The option that `text` is, or is the number of.
 pub(crate) fn matched<'a>(text: &str, options: &'a [String]) -> Option<&'a String> {
     if let Some(same) = options.iter().find(|option| option.trim() == text.trim()) {
         return Some(same);
     }
-    let text = Some(plain(text)).filter(|text| !text.is_empty())?;
-    let mut alike = options.iter().filter(|option| plain(option) == text);
-    match (alike.next(), alike.next()) {
-        (Some(only), None) => Some(only),
-        (Some(_), Some(_)) => None,
-        (None, _) => numbered(&text, options),
-    }
+    let by_wording = |text: String| {
+        let mut alike = options.iter().filter(|option| plain(option) == text);
+        match (alike.next(), alike.next()) {
+            (Some(only), None) => Some(only),
+            (Some(_), Some(_)) => None,
+            (None, _) => numbered(&text, options),
+        }
+    };
+    // The whole text goes first, since an option may itself have an emoji or name a person.
+    let wordings = [plain(text), without_courtesies(text)];
+    wordings.into_iter().filter(|text| !text.is_empty()).find_map(by_wording)
 }
 
 /// The options whose words are in `text`, whatever it says of them.
@@ -30,16 +37,8 @@ pub(crate) fn mentioned<'a>(text: &str, options: &'a [String]) -> Vec<&'a String
 /// The option whose place in the posted list `text` gives.
 fn numbered<'a>(text: &str, options: &'a [String]) -> Option<&'a String> {
     let (place, option) = (1_usize..).zip(options).find(|(place, option)| {
-        let emoji = DIGIT_EMOJI.get(place - 1).map(|name| format!(":{name}:"));
-        let forms = [
-            format!("{place}"),
-            format!("{place})"),
-            format!("({place})"),
-            format!("#{place}"),
-            format!("option {place}"),
-            format!("{place}. {}", plain(option)),
-        ];
-        forms.into_iter().chain(emoji).any(|form| form == text)
+        let mut rests = labels(*place).filter_map(|label| text.strip_prefix(&label));
+        rests.any(|rest| matches!(rest, "" | ")") || repeats(rest, option))
     })?;
     // Among `2 replicas` and `4 replicas`, a bare `2` is a quantity.
     let is_quantity = text == place.to_string()
@@ -49,11 +48,62 @@ fn numbered<'a>(text: &str, options: &'a [String]) -> Option<&'a String> {
     (!is_quantity).then_some(option)
 }
 
+/// The ways to write a place in the list.
+fn labels(place: usize) -> impl Iterator<Item = String> {
+    let name = DIGIT_EMOJI.get(place - 1).map(|name| format!(":{name}:"));
+    let keycap = if place == 10 { "🔟".to_owned() } else { format!("{place}\u{20e3}") };
+    let leads = ["", "#", "option ", "option #", "number "];
+    let written = leads.into_iter().map(move |lead| format!("{lead}{place}"));
+    written.chain([format!("({place})"), keycap]).chain(name)
+}
+
+/// Whether `rest`, which follows a number, is a separator and then `option`.
+fn repeats(rest: &str, option: &str) -> bool {
+    let option = plain(option);
+    let after = if option.starts_with(char::is_alphabetic) {
+        Some(rest.trim_start_matches([' ', '.', ')', ':', ',', '-', '–', '—']))
+            .filter(|after| after.len() < rest.len())
+    } else {
+        // Any other separator may be part of a number, as in `1.5` and `1 - 5`.
+        rest.strip_prefix(". ").or(rest.strip_prefix(") "))
+    };
+    after.is_some_and(|after| plain(after) == option)
+}
+
+/// [`plain`], and without approving emoji, or mentions of people and polite words at either end.
+fn without_courtesies(text: &str) -> String {
+    let text = plain(&emoji::without_approval(text));
+    let mut rest = &*text;
+    while let Some(shorter) = strip_courtesy(rest) {
+        rest = shorter;
+    }
+    plain(rest)
+}
+
+fn strip_courtesy(text: &str) -> Option<&str> {
+    let is_gap = |c| matches!(c, ' ' | ',' | '.' | '!');
+    let after_mention = || {
+        let rest = text.strip_prefix("<@")?.split_once('>')?.1;
+        Some(rest.strip_prefix(": ").unwrap_or(rest))
+    };
+    let before_mention = || {
+        let (rest, user) = text.strip_suffix('>')?.rsplit_once("<@")?;
+        (!user.contains('>')).then_some(rest)
+    };
+    let beside = |word: &str| {
+        let before = text.strip_suffix(word).filter(|rest| rest.ends_with(is_gap));
+        before.or(text.strip_prefix(word).filter(|rest| rest.starts_with(is_gap)))
+    };
+    let rest = after_mention().or_else(before_mention);
+    let rest = rest.or_else(|| COURTESIES.into_iter().find_map(beside))?;
+    Some(rest.trim_start_matches([' ', ',']).trim_end_matches(is_gap))
+}
+
 /// Without what leaves the meaning as it is: case, spacing, emphasis, quotes and a final `.` or `!`.
 /// Any other sign may change it, as in `REST?`, `~REST~` and `-1`.
 fn plain(text: &str) -> String {
     let is_wrapping = |c| matches!(c, '*' | '_' | '`' | '"' | '\'' | '“' | '”' | '‘' | ' ');
-    let spaced = text.to_lowercase().replace('’', "'");
+    let spaced = text.to_lowercase().replace('’', "'").replace('\u{fe0f}', "");
     let spaced = spaced.split_whitespace().collect::<Vec<_>>().join(" ");
     spaced
         .trim_start_matches(is_wrapping)
@@ -89,6 +139,21 @@ mod tests {
         check(&options, &["don’t  know"], Some("Don't know"));
         check(&["4", "1"], &["1", "1!", "option 2"], Some("1"));
         check(&["> 5 GB", "< 5 GB"], &["< 5 gb"], Some("< 5 GB"));
+    }
+
+    #[test]
+    fn a_number_a_mention_or_a_polite_word_may_go_with_the_option() {
+        let options = ["REST", "GraphQL"];
+        check(&options, &["1) REST", "1 rest", "(1) REST", "Option 1: *REST*"], Some("REST"));
+        check(&options, &["2 - GraphQL", "2 — GraphQL", ":two: GraphQL"], Some("GraphQL"));
+        check(&options, &["2\u{fe0f}\u{20e3}", "2\u{20e3}", "Option #2", "2)"], Some("GraphQL"));
+        check(&options, &["<@U0BOT> REST", "<@U0BOT|bot>: 1", "REST <@U0BOT>"], Some("REST"));
+        check(&options, &["REST, please!", "REST :+1::skin-tone-3:", "REST 👍"], Some("REST"));
+        check(&["<@U0ANN>", "<@U0BOB>"], &["<@U0BOB>!"], Some("<@U0BOB>"));
+        check(&["5", "10"], &["1) 5"], Some("5"));
+
+        check(&options, &["2) REST", "12", "<@U0BOT> not REST", "<@U0BOT>", "REST :-1:"], None);
+        check(&["5", "10"], &["1.5", "1 - 5", "15", "<@U0BOT> 2", ".5 please"], None);
     }
 
     #[test]

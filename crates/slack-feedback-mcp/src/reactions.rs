@@ -10,17 +10,6 @@ use crate::{
     slack::{Reaction, Ts},
 };
 
-const CROSS_MARKS: [&str; 3] = [":x:", ":negative_squared_cross_mark:", ":heavy_multiplication_x:"];
-const THUMBS_DOWN: [&str; 2] = [":-1:", ":thumbsdown:"];
-
-pub(crate) fn is_cross_mark(emoji: &str) -> bool {
-    CROSS_MARKS.contains(&emoji)
-}
-
-pub(crate) fn is_thumbs_down(emoji: &str) -> bool {
-    THUMBS_DOWN.contains(&emoji)
-}
-
 impl Desk {
     /// Adds people's reactions in the question's threads to `heard.responses`.
     pub(crate) async fn gather_reactions(&self, question: &Question, heard: &mut Heard) {

@@ -1,0 +1,46 @@
+//! What emoji mean as answers.
+
+const CROSS_MARKS: [&str; 3] = [":x:", ":negative_squared_cross_mark:", ":heavy_multiplication_x:"];
+const THUMBS_DOWN: [&str; 2] = [":-1:", ":thumbsdown:"];
+/// Slack's name for each, and its character.
+const APPROVING: [(&str, &str); 22] = [
+    (":+1:", "👍"),
+    (":thumbsup:", "👍"),
+    (":white_check_mark:", "✅"),
+    (":heavy_check_mark:", "✔"),
+    (":ballot_box_with_check:", "☑"),
+    (":ok:", "🆗"),
+    (":ok_hand:", "👌"),
+    (":100:", "💯"),
+    (":tada:", "🎉"),
+    (":confetti_ball:", "🎊"),
+    (":partying_face:", "🥳"),
+    (":clap:", "👏"),
+    (":raised_hands:", "🙌"),
+    (":pray:", "🙏"),
+    (":muscle:", "💪"),
+    (":handshake:", "🤝"),
+    (":rocket:", "🚀"),
+    (":sparkles:", "✨"),
+    (":star:", "⭐"),
+    (":heart:", "❤"),
+    (":green_heart:", "💚"),
+    (":large_green_circle:", "🟢"),
+];
+
+pub(crate) fn is_cross_mark(emoji: &str) -> bool {
+    CROSS_MARKS.contains(&emoji)
+}
+
+pub(crate) fn is_thumbs_down(emoji: &str) -> bool {
+    THUMBS_DOWN.contains(&emoji)
+}
+
+/// `text` without its approving emoji, and without skin tones.
+pub(crate) fn without_approval(text: &str) -> String {
+    let mut text = text.replace(|c| matches!(c, '\u{fe0f}' | '\u{1f3fb}'..='\u{1f3ff}'), "");
+    for tone in 2..=6 {
+        text = text.replace(&format!(":skin-tone-{tone}:"), "");
+    }
+    APPROVING.iter().fold(text, |text, (name, sign)| text.replace(name, "").replace(sign, ""))
+}
