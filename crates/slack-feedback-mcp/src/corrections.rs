@@ -13,6 +13,7 @@ use crate::{
     question::{Correction, CorrectionKind, Question, Stage, Window},
     response::{Response, Source},
     slack::{Posted, Ts},
+    topic,
 };
 
 const MAX_TOLD: usize = 10;
@@ -48,14 +49,13 @@ pub(crate) fn tell_of(corrections: &[Correction]) -> Vec<Told> {
 /// A reading from before the window may lack a message or have an older text, so it proves nothing.
 pub(crate) fn find(question: &Question, window: &Window, heard: &Heard) -> Vec<Correction> {
     let Some(notice) = &window.notice else { return Vec::new() };
-    let others = heard
-        .responses
-        .iter()
-        .filter(|response| has_a_say(question, &window.answer, response))
-        .filter_map(|response| {
-            let kind = novelty(question, response, window, notice, heard)?;
-            Some(Correction { kind, response: response.clone() })
-        });
+    let others =
+        heard.responses.iter().filter(|response| has_a_say(question, window, response)).filter_map(
+            |response| {
+                let kind = novelty(question, response, window, notice, heard)?;
+                Some(Correction { kind, response: response.clone() })
+            },
+        );
     let marks = marks(question, &window.answer, notice, heard)
         .into_iter()
         .filter(|mark| !question.progress.crosses_told.contains(&mark_key(&mark.response)));
@@ -84,15 +84,15 @@ fn change_of(answer: &Response, notice: &Posted, heard: &Heard) -> Option<Correc
     Some(Correction { kind, response })
 }
 
-fn has_a_say(question: &Question, answer: &Response, response: &Response) -> bool {
-    let options = &question.content.options;
+fn has_a_say(question: &Question, window: &Window, response: &Response) -> bool {
+    let (options, answer) = (&question.content.options, &window.answer);
     let choice = |response: &Response| options::matched(&response.text, options);
     let is_relevant = match response.source {
         Source::Thread => true,
         Source::Channel => {
             response.author == answer.author
                 || question.is_direct(&response.channel)
-                || (question.has_ended() && !options::mentioned(&response.text, options).is_empty())
+                || (question.has_ended() && may_concern(question, window, response))
         }
         // To name an option is not to choose it: "anything but REST".
         Source::Button => choice(answer) != Some(&response.text),
@@ -107,6 +107,15 @@ fn has_a_say(question: &Question, answer: &Response, response: &Response) -> boo
         }
     };
     is_relevant && response.key() != answer.key() && question.may_answer(&response.author)
+}
+
+/// Whether someone else's channel message may be about an answered question.
+fn may_concern(question: &Question, window: &Window, response: &Response) -> bool {
+    let end = window.notice.as_ref().map(|notice| notice.ts.plus_millis(window.length));
+    // Without options no wording can be ruled out, and people reply where the answer was given.
+    let any_may = question.content.options.is_empty() || window.answer.source == Source::Channel;
+    (any_may && end.is_some_and(|end| response.ts > end))
+        || topic::is_suggested(question, &response.text)
 }
 
 /// How it differs from what the agent had seen.

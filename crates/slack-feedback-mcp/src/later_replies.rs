@@ -12,6 +12,7 @@ use crate::{
     listening::Look,
     question::{Correction, CorrectionKind, Question, Stage},
     response::{Response, Source},
+    topic,
 };
 
 /// For how long after the end a channel's messages count, in milliseconds. Threads always do.
@@ -58,7 +59,7 @@ fn after_closing(question: &Question, heard: &Heard) -> Vec<Correction> {
     heard.responses.iter().filter(is_later).map(as_correction).collect()
 }
 
-/// Whether it is a channel message that came after another question, or long after the end.
+/// Whether it is a channel message that belongs to a later question, or came long after the end.
 fn is_other_talk(question: &Question, heard: &Heard, response: &Response) -> bool {
     if response.source != Source::Channel || question.is_direct(&response.channel) {
         return false;
@@ -67,7 +68,8 @@ fn is_other_talk(question: &Question, heard: &Heard, response: &Response) -> boo
     let limit = asking
         .zip(question.ended_at())
         .map(|(asking, end)| asking.posted.slack_time(end + CHANNEL_COUNTS_FOR));
-    heard.has_rival(response) || limit.is_none_or(|limit| response.ts > limit)
+    (heard.has_rival(response) && !topic::is_named(question, &response.text))
+        || limit.is_none_or(|limit| response.ts > limit)
 }
 
 impl Desk {

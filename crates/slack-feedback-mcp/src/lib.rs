@@ -30,6 +30,7 @@ mod settling;
 mod simulation;
 mod slack;
 mod tools;
+mod topic;
 
 use std::sync::Arc;
 

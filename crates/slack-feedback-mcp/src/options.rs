@@ -112,7 +112,7 @@ fn plain(text: &str) -> String {
 }
 
 /// Lower-case words with a space on each side of each, or nothing. `C++` and `C#` stay apart.
-fn words(text: &str) -> String {
+pub(crate) fn words(text: &str) -> String {
     let lower = text.to_lowercase();
     let words: Vec<_> = lower
         .split(|c: char| !c.is_alphanumeric() && !matches!(c, '+' | '#'))

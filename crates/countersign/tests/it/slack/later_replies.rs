@@ -76,3 +76,39 @@ async fn an_answer_after_an_assumption_is_a_later_reply() {
         assert_eq!(each(later, "text"), json!([STOP, "Ask Bob"]));
     }
 }
+
+#[tokio::test]
+async fn a_word_in_the_channel_counts_where_it_may_concern_the_question() {
+    let (none, styles, yes_no) = (json!([]), json!(["REST", "GraphQL"]), json!(["Yes", "No"]));
+    let (drop_it, keep_it) = ("Drop the staging table?", "We still need staging");
+    for (question, options, answer, circumstance, words, counts) in [
+        ("Which style?", &none, "REST", "", "Lieber GraphQL", true),
+        ("Which style?", &none, "REST", "in channel", STOP, true),
+        (drop_it, &yes_no, "Yes", "in channel", "Bloß nicht", true),
+        (drop_it, &yes_no, "Yes", "", "STOP!", true),
+        (drop_it, &yes_no, "Yes", "", keep_it, true),
+        (drop_it, &yes_no, "Yes", "", "Lunch?", false),
+        ("Which style?", &styles, "REST", "asked another", STOP, true),
+        ("REST or GraphQL?", &none, "REST", "asked another", STOP, true),
+        (drop_it, &yes_no, "Yes", "asked another", keep_it, true),
+        (drop_it, &yes_no, "Yes", "asked another", "No, use the other port", false),
+    ] {
+        let office = Office::open(&[("SLACK_CORRECTION_SECONDS", "0")]).await;
+        let say = |user, words| office.slack.say(json!({ "user": user, "text": words }));
+        let asked = office.ask(json!({ "question": question, "options": options })).await;
+        let ts = match circumstance {
+            "in channel" => say("U0ANN", answer),
+            _ => office.slack.reply("U0ANN", &asked.ts, answer),
+        };
+        say("U0BOB", "Good morning");
+        let outcome = office.confirm(&asked, &ts, answer).await.structured();
+        assert_eq!(outcome["message"], "Nobody corrected it. Go ahead.");
+        office.refill().await;
+        if circumstance == "asked another" {
+            office.ask(json!({ "question": "Port 80?" })).await;
+        }
+        say("U0BOB", words);
+        let later = each(&office.check(&asked).await["later_replies"], "text");
+        assert_eq!(later, json!(Vec::from_iter(counts.then_some(words))), "{question} {words}");
+    }
+}
