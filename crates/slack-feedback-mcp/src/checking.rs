@@ -140,7 +140,10 @@ impl Desk {
             question_deleted: !question.has_ended()
                 && question.progress.askings.iter().all(|asking| heard.is_gone(&asking.posted)),
             corrections: corrections::tell(question),
-            later_replies: corrections::tell_of(&later_replies::find(question, heard)),
+            later_replies: corrections::tell_by_priority(
+                question,
+                later_replies::find(question, heard),
+            ),
             ..Sorted::default()
         };
         let mut offered = Vec::new();
@@ -328,6 +331,10 @@ fn advice(question: &Question, heard: &Heard, sorted: &Sorted) -> String {
     let later = later_replies::warning(question).map(|warning| {
         format!("{warning}, which may overturn the outcome: see `later_replies` before you act.")
     });
+    let cut_list = match &question.progress.stage {
+        Stage::Corrected(_, all) => corrections::cut_notice("corrections", all.len()),
+        _ => corrections::cut_notice("later_replies", question.progress.later_replies),
+    };
     let cut = heard.is_cut.then(|| {
         "The reading of the channel was cut: some older messages since the question were not read."
             .to_owned()
@@ -342,6 +349,7 @@ fn advice(question: &Question, heard: &Heard, sorted: &Sorted) -> String {
         .map(ToString::to_string)
         .chain(later)
         .chain([next])
+        .chain(cut_list)
         .chain(cut)
         .chain(left_out)
         .collect::<Vec<_>>()

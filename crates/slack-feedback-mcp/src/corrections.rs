@@ -1,6 +1,6 @@
 //! What counts as correcting an accepted answer, and how the agent is told of it.
 
-use std::collections::BTreeSet;
+use std::{cmp::Reverse, collections::BTreeSet};
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -30,10 +30,40 @@ pub(crate) struct Told {
 /// Those that reopened the question, if it stands so.
 pub(crate) fn tell(question: &Question) -> Vec<Told> {
     let Stage::Corrected(_, corrections) = &question.progress.stage else { return Vec::new() };
-    tell_of(corrections)
+    if corrections.len() > MAX_TOLD {
+        tell_by_priority(question, corrections.clone())
+    } else {
+        tell_of(corrections)
+    }
 }
 
-pub(crate) fn tell_of(corrections: &[Correction]) -> Vec<Told> {
+/// Changes to what the agent saw go first, then threads, and channel talk last. In each, the newest.
+pub(crate) fn tell_by_priority(question: &Question, mut found: Vec<Correction>) -> Vec<Told> {
+    found.sort_by_cached_key(|Correction { kind, response }| {
+        let is_in_channel =
+            response.source == Source::Channel && !question.is_direct(&response.channel);
+        let rank = match kind {
+            CorrectionKind::Reply if !is_in_channel => 1,
+            CorrectionKind::Reply if topic::is_suggested(question, &response.text) => 2,
+            CorrectionKind::Reaction => 3,
+            CorrectionKind::Reply => 4,
+            _ => 0,
+        };
+        (rank, Reverse(response.ts))
+    });
+    tell_of(&found)
+}
+
+/// What to say of the list `name`, if not all of its `count` entries fit.
+pub(crate) fn cut_notice(name: &str, count: usize) -> Option<String> {
+    (count > MAX_TOLD).then(|| {
+        format!(
+            "`{name}` is cut to {MAX_TOLD} of {count}, with thread replies and the newest first."
+        )
+    })
+}
+
+fn tell_of(corrections: &[Correction]) -> Vec<Told> {
     let given = |text: String| Some(text).filter(|text| !text.is_empty());
     let tell = |Correction { kind, response }: &Correction| Told {
         kind: *kind,

@@ -139,11 +139,13 @@ fn describe(question: &Question, retry_after: u64) -> Output {
                 ),
             )
         },
-        Stage::Corrected(..) => {
+        Stage::Corrected(_, all) => {
             let advice = "Do not act on your interpretation. The question is open again: call check_responses, and confirm anew.";
+            let message = corrections::cut_notice("corrections", all.len())
+                .map_or_else(|| advice.to_owned(), |cut| format!("{advice} {cut}"));
             Output {
                 corrections: corrections::tell(question),
-                ..output(Verdict::Corrected, advice)
+                ..output(Verdict::Corrected, &message)
             }
         }
         Stage::Open | Stage::Closed { .. } => {

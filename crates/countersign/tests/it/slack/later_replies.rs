@@ -56,8 +56,8 @@ async fn a_later_edit_cross_mark_or_word_in_the_channel_counts_and_other_talk_do
     office.ask(json!({ "question": "Something else?" })).await;
     say("U0ANN", "Yes");
     let later = &office.check(&asked).await["later_replies"];
-    assert_eq!(each(later, "kind"), json!(["edit", "reply", "cross_mark"]));
-    assert_eq!(each(later, "text"), json!(["Neither", STOP, null]));
+    assert_eq!(each(later, "kind"), json!(["edit", "cross_mark", "reply"]));
+    assert_eq!(each(later, "text"), json!(["Neither", null, STOP]));
 }
 
 #[tokio::test]
@@ -110,5 +110,37 @@ async fn a_word_in_the_channel_counts_where_it_may_concern_the_question() {
         say("U0BOB", words);
         let later = each(&office.check(&asked).await["later_replies"], "text");
         assert_eq!(later, json!(Vec::from_iter(counts.then_some(words))), "{question} {words}");
+    }
+}
+
+#[tokio::test]
+async fn talk_does_not_crowd_an_objection_out_of_the_list() {
+    let (office, asked, _) = answered().await;
+    let say = |words: &str| office.slack.say(json!({ "user": "U0ANN", "text": words }));
+    say("Wait");
+    for number in 0..11 {
+        say(&format!("Talk {number}"));
+    }
+    office.slack.reply("U0BOB", &asked.ts, STOP);
+    say("Bye");
+    let report = office.check(&asked).await;
+    let told = each(&report["later_replies"], "text");
+    assert_eq!(told.as_array().unwrap()[..4], [STOP, "Wait", "Bye", "Talk 10"]);
+    assert_contains(text(&report["message"]), "`later_replies` is cut to 10 of 14");
+}
+
+#[tokio::test]
+async fn talk_does_not_crowd_an_objection_out_of_the_corrections() {
+    let office = Office::open(&[]).await;
+    let asked = office.ask(json!({ "question": "Which?" })).await;
+    let answer = office.slack.reply("U0ANN", &asked.ts, "REST");
+    for number in 0..11 {
+        office.slack.say(json!({ "user": "U0ANN", "text": format!("Talk {number}") }));
+    }
+    office.slack.reply("U0BOB", &asked.ts, STOP);
+    let outcome = office.confirm(&asked, &answer, "use REST").await.structured();
+    for told in [outcome, office.check(&asked).await] {
+        assert_eq!(told["corrections"][0]["text"], STOP);
+        assert_contains(text(&told["message"]), "`corrections` is cut to 10 of 12");
     }
 }
