@@ -7,10 +7,10 @@ use serde::Serialize;
 
 use crate::{
     checking::shortened,
-    emoji::{is_cross_mark, is_thumbs_down},
+    emoji::{approvals_in, is_approval, is_cross_mark, is_thumbs_down},
     heard::Heard,
     options,
-    question::{Correction, CorrectionKind, Question, Stage, Window},
+    question::{Content, Correction, CorrectionKind, Question, Stage, Window},
     response::{Response, Source},
     slack::{Posted, Ts},
     topic,
@@ -136,7 +136,31 @@ fn has_a_say(question: &Question, window: &Window, response: &Response) -> bool 
             is_other_vote || is_other_option || is_objection
         }
     };
-    is_relevant && response.key() != answer.key() && question.may_answer(&response.author)
+    is_relevant
+        && response.key() != answer.key()
+        && question.may_answer(&response.author)
+        && !agrees(question, answer, response)
+}
+
+/// Whether `response` is only emoji, which say what the answer says.
+fn agrees(question: &Question, answer: &Response, response: &Response) -> bool {
+    if is_thumbs_down(&response.text) {
+        return response.on.is_some() && response.on == answer.on && is_cross_mark(&answer.text);
+    }
+    let Content { question: wording, context, options, .. } = &question.content;
+    if !is_approval(&response.text) || options::matched(&response.text, options).is_some() {
+        return false;
+    }
+    if !is_approval(&answer.text) {
+        // After the option "No", a thumbs-up may be a vote for "Yes".
+        return options::matched(&answer.text, options).is_some_and(|it| !topic::objects(it));
+    }
+    // A question may give two approving emoji different meanings.
+    let context = context.as_deref().unwrap_or_default();
+    let offered = approvals_in(&format!("{wording} {context} {}", options.join(" ")));
+    let chosen = approvals_in(&answer.text);
+    offered.is_disjoint(&chosen)
+        || approvals_in(&response.text).intersection(&offered).all(|sign| chosen.contains(sign))
 }
 
 /// Whether someone else's channel message may be about an answered question.

@@ -1,5 +1,7 @@
 //! What emoji mean as answers.
 
+use std::collections::BTreeSet;
+
 const CROSS_MARKS: [&str; 3] = [":x:", ":negative_squared_cross_mark:", ":heavy_multiplication_x:"];
 const THUMBS_DOWN: [&str; 2] = [":-1:", ":thumbsdown:"];
 /// Slack's name for each, and its character.
@@ -43,4 +45,15 @@ pub(crate) fn without_approval(text: &str) -> String {
         text = text.replace(&format!(":skin-tone-{tone}:"), "");
     }
     APPROVING.iter().fold(text, |text, (name, sign)| text.replace(name, "").replace(sign, ""))
+}
+
+/// Whether `text` is approving emoji and nothing else.
+pub(crate) fn is_approval(text: &str) -> bool {
+    !text.trim().is_empty() && without_approval(text).trim().is_empty()
+}
+
+/// The characters of the approving emoji that `text` has, by name or as they are.
+pub(crate) fn approvals_in(text: &str) -> BTreeSet<&'static str> {
+    let found = APPROVING.iter().filter(|(name, sign)| text.contains(name) || text.contains(sign));
+    found.map(|(_, sign)| *sign).collect()
 }

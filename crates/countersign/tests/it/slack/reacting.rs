@@ -78,3 +78,34 @@ async fn a_confirmed_reaction_is_corrected_by_its_removal_or_another_vote_but_no
         assert_eq!(each(&outcome["corrections"], "kind"), kinds, "{emoji} {then}");
     }
 }
+
+#[tokio::test]
+async fn an_emoji_that_agrees_is_neither_a_correction_nor_a_later_reply() {
+    for (question, emoji, then, agrees) in [
+        ("React with :+1: to ship.", "+1", "tada", true),
+        ("React with 👍 to ship.", "white_check_mark", "+1::skin-tone-2", true),
+        ("Ship?", "one", "+1", true),
+        ("Ship?", "x", "-1", true),
+        ("Ship?", "two", "+1", false),
+        ("Ship?", "-1", "white_check_mark", false),
+        ("Ship?", "+1", "octagonal_sign", false),
+        ("🚀 for today, :+1: for Monday.", "+1", "rocket", false),
+    ] {
+        let office = Office::open(&[]).await;
+        let asked = office.ask(json!({ "question": question, "options": ["Yes", "No"] })).await;
+        office.slack.react("U0ANN", &asked.ts, emoji);
+        let answer = text(&office.check(&asked).await["reactions"][0]["ts"]);
+        let react = |_: &str| office.slack.react("U0BOB", &asked.ts, then);
+        let outcome = confirm_while(&office, &asked, &answer, "So be it", react).await;
+        let expected = if agrees { "confirmed" } else { "corrected" };
+        assert_eq!(outcome["status"], expected, "{emoji} {then}");
+        if agrees {
+            office.refill().await;
+            office.slack.react("U0BOSS", &asked.ts, then);
+            if then != "-1" {
+                office.slack.reply("U0BOSS", &asked.ts, ":clap::skin-tone-3: :tada:");
+            }
+            assert_eq!(office.check(&asked).await["later_replies"], json!([]), "{emoji} {then}");
+        }
+    }
+}
