@@ -101,6 +101,7 @@ impl Desk {
         let (deadline, mut news) =
             (self.clock.after(wait.min(LONGEST_WAIT)), self.news.subscribe());
         let cutoff = self.clock.after(LONGEST_CALL);
+        self.note_channel_choice(caller, id, window.is_none()).await?;
         loop {
             let question = self.question(caller, id).await?;
             self.require_allowed(&question).await?;
@@ -125,6 +126,23 @@ impl Desk {
             }
             self.pause(&mut news, deadline).await;
         }
+    }
+
+    async fn note_channel_choice(
+        &self,
+        caller: &Caller,
+        id: &str,
+        ignores_channel: bool,
+    ) -> Result<(), Error> {
+        let question = self.question(caller, id).await?;
+        if !question.has_ended() && question.progress.ignores_channel != ignores_channel {
+            let note = |question: &mut Question| {
+                question.progress.ignores_channel = ignores_channel;
+                Ok(())
+            };
+            self.change(&question.id, note).await?;
+        }
+        Ok(())
     }
 
     fn sort<'a>(

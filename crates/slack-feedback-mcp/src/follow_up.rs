@@ -8,7 +8,9 @@ use crate::{
     cards,
     desk::{Desk, Error, LONGEST_CALL, owned_by},
     listening::Look,
+    options,
     question::{Asking, Occasion, Question, Stage},
+    response::{Response, Source},
     slack::{Posted, Ts},
 };
 
@@ -182,17 +184,29 @@ impl Desk {
     }
 
     /// Refuses to act on silence when there is none, once for each thing that the agent has missed.
+    /// All talk in the channel is one such thing, because it may never stop.
     async fn require_silence(&self, question: &Question) -> Result<(), Error> {
         let look = Look { with_channel: true, fresh_since: Some(self.clock.now()), cutoff: None };
         let heard = self.listen(question, look).await?;
         let correction = question
             .untold()
             .map(|window| (window.id.clone(), "your confirmation was corrected".to_owned()));
-        let unseen = heard
+        let is_talk = |response: &&Response| {
+            response.source == Source::Channel
+                && !question.is_direct(&response.channel)
+                && (heard.has_rival(response)
+                    || options::matched(&response.text, &question.content.options).is_none())
+        };
+        let (mut talk, answers): (Vec<_>, Vec<_>) = heard
             .responses
             .iter()
-            .filter(|response| question.may_answer(&response.author) && !heard.was_shown(response));
-        let responses = unseen.map(|response| {
+            .filter(|response| question.may_answer(&response.author) && !heard.was_shown(response))
+            .partition(is_talk);
+        let talk_key = format!("talk {}", question.progress.askings.len());
+        if question.progress.ignores_channel || question.progress.warned_of.contains(&talk_key) {
+            talk.clear();
+        }
+        let responses = answers.iter().chain(&talk).map(|response| {
             (
                 response.version(),
                 format!(
@@ -212,6 +226,7 @@ impl Desk {
         let Some((_, why)) = missed.first() else { return Ok(()) };
         let warn = |question: &mut Question| {
             question.progress.warned_of.extend(missed.iter().map(|(key, _)| key.clone()));
+            question.progress.warned_of.extend((!talk.is_empty()).then(|| talk_key.clone()));
             Ok(())
         };
         self.change(&question.id, warn).await?;

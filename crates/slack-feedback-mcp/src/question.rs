@@ -87,6 +87,9 @@ pub(crate) struct Progress {
     /// What the agent had not seen when it wanted to give up, and has been warned of.
     #[serde(default)]
     pub(crate) warned_of: BTreeSet<String>,
+    /// Whether the agent's last check left the channel out.
+    #[serde(default)]
+    pub(crate) ignores_channel: bool,
     /// When it was closed without an answer.
     #[serde(default)]
     pub(crate) closed_at: Option<i64>,

@@ -66,3 +66,29 @@ async fn a_closed_question_that_is_sent_again_is_a_new_one() {
     office.about(&first, "mark_no_response", acting("continue")).await.structured();
     assert_ne!(office.ask(json!({ "question": "Which?" })).await.id, first.id);
 }
+
+#[tokio::test]
+async fn talk_in_the_channel_holds_it_up_only_once_and_an_answer_still_does() {
+    let office = Office::open(&[]).await;
+    let asked = office.ask(json!({ "question": "Which?", "options": ["REST"] })).await;
+    let assume_after = async |words: &str| {
+        office.refill().await;
+        office.slack.say(json!({ "user": "U0BOB", "text": words }));
+        office.about(&asked, "mark_no_response", acting("assume")).await
+    };
+    assert_contains(assume_after("Lunch?").await.tool_error(), "Lunch?");
+    assert_contains(assume_after("REST").await.tool_error(), "REST");
+    office.slack.reply("U0ANN", &asked.ts, "SOAP");
+    assert_contains(assume_after("Pizza?").await.tool_error(), "SOAP");
+    assert_eq!(assume_after("At noon?").await.structured()["status"], "assumed");
+}
+
+#[tokio::test]
+async fn talk_does_not_hold_up_an_agent_that_left_the_channel_out() {
+    let office = Office::open(&[]).await;
+    let asked = office.ask(json!({ "question": "Which?" })).await;
+    office.slack.say(json!({ "user": "U0BOB", "text": "Lunch?" }));
+    office.about(&asked, "check_responses", json!({ "include_channel": false })).await.structured();
+    let closed = office.about(&asked, "mark_no_response", acting("assume")).await.structured();
+    assert_eq!(closed["status"], "assumed");
+}
