@@ -26,7 +26,7 @@ use crate::{
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Request {
-    #[serde(rename = "commandId", alias = "command_id", alias = "id")]
+    #[serde(rename = "commandId")]
     id: String,
 }
 

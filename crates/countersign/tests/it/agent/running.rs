@@ -66,7 +66,10 @@ async fn only_its_owners_browser_runs_a_command_and_only_as_it_was_stored() {
     assert_contains(desk.post(EXECUTE, body).await.refused(409), "It is cancelled");
     let (_, stale) = desk.propose("test_echo", json!({})).await;
     desk.stack.sandbox.storage.execute("agent", "UPDATE commands SET deadline = 1").await;
-    assert_contains(desk.post(EXECUTE, json!({ "id": stale })).await.refused(409), "It is expired");
+    assert_contains(
+        desk.post(EXECUTE, json!({ "commandId": stale })).await.refused(409),
+        "It is expired",
+    );
     assert_eq!(desk.calls_made(), 0);
 }
 
