@@ -44,7 +44,7 @@ impl Doctor {
         for finding in &findings {
             let (mark, text) = match finding {
                 Finding::Fine(text) => ("ok", text),
-                Finding::Doubtful(text) => ("warn", text),
+                Finding::Warning(text) => ("warn", text),
                 Finding::Broken(text) => ("FAIL", text),
             };
             output::print(format!("{mark:4}  {}", output::inert(text)))?;

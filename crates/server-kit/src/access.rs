@@ -64,13 +64,13 @@ impl Access {
 
 /// What the MCP endpoint and the pages both check first.
 #[derive(Clone)]
-pub(crate) struct Door {
+pub(crate) struct AccessCheck {
     pub(crate) access: Access,
     /// In addition to loopback.
     pub(crate) allowed_hosts: Vec<String>,
 }
 
-impl Door {
+impl AccessCheck {
     /// Where the request was sent, unless a web page has tricked a browser into sending it.
     pub(crate) fn own_origin(&self, headers: &HeaderMap) -> Result<String, RpcError> {
         let forbidden = |message: String| RpcError::http(StatusCode::FORBIDDEN, message);

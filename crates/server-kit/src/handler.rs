@@ -17,7 +17,7 @@ use tokio_util::task::TaskTracker;
 use tracing::Instrument;
 
 use crate::{
-    Call, arguments::MAX_VALUES, prompt::Prompt, stdio, tool::Whereabouts, toolbox::Tools,
+    Call, arguments::MAX_VALUES, prompt::Prompt, stdio, tool::RequestUrls, toolbox::Tools,
 };
 
 const LIST_TTL_MS: u64 = 60_000;
@@ -53,7 +53,7 @@ impl Handler {
         let header = |name: &str| Some(parts?.headers.get(name)?.to_str().ok()?.to_owned());
         // Over HTTP no handshake is remembered, and rmcp would offer its own name instead.
         let host = if parts.is_some() { context.meta.client_info() } else { context.client_info() };
-        let Whereabouts { pages_url, challenge } =
+        let RequestUrls { pages_url, challenge } =
             parts.and_then(|parts| parts.extensions.get().cloned()).unwrap_or_default();
         Ok(Call {
             client: caller.client_id.clone().or(host.map(|host| host.name)),

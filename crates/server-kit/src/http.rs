@@ -15,10 +15,12 @@ use identity::{Caller, ProtectedResource};
 use rmcp::transport::streamable_http_server::{
     StreamableHttpServerConfig, StreamableHttpService, session::never::NeverSessionManager,
 };
-use service::{BodyLimits, Seats};
+use service::{BodyLimits, PerUserSemaphore};
 use wire::{Accept, Message, REQUEST_ID_HEADER, RawJson, RawObject, RpcError};
 
-use crate::{Access, access::Door, arguments::MAX_VALUES, handler::Handler, tool::Whereabouts};
+use crate::{
+    Access, access::AccessCheck, arguments::MAX_VALUES, handler::Handler, tool::RequestUrls,
+};
 
 const BODY_LIMITS: BodyLimits =
     BodyLimits { largest: 4 << 20, in_flight: 128 << 20, timeout: Duration::from_secs(30) };
@@ -30,16 +32,20 @@ const MAX_CALLS: usize = 4096;
 type Person = (String, String);
 
 struct Endpoint {
-    door: Door,
+    access_check: AccessCheck,
     namespaces: [String; 1],
     exchange_scopes: Vec<String>,
     handler: Handler,
     mcp: StreamableHttpService<Handler, NeverSessionManager>,
-    calls: Seats<Person>,
-    bodies: Seats<Person>,
+    calls: PerUserSemaphore<Person>,
+    bodies: PerUserSemaphore<Person>,
 }
 
-pub(crate) fn router(handler: Handler, door: Door, exchange_scopes: Vec<String>) -> Router {
+pub(crate) fn router(
+    handler: Handler,
+    access_check: AccessCheck,
+    exchange_scopes: Vec<String>,
+) -> Router {
     // Hosts and origins are checked below, ahead of the token and with advice in the refusal.
     let config = StreamableHttpServerConfig::default()
         .with_legacy_session_mode(false)
@@ -48,13 +54,13 @@ pub(crate) fn router(handler: Handler, door: Door, exchange_scopes: Vec<String>)
     let shared = handler.clone();
     let mcp = StreamableHttpService::new(move || Ok(shared.clone()), Arc::default(), config);
     let namespaces = [handler.scope.to_string()];
-    let (calls, bodies) = (Seats::default(), Seats::default());
+    let (calls, bodies) = (PerUserSemaphore::default(), PerUserSemaphore::default());
     Router::new()
         .route("/mcp", any(serve_mcp))
         .route(ProtectedResource::METADATA_PATH, get(serve_metadata))
         .route(&format!("{}/mcp", ProtectedResource::METADATA_PATH), get(serve_metadata))
         .with_state(Arc::new(Endpoint {
-            door,
+            access_check,
             namespaces,
             exchange_scopes,
             handler,
@@ -65,7 +71,7 @@ pub(crate) fn router(handler: Handler, door: Door, exchange_scopes: Vec<String>)
 }
 
 async fn serve_metadata(State(endpoint): State<Arc<Endpoint>>, headers: HeaderMap) -> Response {
-    match (endpoint.door.own_origin(&headers), &endpoint.door.access) {
+    match (endpoint.access_check.own_origin(&headers), &endpoint.access_check.access) {
         (Err(refusal), _) => refusal.into_response(),
         (Ok(origin), Access::Tokens { authorization_server, .. }) => {
             Json(endpoint.resource(&origin).metadata(authorization_server)).into_response()
@@ -76,11 +82,11 @@ async fn serve_metadata(State(endpoint): State<Arc<Endpoint>>, headers: HeaderMa
 
 async fn serve_mcp(State(endpoint): State<Arc<Endpoint>>, request: Request) -> Response {
     let (mut parts, body) = request.into_parts();
-    let origin = match endpoint.door.own_origin(&parts.headers) {
+    let origin = match endpoint.access_check.own_origin(&parts.headers) {
         Ok(origin) => origin,
         Err(refusal) => return refusal.into_response(),
     };
-    let caller = match &endpoint.door.access {
+    let caller = match &endpoint.access_check.access {
         Access::Development(caller) => caller.clone(),
         Access::Tokens { verifier, .. } => match verifier.authenticate(&parts.headers).await {
             Ok(caller) => caller,
@@ -91,7 +97,7 @@ async fn serve_mcp(State(endpoint): State<Arc<Endpoint>>, request: Request) -> R
         return wire::post_only();
     }
     let person = (caller.realm.clone(), caller.subject.clone());
-    let Some(_seat) = endpoint.calls.take_share(person.clone(), MAX_CALLS) else {
+    let Some(_permit) = endpoint.calls.try_acquire_share(person.clone(), MAX_CALLS) else {
         let message = format!(
             "Your share of the limit of {MAX_CALLS} open calls is in use. Nothing was run."
         );
@@ -120,14 +126,14 @@ async fn serve_mcp(State(endpoint): State<Arc<Endpoint>>, request: Request) -> R
     parts.headers.insert(REQUEST_ID_HEADER, request_id.clone());
     let challenge =
         caller.is_from_outside().then(|| endpoint.resource(&origin).sign_in_challenge());
-    let pages_url = match &endpoint.door.access {
+    let pages_url = match &endpoint.access_check.access {
         Access::Tokens { people: Some(_), .. } => parts
             .headers
             .get(wire::PAGES_URL_HEADER)
             .and_then(|url| Some(url.to_str().ok()?.to_owned())),
         _ => Some(origin),
     };
-    parts.extensions.insert(Whereabouts { pages_url, challenge });
+    parts.extensions.insert(RequestUrls { pages_url, challenge });
     parts.extensions.insert(caller);
     let response =
         endpoint.mcp.handle(Request::from_parts(parts, Body::from(json.into_bytes()))).await;

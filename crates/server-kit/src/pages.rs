@@ -15,7 +15,7 @@ use web::{Frame, Link, Problem};
 
 use crate::{
     Access,
-    access::Door,
+    access::AccessCheck,
     logins::{self, Logins},
 };
 
@@ -26,7 +26,7 @@ pub(crate) struct Pages {
 }
 
 struct Guard {
-    door: Door,
+    access_check: AccessCheck,
     scope: Arc<str>,
     title: &'static str,
     /// Only where it is the way in.
@@ -42,14 +42,15 @@ struct LinkQuery {
 impl Pages {
     pub(crate) fn guarded(
         self,
-        door: Door,
+        access_check: AccessCheck,
         namespace: &'static str,
         logins: Option<Logins>,
     ) -> Router {
-        let logins = logins.filter(|_| matches!(door.access, Access::Tokens { people: None, .. }));
+        let logins =
+            logins.filter(|_| matches!(access_check.access, Access::Tokens { people: None, .. }));
         let guard = Arc::new(Guard {
-            scope: door.access.scope(namespace),
-            door,
+            scope: access_check.access.scope(namespace),
+            access_check,
             title: self.title,
             logins,
         });
@@ -78,7 +79,7 @@ impl Guard {
     /// Only a post uses a link up. Anything else is shown the button that posts.
     async fn sign_in(&self, logins: &Logins, request: &Parts) -> Result<Response, Problem> {
         let origin = self
-            .door
+            .access_check
             .own_origin(&request.headers)
             .map_err(|refusal| Problem::forbidden(refusal.message()))?;
         let query = request.uri.query().unwrap_or_default();
@@ -94,8 +95,10 @@ impl Guard {
 
     /// Browsers name the origin of every post, so checking that is what stops a forged one here.
     async fn admit(&self, headers: &HeaderMap, reads: bool) -> Result<(Caller, Frame), Problem> {
-        self.door.own_origin(headers).map_err(|refusal| Problem::forbidden(refusal.message()))?;
-        let (caller, from_gateway) = match (&self.door.access, &self.logins) {
+        self.access_check
+            .own_origin(headers)
+            .map_err(|refusal| Problem::forbidden(refusal.message()))?;
+        let (caller, from_gateway) = match (&self.access_check.access, &self.logins) {
             (_, Some(logins)) => (
                 Ok(logins
                     .person(headers)

@@ -12,8 +12,8 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use wire::RawJson;
 
 use crate::{
-    Access, Toolbox, access::Door, handler::Handler, http, logins::Logins, pages::Pages, personal,
-    toolbox::Tools,
+    Access, Toolbox, access::AccessCheck, handler::Handler, http, logins::Logins, pages::Pages,
+    personal, toolbox::Tools,
 };
 
 /// What the command line needs to know to run a server.
@@ -177,12 +177,11 @@ impl Server {
             }
             _ => axum::Router::new(),
         };
-        let door = Door { access, allowed_hosts };
-        let pages = self
-            .pages
-            .clone()
-            .map(|pages| pages.guarded(door.clone(), blueprint.namespace, self.logins.clone()));
-        let router = http::router(handler, door, self.exchange_scopes.clone())
+        let access_check = AccessCheck { access, allowed_hosts };
+        let pages = self.pages.clone().map(|pages| {
+            pages.guarded(access_check.clone(), blueprint.namespace, self.logins.clone())
+        });
+        let router = http::router(handler, access_check, self.exchange_scopes.clone())
             .merge(health)
             .merge(personal_data)
             .merge(pages.unwrap_or_default());

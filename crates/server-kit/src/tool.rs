@@ -83,7 +83,7 @@ pub struct Call {
 
 /// What a request shows of where people reach this server.
 #[derive(Clone, Default)]
-pub(crate) struct Whereabouts {
+pub(crate) struct RequestUrls {
     pub(crate) pages_url: Option<String>,
     pub(crate) challenge: Option<String>,
 }

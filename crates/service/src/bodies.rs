@@ -6,7 +6,7 @@ use axum::{body::Body, http::StatusCode};
 use bytes::Bytes;
 use wire::RpcError;
 
-use crate::Seat;
+use crate::Permit;
 
 /// This much of each body is not counted, so that large requests cannot shut out usual ones.
 const FREE_BYTES: usize = 16 << 10;
@@ -22,11 +22,11 @@ pub struct BodyLimits {
 }
 
 impl BodyLimits {
-    /// The body counts for as long as `seat` is kept.
+    /// The body counts for as long as `permit` is kept.
     pub async fn read<P: Clone + Eq + Hash>(
         self,
         body: Body,
-        seat: &mut Seat<P>,
+        permit: &mut Permit<P>,
     ) -> Result<Bytes, RpcError> {
         let (total, mut free) = (self.in_flight.max(self.largest), FREE_BYTES);
         let admit = |piece: usize| {
@@ -35,7 +35,7 @@ impl BodyLimits {
             if counted == 0 {
                 return Ok(());
             }
-            seat.widen(counted, total, self.largest.max(total / SHARES)).map_err(|limit| {
+            permit.try_grow(counted, total, self.largest.max(total / SHARES)).map_err(|limit| {
                 let message = format!(
                     "Open requests have reached the limit of {limit} bytes (`bytes_in_flight`). Nothing was run. Try again in a few seconds."
                 );

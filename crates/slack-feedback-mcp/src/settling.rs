@@ -103,7 +103,7 @@ impl Job for Settle {
                 if question.revision.to_string() == revision
                     && question.status() == Status::Confirming =>
             {
-                Err(Failure::Passing {
+                Err(Failure::Transient {
                     reason: "The window is still open.".into(),
                     not_before: HEAD_START,
                 })
@@ -112,9 +112,9 @@ impl Job for Settle {
             Err(Error::Slack(crate::slack::SlackError::Database(cause))) => Err(cause.into()),
             Err(error) => Err(match &error {
                 Error::Slack(fault) if let Some(not_before) = fault.retry_after() => {
-                    Failure::Passing { reason: error.to_string(), not_before }
+                    Failure::Transient { reason: error.to_string(), not_before }
                 }
-                _ => Failure::Lasting { reason: error.to_string() },
+                _ => Failure::Permanent { reason: error.to_string() },
             }),
         }
     }

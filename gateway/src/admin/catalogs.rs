@@ -7,7 +7,7 @@ use wire::RawJson;
 use crate::{
     catalog::{Catalog, Listing},
     config::{Config, UpstreamConfig},
-    upstream::{Shared, Spec, Tuning, Upstream},
+    upstream::{SharedResources, Spec, Tuning, Upstream},
 };
 
 /// Each built-in server's namespace and tool definitions.
@@ -20,7 +20,7 @@ pub(super) async fn outside_upstream(
     name: &str,
     table: &UpstreamConfig,
     config: &Config,
-    shared: &Shared,
+    shared: &SharedResources,
 ) -> anyhow::Result<Upstream> {
     Upstream::new(name, Spec::new(table, config, false), Tuning::new(table, config), shared).await
 }

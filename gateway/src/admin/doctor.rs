@@ -8,20 +8,20 @@ use futures::future::join_all;
 use super::{
     Installation,
     catalogs::{BuiltInTools, Catalogs, built_in_catalogs, outside_upstream},
-    doubts,
+    warnings,
 };
 use crate::{
     auth::Provider,
     config::{Config, Namespace},
     console::CALLBACK_PATH,
     snapshot::outside_issuers,
-    upstream::Shared,
+    upstream::SharedResources,
 };
 
 /// The result of one check.
 pub enum Finding {
     Fine(String),
-    Doubtful(String),
+    Warning(String),
     Broken(String),
 }
 
@@ -53,7 +53,7 @@ impl Installation {
         if let Ok(backends) = backends {
             let mut catalogs = built_in_catalogs(built_in);
             findings.extend(examine_upstreams(&config, &backends.upstreams, &mut catalogs).await);
-            findings.extend(doubts(&config, &catalogs).into_iter().map(Finding::Doubtful));
+            findings.extend(warnings(&config, &catalogs).into_iter().map(Finding::Warning));
             backends.close().await;
         }
         findings
@@ -80,7 +80,7 @@ async fn examine_issuers(config: &Config) -> Vec<Finding> {
         let advertised = config.oauth.advertise.as_ref().is_some_and(|chosen| chosen.get_ref() == name);
         match issuer.registration().await {
             Some(ways) if ways.is_empty() && !advertised => {}
-            Some(ways) if ways.is_empty() => findings.push(Finding::Doubtful(format!(
+            Some(ways) if ways.is_empty() => findings.push(Finding::Warning(format!(
                 "issuer {name}: hosts cannot register themselves there; give each a client id in advance"
             ))),
             Some(ways) => findings.push(Finding::Fine(format!("issuer {name}: hosts can use {}", ways.join(" or ")))),
@@ -93,7 +93,7 @@ async fn examine_issuers(config: &Config) -> Vec<Finding> {
 
 async fn examine_upstreams(
     config: &Config,
-    shared: &Shared,
+    shared: &SharedResources,
     catalogs: &mut Catalogs,
 ) -> Vec<Finding> {
     let probes = config.upstreams.iter().map(async |(Namespace(name), upstream)| {
@@ -112,8 +112,7 @@ async fn examine_upstreams(
         }));
         let withheld = outcome.iter().flat_map(|catalog| &catalog.withheld);
         findings.extend(
-            withheld
-                .map(|reason| Finding::Doubtful(format!("upstream {name}: withheld: {reason}"))),
+            withheld.map(|reason| Finding::Warning(format!("upstream {name}: withheld: {reason}"))),
         );
         catalogs.insert(name.clone(), outcome.ok().map(Arc::new));
     }

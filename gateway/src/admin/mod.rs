@@ -12,4 +12,4 @@ pub use doctor::Finding;
 pub use explain::{Explanation, Verdict};
 pub use installation::{CONFIG_FILE, Installation, InstallationFlags, ServeFlags};
 pub use personal_data::Custody;
-pub(crate) use warnings::doubts;
+pub(crate) use warnings::warnings;

@@ -8,27 +8,28 @@ use wildmatch::WildMatch;
 use super::catalogs::Catalogs;
 use crate::{
     config::Config,
-    policy::{Kind, Policy, Survey},
+    policy::{Inventory, Kind, Policy},
 };
 
 /// What is valid in the configuration, but probably not what was meant.
-pub(crate) fn doubts(config: &Config, catalogs: &Catalogs) -> Vec<String> {
-    let mut survey = Survey { outside_realms: config.outside_realms(), ..Survey::default() };
+pub(crate) fn warnings(config: &Config, catalogs: &Catalogs) -> Vec<String> {
+    let mut inventory =
+        Inventory { outside_realms: config.outside_realms(), ..Inventory::default() };
     let mut shared_uris = BTreeMap::new();
     for (namespace, catalog) in catalogs {
         let Some(catalog) = catalog else {
-            survey.unseen.push(namespace);
+            inventory.unseen.push(namespace);
             continue;
         };
         for entry in catalog.tools.entries.iter().chain(&catalog.prompts.entries) {
             let properties = entry.input_schema.get("properties").and_then(Value::as_object);
-            survey.offers.push((
+            inventory.offers.push((
                 catalog.offer(entry),
                 properties.map(|all| all.keys().map(String::as_str).collect()),
             ));
         }
         for uri in catalog.resources.keys().chain(catalog.templates.keys()) {
-            survey.uris.push(uri);
+            inventory.uris.push(uri);
             let others = catalogs.iter().filter(|(other, _)| *other != namespace);
             for (other, _) in
                 others.filter(|(_, other)| other.as_ref().is_some_and(|c| c.claims(uri)))
@@ -38,17 +39,17 @@ pub(crate) fn doubts(config: &Config, catalogs: &Catalogs) -> Vec<String> {
         }
     }
 
-    let mut doubts = Policy::new(config).doubts(&survey);
+    let mut warnings = Policy::new(config).warnings(&inventory);
     for pattern in config
         .limits
         .tools
         .keys()
-        .filter(|pattern| !survey.may_match(Kind::Tool, &WildMatch::new(pattern)))
+        .filter(|pattern| !inventory.may_match(Kind::Tool, &WildMatch::new(pattern)))
     {
-        doubts.push(format!("the rate limit for `{pattern}` matches no tool"));
+        warnings.push(format!("the rate limit for `{pattern}` matches no tool"));
     }
-    doubts.extend(shared_uris.into_iter().map(|((one, other), uri)| {
+    warnings.extend(shared_uris.into_iter().map(|((one, other), uri)| {
         format!("`{one}` and `{other}` offer the same resources, such as `{uri}`; `/mcp` withholds those from callers of both")
     }));
-    doubts
+    warnings
 }

@@ -8,19 +8,20 @@ const HOUSEKEEPING: Duration = Duration::from_mins(1);
 const REVOCATION_POLL: Duration = Duration::from_secs(1);
 
 /// Warns once about each likely mistake, as the catalogs that show it arrive.
-pub(super) async fn report_doubts(state: &GatewayState) {
+pub(super) async fn log_warnings(state: &GatewayState) {
     let (mut changes, mut reported) = (state.backends.upstreams.changes.subscribe(), Vec::new());
     loop {
-        let live = state.live();
-        let catalogs =
-            live.upstreams().map(|upstream| (upstream.namespace.to_string(), upstream.catalog()));
-        let doubts = admin::doubts(&live.config, &catalogs.collect());
-        drop(live);
-        doubts
+        let snapshot = state.snapshot();
+        let catalogs = snapshot
+            .upstreams()
+            .map(|upstream| (upstream.namespace.to_string(), upstream.catalog()));
+        let warnings = admin::warnings(&snapshot.config, &catalogs.collect());
+        drop(snapshot);
+        warnings
             .iter()
-            .filter(|doubt| !reported.contains(*doubt))
-            .for_each(|doubt| tracing::warn!("{doubt}"));
-        reported = doubts;
+            .filter(|warning| !reported.contains(*warning))
+            .for_each(|warning| tracing::warn!("{warning}"));
+        reported = warnings;
         let _ = changes.changed().await;
     }
 }
@@ -33,20 +34,20 @@ pub(super) async fn follow_revocations(state: &GatewayState) {
 }
 
 async fn remove_old_rows(state: &GatewayState) -> store::Result<()> {
-    let live = state.live();
+    let snapshot = state.snapshot();
     let (audit_days, approval_days) =
-        (live.config.audit.retention_days, live.config.approvals.retention_days);
-    let grace_start = store::now() - store::millis(live.config.oauth.refresh_grace());
-    drop(live);
+        (snapshot.config.audit.retention_days, snapshot.config.approvals.retention_days);
+    let grace_start = store::now() - store::millis(snapshot.config.oauth.refresh_grace());
+    drop(snapshot);
     state.approvals.sweep(approval_days).await?;
     state.people.purge().await?;
     state.grants().forget_successors(grace_start).await?;
     state.audit.purge(audit_days).await
 }
 
-pub(super) async fn keep_house(state: &GatewayState) {
+pub(super) async fn run_housekeeping(state: &GatewayState) {
     loop {
-        state.live().rate_limits.prune();
+        state.snapshot().rate_limits.prune();
         if let Err(error) = remove_old_rows(state).await {
             tracing::warn!(%error, "cannot remove old rows");
         }

@@ -18,7 +18,7 @@ use crate::{
     admin::Installation,
     approvals::Announcer,
     config::{Namespace, UpstreamConfig},
-    snapshot::{Live, Surroundings},
+    snapshot::{ProcessSettings, Snapshot},
     state::GatewayState,
 };
 
@@ -27,7 +27,7 @@ const RUNS_DRAIN: Duration = Duration::from_secs(45);
 
 pub struct Gateway {
     installation: Installation,
-    surroundings: Surroundings,
+    process_settings: ProcessSettings,
     state: Arc<GatewayState>,
 }
 
@@ -48,23 +48,24 @@ impl Gateway {
                 UpstreamConfig::built_in(&format!("http://{address}/mcp"), more)?,
             ))
         });
-        let surroundings = Surroundings {
+        let process_settings = ProcessSettings {
             listen_url: service::local_url(address),
             built_in: built_in.collect::<anyhow::Result<_>>()?,
         };
-        let live =
-            Live::build(config, &surroundings, &backends.upstreams, &backends.keys, None).await?;
-        let state = Arc::new(GatewayState::load(backends, live).await?);
-        let live = state.live();
-        state.people.record_address(&live.public_url).await?;
+        let snapshot =
+            Snapshot::build(config, &process_settings, &backends.upstreams, &backends.keys, None)
+                .await?;
+        let state = Arc::new(GatewayState::load(backends, snapshot).await?);
+        let snapshot = state.snapshot();
+        state.people.record_address(&snapshot.public_url).await?;
         restrictions::report_ended(&state.audit, &ended_rules);
-        restrictions::remember(&state.backends.database, &live.config).await?;
-        Ok(Arc::new(Self { installation, surroundings, state }))
+        restrictions::remember(&state.backends.database, &snapshot.config).await?;
+        Ok(Arc::new(Self { installation, process_settings, state }))
     }
 
     /// The address that clients are given, without `/mcp`.
     pub fn public_url(&self) -> String {
-        self.state.live().public_url.clone()
+        self.state.snapshot().public_url.clone()
     }
 
     /// Calls need no database, so its outage does not take a replica out of service.
@@ -78,8 +79,8 @@ impl Gateway {
         listener: TcpListener,
         shutdown: CancellationToken,
     ) -> anyhow::Result<()> {
-        let reloads = Reloads::watch(&self.installation, &self.state.live().config.source)?;
-        let limits = self.state.live().config.limits.clone();
+        let reloads = Reloads::watch(&self.installation, &self.state.snapshot().config.source)?;
+        let limits = self.state.snapshot().config.limits.clone();
         let headers = HeaderLimits {
             timeout: limits.header_timeout_seconds.get(),
             token_bytes: limits.token_bytes.get(),
@@ -95,8 +96,8 @@ impl Gateway {
             let chores = async {
                 tokio::join!(
                     self.follow_config(reloads),
-                    background::report_doubts(&self.state),
-                    background::keep_house(&self.state)
+                    background::log_warnings(&self.state),
+                    background::run_housekeeping(&self.state)
                 )
             };
             shutdown.run_until_cancelled(chores).await;
@@ -126,7 +127,7 @@ impl Gateway {
             self.state.audit.write_until(&drained)
         );
 
-        self.state.current.store(self.state.live().without_upstreams().into());
+        self.state.current.store(self.state.snapshot().without_upstreams().into());
         self.state.backends.close().await;
         Ok(())
     }

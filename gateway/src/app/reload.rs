@@ -6,7 +6,7 @@ use super::{
     Gateway, restrictions,
     watcher::{Reloads, SETTLING},
 };
-use crate::{config::Source, snapshot::Live, state::Backends};
+use crate::{config::Source, snapshot::Snapshot, state::Backends};
 
 impl Gateway {
     pub(super) async fn follow_config(&self, mut reloads: Reloads<'_>) {
@@ -33,7 +33,7 @@ impl Gateway {
         source: anyhow::Result<Source>,
         reloads: &mut Reloads<'_>,
     ) -> anyhow::Result<bool> {
-        let (source, old) = (source?, self.state.live());
+        let (source, old) = (source?, self.state.snapshot());
         restrictions::check_reload(&old.config.source, &source)?;
         let config = source.parse(self.installation.settings())?;
         let ended_rules = config.ended(old.config.restrictions());
@@ -47,15 +47,16 @@ impl Gateway {
         }
 
         let Backends { upstreams, keys, .. } = &self.state.backends;
-        let live =
-            Arc::new(Live::build(config, &self.surroundings, upstreams, keys, Some(&old)).await?);
+        let snapshot = Arc::new(
+            Snapshot::build(config, &self.process_settings, upstreams, keys, Some(&old)).await?,
+        );
         drop(old);
-        self.state.current.store(Arc::clone(&live));
+        self.state.current.store(Arc::clone(&snapshot));
         self.state.backends.upstreams.changes.send_replace(());
         restrictions::report_ended(&self.state.audit, &ended_rules);
         tracing::info!("the configuration is reloaded");
         if let Err(error) =
-            restrictions::remember(&self.state.backends.database, &live.config).await
+            restrictions::remember(&self.state.backends.database, &snapshot.config).await
         {
             tracing::warn!(%error, "cannot store which rules are in force");
         }

@@ -70,7 +70,9 @@ fn browser_access(gateway: Arc<GatewayState>) -> CorsLayer {
     let own_headers = [protocol::SESSION_HEADER, protocol::REQUEST_ID_HEADER];
     let exposed = [header::WWW_AUTHENTICATE, header::RETRY_AFTER].into_iter().chain(own_headers);
     CorsLayer::new()
-        .allow_origin(AllowOrigin::predicate(move |origin, _| gateway.live().allows_origin(origin)))
+        .allow_origin(AllowOrigin::predicate(move |origin, _| {
+            gateway.snapshot().allows_origin(origin)
+        }))
         .allow_methods([Method::GET, Method::POST, Method::DELETE])
         .allow_headers(AllowHeaders::mirror_request())
         .expose_headers(exposed.collect::<Vec<_>>())
@@ -86,10 +88,11 @@ async fn resource_metadata(
     State(gateway): State<Arc<GatewayState>>,
     only: Option<Path<String>>,
 ) -> Response {
-    let (live, only) = (gateway.live(), only.as_deref().map(String::as_str));
-    if only.is_some_and(|namespace| live.upstream(namespace).is_none()) {
+    let (snapshot, only) = (gateway.snapshot(), only.as_deref().map(String::as_str));
+    if only.is_some_and(|namespace| snapshot.upstream(namespace).is_none()) {
         return StatusCode::NOT_FOUND.into_response();
     }
-    live.with_resource(only, |resource| Json(resource.metadata(live.authorization_server())))
+    snapshot
+        .with_resource(only, |resource| Json(resource.metadata(snapshot.authorization_server())))
         .into_response()
 }

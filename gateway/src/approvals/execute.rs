@@ -18,7 +18,7 @@ use crate::{
     },
     policy::Kind,
     protocol::{self, Headers, Outbox, meta},
-    snapshot::Live,
+    snapshot::Snapshot,
     upstream::{Answer, Fault, Request, Upstream},
 };
 
@@ -28,7 +28,7 @@ const PROGRESS_BACKLOG: usize = 64;
 /// What the request that asks for an approved call lends to its run.
 pub(crate) struct Execution<'a> {
     /// Both as they are now, since the wait may have been long.
-    pub(crate) live: Arc<Live>,
+    pub(crate) snapshot: Arc<Snapshot>,
     pub(crate) caller: Caller,
     pub(crate) headers: &'a HeaderMap,
     pub(crate) id: RawJson,
@@ -81,7 +81,7 @@ impl Approvals {
         execution: Execution<'_>,
         entry: &mut Entry,
     ) -> Result<(Arc<Upstream>, Request), Refusal> {
-        let Execution { live, caller, headers, id, context, progress_token } = execution;
+        let Execution { snapshot, caller, headers, id, context, progress_token } = execution;
         let tool = &*approval.tool;
         let gone = || {
             let text =
@@ -89,7 +89,7 @@ impl Approvals {
             Refusal::advice(Outcome::NotFound, text)
         };
         let (namespace, name) = tool.split_once('_').ok_or_else(gone)?;
-        let upstream = live.upstream(namespace).ok_or_else(gone)?;
+        let upstream = snapshot.upstream(namespace).ok_or_else(gone)?;
         // Only what the person saw.
         let mut params = RawObject::from([("name", raw(name))]);
         if let Some(arguments) = self.arguments(&approval.id).await? {
@@ -99,7 +99,7 @@ impl Approvals {
         let origin = Origin::Approval { tool, satisfies: &|terms| approval.satisfies(terms) };
         let call = Call { caller: &caller, headers, upstream, kind: Kind::Tool, name, origin };
         let PreparedCall { upstream, mirrored, credentials } = match call::prepare(
-            &live,
+            &snapshot,
             call,
             &mut params,
             entry,
@@ -195,7 +195,7 @@ fn keep(answer: &Answer) -> String {
 }
 
 /// A result that [`keep`] stored.
-pub(super) fn revive(kept: &str) -> Answer {
+pub(super) fn decode_answer(kept: &str) -> Answer {
     let mut kept = RawObject::parse(kept).unwrap_or_default();
     let body =
         kept.take_object("result").ok_or_else(|| kept.take_object("error").unwrap_or_default());

@@ -16,7 +16,7 @@ pub(crate) use decide::{Choice, DecideError, Decision, MAX_REASON};
 pub(crate) use execute::{Execution, Started};
 pub(crate) use notify::Announcer;
 pub(crate) use record::Approval;
-pub(crate) use request::Held;
+pub(crate) use request::HeldCall;
 use store::{Database, Sql};
 use tokio_util::task::TaskTracker;
 
@@ -121,7 +121,7 @@ mod tests {
                 reason: None,
             };
             let caller = &Caller::assumed(person("caller", "staff"));
-            let call = Held {
+            let call = HeldCall {
                 caller,
                 client: None,
                 tool: "shop_refund",

@@ -12,14 +12,14 @@ use store::{
 };
 
 use super::{Approval, Approvals};
-use crate::snapshot::Live;
+use crate::snapshot::Snapshot;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The job that posts to the webhook.
 pub(crate) struct Announcer {
     pub(crate) approvals: Approvals,
-    pub(crate) current: Arc<ArcSwap<Live>>,
+    pub(crate) current: Arc<ArcSwap<Snapshot>>,
 }
 
 impl Job for Announcer {
@@ -27,16 +27,17 @@ impl Job for Announcer {
     type Output = ();
 
     async fn run(&self, id: &str) -> Result<(), Failure> {
-        let live = self.current.load_full();
+        let snapshot = self.current.load_full();
         let approval = self
             .approvals
             .get(id)
             .await?
             .filter(|approval| approval.standing.state == State::Pending);
-        let (Some(approval), Some(webhook)) = (approval, &live.config.approvals.webhook_url) else {
+        let (Some(approval), Some(webhook)) = (approval, &snapshot.config.approvals.webhook_url)
+        else {
             return Ok(());
         };
-        let message = json!({ "text": text(&approval, &live.public_url), "mrkdwn": false, "unfurl_links": false, "unfurl_media": false });
+        let message = json!({ "text": text(&approval, &snapshot.public_url), "mrkdwn": false, "unfurl_links": false, "unfurl_media": false });
         let sending = async {
             service::http_client(&webhook.0)
                 .timeout(TIMEOUT)
@@ -47,7 +48,7 @@ impl Job for Announcer {
                 .await
         };
         // The URL is the webhook's secret, so no error may show it.
-        let response = sending.await.map_err(|error| Failure::Passing {
+        let response = sending.await.map_err(|error| Failure::Transient {
             reason: service::root_cause(&error.without_url()),
             not_before: Duration::ZERO,
         })?;
@@ -57,9 +58,9 @@ impl Job for Announcer {
             Ok(())
         } else if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS {
             let wait = service::retry_after(response.headers()).unwrap_or_default();
-            Err(Failure::Passing { reason, not_before: wait.min(Duration::from_mins(5)) })
+            Err(Failure::Transient { reason, not_before: wait.min(Duration::from_mins(5)) })
         } else {
-            Err(Failure::Lasting { reason })
+            Err(Failure::Permanent { reason })
         }
     }
 

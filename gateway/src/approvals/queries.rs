@@ -4,7 +4,7 @@ use identity::Profile;
 use store::{Row, Sql};
 use wire::RawJson;
 
-use super::{Approval, Approvals, execute::revive};
+use super::{Approval, Approvals, execute::decode_answer};
 use crate::{
     db::{in_group_of, visible_to},
     upstream::Answer,
@@ -41,7 +41,7 @@ impl Approvals {
     /// The answer of a call that has completed.
     pub(crate) async fn result(&self, id: &str) -> store::Result<Answer> {
         let stored = self.large_column("result", id).await?;
-        Ok(revive(stored.as_deref().unwrap_or_default()))
+        Ok(decode_answer(stored.as_deref().unwrap_or_default()))
     }
 
     /// Returns when it is worth reading an approval again.

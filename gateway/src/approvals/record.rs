@@ -10,7 +10,7 @@ use store::{AnyRow, Row, Sql};
 use crate::policy::Terms;
 
 /// How long after it ran that an identical call gets its result, in milliseconds.
-const AFTERGLOW: i64 = 60_000;
+const REPLAY_WINDOW_MS: i64 = 60_000;
 
 /// Without the arguments and the result, which can be large.
 pub(crate) struct Approval {
@@ -100,7 +100,7 @@ impl Approval {
         match state {
             State::Pending | State::Approved | State::Running => true,
             State::Completed | State::OutcomeUnknown => {
-                ended_at.is_some_and(|end| now < end + AFTERGLOW)
+                ended_at.is_some_and(|end| now < end + REPLAY_WINDOW_MS)
             }
             // Or an agent that only ever repeats its call would never hear the answer.
             State::Denied => !self.told && now < deadline,

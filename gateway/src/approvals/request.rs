@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// A call that needs approval.
-pub(crate) struct Held<'a> {
+pub(crate) struct HeldCall<'a> {
     pub(crate) caller: &'a Caller,
     pub(crate) client: Option<&'a str>,
     pub(crate) tool: &'a str,
@@ -26,7 +26,7 @@ pub(crate) struct Held<'a> {
     pub(crate) terms: &'a Terms,
 }
 
-impl Held<'_> {
+impl HeldCall<'_> {
     pub(crate) fn fingerprint(&self) -> String {
         let Profile { realm, subject, org, owner, .. } = &**self.caller;
         wire::fingerprint(&(realm, subject, org, owner, self.tool, wire::digest(self.arguments)))
@@ -38,10 +38,10 @@ impl Approvals {
     /// approval that it already has. `None` if the caller has too many open.
     pub(crate) async fn hold(
         &self,
-        call: &Held<'_>,
+        call: &HeldCall<'_>,
         config: &Config,
     ) -> store::Result<Option<String>> {
-        let (Held { caller, terms, .. }, fingerprint) = (call, call.fingerprint());
+        let (HeldCall { caller, terms, .. }, fingerprint) = (call, call.fingerprint());
         let now = self.ledger.now();
         let mut transaction = self.database.begin().await?;
         transaction.lock(&format!("approvals {} {}", caller.realm, caller.subject)).await?;

@@ -14,10 +14,10 @@ use crate::{
     audit::Entry,
     catalog,
     config::Limits,
-    limits::Person,
+    limits::PersonKey,
     policy::{Arguments, Decision, Kind, Offer, Policy, Terms},
     protocol::{Headers, NAME_HEADER, mirror},
-    snapshot::Live,
+    snapshot::Snapshot,
     upstream::{Upstream, is_continuation},
 };
 
@@ -79,7 +79,7 @@ impl<T: Into<Refusal>> From<T> for PrepareError {
 /// Resolves the name, cleans the arguments, applies the rules and limits, and gets the caller's
 /// credentials. Afterwards `params` has the cleaned arguments and the upstream's own name.
 pub(crate) async fn prepare(
-    live: &Live,
+    snapshot: &Snapshot,
     call: Call<'_>,
     params: &mut RawObject,
     audit: &mut Entry,
@@ -101,12 +101,12 @@ pub(crate) async fn prepare(
     if let Some(headers) = mirroring {
         mirror::check_parameters(headers, &entry.mirrored, params.get("arguments"))?;
     }
-    let (policy, offer) = (&live.policy, catalog.offer(entry));
+    let (policy, offer) = (&snapshot.policy, catalog.offer(entry));
     let is_new_tool_call = kind == Kind::Tool && matches!(origin, Origin::Client { .. });
     let decision = match origin {
         _ if is_new_tool_call => clean_and_decide(
             policy,
-            &live.config.limits,
+            &snapshot.config.limits,
             caller,
             offer,
             &entry.input_schema,
@@ -115,10 +115,10 @@ pub(crate) async fn prepare(
         Origin::Completion => policy.decide(caller, offer, Arguments::NotYetKnown),
         _ => policy.decide(caller, offer, Arguments::Given(params.get("arguments"))),
     };
-    audit.arguments(params.get("arguments"), live.config.audit.store_arguments);
+    audit.arguments(params.get("arguments"), snapshot.config.audit.store_arguments);
     let ask = enforce(decision, offer, origin, audit)?;
     if is_new_tool_call && !is_continuation(params) {
-        live.rate_limits.admit_tool(&Person::of(caller), &entry.canonical)?;
+        snapshot.rate_limits.admit_tool(&PersonKey::of(caller), &entry.canonical)?;
     }
 
     params.set("name", entry.own_json.clone());
@@ -127,7 +127,7 @@ pub(crate) async fn prepare(
     }
     let mut mirrored = mirror::parameters(&entry.mirrored, params.get("arguments"), mirroring);
     mirrored.push((NAME_HEADER, entry.own_header.clone()));
-    let credentials = upstream.credentials(live.site(), caller, headers).await?;
+    let credentials = upstream.credentials(snapshot.site(), caller, headers).await?;
     Ok(Preparation::Ready(PreparedCall { upstream: Arc::clone(upstream), mirrored, credentials }))
 }
 
@@ -152,12 +152,12 @@ pub(crate) fn clean_and_decide<'a>(
 
 /// Applies the rules to a resource, which has no arguments and never waits for an approval.
 pub(crate) fn authorize_resource(
-    live: &Live,
+    snapshot: &Snapshot,
     caller: &Profile,
     offer: Offer,
     audit: &mut Entry,
 ) -> Result<(), Refusal> {
-    let decision = live.policy.decide(caller, offer, Arguments::Given(None));
+    let decision = snapshot.policy.decide(caller, offer, Arguments::Given(None));
     enforce(decision, offer, Origin::Client { is_modern: false }, audit).map(drop)
 }
 

@@ -11,7 +11,7 @@ use std::{
 use axum::http::HeaderValue;
 pub(crate) use listing::{Listing, ListingStore};
 use serde_json::Value;
-use shape::{Shape, mend};
+use shape::{Shape, repair};
 use wildmatch::WildMatch;
 use wire::{RawJson, raw};
 
@@ -68,16 +68,16 @@ pub(crate) struct Entry {
 impl Catalog {
     pub(crate) fn new(namespace: &Arc<str>, listing: Listing) -> Self {
         let mut withheld = Vec::new();
-        let mut mended = |shape: Shape, entries: &[RawJson]| -> Vec<(String, RawJson)> {
-            let entries = entries.iter().filter_map(|json| mend(shape, json, &mut withheld));
+        let mut repaired = |shape: Shape, entries: &[RawJson]| -> Vec<(String, RawJson)> {
+            let entries = entries.iter().filter_map(|json| repair(shape, json, &mut withheld));
             entries
                 .filter_map(|entry| Some((entry.text(shape.key())?.into_owned(), entry.to_json())))
                 .collect()
         };
         let (tools, prompts) =
-            (mended(Shape::Tool, &listing.tools), mended(Shape::Prompt, &listing.prompts));
-        let resources = mended(Shape::Resource, &listing.resources).into_iter().collect();
-        let templates = mended(Shape::Template, &listing.templates).into_iter();
+            (repaired(Shape::Tool, &listing.tools), repaired(Shape::Prompt, &listing.prompts));
+        let resources = repaired(Shape::Resource, &listing.resources).into_iter().collect();
+        let templates = repaired(Shape::Template, &listing.templates).into_iter();
         Self {
             namespace: Arc::clone(namespace),
             views: tools.iter().filter_map(|(_, tool)| view_of(tool)).collect(),

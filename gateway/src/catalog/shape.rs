@@ -30,7 +30,11 @@ impl Shape {
 }
 
 /// The entry as it can be listed, if it can. Whatever is left out is added to `withheld`.
-pub(super) fn mend(shape: Shape, json: &RawJson, withheld: &mut Vec<String>) -> Option<RawObject> {
+pub(super) fn repair(
+    shape: Shape,
+    json: &RawJson,
+    withheld: &mut Vec<String>,
+) -> Option<RawObject> {
     let mut entry = json.object().unwrap_or_default();
     let Some(name) = entry.text(shape.key()).filter(|name| !name.is_empty()) else {
         withheld.push(format!("an entry has no `{}`", shape.key()));
@@ -51,9 +55,9 @@ pub(super) fn mend(shape: Shape, json: &RawJson, withheld: &mut Vec<String>) -> 
 
     for (field, value) in &fields {
         let is_schema = matches!(&**field, "inputSchema" | "outputSchema");
-        match is_schema.then(|| mend_schema(value)) {
-            Some(Some(mended)) if mended == *value => {}
-            Some(Some(mended)) => entry.replace(field, raw(&mended)),
+        match is_schema.then(|| repair_schema(value)) {
+            Some(Some(repaired)) if repaired == *value => {}
+            Some(Some(repaired)) => entry.replace(field, raw(&repaired)),
             None if fits(field, value) => {}
             _ => {
                 entry.remove(field);
@@ -103,7 +107,7 @@ fn fits(field: &str, value: &Value) -> bool {
 }
 
 /// Spells a boolean property as an object, which means the same. `None` if the schema is no object's.
-fn mend_schema(schema: &Value) -> Option<Value> {
+fn repair_schema(schema: &Value) -> Option<Value> {
     let mut schema =
         schema.as_object().filter(|schema| schema.get("type") == Some(&json!("object")))?.clone();
     schema.retain(|keyword, value| {
@@ -130,15 +134,15 @@ mod tests {
 
     use super::*;
 
-    fn mended(shape: Shape, json: &str) -> (Option<String>, Vec<String>) {
+    fn repaired(shape: Shape, json: &str) -> (Option<String>, Vec<String>) {
         let mut withheld = Vec::new();
-        let entry = mend(shape, &RawJson::parse(json).unwrap(), &mut withheld);
+        let entry = repair(shape, &RawJson::parse(json).unwrap(), &mut withheld);
         (entry.map(|entry| entry.to_json().to_string()), withheld)
     }
 
     #[test]
     fn a_wrong_optional_field_goes_and_the_entry_stays() {
-        let (entry, withheld) = mended(
+        let (entry, withheld) = repaired(
             Shape::Tool,
             r#"{"name":"a","description":null,"annotations":{"readOnlyHint":"yes"},"x":1.50,
                 "inputSchema":{"type":"object","properties":{"any":true},"required":null},"outputSchema":{"type":"array"}}"#,
@@ -152,7 +156,7 @@ mod tests {
             ["the `annotations` of `a` is not valid", "the `outputSchema` of `a` is not valid"]
         );
         assert_eq!(
-            mended(Shape::Resource, r#"{"uri":"a://b"}"#).0.unwrap(),
+            repaired(Shape::Resource, r#"{"uri":"a://b"}"#).0.unwrap(),
             r#"{"uri":"a://b","name":"a://b"}"#
         );
     }
@@ -166,7 +170,7 @@ mod tests {
             r#"{"name":"a","name":"b","inputSchema":{"type":"object"}}"#,
             &deep,
         ] {
-            let (entry, withheld) = mended(Shape::Tool, json);
+            let (entry, withheld) = repaired(Shape::Tool, json);
             assert_eq!((entry, withheld.len()), (None, 1), "{json:.60}");
         }
     }
@@ -181,9 +185,9 @@ mod tests {
             0..5,
         )) {
             let fields: Vec<_> = fields.iter().map(|(name, value)| format!(r#","{name}":{value}"#)).collect();
-            let (entry, _) = mended(Shape::Prompt, &format!(r#"{{"name":"a"{}}}"#, fields.concat()));
+            let (entry, _) = repaired(Shape::Prompt, &format!(r#"{{"name":"a"{}}}"#, fields.concat()));
             let entry = entry.unwrap();
-            prop_assert_eq!(mended(Shape::Prompt, &entry), (Some(entry.clone()), Vec::new()));
+            prop_assert_eq!(repaired(Shape::Prompt, &entry), (Some(entry.clone()), Vec::new()));
         }
     }
 }

@@ -11,7 +11,7 @@ use maud::{Markup, html};
 use serde::Deserialize;
 use web::{Problem, reveal, time};
 
-use super::{Posted, Visitor, approvals::state_badge, arguments};
+use super::{Posted, SignedInUser, approvals::state_badge, arguments};
 use crate::approvals::{Approval, Choice, DecideError, Decision, MAX_REASON};
 
 /// The query by which an open page asks whether the state has changed.
@@ -28,17 +28,17 @@ pub(super) struct DecisionForm {
 pub(super) async fn show(
     Path(id): Path<String>,
     RawQuery(query): RawQuery,
-    visitor: Visitor,
+    user: SignedInUser,
 ) -> Result<Markup, Problem> {
-    let approval = visitor.gateway.approvals.get_for(&id, &visitor.person).await?;
+    let approval = user.gateway.approvals.get_for(&id, &user.person).await?;
     let approval = approval.ok_or_else(Problem::not_found)?;
     let decision = html! {
-        section #live.card aria-live="polite" data-source={ (approval.path()) "?" (STATE_ONLY) } { (decision(&visitor, &approval)) }
+        section #live.card aria-live="polite" data-source={ (approval.path()) "?" (STATE_ONLY) } { (decision(&user, &approval)) }
     };
     if query.as_deref() == Some(STATE_ONLY) {
-        return Ok(visitor.page(&approval.tool, &decision));
+        return Ok(user.page(&approval.tool, &decision));
     }
-    let arguments = visitor.gateway.approvals.arguments(&id).await?;
+    let arguments = user.gateway.approvals.arguments(&id).await?;
     let arguments = tokio::task::spawn_blocking(move || arguments::show(arguments.as_ref()))
         .await
         .map_err(Problem::internal)?;
@@ -46,20 +46,20 @@ pub(super) async fn show(
         .stack.narrow {
             hgroup {
                 h1 { "Run " code { (approval.tool) } "?" }
-                @if let Some(description) = describe_tool(&visitor, &approval.tool) { p { (description) } }
+                @if let Some(description) = describe_tool(&user, &approval.tool) { p { (description) } }
             }
             .card { (facts(&approval)) }
             section.card { h2 { "Arguments" } (arguments) }
             (decision)
-            (choices(&visitor, &approval))
+            (choices(&user, &approval))
         }
     };
-    Ok(visitor.page(&approval.tool, &content))
+    Ok(user.page(&approval.tool, &content))
 }
 
 pub(super) async fn decide(
     Path(id): Path<String>,
-    Posted(visitor, form): Posted<DecisionForm>,
+    Posted(user, form): Posted<DecisionForm>,
 ) -> Result<Redirect, Problem> {
     let decision = Decision {
         choice: form.decision,
@@ -67,7 +67,7 @@ pub(super) async fn decide(
         shown_digest: form.call.as_deref(),
     };
     let path = Approval::path_of(&id);
-    let problem = match visitor.gateway.approvals.decide(&id, &visitor.person, decision).await {
+    let problem = match user.gateway.approvals.decide(&id, &user.person, decision).await {
         Ok(()) => return Ok(Redirect::to(&path)),
         Err(DecideError::NotFound) => return Err(Problem::not_found()),
         Err(DecideError::Store(error)) => return Err(error.into()),
@@ -82,9 +82,9 @@ pub(super) async fn decide(
     Err(problem.with_way_on("Back to the approval", path))
 }
 
-fn describe_tool(visitor: &Visitor, tool: &str) -> Option<String> {
+fn describe_tool(user: &SignedInUser, tool: &str) -> Option<String> {
     let (namespace, local) = tool.split_once('_')?;
-    visitor.live.upstream(namespace)?.catalog()?.tools.get(local)?.summary()
+    user.snapshot.upstream(namespace)?.catalog()?.tools.get(local)?.summary()
 }
 
 fn facts(approval: &Approval) -> Markup {
@@ -111,8 +111,8 @@ fn facts(approval: &Approval) -> Markup {
     }
 }
 
-fn decision(visitor: &Visitor, approval: &Approval) -> Markup {
-    let (standing, may_approve) = (&approval.standing, approval.may_approve(&visitor.person));
+fn decision(user: &SignedInUser, approval: &Approval) -> Markup {
+    let (standing, may_approve) = (&approval.standing, approval.may_approve(&user.person));
     html! {
         .spread data-state=(standing.state.name()) { h2 { "Decision" } (state_badge(standing.state)) }
         @if let (Some(decider), Some(at)) = (&approval.decider, standing.decided_at) {
@@ -139,12 +139,12 @@ fn decision(visitor: &Visitor, approval: &Approval) -> Markup {
 
 /// Apart from the state, so that no link leads to the buttons without the arguments. The style
 /// sheet hides them once the state has moved on.
-fn choices(visitor: &Visitor, approval: &Approval) -> Markup {
-    let (state, person) = (approval.standing.state, &visitor.person);
+fn choices(user: &SignedInUser, approval: &Approval) -> Markup {
+    let (state, person) = (approval.standing.state, &user.person);
     html! {
         @if matches!(state, State::Pending | State::Approved) && approval.may_deny(person) {
             form.card data-while=(state.name()) method="post" action=(approval.path()) {
-                (visitor.frame.csrf_field())
+                (user.frame.csrf_field())
                 label { "Reason (optional; the agent is told it if you say no)" textarea name="reason" rows="2" maxlength=(MAX_REASON) {} }
                 .actions {
                     @if state == State::Pending && approval.may_approve(person) { button.primary name="decision" value="approve" { "Approve" } }

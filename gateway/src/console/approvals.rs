@@ -8,25 +8,25 @@ use web::{
     widgets::{Tone, badge, empty, heading},
 };
 
-use super::Visitor;
+use super::SignedInUser;
 use crate::approvals::Approval;
 
-pub(super) async fn list(visitor: Visitor) -> Result<Markup, Problem> {
-    let [pending, rest] = visitor.gateway.approvals.list(&visitor.person).await?;
+pub(super) async fn list(user: SignedInUser) -> Result<Markup, Problem> {
+    let [pending, rest] = user.gateway.approvals.list(&user.person).await?;
     let (own, others): (Vec<_>, Vec<_>) =
-        pending.iter().partition(|approval| approval.may_approve(&visitor.person));
+        pending.iter().partition(|approval| approval.may_approve(&user.person));
     let content = html! {
         (heading("Approvals", "Calls that an agent cannot make until a person agrees."))
         #live.stack {
             section.stack aria-live="polite" {
                 h2 { "Waiting for you" }
-                @for approval in &own { (card(approval, &visitor.person)) }
-                @if own.is_empty() { (nothing_waits(visitor.live.policy.may_ask())) }
+                @for approval in &own { (card(approval, &user.person)) }
+                @if own.is_empty() { (nothing_waits(user.snapshot.policy.may_ask())) }
             }
             @if !others.is_empty() {
                 section.stack {
                     h2 { "Waiting for someone else" }
-                    @for approval in &others { (card(approval, &visitor.person)) }
+                    @for approval in &others { (card(approval, &user.person)) }
                 }
             }
             @if !rest.is_empty() { section.stack { h2 { "Recent" } (history(&rest)) } }
@@ -34,7 +34,7 @@ pub(super) async fn list(visitor: Visitor) -> Result<Markup, Problem> {
     };
     let title =
         if own.is_empty() { "Approvals".to_owned() } else { format!("({}) Approvals", own.len()) };
-    Ok(visitor.page(&title, &content))
+    Ok(user.page(&title, &content))
 }
 
 pub(super) fn state_badge(state: State) -> Markup {

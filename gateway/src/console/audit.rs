@@ -1,4 +1,4 @@
-//! The audit trail, as far as the visitor may see it.
+//! The audit trail, as far as the user may see it.
 
 use axum::extract::RawQuery;
 use identity::{LOCAL_REALM, Reach};
@@ -11,7 +11,7 @@ use web::{
 };
 use wire::RawJson;
 
-use super::Visitor;
+use super::SignedInUser;
 use crate::{
     audit::{self, AuditFilter, AuditRow, Outcome},
     db::visible_to,
@@ -31,17 +31,16 @@ struct Query {
     cursor: Option<String>,
 }
 
-pub(super) async fn list(RawQuery(query): RawQuery, visitor: Visitor) -> Result<Markup, Problem> {
+pub(super) async fn list(RawQuery(query): RawQuery, user: SignedInUser) -> Result<Markup, Problem> {
     let query: Query = web::read_form(query.unwrap_or_default().as_bytes())?;
     let found = match query.filter() {
         Ok(filter) => {
-            let (database, visible) =
-                (&visitor.gateway.backends.database, visible_to(&visitor.person));
+            let (database, visible) = (&user.gateway.backends.database, visible_to(&user.person));
             Ok(audit::page(database, &filter, visible, query.cursor.as_deref(), PAGE).await?)
         }
         Err(advice) => Err(advice),
     };
-    let lead = match visitor.person.reach() {
+    let lead = match user.person.reach() {
         Reach::Own => "Every call that was made for you, and what you did here.",
         Reach::Organization => "Every call and decision in your organization.",
         Reach::Everyone => "Every call, refusal and decision.",
@@ -70,7 +69,7 @@ pub(super) async fn list(RawQuery(query): RawQuery, visitor: Visitor) -> Result<
             }
         }
     };
-    Ok(visitor.page("Audit", &content))
+    Ok(user.page("Audit", &content))
 }
 
 impl Query {

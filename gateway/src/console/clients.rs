@@ -9,7 +9,7 @@ use web::{
     widgets::{empty, heading},
 };
 
-use super::{Posted, Visitor};
+use super::{Posted, SignedInUser};
 use crate::{
     audit::Outcome,
     auth::{PrintedToken, grants::Grant},
@@ -22,15 +22,15 @@ pub(super) struct Chosen {
     pub(super) id: String,
 }
 
-pub(super) async fn list(visitor: Visitor) -> Result<Markup, Problem> {
-    let grants = visitor.gateway.grants().list(&visitor.person).await?;
-    let tokens = visitor.gateway.people.printed_tokens(&visitor.person).await?;
-    let shows_others = visitor.person.reach() != Reach::Own;
+pub(super) async fn list(user: SignedInUser) -> Result<Markup, Problem> {
+    let grants = user.gateway.grants().list(&user.person).await?;
+    let tokens = user.gateway.people.printed_tokens(&user.person).await?;
+    let shows_others = user.person.reach() != Reach::Own;
     let content = html! {
         (heading("Connected clients", "Apps and printed tokens that may act for a person. Revoking one ends its access within seconds."))
         @if grants.is_empty() && tokens.is_empty() {
             (empty("No client is connected", html! {
-                "Add " code { (visitor.live.public_url) "/mcp" } " to Claude, ChatGPT or Cursor, and it will ask you to sign in."
+                "Add " code { (user.snapshot.public_url) "/mcp" } " to Claude, ChatGPT or Cursor, and it will ask you to sign in."
             }))
         } @else {
             table {
@@ -38,32 +38,29 @@ pub(super) async fn list(visitor: Visitor) -> Result<Markup, Problem> {
                     th { "Client" } @if shows_others { th { "Acts for" } } th { "Scopes" } th { "Last renewed" } th { "Ends" } th { span.unseen { "Actions" } }
                 } }
                 tbody {
-                    @for grant in &grants { (grant_row(&visitor, grant, shows_others)) }
-                    @for token in &tokens { (token_row(&visitor, token, shows_others)) }
+                    @for grant in &grants { (grant_row(&user, grant, shows_others)) }
+                    @for token in &tokens { (token_row(&user, token, shows_others)) }
                 }
             }
         }
     };
-    Ok(visitor.page("Clients", &content))
+    Ok(user.page("Clients", &content))
 }
 
 pub(super) async fn revoke(
-    Posted(visitor, Chosen { id }): Posted<Chosen>,
+    Posted(user, Chosen { id }): Posted<Chosen>,
 ) -> Result<Redirect, Problem> {
-    let (grants, people) = (visitor.gateway.grants(), &visitor.gateway.people);
+    let (grants, people) = (user.gateway.grants(), &user.gateway.people);
     let revoked = if let Some(grant) = grants.get(&id).await? {
-        grants
-            .revoke(&visitor.person, &id)
-            .await?
-            .then_some((grant.client_id, grant.person.subject))
+        grants.revoke(&user.person, &id).await?.then_some((grant.client_id, grant.person.subject))
     } else {
-        let token = people.revoke_printed_token(&visitor.person, &id).await?;
+        let token = people.revoke_printed_token(&user.person, &id).await?;
         token.map(|token| (format!("printed token {id}"), token.subject))
     };
     if let Some((client, subject)) = revoked {
-        visitor.gateway.apply_revocations().await;
+        user.gateway.apply_revocations().await;
         let detail = format!("{client}, for {subject}");
-        visitor.audit("console/revoke_client").end(Outcome::Ok, Some(&detail));
+        user.audit("console/revoke_client").end(Outcome::Ok, Some(&detail));
     }
     Ok(Redirect::to(PATH))
 }
@@ -72,16 +69,16 @@ pub(super) fn scope_tags<'a>(scopes: impl IntoIterator<Item = &'a str>) -> Marku
     html! { .tags { @for scope in scopes { span.tag { (scope) } } } }
 }
 
-pub(super) fn revoke_button(visitor: &Visitor, action: &str, id: &str, name: &str) -> Markup {
+pub(super) fn revoke_button(user: &SignedInUser, action: &str, id: &str, name: &str) -> Markup {
     html! {
         form method="post" action=(action) {
-            (visitor.frame.csrf_field())
+            (user.frame.csrf_field())
             button.danger name="id" value=(id) aria-label={ "Revoke " (name) } { "Revoke" }
         }
     }
 }
 
-fn grant_row(visitor: &Visitor, grant: &Grant, shows_person: bool) -> Markup {
+fn grant_row(user: &SignedInUser, grant: &Grant, shows_person: bool) -> Markup {
     html! {
         tr {
             td { strong { (reveal(&grant.client_name)) } small { (grant.redirect_uri.destination()) } }
@@ -89,12 +86,12 @@ fn grant_row(visitor: &Visitor, grant: &Grant, shows_person: bool) -> Markup {
             td { (scope_tags(grant.scopes.iter().map(String::as_str))) }
             td data-label="Last renewed" { (time(grant.used_at.unwrap_or_default())) }
             td data-label="Ends" { (time(grant.expires_at)) }
-            td.end { (revoke_button(visitor, PATH, &grant.id, &grant.client_name)) }
+            td.end { (revoke_button(user, PATH, &grant.id, &grant.client_name)) }
         }
     }
 }
 
-fn token_row(visitor: &Visitor, token: &PrintedToken, shows_person: bool) -> Markup {
+fn token_row(user: &SignedInUser, token: &PrintedToken, shows_person: bool) -> Markup {
     let name = format!("the token of {}", token.person_name);
     html! {
         tr {
@@ -103,7 +100,7 @@ fn token_row(visitor: &Visitor, token: &PrintedToken, shows_person: bool) -> Mar
             td { (scope_tags(token.scopes.split_whitespace())) }
             td data-label="Last renewed" { (time(token.created_at)) }
             td data-label="Ends" { (time(token.expires_at)) }
-            td.end { (revoke_button(visitor, PATH, &token.id, &name)) }
+            td.end { (revoke_button(user, PATH, &token.id, &name)) }
         }
     }
 }

@@ -8,7 +8,7 @@ use axum::http::{
 };
 use cookie::SameSite;
 
-use crate::{auth::SESSION_LIFETIME, snapshot::Live};
+use crate::{auth::SESSION_LIFETIME, snapshot::Snapshot};
 
 #[derive(Clone, Copy, strum::Display)]
 #[strum(serialize_all = "lowercase")]
@@ -22,43 +22,43 @@ pub(super) enum Cookie<'a> {
 }
 
 impl Cookie<'_> {
-    pub(super) fn read(self, live: &Live, headers: &HeaderMap) -> Option<String> {
+    pub(super) fn read(self, snapshot: &Snapshot, headers: &HeaderMap) -> Option<String> {
         let lines = headers
             .get_all(COOKIE)
             .into_iter()
             .map(|line| String::from_utf8_lossy(line.as_bytes()));
         let mut cookies = lines.flat_map(cookie::Cookie::split_parse_encoded).flatten();
-        let name = self.name(live);
+        let name = self.name(snapshot);
         cookies.find(|cookie| cookie.name() == name).map(|cookie| cookie.value().to_owned())
     }
 
-    pub(super) fn set(self, live: &Live, value: &str) -> (HeaderName, String) {
+    pub(super) fn set(self, snapshot: &Snapshot, value: &str) -> (HeaderName, String) {
         let lifetime =
             if matches!(self, Self::Session) { SESSION_LIFETIME } else { Duration::from_mins(20) };
-        self.header(live, value, lifetime)
+        self.header(snapshot, value, lifetime)
     }
 
-    pub(super) fn clear(self, live: &Live) -> (HeaderName, String) {
-        self.header(live, "", Duration::ZERO)
+    pub(super) fn clear(self, snapshot: &Snapshot) -> (HeaderName, String) {
+        self.header(snapshot, "", Duration::ZERO)
     }
 
     /// `Lax`, because people arrive by links from their agents and from their provider.
-    fn header(self, live: &Live, value: &str, lifetime: Duration) -> (HeaderName, String) {
-        let cookie = cookie::Cookie::build((self.name(live), value))
+    fn header(self, snapshot: &Snapshot, value: &str, lifetime: Duration) -> (HeaderName, String) {
+        let cookie = cookie::Cookie::build((self.name(snapshot), value))
             .path("/")
             .http_only(true)
-            .secure(is_https(live))
+            .secure(is_https(snapshot))
             .same_site(SameSite::Lax)
             .max_age(lifetime.try_into().unwrap_or_default());
         (SET_COOKIE, cookie.build().encoded().to_string())
     }
 
     /// The prefix keeps a sibling domain from planting one.
-    fn name(self, live: &Live) -> String {
-        format!("{}countersign_{self}", if is_https(live) { "__Host-" } else { "" })
+    fn name(self, snapshot: &Snapshot) -> String {
+        format!("{}countersign_{self}", if is_https(snapshot) { "__Host-" } else { "" })
     }
 }
 
-fn is_https(live: &Live) -> bool {
-    live.public_url.starts_with("https:")
+fn is_https(snapshot: &Snapshot) -> bool {
+    snapshot.public_url.starts_with("https:")
 }

@@ -12,7 +12,7 @@ use web::{
 };
 
 use super::{
-    Posted, Visitor,
+    Posted, SignedInUser,
     clients::{Chosen, revoke_button, scope_tags},
 };
 use crate::{
@@ -30,17 +30,17 @@ pub(super) struct Draft {
     days: Option<String>,
 }
 
-pub(super) async fn list(visitor: Visitor) -> Result<Markup, Problem> {
-    page(&visitor, &Draft::default(), &html! {}).await
+pub(super) async fn list(user: SignedInUser) -> Result<Markup, Problem> {
+    page(&user, &Draft::default(), &html! {}).await
 }
 
 pub(super) async fn create(
-    Posted(visitor, draft): Posted<Draft>,
+    Posted(user, draft): Posted<Draft>,
 ) -> Result<(StatusCode, Markup), Problem> {
-    if visitor.person.reach() == Reach::Own {
+    if user.person.reach() == Reach::Own {
         return Err(Problem::forbidden("Only an admin can create a service credential."));
     }
-    match mint(&visitor, &draft).await {
+    match mint(&user, &draft).await {
         Ok(token) => {
             let shown = html! {
                 section.card role="status" {
@@ -50,33 +50,33 @@ pub(super) async fn create(
                     .actions { button.primary data-copy="token" hidden { "Copy" } }
                 }
             };
-            Ok((StatusCode::CREATED, page(&visitor, &Draft::default(), &shown).await?))
+            Ok((StatusCode::CREATED, page(&user, &Draft::default(), &shown).await?))
         }
         Err(CredentialError::Refused(advice)) => {
             let notice = html! { p.notice.bad role="alert" { (advice.replace('`', "\"")) } };
-            Ok((StatusCode::BAD_REQUEST, page(&visitor, &draft, &notice).await?))
+            Ok((StatusCode::BAD_REQUEST, page(&user, &draft, &notice).await?))
         }
         Err(CredentialError::Failed(cause)) => Err(Problem::internal(cause)),
     }
 }
 
 pub(super) async fn revoke(
-    Posted(visitor, Chosen { id }): Posted<Chosen>,
+    Posted(user, Chosen { id }): Posted<Chosen>,
 ) -> Result<Redirect, Problem> {
-    let people = &visitor.gateway.people;
+    let people = &user.gateway.people;
     if let Some(credential) =
-        people.credentials(&visitor.person).await?.iter().find(|credential| credential.id == id)
+        people.credentials(&user.person).await?.iter().find(|credential| credential.id == id)
     {
-        people.revoke_credential(&visitor.person, &id).await?;
-        visitor.gateway.apply_revocations().await;
-        visitor.audit("console/revoke_credential").end(Outcome::Ok, Some(&credential.name));
+        people.revoke_credential(&user.person, &id).await?;
+        user.gateway.apply_revocations().await;
+        user.audit("console/revoke_credential").end(Outcome::Ok, Some(&credential.name));
     }
     Ok(Redirect::to(PATH))
 }
 
 /// An admin hands out only what they hold, within their own organization.
-async fn mint(visitor: &Visitor, draft: &Draft) -> Result<String, CredentialError> {
-    let admin = &visitor.person;
+async fn mint(user: &SignedInUser, draft: &Draft) -> Result<String, CredentialError> {
+    let admin = &user.person;
     let days = draft.days.as_deref().and_then(|days| days.parse::<u16>().ok());
     let new = NewCredential {
         name: draft.name.clone().unwrap_or_default(),
@@ -90,12 +90,12 @@ async fn mint(visitor: &Visitor, draft: &Draft) -> Result<String, CredentialErro
     };
     for scope in &new.scopes {
         let namespace = scope.strip_suffix(":read").unwrap_or(scope);
-        if visitor.live.upstream(namespace).is_none()
+        if user.snapshot.upstream(namespace).is_none()
             || !admin.may_use(namespace, namespace != scope)
         {
             let advice = format!(
                 "You cannot give the scope `{scope:.40}`. Yours are: {}.",
-                own_scopes(visitor)
+                own_scopes(user)
             );
             return Err(CredentialError::Refused(advice));
         }
@@ -106,34 +106,29 @@ async fn mint(visitor: &Visitor, draft: &Draft) -> Result<String, CredentialErro
         new.owner.subject,
         identity::join_scopes(&new.scopes)
     );
-    let token = visitor.gateway.people.create_credential(new).await?;
-    visitor.audit("console/create_credential").end(Outcome::Ok, Some(&detail));
+    let token = user.gateway.people.create_credential(new).await?;
+    user.audit("console/create_credential").end(Outcome::Ok, Some(&detail));
     Ok(token)
 }
 
-fn own_scopes(visitor: &Visitor) -> String {
+fn own_scopes(user: &SignedInUser) -> String {
     identity::join_scopes(
-        &visitor
-            .live
-            .namespaces()
-            .iter()
-            .filter_map(|name| visitor.person.scope_for(name))
-            .collect(),
+        &user.snapshot.namespaces().iter().filter_map(|name| user.person.scope_for(name)).collect(),
     )
 }
 
-async fn page(visitor: &Visitor, draft: &Draft, notice: &Markup) -> Result<Markup, Problem> {
-    let credentials = visitor.gateway.people.credentials(&visitor.person).await?;
-    let is_admin = visitor.person.reach() != Reach::Own;
+async fn page(user: &SignedInUser, draft: &Draft, notice: &Markup) -> Result<Markup, Problem> {
+    let credentials = user.gateway.people.credentials(&user.person).await?;
+    let is_admin = user.person.reach() != Reach::Own;
     let content = html! {
         (heading("Service credentials", "Tokens for callers that cannot sign in, such as n8n. The owner decides their approvals."))
         (notice)
         @if is_admin {
             form.card.fields method="post" action=(PATH) {
-                (visitor.frame.csrf_field())
+                (user.frame.csrf_field())
                 (text_field("Name", "name", draft.name.as_deref(), "n8n"))
-                (text_field("Scopes", "scopes", draft.scopes.as_deref(), &own_scopes(visitor)))
-                (text_field("Owner's subject", "owner", draft.owner.as_deref().or(Some(&visitor.person.subject)), ""))
+                (text_field("Scopes", "scopes", draft.scopes.as_deref(), &own_scopes(user)))
+                (text_field("Owner's subject", "owner", draft.owner.as_deref().or(Some(&user.person.subject)), ""))
                 (text_field("Days", "days", draft.days.as_deref().or(Some("90")), ""))
                 button.primary { "Create" }
             }
@@ -143,21 +138,21 @@ async fn page(visitor: &Visitor, draft: &Draft, notice: &Markup) -> Result<Marku
         } @else {
             table {
                 thead { tr { th { "Name" } th { "Owner" } th { "Scopes" } th { "Ends" } th { span.unseen { "Actions" } } } }
-                tbody { @for credential in &credentials { (row(visitor, credential)) } }
+                tbody { @for credential in &credentials { (row(user, credential)) } }
             }
         }
     };
-    Ok(visitor.page("Credentials", &content))
+    Ok(user.page("Credentials", &content))
 }
 
-fn row(visitor: &Visitor, credential: &Credential) -> Markup {
+fn row(user: &SignedInUser, credential: &Credential) -> Markup {
     html! {
         tr {
             td { strong { (credential.name) } small { bdi { (credential.org) } } }
             td data-label="Owner" { bdi { (credential.owner) } }
             td { (scope_tags(credential.scopes.split(' '))) }
             td data-label="Ends" { (time(credential.expires.as_millisecond())) }
-            td.end { (revoke_button(visitor, "/console/credentials/revoke", &credential.id, &credential.name)) }
+            td.end { (revoke_button(user, "/console/credentials/revoke", &credential.id, &credential.name)) }
         }
     }
 }

@@ -3,7 +3,7 @@
 use axum::http::{HeaderMap, header};
 use web::Problem;
 
-use crate::{snapshot::Live, util::Secret};
+use crate::{snapshot::Snapshot, util::Secret};
 
 /// What the forms of the session with this `cookie` carry.
 pub(super) fn token(cookie: &Secret) -> Secret {
@@ -12,7 +12,7 @@ pub(super) fn token(cookie: &Secret) -> Secret {
 
 /// Requires the session's token, in a header or the form, and our own origin.
 pub(super) fn check(
-    live: &Live,
+    snapshot: &Snapshot,
     cookie: &Secret,
     headers: &HeaderMap,
     body: &[u8],
@@ -27,14 +27,14 @@ pub(super) fn check(
     if !in_header.or_else(in_form).is_some_and(|sent| token(cookie).is(&sent)) {
         return Err(foreign_post());
     }
-    check_origin(live, headers)
+    check_origin(snapshot, headers)
 }
 
 /// Browsers name the origin of every post. Other programs need not.
-pub(super) fn check_origin(live: &Live, headers: &HeaderMap) -> Result<(), Problem> {
+pub(super) fn check_origin(snapshot: &Snapshot, headers: &HeaderMap) -> Result<(), Problem> {
     let text = |name| headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()));
     let is_own = text(header::ORIGIN).is_none_or(|origin| {
-        origin == live.public_url
+        origin == snapshot.public_url
             || origin.split_once("://").map(|(_, host)| host) == text(header::HOST).as_deref()
     });
     if is_own { Ok(()) } else { Err(foreign_post()) }

@@ -12,7 +12,7 @@ mod proxy;
 mod servers;
 mod sign_in;
 mod sign_out;
-mod visitor;
+mod user;
 
 use std::sync::Arc;
 
@@ -22,7 +22,7 @@ use axum::{
     routing::{any, get, post},
 };
 pub(crate) use sign_in::CALLBACK_PATH;
-pub(crate) use visitor::{Posted, Visitor};
+pub(crate) use user::{Posted, SignedInUser};
 use web::Frame;
 
 use crate::state::GatewayState;

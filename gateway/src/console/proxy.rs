@@ -9,8 +9,8 @@ use http_body_util::Full;
 use percent_encoding::percent_decode_str;
 use web::{Frame, Problem};
 
-use super::{ROOT, Visitor};
-use crate::{audit::Outcome, limits::Person, upstream::Fault};
+use super::{ROOT, SignedInUser};
+use crate::{audit::Outcome, limits::PersonKey, upstream::Fault};
 
 /// Only these pass, so no cookie does, in either direction.
 const TO_SERVER: [&str; 5] =
@@ -28,11 +28,11 @@ pub(super) async fn forward(
     method: Method,
     uri: Uri,
     headers: HeaderMap,
-    visitor: Visitor,
+    user: SignedInUser,
     body: Body,
 ) -> Result<Response, Problem> {
     let namespace = uri.path().split('/').nth(2).unwrap_or_default();
-    let upstream = visitor.live.upstream(namespace).ok_or_else(Problem::not_found)?;
+    let upstream = user.snapshot.upstream(namespace).ok_or_else(Problem::not_found)?;
     let prefix = format!("{ROOT}/{namespace}");
     let path = uri
         .path_and_query()
@@ -50,10 +50,10 @@ pub(super) async fn forward(
     }
 
     let (reads, mut entry) =
-        (method == Method::GET || method == Method::HEAD, visitor.audit("console/write"));
+        (method == Method::GET || method == Method::HEAD, user.audit("console/write"));
     entry.target(Some(&upstream.namespace), &format!("{method} {}", uri.path()));
-    let body = if reads { bytes::Bytes::new() } else { visitor.read_post(&headers, body).await? };
-    if !visitor.person.may_use(namespace, reads) {
+    let body = if reads { bytes::Bytes::new() } else { user.read_post(&headers, body).await? };
+    if !user.person.may_use(namespace, reads) {
         entry.method(if reads { "console/read" } else { "console/write" });
         entry.end(Outcome::NoScope, None);
         return Err(Problem::forbidden(format!(
@@ -61,7 +61,7 @@ pub(super) async fn forward(
         )));
     }
     if !reads {
-        let admitted = visitor.live.rate_limits.admit_caller(&Person::named(&visitor.person));
+        let admitted = user.snapshot.rate_limits.admit_caller(&PersonKey::named(&user.person));
         admitted.map_err(|too_fast| {
             Problem::new(StatusCode::TOO_MANY_REQUESTS, "Too fast", too_fast.message)
         })?;
@@ -71,7 +71,7 @@ pub(super) async fn forward(
     let mut request = Request::new(Full::new(body));
     *request.method_mut() = method;
     *request.headers_mut() = only(&TO_SERVER, &headers);
-    let frame = Frame { prefix, ..visitor.frame.clone() };
+    let frame = Frame { prefix, ..user.frame.clone() };
     let own = [
         (web::PREFIX_HEADER, frame.prefix.parse().ok()),
         (web::CSRF_HEADER, frame.csrf.as_ref().and_then(|token| token.parse().ok())),
@@ -82,9 +82,9 @@ pub(super) async fn forward(
         own.into_iter().filter_map(|(name, value)| Some((HeaderName::from_static(name), value?))),
     );
 
-    request.headers_mut().extend(upstream.delegation(visitor.live.site(), &visitor.person));
+    request.headers_mut().extend(upstream.delegation(user.snapshot.site(), &user.person));
 
-    let outcome = upstream.page(&visitor.person, path, request).await;
+    let outcome = upstream.page(&user.person, path, request).await;
     match &outcome {
         _ if reads => {}
         Ok(response) if response.status().as_u16() < 400 => entry.end(Outcome::Ok, None),

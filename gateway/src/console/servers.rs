@@ -1,47 +1,51 @@
-//! The servers that the visitor can use, and for the operator, their health.
+//! The servers that the user can use, and for the operator, their health.
 
 use identity::{Profile, Reach};
 use maud::{Markup, html};
 use web::widgets::{Tone, badge, empty};
 
-use super::Visitor;
+use super::SignedInUser;
 use crate::{
     catalog::Catalog,
     policy::{Arguments, Decision, Policy},
     upstream::Upstream,
 };
 
-pub(super) async fn list(visitor: Visitor) -> Markup {
-    let Visitor { live, person, .. } = &visitor;
+pub(super) async fn list(user: SignedInUser) -> Markup {
+    let SignedInUser { snapshot, person, .. } = &user;
     let is_operator = person.reach() == Reach::Everyone;
-    let upstreams: Vec<_> = live
+    let upstreams: Vec<_> = snapshot
         .upstreams()
         .filter(|upstream| is_operator || person.may_use(&upstream.namespace, true))
         .collect();
     let content = html! {
-        hgroup { h1 { "Servers" } p { "What your agents can reach at " code { (live.public_url) "/mcp" } "." } }
+        hgroup { h1 { "Servers" } p { "What your agents can reach at " code { (snapshot.public_url) "/mcp" } "." } }
         @for upstream in &upstreams {
             @let catalog = upstream.catalog();
             section.card {
                 .spread { h2 { (upstream.namespace) } @if is_operator { (health(upstream)) } }
                 @if is_operator {
-                    @if let Some(fault) = upstream.trouble() { p.notice.bad { "It is being retried: " (fault) } }
+                    @if let Some(fault) = upstream.current_fault() { p.notice.bad { "It is being retried: " (fault) } }
                     @else if let Some(cause) = upstream.stale() { p.notice.waiting { "Its lists may be out of date: " (cause) } }
                     @for reason in catalog.iter().flat_map(|catalog| &catalog.withheld) { p.notice.waiting { "Withheld: " (reason) } }
                 }
                 @match &catalog {
-                    Some(catalog) => (tools(catalog, &live.policy, person, is_operator)),
+                    Some(catalog) => (tools(catalog, &snapshot.policy, person, is_operator)),
                     None => p.muted { "It has not listed its tools yet." },
                 }
             }
         }
         @if upstreams.is_empty() { (empty("You have no servers", "The operator can grant you a scope, or add a server.")) }
     };
-    visitor.page("Servers", &content)
+    user.page("Servers", &content)
 }
 
 fn health(upstream: &Upstream) -> Markup {
-    if upstream.trouble().is_none() { badge("up", Tone::Good) } else { badge("down", Tone::Bad) }
+    if upstream.current_fault().is_none() {
+        badge("up", Tone::Good)
+    } else {
+        badge("down", Tone::Bad)
+    }
 }
 
 fn tools(catalog: &Catalog, policy: &Policy, person: &Profile, all: bool) -> Markup {

@@ -17,7 +17,7 @@ use super::{ROOT, cookies::Cookie, csrf};
 use crate::{
     audit::{Entry, Outcome},
     auth::{LoginError, ProviderError, SignedIn},
-    snapshot::Live,
+    snapshot::Snapshot,
     state::GatewayState,
     util::Secret,
 };
@@ -36,14 +36,14 @@ struct Arrival {
 }
 
 /// Sends a stranger to sign in, and remembers what they came for.
-pub(super) fn require(live: &Live, parts: &Parts) -> Response {
+pub(super) fn require(snapshot: &Snapshot, parts: &Parts) -> Response {
     // A page's background requests must not replace the page that the person wanted.
     let is_page = parts.headers.get("sec-fetch-dest").is_none_or(|kind| kind == "document");
     let wanted = parts
         .uri
         .path_and_query()
         .filter(|_| is_page)
-        .map(|path| Cookie::Return.set(live, path.as_str()));
+        .map(|path| Cookie::Return.set(snapshot, path.as_str()));
     (AppendHeaders(wanted), Redirect::to(PATH)).into_response()
 }
 
@@ -51,8 +51,8 @@ pub(super) async fn page(
     State(gateway): State<Arc<GatewayState>>,
     headers: HeaderMap,
 ) -> Result<Response, Problem> {
-    let live = gateway.live();
-    let Some(provider) = &live.provider else {
+    let snapshot = gateway.snapshot();
+    let Some(provider) = &snapshot.provider else {
         let content = html! {
             h1 { "Sign in with a link" }
             p { "No identity provider is set up, so the operator makes a one-time link for you, where Countersign runs:" }
@@ -65,16 +65,16 @@ pub(super) async fn page(
     };
     let attempt = Secret::generate();
     let url = provider
-        .authorization_url(&callback_url(&live), &attempt)
+        .authorization_url(&callback_url(&snapshot), &attempt)
         .await
         .map_err(|cause| provider_fault(&cause))?;
     let kept = format!(
         "{} {}",
         attempt.expose(),
-        Cookie::Return.read(&live, &headers).unwrap_or_default()
+        Cookie::Return.read(&snapshot, &headers).unwrap_or_default()
     );
     Ok((
-        [Cookie::Attempt(attempt.derive("state").expose()).set(&live, &kept)],
+        [Cookie::Attempt(attempt.derive("state").expose()).set(&snapshot, &kept)],
         Redirect::to(url.as_str()),
     )
         .into_response())
@@ -85,11 +85,11 @@ pub(super) async fn callback(
     RawQuery(query): RawQuery,
     headers: HeaderMap,
 ) -> Result<Response, Problem> {
-    let (live, sent) =
-        (gateway.live(), web::read_form::<Arrival>(query.unwrap_or_default().as_bytes())?);
-    let provider = live.provider.as_ref().ok_or_else(Problem::not_found)?;
+    let (snapshot, sent) =
+        (gateway.snapshot(), web::read_form::<Arrival>(query.unwrap_or_default().as_bytes())?);
+    let provider = snapshot.provider.as_ref().ok_or_else(Problem::not_found)?;
     let state = sent.state.unwrap_or_default();
-    let kept = Cookie::Attempt(&state).read(&live, &headers).unwrap_or_default();
+    let kept = Cookie::Attempt(&state).read(&snapshot, &headers).unwrap_or_default();
     let attempt = kept
         .split_once(' ')
         .map(|(secret, wanted)| (Secret::from(secret), wanted))
@@ -99,25 +99,26 @@ pub(super) async fn callback(
         });
     let (attempt, wanted) = attempt.ok_or_else(|| {
         refused("This sign-in was not started in this browser, or took too long.")
-            .with_way_on("Sign in again", format!("{}{PATH}", live.public_url))
+            .with_way_on("Sign in again", format!("{}{PATH}", snapshot.public_url))
     })?;
     let code = sent.code.ok_or_else(|| {
         refused(format!("The provider answered `{:.60}`.", sent.error.unwrap_or_default()))
     })?;
-    let signed_in = provider.redeem(&code, &callback_url(&live), &attempt).await.map_err(
-        |error| match error {
-            ProviderError::Refused(why) => {
-                refused(format!("The provider did not confirm who you are: {why}"))
+    let signed_in =
+        provider.redeem(&code, &callback_url(&snapshot), &attempt).await.map_err(|error| {
+            match error {
+                ProviderError::Refused(why) => {
+                    refused(format!("The provider did not confirm who you are: {why}"))
+                }
+                ProviderError::Busy(cause) | ProviderError::Unavailable(cause) => {
+                    provider_fault(&cause)
+                }
             }
-            ProviderError::Busy(cause) | ProviderError::Unavailable(cause) => {
-                provider_fault(&cause)
-            }
-        },
-    )?;
+        })?;
     match provider.config.admit(&signed_in.claims) {
         Ok(person) => {
             let entered = enter(&gateway, wanted, &person, Some(&signed_in)).await?;
-            Ok((AppendHeaders([Cookie::Attempt(&state).clear(&live)]), entered).into_response())
+            Ok((AppendHeaders([Cookie::Attempt(&state).clear(&snapshot)]), entered).into_response())
         }
         Err(why) => {
             if let Ok(stranger) =
@@ -149,10 +150,10 @@ pub(super) async fn use_link(
     RawQuery(query): RawQuery,
     headers: HeaderMap,
 ) -> Result<Response, Problem> {
-    let (live, code) = (gateway.live(), link_code(query)?);
-    csrf::check_origin(&live, &headers)?;
+    let (snapshot, code) = (gateway.snapshot(), link_code(query)?);
+    csrf::check_origin(&snapshot, &headers)?;
     let person = gateway.people.redeem_link(&code).await.map_err(Problem::internal)?;
-    let wanted = Cookie::Return.read(&live, &headers).unwrap_or_default();
+    let wanted = Cookie::Return.read(&snapshot, &headers).unwrap_or_default();
     enter(&gateway, &wanted, &person.ok_or_else(spent_link)?, None).await
 }
 
@@ -173,7 +174,7 @@ async fn enter(
     person: &Profile,
     at_provider: Option<&SignedIn>,
 ) -> Result<Response, Problem> {
-    let (live, mut entry) = (gateway.live(), Entry::action(&gateway.audit, person, METHOD));
+    let (snapshot, mut entry) = (gateway.snapshot(), Entry::action(&gateway.audit, person, METHOD));
     let login = gateway.people.log_in(person, at_provider).await.map_err(|error| match error {
         LoginError::Ended(why) => {
             entry.end(Outcome::Denied, Some(&why));
@@ -189,13 +190,14 @@ async fn enter(
             && path.bytes().all(|byte| byte.is_ascii_graphic())
     };
 
-    let cookies = [Cookie::Session.set(&live, session.expose()), Cookie::Return.clear(&live)];
+    let cookies =
+        [Cookie::Session.set(&snapshot, session.expose()), Cookie::Return.clear(&snapshot)];
     Ok((AppendHeaders(cookies), Redirect::to(Some(wanted).filter(is_ours).unwrap_or(ROOT)))
         .into_response())
 }
 
-fn callback_url(live: &Live) -> String {
-    format!("{}{CALLBACK_PATH}", live.public_url)
+fn callback_url(snapshot: &Snapshot) -> String {
+    format!("{}{CALLBACK_PATH}", snapshot.public_url)
 }
 
 fn refused(why: impl Into<String>) -> Problem {

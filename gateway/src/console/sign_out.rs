@@ -11,7 +11,7 @@ use axum::{
 use maud::html;
 use web::{Frame, Problem};
 
-use super::{ROOT, cookies::Cookie, csrf, visitor::signed_out};
+use super::{ROOT, cookies::Cookie, csrf, user::signed_out};
 use crate::{state::GatewayState, util::Secret};
 
 pub(super) const PATH: &str = "/console/sign-out";
@@ -22,13 +22,13 @@ pub(super) async fn sign_out(
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response, Problem> {
-    let live = gateway.live();
-    let cookie = Secret::from(&*Cookie::Session.read(&live, &headers).ok_or_else(signed_out)?);
-    let timeout = live.config.limits.body_timeout_seconds.get();
+    let snapshot = gateway.snapshot();
+    let cookie = Secret::from(&*Cookie::Session.read(&snapshot, &headers).ok_or_else(signed_out)?);
+    let timeout = snapshot.config.limits.body_timeout_seconds.get();
     let form = wire::read_body(body, MAX_FORM_BYTES, timeout, |_| Ok(())).await;
     let form =
         form.map_err(|error| Problem::new(error.status, "That did not arrive", error.message()))?;
-    csrf::check(&live, &cookie, &headers, &form)?;
+    csrf::check(&snapshot, &cookie, &headers, &form)?;
 
     gateway.people.close_session(&cookie).await?;
     let content = html! {
@@ -36,7 +36,7 @@ pub(super) async fn sign_out(
         p { "The clients that you connected stay connected." }
         .actions { a.button.primary href=(ROOT) { "Sign in again" } }
     };
-    Ok(([Cookie::Session.clear(&live)], Frame::bare(ROOT).dialog("Signed out", &content))
+    Ok(([Cookie::Session.clear(&snapshot)], Frame::bare(ROOT).dialog("Signed out", &content))
         .into_response())
 }
 

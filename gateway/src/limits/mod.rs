@@ -4,6 +4,6 @@ mod person;
 mod rate;
 mod replies;
 
-pub(crate) use person::{Person, Seat, Seats};
+pub(crate) use person::{PerUserSemaphore, Permit, PersonKey};
 pub(crate) use rate::{RateLimits, TooFast};
 pub(crate) use replies::{FREE_BYTES, ReplyBudget, ReplyLimits, counted, no_room};

@@ -8,14 +8,14 @@ use std::{
 
 use identity::{Caller, Profile};
 
-pub(crate) type Seats = service::Seats<Person>;
-pub(crate) type Seat = service::Seat<Person>;
+pub(crate) type PerUserSemaphore = service::PerUserSemaphore<PersonKey>;
+pub(crate) type Permit = service::Permit<PersonKey>;
 
 /// A caller that is compared by realm and subject alone, so a second token is not a second person.
 #[derive(Clone, Debug)]
-pub(crate) struct Person(Arc<Profile>);
+pub(crate) struct PersonKey(Arc<Profile>);
 
-impl Person {
+impl PersonKey {
     pub(crate) fn of(caller: &Caller) -> Self {
         Self(caller.profile())
     }
@@ -29,27 +29,27 @@ impl Person {
     }
 }
 
-impl PartialEq for Person {
+impl PartialEq for PersonKey {
     fn eq(&self, other: &Self) -> bool {
         self.key() == other.key()
     }
 }
 
-impl Eq for Person {}
+impl Eq for PersonKey {}
 
-impl PartialOrd for Person {
+impl PartialOrd for PersonKey {
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(self.cmp(other))
     }
 }
 
-impl Ord for Person {
+impl Ord for PersonKey {
     fn cmp(&self, other: &Self) -> Ordering {
         self.key().cmp(&other.key())
     }
 }
 
-impl Hash for Person {
+impl Hash for PersonKey {
     fn hash<H: Hasher>(&self, state: &mut H) {
         self.key().hash(state);
     }

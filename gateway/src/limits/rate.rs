@@ -9,7 +9,7 @@ use governor::{
 };
 use wildmatch::WildMatch;
 
-use super::Person;
+use super::PersonKey;
 use crate::config::Limits;
 
 /// From everyone together, since they are anonymous.
@@ -18,7 +18,7 @@ const REGISTRATIONS_PER_MINUTE: NonZeroU32 = NonZeroU32::MIN.saturating_add(599)
 type Limiter<K> = RateLimiter<K, DashMapStateStore<K>, DefaultClock>;
 
 pub(crate) struct RateLimits {
-    per_caller: Option<(NonZeroU32, Limiter<Person>)>,
+    per_caller: Option<(NonZeroU32, Limiter<PersonKey>)>,
     per_tool: Vec<ToolLimit>,
     registrations: DefaultDirectRateLimiter,
 }
@@ -26,7 +26,7 @@ pub(crate) struct RateLimits {
 struct ToolLimit {
     pattern: WildMatch,
     per_minute: NonZeroU32,
-    limiter: Limiter<(Person, String)>,
+    limiter: Limiter<(PersonKey, String)>,
 }
 
 pub(crate) struct TooFast {
@@ -48,7 +48,7 @@ impl RateLimits {
     }
 
     /// Counts a request, whether or not it will be allowed: refusals cost audit rows too.
-    pub(crate) fn admit_caller(&self, person: &Person) -> Result<(), TooFast> {
+    pub(crate) fn admit_caller(&self, person: &PersonKey) -> Result<(), TooFast> {
         let Some((per_minute, limiter)) = &self.per_caller else { return Ok(()) };
         limiter.check_key(person).map_err(|until| {
             let limit = format!("{per_minute} calls a minute (`calls_per_minute`)");
@@ -56,7 +56,7 @@ impl RateLimits {
         })
     }
 
-    pub(crate) fn admit_tool(&self, person: &Person, tool: &str) -> Result<(), TooFast> {
+    pub(crate) fn admit_tool(&self, person: &PersonKey, tool: &str) -> Result<(), TooFast> {
         let mut limits = self.per_tool.iter().filter(|limit| limit.pattern.matches(tool));
         limits.try_for_each(|ToolLimit { per_minute, limiter, .. }| {
             limiter.check_key(&(person.clone(), tool.to_owned())).map_err(|until| {
@@ -102,7 +102,7 @@ mod tests {
         for number in 0..1000 {
             let caller =
                 Caller::assumed(Profile { subject: number.to_string(), ..Profile::default() });
-            assert!(limits.admit_caller(&Person::of(&caller)).is_ok());
+            assert!(limits.admit_caller(&PersonKey::of(&caller)).is_ok());
         }
         std::thread::sleep(Duration::from_millis(5));
         limits.prune();

@@ -4,7 +4,7 @@ use bytes::Bytes;
 use futures::{Stream, StreamExt};
 use wire::Message;
 
-use super::{Person, Seat, Seats};
+use super::{PerUserSemaphore, Permit, PersonKey};
 use crate::config::Limits;
 
 /// A reply up to this size is not counted, so that large ones cannot shut out usual ones.
@@ -15,8 +15,8 @@ const SHARES: usize = 4;
 /// Requests have a count of their own, because a reply may wait for room while its request is held.
 #[derive(Clone)]
 pub(crate) struct ReplyBudget {
-    seats: Seats,
-    person: Person,
+    semaphore: PerUserSemaphore,
+    person: PersonKey,
     limits: ReplyLimits,
 }
 
@@ -30,7 +30,7 @@ pub(crate) struct ReplyLimits {
 /// Bytes that count for as long as any part of them is alive.
 struct Counted {
     bytes: Bytes,
-    _seat: Seat,
+    _permit: Permit,
 }
 
 impl ReplyLimits {
@@ -42,37 +42,41 @@ impl ReplyLimits {
 }
 
 impl ReplyBudget {
-    pub(crate) fn new(seats: &Seats, person: Person, limits: ReplyLimits) -> Self {
-        Self { seats: seats.clone(), person, limits }
+    pub(crate) fn new(
+        semaphore: &PerUserSemaphore,
+        person: PersonKey,
+        limits: ReplyLimits,
+    ) -> Self {
+        Self { semaphore: semaphore.clone(), person, limits }
     }
 
-    /// A seat that takes no room yet.
-    pub(crate) fn empty(&self) -> Seat {
-        self.seats.empty(self.person.clone())
+    /// A permit that takes no room yet.
+    pub(crate) fn empty(&self) -> Permit {
+        self.semaphore.empty(self.person.clone())
     }
 
     /// Waits for room for a reply of a known size.
-    pub(crate) async fn reserve(&self, seat: &mut Seat, size: usize) {
-        let more = size.saturating_sub(seat.size());
-        seat.widen_when_free(more, self.limits.total, self.limits.each).await;
+    pub(crate) async fn reserve(&self, permit: &mut Permit, size: usize) {
+        let more = size.saturating_sub(permit.size());
+        permit.grow(more, self.limits.total, self.limits.each).await;
     }
 
     /// Makes room for `size` bytes of a reply that may go on. Replies that grow in steps leave room
     /// for the largest one, or all could be half read and waiting for each other.
-    pub(crate) async fn grow(&self, seat: &mut Seat, size: usize) {
+    pub(crate) async fn grow(&self, permit: &mut Permit, size: usize) {
         let ReplyLimits { largest, total, each } = self.limits;
-        let step = size.next_power_of_two().min(largest).saturating_sub(seat.size());
-        if step > 0 && seat.widen(step, total - largest, each - largest).is_err() {
-            self.reserve(seat, largest).await;
+        let step = size.next_power_of_two().min(largest).saturating_sub(permit.size());
+        if step > 0 && permit.try_grow(step, total - largest, each - largest).is_err() {
+            self.reserve(permit, largest).await;
         }
     }
 
     /// Waits for room for a reply that is in memory already. It cannot wait long and is lost
     /// otherwise, so it gets twice the usual share.
-    pub(crate) async fn reserve_for_received(&self, size: usize) -> Seat {
-        let mut seat = self.empty();
-        seat.widen_when_free(size, self.limits.total, self.limits.each * 2).await;
-        seat
+    pub(crate) async fn reserve_for_received(&self, size: usize) -> Permit {
+        let mut permit = self.empty();
+        permit.grow(size, self.limits.total, self.limits.each * 2).await;
+        permit
     }
 
     /// Counts a reply of the gateway's own, if there is room. These get an eighth more, so that
@@ -81,11 +85,11 @@ impl ReplyBudget {
         if bytes.len() <= FREE_BYTES {
             return Ok(bytes);
         }
-        let (mut seat, size) = (self.empty(), bytes.len());
+        let (mut permit, size) = (self.empty(), bytes.len());
         let [total, each] =
             [self.limits.total, self.limits.each].map(|limit| (limit + limit / 8).max(size));
-        seat.widen(size, total, each)?;
-        Ok(counted(bytes, seat))
+        permit.try_grow(size, total, each)?;
+        Ok(counted(bytes, permit))
     }
 
     /// Counts messages that were given room when they arrived, until they are written.
@@ -104,10 +108,10 @@ impl ReplyBudget {
     }
 }
 
-/// Gives `seat` the size of `bytes`, and keeps it with them.
-pub(crate) fn counted(bytes: Bytes, mut seat: Seat) -> Bytes {
-    seat.resize(bytes.len());
-    Bytes::from_owner(Counted { bytes, _seat: seat })
+/// Gives `permit` the size of `bytes`, and keeps it with them.
+pub(crate) fn counted(bytes: Bytes, mut permit: Permit) -> Bytes {
+    permit.resize(bytes.len());
+    Bytes::from_owner(Counted { bytes, _permit: permit })
 }
 
 impl AsRef<[u8]> for Counted {
@@ -134,12 +138,15 @@ mod tests {
     #[test]
     fn replies_of_unknown_size_take_what_they_need_and_one_can_always_finish() {
         let limits = ReplyLimits::new(&Limits::default());
-        let budget =
-            ReplyBudget::new(&Seats::default(), Person::named(&Profile::default()), limits);
-        let mut seats: Vec<_> = (0..34).map(|_| budget.empty()).collect();
-        let grown = seats
+        let budget = ReplyBudget::new(
+            &PerUserSemaphore::default(),
+            PersonKey::named(&Profile::default()),
+            limits,
+        );
+        let mut permits: Vec<_> = (0..34).map(|_| budget.empty()).collect();
+        let grown = permits
             .iter_mut()
-            .map(|seat| budget.grow(seat, 400_000).now_or_never().map(|()| seat.size()));
+            .map(|permit| budget.grow(permit, 400_000).now_or_never().map(|()| permit.size()));
         let sizes: Vec<_> = grown.collect();
         assert_eq!(sizes[..32], [Some(512 << 10); 32]);
         assert_eq!(sizes[32..], [Some(limits.largest), None]);

@@ -59,8 +59,8 @@ pub(super) fn translate(answer: Answer, id: &RawJson, is_read: bool, era: Era) -
     let (key, body) = match body {
         Ok(mut result) => {
             match era {
-                Era::Modern => modernize(&mut result, is_read && is_final),
-                Era::Legacy => antiquate(&mut result, is_read),
+                Era::Modern => to_modern(&mut result, is_read && is_final),
+                Era::Legacy => to_legacy(&mut result, is_read),
             }
             ("result", result)
         }
@@ -92,7 +92,7 @@ pub(super) fn translate(answer: Answer, id: &RawJson, is_read: bool, era: Era) -
     Message::Answer(status, message.finish().into_bytes())
 }
 
-fn modernize(result: &mut RawObject, cacheable: bool) {
+fn to_modern(result: &mut RawObject, cacheable: bool) {
     if result.get("resultType").is_none() {
         result.set("resultType", raw("complete"));
     }
@@ -105,7 +105,7 @@ fn modernize(result: &mut RawObject, cacheable: bool) {
     }
 }
 
-fn antiquate(result: &mut RawObject, cacheable: bool) {
+fn to_legacy(result: &mut RawObject, cacheable: bool) {
     result.remove("resultType");
     if cacheable {
         result.remove("ttlMs");

@@ -21,12 +21,12 @@ use super::{
 use crate::{
     audit::{Entry, Outcome},
     call::{Refusal, advice_error, advice_result},
-    limits::{Person, ReplyBudget, ReplyLimits, Seat, no_room},
+    limits::{Permit, PersonKey, ReplyBudget, ReplyLimits, no_room},
     protocol::{self, Era, meta},
-    snapshot::Live,
+    snapshot::Snapshot,
     state::{
         GatewayState,
-        client_sessions::{Note, Preferences},
+        client_sessions::{Handshake, Preferences},
     },
 };
 
@@ -34,20 +34,20 @@ use crate::{
 const LIST_TTL_MS: u32 = 30_000;
 
 /// One request from a verified caller.
-pub(super) struct Visit {
+pub(super) struct RequestContext {
     pub(super) gateway: Arc<GatewayState>,
-    pub(super) live: Arc<Live>,
+    pub(super) snapshot: Arc<Snapshot>,
     pub(super) caller: Caller,
-    pub(super) person: Person,
+    pub(super) person: PersonKey,
     pub(super) only: Option<String>,
     pub(super) headers: HeaderMap,
     pub(super) accept: Accept,
-    pub(super) note: Option<Note>,
+    pub(super) note: Option<Handshake>,
     pub(super) era: Era,
     pub(super) id: RawJson,
     pub(super) entry: Entry,
     /// The memory that its body takes.
-    pub(super) room: Option<Seat>,
+    pub(super) body_permit: Option<Permit>,
 }
 
 /// Serves `/mcp`, or with `only`, `/mcp/<namespace>`.
@@ -71,28 +71,29 @@ async fn admit(
     request: Request,
     mut entry: Entry,
 ) -> Response {
-    let live = gateway.live();
+    let snapshot = gateway.snapshot();
     let (parts, body) = request.into_parts();
-    if parts.headers.get(header::ORIGIN).is_some_and(|origin| !live.allows_origin(origin)) {
+    if parts.headers.get(header::ORIGIN).is_some_and(|origin| !snapshot.allows_origin(origin)) {
         let advice = "Pages from this origin may not call the gateway. The operator can add it to `allowed_origins`.";
         entry.end(Outcome::Denied, Some(advice));
         return RpcError::http(StatusCode::FORBIDDEN, advice).into_response();
     }
-    let caller = match gateway.authenticate(&live, &parts.headers).await {
+    let caller = match gateway.authenticate(&snapshot, &parts.headers).await {
         Ok(caller) => caller,
         Err(error) => {
             entry.end(Outcome::Unauthenticated, Some(&error.to_string()));
-            return live.with_resource(only.as_deref(), |resource| resource.refuse_token(&error));
+            return snapshot
+                .with_resource(only.as_deref(), |resource| resource.refuse_token(&error));
         }
     };
 
-    let person = Person::of(&caller);
+    let person = PersonKey::of(&caller);
     let note = gateway.sessions.open(&person, &parts.headers);
     let (accept, headers) = (Accept::of(&parts.headers), parts.headers);
     let (era, id) = (Era::Legacy, RawJson::null());
-    let mut visit = Visit {
+    let mut ctx = RequestContext {
         gateway,
-        live,
+        snapshot,
         caller,
         person,
         only,
@@ -102,78 +103,78 @@ async fn admit(
         era,
         id,
         entry,
-        room: None,
+        body_permit: None,
     };
-    if visit.only.as_ref().is_some_and(|only| visit.live.upstream(only).is_none()) {
+    if ctx.only.as_ref().is_some_and(|only| ctx.snapshot.upstream(only).is_none()) {
         let error = RpcError::http(
             StatusCode::NOT_FOUND,
             "No server has this namespace. `/mcp` serves them all.",
         );
-        return visit.refuse(None, Refusal::Protocol(Outcome::NotFound, error)).await;
+        return ctx.refuse(None, Refusal::Protocol(Outcome::NotFound, error)).await;
     }
     match parts.method {
         Method::POST => {}
-        Method::GET if visit.note.is_some() && accept != Accept::Json => {
-            return Box::pin(listen::legacy(visit)).await;
+        Method::GET if ctx.note.is_some() && accept != Accept::Json => {
+            return Box::pin(listen::legacy(ctx)).await;
         }
         _ => return wire::post_only(),
     }
 
-    let body = visit.gateway.read_body(&visit.live, visit.person.clone(), body).await;
-    let json = body.and_then(|(bytes, room)| {
-        visit.room = Some(room);
-        let limits = &visit.live.config.limits;
+    let body = ctx.gateway.read_body(&ctx.snapshot, ctx.person.clone(), body).await;
+    let json = body.and_then(|(bytes, body_permit)| {
+        ctx.body_permit = Some(body_permit);
+        let limits = &ctx.snapshot.config.limits;
         wire::checked_json(bytes, limits.json_depth.get().into(), limits.json_values.get())
     });
     match json.map_err(|error| (None, error)).and_then(incoming::parse) {
         Ok(Incoming::Request(id, envelope)) => {
-            visit.id = id;
-            return dispatch(visit, envelope).await;
+            ctx.id = id;
+            return dispatch(ctx, envelope).await;
         }
-        Ok(Incoming::Notification(envelope)) => visit.notified(&envelope),
+        Ok(Incoming::Notification(envelope)) => ctx.notified(&envelope),
         Ok(Incoming::Response(id, message)) => {
             let id = id.text().unwrap_or_default().into_owned();
-            visit.gateway.sessions.answers.wake((visit.person, id), message);
+            ctx.gateway.sessions.answers.wake((ctx.person, id), message);
         }
         Err((id, error)) => {
-            visit.id = id.unwrap_or_default();
-            return visit.refuse(None, error.into()).await;
+            ctx.id = id.unwrap_or_default();
+            return ctx.refuse(None, error.into()).await;
         }
     }
     StatusCode::ACCEPTED.into_response()
 }
 
-async fn dispatch(mut visit: Visit, envelope: Envelope) -> Response {
-    visit.entry.method(&envelope.method);
-    match envelope.era(&visit.headers) {
-        Ok(era) => visit.era = era,
-        Err(error) => return visit.refuse(Some(&envelope), error.into()).await,
+async fn dispatch(mut ctx: RequestContext, envelope: Envelope) -> Response {
+    ctx.entry.method(&envelope.method);
+    match envelope.era(&ctx.headers) {
+        Ok(era) => ctx.era = era,
+        Err(error) => return ctx.refuse(Some(&envelope), error.into()).await,
     }
     match &*envelope.method {
         "tools/call" | "prompts/get" | "resources/read" | "completion/complete" => {
-            forward::forward(visit, envelope).await
+            forward::forward(ctx, envelope).await
         }
         // Boxed, like every rare path, so that a call's future stays small.
-        _ => Box::pin(answer_here(visit, envelope)).await,
+        _ => Box::pin(answer_here(ctx, envelope)).await,
     }
 }
 
-async fn answer_here(mut visit: Visit, envelope: Envelope) -> Response {
+async fn answer_here(mut ctx: RequestContext, envelope: Envelope) -> Response {
     use Era::{Legacy, Modern};
 
     let params = &envelope.params;
-    let outcome = match (&*envelope.method, visit.era) {
-        ("subscriptions/listen", Modern) => return listen::modern(visit, envelope).await,
-        ("tools/list", _) => lists::list(&visit, List::Tools, params).await,
-        ("prompts/list", _) => lists::list(&visit, List::Prompts, params).await,
-        ("resources/list", _) => lists::list(&visit, List::Resources, params).await,
-        ("resources/templates/list", _) => lists::list(&visit, List::Templates, params).await,
-        ("server/discover", Modern) => Ok(handshake::discover(&visit).await),
-        ("initialize", Legacy) => Ok(handshake::initialize(&visit, params).await),
-        ("ping", Legacy) => Ok(visit.answer(RawObject::default()).await),
-        ("logging/setLevel", Legacy) => handshake::set_log_level(&visit, params).await,
-        ("resources/subscribe", Legacy) => listen::subscribe(&mut visit, &envelope).await,
-        ("resources/unsubscribe", Legacy) => listen::unsubscribe(&visit, params).await,
+    let outcome = match (&*envelope.method, ctx.era) {
+        ("subscriptions/listen", Modern) => return listen::modern(ctx, envelope).await,
+        ("tools/list", _) => lists::list(&ctx, List::Tools, params).await,
+        ("prompts/list", _) => lists::list(&ctx, List::Prompts, params).await,
+        ("resources/list", _) => lists::list(&ctx, List::Resources, params).await,
+        ("resources/templates/list", _) => lists::list(&ctx, List::Templates, params).await,
+        ("server/discover", Modern) => Ok(handshake::discover(&ctx).await),
+        ("initialize", Legacy) => Ok(handshake::initialize(&ctx, params).await),
+        ("ping", Legacy) => Ok(ctx.answer(RawObject::default()).await),
+        ("logging/setLevel", Legacy) => handshake::set_log_level(&ctx, params).await,
+        ("resources/subscribe", Legacy) => listen::subscribe(&mut ctx, &envelope).await,
+        ("resources/unsubscribe", Legacy) => listen::unsubscribe(&ctx, params).await,
         (method, era) => {
             let status = if era == Modern { StatusCode::NOT_FOUND } else { StatusCode::OK };
             let message =
@@ -183,17 +184,17 @@ async fn answer_here(mut visit: Visit, envelope: Envelope) -> Response {
     };
     match outcome {
         Ok(response) => response,
-        Err(refusal) => visit.refuse(Some(&envelope), refusal).await,
+        Err(refusal) => ctx.refuse(Some(&envelope), refusal).await,
     }
 }
 
-impl Visit {
+impl RequestContext {
     pub(super) fn view(&self) -> View<'_> {
-        View { live: &self.live, caller: &self.caller, only: self.only.as_deref() }
+        View { snapshot: &self.snapshot, caller: &self.caller, only: self.only.as_deref() }
     }
 
     pub(super) fn reply_budget(&self) -> ReplyBudget {
-        let limits = ReplyLimits::new(&self.live.config.limits);
+        let limits = ReplyLimits::new(&self.snapshot.config.limits);
         ReplyBudget::new(&self.gateway.backends.upstreams.replies, self.person.clone(), limits)
     }
 
@@ -202,7 +203,7 @@ impl Visit {
     }
 
     /// What names this request, or the request `id`, among one client's calls.
-    pub(super) fn call_key(&self, id: &RawJson) -> (Person, Option<u64>, String) {
+    pub(super) fn call_key(&self, id: &RawJson) -> (PersonKey, Option<u64>, String) {
         (self.person.clone(), self.note.as_ref().map(|note| note.nonce), id.get().to_owned())
     }
 
@@ -214,8 +215,8 @@ impl Visit {
         }
     }
 
-    /// Notes in the audit who is calling, and through which client.
-    pub(super) fn sign(&mut self, envelope: Option<&Envelope>) {
+    /// Records in the audit entry who is calling, and through which client.
+    pub(super) fn audit_caller(&mut self, envelope: Option<&Envelope>) {
         let info = envelope.and_then(|envelope| envelope.meta.object(meta::CLIENT));
         let declared = info.as_ref().and_then(|info| info.text("name"));
         let noted = self.note.as_ref().and_then(|note| Some(note.client.as_ref()?.name.as_str()));
@@ -255,7 +256,7 @@ impl Visit {
     }
 
     async fn deliver_refusal(mut self, envelope: Option<&Envelope>, refusal: Refusal) -> Response {
-        self.sign(envelope);
+        self.audit_caller(envelope);
         let for_model = envelope.is_some_and(|envelope| envelope.method == "tools/call");
         let advise = |outcome, text: &str, entry: &mut Entry| {
             entry.end(outcome, Some(text));
@@ -268,7 +269,7 @@ impl Visit {
         let (error, retry_seconds) = match refusal {
             Refusal::Scope(namespace) => {
                 self.entry.end(Outcome::NoScope, Some(&format!("needs the scope `{namespace}`")));
-                return self.live.with_resource(self.only.as_deref(), |resource| {
+                return self.snapshot.with_resource(self.only.as_deref(), |resource| {
                     resource.refuse_scope(&self.caller, &namespace, Some(&self.id))
                 });
             }
@@ -279,7 +280,7 @@ impl Visit {
             Refusal::SignIn(text) => {
                 let mut advice = advise(Outcome::Unauthenticated, &text, &mut self.entry);
                 if let Ok(result) = &mut advice {
-                    let challenge = self.live.with_resource(self.only.as_deref(), |resource| {
+                    let challenge = self.snapshot.with_resource(self.only.as_deref(), |resource| {
                         resource.sign_in_challenge()
                     });
                     result.set_meta(wire::SIGN_IN_META, raw(&[challenge]));

@@ -13,7 +13,7 @@ use serde_json::Value;
 use tokio::time::Instant;
 use wire::RawObject;
 
-use crate::{snapshot::Live, upstream::Upstream};
+use crate::{snapshot::Snapshot, upstream::Upstream};
 
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_mins(2);
@@ -35,18 +35,18 @@ impl Feeds {
     /// Opens what is wanted and not open, and leaves the rest alone, so that no update is missed.
     pub(super) async fn follow(
         &mut self,
-        live: &Live,
+        snapshot: &Snapshot,
         caller: &Caller,
         wanted: BTreeMap<Arc<str>, Vec<String>>,
     ) {
         self.0.retain(|namespace, feed| {
             let same_upstream = |now: &Arc<Upstream>| Arc::as_ptr(now) == feed.upstream.as_ptr();
             wanted.get(namespace) == Some(&feed.uris)
-                && live.upstream(namespace).is_some_and(same_upstream)
+                && snapshot.upstream(namespace).is_some_and(same_upstream)
         });
         for (namespace, uris) in wanted {
             let Some(upstream) =
-                live.upstream(&namespace).filter(|upstream| takes_subscriptions(upstream))
+                snapshot.upstream(&namespace).filter(|upstream| takes_subscriptions(upstream))
             else {
                 continue;
             };

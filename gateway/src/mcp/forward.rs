@@ -11,7 +11,7 @@ use wire::{Accept, RawJson, RawObject, raw};
 
 use super::{
     answer::{Failure, conclude},
-    endpoint::Visit,
+    endpoint::RequestContext,
     held,
     incoming::Envelope,
     legacy_input,
@@ -26,33 +26,33 @@ use crate::{
 
 const TRACEPARENT: HeaderName = HeaderName::from_static("traceparent");
 
-pub(super) async fn forward(mut visit: Visit, mut envelope: Envelope) -> Response {
+pub(super) async fn forward(mut ctx: RequestContext, mut envelope: Envelope) -> Response {
     if envelope.method == "tools/call"
         && envelope.params.text("name").is_some_and(|name| name == held::AWAIT_TOOL)
     {
-        return Box::pin(held::await_approval(visit, envelope)).await;
+        return Box::pin(held::await_approval(ctx, envelope)).await;
     }
-    let (method, prepared) = match route(&mut visit, &mut envelope).await {
+    let (method, prepared) = match route(&mut ctx, &mut envelope).await {
         Ok((method, Preparation::Ready(prepared))) => (method, prepared),
         Ok((_, Preparation::NeedsApproval(ask))) => {
-            return Box::pin(held::hold(visit, envelope, *ask)).await;
+            return Box::pin(held::hold(ctx, envelope, *ask)).await;
         }
         Err(refusal) => {
             if let Some(arguments) = envelope.params.get("arguments") {
-                visit.entry.arguments(Some(arguments), visit.live.config.audit.store_arguments);
+                ctx.entry.arguments(Some(arguments), ctx.snapshot.config.audit.store_arguments);
             }
-            return visit.refuse(Some(&envelope), refusal).await;
+            return ctx.refuse(Some(&envelope), refusal).await;
         }
     };
     let PreparedCall { upstream, mirrored, credentials } = prepared;
-    visit.sign(Some(&envelope));
-    let context = context(&mut visit, &envelope);
-    let meta = modern_meta(&visit, envelope.meta);
-    let call_key = (visit.era == Era::Legacy).then(|| visit.call_key(&visit.id));
-    let budget = visit.reply_budget();
+    ctx.audit_caller(Some(&envelope));
+    let context = context(&mut ctx, &envelope);
+    let meta = modern_meta(&ctx, envelope.meta);
+    let call_key = (ctx.era == Era::Legacy).then(|| ctx.call_key(&ctx.id));
+    let budget = ctx.reply_budget();
 
-    // Of the visit, only this much goes on, so a long call keeps no old configuration alive.
-    let Visit { caller, id, era, accept, mut entry, gateway, room, .. } = visit;
+    // Of the context, only this much goes on, so a long call keeps no old configuration alive.
+    let RequestContext { caller, id, era, accept, mut entry, gateway, body_permit, .. } = ctx;
     let sessions = Arc::clone(&gateway.sessions);
     let Envelope { params, extra, .. } = envelope;
     let mut request =
@@ -70,25 +70,25 @@ pub(super) async fn forward(mut visit: Visit, mut envelope: Envelope) -> Respons
             },
         };
         let answer = conclude(outcome, &request, era, &upstream.namespace, &mut entry);
-        drop((entry, room));
+        drop((entry, body_permit));
         outbox.send(answer).await;
     });
     wire::deliver(accept, budget.count(messages)).await
 }
 
 /// The headers for a trusted upstream. This also starts the call's span.
-pub(super) fn context(visit: &mut Visit, envelope: &Envelope) -> Headers {
-    let in_header = visit.headers.get(TRACEPARENT).and_then(|value| value.to_str().ok());
+pub(super) fn context(ctx: &mut RequestContext, envelope: &Envelope) -> Headers {
+    let in_header = ctx.headers.get(TRACEPARENT).and_then(|value| value.to_str().ok());
     let in_body = envelope.meta.text("traceparent");
     let parent = in_body.as_deref().or(in_header);
-    let own = visit.entry.forwarding(parent);
+    let own = ctx.entry.forwarding(parent);
     let traceparent = own.as_deref().or(parent).and_then(|value| HeaderValue::from_str(value).ok());
 
     // A clone would hold the connection's whole buffer for as long as the call runs.
-    let user_agent = visit.headers.get(USER_AGENT);
+    let user_agent = ctx.headers.get(USER_AGENT);
     let user_agent = user_agent.and_then(|value| HeaderValue::from_bytes(value.as_bytes()).ok());
     let context = [
-        (REQUEST_ID_HEADER, Some(visit.entry.request_id.clone())),
+        (REQUEST_ID_HEADER, Some(ctx.entry.request_id.clone())),
         (USER_AGENT, user_agent),
         (TRACEPARENT, traceparent.filter(|value| value.len() < 256)),
     ];
@@ -96,11 +96,11 @@ pub(super) fn context(visit: &mut Visit, envelope: &Envelope) -> Headers {
 }
 
 /// `_meta` as a modern client would have sent it.
-fn modern_meta(visit: &Visit, mut meta: RawObject) -> RawObject {
-    if visit.era == Era::Legacy {
-        let note = visit.note.as_ref();
+fn modern_meta(ctx: &RequestContext, mut meta: RawObject) -> RawObject {
+    if ctx.era == Era::Legacy {
+        let note = ctx.note.as_ref();
         // Questions and logs travel on a stream, so a client that takes none gets neither.
-        let streams = visit.accept != Accept::Json;
+        let streams = ctx.accept != Accept::Json;
         let capabilities = note.filter(|_| streams).map(|note| note.capabilities.clone());
         meta.set(meta::VERSION, raw(protocol::MODERN));
         meta.set(meta::CAPABILITIES, capabilities.unwrap_or_else(|| raw(&json!({}))));
@@ -108,7 +108,7 @@ fn modern_meta(visit: &Visit, mut meta: RawObject) -> RawObject {
             meta.set(meta::CLIENT, raw(client));
         }
         if streams {
-            let level = note.and_then(|note| visit.gateway.sessions.log_level(&visit.person, note));
+            let level = note.and_then(|note| ctx.gateway.sessions.log_level(&ctx.person, note));
             meta.set(meta::LOG_LEVEL, raw(level.as_deref().unwrap_or("info")));
         }
     }

@@ -4,31 +4,31 @@ use axum::response::Response;
 use serde_json::{Value, json};
 use wire::{RawObject, raw};
 
-use super::{endpoint::Visit, incoming::supported_versions, view::View};
+use super::{endpoint::RequestContext, incoming::supported_versions, view::View};
 use crate::{
     call::Refusal,
     protocol::{self, APPS_EXTENSION},
-    state::client_sessions::Note,
+    state::client_sessions::Handshake,
 };
 
-pub(super) async fn initialize(visit: &Visit, params: &RawObject) -> Response {
+pub(super) async fn initialize(ctx: &RequestContext, params: &RawObject) -> Response {
     let wanted = params.text("protocolVersion").unwrap_or_default();
     let version = protocol::LEGACY.into_iter().find(|&known| known == wanted);
-    let mut result = greeting(visit.view()).await;
+    let mut result = greeting(ctx.view()).await;
     result.set("protocolVersion", raw(version.unwrap_or(protocol::NEWEST_LEGACY)));
     result.set("serverInfo", raw(&protocol::implementation()));
 
-    let mut response = visit.answer(result).await;
-    if let Some(id) = visit.gateway.sessions.seal(&visit.person, &Note::from_handshake(params)) {
+    let mut response = ctx.answer(result).await;
+    if let Some(id) = ctx.gateway.sessions.seal(&ctx.person, &Handshake::from_handshake(params)) {
         response.headers_mut().insert(wire::SESSION_HEADER, id);
     }
     response
 }
 
-pub(super) async fn discover(visit: &Visit) -> Response {
-    let mut result = greeting(visit.view()).await;
+pub(super) async fn discover(ctx: &RequestContext) -> Response {
+    let mut result = greeting(ctx.view()).await;
     result.set("supportedVersions", raw(&supported_versions()));
-    visit.answer_cacheable(result).await
+    ctx.answer_cacheable(result).await
 }
 
 /// Declares every feature, since an upstream that has it may come up or be added at any time.
@@ -64,12 +64,15 @@ async fn greeting(view: View<'_>) -> RawObject {
     result
 }
 
-pub(super) async fn set_log_level(visit: &Visit, params: &RawObject) -> Result<Response, Refusal> {
+pub(super) async fn set_log_level(
+    ctx: &RequestContext,
+    params: &RawObject,
+) -> Result<Response, Refusal> {
     let level = params.text("level").filter(|level| protocol::severity(level).is_some());
     let level = level
         .ok_or_else(|| Refusal::invalid_params("`level` must be a log level, such as `info`."))?;
-    if let Some(preferences) = visit.preferences() {
+    if let Some(preferences) = ctx.preferences() {
         preferences.send_modify(|preferences| preferences.log_level = Some(level.into_owned()));
     }
-    Ok(visit.answer(RawObject::default()).await)
+    Ok(ctx.answer(RawObject::default()).await)
 }

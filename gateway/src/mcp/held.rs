@@ -9,12 +9,12 @@ use serde_json::{Value, json};
 use wire::{RawJson, raw};
 
 use super::{
-    endpoint::Visit,
+    endpoint::RequestContext,
     incoming::Envelope,
-    redeem::{self, LONGEST_WAIT, Patience, STATE_PREFIX},
+    redeem::{self, LONGEST_WAIT, STATE_PREFIX, WaitMode},
 };
 use crate::{
-    approvals::{Approval, Held},
+    approvals::{Approval, HeldCall},
     audit::Outcome,
     call::{Ask, Refusal},
     protocol::{Era, meta},
@@ -52,39 +52,39 @@ struct AwaitArguments {
     wait_seconds: Option<u64>,
 }
 
-pub(super) async fn hold(mut visit: Visit, envelope: Envelope, ask: Ask) -> Response {
-    visit.sign(Some(&envelope));
-    let outcome = find_or_create(&visit, &envelope, &ask).await;
-    proceed(visit, envelope, outcome).await
+pub(super) async fn hold(mut ctx: RequestContext, envelope: Envelope, ask: Ask) -> Response {
+    ctx.audit_caller(Some(&envelope));
+    let outcome = find_or_create(&ctx, &envelope, &ask).await;
+    proceed(ctx, envelope, outcome).await
 }
 
-pub(super) async fn await_approval(mut visit: Visit, envelope: Envelope) -> Response {
-    visit.sign(Some(&envelope));
-    visit.entry.target(None, AWAIT_TOOL);
-    let outcome = find_awaited(&mut visit, &envelope).await;
-    proceed(visit, envelope, outcome).await
+pub(super) async fn await_approval(mut ctx: RequestContext, envelope: Envelope) -> Response {
+    ctx.audit_caller(Some(&envelope));
+    ctx.entry.target(None, AWAIT_TOOL);
+    let outcome = find_awaited(&mut ctx, &envelope).await;
+    proceed(ctx, envelope, outcome).await
 }
 
 async fn proceed(
-    visit: Visit,
+    ctx: RequestContext,
     envelope: Envelope,
-    outcome: Result<(Approval, Patience), Refusal>,
+    outcome: Result<(Approval, WaitMode), Refusal>,
 ) -> Response {
     match outcome {
-        Ok((approval, patience)) => redeem::redeem(visit, &envelope, approval, patience).await,
-        Err(refusal) => visit.refuse(Some(&envelope), refusal).await,
+        Ok((approval, wait_mode)) => redeem::redeem(ctx, &envelope, approval, wait_mode).await,
+        Err(refusal) => ctx.refuse(Some(&envelope), refusal).await,
     }
 }
 
 async fn find_or_create(
-    visit: &Visit,
+    ctx: &RequestContext,
     envelope: &Envelope,
     ask: &Ask,
-) -> Result<(Approval, Patience), Refusal> {
-    let (approvals, params) = (&visit.gateway.approvals, &envelope.params);
-    let client = describe_client(visit).await?;
-    let call = Held {
-        caller: &visit.caller,
+) -> Result<(Approval, WaitMode), Refusal> {
+    let (approvals, params) = (&ctx.gateway.approvals, &envelope.params);
+    let client = describe_client(ctx).await?;
+    let call = HeldCall {
+        caller: &ctx.caller,
         client: client.as_deref(),
         tool: &ask.tool,
         arguments: params.get("arguments"),
@@ -106,11 +106,11 @@ async fn find_or_create(
         let shown = params
             .object("inputResponses")
             .is_some_and(|all| redeem::was_accepted(all.object(redeem::QUESTION)));
-        return Ok((approval, Patience::Wait(if shown { LONGEST_WAIT } else { Duration::ZERO })));
+        return Ok((approval, WaitMode::Wait(if shown { LONGEST_WAIT } else { Duration::ZERO })));
     }
 
-    let id = approvals.hold(&call, &visit.live.config).await?.ok_or_else(|| {
-        let limit = visit.live.config.limits.open_approvals.get();
+    let id = approvals.hold(&call, &ctx.snapshot.config).await?.ok_or_else(|| {
+        let limit = ctx.snapshot.config.limits.open_approvals.get();
         let text = format!(
             "You have reached the limit of {limit} open approvals (`open_approvals`), so nothing was \
              run or stored. Wait until a person has decided some of them."
@@ -118,15 +118,15 @@ async fn find_or_create(
         Refusal::advice(Outcome::Overloaded, text)
     })?;
     let approval = approvals.get(&id).await?.ok_or(store::Error::RowNotFound)?;
-    let elicits = approval.standing.state == State::Pending && takes_urls(visit, envelope);
-    Ok((approval, if elicits { Patience::Elicit } else { Patience::Wait(Duration::ZERO) }))
+    let elicits = approval.standing.state == State::Pending && takes_urls(ctx, envelope);
+    Ok((approval, if elicits { WaitMode::Elicit } else { WaitMode::Wait(Duration::ZERO) }))
 }
 
 async fn find_awaited(
-    visit: &mut Visit,
+    ctx: &mut RequestContext,
     envelope: &Envelope,
-) -> Result<(Approval, Patience), Refusal> {
-    visit.live.rate_limits.admit_caller(&visit.person)?;
+) -> Result<(Approval, WaitMode), Refusal> {
+    ctx.snapshot.rate_limits.admit_caller(&ctx.person)?;
     let sent = envelope.params.get("arguments").cloned().unwrap_or_default();
     let cleaned = wire::clean_arguments(&AWAIT_SCHEMA, &sent);
     let AwaitArguments { approval_id, wait_seconds } =
@@ -137,40 +137,36 @@ async fn find_awaited(
         })?;
     // Models also pass the link.
     let id = approval_id.trim().rsplit('/').next().unwrap_or_default();
-    visit.entry.approval(id);
-    let approval = visit
-        .gateway
-        .approvals
-        .get(id)
-        .await?
-        .filter(|approval| approval.belongs_to(&visit.caller));
+    ctx.entry.approval(id);
+    let approval =
+        ctx.gateway.approvals.get(id).await?.filter(|approval| approval.belongs_to(&ctx.caller));
     let approval = approval.ok_or_else(|| {
         let text =
             "You have no approval with that id. Use the id from the result of your own call.";
         Refusal::advice(Outcome::NotFound, text.into())
     })?;
     let wait = wait_seconds.map_or(LONGEST_WAIT, Duration::from_secs).min(LONGEST_WAIT);
-    Ok((approval, Patience::Wait(wait)))
+    Ok((approval, WaitMode::Wait(wait)))
 }
 
 /// For the approver. Only the destination of a grant is more than the client's own word.
-async fn describe_client(visit: &Visit) -> store::Result<Option<String>> {
-    let grant = match &visit.caller.grant {
-        Some(id) => visit.gateway.grants().get(id).await?,
+async fn describe_client(ctx: &RequestContext) -> store::Result<Option<String>> {
+    let grant = match &ctx.caller.grant {
+        Some(id) => ctx.gateway.grants().get(id).await?,
         None => None,
     };
     let described =
         grant.map(|grant| format!("{} ({})", grant.client_name, grant.redirect_uri.destination()));
-    Ok(described.or(visit.entry.client().map(|name| format!("{name} (unverified)"))))
+    Ok(described.or(ctx.entry.client().map(|name| format!("{name} (unverified)"))))
 }
 
-fn takes_urls(visit: &Visit, envelope: &Envelope) -> bool {
-    let capabilities = match visit.era {
+fn takes_urls(ctx: &RequestContext, envelope: &Envelope) -> bool {
+    let capabilities = match ctx.era {
         Era::Modern => envelope.meta.get(meta::CAPABILITIES),
-        Era::Legacy => visit
+        Era::Legacy => ctx
             .note
             .as_ref()
-            .filter(|_| visit.accept != wire::Accept::Json)
+            .filter(|_| ctx.accept != wire::Accept::Json)
             .map(|note| &note.capabilities),
     };
     let capabilities = capabilities.and_then(|json| serde_json::from_str::<Value>(json.get()).ok());

@@ -11,10 +11,10 @@ use wire::{Message, RawJson, RawObject, raw};
 use super::answer::Failure;
 use crate::{
     audit::Outcome,
-    limits::Person,
+    limits::PersonKey,
     protocol::{Outbox, capability_for},
-    state::client_sessions::Sessions,
-    upstream::{Answer, PATIENCE, Request, Upstream},
+    state::client_sessions::ClientSessions,
+    upstream::{Answer, INPUT_TIMEOUT, Request, Upstream},
 };
 
 const MAX_ROUNDS: usize = 50;
@@ -24,7 +24,7 @@ const POLL: Duration = Duration::from_millis(500);
 pub(super) async fn call(
     upstream: &Upstream,
     request: &mut Request,
-    sessions: &Sessions,
+    sessions: &ClientSessions,
     outbox: &mut Outbox,
 ) -> Result<Answer, Failure> {
     for _ in 0..MAX_ROUNDS {
@@ -56,7 +56,7 @@ pub(super) async fn call(
 async fn ask(
     request: &Request,
     question: &RawJson,
-    sessions: &Sessions,
+    sessions: &ClientSessions,
     outbox: &mut Outbox,
 ) -> Result<RawJson, Failure> {
     let unanswered = |why| Failure::Client(Outcome::InputRequired, why);
@@ -73,12 +73,12 @@ async fn ask(
     name_url_elicitation(&mut message, &id);
     message.set("jsonrpc", raw("2.0"));
     message.set("id", raw(&id));
-    let response = sessions.answers.wait_for((Person::of(&request.caller), id));
+    let response = sessions.answers.wait_for((PersonKey::of(&request.caller), id));
     let asking = async {
         outbox.send(Message::Notification(message.to_json().into_bytes())).await;
         response.await
     };
-    let response = tokio::time::timeout(PATIENCE, asking).await;
+    let response = tokio::time::timeout(INPUT_TIMEOUT, asking).await;
     let response = response.map_err(|_| {
         unanswered("Nobody answered the server's question in time, so the call did not finish.")
     })?;

@@ -18,7 +18,7 @@ use tokio::sync::watch;
 use wire::{Accept, Message, RawJson, RawObject, RpcError, raw};
 
 use super::{
-    endpoint::Visit,
+    endpoint::RequestContext,
     feeds::Feeds,
     incoming::Envelope,
     route,
@@ -28,7 +28,7 @@ use crate::{
     audit::Outcome,
     call::Refusal,
     protocol::{Era, Outbox, meta, notification},
-    snapshot::Live,
+    snapshot::Snapshot,
     state::{GatewayState, client_sessions::Preferences},
 };
 
@@ -49,53 +49,56 @@ const CHANGES: [(&str, &str, &[List]); 3] = [
     ),
 ];
 
-pub(super) async fn modern(mut visit: Visit, envelope: Envelope) -> Response {
+pub(super) async fn modern(mut ctx: RequestContext, envelope: Envelope) -> Response {
     let filter =
         envelope.params.get("notifications").and_then(|json| serde_json::from_str(json.get()).ok());
-    let (Some(Value::Object(filter)), false) = (filter, visit.accept == Accept::Json) else {
+    let (Some(Value::Object(filter)), false) = (filter, ctx.accept == Accept::Json) else {
         let message =
             "Listening needs `notifications` as an object, and `Accept: text/event-stream`.";
-        return visit
+        return ctx
             .refuse(
                 Some(&envelope),
                 RpcError::bad_request(RpcError::INVALID_PARAMS, message).into(),
             )
             .await;
     };
-    if let Err(too_fast) = visit.live.rate_limits.admit_caller(&visit.person) {
-        return visit.refuse(Some(&envelope), too_fast.into()).await;
+    if let Err(too_fast) = ctx.snapshot.rate_limits.admit_caller(&ctx.person) {
+        return ctx.refuse(Some(&envelope), too_fast.into()).await;
     }
-    visit.sign(Some(&envelope));
-    visit.view().settle().await;
+    ctx.audit_caller(Some(&envelope));
+    ctx.view().settle().await;
 
     let wanted =
         filter.get("resourceSubscriptions").and_then(Value::as_array).into_iter().flatten();
     let allowed = wanted
         .filter_map(Value::as_str)
         .take(MAX_SUBSCRIPTIONS)
-        .filter(|uri| owner(visit.view(), uri).is_some());
+        .filter(|uri| owner(ctx.view(), uri).is_some());
     let subscriptions: BTreeSet<_> = allowed.map(str::to_owned).collect();
     if !subscriptions.is_empty() {
-        visit.entry.end(Outcome::Ok, Some(&format!("subscribed to {subscriptions:?}")));
+        ctx.entry.end(Outcome::Ok, Some(&format!("subscribed to {subscriptions:?}")));
     }
     let preferences = watch::Sender::new(Preferences { subscriptions, ..Preferences::default() });
     let changes =
         CHANGES.iter().filter(|(name, ..)| filter.get(*name) == Some(&Value::Bool(true))).collect();
-    open(visit, changes, preferences).await
+    open(ctx, changes, preferences).await
 }
 
-pub(super) async fn legacy(visit: Visit) -> Response {
-    visit.view().settle().await;
-    let preferences = visit.preferences().unwrap_or_default();
-    open(visit, CHANGES.iter().collect(), preferences).await
+pub(super) async fn legacy(ctx: RequestContext) -> Response {
+    ctx.view().settle().await;
+    let preferences = ctx.preferences().unwrap_or_default();
+    open(ctx, CHANGES.iter().collect(), preferences).await
 }
 
-pub(super) async fn subscribe(visit: &mut Visit, envelope: &Envelope) -> Result<Response, Refusal> {
-    visit.live.rate_limits.admit_caller(&visit.person)?;
-    route::resource_owner(visit, &envelope.params).await?;
+pub(super) async fn subscribe(
+    ctx: &mut RequestContext,
+    envelope: &Envelope,
+) -> Result<Response, Refusal> {
+    ctx.snapshot.rate_limits.admit_caller(&ctx.person)?;
+    route::resource_owner(ctx, &envelope.params).await?;
     let uri = envelope.params.text("uri").unwrap_or_default().into_owned();
     // Without a session there is no stream to send updates on, which is no error.
-    if let Some(preferences) = visit.preferences() {
+    if let Some(preferences) = ctx.preferences() {
         if preferences.borrow().subscriptions.len() >= MAX_SUBSCRIPTIONS
             || uri.len() > MAX_URI_BYTES
         {
@@ -105,46 +108,49 @@ pub(super) async fn subscribe(visit: &mut Visit, envelope: &Envelope) -> Result<
         }
         preferences.send_if_modified(|preferences| preferences.subscriptions.insert(uri));
     }
-    visit.sign(Some(envelope));
-    visit.entry.end(Outcome::Ok, None);
-    Ok(visit.answer(RawObject::default()).await)
+    ctx.audit_caller(Some(envelope));
+    ctx.entry.end(Outcome::Ok, None);
+    Ok(ctx.answer(RawObject::default()).await)
 }
 
-pub(super) async fn unsubscribe(visit: &Visit, params: &RawObject) -> Result<Response, Refusal> {
+pub(super) async fn unsubscribe(
+    ctx: &RequestContext,
+    params: &RawObject,
+) -> Result<Response, Refusal> {
     let uri =
         params.text("uri").ok_or_else(|| Refusal::invalid_params("`uri` must be a string."))?;
-    if let Some(preferences) = visit.preferences() {
+    if let Some(preferences) = ctx.preferences() {
         preferences.send_if_modified(|preferences| preferences.subscriptions.remove(&*uri));
     }
-    Ok(visit.answer(RawObject::default()).await)
+    Ok(ctx.answer(RawObject::default()).await)
 }
 
 type Change = (&'static str, &'static str, &'static [List]);
 
 async fn open(
-    visit: Visit,
+    ctx: RequestContext,
     changes: Vec<&'static Change>,
     preferences: watch::Sender<Preferences>,
 ) -> Response {
-    let limit = visit.live.config.limits.listening_streams.get();
+    let limit = ctx.snapshot.config.limits.listening_streams.get();
     let each = STREAMS_FOR_EACH_PERSON.min(limit.div_ceil(2));
-    let seat = match visit.gateway.listeners.take(visit.person.clone(), limit, each) {
-        Ok(seat) => seat,
+    let permit = match ctx.gateway.listeners.try_acquire(ctx.person.clone(), limit, each) {
+        Ok(permit) => permit,
         Err(limit) => {
             let message =
                 format!("The limit of {limit} listening streams is reached. Try again later.");
             let error = RpcError::http(StatusCode::SERVICE_UNAVAILABLE, message);
-            return visit.refuse(None, Refusal::Protocol(Outcome::Overloaded, error)).await;
+            return ctx.refuse(None, Refusal::Protocol(Outcome::Overloaded, error)).await;
         }
     };
 
-    let budget = visit.reply_budget();
-    let Visit { gateway, caller, only, headers, era, id, .. } = visit;
+    let budget = ctx.reply_budget();
+    let RequestContext { gateway, caller, only, headers, era, id, .. } = ctx;
     let subscription = (era == Era::Modern).then_some(id);
     let listener = Listener { gateway, caller, only, headers, subscription, changes, preferences };
     wire::stream_events(budget.count(Outbox::stream(|outbox| async move {
         listener.run(outbox).await;
-        drop(seat);
+        drop(permit);
     })))
 }
 
@@ -189,7 +195,7 @@ impl Listener {
                 }
                 _ = tick.tick() => {
                     // A stream must not outlive its token, or a change in what the token grants.
-                    let caller = self.gateway.authenticate(&self.gateway.live(), &self.headers).await;
+                    let caller = self.gateway.authenticate(&self.gateway.snapshot(), &self.headers).await;
                     if caller.as_ref() != Ok(&self.caller) {
                         break;
                     }
@@ -206,14 +212,14 @@ impl Listener {
         }
     }
 
-    fn view<'a>(&'a self, live: &'a Live) -> View<'a> {
-        View { live, caller: &self.caller, only: self.only.as_deref() }
+    fn view<'a>(&'a self, snapshot: &'a Snapshot) -> View<'a> {
+        View { snapshot, caller: &self.caller, only: self.only.as_deref() }
     }
 
     /// Of what this caller is shown, so that a change which they cannot see tells them nothing.
     fn fingerprints(&self) -> Vec<u64> {
-        let live = self.gateway.live();
-        let (view, catalogs) = (self.view(&live), self.view(&live).catalogs());
+        let snapshot = self.gateway.snapshot();
+        let (view, catalogs) = (self.view(&snapshot), self.view(&snapshot).catalogs());
         let fingerprint = |lists: &[List]| {
             let mut hasher = DefaultHasher::new();
             let entries = lists.iter().flat_map(|&list| view.list(list, &catalogs));
@@ -238,18 +244,20 @@ impl Listener {
     }
 
     fn may_read(&self, update: &RawObject) -> bool {
-        update.text("uri").is_some_and(|uri| owner(self.view(&self.gateway.live()), &uri).is_some())
+        update
+            .text("uri")
+            .is_some_and(|uri| owner(self.view(&self.gateway.snapshot()), &uri).is_some())
     }
 
     async fn update_feeds(&self, feeds: &mut Feeds) {
-        let live = self.gateway.live();
+        let snapshot = self.gateway.snapshot();
         let mut wanted: BTreeMap<Arc<str>, Vec<String>> = BTreeMap::new();
         for uri in self.subscriptions() {
-            if let Some(namespace) = owner(self.view(&live), &uri) {
+            if let Some(namespace) = owner(self.view(&snapshot), &uri) {
                 wanted.entry(namespace).or_default().push(uri);
             }
         }
-        feeds.follow(&live, &self.caller, wanted).await;
+        feeds.follow(&snapshot, &self.caller, wanted).await;
     }
 
     async fn notify(&self, outbox: &mut Outbox, method: &str, mut params: RawObject) {
@@ -268,5 +276,5 @@ impl Listener {
 /// The namespace that serves `uri`, if the caller may read it.
 fn owner(view: View, uri: &str) -> Option<Arc<str>> {
     let namespace = &view.owner_of(uri, Era::Modern).ok()?.namespace;
-    view.live.policy.lists(view.caller, resource(namespace, uri)).then(|| Arc::clone(namespace))
+    view.snapshot.policy.lists(view.caller, resource(namespace, uri)).then(|| Arc::clone(namespace))
 }

@@ -3,17 +3,17 @@
 use axum::response::Response;
 use wire::{RawJson, RawObject, raw};
 
-use super::{endpoint::Visit, view::List};
+use super::{endpoint::RequestContext, view::List};
 use crate::call::Refusal;
 
 const PAGE: usize = 500;
 
 pub(super) async fn list(
-    visit: &Visit,
+    ctx: &RequestContext,
     list: List,
     params: &RawObject,
 ) -> Result<Response, Refusal> {
-    let view = visit.view();
+    let view = ctx.view();
     view.settle().await;
     let catalogs = view.catalogs();
     let entries = view.list(list, &catalogs);
@@ -41,5 +41,5 @@ pub(super) async fn list(
     if end < entries.len() {
         result.set("nextCursor", raw(&format!("from-{end}")));
     }
-    Ok(visit.answer_cacheable(result).await)
+    Ok(ctx.answer_cacheable(result).await)
 }

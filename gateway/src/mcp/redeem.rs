@@ -8,12 +8,14 @@ use serde_json::json;
 use tokio::time::{Instant, sleep_until, timeout_at};
 use wire::{Message, RawJson, RawObject, raw};
 
-use super::{answer::translate, endpoint::Visit, forward, held::AWAIT_TOOL, incoming::Envelope};
+use super::{
+    answer::translate, endpoint::RequestContext, forward, held::AWAIT_TOOL, incoming::Envelope,
+};
 use crate::{
     approvals::{Approval, Execution, Started},
     audit::{Entry, Outcome},
     call::{Refusal, advice_error, advice_result},
-    limits::{Person, no_room},
+    limits::{PersonKey, no_room},
     protocol::{Era, Headers, Outbox, meta, notification},
     state::GatewayState,
     upstream::Answer,
@@ -27,7 +29,7 @@ pub(super) const STATE_PREFIX: &str = "approval:";
 pub(super) const QUESTION: &str = "approval";
 
 #[derive(Clone, Copy)]
-pub(super) enum Patience {
+pub(super) enum WaitMode {
     /// For a decision. A call that is under way always gets the longest wait.
     Wait(Duration),
     /// Have the client show the page.
@@ -40,7 +42,7 @@ struct Redemption {
     id: RawJson,
     context: Headers,
     progress_token: Option<RawJson>,
-    person: Person,
+    person: PersonKey,
     caller_may_approve: bool,
     /// Goes with the run, if this request is the one to start it.
     entry: Option<Entry>,
@@ -49,35 +51,36 @@ struct Redemption {
 }
 
 pub(super) async fn redeem(
-    mut visit: Visit,
+    mut ctx: RequestContext,
     envelope: &Envelope,
     approval: Approval,
-    patience: Patience,
+    wait_mode: WaitMode,
 ) -> Response {
     let (namespace, local) = approval.tool.split_once('_').unwrap_or_default();
     // Even its result is only for a token that could make the call.
-    let catalog = visit.live.upstream(namespace).and_then(|upstream| upstream.catalog());
+    let catalog = ctx.snapshot.upstream(namespace).and_then(|upstream| upstream.catalog());
     let is_read_only = catalog.is_some_and(|catalog| {
         catalog.tools.get(local).is_some_and(|tool| catalog.offer(tool).read_only)
     });
-    if !visit.caller.may_use(namespace, is_read_only) {
-        return visit.refuse(Some(envelope), Refusal::Scope(namespace.into())).await;
+    if !ctx.caller.may_use(namespace, is_read_only) {
+        return ctx.refuse(Some(envelope), Refusal::Scope(namespace.into())).await;
     }
-    let context = forward::context(&mut visit, envelope);
-    visit
-        .entry
-        .target(visit.live.upstream(namespace).map(|upstream| &upstream.namespace), &approval.tool);
-    visit.entry.approval(&approval.id);
-    visit.entry.rule(Some(&approval.rule));
-    visit.entry.end(Outcome::ApprovalPending, None);
+    let context = forward::context(&mut ctx, envelope);
+    ctx.entry.target(
+        ctx.snapshot.upstream(namespace).map(|upstream| &upstream.namespace),
+        &approval.tool,
+    );
+    ctx.entry.approval(&approval.id);
+    ctx.entry.rule(Some(&approval.rule));
+    ctx.entry.end(Outcome::ApprovalPending, None);
 
     // Each wait reads the database again and again. Past their share, a caller is answered at once.
-    let seat = visit.gateway.approval_waits.take_share(visit.person.clone(), MOST_WAITS);
-    let patience = if seat.is_some() { patience } else { Patience::Wait(Duration::ZERO) };
+    let permit = ctx.gateway.approval_waits.try_acquire_share(ctx.person.clone(), MOST_WAITS);
+    let wait_mode = if permit.is_some() { wait_mode } else { WaitMode::Wait(Duration::ZERO) };
 
-    let caller_may_approve = approval.may_approve(&visit.caller);
-    let budget = visit.reply_budget();
-    let Visit { gateway, person, headers, id, era, accept, entry, .. } = visit;
+    let caller_may_approve = approval.may_approve(&ctx.caller);
+    let budget = ctx.reply_budget();
+    let RequestContext { gateway, person, headers, id, era, accept, entry, .. } = ctx;
     let progress_token = envelope.meta.get(meta::PROGRESS).map(RawJson::detached);
     let mut redemption = Redemption {
         gateway,
@@ -92,13 +95,13 @@ pub(super) async fn redeem(
         arrived: Instant::now(),
     };
     let messages = Outbox::stream(move |mut outbox| async move {
-        let answer = match (patience, era) {
-            (Patience::Wait(wait), _) => redemption.follow(approval, wait, &mut outbox).await,
-            (Patience::Elicit, Era::Modern) => Ok(redemption.input_required(&approval)),
-            (Patience::Elicit, Era::Legacy) => redemption.elicit(approval, &mut outbox).await,
+        let answer = match (wait_mode, era) {
+            (WaitMode::Wait(wait), _) => redemption.follow(approval, wait, &mut outbox).await,
+            (WaitMode::Elicit, Era::Modern) => Ok(redemption.input_required(&approval)),
+            (WaitMode::Elicit, Era::Legacy) => redemption.elicit(approval, &mut outbox).await,
         };
         let answer = answer.unwrap_or_else(|refusal| redemption.refused(&refusal));
-        drop((redemption.entry, seat));
+        drop((redemption.entry, permit));
         // A kept result can be asked for again, so it need not wait for room.
         let (id, request_id) = (&redemption.id, &redemption.request_id);
         let admit = |body| {
@@ -120,8 +123,8 @@ pub(super) fn was_accepted(response: Option<RawObject>) -> bool {
 impl Redemption {
     /// The wait may have been long, so the token is checked again.
     async fn execute(&self, approval: &Approval, entry: Entry, outbox: &mut Outbox) -> Started {
-        let live = self.gateway.live();
-        let caller = match self.gateway.authenticate(&live, &self.headers).await {
+        let snapshot = self.gateway.snapshot();
+        let caller = match self.gateway.authenticate(&snapshot, &self.headers).await {
             Ok(caller) => caller,
             Err(error) => {
                 let text = format!("The call is approved, but was not run. {error}");
@@ -130,7 +133,7 @@ impl Redemption {
             }
         };
         let execution = Execution {
-            live,
+            snapshot,
             caller,
             headers: &self.headers,
             id: self.id.clone(),
@@ -147,7 +150,7 @@ impl Redemption {
         outbox: &mut Outbox,
     ) -> Result<Answer, Refusal> {
         let last_moment = self.arrived + LONGEST_WAIT;
-        let mut approval = self.outwait(approval, State::Pending, self.arrived + wait).await?;
+        let mut approval = self.wait_while(approval, State::Pending, self.arrived + wait).await?;
         while approval.standing.state == State::Approved
             || approval.standing.state == State::Running
         {
@@ -166,7 +169,7 @@ impl Redemption {
                 }
             }
             approval =
-                self.outwait(self.reread(&approval).await?, State::Running, last_moment).await?;
+                self.wait_while(self.reread(&approval).await?, State::Running, last_moment).await?;
             if Instant::now() >= last_moment {
                 break;
             }
@@ -175,7 +178,7 @@ impl Redemption {
     }
 
     /// The approval, once it has left `state` or the time is up.
-    async fn outwait(
+    async fn wait_while(
         &self,
         mut approval: Approval,
         state: State,
@@ -198,7 +201,7 @@ impl Redemption {
     }
 
     fn link(&self, approval: &Approval) -> String {
-        format!("{}{}", self.gateway.live().public_url, approval.path())
+        format!("{}{}", self.gateway.snapshot().public_url, approval.path())
     }
 
     fn question(&self, approval: &Approval) -> RawObject {
@@ -237,7 +240,7 @@ impl Redemption {
         };
         let approval = tokio::select! {
             () = declined => approval,
-            decided = async { self.outwait(self.reread(&approval).await?, State::Pending, self.arrived + LONGEST_WAIT).await } => decided?,
+            decided = async { self.wait_while(self.reread(&approval).await?, State::Pending, self.arrived + LONGEST_WAIT).await } => decided?,
         };
         if approval.standing.state != State::Pending {
             let done = notification(

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use wire::RawObject;
 
-use super::{endpoint::Visit, incoming::Envelope, view::resource};
+use super::{endpoint::RequestContext, incoming::Envelope, view::resource};
 use crate::{
     call::{self, Call, Origin, Preparation, PrepareError, PreparedCall, Refusal},
     policy::Kind,
@@ -14,46 +14,46 @@ use crate::{
 
 /// Also gives the method. Afterwards the envelope's `params` use the upstream's own names.
 pub(super) async fn route(
-    visit: &mut Visit,
+    ctx: &mut RequestContext,
     envelope: &mut Envelope,
 ) -> Result<(&'static str, Preparation), Refusal> {
     let params = &mut envelope.params;
     if let Some(name) = params.text("name").or(params.text("uri")) {
-        visit.entry.target(None, &name);
+        ctx.entry.target(None, &name);
     }
-    visit.live.rate_limits.admit_caller(&visit.person)?;
-    let origin = Origin::Client { is_modern: visit.era == Era::Modern };
+    ctx.snapshot.rate_limits.admit_caller(&ctx.person)?;
+    let origin = Origin::Client { is_modern: ctx.era == Era::Modern };
     Ok(match &*envelope.method {
-        "tools/call" => ("tools/call", by_name(visit, Kind::Tool, origin, params).await?),
-        "prompts/get" => ("prompts/get", by_name(visit, Kind::Prompt, origin, params).await?),
-        "resources/read" => ("resources/read", by_uri(visit, params).await?),
-        _ => ("completion/complete", completion(visit, params).await?),
+        "tools/call" => ("tools/call", by_name(ctx, Kind::Tool, origin, params).await?),
+        "prompts/get" => ("prompts/get", by_name(ctx, Kind::Prompt, origin, params).await?),
+        "resources/read" => ("resources/read", by_uri(ctx, params).await?),
+        _ => ("completion/complete", completion(ctx, params).await?),
     })
 }
 
 async fn by_name(
-    visit: &mut Visit,
+    ctx: &mut RequestContext,
     kind: Kind,
     origin: Origin<'_>,
     params: &mut RawObject,
 ) -> Result<Preparation, Refusal> {
     let name = text(params, "name")?;
     let (upstream, local) =
-        visit.view().split(kind, &name).ok_or_else(|| visit.view().unknown(kind, &name))?;
+        ctx.view().split(kind, &name).ok_or_else(|| ctx.view().unknown(kind, &name))?;
     let upstream = Arc::clone(upstream);
     let namespace = &upstream.namespace;
-    visit.entry.target(Some(namespace), &[namespace, "_", local].concat());
+    ctx.entry.target(Some(namespace), &[namespace, "_", local].concat());
 
-    let Visit { live, caller, headers, entry, .. } = visit;
+    let RequestContext { snapshot, caller, headers, entry, .. } = ctx;
     let call = Call { caller, headers, upstream: &upstream, kind, name: local, origin };
-    call::prepare(live, call, params, entry).await.map_err(|error| match error {
+    call::prepare(snapshot, call, params, entry).await.map_err(|error| match error {
         PrepareError::Refused(refusal) => refusal,
         PrepareError::NotOffered => {
-            match upstream.trouble().filter(|_| upstream.catalog().is_none()) {
+            match upstream.current_fault().filter(|_| upstream.catalog().is_none()) {
                 Some(fault) => {
-                    Refusal::advice(fault.outcome(), fault.advice(namespace, visit.entry.id()))
+                    Refusal::advice(fault.outcome(), fault.advice(namespace, ctx.entry.id()))
                 }
-                None => visit.view().unknown(kind, &name),
+                None => ctx.view().unknown(kind, &name),
             }
         }
     })
@@ -61,35 +61,37 @@ async fn by_name(
 
 /// The upstream of the resource that `params` name, if the caller may read it.
 pub(super) async fn resource_owner(
-    visit: &mut Visit,
+    ctx: &mut RequestContext,
     params: &RawObject,
 ) -> Result<Arc<Upstream>, Refusal> {
     let uri = text(params, "uri")?;
-    visit.entry.target(None, &uri);
-    visit.view().settle().await;
-    let upstream = Arc::clone(visit.view().owner_of(&uri, visit.era)?);
-    visit.entry.target(Some(&upstream.namespace), &uri);
+    ctx.entry.target(None, &uri);
+    ctx.view().settle().await;
+    let upstream = Arc::clone(ctx.view().owner_of(&uri, ctx.era)?);
+    ctx.entry.target(Some(&upstream.namespace), &uri);
     let offer = resource(&upstream.namespace, &uri);
-    call::authorize_resource(&visit.live, &visit.caller, offer, &mut visit.entry)?;
+    call::authorize_resource(&ctx.snapshot, &ctx.caller, offer, &mut ctx.entry)?;
     Ok(upstream)
 }
 
-async fn by_uri(visit: &mut Visit, params: &RawObject) -> Result<Preparation, Refusal> {
-    let upstream = resource_owner(visit, params).await?;
+async fn by_uri(ctx: &mut RequestContext, params: &RawObject) -> Result<Preparation, Refusal> {
+    let upstream = resource_owner(ctx, params).await?;
     let mirrored = vec![(NAME_HEADER, mirror::encode(&text(params, "uri")?))];
-    let credentials =
-        upstream.credentials(visit.live.site(), &visit.caller, &visit.headers).await?;
+    let credentials = upstream.credentials(ctx.snapshot.site(), &ctx.caller, &ctx.headers).await?;
     Ok(Preparation::Ready(PreparedCall { upstream, mirrored, credentials }))
 }
 
 /// Completion is allowed where its prompt or template is listed.
-async fn completion(visit: &mut Visit, params: &mut RawObject) -> Result<Preparation, Refusal> {
+async fn completion(
+    ctx: &mut RequestContext,
+    params: &mut RawObject,
+) -> Result<Preparation, Refusal> {
     let mut reference = params.object("ref").unwrap_or_default();
     let mut preparation = match reference.text("type").as_deref() {
         Some("ref/prompt") => {
-            by_name(visit, Kind::Prompt, Origin::Completion, &mut reference).await?
+            by_name(ctx, Kind::Prompt, Origin::Completion, &mut reference).await?
         }
-        Some("ref/resource") => by_uri(visit, &reference).await?,
+        Some("ref/resource") => by_uri(ctx, &reference).await?,
         _ => {
             return Err(Refusal::invalid_params(
                 "`ref.type` must be `ref/prompt` or `ref/resource`.",

@@ -14,13 +14,13 @@ use crate::{
     catalog::Catalog,
     policy::{Kind, Offer},
     protocol::{Era, RESOURCE_NOT_FOUND},
-    snapshot::Live,
+    snapshot::Snapshot,
     upstream::Upstream,
 };
 
 #[derive(Clone, Copy)]
 pub(super) struct View<'a> {
-    pub(super) live: &'a Live,
+    pub(super) snapshot: &'a Snapshot,
     pub(super) caller: &'a Caller,
     /// The namespace of `/mcp/<namespace>`.
     pub(super) only: Option<&'a str>,
@@ -37,7 +37,7 @@ pub(super) enum List {
 impl<'a> View<'a> {
     /// The upstreams of which the caller may use something.
     pub(super) fn upstreams(self) -> impl Iterator<Item = &'a Arc<Upstream>> {
-        self.live.upstreams().filter(move |upstream| {
+        self.snapshot.upstreams().filter(move |upstream| {
             self.only.is_none_or(|only| only == &*upstream.namespace)
                 && self.caller.may_use(&upstream.namespace, true)
         })
@@ -65,7 +65,7 @@ impl<'a> View<'a> {
             };
             let allowed = entries
                 .iter()
-                .filter(|entry| self.live.policy.lists(self.caller, catalog.offer(entry)));
+                .filter(|entry| self.snapshot.policy.lists(self.caller, catalog.offer(entry)));
             listed.extend(allowed.map(|entry| match self.only {
                 Some(_) => (&*entry.local, &entry.local_json),
                 None => (&*entry.canonical, &entry.canonical_json),
@@ -77,10 +77,10 @@ impl<'a> View<'a> {
             listed.extend(by_uri.map(|(uri, json)| (&**uri, json)).filter(|(uri, _)| {
                 let claimants = catalogs.iter().filter(|other| other.claims(uri)).count();
                 claimants == 1
-                    && self.live.policy.lists(self.caller, resource(&catalog.namespace, uri))
+                    && self.snapshot.policy.lists(self.caller, resource(&catalog.namespace, uri))
             }));
         }
-        if list == List::Tools && self.live.policy.may_ask() && !listed.is_empty() {
+        if list == List::Tools && self.snapshot.policy.may_ask() && !listed.is_empty() {
             listed.retain(|&(name, _)| name != AWAIT_TOOL);
             listed.push((AWAIT_TOOL, &AWAIT_DEFINITION));
         }
@@ -94,11 +94,11 @@ impl<'a> View<'a> {
         name: &'n str,
     ) -> Option<(&'a Arc<Upstream>, &'n str)> {
         if let Some(only) = self.only {
-            return Some((self.live.upstream(only)?, name));
+            return Some((self.snapshot.upstream(only)?, name));
         }
         let prefixed = name
             .split_once('_')
-            .and_then(|(namespace, rest)| Some((self.live.upstream(namespace)?, rest)));
+            .and_then(|(namespace, rest)| Some((self.snapshot.upstream(namespace)?, rest)));
         // The view of an MCP App calls its tools by the names that were compiled into it.
         prefixed.or_else(|| {
             let in_app = |catalog: Arc<Catalog>| {
@@ -135,7 +135,7 @@ impl<'a> View<'a> {
 
     /// The upstream that serves a URI. If two claim it neither gets it, or one could pose as the other.
     pub(super) fn owner_of(self, uri: &str, era: Era) -> Result<&'a Arc<Upstream>, Refusal> {
-        if let Some(upstream) = self.only.and_then(|only| self.live.upstream(only)) {
+        if let Some(upstream) = self.only.and_then(|only| self.snapshot.upstream(only)) {
             return Ok(upstream);
         }
         let claimants = |claims: fn(&Catalog, &str) -> bool| -> Vec<_> {

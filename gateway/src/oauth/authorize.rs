@@ -24,9 +24,9 @@ use crate::{
         grants::Consent,
     },
     config::RedirectUri,
-    console::{Posted, Visitor},
-    limits::Person,
-    snapshot::Live,
+    console::{Posted, SignedInUser},
+    limits::PersonKey,
+    snapshot::Snapshot,
     state::GatewayState,
 };
 
@@ -61,29 +61,30 @@ pub(super) async fn ask(
     State(gateway): State<Arc<GatewayState>>,
     mut parts: Parts,
 ) -> Result<Response, Response> {
-    let live = gateway.live();
-    let (sent, client) =
-        identify(&gateway, &live, parts.uri.query()).await.map_err(IntoResponse::into_response)?;
+    let snapshot = gateway.snapshot();
+    let (sent, client) = identify(&gateway, &snapshot, parts.uri.query())
+        .await
+        .map_err(IntoResponse::into_response)?;
     // A mistake is reported before the sign-in, but only a known person can make us fetch a URL.
-    let (visitor, request) = if matches!(client.kind, Kind::Document(_)) {
-        let visitor = Visitor::from_request_parts(&mut parts, &gateway).await?;
-        let request = complete(&visitor, sent, client).await?;
-        (visitor, request)
+    let (user, request) = if matches!(client.kind, Kind::Document(_)) {
+        let user = SignedInUser::from_request_parts(&mut parts, &gateway).await?;
+        let request = complete(&user, sent, client).await?;
+        (user, request)
     } else {
-        let request = check(&live, sent, client).map_err(|refusal| *refusal)?;
-        (Visitor::from_request_parts(&mut parts, &gateway).await?, request)
+        let request = check(&snapshot, sent, client).map_err(|refusal| *refusal)?;
+        (SignedInUser::from_request_parts(&mut parts, &gateway).await?, request)
     };
-    Ok(consent::page(&visitor, &request, &parts.uri.to_string()))
+    Ok(consent::page(&user, &request, &parts.uri.to_string()))
 }
 
 pub(super) async fn decide(
     RawQuery(query): RawQuery,
-    Posted(visitor, choice): Posted<Choice>,
+    Posted(user, choice): Posted<Choice>,
 ) -> Result<Response, Response> {
-    let Visitor { gateway, live, person, login, .. } = &visitor;
+    let SignedInUser { gateway, snapshot, person, login, .. } = &user;
     let (sent, client) =
-        identify(gateway, live, query.as_deref()).await.map_err(IntoResponse::into_response)?;
-    let request = complete(&visitor, sent, client).await?;
+        identify(gateway, snapshot, query.as_deref()).await.map_err(IntoResponse::into_response)?;
+    let request = complete(&user, sent, client).await?;
     let Authorization { client, redirect_uri, namespace, code_challenge, state, .. } = &request;
     let scopes = &scopes::within(&request.wanted, person);
     let actor = Profile { client_id: Some(client.id.clone()), ..person.clone() };
@@ -106,24 +107,24 @@ pub(super) async fn decide(
             .map_err(|error| Problem::internal(error).into_response())?;
         let detail = format!("{} to {}", identity::join_scopes(scopes), redirect_uri.as_str());
         entry.end(Outcome::Ok, Some(&detail));
-        reply(live, redirect_uri, state.as_deref(), &[("code", code.expose())])
+        reply(snapshot, redirect_uri, state.as_deref(), &[("code", code.expose())])
     } else {
         entry.end(Outcome::Denied, None);
-        reply(live, redirect_uri, state.as_deref(), &[("error", "access_denied")])
+        reply(snapshot, redirect_uri, state.as_deref(), &[("error", "access_denied")])
     };
     Ok(Redirect::to(&target).into_response())
 }
 
 async fn identify(
     gateway: &GatewayState,
-    live: &Live,
+    snapshot: &Snapshot,
     query: Option<&str>,
 ) -> Result<(Parameters, Client), Problem> {
     let sent: Parameters = read_parameters(query.unwrap_or_default().as_bytes())
         .map_err(|error| unusable(error.error_description))?;
     let client = Client::find(
         &gateway.backends.database,
-        &live.config,
+        &snapshot.config,
         sent.client_id.as_deref().unwrap_or_default(),
     );
     let client = client.await?.ok_or_else(|| {
@@ -133,24 +134,28 @@ async fn identify(
 }
 
 async fn complete(
-    visitor: &Visitor,
+    user: &SignedInUser,
     sent: Parameters,
     mut client: Client,
 ) -> Result<Authorization, Response> {
     if let Kind::Document(url) = &client.kind {
-        let (url, limits) = (url.clone(), &visitor.live.rate_limits);
+        let (url, limits) = (url.clone(), &user.snapshot.rate_limits);
         let admitted = limits
-            .admit_caller(&Person::named(&visitor.person))
+            .admit_caller(&PersonKey::named(&user.person))
             .map_err(|too_fast| too_fast.message);
         admitted.map_err(|why| unusable(why).into_response())?;
         client_document::complete(&mut client, &url)
             .await
             .map_err(|why| unusable(why).into_response())?;
     }
-    check(&visitor.live, sent, client).map_err(|refusal| *refusal)
+    check(&user.snapshot, sent, client).map_err(|refusal| *refusal)
 }
 
-fn check(live: &Live, sent: Parameters, client: Client) -> Result<Authorization, Box<Response>> {
+fn check(
+    snapshot: &Snapshot,
+    sent: Parameters,
+    client: Client,
+) -> Result<Authorization, Box<Response>> {
     let redirect_uri = match (sent.redirect_uri.clone(), client.redirect_uris.as_slice()) {
         (None, [only]) => Some(only.clone()),
         (asked, known) => asked
@@ -161,9 +166,9 @@ fn check(live: &Live, sent: Parameters, client: Client) -> Result<Authorization,
         let asked = sent.redirect_uri.as_deref().unwrap_or_default();
         unusable(format!("The client has not registered the `redirect_uri` `{asked:.200}`, so nothing was sent there.")).into_response()
     })?;
-    match check_terms(live, &sent) {
+    match check_terms(snapshot, &sent) {
         Ok((code_challenge, namespace)) => {
-            let wanted = scopes::wanted(live, sent.scope.as_deref(), namespace.as_deref());
+            let wanted = scopes::wanted(snapshot, sent.scope.as_deref(), namespace.as_deref());
             Ok(Authorization {
                 client,
                 redirect_uri,
@@ -175,7 +180,7 @@ fn check(live: &Live, sent: Parameters, client: Client) -> Result<Authorization,
         }
         Err(OAuthError { error, error_description }) => {
             let fields = [("error", error), ("error_description", &*error_description)];
-            let target = reply(live, &redirect_uri, sent.state.as_deref(), &fields);
+            let target = reply(snapshot, &redirect_uri, sent.state.as_deref(), &fields);
             // Anyone can register a URI, and must not get a link of ours that leads there unasked.
             let vouched_for = matches!(client.kind, Kind::Preset) || redirect_uri.is_local();
             Err(Box::new(if vouched_for {
@@ -188,7 +193,10 @@ fn check(live: &Live, sent: Parameters, client: Client) -> Result<Authorization,
 }
 
 /// Gives the PKCE challenge and the namespace of the resource.
-fn check_terms(live: &Live, sent: &Parameters) -> Result<(String, Option<String>), OAuthError> {
+fn check_terms(
+    snapshot: &Snapshot,
+    sent: &Parameters,
+) -> Result<(String, Option<String>), OAuthError> {
     if sent.response_type.as_deref() != Some("code") {
         return Err(OAuthError::new(
             "unsupported_response_type",
@@ -206,14 +214,19 @@ fn check_terms(live: &Live, sent: &Parameters) -> Result<(String, Option<String>
     let namespace = sent
         .resource
         .as_deref()
-        .map(|resource| scopes::namespace_of(live, resource))
+        .map(|resource| scopes::namespace_of(snapshot, resource))
         .transpose()?;
     Ok((challenge, namespace.flatten()))
 }
 
-fn reply(live: &Live, to: &RedirectUri, state: Option<&str>, fields: &[(&str, &str)]) -> String {
+fn reply(
+    snapshot: &Snapshot,
+    to: &RedirectUri,
+    state: Option<&str>,
+    fields: &[(&str, &str)],
+) -> String {
     let state = state.map(|state| ("state", state));
-    to.with(fields.iter().copied().chain(state).chain([("iss", &*live.public_url)]))
+    to.with(fields.iter().copied().chain(state).chain([("iss", &*snapshot.public_url)]))
 }
 
 fn unusable(why: String) -> Problem {

@@ -8,11 +8,11 @@ use maud::html;
 use web::{LeavesTheSite, reveal};
 
 use super::{authorize::Authorization, scopes};
-use crate::{auth::clients::Kind, console::Visitor};
+use crate::{auth::clients::Kind, console::SignedInUser};
 
 /// `action` is the request's own URL, which the decision is posted back to.
-pub(super) fn page(visitor: &Visitor, request: &Authorization, action: &str) -> Response {
-    let Visitor { person, frame, live, .. } = visitor;
+pub(super) fn page(user: &SignedInUser, request: &Authorization, action: &str) -> Response {
+    let SignedInUser { person, frame, snapshot, .. } = user;
     let Authorization { client, redirect_uri, wanted, .. } = request;
     let granted = scopes::within(wanted, person);
     let content = html! {
@@ -41,7 +41,7 @@ pub(super) fn page(visitor: &Visitor, request: &Authorization, action: &str) -> 
                 @if granted.is_empty() { "Nothing: you have no access to what it asks for. The operator can grant you a scope." }
             }
             dt { "For" }
-            dd { (live.config.oauth.grant_days) " days, or until you revoke it in the console" }
+            dd { (snapshot.config.oauth.grant_days) " days, or until you revoke it in the console" }
         }
         form.actions method="post" action=(action) {
             (frame.csrf_field())

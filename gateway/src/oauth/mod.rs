@@ -38,9 +38,10 @@ pub(crate) fn pages() -> Router<Arc<GatewayState>> {
 
 /// RFC 8414.
 async fn metadata(State(gateway): State<Arc<GatewayState>>) -> Json<Value> {
-    let live = gateway.live();
-    let (url, config) = (&live.public_url, &live.config.oauth);
-    let scopes = live.namespaces().iter().flat_map(|name| [name.clone(), format!("{name}:read")]);
+    let snapshot = gateway.snapshot();
+    let (url, config) = (&snapshot.public_url, &snapshot.config.oauth);
+    let scopes =
+        snapshot.namespaces().iter().flat_map(|name| [name.clone(), format!("{name}:read")]);
     let mut metadata = json!({
         "issuer": url,
         "authorization_endpoint": format!("{url}{AUTHORIZE_PATH}"),

@@ -34,8 +34,8 @@ pub(super) async fn register(
     body: Body,
 ) -> Result<Response, OAuthError> {
     let bad_metadata = |why: String| OAuthError::new("invalid_client_metadata", why);
-    let (live, body) = (gateway.live(), read_body(body).await?);
-    if !live.config.oauth.dynamic_registration {
+    let (snapshot, body) = (gateway.snapshot(), read_body(body).await?);
+    if !snapshot.config.oauth.dynamic_registration {
         return Err(OAuthError::new(
             "access_denied",
             "Registration is off. Ask the operator for a client id.",
@@ -62,7 +62,8 @@ pub(super) async fn register(
     };
     let redirect_uris =
         redirect_uris.map_err(|why| OAuthError::new("invalid_redirect_uri", why))?;
-    live.rate_limits
+    snapshot
+        .rate_limits
         .admit_registration()
         .map_err(|too_fast| OAuthError::new("too_many_requests", too_fast.message))?;
 
@@ -71,7 +72,7 @@ pub(super) async fn register(
     let secret_hash = secret.as_ref().map(Secret::hash);
     let client =
         Client { id: readable_id(&name), name, redirect_uris, secret_hash, kind: Kind::Registered };
-    client.insert(&gateway.backends.database, live.config.limits.unused_clients.get()).await?;
+    client.insert(&gateway.backends.database, snapshot.config.limits.unused_clients.get()).await?;
 
     let fields = [
         ("client_id", json!(client.id)),

@@ -5,12 +5,15 @@ use std::collections::BTreeSet;
 use identity::Profile;
 
 use super::error::OAuthError;
-use crate::snapshot::Live;
+use crate::snapshot::Snapshot;
 
 /// The one namespace that an RFC 8707 `resource` names, or `None` for all of `/mcp`.
-pub(super) fn namespace_of(live: &Live, resource: &str) -> Result<Option<String>, OAuthError> {
+pub(super) fn namespace_of(
+    snapshot: &Snapshot,
+    resource: &str,
+) -> Result<Option<String>, OAuthError> {
     let url = service::parse_http_url(resource).ok().filter(|url| {
-        url.origin().ascii_serialization() == live.public_url
+        url.origin().ascii_serialization() == snapshot.public_url
             && url.query().is_none()
             && url.fragment().is_none()
     });
@@ -19,9 +22,11 @@ pub(super) fn namespace_of(live: &Live, resource: &str) -> Result<Option<String>
         path => {
             let namespace = path
                 .and_then(|path| path.strip_prefix("/mcp/"))
-                .filter(|name| live.upstream(name).is_some());
-            let advice =
-                format!("`resource` must be `{}/mcp`, or one of its namespaces.", live.public_url);
+                .filter(|name| snapshot.upstream(name).is_some());
+            let advice = format!(
+                "`resource` must be `{}/mcp`, or one of its namespaces.",
+                snapshot.public_url
+            );
             namespace
                 .map(|name| Some(name.to_owned()))
                 .ok_or_else(|| OAuthError::new("invalid_target", advice))
@@ -30,14 +35,18 @@ pub(super) fn namespace_of(live: &Live, resource: &str) -> Result<Option<String>
 }
 
 /// The namespace scopes among `asked`. A client that names none, or only such as `openid`, asks for all.
-pub(super) fn wanted(live: &Live, asked: Option<&str>, only: Option<&str>) -> BTreeSet<String> {
-    let names_a_server = |scope: &String| live.upstream(namespace(scope)).is_some();
+pub(super) fn wanted(
+    snapshot: &Snapshot,
+    asked: Option<&str>,
+    only: Option<&str>,
+) -> BTreeSet<String> {
+    let names_a_server = |scope: &String| snapshot.upstream(namespace(scope)).is_some();
     let mut wanted: BTreeSet<_> =
         identity::split_scopes(asked.unwrap_or_default()).filter(names_a_server).collect();
     if wanted.is_empty() {
         // A misspelt request to read must not become one to write.
         let suffix = if asked.is_some_and(|asked| asked.contains(":read")) { ":read" } else { "" };
-        wanted.extend(live.namespaces().iter().map(|name| format!("{name}{suffix}")));
+        wanted.extend(snapshot.namespaces().iter().map(|name| format!("{name}{suffix}")));
     }
     wanted.retain(|scope| only.is_none_or(|only| namespace(scope) == only));
     wanted

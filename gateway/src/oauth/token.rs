@@ -26,7 +26,7 @@ use crate::{
         keys::Keys,
         tickets::{Ticket, TicketError, TicketKind},
     },
-    snapshot::Live,
+    snapshot::Snapshot,
     state::GatewayState,
     util::Secret,
 };
@@ -51,8 +51,9 @@ pub(super) async fn token(
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response, OAuthError> {
-    let (live, sent) = (gateway.live(), read_parameters::<Parameters>(&read_body(body).await?)?);
-    let grace_start = store::now() - store::millis(live.config.oauth.refresh_grace());
+    let (snapshot, sent) =
+        (gateway.snapshot(), read_parameters::<Parameters>(&read_body(body).await?)?);
+    let grace_start = store::now() - store::millis(snapshot.config.oauth.refresh_grace());
     let (kind, secret) = match sent.grant_type.as_deref() {
         Some("authorization_code") => (TicketKind::Code, required(sent.code.as_ref(), "code")?),
         Some("refresh_token") => {
@@ -70,12 +71,12 @@ pub(super) async fn token(
             ));
         }
     };
-    let client = authenticate(&gateway, &live, &headers, &sent).await?;
+    let client = authenticate(&gateway, &snapshot, &headers, &sent).await?;
     let (grants, ticket) = (gateway.grants(), Ticket { secret, kind, grace_start });
     let found = grants.by_ticket(&ticket.secret, kind).await?;
     let mut grant =
         found.filter(|grant| grant.client_id == client.id).ok_or(TicketError::Unknown)?;
-    check_binding(&live, &grant, kind, &sent)?;
+    check_binding(&snapshot, &grant, kind, &sent)?;
     let login = revoke_if_replayed(&gateway, &grant, grants.login(&ticket).await).await?;
 
     // Before the ticket is spent, so that an outage at the provider costs the client nothing.
@@ -83,7 +84,7 @@ pub(super) async fn token(
         TicketKind::Code => Freshness::Recent,
         TicketKind::Refresh => Freshness::ForRefresh(&ticket.secret),
     };
-    let person = gateway.person(&live, &login, freshness).await;
+    let person = gateway.person(&snapshot, &login, freshness).await;
     if let Err(LoginError::Ended(why)) = &person {
         record(&gateway, &grant, "oauth/token", Outcome::Denied, why).await;
     }
@@ -91,17 +92,17 @@ pub(super) async fn token(
     let mut granted = scopes::within(&grant.scopes, &person);
     if let (TicketKind::Refresh, Some(asked)) = (kind, &sent.scope) {
         granted = scopes::within(
-            &scopes::wanted(&live, Some(asked), None),
+            &scopes::wanted(&snapshot, Some(asked), None),
             &Profile { scopes: granted, ..Profile::default() },
         );
     }
 
     if kind == TicketKind::Code {
         grant.expires_at =
-            store::now() + i64::from(live.config.oauth.grant_days.get()) * 86_400_000;
+            store::now() + i64::from(snapshot.config.oauth.grant_days.get()) * 86_400_000;
     }
     let left = Duration::from_millis((grant.expires_at - store::now()).max(0).unsigned_abs());
-    let lifetime = live.config.oauth.access_token_seconds.get().min(left);
+    let lifetime = snapshot.config.oauth.access_token_seconds.get().min(left);
     let profile = Profile {
         scopes: granted,
         client_id: Some(client.id),
@@ -127,10 +128,11 @@ pub(super) async fn revoke(
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response, OAuthError> {
-    let (live, sent) = (gateway.live(), read_parameters::<Parameters>(&read_body(body).await?)?);
-    let client = authenticate(&gateway, &live, &headers, &sent).await?;
+    let (snapshot, sent) =
+        (gateway.snapshot(), read_parameters::<Parameters>(&read_body(body).await?)?);
+    let client = authenticate(&gateway, &snapshot, &headers, &sent).await?;
     let token = required(sent.token.as_ref(), "token")?;
-    let grant = match live
+    let grant = match snapshot
         .verifier
         .verify(token.expose())
         .await
@@ -156,13 +158,13 @@ fn required(value: Option<&String>, name: &str) -> Result<Secret, OAuthError> {
 
 async fn authenticate(
     gateway: &GatewayState,
-    live: &Live,
+    snapshot: &Snapshot,
     headers: &HeaderMap,
     sent: &Parameters,
 ) -> Result<Client, OAuthError> {
     let (id, secret) = basic_credentials(headers).unzip();
     let id = id.as_ref().or(sent.client_id.as_ref()).map_or("", String::as_str);
-    let client = Client::find(&gateway.backends.database, &live.config, id).await?;
+    let client = Client::find(&gateway.backends.database, &snapshot.config, id).await?;
     // Clients should percent-encode the secret in the header, and many do not.
     let decoded = secret.as_deref().map(form_decoded);
     let offered = [&secret, &decoded, &sent.client_secret];
@@ -192,7 +194,7 @@ fn form_decoded(text: &str) -> String {
 }
 
 fn check_binding(
-    live: &Live,
+    snapshot: &Snapshot,
     grant: &Grant,
     kind: TicketKind,
     sent: &Parameters,
@@ -211,7 +213,7 @@ fn check_binding(
     match sent
         .resource
         .as_deref()
-        .map(|resource| scopes::namespace_of(live, resource))
+        .map(|resource| scopes::namespace_of(snapshot, resource))
         .transpose()?
     {
         Some(namespace) if namespace != grant.namespace && grant.namespace.is_some() => {

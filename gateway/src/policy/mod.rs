@@ -7,7 +7,7 @@ mod terms;
 use std::time::Duration;
 
 use identity::Profile;
-use rule::{Rule, Verdict};
+use rule::{Rule, RuleOutcome};
 pub(crate) use terms::Terms;
 use wildmatch::WildMatch;
 use wire::RawJson;
@@ -77,17 +77,17 @@ impl Policy {
         }
         let (mut allowed_by, mut asking) = (None, None::<(&str, Terms)>);
         for (label, rule) in self.rules.iter().filter(|(_, rule)| rule.concerns(caller, offer)) {
-            match rule.judge(arguments) {
-                Verdict::Silent => {}
-                Verdict::Allow => allowed_by = allowed_by.or(Some(label.as_str())),
-                Verdict::Ask => {
+            match rule.evaluate(arguments) {
+                RuleOutcome::Silent => {}
+                RuleOutcome::Allow => allowed_by = allowed_by.or(Some(label.as_str())),
+                RuleOutcome::Ask => {
                     let terms = rule.terms(&caller.realm, self.usual_expiry);
                     asking = Some(match asking {
                         Some((first, earlier)) => (first, earlier.and(terms)),
                         None => (label, terms),
                     });
                 }
-                Verdict::Deny(why) => return Decision::Deny { rule: label, why },
+                RuleOutcome::Deny(why) => return Decision::Deny { rule: label, why },
             }
         }
         asking.map_or(Decision::Allow(allowed_by), |(rule, terms)| Decision::Ask { rule, terms })
@@ -105,17 +105,19 @@ impl Policy {
     }
 
     /// What looks like a mistake in the rules, given everything that the upstreams offer.
-    pub(crate) fn doubts(&self, survey: &Survey) -> Vec<String> {
-        let doubts = self.rules.iter().flat_map(|(label, rule)| {
-            rule.doubts(survey).into_iter().map(move |doubt| format!("the rule ({label}) {doubt}"))
+    pub(crate) fn warnings(&self, inventory: &Inventory) -> Vec<String> {
+        let warnings = self.rules.iter().flat_map(|(label, rule)| {
+            rule.warnings(inventory)
+                .into_iter()
+                .map(move |warning| format!("the rule ({label}) {warning}"))
         });
-        doubts.collect()
+        warnings.collect()
     }
 }
 
 /// The installation, as far as it can show a mistake in a rule.
 #[derive(Default)]
-pub(crate) struct Survey<'a> {
+pub(crate) struct Inventory<'a> {
     /// Each with the names of its arguments, where it declares them.
     pub(crate) offers: Vec<(Offer<'a>, Option<Vec<&'a str>>)>,
     /// Those of resources, and the text of templates.
@@ -125,7 +127,7 @@ pub(crate) struct Survey<'a> {
     pub(crate) outside_realms: Vec<&'a str>,
 }
 
-impl Survey<'_> {
+impl Inventory<'_> {
     fn names(&self, kind: Kind) -> impl Iterator<Item = &str> {
         self.offers.iter().filter(move |(offer, _)| offer.kind == kind).map(|(offer, _)| offer.name)
     }
@@ -242,7 +244,7 @@ mod tests {
             assert!(!customers.accept(is_caller, &["lead".into()].into()));
         }
         assert!(customers.approvers("u").contains("names no role"));
-        assert!(policy.doubts(&Survey::default()).concat().contains("not among the issuers"));
+        assert!(policy.warnings(&Inventory::default()).concat().contains("not among the issuers"));
     }
 
     #[test]
@@ -299,19 +301,19 @@ mod tests {
             "{ tools = ['files_write', 'files_wirte', 'down_*'], decision = 'deny' },
              { tools = 'files_*', subjects = 'u', decision = 'deny', when = { argument = 'pth', equals = '' } },",
         );
-        let survey = Survey {
+        let inventory = Inventory {
             offers: vec![(WRITE, Some(vec!["path"]))],
             uris: Vec::new(),
             unseen: vec!["down"],
             outside_realms: vec!["https://idp"],
         };
-        let doubts = policy.doubts(&survey);
-        assert_eq!(doubts.len(), 3, "{doubts:?}");
+        let warnings = policy.warnings(&inventory);
+        assert_eq!(warnings.len(), 3, "{warnings:?}");
         assert_eq!(
-            doubts[0],
+            warnings[0],
             "the rule (line 2) matches no tool with `files_wirte`; did you mean `files_write`?"
         );
-        assert!(doubts[1].contains("`pth`, which `files_write` does not take"));
-        assert!(doubts[2].contains("`u` of the realm `local`"));
+        assert!(warnings[1].contains("`pth`, which `files_write` does not take"));
+        assert!(warnings[2].contains("`u` of the realm `local`"));
     }
 }

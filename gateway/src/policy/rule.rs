@@ -6,7 +6,7 @@ use identity::{LOCAL_REALM, Profile};
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use super::{Arguments, Kind, Offer, Survey, Terms, condition};
+use super::{Arguments, Inventory, Kind, Offer, Terms, condition};
 use crate::config::{
     Role, Seconds,
     condition::Condition,
@@ -16,7 +16,7 @@ use crate::config::{
 #[derive(Clone, Debug)]
 pub(crate) struct Rule(pub(super) RuleConfig);
 
-pub(super) enum Verdict {
+pub(super) enum RuleOutcome {
     Silent,
     Allow,
     Ask,
@@ -67,7 +67,7 @@ impl Rule {
                 && other_spellings(offer.name).iter().any(|uri| matches(uri)))
     }
 
-    pub(super) fn judge(&self, arguments: Arguments) -> Verdict {
+    pub(super) fn evaluate(&self, arguments: Arguments) -> RuleOutcome {
         let RuleConfig { when, unless, reason, .. } = &self.0;
         let applies = match arguments {
             Arguments::NotYetKnown => Ok(when.is_empty() && unless.is_empty()),
@@ -76,61 +76,62 @@ impl Rule {
             }),
         };
         match (applies, self.0.decision) {
-            (Err(why), _) => Verdict::Deny(why),
-            (Ok(false), _) => Verdict::Silent,
-            (Ok(true), Effect::Allow) => Verdict::Allow,
-            (Ok(true), Effect::Ask) => Verdict::Ask,
-            (Ok(true), Effect::Deny) => Verdict::Deny(
+            (Err(why), _) => RuleOutcome::Deny(why),
+            (Ok(false), _) => RuleOutcome::Silent,
+            (Ok(true), Effect::Allow) => RuleOutcome::Allow,
+            (Ok(true), Effect::Ask) => RuleOutcome::Ask,
+            (Ok(true), Effect::Deny) => RuleOutcome::Deny(
                 reason.as_deref().unwrap_or("Only the operator can change that.").to_owned(),
             ),
         }
     }
 
-    pub(super) fn doubts(&self, survey: &Survey) -> Vec<String> {
-        let mut doubts = Vec::new();
+    pub(super) fn warnings(&self, inventory: &Inventory) -> Vec<String> {
+        let mut warnings = Vec::new();
         for (kind, noun) in [(Kind::Tool, "tool"), (Kind::Prompt, "prompt")] {
             for Pattern(pattern) in self.patterns(kind) {
-                if !survey.may_match(kind, pattern) {
-                    let hint = crate::util::did_you_mean(&pattern.to_string(), survey.names(kind));
-                    doubts.push(format!("matches no {noun} with `{pattern}`{hint}"));
+                if !inventory.may_match(kind, pattern) {
+                    let hint =
+                        crate::util::did_you_mean(&pattern.to_string(), inventory.names(kind));
+                    warnings.push(format!("matches no {noun} with `{pattern}`{hint}"));
                 }
             }
         }
 
-        for Pattern(pattern) in self.0.resources.iter().filter(|_| survey.unseen.is_empty()) {
+        for Pattern(pattern) in self.0.resources.iter().filter(|_| inventory.unseen.is_empty()) {
             let text = pattern.to_string();
             let start = text.split('*').next().unwrap_or_default();
             let may_match = |uri: &&str| match uri.split_once('{') {
                 Some((fixed, _)) => fixed.starts_with(start) || start.starts_with(fixed),
                 None => pattern.matches(uri),
             };
-            if !survey.uris.iter().any(may_match) {
-                doubts.push(format!("matches no listed resource or template with `{pattern}`"));
+            if !inventory.uris.iter().any(may_match) {
+                warnings.push(format!("matches no listed resource or template with `{pattern}`"));
             }
         }
 
         let conditions = self.0.when.iter().chain(self.0.unless.iter());
         for argument in conditions.map(Condition::outer_argument) {
-            let mut covered = survey.offers.iter().filter(|(offer, _)| self.covers(*offer));
+            let mut covered = inventory.offers.iter().filter(|(offer, _)| self.covers(*offer));
             let lacks =
                 |known: &Option<Vec<&str>>| known.as_ref().is_some_and(|k| !k.contains(&argument));
             if let Some((offer, _)) = covered.find(|(_, known)| lacks(known)) {
-                doubts.push(format!(
+                warnings.push(format!(
                     "tests the argument `{argument}`, which `{}` does not take",
                     offer.name
                 ));
             }
         }
 
-        doubts.extend(self.doubts_about_realms(&survey.outside_realms));
-        doubts
+        warnings.extend(self.warnings_about_realms(&inventory.outside_realms));
+        warnings
     }
 
-    fn doubts_about_realms(&self, outside_realms: &[&str]) -> Vec<String> {
-        let (mut doubts, mut named) = (Vec::new(), Vec::new());
+    fn warnings_about_realms(&self, outside_realms: &[&str]) -> Vec<String> {
+        let (mut warnings, mut named) = (Vec::new(), Vec::new());
         for person in self.0.subjects.iter().chain(self.0.except_subjects.iter()) {
             match (person, outside_realms) {
-                (Subject::Local(subject), [realm, ..]) => doubts.push(format!(
+                (Subject::Local(subject), [realm, ..]) => warnings.push(format!(
                     r#"means `{subject}` of the realm `local`; for a provider's user write `{{ realm = "{realm}", subject = "{subject}" }}`"#
                 )),
                 (Subject::Local(_), []) => {}
@@ -145,10 +146,10 @@ impl Rule {
         }
         for realm in named {
             if realm != LOCAL_REALM && !outside_realms.contains(&realm) {
-                doubts.push(format!("names the realm `{realm}`, which is not among the issuers"));
+                warnings.push(format!("names the realm `{realm}`, which is not among the issuers"));
             }
         }
-        doubts
+        warnings
     }
 }
 

@@ -12,10 +12,11 @@ use crate::{
     config::{Config, Namespace, Origin, UpstreamConfig},
     limits::RateLimits,
     policy::Policy,
-    upstream::{Shared, Site, Spec, Supervised, Tuning, Upstream},
+    upstream::{SharedResources, Site, Spec, Supervised, Tuning, Upstream},
 };
 
-pub(crate) struct Live {
+/// One configuration, with the policy, verifier and upstreams that are built from it.
+pub(crate) struct Snapshot {
     pub(crate) config: Config,
     pub(crate) public_url: String,
     pub(crate) verifier: Arc<Verifier>,
@@ -28,17 +29,17 @@ pub(crate) struct Live {
 }
 
 /// What the process, not the file, decides.
-pub(crate) struct Surroundings {
+pub(crate) struct ProcessSettings {
     pub(crate) listen_url: String,
     pub(crate) built_in: BTreeMap<Namespace, UpstreamConfig>,
 }
 
-impl Live {
+impl Snapshot {
     /// Keeps from `previous` whatever is unchanged: connections, processes, keys and counters.
     pub(crate) async fn build(
         config: Config,
-        surroundings: &Surroundings,
-        shared: &Shared,
+        process_settings: &ProcessSettings,
+        shared: &SharedResources,
         keys: &KeyRing,
         previous: Option<&Self>,
     ) -> anyhow::Result<Self> {
@@ -63,7 +64,7 @@ impl Live {
             _ => RateLimits::new(&config.limits).into(),
         };
 
-        let built_in = surroundings.built_in.iter().map(|(name, table)| (name, (table, true)));
+        let built_in = process_settings.built_in.iter().map(|(name, table)| (name, (table, true)));
         let configured = config.upstreams.iter().map(|(name, table)| (name, (table, false)));
         let (mut upstreams, mut tunings) = (BTreeMap::new(), Vec::new());
         for (Namespace(name), (table, built_in)) in
@@ -87,8 +88,11 @@ impl Live {
             upstream.retune(tuning);
         }
 
-        let public_url =
-            config.public_url.as_ref().map_or(&surroundings.listen_url, |Origin(url)| url).clone();
+        let public_url = config
+            .public_url
+            .as_ref()
+            .map_or(&process_settings.listen_url, |Origin(url)| url)
+            .clone();
         let mut origins: Vec<_> =
             config.allowed_origins.iter().map(|Origin(url)| url.clone()).collect();
         origins.extend([public_url.clone(), public_url.replace("//127.0.0.1:", "//localhost:")]);

@@ -10,7 +10,7 @@ use crate::{
         upstream_tokens::UpstreamTokens,
     },
     catalog::ListingStore,
-    upstream::Shared,
+    upstream::SharedResources,
 };
 
 const CLOSING_TIMEOUT: Duration = Duration::from_secs(5);
@@ -19,14 +19,14 @@ const CLOSING_TIMEOUT: Duration = Duration::from_secs(5);
 pub(crate) struct Backends {
     pub(crate) database: Database,
     pub(crate) keys: Arc<KeyRing>,
-    pub(crate) upstreams: Shared,
+    pub(crate) upstreams: SharedResources,
 }
 
 impl Backends {
     pub(crate) async fn open(database: Database) -> anyhow::Result<Self> {
         let keys = Arc::new(KeyRing::load(Keys(database.clone())).await?);
         let upstreams =
-            Shared::new(ListingStore(database.clone()), UpstreamTokens(Arc::clone(&keys)));
+            SharedResources::new(ListingStore(database.clone()), UpstreamTokens(Arc::clone(&keys)));
         Ok(Self { database, keys, upstreams })
     }
 

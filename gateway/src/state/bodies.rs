@@ -7,25 +7,25 @@ use wire::RpcError;
 
 use super::GatewayState;
 use crate::{
-    limits::{Person, Seat},
-    snapshot::Live,
+    limits::{Permit, PersonKey},
+    snapshot::Snapshot,
 };
 
 impl GatewayState {
-    /// The body counts against `bytes_in_flight` for as long as the seat is kept.
+    /// The body counts against `bytes_in_flight` for as long as the permit is kept.
     pub(crate) async fn read_body(
         &self,
-        live: &Live,
-        person: Person,
+        snapshot: &Snapshot,
+        person: PersonKey,
         body: Body,
-    ) -> Result<(Bytes, Seat), RpcError> {
-        let limits = &live.config.limits;
+    ) -> Result<(Bytes, Permit), RpcError> {
+        let limits = &snapshot.config.limits;
         let limits = BodyLimits {
             largest: limits.body_bytes.get(),
             in_flight: limits.bytes_in_flight.get(),
             timeout: limits.body_timeout_seconds.get(),
         };
-        let mut seat = self.bodies.empty(person);
-        Ok((limits.read(body, &mut seat).await?, seat))
+        let mut permit = self.bodies.empty(person);
+        Ok((limits.read(body, &mut permit).await?, permit))
     }
 }

@@ -18,7 +18,7 @@ use tokio::sync::watch;
 use wire::{RawJson, RawObject, raw};
 
 use crate::{
-    limits::Person,
+    limits::PersonKey,
     protocol::{SESSION_HEADER, capability_for},
     util::Waiters,
 };
@@ -30,7 +30,7 @@ const REMEMBERED_SESSIONS: usize = 10_000;
 const REMEMBERED_FOR_EACH_PERSON: usize = 128;
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Note {
+pub(crate) struct Handshake {
     /// Tells one person's clients apart.
     pub(crate) nonce: u64,
     pub(crate) client: Option<ClientInfo>,
@@ -50,18 +50,18 @@ pub(crate) struct Preferences {
     pub(crate) subscriptions: BTreeSet<String>,
 }
 
-pub(crate) struct Sessions {
+pub(crate) struct ClientSessions {
     key: [u8; blake3::KEY_LEN],
-    preferences: Cache<(Person, u64), watch::Sender<Preferences>>,
+    preferences: Cache<(PersonKey, u64), watch::Sender<Preferences>>,
     /// The sessions that each person has preferences for, oldest first.
-    nonces: Cache<Person, Arc<Mutex<Vec<u64>>>>,
+    nonces: Cache<PersonKey, Arc<Mutex<Vec<u64>>>>,
     /// By person, session and request id.
-    pub(crate) cancellations: Waiters<(Person, Option<u64>, String), ()>,
+    pub(crate) cancellations: Waiters<(PersonKey, Option<u64>, String), ()>,
     /// By person and the id of our question.
-    pub(crate) answers: Waiters<(Person, String), RawObject>,
+    pub(crate) answers: Waiters<(PersonKey, String), RawObject>,
 }
 
-impl Note {
+impl Handshake {
     pub(crate) fn from_handshake(params: &RawObject) -> Self {
         let declared = params.object("capabilities").unwrap_or_default();
         let mut capabilities = declared.to_json();
@@ -81,7 +81,7 @@ impl Note {
     }
 }
 
-impl Sessions {
+impl ClientSessions {
     pub(crate) async fn load(database: &Database) -> anyhow::Result<Arc<Self>> {
         let mut fresh = [0; 32];
         aws_lc_rs::rand::fill(&mut fresh)?;
@@ -104,23 +104,27 @@ impl Sessions {
         }))
     }
 
-    pub(crate) fn seal(&self, person: &Person, note: &Note) -> Option<HeaderValue> {
+    pub(crate) fn seal(&self, person: &PersonKey, note: &Handshake) -> Option<HeaderValue> {
         let text = BASE64.encode(raw(note).get());
         format!("{text}.{}", BASE64.encode(self.tag(person, &text).as_bytes())).try_into().ok()
     }
 
-    pub(crate) fn open(&self, person: &Person, headers: &HeaderMap) -> Option<Note> {
+    pub(crate) fn open(&self, person: &PersonKey, headers: &HeaderMap) -> Option<Handshake> {
         let (text, tag) = headers.get(SESSION_HEADER)?.to_str().ok()?.split_once('.')?;
         (self.tag(person, text) == *BASE64.decode(tag).ok()?).then_some(())?;
         serde_json::from_slice(&BASE64.decode(text).ok()?).ok()
     }
 
     /// Comparing one takes constant time.
-    fn tag(&self, person: &Person, text: &str) -> blake3::Hash {
+    fn tag(&self, person: &PersonKey, text: &str) -> blake3::Hash {
         blake3::keyed_hash(&self.key, raw(&(person.key(), text)).get().as_bytes())
     }
 
-    pub(crate) fn preferences(&self, person: &Person, note: &Note) -> watch::Sender<Preferences> {
+    pub(crate) fn preferences(
+        &self,
+        person: &PersonKey,
+        note: &Handshake,
+    ) -> watch::Sender<Preferences> {
         let mut is_new = false;
         let Ok(preferences) =
             self.preferences.get_or_insert_with(&(person.clone(), note.nonce), || {
@@ -134,7 +138,7 @@ impl Sessions {
     }
 
     /// Past their share, a person's new session takes the place of their own oldest idle one.
-    fn make_room(&self, person: &Person, nonce: u64) {
+    fn make_room(&self, person: &PersonKey, nonce: u64) {
         let Ok(nonces) =
             self.nonces.get_or_insert_with(person, || Ok::<_, Infallible>(Arc::default()));
         let mut nonces = nonces.lock().unwrap_or_else(PoisonError::into_inner);
@@ -149,7 +153,7 @@ impl Sessions {
         nonces.push(nonce);
     }
 
-    pub(crate) fn log_level(&self, person: &Person, note: &Note) -> Option<String> {
+    pub(crate) fn log_level(&self, person: &PersonKey, note: &Handshake) -> Option<String> {
         self.preferences.get(&(person.clone(), note.nonce))?.borrow().log_level.clone()
     }
 }

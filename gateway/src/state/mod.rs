@@ -9,7 +9,7 @@ use std::sync::Arc;
 use arc_swap::ArcSwap;
 use axum::http::HeaderMap;
 pub(crate) use backends::Backends;
-use client_sessions::Sessions;
+use client_sessions::ClientSessions;
 use identity::{Caller, Profile, TokenError};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
@@ -17,22 +17,22 @@ use crate::{
     approvals::Approvals,
     audit::Audit,
     auth::{Freshness, Login, LoginError, People, Revocations, grants::Grants},
-    limits::Seats,
-    snapshot::Live,
+    limits::PerUserSemaphore,
+    snapshot::Snapshot,
 };
 
 pub(crate) struct GatewayState {
     /// The configuration in force, which a reload replaces.
-    pub(crate) current: Arc<ArcSwap<Live>>,
+    pub(crate) current: Arc<ArcSwap<Snapshot>>,
     pub(crate) backends: Backends,
     pub(crate) audit: Arc<Audit>,
-    pub(crate) sessions: Arc<Sessions>,
+    pub(crate) sessions: Arc<ClientSessions>,
     /// Open listening streams.
-    pub(crate) listeners: Seats,
+    pub(crate) listeners: PerUserSemaphore,
     /// Requests that wait for a decision.
-    pub(crate) approval_waits: Seats,
+    pub(crate) approval_waits: PerUserSemaphore,
     /// The bytes of open requests.
-    bodies: Seats,
+    bodies: PerUserSemaphore,
     pub(crate) people: People,
     revocations: Revocations,
     pub(crate) approvals: Approvals,
@@ -43,11 +43,11 @@ pub(crate) struct GatewayState {
 }
 
 impl GatewayState {
-    pub(crate) async fn load(backends: Backends, live: Live) -> anyhow::Result<Self> {
+    pub(crate) async fn load(backends: Backends, snapshot: Snapshot) -> anyhow::Result<Self> {
         let database = &backends.database;
         let (audit, runs) = (Arc::new(Audit::new(database.clone())), TaskTracker::new());
         Ok(Self {
-            current: ArcSwap::from_pointee(live).into(),
+            current: ArcSwap::from_pointee(snapshot).into(),
             people: People(database.clone()),
             revocations: Revocations::load(database.clone()).await?,
             approvals: Approvals::new(
@@ -56,10 +56,10 @@ impl GatewayState {
                 runs.clone(),
                 Arc::new(store::now),
             ),
-            sessions: Sessions::load(database).await?,
-            listeners: Seats::default(),
-            approval_waits: Seats::default(),
-            bodies: Seats::default(),
+            sessions: ClientSessions::load(database).await?,
+            listeners: PerUserSemaphore::default(),
+            approval_waits: PerUserSemaphore::default(),
+            bodies: PerUserSemaphore::default(),
             closing: CancellationToken::new(),
             audit,
             runs,
@@ -67,28 +67,28 @@ impl GatewayState {
         })
     }
 
-    pub(crate) fn live(&self) -> Arc<Live> {
+    pub(crate) fn snapshot(&self) -> Arc<Snapshot> {
         self.current.load_full()
     }
 
     /// The caller that a request's token proves, unless that token has been revoked.
     pub(crate) async fn authenticate(
         &self,
-        live: &Live,
+        snapshot: &Snapshot,
         headers: &HeaderMap,
     ) -> Result<Caller, TokenError> {
-        let caller = live.verifier.authenticate(headers).await?;
+        let caller = snapshot.verifier.authenticate(headers).await?;
         self.revocations.check(&caller).map(|()| caller)
     }
 
     /// Who `login` is under the configuration `live`. If they are no longer welcome, it is ended.
     pub(crate) async fn person(
         &self,
-        live: &Live,
+        snapshot: &Snapshot,
         login: &Login,
         freshness: Freshness<'_>,
     ) -> Result<Profile, LoginError> {
-        self.people.person(login, live.provider.as_ref(), freshness, &self.runs).await
+        self.people.person(login, snapshot.provider.as_ref(), freshness, &self.runs).await
     }
 
     /// While the database is away, what was known stays.
@@ -98,7 +98,7 @@ impl GatewayState {
 
     /// Why this replica should get no requests yet, if it should not.
     pub(crate) fn readiness(&self) -> Result<(), &'static str> {
-        let ready = self.live().upstreams().all(|upstream| upstream.is_ready());
+        let ready = self.snapshot().upstreams().all(|upstream| upstream.is_ready());
         ready.then_some(()).ok_or("a built-in server has not given its catalog")
     }
 

@@ -10,13 +10,13 @@ use wire::{Message, RawObject};
 use super::{
     Answer, Fault, Request, Tuning, Upstream,
     connection::Connection,
-    exchange::Exchange,
     legacy::parked::{Resumed, Waiting},
     message::Reply,
+    pending::PendingRequest,
     supervisor::{LONGEST_PAUSE, within},
 };
 use crate::{
-    limits::{Person, Seat},
+    limits::{Permit, PersonKey},
     protocol::{Era, Outbox, capability_for, meta, severity, stand_in_reply},
 };
 
@@ -31,28 +31,28 @@ impl Upstream {
         outbox: &mut Outbox,
     ) -> Result<Answer, Fault> {
         let messages_before = self.health.messages();
-        let outcome = self.converse(request, outbox).await;
+        let outcome = self.run_call(request, outbox).await;
         if let Err(fault) = &outcome {
             self.health.note_failed_call(fault, messages_before);
         }
         outcome
     }
 
-    async fn converse(&self, request: &Request, outbox: &mut Outbox) -> Result<Answer, Fault> {
+    async fn run_call(&self, request: &Request, outbox: &mut Outbox) -> Result<Answer, Fault> {
         let (started, silence) = (Instant::now(), self.tuning().timeout);
-        let (mut exchange, seat, era) = match self.parked.resume(request).transpose()? {
+        let (mut pending, permit, era) = match self.parked.resume(request).transpose()? {
             Some(Resumed::AskAgain(answer)) => return Ok(answer),
-            Some(Resumed::Running(exchange, seat)) => (exchange, seat, Era::Legacy),
+            Some(Resumed::Running(pending, permit)) => (pending, permit, Era::Legacy),
             // Boxed, so that a long call does not keep the room that sending needs.
             None => Box::pin(self.send(request)).await?,
         };
 
         while started.elapsed() < LONGEST_CALL.max(silence) {
-            let reply = within(silence, exchange.next()).await?;
+            let reply = within(silence, pending.next()).await?;
             self.health.note_message();
             match reply {
                 Reply::Answer { mut answer, .. } => {
-                    if let Some(instance) = exchange.instance(request) {
+                    if let Some(instance) = pending.instance(request) {
                         let continuity = &self.shared.continuity;
                         continuity.annotate(&self.namespace, request, &instance, &mut answer);
                     }
@@ -73,32 +73,32 @@ impl Upstream {
                         && let Some(parking) = self.parked.reserve(request)
                     {
                         let waiting = Waiting {
-                            exchange,
-                            seats: (seat, parking),
+                            pending,
+                            permits: (permit, parking),
                             question_id: id,
                             question: message,
                         };
                         return Ok(self.parked.park(request, waiting));
                     }
-                    exchange.say(stand_in_reply(&id, &method));
+                    pending.say(stand_in_reply(&id, &method));
                 }
             }
         }
         Err(Fault::TimedOut(LONGEST_CALL))
     }
 
-    async fn send(&self, request: &Request) -> Result<(Exchange, Seat, Era), Fault> {
+    async fn send(&self, request: &Request) -> Result<(PendingRequest, Permit, Era), Fault> {
         let Tuning { timeout, max_calls, .. } = self.tuning();
         self.await_connection().await;
         let connection = self.health.connection()?;
-        let seat = self.calls.take_share(Person::of(&request.caller), max_calls);
-        let seat = seat.ok_or(Fault::Overloaded(max_calls))?;
+        let permit = self.calls.try_acquire_share(PersonKey::of(&request.caller), max_calls);
+        let permit = permit.ok_or(Fault::Overloaded(max_calls))?;
         connection.prepare(request, timeout).await?;
-        let exchange = within(timeout, connection.open(request)).await?;
-        if let Some(instance) = exchange.instance(request) {
+        let pending = within(timeout, connection.open(request)).await?;
+        if let Some(instance) = pending.instance(request) {
             self.shared.continuity.note_call(&self.namespace, request, &instance);
         }
-        Ok((exchange, seat, connection.era()))
+        Ok((pending, permit, connection.era()))
     }
 
     /// The `params` of updates to the resources at `uris`, until the upstream's stream ends.
@@ -109,10 +109,10 @@ impl Upstream {
     ) -> Result<BoxStream<'static, RawObject>, Fault> {
         let (connection, most) = (self.health.connection()?, self.tuning().max_sessions);
         let needs_session = matches!(*connection, Connection::SessionHttp(..));
-        let take = || self.listening_sessions.take_share(Person::of(caller), most);
-        let seat = needs_session.then(|| take().ok_or(Fault::Overloaded(most))).transpose()?;
+        let take = || self.listening_sessions.try_acquire_share(PersonKey::of(caller), most);
+        let permit = needs_session.then(|| take().ok_or(Fault::Overloaded(most))).transpose()?;
         let replies = within(LONGEST_PAUSE, connection.listen(caller, &uris)).await?;
-        let replies = replies.inspect(move |_| _ = &seat);
+        let replies = replies.inspect(move |_| _ = &permit);
         let updates = replies.take_while(|reply| ready(reply.is_ok())).filter_map(move |reply| {
             ready(match reply {
                 Ok(Reply::Notification { method, mut message })

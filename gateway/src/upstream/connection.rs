@@ -11,12 +11,12 @@ use wire::raw;
 
 use super::{
     Answer, Fault, Request,
-    exchange::{Exchange, WayBack, next_id},
     legacy::{
         session::{self, Session},
-        sessions::Sessions,
+        sessions::UpstreamSessions,
     },
     message,
+    pending::{BackChannel, PendingRequest, next_id},
     supervisor::within,
     transport::{
         http::{HttpLink, Replies},
@@ -32,7 +32,7 @@ pub(super) enum Connection {
     ModernHttp(Arc<HttpLink>),
     /// The server keeps no sessions, so one handshake serves everyone.
     StatelessHttp(Arc<HttpLink>, Arc<Session>),
-    SessionHttp(Arc<HttpLink>, Arc<Sessions>),
+    SessionHttp(Arc<HttpLink>, Arc<UpstreamSessions>),
     Stdio(Arc<StdioLink>, Era),
 }
 
@@ -40,7 +40,7 @@ impl Connection {
     /// Finds the server's era, preferring the modern one. Also gives what it says about itself.
     pub(super) async fn over_http(
         link: &Arc<HttpLink>,
-        sessions: &Arc<Sessions>,
+        sessions: &Arc<UpstreamSessions>,
         caller: &Caller,
     ) -> Result<(Self, Value), Fault> {
         let modern = Self::ModernHttp(Arc::clone(link));
@@ -143,7 +143,7 @@ impl Connection {
         self.open(request).await?.answer().await
     }
 
-    pub(super) async fn open(&self, request: &Request) -> Result<Exchange, Fault> {
+    pub(super) async fn open(&self, request: &Request) -> Result<PendingRequest, Fault> {
         match self {
             Self::ModernHttp(link) => open_modern(link, request).await,
             Self::StatelessHttp(_, session) => Ok(Box::pin(session.send(request)).await?.0),
@@ -152,7 +152,7 @@ impl Connection {
                 let number = next_id();
                 let id = raw(&number);
                 let replies = link.call(number, request, request.encode(*era, &id, true));
-                Exchange::new(id, WayBack::Stdio(Arc::clone(link))).sent(replies)
+                PendingRequest::new(id, BackChannel::Stdio(Arc::clone(link))).sent(replies)
             }
         }
     }
@@ -174,8 +174,8 @@ impl Connection {
                     "subscriptions/listen",
                     &json!({ "notifications": wanted }),
                 );
-                let next = async |mut exchange: Exchange| {
-                    Some((Ok(exchange.next().await.ok()?), exchange))
+                let next = async |mut pending: PendingRequest| {
+                    Some((Ok(pending.next().await.ok()?), pending))
                 };
                 Ok(stream::unfold(self.open(&request).await?, next).boxed())
             }
@@ -199,7 +199,7 @@ impl Connection {
     }
 }
 
-async fn open_modern(link: &HttpLink, request: &Request) -> Result<Exchange, Fault> {
+async fn open_modern(link: &HttpLink, request: &Request) -> Result<PendingRequest, Fault> {
     let mut headers = link.headers_for(request);
     for (name, value) in &request.mirrored {
         headers.append(name, value.clone());
@@ -211,5 +211,5 @@ async fn open_modern(link: &HttpLink, request: &Request) -> Result<Exchange, Fau
     let id = if is_long_number { raw(&next_id()) } else { request.id.clone() };
     let body = request.encode(Era::Modern, &id, false);
     let response = link.send(Method::POST, &request.caller, headers, body).await?;
-    Exchange::new(id, WayBack::Closed).sent(Ok(response.replies))
+    PendingRequest::new(id, BackChannel::Closed).sent(Ok(response.replies))
 }

@@ -22,7 +22,7 @@ impl Upstream {
         received: &HeaderMap,
     ) -> Result<HeaderMap, ExchangeError> {
         let mut headers = self.delegation(site, caller);
-        if let (Some(exchange), Target::Http(target)) = (&self.exchange, &self.spec.target) {
+        if let (Some(exchange), Target::Http(target)) = (&self.token_exchange, &self.spec.target) {
             let credential = Box::pin(exchange.credential(caller, received)).await?;
             // A trusted server's `Authorization` holds our own token.
             headers.extend(if target.trusted {

@@ -17,7 +17,7 @@ pub(super) struct Health {
     messages: Arc<AtomicU64>,
     /// That count as it stood when the last call that got no answer began.
     unanswered_at: AtomicU64,
-    doubt: Notify,
+    check_requested: Notify,
     /// Why its lists could not be read, if the last try failed.
     stale: ArcSwapOption<String>,
 }
@@ -35,7 +35,7 @@ impl Health {
             status: watch::Sender::new(Status::Starting),
             messages: AtomicU64::new(1).into(),
             unanswered_at: AtomicU64::new(0),
-            doubt: Notify::new(),
+            check_requested: Notify::new(),
             stale: ArcSwapOption::empty(),
         }
     }
@@ -127,11 +127,11 @@ impl Health {
         match fault {
             _ if fault.is_silence() => {
                 self.unanswered_at.fetch_max(messages_before, Relaxed);
-                self.doubt.notify_one();
+                self.check_requested.notify_one();
             }
             // It may have been replaced by a server of another era. 401 and 403 are about the caller.
             Fault::Rejected(status) if !matches!(status.as_u16(), 401 | 403) => {
-                self.doubt.notify_one();
+                self.check_requested.notify_one();
             }
             Fault::Rejected(_) | Fault::RateLimited { .. } | Fault::Failed { .. } => {
                 self.note_message();
@@ -146,7 +146,7 @@ impl Health {
     }
 
     /// Returns when a failed call has given a reason to check on the server.
-    pub(super) async fn doubted(&self) {
-        self.doubt.notified().await;
+    pub(super) async fn check_requested(&self) {
+        self.check_requested.notified().await;
     }
 }

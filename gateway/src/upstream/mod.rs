@@ -6,12 +6,12 @@ mod call;
 mod connection;
 mod continuity;
 mod credentials;
-mod exchange;
 mod fault;
 mod health;
 mod legacy;
 mod listing;
 mod message;
+mod pending;
 mod refresh;
 mod spec;
 mod supervisor;
@@ -28,10 +28,10 @@ pub(crate) use fault::Fault;
 use health::Health;
 use http_body_util::{BodyExt, Full};
 use identity::{Caller, Profile};
-pub(crate) use legacy::parked::{PATIENCE, is_continuation};
-use legacy::{parked, sessions::Sessions};
+pub(crate) use legacy::parked::{INPUT_TIMEOUT, is_continuation};
+use legacy::{parked, sessions::UpstreamSessions};
 pub(crate) use message::{Answer, Request};
-use spec::LiveTuning;
+use spec::SharedTuning;
 pub(crate) use spec::{Spec, Tuning};
 use tokio::{
     sync::{Notify, watch},
@@ -44,7 +44,7 @@ use crate::{
     auth::upstream_tokens::UpstreamTokens,
     catalog::{Catalog, ListingStore},
     config::{CommandTarget, Target},
-    limits::{Person, Seats},
+    limits::{PerUserSemaphore, PersonKey},
 };
 
 /// How long after an upstream is added that lists wait for its first catalog.
@@ -54,25 +54,25 @@ const FIRST_CONNECTION: Duration = Duration::from_secs(5);
 
 /// What all upstreams have in common.
 #[derive(Clone)]
-pub(crate) struct Shared {
+pub(crate) struct SharedResources {
     listings: ListingStore,
     tokens: UpstreamTokens,
     /// Signalled when a catalog or the configuration changes.
     pub(crate) changes: watch::Sender<()>,
     processes: TaskTracker,
     /// The bytes of replies that their callers do not have yet.
-    pub(crate) replies: Seats,
+    pub(crate) replies: PerUserSemaphore,
     continuity: Arc<Continuity>,
 }
 
-impl Shared {
+impl SharedResources {
     pub(crate) fn new(listings: ListingStore, tokens: UpstreamTokens) -> Self {
         Self {
             listings,
             tokens,
             changes: watch::Sender::new(()),
             processes: TaskTracker::new(),
-            replies: Seats::default(),
+            replies: PerUserSemaphore::default(),
             continuity: Arc::default(),
         }
     }
@@ -87,9 +87,9 @@ impl Shared {
 pub(crate) struct Upstream {
     pub(crate) namespace: Arc<str>,
     pub(crate) spec: Spec,
-    shared: Shared,
+    shared: SharedResources,
     transport: Transport,
-    exchange: Option<identity::Exchange>,
+    token_exchange: Option<identity::Exchange>,
     own_caller: Caller,
     added: Instant,
     /// The last good one, which stays listed while the server is down.
@@ -97,16 +97,16 @@ pub(crate) struct Upstream {
     health: Health,
     /// Signalled when the server announces that a list has changed.
     changed: Notify,
-    tuning: LiveTuning,
-    calls: Seats,
-    listening_sessions: Seats,
-    pages: Seats,
+    tuning: SharedTuning,
+    calls: PerUserSemaphore,
+    listening_sessions: PerUserSemaphore,
+    pages: PerUserSemaphore,
     parked: parked::Parked,
 }
 
 enum Transport {
     /// The sessions outlive a connection, so that only the server can end them.
-    Http(Arc<HttpLink>, Arc<Sessions>),
+    Http(Arc<HttpLink>, Arc<UpstreamSessions>),
     Command(CommandTarget),
 }
 
@@ -123,20 +123,21 @@ impl Upstream {
         namespace: &str,
         spec: Spec,
         tuning: Tuning,
-        shared: &Shared,
+        shared: &SharedResources,
     ) -> anyhow::Result<Self> {
         let namespace: Arc<str> = namespace.into();
         let tuning = Arc::new(ArcSwap::from_pointee(tuning));
-        let mut exchange = None;
+        let mut token_exchange = None;
         let transport = match spec.target.clone() {
             Target::Http(target) => {
-                exchange = target.credential.clone().map(|terms| identity::Exchange::new(*terms));
+                token_exchange =
+                    target.credential.clone().map(|terms| identity::Exchange::new(*terms));
                 let tokens =
                     target.trusted.then(|| shared.tokens.for_server(Arc::clone(&namespace)));
                 let link =
                     HttpLink::new(target, tokens, Arc::clone(&tuning), shared.replies.clone());
                 let link = Arc::new(link?);
-                let sessions = Sessions::new(&link).into();
+                let sessions = UpstreamSessions::new(&link).into();
                 Transport::Http(link, sessions)
             }
             Target::Command(target) => Transport::Command(target),
@@ -149,9 +150,9 @@ impl Upstream {
             ),
             own_caller: message::gateway_caller(&namespace),
             tuning,
-            calls: Seats::default(),
-            listening_sessions: Seats::default(),
-            pages: Seats::default(),
+            calls: PerUserSemaphore::default(),
+            listening_sessions: PerUserSemaphore::default(),
+            pages: PerUserSemaphore::default(),
             health: Health::new(&namespace),
             changed: Notify::new(),
             parked: parked::Parked::default(),
@@ -160,7 +161,7 @@ impl Upstream {
             namespace,
             spec,
             transport,
-            exchange,
+            token_exchange,
         })
     }
 
@@ -184,7 +185,7 @@ impl Upstream {
     }
 
     /// Why it cannot take calls now, if it cannot.
-    pub(crate) fn trouble(&self) -> Option<Fault> {
+    pub(crate) fn current_fault(&self) -> Option<Fault> {
         self.health.connection().err()
     }
 
@@ -218,11 +219,11 @@ impl Upstream {
             return Err(Fault::Rejected(StatusCode::NOT_FOUND));
         };
         let Tuning { timeout, max_calls, .. } = self.tuning();
-        let seat = self.pages.take_share(Person::named(person), max_calls);
-        let seat = seat.ok_or(Fault::Overloaded(max_calls))?;
+        let permit = self.pages.try_acquire_share(PersonKey::named(person), max_calls);
+        let permit = permit.ok_or(Fault::Overloaded(max_calls))?;
         let response = supervisor::within(timeout, link.page(person, path, request)).await?;
         // A page may be a stream that stays open.
-        Ok(response.map(|body| Body::new(body.inspect_frame(move |_| _ = &seat))))
+        Ok(response.map(|body| Body::new(body.inspect_frame(move |_| _ = &permit))))
     }
 
     /// An outside server never holds up readiness.

@@ -24,7 +24,7 @@ use crate::catalog::{Catalog, Listing};
 const LOGGED_REASONS: usize = 100;
 const UNRESPONSIVE: Duration = Duration::from_secs(10);
 /// How long calls wait for a list: for the tools if older ones are known, and then for the others.
-const HURRIED: Duration = Duration::from_secs(1);
+const BRIEF_WAIT: Duration = Duration::from_secs(1);
 
 pub(super) struct Refresher<'a> {
     upstream: &'a Upstream,
@@ -48,7 +48,7 @@ impl<'a> Refresher<'a> {
             upstream,
             connection,
             greeting,
-            backoff: Backoff::new(HURRIED, LONGEST_PAUSE),
+            backoff: Backoff::new(BRIEF_WAIT, LONGEST_PAUSE),
             has_listed: false,
             unanswered_since: None,
             next_check: Instant::now(),
@@ -80,7 +80,7 @@ impl<'a> Refresher<'a> {
         self.unanswered_since.get_or_insert(asked);
         let mut reading = pin!(self.upstream.fetch_tools(self.connection, self.greeting));
         loop {
-            if let Ok(outcome) = timeout(HURRIED, &mut reading).await {
+            if let Ok(outcome) = timeout(BRIEF_WAIT, &mut reading).await {
                 return outcome;
             }
             self.judge();
@@ -173,13 +173,13 @@ impl<'a> Refresher<'a> {
         self.unanswered_since = None;
 
         // Calls are waiting for the first listing, so a slow list is left for the second.
-        let is_hurried = !upstream.health.is_up();
-        let patience = if is_hurried { HURRIED } else { HTTP_DEADLINE };
+        let are_calls_waiting = !upstream.health.is_up();
+        let patience = if are_calls_waiting { BRIEF_WAIT } else { HTTP_DEADLINE };
         let faults =
             listing::fetch_rest(&mut listing, connection, &upstream.own_caller, patience).await;
         self.publish(listing).await;
         self.has_listed = true;
-        if is_hurried && faults.iter().any(|fault| matches!(fault, Fault::TimedOut(_))) {
+        if are_calls_waiting && faults.iter().any(|fault| matches!(fault, Fault::TimedOut(_))) {
             return;
         }
         if let Some(fault) = faults.first() {
@@ -196,14 +196,14 @@ impl<'a> Refresher<'a> {
 
     async fn wait_for_reason(&mut self) {
         let Self { upstream, next_check, .. } = *self;
-        let doubted = async {
+        let check_requested = async {
             sleep_until(next_check).await;
-            upstream.health.doubted().await;
+            upstream.health.check_requested().await;
         };
         tokio::select! {
             () = sleep(upstream.tuning().refresh) => {}
             () = upstream.changed.notified() => {}
-            () = doubted => self.next_check = Instant::now() + LONGEST_PAUSE,
+            () = check_requested => self.next_check = Instant::now() + LONGEST_PAUSE,
         }
     }
 

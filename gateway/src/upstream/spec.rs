@@ -27,7 +27,7 @@ pub(crate) struct Tuning {
     pub(crate) replies: ReplyLimits,
 }
 
-pub(crate) type LiveTuning = Arc<ArcSwap<Tuning>>;
+pub(crate) type SharedTuning = Arc<ArcSwap<Tuning>>;
 
 impl Spec {
     pub(crate) fn new(upstream: &UpstreamConfig, all: &Config, built_in: bool) -> Self {

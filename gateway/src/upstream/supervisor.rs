@@ -28,7 +28,9 @@ impl Upstream {
         loop {
             let started = Instant::now();
             let fault = match self.connect(self.tuning().timeout.max(HTTP_DEADLINE)).await {
-                Ok((connection, greeting)) => self.attend(&connection.into(), &greeting).await,
+                Ok((connection, greeting)) => {
+                    self.use_connection(&connection.into(), &greeting).await
+                }
                 Err(fault) => {
                     let is_busy = matches!(fault, Fault::RateLimited { .. } | Fault::Failed { .. });
                     if !(is_busy && self.health.is_up()) {
@@ -108,7 +110,7 @@ impl Upstream {
     }
 
     /// Returns when the connection is no more use, and its process, if it has one, has stopped.
-    async fn attend(&self, connection: &Arc<Connection>, greeting: &Value) -> Fault {
+    async fn use_connection(&self, connection: &Arc<Connection>, greeting: &Value) -> Fault {
         self.health.note_message();
         let fault = tokio::select! {
             biased;

@@ -6,4 +6,4 @@ mod waiting;
 
 pub(crate) use secret::Secret;
 pub(crate) use spelling::{did_you_mean, nearest, same_but_for_case};
-pub(crate) use waiting::{Shelf, Waiters};
+pub(crate) use waiting::{TtlMap, Waiters};

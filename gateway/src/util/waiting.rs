@@ -17,20 +17,20 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 /// Values that are dropped unless they are taken in time.
-pub(crate) struct Shelf<K, V>(Mutex<BTreeMap<K, (V, AbortOnDropHandle<()>)>>);
+pub(crate) struct TtlMap<K, V>(Mutex<BTreeMap<K, (V, AbortOnDropHandle<()>)>>);
 
-impl<K, V> Default for Shelf<K, V> {
+impl<K, V> Default for TtlMap<K, V> {
     fn default() -> Self {
         Self(Mutex::default())
     }
 }
 
-impl<K: Clone + Ord + Send + 'static, V: Send + 'static> Shelf<K, V> {
-    pub(crate) fn put_for(self: &Arc<Self>, time: Duration, key: K, value: V) {
-        let (shelf, expired) = (Arc::downgrade(self), key.clone());
+impl<K: Clone + Ord + Send + 'static, V: Send + 'static> TtlMap<K, V> {
+    pub(crate) fn insert_for(self: &Arc<Self>, time: Duration, key: K, value: V) {
+        let (map, expired) = (Arc::downgrade(self), key.clone());
         let timer = tokio::spawn(async move {
             tokio::time::sleep(time).await;
-            drop(shelf.upgrade().and_then(|shelf| shelf.take(&expired)));
+            drop(map.upgrade().and_then(|map| map.take(&expired)));
         });
         lock(&self.0).insert(key, (value, AbortOnDropHandle::new(timer)));
     }
@@ -99,12 +99,12 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_value_leaves_the_shelf_once_or_when_its_time_is_up() {
-        let shelf = Arc::new(Shelf::default());
-        shelf.put_for(Duration::from_secs(10), "taken", 1);
-        shelf.put_for(Duration::from_secs(10), "left", 2);
-        assert_eq!((shelf.take(&"taken"), shelf.take(&"taken")), (Some(1), None));
+        let map = Arc::new(TtlMap::default());
+        map.insert_for(Duration::from_secs(10), "taken", 1);
+        map.insert_for(Duration::from_secs(10), "left", 2);
+        assert_eq!((map.take(&"taken"), map.take(&"taken")), (Some(1), None));
         tokio::time::sleep(Duration::from_secs(11)).await;
-        assert_eq!(shelf.take(&"left"), None);
+        assert_eq!(map.take(&"left"), None);
     }
 
     #[test]

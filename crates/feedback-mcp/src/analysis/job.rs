@@ -19,12 +19,12 @@ impl Job for AnalysisJob {
 
     async fn run(&self, id: &str) -> Result<Analysis, Failure> {
         let report = self.load(id).await?;
-        let report = report.ok_or(Failure::Lasting { reason: "The feedback is gone.".into() })?;
+        let report = report.ok_or(Failure::Permanent { reason: "The feedback is gone.".into() })?;
         self.analyser.analyse(&report).await.map_err(|error| {
             let reason = error.to_string();
             match error.retry_after() {
-                Some(not_before) => Failure::Passing { reason, not_before },
-                None => Failure::Lasting { reason },
+                Some(not_before) => Failure::Transient { reason, not_before },
+                None => Failure::Permanent { reason },
             }
         })
     }

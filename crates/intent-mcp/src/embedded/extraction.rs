@@ -47,11 +47,11 @@ impl Job for Extract {
     type Output = Found;
 
     async fn run(&self, id: &str) -> Result<Found, Failure> {
-        let lasting = |reason: &str| Failure::Lasting { reason: reason.into() };
+        let permanent = |reason: &str| Failure::Permanent { reason: reason.into() };
         let work = self.0.extractions.work(id).await?.unwrap_or_default();
         let mut order: Order =
-            serde_json::from_str(&work).map_err(|_| lasting("The request is gone."))?;
-        let model = self.0.model.as_ref().ok_or_else(|| lasting("No model is set."))?;
+            serde_json::from_str(&work).map_err(|_| permanent("The request is gone."))?;
+        let model = self.0.model.as_ref().ok_or_else(|| permanent("No model is set."))?;
 
         let submission = &mut order.submission;
         let pages = reading::fetch_pages(&submission.links, &mut submission.notes).await;

@@ -242,8 +242,8 @@ fn failure(error: &ModelError) -> Failure {
     match (error.retry_after(), error) {
         // The same question gets the same answer, and each try may take minutes.
         (None, _) | (_, ModelError::BadAnswer(_) | ModelError::CutOff | ModelError::TimedOut) => {
-            Failure::Lasting { reason: error.to_string() }
+            Failure::Permanent { reason: error.to_string() }
         }
-        (Some(not_before), _) => Failure::Passing { reason: error.to_string(), not_before },
+        (Some(not_before), _) => Failure::Transient { reason: error.to_string(), not_before },
     }
 }

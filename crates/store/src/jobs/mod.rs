@@ -36,15 +36,15 @@ pub trait Job: Send + Sync + 'static {
 #[derive(Debug)]
 pub enum Failure {
     /// Try again, no sooner than `not_before`.
-    Passing { reason: String, not_before: Duration },
+    Transient { reason: String, not_before: Duration },
     /// Trying again would not help.
-    Lasting { reason: String },
+    Permanent { reason: String },
 }
 
 impl From<crate::Error> for Failure {
     fn from(error: crate::Error) -> Self {
         tracing::warn!(%error, "a job could not reach the database");
-        Self::Passing { reason: "The database failed.".into(), not_before: Duration::ZERO }
+        Self::Transient { reason: "The database failed.".into(), not_before: Duration::ZERO }
     }
 }
 

@@ -72,11 +72,13 @@ impl<J: Job> Worker<J> {
     async fn attempt(&self, lease: &Lease) -> Result<J::Output, Failure> {
         // Only attempts that never settled lead here: the job may be what kills the process.
         if lease.attempt > self.policy.max_attempts {
-            return Err(Failure::Lasting { reason: "The work was interrupted too often.".into() });
+            return Err(Failure::Permanent {
+                reason: "The work was interrupted too often.".into(),
+            });
         }
         let guarded = AssertUnwindSafe(self.job.run(&lease.key)).catch_unwind().await;
         guarded.unwrap_or_else(|_| {
-            Err(Failure::Lasting { reason: "An internal error occurred.".into() })
+            Err(Failure::Permanent { reason: "An internal error occurred.".into() })
         })
     }
 
@@ -94,12 +96,14 @@ impl<J: Job> Worker<J> {
         let (kind, key, attempt) = (J::KIND, &lease.key, lease.attempt);
         let (statement, outcome, label) = match result {
             Ok(output) => (lease.remove(), Outcome::Done(output), "done"),
-            Err(Failure::Passing { reason, not_before }) if attempt < self.policy.max_attempts => {
+            Err(Failure::Transient { reason, not_before })
+                if attempt < self.policy.max_attempts =>
+            {
                 tracing::info!(kind, key, attempt, reason, "a job will be retried");
                 let wait = self.policy.backoff(attempt).max(not_before);
                 (lease.retry_in(wait), Outcome::WillRetry(reason), "retried")
             }
-            Err(Failure::Passing { reason, .. } | Failure::Lasting { reason }) => {
+            Err(Failure::Transient { reason, .. } | Failure::Permanent { reason }) => {
                 tracing::warn!(kind, key, attempt, reason, "a job failed");
                 (lease.remove(), Outcome::Failed(reason), "failed")
             }

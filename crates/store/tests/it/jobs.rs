@@ -26,9 +26,9 @@ impl Job for Scripted {
         let reason = key.to_owned();
         match (key, self.runs_of(key)) {
             ("flaky", 1) | ("down", _) => {
-                Err(Failure::Passing { reason, not_before: Duration::ZERO })
+                Err(Failure::Transient { reason, not_before: Duration::ZERO })
             }
-            ("wrong", _) => Err(Failure::Lasting { reason }),
+            ("wrong", _) => Err(Failure::Permanent { reason }),
             ("panics", _) => panic!("as scripted"),
             ("hangs once", 1) | ("hangs", _) => std::future::pending().await,
             ("long", _) => {

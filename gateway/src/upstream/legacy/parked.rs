@@ -9,13 +9,13 @@ use serde_json::json;
 use wire::{RawJson, RawObject, raw};
 
 use crate::{
-    limits::{Person, Seat, Seats},
-    upstream::{Answer, Fault, Request, exchange::Exchange},
-    util::Shelf,
+    limits::{PerUserSemaphore, Permit, PersonKey},
+    upstream::{Answer, Fault, Request, pending::PendingRequest},
+    util::TtlMap,
 };
 
 /// How long a person has to answer.
-pub(crate) const PATIENCE: Duration = Duration::from_mins(10);
+pub(crate) const INPUT_TIMEOUT: Duration = Duration::from_mins(10);
 /// A parked call needs no open connection, so it would be a cheap way to fill an upstream.
 const MOST_FOR_EACH_PERSON: usize = 16;
 const STATE_PREFIX: &str = "countersign-";
@@ -23,24 +23,24 @@ const KEY: &str = "question";
 
 #[derive(Default)]
 pub(crate) struct Parked {
-    shelf: Arc<Shelf<Ticket, Waiting>>,
-    seats: Seats,
+    waiting: Arc<TtlMap<ResumeKey, Waiting>>,
+    semaphore: PerUserSemaphore,
 }
 
 /// The random state, and the person and call that alone may redeem it.
-type Ticket = (String, Person, String);
+type ResumeKey = (String, PersonKey, String);
 
 pub(crate) struct Waiting {
-    pub(crate) exchange: Exchange,
-    /// Its seat among the calls in flight, and its seat here.
-    pub(crate) seats: (Seat, Seat),
+    pub(crate) pending: PendingRequest,
+    /// Its permit among the calls in flight, and its permit here.
+    pub(crate) permits: (Permit, Permit),
     pub(crate) question_id: RawJson,
     pub(crate) question: RawObject,
 }
 
 pub(crate) enum Resumed {
     /// The server has its answer, and the exchange goes on.
-    Running(Exchange, Seat),
+    Running(PendingRequest, Permit),
     AskAgain(Answer),
 }
 
@@ -50,8 +50,10 @@ pub(crate) fn is_continuation(params: &RawObject) -> bool {
 }
 
 impl Parked {
-    pub(crate) fn reserve(&self, request: &Request) -> Option<Seat> {
-        self.seats.take(Person::of(&request.caller), usize::MAX, MOST_FOR_EACH_PERSON).ok()
+    pub(crate) fn reserve(&self, request: &Request) -> Option<Permit> {
+        self.semaphore
+            .try_acquire(PersonKey::of(&request.caller), usize::MAX, MOST_FOR_EACH_PERSON)
+            .ok()
     }
 
     pub(crate) fn park(&self, request: &Request, mut waiting: Waiting) -> Answer {
@@ -64,7 +66,7 @@ impl Parked {
             raw(&std::collections::BTreeMap::from([(KEY, &waiting.question)])),
         );
         result.set("requestState", raw(&state));
-        self.shelf.put_for(PATIENCE, ticket(state, request), waiting);
+        self.waiting.insert_for(INPUT_TIMEOUT, resume_key(state, request), waiting);
         Answer::of(result)
     }
 
@@ -73,21 +75,21 @@ impl Parked {
         let state =
             request.params.text("requestState").filter(|_| is_continuation(&request.params))?;
         // Never start the call afresh: its first half has already run.
-        let Some(waiting) = self.shelf.take(&ticket(state.into_owned(), request)) else {
+        let Some(waiting) = self.waiting.take(&resume_key(state.into_owned(), request)) else {
             return Some(Err(Fault::NotWaiting));
         };
         let responses = request.params.object("inputResponses");
         let Some(response) = responses.as_ref().and_then(|responses| responses.object(KEY)) else {
             return Some(Ok(Resumed::AskAgain(self.park(request, waiting))));
         };
-        waiting.exchange.say(wire::result_body(&waiting.question_id, &response));
-        Some(Ok(Resumed::Running(waiting.exchange, waiting.seats.0)))
+        waiting.pending.say(wire::result_body(&waiting.question_id, &response));
+        Some(Ok(Resumed::Running(waiting.pending, waiting.permits.0)))
     }
 }
 
-fn ticket(state: String, request: &Request) -> Ticket {
+fn resume_key(state: String, request: &Request) -> ResumeKey {
     let Request { params, method, .. } = request;
     let arguments = wire::digest(params.get("arguments"));
     let call = json!([method, params.text("name"), params.text("uri"), arguments]).to_string();
-    (state, Person::of(&request.caller), call)
+    (state, PersonKey::of(&request.caller), call)
 }

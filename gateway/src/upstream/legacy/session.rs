@@ -20,8 +20,8 @@ use crate::{
     upstream::{
         Answer, Fault, Request,
         backoff::Backoff,
-        exchange::{Exchange, WayBack, next_id},
         message::{self, Reply},
+        pending::{BackChannel, PendingRequest, next_id},
         supervisor::{FIRST_PAUSE, LONGEST_PAUSE, LONGEST_WAIT},
         transport::http::{HttpLink, Replies},
     },
@@ -35,7 +35,7 @@ const LONGEST_STREAM_PAUSE: Duration = Duration::from_mins(2);
 pub(crate) struct Session {
     /// Higher than that of every session and process before it.
     pub(crate) number: u64,
-    line: Line,
+    endpoint: SessionEndpoint,
     /// The session's open calls, oldest first, if its client can be asked questions.
     calls: Option<Arc<Mutex<Vec<Call>>>>,
     stream: Option<AbortOnDropHandle<()>>,
@@ -44,7 +44,7 @@ pub(crate) struct Session {
 type Call = mpsc::Sender<Result<Reply, Fault>>;
 
 #[derive(Clone)]
-struct Line {
+struct SessionEndpoint {
     link: Arc<HttpLink>,
     caller: Caller,
     /// The agreed version and, if there is one, the session's id.
@@ -61,7 +61,7 @@ impl Session {
         capabilities: Option<&RawJson>,
         credential: Option<&HeaderValue>,
     ) -> Result<(Self, Value), Fault> {
-        let line = Line {
+        let endpoint = SessionEndpoint {
             link: Arc::clone(link),
             caller: caller.clone(),
             headers: HeaderMap::new(),
@@ -69,40 +69,41 @@ impl Session {
         };
         let hello = initialize(caller, capabilities);
         let body = hello.encode(Era::Legacy, &hello.id, false);
-        let response = link.send(Method::POST, caller, line.headers(), body).await?;
-        let mut session = Self { number: next_id(), line, calls: None, stream: None };
+        let response = link.send(Method::POST, caller, endpoint.headers(), body).await?;
+        let mut session = Self { number: next_id(), endpoint, calls: None, stream: None };
         if let Some(id) = response.session {
-            session.line.headers.insert(wire::SESSION_HEADER, id);
+            session.endpoint.headers.insert(wire::SESSION_HEADER, id);
         }
 
-        let exchange = Exchange::new(hello.id, WayBack::Closed).sent(Ok(response.replies))?;
-        let (version, greeting) = read_greeting(exchange.answer().await?)?;
-        session.line.headers.insert(VERSION_HEADER, HeaderValue::from_static(version));
-        link.send(Method::POST, caller, session.line.headers(), initialized()).await?;
+        let pending =
+            PendingRequest::new(hello.id, BackChannel::Closed).sent(Ok(response.replies))?;
+        let (version, greeting) = read_greeting(pending.answer().await?)?;
+        session.endpoint.headers.insert(VERSION_HEADER, HeaderValue::from_static(version));
+        link.send(Method::POST, caller, session.endpoint.headers(), initialized()).await?;
         Ok((session, greeting))
     }
 
     pub(crate) fn has_id(&self) -> bool {
-        self.line.headers.contains_key(wire::SESSION_HEADER)
+        self.endpoint.headers.contains_key(wire::SESSION_HEADER)
     }
 
     /// Sends a request. The flag says whether the reply looks as if the server has lost the session.
     pub(crate) async fn send(
         self: &Arc<Self>,
         request: &Request,
-    ) -> Result<(Exchange, bool), Fault> {
+    ) -> Result<(PendingRequest, bool), Fault> {
         let id = raw(&next_id());
         let body = request.encode(Era::Legacy, &id, false);
-        let way_back = WayBack::Session(Arc::clone(self), request.caller.clone());
-        let (exchange, questions) = (Exchange::new(id, way_back), self.join());
+        let back_channel = BackChannel::Session(Arc::clone(self), request.caller.clone());
+        let (pending, questions) = (PendingRequest::new(id, back_channel), self.join());
         if let Some(credential) = request.credentials.get(AUTHORIZATION).filter(|_| self.has_id()) {
-            self.line.credential.store(Some(credential.clone().into()));
+            self.endpoint.credential.store(Some(credential.clone().into()));
         }
-        let mut headers = self.line.headers();
-        headers.extend(self.line.link.headers_for(request));
-        let response = self.line.link.send(Method::POST, &request.caller, headers, body).await;
+        let mut headers = self.endpoint.headers();
+        headers.extend(self.endpoint.link.headers_for(request));
+        let response = self.endpoint.link.send(Method::POST, &request.caller, headers, body).await;
 
-        let in_doubt = response.as_ref().is_ok_and(|response| response.doubts_session);
+        let may_be_lost = response.as_ref().is_ok_and(|response| response.may_have_lost_session);
         let replies = response.map(|response| match questions {
             None => response.replies,
             Some(questions) => {
@@ -111,22 +112,22 @@ impl Session {
                 both.scan((), |(), reply| ready(reply)).boxed()
             }
         });
-        Ok((exchange.sent(replies)?, in_doubt))
+        Ok((pending.sent(replies)?, may_be_lost))
     }
 
     /// Sends a reply or a cancellation.
     pub(crate) fn say(&self, caller: &Caller, message: Bytes) {
-        self.line.link.send_later(Method::POST, caller, self.line.headers(), message);
+        self.endpoint.link.send_later(Method::POST, caller, self.endpoint.headers(), message);
     }
 
     /// What the server says apart from any call. A session has only one such stream.
     pub(crate) fn announcements(self: Arc<Self>) -> Replies {
-        let line = self.line.clone();
+        let endpoint = self.endpoint.clone();
         let replies =
-            stream::once(async move { stream::iter(line.listen().await).flatten() }).flatten();
+            stream::once(async move { stream::iter(endpoint.listen().await).flatten() }).flatten();
         let answer_questions = move |reply: &Result<Reply, Fault>| {
             if let Ok(Reply::Question { id, method, .. }) = reply {
-                self.say(&self.line.caller, stand_in_reply(id, method));
+                self.say(&self.endpoint.caller, stand_in_reply(id, method));
             }
         };
         replies.inspect(answer_questions).boxed()
@@ -136,7 +137,8 @@ impl Session {
     pub(crate) async fn keep_stream_open(&mut self, takes_questions: bool) {
         self.calls = takes_questions.then(Arc::default);
         let (opened, is_open) = oneshot::channel();
-        let attending = self.line.clone().attend(self.calls.clone().unwrap_or_default(), opened);
+        let attending =
+            self.endpoint.clone().read_stream(self.calls.clone().unwrap_or_default(), opened);
         self.stream = Some(AbortOnDropHandle::new(tokio::spawn(attending)));
         if takes_questions {
             let _ = tokio::time::timeout(STREAM_OPENING, is_open).await;
@@ -152,7 +154,7 @@ impl Session {
     }
 }
 
-impl Line {
+impl SessionEndpoint {
     fn headers(&self) -> HeaderMap {
         let mut headers = self.headers.clone();
         headers
@@ -163,7 +165,7 @@ impl Line {
     async fn listen(&self) -> Result<Replies, Fault> {
         let response =
             self.link.send(Method::GET, &self.caller, self.headers(), Bytes::new()).await?;
-        if response.doubts_session {
+        if response.may_have_lost_session {
             return Err(Fault::Rejected(StatusCode::NOT_FOUND));
         }
         Ok(response.replies)
@@ -171,7 +173,7 @@ impl Line {
 
     /// Reads the session's stream, and opens it again whenever it ends. Drops `opened` after the
     /// first try.
-    async fn attend(self, calls: Arc<Mutex<Vec<Call>>>, opened: oneshot::Sender<()>) {
+    async fn read_stream(self, calls: Arc<Mutex<Vec<Call>>>, opened: oneshot::Sender<()>) {
         let mut opened = Some(opened);
         let mut backoff = Backoff::new(FIRST_PAUSE, LONGEST_STREAM_PAUSE);
         loop {
@@ -212,8 +214,13 @@ impl Line {
 impl Drop for Session {
     fn drop(&mut self) {
         if self.has_id() {
-            let line = &self.line;
-            line.link.send_later(Method::DELETE, &line.caller, line.headers(), Bytes::new());
+            let endpoint = &self.endpoint;
+            endpoint.link.send_later(
+                Method::DELETE,
+                &endpoint.caller,
+                endpoint.headers(),
+                Bytes::new(),
+            );
         }
     }
 }

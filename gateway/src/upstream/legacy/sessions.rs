@@ -8,9 +8,9 @@ use serde_json::json;
 
 use super::session::Session;
 use crate::{
-    limits::Person,
+    limits::PersonKey,
     protocol::meta,
-    upstream::{Fault, Request, exchange::Exchange, transport::http::HttpLink},
+    upstream::{Fault, Request, pending::PendingRequest, transport::http::HttpLink},
 };
 
 /// Which of these a client declares decides its session. Were it all that a client declares, one
@@ -24,9 +24,9 @@ pub(crate) fn client_kind(request: &Request) -> ClientKind {
     ASKABLE.map(|capability| request.declares(capability))
 }
 
-pub(crate) struct Sessions(Cache<(Person, ClientKind), Arc<Session>>);
+pub(crate) struct UpstreamSessions(Cache<(PersonKey, ClientKind), Arc<Session>>);
 
-impl Sessions {
+impl UpstreamSessions {
     pub(crate) fn new(link: &HttpLink) -> Self {
         Self(Cache::new(link.tuning().max_sessions))
     }
@@ -55,22 +55,22 @@ impl Sessions {
             }
             Ok(Arc::new(session))
         };
-        self.0.get_or_insert_async(&(Person::of(&request.caller), kind), opening).await
+        self.0.get_or_insert_async(&(PersonKey::of(&request.caller), kind), opening).await
     }
 
     pub(crate) async fn send(
         &self,
         link: &Arc<HttpLink>,
         request: &Request,
-    ) -> Result<Exchange, Fault> {
+    ) -> Result<PendingRequest, Fault> {
         for _ in 0..2 {
             let session = self.get_or_open(link, request).await?;
-            let (exchange, in_doubt) = session.send(request).await?;
-            if !(in_doubt && is_lost(&session, request).await) {
-                return Ok(exchange);
+            let (pending, may_be_lost) = session.send(request).await?;
+            if !(may_be_lost && is_lost(&session, request).await) {
+                return Ok(pending);
             }
             // The server turned the request away unread, so sending it again cannot run it twice.
-            let key = (Person::of(&request.caller), client_kind(request));
+            let key = (PersonKey::of(&request.caller), client_kind(request));
             self.0.remove_if(&key, |current| Arc::ptr_eq(current, &session));
         }
         Err(Fault::Unavailable("it loses each session at once".into()))
@@ -83,8 +83,8 @@ async fn is_lost(session: &Arc<Session>, request: &Request) -> bool {
         credentials: request.credentials.clone(),
         ..Request::new(&request.caller, "ping", &json!({}))
     };
-    let Ok((ping, in_doubt)) = session.send(&ping).await else { return false };
+    let Ok((ping, may_be_lost)) = session.send(&ping).await else { return false };
     let answer = ping.answer().await;
-    in_doubt
+    may_be_lost
         && !answer.is_ok_and(|answer| answer.error_code() == Some(wire::RpcError::METHOD_NOT_FOUND))
 }

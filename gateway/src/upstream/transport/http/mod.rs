@@ -23,9 +23,9 @@ use status::single_reply;
 use crate::{
     auth::upstream_tokens::ServerTokens,
     config::HttpTarget,
-    limits::{Person, ReplyBudget, Seats},
+    limits::{PerUserSemaphore, PersonKey, ReplyBudget},
     protocol::SESSION_HEADER,
-    upstream::{self, Fault, Tuning, message::Reply, spec::LiveTuning},
+    upstream::{self, Fault, Tuning, message::Reply, spec::SharedTuning},
 };
 
 const USUAL_HEADERS: usize = 12;
@@ -37,23 +37,23 @@ pub(crate) struct HttpLink {
     pool: Arc<Pool>,
     target: HttpTarget,
     tokens: Option<ServerTokens>,
-    tuning: LiveTuning,
-    replies: Seats,
+    tuning: SharedTuning,
+    replies: PerUserSemaphore,
 }
 
 pub(crate) struct Response {
     pub(crate) session: Option<HeaderValue>,
     pub(crate) replies: Replies,
     /// Whether this may be the server saying that it does not know the session.
-    pub(crate) doubts_session: bool,
+    pub(crate) may_have_lost_session: bool,
 }
 
 impl HttpLink {
     pub(crate) fn new(
         target: HttpTarget,
         tokens: Option<ServerTokens>,
-        tuning: LiveTuning,
-        replies: Seats,
+        tuning: SharedTuning,
+        replies: PerUserSemaphore,
     ) -> anyhow::Result<Self> {
         Ok(Self { pool: Pool::start(&target.url)?, target, tokens, tuning, replies })
     }
@@ -103,26 +103,30 @@ impl HttpLink {
 
         let (mut parts, body) = self.pool.send(request).await?.into_parts();
         let tuning = self.tuning();
-        let budget = ReplyBudget::new(&self.replies, Person::of(caller), tuning.replies);
+        let budget = ReplyBudget::new(&self.replies, PersonKey::of(caller), tuning.replies);
         // Half, so that a caller is told of the lack of room and not of a silent server.
         let body = ReplyReader::new(body, budget, tuning.replies.largest, tuning.timeout / 2);
 
-        let mut doubts_session = false;
+        let mut may_have_lost_session = false;
         let replies = if parts.status.is_success() && wire::is_event_stream(&parts.headers) {
             body.events().filter_map(|event| ready(event.map(Reply::parse).transpose())).boxed()
         } else {
             let body = body.whole().await?;
             // The protocol says 404, but many servers answer 400 and name the session.
-            doubts_session = in_session
+            may_have_lost_session = in_session
                 && (parts.status == 404
                     || (parts.status == 400
                         && String::from_utf8_lossy(&body).to_lowercase().contains("session")));
             match single_reply(&parts, &body) {
-                Err(fault) if !doubts_session => return Err(fault),
+                Err(fault) if !may_have_lost_session => return Err(fault),
                 reply => stream::iter(reply.transpose()).boxed(),
             }
         };
-        Ok(Response { session: parts.headers.remove(SESSION_HEADER), replies, doubts_session })
+        Ok(Response {
+            session: parts.headers.remove(SESSION_HEADER),
+            replies,
+            may_have_lost_session,
+        })
     }
 
     /// Passes on a browser's request for a page. `path` starts with `/`, and stands beside `/mcp`.

@@ -39,7 +39,7 @@ pub(super) struct Pool {
     url: Uri,
     host: HeaderValue,
     /// Each with the time of its last use, newest last.
-    idle: Mutex<Vec<(Instant, Line)>>,
+    idle: Mutex<Vec<(Instant, PooledConnection)>>,
 }
 
 /// Either kind, so that a plain connection does not take the room of a TLS one.
@@ -49,7 +49,7 @@ impl<T: Read + Write + Send + Unpin> Socket for T {}
 
 type Connection = http1::Connection<Box<dyn Socket>, Full<Bytes>>;
 
-struct Line {
+struct PooledConnection {
     sender: SendRequest<Full<Bytes>>,
     /// `None` once it has ended. hyper reports why through the reply or its body.
     connection: Option<Box<Connection>>,
@@ -58,7 +58,7 @@ struct Line {
 /// Gives its connection back when it has been read, and closes it if it is dropped before that.
 pub(super) struct ReplyBody {
     body: Incoming,
-    line: Option<Line>,
+    pooled: Option<PooledConnection>,
     pool: Arc<Pool>,
 }
 
@@ -89,17 +89,17 @@ impl Pool {
         tokio::task::yield_now().await;
         loop {
             let kept = self.idle().pop_if(|(used, _)| used.elapsed() < IDLE_TIMEOUT);
-            let (was_kept, mut line) = match kept {
-                Some((_, line)) => (true, line),
+            let (was_kept, mut pooled) = match kept {
+                Some((_, pooled)) => (true, pooled),
                 None => (false, Box::pin(self.connect()).await?),
             };
-            let mut reply = pin!(line.sender.try_send_request(request));
+            let mut reply = pin!(pooled.sender.try_send_request(request));
             let reply = poll_fn(|context| {
-                line.drive(context);
+                pooled.drive(context);
                 reply.poll_unpin(context)
             });
             match reply.await {
-                Ok(reply) => return Ok(reply.map(|body| ReplyBody::new(body, line, self))),
+                Ok(reply) => return Ok(reply.map(|body| ReplyBody::new(body, pooled, self))),
                 // hyper hands a request back only if it has sent none of it.
                 Err(mut error) => {
                     match (error.take_message(), service::root_cause(error.error())) {
@@ -112,7 +112,7 @@ impl Pool {
         }
     }
 
-    async fn connect(&self) -> Result<Line, Fault> {
+    async fn connect(&self) -> Result<PooledConnection, Fault> {
         let socket: Box<dyn Socket> = match self.connector.clone().call(self.url.clone()).await {
             Ok(MaybeHttpsStream::Http(socket)) => Box::new(socket),
             Ok(MaybeHttpsStream::Https(socket)) => Box::new(socket),
@@ -124,18 +124,18 @@ impl Pool {
             .handshake(socket)
             .await
             .map_err(|error| Fault::Unreachable(service::root_cause(&error)))?;
-        Ok(Line { sender, connection: Some(connection.into()) })
+        Ok(PooledConnection { sender, connection: Some(connection.into()) })
     }
 
-    fn keep(&self, mut line: Line) {
+    fn keep(&self, mut pooled: PooledConnection) {
         // This lets hyper finish the exchange, and forget the task that drove it.
-        line.drive(&mut Context::from_waker(Waker::noop()));
-        if line.sender.is_ready() {
-            self.idle().push((Instant::now(), line));
+        pooled.drive(&mut Context::from_waker(Waker::noop()));
+        if pooled.sender.is_ready() {
+            self.idle().push((Instant::now(), pooled));
         }
     }
 
-    fn idle(&self) -> MutexGuard<'_, Vec<(Instant, Line)>> {
+    fn idle(&self) -> MutexGuard<'_, Vec<(Instant, PooledConnection)>> {
         self.idle.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -172,15 +172,15 @@ async fn close_idle(pool: Weak<Pool>) {
     }
 }
 
-impl Line {
+impl PooledConnection {
     fn drive(&mut self, context: &mut Context) {
         self.connection.take_if(|connection| connection.poll_unpin(context).is_ready());
     }
 }
 
 impl ReplyBody {
-    fn new(body: Incoming, line: Line, pool: &Arc<Pool>) -> Self {
-        let mut reply = Self { body, line: Some(line), pool: Arc::clone(pool) };
+    fn new(body: Incoming, pooled: PooledConnection, pool: &Arc<Pool>) -> Self {
+        let mut reply = Self { body, pooled: Some(pooled), pool: Arc::clone(pool) };
         if reply.is_end_stream() {
             reply.finish();
         }
@@ -188,8 +188,8 @@ impl ReplyBody {
     }
 
     fn finish(&mut self) {
-        if let Some(line) = self.line.take() {
-            self.pool.keep(line);
+        if let Some(pooled) = self.pooled.take() {
+            self.pool.keep(pooled);
         }
     }
 }
@@ -203,8 +203,8 @@ impl Body for ReplyBody {
         context: &mut Context,
     ) -> Poll<Option<hyper::Result<Frame<Bytes>>>> {
         let mut frame = Pin::new(&mut self.body).poll_frame(context);
-        if let (Poll::Pending, Some(line)) = (&frame, &mut self.line) {
-            line.drive(context);
+        if let (Poll::Pending, Some(pooled)) = (&frame, &mut self.pooled) {
+            pooled.drive(context);
             frame = Pin::new(&mut self.body).poll_frame(context);
         }
         let frame = ready!(frame);

@@ -10,7 +10,7 @@ use wire::EventParser;
 
 use super::pool::ReplyBody;
 use crate::{
-    limits::{FREE_BYTES, ReplyBudget, Seat, counted},
+    limits::{FREE_BYTES, Permit, ReplyBudget, counted},
     upstream::Fault,
 };
 
@@ -21,7 +21,7 @@ pub(super) struct ReplyReader {
     limit: usize,
     read: usize,
     /// For the large message that is arriving.
-    seat: Option<Seat>,
+    permit: Option<Permit>,
     /// How long it waits for room.
     patience: Duration,
 }
@@ -33,7 +33,7 @@ impl ReplyReader {
         limit: usize,
         patience: Duration,
     ) -> Self {
-        Self { body, budget, limit, read: 0, seat: None, patience }
+        Self { body, budget, limit, read: 0, permit: None, patience }
     }
 
     pub(super) async fn whole(mut self) -> Result<Bytes, Fault> {
@@ -51,7 +51,7 @@ impl ReplyReader {
             bytes.reserve_exact(announced.unwrap_or_default().saturating_sub(bytes.len()));
             bytes.extend_from_slice(&piece);
         }
-        Ok(with_seat(bytes, self.seat))
+        Ok(with_permit(bytes, self.permit))
     }
 
     /// The data of each message event.
@@ -74,16 +74,16 @@ impl ReplyReader {
     /// For a message of which `buffered` bytes have arrived.
     async fn make_room(&mut self, buffered: usize, announced: Option<usize>) -> Result<(), Fault> {
         if announced.unwrap_or(buffered) <= FREE_BYTES {
-            self.seat = None;
+            self.permit = None;
             return Ok(());
         }
         let budget = &self.budget;
-        let seat = self.seat.get_or_insert_with(|| budget.empty());
+        let permit = self.permit.get_or_insert_with(|| budget.empty());
         let waiting = async {
             match announced {
-                Some(size) if size <= seat.size() => {}
-                Some(size) => budget.reserve(seat, size).await,
-                None => budget.grow(seat, buffered).await,
+                Some(size) if size <= permit.size() => {}
+                Some(size) => budget.reserve(permit, size).await,
+                None => budget.grow(permit, buffered).await,
             }
         };
         Box::pin(tokio::time::timeout(self.patience, waiting)).await.map_err(|_| Fault::NoRoom)
@@ -102,15 +102,15 @@ impl Events {
             self.reader.make_room(self.parser.buffered(), None).await?;
             let Some(piece) = self.reader.next_piece().await? else { break };
             for data in self.parser.feed(&piece) {
-                self.ready.push_back(with_seat(data.into_bytes(), self.reader.seat.take()));
+                self.ready.push_back(with_permit(data.into_bytes(), self.reader.permit.take()));
             }
         }
         Ok(self.ready.pop_front())
     }
 }
 
-fn with_seat(mut bytes: Vec<u8>, seat: Option<Seat>) -> Bytes {
-    let Some(seat) = seat else { return bytes.into() };
+fn with_permit(mut bytes: Vec<u8>, permit: Option<Permit>) -> Bytes {
+    let Some(permit) = permit else { return bytes.into() };
     bytes.shrink_to_fit();
-    counted(bytes.into(), seat)
+    counted(bytes.into(), permit)
 }

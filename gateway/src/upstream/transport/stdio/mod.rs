@@ -32,25 +32,27 @@ use wire::{RawJson, RawObject};
 use super::http::Replies;
 use crate::{
     config::CommandTarget,
-    limits::{FREE_BYTES, Person, ReplyBudget, Seats, counted},
+    limits::{FREE_BYTES, PerUserSemaphore, PersonKey, ReplyBudget, counted},
     protocol::{meta, stand_in_reply},
-    upstream::{Fault, Request, Shared, exchange::next_id, message::Reply, spec::LiveTuning},
+    upstream::{
+        Fault, Request, SharedResources, message::Reply, pending::next_id, spec::SharedTuning,
+    },
 };
 
 const QUEUED_REPLIES: usize = 256;
 /// How long a process may go on working for a caller that has left.
-const AFTERLIFE: Duration = Duration::from_mins(1);
+const ABANDONED_CALL_GRACE: Duration = Duration::from_mins(1);
 /// How long a large answer waits for room. Everyone's answers are behind it.
 const WAIT_FOR_ROOM: Duration = Duration::from_secs(3);
 
 pub(crate) struct StdioLink {
     /// Higher than that of every session and process before it.
     pub(crate) number: u64,
-    switchboard: Arc<Switchboard>,
+    multiplexer: Arc<Multiplexer>,
     _stop: DropGuard,
 }
 
-struct Switchboard {
+struct Multiplexer {
     /// Replies and notifications. Requests wait in [`State::unsent`].
     to_process: mpsc::Sender<Bytes>,
     has_request: Notify,
@@ -69,11 +71,11 @@ struct State {
     calls: HashMap<u64, Call>,
     /// Requests that the process has not read yet, by id. Each goes when its caller does.
     unsent: BTreeMap<u64, Bytes>,
-    abandoned: HashMap<Person, Instant>,
+    abandoned: HashMap<PersonKey, Instant>,
 }
 
 struct Call {
-    person: Person,
+    person: PersonKey,
     may_lead_to_questions: bool,
     replies: mpsc::Sender<Result<Reply, Fault>>,
 }
@@ -83,15 +85,15 @@ impl StdioLink {
         namespace: &Arc<str>,
         target: &CommandTarget,
         directory: &Path,
-        tuning: LiveTuning,
-        shared: &Shared,
+        tuning: SharedTuning,
+        shared: &SharedResources,
         message_count: Arc<AtomicU64>,
     ) -> anyhow::Result<Self> {
         let mut child = process::spawn(target, directory)?;
         let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
         let ((stdin, stdout), stderr) = pipes.context("the process has no pipes")?;
         let (to_process, outgoing) = mpsc::channel(4096);
-        let switchboard = Arc::new(Switchboard {
+        let multiplexer = Arc::new(Multiplexer {
             to_process,
             has_request: Notify::new(),
             message_count,
@@ -101,56 +103,56 @@ impl StdioLink {
             stopped: CancellationToken::new(),
         });
 
-        let (namespace, board) = (Arc::clone(namespace), Arc::clone(&switchboard));
+        let (namespace, shared_multiplexer) = (Arc::clone(namespace), Arc::clone(&multiplexer));
         let replies = shared.replies.clone();
         tokio::spawn(service::log_stderr(Arc::clone(&namespace), stderr));
         shared.processes.spawn(async move {
             tokio::select! {
-                () = board.write_lines(stdin, outgoing) => {}
-                () = board.read_lines(stdout, &tuning, &replies) => {}
-                () = board.ended.cancelled() => {}
+                () = shared_multiplexer.write_lines(stdin, outgoing) => {}
+                () = shared_multiplexer.read_lines(stdout, &tuning, &replies) => {}
+                () = shared_multiplexer.ended.cancelled() => {}
             }
-            board.ended.cancel();
-            board.state().calls.clear();
+            shared_multiplexer.ended.cancel();
+            shared_multiplexer.state().calls.clear();
             let status = process::stop(child).await;
             tracing::info!(%namespace, "the process has ended ({status})");
-            board.stopped.cancel();
+            shared_multiplexer.stopped.cancel();
         });
-        Ok(Self { number: next_id(), _stop: switchboard.ended.clone().drop_guard(), switchboard })
+        Ok(Self { number: next_id(), _stop: multiplexer.ended.clone().drop_guard(), multiplexer })
     }
 
     pub(crate) fn ended(&self) -> &CancellationToken {
-        &self.switchboard.ended
+        &self.multiplexer.ended
     }
 
     pub(crate) async fn stop(&self) {
-        self.switchboard.ended.cancel();
-        self.switchboard.stopped.cancelled().await;
+        self.multiplexer.ended.cancel();
+        self.multiplexer.stopped.cancelled().await;
     }
 
     /// Sends the request `id`. Its replies end early if the process does.
     pub(crate) fn call(&self, id: u64, request: &Request, body: Bytes) -> Result<Replies, Fault> {
         let (replies, receiver) = mpsc::channel(QUEUED_REPLIES);
-        let person = Person::of(&request.caller);
+        let person = PersonKey::of(&request.caller);
         let call = Call { person, may_lead_to_questions: request.may_lead_to_questions(), replies };
-        let ticket = Ticket { id, switchboard: Arc::clone(&self.switchboard) };
+        let guard = CallGuard { id, multiplexer: Arc::clone(&self.multiplexer) };
         {
-            let mut state = self.switchboard.state();
+            let mut state = self.multiplexer.state();
             state.calls.insert(id, call);
             state.unsent.insert(id, body);
         }
         if self.ended().is_cancelled() {
             return Err(Fault::Unreachable("its process has ended".into()));
         }
-        self.switchboard.has_request.notify_one();
-        let next = async |(mut receiver, ticket): (mpsc::Receiver<_>, _)| {
-            Some((receiver.recv().await?, (receiver, ticket)))
+        self.multiplexer.has_request.notify_one();
+        let next = async |(mut receiver, guard): (mpsc::Receiver<_>, _)| {
+            Some((receiver.recv().await?, (receiver, guard)))
         };
-        Ok(stream::unfold((receiver, ticket), next).boxed())
+        Ok(stream::unfold((receiver, guard), next).boxed())
     }
 
     pub(crate) fn send(&self, body: Bytes) {
-        let _ = self.switchboard.to_process.try_send(body);
+        let _ = self.multiplexer.to_process.try_send(body);
     }
 
     pub(crate) fn announcements(&self) -> Replies {
@@ -158,30 +160,30 @@ impl StdioLink {
             let (method, message) = receiver.recv().await.ok()?;
             Some((Ok(Reply::Notification { method, message }), receiver))
         };
-        stream::unfold(self.switchboard.announcements.subscribe(), next).boxed()
+        stream::unfold(self.multiplexer.announcements.subscribe(), next).boxed()
     }
 }
 
 /// Frees a call's place when its caller has gone.
-struct Ticket {
+struct CallGuard {
     id: u64,
-    switchboard: Arc<Switchboard>,
+    multiplexer: Arc<Multiplexer>,
 }
 
-impl Drop for Ticket {
+impl Drop for CallGuard {
     fn drop(&mut self) {
-        let mut state = self.switchboard.state();
+        let mut state = self.multiplexer.state();
         let was_sent = state.unsent.remove(&self.id).is_none();
         if let Some(Call { person, may_lead_to_questions: true, .. }) = state.calls.remove(&self.id)
             && was_sent
         {
-            state.abandoned.retain(|_, since| since.elapsed() < AFTERLIFE);
+            state.abandoned.retain(|_, since| since.elapsed() < ABANDONED_CALL_GRACE);
             state.abandoned.insert(person, Instant::now());
         }
     }
 }
 
-impl Switchboard {
+impl Multiplexer {
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -208,8 +210,8 @@ impl Switchboard {
     async fn read_lines(
         &self,
         stdout: impl AsyncRead + Unpin,
-        tuning: &LiveTuning,
-        replies: &Seats,
+        tuning: &SharedTuning,
+        replies: &PerUserSemaphore,
     ) {
         let (mut stdout, limit) = (BufReader::new(stdout), || tuning.load().replies.largest);
         let budget = |person| ReplyBudget::new(replies, person, tuning.load().replies);
@@ -243,18 +245,18 @@ impl Switchboard {
         &self,
         id: &RawJson,
         json: Bytes,
-        budget: impl Fn(Person) -> ReplyBudget,
-        slow_readers: &mut HashSet<Person>,
+        budget: impl Fn(PersonKey) -> ReplyBudget,
+        slow_readers: &mut HashSet<PersonKey>,
     ) {
         let Ok(id) = id.get().parse() else { return };
         let Some(person) = self.state().calls.get(&id).map(|call| call.person.clone()) else {
             return;
         };
         let patience = if slow_readers.remove(&person) { Duration::ZERO } else { WAIT_FOR_ROOM };
-        if let Ok(seat) =
+        if let Ok(permit) =
             timeout(patience, budget(person.clone()).reserve_for_received(json.len())).await
         {
-            if let Some(reply) = Reply::parse(counted(json, seat)) {
+            if let Some(reply) = Reply::parse(counted(json, permit)) {
                 self.route(reply);
             }
         } else {
@@ -299,8 +301,8 @@ impl State {
     fn only_possible_asker(&self) -> Option<&Call> {
         let mut calls = self.calls.values().filter(|call| call.may_lead_to_questions);
         let call = calls.next().filter(|_| calls.next().is_none())?;
-        let other = |(person, since): (&Person, &Instant)| {
-            *person != call.person && since.elapsed() < AFTERLIFE
+        let other = |(person, since): (&PersonKey, &Instant)| {
+            *person != call.person && since.elapsed() < ABANDONED_CALL_GRACE
         };
         (!self.abandoned.iter().any(other)).then_some(call)
     }

@@ -17,8 +17,8 @@ use super::{ROOT, cookies::Cookie, csrf, sign_in, sign_out};
 use crate::{
     audit::Entry,
     auth::{Freshness, Login, LoginError},
-    limits::Person,
-    snapshot::Live,
+    limits::PersonKey,
+    snapshot::Snapshot,
     state::GatewayState,
     util::Secret,
 };
@@ -32,36 +32,36 @@ const OWN_PAGES: [(&str, &str); 5] = [
 ];
 
 /// Someone who is signed in. It never looks at `Authorization`.
-pub(crate) struct Visitor {
+pub(crate) struct SignedInUser {
     pub(crate) gateway: Arc<GatewayState>,
-    pub(crate) live: Arc<Live>,
+    pub(crate) snapshot: Arc<Snapshot>,
     pub(crate) person: Profile,
     pub(crate) login: Login,
     pub(crate) frame: Frame,
     cookie: Secret,
 }
 
-/// A form that a [`Visitor`] has posted from one of our pages.
-pub(crate) struct Posted<T>(pub(crate) Visitor, pub(crate) T);
+/// A form that a [`SignedInUser`] has posted from one of our pages.
+pub(crate) struct Posted<T>(pub(crate) SignedInUser, pub(crate) T);
 
-impl FromRequestParts<Arc<GatewayState>> for Visitor {
+impl FromRequestParts<Arc<GatewayState>> for SignedInUser {
     type Rejection = Response;
 
     async fn from_request_parts(
         parts: &mut Parts,
         gateway: &Arc<GatewayState>,
     ) -> Result<Self, Response> {
-        let live = gateway.live();
-        if let Some(cookie) = Cookie::Session.read(&live, &parts.headers) {
+        let snapshot = gateway.snapshot();
+        if let Some(cookie) = Cookie::Session.read(&snapshot, &parts.headers) {
             let cookie = Secret::from(&*cookie);
             match Self::of(gateway, cookie.clone(), parts.uri.path()).await {
-                Ok(Some(visitor)) => return Ok(visitor),
+                Ok(Some(user)) => return Ok(user),
                 Ok(None) => {}
                 Err(cause) => return Err(sign_out::offer(&cookie, &cause)),
             }
         }
         if parts.method == Method::GET {
-            Err(sign_in::require(&live, parts))
+            Err(sign_in::require(&snapshot, parts))
         } else {
             Err(signed_out().into_response())
         }
@@ -73,34 +73,34 @@ impl<T: DeserializeOwned> FromRequest<Arc<GatewayState>> for Posted<T> {
 
     async fn from_request(request: Request, gateway: &Arc<GatewayState>) -> Result<Self, Response> {
         let (mut parts, body) = request.into_parts();
-        let visitor = Visitor::from_request_parts(&mut parts, gateway).await?;
+        let user = SignedInUser::from_request_parts(&mut parts, gateway).await?;
         let form =
-            visitor.read_post(&parts.headers, body).await.and_then(|body| web::read_form(&body));
-        Ok(Self(visitor, form.map_err(IntoResponse::into_response)?))
+            user.read_post(&parts.headers, body).await.and_then(|body| web::read_form(&body));
+        Ok(Self(user, form.map_err(IntoResponse::into_response)?))
     }
 }
 
-impl Visitor {
+impl SignedInUser {
     async fn of(
         gateway: &Arc<GatewayState>,
         cookie: Secret,
         path: &str,
     ) -> anyhow::Result<Option<Self>> {
-        let live = gateway.live();
+        let snapshot = gateway.snapshot();
         let Some(login) = gateway.people.session(&cookie).await? else { return Ok(None) };
-        let person = match gateway.person(&live, &login, Freshness::Recent).await {
+        let person = match gateway.person(&snapshot, &login, Freshness::Recent).await {
             Ok(person) => person,
             Err(LoginError::Ended(_)) => return Ok(None),
             Err(LoginError::Unavailable(cause)) => return Err(cause),
         };
         let frame = Frame {
             prefix: ROOT.to_owned(),
-            links: links(&live, &person, path),
+            links: links(&snapshot, &person, path),
             person: Some(person.display_name().to_owned()),
             sign_out: Some(sign_out::PATH.to_owned()),
             csrf: Some(csrf::token(&cookie).expose().to_owned()),
         };
-        Ok(Some(Self { gateway: Arc::clone(gateway), live, person, login, frame, cookie }))
+        Ok(Some(Self { gateway: Arc::clone(gateway), snapshot, person, login, frame, cookie }))
     }
 
     pub(super) fn page(&self, title: &str, content: &Markup) -> Markup {
@@ -117,10 +117,11 @@ impl Visitor {
         headers: &HeaderMap,
         body: Body,
     ) -> Result<Bytes, Problem> {
-        let body = self.gateway.read_body(&self.live, Person::named(&self.person), body).await;
+        let body =
+            self.gateway.read_body(&self.snapshot, PersonKey::named(&self.person), body).await;
         let (body, _) = body
             .map_err(|error| Problem::new(error.status, "That did not arrive", error.message()))?;
-        csrf::check(&self.live, &self.cookie, headers, &body)?;
+        csrf::check(&self.snapshot, &self.cookie, headers, &body)?;
         Ok(body)
     }
 }
@@ -132,7 +133,7 @@ pub(super) fn signed_out() -> Problem {
         .with_way_on("Sign in", ROOT)
 }
 
-fn links(live: &Live, person: &Profile, path: &str) -> Vec<Link> {
+fn links(snapshot: &Snapshot, person: &Profile, path: &str) -> Vec<Link> {
     let section =
         path.split('/').nth(2).filter(|section| !section.is_empty()).unwrap_or("approvals");
     let link = |label: &str, name: &str, end| Link {
@@ -140,7 +141,7 @@ fn links(live: &Live, person: &Profile, path: &str) -> Vec<Link> {
         href: format!("{ROOT}/{name}{end}"),
         current: name == section,
     };
-    let servers = live
+    let servers = snapshot
         .upstreams()
         .filter(|upstream| person.may_use(&upstream.namespace, true))
         .filter_map(|upstream| Some(link(&upstream.pages_title()?, &upstream.namespace, "/")));

@@ -1,4 +1,4 @@
-//! Counting what is open, in all and for each person.
+//! A semaphore with a limit in total and a smaller one for each user.
 
 use std::{
     hash::Hash,
@@ -8,9 +8,10 @@ use std::{
 use foldhash::HashMap;
 use tokio::sync::Notify;
 
-/// The limits come with each request for a seat, so a reload changes them without losing count.
+/// Counts what each user of type `P` holds. The limits come with each request for a permit, so a
+/// reload changes them without losing count.
 #[derive(Clone)]
-pub struct Seats<P>(Arc<Shared<P>>);
+pub struct PerUserSemaphore<P>(Arc<Shared<P>>);
 
 struct Shared<P> {
     taken: Mutex<Taken<P>>,
@@ -22,42 +23,42 @@ struct Taken<P> {
     by_person: HashMap<P, usize>,
 }
 
-/// Given back when dropped.
-pub struct Seat<P: Clone + Eq + Hash> {
-    seats: Seats<P>,
+/// An amount that one user holds, which is released when this is dropped.
+pub struct Permit<P: Clone + Eq + Hash> {
+    semaphore: PerUserSemaphore<P>,
     person: P,
     size: usize,
 }
 
-impl<P> Default for Seats<P> {
+impl<P> Default for PerUserSemaphore<P> {
     fn default() -> Self {
         let taken = Mutex::new(Taken { total: 0, by_person: HashMap::default() });
         Self(Arc::new(Shared { taken, freed: Notify::new() }))
     }
 }
 
-impl<P: Clone + Eq + Hash> Seats<P> {
-    /// The error is the limit that has been reached.
-    pub fn take(&self, person: P, total: usize, each: usize) -> Result<Seat<P>, usize> {
-        let mut seat = self.empty(person);
-        seat.widen(1, total, each).map(|()| seat)
+impl<P: Clone + Eq + Hash> PerUserSemaphore<P> {
+    /// Acquires one unit. The error is the limit that has been reached.
+    pub fn try_acquire(&self, person: P, total: usize, each: usize) -> Result<Permit<P>, usize> {
+        let mut permit = self.empty(person);
+        permit.try_grow(1, total, each).map(|()| permit)
     }
 
-    /// A seat, if the person has less than half of what the others leave free. So some are always
+    /// A permit, if the person has less than half of what the others leave free. So some are always
     /// left for the next person, and nearly all can be used when there are many people.
-    pub fn take_share(&self, person: P, total: usize) -> Option<Seat<P>> {
+    pub fn try_acquire_share(&self, person: P, total: usize) -> Option<Permit<P>> {
         let mut taken = self.taken();
         let own = taken.of(&person);
         let free_of_others = total.saturating_sub(taken.total - own);
         (own < free_of_others.div_ceil(2)).then(|| {
             taken.add(&person, 1);
-            Seat { seats: self.clone(), person, size: 1 }
+            Permit { semaphore: self.clone(), person, size: 1 }
         })
     }
 
-    /// A seat that takes no room yet.
-    pub fn empty(&self, person: P) -> Seat<P> {
-        Seat { seats: self.clone(), person, size: 0 }
+    /// A permit that takes no room yet.
+    pub fn empty(&self, person: P) -> Permit<P> {
+        Permit { semaphore: self.clone(), person, size: 0 }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -88,14 +89,14 @@ impl<P: Clone + Eq + Hash> Taken<P> {
     }
 }
 
-impl<P: Clone + Eq + Hash> Seat<P> {
+impl<P: Clone + Eq + Hash> Permit<P> {
     pub fn size(&self) -> usize {
         self.size
     }
 
-    /// The error is the limit that would be passed.
-    pub fn widen(&mut self, by: usize, total: usize, each: usize) -> Result<(), usize> {
-        let mut taken = self.seats.taken();
+    /// Acquires `by` more units. The error is the limit that would be passed.
+    pub fn try_grow(&mut self, by: usize, total: usize, each: usize) -> Result<(), usize> {
+        let mut taken = self.semaphore.taken();
         if taken.total + by > total {
             return Err(total);
         }
@@ -107,12 +108,12 @@ impl<P: Clone + Eq + Hash> Seat<P> {
         Ok(())
     }
 
-    /// As [`Self::widen`], but waits until there is room.
-    pub async fn widen_when_free(&mut self, by: usize, total: usize, each: usize) {
-        let shared = Arc::clone(&self.seats.0);
+    /// As [`Self::try_grow`], but waits until there is room.
+    pub async fn grow(&mut self, by: usize, total: usize, each: usize) {
+        let shared = Arc::clone(&self.semaphore.0);
         loop {
             let freed = shared.freed.notified();
-            if self.widen(by, total, each).is_ok() {
+            if self.try_grow(by, total, each).is_ok() {
                 return;
             }
             freed.await;
@@ -123,15 +124,15 @@ impl<P: Clone + Eq + Hash> Seat<P> {
     pub fn resize(&mut self, size: usize) {
         let before = std::mem::replace(&mut self.size, size);
         if size > before {
-            self.seats.taken().add(&self.person, size - before);
+            self.semaphore.taken().add(&self.person, size - before);
         } else if size < before {
-            self.seats.taken().remove(&self.person, before - size);
-            self.seats.0.freed.notify_waiters();
+            self.semaphore.taken().remove(&self.person, before - size);
+            self.semaphore.0.freed.notify_waiters();
         }
     }
 }
 
-impl<P: Clone + Eq + Hash> Drop for Seat<P> {
+impl<P: Clone + Eq + Hash> Drop for Permit<P> {
     fn drop(&mut self) {
         self.resize(0);
     }
@@ -143,22 +144,23 @@ mod tests {
 
     #[test]
     fn one_person_cannot_take_every_seat_and_nothing_is_left_behind() {
-        let seats = Seats::default();
-        let take = |person| seats.take(person, 3, 2);
+        let semaphore = PerUserSemaphore::default();
+        let take = |person| semaphore.try_acquire(person, 3, 2);
         let held = [take("a"), take("a"), take("a"), take("b"), take("c")];
         assert_eq!(
-            held.each_ref().map(|seat| seat.as_ref().err().copied()),
+            held.each_ref().map(|permit| permit.as_ref().err().copied()),
             [None, None, Some(2), None, Some(3)]
         );
         drop(held);
-        assert!(seats.taken().by_person.is_empty() && take("c").is_ok());
+        assert!(semaphore.taken().by_person.is_empty() && take("c").is_ok());
     }
 
     #[test]
     fn each_person_gets_half_of_what_the_others_leave() {
-        let seats = Seats::default();
-        let all_they_can =
-            |person| -> Vec<_> { std::iter::from_fn(|| seats.take_share(person, 8)).collect() };
+        let semaphore = PerUserSemaphore::default();
+        let all_they_can = |person| -> Vec<_> {
+            std::iter::from_fn(|| semaphore.try_acquire_share(person, 8)).collect()
+        };
         let held = ["a", "b", "c", "d", "e"].map(all_they_can);
         assert_eq!(held.each_ref().map(Vec::len), [4, 2, 1, 1, 0]);
     }

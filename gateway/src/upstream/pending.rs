@@ -33,7 +33,7 @@ pub(crate) fn next_id() -> u64 {
 }
 
 /// How to say more about a request that is under way.
-pub(crate) enum WayBack {
+pub(crate) enum BackChannel {
     /// Modern HTTP has none: closing the response is the cancellation.
     Closed,
     Session(Arc<Session>, Caller),
@@ -41,17 +41,17 @@ pub(crate) enum WayBack {
 }
 
 /// Dropping one that has no answer yet cancels it upstream.
-pub(crate) struct Exchange {
+pub(crate) struct PendingRequest {
     id: RawJson,
-    way_back: WayBack,
+    back_channel: BackChannel,
     replies: Replies,
     open: bool,
 }
 
-impl Exchange {
+impl PendingRequest {
     /// Made before the request is sent, since a caller may leave while it is being sent.
-    pub(crate) fn new(id: RawJson, way_back: WayBack) -> Self {
-        Self { id, way_back, replies: futures::stream::empty().boxed(), open: true }
+    pub(crate) fn new(id: RawJson, back_channel: BackChannel) -> Self {
+        Self { id, back_channel, replies: futures::stream::empty().boxed(), open: true }
     }
 
     pub(crate) fn sent(mut self, replies: Result<Replies, Fault>) -> Result<Self, Fault> {
@@ -86,23 +86,23 @@ impl Exchange {
 
     /// Where the server keeps state between tool calls, if `request` is one and it does.
     pub(crate) fn instance(&self, request: &Request) -> Option<Instance> {
-        match &self.way_back {
+        match &self.back_channel {
             _ if request.method != "tools/call" => None,
-            WayBack::Session(session, _) if session.has_id() => {
+            BackChannel::Session(session, _) if session.has_id() => {
                 Some(Instance { number: session.number, client_kind: client_kind(request) })
             }
-            WayBack::Stdio(link) => {
+            BackChannel::Stdio(link) => {
                 Some(Instance { number: link.number, client_kind: ClientKind::default() })
             }
-            WayBack::Session(..) | WayBack::Closed => None,
+            BackChannel::Session(..) | BackChannel::Closed => None,
         }
     }
 
     pub(crate) fn say(&self, message: Bytes) {
-        match &self.way_back {
-            WayBack::Closed => {}
-            WayBack::Session(session, caller) => session.say(caller, message),
-            WayBack::Stdio(link) => link.send(message),
+        match &self.back_channel {
+            BackChannel::Closed => {}
+            BackChannel::Session(session, caller) => session.say(caller, message),
+            BackChannel::Stdio(link) => link.send(message),
         }
     }
 
@@ -116,7 +116,7 @@ impl Exchange {
     }
 }
 
-impl Drop for Exchange {
+impl Drop for PendingRequest {
     fn drop(&mut self) {
         if self.open {
             let params = json!({ "requestId": self.id, "reason": "The caller has gone." });
