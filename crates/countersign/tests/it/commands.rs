@@ -108,7 +108,7 @@ async fn init_writes_a_file_once_and_a_mistake_in_it_stops_start_up() {
     sandbox.write(".env", "A=1\nKEY='s3cret\n");
     assert_eq!(
         sandbox.run(PROGRAM, &["doctor"]).await.error(),
-        "error: `.env`, line 2: write `NAME=value`, or `NAME='a value with spaces'`\n"
+        "error: `.env`, line 2: put the whole value in one pair of quotes; in single quotes, write a `'` as `'\\''`\n"
     );
 }
 

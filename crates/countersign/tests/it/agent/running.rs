@@ -178,7 +178,7 @@ async fn a_running_command_ends_by_stop_by_its_time_limit_or_unknown_by_a_crash(
         .browser
         .http
         .post(desk.stack.url(&format!("/console/agent{EXECUTE}")))
-        .json(&json!({ "id": id }));
+        .json(&json!({ "commandId": id }));
     let csrf = desk
         .browser
         .get(&desk.stack.url("/console/clients"))
