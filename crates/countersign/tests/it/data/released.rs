@@ -69,7 +69,13 @@ async fn assert_whole(version: &Path, mut sandbox: Sandbox, is_restored: bool) {
         "UPDATE grants SET expires_at = {soon}; UPDATE clients SET expires_at = {soon};
          UPDATE approvals SET deadline = {soon} WHERE state = 'pending'"
     );
-    sandbox.storage.execute("gateway", &renewal).await;
+    if is_restored {
+        sandbox.storage.execute("gateway", &renewal).await;
+    } else {
+        // These are SQLite files even when the other tests run on PostgreSQL.
+        let file = sandbox.storage.data_dir().join("gateway.db");
+        testkit::execute_at(&format!("sqlite://{}", file.display()), &renewal).await;
+    }
     let config = format!("{}[audit]\nretention_days = 0", outside.config());
     let stack = Stack::start(PROGRAM, sandbox, &config).await;
     let client = Client::new(&stack.url("/mcp"), Some(read("token").trim()), Era::Modern);
