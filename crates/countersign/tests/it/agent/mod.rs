@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use testkit::{
     Browser, Client, Era, FakeModel, ModelReply, Page, Reply, Sandbox, Stack, eventually,
     fixture::{Dialect, Fixture},
+    until,
 };
 
 use crate::PROGRAM;
@@ -69,14 +70,26 @@ impl Desk {
         post(&self.browser, &self.stack.origin, path, body).await
     }
 
-    /// Run, and all its events.
+    /// Presses Run on a pending command, and gives all its events.
+    ///
+    /// The model is asked to explain the result after the events end. This waits for that request,
+    /// which would otherwise take a reply that the test scripts next.
     async fn run(&self, id: &str) -> Vec<Value> {
+        let asked_before = self.model.requests().len();
         let page = self.post(EXECUTE, json!({ "commandId": id })).await;
-        page.ok()
+        let events: Vec<Value> = page
+            .ok()
             .lines()
             .filter_map(|line| line.strip_prefix("data: "))
             .map(|data| serde_json::from_str(data).unwrap())
-            .collect()
+            .collect();
+        if events.last().unwrap()["status"] != "cancelled" {
+            until("the model is asked to explain", async || {
+                self.model.requests().len() > asked_before
+            })
+            .await;
+        }
+        events
     }
 
     /// The conversation's messages, once `holds` of them.

@@ -30,7 +30,7 @@ async fn twenty_clicks_on_two_replicas_run_it_once_and_each_sees_the_run() {
             "{page:?}"
         );
     }
-    desk.run(&id).await;
+    desk.post(EXECUTE, json!({ "commandId": id })).await.ok();
     assert_eq!(desk.calls_made(), 1);
 }
 
@@ -161,8 +161,7 @@ async fn a_running_command_ends_by_stop_by_its_time_limit_or_unknown_by_a_crash(
         "within the limit of 4 s (outcome unknown)",
     );
 
-    until("it is explained", async || desk.last_request().to_string().contains("within the limit"))
-        .await;
+    assert_contains(desk.last_request().to_string(), "within the limit");
     let (conversation, id) = desk.propose("test_slow", endless).await;
     tokio::select! {
         _ = desk.run(&id) => panic!("it ended"),
