@@ -8,10 +8,12 @@
 pub mod backup;
 mod damage;
 mod database;
+mod decode;
 pub mod jobs;
 mod location;
 mod migrate;
 mod outage;
+mod owner;
 mod part;
 mod period;
 mod personal;
@@ -21,16 +23,21 @@ mod roster;
 mod sql;
 mod sqlite;
 mod table;
+mod timestamp;
 
 pub use database::{Database, Dialect, Transaction};
+pub use decode::{Flag, Json, Rows};
 pub use location::Location;
 pub use migrate::Migration;
 pub use outage::Outage;
+pub use owner::{OrgName, Organization, Owner, visible_to};
 pub use part::Part;
 pub use period::{length, period};
 pub use personal::{Errand, Holding, PersonalData, Report};
 pub use sql::{Param, Sql};
 pub use sqlx::{Error, Result, Row, any::AnyRow};
+pub use sqlx_macros::FromRow;
+pub use timestamp::Timestamp;
 
 /// The current time, as it is stored.
 pub fn now() -> i64 {

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use sqlx::{Any, Arguments, AssertSqlSafe, any::AnyArguments, query::Query};
 
-use crate::Dialect;
+use crate::{Dialect, Timestamp};
 
 /// A statement with `?` for each value. Its text is only ever `&'static str`, so nothing that a
 /// user wrote can become SQL.
@@ -171,5 +171,23 @@ impl From<i64> for Param {
 impl From<f64> for Param {
     fn from(value: f64) -> Self {
         Self::Real(Some(value))
+    }
+}
+
+impl From<bool> for Param {
+    fn from(is_set: bool) -> Self {
+        i64::from(is_set).into()
+    }
+}
+
+impl From<Timestamp> for Param {
+    fn from(time: Timestamp) -> Self {
+        time.as_millis().into()
+    }
+}
+
+impl From<Option<Timestamp>> for Param {
+    fn from(time: Option<Timestamp>) -> Self {
+        time.map(Timestamp::as_millis).into()
     }
 }
