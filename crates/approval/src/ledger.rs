@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use store::{AnyRow, Database, Param, Result, Row, Sql, millis};
+use store::{AnyRow, Database, Param, Result, Rows, Sql, Timestamp};
 use tokio::sync::watch;
 
 use crate::{Run, State, run::LEASE};
@@ -10,8 +10,8 @@ use crate::{Run, State, run::LEASE};
 /// How soon a waiter notices what another replica did.
 const POLL: Duration = Duration::from_millis(400);
 
-/// A source of the current time, as it is stored.
-pub type Clock = Arc<dyn Fn() -> i64 + Send + Sync>;
+/// A source of the current time.
+pub type Clock = Arc<dyn Fn() -> Timestamp + Send + Sync>;
 
 /// The state changes of the approvals in one table. Cheap to clone.
 #[derive(Clone)]
@@ -26,21 +26,21 @@ pub struct Ledger {
 pub struct Decision<'a> {
     pub by: &'a str,
     pub reason: Option<&'a str>,
-    /// Columns of the owner's to set in the same step.
+    /// Further columns of the table to set in the same statement.
     pub also: Vec<(&'static str, Param)>,
 }
 
 impl Ledger {
     pub fn new(database: Database, table: &'static str) -> Self {
-        Self::with_clock(database, table, Arc::new(store::now))
+        Self::with_clock(database, table, Arc::new(Timestamp::now))
     }
 
     pub fn with_clock(database: Database, table: &'static str, clock: Clock) -> Self {
         Self { database, table, changes: watch::Sender::new(()), clock }
     }
 
-    /// The time by its clock.
-    pub fn now(&self) -> i64 {
+    /// The current time, by this ledger's clock.
+    pub fn now(&self) -> Timestamp {
         (self.clock)()
     }
 
@@ -51,7 +51,7 @@ impl Ledger {
         decision: Decision<'_>,
         window: Duration,
     ) -> Result<bool> {
-        self.decide(id, decision, State::Approved, ("deadline", self.now() + millis(window))).await
+        self.decide(id, decision, State::Approved, ("deadline", self.now() + window)).await
     }
 
     /// Denies a pending call. False if it was not pending.
@@ -64,7 +64,7 @@ impl Ledger {
         id: &str,
         Decision { by, reason, also }: Decision<'_>,
         state: State,
-        (column, time): (&'static str, i64),
+        (column, time): (&'static str, Timestamp),
     ) -> Result<bool> {
         let columns = [
             ("decided_by", by.into()),
@@ -80,7 +80,7 @@ impl Ledger {
     }
 
     /// The statement that cancels the approvals that match `condition` and have not started.
-    pub fn cancellation(table: &'static str, condition: Sql, reason: &str, now: i64) -> Sql {
+    pub fn cancellation(table: &'static str, condition: Sql, reason: &str, now: Timestamp) -> Sql {
         Sql::update(
             table,
             [
@@ -104,10 +104,12 @@ impl Ledger {
     pub async fn start(&self, id: &str) -> Result<Option<Run>> {
         let select =
             Sql::new("SELECT deadline FROM").push(self.table).push("WHERE id = ?").bind(id);
-        let Some(row) = self.database.read(select).await?.pop() else { return Ok(None) };
-        let window_end: i64 = row.try_get("deadline")?;
+        let Some(window_end) = self.database.read(select).await?.optional_scalar::<Timestamp>()?
+        else {
+            return Ok(None);
+        };
         let step = self
-            .step(State::Running, [("deadline", (self.now() + millis(LEASE)).into())])
+            .step(State::Running, [("deadline", (self.now() + LEASE).into())])
             .push("state = 'approved' AND deadline = ? AND deadline > ?")
             .bind(window_end)
             .bind(self.now());
@@ -122,7 +124,7 @@ impl Ledger {
         self.apply(id, step.push("state IN ('running', 'outcome_unknown')")).await.map(drop)
     }
 
-    /// Stores the states that have lapsed, and gives `columns` of those rows, to one replica only.
+    /// Ends the approvals whose deadline has passed, and gives `columns` of those rows, to one replica only.
     pub async fn sweep(&self, columns: Sql) -> Result<Vec<AnyRow>> {
         let lapse = Sql::new("UPDATE")
             .push(self.table)
@@ -134,12 +136,12 @@ impl Ledger {
         self.database.write(lapse.bind(self.now()).append(columns)).await
     }
 
-    /// Returns when it is worth reading an approval again.
+    /// Waits until this replica changes an approval, or until it is time to poll for other replicas.
     pub async fn pause(&self) {
         let _ = tokio::time::timeout(POLL, self.changes.subscribe().changed()).await;
     }
 
-    /// An `UPDATE`, up to and including its `WHERE`.
+    /// Starts the `UPDATE` for a change of state, up to and including its `WHERE`.
     pub(crate) fn step(
         &self,
         to: State,
@@ -148,6 +150,7 @@ impl Ledger {
         Sql::update(self.table, [("state", to.name().into())].into_iter().chain(also)).push("WHERE")
     }
 
+    /// Runs a [`Self::step`] on one approval. False if its condition did not hold.
     pub(crate) async fn apply(&self, id: &str, step: Sql) -> Result<bool> {
         let rows = self.database.write(step.push("AND id = ? RETURNING id").bind(id)).await?;
         Ok(self.changes.send_if_modified(|()| !rows.is_empty()))

@@ -2,7 +2,7 @@
 
 use std::{convert::Infallible, time::Duration};
 
-use store::{Sql, millis};
+use store::{Sql, Timestamp};
 use tokio::time::sleep;
 
 use crate::{Ledger, State};
@@ -12,17 +12,18 @@ pub(crate) const LEASE: Duration = Duration::from_secs(8);
 /// One a second, to outlast a restart of the database.
 const ATTEMPTS_TO_RECORD: u32 = 60;
 
-/// If this is dropped, the outcome becomes unknown. Nobody else will ever get to run the call.
+/// The right to run one approved call. If it is dropped, the outcome becomes unknown, and nobody
+/// else ever runs the call.
 #[must_use]
 pub struct Run {
     pub(crate) ledger: Ledger,
     pub(crate) id: String,
     /// When the approval would have expired unused.
-    pub(crate) window_end: i64,
+    pub(crate) window_end: Timestamp,
 }
 
 impl Run {
-    /// Shows that the run is alive for as long as `work` takes.
+    /// Runs `work`, and renews the run's lease until it ends.
     pub async fn attend<T>(&self, work: impl Future<Output = T>) -> T {
         tokio::select! {
             outcome = work => outcome,
@@ -35,7 +36,7 @@ impl Run {
             sleep(LEASE / 4).await;
             let renewal = self
                 .ledger
-                .step(State::Running, [("deadline", (self.ledger.now() + millis(LEASE)).into())]);
+                .step(State::Running, [("deadline", (self.ledger.now() + LEASE).into())]);
             // Once others may have been told "outcome unknown", only a result changes that.
             let renewal = renewal.push("state = 'running' AND deadline > ? AND id = ?");
             let _ =
@@ -43,16 +44,17 @@ impl Run {
         }
     }
 
+    /// Stores the call's result.
     pub async fn complete(self, result: &str) {
         self.end(State::Completed, Some(result)).await;
     }
 
-    /// For a call that was sent and not answered.
+    /// Marks the outcome as unknown, for a call that was sent and not answered.
     pub async fn give_up(self) {
         self.end(State::OutcomeUnknown, None).await;
     }
 
-    /// For a call that was certainly not sent. It can be started again.
+    /// Hands the approval back, for a call that was certainly not sent. It can be started again.
     pub async fn release(self) {
         let step = self.ledger.step(State::Approved, [("deadline", self.window_end.into())]);
         // No second try: if the first got through unacknowledged, it could undo another's start.

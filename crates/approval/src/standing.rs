@@ -1,7 +1,8 @@
-//! Where one approval stands.
+//! The state of one approval.
 
-use store::{AnyRow, Row};
+use store::{FromRow, Timestamp};
 
+/// A step in an approval's life. The crate's documentation has the diagram.
 #[derive(Clone, Copy, Debug, PartialEq, strum::EnumString, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub enum State {
@@ -16,6 +17,8 @@ pub enum State {
     Cancelled,
 }
 
+store::text_column!(State);
+
 impl State {
     pub fn name(self) -> &'static str {
         self.into()
@@ -26,38 +29,29 @@ impl State {
     }
 }
 
-#[derive(Debug)]
+/// The ledger's columns of one approval. After reading it, apply [`Self::as_of`].
+#[derive(Debug, FromRow)]
 pub struct Standing {
     pub state: State,
-    /// When an open state lapses.
-    pub deadline: i64,
+    /// When an open state expires.
+    pub deadline: Timestamp,
     pub decided_by: Option<String>,
-    pub decided_at: Option<i64>,
+    pub decided_at: Option<Timestamp>,
     pub reason: Option<String>,
-    pub ended_at: Option<i64>,
+    pub ended_at: Option<Timestamp>,
 }
 
 impl Standing {
     pub const COLUMNS: &str = "state, deadline, decided_by, decided_at, reason, ended_at";
 
-    /// Reads a row as it stands at `now`. A deadline that has passed counts, even if no sweep has
-    /// stored that yet.
-    pub fn from_row(row: &AnyRow, now: i64) -> store::Result<Self> {
-        let stored = row.try_get::<String, _>("state")?.parse();
-        let stored: State = stored.map_err(|error| store::Error::Decode(Box::new(error)))?;
-        let deadline = row.try_get("deadline")?;
-        let (state, ended_at) = match stored {
-            _ if !stored.is_open() || deadline > now => (stored, row.try_get("ended_at")?),
-            State::Running => (State::OutcomeUnknown, Some(deadline)),
-            _ => (State::Expired, Some(deadline)),
-        };
-        Ok(Self {
-            state,
-            deadline,
-            decided_by: row.try_get("decided_by")?,
-            decided_at: row.try_get("decided_at")?,
-            reason: row.try_get("reason")?,
-            ended_at,
-        })
+    /// Ends an open state whose deadline has passed at `now`, even if no sweep has stored that yet.
+    #[must_use]
+    pub fn as_of(self, now: Timestamp) -> Self {
+        if !self.state.is_open() || self.deadline > now {
+            return self;
+        }
+        let state =
+            if self.state == State::Running { State::OutcomeUnknown } else { State::Expired };
+        Self { state, ended_at: Some(self.deadline), ..self }
     }
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use approval::{Decision, Ledger, Standing, State};
-use store::{Database, Migration, Sql};
+use store::{Database, Migration, Rows, Sql, Timestamp};
 use testkit::Storage;
 
 const TABLE: Migration = Migration::portable(
@@ -15,13 +15,13 @@ const ID: &str = "1";
 const BY_ANN: Decision = Decision { by: "ann", reason: None, also: Vec::new() };
 const MINUTE: Duration = Duration::from_mins(1);
 
-struct Desk {
+struct Fixture {
     ledger: Ledger,
     database: Database,
     _storage: Storage,
 }
 
-impl Desk {
+impl Fixture {
     async fn with(state: State) -> Self {
         let storage = Storage::new();
         let database = Database::open(&storage.location(), "test", &[TABLE]).await.unwrap();
@@ -33,7 +33,7 @@ impl Desk {
 
     async fn state(&self) -> State {
         let rows = self.database.read(Sql::new("SELECT * FROM calls")).await.unwrap();
-        Standing::from_row(&rows[0], store::now()).unwrap().state
+        rows.one::<Standing>().unwrap().as_of(Timestamp::now()).state
     }
 
     async fn pass_the_deadline(&self) {
@@ -54,16 +54,16 @@ impl Desk {
 #[tokio::test]
 async fn only_these_steps_exist_and_none_after_the_deadline() {
     use State::*;
-    let desk = Desk::with(Pending).await;
+    let fixture = Fixture::with(Pending).await;
     let mut taken = Vec::new();
     for from in [Pending, Approved, Running, Completed, OutcomeUnknown, Denied, Expired, Cancelled]
     {
         for step in ["approve", "deny", "cancel", "start"] {
             for deadline in [1, i64::MAX] {
                 let reset = [("state", from.name().into()), ("deadline", deadline.into())];
-                desk.database.write(Sql::update("calls", reset)).await.unwrap();
-                if desk.attempt(step).await {
-                    taken.push((from, desk.state().await));
+                fixture.database.write(Sql::update("calls", reset)).await.unwrap();
+                if fixture.attempt(step).await {
+                    taken.push((from, fixture.state().await));
                 }
             }
         }
@@ -80,26 +80,26 @@ async fn only_these_steps_exist_and_none_after_the_deadline() {
 
 #[tokio::test]
 async fn silence_expires_and_is_swept_once() {
-    let desk = Desk::with(State::Pending).await;
-    assert!(desk.ledger.sweep(Sql::new("id")).await.unwrap().is_empty());
-    desk.pass_the_deadline().await;
-    assert_eq!(desk.state().await, State::Expired);
-    assert_eq!(desk.ledger.sweep(Sql::new("id")).await.unwrap().len(), 1);
-    assert!(desk.ledger.sweep(Sql::new("id")).await.unwrap().is_empty());
-    assert_eq!(desk.state().await, State::Expired);
+    let fixture = Fixture::with(State::Pending).await;
+    assert!(fixture.ledger.sweep(Sql::new("id")).await.unwrap().is_empty());
+    fixture.pass_the_deadline().await;
+    assert_eq!(fixture.state().await, State::Expired);
+    assert_eq!(fixture.ledger.sweep(Sql::new("id")).await.unwrap().len(), 1);
+    assert!(fixture.ledger.sweep(Sql::new("id")).await.unwrap().is_empty());
+    assert_eq!(fixture.state().await, State::Expired);
 }
 
 #[tokio::test]
 async fn a_run_that_lost_its_lease_can_still_tell_its_result_but_not_be_started_again() {
-    let desk = Desk::with(State::Approved).await;
-    desk.ledger.start(ID).await.unwrap().unwrap().release().await;
-    assert_eq!(desk.state().await, State::Approved);
+    let fixture = Fixture::with(State::Approved).await;
+    fixture.ledger.start(ID).await.unwrap().unwrap().release().await;
+    assert_eq!(fixture.state().await, State::Approved);
 
-    let run = desk.ledger.start(ID).await.unwrap().unwrap();
-    desk.pass_the_deadline().await;
-    desk.ledger.sweep(Sql::new("id")).await.unwrap();
-    assert_eq!(desk.state().await, State::OutcomeUnknown);
-    assert!(!desk.attempt("start").await);
+    let run = fixture.ledger.start(ID).await.unwrap().unwrap();
+    fixture.pass_the_deadline().await;
+    fixture.ledger.sweep(Sql::new("id")).await.unwrap();
+    assert_eq!(fixture.state().await, State::OutcomeUnknown);
+    assert!(!fixture.attempt("start").await);
     run.complete("late").await;
-    assert_eq!(desk.state().await, State::Completed);
+    assert_eq!(fixture.state().await, State::Completed);
 }

@@ -108,7 +108,10 @@ impl Status {
 impl Command {
     pub(crate) fn from_row(row: &AnyRow) -> store::Result<Self> {
         let outcome: Option<Outcome> = json_in(row, "result")?;
-        let (status, outcome) = match Standing::from_row(row, store::now())?.state {
+        let (status, outcome) = match <Standing as sqlx::FromRow<_>>::from_row(row)?
+            .as_of(store::Timestamp::now())
+            .state
+        {
             State::Pending => (Status::Pending, None),
             State::Approved | State::Running => (Status::Running, None),
             State::Completed => {
@@ -249,7 +252,7 @@ impl Agent {
             "commands",
             Sql::new("id = ? AND state = 'pending'").bind(&earlier.id),
             "",
-            store::now(),
+            store::Timestamp::now(),
         );
         if transaction.run(replace.push("RETURNING id")).await?.is_empty()
             && earlier.status == Status::Pending

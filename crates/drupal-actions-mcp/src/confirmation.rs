@@ -71,7 +71,8 @@ impl Editor {
                      Call without it for a new preview, then repeat the arguments exactly.",
                 );
             };
-            let Standing { state, ended_at, .. } = Standing::from_row(&row, store::now())?;
+            let Standing { state, ended_at, .. } =
+                <Standing as sqlx::FromRow<_>>::from_row(&row)?.as_of(store::Timestamp::now());
             if state != State::Running {
                 let text = |column| row.try_get(column);
                 return Ok(Confirmation {
@@ -80,7 +81,7 @@ impl Editor {
                     plan_digest: text("plan_digest")?,
                     entity: text("entity")?,
                     result: row.try_get("result")?,
-                    is_young: ended_at.is_some_and(|end| now() < end + millis(LIFETIME)),
+                    is_young: ended_at.is_some_and(|end| store::Timestamp::now() < end + LIFETIME),
                 });
             }
             self.confirmations.pause().await;
@@ -92,7 +93,8 @@ impl Editor {
             .database
             .read(Sql::new("SELECT * FROM confirmations WHERE id = ?").bind(id.trim()))
             .await?;
-        let standing = rows.first().map(|row| Standing::from_row(row, store::now())).transpose()?;
+        let standing = store::Rows::optional::<Standing>(&*rows)?
+            .map(|standing| standing.as_of(store::Timestamp::now()));
         Ok(standing.is_some_and(|standing| {
             matches!(standing.state, State::Running | State::Completed | State::OutcomeUnknown)
         }))

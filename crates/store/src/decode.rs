@@ -1,5 +1,7 @@
 //! Reading rows and columns as Rust types.
 
+use std::ops::Deref;
+
 use serde::de::DeserializeOwned;
 use sqlx::{
     Any, Decode, FromRow, Row, Type,
@@ -64,6 +66,14 @@ impl From<Flag> for bool {
 /// A `TEXT` column that holds JSON.
 #[derive(Clone, Debug)]
 pub struct Json<T>(pub T);
+
+impl<T> Deref for Json<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.0
+    }
+}
 
 /// Lets a type be read from a `TEXT` column through its `FromStr`.
 #[macro_export]

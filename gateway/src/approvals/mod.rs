@@ -9,7 +9,7 @@ mod queries;
 mod record;
 mod request;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use approval::{Clock, Ledger, State};
 pub(crate) use decide::{Choice, DecideError, Decision, MAX_REASON};
@@ -50,12 +50,11 @@ impl Approvals {
     pub(crate) async fn sweep(&self, days: u16) -> store::Result<()> {
         let now = self.ledger.now();
         if days > 0 {
-            let cutoff = now - i64::from(days) * 86_400_000;
+            let cutoff = now - Duration::from_hours(24) * days.into();
             let delete = Sql::new("DELETE FROM approvals WHERE created_at < ? AND ended_at < ?");
             self.database.write(delete.bind(cutoff).bind(cutoff)).await?;
         }
-        for row in self.ledger.sweep(Approval::columns()).await? {
-            let lapsed = Approval::from_row(&row, now)?;
+        for lapsed in Approval::all(&self.ledger.sweep(Approval::columns()).await?, now)? {
             let mut entry = Entry::action(&self.audit, &lapsed.caller, "approval/lapse");
             entry.target(None, &lapsed.tool);
             entry.approval(&lapsed.id);
@@ -68,13 +67,10 @@ impl Approvals {
 
 #[cfg(test)]
 mod tests {
-    use std::{
-        sync::atomic::{AtomicI64, Ordering::Relaxed},
-        time::Duration,
-    };
+    use std::sync::Mutex;
 
     use identity::{Caller, Profile};
-    use store::Row;
+    use store::{Rows, Timestamp};
     use testkit::Storage;
     use tokio_util::sync::CancellationToken;
 
@@ -85,7 +81,7 @@ mod tests {
 
     struct Service {
         approvals: Approvals,
-        time: Arc<AtomicI64>,
+        time: Arc<Mutex<Timestamp>>,
         _storage: Storage,
     }
 
@@ -96,20 +92,22 @@ mod tests {
 
     impl Service {
         async fn start() -> Self {
-            let (storage, time) = (Storage::new(), Arc::new(AtomicI64::new(1_000_000)));
+            let (storage, time) =
+                (Storage::new(), Arc::new(Mutex::new(Timestamp::from_millis(1_000_000))));
             let database = db::DATA.open(&storage.location()).await.unwrap();
             let (audit, clock) = (Audit::new(database.clone()).into(), Arc::clone(&time));
             let approvals = Approvals::new(
                 database,
                 audit,
                 TaskTracker::new(),
-                Arc::new(move || clock.load(Relaxed)),
+                Arc::new(move || *clock.lock().unwrap()),
             );
             Self { approvals, time, _storage: storage }
         }
 
         fn advance(&self, by: Duration) {
-            self.time.fetch_add(store::millis(by), Relaxed);
+            let mut time = self.time.lock().unwrap();
+            *time = *time + by;
         }
 
         /// A call of `caller`'s that someone in finance must approve.
@@ -152,10 +150,8 @@ mod tests {
             let stop = CancellationToken::new();
             stop.cancel();
             self.approvals.audit.write_until(&stop).await;
-            let select =
-                "SELECT subject || ' ' || method || ' ' || outcome AS line FROM audit ORDER BY 1";
-            let rows = self.approvals.database.read(Sql::new(select)).await.unwrap();
-            rows.iter().map(|row| row.get("line")).collect()
+            let select = "SELECT subject || ' ' || method || ' ' || outcome FROM audit ORDER BY 1";
+            self.approvals.database.read(Sql::new(select)).await.unwrap().scalars().unwrap()
         }
     }
 

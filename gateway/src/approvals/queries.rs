@@ -1,14 +1,11 @@
 //! Reading approvals, and noting small facts about them.
 
 use identity::Profile;
-use store::{Row, Sql};
+use store::{Organization, Rows, Sql, visible_to};
 use wire::RawJson;
 
 use super::{Approval, Approvals, execute::decode_answer};
-use crate::{
-    db::{in_group_of, visible_to},
-    upstream::Answer,
-};
+use crate::upstream::Answer;
 
 const MOST_LISTED: usize = 200;
 /// How many of an organization's approvals are read to find those that one person may decide.
@@ -25,12 +22,11 @@ impl Approvals {
     }
 
     pub(crate) async fn get(&self, id: &str) -> store::Result<Option<Approval>> {
-        self.database
-            .read(Approval::select().push("id = ?").bind(id))
-            .await?
-            .first()
-            .map(|row| Approval::from_row(row, self.ledger.now()))
-            .transpose()
+        Ok(self.select(Approval::select().push("id = ?").bind(id)).await?.pop())
+    }
+
+    async fn select(&self, select: Sql) -> store::Result<Vec<Approval>> {
+        Approval::all(&self.database.read(select).await?, self.ledger.now())
     }
 
     pub(crate) async fn arguments(&self, id: &str) -> store::Result<Option<RawJson>> {
@@ -44,17 +40,17 @@ impl Approvals {
         Ok(decode_answer(stored.as_deref().unwrap_or_default()))
     }
 
-    /// Returns when it is worth reading an approval again.
+    /// Waits until an approval may have changed.
     pub(crate) async fn changed(&self) {
         self.ledger.pause().await;
     }
 
     async fn large_column(&self, column: &'static str, id: &str) -> store::Result<Option<String>> {
         let select = Sql::new("SELECT").push(column).push("FROM approvals WHERE id = ?").bind(id);
-        self.database.read(select).await?.first().ok_or(store::Error::RowNotFound)?.try_get(column)
+        self.database.read(select).await?.scalar()
     }
 
-    /// Those that `viewer` may see: all that are pending, oldest first, and the latest of the rest.
+    /// The approvals that `viewer` may see: all that are pending, oldest first, and the latest of the rest.
     pub(crate) async fn list(&self, viewer: &Profile) -> store::Result<[Vec<Approval>; 2]> {
         let involved = Sql::new("(realm = ? AND ? IN (owner, decided_by)) OR")
             .bind(&viewer.realm)
@@ -66,25 +62,15 @@ impl Approvals {
             .push("AND (")
             .append(involved.clone())
             .push("OR")
-            .append(in_group_of(viewer))
+            .append(Organization::of(viewer).filter())
             .push(") ORDER BY created_at LIMIT ?")
             .bind(MOST_CONSIDERED);
         let rest =
             Approval::select().push("NOT (").append(pending).push(") AND (").append(involved);
         let rest = rest.push(") ORDER BY created_at DESC LIMIT 50");
         let read = async |select| -> store::Result<_> {
-            let all: store::Result<Vec<_>> = self
-                .database
-                .read(select)
-                .await?
-                .iter()
-                .map(|row| Approval::from_row(row, self.ledger.now()))
-                .collect();
-            Ok(all?
-                .into_iter()
-                .filter(|approval| approval.is_visible_to(viewer))
-                .take(MOST_LISTED)
-                .collect())
+            let found = self.select(select).await?.into_iter();
+            Ok(found.filter(|approval| approval.is_visible_to(viewer)).take(MOST_LISTED).collect())
         };
         Ok([read(waiting).await?, read(rest).await?])
     }

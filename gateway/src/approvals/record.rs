@@ -1,24 +1,28 @@
 //! One approval, and who may see, decide and use it.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, time::Duration};
 
 use approval::{Standing, State};
 use identity::{Profile, Reach};
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use store::{AnyRow, Row, Sql};
+use serde::{Deserialize, Serialize};
+use store::{AnyRow, Flag, FromRow, Json, OrgName, Rows, Sql, Timestamp};
 
 use crate::policy::Terms;
 
-/// How long after it ran that an identical call gets its result, in milliseconds.
-const REPLAY_WINDOW_MS: i64 = 60_000;
+/// How long after it ran that an identical call gets its result.
+const REPLAY_WINDOW: Duration = Duration::from_mins(1);
 
-/// Without the arguments and the result, which can be large.
+/// A stored approval, without its arguments and result, which can be large.
+#[derive(FromRow)]
 pub(crate) struct Approval {
     pub(crate) id: String,
+    #[sqlx(flatten)]
     pub(crate) standing: Standing,
-    pub(crate) created_at: i64,
+    pub(crate) created_at: Timestamp,
+    /// A digest of the caller, the tool and the arguments.
     pub(crate) fingerprint: String,
     /// The caller's realm, subject, organization and name.
+    #[sqlx(flatten, try_from = "CallerColumns")]
     pub(crate) caller: Profile,
     /// The subject of the person who answers for the call.
     pub(crate) owner: String,
@@ -27,14 +31,33 @@ pub(crate) struct Approval {
     /// The start of the arguments.
     pub(crate) preview: Option<String>,
     pub(crate) rule: String,
-    pub(crate) terms: Terms,
-    pub(crate) decider: Option<Decider>,
+    pub(crate) terms: Json<Terms>,
+    pub(crate) decider: Option<Json<Decider>>,
+    /// Whether the server reported a failure.
+    #[sqlx(try_from = "Flag")]
     pub(crate) failed: bool,
     /// Who made the service credential that asked, and so could be the one using it.
     maker: Option<String>,
+    /// Whether the caller has been told of a denial.
+    #[sqlx(try_from = "Flag")]
     told: bool,
 }
 
+#[derive(FromRow)]
+struct CallerColumns {
+    realm: String,
+    subject: String,
+    org: OrgName,
+    caller_name: String,
+}
+
+impl From<CallerColumns> for Profile {
+    fn from(CallerColumns { realm, subject, org, caller_name }: CallerColumns) -> Self {
+        Self { realm, subject, org: org.into(), name: Some(caller_name), ..Self::default() }
+    }
+}
+
+/// The person who decided an approval, as they were then. This is a stored format.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Decider {
     pub(crate) name: String,
@@ -48,41 +71,15 @@ impl Approval {
             .push("rule, terms, decider, failed, maker, told, substr(arguments, 1, 200) AS preview")
     }
 
-    /// Up to and including `WHERE`.
+    /// Starts a query for approvals, up to and including its `WHERE`.
     pub(super) fn select() -> Sql {
         Sql::new("SELECT").append(Self::columns()).push("FROM approvals WHERE")
     }
 
-    pub(super) fn from_row(row: &AnyRow, now: i64) -> store::Result<Self> {
-        let text = |column| row.try_get::<String, _>(column);
-        let caller = Profile {
-            realm: text("realm")?,
-            subject: text("subject")?,
-            org: Some(text("org")?).filter(|org| !org.is_empty()),
-            name: Some(text("caller_name")?),
-            ..Profile::default()
-        };
-        Ok(Self {
-            id: text("id")?,
-            standing: Standing::from_row(row, now)?,
-            created_at: row.try_get("created_at")?,
-            fingerprint: text("fingerprint")?,
-            caller,
-            owner: text("owner")?,
-            client: row.try_get("client")?,
-            tool: text("tool")?,
-            preview: row.try_get("preview")?,
-            rule: text("rule")?,
-            terms: json(&text("terms")?)?,
-            decider: row
-                .try_get::<Option<String>, _>("decider")?
-                .as_deref()
-                .map(json)
-                .transpose()?,
-            failed: row.try_get::<i64, _>("failed")? != 0,
-            maker: row.try_get("maker")?,
-            told: row.try_get::<i64, _>("told")? != 0,
-        })
+    /// Decodes rows of [`Self::columns`], as they stand at `now`.
+    pub(super) fn all(rows: &[AnyRow], now: Timestamp) -> store::Result<Vec<Self>> {
+        let as_of_now = |stored: Self| Self { standing: stored.standing.as_of(now), ..stored };
+        Ok(rows.all()?.into_iter().map(as_of_now).collect())
     }
 
     /// The path of its page in the console.
@@ -95,12 +92,12 @@ impl Approval {
     }
 
     /// Whether an identical call gets this approval, and not a new one.
-    pub(super) fn is_shared(&self, now: i64) -> bool {
+    pub(super) fn is_shared(&self, now: Timestamp) -> bool {
         let Standing { state, ended_at, deadline, .. } = self.standing;
         match state {
             State::Pending | State::Approved | State::Running => true,
             State::Completed | State::OutcomeUnknown => {
-                ended_at.is_some_and(|end| now < end + REPLAY_WINDOW_MS)
+                ended_at.is_some_and(|end| now < end + REPLAY_WINDOW)
             }
             // Or an agent that only ever repeats its call would never hear the answer.
             State::Denied => !self.told && now < deadline,
@@ -109,17 +106,17 @@ impl Approval {
     }
 
     pub(crate) fn belongs_to(&self, caller: &Profile) -> bool {
-        self.is_in_group_of(caller)
+        self.is_in_organization_of(caller)
             && caller.subject == self.caller.subject
             && *caller.owner.as_ref().unwrap_or(&caller.subject) == self.owner
     }
 
     pub(crate) fn may_approve(&self, person: &Profile) -> bool {
-        self.is_in_group_of(person)
+        self.is_in_organization_of(person)
             && self.would_accept(&self.terms, &person.subject, &person.roles)
     }
 
-    /// Whoever answers for a call can always stop it.
+    /// Whether `person` may deny it. Whoever answers for a call always may.
     pub(crate) fn may_deny(&self, person: &Profile) -> bool {
         self.may_approve(person) || self.is_owned_by(person)
     }
@@ -129,13 +126,13 @@ impl Approval {
             && self.standing.decided_by.as_ref() == Some(&person.subject);
         let administers = match person.reach() {
             Reach::Own => false,
-            Reach::Organization => self.is_in_group_of(person),
+            Reach::Organization => self.is_in_organization_of(person),
             Reach::Everyone => true,
         };
         self.may_deny(person) || decided_it || administers
     }
 
-    /// Whether the person who approved would also do under `terms`.
+    /// Whether the person who approved could also have approved under `terms`.
     pub(crate) fn satisfies(&self, terms: &Terms) -> bool {
         let decision = self.standing.decided_by.as_ref().zip(self.decider.as_ref());
         decision.is_some_and(|(subject, decider)| self.would_accept(terms, subject, &decider.roles))
@@ -156,11 +153,7 @@ impl Approval {
         person.realm == self.caller.realm && person.subject == self.owner
     }
 
-    fn is_in_group_of(&self, person: &Profile) -> bool {
+    fn is_in_organization_of(&self, person: &Profile) -> bool {
         person.realm == self.caller.realm && person.org == self.caller.org
     }
-}
-
-fn json<T: DeserializeOwned>(text: &str) -> store::Result<T> {
-    serde_json::from_str(text).map_err(|error| store::Error::Decode(error.into()))
 }

@@ -3,18 +3,13 @@
 use approval::{Ledger, State};
 use identity::{Caller, Profile};
 use store::{
-    Row, Sql,
+    OrgName, Owner, Rows, Sql,
     jobs::{self, Job},
-    millis,
 };
 use wire::{RawJson, raw};
 
 use super::{Announcer, Approval, Approvals};
-use crate::{
-    config::Config,
-    db::{self, org_of, owned_by},
-    policy::Terms,
-};
+use crate::{config::Config, db, policy::Terms};
 
 /// A call that needs approval.
 pub(crate) struct HeldCall<'a> {
@@ -47,18 +42,13 @@ impl Approvals {
         transaction.lock(&format!("approvals {} {}", caller.realm, caller.subject)).await?;
         let latest = Approval::select()
             .push("fingerprint = ? ORDER BY created_at DESC, deadline DESC LIMIT 1");
-        let latest = transaction
-            .run(latest.bind(&fingerprint))
-            .await?
-            .first()
-            .map(|row| Approval::from_row(row, now))
-            .transpose()?;
+        let latest = Approval::all(&transaction.run(latest.bind(&fingerprint)).await?, now)?.pop();
         // A delegate repeats nothing by itself: each of its calls is a person's new Run.
         let latest =
             latest.filter(|latest| caller.act.is_none() || latest.standing.ended_at.is_none());
         if let Some(shared) = latest.filter(|latest| latest.is_shared(now)) {
             // Otherwise it would sit where the person who must now decide it cannot see it.
-            if shared.standing.state != State::Pending || shared.terms == **terms {
+            if shared.standing.state != State::Pending || *shared.terms == **terms {
                 return Ok(Some(shared.id));
             }
             transaction
@@ -71,34 +61,27 @@ impl Approvals {
                 .await?;
         }
         let open = Sql::new(
-            "SELECT count(*) AS count FROM approvals WHERE state IN ('pending', 'approved') AND deadline > ? AND",
+            "SELECT count(*) FROM approvals WHERE state IN ('pending', 'approved') AND deadline > ? AND",
         );
-        let open = transaction
-            .run(open.bind(now).append(owned_by(&caller.realm, &caller.subject)))
-            .await?;
-        let open: i64 = open.first().ok_or(store::Error::RowNotFound)?.try_get("count")?;
+        let open: i64 =
+            transaction.run(open.bind(now).append(Owner::of(caller).filter())).await?.scalar()?;
         if usize::try_from(open).is_ok_and(|open| open >= config.limits.open_approvals.get()) {
             return Ok(None);
         }
 
-        let credential = transaction
-            .run(
-                Sql::new("SELECT maker FROM credentials WHERE id = ?")
-                    .bind(caller.grant.as_deref()),
-            )
-            .await?;
-        let maker: Option<String> =
-            credential.first().map(|row| row.try_get("maker")).transpose()?.flatten();
+        let maker =
+            Sql::new("SELECT maker FROM credentials WHERE id = ?").bind(caller.grant.as_deref());
+        let maker: Option<String> = transaction.run(maker).await?.optional_scalar()?.flatten();
         let id = uuid::Uuid::new_v4().to_string();
         let row = [
             ("id", (&id).into()),
             ("state", State::Pending.name().into()),
-            ("deadline", (now + millis(terms.expiry)).into()),
+            ("deadline", (now + terms.expiry).into()),
             ("created_at", now.into()),
             ("fingerprint", (&fingerprint).into()),
             ("realm", (&caller.realm).into()),
             ("subject", (&caller.subject).into()),
-            ("org", org_of(caller).into()),
+            ("org", OrgName::of(caller).into()),
             ("owner", caller.owner.as_ref().unwrap_or(&caller.subject).into()),
             ("grant_id", caller.grant.as_deref().into()),
             ("maker", maker.as_deref().into()),

@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use store::{Database, Row, Sql};
+use store::{Database, Json, Rows, Sql};
 use wire::{RawJson, raw};
 
-/// This is a stored format: a new field needs a default.
+/// An upstream's capabilities and lists. This is a stored format: a new field needs a default.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Listing {
     pub(crate) capabilities: Value,
@@ -27,10 +27,8 @@ impl ListingStore {
         target: &str,
     ) -> store::Result<Option<Listing>> {
         let select = Sql::new("SELECT listing FROM catalogs WHERE namespace = ? AND target = ?");
-        let Some(row) = self.0.read(select.bind(namespace).bind(target)).await?.pop() else {
-            return Ok(None);
-        };
-        Ok(serde_json::from_str(&row.try_get::<String, _>("listing")?).ok())
+        let rows = self.0.read(select.bind(namespace).bind(target)).await?;
+        Ok(rows.optional_scalar()?.map(|Json(listing)| listing))
     }
 
     pub(crate) async fn save(

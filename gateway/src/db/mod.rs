@@ -68,5 +68,5 @@ pub const DATA: Part = Part {
 
 /// The statement that cancels the approvals that match `condition` and have not started.
 pub(crate) fn cancel_approvals(condition: Sql, reason: &str) -> Sql {
-    Ledger::cancellation(APPROVALS, condition, reason, store::now())
+    Ledger::cancellation(APPROVALS, condition, reason, store::Timestamp::now())
 }

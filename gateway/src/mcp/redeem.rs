@@ -5,6 +5,7 @@ use std::{sync::Arc, time::Duration};
 use approval::State;
 use axum::{http::HeaderMap, response::Response};
 use serde_json::json;
+use store::Timestamp;
 use tokio::time::{Instant, sleep_until, timeout_at};
 use wire::{Message, RawJson, RawObject, raw};
 
@@ -273,7 +274,7 @@ impl Redemption {
                     "Approval required: `{tool}` has not been run. Approval {id} is pending, for up to \
                      {} min more. Give the person this link, where {} can decide:\n{link}\nThen {again}, \
                      or repeat this call unchanged. Either runs it once it is approved.",
-                    (standing.deadline - store::now() + 59_999) / 60_000,
+                    standing.deadline.duration_since(Timestamp::now()).as_millis().div_ceil(60_000),
                     approval.approvers(),
                 ),
             ),

@@ -13,7 +13,7 @@ use axum::http::{HeaderMap, HeaderValue};
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD as BASE64};
 use quick_cache::sync::Cache;
 use serde::{Deserialize, Serialize};
-use store::{Database, Row, Sql};
+use store::{Database, Rows, Sql};
 use tokio::sync::watch;
 use wire::{RawJson, RawObject, raw};
 
@@ -91,12 +91,9 @@ impl ClientSessions {
             [("name", "session".into()), ("value", (&BASE64.encode(fresh)).into())],
         )
         .push("ON CONFLICT (name) DO UPDATE SET name = excluded.name RETURNING value");
-        let row = database.write(keep).await?.pop().ok_or(store::Error::RowNotFound)?;
+        let secret: String = database.write(keep).await?.scalar()?;
         Ok(Arc::new(Self {
-            key: blake3::derive_key(
-                "countersign session note",
-                row.try_get::<String, _>("value")?.as_bytes(),
-            ),
+            key: blake3::derive_key("countersign session note", secret.as_bytes()),
             preferences: Cache::new(REMEMBERED_SESSIONS),
             nonces: Cache::new(REMEMBERED_SESSIONS),
             cancellations: Waiters::default(),

@@ -54,7 +54,7 @@ impl GatewayState {
                 database.clone(),
                 Arc::clone(&audit),
                 runs.clone(),
-                Arc::new(store::now),
+                Arc::new(store::Timestamp::now),
             ),
             sessions: ClientSessions::load(database).await?,
             listeners: PerUserSemaphore::default(),
