@@ -15,8 +15,10 @@ use std::{
 };
 
 use axum::{
+    Router,
     body::Body,
     http::{HeaderValue, Request, Response, header::CONNECTION},
+    routing::future::RouteFuture,
 };
 use bytes::Bytes;
 use futures::FutureExt;
@@ -30,15 +32,13 @@ use tokio::{net::TcpStream, time::timeout};
 use tokio_io_timeout::TimeoutWriter;
 use tokio_util::sync::CancellationToken;
 
-use crate::routes::{Reply, Routes};
-
 const QUIET: Duration = Duration::from_secs(1);
 
 pub(crate) type Socket = Pin<Box<TimeoutWriter<TcpStream>>>;
 
-/// The routes, for one connection.
+/// The router as one connection's service, which counts that connection's requests.
 pub(crate) struct Watched {
-    routes: Routes,
+    router: Router,
     pub(crate) activity: Arc<Activity>,
 }
 
@@ -55,29 +55,29 @@ pub(crate) struct Open<T> {
 }
 
 impl Watched {
-    pub(crate) fn new(routes: Routes, shutdown: CancellationToken) -> Self {
-        Self { routes, activity: Activity { count: AtomicU64::new(0), shutdown }.into() }
+    pub(crate) fn new(router: Router, shutdown: CancellationToken) -> Self {
+        Self { router, activity: Activity { count: AtomicU64::new(0), shutdown }.into() }
     }
 }
 
 impl Service<Request<Incoming>> for Watched {
     type Response = Response<Open<Body>>;
     type Error = Infallible;
-    type Future = Open<Reply>;
+    type Future = Open<RouteFuture<Infallible>>;
 
     fn call(&self, request: Request<Incoming>) -> Self::Future {
         self.activity.count.fetch_add(1, Relaxed);
-        let inner = self.routes.answer(request.map(Body::new));
+        let inner = tower_service::Service::call(&mut self.router.clone(), request);
         Open { inner, activity: Some(Arc::clone(&self.activity)) }
     }
 }
 
-impl Future for Open<Reply> {
+impl Future for Open<RouteFuture<Infallible>> {
     type Output = Result<Response<Open<Body>>, Infallible>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<Self::Output> {
-        let (mut response, activity) =
-            (ready!(self.inner.poll_unpin(context)), self.activity.take());
+        let Ok(mut response) = ready!(self.inner.poll_unpin(context));
+        let activity = self.activity.take();
         if activity.as_ref().is_some_and(|activity| activity.shutdown.is_cancelled()) {
             response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
         }

@@ -10,28 +10,12 @@ use axum::{
     routing::{any, get},
 };
 use identity::ProtectedResource;
-use service::Routes;
 use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
 use wire::RpcError;
 
 use crate::{console, mcp, oauth, protocol, state::GatewayState};
 
-/// Nearly every request is a host's POST to `/mcp`. With no `Origin` it needs nothing from the router.
-pub(crate) fn all(gateway: &Arc<GatewayState>) -> Routes {
-    let (router, gateway) = (Routes::from(router(gateway)), Arc::clone(gateway));
-    Routes::new(move |request| {
-        if request.method() == Method::POST
-            && request.uri().path() == "/mcp"
-            && !request.headers().contains_key(header::ORIGIN)
-        {
-            Box::pin(mcp::serve(Arc::clone(&gateway), None, request))
-        } else {
-            router.answer(request)
-        }
-    })
-}
-
-fn router(gateway: &Arc<GatewayState>) -> Router {
+pub(crate) fn router(gateway: &Arc<GatewayState>) -> Router {
     let merged =
         any(async |State(gateway), request: Request| mcp::serve(gateway, None, request).await);
     let single = any(async |State(gateway), Path(only), request: Request| {
