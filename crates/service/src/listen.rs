@@ -18,7 +18,10 @@ use tokio::{
 use tokio_io_timeout::TimeoutWriter;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use crate::drain::{Socket, Watched};
+use crate::{
+    drain::{Socket, Watched},
+    request_span::with_request_spans,
+};
 
 /// What a connection may use before it has shown a token.
 #[derive(Clone, Copy)]
@@ -85,7 +88,7 @@ pub async fn serve(
         .header_read_timeout(limits.timeout)
         .max_buf_size(limits.token_bytes.saturating_add(OTHER_HEADER_BYTES));
     // Otherwise axum would turn each handler into a route again for every request.
-    let router = router.with_state(());
+    let router = with_request_spans(router.with_state(()));
 
     let attend = |stream: TcpStream| {
         // Without this, each streamed event waits some 40 ms for an acknowledgement.

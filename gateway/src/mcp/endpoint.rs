@@ -57,6 +57,7 @@ pub(crate) async fn serve(
     request: Request,
 ) -> Response {
     let entry = Entry::start(&gateway.audit);
+    service::record_request_id(entry.id());
     let request_id = entry.request_id.clone();
     let mut response = admit(gateway, only, request, entry).await;
     response.headers_mut().insert(protocol::REQUEST_ID_HEADER, request_id);
