@@ -1,46 +1,52 @@
 //! The messages for one client's request.
 
-use std::{
-    future::poll_fn,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-    task::Poll,
+use futures::{
+    FutureExt, SinkExt, Stream, StreamExt,
+    channel::mpsc,
+    future::ready,
+    stream::{self, PollNext},
 };
-
-use futures::{Stream, stream};
 use wire::Message;
 
-/// A channel would do, but its sender would wake the very task that is running.
-#[derive(Default)]
-pub(crate) struct Outbox(Arc<Mutex<Option<Message>>>);
+/// The sending end of a response's stream of messages.
+pub(crate) struct Outbox(mpsc::Sender<Message>);
 
 impl Outbox {
-    /// What `work` sends, as a stream. Dropping the stream drops the work, which is how a client
-    /// that hangs up cancels its call.
+    /// Runs `work` as the stream is read, and yields what it sends. Dropping the stream drops the
+    /// work, which is how a client that hangs up cancels its call.
     pub(crate) fn stream<F>(
         work: impl FnOnce(Self) -> F,
     ) -> impl Stream<Item = Message> + Send + Unpin + 'static
     where
         F: Future<Output = ()> + Send + 'static,
     {
-        let outbox = Self::default();
-        let mut work = Some(Box::pin(work(Self(Arc::clone(&outbox.0)))));
-        stream::poll_fn(move |context| {
-            work.take_if(|work| work.as_mut().poll(context).is_ready());
-            match outbox.slot().take() {
-                None if work.is_some() => Poll::Pending,
-                message => Poll::Ready(message),
-            }
-        })
+        let (sender, messages) = mpsc::channel(0);
+        let work = Box::pin(work(Self(sender))).into_stream().filter_map(|()| ready(None));
+        // The work goes first, so that what it sends is yielded by the same poll.
+        stream::select_with_strategy(work, messages, |(): &mut ()| PollNext::Left)
     }
 
-    /// Waits while the client is slow to read. Only the stream's own work may call this: it needs no
-    /// waker, because a stream that has given a message is polled again.
+    /// Sends a message, after waiting for the client to take the one before.
     pub(crate) async fn send(&mut self, message: Message) {
-        poll_fn(|_| if self.slot().is_none() { Poll::Ready(()) } else { Poll::Pending }).await;
-        *self.slot() = Some(message);
+        // It fails only when the client has gone.
+        let _ = self.0.feed(message).await;
     }
+}
 
-    fn slot(&self) -> MutexGuard<'_, Option<Message>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_sender_in_another_task_is_woken_when_the_client_reads() {
+        let messages = Outbox::stream(|mut outbox| async {
+            let sending = tokio::spawn(async move {
+                for _ in 0..3 {
+                    outbox.send(Message::Notification("{}".into())).await;
+                }
+            });
+            sending.await.unwrap();
+        });
+        assert_eq!(messages.count().await, 3);
     }
 }
