@@ -12,6 +12,7 @@ use crate::{
     call,
     config::Namespace,
     policy::{Decision, Kind, Policy},
+    protocol::ToolName,
 };
 
 /// What the rules would do with a call, with the reason in words.
@@ -38,7 +39,8 @@ impl Installation {
         arguments: Option<&RawJson>,
     ) -> anyhow::Result<Explanation> {
         let (config, backends) = (self.config()?, self.backends().await?);
-        let (namespace, local) = tool.split_once('_').unwrap_or(("", tool));
+        // A name without a namespace is in no catalog, and gets a suggestion below.
+        let (namespace, local) = ToolName::split(tool).unwrap_or(("", tool));
         let mut catalogs = built_in_catalogs(built_in);
         for (Namespace(name), upstream) in &config.upstreams {
             let upstream = outside_upstream(name, upstream, &config, &backends.upstreams).await?;
@@ -64,7 +66,7 @@ impl Installation {
             catalog.and_then(|c| Some((c, c.named(Kind::Tool).get(local)?)))
         else {
             let all = catalogs.values().flatten().flat_map(|catalog| &catalog.tools.entries);
-            let hint = crate::util::did_you_mean(tool, all.map(|entry| &*entry.canonical));
+            let hint = crate::util::did_you_mean(tool, all.map(|entry| entry.canonical.as_str()));
             return Ok(Explanation {
                 verdict: Verdict::Denied,
                 reason: format!("no catalog has the tool `{tool}`{hint}"),

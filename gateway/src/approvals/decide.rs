@@ -56,7 +56,7 @@ impl Approvals {
         let approves = decision.choice == Choice::Approve;
         let method = if approves { "approval/approve" } else { "approval/deny" };
         let mut entry = Entry::action(&self.audit, person, method);
-        entry.target(None, &approval.tool);
+        entry.target(None, approval.tool.as_str());
         entry.approval(id);
 
         if !(if approves { approval.may_approve(person) } else { approval.may_deny(person) }) {
@@ -67,7 +67,8 @@ impl Approvals {
             return Err(DecideError::ReasonTooLong);
         }
         if let Some(shown) = decision.shown_digest
-            && shown != wire::call_digest(&approval.tool, self.arguments(id).await?.as_ref())
+            && shown
+                != wire::call_digest(approval.tool.as_str(), self.arguments(id).await?.as_ref())
         {
             entry.end(Outcome::Denied, Some("not the call that was shown"));
             return Err(DecideError::NotTheCallShown);

@@ -82,14 +82,14 @@ impl Approvals {
         entry: &mut Entry,
     ) -> Result<(Arc<Upstream>, Request), Refusal> {
         let Execution { snapshot, caller, headers, id, context, progress_token } = execution;
-        let tool = &*approval.tool;
+        let tool = &approval.tool;
         let gone = || {
             let text =
                 format!("`{tool}` is approved, but no server offers it now, so nothing was run.");
             Refusal::advice(Outcome::NotFound, text)
         };
-        let (namespace, name) = tool.split_once('_').ok_or_else(gone)?;
-        let upstream = snapshot.upstream(namespace).ok_or_else(gone)?;
+        let upstream = snapshot.upstream(tool.namespace()).ok_or_else(gone)?;
+        let name = tool.local();
         // Only what the person saw.
         let mut params = RawObject::from([("name", raw(name))]);
         if let Some(arguments) = self.arguments(&approval.id).await? {

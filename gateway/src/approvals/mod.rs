@@ -56,7 +56,7 @@ impl Approvals {
         }
         for lapsed in Approval::all(&self.ledger.sweep(Approval::columns()).await?, now)? {
             let mut entry = Entry::action(&self.audit, &lapsed.caller, "approval/lapse");
-            entry.target(None, &lapsed.tool);
+            entry.target(None, lapsed.tool.as_str());
             entry.approval(&lapsed.id);
             let expired = lapsed.standing.state == State::Expired;
             entry.end(if expired { Outcome::Expired } else { Outcome::OutcomeUnknown }, None);
@@ -75,7 +75,7 @@ mod tests {
     use tokio_util::sync::CancellationToken;
 
     use super::*;
-    use crate::{config::Config, policy::Terms};
+    use crate::{config::Config, policy::Terms, protocol::ToolName};
 
     const EXPIRY: Duration = Duration::from_mins(15);
 
@@ -122,7 +122,7 @@ mod tests {
             let call = HeldCall {
                 caller,
                 client: None,
-                tool: "shop_refund",
+                tool: &ToolName::new("shop", "refund"),
                 arguments: None,
                 rule: "refunds",
                 terms: &terms,

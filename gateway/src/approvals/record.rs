@@ -7,7 +7,7 @@ use identity::{Profile, Reach};
 use serde::{Deserialize, Serialize};
 use store::{AnyRow, Flag, FromRow, Json, OrgName, Rows, Sql, Timestamp};
 
-use crate::policy::Terms;
+use crate::{policy::Terms, protocol::ToolName};
 
 /// How long after it ran that an identical call gets its result.
 const REPLAY_WINDOW: Duration = Duration::from_mins(1);
@@ -27,7 +27,7 @@ pub(crate) struct Approval {
     /// The subject of the person who answers for the call.
     pub(crate) owner: String,
     pub(crate) client: Option<String>,
-    pub(crate) tool: String,
+    pub(crate) tool: ToolName,
     /// The start of the arguments.
     pub(crate) preview: Option<String>,
     pub(crate) rule: String,

@@ -15,7 +15,7 @@ use crate::{config::Config, db, policy::Terms};
 pub(crate) struct HeldCall<'a> {
     pub(crate) caller: &'a Caller,
     pub(crate) client: Option<&'a str>,
-    pub(crate) tool: &'a str,
+    pub(crate) tool: &'a ToolName,
     pub(crate) arguments: Option<&'a RawJson>,
     pub(crate) rule: &'a str,
     pub(crate) terms: &'a Terms,
@@ -24,7 +24,14 @@ pub(crate) struct HeldCall<'a> {
 impl HeldCall<'_> {
     pub(crate) fn fingerprint(&self) -> String {
         let Profile { realm, subject, org, owner, .. } = &**self.caller;
-        wire::fingerprint(&(realm, subject, org, owner, self.tool, wire::digest(self.arguments)))
+        wire::fingerprint(&(
+            realm,
+            subject,
+            org,
+            owner,
+            self.tool.as_str(),
+            wire::digest(self.arguments),
+        ))
     }
 }
 
@@ -87,7 +94,7 @@ impl Approvals {
             ("maker", maker.as_deref().into()),
             ("caller_name", caller.display_name().into()),
             ("client", call.client.into()),
-            ("tool", call.tool.into()),
+            ("tool", call.tool.as_str().into()),
             ("rule", call.rule.into()),
             ("terms", raw(terms).get().into()),
             ("arguments", call.arguments.map(RawJson::get).into()),

@@ -16,7 +16,7 @@ use crate::{
     config::Limits,
     limits::PersonKey,
     policy::{Arguments, Decision, Kind, Offer, Policy, Terms},
-    protocol::{Headers, NAME_HEADER, mirror},
+    protocol::{Headers, NAME_HEADER, ToolName, mirror},
     snapshot::Snapshot,
     upstream::{Upstream, is_continuation},
 };
@@ -41,7 +41,7 @@ pub(crate) enum Origin<'a> {
     /// A client wants an argument completed, so the arguments are not known yet.
     Completion,
     /// A person has approved it. Its arguments were cleaned, and its rate counted, when it was held.
-    Approval { tool: &'a str, satisfies: &'a (dyn Fn(&Terms) -> bool + Sync) },
+    Approval { tool: &'a ToolName, satisfies: &'a (dyn Fn(&Terms) -> bool + Sync) },
 }
 
 pub(crate) enum Preparation {
@@ -59,7 +59,7 @@ pub(crate) struct PreparedCall {
 
 /// What an `ask` rule demands of a call.
 pub(crate) struct Ask {
-    pub(crate) tool: String,
+    pub(crate) tool: ToolName,
     pub(crate) rule: String,
     pub(crate) terms: Terms,
 }
@@ -94,7 +94,7 @@ pub(crate) async fn prepare(
     let catalog = upstream.catalog().ok_or(PrepareError::NotOffered)?;
     let entry = catalog.named(kind).get(name).filter(|entry| origin.may_mean(entry));
     let entry = entry.ok_or(PrepareError::NotOffered)?;
-    audit.target(Some(namespace), &entry.canonical);
+    audit.target(Some(namespace), entry.canonical.as_str());
 
     check_arguments(params)?;
     let mirroring = matches!(origin, Origin::Client { is_modern: true }).then_some(headers);
@@ -118,12 +118,13 @@ pub(crate) async fn prepare(
     audit.arguments(params.get("arguments"), snapshot.config.audit.store_arguments);
     let ask = enforce(decision, offer, origin, audit)?;
     if is_new_tool_call && !is_continuation(params) {
-        snapshot.rate_limits.admit_tool(&PersonKey::of(caller), &entry.canonical)?;
+        snapshot.rate_limits.admit_tool(&PersonKey::of(caller), entry.canonical.as_str())?;
     }
 
     params.set("name", entry.own_json.clone());
-    if let Some(ask) = ask {
-        return Ok(Preparation::NeedsApproval(ask));
+    if let Some((rule, terms)) = ask {
+        let ask = Ask { tool: entry.canonical.clone(), rule: rule.to_owned(), terms };
+        return Ok(Preparation::NeedsApproval(ask.into()));
     }
     let mut mirrored = mirror::parameters(&entry.mirrored, params.get("arguments"), mirroring);
     mirrored.push((NAME_HEADER, entry.own_header.clone()));
@@ -173,13 +174,14 @@ fn check_arguments(params: &mut RawObject) -> Result<(), Refusal> {
     Ok(())
 }
 
-/// Turns a decision into a refusal, or the approval that is still needed, and notes its rule.
-fn enforce(
-    decision: Decision,
+/// Turns a decision into a refusal, or into the rule and terms of an approval that is still needed.
+/// Records the rule in the audit entry.
+fn enforce<'a>(
+    decision: Decision<'a>,
     offer: Offer,
     origin: Origin,
     audit: &mut Entry,
-) -> Result<Option<Box<Ask>>, Refusal> {
+) -> Result<Option<(&'a str, Terms)>, Refusal> {
     let (rule, ask) = match decision {
         Decision::NoScope => return Err(Refusal::Scope(offer.namespace.into())),
         Decision::Deny { rule, why } => {
@@ -187,21 +189,19 @@ fn enforce(
             return Err(Refusal::denied(rule, offer.name, &why));
         }
         Decision::Allow(rule) => (rule, None),
-        Decision::Ask { rule, terms } => {
-            (Some(rule), Some(Ask { tool: offer.name.to_owned(), rule: rule.to_owned(), terms }))
-        }
+        Decision::Ask { rule, terms } => (Some(rule), Some((rule, terms))),
     };
     // An approved call's row keeps the rule that held it.
     if let Origin::Approval { satisfies, .. } = origin {
-        return Ok(ask.filter(|ask| !satisfies(&ask.terms)).map(Box::new));
+        return Ok(ask.filter(|(_, terms)| !satisfies(terms)));
     }
     audit.rule(rule);
-    Ok(ask.map(Box::new))
+    Ok(ask)
 }
 
 impl Origin<'_> {
     /// An approval is for one canonical name, whatever else that name may resolve to by now.
     fn may_mean(self, entry: &catalog::Entry) -> bool {
-        !matches!(self, Self::Approval { tool, .. } if tool != entry.canonical)
+        !matches!(self, Self::Approval { tool, .. } if *tool != entry.canonical)
     }
 }

@@ -17,7 +17,10 @@ use wire::{RawJson, raw};
 
 use crate::{
     policy::{Kind, Offer},
-    protocol::mirror::{self, Mirrored, find_mirrored},
+    protocol::{
+        ToolName,
+        mirror::{self, Mirrored, find_mirrored},
+    },
 };
 
 /// Claude and OpenAI refuse a longer name, and with it often the whole list.
@@ -51,10 +54,8 @@ pub(crate) struct Entry {
     /// The same, as each call sends it.
     pub(crate) own_json: RawJson,
     pub(crate) own_header: HeaderValue,
-    /// A form of it that hosts accept, as `/mcp/<namespace>` lists it.
-    pub(crate) local: String,
-    /// `<namespace>_<local>`, as `/mcp` lists it and as rules see it.
-    pub(crate) canonical: String,
+    /// The published name, in a form that hosts accept. Rules see this one.
+    pub(crate) canonical: ToolName,
     pub(crate) local_json: RawJson,
     pub(crate) canonical_json: RawJson,
     read_only: bool,
@@ -98,7 +99,7 @@ impl Catalog {
 
     pub(crate) fn offer<'a>(&'a self, entry: &'a Entry) -> Offer<'a> {
         let Entry { kind, read_only, .. } = *entry;
-        Offer { kind, namespace: &self.namespace, name: &entry.canonical, read_only }
+        Offer { kind, namespace: &self.namespace, name: entry.canonical.as_str(), read_only }
     }
 
     /// Whether it lists `uri`, has it as a view, or has a template for it.
@@ -126,15 +127,18 @@ impl Named {
         let mut groups: BTreeMap<String, Vec<Entry>> = BTreeMap::new();
         for (own, json) in listed {
             let entry = Entry::new(namespace, kind, own, &json);
-            groups.entry(entry.local.clone()).or_default().push(entry);
+            groups.entry(entry.canonical.local().to_owned()).or_default().push(entry);
         }
         let mut named = Self::default();
         for (local, mut group) in groups {
             // Neither may win: a rule or an approval for one would apply to the other.
             if group.len() > 1 {
                 let names: Vec<_> = group.iter().map(|entry| format!("`{}`", entry.own)).collect();
-                withheld
-                    .push(format!("{} would each be `{namespace}_{local}`", names.join(" and ")));
+                withheld.push(format!(
+                    "{} would each be `{}`",
+                    names.join(" and "),
+                    ToolName::new(namespace, &local)
+                ));
             } else if let Some(entry) = group.pop() {
                 let place = named.entries.len();
                 named.by_name.extend([(local, place), (entry.own.clone(), place)]);
@@ -164,8 +168,8 @@ impl Entry {
         let [input_schema, annotations, meta]: [Value; 3] =
             ["inputSchema", "annotations", "_meta"].map(|key| value(key).unwrap_or_default());
         let local = safe_name(&own, MAX_NAME.saturating_sub(namespace.len() + 1));
-        let canonical = format!("{namespace}_{local}");
-        let [local_json, canonical_json] = [&local, &canonical].map(|name| {
+        let canonical = ToolName::new(namespace, &local);
+        let [local_json, canonical_json] = [canonical.local(), canonical.as_str()].map(|name| {
             fields.set("name", raw(name));
             fields.to_json()
         });
@@ -178,7 +182,6 @@ impl Entry {
             own_json: raw(&own),
             own_header: mirror::encode(&own),
             own,
-            local,
             canonical,
             local_json,
             canonical_json,
@@ -244,7 +247,8 @@ mod tests {
     #[test]
     fn names_that_would_collide_are_withheld_and_reported() {
         let catalog = catalog(&["a.b", "a_b", "c"].map(tool));
-        let listed: Vec<_> = catalog.tools.entries.iter().map(|entry| &entry.canonical).collect();
+        let listed: Vec<_> =
+            catalog.tools.entries.iter().map(|entry| entry.canonical.as_str()).collect();
         assert_eq!(listed, ["ns_c"]);
         assert_eq!(catalog.withheld, ["`a.b` and `a_b` would each be `ns_a_b`"]);
     }

@@ -12,7 +12,10 @@ use serde::Deserialize;
 use web::{Problem, reveal, time};
 
 use super::{Posted, SignedInUser, approvals::state_badge, arguments};
-use crate::approvals::{Approval, Choice, DecideError, Decision, MAX_REASON};
+use crate::{
+    approvals::{Approval, Choice, DecideError, Decision, MAX_REASON},
+    protocol::ToolName,
+};
 
 /// The query by which an open page asks whether the state has changed.
 const STATE_ONLY: &str = "state";
@@ -36,7 +39,7 @@ pub(super) async fn show(
         section #live.card aria-live="polite" data-source={ (approval.path()) "?" (STATE_ONLY) } { (decision(&user, &approval)) }
     };
     if query.as_deref() == Some(STATE_ONLY) {
-        return Ok(user.page(&approval.tool, &decision));
+        return Ok(user.page(approval.tool.as_str(), &decision));
     }
     let arguments = user.gateway.approvals.arguments(&id).await?;
     let arguments = tokio::task::spawn_blocking(move || arguments::show(arguments.as_ref()))
@@ -54,7 +57,7 @@ pub(super) async fn show(
             (choices(&user, &approval))
         }
     };
-    Ok(user.page(&approval.tool, &content))
+    Ok(user.page(approval.tool.as_str(), &content))
 }
 
 pub(super) async fn decide(
@@ -82,9 +85,8 @@ pub(super) async fn decide(
     Err(problem.with_way_on("Back to the approval", path))
 }
 
-fn describe_tool(user: &SignedInUser, tool: &str) -> Option<String> {
-    let (namespace, local) = tool.split_once('_')?;
-    user.snapshot.upstream(namespace)?.catalog()?.tools.get(local)?.summary()
+fn describe_tool(user: &SignedInUser, tool: &ToolName) -> Option<String> {
+    user.snapshot.upstream(tool.namespace())?.catalog()?.tools.get(tool.local())?.summary()
 }
 
 fn facts(approval: &Approval) -> Markup {

@@ -57,7 +57,7 @@ pub(super) async fn redeem(
     approval: Approval,
     wait_mode: WaitMode,
 ) -> Response {
-    let (namespace, local) = approval.tool.split_once('_').unwrap_or_default();
+    let (namespace, local) = (approval.tool.namespace(), approval.tool.local());
     // Even its result is only for a token that could make the call.
     let catalog = ctx.snapshot.upstream(namespace).and_then(|upstream| upstream.catalog());
     let is_read_only = catalog.is_some_and(|catalog| {
@@ -69,7 +69,7 @@ pub(super) async fn redeem(
     let context = forward::context(&mut ctx, envelope);
     ctx.entry.target(
         ctx.snapshot.upstream(namespace).map(|upstream| &upstream.namespace),
-        &approval.tool,
+        approval.tool.as_str(),
     );
     ctx.entry.approval(&approval.id);
     ctx.entry.rule(Some(&approval.rule));

@@ -8,7 +8,7 @@ use super::{endpoint::RequestContext, incoming::Envelope, view::resource};
 use crate::{
     call::{self, Call, Origin, Preparation, PrepareError, PreparedCall, Refusal},
     policy::Kind,
-    protocol::{Era, NAME_HEADER, mirror},
+    protocol::{Era, NAME_HEADER, ToolName, mirror},
     upstream::Upstream,
 };
 
@@ -42,7 +42,7 @@ async fn by_name(
         ctx.view().split(kind, &name).ok_or_else(|| ctx.view().unknown(kind, &name))?;
     let upstream = Arc::clone(upstream);
     let namespace = &upstream.namespace;
-    ctx.entry.target(Some(namespace), &[namespace, "_", local].concat());
+    ctx.entry.target(Some(namespace), ToolName::new(namespace, local).as_str());
 
     let RequestContext { snapshot, caller, headers, entry, .. } = ctx;
     let call = Call { caller, headers, upstream: &upstream, kind, name: local, origin };

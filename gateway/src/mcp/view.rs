@@ -13,7 +13,7 @@ use crate::{
     call::Refusal,
     catalog::Catalog,
     policy::{Kind, Offer},
-    protocol::{Era, RESOURCE_NOT_FOUND},
+    protocol::{Era, RESOURCE_NOT_FOUND, ToolName},
     snapshot::Snapshot,
     upstream::Upstream,
 };
@@ -67,8 +67,8 @@ impl<'a> View<'a> {
                 .iter()
                 .filter(|entry| self.snapshot.policy.lists(self.caller, catalog.offer(entry)));
             listed.extend(allowed.map(|entry| match self.only {
-                Some(_) => (&*entry.local, &entry.local_json),
-                None => (&*entry.canonical, &entry.canonical_json),
+                Some(_) => (entry.canonical.local(), &entry.local_json),
+                None => (entry.canonical.as_str(), &entry.canonical_json),
             }));
 
             let resources = catalog.resources.iter().filter(|_| list == List::Resources);
@@ -96,8 +96,8 @@ impl<'a> View<'a> {
         if let Some(only) = self.only {
             return Some((self.snapshot.upstream(only)?, name));
         }
-        let prefixed = name
-            .split_once('_')
+        let prefixed = ToolName::split(name)
+            .ok()
             .and_then(|(namespace, rest)| Some((self.snapshot.upstream(namespace)?, rest)));
         // The view of an MCP App calls its tools by the names that were compiled into it.
         prefixed.or_else(|| {

@@ -2,12 +2,14 @@
 
 pub(crate) mod mirror;
 mod outbox;
+mod tool_name;
 
 use axum::http::HeaderName;
 use bytes::Bytes;
 pub(crate) use outbox::Outbox;
 use serde::Serialize;
 use serde_json::{Value, json};
+pub(crate) use tool_name::ToolName;
 use wire::{RawJson, RawObject, raw};
 
 pub(crate) const MODERN: &str = "2026-07-28";
