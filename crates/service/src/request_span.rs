@@ -1,9 +1,6 @@
 //! A `tracing` span for each HTTP request, so that every log line says which request caused it.
 
-use axum::{
-    Router,
-    extract::{MatchedPath, Request},
-};
+use axum::{Router, extract::Request};
 use tower_http::trace::TraceLayer;
 use tracing::{Span, field};
 
@@ -18,9 +15,8 @@ pub fn record_request_id(id: &str) {
     Span::current().record("request_id", field::display(id));
 }
 
-/// The span has the route's pattern and not the path, which can hold a secret.
+/// Leaves out the query, which can hold a secret such as a login link's.
 fn request_span(request: &Request) -> Span {
-    let route =
-        request.extensions().get::<MatchedPath>().map(|route| field::display(route.as_str()));
-    tracing::info_span!("request", route, request_id = field::Empty)
+    let path = request.uri().path();
+    tracing::info_span!("request", path = %format_args!("{path:.100}"), request_id = field::Empty)
 }

@@ -9,7 +9,7 @@ use store::{
 use wire::{RawJson, raw};
 
 use super::{Announcer, Approval, Approvals};
-use crate::{config::Config, db, policy::Terms};
+use crate::{config::Config, db, policy::Terms, protocol::ToolName};
 
 /// A call that needs approval.
 pub(crate) struct HeldCall<'a> {

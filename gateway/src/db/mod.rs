@@ -3,7 +3,7 @@
 mod filters;
 
 use approval::Ledger;
-pub(crate) use filters::{in_group_of, org_of, owned_by, visible_to};
+pub(crate) use filters::{org_of, owned_by, visible_to};
 use store::{Holding, Migration, Part, Sql};
 
 pub(crate) const APPROVALS: &str = "approvals";
