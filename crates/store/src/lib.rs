@@ -35,8 +35,7 @@ pub use part::Part;
 pub use period::{length, period};
 pub use personal::{Errand, Holding, PersonalData, Report};
 pub use sql::{Param, Sql};
-pub use sqlx::{Error, Result, Row, any::AnyRow};
-pub use sqlx_macros::FromRow;
+pub use sqlx::{Error, FromRow, Result, Row, any::AnyRow};
 pub use timestamp::Timestamp;
 
 /// The current time, as it is stored.
