@@ -2,16 +2,14 @@
 
 use std::sync::Arc;
 
-use axum::{
-    http::{HeaderName, HeaderValue, header::USER_AGENT},
-    response::Response,
-};
+use axum::response::Response;
 use serde_json::json;
 use wire::{Accept, RawJson, RawObject, raw};
 
 use super::{
     answer::{Failure, conclude},
-    endpoint::RequestContext,
+    await_tool::AWAIT_TOOL,
+    context::RequestContext,
     held,
     incoming::Envelope,
     legacy_input,
@@ -20,15 +18,13 @@ use super::{
 use crate::{
     audit::Outcome,
     call::{Preparation, PreparedCall},
-    protocol::{self, Era, Headers, Outbox, REQUEST_ID_HEADER, meta},
+    protocol::{self, Era, Outbox, meta},
     upstream::Request,
 };
 
-const TRACEPARENT: HeaderName = HeaderName::from_static("traceparent");
-
 pub(super) async fn forward(mut ctx: RequestContext, mut envelope: Envelope) -> Response {
     if envelope.method == "tools/call"
-        && envelope.params.text("name").is_some_and(|name| name == held::AWAIT_TOOL)
+        && envelope.params.text("name").is_some_and(|name| name == AWAIT_TOOL)
     {
         return Box::pin(held::await_approval(ctx, envelope)).await;
     }
@@ -46,7 +42,7 @@ pub(super) async fn forward(mut ctx: RequestContext, mut envelope: Envelope) -> 
     };
     let PreparedCall { upstream, mirrored, credentials } = prepared;
     ctx.audit_caller(Some(&envelope));
-    let context = context(&mut ctx, &envelope);
+    let context = ctx.context_headers(&envelope);
     let meta = modern_meta(&ctx, envelope.meta);
     let call_key = (ctx.era == Era::Legacy).then(|| ctx.call_key(&ctx.id));
     let budget = ctx.reply_budget();
@@ -74,25 +70,6 @@ pub(super) async fn forward(mut ctx: RequestContext, mut envelope: Envelope) -> 
         outbox.send(answer).await;
     });
     wire::deliver(accept, budget.count(messages)).await
-}
-
-/// The headers for a trusted upstream. This also starts the call's span.
-pub(super) fn context(ctx: &mut RequestContext, envelope: &Envelope) -> Headers {
-    let in_header = ctx.headers.get(TRACEPARENT).and_then(|value| value.to_str().ok());
-    let in_body = envelope.meta.text("traceparent");
-    let parent = in_body.as_deref().or(in_header);
-    let own = ctx.entry.forwarding(parent);
-    let traceparent = own.as_deref().or(parent).and_then(|value| HeaderValue::from_str(value).ok());
-
-    // A clone would hold the connection's whole buffer for as long as the call runs.
-    let user_agent = ctx.headers.get(USER_AGENT);
-    let user_agent = user_agent.and_then(|value| HeaderValue::from_bytes(value.as_bytes()).ok());
-    let context = [
-        (REQUEST_ID_HEADER, Some(ctx.entry.request_id.clone())),
-        (USER_AGENT, user_agent),
-        (TRACEPARENT, traceparent.filter(|value| value.len() < 256)),
-    ];
-    context.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
 }
 
 /// `_meta` as a modern client would have sent it.

@@ -4,7 +4,7 @@ use axum::response::Response;
 use serde_json::{Value, json};
 use wire::{RawObject, raw};
 
-use super::{endpoint::RequestContext, incoming::supported_versions, view::View};
+use super::{context::RequestContext, incoming::supported_versions, view::View};
 use crate::{
     call::Refusal,
     protocol::{self, APPS_EXTENSION},

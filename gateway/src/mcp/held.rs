@@ -1,15 +1,15 @@
 //! The two ways to an approval: a call that an `ask` rule holds back, and `gateway_await_approval`.
 
-use std::{sync::LazyLock, time::Duration};
+use std::time::Duration;
 
 use approval::State;
 use axum::response::Response;
 use serde::Deserialize;
-use serde_json::{Value, json};
-use wire::{RawJson, raw};
+use serde_json::Value;
 
 use super::{
-    endpoint::RequestContext,
+    await_tool::{AWAIT_SCHEMA, AWAIT_TOOL},
+    context::RequestContext,
     incoming::Envelope,
     redeem::{self, LONGEST_WAIT, STATE_PREFIX, WaitMode},
 };
@@ -19,32 +19,6 @@ use crate::{
     call::{Ask, Refusal},
     protocol::{Era, meta},
 };
-
-pub(super) const AWAIT_TOOL: &str = "gateway_await_approval";
-
-static AWAIT_SCHEMA: LazyLock<Value> = LazyLock::new(|| {
-    json!({
-        "type": "object",
-        "properties": {
-            "approval_id": { "type": "string", "description": "From the result of the call that needs approval." },
-            "wait_seconds": { "type": "integer", "minimum": 0, "maximum": 45, "description": "45 by default." },
-        },
-        "required": ["approval_id"],
-    })
-});
-
-/// It has no output schema, because its result is that of whichever tool was approved.
-pub(super) static AWAIT_DEFINITION: LazyLock<RawJson> = LazyLock::new(|| {
-    raw(&json!({
-        "name": AWAIT_TOOL,
-        "title": "Wait for an approval",
-        "description": "Wait for a person's decision on a call that needs approval. Use it after you \
-            have given them the link. Once they approve, it runs that call, once, and returns the \
-            call's result. Call it again while the approval is pending.",
-        "inputSchema": *AWAIT_SCHEMA,
-        "annotations": { "readOnlyHint": false, "destructiveHint": true, "idempotentHint": true, "openWorldHint": true },
-    }))
-});
 
 #[derive(Deserialize)]
 struct AwaitArguments {

@@ -18,7 +18,7 @@ use tokio::sync::watch;
 use wire::{Accept, Message, RawJson, RawObject, RpcError, raw};
 
 use super::{
-    endpoint::RequestContext,
+    context::RequestContext,
     feeds::Feeds,
     incoming::Envelope,
     route,

@@ -3,7 +3,7 @@
 use axum::response::Response;
 use wire::{RawJson, RawObject, raw};
 
-use super::{endpoint::RequestContext, view::List};
+use super::{context::RequestContext, view::List};
 use crate::call::Refusal;
 
 const PAGE: usize = 500;

@@ -1,6 +1,8 @@
 //! The MCP endpoint, in both eras.
 
 mod answer;
+mod await_tool;
+mod context;
 mod endpoint;
 mod feeds;
 mod forward;

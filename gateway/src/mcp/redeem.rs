@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep_until, timeout_at};
 use wire::{Message, RawJson, RawObject, raw};
 
 use super::{
-    answer::translate, endpoint::RequestContext, forward, held::AWAIT_TOOL, incoming::Envelope,
+    answer::translate, await_tool::AWAIT_TOOL, context::RequestContext, incoming::Envelope,
 };
 use crate::{
     approvals::{Approval, Execution, Started},
@@ -66,7 +66,7 @@ pub(super) async fn redeem(
     if !ctx.caller.may_use(namespace, is_read_only) {
         return ctx.refuse(Some(envelope), Refusal::Scope(namespace.into())).await;
     }
-    let context = forward::context(&mut ctx, envelope);
+    let context = ctx.context_headers(envelope);
     ctx.entry.target(
         ctx.snapshot.upstream(namespace).map(|upstream| &upstream.namespace),
         approval.tool.as_str(),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use wire::RawObject;
 
-use super::{endpoint::RequestContext, incoming::Envelope, view::resource};
+use super::{context::RequestContext, incoming::Envelope, view::resource};
 use crate::{
     call::{self, Call, Origin, Preparation, PrepareError, PreparedCall, Refusal},
     policy::Kind,

@@ -7,7 +7,7 @@ use identity::Caller;
 use serde_json::json;
 use wire::{RawJson, RpcError};
 
-use super::held::{AWAIT_DEFINITION, AWAIT_TOOL};
+use super::await_tool::{AWAIT_DEFINITION, AWAIT_TOOL};
 use crate::{
     audit::Outcome,
     call::Refusal,
