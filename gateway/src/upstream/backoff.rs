@@ -2,6 +2,13 @@
 
 use std::time::Duration;
 
+pub(super) const FIRST_PAUSE: Duration = Duration::from_millis(100);
+pub(super) const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+/// The most of a `Retry-After` that the gateway's own requests wait out.
+pub(super) const LONGEST_WAIT: Duration = Duration::from_hours(1);
+/// The same, while nobody can be served until one of them succeeds.
+pub(super) const LONGEST_WAIT_WHILE_DOWN: Duration = Duration::from_mins(1);
+
 /// Pauses that double, with jitter.
 pub(super) struct Backoff {
     first: Duration,

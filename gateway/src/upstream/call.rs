@@ -9,11 +9,12 @@ use wire::{Message, RawObject};
 
 use super::{
     Answer, Fault, Request, Tuning, Upstream,
+    backoff::LONGEST_PAUSE,
     connection::Connection,
+    fault::within,
     legacy::parked::{Resumed, Waiting},
     message::Reply,
     pending::PendingRequest,
-    supervisor::{LONGEST_PAUSE, within},
 };
 use crate::{
     limits::{Permit, PersonKey},

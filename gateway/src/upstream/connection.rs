@@ -11,13 +11,13 @@ use wire::raw;
 
 use super::{
     Answer, Fault, Request,
+    fault::within,
     legacy::{
         session::{self, Session},
         sessions::UpstreamSessions,
     },
     message,
     pending::{BackChannel, PendingRequest, next_id},
-    supervisor::within,
     transport::{
         http::{HttpLink, Replies},
         stdio::StdioLink,

@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use axum::http::StatusCode;
-use tokio::time::Instant;
+use futures::FutureExt;
+use tokio::time::{Instant, timeout};
 
-use super::supervisor::LONGEST_PAUSE;
+use super::backoff::LONGEST_PAUSE;
 use crate::audit::Outcome;
 
 /// The `Display` form is for the operator; [`Fault::advice`] is for the caller.
@@ -153,4 +154,13 @@ impl Fault {
              id {request_id}."
         )
     }
+}
+
+/// Runs `work`, and fails with [`Fault::TimedOut`] after `limit`.
+// Not an `async fn`, whose future would hold `work` twice.
+pub(super) fn within<T>(
+    limit: Duration,
+    work: impl Future<Output = Result<T, Fault>>,
+) -> impl Future<Output = Result<T, Fault>> {
+    timeout(limit, work).map(move |outcome| outcome.unwrap_or(Err(Fault::TimedOut(limit))))
 }

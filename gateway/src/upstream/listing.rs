@@ -7,7 +7,7 @@ use identity::Caller;
 use serde_json::{Value, json};
 use wire::{RawJson, RpcError};
 
-use super::{Fault, Request, connection::Connection, supervisor::within};
+use super::{Fault, Request, connection::Connection, fault::within};
 use crate::{catalog::Listing, protocol::Era};
 
 /// Stops a server whose cursors never end.

@@ -221,7 +221,7 @@ impl Upstream {
         let Tuning { timeout, max_calls, .. } = self.tuning();
         let permit = self.pages.try_acquire_share(PersonKey::named(person), max_calls);
         let permit = permit.ok_or(Fault::Overloaded(max_calls))?;
-        let response = supervisor::within(timeout, link.page(person, path, request)).await?;
+        let response = fault::within(timeout, link.page(person, path, request)).await?;
         // A page may be a stream that stays open.
         Ok(response.map(|body| Body::new(body.inspect_frame(move |_| _ = &permit))))
     }

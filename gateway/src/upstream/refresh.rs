@@ -11,15 +11,14 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::{
     Fault, Upstream,
-    backoff::Backoff,
+    backoff::{Backoff, FIRST_PAUSE, LONGEST_PAUSE, LONGEST_WAIT, LONGEST_WAIT_WHILE_DOWN},
     connection::Connection,
     listing,
-    supervisor::{
-        FIRST_PAUSE, HTTP_DEADLINE, LONGEST_PAUSE, LONGEST_WAIT, LONGEST_WAIT_WHILE_DOWN,
-    },
 };
 use crate::catalog::{Catalog, Listing};
 
+/// How long the gateway's own requests wait for a server over HTTP.
+pub(super) const HTTP_DEADLINE: Duration = Duration::from_secs(10);
 /// The console and `doctor` show all the reasons for which entries are withheld.
 const LOGGED_REASONS: usize = 100;
 const UNRESPONSIVE: Duration = Duration::from_secs(10);

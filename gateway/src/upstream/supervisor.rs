@@ -2,23 +2,22 @@
 
 use std::{sync::Arc, time::Duration};
 
-use futures::{FutureExt, StreamExt};
+use futures::StreamExt;
 use serde_json::Value;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, sleep};
 
 use super::{
-    Fault, Transport, Upstream, backoff::Backoff, connection::Connection, listing, message::Reply,
-    refresh::Refresher, transport::stdio::StdioLink,
+    Fault, Transport, Upstream,
+    backoff::{Backoff, FIRST_PAUSE, LONGEST_PAUSE, LONGEST_WAIT, LONGEST_WAIT_WHILE_DOWN},
+    connection::Connection,
+    fault::within,
+    listing,
+    message::Reply,
+    refresh::{HTTP_DEADLINE, Refresher},
+    transport::stdio::StdioLink,
 };
 use crate::catalog::{Catalog, Listing};
 
-pub(super) const FIRST_PAUSE: Duration = Duration::from_millis(100);
-pub(super) const LONGEST_PAUSE: Duration = Duration::from_secs(5);
-/// The most of a `Retry-After` that the gateway's own requests wait out.
-pub(super) const LONGEST_WAIT: Duration = Duration::from_hours(1);
-/// The same, while nobody can be served until one of them succeeds.
-pub(super) const LONGEST_WAIT_WHILE_DOWN: Duration = Duration::from_mins(1);
-pub(super) const HTTP_DEADLINE: Duration = Duration::from_secs(10);
 /// A process may have to download itself first.
 const START_DEADLINE: Duration = Duration::from_secs(30);
 
@@ -159,12 +158,4 @@ impl Upstream {
             }
         }
     }
-}
-
-/// An `async fn` would take the room of `work` twice.
-pub(super) fn within<T>(
-    limit: Duration,
-    work: impl Future<Output = Result<T, Fault>>,
-) -> impl Future<Output = Result<T, Fault>> {
-    timeout(limit, work).map(move |outcome| outcome.unwrap_or(Err(Fault::TimedOut(limit))))
 }

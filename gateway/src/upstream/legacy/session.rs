@@ -19,10 +19,9 @@ use crate::{
     protocol::{self, Era, VERSION_HEADER, capability_for, notification, stand_in_reply},
     upstream::{
         Answer, Fault, Request,
-        backoff::Backoff,
+        backoff::{Backoff, FIRST_PAUSE, LONGEST_PAUSE, LONGEST_WAIT},
         message::{self, Reply},
         pending::{BackChannel, PendingRequest, next_id},
-        supervisor::{FIRST_PAUSE, LONGEST_PAUSE, LONGEST_WAIT},
         transport::http::{HttpLink, Replies},
     },
 };
