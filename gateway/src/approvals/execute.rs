@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::HeaderMap;
 use futures::StreamExt;
 use identity::Caller;
 use serde_json::json;
 use tokio::sync::{mpsc, oneshot};
 use wire::{Message, RawJson, RawObject, raw};
 
-use super::{Approval, Approvals};
+use super::{Approval, Approvals, stored_answer::encode_answer};
 use crate::{
     audit::{Entry, Outcome},
     call::{
@@ -157,7 +157,7 @@ async fn run(
             if outcome != Outcome::Ok {
                 let _ = approvals.mark_failed(&id).await;
             }
-            run.complete(&keep(&answer)).await;
+            run.complete(&encode_answer(&answer)).await;
         }
         Err(fault) => {
             entry.end(fault.outcome(), Some(&fault.to_string()));
@@ -184,20 +184,4 @@ async fn dispatch(
     });
     reports.for_each(async |report| drop(progress.try_send(report))).await;
     outcome.await.unwrap_or_else(|_| Err(Fault::Broken("the call ended without an answer".into())))
-}
-
-/// The stored form: an object with either `result` or `error`.
-fn keep(answer: &Answer) -> String {
-    match &answer.body {
-        Ok(result) => format!(r#"{{"result":{}}}"#, raw(result)),
-        Err(error) => format!(r#"{{"error":{}}}"#, raw(error)),
-    }
-}
-
-/// A result that [`keep`] stored.
-pub(super) fn decode_answer(kept: &str) -> Answer {
-    let mut kept = RawObject::parse(kept).unwrap_or_default();
-    let body =
-        kept.take_object("result").ok_or_else(|| kept.take_object("error").unwrap_or_default());
-    Answer { status: StatusCode::OK, body, envelope: RawObject::default() }
 }

@@ -8,6 +8,7 @@ mod notify;
 mod queries;
 mod record;
 mod request;
+mod stored_answer;
 
 use std::{sync::Arc, time::Duration};
 

@@ -4,7 +4,7 @@ use identity::Profile;
 use store::{Organization, Rows, Sql, visible_to};
 use wire::RawJson;
 
-use super::{Approval, Approvals, execute::decode_answer};
+use super::{Approval, Approvals, stored_answer::decode_answer};
 use crate::upstream::Answer;
 
 const MOST_LISTED: usize = 200;
@@ -37,7 +37,8 @@ impl Approvals {
     /// The answer of a call that has completed.
     pub(crate) async fn result(&self, id: &str) -> store::Result<Answer> {
         let stored = self.large_column("result", id).await?;
-        Ok(decode_answer(stored.as_deref().unwrap_or_default()))
+        let damaged = || store::Error::Decode("a completed approval has no readable result".into());
+        stored.and_then(decode_answer).ok_or_else(damaged)
     }
 
     /// Waits until an approval may have changed.

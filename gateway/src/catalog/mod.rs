@@ -13,7 +13,7 @@ pub(crate) use listing::{Listing, ListingStore};
 use serde_json::Value;
 use shape::{Shape, repair};
 use wildmatch::WildMatch;
-use wire::{RawJson, raw};
+use wire::{RawJson, RawObject, raw};
 
 use crate::{
     policy::{Kind, Offer},
@@ -69,24 +69,24 @@ pub(crate) struct Entry {
 impl Catalog {
     pub(crate) fn new(namespace: &Arc<str>, listing: Listing) -> Self {
         let mut withheld = Vec::new();
-        let mut repaired = |shape: Shape, entries: &[RawJson]| -> Vec<(String, RawJson)> {
+        let mut repaired = |shape: Shape, entries: &[RawJson]| -> Vec<(String, RawObject)> {
             let entries = entries.iter().filter_map(|json| repair(shape, json, &mut withheld));
             entries
-                .filter_map(|entry| Some((entry.text(shape.key())?.into_owned(), entry.to_json())))
+                .filter_map(|entry| Some((entry.text(shape.key())?.into_owned(), entry)))
                 .collect()
         };
         let (tools, prompts) =
             (repaired(Shape::Tool, &listing.tools), repaired(Shape::Prompt, &listing.prompts));
-        let resources = repaired(Shape::Resource, &listing.resources).into_iter().collect();
+        let resources = repaired(Shape::Resource, &listing.resources).into_iter();
         let templates = repaired(Shape::Template, &listing.templates).into_iter();
         Self {
             namespace: Arc::clone(namespace),
             views: tools.iter().filter_map(|(_, tool)| view_of(tool)).collect(),
             tools: Named::new(namespace, Kind::Tool, tools, &mut withheld),
             prompts: Named::new(namespace, Kind::Prompt, prompts, &mut withheld),
-            resources,
+            resources: resources.map(|(uri, fields)| (uri, fields.to_json())).collect(),
             templates: templates
-                .map(|(text, json)| (text.clone(), (wildcard(&text), json)))
+                .map(|(text, fields)| (text.clone(), (wildcard(&text), fields.to_json())))
                 .collect(),
             withheld,
             listing,
@@ -121,12 +121,12 @@ impl Named {
     fn new(
         namespace: &str,
         kind: Kind,
-        listed: Vec<(String, RawJson)>,
+        listed: Vec<(String, RawObject)>,
         withheld: &mut Vec<String>,
     ) -> Self {
         let mut groups: BTreeMap<String, Vec<Entry>> = BTreeMap::new();
-        for (own, json) in listed {
-            let entry = Entry::new(namespace, kind, own, &json);
+        for (own, fields) in listed {
+            let entry = Entry::new(namespace, kind, own, fields);
             groups.entry(entry.canonical.local().to_owned()).or_default().push(entry);
         }
         let mut named = Self::default();
@@ -162,8 +162,7 @@ impl Entry {
         Some(format!("{:.300}", description.trim().lines().next()?.split_inclusive(". ").next()?))
     }
 
-    fn new(namespace: &str, kind: Kind, own: String, json: &RawJson) -> Self {
-        let mut fields = json.object().unwrap_or_default();
+    fn new(namespace: &str, kind: Kind, own: String, mut fields: RawObject) -> Self {
         let value = |key| fields.get(key).and_then(|json| serde_json::from_str(json.get()).ok());
         let [input_schema, annotations, meta]: [Value; 3] =
             ["inputSchema", "annotations", "_meta"].map(|key| value(key).unwrap_or_default());
@@ -202,8 +201,8 @@ fn safe_name(name: &str, room: usize) -> String {
     format!("{safe:.0$}_{digest:.8}", room.saturating_sub(9))
 }
 
-fn view_of(tool: &RawJson) -> Option<String> {
-    let tool = tool.object()?;
+/// The URI of the MCP App view that a tool names, if it names one.
+fn view_of(tool: &RawObject) -> Option<String> {
     let meta = tool.object("_meta")?;
     let nested = meta.object("ui").and_then(|ui| ui.text("resourceUri").map(String::from));
     nested.or(meta.text("ui/resourceUri").map(String::from))

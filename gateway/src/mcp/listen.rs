@@ -95,8 +95,8 @@ pub(super) async fn subscribe(
     envelope: &Envelope,
 ) -> Result<Response, Refusal> {
     ctx.snapshot.rate_limits.admit_caller(&ctx.person)?;
-    route::resource_owner(ctx, &envelope.params).await?;
-    let uri = envelope.params.text("uri").unwrap_or_default().into_owned();
+    let uri = route::text(&envelope.params, "uri")?;
+    route::resource_owner(ctx, &uri).await?;
     // Without a session there is no stream to send updates on, which is no error.
     if let Some(preferences) = ctx.preferences() {
         if preferences.borrow().subscriptions.len() >= MAX_SUBSCRIPTIONS
@@ -117,8 +117,7 @@ pub(super) async fn unsubscribe(
     ctx: &RequestContext,
     params: &RawObject,
 ) -> Result<Response, Refusal> {
-    let uri =
-        params.text("uri").ok_or_else(|| Refusal::invalid_params("`uri` must be a string."))?;
+    let uri = route::text(params, "uri")?;
     if let Some(preferences) = ctx.preferences() {
         preferences.send_if_modified(|preferences| preferences.subscriptions.remove(&*uri));
     }

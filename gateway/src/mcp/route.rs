@@ -59,24 +59,24 @@ async fn by_name(
     })
 }
 
-/// The upstream of the resource that `params` name, if the caller may read it.
+/// The upstream of the resource at `uri`, if the caller may read it.
 pub(super) async fn resource_owner(
     ctx: &mut RequestContext,
-    params: &RawObject,
+    uri: &str,
 ) -> Result<Arc<Upstream>, Refusal> {
-    let uri = text(params, "uri")?;
-    ctx.entry.target(None, &uri);
+    ctx.entry.target(None, uri);
     ctx.view().settle().await;
-    let upstream = Arc::clone(ctx.view().owner_of(&uri, ctx.era)?);
-    ctx.entry.target(Some(&upstream.namespace), &uri);
-    let offer = resource(&upstream.namespace, &uri);
+    let upstream = Arc::clone(ctx.view().owner_of(uri, ctx.era)?);
+    ctx.entry.target(Some(&upstream.namespace), uri);
+    let offer = resource(&upstream.namespace, uri);
     call::authorize_resource(&ctx.snapshot, &ctx.caller, offer, &mut ctx.entry)?;
     Ok(upstream)
 }
 
 async fn by_uri(ctx: &mut RequestContext, params: &RawObject) -> Result<Preparation, Refusal> {
-    let upstream = resource_owner(ctx, params).await?;
-    let mirrored = vec![(NAME_HEADER, mirror::encode(&text(params, "uri")?))];
+    let uri = text(params, "uri")?;
+    let upstream = resource_owner(ctx, &uri).await?;
+    let mirrored = vec![(NAME_HEADER, mirror::encode(&uri))];
     let credentials = upstream.credentials(ctx.snapshot.site(), &ctx.caller, &ctx.headers).await?;
     Ok(Preparation::Ready(PreparedCall { upstream, mirrored, credentials }))
 }
@@ -105,7 +105,8 @@ async fn completion(
     Ok(preparation)
 }
 
-fn text(params: &RawObject, key: &str) -> Result<String, Refusal> {
+/// A parameter that must be a string.
+pub(super) fn text(params: &RawObject, key: &str) -> Result<String, Refusal> {
     params
         .text(key)
         .map(String::from)

@@ -7,7 +7,7 @@ use futures::{StreamExt, stream};
 use identity::Caller;
 use serde_json::{Value, json};
 use tokio::time::timeout;
-use wire::raw;
+use wire::{RawObject, raw};
 
 use super::{
     Answer, Fault, Request,
@@ -95,7 +95,8 @@ impl Connection {
 
     /// `None` if the server does not speak the modern era.
     pub(super) async fn discover(&self, caller: &Caller) -> Result<Option<Value>, Fault> {
-        let answer = self.ask(&Request::new(caller, "server/discover", &json!({}))).await?;
+        let answer =
+            self.ask(&Request::new(caller, "server/discover", RawObject::default())).await?;
         let greeting = answer.body.ok().as_ref().map(message::greeting).transpose()?;
         Ok(greeting.filter(|greeting| {
             let versions = greeting.get("supportedVersions").and_then(Value::as_array);
@@ -161,7 +162,7 @@ impl Connection {
     pub(super) async fn listen(&self, caller: &Caller, uris: &[String]) -> Result<Replies, Fault> {
         let subscriptions = uris
             .iter()
-            .map(|uri| Request::new(caller, "resources/subscribe", &json!({ "uri": uri })));
+            .map(|uri| Request::new(caller, "resources/subscribe", [("uri", raw(uri))].into()));
         match self {
             Self::ModernHttp(_) | Self::Stdio(_, Era::Modern) => {
                 let wanted = if uris.is_empty() {
@@ -172,7 +173,7 @@ impl Connection {
                 let request = Request::new(
                     caller,
                     "subscriptions/listen",
-                    &json!({ "notifications": wanted }),
+                    [("notifications", raw(&wanted))].into(),
                 );
                 let next = async |mut pending: PendingRequest| {
                     Some((Ok(pending.next().await.ok()?), pending))

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use identity::Caller;
-use serde_json::{Value, json};
-use wire::{RawJson, RpcError};
+use serde_json::Value;
+use wire::{RawJson, RawObject, RpcError, raw};
 
 use super::{Fault, Request, connection::Connection, fault::within};
 use crate::{catalog::Listing, protocol::Era};
@@ -64,9 +64,10 @@ async fn every_page(
     method: &'static str,
     key: &str,
 ) -> Result<Vec<RawJson>, Fault> {
-    let (mut entries, mut bytes, mut values, mut params) = (Vec::new(), 0, 0, json!({}));
+    let (mut entries, mut params) = (Vec::new(), RawObject::default());
+    let (mut bytes, mut values) = (0, 0);
     for _ in 0..MAX_PAGES {
-        let answer = connection.ask(&Request::new(caller, method, &params)).await?;
+        let answer = connection.ask(&Request::new(caller, method, params)).await?;
         if answer.error_code() == Some(RpcError::METHOD_NOT_FOUND) {
             return Ok(entries);
         }
@@ -90,7 +91,7 @@ async fn every_page(
         }
         // An empty cursor is a valid one, but some servers end with it and would start over.
         match page.text("nextCursor") {
-            Some(cursor) if !cursor.is_empty() => params = json!({ "cursor": cursor }),
+            Some(cursor) if !cursor.is_empty() => params = [("cursor", raw(&cursor))].into(),
             _ => return Ok(entries),
         }
     }

@@ -31,7 +31,7 @@ pub(crate) struct Request {
 
 impl Request {
     /// A request that the gateway makes itself, for `caller`.
-    pub(crate) fn new(caller: &Caller, method: &'static str, params: &serde_json::Value) -> Self {
+    pub(crate) fn new(caller: &Caller, method: &'static str, params: RawObject) -> Self {
         let mut meta = RawObject::default();
         meta.set(meta::VERSION, raw(protocol::MODERN));
         meta.set(meta::CLIENT, raw(&protocol::implementation()));
@@ -45,7 +45,7 @@ impl Request {
             caller: caller.clone(),
             id: raw(&0),
             method,
-            params: raw(params).object().unwrap_or_default(),
+            params,
             meta,
             extra: RawObject::default(),
             mirrored: Headers::new(),
@@ -196,6 +196,7 @@ pub(crate) fn greeting(result: &RawObject) -> Result<Value, Fault> {
         let cause = format!("its greeting has more than the limit of {MAX_MEMBERS} values");
         return Err(Fault::Unavailable(cause));
     }
+    // JSON that serde refuses, such as `1e999`, is no reason to refuse the server.
     Ok(serde_json::from_str(json.get()).unwrap_or_default())
 }
 

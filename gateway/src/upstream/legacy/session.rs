@@ -13,7 +13,7 @@ use identity::Caller;
 use serde_json::{Value, json};
 use tokio::{sync::oneshot, time::Instant};
 use tokio_util::task::AbortOnDropHandle;
-use wire::{RawJson, raw};
+use wire::{RawJson, RawObject, raw};
 
 use crate::{
     protocol::{self, Era, VERSION_HEADER, capability_for, notification, stand_in_reply},
@@ -226,8 +226,11 @@ impl Drop for Session {
 
 /// Without `capabilities`, it declares the gateway's own.
 pub(crate) fn initialize(caller: &Caller, capabilities: Option<&RawJson>) -> Request {
-    let params = json!({ "protocolVersion": protocol::NEWEST_LEGACY, "clientInfo": protocol::implementation() });
-    let mut request = Request::new(caller, "initialize", &params);
+    let params = RawObject::from([
+        ("protocolVersion", raw(protocol::NEWEST_LEGACY)),
+        ("clientInfo", raw(&protocol::implementation())),
+    ]);
+    let mut request = Request::new(caller, "initialize", params);
     let capabilities = capabilities.or(request.meta.get(protocol::meta::CAPABILITIES));
     request.params.set("capabilities", raw(&capabilities));
     request

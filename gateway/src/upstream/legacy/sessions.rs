@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::http::header::AUTHORIZATION;
 use quick_cache::sync::Cache;
-use serde_json::json;
+use wire::RawObject;
 
 use super::session::Session;
 use crate::{
@@ -81,7 +81,7 @@ impl UpstreamSessions {
 async fn is_lost(session: &Arc<Session>, request: &Request) -> bool {
     let ping = Request {
         credentials: request.credentials.clone(),
-        ..Request::new(&request.caller, "ping", &json!({}))
+        ..Request::new(&request.caller, "ping", RawObject::default())
     };
     let Ok((ping, may_be_lost)) = session.send(&ping).await else { return false };
     let answer = ping.answer().await;
