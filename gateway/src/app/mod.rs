@@ -12,11 +12,11 @@ use service::HeaderLimits;
 use store::jobs::{Policy, Worker};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
-use watcher::Reloads;
+use watcher::ConfigWatcher;
 
 use crate::{
     admin::Installation,
-    approvals::Announcer,
+    approvals::WebhookJob,
     config::{Namespace, UpstreamConfig},
     snapshot::{ProcessSettings, Snapshot},
     state::GatewayState,
@@ -79,7 +79,8 @@ impl Gateway {
         listener: TcpListener,
         shutdown: CancellationToken,
     ) -> anyhow::Result<()> {
-        let reloads = Reloads::watch(&self.installation, &self.state.snapshot().config.source)?;
+        let watcher =
+            ConfigWatcher::watch(&self.installation, &self.state.snapshot().config.source)?;
         let limits = self.state.snapshot().config.limits.clone();
         let headers = HeaderLimits {
             timeout: limits.header_timeout_seconds.get(),
@@ -92,15 +93,15 @@ impl Gateway {
             let _ = tokio::time::timeout(RUNS_DRAIN, self.state.runs.wait()).await;
             drained.cancel();
         };
-        let chores = async {
-            let chores = async {
+        let background_work = async {
+            let background_work = async {
                 tokio::join!(
-                    self.follow_config(reloads),
+                    self.follow_config(watcher),
                     background::log_warnings(&self.state),
                     background::run_housekeeping(&self.state)
                 )
             };
-            shutdown.run_until_cancelled(chores).await;
+            shutdown.run_until_cancelled(background_work).await;
             self.state.closing.cancel();
         };
         // An approved call can still start during a stop, so access must stay current until the end.
@@ -111,9 +112,9 @@ impl Gateway {
             )
         });
         let policy = Policy { concurrency: 1, ..Policy::default() };
-        let announcer = Worker::new(
+        let webhook_worker = Worker::new(
             self.state.backends.database.clone(),
-            Announcer {
+            WebhookJob {
                 approvals: self.state.approvals.clone(),
                 current: Arc::clone(&self.state.current),
             },
@@ -121,9 +122,9 @@ impl Gateway {
         );
         tokio::join!(
             requests,
-            chores,
+            background_work,
             access,
-            announcer.run(&shutdown),
+            webhook_worker.run(&shutdown),
             self.state.audit.write_until(&drained)
         );
 

@@ -4,16 +4,16 @@ use std::sync::Arc;
 
 use super::{
     Gateway, restrictions,
-    watcher::{Reloads, SETTLING},
+    watcher::{ConfigWatcher, DEBOUNCE},
 };
 use crate::{config::Source, snapshot::Snapshot, state::Backends};
 
 impl Gateway {
-    pub(super) async fn follow_config(&self, mut reloads: Reloads<'_>) {
+    pub(super) async fn follow_config(&self, mut watcher: ConfigWatcher<'_>) {
         metrics::counter!("countersign_reloads_total", "outcome" => "failed").increment(0);
         loop {
-            let source = reloads.next().await;
-            let outcome = match self.reload(source, &mut reloads).await {
+            let source = watcher.next().await;
+            let outcome = match self.reload(source, &mut watcher).await {
                 Ok(true) => "ok",
                 Ok(false) => continue,
                 Err(error) => {
@@ -31,7 +31,7 @@ impl Gateway {
     async fn reload(
         &self,
         source: anyhow::Result<Source>,
-        reloads: &mut Reloads<'_>,
+        watcher: &mut ConfigWatcher<'_>,
     ) -> anyhow::Result<bool> {
         let (source, old) = (source?, self.state.snapshot());
         restrictions::check_reload(&old.config.source, &source)?;
@@ -41,7 +41,7 @@ impl Gateway {
             tracing::info!(
                 "the new configuration takes something away, so it must first stay unchanged for {SETTLING:?}"
             );
-            if !reloads.settles().await {
+            if !watcher.stays_unchanged().await {
                 return Ok(false);
             }
         }

@@ -18,15 +18,15 @@ use crate::{console, mcp, oauth, protocol, state::GatewayState};
 pub(crate) fn router(gateway: &Arc<GatewayState>) -> Router {
     let merged =
         any(async |State(gateway), request: Request| mcp::serve(gateway, None, request).await);
-    let single = any(async |State(gateway), Path(only), request: Request| {
-        mcp::serve(gateway, Some(only), request).await
+    let single = any(async |State(gateway), Path(namespace), request: Request| {
+        mcp::serve(gateway, Some(namespace), request).await
     });
     let mcp = Router::new()
         .route("/mcp", merged.clone())
         .route("/mcp/", merged)
         .route("/mcp/{namespace}", single.clone())
         .route("/mcp/{namespace}/", single)
-        .route_layer(browser_access(Arc::clone(gateway)));
+        .route_layer(cors(Arc::clone(gateway)));
 
     let metadata = ProtectedResource::METADATA_PATH;
     let public = Router::new()
@@ -39,18 +39,18 @@ pub(crate) fn router(gateway: &Arc<GatewayState>) -> Router {
 
     let checked = Arc::clone(gateway);
     let health = service::health_routes(move || std::future::ready(checked.readiness()));
-    let elsewhere = async || {
+    let not_found = async || {
         RpcError::http(StatusCode::NOT_FOUND, "Nothing is here. The MCP endpoint is `/mcp`.")
     };
     mcp.merge(public)
         .merge(console::router(oauth::pages()))
         .with_state(Arc::clone(gateway))
         .merge(health)
-        .fallback(elsewhere)
+        .fallback(not_found)
 }
 
 /// This only lets allowed pages read replies. The endpoint itself refuses other origins.
-fn browser_access(gateway: Arc<GatewayState>) -> CorsLayer {
+fn cors(gateway: Arc<GatewayState>) -> CorsLayer {
     let own_headers = [protocol::SESSION_HEADER, protocol::REQUEST_ID_HEADER];
     let exposed = [header::WWW_AUTHENTICATE, header::RETRY_AFTER].into_iter().chain(own_headers);
     CorsLayer::new()
@@ -70,13 +70,15 @@ async fn jwks(State(gateway): State<Arc<GatewayState>>) -> impl IntoResponse {
 
 async fn resource_metadata(
     State(gateway): State<Arc<GatewayState>>,
-    only: Option<Path<String>>,
+    namespace: Option<Path<String>>,
 ) -> Response {
-    let (snapshot, only) = (gateway.snapshot(), only.as_deref().map(String::as_str));
-    if only.is_some_and(|namespace| snapshot.upstream(namespace).is_none()) {
+    let (snapshot, namespace) = (gateway.snapshot(), namespace.as_deref().map(String::as_str));
+    if namespace.is_some_and(|namespace| snapshot.upstream(namespace).is_none()) {
         return StatusCode::NOT_FOUND.into_response();
     }
     snapshot
-        .with_resource(only, |resource| Json(resource.metadata(snapshot.authorization_server())))
+        .with_resource(namespace, |resource| {
+            Json(resource.metadata(snapshot.authorization_server()))
+        })
         .into_response()
 }

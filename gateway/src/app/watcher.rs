@@ -8,10 +8,10 @@ use crate::{admin::Installation, config::Source};
 
 const POLL: Duration = Duration::from_millis(400);
 /// For a change that takes something away.
-pub(crate) const SETTLING: Duration = Duration::from_secs(5);
+pub(crate) const DEBOUNCE: Duration = Duration::from_secs(5);
 
 /// Compares the file's text, which also works across the symlink swaps of Kubernetes.
-pub(crate) struct Reloads<'a> {
+pub(crate) struct ConfigWatcher<'a> {
     installation: &'a Installation,
     /// What was last handed out, whether or not it turned out to be valid.
     current: Option<Source>,
@@ -21,7 +21,7 @@ pub(crate) struct Reloads<'a> {
     hangups: tokio::signal::unix::Signal,
 }
 
-impl<'a> Reloads<'a> {
+impl<'a> ConfigWatcher<'a> {
     pub(crate) fn watch(installation: &'a Installation, current: &Source) -> std::io::Result<Self> {
         Ok(Self {
             installation,
@@ -47,10 +47,10 @@ impl<'a> Reloads<'a> {
         }
     }
 
-    /// Whether the file stays as it was last handed out, for [`SETTLING`].
-    pub(crate) async fn settles(&mut self) -> bool {
+    /// Whether the file stays as it was last handed out, for [`DEBOUNCE`].
+    pub(crate) async fn stays_unchanged(&mut self) -> bool {
         let started = Instant::now();
-        while !self.is_outdated && started.elapsed() < SETTLING {
+        while !self.is_outdated && started.elapsed() < DEBOUNCE {
             tokio::time::sleep(POLL).await;
             self.is_outdated = self.installation.read_config().ok() != self.current;
         }

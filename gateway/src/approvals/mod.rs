@@ -15,7 +15,7 @@ use std::{sync::Arc, time::Duration};
 use approval::{Clock, Ledger, State};
 pub(crate) use decide::{Choice, DecideError, Decision, MAX_REASON};
 pub(crate) use execute::{Execution, Started};
-pub(crate) use notify::Announcer;
+pub(crate) use notify::WebhookJob;
 pub(crate) use record::Approval;
 pub(crate) use request::HeldCall;
 use store::{Database, Sql};

@@ -17,12 +17,12 @@ use crate::snapshot::Snapshot;
 const TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The job that posts to the webhook.
-pub(crate) struct Announcer {
+pub(crate) struct WebhookJob {
     pub(crate) approvals: Approvals,
     pub(crate) current: Arc<ArcSwap<Snapshot>>,
 }
 
-impl Job for Announcer {
+impl Job for WebhookJob {
     const KIND: &'static str = "announce_approval";
     type Output = ();
 

@@ -8,7 +8,7 @@ use store::{
 };
 use wire::{RawJson, raw};
 
-use super::{Announcer, Approval, Approvals};
+use super::{Approval, Approvals, WebhookJob};
 use crate::{config::Config, db, policy::Terms, protocol::ToolName};
 
 /// A call that needs approval.
@@ -101,7 +101,7 @@ impl Approvals {
         ];
         transaction.run(Sql::insert("approvals", row)).await?;
         if config.approvals.webhook_url.is_some() {
-            jobs::enqueue(&mut transaction, Announcer::KIND, &id).await?;
+            jobs::enqueue(&mut transaction, WebhookJob::KIND, &id).await?;
         }
         transaction.commit().await?;
         Ok(Some(id))

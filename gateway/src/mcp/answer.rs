@@ -14,15 +14,15 @@ use crate::{
 const URL_ELICITATION_REQUIRED: i32 = -32042;
 const PRECONDITION_REQUIRED: i32 = 428;
 
-pub(super) enum Failure {
+pub(super) enum CallError {
     Upstream(Fault),
     /// The caller's side ended the call.
     Client(Outcome, &'static str),
 }
 
 /// The last message of a call. Records how the call ended.
-pub(super) fn conclude(
-    outcome: Result<Answer, Failure>,
+pub(super) fn final_message(
+    outcome: Result<Answer, CallError>,
     request: &Request,
     era: Era,
     namespace: &str,
@@ -33,14 +33,14 @@ pub(super) fn conclude(
             entry.end(outcome_of(&answer), None);
             return translate(answer, &request.id, request.method == "resources/read", era);
         }
-        Err(Failure::Upstream(fault)) => {
+        Err(CallError::Upstream(fault)) => {
             entry.end(fault.outcome(), Some(&fault.to_string()));
             if fault.outcome() == Outcome::OutcomeUnknown || matches!(fault, Fault::Rejected(_)) {
                 tracing::warn!(namespace, request_id = entry.id(), "a call failed: {fault}");
             }
             (fault.outcome(), fault.advice(namespace, entry.id()))
         }
-        Err(Failure::Client(outcome, advice)) => {
+        Err(CallError::Client(outcome, advice)) => {
             entry.end(outcome, Some(advice));
             (outcome, advice.to_owned())
         }

@@ -20,7 +20,7 @@ use crate::{
     snapshot::Snapshot,
     state::{
         GatewayState,
-        client_sessions::{Handshake, Preferences},
+        client_sessions::{ClientSession, Preferences},
     },
 };
 
@@ -34,10 +34,10 @@ pub(super) struct RequestContext {
     pub(super) snapshot: Arc<Snapshot>,
     pub(super) caller: Caller,
     pub(super) person: PersonKey,
-    pub(super) only: Option<String>,
+    pub(super) only_namespace: Option<String>,
     pub(super) headers: HeaderMap,
     pub(super) accept: Accept,
-    pub(super) note: Option<Handshake>,
+    pub(super) session: Option<ClientSession>,
     pub(super) era: Era,
     pub(super) id: RawJson,
     pub(super) entry: Entry,
@@ -47,7 +47,11 @@ pub(super) struct RequestContext {
 
 impl RequestContext {
     pub(super) fn view(&self) -> View<'_> {
-        View { snapshot: &self.snapshot, caller: &self.caller, only: self.only.as_deref() }
+        View {
+            snapshot: &self.snapshot,
+            caller: &self.caller,
+            only_namespace: self.only_namespace.as_deref(),
+        }
     }
 
     pub(super) fn reply_budget(&self) -> ReplyBudget {
@@ -56,12 +60,16 @@ impl RequestContext {
     }
 
     pub(super) fn preferences(&self) -> Option<watch::Sender<Preferences>> {
-        Some(self.gateway.sessions.preferences(&self.person, self.note.as_ref()?))
+        Some(self.gateway.sessions.preferences(&self.person, self.session.as_ref()?))
     }
 
     /// What names this request, or the request `id`, among one client's calls.
     pub(super) fn call_key(&self, id: &RawJson) -> (PersonKey, Option<u64>, String) {
-        (self.person.clone(), self.note.as_ref().map(|note| note.nonce), id.get().to_owned())
+        (
+            self.person.clone(),
+            self.session.as_ref().map(|session| session.nonce),
+            id.get().to_owned(),
+        )
     }
 
     pub(super) fn notified(&self, envelope: &Envelope) {
@@ -76,9 +84,10 @@ impl RequestContext {
     pub(super) fn audit_caller(&mut self, envelope: Option<&Envelope>) {
         let info = envelope.and_then(|envelope| envelope.meta.object(meta::CLIENT));
         let declared = info.as_ref().and_then(|info| info.text("name"));
-        let noted = self.note.as_ref().and_then(|note| Some(note.client.as_ref()?.name.as_str()));
+        let from_session =
+            self.session.as_ref().and_then(|session| Some(session.client.as_ref()?.name.as_str()));
         let user_agent = self.headers.get(header::USER_AGENT).and_then(|value| value.to_str().ok());
-        self.entry.by(&self.caller, declared.as_deref().or(noted).or(user_agent));
+        self.entry.by(&self.caller, declared.as_deref().or(from_session).or(user_agent));
     }
 
     /// The headers that tell a trusted upstream about the request. This also starts the call's trace.
@@ -147,7 +156,7 @@ impl RequestContext {
         let (error, retry_seconds) = match refusal {
             Refusal::Scope(namespace) => {
                 self.entry.end(Outcome::NoScope, Some(&format!("needs the scope `{namespace}`")));
-                return self.snapshot.with_resource(self.only.as_deref(), |resource| {
+                return self.snapshot.with_resource(self.only_namespace.as_deref(), |resource| {
                     resource.refuse_scope(&self.caller, &namespace, Some(&self.id))
                 });
             }
@@ -158,9 +167,10 @@ impl RequestContext {
             Refusal::SignIn(text) => {
                 let mut advice = advise(Outcome::Unauthenticated, &text, &mut self.entry);
                 if let Ok(result) = &mut advice {
-                    let challenge = self.snapshot.with_resource(self.only.as_deref(), |resource| {
-                        resource.sign_in_challenge()
-                    });
+                    let challenge =
+                        self.snapshot.with_resource(self.only_namespace.as_deref(), |resource| {
+                            resource.sign_in_challenge()
+                        });
                     result.set_meta(wire::SIGN_IN_META, raw(&[challenge]));
                 }
                 (advice, None)

@@ -24,16 +24,16 @@ use crate::{
     state::GatewayState,
 };
 
-/// Serves `/mcp`, or with `only`, `/mcp/<namespace>`.
+/// Serves `/mcp`, or with `only_namespace`, `/mcp/<namespace>`.
 pub(crate) async fn serve(
     gateway: Arc<GatewayState>,
-    only: Option<String>,
+    only_namespace: Option<String>,
     request: Request,
 ) -> Response {
     let entry = Entry::start(&gateway.audit);
     service::record_request_id(entry.id());
     let request_id = entry.request_id.clone();
-    let mut response = admit(gateway, only, request, entry).await;
+    let mut response = admit(gateway, only_namespace, request, entry).await;
     response.headers_mut().insert(protocol::REQUEST_ID_HEADER, request_id);
     // As with writes to an upstream, replies cost less when they go out one after another.
     tokio::task::yield_now().await;
@@ -42,7 +42,7 @@ pub(crate) async fn serve(
 
 async fn admit(
     gateway: Arc<GatewayState>,
-    only: Option<String>,
+    only_namespace: Option<String>,
     request: Request,
     mut entry: Entry,
 ) -> Response {
@@ -57,13 +57,14 @@ async fn admit(
         Ok(caller) => caller,
         Err(error) => {
             entry.end(Outcome::Unauthenticated, Some(&error.to_string()));
-            return snapshot
-                .with_resource(only.as_deref(), |resource| resource.refuse_token(&error));
+            return snapshot.with_resource(only_namespace.as_deref(), |resource| {
+                resource.refuse_token(&error)
+            });
         }
     };
 
     let person = PersonKey::of(&caller);
-    let note = gateway.sessions.open(&person, &parts.headers);
+    let session = gateway.sessions.decode_id(&person, &parts.headers);
     let (accept, headers) = (Accept::of(&parts.headers), parts.headers);
     let (era, id) = (Era::Legacy, RawJson::null());
     let mut ctx = RequestContext {
@@ -71,16 +72,20 @@ async fn admit(
         snapshot,
         caller,
         person,
-        only,
+        only_namespace,
         headers,
         accept,
-        note,
+        session,
         era,
         id,
         entry,
         body_permit: None,
     };
-    if ctx.only.as_ref().is_some_and(|only| ctx.snapshot.upstream(only).is_none()) {
+    if ctx
+        .only_namespace
+        .as_ref()
+        .is_some_and(|only_namespace| ctx.snapshot.upstream(only_namespace).is_none())
+    {
         let error = RpcError::http(
             StatusCode::NOT_FOUND,
             "No server has this namespace. `/mcp` serves them all.",
@@ -89,7 +94,7 @@ async fn admit(
     }
     match parts.method {
         Method::POST => {}
-        Method::GET if ctx.note.is_some() && accept != Accept::Json => {
+        Method::GET if ctx.session.is_some() && accept != Accept::Json => {
             return Box::pin(listen::legacy(ctx)).await;
         }
         _ => return wire::post_only(),
@@ -130,11 +135,11 @@ async fn dispatch(mut ctx: RequestContext, envelope: Envelope) -> Response {
             forward::forward(ctx, envelope).await
         }
         // Boxed, like every rare path, so that a call's future stays small.
-        _ => Box::pin(answer_here(ctx, envelope)).await,
+        _ => Box::pin(answer_locally(ctx, envelope)).await,
     }
 }
 
-async fn answer_here(mut ctx: RequestContext, envelope: Envelope) -> Response {
+async fn answer_locally(mut ctx: RequestContext, envelope: Envelope) -> Response {
     use Era::{Legacy, Modern};
 
     let params = &envelope.params;

@@ -7,7 +7,7 @@ use serde_json::json;
 use wire::{Accept, RawJson, RawObject, raw};
 
 use super::{
-    answer::{Failure, conclude},
+    answer::{CallError, final_message},
     await_tool::AWAIT_TOOL,
     context::RequestContext,
     held,
@@ -56,16 +56,16 @@ pub(super) async fn forward(mut ctx: RequestContext, mut envelope: Envelope) -> 
 
     let messages = Outbox::stream(move |mut outbox| async move {
         let outcome = match call_key {
-            None => upstream.call(&request, &mut outbox).await.map_err(Failure::Upstream),
+            None => upstream.call(&request, &mut outbox).await.map_err(CallError::Upstream),
             Some(key) => tokio::select! {
                 biased;
                 () = sessions.cancellations.wait_for(key) => {
-                    Err(Failure::Client(Outcome::Cancelled, "The call was cancelled; its outcome is unknown."))
+                    Err(CallError::Client(Outcome::Cancelled, "The call was cancelled; its outcome is unknown."))
                 }
                 outcome = legacy_input::call(&upstream, &mut request, &sessions, &mut outbox) => outcome,
             },
         };
-        let answer = conclude(outcome, &request, era, &upstream.namespace, &mut entry);
+        let answer = final_message(outcome, &request, era, &upstream.namespace, &mut entry);
         drop((entry, body_permit));
         outbox.send(answer).await;
     });
@@ -75,17 +75,18 @@ pub(super) async fn forward(mut ctx: RequestContext, mut envelope: Envelope) -> 
 /// `_meta` as a modern client would have sent it.
 fn modern_meta(ctx: &RequestContext, mut meta: RawObject) -> RawObject {
     if ctx.era == Era::Legacy {
-        let note = ctx.note.as_ref();
+        let session = ctx.session.as_ref();
         // Questions and logs travel on a stream, so a client that takes none gets neither.
         let streams = ctx.accept != Accept::Json;
-        let capabilities = note.filter(|_| streams).map(|note| note.capabilities.clone());
+        let capabilities = session.filter(|_| streams).map(|session| session.capabilities.clone());
         meta.set(meta::VERSION, raw(protocol::MODERN));
         meta.set(meta::CAPABILITIES, capabilities.unwrap_or_else(|| raw(&json!({}))));
-        if let Some(client) = note.and_then(|note| note.client.as_ref()) {
+        if let Some(client) = session.and_then(|session| session.client.as_ref()) {
             meta.set(meta::CLIENT, raw(client));
         }
         if streams {
-            let level = note.and_then(|note| ctx.gateway.sessions.log_level(&ctx.person, note));
+            let level =
+                session.and_then(|session| ctx.gateway.sessions.log_level(&ctx.person, session));
             meta.set(meta::LOG_LEVEL, raw(level.as_deref().unwrap_or("info")));
         }
     }

@@ -8,32 +8,34 @@ use super::{context::RequestContext, incoming::supported_versions, view::View};
 use crate::{
     call::Refusal,
     protocol::{self, APPS_EXTENSION},
-    state::client_sessions::Handshake,
+    state::client_sessions::ClientSession,
 };
 
 pub(super) async fn initialize(ctx: &RequestContext, params: &RawObject) -> Response {
     let wanted = params.text("protocolVersion").unwrap_or_default();
     let version = protocol::LEGACY.into_iter().find(|&known| known == wanted);
-    let mut result = greeting(ctx.view()).await;
+    let mut result = server_info(ctx.view()).await;
     result.set("protocolVersion", raw(version.unwrap_or(protocol::NEWEST_LEGACY)));
     result.set("serverInfo", raw(&protocol::implementation()));
 
     let mut response = ctx.answer(result).await;
-    if let Some(id) = ctx.gateway.sessions.seal(&ctx.person, &Handshake::from_handshake(params)) {
+    if let Some(id) =
+        ctx.gateway.sessions.encode_id(&ctx.person, &ClientSession::from_initialize(params))
+    {
         response.headers_mut().insert(wire::SESSION_HEADER, id);
     }
     response
 }
 
 pub(super) async fn discover(ctx: &RequestContext) -> Response {
-    let mut result = greeting(ctx.view()).await;
+    let mut result = server_info(ctx.view()).await;
     result.set("supportedVersions", raw(&supported_versions()));
     ctx.answer_cacheable(result).await
 }
 
 /// Declares every feature, since an upstream that has it may come up or be added at any time.
-async fn greeting(view: View<'_>) -> RawObject {
-    view.settle().await;
+async fn server_info(view: View<'_>) -> RawObject {
+    view.await_catalogs().await;
     let catalogs = view.catalogs();
     let apps = catalogs
         .iter()
@@ -49,7 +51,7 @@ async fn greeting(view: View<'_>) -> RawObject {
 
     let instructions = catalogs.iter().filter_map(|catalog| {
         let (namespace, text) = (&catalog.namespace, catalog.listing.instructions.as_ref()?);
-        Some(match view.only {
+        Some(match view.only_namespace {
             Some(_) => text.clone(),
             None => format!("## {namespace} (its tools start with `{namespace}_`)\n{text}"),
         })

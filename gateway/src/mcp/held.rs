@@ -8,10 +8,10 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
+    approval_wait::{self, LONGEST_WAIT, STATE_PREFIX, WaitMode},
     await_tool::{AWAIT_SCHEMA, AWAIT_TOOL},
     context::RequestContext,
     incoming::Envelope,
-    redeem::{self, LONGEST_WAIT, STATE_PREFIX, WaitMode},
 };
 use crate::{
     approvals::{Approval, HeldCall},
@@ -45,7 +45,9 @@ async fn proceed(
     outcome: Result<(Approval, WaitMode), Refusal>,
 ) -> Response {
     match outcome {
-        Ok((approval, wait_mode)) => redeem::redeem(ctx, &envelope, approval, wait_mode).await,
+        Ok((approval, wait_mode)) => {
+            approval_wait::await_decision(ctx, &envelope, approval, wait_mode).await
+        }
         Err(refusal) => ctx.refuse(Some(&envelope), refusal).await,
     }
 }
@@ -79,7 +81,7 @@ async fn find_or_create(
         // "Accept" only says that the person is being shown the page.
         let shown = params
             .object("inputResponses")
-            .is_some_and(|all| redeem::was_accepted(all.object(redeem::QUESTION)));
+            .is_some_and(|all| approval_wait::was_accepted(all.object(approval_wait::INPUT_KEY)));
         return Ok((approval, WaitMode::Wait(if shown { LONGEST_WAIT } else { Duration::ZERO })));
     }
 
@@ -92,7 +94,8 @@ async fn find_or_create(
         Refusal::advice(Outcome::Overloaded, text)
     })?;
     let approval = approvals.get(&id).await?.ok_or(store::Error::RowNotFound)?;
-    let elicits = approval.standing.state == State::Pending && takes_urls(ctx, envelope);
+    let elicits =
+        approval.standing.state == State::Pending && supports_url_elicitation(ctx, envelope);
     Ok((approval, if elicits { WaitMode::Elicit } else { WaitMode::Wait(Duration::ZERO) }))
 }
 
@@ -134,14 +137,14 @@ async fn describe_client(ctx: &RequestContext) -> store::Result<Option<String>> 
     Ok(described.or(ctx.entry.client().map(|name| format!("{name} (unverified)"))))
 }
 
-fn takes_urls(ctx: &RequestContext, envelope: &Envelope) -> bool {
+fn supports_url_elicitation(ctx: &RequestContext, envelope: &Envelope) -> bool {
     let capabilities = match ctx.era {
         Era::Modern => envelope.meta.get(meta::CAPABILITIES),
         Era::Legacy => ctx
-            .note
+            .session
             .as_ref()
             .filter(|_| ctx.accept != wire::Accept::Json)
-            .map(|note| &note.capabilities),
+            .map(|session| &session.capabilities),
     };
     let capabilities = capabilities.and_then(|json| serde_json::from_str::<Value>(json.get()).ok());
     capabilities.is_some_and(|all| all.pointer("/elicitation/url").is_some_and(Value::is_object))

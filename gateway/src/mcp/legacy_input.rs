@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde_json::json;
 use wire::{Message, RawJson, RawObject, raw};
 
-use super::answer::Failure;
+use super::answer::CallError;
 use crate::{
     audit::Outcome,
     limits::PersonKey,
@@ -26,15 +26,16 @@ pub(super) async fn call(
     request: &mut Request,
     sessions: &ClientSessions,
     outbox: &mut Outbox,
-) -> Result<Answer, Failure> {
+) -> Result<Answer, CallError> {
     for _ in 0..MAX_ROUNDS {
-        let answer = upstream.call(request, outbox).await.map_err(Failure::Upstream)?;
+        let answer = upstream.call(request, outbox).await.map_err(CallError::Upstream)?;
         let (true, Ok(result)) = (answer.needs_input(), &answer.body) else { return Ok(answer) };
 
         let questions = result.object("inputRequests").unwrap_or_default();
         let mut responses = questions.clone();
         for (key, question) in questions.entries().collect::<Vec<_>>() {
-            responses.replace(key, Box::pin(ask(request, question, sessions, outbox)).await?);
+            responses
+                .replace(key, Box::pin(request_input(request, question, sessions, outbox)).await?);
         }
         request.params.remove("inputResponses");
         request.params.remove("requestState");
@@ -47,19 +48,19 @@ pub(super) async fn call(
             request.params.set("requestState", state.to_owned());
         }
     }
-    Err(Failure::Client(
+    Err(CallError::Client(
         Outcome::Error,
         "The server kept asking for input, so the call was given up.",
     ))
 }
 
-async fn ask(
+async fn request_input(
     request: &Request,
     question: &RawJson,
     sessions: &ClientSessions,
     outbox: &mut Outbox,
-) -> Result<RawJson, Failure> {
-    let unanswered = |why| Failure::Client(Outcome::InputRequired, why);
+) -> Result<RawJson, CallError> {
+    let unanswered = |why| CallError::Client(Outcome::InputRequired, why);
     let mut message = question.object().unwrap_or_default();
     let capability = message.text("method").and_then(|method| capability_for(&method));
     if !capability.is_some_and(|capability| request.declares(capability)) {

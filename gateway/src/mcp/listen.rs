@@ -19,9 +19,9 @@ use wire::{Accept, Message, RawJson, RawObject, RpcError, raw};
 
 use super::{
     context::RequestContext,
-    feeds::Feeds,
     incoming::Envelope,
     route,
+    upstream_subscriptions::UpstreamSubscriptions,
     view::{List, View, resource},
 };
 use crate::{
@@ -66,7 +66,7 @@ pub(super) async fn modern(mut ctx: RequestContext, envelope: Envelope) -> Respo
         return ctx.refuse(Some(&envelope), too_fast.into()).await;
     }
     ctx.audit_caller(Some(&envelope));
-    ctx.view().settle().await;
+    ctx.view().await_catalogs().await;
 
     let wanted =
         filter.get("resourceSubscriptions").and_then(Value::as_array).into_iter().flatten();
@@ -85,7 +85,7 @@ pub(super) async fn modern(mut ctx: RequestContext, envelope: Envelope) -> Respo
 }
 
 pub(super) async fn legacy(ctx: RequestContext) -> Response {
-    ctx.view().settle().await;
+    ctx.view().await_catalogs().await;
     let preferences = ctx.preferences().unwrap_or_default();
     open(ctx, CHANGES.iter().collect(), preferences).await
 }
@@ -144,9 +144,10 @@ async fn open(
     };
 
     let budget = ctx.reply_budget();
-    let RequestContext { gateway, caller, only, headers, era, id, .. } = ctx;
+    let RequestContext { gateway, caller, only_namespace, headers, era, id, .. } = ctx;
     let subscription = (era == Era::Modern).then_some(id);
-    let listener = Listener { gateway, caller, only, headers, subscription, changes, preferences };
+    let listener =
+        Listener { gateway, caller, only_namespace, headers, subscription, changes, preferences };
     wire::stream_events(budget.count(Outbox::stream(|outbox| async move {
         listener.run(outbox).await;
         drop(permit);
@@ -156,7 +157,7 @@ async fn open(
 struct Listener {
     gateway: Arc<GatewayState>,
     caller: Caller,
-    only: Option<String>,
+    only_namespace: Option<String>,
     headers: HeaderMap,
     /// The id of a modern request, which each of its notifications carries.
     subscription: Option<RawJson>,
@@ -169,8 +170,8 @@ impl Listener {
         let (mut changed, mut preferences) =
             (self.gateway.backends.upstreams.changes.subscribe(), self.preferences.subscribe());
         let mut seen = self.fingerprints();
-        let mut feeds = Feeds::default();
-        self.update_feeds(&mut feeds).await;
+        let mut upstream_subscriptions = UpstreamSubscriptions::default();
+        self.update_subscriptions(&mut upstream_subscriptions).await;
         if self.subscription.is_some() {
             self.notify(&mut outbox, "notifications/subscriptions/acknowledged", self.accepted())
                 .await;
@@ -186,8 +187,8 @@ impl Listener {
                         self.notify(&mut outbox, method, RawObject::default()).await;
                     }
                 }
-                _ = preferences.changed() => self.update_feeds(&mut feeds).await,
-                update = feeds.next() => {
+                _ = preferences.changed() => self.update_subscriptions(&mut upstream_subscriptions).await,
+                update = upstream_subscriptions.next() => {
                     if self.may_read(&update) {
                         self.notify(&mut outbox, "notifications/resources/updated", update).await;
                     }
@@ -198,7 +199,7 @@ impl Listener {
                     if caller.as_ref() != Ok(&self.caller) {
                         break;
                     }
-                    self.update_feeds(&mut feeds).await;
+                    self.update_subscriptions(&mut upstream_subscriptions).await;
                 }
             }
         }
@@ -212,7 +213,7 @@ impl Listener {
     }
 
     fn view<'a>(&'a self, snapshot: &'a Snapshot) -> View<'a> {
-        View { snapshot, caller: &self.caller, only: self.only.as_deref() }
+        View { snapshot, caller: &self.caller, only_namespace: self.only_namespace.as_deref() }
     }
 
     /// Of what this caller is shown, so that a change which they cannot see tells them nothing.
@@ -248,7 +249,7 @@ impl Listener {
             .is_some_and(|uri| owner(self.view(&self.gateway.snapshot()), &uri).is_some())
     }
 
-    async fn update_feeds(&self, feeds: &mut Feeds) {
+    async fn update_subscriptions(&self, upstream_subscriptions: &mut UpstreamSubscriptions) {
         let snapshot = self.gateway.snapshot();
         let mut wanted: BTreeMap<Arc<str>, Vec<String>> = BTreeMap::new();
         for uri in self.subscriptions() {
@@ -256,7 +257,7 @@ impl Listener {
                 wanted.entry(namespace).or_default().push(uri);
             }
         }
-        feeds.follow(&snapshot, &self.caller, wanted).await;
+        upstream_subscriptions.follow(&snapshot, &self.caller, wanted).await;
     }
 
     async fn notify(&self, outbox: &mut Outbox, method: &str, mut params: RawObject) {

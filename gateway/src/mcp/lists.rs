@@ -14,7 +14,7 @@ pub(super) async fn list(
     params: &RawObject,
 ) -> Result<Response, Refusal> {
     let view = ctx.view();
-    view.settle().await;
+    view.await_catalogs().await;
     let catalogs = view.catalogs();
     let entries = view.list(list, &catalogs);
 

@@ -1,10 +1,10 @@
 //! The MCP endpoint, in both eras.
 
 mod answer;
+mod approval_wait;
 mod await_tool;
 mod context;
 mod endpoint;
-mod feeds;
 mod forward;
 mod handshake;
 mod held;
@@ -12,8 +12,8 @@ mod incoming;
 mod legacy_input;
 mod listen;
 mod lists;
-mod redeem;
 mod route;
+mod upstream_subscriptions;
 mod view;
 
 pub(crate) use endpoint::serve;

@@ -65,7 +65,7 @@ pub(super) async fn resource_owner(
     uri: &str,
 ) -> Result<Arc<Upstream>, Refusal> {
     ctx.entry.target(None, uri);
-    ctx.view().settle().await;
+    ctx.view().await_catalogs().await;
     let upstream = Arc::clone(ctx.view().owner_of(uri, ctx.era)?);
     ctx.entry.target(Some(&upstream.namespace), uri);
     let offer = resource(&upstream.namespace, uri);

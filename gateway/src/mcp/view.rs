@@ -23,7 +23,7 @@ pub(super) struct View<'a> {
     pub(super) snapshot: &'a Snapshot,
     pub(super) caller: &'a Caller,
     /// The namespace of `/mcp/<namespace>`.
-    pub(super) only: Option<&'a str>,
+    pub(super) only_namespace: Option<&'a str>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -38,7 +38,7 @@ impl<'a> View<'a> {
     /// The upstreams of which the caller may use something.
     pub(super) fn upstreams(self) -> impl Iterator<Item = &'a Arc<Upstream>> {
         self.snapshot.upstreams().filter(move |upstream| {
-            self.only.is_none_or(|only| only == &*upstream.namespace)
+            self.only_namespace.is_none_or(|only_namespace| only_namespace == &*upstream.namespace)
                 && self.caller.may_use(&upstream.namespace, true)
         })
     }
@@ -48,7 +48,7 @@ impl<'a> View<'a> {
     }
 
     /// Waits, briefly and only just after start-up, for catalogs that have not arrived.
-    pub(super) async fn settle(self) {
+    pub(super) async fn await_catalogs(self) {
         for upstream in self.upstreams().collect::<Vec<_>>() {
             upstream.await_catalog().await;
         }
@@ -66,7 +66,7 @@ impl<'a> View<'a> {
             let allowed = entries
                 .iter()
                 .filter(|entry| self.snapshot.policy.lists(self.caller, catalog.offer(entry)));
-            listed.extend(allowed.map(|entry| match self.only {
+            listed.extend(allowed.map(|entry| match self.only_namespace {
                 Some(_) => (entry.canonical.local(), &entry.local_json),
                 None => (entry.canonical.as_str(), &entry.canonical_json),
             }));
@@ -93,8 +93,8 @@ impl<'a> View<'a> {
         kind: Kind,
         name: &'n str,
     ) -> Option<(&'a Arc<Upstream>, &'n str)> {
-        if let Some(only) = self.only {
-            return Some((self.snapshot.upstream(only)?, name));
+        if let Some(only_namespace) = self.only_namespace {
+            return Some((self.snapshot.upstream(only_namespace)?, name));
         }
         let prefixed = ToolName::split(name)
             .ok()
@@ -135,7 +135,9 @@ impl<'a> View<'a> {
 
     /// The upstream that serves a URI. If two claim it neither gets it, or one could pose as the other.
     pub(super) fn owner_of(self, uri: &str, era: Era) -> Result<&'a Arc<Upstream>, Refusal> {
-        if let Some(upstream) = self.only.and_then(|only| self.snapshot.upstream(only)) {
+        if let Some(upstream) =
+            self.only_namespace.and_then(|only_namespace| self.snapshot.upstream(only_namespace))
+        {
             return Ok(upstream);
         }
         let claimants = |claims: fn(&Catalog, &str) -> bool| -> Vec<_> {

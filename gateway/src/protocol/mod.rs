@@ -73,7 +73,7 @@ pub(crate) fn notification(method: &str, params: &impl Serialize) -> Bytes {
 }
 
 /// The answer to a server's request that no client will see: a ping succeeds, and all else fails.
-pub(crate) fn stand_in_reply(id: &RawJson, method: &str) -> Bytes {
+pub(crate) fn fallback_reply(id: &RawJson, method: &str) -> Bytes {
     if method == "ping" {
         return wire::result_body(id, &RawObject::default());
     }

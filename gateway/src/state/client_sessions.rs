@@ -30,7 +30,7 @@ const REMEMBERED_SESSIONS: usize = 10_000;
 const REMEMBERED_FOR_EACH_PERSON: usize = 128;
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Handshake {
+pub(crate) struct ClientSession {
     /// Tells one person's clients apart.
     pub(crate) nonce: u64,
     pub(crate) client: Option<ClientInfo>,
@@ -61,8 +61,8 @@ pub(crate) struct ClientSessions {
     pub(crate) answers: Waiters<(PersonKey, String), RawObject>,
 }
 
-impl Handshake {
-    pub(crate) fn from_handshake(params: &RawObject) -> Self {
+impl ClientSession {
+    pub(crate) fn from_initialize(params: &RawObject) -> Self {
         let declared = params.object("capabilities").unwrap_or_default();
         let mut capabilities = declared.to_json();
         if capabilities.get().len() > MAX_CAPABILITIES_BYTES {
@@ -101,12 +101,20 @@ impl ClientSessions {
         }))
     }
 
-    pub(crate) fn seal(&self, person: &PersonKey, note: &Handshake) -> Option<HeaderValue> {
-        let text = BASE64.encode(raw(note).get());
+    pub(crate) fn encode_id(
+        &self,
+        person: &PersonKey,
+        session: &ClientSession,
+    ) -> Option<HeaderValue> {
+        let text = BASE64.encode(raw(session).get());
         format!("{text}.{}", BASE64.encode(self.tag(person, &text).as_bytes())).try_into().ok()
     }
 
-    pub(crate) fn open(&self, person: &PersonKey, headers: &HeaderMap) -> Option<Handshake> {
+    pub(crate) fn decode_id(
+        &self,
+        person: &PersonKey,
+        headers: &HeaderMap,
+    ) -> Option<ClientSession> {
         let (text, tag) = headers.get(SESSION_HEADER)?.to_str().ok()?.split_once('.')?;
         (self.tag(person, text) == *BASE64.decode(tag).ok()?).then_some(())?;
         serde_json::from_slice(&BASE64.decode(text).ok()?).ok()
@@ -120,16 +128,16 @@ impl ClientSessions {
     pub(crate) fn preferences(
         &self,
         person: &PersonKey,
-        note: &Handshake,
+        session: &ClientSession,
     ) -> watch::Sender<Preferences> {
         let mut is_new = false;
         let Ok(preferences) =
-            self.preferences.get_or_insert_with(&(person.clone(), note.nonce), || {
+            self.preferences.get_or_insert_with(&(person.clone(), session.nonce), || {
                 is_new = true;
                 Ok::<_, Infallible>(watch::Sender::default())
             });
         if is_new {
-            self.make_room(person, note.nonce);
+            self.make_room(person, session.nonce);
         }
         preferences
     }
@@ -150,7 +158,7 @@ impl ClientSessions {
         nonces.push(nonce);
     }
 
-    pub(crate) fn log_level(&self, person: &PersonKey, note: &Handshake) -> Option<String> {
-        self.preferences.get(&(person.clone(), note.nonce))?.borrow().log_level.clone()
+    pub(crate) fn log_level(&self, person: &PersonKey, session: &ClientSession) -> Option<String> {
+        self.preferences.get(&(person.clone(), session.nonce))?.borrow().log_level.clone()
     }
 }

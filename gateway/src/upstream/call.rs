@@ -12,13 +12,13 @@ use super::{
     backoff::LONGEST_PAUSE,
     connection::Connection,
     fault::within,
-    legacy::parked::{Resumed, Waiting},
+    legacy::parked::{ParkedCall, Resumed},
     message::Reply,
     pending::PendingRequest,
 };
 use crate::{
     limits::{Permit, PersonKey},
-    protocol::{Era, Outbox, capability_for, meta, severity, stand_in_reply},
+    protocol::{Era, Outbox, capability_for, fallback_reply, meta, severity},
 };
 
 /// Progress renews a call's deadline, but not for ever.
@@ -54,8 +54,8 @@ impl Upstream {
             match reply {
                 Reply::Answer { mut answer, .. } => {
                     if let Some(instance) = pending.instance(request) {
-                        let continuity = &self.shared.continuity;
-                        continuity.annotate(&self.namespace, request, &instance, &mut answer);
+                        let restart_notices = &self.shared.restart_notices;
+                        restart_notices.annotate(&self.namespace, request, &instance, &mut answer);
                     }
                     return Ok(answer);
                 }
@@ -68,20 +68,20 @@ impl Upstream {
                         within(silence, outbox.send(message).map(Ok)).await?;
                     }
                 }
-                Reply::Question { id, method, message } => {
+                Reply::ServerRequest { id, method, message } => {
                     if era == Era::Legacy
                         && capability_for(&method).is_some_and(|needed| request.declares(needed))
                         && let Some(parking) = self.parked.reserve(request)
                     {
-                        let waiting = Waiting {
+                        let waiting = ParkedCall {
                             pending,
                             permits: (permit, parking),
-                            question_id: id,
-                            question: message,
+                            request_id: id,
+                            request: message,
                         };
                         return Ok(self.parked.park(request, waiting));
                     }
-                    pending.say(stand_in_reply(&id, &method));
+                    pending.send_back(fallback_reply(&id, &method));
                 }
             }
         }
@@ -97,7 +97,7 @@ impl Upstream {
         connection.prepare(request, timeout).await?;
         let pending = within(timeout, connection.open(request)).await?;
         if let Some(instance) = pending.instance(request) {
-            self.shared.continuity.note_call(&self.namespace, request, &instance);
+            self.shared.restart_notices.note_call(&self.namespace, request, &instance);
         }
         Ok((pending, permit, connection.era()))
     }

@@ -19,8 +19,8 @@ use super::{
     message,
     pending::{BackChannel, PendingRequest, next_id},
     transport::{
-        http::{HttpLink, Replies},
-        stdio::StdioLink,
+        http::{HttpTransport, Replies},
+        stdio::StdioTransport,
     },
 };
 use crate::protocol::{self, Era, METHOD_HEADER, VERSION_HEADER};
@@ -29,23 +29,23 @@ use crate::protocol::{self, Era, METHOD_HEADER, VERSION_HEADER};
 const STDIO_DISCOVERY: Duration = Duration::from_secs(2);
 
 pub(super) enum Connection {
-    ModernHttp(Arc<HttpLink>),
+    ModernHttp(Arc<HttpTransport>),
     /// The server keeps no sessions, so one handshake serves everyone.
-    StatelessHttp(Arc<HttpLink>, Arc<Session>),
-    SessionHttp(Arc<HttpLink>, Arc<UpstreamSessions>),
-    Stdio(Arc<StdioLink>, Era),
+    StatelessHttp(Arc<HttpTransport>, Arc<Session>),
+    SessionHttp(Arc<HttpTransport>, Arc<UpstreamSessions>),
+    Stdio(Arc<StdioTransport>, Era),
 }
 
 impl Connection {
     /// Finds the server's era, preferring the modern one. Also gives what it says about itself.
     pub(super) async fn over_http(
-        link: &Arc<HttpLink>,
+        transport: &Arc<HttpTransport>,
         sessions: &Arc<UpstreamSessions>,
         caller: &Caller,
     ) -> Result<(Self, Value), Fault> {
-        let modern = Self::ModernHttp(Arc::clone(link));
+        let modern = Self::ModernHttp(Arc::clone(transport));
         match modern.discover(caller).await {
-            Ok(Some(greeting)) => return Ok((modern, greeting)),
+            Ok(Some(server_info)) => return Ok((modern, server_info)),
             Err(
                 fault @ (Fault::Unreachable(_)
                 | Fault::ConnectTimedOut
@@ -56,50 +56,54 @@ impl Connection {
             // Legacy servers refuse an unknown first request in every way imaginable.
             Ok(None) | Err(_) => {}
         }
-        let (session, greeting) = Session::open(link, caller, None, None).await?;
-        let link = Arc::clone(link);
+        let (session, server_info) = Session::open(transport, caller, None, None).await?;
+        let transport = Arc::clone(transport);
         if session.has_id() {
-            Ok((Self::SessionHttp(link, Arc::clone(sessions)), greeting))
+            Ok((Self::SessionHttp(transport, Arc::clone(sessions)), server_info))
         } else {
-            Ok((Self::StatelessHttp(link, session.into()), greeting))
+            Ok((Self::StatelessHttp(transport, session.into()), server_info))
         }
     }
 
     /// As [`Self::over_http`]. Some legacy servers exit on `server/discover`, so a
     /// second try can leave it out.
     pub(super) async fn over_stdio(
-        link: StdioLink,
+        transport: StdioTransport,
         caller: &Caller,
         try_modern: bool,
     ) -> Result<(Self, Value), Fault> {
-        let link = Arc::new(link);
-        let modern = Self::Stdio(Arc::clone(&link), Era::Modern);
+        let transport = Arc::new(transport);
+        let modern = Self::Stdio(Arc::clone(&transport), Era::Modern);
         if try_modern
             && let Ok(discovered) = timeout(STDIO_DISCOVERY, modern.discover(caller)).await
-            && let Some(greeting) = discovered?
+            && let Some(server_info) = discovered?
         {
-            return Ok((modern, greeting));
+            return Ok((modern, server_info));
         }
-        let legacy = Self::Stdio(Arc::clone(&link), Era::Legacy);
-        match session::read_greeting(legacy.ask(&session::initialize(caller, None)).await?) {
-            Ok((_, greeting)) => {
-                link.send(session::initialized());
-                Ok((legacy, greeting))
+        let legacy = Self::Stdio(Arc::clone(&transport), Era::Legacy);
+        match session::read_initialize_result(
+            legacy.request(&session::initialize(caller, None)).await?,
+        ) {
+            Ok((_, server_info)) => {
+                transport.send(session::initialized());
+                Ok((legacy, server_info))
             }
             // A modern server that was only slow to start.
-            Err(refusal) => {
-                modern.discover(caller).await?.map(|greeting| (modern, greeting)).ok_or(refusal)
-            }
+            Err(refusal) => modern
+                .discover(caller)
+                .await?
+                .map(|server_info| (modern, server_info))
+                .ok_or(refusal),
         }
     }
 
     /// `None` if the server does not speak the modern era.
     pub(super) async fn discover(&self, caller: &Caller) -> Result<Option<Value>, Fault> {
         let answer =
-            self.ask(&Request::new(caller, "server/discover", RawObject::default())).await?;
-        let greeting = answer.body.ok().as_ref().map(message::greeting).transpose()?;
-        Ok(greeting.filter(|greeting| {
-            let versions = greeting.get("supportedVersions").and_then(Value::as_array);
+            self.request(&Request::new(caller, "server/discover", RawObject::default())).await?;
+        let server_info = answer.body.ok().as_ref().map(message::server_info).transpose()?;
+        Ok(server_info.filter(|server_info| {
+            let versions = server_info.get("supportedVersions").and_then(Value::as_array);
             versions.is_some_and(|versions| versions.contains(&protocol::MODERN.into()))
         }))
     }
@@ -115,15 +119,15 @@ impl Connection {
     /// Returns when the connection can never work again.
     pub(super) async fn ended(&self) {
         match self {
-            Self::Stdio(link, _) => link.ended().cancelled().await,
+            Self::Stdio(transport, _) => transport.ended().cancelled().await,
             _ => std::future::pending().await,
         }
     }
 
     /// Stops its process, if it has one, and waits until that is gone.
     pub(super) async fn close(&self) {
-        if let Self::Stdio(link, _) = self {
-            link.stop().await;
+        if let Self::Stdio(transport, _) = self {
+            transport.stop().await;
         }
     }
 
@@ -133,27 +137,29 @@ impl Connection {
 
     /// Does what must come before `request`, so that a delay here is not taken for a call that was sent.
     pub(super) async fn prepare(&self, request: &Request, limit: Duration) -> Result<(), Fault> {
-        if let Self::SessionHttp(link, sessions) = self {
-            let opening = Box::pin(within(limit, sessions.get_or_open(link, request)));
+        if let Self::SessionHttp(transport, sessions) = self {
+            let opening = Box::pin(within(limit, sessions.get_or_open(transport, request)));
             opening.await.map_err(Fault::in_handshake)?;
         }
         Ok(())
     }
 
-    pub(super) async fn ask(&self, request: &Request) -> Result<Answer, Fault> {
+    pub(super) async fn request(&self, request: &Request) -> Result<Answer, Fault> {
         self.open(request).await?.answer().await
     }
 
     pub(super) async fn open(&self, request: &Request) -> Result<PendingRequest, Fault> {
         match self {
-            Self::ModernHttp(link) => open_modern(link, request).await,
+            Self::ModernHttp(transport) => open_modern(transport, request).await,
             Self::StatelessHttp(_, session) => Ok(Box::pin(session.send(request)).await?.0),
-            Self::SessionHttp(link, sessions) => Box::pin(sessions.send(link, request)).await,
-            Self::Stdio(link, era) => {
+            Self::SessionHttp(transport, sessions) => {
+                Box::pin(sessions.send(transport, request)).await
+            }
+            Self::Stdio(transport, era) => {
                 let number = next_id();
                 let id = raw(&number);
-                let replies = link.call(number, request, request.encode(*era, &id, true));
-                PendingRequest::new(id, BackChannel::Stdio(Arc::clone(link))).sent(replies)
+                let replies = transport.call(number, request, request.encode(*era, &id, true));
+                PendingRequest::new(id, BackChannel::Stdio(Arc::clone(transport))).sent(replies)
             }
         }
     }
@@ -180,28 +186,32 @@ impl Connection {
                 };
                 Ok(stream::unfold(self.open(&request).await?, next).boxed())
             }
-            Self::Stdio(link, Era::Legacy) => {
-                let announcements = link.announcements();
+            Self::Stdio(transport, Era::Legacy) => {
+                let notifications = transport.notifications();
                 for subscription in subscriptions.collect::<Vec<_>>() {
-                    self.ask(&subscription).await?;
+                    self.request(&subscription).await?;
                 }
-                Ok(announcements.take_until(link.ended().clone().cancelled_owned()).boxed())
+                Ok(notifications.take_until(transport.ended().clone().cancelled_owned()).boxed())
             }
             // A session has only one such stream, so each listener gets a session of its own.
-            Self::StatelessHttp(link, _) | Self::SessionHttp(link, _) => {
-                let session =
-                    Arc::new(Session::open(link, caller, Some(&raw(&json!({}))), None).await?.0);
+            Self::StatelessHttp(transport, _) | Self::SessionHttp(transport, _) => {
+                let session = Arc::new(
+                    Session::open(transport, caller, Some(&raw(&json!({}))), None).await?.0,
+                );
                 for subscription in subscriptions.collect::<Vec<_>>() {
                     session.send(&subscription).await?.0.answer().await?;
                 }
-                Ok(session.announcements())
+                Ok(session.notifications())
             }
         }
     }
 }
 
-async fn open_modern(link: &HttpLink, request: &Request) -> Result<PendingRequest, Fault> {
-    let mut headers = link.headers_for(request);
+async fn open_modern(
+    transport: &HttpTransport,
+    request: &Request,
+) -> Result<PendingRequest, Fault> {
+    let mut headers = transport.headers_for(request);
     for (name, value) in &request.mirrored {
         headers.append(name, value.clone());
     }
@@ -211,6 +221,6 @@ async fn open_modern(link: &HttpLink, request: &Request) -> Result<PendingReques
     let is_long_number = request.id.get().len() > 15 && !request.id.get().starts_with('"');
     let id = if is_long_number { raw(&next_id()) } else { request.id.clone() };
     let body = request.encode(Era::Modern, &id, false);
-    let response = link.send(Method::POST, &request.caller, headers, body).await?;
+    let response = transport.send(Method::POST, &request.caller, headers, body).await?;
     PendingRequest::new(id, BackChannel::Closed).sent(Ok(response.replies))
 }

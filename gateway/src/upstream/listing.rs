@@ -15,22 +15,22 @@ const MAX_PAGES: usize = 1000;
 const MAX_BYTES: usize = 64 << 20;
 const MAX_VALUES: usize = 500_000;
 
-/// Reads the tools, and keeps the other lists of `previous`. `greeting` is from the handshake;
+/// Reads the tools, and keeps the other lists of `previous`. `server_info` is from the handshake;
 /// a modern server is asked again, as it may have restarted.
 pub(super) async fn fetch_tools(
     connection: &Connection,
     caller: &Caller,
-    greeting: &Value,
+    server_info: &Value,
     previous: Listing,
 ) -> Result<Listing, Fault> {
     let fresh = match connection.era() {
         Era::Modern => connection.discover(caller).await?,
         Era::Legacy => None,
     };
-    let greeting = fresh.as_ref().unwrap_or(greeting);
+    let server_info = fresh.as_ref().unwrap_or(server_info);
     Ok(Listing {
-        capabilities: greeting.get("capabilities").cloned().unwrap_or_default(),
-        instructions: greeting.get("instructions").and_then(Value::as_str).map(Into::into),
+        capabilities: server_info.get("capabilities").cloned().unwrap_or_default(),
+        instructions: server_info.get("instructions").and_then(Value::as_str).map(Into::into),
         tools: every_page(connection, caller, "tools/list", "tools").await?,
         ..previous
     })
@@ -67,7 +67,7 @@ async fn every_page(
     let (mut entries, mut params) = (Vec::new(), RawObject::default());
     let (mut bytes, mut values) = (0, 0);
     for _ in 0..MAX_PAGES {
-        let answer = connection.ask(&Request::new(caller, method, params)).await?;
+        let answer = connection.request(&Request::new(caller, method, params)).await?;
         if answer.error_code() == Some(RpcError::METHOD_NOT_FOUND) {
             return Ok(entries);
         }

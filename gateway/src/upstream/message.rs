@@ -58,7 +58,7 @@ impl Request {
         self.meta.object(meta::CAPABILITIES).is_some_and(|all| all.object(capability).is_some())
     }
 
-    pub(crate) fn may_lead_to_questions(&self) -> bool {
+    pub(crate) fn may_need_input(&self) -> bool {
         matches!(self.method, "tools/call" | "prompts/get" | "resources/read")
     }
 
@@ -126,7 +126,7 @@ pub(crate) enum Reply {
         message: RawObject,
     },
     /// A legacy server's request to its client.
-    Question {
+    ServerRequest {
         id: RawJson,
         method: String,
         message: RawObject,
@@ -151,7 +151,7 @@ impl Reply {
         }
         if let Some(method) = message.text("method").map(String::from) {
             return Some(match id {
-                Some(id) => Self::Question { id, method, message },
+                Some(id) => Self::ServerRequest { id, method, message },
                 None => Self::Notification { method, message },
             });
         }
@@ -190,7 +190,7 @@ fn too_wide() -> Answer {
 }
 
 /// What a server says about itself, if that is within [`MAX_MEMBERS`] values.
-pub(crate) fn greeting(result: &RawObject) -> Result<Value, Fault> {
+pub(crate) fn server_info(result: &RawObject) -> Result<Value, Fault> {
     let json = result.to_json();
     if wire::has_more_values(json.get().as_bytes(), MAX_MEMBERS) {
         let cause = format!("its greeting has more than the limit of {MAX_MEMBERS} values");

@@ -4,7 +4,6 @@
 mod backoff;
 mod call;
 mod connection;
-mod continuity;
 mod credentials;
 mod fault;
 mod health;
@@ -13,6 +12,7 @@ mod listing;
 mod message;
 mod pending;
 mod refresh;
+mod restart_notices;
 mod spec;
 mod supervisor;
 mod transport;
@@ -22,7 +22,6 @@ use std::{sync::Arc, time::Duration};
 use arc_swap::{ArcSwap, ArcSwapOption};
 use axum::{body::Body, http::StatusCode, response::Response};
 use bytes::Bytes;
-use continuity::Continuity;
 pub(crate) use credentials::Site;
 pub(crate) use fault::Fault;
 use health::Health;
@@ -31,6 +30,7 @@ use identity::{Caller, Profile};
 pub(crate) use legacy::parked::{INPUT_TIMEOUT, is_continuation};
 use legacy::{parked, sessions::UpstreamSessions};
 pub(crate) use message::{Answer, Request};
+use restart_notices::RestartNotices;
 use spec::SharedTuning;
 pub(crate) use spec::{Spec, Tuning};
 use tokio::{
@@ -38,7 +38,7 @@ use tokio::{
     time::{Instant, timeout_at},
 };
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
-use transport::http::HttpLink;
+use transport::http::HttpTransport;
 
 use crate::{
     auth::upstream_tokens::UpstreamTokens,
@@ -62,7 +62,7 @@ pub(crate) struct SharedResources {
     processes: TaskTracker,
     /// The bytes of replies that their callers do not have yet.
     pub(crate) replies: PerUserSemaphore,
-    continuity: Arc<Continuity>,
+    restart_notices: Arc<RestartNotices>,
 }
 
 impl SharedResources {
@@ -73,7 +73,7 @@ impl SharedResources {
             changes: watch::Sender::new(()),
             processes: TaskTracker::new(),
             replies: PerUserSemaphore::default(),
-            continuity: Arc::default(),
+            restart_notices: Arc::default(),
         }
     }
 
@@ -101,12 +101,12 @@ pub(crate) struct Upstream {
     calls: PerUserSemaphore,
     listening_sessions: PerUserSemaphore,
     pages: PerUserSemaphore,
-    parked: parked::Parked,
+    parked: parked::ParkedCalls,
 }
 
 enum Transport {
     /// The sessions outlive a connection, so that only the server can end them.
-    Http(Arc<HttpLink>, Arc<UpstreamSessions>),
+    Http(Arc<HttpTransport>, Arc<UpstreamSessions>),
     Command(CommandTarget),
 }
 
@@ -134,11 +134,11 @@ impl Upstream {
                     target.credential.clone().map(|terms| identity::Exchange::new(*terms));
                 let tokens =
                     target.trusted.then(|| shared.tokens.for_server(Arc::clone(&namespace)));
-                let link =
-                    HttpLink::new(target, tokens, Arc::clone(&tuning), shared.replies.clone());
-                let link = Arc::new(link?);
-                let sessions = UpstreamSessions::new(&link).into();
-                Transport::Http(link, sessions)
+                let transport =
+                    HttpTransport::new(target, tokens, Arc::clone(&tuning), shared.replies.clone());
+                let transport = Arc::new(transport?);
+                let sessions = UpstreamSessions::new(&transport).into();
+                Transport::Http(transport, sessions)
             }
             Target::Command(target) => Transport::Command(target),
         };
@@ -155,7 +155,7 @@ impl Upstream {
             pages: PerUserSemaphore::default(),
             health: Health::new(&namespace),
             changed: Notify::new(),
-            parked: parked::Parked::default(),
+            parked: parked::ParkedCalls::default(),
             added: Instant::now(),
             shared: shared.clone(),
             namespace,
@@ -215,13 +215,13 @@ impl Upstream {
         path: &str,
         request: hyper::Request<Full<Bytes>>,
     ) -> Result<Response, Fault> {
-        let Transport::Http(link, _) = &self.transport else {
+        let Transport::Http(transport, _) = &self.transport else {
             return Err(Fault::Rejected(StatusCode::NOT_FOUND));
         };
         let Tuning { timeout, max_calls, .. } = self.tuning();
         let permit = self.pages.try_acquire_share(PersonKey::named(person), max_calls);
         let permit = permit.ok_or(Fault::Overloaded(max_calls))?;
-        let response = fault::within(timeout, link.page(person, path, request)).await?;
+        let response = fault::within(timeout, transport.page(person, path, request)).await?;
         // A page may be a stream that stays open.
         Ok(response.map(|body| Body::new(body.inspect_frame(move |_| _ = &permit))))
     }

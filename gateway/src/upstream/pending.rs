@@ -16,15 +16,15 @@ use wire::RawJson;
 
 use super::{
     Answer, Fault, Request,
-    continuity::Instance,
     legacy::{
         session::Session,
         sessions::{ClientKind, client_kind},
     },
     message::{Reply, same_id},
-    transport::{http::Replies, stdio::StdioLink},
+    restart_notices::Instance,
+    transport::{http::Replies, stdio::StdioTransport},
 };
-use crate::protocol::{notification, stand_in_reply};
+use crate::protocol::{fallback_reply, notification};
 
 /// An id for a request that shares a session or a process, where callers' own ids could collide.
 pub(crate) fn next_id() -> u64 {
@@ -37,7 +37,7 @@ pub(crate) enum BackChannel {
     /// Modern HTTP has none: closing the response is the cancellation.
     Closed,
     Session(Arc<Session>, Caller),
-    Stdio(Arc<StdioLink>),
+    Stdio(Arc<StdioTransport>),
 }
 
 /// Dropping one that has no answer yet cancels it upstream.
@@ -78,7 +78,9 @@ impl PendingRequest {
         loop {
             match self.next().await? {
                 Reply::Answer { answer, .. } => return Ok(answer),
-                Reply::Question { id, method, .. } => self.say(stand_in_reply(&id, &method)),
+                Reply::ServerRequest { id, method, .. } => {
+                    self.send_back(fallback_reply(&id, &method))
+                }
                 Reply::Notification { .. } => {}
             }
         }
@@ -91,18 +93,18 @@ impl PendingRequest {
             BackChannel::Session(session, _) if session.has_id() => {
                 Some(Instance { number: session.number, client_kind: client_kind(request) })
             }
-            BackChannel::Stdio(link) => {
-                Some(Instance { number: link.number, client_kind: ClientKind::default() })
+            BackChannel::Stdio(transport) => {
+                Some(Instance { number: transport.number, client_kind: ClientKind::default() })
             }
             BackChannel::Session(..) | BackChannel::Closed => None,
         }
     }
 
-    pub(crate) fn say(&self, message: Bytes) {
+    pub(crate) fn send_back(&self, message: Bytes) {
         match &self.back_channel {
             BackChannel::Closed => {}
-            BackChannel::Session(session, caller) => session.say(caller, message),
-            BackChannel::Stdio(link) => link.send(message),
+            BackChannel::Session(session, caller) => session.send_back(caller, message),
+            BackChannel::Stdio(transport) => transport.send(message),
         }
     }
 
@@ -120,7 +122,7 @@ impl Drop for PendingRequest {
     fn drop(&mut self) {
         if self.open {
             let params = json!({ "requestId": self.id, "reason": "The caller has gone." });
-            self.say(notification("notifications/cancelled", &params));
+            self.send_back(notification("notifications/cancelled", &params));
         }
     }
 }

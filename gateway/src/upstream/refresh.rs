@@ -28,7 +28,7 @@ const BRIEF_WAIT: Duration = Duration::from_secs(1);
 pub(super) struct Refresher<'a> {
     upstream: &'a Upstream,
     connection: &'a Arc<Connection>,
-    greeting: &'a Value,
+    server_info: &'a Value,
     backoff: Backoff,
     has_listed: bool,
     /// When the first of the readings began that have had no answer.
@@ -41,12 +41,12 @@ impl<'a> Refresher<'a> {
     pub(super) fn new(
         upstream: &'a Upstream,
         connection: &'a Arc<Connection>,
-        greeting: &'a Value,
+        server_info: &'a Value,
     ) -> Self {
         Self {
             upstream,
             connection,
-            greeting,
+            server_info,
             backoff: Backoff::new(BRIEF_WAIT, LONGEST_PAUSE),
             has_listed: false,
             unanswered_since: None,
@@ -77,24 +77,24 @@ impl<'a> Refresher<'a> {
     async fn read_tools(&mut self) -> Result<Listing, Fault> {
         let asked = Instant::now();
         self.unanswered_since.get_or_insert(asked);
-        let mut reading = pin!(self.upstream.fetch_tools(self.connection, self.greeting));
+        let mut reading = pin!(self.upstream.fetch_tools(self.connection, self.server_info));
         loop {
             if let Ok(outcome) = timeout(BRIEF_WAIT, &mut reading).await {
                 return outcome;
             }
-            self.judge();
-            if asked.elapsed() >= self.patience() {
-                return Err(Fault::TimedOut(self.patience()));
+            self.update_health();
+            if asked.elapsed() >= self.wait_limit() {
+                return Err(Fault::TimedOut(self.wait_limit()));
             }
         }
     }
 
     /// A server that does one thing at a time answers after its calls, and asking again would only
     /// lengthen its queue.
-    fn patience(&self) -> Duration {
+    fn wait_limit(&self) -> Duration {
         let tuning = self.upstream.tuning();
         if self.connection.is_process() || self.is_busy() {
-            tuning.patience_when_busy()
+            tuning.timeout_when_busy()
         } else {
             tuning.timeout.max(HTTP_DEADLINE)
         }
@@ -117,7 +117,7 @@ impl<'a> Refresher<'a> {
     }
 
     /// Decides whether calls go through, while there is no new list.
-    fn judge(&self) {
+    fn update_health(&self) {
         let health = &self.upstream.health;
         if self.is_unresponsive() {
             let cause = "a call got no answer, and it has answered nothing since";
@@ -137,7 +137,7 @@ impl<'a> Refresher<'a> {
             health.mark_down(fault);
         } else {
             health.note_stale_lists(fault);
-            self.judge();
+            self.update_health();
         }
     }
 
@@ -159,7 +159,7 @@ impl<'a> Refresher<'a> {
         let longest = if health.is_up() { LONGEST_WAIT } else { LONGEST_WAIT_WHILE_DOWN };
         self.backoff.pause(fault.wait_up_to(longest)).await;
         if health.is_up() && !health.is_suspect() {
-            self.wait_for_reason().await;
+            self.wait_for_next_refresh().await;
         }
     }
 
@@ -173,9 +173,9 @@ impl<'a> Refresher<'a> {
 
         // Calls are waiting for the first listing, so a slow list is left for the second.
         let are_calls_waiting = !upstream.health.is_up();
-        let patience = if are_calls_waiting { BRIEF_WAIT } else { HTTP_DEADLINE };
+        let wait_limit = if are_calls_waiting { BRIEF_WAIT } else { HTTP_DEADLINE };
         let faults =
-            listing::fetch_rest(&mut listing, connection, &upstream.own_caller, patience).await;
+            listing::fetch_rest(&mut listing, connection, &upstream.own_caller, wait_limit).await;
         self.publish(listing).await;
         self.has_listed = true;
         if are_calls_waiting && faults.iter().any(|fault| matches!(fault, Fault::TimedOut(_))) {
@@ -190,10 +190,10 @@ impl<'a> Refresher<'a> {
         // However often the server announces changes, this paces the asking.
         let waits = faults.iter().map(|fault| fault.wait_up_to(LONGEST_WAIT));
         sleep(waits.fold(FIRST_PAUSE, Duration::max)).await;
-        self.wait_for_reason().await;
+        self.wait_for_next_refresh().await;
     }
 
-    async fn wait_for_reason(&mut self) {
+    async fn wait_for_next_refresh(&mut self) {
         let Self { upstream, next_check, .. } = *self;
         let check_requested = async {
             sleep_until(next_check).await;
@@ -214,15 +214,15 @@ impl<'a> Refresher<'a> {
         let changed = known.is_none();
         let catalog = known.unwrap_or_else(|| Catalog::new(namespace, listing).into());
         self.upstream.catalog.store(Some(Arc::clone(&catalog)));
-        let (namespace, is_news) = (&**namespace, changed || !self.has_listed);
-        for reason in catalog.withheld.iter().take(if is_news { LOGGED_REASONS } else { 0 }) {
+        let (namespace, is_new) = (&**namespace, changed || !self.has_listed);
+        for reason in catalog.withheld.iter().take(if is_new { LOGGED_REASONS } else { 0 }) {
             tracing::warn!(namespace, "withheld: {reason}");
         }
         health.mark_up(self.connection, catalog.tools.entries.len());
         if changed {
             shared.changes.send_replace(());
         }
-        if is_news
+        if is_new
             && let Err(error) =
                 shared.listings.save(&catalog.listing, namespace, &spec.digest()).await
         {

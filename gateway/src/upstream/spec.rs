@@ -61,7 +61,7 @@ impl Tuning {
     }
 
     /// How long the gateway's own requests wait for a server that may be at work on a call.
-    pub(crate) fn patience_when_busy(&self) -> Duration {
+    pub(crate) fn timeout_when_busy(&self) -> Duration {
         (self.timeout * 5).max(Duration::from_mins(2))
     }
 }

@@ -14,7 +14,7 @@ use super::{
     listing,
     message::Reply,
     refresh::{HTTP_DEADLINE, Refresher},
-    transport::stdio::StdioLink,
+    transport::stdio::StdioTransport,
 };
 use crate::catalog::{Catalog, Listing};
 
@@ -27,8 +27,8 @@ impl Upstream {
         loop {
             let started = Instant::now();
             let fault = match self.connect(self.tuning().timeout.max(HTTP_DEADLINE)).await {
-                Ok((connection, greeting)) => {
-                    self.use_connection(&connection.into(), &greeting).await
+                Ok((connection, server_info)) => {
+                    self.use_connection(&connection.into(), &server_info).await
                 }
                 Err(fault) => {
                     let is_busy = matches!(fault, Fault::RateLimited { .. } | Fault::Failed { .. });
@@ -48,8 +48,9 @@ impl Upstream {
 
     /// Connects and reads the catalog once, for commands that keep nothing running.
     pub(crate) async fn probe(&self) -> Result<Catalog, Fault> {
-        let (connection, greeting) = self.connect(HTTP_DEADLINE).await?;
-        let mut listing = within(HTTP_DEADLINE, self.fetch_tools(&connection, &greeting)).await?;
+        let (connection, server_info) = self.connect(HTTP_DEADLINE).await?;
+        let mut listing =
+            within(HTTP_DEADLINE, self.fetch_tools(&connection, &server_info)).await?;
         let faults =
             listing::fetch_rest(&mut listing, &connection, &self.own_caller, HTTP_DEADLINE).await;
         let mut catalog = Catalog::new(&self.namespace, listing);
@@ -61,13 +62,14 @@ impl Upstream {
 
     async fn connect(&self, http_deadline: Duration) -> Result<(Connection, Value), Fault> {
         match &self.transport {
-            Transport::Http(link, sessions) => {
-                within(http_deadline, Connection::over_http(link, sessions, &self.own_caller)).await
+            Transport::Http(transport, sessions) => {
+                within(http_deadline, Connection::over_http(transport, sessions, &self.own_caller))
+                    .await
             }
             Transport::Command(target) => {
                 let start = async |try_modern| {
                     let (directory, tuning) = (&self.spec.directory, Arc::clone(&self.tuning));
-                    let link = StdioLink::start(
+                    let transport = StdioTransport::start(
                         &self.namespace,
                         target,
                         directory,
@@ -78,7 +80,7 @@ impl Upstream {
                     .map_err(|error| Fault::Unavailable(format!("{error:#}")))?;
                     within(
                         START_DEADLINE,
-                        Connection::over_stdio(link, &self.own_caller, try_modern),
+                        Connection::over_stdio(transport, &self.own_caller, try_modern),
                     )
                     .await
                 };
@@ -102,14 +104,14 @@ impl Upstream {
     pub(super) async fn fetch_tools(
         &self,
         connection: &Connection,
-        greeting: &Value,
+        server_info: &Value,
     ) -> Result<Listing, Fault> {
         let previous = self.catalog().map(|catalog| catalog.listing.clone()).unwrap_or_default();
-        listing::fetch_tools(connection, &self.own_caller, greeting, previous).await
+        listing::fetch_tools(connection, &self.own_caller, server_info, previous).await
     }
 
     /// Returns when the connection is no more use, and its process, if it has one, has stopped.
-    async fn use_connection(&self, connection: &Arc<Connection>, greeting: &Value) -> Fault {
+    async fn use_connection(&self, connection: &Arc<Connection>, server_info: &Value) -> Fault {
         self.health.note_message();
         let fault = tokio::select! {
             biased;
@@ -118,17 +120,17 @@ impl Upstream {
                 self.health.mark_down(&fault);
                 fault
             }
-            fault = Refresher::new(self, connection, greeting).run() => fault,
-            never = self.follow_changes(connection, greeting) => never,
+            fault = Refresher::new(self, connection, server_info).run() => fault,
+            never = self.follow_changes(connection, server_info) => never,
         };
         connection.close().await;
         fault
     }
 
     /// Asks for a refresh whenever the server announces a change. Never returns.
-    async fn follow_changes(&self, connection: &Connection, greeting: &Value) -> Fault {
+    async fn follow_changes(&self, connection: &Connection, server_info: &Value) -> Fault {
         let announces = ["tools", "prompts", "resources"].iter().any(|list| {
-            greeting.pointer(&format!("/capabilities/{list}/listChanged"))
+            server_info.pointer(&format!("/capabilities/{list}/listChanged"))
                 == Some(&Value::Bool(true))
         });
         if !announces || matches!(connection, Connection::StatelessHttp(..)) {
@@ -137,7 +139,7 @@ impl Upstream {
         loop {
             let started = Instant::now();
             let listening = connection.listen(&self.own_caller, &[]);
-            let mut replies = match within(self.tuning().patience_when_busy(), listening).await {
+            let mut replies = match within(self.tuning().timeout_when_busy(), listening).await {
                 Ok(replies) => replies,
                 Err(fault) => {
                     sleep(fault.wait_up_to(LONGEST_WAIT).max(self.tuning().refresh)).await;

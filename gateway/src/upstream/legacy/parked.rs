@@ -22,20 +22,20 @@ const STATE_PREFIX: &str = "countersign-";
 const KEY: &str = "question";
 
 #[derive(Default)]
-pub(crate) struct Parked {
-    waiting: Arc<TtlMap<ResumeKey, Waiting>>,
+pub(crate) struct ParkedCalls {
+    waiting: Arc<TtlMap<ResumeKey, ParkedCall>>,
     semaphore: PerUserSemaphore,
 }
 
 /// The random state, and the person and call that alone may redeem it.
 type ResumeKey = (String, PersonKey, String);
 
-pub(crate) struct Waiting {
+pub(crate) struct ParkedCall {
     pub(crate) pending: PendingRequest,
     /// Its permit among the calls in flight, and its permit here.
     pub(crate) permits: (Permit, Permit),
-    pub(crate) question_id: RawJson,
-    pub(crate) question: RawObject,
+    pub(crate) request_id: RawJson,
+    pub(crate) request: RawObject,
 }
 
 pub(crate) enum Resumed {
@@ -49,21 +49,21 @@ pub(crate) fn is_continuation(params: &RawObject) -> bool {
     params.text("requestState").is_some_and(|state| state.starts_with(STATE_PREFIX))
 }
 
-impl Parked {
+impl ParkedCalls {
     pub(crate) fn reserve(&self, request: &Request) -> Option<Permit> {
         self.semaphore
             .try_acquire(PersonKey::of(&request.caller), usize::MAX, MOST_FOR_EACH_PERSON)
             .ok()
     }
 
-    pub(crate) fn park(&self, request: &Request, mut waiting: Waiting) -> Answer {
-        waiting.question.remove("jsonrpc");
+    pub(crate) fn park(&self, request: &Request, mut waiting: ParkedCall) -> Answer {
+        waiting.request.remove("jsonrpc");
         let state = format!("{STATE_PREFIX}{}", uuid::Uuid::new_v4());
         let mut result = RawObject::default();
         result.set("resultType", raw("input_required"));
         result.set(
             "inputRequests",
-            raw(&std::collections::BTreeMap::from([(KEY, &waiting.question)])),
+            raw(&std::collections::BTreeMap::from([(KEY, &waiting.request)])),
         );
         result.set("requestState", raw(&state));
         self.waiting.insert_for(INPUT_TIMEOUT, resume_key(state, request), waiting);
@@ -82,7 +82,7 @@ impl Parked {
         let Some(response) = responses.as_ref().and_then(|responses| responses.object(KEY)) else {
             return Some(Ok(Resumed::AskAgain(self.park(request, waiting))));
         };
-        waiting.pending.say(wire::result_body(&waiting.question_id, &response));
+        waiting.pending.send_back(wire::result_body(&waiting.request_id, &response));
         Some(Ok(Resumed::Running(waiting.pending, waiting.permits.0)))
     }
 }

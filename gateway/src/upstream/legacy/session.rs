@@ -16,13 +16,13 @@ use tokio_util::task::AbortOnDropHandle;
 use wire::{RawJson, RawObject, raw};
 
 use crate::{
-    protocol::{self, Era, VERSION_HEADER, capability_for, notification, stand_in_reply},
+    protocol::{self, Era, VERSION_HEADER, capability_for, fallback_reply, notification},
     upstream::{
         Answer, Fault, Request,
         backoff::{Backoff, FIRST_PAUSE, LONGEST_PAUSE, LONGEST_WAIT},
         message::{self, Reply},
         pending::{BackChannel, PendingRequest, next_id},
-        transport::http::{HttpLink, Replies},
+        transport::http::{HttpTransport, Replies},
     },
 };
 
@@ -44,7 +44,7 @@ type Call = mpsc::Sender<Result<Reply, Fault>>;
 
 #[derive(Clone)]
 struct SessionEndpoint {
-    link: Arc<HttpLink>,
+    transport: Arc<HttpTransport>,
     caller: Caller,
     /// The agreed version and, if there is one, the session's id.
     headers: HeaderMap,
@@ -55,31 +55,31 @@ struct SessionEndpoint {
 impl Session {
     /// Also gives what the server said about itself.
     pub(crate) async fn open(
-        link: &Arc<HttpLink>,
+        transport: &Arc<HttpTransport>,
         caller: &Caller,
         capabilities: Option<&RawJson>,
         credential: Option<&HeaderValue>,
     ) -> Result<(Self, Value), Fault> {
         let endpoint = SessionEndpoint {
-            link: Arc::clone(link),
+            transport: Arc::clone(transport),
             caller: caller.clone(),
             headers: HeaderMap::new(),
             credential: ArcSwapOption::from_pointee(credential.cloned()).into(),
         };
-        let hello = initialize(caller, capabilities);
-        let body = hello.encode(Era::Legacy, &hello.id, false);
-        let response = link.send(Method::POST, caller, endpoint.headers(), body).await?;
+        let request = initialize(caller, capabilities);
+        let body = request.encode(Era::Legacy, &request.id, false);
+        let response = transport.send(Method::POST, caller, endpoint.headers(), body).await?;
         let mut session = Self { number: next_id(), endpoint, calls: None, stream: None };
         if let Some(id) = response.session {
             session.endpoint.headers.insert(wire::SESSION_HEADER, id);
         }
 
         let pending =
-            PendingRequest::new(hello.id, BackChannel::Closed).sent(Ok(response.replies))?;
-        let (version, greeting) = read_greeting(pending.answer().await?)?;
+            PendingRequest::new(request.id, BackChannel::Closed).sent(Ok(response.replies))?;
+        let (version, server_info) = read_initialize_result(pending.answer().await?)?;
         session.endpoint.headers.insert(VERSION_HEADER, HeaderValue::from_static(version));
-        link.send(Method::POST, caller, session.endpoint.headers(), initialized()).await?;
-        Ok((session, greeting))
+        transport.send(Method::POST, caller, session.endpoint.headers(), initialized()).await?;
+        Ok((session, server_info))
     }
 
     pub(crate) fn has_id(&self) -> bool {
@@ -94,20 +94,21 @@ impl Session {
         let id = raw(&next_id());
         let body = request.encode(Era::Legacy, &id, false);
         let back_channel = BackChannel::Session(Arc::clone(self), request.caller.clone());
-        let (pending, questions) = (PendingRequest::new(id, back_channel), self.join());
+        let (pending, server_requests) = (PendingRequest::new(id, back_channel), self.join());
         if let Some(credential) = request.credentials.get(AUTHORIZATION).filter(|_| self.has_id()) {
             self.endpoint.credential.store(Some(credential.clone().into()));
         }
         let mut headers = self.endpoint.headers();
-        headers.extend(self.endpoint.link.headers_for(request));
-        let response = self.endpoint.link.send(Method::POST, &request.caller, headers, body).await;
+        headers.extend(self.endpoint.transport.headers_for(request));
+        let response =
+            self.endpoint.transport.send(Method::POST, &request.caller, headers, body).await;
 
         let may_be_lost = response.as_ref().is_ok_and(|response| response.may_have_lost_session);
-        let replies = response.map(|response| match questions {
+        let replies = response.map(|response| match server_requests {
             None => response.replies,
-            Some(questions) => {
+            Some(server_requests) => {
                 let own = response.replies.map(Some).chain(stream::iter([None]));
-                let both = stream::select(own, questions.map(Some));
+                let both = stream::select(own, server_requests.map(Some));
                 both.scan((), |(), reply| ready(reply)).boxed()
             }
         });
@@ -115,31 +116,31 @@ impl Session {
     }
 
     /// Sends a reply or a cancellation.
-    pub(crate) fn say(&self, caller: &Caller, message: Bytes) {
-        self.endpoint.link.send_later(Method::POST, caller, self.endpoint.headers(), message);
+    pub(crate) fn send_back(&self, caller: &Caller, message: Bytes) {
+        self.endpoint.transport.send_later(Method::POST, caller, self.endpoint.headers(), message);
     }
 
     /// What the server says apart from any call. A session has only one such stream.
-    pub(crate) fn announcements(self: Arc<Self>) -> Replies {
+    pub(crate) fn notifications(self: Arc<Self>) -> Replies {
         let endpoint = self.endpoint.clone();
         let replies =
             stream::once(async move { stream::iter(endpoint.listen().await).flatten() }).flatten();
-        let answer_questions = move |reply: &Result<Reply, Fault>| {
-            if let Ok(Reply::Question { id, method, .. }) = reply {
-                self.say(&self.endpoint.caller, stand_in_reply(id, method));
+        let answer_requests = move |reply: &Result<Reply, Fault>| {
+            if let Ok(Reply::ServerRequest { id, method, .. }) = reply {
+                self.send_back(&self.endpoint.caller, fallback_reply(id, method));
             }
         };
-        replies.inspect(answer_questions).boxed()
+        replies.inspect(answer_requests).boxed()
     }
 
     /// Keeps that stream open, because servers ping on it and end a session that does not answer.
-    pub(crate) async fn keep_stream_open(&mut self, takes_questions: bool) {
-        self.calls = takes_questions.then(Arc::default);
+    pub(crate) async fn keep_stream_open(&mut self, accepts_requests: bool) {
+        self.calls = accepts_requests.then(Arc::default);
         let (opened, is_open) = oneshot::channel();
-        let attending =
+        let reading =
             self.endpoint.clone().read_stream(self.calls.clone().unwrap_or_default(), opened);
-        self.stream = Some(AbortOnDropHandle::new(tokio::spawn(attending)));
-        if takes_questions {
+        self.stream = Some(AbortOnDropHandle::new(tokio::spawn(reading)));
+        if accepts_requests {
             let _ = tokio::time::timeout(STREAM_OPENING, is_open).await;
         }
     }
@@ -163,7 +164,7 @@ impl SessionEndpoint {
 
     async fn listen(&self) -> Result<Replies, Fault> {
         let response =
-            self.link.send(Method::GET, &self.caller, self.headers(), Bytes::new()).await?;
+            self.transport.send(Method::GET, &self.caller, self.headers(), Bytes::new()).await?;
         if response.may_have_lost_session {
             return Err(Fault::Rejected(StatusCode::NOT_FOUND));
         }
@@ -181,7 +182,7 @@ impl SessionEndpoint {
             match outcome {
                 Ok(mut replies) => {
                     while let Some(Ok(reply)) = replies.next().await {
-                        self.pass_on(reply, &calls);
+                        self.route_request(reply, &calls);
                         backoff.reset();
                     }
                     if started.elapsed() > LONGEST_PAUSE {
@@ -198,14 +199,14 @@ impl SessionEndpoint {
 
     /// A question on the stream names no call. It goes to the newest one, which is safe because a
     /// session is one person's.
-    fn pass_on(&self, reply: Reply, calls: &Mutex<Vec<Call>>) {
-        let Reply::Question { id, method, .. } = &reply else { return };
-        let (unheard, needs_person) =
-            (stand_in_reply(id, method), capability_for(method).is_some());
+    fn route_request(&self, reply: Reply, calls: &Mutex<Vec<Call>>) {
+        let Reply::ServerRequest { id, method, .. } = &reply else { return };
+        let (fallback, needs_person) =
+            (fallback_reply(id, method), capability_for(method).is_some());
         let mut calls = calls.lock().unwrap_or_else(PoisonError::into_inner);
         let newest = calls.iter_mut().rfind(|call| needs_person && !call.is_closed());
         if newest.is_none_or(|call| call.try_send(Ok(reply)).is_err()) {
-            self.link.send_later(Method::POST, &self.caller, self.headers(), unheard);
+            self.transport.send_later(Method::POST, &self.caller, self.headers(), fallback);
         }
     }
 }
@@ -214,7 +215,7 @@ impl Drop for Session {
     fn drop(&mut self) {
         if self.has_id() {
             let endpoint = &self.endpoint;
-            endpoint.link.send_later(
+            endpoint.transport.send_later(
                 Method::DELETE,
                 &endpoint.caller,
                 endpoint.headers(),
@@ -241,7 +242,7 @@ pub(crate) fn initialized() -> Bytes {
 }
 
 /// The agreed version, and the whole result.
-pub(crate) fn read_greeting(answer: Answer) -> Result<(&'static str, Value), Fault> {
+pub(crate) fn read_initialize_result(answer: Answer) -> Result<(&'static str, Value), Fault> {
     let result = answer.body.map_err(|error| {
         Fault::Unavailable(format!("it refused `initialize`: {:.200}", error.to_json().get()))
     })?;
@@ -250,5 +251,5 @@ pub(crate) fn read_greeting(answer: Answer) -> Result<(&'static str, Value), Fau
         protocol::LEGACY.into_iter().find(|&known| known == offered).ok_or_else(|| {
             Fault::Unavailable(format!("it speaks the unknown protocol version `{offered:.40}`"))
         })?;
-    Ok((version, message::greeting(&result)?))
+    Ok((version, message::server_info(&result)?))
 }

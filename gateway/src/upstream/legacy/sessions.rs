@@ -10,40 +10,40 @@ use super::session::Session;
 use crate::{
     limits::PersonKey,
     protocol::meta,
-    upstream::{Fault, Request, pending::PendingRequest, transport::http::HttpLink},
+    upstream::{Fault, Request, pending::PendingRequest, transport::http::HttpTransport},
 };
 
 /// Which of these a client declares decides its session. Were it all that a client declares, one
 /// person could make any number of sessions, and push out everyone else's.
-const ASKABLE: [&str; 3] = ["elicitation", "sampling", "roots"];
+const INPUT_CAPABILITIES: [&str; 3] = ["elicitation", "sampling", "roots"];
 
-/// Which of [`ASKABLE`] a client declares.
-pub(crate) type ClientKind = [bool; ASKABLE.len()];
+/// Which of [`INPUT_CAPABILITIES`] a client declares.
+pub(crate) type ClientKind = [bool; INPUT_CAPABILITIES.len()];
 
 pub(crate) fn client_kind(request: &Request) -> ClientKind {
-    ASKABLE.map(|capability| request.declares(capability))
+    INPUT_CAPABILITIES.map(|capability| request.declares(capability))
 }
 
 pub(crate) struct UpstreamSessions(Cache<(PersonKey, ClientKind), Arc<Session>>);
 
 impl UpstreamSessions {
-    pub(crate) fn new(link: &HttpLink) -> Self {
-        Self(Cache::new(link.tuning().max_sessions))
+    pub(crate) fn new(transport: &HttpTransport) -> Self {
+        Self(Cache::new(transport.tuning().max_sessions))
     }
 
     pub(crate) async fn get_or_open(
         &self,
-        link: &Arc<HttpLink>,
+        transport: &Arc<HttpTransport>,
         request: &Request,
     ) -> Result<Arc<Session>, Fault> {
-        let capacity = link.tuning().max_sessions as u64;
+        let capacity = transport.tuning().max_sessions as u64;
         if self.0.capacity() != capacity {
             self.0.set_capacity(capacity);
         }
         let kind = client_kind(request);
         let opening = async {
             let opened = Session::open(
-                link,
+                transport,
                 &request.caller,
                 request.meta.get(meta::CAPABILITIES),
                 request.credentials.get(AUTHORIZATION),
@@ -60,11 +60,11 @@ impl UpstreamSessions {
 
     pub(crate) async fn send(
         &self,
-        link: &Arc<HttpLink>,
+        transport: &Arc<HttpTransport>,
         request: &Request,
     ) -> Result<PendingRequest, Fault> {
         for _ in 0..2 {
-            let session = self.get_or_open(link, request).await?;
+            let session = self.get_or_open(transport, request).await?;
             let (pending, may_be_lost) = session.send(request).await?;
             if !(may_be_lost && is_lost(&session, request).await) {
                 return Ok(pending);

@@ -33,7 +33,7 @@ const BACKGROUND_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(crate) type Replies = BoxStream<'static, Result<Reply, Fault>>;
 
-pub(crate) struct HttpLink {
+pub(crate) struct HttpTransport {
     pool: Arc<Pool>,
     target: HttpTarget,
     tokens: Option<ServerTokens>,
@@ -48,7 +48,7 @@ pub(crate) struct Response {
     pub(crate) may_have_lost_session: bool,
 }
 
-impl HttpLink {
+impl HttpTransport {
     pub(crate) fn new(
         target: HttpTarget,
         tokens: Option<ServerTokens>,
@@ -160,11 +160,11 @@ impl HttpLink {
         headers: HeaderMap,
         body: Bytes,
     ) {
-        let (link, caller) = (Arc::clone(self), caller.clone());
+        let (transport, caller) = (Arc::clone(self), caller.clone());
         // Destructors call this, and may run after the runtime has gone.
         if let Ok(runtime) = tokio::runtime::Handle::try_current() {
             runtime.spawn(async move {
-                let sending = link.send(method, &caller, headers, body);
+                let sending = transport.send(method, &caller, headers, body);
                 let _ = tokio::time::timeout(BACKGROUND_TIMEOUT, sending).await;
             });
         }

@@ -23,7 +23,7 @@ pub(super) struct ReplyReader {
     /// For the large message that is arriving.
     permit: Option<Permit>,
     /// How long it waits for room.
-    patience: Duration,
+    wait_limit: Duration,
 }
 
 impl ReplyReader {
@@ -31,9 +31,9 @@ impl ReplyReader {
         body: ReplyBody,
         budget: ReplyBudget,
         limit: usize,
-        patience: Duration,
+        wait_limit: Duration,
     ) -> Self {
-        Self { body, budget, limit, read: 0, permit: None, patience }
+        Self { body, budget, limit, read: 0, permit: None, wait_limit }
     }
 
     pub(super) async fn whole(mut self) -> Result<Bytes, Fault> {
@@ -42,14 +42,14 @@ impl ReplyReader {
             return Err(Fault::TooLarge(self.limit));
         }
         let mut bytes = Vec::new();
-        while let Some(piece) = self.next_piece().await? {
+        while let Some(chunk) = self.next_chunk().await? {
             // The usual reply is one small piece, which needs no copy.
-            if announced == Some(piece.len()) && piece.len() <= FREE_BYTES {
-                return Ok(piece);
+            if announced == Some(chunk.len()) && chunk.len() <= FREE_BYTES {
+                return Ok(chunk);
             }
             self.make_room(self.read, announced).await?;
             bytes.reserve_exact(announced.unwrap_or_default().saturating_sub(bytes.len()));
-            bytes.extend_from_slice(&piece);
+            bytes.extend_from_slice(&chunk);
         }
         Ok(with_permit(bytes, self.permit))
     }
@@ -63,12 +63,12 @@ impl ReplyReader {
         })
     }
 
-    async fn next_piece(&mut self) -> Result<Option<Bytes>, Fault> {
+    async fn next_chunk(&mut self) -> Result<Option<Bytes>, Fault> {
         let Some(frame) = self.body.frame().await else { return Ok(None) };
         let frame = frame.map_err(|error| Fault::Broken(service::root_cause(&error)))?;
-        let piece = frame.into_data().unwrap_or_default();
-        self.read += piece.len();
-        if self.read > self.limit { Err(Fault::TooLarge(self.limit)) } else { Ok(Some(piece)) }
+        let chunk = frame.into_data().unwrap_or_default();
+        self.read += chunk.len();
+        if self.read > self.limit { Err(Fault::TooLarge(self.limit)) } else { Ok(Some(chunk)) }
     }
 
     /// For a message of which `buffered` bytes have arrived.
@@ -86,7 +86,7 @@ impl ReplyReader {
                 None => budget.grow(permit, buffered).await,
             }
         };
-        Box::pin(tokio::time::timeout(self.patience, waiting)).await.map_err(|_| Fault::NoRoom)
+        Box::pin(tokio::time::timeout(self.wait_limit, waiting)).await.map_err(|_| Fault::NoRoom)
     }
 }
 
@@ -100,8 +100,8 @@ impl Events {
     async fn next(&mut self) -> Result<Option<Bytes>, Fault> {
         while self.ready.is_empty() {
             self.reader.make_room(self.parser.buffered(), None).await?;
-            let Some(piece) = self.reader.next_piece().await? else { break };
-            for data in self.parser.feed(&piece) {
+            let Some(chunk) = self.reader.next_chunk().await? else { break };
+            for data in self.parser.feed(&chunk) {
                 self.ready.push_back(with_permit(data.into_bytes(), self.reader.permit.take()));
             }
         }

@@ -33,7 +33,7 @@ use super::http::Replies;
 use crate::{
     config::CommandTarget,
     limits::{FREE_BYTES, PerUserSemaphore, PersonKey, ReplyBudget, counted},
-    protocol::{meta, stand_in_reply},
+    protocol::{fallback_reply, meta},
     upstream::{
         Fault, Request, SharedResources, message::Reply, pending::next_id, spec::SharedTuning,
     },
@@ -45,7 +45,7 @@ const ABANDONED_CALL_GRACE: Duration = Duration::from_mins(1);
 /// How long a large answer waits for room. Everyone's answers are behind it.
 const WAIT_FOR_ROOM: Duration = Duration::from_secs(3);
 
-pub(crate) struct StdioLink {
+pub(crate) struct StdioTransport {
     /// Higher than that of every session and process before it.
     pub(crate) number: u64,
     multiplexer: Arc<Multiplexer>,
@@ -60,7 +60,7 @@ struct Multiplexer {
     message_count: Arc<AtomicU64>,
     state: Mutex<State>,
     /// List changes and resource updates.
-    announcements: broadcast::Sender<(String, RawObject)>,
+    notifications: broadcast::Sender<(String, RawObject)>,
     ended: CancellationToken,
     /// Follows `ended`, once the process is gone.
     stopped: CancellationToken,
@@ -76,11 +76,11 @@ struct State {
 
 struct Call {
     person: PersonKey,
-    may_lead_to_questions: bool,
+    may_need_input: bool,
     replies: mpsc::Sender<Result<Reply, Fault>>,
 }
 
-impl StdioLink {
+impl StdioTransport {
     pub(crate) fn start(
         namespace: &Arc<str>,
         target: &CommandTarget,
@@ -98,7 +98,7 @@ impl StdioLink {
             has_request: Notify::new(),
             message_count,
             state: Mutex::default(),
-            announcements: broadcast::Sender::new(64),
+            notifications: broadcast::Sender::new(64),
             ended: CancellationToken::new(),
             stopped: CancellationToken::new(),
         });
@@ -134,7 +134,7 @@ impl StdioLink {
     pub(crate) fn call(&self, id: u64, request: &Request, body: Bytes) -> Result<Replies, Fault> {
         let (replies, receiver) = mpsc::channel(QUEUED_REPLIES);
         let person = PersonKey::of(&request.caller);
-        let call = Call { person, may_lead_to_questions: request.may_lead_to_questions(), replies };
+        let call = Call { person, may_need_input: request.may_need_input(), replies };
         let guard = CallGuard { id, multiplexer: Arc::clone(&self.multiplexer) };
         {
             let mut state = self.multiplexer.state();
@@ -155,12 +155,12 @@ impl StdioLink {
         let _ = self.multiplexer.to_process.try_send(body);
     }
 
-    pub(crate) fn announcements(&self) -> Replies {
+    pub(crate) fn notifications(&self) -> Replies {
         let next = async |mut receiver: broadcast::Receiver<_>| {
             let (method, message) = receiver.recv().await.ok()?;
             Some((Ok(Reply::Notification { method, message }), receiver))
         };
-        stream::unfold(self.multiplexer.announcements.subscribe(), next).boxed()
+        stream::unfold(self.multiplexer.notifications.subscribe(), next).boxed()
     }
 }
 
@@ -174,7 +174,7 @@ impl Drop for CallGuard {
     fn drop(&mut self) {
         let mut state = self.multiplexer.state();
         let was_sent = state.unsent.remove(&self.id).is_none();
-        if let Some(Call { person, may_lead_to_questions: true, .. }) = state.calls.remove(&self.id)
+        if let Some(Call { person, may_need_input: true, .. }) = state.calls.remove(&self.id)
             && was_sent
         {
             state.abandoned.retain(|_, since| since.elapsed() < ABANDONED_CALL_GRACE);
@@ -252,9 +252,9 @@ impl Multiplexer {
         let Some(person) = self.state().calls.get(&id).map(|call| call.person.clone()) else {
             return;
         };
-        let patience = if slow_readers.remove(&person) { Duration::ZERO } else { WAIT_FOR_ROOM };
+        let wait_limit = if slow_readers.remove(&person) { Duration::ZERO } else { WAIT_FOR_ROOM };
         if let Ok(permit) =
-            timeout(patience, budget(person.clone()).reserve_for_received(json.len())).await
+            timeout(wait_limit, budget(person.clone()).reserve_for_received(json.len())).await
         {
             if let Some(reply) = Reply::parse(counted(json, permit)) {
                 self.route(reply);
@@ -279,9 +279,9 @@ impl Multiplexer {
                     let _ = call.replies.try_send(Ok(reply));
                 }
             }
-            Reply::Question { id, method, .. } => match state.only_possible_asker() {
+            Reply::ServerRequest { id, method, .. } => match state.sole_caller() {
                 Some(call) if call.has_room() => drop(call.replies.try_send(Ok(reply))),
-                _ => drop(self.to_process.try_send(stand_in_reply(id, method))),
+                _ => drop(self.to_process.try_send(fallback_reply(id, method))),
             },
             Reply::Notification { method, message } => match call_named_in(message) {
                 Some(id) => {
@@ -290,7 +290,7 @@ impl Multiplexer {
                     }
                 }
                 None if method == "notifications/message" => {}
-                None => drop(self.announcements.send((method.clone(), message.clone()))),
+                None => drop(self.notifications.send((method.clone(), message.clone()))),
             },
         }
     }
@@ -298,8 +298,8 @@ impl Multiplexer {
 
 impl State {
     /// A question names no call either. It goes to a person only if it cannot be another's.
-    fn only_possible_asker(&self) -> Option<&Call> {
-        let mut calls = self.calls.values().filter(|call| call.may_lead_to_questions);
+    fn sole_caller(&self) -> Option<&Call> {
+        let mut calls = self.calls.values().filter(|call| call.may_need_input);
         let call = calls.next().filter(|_| calls.next().is_none())?;
         let other = |(person, since): (&PersonKey, &Instant)| {
             *person != call.person && since.elapsed() < ABANDONED_CALL_GRACE

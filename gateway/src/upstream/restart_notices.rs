@@ -9,7 +9,7 @@ const REMEMBERED: usize = 100_000;
 
 /// The session or process in which each person last called each server's tools. It outlives
 /// reloads, which also replace them.
-pub(crate) struct Continuity(Cache<blake3::Hash, u64>);
+pub(crate) struct RestartNotices(Cache<blake3::Hash, u64>);
 
 /// A session or a process.
 pub(super) struct Instance {
@@ -19,13 +19,13 @@ pub(super) struct Instance {
     pub(super) client_kind: ClientKind,
 }
 
-impl Default for Continuity {
+impl Default for RestartNotices {
     fn default() -> Self {
         Self(Cache::new(REMEMBERED))
     }
 }
 
-impl Continuity {
+impl RestartNotices {
     /// Notes a call as sent, since it may leave state behind even if no answer comes.
     pub(super) fn note_call(&self, namespace: &str, request: &Request, instance: &Instance) {
         let key = key(namespace, request, instance);

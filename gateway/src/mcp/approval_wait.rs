@@ -27,7 +27,7 @@ pub(super) const LONGEST_WAIT: Duration = Duration::from_secs(44);
 const MOST_WAITS: usize = 1024;
 /// Starts the `requestState` of an elicitation, before the approval's id.
 pub(super) const STATE_PREFIX: &str = "approval:";
-pub(super) const QUESTION: &str = "approval";
+pub(super) const INPUT_KEY: &str = "approval";
 
 #[derive(Clone, Copy)]
 pub(super) enum WaitMode {
@@ -37,7 +37,7 @@ pub(super) enum WaitMode {
     Elicit,
 }
 
-struct Redemption {
+struct ApprovalWait {
     gateway: Arc<GatewayState>,
     headers: HeaderMap,
     id: RawJson,
@@ -51,7 +51,7 @@ struct Redemption {
     arrived: Instant,
 }
 
-pub(super) async fn redeem(
+pub(super) async fn await_decision(
     mut ctx: RequestContext,
     envelope: &Envelope,
     approval: Approval,
@@ -83,7 +83,7 @@ pub(super) async fn redeem(
     let budget = ctx.reply_budget();
     let RequestContext { gateway, person, headers, id, era, accept, entry, .. } = ctx;
     let progress_token = envelope.meta.get(meta::PROGRESS).map(RawJson::detached);
-    let mut redemption = Redemption {
+    let mut waiting = ApprovalWait {
         gateway,
         headers,
         id,
@@ -97,14 +97,14 @@ pub(super) async fn redeem(
     };
     let messages = Outbox::stream(move |mut outbox| async move {
         let answer = match (wait_mode, era) {
-            (WaitMode::Wait(wait), _) => redemption.follow(approval, wait, &mut outbox).await,
-            (WaitMode::Elicit, Era::Modern) => Ok(redemption.input_required(&approval)),
-            (WaitMode::Elicit, Era::Legacy) => redemption.elicit(approval, &mut outbox).await,
+            (WaitMode::Wait(wait), _) => waiting.follow(approval, wait, &mut outbox).await,
+            (WaitMode::Elicit, Era::Modern) => Ok(waiting.input_required(&approval)),
+            (WaitMode::Elicit, Era::Legacy) => waiting.elicit(approval, &mut outbox).await,
         };
-        let answer = answer.unwrap_or_else(|refusal| redemption.refused(&refusal));
-        drop((redemption.entry, permit));
+        let answer = answer.unwrap_or_else(|refusal| waiting.refused(&refusal));
+        drop((waiting.entry, permit));
         // A kept result can be asked for again, so it need not wait for room.
-        let (id, request_id) = (&redemption.id, &redemption.request_id);
+        let (id, request_id) = (&waiting.id, &waiting.request_id);
         let admit = |body| {
             budget.admit(body).unwrap_or_else(|limit| {
                 advice_error(Outcome::Overloaded, &no_room(limit), request_id).body(id)
@@ -121,7 +121,7 @@ pub(super) fn was_accepted(response: Option<RawObject>) -> bool {
         .is_some_and(|response| response.text("action").is_some_and(|action| action == "accept"))
 }
 
-impl Redemption {
+impl ApprovalWait {
     /// The wait may have been long, so the token is checked again.
     async fn execute(&self, approval: &Approval, entry: Entry, outbox: &mut Outbox) -> Started {
         let snapshot = self.gateway.snapshot();
@@ -219,7 +219,7 @@ impl Redemption {
     fn input_required(&self, approval: &Approval) -> Answer {
         let mut result = RawObject::default();
         result.set("resultType", raw("input_required"));
-        result.set("inputRequests", raw(&json!({ QUESTION: { "method": "elicitation/create", "params": self.question(approval) } })));
+        result.set("inputRequests", raw(&json!({ INPUT_KEY: { "method": "elicitation/create", "params": self.question(approval) } })));
         result.set("requestState", raw(&format!("{STATE_PREFIX}{}", approval.id)));
         Answer::of(result)
     }

@@ -19,9 +19,9 @@ const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_mins(2);
 
 #[derive(Default)]
-pub(super) struct Feeds(BTreeMap<Arc<str>, Feed>);
+pub(super) struct UpstreamSubscriptions(BTreeMap<Arc<str>, UpstreamSubscription>);
 
-struct Feed {
+struct UpstreamSubscription {
     /// Tells when a reload has replaced the upstream.
     upstream: Weak<Upstream>,
     uris: Vec<String>,
@@ -31,7 +31,7 @@ struct Feed {
     pause: Duration,
 }
 
-impl Feeds {
+impl UpstreamSubscriptions {
     /// Opens what is wanted and not open, and leaves the rest alone, so that no update is missed.
     pub(super) async fn follow(
         &mut self,
@@ -39,40 +39,47 @@ impl Feeds {
         caller: &Caller,
         wanted: BTreeMap<Arc<str>, Vec<String>>,
     ) {
-        self.0.retain(|namespace, feed| {
-            let same_upstream = |now: &Arc<Upstream>| Arc::as_ptr(now) == feed.upstream.as_ptr();
-            wanted.get(namespace) == Some(&feed.uris)
+        self.0.retain(|namespace, subscription| {
+            let same_upstream =
+                |now: &Arc<Upstream>| Arc::as_ptr(now) == subscription.upstream.as_ptr();
+            wanted.get(namespace) == Some(&subscription.uris)
                 && snapshot.upstream(namespace).is_some_and(same_upstream)
         });
         for (namespace, uris) in wanted {
             let Some(upstream) =
-                snapshot.upstream(&namespace).filter(|upstream| takes_subscriptions(upstream))
+                snapshot.upstream(&namespace).filter(|upstream| supports_subscriptions(upstream))
             else {
                 continue;
             };
             let pause = match self.0.get(&namespace) {
-                Some(feed) if feed.updates.is_some() || feed.opened.elapsed() < feed.pause => {
+                Some(subscription)
+                    if subscription.updates.is_some()
+                        || subscription.opened.elapsed() < subscription.pause =>
+                {
                     continue;
                 }
-                Some(feed) if feed.opened.elapsed() < LONGEST_PAUSE * 2 => {
-                    (feed.pause * 2).min(LONGEST_PAUSE)
+                Some(subscription) if subscription.opened.elapsed() < LONGEST_PAUSE * 2 => {
+                    (subscription.pause * 2).min(LONGEST_PAUSE)
                 }
                 _ => FIRST_PAUSE,
             };
             let updates = upstream.updates(caller, uris.clone()).await.ok();
             let upstream = Arc::downgrade(upstream);
-            self.0
-                .insert(namespace, Feed { upstream, uris, updates, opened: Instant::now(), pause });
+            self.0.insert(
+                namespace,
+                UpstreamSubscription { upstream, uris, updates, opened: Instant::now(), pause },
+            );
         }
     }
 
     /// The `params` of the next update from any upstream.
     pub(super) async fn next(&mut self) -> RawObject {
         std::future::poll_fn(|context| {
-            for feed in self.0.values_mut() {
-                match feed.updates.as_mut().map(|updates| updates.poll_next_unpin(context)) {
+            for subscription in self.0.values_mut() {
+                match subscription.updates.as_mut().map(|updates| updates.poll_next_unpin(context))
+                {
                     Some(Poll::Ready(Some(update))) => return Poll::Ready(update),
-                    Some(Poll::Ready(None)) => feed.updates = None,
+                    Some(Poll::Ready(None)) => subscription.updates = None,
                     Some(Poll::Pending) | None => {}
                 }
             }
@@ -82,7 +89,7 @@ impl Feeds {
     }
 }
 
-fn takes_subscriptions(upstream: &Upstream) -> bool {
+fn supports_subscriptions(upstream: &Upstream) -> bool {
     upstream.catalog().is_some_and(|catalog| {
         catalog.listing.capabilities.pointer("/resources/subscribe") == Some(&Value::Bool(true))
     })
