@@ -22,7 +22,7 @@ use crate::{
     state::GatewayState,
 };
 
-/// After the last request, for approved calls whose callers have left.
+/// How long a stop waits, after the last request, for approved calls whose callers have left.
 const RUNS_DRAIN: Duration = Duration::from_secs(45);
 
 pub struct Gateway {
@@ -68,7 +68,8 @@ impl Gateway {
         self.state.snapshot().public_url.clone()
     }
 
-    /// Calls need no database, so its outage does not take a replica out of service.
+    /// Why this replica should get no requests yet, if it should not. Calls need no database, so
+    /// its outage does not count.
     pub fn readiness(&self) -> Result<(), &'static str> {
         self.state.readiness()
     }

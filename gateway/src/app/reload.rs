@@ -27,7 +27,7 @@ impl Gateway {
         }
     }
 
-    /// Gives whether the file was applied. It is not if it changes again while it settles.
+    /// Applies a new configuration. False if the file changed again before it could be applied.
     async fn reload(
         &self,
         source: anyhow::Result<Source>,
@@ -39,7 +39,7 @@ impl Gateway {
         let ended_rules = config.ended(old.config.restrictions());
         if !ended_rules.is_empty() || config.lacks_settings_of(&old.config) {
             tracing::info!(
-                "the new configuration takes something away, so it must first stay unchanged for {SETTLING:?}"
+                "the new configuration takes something away, so it must first stay unchanged for {DEBOUNCE:?}"
             );
             if !watcher.stays_unchanged().await {
                 return Ok(false);

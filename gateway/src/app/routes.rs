@@ -49,7 +49,8 @@ pub(crate) fn router(gateway: &Arc<GatewayState>) -> Router {
         .fallback(not_found)
 }
 
-/// This only lets allowed pages read replies. The endpoint itself refuses other origins.
+/// The CORS layer, which only lets allowed pages read replies. The endpoint itself refuses other
+/// origins.
 fn cors(gateway: Arc<GatewayState>) -> CorsLayer {
     let own_headers = [protocol::SESSION_HEADER, protocol::REQUEST_ID_HEADER];
     let exposed = [header::WWW_AUTHENTICATE, header::RETRY_AFTER].into_iter().chain(own_headers);

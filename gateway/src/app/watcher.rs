@@ -7,10 +7,11 @@ use tokio::time::Instant;
 use crate::{admin::Installation, config::Source};
 
 const POLL: Duration = Duration::from_millis(400);
-/// For a change that takes something away.
+/// How long a file that takes something away must stay unchanged before it is applied.
 pub(crate) const DEBOUNCE: Duration = Duration::from_secs(5);
 
-/// Compares the file's text, which also works across the symlink swaps of Kubernetes.
+/// Watches the configuration file by comparing its text, which also works across the symlink swaps
+/// of Kubernetes.
 pub(crate) struct ConfigWatcher<'a> {
     installation: &'a Installation,
     /// What was last handed out, whether or not it turned out to be valid.

@@ -11,19 +11,21 @@ use crate::audit::{Entry, Outcome};
 /// The longest reason, in characters.
 pub(crate) const MAX_REASON: usize = 2000;
 
+/// Which button a person pressed.
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Choice {
     Approve,
-    /// This also withdraws an approval whose call has not started.
+    /// Denies a pending approval, or withdraws an approved one whose call has not started.
     Deny,
 }
 
+/// A person's choice, with what came with it.
 #[derive(Clone, Copy)]
 pub(crate) struct Decision<'a> {
     pub(crate) choice: Choice,
     pub(crate) reason: Option<&'a str>,
-    /// From a page that has shown the call itself: the digest of what it showed.
+    /// The digest of the call as the person saw it, from a page that showed the call itself.
     pub(crate) shown_digest: Option<&'a str>,
 }
 

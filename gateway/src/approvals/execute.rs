@@ -22,12 +22,12 @@ use crate::{
     upstream::{Answer, Fault, Request, Upstream},
 };
 
-/// Progress that a slow or absent caller has not taken is dropped past this.
+/// How many progress reports wait for a slow or absent caller. Later ones are dropped.
 const PROGRESS_BACKLOG: usize = 64;
 
-/// What the request that asks for an approved call lends to its run.
+/// What an approved call takes from the request that starts it.
 pub(crate) struct Execution<'a> {
-    /// Both as they are now, since the wait may have been long.
+    /// The configuration and caller as they are now, since the wait may have been long.
     pub(crate) snapshot: Arc<Snapshot>,
     pub(crate) caller: Caller,
     pub(crate) headers: &'a HeaderMap,
@@ -38,11 +38,11 @@ pub(crate) struct Execution<'a> {
 
 /// How an attempt to run an approved call ended.
 pub(crate) enum Started {
-    /// The approval has the outcome, and the audit has the entry.
+    /// It ran. Its outcome is stored with the approval, and audited.
     Ran,
-    /// The server took nothing, and the approval can be used again.
+    /// It was not sent, for this reason, and the approval can be used again.
     Unsent(String),
-    /// Without a refusal, another request was first.
+    /// It was not started: it was refused, or else another request started it first.
     Declined(Box<Entry>, Option<Refusal>),
 }
 

@@ -32,7 +32,7 @@ pub(crate) struct Approvals {
     database: Database,
     ledger: Ledger,
     audit: Arc<Audit>,
-    /// Approved calls outlive the requests that start them.
+    /// The tasks of approved calls, which outlive the requests that start them.
     runs: TaskTracker,
 }
 

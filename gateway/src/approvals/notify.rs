@@ -69,7 +69,7 @@ impl Job for WebhookJob {
     }
 }
 
-/// Leaves the arguments out: a channel has more readers than the approval does.
+/// The message. It leaves the arguments out, because a channel has more readers than the approval.
 fn text(approval: &Approval, public_url: &str) -> String {
     let words = format!(
         "{:.100} asks to run {}. It needs the approval of {:.300}.",

@@ -24,11 +24,11 @@ use crate::{
 /// A request for a tool or a prompt.
 pub(crate) struct Call<'a> {
     pub(crate) caller: &'a Caller,
-    /// Those that proved the caller.
+    /// The request's headers, which hold the caller's token.
     pub(crate) headers: &'a HeaderMap,
     pub(crate) upstream: &'a Arc<Upstream>,
     pub(crate) kind: Kind,
-    /// Without the namespace.
+    /// The tool's or prompt's name, without the namespace.
     pub(crate) name: &'a str,
     pub(crate) origin: Origin<'a>,
 }
@@ -44,6 +44,7 @@ pub(crate) enum Origin<'a> {
     Approval { tool: &'a ToolName, satisfies: &'a (dyn Fn(&Terms) -> bool + Sync) },
 }
 
+/// The result of preparing a call that is not refused.
 pub(crate) enum Preparation {
     Ready(PreparedCall),
     /// It needs an approval, or a stricter one than it has.
@@ -200,7 +201,8 @@ fn enforce<'a>(
 }
 
 impl Origin<'_> {
-    /// An approval is for one canonical name, whatever else that name may resolve to by now.
+    /// Whether the call may go to `entry`. An approval is for one canonical name, whatever else
+    /// that name may resolve to by now.
     fn may_mean(self, entry: &catalog::Entry) -> bool {
         !matches!(self, Self::Approval { tool, .. } if *tool != entry.canonical)
     }

@@ -9,6 +9,7 @@ use wire::{RawObject, RpcError, raw};
 
 use crate::{audit::Outcome, limits::TooFast};
 
+/// Why the gateway did not forward a request, and how that is answered.
 pub(crate) enum Refusal {
     /// The request is wrong, and gets a JSON-RPC error.
     Protocol(Outcome, RpcError),
@@ -59,7 +60,7 @@ impl From<RpcError> for Refusal {
     }
 }
 
-/// Only approvals need the database on the path of a call.
+/// A database failure. Only approvals need the database on the path of a call.
 impl From<store::Error> for Refusal {
     fn from(error: store::Error) -> Self {
         tracing::error!(%error, "cannot read or store an approval");

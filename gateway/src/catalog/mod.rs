@@ -23,12 +23,14 @@ use crate::{
     },
 };
 
-/// Claude and OpenAI refuse a longer name, and with it often the whole list.
+/// The longest published name. Claude and OpenAI refuse a longer one, and with it often the whole
+/// list.
 const MAX_NAME: usize = 64;
 
+/// One upstream's tools, prompts and resources, indexed by their published names.
 pub(crate) struct Catalog {
     pub(crate) namespace: Arc<str>,
-    /// As the upstream gave it.
+    /// The lists as the upstream gave them.
     pub(crate) listing: Listing,
     pub(crate) tools: Named,
     pub(crate) prompts: Named,
@@ -47,11 +49,12 @@ pub(crate) struct Named {
     by_name: HashMap<String, usize>,
 }
 
+/// One tool or prompt.
 pub(crate) struct Entry {
     kind: Kind,
     /// The upstream's own name.
     pub(crate) own: String,
-    /// The same, as each call sends it.
+    /// The upstream's name as JSON and as a header, ready for each call.
     pub(crate) own_json: RawJson,
     pub(crate) own_header: HeaderValue,
     /// The published name, in a form that hosts accept. Rules see this one.
@@ -59,7 +62,7 @@ pub(crate) struct Entry {
     pub(crate) local_json: RawJson,
     pub(crate) canonical_json: RawJson,
     read_only: bool,
-    /// Null for a prompt.
+    /// The tool's input schema, or null for a prompt.
     pub(crate) input_schema: Value,
     pub(crate) mirrored: Vec<Mirrored>,
     /// Whether it belongs to an MCP App, whose view calls it by its own name.
@@ -111,7 +114,7 @@ impl Catalog {
             || templates.any(|(_, (pattern, _))| pattern.matches(uri))
     }
 
-    /// A template such as `{uri}` gets only what nobody claims.
+    /// Whether any template matches `uri`. One such as `{uri}` gets only what no upstream claims.
     pub(crate) fn would_take(&self, uri: &str) -> bool {
         self.templates.values().any(|(pattern, _)| pattern.matches(uri))
     }
@@ -148,7 +151,7 @@ impl Named {
         named
     }
 
-    /// By its local name or its own.
+    /// Finds an entry by its local name or its own.
     pub(crate) fn get(&self, name: &str) -> Option<&Entry> {
         self.entries.get(*self.by_name.get(name)?)
     }
@@ -189,7 +192,8 @@ impl Entry {
     }
 }
 
-/// Depends on nothing but the name, so it is the same on every replica and after every restart.
+/// A form of `name` that hosts accept. It depends on nothing else, so it is the same on every
+/// replica and after every restart.
 fn safe_name(name: &str, room: usize) -> String {
     let safe: String =
         name.chars().map(|c| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' }).collect();
@@ -208,7 +212,8 @@ fn view_of(tool: &RawObject) -> Option<String> {
     nested.or(meta.text("ui/resourceUri").map(String::from))
 }
 
-/// Enough of RFC 6570 to choose a server: each `{expression}` stands for anything.
+/// A URI template as a pattern. This is enough of RFC 6570 to choose a server: each `{expression}`
+/// matches anything.
 fn wildcard(template: &str) -> WildMatch {
     let literals =
         template.split('{').map(|piece| piece.split_once('}').map_or(piece, |(_, after)| after));

@@ -14,6 +14,7 @@ use crate::{
 const URL_ELICITATION_REQUIRED: i32 = -32042;
 const PRECONDITION_REQUIRED: i32 = 428;
 
+/// Why a forwarded request has no answer from its upstream.
 pub(super) enum CallError {
     Upstream(Fault),
     /// The caller's side ended the call.
@@ -53,6 +54,7 @@ pub(super) fn final_message(
     }
 }
 
+/// Converts an upstream's answer to a JSON-RPC response in the caller's era.
 pub(super) fn translate(answer: Answer, id: &RawJson, is_read: bool, era: Era) -> Message {
     let (code, is_final) = (answer.error_code(), !answer.needs_input());
     let Answer { status, body, mut envelope } = answer;

@@ -22,21 +22,23 @@ use crate::{
     upstream::Answer,
 };
 
-/// Leaves a moment of the 45 seconds to answer in.
+/// The longest wait for a decision. It leaves one of the 45 seconds to answer in.
 pub(super) const LONGEST_WAIT: Duration = Duration::from_secs(44);
 const MOST_WAITS: usize = 1024;
-/// Starts the `requestState` of an elicitation, before the approval's id.
+/// The start of an elicitation's `requestState`, before the approval's id.
 pub(super) const STATE_PREFIX: &str = "approval:";
 pub(super) const INPUT_KEY: &str = "approval";
 
+/// What a request does while its approval is pending.
 #[derive(Clone, Copy)]
 pub(super) enum WaitMode {
-    /// For a decision. A call that is under way always gets the longest wait.
+    /// Wait this long for a decision. A call that is under way always gets the longest wait.
     Wait(Duration),
     /// Have the client show the page.
     Elicit,
 }
 
+/// One request that waits on an approval.
 struct ApprovalWait {
     gateway: Arc<GatewayState>,
     headers: HeaderMap,
@@ -45,7 +47,7 @@ struct ApprovalWait {
     progress_token: Option<RawJson>,
     person: PersonKey,
     caller_may_approve: bool,
-    /// Goes with the run, if this request is the one to start it.
+    /// The audit entry. It moves to the run, if this request is the one to start it.
     entry: Option<Entry>,
     request_id: String,
     arrived: Instant,
@@ -122,7 +124,7 @@ pub(super) fn was_accepted(response: Option<RawObject>) -> bool {
 }
 
 impl ApprovalWait {
-    /// The wait may have been long, so the token is checked again.
+    /// Runs the approved call. The wait may have been long, so the token is checked again.
     async fn execute(&self, approval: &Approval, entry: Entry, outbox: &mut Outbox) -> Started {
         let snapshot = self.gateway.snapshot();
         let caller = match self.gateway.authenticate(&snapshot, &self.headers).await {
@@ -144,6 +146,7 @@ impl ApprovalWait {
         self.gateway.approvals.execute(approval, execution, entry, outbox).await
     }
 
+    /// Waits for a decision, runs the call if it is approved, and reports the result.
     async fn follow(
         &mut self,
         approval: Approval,
@@ -224,7 +227,8 @@ impl ApprovalWait {
         Answer::of(result)
     }
 
-    /// Does not depend on the client's reply, which may reach another replica.
+    /// Asks a legacy client to show the approval's page, and waits. It does not depend on the
+    /// client's reply, which may reach another replica.
     async fn elicit(&mut self, approval: Approval, outbox: &mut Outbox) -> Result<Answer, Refusal> {
         let (id, mut params) = (uuid::Uuid::new_v4().to_string(), self.question(&approval));
         params.set("elicitationId", raw(&approval.id));
@@ -253,6 +257,7 @@ impl ApprovalWait {
         self.follow(approval, Duration::ZERO, outbox).await
     }
 
+    /// The call's result, or else the approval's state in words for the model.
     async fn report(&mut self, approval: &Approval) -> Result<Answer, Refusal> {
         let Approval { id, tool, standing, .. } = approval;
         let (link, approvals) = (self.link(approval), &self.gateway.approvals);
@@ -321,7 +326,8 @@ impl ApprovalWait {
         Ok(Answer::of(result))
     }
 
-    /// The response may have begun, so even a missing scope is told as a result.
+    /// A refusal as a tool result. The response may have begun, so even a missing scope cannot be a
+    /// 403.
     fn refused(&mut self, refusal: &Refusal) -> Answer {
         let (outcome, text) = refusal.in_words();
         self.end(outcome, Some(&text));

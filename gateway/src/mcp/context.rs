@@ -34,9 +34,11 @@ pub(super) struct RequestContext {
     pub(super) snapshot: Arc<Snapshot>,
     pub(super) caller: Caller,
     pub(super) person: PersonKey,
+    /// The namespace of `/mcp/<namespace>`, or `None` at `/mcp`.
     pub(super) only_namespace: Option<String>,
     pub(super) headers: HeaderMap,
     pub(super) accept: Accept,
+    /// What a legacy client declared in `initialize`, read from its session id.
     pub(super) session: Option<ClientSession>,
     pub(super) era: Era,
     pub(super) id: RawJson,
@@ -63,7 +65,7 @@ impl RequestContext {
         Some(self.gateway.sessions.preferences(&self.person, self.session.as_ref()?))
     }
 
-    /// What names this request, or the request `id`, among one client's calls.
+    /// The key under which a cancellation finds this client's request `id`.
     pub(super) fn call_key(&self, id: &RawJson) -> (PersonKey, Option<u64>, String) {
         (
             self.person.clone(),
@@ -72,6 +74,7 @@ impl RequestContext {
         )
     }
 
+    /// Handles a notification from the client. Only a cancellation has any effect.
     pub(super) fn notified(&self, envelope: &Envelope) {
         if let ("notifications/cancelled", Some(id)) =
             (&*envelope.method, envelope.params.get("requestId"))
@@ -125,6 +128,7 @@ impl RequestContext {
         wire::deliver(self.accept, futures::stream::iter([answer])).await
     }
 
+    /// Answers with a result that this caller may cache.
     pub(super) async fn answer_cacheable(&self, mut result: RawObject) -> Response {
         if self.era == Era::Modern {
             result.set("ttlMs", raw(&LIST_TTL_MS));
@@ -134,6 +138,7 @@ impl RequestContext {
         self.answer(result).await
     }
 
+    /// Answers with a refusal, and audits it.
     pub(super) fn refuse(
         self,
         envelope: Option<&Envelope>,

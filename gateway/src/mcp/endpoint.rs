@@ -40,6 +40,7 @@ pub(crate) async fn serve(
     response
 }
 
+/// Checks the origin and the token, and reads and parses the body.
 async fn admit(
     gateway: Arc<GatewayState>,
     only_namespace: Option<String>,
@@ -139,6 +140,7 @@ async fn dispatch(mut ctx: RequestContext, envelope: Envelope) -> Response {
     }
 }
 
+/// Answers the methods that go to no upstream.
 async fn answer_locally(mut ctx: RequestContext, envelope: Envelope) -> Response {
     use Era::{Legacy, Modern};
 

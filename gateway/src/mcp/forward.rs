@@ -22,6 +22,7 @@ use crate::{
     upstream::Request,
 };
 
+/// Sends a request to its upstream, or holds it for approval, and streams the answer.
 pub(super) async fn forward(mut ctx: RequestContext, mut envelope: Envelope) -> Response {
     if envelope.method == "tools/call"
         && envelope.params.text("name").is_some_and(|name| name == AWAIT_TOOL)
@@ -96,7 +97,8 @@ fn modern_meta(ctx: &RequestContext, mut meta: RawObject) -> RawObject {
     meta
 }
 
-/// The gateway does not route `tasks/*`, so an upstream must not answer with a task.
+/// The client's capabilities without tasks, if it declares them. The gateway does not route
+/// `tasks/*`, so an upstream must not answer with one.
 fn without_tasks(meta: &RawObject) -> Option<RawJson> {
     let mut capabilities = meta.object(meta::CAPABILITIES)?;
     let legacy = capabilities.remove("tasks").is_some();

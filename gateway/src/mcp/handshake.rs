@@ -33,7 +33,8 @@ pub(super) async fn discover(ctx: &RequestContext) -> Response {
     ctx.answer_cacheable(result).await
 }
 
-/// Declares every feature, since an upstream that has it may come up or be added at any time.
+/// The gateway's capabilities and instructions. It declares every feature, since an upstream that
+/// has one may come up or be added at any time.
 async fn server_info(view: View<'_>) -> RawObject {
     view.await_catalogs().await;
     let catalogs = view.catalogs();

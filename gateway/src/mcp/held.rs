@@ -26,12 +26,14 @@ struct AwaitArguments {
     wait_seconds: Option<u64>,
 }
 
+/// Stores a call for approval, or finds its existing approval, and tells the caller how it stands.
 pub(super) async fn hold(mut ctx: RequestContext, envelope: Envelope, ask: Ask) -> Response {
     ctx.audit_caller(Some(&envelope));
     let outcome = find_or_create(&ctx, &envelope, &ask).await;
     proceed(ctx, envelope, outcome).await
 }
 
+/// Serves `gateway_await_approval`.
 pub(super) async fn await_approval(mut ctx: RequestContext, envelope: Envelope) -> Response {
     ctx.audit_caller(Some(&envelope));
     ctx.entry.target(None, AWAIT_TOOL);
@@ -126,7 +128,8 @@ async fn find_awaited(
     Ok((approval, WaitMode::Wait(wait)))
 }
 
-/// For the approver. Only the destination of a grant is more than the client's own word.
+/// Describes the client for the approver. A client's name is self-reported; a grant's redirect
+/// address is verified.
 async fn describe_client(ctx: &RequestContext) -> store::Result<Option<String>> {
     let grant = match &ctx.caller.grant {
         Some(id) => ctx.gateway.grants().get(id).await?,

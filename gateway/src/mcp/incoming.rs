@@ -10,6 +10,7 @@ use crate::protocol::{
     Era, LEGACY, METHOD_HEADER, MODERN, NAME_HEADER, VERSION_HEADER, meta, mirror,
 };
 
+/// A JSON-RPC message from a client.
 pub(super) enum Incoming {
     Request(RawJson, Envelope),
     Notification(Envelope),
@@ -17,15 +18,17 @@ pub(super) enum Incoming {
     Response(RawJson, RawObject),
 }
 
+/// A request's or notification's method and parameters.
 pub(super) struct Envelope {
     pub(super) method: String,
-    /// Without `_meta`.
+    /// The parameters, without `_meta`.
     pub(super) params: RawObject,
     pub(super) meta: RawObject,
+    /// Top-level members that JSON-RPC does not define.
     pub(super) extra: RawObject,
 }
 
-/// The error comes with the request's id, if that could be read.
+/// Parses one JSON-RPC message. An error comes with the request's id, if that could be read.
 pub(super) fn parse(json: RawJson) -> Result<Incoming, (Option<RawJson>, RpcError)> {
     let invalid = |why: &str| RpcError::bad_request(RpcError::INVALID_REQUEST, why);
     let Some(mut message) = json.object() else {

@@ -18,9 +18,10 @@ use crate::{
 };
 
 const MAX_ROUNDS: usize = 50;
-/// Between rounds in which the server asks nothing and only wants to be called again.
+/// The pause between rounds in which the server asks nothing and only wants to be called again.
 const POLL: Duration = Duration::from_millis(500);
 
+/// Calls the upstream, and relays its requests for input until it gives a final answer.
 pub(super) async fn call(
     upstream: &Upstream,
     request: &mut Request,
@@ -93,7 +94,7 @@ async fn request_input(
     }
 }
 
-/// The legacy era requires an id on a request to visit a URL.
+/// Gives a URL elicitation the id that the legacy era requires.
 fn name_url_elicitation(message: &mut RawObject, id: &str) {
     let params = message.object("params");
     if let Some(mut params) =

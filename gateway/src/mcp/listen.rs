@@ -154,6 +154,7 @@ async fn open(
     })))
 }
 
+/// One open stream of notifications.
 struct Listener {
     gateway: Arc<GatewayState>,
     caller: Caller,
@@ -216,7 +217,8 @@ impl Listener {
         View { snapshot, caller: &self.caller, only_namespace: self.only_namespace.as_deref() }
     }
 
-    /// Of what this caller is shown, so that a change which they cannot see tells them nothing.
+    /// A hash of each watched list as this caller sees it, so that a change which they cannot see
+    /// tells them nothing.
     fn fingerprints(&self) -> Vec<u64> {
         let snapshot = self.gateway.snapshot();
         let (view, catalogs) = (self.view(&snapshot), self.view(&snapshot).catalogs());

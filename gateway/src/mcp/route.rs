@@ -12,7 +12,8 @@ use crate::{
     upstream::Upstream,
 };
 
-/// Also gives the method. Afterwards the envelope's `params` use the upstream's own names.
+/// Finds a request's upstream and prepares the call. Returns the method with it. Afterwards the
+/// envelope's `params` use the upstream's own names.
 pub(super) async fn route(
     ctx: &mut RequestContext,
     envelope: &mut Envelope,
@@ -81,7 +82,7 @@ async fn by_uri(ctx: &mut RequestContext, params: &RawObject) -> Result<Preparat
     Ok(Preparation::Ready(PreparedCall { upstream, mirrored, credentials }))
 }
 
-/// Completion is allowed where its prompt or template is listed.
+/// Prepares a completion, which is allowed wherever its prompt or template is listed.
 async fn completion(
     ctx: &mut RequestContext,
     params: &mut RawObject,

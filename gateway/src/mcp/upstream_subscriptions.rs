@@ -22,7 +22,7 @@ const LONGEST_PAUSE: Duration = Duration::from_mins(2);
 pub(super) struct UpstreamSubscriptions(BTreeMap<Arc<str>, UpstreamSubscription>);
 
 struct UpstreamSubscription {
-    /// Tells when a reload has replaced the upstream.
+    /// The upstream that it was opened at, to notice when a reload replaces that.
     upstream: Weak<Upstream>,
     uris: Vec<String>,
     updates: Option<BoxStream<'static, RawObject>>,

@@ -18,6 +18,7 @@ use crate::{
     upstream::Upstream,
 };
 
+/// What one caller can see through one endpoint.
 #[derive(Clone, Copy)]
 pub(super) struct View<'a> {
     pub(super) snapshot: &'a Snapshot,
@@ -133,7 +134,8 @@ impl<'a> View<'a> {
         )
     }
 
-    /// The upstream that serves a URI. If two claim it neither gets it, or one could pose as the other.
+    /// The upstream that serves a URI. If two claim it neither gets it, or one could pose as the
+    /// other.
     pub(super) fn owner_of(self, uri: &str, era: Era) -> Result<&'a Arc<Upstream>, Refusal> {
         if let Some(upstream) =
             self.only_namespace.and_then(|only_namespace| self.snapshot.upstream(only_namespace))

@@ -12,7 +12,8 @@ use crate::{
 };
 
 impl GatewayState {
-    /// The body counts against `bytes_in_flight` for as long as the permit is kept.
+    /// Reads a request's body. It counts against `bytes_in_flight` for as long as the permit is
+    /// kept.
     pub(crate) async fn read_body(
         &self,
         snapshot: &Snapshot,

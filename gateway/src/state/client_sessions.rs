@@ -1,7 +1,7 @@
-//! What a legacy client said in its handshake, without a session to remember it in.
+//! Legacy clients' sessions, without storage.
 //!
-//! The session id is a sealed note that any replica can open. A missing or foreign one is never an
-//! error; the client is then taken to have declared nothing.
+//! The session id holds what the client declared in `initialize`, with a MAC that any replica can
+//! check. A missing or foreign id is never an error; the client is taken to have declared nothing.
 
 use std::{
     collections::BTreeSet,
@@ -23,15 +23,17 @@ use crate::{
     util::Waiters,
 };
 
-/// Keeps the header well within what proxies pass.
+/// The most that a session id holds of capabilities, which keeps the header well within what
+/// proxies pass.
 const MAX_CAPABILITIES_BYTES: usize = 1024;
 const REMEMBERED_SESSIONS: usize = 10_000;
-/// More than a person can have listening.
+/// How many sessions of one person keep their preferences: more than they can have listening.
 const REMEMBERED_FOR_EACH_PERSON: usize = 128;
 
+/// What a session id holds. Clients keep their ids across upgrades, so a new field needs a default.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct ClientSession {
-    /// Tells one person's clients apart.
+    /// A random number that tells one person's clients apart.
     pub(crate) nonce: u64,
     pub(crate) client: Option<ClientInfo>,
     pub(crate) capabilities: RawJson,
@@ -55,9 +57,9 @@ pub(crate) struct ClientSessions {
     preferences: Cache<(PersonKey, u64), watch::Sender<Preferences>>,
     /// The sessions that each person has preferences for, oldest first.
     nonces: Cache<PersonKey, Arc<Mutex<Vec<u64>>>>,
-    /// By person, session and request id.
+    /// Calls that can be cancelled, by person, session and request id.
     pub(crate) cancellations: Waiters<(PersonKey, Option<u64>, String), ()>,
-    /// By person and the id of our question.
+    /// Requests to clients that await a response, by person and the request's id.
     pub(crate) answers: Waiters<(PersonKey, String), RawObject>,
 }
 
@@ -120,7 +122,7 @@ impl ClientSessions {
         serde_json::from_slice(&BASE64.decode(text).ok()?).ok()
     }
 
-    /// Comparing one takes constant time.
+    /// The MAC of a session id. Comparing two takes constant time.
     fn tag(&self, person: &PersonKey, text: &str) -> blake3::Hash {
         blake3::keyed_hash(&self.key, raw(&(person.key(), text)).get().as_bytes())
     }
@@ -142,7 +144,7 @@ impl ClientSessions {
         preferences
     }
 
-    /// Past their share, a person's new session takes the place of their own oldest idle one.
+    /// Records a new session. Past the person's share, it replaces their own oldest idle one.
     fn make_room(&self, person: &PersonKey, nonce: u64) {
         let Ok(nonces) =
             self.nonces.get_or_insert_with(person, || Ok::<_, Infallible>(Arc::default()));

@@ -21,7 +21,7 @@ use crate::{
     protocol::{Era, Outbox, capability_for, fallback_reply, meta, severity},
 };
 
-/// Progress renews a call's deadline, but not for ever.
+/// The limit on a whole call. Progress renews a call's time-out, but only up to this.
 const LONGEST_CALL: Duration = Duration::from_hours(1);
 
 impl Upstream {

@@ -25,9 +25,11 @@ use super::{
 };
 use crate::protocol::{self, Era, METHOD_HEADER, VERSION_HEADER};
 
-/// Some legacy servers never answer a method that they do not know.
+/// How long a process has to answer `server/discover`. Some legacy servers never answer a method
+/// that they do not know.
 const STDIO_DISCOVERY: Duration = Duration::from_secs(2);
 
+/// A way to send requests to an upstream.
 pub(super) enum Connection {
     ModernHttp(Arc<HttpTransport>),
     /// The server keeps no sessions, so one handshake serves everyone.
@@ -65,8 +67,8 @@ impl Connection {
         }
     }
 
-    /// As [`Self::over_http`]. Some legacy servers exit on `server/discover`, so a
-    /// second try can leave it out.
+    /// Finds the era of a process, as [`Self::over_http`] does. Some legacy servers exit on
+    /// `server/discover`, so a second try can leave it out.
     pub(super) async fn over_stdio(
         transport: StdioTransport,
         caller: &Caller,
@@ -97,7 +99,7 @@ impl Connection {
         }
     }
 
-    /// `None` if the server does not speak the modern era.
+    /// Asks the server about itself. `None` if it does not speak the modern era.
     pub(super) async fn discover(&self, caller: &Caller) -> Result<Option<Value>, Fault> {
         let answer =
             self.request(&Request::new(caller, "server/discover", RawObject::default())).await?;
@@ -135,7 +137,8 @@ impl Connection {
         matches!(self, Self::Stdio(..))
     }
 
-    /// Does what must come before `request`, so that a delay here is not taken for a call that was sent.
+    /// Opens the session for `request`, if it needs one, so that a delay there is not taken for a
+    /// call that was sent.
     pub(super) async fn prepare(&self, request: &Request, limit: Duration) -> Result<(), Fault> {
         if let Self::SessionHttp(transport, sessions) = self {
             let opening = Box::pin(within(limit, sessions.get_or_open(transport, request)));

@@ -14,7 +14,8 @@ pub(crate) struct Site<'a> {
 }
 
 impl Upstream {
-    /// The headers that carry them. `received` are those that proved `caller`.
+    /// The headers with the caller's delegation token and exchanged credential. `received` are the
+    /// headers of the caller's request.
     pub(crate) async fn credentials(
         &self,
         site: Site<'_>,

@@ -9,13 +9,14 @@ use tokio::time::{Instant, timeout};
 use super::backoff::LONGEST_PAUSE;
 use crate::audit::Outcome;
 
-/// The `Display` form is for the operator; [`Fault::advice`] is for the caller.
+/// A failure to get an answer. The `Display` form is for the operator, and [`Fault::advice`] for
+/// the caller.
 #[derive(Clone, Debug, thiserror::Error)]
 pub(crate) enum Fault {
     /// It takes no connection, or its process has ended.
     #[error("{0}")]
     Unreachable(String),
-    /// It may be gone, or too busy to accept.
+    /// Connecting timed out. The server may be gone, or too busy to accept.
     #[error("it took no connection in time")]
     ConnectTimedOut,
     #[error("{0}")]
@@ -70,7 +71,7 @@ impl Fault {
         }
     }
 
-    /// A handshake's fault, as that of the request which waited for it.
+    /// Turns a handshake's fault into that of the request which waited for it, and so was not sent.
     pub(super) fn in_handshake(self) -> Self {
         if self.outcome() == Outcome::OutcomeUnknown { Self::Handshake(self.into()) } else { self }
     }
@@ -98,7 +99,7 @@ impl Fault {
         }
     }
 
-    /// That wait, up to `longest`. Zero if it asked for none.
+    /// The wait that the server asked for, up to `longest`. Zero if it asked for none.
     pub(super) fn wait_up_to(&self, longest: Duration) -> Duration {
         self.retry_after().unwrap_or_default().min(longest)
     }

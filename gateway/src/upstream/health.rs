@@ -109,7 +109,7 @@ impl Health {
             .increment(1);
     }
 
-    /// For a process, which also speaks when nobody is waiting for it.
+    /// The counter of messages, for a process, which also writes when nobody is waiting for it.
     pub(super) fn message_count(&self) -> Arc<AtomicU64> {
         Arc::clone(&self.messages)
     }
@@ -118,7 +118,8 @@ impl Health {
         self.messages.fetch_add(1, Relaxed);
     }
 
-    /// What a call takes when it begins, for [`Self::note_failed_call`].
+    /// The number of messages so far. A call reads it when it begins, for
+    /// [`Self::note_failed_call`].
     pub(super) fn messages(&self) -> u64 {
         self.messages.load(Relaxed)
     }

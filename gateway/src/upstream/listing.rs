@@ -10,7 +10,7 @@ use wire::{RawJson, RawObject, RpcError, raw};
 use super::{Fault, Request, connection::Connection, fault::within};
 use crate::{catalog::Listing, protocol::Era};
 
-/// Stops a server whose cursors never end.
+/// The most pages of one list, which stops a server whose cursors never end.
 const MAX_PAGES: usize = 1000;
 const MAX_BYTES: usize = 64 << 20;
 const MAX_VALUES: usize = 500_000;

@@ -9,14 +9,15 @@ use wire::{ObjectWriter, RawJson, RawObject, raw};
 use super::Fault;
 use crate::protocol::{self, Era, Headers, meta};
 
-/// In each object of the protocol's own that an upstream sends.
+/// The most members in each of the protocol's own objects that an upstream sends.
 const MAX_MEMBERS: usize = 10_000;
 
+/// A request to an upstream.
 pub(crate) struct Request {
     pub(crate) caller: Caller,
     pub(crate) id: RawJson,
     pub(crate) method: &'static str,
-    /// Without `_meta`.
+    /// The parameters, without `_meta`.
     pub(crate) params: RawObject,
     pub(crate) meta: RawObject,
     /// Fields of the envelope that the protocol does not know.
@@ -96,6 +97,7 @@ pub(crate) fn gateway_caller(namespace: &str) -> Caller {
     })
 }
 
+/// An upstream's response to a request.
 pub(crate) struct Answer {
     pub(crate) status: StatusCode,
     /// The `result` or the `error`.
@@ -138,7 +140,7 @@ pub(crate) enum Reply {
 }
 
 impl Reply {
-    /// `None` for anything but a JSON-RPC message.
+    /// Parses a JSON-RPC message. `None` for anything else.
     pub(crate) fn parse(json: impl Into<Bytes>) -> Option<Self> {
         let json = RawJson::parse(wire::message_text(json.into())?).ok()?;
         let mut message = json.object_within(MAX_MEMBERS)?;

@@ -84,6 +84,7 @@ impl SharedResources {
     }
 }
 
+/// One server behind the gateway.
 pub(crate) struct Upstream {
     pub(crate) namespace: Arc<str>,
     pub(crate) spec: Spec,
@@ -92,7 +93,7 @@ pub(crate) struct Upstream {
     token_exchange: Option<identity::Exchange>,
     own_caller: Caller,
     added: Instant,
-    /// The last good one, which stays listed while the server is down.
+    /// The last good catalog, which stays listed while the server is down.
     catalog: ArcSwapOption<Catalog>,
     health: Health,
     /// Signalled when the server announces that a list has changed.
@@ -105,7 +106,8 @@ pub(crate) struct Upstream {
 }
 
 enum Transport {
-    /// The sessions outlive a connection, so that only the server can end them.
+    /// A server over HTTP, with its sessions. They outlive a connection, so that only the server
+    /// can end them.
     Http(Arc<HttpTransport>, Arc<UpstreamSessions>),
     Command(CommandTarget),
 }
@@ -118,7 +120,8 @@ pub(crate) struct Supervised {
 }
 
 impl Upstream {
-    /// Contacts nothing. It starts with the catalog that was last stored for the same server.
+    /// Creates an upstream without contacting it. It starts with the catalog that was last stored
+    /// for the same server.
     pub(crate) async fn new(
         namespace: &str,
         spec: Spec,
@@ -226,7 +229,7 @@ impl Upstream {
         Ok(response.map(|body| Body::new(body.inspect_frame(move |_| _ = &permit))))
     }
 
-    /// An outside server never holds up readiness.
+    /// Whether it lets the gateway be ready. Only a built-in server that is down does not.
     pub(crate) fn is_ready(&self) -> bool {
         !self.spec.built_in || self.health.is_up()
     }

@@ -32,7 +32,7 @@ pub(crate) fn next_id() -> u64 {
     NEXT.fetch_add(1, Ordering::Relaxed)
 }
 
-/// How to say more about a request that is under way.
+/// The way to send a response or a cancellation for a request that is under way.
 pub(crate) enum BackChannel {
     /// Modern HTTP has none: closing the response is the cancellation.
     Closed,
@@ -40,7 +40,7 @@ pub(crate) enum BackChannel {
     Stdio(Arc<StdioTransport>),
 }
 
-/// Dropping one that has no answer yet cancels it upstream.
+/// A request that awaits its answer. Dropping it before then cancels it upstream.
 pub(crate) struct PendingRequest {
     id: RawJson,
     back_channel: BackChannel,
@@ -49,7 +49,7 @@ pub(crate) struct PendingRequest {
 }
 
 impl PendingRequest {
-    /// Made before the request is sent, since a caller may leave while it is being sent.
+    /// Creates it before the request is sent, since a caller may leave while it is being sent.
     pub(crate) fn new(id: RawJson, back_channel: BackChannel) -> Self {
         Self { id, back_channel, replies: futures::stream::empty().boxed(), open: true }
     }
@@ -73,13 +73,13 @@ impl PendingRequest {
         }
     }
 
-    /// For the gateway's own requests, which have nobody to pass anything else to.
+    /// Waits for the answer and ignores all else, for the gateway's own requests.
     pub(crate) async fn answer(mut self) -> Result<Answer, Fault> {
         loop {
             match self.next().await? {
                 Reply::Answer { answer, .. } => return Ok(answer),
                 Reply::ServerRequest { id, method, .. } => {
-                    self.send_back(fallback_reply(&id, &method))
+                    self.send_back(fallback_reply(&id, &method));
                 }
                 Reply::Notification { .. } => {}
             }

@@ -19,7 +19,7 @@ use crate::catalog::{Catalog, Listing};
 
 /// How long the gateway's own requests wait for a server over HTTP.
 pub(super) const HTTP_DEADLINE: Duration = Duration::from_secs(10);
-/// The console and `doctor` show all the reasons for which entries are withheld.
+/// How many reasons for withheld entries are logged. The console and `doctor` show them all.
 const LOGGED_REASONS: usize = 100;
 const UNRESPONSIVE: Duration = Duration::from_secs(10);
 /// How long calls wait for a list: for the tools if older ones are known, and then for the others.
@@ -33,7 +33,7 @@ pub(super) struct Refresher<'a> {
     has_listed: bool,
     /// When the first of the readings began that have had no answer.
     unanswered_since: Option<Instant>,
-    /// Before this, failed calls bring no reading forward.
+    /// The earliest time at which a failed call may bring a refresh forward.
     next_check: Instant,
 }
 
@@ -54,7 +54,7 @@ impl<'a> Refresher<'a> {
         }
     }
 
-    /// Returns when the connection is no more use.
+    /// Refreshes the catalog until the connection is no more use, and returns why.
     pub(super) async fn run(mut self) -> Fault {
         loop {
             match self.read_tools().await {
@@ -89,8 +89,8 @@ impl<'a> Refresher<'a> {
         }
     }
 
-    /// A server that does one thing at a time answers after its calls, and asking again would only
-    /// lengthen its queue.
+    /// How long to wait for a list. A server that does one thing at a time answers after its calls,
+    /// and asking again would only lengthen its queue.
     fn wait_limit(&self) -> Duration {
         let tuning = self.upstream.tuning();
         if self.connection.is_process() || self.is_busy() {

@@ -13,9 +13,9 @@ pub(crate) struct RestartNotices(Cache<blake3::Hash, u64>);
 
 /// A session or a process.
 pub(super) struct Instance {
-    /// Higher than that of every one before it.
+    /// Its serial number, higher than every earlier one's.
     pub(super) number: u64,
-    /// A person has one session for each.
+    /// The kind of client. A person has one session for each.
     pub(super) client_kind: ClientKind,
 }
 

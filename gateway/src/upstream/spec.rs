@@ -9,7 +9,7 @@ use crate::{
     limits::ReplyLimits,
 };
 
-/// Which server it is. While this stays equal, a reload leaves the upstream running.
+/// Which server an upstream is. While this stays equal, a reload leaves the upstream running.
 #[derive(Clone, PartialEq)]
 pub(crate) struct Spec {
     pub(crate) target: Target,
@@ -17,7 +17,7 @@ pub(crate) struct Spec {
     pub(crate) built_in: bool,
 }
 
-/// What a reload can change while the upstream runs.
+/// An upstream's time-outs and limits, which a reload can change while it runs.
 #[derive(Clone, Copy)]
 pub(crate) struct Tuning {
     pub(crate) timeout: Duration,
@@ -38,7 +38,8 @@ impl Spec {
         }
     }
 
-    /// Names the server in the database. A built-in one has another port at every start.
+    /// The server's key in the database. A built-in one's leaves out its port, which changes at
+    /// every start.
     pub(crate) fn digest(&self) -> String {
         let target = match &self.target {
             _ if self.built_in => wire::raw("built-in"),

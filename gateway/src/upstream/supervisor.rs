@@ -18,7 +18,7 @@ use super::{
 };
 use crate::catalog::{Catalog, Listing};
 
-/// A process may have to download itself first.
+/// How long a process has to start, since it may have to download itself first.
 const START_DEADLINE: Duration = Duration::from_secs(30);
 
 impl Upstream {
@@ -110,7 +110,8 @@ impl Upstream {
         listing::fetch_tools(connection, &self.own_caller, server_info, previous).await
     }
 
-    /// Returns when the connection is no more use, and its process, if it has one, has stopped.
+    /// Serves through a connection until it is no more use, and then stops its process, if it has
+    /// one.
     async fn use_connection(&self, connection: &Arc<Connection>, server_info: &Value) -> Fault {
         self.health.note_message();
         let fault = tokio::select! {

@@ -1,6 +1,6 @@
 //! A legacy server's question to its client, as the modern era asks it.
 //!
-//! The server's request becomes an `input_required` result. Its open exchange waits here until the
+//! The server's request becomes an `input_required` result. Its open call waits here until the
 //! client repeats the call with the answer.
 
 use std::{sync::Arc, time::Duration};
@@ -16,11 +16,13 @@ use crate::{
 
 /// How long a person has to answer.
 pub(crate) const INPUT_TIMEOUT: Duration = Duration::from_mins(10);
-/// A parked call needs no open connection, so it would be a cheap way to fill an upstream.
+/// How many calls one person may have parked. They need no open connection, so they would be a
+/// cheap way to fill an upstream.
 const MOST_FOR_EACH_PERSON: usize = 16;
 const STATE_PREFIX: &str = "countersign-";
 const KEY: &str = "question";
 
+/// The calls of one upstream that wait for their client's input.
 #[derive(Default)]
 pub(crate) struct ParkedCalls {
     waiting: Arc<TtlMap<ResumeKey, ParkedCall>>,
@@ -39,7 +41,7 @@ pub(crate) struct ParkedCall {
 }
 
 pub(crate) enum Resumed {
-    /// The server has its answer, and the exchange goes on.
+    /// The server has its input, and the call goes on.
     Running(PendingRequest, Permit),
     AskAgain(Answer),
 }
@@ -70,7 +72,7 @@ impl ParkedCalls {
         Answer::of(result)
     }
 
-    /// `None` for a request that continues nothing.
+    /// Continues the parked call that `request` names. `None` if it names none.
     pub(crate) fn resume(&self, request: &Request) -> Option<Result<Resumed, Fault>> {
         let state =
             request.params.text("requestState").filter(|_| is_continuation(&request.params))?;

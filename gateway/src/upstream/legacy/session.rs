@@ -26,13 +26,14 @@ use crate::{
     },
 };
 
-/// Some servers send no headers until they have something to say.
+/// How long to wait for a session's stream to open. Some servers send no headers until they have a
+/// message.
 const STREAM_OPENING: Duration = Duration::from_millis(300);
 const LONGEST_STREAM_PAUSE: Duration = Duration::from_mins(2);
 
-/// Ends the session upstream when the last user drops it.
+/// A session at a legacy server. It is ended upstream when the last user drops it.
 pub(crate) struct Session {
-    /// Higher than that of every session and process before it.
+    /// Its serial number, higher than every earlier session's and process's.
     pub(crate) number: u64,
     endpoint: SessionEndpoint,
     /// The session's open calls, oldest first, if its client can be asked questions.
@@ -48,12 +49,12 @@ struct SessionEndpoint {
     caller: Caller,
     /// The agreed version and, if there is one, the session's id.
     headers: HeaderMap,
-    /// The person's latest, since a session outlives the credential that opened it.
+    /// The person's latest credential, since a session outlives the one that opened it.
     credential: Arc<ArcSwapOption<HeaderValue>>,
 }
 
 impl Session {
-    /// Also gives what the server said about itself.
+    /// Performs the handshake. Returns the session and what the server said about itself.
     pub(crate) async fn open(
         transport: &Arc<HttpTransport>,
         caller: &Caller,
@@ -197,8 +198,8 @@ impl SessionEndpoint {
         }
     }
 
-    /// A question on the stream names no call. It goes to the newest one, which is safe because a
-    /// session is one person's.
+    /// Passes a request on the stream, which names no call, to the newest call. That is safe
+    /// because a session is one person's.
     fn route_request(&self, reply: Reply, calls: &Mutex<Vec<Call>>) {
         let Reply::ServerRequest { id, method, .. } = &reply else { return };
         let (fallback, needs_person) =
@@ -225,7 +226,7 @@ impl Drop for Session {
     }
 }
 
-/// Without `capabilities`, it declares the gateway's own.
+/// The `initialize` request. Without `capabilities`, it declares the gateway's own.
 pub(crate) fn initialize(caller: &Caller, capabilities: Option<&RawJson>) -> Request {
     let params = RawObject::from([
         ("protocolVersion", raw(protocol::NEWEST_LEGACY)),

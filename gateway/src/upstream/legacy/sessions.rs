@@ -13,8 +13,8 @@ use crate::{
     upstream::{Fault, Request, pending::PendingRequest, transport::http::HttpTransport},
 };
 
-/// Which of these a client declares decides its session. Were it all that a client declares, one
-/// person could make any number of sessions, and push out everyone else's.
+/// The capabilities that decide a client's session. If all that it declares did, one person could
+/// make any number of sessions, and push out everyone else's.
 const INPUT_CAPABILITIES: [&str; 3] = ["elicitation", "sampling", "roots"];
 
 /// Which of [`INPUT_CAPABILITIES`] a client declares.
@@ -77,7 +77,8 @@ impl UpstreamSessions {
     }
 }
 
-/// A tool's own error can look like a lost session, but a ping's cannot.
+/// Checks with a ping whether the server has lost a session, since a tool's own error can look the
+/// same.
 async fn is_lost(session: &Arc<Session>, request: &Request) -> bool {
     let ping = Request {
         credentials: request.credentials.clone(),

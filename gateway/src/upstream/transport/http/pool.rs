@@ -29,20 +29,22 @@ use tower_service::Service;
 use crate::upstream::Fault;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
-/// Node and uvicorn close an idle connection after five seconds, and a call sent just then is lost.
+/// How long an idle connection is kept. Node and uvicorn close one after five seconds, and a call
+/// sent just then is lost.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
-/// Also the limit on a reply's headers. An idle connection keeps its buffer.
+/// The largest read buffer, which is also the limit on a reply's headers. An idle connection keeps
+/// its buffer.
 const LARGEST_BUFFER: usize = 96 << 10;
 
 pub(super) struct Pool {
     connector: HttpsConnector<HttpConnector>,
     url: Uri,
     host: HeaderValue,
-    /// Each with the time of its last use, newest last.
+    /// Idle connections, each with the time of its last use, newest last.
     idle: Mutex<Vec<(Instant, PooledConnection)>>,
 }
 
-/// Either kind, so that a plain connection does not take the room of a TLS one.
+/// A plain or TLS socket, boxed so that a plain one does not take the room of a TLS one.
 trait Socket: Read + Write + Send + Unpin {}
 
 impl<T: Read + Write + Send + Unpin> Socket for T {}
@@ -51,11 +53,13 @@ type Connection = http1::Connection<Box<dyn Socket>, Full<Bytes>>;
 
 struct PooledConnection {
     sender: SendRequest<Full<Bytes>>,
-    /// `None` once it has ended. hyper reports why through the reply or its body.
+    /// The connection, or `None` once it has ended. hyper reports why through the reply or its
+    /// body.
     connection: Option<Box<Connection>>,
 }
 
-/// Gives its connection back when it has been read, and closes it if it is dropped before that.
+/// A reply's body. It returns its connection to the pool once read, and closes it if dropped
+/// before.
 pub(super) struct ReplyBody {
     body: Incoming,
     pooled: Option<PooledConnection>,

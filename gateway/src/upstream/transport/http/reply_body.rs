@@ -20,7 +20,7 @@ pub(super) struct ReplyReader {
     /// The most that the whole body may have.
     limit: usize,
     read: usize,
-    /// For the large message that is arriving.
+    /// The memory of the large message that is arriving.
     permit: Option<Permit>,
     /// How long it waits for room.
     wait_limit: Duration,
@@ -71,7 +71,7 @@ impl ReplyReader {
         if self.read > self.limit { Err(Fault::TooLarge(self.limit)) } else { Ok(Some(chunk)) }
     }
 
-    /// For a message of which `buffered` bytes have arrived.
+    /// Reserves memory for a message of which `buffered` bytes have arrived.
     async fn make_room(&mut self, buffered: usize, announced: Option<usize>) -> Result<(), Fault> {
         if announced.unwrap_or(buffered) <= FREE_BYTES {
             self.permit = None;

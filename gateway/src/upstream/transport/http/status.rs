@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use crate::upstream::{Fault, message::Reply};
 
 const LONGEST_WAIT: Duration = Duration::from_hours(31 * 24);
-/// Anything longer is a page, not a message.
+/// The longest body that is searched for an explanation. Anything longer is a page.
 const MAX_EXPLANATION_BYTES: usize = 16 << 10;
 /// Where JSON-RPC servers, and the proxies in front of them, put their words.
 const MESSAGE_POINTERS: [&str; 5] =

@@ -13,7 +13,7 @@ pub(super) enum Line {
     TooLong { start: String, end: String },
 }
 
-/// `None` when the input has ended.
+/// Reads a line of up to `limit` bytes. `None` when the input has ended.
 pub(super) async fn read_line(
     reader: &mut BufReader<impl AsyncRead + Unpin>,
     limit: usize,

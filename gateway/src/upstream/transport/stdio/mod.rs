@@ -46,7 +46,7 @@ const ABANDONED_CALL_GRACE: Duration = Duration::from_mins(1);
 const WAIT_FOR_ROOM: Duration = Duration::from_secs(3);
 
 pub(crate) struct StdioTransport {
-    /// Higher than that of every session and process before it.
+    /// Its serial number, higher than every earlier session's and process's.
     pub(crate) number: u64,
     multiplexer: Arc<Multiplexer>,
     _stop: DropGuard,
@@ -56,13 +56,13 @@ struct Multiplexer {
     /// Replies and notifications. Requests wait in [`State::unsent`].
     to_process: mpsc::Sender<Bytes>,
     has_request: Notify,
-    /// The upstream's signs of life.
+    /// The count of the upstream's messages, for its health.
     message_count: Arc<AtomicU64>,
     state: Mutex<State>,
     /// List changes and resource updates.
     notifications: broadcast::Sender<(String, RawObject)>,
     ended: CancellationToken,
-    /// Follows `ended`, once the process is gone.
+    /// Cancelled after `ended`, once the process is gone.
     stopped: CancellationToken,
 }
 
@@ -240,7 +240,8 @@ impl Multiplexer {
         }
     }
 
-    /// It does not wait for a person for whom the last wait was in vain.
+    /// Passes on a large answer once its person has memory for it. It does not wait for a person
+    /// whose last wait was in vain.
     async fn route_large_answer(
         &self,
         id: &RawJson,
@@ -297,7 +298,8 @@ impl Multiplexer {
 }
 
 impl State {
-    /// A question names no call either. It goes to a person only if it cannot be another's.
+    /// The call that a server's request belongs to. The request names none, so this is `None` if it
+    /// could be another person's.
     fn sole_caller(&self) -> Option<&Call> {
         let mut calls = self.calls.values().filter(|call| call.may_need_input);
         let call = calls.next().filter(|_| calls.next().is_none())?;
@@ -309,7 +311,8 @@ impl State {
 }
 
 impl Call {
-    /// A slow reader loses progress reports, but never the place of its answer.
+    /// Whether another notification fits. A slow reader loses progress reports, but never the place
+    /// of its answer.
     fn has_room(&self) -> bool {
         self.replies.capacity() > 1
     }
