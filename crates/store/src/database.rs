@@ -6,7 +6,7 @@ use futures::stream::BoxStream;
 use sqlx::{Any, AnyPool, any::AnyRow};
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::{Location, Migration, Result, Sql, damage, postgres, sqlite};
+use crate::{Location, Migration, Result, Sql, Timestamp, damage, postgres, sqlite};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Dialect {
@@ -14,12 +14,13 @@ pub enum Dialect {
     Postgres,
 }
 
-/// Cheap to clone.
+/// The connection pools of one part's database. Cheap to clone.
 #[derive(Clone, Debug)]
 pub struct Database {
     pub(crate) dialect: Dialect,
     pub(crate) readers: AnyPool,
-    /// On SQLite a single connection, so that writers queue here rather than poll the file's lock.
+    /// The pool for writes. On SQLite it has one connection, so that writers queue here rather than
+    /// poll the file's lock.
     pub(crate) writers: AnyPool,
     /// The task that keeps the part's roster current, until the last clone is dropped.
     pub(crate) upkeep: Option<Arc<AbortOnDropHandle<()>>>,
@@ -105,12 +106,12 @@ impl Transaction {
     /// Runs statements that need no value but `:now`.
     pub(crate) async fn run_all(&mut self, statements: &[&'static str]) -> Result<()> {
         for statement in statements {
-            self.run(Sql::named(statement, &[("now", crate::now().into())])).await?;
+            self.run(Sql::named(statement, &[("now", Timestamp::now().into())])).await?;
         }
         Ok(())
     }
 
-    /// As [`Self::run`], for more rows than fit in memory.
+    /// Runs a query as [`Self::run`] does, for more rows than fit in memory.
     pub(crate) fn stream(&mut self, sql: Sql) -> Result<BoxStream<'_, Result<AnyRow>>> {
         Ok(sql.into_query(self.dialect)?.fetch(&mut *self.inner))
     }

@@ -2,12 +2,12 @@
 
 use anyhow::bail;
 use sqlx::{
-    AnyConnection, Connection, Executor, Row, SqlSafeStr,
+    AnyConnection, Connection, Executor, SqlSafeStr,
     any::AnyRow,
     migrate::{MigrateError, MigrationType, Migrator},
 };
 
-use crate::Dialect;
+use crate::{Dialect, Rows};
 
 /// One step of a part's schema. Its number is its place in the part's list, so a list only grows
 /// at the end, and a released step is never edited.
@@ -39,13 +39,12 @@ pub(crate) async fn read_schema(
     mut connection: AnyConnection,
     tables: &[AnyRow],
 ) -> anyhow::Result<Schema> {
-    let tables: Vec<String> =
-        tables.iter().map(|row| row.try_get(0)).collect::<sqlx::Result<_>>()?;
+    let tables: Vec<String> = tables.scalars()?;
     let has = |name| tables.iter().any(|table| table == name);
     let mut last = 0_i64;
     if has("_sqlx_migrations") {
         let select = "SELECT coalesce(max(version), 0) FROM _sqlx_migrations";
-        last = connection.fetch_one(select).await?.try_get(0)?;
+        last = connection.fetch_all(select).await?.scalar()?;
     }
     connection.close().await?;
     Ok(Schema { version: last.try_into()?, awaits_restore: has("_awaits_restore") })

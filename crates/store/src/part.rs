@@ -2,14 +2,15 @@
 
 use std::time::Duration;
 
-use crate::{Database, Holding, Migration, Result, Sql, now};
+use crate::{Database, Holding, Migration, Result, Sql, Timestamp};
 
-const DAY: i64 = 86_400_000;
+const DAY: Duration = Duration::from_hours(24);
 const SWEEP_EVERY: Duration = Duration::from_mins(10);
 
+/// The stored data of the gateway or of one server.
 #[derive(Debug)]
 pub struct Part {
-    /// Of its SQLite file or PostgreSQL schema.
+    /// The name of its SQLite file or PostgreSQL schema.
     pub name: &'static str,
     pub migrations: &'static [Migration],
     /// Every row that is about a person. Rows come before those that their condition refers to.
@@ -26,7 +27,7 @@ pub struct Part {
 }
 
 impl Part {
-    /// One with no rules yet, for `..`.
+    /// A part with only a name and migrations, for struct update syntax.
     pub const fn new(name: &'static str, migrations: &'static [Migration]) -> Self {
         Self {
             name,
@@ -52,14 +53,14 @@ impl Part {
 
     async fn remove_old_rows(&self, database: &Database, days: Option<u32>) -> Result<()> {
         for statement in self.tidying {
-            database.write(Sql::named(statement, &[("now", now().into())])).await?;
+            database.write(Sql::named(statement, &[("now", Timestamp::now().into())])).await?;
         }
         let Some(days) = days else { return Ok(()) };
-        self.sweep(database, now() - i64::from(days) * DAY).await
+        self.sweep(database, Timestamp::now() - DAY * days).await
     }
 
     /// A few rows at a time, so that new ones are not held up.
-    async fn sweep(&self, database: &Database, cutoff: i64) -> Result<()> {
+    async fn sweep(&self, database: &Database, cutoff: Timestamp) -> Result<()> {
         for &(table, time) in self.ageing {
             let delete = (Sql::new("DELETE FROM").push(table))
                 .append(Sql::new("WHERE id IN (SELECT id FROM").push(table))

@@ -6,7 +6,7 @@ use anyhow::Context;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{Database, Dialect, Part, Result, Row, Sql, table::Table};
+use crate::{Database, Dialect, Part, Result, Rows, Sql, table::Table};
 
 /// Rows of one table that are about a person.
 #[derive(Clone, Copy, Debug)]
@@ -37,17 +37,20 @@ impl Holding {
         Self::matching(table, "realm = :realm AND subject = :subject")
     }
 
+    /// The rows that match a condition on `:realm` and `:subject`. They are exported whole, and
+    /// deleted.
     pub const fn matching(table: &'static str, rows: &'static str) -> Self {
         Self { table, rows, exported: Columns::AllBut(&[]), erasure: Erasure::Delete }
     }
 
-    /// For columns that are secret, or that mean nothing to a person.
+    /// Leaves columns out of the export, because they are secret or mean nothing to a person.
     #[must_use]
     pub const fn without(self, columns: &'static [&'static str]) -> Self {
         Self { exported: Columns::AllBut(columns), ..self }
     }
 
-    /// For rows that are mostly someone else's. With no columns, they are not exported.
+    /// Exports only these columns, for rows that are mostly someone else's. With none, the rows are
+    /// not exported.
     #[must_use]
     pub const fn showing(self, columns: &'static [&'static str]) -> Self {
         Self { exported: Columns::Only(columns), ..self }
@@ -59,6 +62,7 @@ impl Holding {
         Self { erasure: Erasure::Set(assignments), ..self }
     }
 
+    /// Leaves the rows as they are on erasure.
     #[must_use]
     pub const fn kept(self) -> Self {
         Self { erasure: Erasure::Keep, ..self }
@@ -72,6 +76,7 @@ impl Holding {
     }
 }
 
+/// What to do with a person's data.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Errand {
@@ -83,7 +88,8 @@ pub enum Errand {
     },
 }
 
-/// By table. An export fills only `rows`; the other errands fill the rest.
+/// What was found or done, by table. An export fills only `rows`; a count or an erasure fills the
+/// rest.
 #[derive(Debug, Default, Deserialize, Serialize)]
 pub struct Report {
     pub rows: BTreeMap<String, Vec<Map<String, Value>>>,
@@ -149,12 +155,7 @@ impl PersonalData<'_> {
         let mut report = Report { remains, ..Report::default() };
         for holding in self.part.holdings {
             let select = self.among(Sql::new("SELECT count(*) FROM").push(holding.table), holding);
-            let count = self
-                .database
-                .read(select)
-                .await?
-                .first()
-                .map_or(Ok(0), |row| row.try_get::<i64, _>(0))?;
+            let count: i64 = self.database.read(select).await?.scalar()?;
             let counts = match holding.erasure {
                 Erasure::Delete => &mut report.deleted,
                 Erasure::Set(_) => &mut report.pseudonymised,
@@ -184,7 +185,7 @@ impl PersonalData<'_> {
         transaction.commit().await
     }
 
-    /// SQLite leaves deleted text in its search index, its free pages and its log.
+    /// Removes deleted text from SQLite's search index, free pages and log.
     async fn scrub(&self) -> anyhow::Result<()> {
         let database = self.database;
         if database.dialect() == Dialect::Postgres {
@@ -198,13 +199,13 @@ impl PersonalData<'_> {
         }
         database.write(Sql::new("VACUUM")).await?;
         let checkpoint = database.write(Sql::new("PRAGMA wal_checkpoint(TRUNCATE)")).await?;
-        let is_busy = checkpoint.first().map_or(Ok(0), |row| row.try_get::<i64, _>(0))? != 0;
+        let is_busy = checkpoint.scalar::<i64>()? != 0;
         anyhow::ensure!(!is_busy, "another program is reading it");
         Ok(())
     }
 }
 
-/// Times are stored as milliseconds.
+/// A value for an export, with a stored time written as a date.
 fn readable(column: &str, value: Value) -> Value {
     let is_time = column.ends_with("_at") || matches!(column, "time" | "deadline");
     let time = value

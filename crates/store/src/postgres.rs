@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow, ensure};
 use secrecy::{ExposeSecret, SecretString};
-use sqlx::{AnyConnection, AnyPool, AssertSqlSafe, Connection, Executor, Row, any::AnyPoolOptions};
+use sqlx::{AnyConnection, AnyPool, AssertSqlSafe, Connection, Executor, any::AnyPoolOptions};
 
 use crate::{
-    Database, Dialect, Migration, Sql,
+    Database, Dialect, Migration, Rows, Sql,
     migrate::{Schema, migrate, read_schema},
     roster::{Names, Survey},
 };
@@ -27,7 +27,7 @@ const SURVEY: &str = "
     WHERE relname IN ('_roster', '_sqlx_migrations')";
 
 /// Gives the statements that store a roster in each of some schemas, where this role may.
-const ENROLMENTS: &str = "
+const ROSTER_STATEMENTS: &str = "
     SELECT format('CREATE TABLE IF NOT EXISTS %I._roster (); COMMENT ON TABLE %I._roster IS %L;', nspname, nspname, roster)
         || CASE WHEN c.oid IS NULL AND pg_has_role(nspowner, 'MEMBER')
             THEN format('ALTER TABLE %I._roster OWNER TO %I', nspname, pg_get_userbyid(nspowner)) ELSE '' END
@@ -55,7 +55,8 @@ pub(crate) async fn schema(url: &SecretString, name: &'static str) -> anyhow::Re
         .push("FROM pg_tables WHERE schemaname = ?")
         .bind(name);
     let tables = tables.into_query(Dialect::Postgres)?.fetch_all(&mut connection).await?;
-    ensure!(tables.first().map_or(Ok(true), |row| row.try_get(1))?, Forbidden);
+    let first: Option<(String, bool)> = tables.optional()?;
+    ensure!(first.is_none_or(|(_, may_use)| may_use), Forbidden);
     enter(&mut connection, name).await?;
     read_schema(connection, &tables).await
 }
@@ -68,17 +69,16 @@ pub(crate) async fn survey(url: &SecretString, parts: &[&str]) -> anyhow::Result
 }
 
 async fn survey_on(connection: &mut AnyConnection, parts: &[&str]) -> sqlx::Result<Survey> {
-    let (mut listed, mut traced) = (None::<Names>, Names::new());
-    for row in connection.fetch_all(SURVEY).await? {
-        let text = |column: usize| row.try_get::<String, _>(column);
-        let (schema, table, comment) = (text(0)?, text(1)?, text(2)?);
+    let (mut listed, mut found) = (None::<Names>, Names::new());
+    let tables: Vec<(String, String, String)> = connection.fetch_all(SURVEY).await?.all()?;
+    for (schema, table, comment) in tables {
         if table == "_roster" {
             listed.get_or_insert_default().extend(comment.split_whitespace().map(str::to_owned));
         } else if parts.contains(&&*schema) {
-            traced.insert(schema);
+            found.insert(schema);
         }
     }
-    Ok(Survey { listed, traced })
+    Ok(Survey { listed, found })
 }
 
 /// The names in any schema's roster.
@@ -88,7 +88,7 @@ pub(crate) async fn listed(pool: &AnyPool) -> sqlx::Result<Names> {
 }
 
 /// Adds `names` to the roster in the schema `own`, and in those of the other listed parts.
-pub(crate) async fn enrol(
+pub(crate) async fn write_roster(
     url: &SecretString,
     own: &'static str,
     names: &Names,
@@ -99,9 +99,10 @@ pub(crate) async fn enrol(
     transaction.execute(TAKE_TURN).await?;
     let listed = survey_on(&mut transaction, &[]).await?.listed.unwrap_or_default();
     let roster = listed.union(names).map(String::as_str).collect::<Vec<_>>().join(" ");
-    let enrolments = Sql::new(ENROLMENTS).bind(&roster).bind(own).into_query(Dialect::Postgres)?;
-    for row in enrolments.fetch_all(&mut *transaction).await? {
-        transaction.execute(AssertSqlSafe(row.try_get::<String, _>(0)?)).await?;
+    let statements =
+        Sql::new(ROSTER_STATEMENTS).bind(&roster).bind(own).into_query(Dialect::Postgres)?;
+    for statement in statements.fetch_all(&mut *transaction).await?.scalars::<String>()? {
+        transaction.execute(AssertSqlSafe(statement)).await?;
     }
     transaction.commit().await?;
     Ok(connection.close().await?)

@@ -9,7 +9,7 @@ use crate::{
     Database, Location, Part, Sql, damage, migrate::Schema, postgres, roster::Roster, sqlite,
 };
 
-/// While this table exists, the database still counts as lost.
+/// Marks a database as lost, for as long as the table exists.
 const AWAIT_RESTORE: &str = "CREATE TABLE IF NOT EXISTS _awaits_restore (unused BIGINT)";
 pub(crate) const END_WAIT: &str = "DROP TABLE IF EXISTS _awaits_restore";
 
@@ -24,14 +24,14 @@ pub(crate) enum Presence {
 }
 
 /// One part at one location.
-pub(crate) struct Standing {
+pub(crate) struct PartStatus {
     pub(crate) presence: Presence,
     /// The number of its last migration, or 0.
     pub(crate) version: usize,
     roster: Roster,
 }
 
-impl Standing {
+impl PartStatus {
     pub(crate) fn is_missing(&self) -> bool {
         matches!(self.presence, Presence::Lost | Presence::Suspect)
     }
@@ -40,20 +40,20 @@ impl Standing {
 impl Part {
     /// Opens it, creating it and applying migrations as needed. One that has been lost is refused.
     pub async fn open(&self, location: &Location) -> anyhow::Result<Database> {
-        let standing = self.standing(location).await?;
-        ensure!(!standing.is_missing(), self.loss(location));
-        self.set_up(location, standing).await
+        let status = self.status(location).await?;
+        ensure!(!status.is_missing(), self.loss(location));
+        self.set_up(location, status).await
     }
 
     /// Gives a part that has been lost a new, empty database.
     pub async fn start_afresh(&self, location: &Location) -> anyhow::Result<()> {
-        let standing = self.standing(location).await?;
+        let status = self.status(location).await?;
         ensure!(
-            standing.is_missing(),
+            status.is_missing(),
             "{} is not lost, so nothing was changed",
             location.of(self.name)
         );
-        let database = self.set_up(location, standing).await?;
+        let database = self.set_up(location, status).await?;
         database.write(Sql::new(END_WAIT)).await?;
         database.close().await;
         Ok(())
@@ -61,9 +61,9 @@ impl Part {
 
     /// How many migrations it has had at `location`, or `None` if it is not known to have run there.
     pub async fn stored_version(&self, location: &Location) -> anyhow::Result<Option<usize>> {
-        let standing = self.standing(location).await?;
-        match standing.presence {
-            Presence::Present => Ok(Some(standing.version)),
+        let status = self.status(location).await?;
+        match status.presence {
+            Presence::Present => Ok(Some(status.version)),
             Presence::New | Presence::Suspect => Ok(None),
             Presence::Lost => Err(self.loss(location)),
         }
@@ -71,7 +71,7 @@ impl Part {
 
     /// A warning that a backup lacks this part, if it is missing and may have run at `location`.
     pub async fn suspected_loss(&self, location: &Location) -> anyhow::Result<Option<String>> {
-        let is_suspect = self.standing(location).await?.presence == Presence::Suspect;
+        let is_suspect = self.status(location).await?.presence == Presence::Suspect;
         Ok(is_suspect.then(|| {
             format!(
                 "`{}` is not included, because {} is empty or missing. If it has ever run here, \
@@ -92,15 +92,16 @@ impl Part {
         Database::open(location, self.name, migrations).await
     }
 
-    /// As [`Self::open_at`]. A lost one stays lost until [`END_WAIT`] is committed with its rows.
+    /// Opens it as [`Self::open_at`] does. A lost one stays lost until [`END_WAIT`] is committed
+    /// with its rows.
     pub(crate) async fn open_for_restore(
         &self,
         location: &Location,
-        standing: &Standing,
+        status: &PartStatus,
         version: usize,
     ) -> anyhow::Result<Database> {
-        standing.roster.store_or_warn(location, self.name).await;
-        if standing.is_missing() && standing.version == 0 {
+        status.roster.store_or_warn(location, self.name).await;
+        if status.is_missing() && status.version == 0 {
             let database = self.open_at(location, 0).await?;
             database.write(Sql::new(AWAIT_RESTORE)).await?;
             database.close().await;
@@ -108,7 +109,7 @@ impl Part {
         self.open_at(location, version).await
     }
 
-    pub(crate) async fn standing(&self, location: &Location) -> anyhow::Result<Standing> {
+    pub(crate) async fn status(&self, location: &Location) -> anyhow::Result<PartStatus> {
         let unusable = |error| damage::unusable(error, location, self.name);
         // The roster first: a replica that is starting lists a part only after it has set it up.
         let roster = Roster::read(location).await.map_err(unusable)?;
@@ -126,11 +127,11 @@ impl Part {
             0 if roster.suspects(self.name) => Presence::Suspect,
             0 => Presence::New,
         };
-        Ok(Standing { presence, version, roster })
+        Ok(PartStatus { presence, version, roster })
     }
 
-    async fn set_up(&self, location: &Location, standing: Standing) -> anyhow::Result<Database> {
-        let Standing { presence, mut roster, .. } = standing;
+    async fn set_up(&self, location: &Location, status: PartStatus) -> anyhow::Result<Database> {
+        let PartStatus { presence, mut roster, .. } = status;
         if presence == Presence::New {
             // Without a roster, what a failed first start leaves would look like a lost database.
             let stored = roster.store(location, self.name).await;

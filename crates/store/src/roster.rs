@@ -21,6 +21,7 @@ const RETRY: Duration = Duration::from_mins(1);
 
 pub(crate) type Names = BTreeSet<String>;
 
+/// The names of the parts that have run at a location.
 pub(crate) struct Roster(Names);
 
 /// What a location shows.
@@ -28,11 +29,12 @@ pub(crate) struct Survey {
     /// Its roster, if it has one.
     pub(crate) listed: Option<Names>,
     /// Of the parts that were asked about, those that have left any sign of a database.
-    pub(crate) traced: Names,
+    pub(crate) found: Names,
 }
 
 impl Roster {
-    /// Where there is none yet, it is worked out from what an earlier version has left.
+    /// Reads the roster. Where there is none yet, it is worked out from what an earlier version has
+    /// left.
     pub(crate) async fn read(location: &Location) -> anyhow::Result<Self> {
         sqlx::any::install_default_drivers();
         let survey = match location {
@@ -43,8 +45,8 @@ impl Roster {
         };
         Ok(Self(match survey.listed {
             Some(names) => names,
-            None if survey.traced.is_empty() => Names::new(),
-            None => survey.traced.into_iter().chain([EARLIER_DATA.to_owned()]).collect(),
+            None if survey.found.is_empty() => Names::new(),
+            None => survey.found.into_iter().chain([EARLIER_DATA.to_owned()]).collect(),
         }))
     }
 
@@ -69,13 +71,14 @@ impl Roster {
     ) -> anyhow::Result<()> {
         match location {
             Location::Sqlite(directory) => {
-                sqlite::enrol(directory, &self.0).context(sqlite::CHOOSE_DIRECTORY)
+                sqlite::write_roster(directory, &self.0).context(sqlite::CHOOSE_DIRECTORY)
             }
-            Location::Postgres(url) => postgres::enrol(url, part, &self.0).await,
+            Location::Postgres(url) => postgres::write_roster(url, part, &self.0).await,
         }
     }
 
-    /// Whether it could be stored. A full disk is no reason to stop a part that has a database.
+    /// Stores it, and returns whether that worked. A full disk is no reason to stop a part that has
+    /// a database.
     pub(crate) async fn store_or_warn(&self, location: &Location, part: &'static str) -> bool {
         let stored = self.store(location, part).await;
         if let Err(error) = &stored {

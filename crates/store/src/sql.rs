@@ -28,7 +28,7 @@ impl Sql {
         Self::default().push(text)
     }
 
-    /// For a statement that is built from the database's own catalog.
+    /// A statement that is built from the database's own catalog.
     pub(crate) fn trusted(AssertSqlSafe(text): AssertSqlSafe<String>) -> Self {
         Self { text, params: Vec::new() }
     }

@@ -47,18 +47,18 @@ pub(crate) async fn schema(file: &Path) -> anyhow::Result<Schema> {
 }
 
 pub(crate) fn survey(directory: &Path, parts: &[&str]) -> io::Result<Survey> {
-    let mut traced = Names::new();
+    let mut found = Names::new();
     for &part in parts {
         let file = file(directory, part);
         let (database, lock) = (size(&file)?, size(&file.with_extension("lock"))?);
-        traced.extend(database.or(lock).map(|_| part.to_owned()));
+        found.extend(database.or(lock).map(|_| part.to_owned()));
     }
     // Last, so that the files of a process that is starting just now are not taken for older ones.
-    Ok(Survey { listed: read_roster(directory)?, traced })
+    Ok(Survey { listed: read_roster(directory)?, found })
 }
 
 /// Adds `names` to the roster. It is only appended to, so processes need not take turns.
-pub(crate) fn enrol(directory: &Path, names: &Names) -> io::Result<()> {
+pub(crate) fn write_roster(directory: &Path, names: &Names) -> io::Result<()> {
     let listed = read_roster(directory)?;
     let is_new = |name: &&str| listed.as_ref().is_none_or(|listed| !listed.contains(*name));
     let heading = listed.is_none().then_some(ROSTER_HEADING);

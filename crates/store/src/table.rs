@@ -3,9 +3,10 @@
 use serde_json::Value;
 use sqlx::{AssertSqlSafe, Row, any::AnyRow};
 
-use crate::{Dialect, Error, Param, Result, Sql, Transaction};
+use crate::{Dialect, Error, FromRow, Param, Result, Rows, Sql, Transaction};
 
-/// Names come only from the database's catalog, so they are safe to put into a statement.
+/// A table. Its names come only from the database's catalog, so they are safe to put into a
+/// statement.
 pub(crate) struct Table {
     pub(crate) name: String,
     pub(crate) columns: Vec<Column>,
@@ -24,6 +25,16 @@ enum Kind {
     Real,
 }
 
+/// A column, as the two queries below describe it.
+#[derive(FromRow)]
+struct CatalogColumn {
+    table_name: String,
+    name: String,
+    kind: String,
+    /// The table that it refers to, or empty text.
+    parent: String,
+}
+
 const SQLITE_COLUMNS: &str = "
     SELECT t.name AS table_name, c.name AS name, c.type AS kind,
         coalesce((SELECT f.\"table\" FROM pragma_foreign_key_list(t.name) f WHERE f.\"from\" = c.name), '') AS parent
@@ -40,17 +51,17 @@ const POSTGRES_COLUMNS: &str = "
     ORDER BY t.relname, c.attnum";
 
 impl Table {
-    /// Those that hold data, each after the ones that it refers to. That leaves out the list of
-    /// migrations, and the tables named `search_*`, which triggers fill.
+    /// The tables that hold data, each after the ones that it refers to. That leaves out the list
+    /// of migrations, and the tables named `search_*`, which triggers fill.
     pub(crate) async fn all(transaction: &mut Transaction) -> Result<Vec<Self>> {
         let query = match transaction.dialect {
             Dialect::Sqlite => SQLITE_COLUMNS,
             Dialect::Postgres => POSTGRES_COLUMNS,
         };
         let mut waiting: Vec<Self> = Vec::new();
-        for row in transaction.run(Sql::new(query)).await? {
-            let text = |column| row.try_get::<String, _>(column);
-            let name = text("table_name")?;
+        for CatalogColumn { table_name: name, name: column, kind, parent } in
+            transaction.run(Sql::new(query)).await?.all()?
+        {
             if name.starts_with('_') || name.starts_with("search_") {
                 continue;
             }
@@ -58,8 +69,8 @@ impl Table {
                 waiting.push(Self { name, columns: Vec::new(), refers_to: Vec::new() });
             }
             if let Some(table) = waiting.last_mut() {
-                table.columns.push(Column { name: text("name")?, kind: Kind::of(&text("kind")?)? });
-                table.refers_to.push(text("parent")?);
+                table.columns.push(Column { name: column, kind: Kind::of(&kind)? });
+                table.refers_to.push(parent);
             }
         }
 
@@ -67,7 +78,8 @@ impl Table {
         while !waiting.is_empty() {
             let is_free =
                 |table: &Self| !waiting.iter().any(|other| table.refers_to.contains(&other.name));
-            let next = waiting.iter().position(is_free).unwrap_or_default();
+            // In a circle of references no order is better than another.
+            let next = waiting.iter().position(is_free).unwrap_or(0);
             ordered.push(waiting.remove(next));
         }
         Ok(ordered)
@@ -82,7 +94,7 @@ impl Table {
         )))
     }
 
-    /// `values` are whole rows, one after another.
+    /// `INSERT` of whole rows, whose values come one after another.
     pub(crate) fn insert(&self, values: Vec<Param>) -> Sql {
         let width = self.columns.len().max(1);
         let marks = vec![vec!["?"; width].join(", "); values.len() / width].join("), (");
@@ -97,7 +109,7 @@ impl Table {
         quoted.join(", ")
     }
 
-    /// A row from [`Self::select`].
+    /// Reads a row of [`Self::select`] as JSON values.
     pub(crate) fn read(&self, row: &AnyRow) -> Result<Vec<Value>> {
         let value = |(place, column): (usize, &Column)| {
             Ok(match column.kind {

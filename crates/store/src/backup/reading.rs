@@ -60,13 +60,13 @@ pub async fn restore(
 async fn survivors(location: &Location, parts: &[&Part]) -> anyhow::Result<Vec<&'static str>> {
     let (mut present, mut is_one_lost) = (Vec::new(), false);
     for part in parts {
-        let standing = match part.standing(location).await {
+        let status = match part.status(location).await {
             // With a role for one part, only that part can be restored.
             Err(error) if error.is::<Forbidden>() => continue,
             other => other?,
         };
-        is_one_lost |= standing.is_missing();
-        present.extend((standing.presence == Presence::Present).then_some(part.name));
+        is_one_lost |= status.is_missing();
+        present.extend((status.presence == Presence::Present).then_some(part.name));
     }
     Ok(if is_one_lost { present } else { Vec::new() })
 }
@@ -158,9 +158,9 @@ impl<'a> Filling<'a> {
             )
         };
         // An empty schema of the same version is what a failed restore leaves.
-        let standing = part.standing(location).await?;
-        ensure!(standing.version <= migrations, in_use());
-        let database = part.open_for_restore(location, &standing, migrations).await?;
+        let status = part.status(location).await?;
+        ensure!(status.version <= migrations, in_use());
+        let database = part.open_for_restore(location, &status, migrations).await?;
         let mut transaction = database.begin().await?;
         transaction.run(Sql::new(END_WAIT)).await?;
         let tables = Table::all(&mut transaction).await?;

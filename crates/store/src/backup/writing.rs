@@ -7,7 +7,7 @@ use futures::TryStreamExt;
 
 use super::{Contents, FORMAT, Line};
 use crate::{
-    Database, Dialect, Location, Part, Row, Sql, damage, postgres::Forbidden, table::Table,
+    Database, Dialect, Location, Part, Rows, Sql, damage, postgres::Forbidden, table::Table,
 };
 
 const WARNING: &str =
@@ -85,8 +85,9 @@ async fn write_part(
 /// Reading the rows would miss damage to SQLite's indexes and to its list of free pages.
 async fn check_pages(database: &Database) -> anyhow::Result<()> {
     if database.dialect() == Dialect::Sqlite {
-        for row in database.read(Sql::new("PRAGMA integrity_check(1)")).await? {
-            let finding: String = row.try_get(0)?;
+        for finding in
+            database.read(Sql::new("PRAGMA integrity_check(1)")).await?.scalars::<String>()?
+        {
             ensure!(finding == "ok", "SQLite finds it damaged: {}", finding.replace('\n', " "));
         }
     }

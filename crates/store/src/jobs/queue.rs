@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use crate::{Database, Dialect, Migration, Result, Row, Sql, Transaction, millis, now};
+use crate::{Database, Dialect, FromRow, Migration, Result, Rows, Sql, Timestamp, Transaction};
 
-/// Goes into the migrations of each part that has jobs. A lease is a `run_at` in the future and the
-/// token of its holder.
+/// The migration that each part with jobs lists. A lease is a `run_at` in the future and the token
+/// of its holder.
 pub const TABLE: Migration = Migration::portable(
     "jobs",
     "CREATE TABLE jobs (
@@ -24,26 +24,26 @@ pub async fn enqueue(transaction: &mut Transaction, kind: &'static str, key: &st
     enqueue_after(transaction, kind, key, Duration::ZERO).await
 }
 
-/// As [`enqueue`], for work that must wait.
+/// Adds a job that runs only after `wait`, as [`enqueue`] does.
 pub async fn enqueue_after(
     transaction: &mut Transaction,
     kind: &'static str,
     key: &str,
     wait: Duration,
 ) -> Result<()> {
-    transaction.run(insert(kind, [key], after(wait))).await.map(drop)
+    transaction.run(insert(kind, [key], Timestamp::now() + wait)).await.map(drop)
 }
 
-/// As [`enqueue`], for one or more keys.
+/// Adds a job for each of one or more keys, as [`enqueue`] does.
 pub async fn enqueue_all(
     transaction: &mut Transaction,
     kind: &'static str,
     keys: &[String],
 ) -> Result<()> {
-    transaction.run(insert(kind, keys.iter().map(String::as_str), now())).await.map(drop)
+    transaction.run(insert(kind, keys.iter().map(String::as_str), Timestamp::now())).await.map(drop)
 }
 
-fn insert<'a>(kind: &str, keys: impl IntoIterator<Item = &'a str>, run_at: i64) -> Sql {
+fn insert<'a>(kind: &str, keys: impl IntoIterator<Item = &'a str>, run_at: Timestamp) -> Sql {
     let row =
         |key: &str| [("kind", kind.into()), ("job_key", key.into()), ("run_at", run_at.into())];
     Sql::insert_all("jobs", keys.into_iter().map(row)).push("ON CONFLICT DO NOTHING")
@@ -57,6 +57,13 @@ pub(super) struct Lease {
     pub(super) attempt: u32,
 }
 
+#[derive(FromRow)]
+struct Claimed {
+    job_key: String,
+    #[sqlx(try_from = "i64")]
+    attempts: u32,
+}
+
 impl Lease {
     pub(super) async fn claim(
         database: &Database,
@@ -66,34 +73,40 @@ impl Lease {
         let token = uuid::Uuid::new_v4().to_string();
         let claim = Sql::new("UPDATE jobs SET attempts = attempts + 1, lease = ?, run_at = ?")
             .bind(&token)
-            .bind(after(length))
+            .bind(Timestamp::now() + length)
             .push("WHERE kind = ? AND job_key = (")
             .bind(kind)
             .push("SELECT job_key FROM jobs WHERE kind = ? AND run_at <= ? ORDER BY run_at LIMIT 1")
             .bind(kind)
-            .bind(now())
+            .bind(Timestamp::now())
             .push(match database.dialect() {
                 Dialect::Sqlite => "",
                 Dialect::Postgres => "FOR UPDATE SKIP LOCKED",
             })
             .push(") RETURNING job_key, attempts");
-        let Some(row) = database.write(claim).await?.pop() else { return Ok(None) };
-        let attempt = row.try_get::<i64, _>("attempts")?.try_into().unwrap_or(u32::MAX);
-        Ok(Some(Self { kind, token, key: row.try_get("job_key")?, attempt }))
+        let claimed = database.write(claim).await?.optional()?;
+        Ok(claimed.map(|Claimed { job_key, attempts }| Self {
+            kind,
+            token,
+            key: job_key,
+            attempt: attempts,
+        }))
     }
 
     pub(super) fn renew(&self, length: Duration) -> Sql {
-        self.if_held(Sql::new("UPDATE jobs SET run_at = ?").bind(after(length)))
+        self.if_held(Sql::new("UPDATE jobs SET run_at = ?").bind(Timestamp::now() + length))
     }
 
     pub(super) fn retry_in(&self, wait: Duration) -> Sql {
-        self.if_held(Sql::new("UPDATE jobs SET lease = NULL, run_at = ?").bind(after(wait)))
+        self.if_held(
+            Sql::new("UPDATE jobs SET lease = NULL, run_at = ?").bind(Timestamp::now() + wait),
+        )
     }
 
     /// Hands the job back as if this attempt had not started.
     pub(super) fn release(&self) -> Sql {
         let undo = "UPDATE jobs SET lease = NULL, attempts = attempts - 1, run_at = ?";
-        self.if_held(Sql::new(undo).bind(now()))
+        self.if_held(Sql::new(undo).bind(Timestamp::now()))
     }
 
     pub(super) fn remove(&self) -> Sql {
@@ -107,8 +120,4 @@ impl Lease {
             .bind(&self.key)
             .bind(&self.token)
     }
-}
-
-fn after(wait: Duration) -> i64 {
-    now().saturating_add(millis(wait))
 }
