@@ -3,7 +3,7 @@
 const chat = document.getElementById("chat");
 const thread = document.getElementById("thread");
 const composer = document.getElementById("composer");
-const trouble = document.getElementById("trouble");
+const errorNotice = document.getElementById("error");
 const { prefix, csrf, conversation } = chat.dataset;
 
 async function post(path, body = {}) {
@@ -23,21 +23,21 @@ const parse = (html) => new DOMParser().parseFromString(html, "text/html");
 
 /** Runs `action` with `control` disabled, and says why if it fails. */
 async function attempt(control, action) {
-  trouble.hidden = control.disabled = true;
+  errorNotice.hidden = control.disabled = true;
   try {
     await action();
   } catch (error) {
-    trouble.textContent = error instanceof TypeError ? "The connection broke. Reload to see where things stand." : error.message;
-    trouble.hidden = false;
+    errorNotice.textContent = error instanceof TypeError ? "The connection broke. Reload to see where things stand." : error.message;
+    errorNotice.hidden = false;
   } finally {
     control.disabled = false;
   }
 }
 
-async function say(message) {
+async function sendMessage(message) {
   const { model, tools } = composer.elements;
-  const said = { conversation_id: conversation, message, model: model?.value, uses_tools: tools.checked };
-  const { id } = await (await post("/say", said)).json();
+  const request = { conversation_id: conversation, message, model: model?.value, uses_tools: tools.checked };
+  const { id } = await (await post("/say", request)).json();
   if (message) composer.elements.message.value = "";
   if (conversation) scrollTo(0, document.body.scrollHeight);
   else location.assign(`${prefix}/c/${id}`);
@@ -54,7 +54,7 @@ async function run(commandId) {
 }
 
 /** Run is also the approval, where the gateway asks for one that this person may give. */
-function passClicksOn() {
+function approveClickedCommands() {
   for (const link of thread.querySelectorAll("a[data-call]")) {
     if (!clicked.delete(link.closest("[data-command]").dataset.command)) continue;
     attempt(link, async () => {
@@ -65,20 +65,20 @@ function passClicksOn() {
   }
 }
 
-const follow = async (id, sequel) => (await (await post(`/commands/${id}/follow`, sequel)).json()).id;
+const followUp = async (id, kind) => (await (await post(`/commands/${id}/follow`, kind)).json()).id;
 
 const actions = {
   run,
   cancel: (id) => post(`/commands/${id}/cancel`),
-  retry: async (id) => run(await follow(id, "retry")),
-  confirm: async (id) => run(await follow(id, "confirm")),
-  propose: (id) => follow(id, "retry"),
+  retry: async (id) => run(await followUp(id, "retry")),
+  confirm: async (id) => run(await followUp(id, "confirm")),
+  propose: (id) => followUp(id, "retry"),
   edit(id) {
     const card = document.getElementById(`command-${id}`);
     for (const part of card.querySelectorAll(":scope > :is(.editor, .actions)")) part.hidden = !part.hidden;
     card.querySelector("textarea").focus();
   },
-  again: () => say(),
+  again: () => sendMessage(),
   stop: () => post(`/c/${conversation}/stop`),
   async delete() {
     if (!confirm("Delete this conversation and its results?")) return;
@@ -99,7 +99,7 @@ chat.addEventListener("submit", (event) => {
   event.preventDefault();
   const { target: form, submitter } = event;
   const id = form.closest("[data-command]")?.dataset.command;
-  attempt(submitter, () => (id ? follow(id, { edit: form.elements.arguments.value }) : say(form.elements.message.value)));
+  attempt(submitter, () => (id ? followUp(id, { edit: form.elements.arguments.value }) : sendMessage(form.elements.message.value)));
 });
 
 composer.elements.message.addEventListener("keydown", (event) => {
@@ -131,7 +131,7 @@ if (thread) {
   events.onmessage = ({ data }) => {
     const isAtEnd = scrollY + innerHeight > document.body.scrollHeight - 80;
     JSON.parse(data).forEach(show);
-    passClicksOn();
+    approveClickedCommands();
     if (isAtEnd) scrollTo(0, document.body.scrollHeight);
   };
   events.onerror = () => document.body.classList.toggle("stale", events.readyState === EventSource.CLOSED);

@@ -28,7 +28,7 @@ pub(crate) struct Agent {
 }
 
 #[derive(Clone)]
-pub(crate) struct Person {
+pub(crate) struct Requester {
     pub(crate) caller: Caller,
     /// From the gateway, with this request. It lives only as long as the work that the request starts.
     pub(crate) delegation: Option<Credential>,
@@ -54,7 +54,7 @@ pub(crate) fn refuse<T>(advice: impl Into<String>) -> Result<T> {
     Err(Error::Refused(advice.into()))
 }
 
-impl Person {
+impl Requester {
     pub(crate) fn new(caller: &Caller, headers: &HeaderMap) -> Self {
         let delegation = headers
             .get(wire::DELEGATION_HEADER)

@@ -26,7 +26,7 @@ pub(crate) struct Command {
     pub(crate) proposal: Proposal,
     pub(crate) status: Status,
     pub(crate) progress: String,
-    pub(crate) hold: Option<Hold>,
+    pub(crate) approval: Option<GatewayApproval>,
     /// Once it has been run.
     pub(crate) outcome: Option<Outcome>,
 }
@@ -61,7 +61,7 @@ pub(crate) struct Outcome {
 
 /// The gateway's approval that a running command waits for.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Hold {
+pub(crate) struct GatewayApproval {
     pub(crate) id: String,
     #[serde(default)]
     pub(crate) caller_may_approve: bool,
@@ -70,7 +70,7 @@ pub(crate) struct Hold {
 /// A new command, made from an earlier one.
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Sequel {
+pub(crate) enum FollowUp {
     Retry,
     Confirm,
     /// The new arguments, as the person typed them.
@@ -89,7 +89,7 @@ impl Outcome {
     }
 }
 
-impl Hold {
+impl GatewayApproval {
     pub(crate) fn path(&self) -> String {
         format!("/console/approvals/{}", self.id)
     }
@@ -131,7 +131,7 @@ impl Command {
             follows: row.try_get("follows")?,
             proposal: json_in(row, "proposal")?.ok_or(store::Error::RowNotFound)?,
             progress: row.try_get("progress")?,
-            hold: json_in(row, "hold")?.filter(|_| status == Status::Running),
+            approval: json_in(row, "hold")?.filter(|_| status == Status::Running),
             status,
             outcome,
         })
@@ -167,28 +167,28 @@ impl Command {
         self.outcome.as_ref()?.confirmation.as_deref()
     }
 
-    fn proposal_for(&self, sequel: Sequel) -> Result<Proposal> {
+    fn proposal_for(&self, follow_up: FollowUp) -> Result<Proposal> {
         let mut arguments = self.proposal.arguments.clone();
-        match (sequel, self.confirmation()) {
+        match (follow_up, self.confirmation()) {
             _ if self.status == Status::Running => {
                 return refuse("It is running. Stop it, or wait for it.");
             }
-            (Sequel::Retry, _) if self.status == Status::Pending => {
+            (FollowUp::Retry, _) if self.status == Status::Pending => {
                 return refuse("It has not been run yet.");
             }
-            (Sequel::Retry, _) if self.status == Status::OutcomeUnknown => {
+            (FollowUp::Retry, _) if self.status == Status::OutcomeUnknown => {
                 return refuse(
                     "It may have taken effect, so check first. If it did not, Edit makes a new command of it.",
                 );
             }
-            (Sequel::Retry, _) => return Ok(self.proposal.clone()),
-            (Sequel::Confirm, Some(token)) => {
+            (FollowUp::Retry, _) => return Ok(self.proposal.clone()),
+            (FollowUp::Confirm, Some(token)) => {
                 arguments.insert(CONFIRMATION.into(), token.into());
             }
-            (Sequel::Confirm, None) => {
+            (FollowUp::Confirm, None) => {
                 return refuse("Its result is no preview, so there is nothing to confirm.");
             }
-            (Sequel::Edit(typed), _) => {
+            (FollowUp::Edit(typed), _) => {
                 if let Err(refusal) = wire::check_values(typed.as_bytes(), wire::JSON_VALUES) {
                     return refuse(refusal.message());
                 }
@@ -231,9 +231,14 @@ impl Agent {
     }
 
     /// The new command's id. A command has one sequel at most, so a double click makes no second.
-    pub(crate) async fn follow(&self, caller: &Caller, id: &str, sequel: Sequel) -> Result<String> {
+    pub(crate) async fn follow_up(
+        &self,
+        caller: &Caller,
+        id: &str,
+        follow_up: FollowUp,
+    ) -> Result<String> {
         let earlier = self.command(caller, id).await?;
-        let proposal = earlier.proposal_for(sequel)?;
+        let proposal = earlier.proposal_for(follow_up)?;
         let mut transaction = self.database.begin().await?;
         transaction.lock(&earlier.conversation_id).await?;
         if let Some(row) = transaction

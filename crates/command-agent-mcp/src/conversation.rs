@@ -11,13 +11,13 @@ use crate::{
 };
 
 pub(crate) struct Conversation {
-    pub(crate) heading: Heading,
+    pub(crate) summary: ConversationSummary,
     pub(crate) messages: Vec<Message>,
     pub(crate) commands: Vec<Command>,
     pub(crate) version: Version,
 }
 
-pub(crate) struct Heading {
+pub(crate) struct ConversationSummary {
     pub(crate) id: String,
     pub(crate) title: String,
     pub(crate) model: Option<String>,
@@ -30,7 +30,7 @@ pub(crate) struct Message {
     pub(crate) role: Role,
     /// For a result, its command's id.
     pub(crate) text: String,
-    pub(crate) state: Writing,
+    pub(crate) state: MessageState,
     pub(crate) notices: Vec<String>,
 }
 
@@ -47,10 +47,8 @@ pub(crate) enum Role {
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
-pub(crate) enum Writing {
-    #[serde(rename = "writing")]
-    #[strum(serialize = "writing")]
-    Underway,
+pub(crate) enum MessageState {
+    Writing,
     Done,
     Failed,
 }
@@ -71,16 +69,16 @@ impl Conversation {
     }
 
     pub(crate) fn is_writing(&self) -> bool {
-        self.messages.iter().any(|message| message.state == Writing::Underway)
+        self.messages.iter().any(|message| message.state == MessageState::Writing)
     }
 
     /// Without the marks for results.
-    pub(crate) fn said(&self) -> impl DoubleEndedIterator<Item = &Message> {
+    pub(crate) fn visible_messages(&self) -> impl DoubleEndedIterator<Item = &Message> {
         self.messages.iter().filter(|message| message.role != Role::Result)
     }
 }
 
-impl Heading {
+impl ConversationSummary {
     pub(crate) fn select(caller: &Caller) -> Sql {
         Sql::new("SELECT * FROM conversations WHERE realm = ? AND subject = ?")
             .bind(&caller.realm)
@@ -106,7 +104,8 @@ impl Message {
         text: &str,
         writing_until: Option<i64>,
     ) -> Sql {
-        let state = if writing_until.is_some() { Writing::Underway } else { Writing::Done };
+        let state =
+            if writing_until.is_some() { MessageState::Writing } else { MessageState::Done };
         Sql::new("INSERT INTO messages (conversation_id, number, role, text, state, deadline, created_at)")
             .push("SELECT ?, coalesce(max(number), 0) + 1, ?, ?, ?, ?, ? FROM messages WHERE conversation_id = ? RETURNING number")
             .bind(conversation_id)
@@ -125,8 +124,8 @@ impl Message {
             text("state")?.parse().map_err(unreadable)?,
             text("notices")?.lines().map(str::to_owned).collect(),
         );
-        if state == Writing::Underway && row.try_get::<i64, _>("deadline")? <= now() {
-            state = Writing::Failed;
+        if state == MessageState::Writing && row.try_get::<i64, _>("deadline")? <= now() {
+            state = MessageState::Failed;
             notices.push("The server stopped while the model was writing.".into());
         }
         Ok(Self {
@@ -141,43 +140,46 @@ impl Message {
 
 impl Agent {
     /// Most recently used first.
-    pub(crate) async fn headings(
+    pub(crate) async fn summaries(
         &self,
         caller: &Caller,
         offset: u32,
         limit: u32,
-    ) -> store::Result<Vec<Heading>> {
-        let select = Heading::select(caller)
+    ) -> store::Result<Vec<ConversationSummary>> {
+        let select = ConversationSummary::select(caller)
             .push("ORDER BY updated_at DESC, id LIMIT ? OFFSET ?")
             .bind(i64::from(limit))
             .bind(i64::from(offset));
-        self.database.read(select).await?.iter().map(Heading::from_row).collect()
+        self.database.read(select).await?.iter().map(ConversationSummary::from_row).collect()
     }
 
     pub(crate) async fn conversation(&self, caller: &Caller, id: &str) -> Result<Conversation> {
-        let rows =
-            self.database.read(Heading::select(caller).push("AND id = ?").bind(id.trim())).await?;
-        let heading = Heading::from_row(rows.first().ok_or(Error::NotFound("conversation"))?)?;
+        let rows = self
+            .database
+            .read(ConversationSummary::select(caller).push("AND id = ?").bind(id.trim()))
+            .await?;
+        let summary =
+            ConversationSummary::from_row(rows.first().ok_or(Error::NotFound("conversation"))?)?;
         // In this order, a version is never newer than what it names, nor a reply done without its commands.
-        let version = self.version(&heading.id).await?;
+        let version = self.version(&summary.id).await?;
         let messages = self
             .database
             .read(
                 Sql::new("SELECT * FROM messages WHERE conversation_id = ? ORDER BY number")
-                    .bind(&heading.id),
+                    .bind(&summary.id),
             )
             .await?;
         let commands = self
             .database
             .read(
                 Sql::new("SELECT * FROM commands WHERE conversation_id = ? ORDER BY id")
-                    .bind(&heading.id),
+                    .bind(&summary.id),
             )
             .await?;
         Ok(Conversation {
             messages: messages.iter().map(Message::from_row).collect::<store::Result<_>>()?,
             commands: commands.iter().map(Command::from_row).collect::<store::Result<_>>()?,
-            heading,
+            summary,
             version,
         })
     }

@@ -10,11 +10,11 @@ use anyhow::{anyhow, bail, ensure};
 use llm::{ModelError, ModelServer};
 use service::Settings;
 
-const LISTING: Duration = Duration::from_secs(5);
+const LIST_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(crate) struct Models {
     pub(crate) server: ModelServer,
-    usual: Option<String>,
+    default_model: Option<String>,
     /// Empty for all that the server has.
     allowed: Vec<String>,
     prefers_text: bool,
@@ -25,7 +25,7 @@ pub(crate) struct Models {
 impl Models {
     pub(crate) fn from_settings(settings: &Settings) -> anyhow::Result<Option<Self>> {
         let Some(server) = ModelServer::from_settings(settings)? else { return Ok(None) };
-        let usual =
+        let default =
             settings.text("AGENT_LLM_MODEL").or(settings.text("LLM_MODEL")).map(str::to_owned);
         let listed = settings
             .text("AGENT_MODELS")
@@ -35,36 +35,43 @@ impl Models {
         let mut allowed: Vec<_> = listed.map(str::to_owned).collect();
         // A server that needs a key probably charges, and more for some models than for others.
         if !allowed.is_empty() || server.has_key() {
-            allowed.retain(|name| Some(name) != usual.as_ref());
-            allowed.splice(..0, usual.clone());
+            allowed.retain(|name| Some(name) != default.as_ref());
+            allowed.splice(..0, default.clone());
         }
         let prefers_text = match settings.text("AGENT_TOOL_CALLS").unwrap_or("auto") {
             "auto" => false,
             "text" => true,
             _ => bail!("`AGENT_TOOL_CALLS` must be `auto` or `text`"),
         };
-        Ok(Some(Self { server, usual, allowed, prefers_text, without_tools: Mutex::default() }))
+        Ok(Some(Self {
+            server,
+            default_model: default,
+            allowed,
+            prefers_text,
+            without_tools: Mutex::default(),
+        }))
     }
 
     pub(crate) fn describe(&self) -> String {
-        format!("chat with {}", self.usual.as_deref().unwrap_or("any installed model"))
+        format!("chat with {}", self.default_model.as_deref().unwrap_or("any installed model"))
     }
 
     /// The usual one first. The error says how to fix it.
-    pub(crate) async fn offered(&self) -> Result<Vec<String>, String> {
+    pub(crate) async fn available(&self) -> Result<Vec<String>, String> {
         if !self.allowed.is_empty() {
             return Ok(self.allowed.clone());
         }
-        let mut installed = match (self.installed().await, &self.usual) {
+        let mut installed = match (self.installed().await, &self.default_model) {
             (Ok(installed), _) => installed,
             // Not every server lists its models.
             (Err(ModelError::NotFound), Some(_)) => Vec::new(),
             (Err(error), _) => return Err(self.explain(&error, "")),
         };
         installed.retain(|name| {
-            !name.contains("embed") && self.usual.as_ref().is_none_or(|usual| !is_same(name, usual))
+            !name.contains("embed")
+                && self.default_model.as_ref().is_none_or(|default| !is_same(name, default))
         });
-        installed.splice(..0, self.usual.clone());
+        installed.splice(..0, self.default_model.clone());
         if installed.is_empty() {
             return Err("The model server has no model yet. With Ollama, install one that can call tools: `ollama pull qwen3`.".into());
         }
@@ -73,19 +80,23 @@ impl Models {
 
     /// `wanted` if people may use it, or else the usual one.
     pub(crate) async fn choose(&self, wanted: Option<&str>) -> Result<String, String> {
-        if let Some(usual) =
-            self.usual.as_ref().filter(|usual| wanted.is_none_or(|wanted| is_same(wanted, usual)))
+        if let Some(default) = self
+            .default_model
+            .as_ref()
+            .filter(|default| wanted.is_none_or(|wanted| is_same(wanted, default)))
         {
-            return Ok(usual.clone());
+            return Ok(default.clone());
         }
-        let offered = self.offered().await?;
-        let found =
-            offered.iter().find(|name| wanted.is_none_or(|wanted| is_same(wanted, name))).cloned();
+        let available = self.available().await?;
+        let found = available
+            .iter()
+            .find(|name| wanted.is_none_or(|wanted| is_same(wanted, name)))
+            .cloned();
         found.ok_or_else(|| {
             format!(
                 "The model `{:.100}` is not on offer. Choose one of: {:.500}.",
                 wanted.unwrap_or_default(),
-                offered.join(", ")
+                available.join(", ")
             )
         })
     }
@@ -126,7 +137,7 @@ impl Models {
     }
 
     async fn installed(&self) -> Result<Vec<String>, ModelError> {
-        tokio::time::timeout(LISTING, self.server.models())
+        tokio::time::timeout(LIST_TIMEOUT, self.server.models())
             .await
             .unwrap_or(Err(ModelError::Unreachable))
     }

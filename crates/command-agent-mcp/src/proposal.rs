@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::scan::Attempt;
+use crate::scan::ParsedCall;
 
 /// A person cannot review more.
 const MAX_ARGUMENT_BYTES: usize = 64 << 10;
@@ -28,12 +28,12 @@ pub(crate) struct Proposal {
 
 impl Proposal {
     /// The error is for the model and the person alike.
-    pub(crate) fn check(attempt: Attempt, tools: &[Tool]) -> Result<Self, String> {
-        let tool = find(tools, &attempt.tool)
-            .ok_or_else(|| format!("There is no tool `{:.80}`.", attempt.tool))?;
+    pub(crate) fn check(call: ParsedCall, tools: &[Tool]) -> Result<Self, String> {
+        let tool = find(tools, &call.tool)
+            .ok_or_else(|| format!("There is no tool `{:.80}`.", call.tool))?;
         let description =
-            attempt.description.map(|text| format!("{text:.300}")).filter(|text| !text.is_empty());
-        Ok(Self { description, ..Self::new(tool.clone(), &attempt.arguments)? })
+            call.description.map(|text| format!("{text:.300}")).filter(|text| !text.is_empty());
+        Ok(Self { description, ..Self::new(tool.clone(), &call.arguments)? })
     }
 
     /// Cleans the arguments as the gateway will, so that what is shown is what is sent.
@@ -61,12 +61,12 @@ impl Proposal {
         }
         let validator = jsonschema::validator_for(&tool.schema)
             .map_err(|_| format!("`{name}` has a schema that cannot be checked."))?;
-        if let Err(fault) = validator.validate(&arguments.clone().into()) {
-            let place = fault.instance_path().as_str().trim_start_matches('/');
+        if let Err(error) = validator.validate(&arguments.clone().into()) {
+            let place = error.instance_path().as_str().trim_start_matches('/');
             let what = if place.is_empty() { "it".to_owned() } else { format!("`{place:.80}`") };
             return Err(format!(
                 "The arguments do not fit `{name}`: {:.300}.",
-                fault.masked_with(what).to_string()
+                error.masked_with(what).to_string()
             ));
         }
         Ok(Self { tool, arguments, description: None })
@@ -105,7 +105,7 @@ mod tests {
             schema: schema.clone(),
             is_read_only: true,
         });
-        Proposal::check(Attempt { tool: tool.into(), arguments, description: None }, &tools)
+        Proposal::check(ParsedCall { tool: tool.into(), arguments, description: None }, &tools)
             .map_or_else(
                 |why| why,
                 |proposal| format!("{}{}", proposal.tool.name, json!(proposal.arguments)),

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use crate::{
     command::{Command, Status},
-    conversation::{Conversation, Message, Writing},
+    conversation::{Conversation, Message, MessageState},
 };
 
 /// In characters. Hosts refuse a result of more than some 25,000 tokens, and ours carries everything twice.
@@ -30,14 +30,14 @@ pub(crate) struct MessageReport {
     /// `user` or `assistant`.
     role: &'static str,
     pub(crate) text: String,
-    pub(crate) status: Writing,
+    pub(crate) status: MessageState,
     /// What was cut, left out or went wrong.
     pub(crate) notices: Vec<String>,
     pub(crate) commands: Vec<CommandReport>,
 }
 
 #[derive(Serialize, JsonSchema)]
-pub(crate) struct Whereabouts {
+pub(crate) struct ConversationStatus {
     conversation_id: String,
     /// Where the person can read it, and run or cancel its commands.
     link: Option<String>,
@@ -72,11 +72,11 @@ impl MessageReport {
     }
 }
 
-impl Whereabouts {
+impl ConversationStatus {
     /// `pages` is the address of this server's pages, if it serves any.
     pub(crate) fn of(conversation: &Conversation, pages: Option<&str>) -> Self {
         let has = |status| conversation.commands.iter().any(|command| command.status == status);
-        let id = &conversation.heading.id;
+        let id = &conversation.summary.id;
         Self {
             conversation_id: id.clone(),
             link: pages.map(|pages| format!("{pages}/c/{id}")),

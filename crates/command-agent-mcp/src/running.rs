@@ -10,9 +10,9 @@ use store::{Row, Sql};
 use tokio::sync::mpsc;
 
 use crate::{
-    agent::{Agent, Person, Result, refuse},
-    command::{Command, Hold, Outcome, Status},
-    remote::{Answer, Fault},
+    agent::{Agent, Requester, Result, refuse},
+    command::{Command, GatewayApproval, Outcome, Status},
+    remote::{NoResponse, ToolResult},
 };
 
 /// How long after its approval that a command may start. It starts at once unless the process dies.
@@ -27,8 +27,8 @@ const CHECK_FIRST: &str = "Check whether it took effect before you repeat it.";
 
 impl Agent {
     /// Starts it, unless that has been done. Only a person's own request may lead here.
-    pub(crate) async fn run(self: &Arc<Self>, person: Person, id: &str) -> Result<()> {
-        let (agent, command) = (Arc::clone(self), self.command(&person.caller, id).await?);
+    pub(crate) async fn run(self: &Arc<Self>, requester: Requester, id: &str) -> Result<()> {
+        let (agent, command) = (Arc::clone(self), self.command(&requester.caller, id).await?);
         if command.outcome.is_none() && !command.status.is_open() {
             return refuse(format!(
                 "It is {}, so it cannot be run. Retry makes a new command of it.",
@@ -37,27 +37,28 @@ impl Agent {
         }
         // In a task from the first write on, so that a browser that goes away leaves nothing half done.
         let starting = self.tasks.spawn(async move {
-            let decision = Decision { by: &person.caller.subject, reason: None, also: Vec::new() };
+            let decision =
+                Decision { by: &requester.caller.subject, reason: None, also: Vec::new() };
             if agent.ledger.approve(&command.id, decision, START_WINDOW).await?
                 && let Some(run) = agent.ledger.start(&command.id).await?
             {
                 agent.announce();
-                agent.tasks.spawn(Arc::clone(&agent).carry_out(person, command, run));
+                agent.tasks.spawn(Arc::clone(&agent).carry_out(requester, command, run));
             }
             Ok(())
         });
         starting.await?
     }
 
-    async fn carry_out(self: Arc<Self>, person: Person, command: Command, run: Run) {
+    async fn carry_out(self: Arc<Self>, requester: Requester, command: Command, run: Run) {
         let (sender, mut reports) = mpsc::channel(REPORTS_WAITING);
         let mut progress = String::new();
         let limit = self.config.command_timeout;
         let outcome = run.attend(async {
             tokio::select! {
                 biased;
-                outcome = guarded(self.call(&person, &command, &sender)) => outcome,
-                () = self.watch(&command.id, &mut reports, &mut progress) => self.stopped(&person, &command).await,
+                outcome = guarded(self.call(&requester, &command, &sender)) => outcome,
+                () = self.watch(&command.id, &mut reports, &mut progress) => self.stopped(&requester, &command).await,
                 () = tokio::time::sleep(limit) => {
                     let limit = limit.as_secs();
                     let text = format!("It did not end within the limit of {limit} s (outcome unknown). {CHECK_FIRST}");
@@ -75,7 +76,7 @@ impl Agent {
             status = outcome.status.name(),
             "a command has ended"
         );
-        if let Err(error) = self.explain_result(person, &command).await {
+        if let Err(error) = self.explain_result(requester, &command).await {
             tracing::warn!(%error, "cannot have a result explained");
         }
         self.announce();
@@ -83,11 +84,11 @@ impl Agent {
 
     async fn call(
         &self,
-        person: &Person,
+        requester: &Requester,
         command: &Command,
         progress: &mpsc::Sender<String>,
     ) -> Outcome {
-        let line = match self.remote.open(person, &command.proposal.tool.name).await {
+        let line = match self.remote.open(requester, &command.proposal.tool.name).await {
             Ok(line) => line,
             Err(why) => return Outcome::new(Status::Error, format!("{why} Nothing was run.")),
         };
@@ -99,33 +100,33 @@ impl Agent {
                     format!("It was sent, but no answer came (outcome unknown). {CHECK_FIRST}"),
                 );
             };
-            let Some(hold) = hold_in(&answered).filter(|_| line.is_gateway) else {
+            let Some(approval) = open_approval_in(&answered).filter(|_| line.is_gateway) else {
                 return conclude(answered);
             };
             let note = Sql::new("UPDATE commands SET hold = ? WHERE id = ?")
-                .bind(wire::raw(&hold).get())
+                .bind(wire::raw(&approval).get())
                 .bind(&command.id);
             answer = match self.database.write(note).await {
                 Ok(_) => {
                     self.announce();
-                    line.await_approval(&hold.id, progress).await
+                    line.await_approval(&approval.id, progress).await
                 }
-                Err(_) => Err(Fault),
+                Err(_) => Err(NoResponse),
             };
         }
     }
 
     /// The gateway lets an approved call run to its end, whoever hangs up.
-    async fn stopped(&self, person: &Person, command: &Command) -> Outcome {
-        let current = self.command(&person.caller, &command.id).await;
-        let Some(hold) = current.ok().and_then(|command| command.hold) else {
+    async fn stopped(&self, requester: &Requester, command: &Command) -> Outcome {
+        let current = self.command(&requester.caller, &command.id).await;
+        let Some(approval) = current.ok().and_then(|command| command.approval) else {
             return Outcome::new(
                 Status::Cancelled,
                 "It was stopped. Whatever it had done by then stays done.",
             );
         };
         let text = "It is no longer followed. If its approval had been given, it runs to its end (outcome unknown).";
-        let links = vec![("approval".into(), hold.path())];
+        let links = vec![("approval".into(), approval.path())];
         Outcome { links, ..Outcome::new(Status::OutcomeUnknown, text) }
     }
 
@@ -180,15 +181,15 @@ async fn guarded(call: impl Future<Output = Outcome>) -> Outcome {
     })
 }
 
-fn hold_in(answer: &Answer) -> Option<Hold> {
+fn open_approval_in(answer: &ToolResult) -> Option<GatewayApproval> {
     let approval = answer.meta.get(wire::APPROVAL_META).filter(|_| answer.is_error)?;
     let is_open = matches!(approval.get("state")?.as_str()?, "pending" | "approved" | "running");
-    Hold::deserialize(approval)
+    GatewayApproval::deserialize(approval)
         .ok()
-        .filter(|hold| is_open && uuid::Uuid::try_parse(&hold.id).is_ok())
+        .filter(|approval| is_open && uuid::Uuid::try_parse(&approval.id).is_ok())
 }
 
-fn conclude(Answer { is_error, text, structured, meta }: Answer) -> Outcome {
+fn conclude(ToolResult { is_error, text, structured, meta }: ToolResult) -> Outcome {
     let is_unknown = meta.get(wire::OUTCOME_META).is_some_and(|is| is == wire::OUTCOME_UNKNOWN);
     let members = structured.as_ref().and_then(Value::as_object).into_iter().flatten();
     let members: Vec<_> = members

@@ -9,9 +9,9 @@ use store::{Row, Sql, Transaction, millis, now};
 use turn::Turn;
 
 use crate::{
-    agent::{Agent, Error, Person, Result, refuse},
+    agent::{Agent, Error, Requester, Result, refuse},
     command::{Command, Status},
-    conversation::{Heading, Message, Role},
+    conversation::{ConversationSummary, Message, Role},
 };
 
 pub(crate) const MAX_MESSAGE: usize = 20_000;
@@ -22,7 +22,7 @@ const LEASE: Duration = Duration::from_secs(8);
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Said {
+pub(crate) struct ChatRequest {
     /// Without it, a new conversation.
     pub(crate) conversation_id: Option<String>,
     /// Without it, the model answers again.
@@ -33,28 +33,32 @@ pub(crate) struct Said {
 
 impl Agent {
     /// Stores the message and starts the reply. Gives the conversation's id and the reply's number.
-    pub(crate) async fn say(self: &Arc<Self>, person: Person, said: Said) -> Result<(String, i64)> {
-        let text = said.message.as_deref().map(str::trim);
+    pub(crate) async fn send_message(
+        self: &Arc<Self>,
+        requester: Requester,
+        request: ChatRequest,
+    ) -> Result<(String, i64)> {
+        let text = request.message.as_deref().map(str::trim);
         if text.is_some_and(|text| text.chars().count() > MAX_MESSAGE) {
             return refuse(format!(
                 "The message is longer than the limit of {MAX_MESSAGE} characters. Shorten it."
             ));
         }
-        if text.map_or(said.conversation_id.is_none(), str::is_empty) {
+        if text.map_or(request.conversation_id.is_none(), str::is_empty) {
             return refuse("The message is blank. Write something.");
         }
-        let model = match &said.model {
+        let model = match &request.model {
             Some(wanted) => Some(self.models.choose(Some(wanted)).await.map_err(Error::Refused)?),
             None => None,
         };
 
-        let (caller, mut transaction) = (&person.caller, self.database.begin().await?);
+        let (caller, mut transaction) = (&requester.caller, self.database.begin().await?);
         transaction.lock(&format!("agent {} {}", caller.realm, caller.subject)).await?;
-        let id = said
+        let id = request
             .conversation_id
             .as_deref()
             .map_or_else(|| uuid::Uuid::new_v4().to_string(), |id| id.trim().to_owned());
-        if said.conversation_id.is_none() {
+        if request.conversation_id.is_none() {
             let title = text.unwrap_or_default().split_whitespace().collect::<Vec<_>>().join(" ");
             let row = [
                 ("id", (&id).into()),
@@ -66,14 +70,14 @@ impl Agent {
             ];
             transaction.run(Sql::insert("conversations", row)).await?;
         } else if transaction
-            .run(Heading::select(caller).push("AND id = ?").bind(&id))
+            .run(ConversationSummary::select(caller).push("AND id = ?").bind(&id))
             .await?
             .is_empty()
         {
             return Err(Error::NotFound("conversation"));
         }
         transaction.lock(&id).await?;
-        check_room(&mut transaction, &person, &id).await?;
+        check_room(&mut transaction, &requester, &id).await?;
 
         let settings = Sql::new(
             "UPDATE conversations SET updated_at = ?, model = coalesce(?, model), uses_tools = coalesce(?, uses_tools) WHERE id = ?",
@@ -83,20 +87,20 @@ impl Agent {
                 settings
                     .bind(now())
                     .bind(model.as_deref())
-                    .bind(said.uses_tools.map(i64::from))
+                    .bind(request.uses_tools.map(i64::from))
                     .bind(&id),
             )
             .await?;
         if let Some(text) = text {
             transaction.run(Message::append(&id, Role::User, text, None)).await?;
         }
-        let number = self.start_turn(transaction, person, &id).await?;
+        let number = self.start_turn(transaction, requester, &id).await?;
         Ok((id, number))
     }
 
     /// Keeps what has been written so far, and proposes nothing.
-    pub(crate) async fn stop_writing(&self, person: &Person, id: &str) -> Result<()> {
-        let id = self.conversation(&person.caller, id).await?.heading.id;
+    pub(crate) async fn stop_reply(&self, requester: &Requester, id: &str) -> Result<()> {
+        let id = self.conversation(&requester.caller, id).await?.summary.id;
         let stop = Sql::new(
             "UPDATE messages SET state = 'failed', notices = 'You stopped this reply.' WHERE conversation_id = ? AND state = 'writing'",
         );
@@ -108,11 +112,11 @@ impl Agent {
     /// Marks the command's end in its conversation, and unless it was stopped has the model explain it.
     pub(crate) async fn explain_result(
         self: &Arc<Self>,
-        person: Person,
+        requester: Requester,
         command: &Command,
     ) -> Result<()> {
         let was_stopped =
-            self.command(&person.caller, &command.id).await?.status == Status::Cancelled;
+            self.command(&requester.caller, &command.id).await?.status == Status::Cancelled;
         if was_stopped {
             return Ok(());
         }
@@ -121,14 +125,14 @@ impl Agent {
         transaction
             .run(Message::append(&command.conversation_id, Role::Result, &command.id, None))
             .await?;
-        Ok(self.go_on(transaction, person, &command.conversation_id).await?)
+        Ok(self.go_on(transaction, requester, &command.conversation_id).await?)
     }
 
     /// Commits, with a new turn if a result awaits one and nothing else is under way.
     async fn go_on(
         self: &Arc<Self>,
         mut transaction: Transaction,
-        person: Person,
+        requester: Requester,
         id: &str,
     ) -> store::Result<()> {
         let last = transaction.run(Sql::new("SELECT role FROM messages WHERE conversation_id = ? ORDER BY number DESC LIMIT 1").bind(id)).await?;
@@ -141,7 +145,7 @@ impl Agent {
             && count(&mut transaction, writing().push("AND conversation_id = ?").bind(id)).await?
                 == 0
         {
-            self.start_turn(transaction, person, id).await.map(drop)
+            self.start_turn(transaction, requester, id).await.map(drop)
         } else {
             transaction.commit().await
         }
@@ -150,7 +154,7 @@ impl Agent {
     async fn start_turn(
         self: &Arc<Self>,
         mut transaction: Transaction,
-        person: Person,
+        requester: Requester,
         id: &str,
     ) -> store::Result<i64> {
         let added = transaction
@@ -160,13 +164,14 @@ impl Agent {
         transaction.commit().await?;
         self.announce();
         self.tasks.spawn(
-            Turn { agent: Arc::clone(self), person, conversation_id: id.to_owned(), number }.take(),
+            Turn { agent: Arc::clone(self), requester, conversation_id: id.to_owned(), number }
+                .take(),
         );
         Ok(number)
     }
 }
 
-async fn check_room(transaction: &mut Transaction, person: &Person, id: &str) -> Result<()> {
+async fn check_room(transaction: &mut Transaction, requester: &Requester, id: &str) -> Result<()> {
     let own = writing().push(
         "AND conversation_id IN (SELECT id FROM conversations WHERE realm = ? AND subject = ?)",
     );
@@ -174,7 +179,7 @@ async fn check_room(transaction: &mut Transaction, person: &Person, id: &str) ->
         refuse(
             "The model is still answering in this conversation, so this was not sent. Wait for it.",
         )
-    } else if count(transaction, own.bind(&person.caller.realm).bind(&person.caller.subject))
+    } else if count(transaction, own.bind(&requester.caller.realm).bind(&requester.caller.subject))
         .await?
         >= MAX_AT_ONCE
     {

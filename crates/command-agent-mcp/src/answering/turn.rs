@@ -14,25 +14,25 @@ use tokio::{sync::watch, time::Instant};
 
 use super::LEASE;
 use crate::{
-    agent::{Agent, Person},
+    agent::{Agent, Requester},
     command::Command,
-    conversation::{Conversation, Role, Writing},
+    conversation::{Conversation, MessageState, Role},
     prompt::{self, Prompt},
     proposal::{Proposal, Tool},
     remote::Catalog,
-    scan::{self, Attempt, Ending, Scan},
+    scan::{self, Completeness, ParsedCall, Scan},
 };
 
 const FLUSH: Duration = Duration::from_millis(120);
 const MAX_COMMANDS: usize = 8;
 const TEMPERATURE: f64 = 0.4;
 const ANALYSIS_TEMPERATURE: f64 = 0.2;
-const GARBLED: &str = "Its command could not be read.";
+const MALFORMED: &str = "Its command could not be read.";
 const PANICKED: &str = "An internal error occurred. The operator's log has its cause.";
 
 pub(super) struct Turn {
     pub(super) agent: Arc<Agent>,
-    pub(super) person: Person,
+    pub(super) requester: Requester,
     pub(super) conversation_id: String,
     pub(super) number: i64,
 }
@@ -45,14 +45,14 @@ struct Reply {
 }
 
 /// What the model wrote, whole.
-struct Written {
+struct Completion {
     text: String,
     calls: Vec<llm::ToolCall>,
     is_cut_off: bool,
 }
 
 /// One model, in one conversation.
-struct Asking<'a> {
+struct Generator<'a> {
     agent: &'a Agent,
     conversation: &'a Conversation,
     model: &'a str,
@@ -72,9 +72,9 @@ impl Turn {
                 () = self.keep_up(so_far.clone(), &tools) => return,
             };
             let (state, reply) = match outcome {
-                Ok(reply) => (Writing::Done, reply),
+                Ok(reply) => (MessageState::Done, reply),
                 Err(why) => (
-                    Writing::Failed,
+                    MessageState::Failed,
                     Reply {
                         prose: prose_so_far(&so_far.borrow(), &tools),
                         notices: vec![why],
@@ -97,20 +97,20 @@ impl Turn {
         known_tools: &OnceLock<Vec<Tool>>,
     ) -> Result<Reply, String> {
         let agent = &*self.agent;
-        let conversation = agent.conversation(&self.person.caller, &self.conversation_id).await;
+        let conversation = agent.conversation(&self.requester.caller, &self.conversation_id).await;
         let conversation =
             &conversation.map_err(|_| "The conversation could not be read. Try again.")?;
-        let model = &agent.models.choose(conversation.heading.model.as_deref()).await?;
+        let model = &agent.models.choose(conversation.summary.model.as_deref()).await?;
 
-        let since_the_person =
+        let since_user_message =
             conversation.messages.iter().rev().take_while(|message| message.role != Role::User);
-        let rounds = since_the_person
+        let rounds = since_user_message
             .filter(|message| conversation.commands_of(message).next().is_some())
             .count();
         let is_capped = rounds >= agent.config.max_rounds;
-        let Catalog { tools, troubles: mut notices } =
-            if conversation.heading.uses_tools && !is_capped {
-                agent.remote.catalog(&self.person).await
+        let Catalog { tools, warnings: mut notices } =
+            if conversation.summary.uses_tools && !is_capped {
+                agent.remote.catalog(&self.requester).await
             } else {
                 Catalog::default()
             };
@@ -121,12 +121,12 @@ impl Turn {
         }));
 
         let asking =
-            Asking { agent, conversation, model, tools: known_tools.get_or_init(|| tools) };
-        let (prompt, written) =
+            Generator { agent, conversation, model, tools: known_tools.get_or_init(|| tools) };
+        let (prompt, completion) =
             asking.ask(text).await.map_err(|error| agent.models.explain(&error, model))?;
         notices.extend(prompt.notices.iter().cloned());
-        notices.extend(written.is_cut_off.then(|| "The reply was cut off at its limit.".into()));
-        let mut reply = Box::pin(asking.read(&prompt, written)).await;
+        notices.extend(completion.is_cut_off.then(|| "The reply was cut off at its limit.".into()));
+        let mut reply = Box::pin(asking.read(&prompt, completion)).await;
         reply.notices.splice(..0, notices);
         if reply.prose.is_empty() && reply.proposals.is_empty() && reply.notices.is_empty() {
             return Err("The model gave an empty reply. Ask again, or choose another model.".into());
@@ -159,7 +159,7 @@ impl Turn {
         }
     }
 
-    async fn finish(&self, state: Writing, reply: &Reply) -> store::Result<()> {
+    async fn finish(&self, state: MessageState, reply: &Reply) -> store::Result<()> {
         let mut transaction = self.agent.database.begin().await?;
         transaction.lock(&self.conversation_id).await?;
         let notices: Vec<_> =
@@ -176,7 +176,7 @@ impl Turn {
                 .run(Command::insert(&self.conversation_id, self.number, None, proposal))
                 .await?;
         }
-        self.agent.go_on(transaction, self.person.clone(), &self.conversation_id).await
+        self.agent.go_on(transaction, self.requester.clone(), &self.conversation_id).await
     }
 
     fn if_writing(&self, update: Sql) -> Sql {
@@ -186,12 +186,12 @@ impl Turn {
 }
 
 fn prose_so_far(text: &str, tools: &OnceLock<Vec<Tool>>) -> String {
-    scan::scan(text, Ending::Open, tools.get().map_or(&[], Vec::as_slice)).prose
+    scan::scan(text, Completeness::Streaming, tools.get().map_or(&[], Vec::as_slice)).prose
 }
 
-impl Asking<'_> {
+impl Generator<'_> {
     /// Falls back to commands in text, and to a shorter prompt, as the server's refusals require.
-    async fn ask(&self, text: &watch::Sender<String>) -> Result<(Prompt, Written), ModelError> {
+    async fn ask(&self, text: &watch::Sender<String>) -> Result<(Prompt, Completion), ModelError> {
         let (config, models) = (&self.agent.config, &self.agent.models);
         let is_analysis = self
             .conversation
@@ -212,35 +212,41 @@ impl Asking<'_> {
             {
                 Err(ModelError::NoTools) if !tools.is_empty() => models.note_no_tools(self.model),
                 Err(ModelError::TooLong) => budget = budget * 3 / 5,
-                written => return Ok((prompt, written?)),
+                completion => return Ok((prompt, completion?)),
             }
         }
     }
 
-    async fn read(&self, prompt: &Prompt, written: Written) -> Reply {
-        let Scan { prose, mut attempts, mut is_garbled, invents_result } =
-            if self.conversation.heading.uses_tools {
+    async fn read(&self, prompt: &Prompt, completion: Completion) -> Reply {
+        let Scan { prose, mut attempts, mut is_malformed, invents_result } =
+            if self.conversation.summary.uses_tools {
                 scan::scan(
-                    &written.text,
-                    if written.is_cut_off { Ending::CutOff } else { Ending::Whole },
+                    &completion.text,
+                    if completion.is_cut_off {
+                        Completeness::Truncated
+                    } else {
+                        Completeness::Complete
+                    },
                     self.tools,
                 )
             } else {
                 Scan {
-                    prose: scan::without_thinking(&written.text).trim().to_owned(),
+                    prose: scan::without_thinking(&completion.text).trim().to_owned(),
                     ..Scan::default()
                 }
             };
         // The last call of a reply that was cut off may lack the arguments that were to come.
-        for call in
-            written.calls.iter().filter(|call| !(written.is_cut_off && call.arguments.is_empty()))
+        for call in completion
+            .calls
+            .iter()
+            .filter(|call| !(completion.is_cut_off && call.arguments.is_empty()))
         {
-            let attempt = Attempt::from_call(call);
-            is_garbled |= attempt.is_none();
+            let attempt = ParsedCall::from_call(call);
+            is_malformed |= attempt.is_none();
             attempts.extend(attempt);
         }
         let (mut proposals, mut faults) =
-            (Vec::new(), Vec::from_iter(is_garbled.then(|| GARBLED.to_owned())));
+            (Vec::new(), Vec::from_iter(is_malformed.then(|| MALFORMED.to_owned())));
         for attempt in attempts {
             match Proposal::check(attempt, self.tools) {
                 Ok(proposal) => proposals.push(proposal),
@@ -251,10 +257,10 @@ impl Asking<'_> {
         faults.dedup();
         if proposals.is_empty()
             && !faults.is_empty()
-            && !written.is_cut_off
+            && !completion.is_cut_off
             && !prompt.offered.is_empty()
         {
-            proposals.extend(self.repair(prompt, &written, &faults.join(" ")).await);
+            proposals.extend(self.repair(prompt, &completion, &faults.join(" ")).await);
             faults.retain(|_| proposals.is_empty());
         }
 
@@ -292,9 +298,16 @@ impl Asking<'_> {
     }
 
     /// One more try, in which the server lets the model write nothing but a call.
-    async fn repair(&self, prompt: &Prompt, written: &Written, fault: &str) -> Option<Proposal> {
-        let calls = written.calls.iter().map(|call| format!("\n{} {}", call.name, call.arguments));
-        let text = format!("{:.3000}", calls.fold(written.text.clone(), |all, call| all + &call));
+    async fn repair(
+        &self,
+        prompt: &Prompt,
+        completion: &Completion,
+        fault: &str,
+    ) -> Option<Proposal> {
+        let calls =
+            completion.calls.iter().map(|call| format!("\n{} {}", call.name, call.arguments));
+        let text =
+            format!("{:.3000}", calls.fold(completion.text.clone(), |all, call| all + &call));
         let names: Vec<_> =
             prompt.offered.iter().filter_map(|tool| tool.get("name")?.as_str()).collect();
         let request = format!(
@@ -311,7 +324,7 @@ impl Asking<'_> {
         let repaired =
             self.write(&Chat { schema: Some(&schema), ..self.chat(&messages) }, None).await.ok()?;
         let json: Value = serde_json::from_str(scan::without_thinking(&repaired.text)).ok()?;
-        Proposal::check(Attempt::from_json(json.get("command")?)?, self.tools).ok()
+        Proposal::check(ParsedCall::from_json(json.get("command")?)?, self.tools).ok()
     }
 
     fn chat<'a>(&'a self, messages: &'a [Message]) -> Chat<'a> {
@@ -331,12 +344,12 @@ impl Asking<'_> {
         &self,
         chat: &Chat<'_>,
         so_far: Option<&watch::Sender<String>>,
-    ) -> Result<Written, ModelError> {
+    ) -> Result<Completion, ModelError> {
         let mut reply = self.agent.models.server.chat(chat).await?;
         while reply.advance().await? {
             so_far.inspect(|text| text.send_modify(|text| text.clone_from(&reply.text)));
         }
-        Ok(Written {
+        Ok(Completion {
             calls: reply.calls().cloned().collect(),
             is_cut_off: reply.is_cut_off,
             text: reply.text,

@@ -9,50 +9,50 @@ use axum::{
 use serde_json::{Value, json};
 
 use crate::{
-    agent::{Agent, Person, Result},
-    answering::Said,
-    command::Sequel,
+    agent::{Agent, Requester, Result},
+    answering::ChatRequest,
+    command::FollowUp,
 };
 
 type Shared = State<Arc<Agent>>;
 
-pub(super) async fn say(
+pub(super) async fn send_message(
     State(agent): Shared,
-    person: Person,
-    Json(said): Json<Said>,
+    requester: Requester,
+    Json(request): Json<ChatRequest>,
 ) -> Result<Json<Value>> {
-    Ok(Json(json!({ "id": agent.say(person, said).await?.0 })))
+    Ok(Json(json!({ "id": agent.send_message(requester, request).await?.0 })))
 }
 
 pub(super) async fn stop(
     State(agent): Shared,
-    person: Person,
+    requester: Requester,
     Path(id): Path<String>,
 ) -> Result<()> {
-    agent.stop_writing(&person, &id).await
+    agent.stop_reply(&requester, &id).await
 }
 
 pub(super) async fn delete(
     State(agent): Shared,
-    person: Person,
+    requester: Requester,
     Path(id): Path<String>,
 ) -> Result<()> {
-    Ok(agent.delete(&person.caller, &id).await?)
+    Ok(agent.delete(&requester.caller, &id).await?)
 }
 
 pub(super) async fn cancel(
     State(agent): Shared,
-    person: Person,
+    requester: Requester,
     Path(id): Path<String>,
 ) -> Result<()> {
-    agent.cancel(&person.caller, &id).await.map(drop)
+    agent.cancel(&requester.caller, &id).await.map(drop)
 }
 
-pub(super) async fn follow(
+pub(super) async fn follow_up(
     State(agent): Shared,
-    person: Person,
+    requester: Requester,
     Path(id): Path<String>,
-    Json(sequel): Json<Sequel>,
+    Json(follow_up): Json<FollowUp>,
 ) -> Result<Json<Value>> {
-    Ok(Json(json!({ "id": agent.follow(&person.caller, &id, sequel).await? })))
+    Ok(Json(json!({ "id": agent.follow_up(&requester.caller, &id, follow_up).await? })))
 }

@@ -32,11 +32,11 @@ pub(super) fn render(command: &Command, is_last: bool) -> Markup {
             @if !proposal.arguments.is_empty() { pre.arguments dir="ltr" { (reveal(&arguments)) } }
             @if let Some(description) = &proposal.description { p.muted { "The model says: " bdi { (description) } } }
             @if !command.progress.is_empty() { pre.output.muted { (command.progress) } }
-            @if let Some(hold) = &command.hold {
+            @if let Some(approval) = &command.approval {
                 p.muted {
                     "A rule puts this under an "
-                    a href=(hold.path()) target="_blank" data-call=[hold.caller_may_approve.then(|| command.call_digest())] { "approval" }
-                    (if hold.caller_may_approve { "." } else { " by someone else." })
+                    a href=(approval.path()) target="_blank" data-call=[approval.caller_may_approve.then(|| command.call_digest())] { "approval" }
+                    (if approval.caller_may_approve { "." } else { " by someone else." })
                 }
             }
             @if let Some(outcome) = &command.outcome { (result(outcome)) }

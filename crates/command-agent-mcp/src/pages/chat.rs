@@ -11,8 +11,8 @@ use web::{Frame, Problem, with_code};
 
 use super::{TITLE, thread};
 use crate::{
-    agent::{Agent, Error, Person},
-    conversation::{Conversation, Heading},
+    agent::{Agent, Error, Requester},
+    conversation::{Conversation, ConversationSummary},
     remote::{Catalog, Remote},
 };
 
@@ -20,20 +20,20 @@ const LISTED: u32 = 100;
 
 pub(super) async fn new(
     State(agent): State<Arc<Agent>>,
-    person: Person,
+    requester: Requester,
     Extension(frame): Extension<Frame>,
 ) -> Result<Markup, Problem> {
-    page(&agent, &person, &frame, None).await
+    page(&agent, &requester, &frame, None).await
 }
 
 pub(super) async fn existing(
     State(agent): State<Arc<Agent>>,
-    person: Person,
+    requester: Requester,
     Extension(frame): Extension<Frame>,
     Path(id): Path<String>,
 ) -> Result<Markup, Problem> {
-    match agent.conversation(&person.caller, &id).await {
-        Ok(conversation) => page(&agent, &person, &frame, Some(&conversation)).await,
+    match agent.conversation(&requester.caller, &id).await {
+        Ok(conversation) => page(&agent, &requester, &frame, Some(&conversation)).await,
         Err(Error::Database(cause)) => Err(cause.into()),
         Err(_) => Err(Problem::not_found()),
     }
@@ -41,43 +41,50 @@ pub(super) async fn existing(
 
 async fn page(
     agent: &Agent,
-    person: &Person,
+    requester: &Requester,
     frame: &Frame,
     open: Option<&Conversation>,
 ) -> Result<Markup, Problem> {
     let catalog = async {
-        if open.is_none() { agent.remote.catalog(person).await } else { Catalog::default() }
+        if open.is_none() { agent.remote.catalog(requester).await } else { Catalog::default() }
     };
-    let (headings, models, catalog) =
-        tokio::join!(agent.headings(&person.caller, 0, LISTED), agent.models.offered(), catalog);
-    let heading = open.map(|conversation| &conversation.heading);
+    let (summaries, models, catalog) = tokio::join!(
+        agent.summaries(&requester.caller, 0, LISTED),
+        agent.models.available(),
+        catalog
+    );
+    let summary = open.map(|conversation| &conversation.summary);
     let content = html! {
         link rel="stylesheet" href=(frame.url("/chat.css"));
         script type="module" src=(frame.url("/chat.js")) {}
-        #chat data-prefix=(frame.prefix) data-csrf=[&frame.csrf] data-conversation=[heading.map(|heading| &heading.id)] {
-            (sidebar(frame, &headings?, heading))
+        #chat data-prefix=(frame.prefix) data-csrf=[&frame.csrf] data-conversation=[summary.map(|summary| &summary.id)] {
+            (sidebar(frame, &summaries?, summary))
             .talk {
                 @if let Some(conversation) = open {
-                    .spread.title { h1.clipped { bdi { (conversation.heading.title) } } button.quiet.danger type="button" data-action="delete" { "Delete" } }
+                    .spread.title { h1.clipped { bdi { (conversation.summary.title) } } button.quiet.danger type="button" data-action="delete" { "Delete" } }
                     #thread role="log" { @for message in thread::render(conversation) { (message) } }
                 } @else {
                     (welcome(&agent.remote, &catalog))
                 }
-                (composer(heading, &models))
+                (composer(summary, &models))
             }
         }
     };
-    Ok(frame.page(heading.map_or(TITLE, |heading| &heading.title), &content))
+    Ok(frame.page(summary.map_or(TITLE, |summary| &summary.title), &content))
 }
 
-fn sidebar(frame: &Frame, headings: &[Heading], open: Option<&Heading>) -> Markup {
+fn sidebar(
+    frame: &Frame,
+    summaries: &[ConversationSummary],
+    open: Option<&ConversationSummary>,
+) -> Markup {
     html! {
         nav.conversations aria-label="Conversations" {
             a.button href=(frame.url("/")) { "New chat" }
-            @for Heading { id, title, .. } in headings {
+            @for ConversationSummary { id, title, .. } in summaries {
                 a.clipped href=(frame.url(&format!("/c/{id}"))) aria-current=[open.filter(|open| open.id == *id).map(|_| "page")] { bdi { (title) } }
             }
-            @if headings.len() == LISTED as usize { p.muted { "Only the newest " (LISTED) " are listed." } }
+            @if summaries.len() == LISTED as usize { p.muted { "Only the newest " (LISTED) " are listed." } }
         }
     }
 }
@@ -91,8 +98,8 @@ fn welcome(remote: &Remote, catalog: &Catalog) -> Markup {
     html! {
         .welcome.stack {
             hgroup { h1 { "What shall we do?" } p { "The model proposes commands. Nothing runs until you press Run." } }
-            @for trouble in &catalog.troubles { p.notice.waiting { (with_code(trouble)) } }
-            @if servers.is_empty() && catalog.troubles.is_empty() {
+            @for warning in &catalog.warnings { p.notice.waiting { (with_code(warning)) } }
+            @if servers.is_empty() && catalog.warnings.is_empty() {
                 p.notice { (with_code(match remote {
                     Remote::Gateway(_) => "It can reach no tools: your scopes cover no other server.",
                     Remote::Servers(_) => "It can reach no tools yet. Name MCP servers in a file, and set `AGENT_SERVERS` to it.",
@@ -113,11 +120,11 @@ fn welcome(remote: &Remote, catalog: &Catalog) -> Markup {
     }
 }
 
-fn composer(open: Option<&Heading>, models: &Result<Vec<String>, String>) -> Markup {
+fn composer(open: Option<&ConversationSummary>, models: &Result<Vec<String>, String>) -> Markup {
     html! {
         form #composer {
             @if let Err(advice) = models { p.notice.waiting { (with_code(advice)) } }
-            p #trouble.notice.bad role="alert" hidden {}
+            p #error.notice.bad role="alert" hidden {}
             .box {
                 textarea name="message" rows="2" placeholder="Ask for something" aria-label="Message" autofocus required {}
                 .options {

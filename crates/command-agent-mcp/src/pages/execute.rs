@@ -18,8 +18,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::{
-    agent::{Agent, Person, Result},
-    command::{Command, Hold, Status},
+    agent::{Agent, Requester, Result},
+    command::{Command, GatewayApproval, Status},
 };
 
 /// A tool or arguments are refused, not ignored: the sender would believe that those had run.
@@ -30,19 +30,19 @@ struct Request {
     id: String,
 }
 
-struct Follower {
+struct RunEvents {
     agent: Arc<Agent>,
     caller: Caller,
     id: String,
     /// In bytes of the command's progress.
-    told: usize,
-    hold: Option<Hold>,
+    progress_sent: usize,
+    approval: Option<GatewayApproval>,
 }
 
 /// A second request for the same command only follows the first one's run.
 pub(super) async fn execute(
     State(agent): State<Arc<Agent>>,
-    person: Person,
+    requester: Requester,
     body: Bytes,
 ) -> Result<Response> {
     let Ok(Request { id }) = serde_json::from_slice(&body) else {
@@ -50,17 +50,17 @@ pub(super) async fn execute(
             r#"Send only a stored command's id, as {"commandId": "..."}. Nothing was run."#;
         return Ok((StatusCode::BAD_REQUEST, Json(json!({ "error": advice }))).into_response());
     };
-    let caller = person.caller.clone();
-    agent.run(person, &id).await?;
-    let follower = Follower { agent, caller, id, told: 0, hold: None };
-    let events = stream::unfold(Some(follower), async |follower| Some(follower?.next().await))
-        .flat_map(stream::iter);
+    let caller = requester.caller.clone();
+    agent.run(requester, &id).await?;
+    let run = RunEvents { agent, caller, id, progress_sent: 0, approval: None };
+    let events =
+        stream::unfold(Some(run), async |run| Some(run?.next().await)).flat_map(stream::iter);
     let events = events.map(|event| Ok::<_, Infallible>(Event::default().data(event.to_string())));
     Ok(([("x-accel-buffering", "no")], Sse::new(events).keep_alive(KeepAlive::new()))
         .into_response())
 }
 
-impl Follower {
+impl RunEvents {
     async fn next(mut self) -> (Vec<Value>, Option<Self>) {
         loop {
             let Ok(command) = self.agent.command(&self.caller, &self.id).await else {
@@ -71,7 +71,7 @@ impl Follower {
                     None,
                 );
             };
-            let events = self.news(&command);
+            let events = self.new_events(&command);
             if !command.status.is_open() {
                 return (events, None);
             }
@@ -82,18 +82,20 @@ impl Follower {
         }
     }
 
-    fn news(&mut self, command: &Command) -> Vec<Value> {
+    fn new_events(&mut self, command: &Command) -> Vec<Value> {
         let fresh = command
             .progress
-            .get(std::mem::replace(&mut self.told, command.progress.len())..)
+            .get(std::mem::replace(&mut self.progress_sent, command.progress.len())..)
             .unwrap_or_default();
         let mut events = Vec::from_iter(
             (!fresh.is_empty()).then(|| json!({ "type": "output", "content": fresh })),
         );
-        if let Some(hold) = command.hold.as_ref().filter(|hold| self.hold.as_ref() != Some(hold)) {
+        if let Some(approval) =
+            command.approval.as_ref().filter(|approval| self.approval.as_ref() != Some(approval))
+        {
             let call = command.call_digest();
-            events.push(json!({ "type": "approval", "id": hold.id, "call": call, "yours": hold.caller_may_approve }));
-            self.hold = Some(hold.clone());
+            events.push(json!({ "type": "approval", "id": approval.id, "call": call, "yours": approval.caller_may_approve }));
+            self.approval = Some(approval.clone());
         }
         if !command.status.is_open() {
             let has_failed = command.status != Status::Completed;

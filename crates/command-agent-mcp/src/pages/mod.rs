@@ -19,7 +19,7 @@ use axum::{
 use serde_json::json;
 use web::Problem;
 
-use crate::agent::{Agent, Error, Person};
+use crate::agent::{Agent, Error, Requester};
 
 pub(crate) const TITLE: &str = "Chat";
 
@@ -31,9 +31,9 @@ pub(crate) fn router(agent: Arc<Agent>) -> Router {
         .route("/c/{id}/events", get(thread::events))
         .route("/c/{id}/stop", post(actions::stop))
         .route("/c/{id}/delete", post(actions::delete))
-        .route("/say", post(actions::say))
+        .route("/say", post(actions::send_message))
         .route("/commands/{id}/cancel", post(actions::cancel))
-        .route("/commands/{id}/follow", post(actions::follow))
+        .route("/commands/{id}/follow", post(actions::follow_up))
         .route("/api/mcp/agent/execute-command", post(execute::execute))
         .route("/chat.css", asset("text/css; charset=utf-8", include_str!("../../assets/chat.css")))
         .route(
@@ -43,7 +43,7 @@ pub(crate) fn router(agent: Arc<Agent>) -> Router {
         .with_state(agent)
 }
 
-impl<S: Sync> FromRequestParts<S> for Person {
+impl<S: Sync> FromRequestParts<S> for Requester {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {

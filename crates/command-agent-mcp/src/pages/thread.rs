@@ -14,17 +14,17 @@ use web::with_code;
 
 use super::{card, markdown};
 use crate::{
-    agent::{Agent, Person, Result},
-    conversation::{Conversation, Message, Role, Writing},
+    agent::{Agent, Requester, Result},
+    conversation::{Conversation, Message, MessageState, Role},
 };
 
 /// The browser connects again at once. So a sign-out counts soon, and no shutdown waits long.
 const STREAM_LIFETIME: Duration = Duration::from_secs(5);
 
 pub(super) fn render(conversation: &Conversation) -> impl Iterator<Item = Markup> {
-    let last = conversation.said().next_back().map(|message| message.number);
+    let last = conversation.visible_messages().next_back().map(|message| message.number);
     conversation
-        .said()
+        .visible_messages()
         .map(move |message| render_message(conversation, message, Some(message.number) == last))
 }
 
@@ -32,23 +32,23 @@ fn render_message(conversation: &Conversation, message: &Message, is_last: bool)
     let is_followed =
         |id: &String| conversation.commands.iter().any(|other| other.follows.as_ref() == Some(id));
     let is_repeated = |notice: &String| {
-        message.state == Writing::Done
+        message.state == MessageState::Done
             && conversation
-                .said()
+                .visible_messages()
                 .any(|later| later.number > message.number && later.notices.contains(notice))
     };
     html! {
-        article.message.(<&str>::from(message.role)) #(format!("message-{}", message.number)) aria-busy=[(message.state == Writing::Underway).then_some("true")] {
+        article.message.(<&str>::from(message.role)) #(format!("message-{}", message.number)) aria-busy=[(message.state == MessageState::Writing).then_some("true")] {
             @if message.role == Role::User {
                 p.prose dir="auto" { (message.text) }
             } @else {
                 @if !message.text.is_empty() { .markdown dir="auto" { (markdown::render(&message.text)) } }
-                @if message.state == Writing::Underway { p.writing { span.spinner {} span.unseen { "The model is writing" } } }
+                @if message.state == MessageState::Writing { p.writing { span.spinner {} span.unseen { "The model is writing" } } }
                 @for command in conversation.commands_of(message) { (card::render(command, !is_followed(&command.id))) }
                 @for notice in message.notices.iter().filter(|notice| !is_repeated(notice)) {
-                    p.(if message.state == Writing::Failed { "notice bad" } else { "aside" }) { (with_code(notice)) }
+                    p.(if message.state == MessageState::Failed { "notice bad" } else { "aside" }) { (with_code(notice)) }
                 }
-                @if message.state == Writing::Failed && is_last { .actions { button type="button" data-action="again" { "Try again" } } }
+                @if message.state == MessageState::Failed && is_last { .actions { button type="button" data-action="again" { "Try again" } } }
             }
         }
     }
@@ -57,18 +57,18 @@ fn render_message(conversation: &Conversation, message: &Message, is_last: bool)
 /// Each event has the messages that have changed. The first has all, unless the browser has them.
 pub(super) async fn events(
     State(agent): State<Arc<Agent>>,
-    person: Person,
+    requester: Requester,
     Path(id): Path<String>,
     headers: HeaderMap,
 ) -> Result<impl IntoResponse> {
-    agent.conversation(&person.caller, &id).await?;
+    agent.conversation(&requester.caller, &id).await?;
     let seen = headers
         .get("last-event-id")
         .and_then(|value| value.to_str().ok())
         .unwrap_or_default()
         .to_owned();
     let changes = stream::unfold((seen, HashSet::new()), move |(seen, sent)| {
-        let (agent, caller, id) = (Arc::clone(&agent), person.caller.clone(), id.clone());
+        let (agent, caller, id) = (Arc::clone(&agent), requester.caller.clone(), id.clone());
         async move {
             agent.await_change(&id, |version| version.detail != seen).await.ok()?;
             let conversation = agent.conversation(&caller, &id).await.ok()?;

@@ -19,20 +19,20 @@ pub(super) fn render(
     budget: usize,
     notices: &mut Vec<String>,
 ) -> Option<Vec<Message>> {
-    let exchanges: Vec<_> =
+    let segments: Vec<_> =
         conversation.messages.chunk_by(|_, next| next.role != Role::User).collect();
-    let (latest, earlier) = exchanges.split_last()?;
+    let (latest, earlier) = segments.split_last()?;
     let total = |messages: &[Message]| messages.iter().map(size).sum::<usize>();
 
     let limits = std::iter::successors(Some(MAX_RESULT), |limit| {
         Some(limit * 3 / 4).filter(|&less| less >= MIN_RESULT)
     });
     let fitted = limits
-        .map(|limit| Writer { conversation, is_native, limit })
-        .find(|writer| total(&writer.exchange(latest)) <= budget)?;
-    let (mut messages, mut kept) = (fitted.exchange(latest), 0);
-    for exchange in earlier.iter().rev() {
-        let older = fitted.exchange(exchange);
+        .map(|limit| Renderer { conversation, is_native, limit })
+        .find(|renderer| total(&renderer.segment(latest)) <= budget)?;
+    let (mut messages, mut kept) = (fitted.segment(latest), 0);
+    for segment in earlier.iter().rev() {
+        let older = fitted.segment(segment);
         if total(&older) + total(&messages) > budget {
             break;
         }
@@ -41,9 +41,9 @@ pub(super) fn render(
     }
 
     if kept < earlier.len() {
-        notices.push(format!("To fit the model's context, it was not shown your first {} of {} messages, or what came of them.", earlier.len() - kept, exchanges.len()));
+        notices.push(format!("To fit the model's context, it was not shown your first {} of {} messages, or what came of them.", earlier.len() - kept, segments.len()));
     }
-    let shown = exchanges.iter().skip(earlier.len() - kept).copied().flatten();
+    let shown = segments.iter().skip(earlier.len() - kept).copied().flatten();
     let results = shown
         .filter(|message| message.role == Role::Result)
         .filter_map(|message| fitted.command(&message.text)?.outcome.as_ref());
@@ -56,21 +56,21 @@ pub(super) fn render(
     Some(messages)
 }
 
-struct Writer<'a> {
+struct Renderer<'a> {
     conversation: &'a Conversation,
     is_native: bool,
     /// For each result, in bytes.
     limit: usize,
 }
 
-impl Writer<'_> {
+impl Renderer<'_> {
     /// A command stands where its result came, which may be long after it was proposed.
-    fn exchange(&self, stored: &[crate::conversation::Message]) -> Vec<Message> {
-        let has_mark = |command: &Command| {
+    fn segment(&self, stored: &[crate::conversation::Message]) -> Vec<Message> {
+        let has_result_marker = |command: &Command| {
             self.conversation
                 .messages
                 .iter()
-                .any(|mark| mark.role == Role::Result && mark.text == command.id)
+                .any(|marker| marker.role == Role::Result && marker.text == command.id)
         };
         let mut messages = Vec::new();
         for message in stored {
@@ -87,7 +87,7 @@ impl Writer<'_> {
                     }));
                     self.conversation
                         .commands_of(message)
-                        .filter(|command| !has_mark(command))
+                        .filter(|command| !has_result_marker(command))
                         .for_each(|command| self.call(command, &mut messages));
                 }
             }
@@ -104,7 +104,7 @@ impl Writer<'_> {
             command.proposal.tool.name.clone(),
             wire::raw(&command.proposal.arguments).to_string(),
         );
-        let said = match messages.pop_if(|last| matches!(last, Message::Assistant { .. })) {
+        let prose = match messages.pop_if(|last| matches!(last, Message::Assistant { .. })) {
             Some(Message::Assistant { text, .. }) => text,
             _ => String::new(),
         };
@@ -112,12 +112,12 @@ impl Writer<'_> {
         if self.is_native {
             let call = ToolCall { id: command.id.chars().rev().take(9).collect(), name, arguments };
             messages.extend([
-                Message::Assistant { text: said, calls: vec![call.clone()] },
+                Message::Assistant { text: prose, calls: vec![call.clone()] },
                 Message::Result { call, text: result },
             ]);
         } else {
             let text =
-                format!("{said}\n<command>\ntool: {name}\nparameters: {arguments}\n</command>")
+                format!("{prose}\n<command>\ntool: {name}\nparameters: {arguments}\n</command>")
                     .trim()
                     .to_owned();
             // It must not be able to end its own frame, and speak as the person.

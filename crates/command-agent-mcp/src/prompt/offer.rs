@@ -47,8 +47,8 @@ pub(super) fn choose(conversation: &Conversation, tools: &[Tool], mut budget: us
 /// By the rare words that each shares with what the person wrote last.
 #[expect(clippy::cast_precision_loss, reason = "these are small counts")]
 fn relevance(conversation: &Conversation, tools: &[Tool]) -> Vec<f64> {
-    let written = conversation.messages.iter().rev().filter(|message| message.role == Role::User);
-    let recent: Vec<_> = written.map(|message| &*message.text).take(3).collect();
+    let from_user = conversation.messages.iter().rev().filter(|message| message.role == Role::User);
+    let recent: Vec<_> = from_user.map(|message| &*message.text).take(3).collect();
     let described: Vec<_> =
         tools.iter().map(|tool| (stems(&tool.name), stems(&tool.description))).collect();
     let mut scores = vec![0.0; tools.len()];

@@ -32,16 +32,16 @@ use super::{
 use crate::proposal::Tool;
 
 /// Our own settings hold secrets, so a process gets only these besides its own.
-const INHERITED: [&str; 4] = ["PATH", "HOME", "LANG", "TMPDIR"];
+const INHERITED_ENV: [&str; 4] = ["PATH", "HOME", "LANG", "TMPDIR"];
 /// Some older servers never answer a method that they do not know.
-const DISCOVERY: Duration = Duration::from_secs(5);
+const DISCOVERY_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(crate) struct Client {
-    service: RunningService<RoleClient, Listener>,
+    service: RunningService<RoleClient, ProgressHandler>,
     _process: Option<Child>,
 }
 
-pub(crate) struct Answer {
+pub(crate) struct ToolResult {
     pub(crate) is_error: bool,
     pub(crate) text: String,
     pub(crate) structured: Option<Value>,
@@ -49,12 +49,12 @@ pub(crate) struct Answer {
 }
 
 /// The call was sent, and no answer came.
-pub(crate) struct Fault;
+pub(crate) struct NoResponse;
 
-struct Listener(broadcast::Sender<ProgressNotificationParam>);
+struct ProgressHandler(broadcast::Sender<ProgressNotificationParam>);
 
 /// Cancels its request when it is dropped unanswered.
-struct Open(Peer<RoleClient>, Option<RequestId>);
+struct CancelOnDrop(Peer<RoleClient>, Option<RequestId>);
 
 impl Client {
     pub(super) async fn over_http(
@@ -74,12 +74,12 @@ impl Client {
         let start = async |lifecycle| {
             let mut command = Command::new(&process.command);
             let inherited =
-                INHERITED.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
+                INHERITED_ENV.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
             command.args(&process.arguments).env_clear().envs(inherited).envs(&process.env);
             let (child, pipes) = transport::spawn(&process.command, &mut command)?;
             Self::start(pipes, lifecycle, Some(child)).await
         };
-        match tokio::time::timeout(DISCOVERY, start(either_era())).await {
+        match tokio::time::timeout(DISCOVERY_TIMEOUT, start(either_era())).await {
             Ok(Ok(client)) => Ok(client),
             _ => start(ClientLifecycleMode::Initialize).await,
         }
@@ -90,8 +90,8 @@ impl Client {
         lifecycle: ClientLifecycleMode,
         process: Option<Child>,
     ) -> anyhow::Result<Self> {
-        let starting =
-            Listener(broadcast::Sender::new(4096)).serve_with_lifecycle(transport, lifecycle);
+        let starting = ProgressHandler(broadcast::Sender::new(4096))
+            .serve_with_lifecycle(transport, lifecycle);
         Ok(Self { service: Box::pin(starting).await?, _process: process })
     }
 
@@ -114,7 +114,7 @@ impl Client {
         tool: &str,
         arguments: Map<String, Value>,
         progress: &mpsc::Sender<String>,
-    ) -> Result<Answer, Fault> {
+    ) -> Result<ToolResult, NoResponse> {
         let mut reports = self.service.service().0.subscribe();
         let request = CallToolRequest::new(
             CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments),
@@ -123,9 +123,9 @@ impl Client {
             .service
             .send_cancellable_request(request.into(), PeerRequestOptions::no_options())
             .await
-            .map_err(|_| Fault)?;
+            .map_err(|_| NoResponse)?;
         let (token, mut open) =
-            (sent.progress_token.clone(), Open(sent.peer.clone(), Some(sent.id.clone())));
+            (sent.progress_token.clone(), CancelOnDrop(sent.peer.clone(), Some(sent.id.clone())));
         let mut answering = std::pin::pin!(sent.await_response());
         let answer = loop {
             tokio::select! {
@@ -142,11 +142,11 @@ impl Client {
         open.1 = None;
 
         let failed =
-            |text: String| Answer { is_error: true, text, structured: None, meta: Value::Null };
+            |text: String| ToolResult { is_error: true, text, structured: None, meta: Value::Null };
         match answer {
             Ok(ServerResult::CallToolResult(result)) => {
                 let texts = result.content.iter().map(text_of);
-                Ok(Answer {
+                Ok(ToolResult {
                     is_error: result.is_error == Some(true),
                     text: texts.collect::<Vec<_>>().join("\n"),
                     meta: serde_json::to_value(&result.meta).unwrap_or_default(),
@@ -154,10 +154,10 @@ impl Client {
                 })
             }
             Ok(_) => Ok(failed("The server asked for more input, which a command cannot give, so it did not finish.".into())),
-            Err(ServiceError::McpError(error)) => Ok(Answer { meta: outcome_in(error.data), ..failed(error.message.into()) }),
+            Err(ServiceError::McpError(error)) => Ok(ToolResult { meta: outcome_in(error.data), ..failed(error.message.into()) }),
             Err(error) => {
                 tracing::warn!(tool, "a call got no answer: {}", service::root_cause(&error));
-                Err(Fault)
+                Err(NoResponse)
             }
         }
     }
@@ -191,7 +191,7 @@ fn either_era() -> ClientLifecycleMode {
     }
 }
 
-impl ClientHandler for Listener {
+impl ClientHandler for ProgressHandler {
     fn get_info(&self) -> ClientConfig {
         ClientConfig::new(
             ClientCapabilities::default(),
@@ -208,7 +208,7 @@ impl ClientHandler for Listener {
     }
 }
 
-impl Drop for Open {
+impl Drop for CancelOnDrop {
     fn drop(&mut self) {
         if let (Some(id), Ok(runtime)) = (self.1.take(), tokio::runtime::Handle::try_current()) {
             let peer = self.0.clone();

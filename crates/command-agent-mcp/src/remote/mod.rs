@@ -8,7 +8,7 @@ use std::{collections::BTreeMap, path::Path, sync::Arc, time::Duration};
 
 use anyhow::Context;
 use client::Client;
-pub(crate) use client::{Answer, Fault};
+pub(crate) use client::{NoResponse, ToolResult};
 use file::Server;
 use futures::future::join_all;
 use serde_json::{Map, Value};
@@ -16,28 +16,28 @@ use service::Settings;
 use tokio::sync::{Mutex, mpsc};
 use url::Url;
 
-use crate::{agent::Person, proposal::Tool};
+use crate::{agent::Requester, proposal::Tool};
 
-const CONNECTING: Duration = Duration::from_secs(20);
+const LIST_TIMEOUT: Duration = Duration::from_secs(20);
 
 pub(crate) enum Remote {
     Gateway(Url),
     /// By namespace.
-    Servers(BTreeMap<String, (Server, Kept)>),
+    Servers(BTreeMap<String, (Server, SharedClient)>),
 }
 
 /// A process is kept and shared. Over HTTP each use connects anew.
-type Kept = Mutex<Option<Arc<Client>>>;
+type SharedClient = Mutex<Option<Arc<Client>>>;
 
 #[derive(Default)]
 pub(crate) struct Catalog {
     pub(crate) tools: Vec<Tool>,
     /// What could not be listed, in words for the person.
-    pub(crate) troubles: Vec<String>,
+    pub(crate) warnings: Vec<String>,
 }
 
 /// One tool of one server, ready to be called.
-pub(crate) struct Line {
+pub(crate) struct RemoteTool {
     client: Arc<Client>,
     /// Its name at that server.
     name: String,
@@ -59,51 +59,59 @@ impl Remote {
         ))
     }
 
-    pub(crate) async fn catalog(&self, person: &Person) -> Catalog {
+    pub(crate) async fn catalog(&self, requester: &Requester) -> Catalog {
         let namespaces = match self {
             Self::Gateway(_) => vec![""],
             Self::Servers(servers) => servers.keys().map(String::as_str).collect(),
         };
         let mut catalog = Catalog::default();
         for listing in
-            join_all(namespaces.into_iter().map(|namespace| self.list(person, namespace))).await
+            join_all(namespaces.into_iter().map(|namespace| self.list(requester, namespace))).await
         {
             match listing {
                 Ok((_, tools)) => catalog.tools.extend(tools.into_iter().map(|(_, tool)| tool)),
-                Err(trouble) => catalog.troubles.push(trouble),
+                Err(warning) => catalog.warnings.push(warning),
             }
         }
         catalog
     }
 
     /// Sends no call. The error says why none can be sent.
-    pub(crate) async fn open(&self, person: &Person, tool: &str) -> Result<Line, String> {
+    pub(crate) async fn open(
+        &self,
+        requester: &Requester,
+        tool: &str,
+    ) -> Result<RemoteTool, String> {
         let is_gateway = matches!(self, Self::Gateway(_));
         let (client, tools) = self
-            .list(person, if is_gateway { "" } else { tool.split('_').next().unwrap_or_default() })
+            .list(
+                requester,
+                if is_gateway { "" } else { tool.split('_').next().unwrap_or_default() },
+            )
             .await?;
         let found = tools.into_iter().find(|(_, listed)| listed.name == tool);
         found
-            .map(|(name, _)| Line { client, name, is_gateway })
+            .map(|(name, _)| RemoteTool { client, name, is_gateway })
             .ok_or_else(|| format!("`{tool}` is no longer on offer to you."))
     }
 
     /// Each tool comes with its name at the server. The gateway's namespace is empty.
     async fn list(
         &self,
-        person: &Person,
+        requester: &Requester,
         namespace: &str,
     ) -> Result<(Arc<Client>, Vec<(String, Tool)>), String> {
         let listing = async {
-            let client = self.connect(person, namespace).await?;
+            let client = self.connect(requester, namespace).await?;
             anyhow::Ok((Arc::clone(&client), client.tools().await?))
         };
-        let listed =
-            tokio::time::timeout(CONNECTING, listing).await.unwrap_or_else(|late| Err(late.into()));
+        let listed = tokio::time::timeout(LIST_TIMEOUT, listing)
+            .await
+            .unwrap_or_else(|late| Err(late.into()));
         let (client, tools) = listed.map_err(|error| {
             tracing::warn!(namespace, "cannot list tools: {}", error.root_cause());
             match namespace {
-                "" if person.delegation.is_none() => "The gateway lends this server no tools. The operator must set `delegate = true` in its table.".into(),
+                "" if requester.delegation.is_none() => "The gateway lends this server no tools. The operator must set `delegate = true` in its table.".into(),
                 "" => "The gateway's tools cannot be listed now. Try again in a moment.".into(),
                 _ => format!("The `{namespace}` server cannot be reached. The operator's log says why."),
             }
@@ -128,10 +136,10 @@ impl Remote {
         ))
     }
 
-    async fn connect(&self, person: &Person, namespace: &str) -> anyhow::Result<Arc<Client>> {
+    async fn connect(&self, requester: &Requester, namespace: &str) -> anyhow::Result<Arc<Client>> {
         let (server, kept) = match self {
             Self::Gateway(url) => {
-                let token = person
+                let token = requester
                     .delegation
                     .as_ref()
                     .context("no delegation token came with the request")?;
@@ -155,13 +163,13 @@ impl Remote {
     }
 }
 
-impl Line {
+impl RemoteTool {
     /// Sends the call once. Dropping this asks the server to stop.
     pub(crate) async fn call(
         &self,
         arguments: Map<String, Value>,
         progress: &mpsc::Sender<String>,
-    ) -> Result<Answer, Fault> {
+    ) -> Result<ToolResult, NoResponse> {
         self.client.call(&self.name, arguments, progress).await
     }
 
@@ -169,7 +177,7 @@ impl Line {
         &self,
         id: &str,
         progress: &mpsc::Sender<String>,
-    ) -> Result<Answer, Fault> {
+    ) -> Result<ToolResult, NoResponse> {
         let arguments = Map::from_iter([("approval_id".to_owned(), id.into())]);
         self.client.call("gateway_await_approval", arguments, progress).await
     }

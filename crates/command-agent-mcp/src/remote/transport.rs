@@ -27,7 +27,7 @@ use wire::{RawJson, RpcError};
 
 const MAX_REPLY_BYTES: usize = 16 << 20;
 /// For a handshake, whose JSON rmcp reads by itself.
-const MAX_GREETING_BYTES: usize = 256 << 10;
+const MAX_HANDSHAKE_BYTES: usize = 256 << 10;
 
 type Headers = HashMap<HeaderName, HeaderValue>;
 type Events = BoxStream<'static, Result<Sse, SseError>>;
@@ -127,8 +127,8 @@ impl StreamableHttpClient for Http {
             return self.post_for_large_reply(&uri, &message, session, headers).await;
         }
         let mut limits = StreamableHttpResponseLimits::default();
-        limits.max_json_response_size = MAX_GREETING_BYTES;
-        limits.max_sse_event_size = MAX_GREETING_BYTES;
+        limits.max_json_response_size = MAX_HANDSHAKE_BYTES;
+        limits.max_sse_event_size = MAX_HANDSHAKE_BYTES;
         self.0
             .post_message_with_response_limits(
                 uri,

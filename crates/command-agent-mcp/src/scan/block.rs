@@ -7,13 +7,13 @@ const OTHER_KEYS: [&str; 5] = ["name", "tool", "description", "type", "id"];
 
 /// A command as the model wrote it, not yet checked.
 #[derive(Debug, PartialEq)]
-pub(crate) struct Attempt {
+pub(crate) struct ParsedCall {
     pub(crate) tool: String,
     pub(crate) arguments: Value,
     pub(crate) description: Option<String>,
 }
 
-impl Attempt {
+impl ParsedCall {
     /// From a native call, whose arguments may be missing.
     pub(crate) fn from_call(call: &llm::ToolCall) -> Option<Self> {
         let arguments = serde_json::from_str(if call.arguments.trim().is_empty() {
@@ -30,23 +30,23 @@ impl Attempt {
     }
 }
 
-pub(super) fn looks_like_one(text: &str) -> bool {
+pub(super) fn looks_like_a_call(text: &str) -> bool {
     let text = text.trim_start();
     text.starts_with(['{', '[']) || text.starts_with("<function=") || key_of(text).is_some()
 }
 
-pub(super) fn read(text: &str) -> Option<Vec<Attempt>> {
+pub(super) fn read(text: &str) -> Option<Vec<ParsedCall>> {
     let mut text = text.trim().trim_start_matches("```json").trim_matches('`').trim();
     if !text.starts_with(['{', '[']) {
-        return from_lines(text).map(|attempt| vec![attempt]);
+        return from_lines(text).map(|call| vec![call]);
     }
-    let mut attempts = Vec::new();
+    let mut calls = Vec::new();
     while !text.is_empty() {
         let (json, length) = first_json(text).ok()?;
-        attempts.extend(from_json(&json, false)?);
+        calls.extend(from_json(&json, false)?);
         text = text.split_at(length).1.trim_start_matches([',', ' ', '\n', '\r', '\t']);
     }
-    Some(attempts)
+    Some(calls)
 }
 
 /// The value that `text` starts with, and its length.
@@ -57,7 +57,7 @@ pub(super) fn first_json(text: &str) -> serde_json::Result<(Value, usize)> {
 }
 
 /// Outside a tag, only an object with arguments is taken for a command.
-pub(super) fn from_json(json: &Value, needs_arguments: bool) -> Option<Vec<Attempt>> {
+pub(super) fn from_json(json: &Value, needs_arguments: bool) -> Option<Vec<ParsedCall>> {
     let one = |call: &Value| {
         let call = call.get("function").unwrap_or(call);
         let text = |name| call.get(name).and_then(Value::as_str).map(str::to_owned);
@@ -75,7 +75,7 @@ pub(super) fn from_json(json: &Value, needs_arguments: bool) -> Option<Vec<Attem
             Some(arguments) => arguments.clone(),
             None => (!needs_arguments && !has_more).then(Map::new)?.into(),
         };
-        Some(Attempt {
+        Some(ParsedCall {
             tool: text("name").or(text("tool"))?,
             arguments,
             description: text("description"),
@@ -84,7 +84,7 @@ pub(super) fn from_json(json: &Value, needs_arguments: bool) -> Option<Vec<Attem
     json.as_array().map_or(std::slice::from_ref(json), Vec::as_slice).iter().map(one).collect()
 }
 
-fn from_lines(mut text: &str) -> Option<Attempt> {
+fn from_lines(mut text: &str) -> Option<ParsedCall> {
     let (mut tool, mut arguments, mut description) = (None, None, None);
     while !text.is_empty() {
         let (line, next) = text.split_once('\n').unwrap_or((text, ""));
@@ -111,7 +111,7 @@ fn from_lines(mut text: &str) -> Option<Attempt> {
         }
         .trim_start();
     }
-    Some(Attempt {
+    Some(ParsedCall {
         tool: tool?.to_owned(),
         arguments: arguments.unwrap_or_else(|| Map::new().into()),
         description,

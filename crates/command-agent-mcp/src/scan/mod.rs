@@ -8,7 +8,7 @@ mod leftovers;
 
 use std::sync::LazyLock;
 
-pub(crate) use block::Attempt;
+pub(crate) use block::ParsedCall;
 use regex::Regex;
 
 use crate::proposal::{Tool, find};
@@ -42,30 +42,30 @@ static NAMING: LazyLock<Option<Regex>> = LazyLock::new(|| {
 });
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Ending {
+pub(crate) enum Completeness {
     /// More is coming, so whatever may become a command is held back.
-    Open,
-    Whole,
-    CutOff,
+    Streaming,
+    Complete,
+    Truncated,
 }
 
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct Scan {
     /// The text without its commands.
     pub(crate) prose: String,
-    pub(crate) attempts: Vec<Attempt>,
+    pub(crate) calls: Vec<ParsedCall>,
     /// Whether something was meant as a command, and could not be read.
-    pub(crate) is_garbled: bool,
+    pub(crate) is_malformed: bool,
     /// Whether it went on as if a command had run. That part is not in `prose`.
     pub(crate) invents_result: bool,
 }
 
 /// How much text a block takes, and its commands. `None` for those if they cannot be read.
-struct Block(usize, Option<Vec<Attempt>>);
+struct Block(usize, Option<Vec<ParsedCall>>);
 
 /// Only a command's own markers, outside code, show that a command was meant. Anything else
 /// is one only if it names one of `tools`.
-pub(crate) fn scan(text: &str, ending: Ending, tools: &[Tool]) -> Scan {
+pub(crate) fn scan(text: &str, completeness: Completeness, tools: &[Tool]) -> Scan {
     let text = without_thinking(text).replace('\0', "");
     let (mut found, mut rest) = (Scan::default(), &*text);
     for _ in 0..MAX_OPENINGS {
@@ -78,32 +78,34 @@ pub(crate) fn scan(text: &str, ending: Ending, tools: &[Tool]) -> Scan {
         let block = match (opening.name("tag"), opening.name("json")) {
             (Some(_), _) if before.ends_with('`') && after.starts_with('`') => None,
             // As in a sample of XML.
-            (Some(_), _) if before.trim_end().ends_with('>') && !block::looks_like_one(after) => {
+            (Some(_), _)
+                if before.trim_end().ends_with('>') && !block::looks_like_a_call(after) =>
+            {
                 None
             }
-            (Some(_), _) => tagged(after, ending)
-                .map(|Block(length, attempts)| Block(marker.len() + length, attempts)),
+            (Some(_), _) => tagged(after, completeness)
+                .map(|Block(length, calls)| Block(marker.len() + length, calls)),
             (_, Some(json)) => {
                 let lead = json.start() - before.len();
-                bare_json(from.split_at(lead).1, ending)
-                    .map(|Block(length, attempts)| Block(lead + length, attempts))
+                bare_json(from.split_at(lead).1, completeness)
+                    .map(|Block(length, calls)| Block(lead + length, calls))
             }
-            _ if opening.name("foreign").is_some() => Some(foreign(from)),
-            _ => Some(bare_keys(from, ending)),
+            _ if opening.name("foreign").is_some() => Some(model_specific(from)),
+            _ => Some(bare_keys(from, completeness)),
         };
         let has_marker = marker.starts_with('<') || marker.to_uppercase().starts_with("[TOOL_");
-        let block = block.filter(|Block(length, attempts)| {
+        let block = block.filter(|Block(length, calls)| {
             let is_unfinished =
-                ending == Ending::Open && attempts.is_none() && *length == from.len();
+                completeness == Completeness::Streaming && calls.is_none() && *length == from.len();
             let sample = code::continued(&found.prose, from);
             let length = sample.map_or(*length, |sample| sample.len().min(*length));
             (has_marker && sample.is_none())
                 || is_unfinished
-                || names_a_tool(from.split_at(length).0, attempts.as_deref(), tools)
+                || names_a_tool(from.split_at(length).0, calls.as_deref(), tools)
         });
-        if let Some(Block(length, attempts)) = block {
-            found.is_garbled |= attempts.is_none();
-            found.attempts.extend(attempts.into_iter().flatten());
+        if let Some(Block(length, calls)) = block {
+            found.is_malformed |= calls.is_none();
+            found.calls.extend(calls.into_iter().flatten());
             // Marks the place, so that a fence around it or an invented result after it can go too.
             found.prose.push('\0');
             rest = from.split_at(length).1;
@@ -112,42 +114,46 @@ pub(crate) fn scan(text: &str, ending: Ending, tools: &[Tool]) -> Scan {
             rest = after;
         }
     }
-    found.prose.push_str(if ending == Ending::Open { without_half_a_tag(rest) } else { rest });
+    found.prose.push_str(if completeness == Completeness::Streaming {
+        without_half_a_tag(rest)
+    } else {
+        rest
+    });
     found.invents_result = leftovers::invents_result(&found.prose);
     let prose = leftovers::remove(std::mem::take(&mut found.prose));
     prose.trim().clone_into(&mut found.prose);
     found
 }
 
-/// `attempts` are what could be read of `text`.
-fn names_a_tool(text: &str, attempts: Option<&[Attempt]>, tools: &[Tool]) -> bool {
-    let Some(attempts) = attempts else {
+/// `calls` are what could be read of `text`.
+fn names_a_tool(text: &str, calls: Option<&[ParsedCall]>, tools: &[Tool]) -> bool {
+    let Some(calls) = calls else {
         let names = NAMING.iter().flat_map(|naming| naming.captures_iter(text));
         return names
             .filter_map(|found| found.get(1))
             .any(|name| find(tools, name.as_str()).is_some());
     };
     // With a list of arguments, `echo` is rather a program than short for `test_echo`.
-    attempts.iter().any(|attempt| {
-        find(tools, &attempt.tool)
-            .is_some_and(|tool| tool.name == attempt.tool || attempt.arguments.is_object())
+    calls.iter().any(|call| {
+        find(tools, &call.tool)
+            .is_some_and(|tool| tool.name == call.tool || call.arguments.is_object())
     })
 }
 
 /// What follows an opening tag, or `None` if the tag is only mentioned. A string in the arguments
 /// may hold tags itself, so each later one is tried as the end.
-fn tagged(text: &str, ending: Ending) -> Option<Block> {
+fn tagged(text: &str, completeness: Completeness) -> Option<Block> {
     let is_closing = |tag: &regex::Match| tag.as_str().starts_with("</");
     let end_of = |tag: &regex::Match| if is_closing(tag) { tag.end() } else { tag.start() };
     let tags: Vec<_> =
         BOUNDARY.iter().flat_map(|boundary| boundary.find_iter(text)).take(MAX_ENDS).collect();
     for tag in &tags {
-        if let Some(attempts) = block::read(text.split_at(tag.start()).0) {
-            return Some(Block(end_of(tag), Some(attempts)));
+        if let Some(calls) = block::read(text.split_at(tag.start()).0) {
+            return Some(Block(end_of(tag), Some(calls)));
         }
     }
     match tags.first() {
-        _ if ending == Ending::Open => Some(Block(text.len(), None)),
+        _ if completeness == Completeness::Streaming => Some(Block(text.len(), None)),
         Some(tag) if is_closing(tag) => Some(Block(tag.end(), None)),
         Some(tag) => text
             .split_at(tag.start())
@@ -155,20 +161,19 @@ fn tagged(text: &str, ending: Ending) -> Option<Block> {
             .to_lowercase()
             .contains("parameters")
             .then(|| Block(tag.start(), None)),
-        None if block::looks_like_one(text) => {
-            Some(Block(text.len(), block::read(text).filter(|_| ending == Ending::Whole)))
-        }
+        None if block::looks_like_a_call(text) => Some(Block(
+            text.len(),
+            block::read(text).filter(|_| completeness == Completeness::Complete),
+        )),
         None => None,
     }
 }
 
-fn bare_json(text: &str, ending: Ending) -> Option<Block> {
+fn bare_json(text: &str, completeness: Completeness) -> Option<Block> {
     match block::first_json(text) {
-        Ok((json, length)) => {
-            block::from_json(&json, true).map(|attempts| Block(length, Some(attempts)))
-        }
+        Ok((json, length)) => block::from_json(&json, true).map(|calls| Block(length, Some(calls))),
         Err(error) => {
-            let may_be_a_call = ending != Ending::Whole
+            let may_be_a_call = completeness != Completeness::Complete
                 || block::ARGUMENT_KEYS.iter().any(|key| text.contains(&format!("\"{key}\"")));
             (error.is_eof() && may_be_a_call).then_some(Block(text.len(), None))
         }
@@ -176,13 +181,13 @@ fn bare_json(text: &str, ending: Ending) -> Option<Block> {
 }
 
 /// A form of one family of models, which is left to the repair.
-fn foreign(text: &str) -> Block {
+fn model_specific(text: &str) -> Block {
     const END: &str = "</function>";
     Block(text.find(END).map_or(text.len(), |at| at + END.len()), None)
 }
 
 /// It ends at the first blank line at which it can be read.
-fn bare_keys(text: &str, ending: Ending) -> Block {
+fn bare_keys(text: &str, completeness: Completeness) -> Block {
     let breaks = text
         .match_indices("\n\n")
         .chain(text.match_indices("\n```"))
@@ -191,7 +196,7 @@ fn bare_keys(text: &str, ending: Ending) -> Block {
     let mut ends: Vec<_> = breaks.collect();
     ends.sort_unstable();
     let first = ends.first().copied().unwrap_or(text.len());
-    ends.extend((ending == Ending::Whole).then_some(text.len()));
+    ends.extend((completeness == Completeness::Complete).then_some(text.len()));
     let read = |end: usize| Some(Block(end, Some(block::read(text.split_at(end).0)?)));
     ends.into_iter().find_map(read).unwrap_or(Block(first, None))
 }
@@ -224,25 +229,24 @@ mod tests {
 
     use super::*;
 
-    fn scan(text: &str, ending: Ending) -> Scan {
+    fn scan(text: &str, completeness: Completeness) -> Scan {
         let tools = ["a", "b", "test_echo"].map(|name| Tool {
             name: name.into(),
             description: String::new(),
             schema: json!({}),
             is_read_only: true,
         });
-        super::scan(text, ending, &tools)
+        super::scan(text, completeness, &tools)
     }
 
     /// The prose, then each command, then `!` if one was garbled.
-    fn read(text: &str, ending: Ending) -> String {
-        let Scan { prose, attempts, is_garbled, .. } = scan(text, ending);
-        let commands =
-            attempts.iter().map(|attempt| format!("{}{}", attempt.tool, attempt.arguments));
+    fn read(text: &str, completeness: Completeness) -> String {
+        let Scan { prose, calls, is_malformed, .. } = scan(text, completeness);
+        let commands = calls.iter().map(|call| format!("{}{}", call.tool, call.arguments));
         [prose]
             .into_iter()
             .chain(commands)
-            .chain(is_garbled.then(|| "!".into()))
+            .chain(is_malformed.then(|| "!".into()))
             .collect::<Vec<_>>()
             .join("|")
     }
@@ -286,7 +290,7 @@ mod tests {
             ("<command>rm -rf /</command>", "|!"),
             ("<command>tool: a\nparameters: {\"x\": </command>", "|!"),
         ] {
-            assert_eq!(read(text, Ending::Whole), expected, "{text}");
+            assert_eq!(read(text, Completeness::Complete), expected, "{text}");
         }
     }
 
@@ -300,7 +304,7 @@ mod tests {
             "Tool: a hammer",
             "a </command> b <",
         ] {
-            assert_eq!(read(text, Ending::Whole), text);
+            assert_eq!(read(text, Completeness::Complete), text);
         }
     }
 
@@ -316,14 +320,14 @@ mod tests {
             "```xml\n<command>make test</command>\n```",
             "```\n<tool_call>{\"name\": \"other\", \"arguments\": {}}</tool_call>\n```",
         ] {
-            for ending in [Ending::Whole, Ending::CutOff] {
-                assert_eq!(read(text, ending), text);
+            for completeness in [Completeness::Complete, Completeness::Truncated] {
+                assert_eq!(read(text, completeness), text);
             }
         }
         let data = "```json\n{\"name\": \"Run\", \"args\": []}\n```";
         let text = format!("{data}\n{{\"name\": \"echo\", \"args\": {{}}}}");
-        assert_eq!(read(&text, Ending::Whole), format!("{data}|echo{{}}"));
-        assert_eq!(read(data, Ending::Open), data);
+        assert_eq!(read(&text, Completeness::Complete), format!("{data}|echo{{}}"));
+        assert_eq!(read(data, Completeness::Streaming), data);
     }
 
     const SAMPLES: [&str; 12] = [
@@ -345,9 +349,12 @@ mod tests {
     fn a_sample_stays_whole_in_any_kind_of_code_and_beside_a_command() {
         let command = "<command>\ntool: a\nparameters: {\"x\": \"```\"}\n</command>";
         for sample in SAMPLES {
-            assert_eq!(read(sample, Ending::Whole), sample);
+            assert_eq!(read(sample, Completeness::Complete), sample);
             for text in [format!("{sample}\n{command}"), format!("{command}\n{sample}")] {
-                assert_eq!(read(&text, Ending::Whole), format!("{sample}|a{{\"x\":\"```\"}}"));
+                assert_eq!(
+                    read(&text, Completeness::Complete),
+                    format!("{sample}|a{{\"x\":\"```\"}}")
+                );
             }
         }
     }
@@ -362,15 +369,15 @@ mod tests {
             "So: `<command>tool: a</command>`",
             "So:\n```\n{\"name\": \"a\", \"arguments\": {}}\n</tool_call>\n```",
         ] {
-            assert_eq!(read(text, Ending::Whole), "So:|a{}", "{text}");
+            assert_eq!(read(text, Completeness::Complete), "So:|a{}", "{text}");
         }
     }
 
     #[test]
     fn data_does_not_hide_a_later_command() {
         let text = "{\"name\": \"Ann\"}\n".repeat(50) + "<command>tool: a</command>\nResult: 4";
-        let found = scan(&text, Ending::Whole);
-        assert_eq!((found.attempts.len(), found.invents_result), (1, true));
+        let found = scan(&text, Completeness::Complete);
+        assert_eq!((found.calls.len(), found.invents_result), (1, true));
     }
 
     #[test]
@@ -378,11 +385,11 @@ mod tests {
         assert_eq!(
             read(
                 "<command>tool: a</command><command>tool: b\nparameters:\n path: /home",
-                Ending::CutOff
+                Completeness::Truncated
             ),
             "|a{}|!"
         );
-        assert_eq!(read("tool: b\nparameters:\n path: /home", Ending::CutOff), "|!");
+        assert_eq!(read("tool: b\nparameters:\n path: /home", Completeness::Truncated), "|!");
     }
 
     proptest! {
@@ -400,17 +407,17 @@ mod tests {
             } else {
                 format!("{prose}<command>\ntool: a\nparameters: {arguments:#}\ndescription: d\n</command>")
             };
-            prop_assert_eq!(read(&text, Ending::Whole), format!("{}|a{arguments}", prose.trim()));
+            prop_assert_eq!(read(&text, Completeness::Complete), format!("{}|a{arguments}", prose.trim()));
             for (end, _) in text.char_indices() {
-                let shown = scan(text.split_at(end).0, Ending::Open).prose;
+                let shown = scan(text.split_at(end).0, Completeness::Streaming).prose;
                 prop_assert!(prose.trim().starts_with(&shown), "{shown:?} at {end}");
             }
         }
 
         #[test]
         fn any_text_can_be_read(text in r#"(<|>|/|command|tool_call|tool:|parameters:|\{|\}|\[|"name":|"|\n|`|é|İ| ){0,30}"#) {
-            for ending in [Ending::Open, Ending::Whole, Ending::CutOff] {
-                prop_assert!(scan(&text, ending).prose.len() <= text.len());
+            for completeness in [Completeness::Streaming, Completeness::Complete, Completeness::Truncated] {
+                prop_assert!(scan(&text, completeness).prose.len() <= text.len());
             }
         }
     }

@@ -5,12 +5,12 @@ use serde::{Deserialize, Serialize};
 use server_kit::{Call, Effect, Tool, ToolError};
 use tokio::time::{Instant, timeout_at};
 
-use super::{LONGEST_WAIT, patience};
+use super::{MAX_WAIT_SECONDS, wait_time};
 use crate::{
-    agent::{Agent, Error, Person},
-    answering::{MAX_MESSAGE, Said},
-    conversation::Writing,
-    report::{CommandReport, MessageReport, Whereabouts},
+    agent::{Agent, Error, Requester},
+    answering::{ChatRequest, MAX_MESSAGE},
+    conversation::MessageState,
+    report::{CommandReport, ConversationStatus, MessageReport},
 };
 
 pub(super) struct Chat;
@@ -30,14 +30,14 @@ pub(super) struct Input {
 
 #[derive(Serialize, JsonSchema)]
 pub(super) struct Output {
-    status: Writing,
+    status: MessageState,
     /// So far.
     reply: String,
     commands: Vec<CommandReport>,
     /// What was cut or left out.
     notices: Vec<String>,
     #[serde(flatten)]
-    whereabouts: Whereabouts,
+    conversation_status: ConversationStatus,
 }
 
 impl Tool for Chat {
@@ -52,14 +52,15 @@ impl Tool for Chat {
     type Output = Output;
 
     async fn run(agent: &Arc<Agent>, input: Input, call: &Call) -> Result<Output, ToolError> {
-        let until = Instant::now() + patience(input.wait_seconds.unwrap_or(LONGEST_WAIT));
-        let said = Said {
+        let until = Instant::now() + wait_time(input.wait_seconds.unwrap_or(MAX_WAIT_SECONDS));
+        let request = ChatRequest {
             conversation_id: input.conversation_id,
             message: Some(input.message),
             model: input.model,
             uses_tools: None,
         };
-        let (id, number) = agent.say(Person::new(&call.caller, &call.headers), said).await?;
+        let (id, number) =
+            agent.send_message(Requester::new(&call.caller, &call.headers), request).await?;
         loop {
             let conversation = agent.conversation(&call.caller, &id).await?;
             let message = conversation
@@ -69,15 +70,16 @@ impl Tool for Chat {
                 .ok_or(Error::NotFound("message"))?;
             let MessageReport { status, text: reply, commands, notices, .. } =
                 MessageReport::of(&conversation, message);
-            if status == Writing::Failed {
+            if status == MessageState::Failed {
                 return Err(ToolError::Refused(format!(
                     "{} The message is kept in the conversation {id}.",
                     notices.join(" ")
                 )));
             }
-            if status == Writing::Done || Instant::now() >= until {
-                let whereabouts = Whereabouts::of(&conversation, call.pages_url.as_deref());
-                return Ok(Output { status, reply, commands, notices, whereabouts });
+            if status == MessageState::Done || Instant::now() >= until {
+                let conversation_status =
+                    ConversationStatus::of(&conversation, call.pages_url.as_deref());
+                return Ok(Output { status, reply, commands, notices, conversation_status });
             }
             let change =
                 agent.await_change(&id, |version| version.steps != conversation.version.steps);

@@ -4,10 +4,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use server_kit::{Call, Effect, Tool, ToolError};
 
-use super::patience;
+use super::wait_time;
 use crate::{
     agent::Agent,
-    report::{MAX_REPORT, MessageReport, Whereabouts},
+    report::{ConversationStatus, MAX_REPORT, MessageReport},
 };
 
 pub(super) struct GetConversation;
@@ -33,7 +33,7 @@ pub(super) struct Output {
     /// Pass it as `before` for earlier messages.
     earlier: Option<i64>,
     #[serde(flatten)]
-    whereabouts: Whereabouts,
+    conversation_status: ConversationStatus,
 }
 
 impl Tool for GetConversation {
@@ -55,14 +55,14 @@ impl Tool for GetConversation {
         if let Some(seconds) = input.wait_seconds.filter(|_| may_change) {
             let seen = input.version.unwrap_or(conversation.version.steps);
             let change =
-                agent.await_change(&conversation.heading.id, |version| version.steps != seen);
-            tokio::time::timeout(patience(seconds), change).await.unwrap_or(Ok(()))?;
+                agent.await_change(&conversation.summary.id, |version| version.steps != seen);
+            tokio::time::timeout(wait_time(seconds), change).await.unwrap_or(Ok(()))?;
             conversation = agent.conversation(&call.caller, &input.conversation_id).await?;
         }
 
         let (mut messages, mut size) = (Vec::new(), 0);
         for message in conversation
-            .said()
+            .visible_messages()
             .rev()
             .filter(|message| input.before.is_none_or(|before| message.number < before.into()))
         {
@@ -75,8 +75,8 @@ impl Tool for GetConversation {
         }
         Ok(Output {
             earlier: messages.first().map(|first| first.number).filter(|&number| number > 1),
-            whereabouts: Whereabouts::of(&conversation, call.pages_url.as_deref()),
-            title: conversation.heading.title,
+            conversation_status: ConversationStatus::of(&conversation, call.pages_url.as_deref()),
+            title: conversation.summary.title,
             messages,
         })
     }

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use server_kit::{Call, Effect, Tool, ToolError};
 
-use crate::{agent::Agent, conversation::Heading};
+use crate::{agent::Agent, conversation::ConversationSummary};
 
 const PAGE: u8 = 50;
 
@@ -46,16 +46,16 @@ impl Tool for ListConversations {
                     "`cursor` is not a `next_cursor` of this tool. Start without one.".into(),
                 )
             })?;
-        let headings = agent.headings(&call.caller, offset, u32::from(PAGE) + 1).await?;
-        let entry = |heading: Heading| Entry {
-            conversation_id: heading.id,
-            title: heading.title,
-            updated_at: format!("{:.0}", store::time(heading.updated_at)),
+        let summaries = agent.summaries(&call.caller, offset, u32::from(PAGE) + 1).await?;
+        let entry = |summary: ConversationSummary| Entry {
+            conversation_id: summary.id,
+            title: summary.title,
+            updated_at: format!("{:.0}", store::time(summary.updated_at)),
         };
         Ok(Output {
-            next_cursor: (headings.len() > PAGE.into())
+            next_cursor: (summaries.len() > PAGE.into())
                 .then(|| offset.saturating_add(PAGE.into()).to_string()),
-            conversations: headings.into_iter().take(PAGE.into()).map(entry).collect(),
+            conversations: summaries.into_iter().take(PAGE.into()).map(entry).collect(),
         })
     }
 }

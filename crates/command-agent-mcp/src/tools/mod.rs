@@ -11,7 +11,7 @@ use server_kit::{ToolError, Toolbox};
 
 use crate::agent::{Agent, Error};
 
-const LONGEST_WAIT: u8 = 40;
+const MAX_WAIT_SECONDS: u8 = 40;
 
 pub(crate) fn toolbox(agent: Arc<Agent>) -> anyhow::Result<Toolbox<Arc<Agent>>> {
     Toolbox::new(crate::BLUEPRINT.namespace, Arc::new(agent))
@@ -21,8 +21,8 @@ pub(crate) fn toolbox(agent: Arc<Agent>) -> anyhow::Result<Toolbox<Arc<Agent>>> 
         .with::<cancel_command::CancelCommand>()
 }
 
-fn patience(seconds: u8) -> Duration {
-    Duration::from_secs(seconds.min(LONGEST_WAIT).into())
+fn wait_time(seconds: u8) -> Duration {
+    Duration::from_secs(seconds.min(MAX_WAIT_SECONDS).into())
 }
 
 impl From<Error> for ToolError {

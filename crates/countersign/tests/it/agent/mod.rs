@@ -15,7 +15,7 @@ use crate::PROGRAM;
 
 const EXECUTE: &str = "/api/mcp/agent/execute-command";
 
-struct Desk {
+struct Harness {
     stack: Stack,
     model: FakeModel,
     fixture: Fixture,
@@ -23,9 +23,9 @@ struct Desk {
     browser: Browser,
 }
 
-impl Desk {
+impl Harness {
     /// With Ollama's API, unless `settings` have an `LLM_BASE_URL`, whose value is then filled in.
-    async fn open(settings: &[(&str, &str)], rules: &str) -> Self {
+    async fn start(settings: &[(&str, &str)], rules: &str) -> Self {
         let (model, fixture) =
             (FakeModel::start([says("Hello.")]).await, Fixture::start(Dialect::Modern).await);
         let mut sandbox =
