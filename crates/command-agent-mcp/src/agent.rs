@@ -1,10 +1,8 @@
-//! The state that tools and pages share, and the person that they act for.
+//! The state that tools and pages share.
 
 use std::{sync::Arc, time::Duration};
 
 use approval::Ledger;
-use axum::http::HeaderMap;
-use identity::{Caller, Credential};
 use service::Settings;
 use store::Database;
 use tokio::sync::watch;
@@ -25,42 +23,6 @@ pub(crate) struct Agent {
     /// Replies and runs, which outlive the requests that start them.
     pub(crate) tasks: TaskTracker,
     changes: watch::Sender<()>,
-}
-
-#[derive(Clone)]
-pub(crate) struct Requester {
-    pub(crate) caller: Caller,
-    /// From the gateway, with this request. It lives only as long as the work that the request starts.
-    pub(crate) delegation: Option<Credential>,
-}
-
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum Error {
-    /// The text says what to do instead.
-    #[error("{0}")]
-    Refused(String),
-    #[error("You have no {0} with that id.")]
-    NotFound(&'static str),
-    #[error(transparent)]
-    Database(#[from] store::Error),
-    /// A task has panicked.
-    #[error(transparent)]
-    Task(#[from] tokio::task::JoinError),
-}
-
-pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
-
-pub(crate) fn refuse<T>(advice: impl Into<String>) -> Result<T> {
-    Err(Error::Refused(advice.into()))
-}
-
-impl Requester {
-    pub(crate) fn new(caller: &Caller, headers: &HeaderMap) -> Self {
-        let delegation = headers
-            .get(wire::DELEGATION_HEADER)
-            .and_then(|value| Credential::new(value.to_str().ok()?));
-        Self { caller: caller.clone(), delegation }
-    }
 }
 
 impl Agent {

@@ -10,7 +10,8 @@ use serde_json::Value;
 use store::{AnyRow, Row, Sql, millis, now};
 
 use crate::{
-    agent::{Agent, Error, Result, refuse},
+    agent::Agent,
+    error::{Error, Result, refuse},
     proposal::Proposal,
 };
 

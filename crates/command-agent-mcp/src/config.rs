@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use service::Settings;
 
+pub(crate) const MAX_WAIT_SECONDS: u8 = 40;
+
 pub(crate) struct Config {
     pub(crate) context_tokens: usize,
     pub(crate) command_timeout: Duration,
@@ -29,4 +31,8 @@ impl Config {
     pub(crate) fn reply_tokens(&self) -> usize {
         (self.context_tokens / 4).min(4096)
     }
+}
+
+pub(crate) fn wait_time(seconds: u8) -> Duration {
+    Duration::from_secs(seconds.min(MAX_WAIT_SECONDS).into())
 }

@@ -6,8 +6,9 @@ use serde::Serialize;
 use store::{AnyRow, Row, Sql, now};
 
 use crate::{
-    agent::{Agent, Error, Result},
+    agent::Agent,
     command::Command,
+    error::{Error, Result},
 };
 
 pub(crate) struct Conversation {

@@ -4,16 +4,19 @@
 
 mod agent;
 mod answering;
+mod catalog;
 mod command;
 mod config;
 mod conversation;
 mod data;
+mod error;
 mod models;
 mod pages;
 mod prompt;
 mod proposal;
 mod remote;
 mod report;
+mod requester;
 mod running;
 mod scan;
 mod tools;
@@ -46,15 +49,18 @@ async fn set_up(settings: &Settings, location: &Location) -> anyhow::Result<Setu
     let database = data::DATA.open(location).await?;
     let agent = Agent::new(database.clone(), models, settings)?;
     let checked = Arc::clone(&agent);
-    let server = Server::new(tools::toolbox(Arc::clone(&agent))?, agent.models.describe())
-        .with_upstream_table("delegate = true")
-        .with_pages(pages::TITLE, pages::router(Arc::clone(&agent)))
-        .with_own_sign_in(database.clone())
-        .with_database(database)
-        .with_check(move || {
-            let agent = Arc::clone(&checked);
-            async move { agent.models.check().await }
-        })
-        .with_task(async move |stop| agent.finish_after(&stop).await);
+    let server = Server::new(
+        tools::toolbox(BLUEPRINT.namespace, Arc::clone(&agent))?,
+        agent.models.describe(),
+    )
+    .with_upstream_table("delegate = true")
+    .with_pages(pages::TITLE, pages::router(Arc::clone(&agent)))
+    .with_own_sign_in(database.clone())
+    .with_database(database)
+    .with_check(move || {
+        let agent = Arc::clone(&checked);
+        async move { agent.models.check().await }
+    })
+    .with_task(async move |stop| agent.finish_after(&stop).await);
     Ok(Setup::On(server))
 }

@@ -3,19 +3,13 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::scan::ParsedCall;
+use crate::{
+    catalog::{Tool, find_tool},
+    scan::ParsedCall,
+};
 
 /// A person cannot review more.
 const MAX_ARGUMENT_BYTES: usize = 64 << 10;
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Tool {
-    pub(crate) name: String,
-    pub(crate) description: String,
-    pub(crate) schema: Value,
-    /// By its server's own word.
-    pub(crate) is_read_only: bool,
-}
 
 /// Stored: optional fields may be added, and none renamed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -29,7 +23,7 @@ pub(crate) struct Proposal {
 impl Proposal {
     /// The error is for the model and the person alike.
     pub(crate) fn check(call: ParsedCall, tools: &[Tool]) -> Result<Self, String> {
-        let tool = find(tools, &call.tool)
+        let tool = find_tool(tools, &call.tool)
             .ok_or_else(|| format!("There is no tool `{:.80}`.", call.tool))?;
         let description =
             call.description.map(|text| format!("{text:.300}")).filter(|text| !text.is_empty());
@@ -74,20 +68,6 @@ impl Proposal {
 
     pub(crate) fn is_same_call(&self, other: &Self) -> bool {
         self.tool.name == other.tool.name && self.arguments == other.arguments
-    }
-}
-
-/// Models change the case or the separator, or leave the namespace out. The card shows the true name.
-pub(crate) fn find<'a>(tools: &'a [Tool], name: &str) -> Option<&'a Tool> {
-    let plain = |name: &str| format!("_{}", name.to_lowercase().replace(['.', '-'], "_"));
-    let is_meant = |tool: &&Tool| {
-        let own = plain(&tool.name);
-        own == plain(name)
-            || tool.name.split_once('_').is_some_and(|(_, local)| plain(local) == plain(name))
-    };
-    match tools.iter().filter(is_meant).collect::<Vec<_>>().as_slice() {
-        [only] => Some(only),
-        _ => tools.iter().find(|tool| tool.name == name),
     }
 }
 

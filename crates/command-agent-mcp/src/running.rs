@@ -10,9 +10,11 @@ use store::{Row, Sql};
 use tokio::sync::mpsc;
 
 use crate::{
-    agent::{Agent, Requester, Result, refuse},
+    agent::Agent,
     command::{Command, GatewayApproval, Outcome, Status},
+    error::{Result, refuse},
     remote::{NoResponse, ToolResult},
+    requester::Requester,
 };
 
 /// How long after its approval that a command may start. It starts at once unless the process dies.

@@ -9,9 +9,11 @@ use store::{Row, Sql, Transaction, millis, now};
 use turn::Turn;
 
 use crate::{
-    agent::{Agent, Error, Requester, Result, refuse},
+    agent::Agent,
     command::{Command, Status},
     conversation::{ConversationSummary, Message, Role},
+    error::{Error, Result, refuse},
+    requester::Requester,
 };
 
 pub(crate) const MAX_MESSAGE: usize = 20_000;

@@ -14,12 +14,13 @@ use tokio::{sync::watch, time::Instant};
 
 use super::LEASE;
 use crate::{
-    agent::{Agent, Requester},
+    agent::Agent,
+    catalog::{Catalog, Tool},
     command::Command,
     conversation::{Conversation, MessageState, Role},
     prompt::{self, Prompt},
-    proposal::{Proposal, Tool},
-    remote::Catalog,
+    proposal::Proposal,
+    requester::Requester,
     scan::{self, Completeness, ParsedCall, Scan},
 };
 

@@ -9,9 +9,7 @@ use axum::{
 use serde_json::{Value, json};
 
 use crate::{
-    agent::{Agent, Requester, Result},
-    answering::ChatRequest,
-    command::FollowUp,
+    agent::Agent, answering::ChatRequest, command::FollowUp, error::Result, requester::Requester,
 };
 
 type Shared = State<Arc<Agent>>;

@@ -9,13 +9,17 @@ use axum::{
 use maud::{Markup, html};
 use web::{Frame, Problem, with_code};
 
-use super::{TITLE, thread};
+use super::thread;
 use crate::{
-    agent::{Agent, Error, Requester},
+    agent::Agent,
+    catalog::Catalog,
     conversation::{Conversation, ConversationSummary},
-    remote::{Catalog, Remote},
+    error::Error,
+    remote::Remote,
+    requester::Requester,
 };
 
+pub(crate) const TITLE: &str = "Chat";
 const LISTED: u32 = 100;
 
 pub(super) async fn new(

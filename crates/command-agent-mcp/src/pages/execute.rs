@@ -18,8 +18,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::{
-    agent::{Agent, Requester, Result},
+    agent::Agent,
     command::{Command, GatewayApproval, Status},
+    error::Result,
+    requester::Requester,
 };
 
 /// A tool or arguments are refused, not ignored: the sender would believe that those had run.

@@ -16,12 +16,11 @@ use axum::{
     response::{IntoResponse, Response},
     routing::{get, post},
 };
+pub(crate) use chat::TITLE;
 use serde_json::json;
 use web::Problem;
 
-use crate::agent::{Agent, Error, Requester};
-
-pub(crate) const TITLE: &str = "Chat";
+use crate::{agent::Agent, error::Error, requester::Requester};
 
 pub(crate) fn router(agent: Arc<Agent>) -> Router {
     let asset = |media_type, text| get(([(header::CONTENT_TYPE, media_type)], text));

@@ -14,8 +14,10 @@ use web::with_code;
 
 use super::{card, markdown};
 use crate::{
-    agent::{Agent, Requester, Result},
+    agent::Agent,
     conversation::{Conversation, Message, MessageState, Role},
+    error::Result,
+    requester::Requester,
 };
 
 /// The browser connects again at once. So a sign-out counts soon, and no shutdown waits long.

@@ -2,7 +2,7 @@
 
 use llm::{Message, ToolCall};
 
-use super::size;
+use super::tokens;
 use crate::{
     command::{Command, Status},
     conversation::{Conversation, Role},
@@ -22,7 +22,7 @@ pub(super) fn render(
     let segments: Vec<_> =
         conversation.messages.chunk_by(|_, next| next.role != Role::User).collect();
     let (latest, earlier) = segments.split_last()?;
-    let total = |messages: &[Message]| messages.iter().map(size).sum::<usize>();
+    let total = |messages: &[Message]| messages.iter().map(tokens::in_message).sum::<usize>();
 
     let limits = std::iter::successors(Some(MAX_RESULT), |limit| {
         Some(limit * 3 / 4).filter(|&less| less >= MIN_RESULT)

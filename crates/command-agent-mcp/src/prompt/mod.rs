@@ -2,6 +2,7 @@
 
 mod history;
 mod offer;
+mod tokens;
 
 use std::fmt::Write;
 
@@ -9,7 +10,7 @@ use llm::Message;
 pub(crate) use offer::repair_schema;
 use serde_json::Value;
 
-use crate::{conversation::Conversation, proposal::Tool};
+use crate::{catalog::Tool, conversation::Conversation};
 
 const GUIDANCE: &str = "You are a helpful assistant. Answer briefly, in Markdown.";
 const WITH_TOOLS: &str = "When a request needs a tool, propose a call of it. The person sees each call and decides \
@@ -74,10 +75,14 @@ pub(crate) fn build(
     }
     let mut messages: Vec<_> = [Message::System(system)].into_iter().chain(example).collect();
     // A template says something of its own about native tools.
-    let native =
-        offered.iter().filter(|_| is_native).map(|tool| tokens(&tool.to_string())).sum::<usize>()
-            + 200;
-    let left = budget.checked_sub(native + messages.iter().map(size).sum::<usize>())?;
+    let native = offered
+        .iter()
+        .filter(|_| is_native)
+        .map(|tool| tokens::in_text(&tool.to_string()))
+        .sum::<usize>()
+        + 200;
+    let left =
+        budget.checked_sub(native + messages.iter().map(tokens::in_message).sum::<usize>())?;
     messages.extend(history::render(
         conversation,
         is_native && !offered.is_empty(),
@@ -85,22 +90,4 @@ pub(crate) fn build(
         &mut notices,
     )?);
     Some(Prompt { messages, offered, notices })
-}
-
-/// We have no tokenizer. Most text needs fewer than this, and if the server objects we try with less.
-fn tokens(text: &str) -> usize {
-    text.len().div_ceil(3)
-}
-
-fn size(message: &Message) -> usize {
-    8 + match message {
-        Message::System(text) | Message::User(text) | Message::Result { text, .. } => tokens(text),
-        Message::Assistant { text, calls } => {
-            tokens(text)
-                + calls
-                    .iter()
-                    .map(|call| 16 + tokens(&call.name) + tokens(&call.arguments))
-                    .sum::<usize>()
-        }
-    }
 }

@@ -6,8 +6,8 @@ use serde_json::{Map, Value, json};
 
 use super::tokens;
 use crate::{
+    catalog::Tool,
     conversation::{Conversation, Role},
-    proposal::Tool,
 };
 
 /// Small models choose badly among more.
@@ -25,8 +25,9 @@ pub(super) fn choose(conversation: &Conversation, tools: &[Tool], mut budget: us
             "parameters": simplify(&tool.schema, &tool.schema, &mut { MAX_NODES }),
         })
     });
-    let offers =
-        offers.enumerate().map(|(place, offer)| (tokens(&offer.to_string()), place, offer));
+    let offers = offers
+        .enumerate()
+        .map(|(place, offer)| (tokens::in_text(&offer.to_string()), place, offer));
     let mut ranked: Vec<_> = relevance(conversation, tools).into_iter().zip(offers).collect();
     // Among equals the small come first, so that more of them fit.
     ranked.sort_by(|(a, (a_cost, ..)), (b, (b_cost, ..))| b.total_cmp(a).then(a_cost.cmp(b_cost)));

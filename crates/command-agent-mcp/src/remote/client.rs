@@ -29,7 +29,7 @@ use super::{
     file::Process,
     transport::{self, Http},
 };
-use crate::proposal::Tool;
+use crate::catalog::Tool;
 
 /// Our own settings hold secrets, so a process gets only these besides its own.
 const INHERITED_ENV: [&str; 4] = ["PATH", "HOME", "LANG", "TMPDIR"];

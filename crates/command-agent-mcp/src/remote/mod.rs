@@ -16,7 +16,10 @@ use service::Settings;
 use tokio::sync::{Mutex, mpsc};
 use url::Url;
 
-use crate::{agent::Requester, proposal::Tool};
+use crate::{
+    catalog::{Catalog, Tool},
+    requester::Requester,
+};
 
 const LIST_TIMEOUT: Duration = Duration::from_secs(20);
 
@@ -28,13 +31,6 @@ pub(crate) enum Remote {
 
 /// A process is kept and shared. Over HTTP each use connects anew.
 type SharedClient = Mutex<Option<Arc<Client>>>;
-
-#[derive(Default)]
-pub(crate) struct Catalog {
-    pub(crate) tools: Vec<Tool>,
-    /// What could not be listed, in words for the person.
-    pub(crate) warnings: Vec<String>,
-}
 
 /// One tool of one server, ready to be called.
 pub(crate) struct RemoteTool {

@@ -11,7 +11,7 @@ use std::sync::LazyLock;
 pub(crate) use block::ParsedCall;
 use regex::Regex;
 
-use crate::proposal::{Tool, find};
+use crate::catalog::{Tool, find_tool};
 
 /// Each is read up to the end of the text, so their number bounds the work.
 const MAX_OPENINGS: usize = 400;
@@ -131,11 +131,11 @@ fn names_a_tool(text: &str, calls: Option<&[ParsedCall]>, tools: &[Tool]) -> boo
         let names = NAMING.iter().flat_map(|naming| naming.captures_iter(text));
         return names
             .filter_map(|found| found.get(1))
-            .any(|name| find(tools, name.as_str()).is_some());
+            .any(|name| find_tool(tools, name.as_str()).is_some());
     };
     // With a list of arguments, `echo` is rather a program than short for `test_echo`.
     calls.iter().any(|call| {
-        find(tools, &call.tool)
+        find_tool(tools, &call.tool)
             .is_some_and(|tool| tool.name == call.tool || call.arguments.is_object())
     })
 }

@@ -5,12 +5,14 @@ use serde::{Deserialize, Serialize};
 use server_kit::{Call, Effect, Tool, ToolError};
 use tokio::time::{Instant, timeout_at};
 
-use super::{MAX_WAIT_SECONDS, wait_time};
 use crate::{
-    agent::{Agent, Error, Requester},
+    agent::Agent,
     answering::{ChatRequest, MAX_MESSAGE},
+    config::{MAX_WAIT_SECONDS, wait_time},
     conversation::MessageState,
+    error::Error,
     report::{CommandReport, ConversationStatus, MessageReport},
+    requester::Requester,
 };
 
 pub(super) struct Chat;

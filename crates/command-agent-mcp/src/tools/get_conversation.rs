@@ -4,9 +4,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use server_kit::{Call, Effect, Tool, ToolError};
 
-use super::wait_time;
 use crate::{
     agent::Agent,
+    config::wait_time,
     report::{ConversationStatus, MAX_REPORT, MessageReport},
 };
 

@@ -5,24 +5,21 @@ mod chat;
 mod get_conversation;
 mod list_conversations;
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use server_kit::{ToolError, Toolbox};
 
-use crate::agent::{Agent, Error};
+use crate::{agent::Agent, error::Error};
 
-const MAX_WAIT_SECONDS: u8 = 40;
-
-pub(crate) fn toolbox(agent: Arc<Agent>) -> anyhow::Result<Toolbox<Arc<Agent>>> {
-    Toolbox::new(crate::BLUEPRINT.namespace, Arc::new(agent))
+pub(crate) fn toolbox(
+    namespace: &'static str,
+    agent: Arc<Agent>,
+) -> anyhow::Result<Toolbox<Arc<Agent>>> {
+    Toolbox::new(namespace, Arc::new(agent))
         .with::<chat::Chat>()?
         .with::<get_conversation::GetConversation>()?
         .with::<list_conversations::ListConversations>()?
         .with::<cancel_command::CancelCommand>()
-}
-
-fn wait_time(seconds: u8) -> Duration {
-    Duration::from_secs(seconds.min(MAX_WAIT_SECONDS).into())
 }
 
 impl From<Error> for ToolError {
