@@ -1,15 +1,10 @@
 //! Text and times on a page.
 
-use std::{fmt::Write, sync::LazyLock};
+use std::fmt::Write;
 
 use jiff::Timestamp;
 use maud::{Markup, html};
-use regex::Regex;
-
-/// Whatever draws nothing, passes for a space, or reorders its neighbours.
-static INVISIBLE: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    Regex::new(r"[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u{2800}\u{fffc}--[ \n]]+").ok()
-});
+use regex::regex;
 
 /// Whether `text` has invisible characters other than the tabs, line ends and emoji of everyday text.
 pub fn hides_something(text: &str) -> bool {
@@ -50,11 +45,11 @@ pub fn reveal_json(json: &str) -> String {
 
 /// `text` as pairs of a visible piece and the invisible one after it.
 fn runs(mut text: &str) -> impl Iterator<Item = (&str, &str)> {
+    // Whatever draws nothing, passes for a space, or reorders its neighbours.
+    let invisible = regex!(r"[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u{2800}\u{fffc}--[ \n]]+");
     std::iter::from_fn(move || {
         let whole = Some(text).filter(|text| !text.is_empty())?;
-        let run = INVISIBLE.as_ref().map_or(0..whole.len(), |invisible| {
-            invisible.find(whole).map_or(whole.len()..whole.len(), |run| run.range())
-        });
+        let run = invisible.find(whole).map_or(whole.len()..whole.len(), |run| run.range());
         text = whole.get(run.end..)?;
         Some((whole.get(..run.start)?, whole.get(run)?))
     })

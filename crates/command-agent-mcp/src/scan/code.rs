@@ -1,23 +1,16 @@
 //! Where a text has Markdown code: spans, fenced blocks and indented blocks.
 
-use std::{ops::Range, sync::LazyLock};
+use std::ops::Range;
 
 use pulldown_cmark::{Event, Parser, Tag};
-use regex::Regex;
-
-use super::pattern;
-
-/// A fence that a model opens at the end of a sentence, where Markdown would not see it.
-static LATE_FENCE: LazyLock<Option<Regex>> =
-    LazyLock::new(|| pattern(r"(?m)([^\s>*+-]) (```\w+\r?)$"));
+use regex::regex;
 
 /// The byte range of each piece of code, with its backticks or fences.
 pub(super) fn ranges(text: &str) -> Vec<Range<usize>> {
-    // A tag would start an HTML block, which hides the code after it. Both changes keep offsets.
-    let mut text = text.replace('<', "x");
-    if let Some(late_fence) = LATE_FENCE.as_ref() {
-        text = late_fence.replace_all(&text, "$1\n$2").into_owned();
-    }
+    // Both replacements keep offsets. A tag would start an HTML block, which hides the code after it.
+    let text = text.replace('<', "x");
+    // Models open a fence at the end of a sentence, where Markdown would not see it.
+    let text = regex!(r"(?m)([^\s>*+-]) (```\w+\r?)$").replace_all(&text, "$1\n$2");
     Parser::new(&text)
         .into_offset_iter()
         .filter(|(event, _)| matches!(event, Event::Code(_) | Event::Start(Tag::CodeBlock(_))))

@@ -1,29 +1,30 @@
 //! What goes from the prose with a command. A NUL marks each place where a command was.
 
-use std::sync::LazyLock;
+use regex::{Captures, Match, regex};
 
-use regex::{Captures, Match, Regex};
-
-use super::{code, pattern};
-
-static INVENTED: LazyLock<Option<Regex>> = LazyLock::new(|| pattern(r"(?i)\u{0}\s*Result:"));
-static LEFTOVERS: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    pattern(concat!(
-        r"(?i)(?<wrapping>`\u{0}`|(?:`{3,}|~{3,})\w*\s*\u{0}",
-        r"(?:[\s\u{0}]|</(?:command|tool_call|tool)>)*(?:`{3,}|~{3,}|\z))",
-        r"|\u{0}\s*Result:(?s:.*)|\u{0}",
-        r"|(?<closing></(?:command|tool_call|tool)>)",
-    ))
-});
+use super::code;
 
 /// Whether it goes on as if a command had run.
 pub(super) fn invents_result(prose: &str) -> bool {
-    INVENTED.as_ref().is_some_and(|invented| invented.is_match(prose))
+    regex!(r"(?i)\u{0}\s*Result:").is_match(prose)
 }
 
 /// Without the marks, the fences around them, an invented result and stray closing tags.
 pub(super) fn remove(prose: String) -> String {
-    let Some(leftovers) = LEFTOVERS.as_ref().filter(|_| prose.contains('\0')) else { return prose };
+    if !prose.contains('\0') {
+        return prose;
+    }
+    let leftovers = regex!(
+        r"(?ix)
+          (?<wrapping>
+              `\u{0}`
+            | (?:`{3,}|~{3,})\w*\s* \u{0} (?:[\s\u{0}]|</(?:command|tool_call|tool)>)* (?:`{3,}|~{3,}|\z)
+          )
+        | \u{0}\s*Result:(?s:.*)
+        | \u{0}
+        | (?<closing> </(?:command|tool_call|tool)> )
+        "
+    );
     let code = code::ranges(&prose);
     let code_before = |found: Match| {
         let range = code.iter().find(|range| range.contains(&found.start()))?;

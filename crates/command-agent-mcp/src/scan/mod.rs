@@ -6,10 +6,8 @@ mod block;
 mod code;
 mod leftovers;
 
-use std::sync::LazyLock;
-
 pub(crate) use block::ParsedCall;
-use regex::Regex;
+use regex::{Regex, regex};
 
 use crate::catalog::{Tool, find_tool};
 
@@ -19,27 +17,18 @@ const MAX_OPENINGS: usize = 400;
 const MAX_ENDS: usize = 24;
 const TAGS: [&str; 4] = ["<command>", "<tool_call>", "<tool>", "<think>"];
 
-fn pattern(text: &str) -> Option<Regex> {
-    Regex::new(text).ok()
-}
-
-static OPENING: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    pattern(concat!(
-        r"(?im)(?<tag><(?:command|tool_call|tool)>)",
-        r"|(?<foreign>\[TOOL_CALLS\]\s*[\w.-]+\[ARGS\]|<function=[\w.-]+>)",
-        r"|(?:(?:\[TOOL_CALLS\]|<\|python_tag\|>)\s*)?",
-        r#"(?<json>(?:\[\s*)?\{\s*"(?:name|tool|type|function|arguments|parameters)"\s*:)"#,
-        r"|^[ \t]*(?<keys>tool:[^\n]*\n\s*parameters:)",
-    ))
-});
-static BOUNDARY: LazyLock<Option<Regex>> =
-    LazyLock::new(|| pattern(r"(?i)</?(?:command|tool_call|tool)>"));
-/// Where text that cannot be read as a command names its tool.
-static NAMING: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    pattern(
-        r#"(?im)(?:\b(?:name|tool)["']?\s*:\s*["'`\[]*|<function=|\[TOOL_CALLS\]\s*)([\w.-]+)(?:["'`<>\[\]]|\s*$)"#,
+/// Matches the start of anything that may be a command.
+fn opening_pattern() -> &'static Regex {
+    regex!(
+        r#"(?imx)
+          (?<tag> <(?:command|tool_call|tool)> )
+        | (?<model_specific> \[TOOL_CALLS\]\s*[\w.-]+\[ARGS\] | <function=[\w.-]+> )
+        | (?: (?:\[TOOL_CALLS\]|<\|python_tag\|>) \s* )?
+          (?<json> (?:\[\s*)? \{\s*"(?:name|tool|type|function|arguments|parameters)"\s*: )
+        | ^[\x20\t]* (?<keys> tool:[^\n]*\n\s*parameters: )
+        "#
     )
-});
+}
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Completeness {
@@ -69,9 +58,7 @@ pub(crate) fn scan(text: &str, completeness: Completeness, tools: &[Tool]) -> Sc
     let text = without_thinking(text).replace('\0', "");
     let (mut found, mut rest) = (Scan::default(), &*text);
     for _ in 0..MAX_OPENINGS {
-        let Some(opening) = OPENING.as_ref().and_then(|opening| opening.captures(rest)) else {
-            break;
-        };
+        let Some(opening) = opening_pattern().captures(rest) else { break };
         let (before, from) = rest.split_at(opening.get_match().start());
         let (marker, after) = from.split_at(opening.get_match().len());
         found.prose.push_str(before);
@@ -90,7 +77,7 @@ pub(crate) fn scan(text: &str, completeness: Completeness, tools: &[Tool]) -> Sc
                 bare_json(from.split_at(lead).1, completeness)
                     .map(|Block(length, calls)| Block(lead + length, calls))
             }
-            _ if opening.name("foreign").is_some() => Some(model_specific(from)),
+            _ if opening.name("model_specific").is_some() => Some(model_specific(from)),
             _ => Some(bare_keys(from, completeness)),
         };
         let has_marker = marker.starts_with('<') || marker.to_uppercase().starts_with("[TOOL_");
@@ -128,8 +115,11 @@ pub(crate) fn scan(text: &str, completeness: Completeness, tools: &[Tool]) -> Sc
 /// `calls` are what could be read of `text`.
 fn names_a_tool(text: &str, calls: Option<&[ParsedCall]>, tools: &[Tool]) -> bool {
     let Some(calls) = calls else {
-        let names = NAMING.iter().flat_map(|naming| naming.captures_iter(text));
-        return names
+        let tool_name = regex!(
+            r#"(?im)(?:\b(?:name|tool)["']?\s*:\s*["'`\[]*|<function=|\[TOOL_CALLS\]\s*)([\w.-]+)(?:["'`<>\[\]]|\s*$)"#
+        );
+        return tool_name
+            .captures_iter(text)
             .filter_map(|found| found.get(1))
             .any(|name| find_tool(tools, name.as_str()).is_some());
     };
@@ -146,7 +136,7 @@ fn tagged(text: &str, completeness: Completeness) -> Option<Block> {
     let is_closing = |tag: &regex::Match| tag.as_str().starts_with("</");
     let end_of = |tag: &regex::Match| if is_closing(tag) { tag.end() } else { tag.start() };
     let tags: Vec<_> =
-        BOUNDARY.iter().flat_map(|boundary| boundary.find_iter(text)).take(MAX_ENDS).collect();
+        regex!(r"(?i)</?(?:command|tool_call|tool)>").find_iter(text).take(MAX_ENDS).collect();
     for tag in &tags {
         if let Some(calls) = block::read(text.split_at(tag.start()).0) {
             return Some(Block(end_of(tag), Some(calls)));
