@@ -19,7 +19,7 @@ pub(crate) struct Process {
 
 #[derive(Deserialize)]
 struct File {
-    #[serde(rename = "mcpServers", alias = "servers")]
+    #[serde(rename = "mcpServers")]
     servers: BTreeMap<String, Entry>,
 }
 
