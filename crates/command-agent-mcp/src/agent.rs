@@ -2,27 +2,31 @@
 
 use std::{sync::Arc, time::Duration};
 
-use approval::Ledger;
 use service::Settings;
 use store::Database;
-use tokio::sync::watch;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use crate::{config::Config, models::Models, remote::Remote};
+use crate::{
+    config::Config,
+    models::Models,
+    remote::Remote,
+    runner::Runner,
+    storage::{Changes, Commands, Conversations, Messages},
+    turn::{Generator, Turns},
+};
 
-/// How soon a watcher notices what another replica did.
-const POLL: Duration = Duration::from_millis(400);
-const DRAIN: Duration = Duration::from_secs(25);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(25);
 
+/// The server's components, wired together.
 pub(crate) struct Agent {
-    pub(crate) config: Config,
-    pub(crate) database: Database,
-    pub(crate) ledger: Ledger,
-    pub(crate) models: Models,
-    pub(crate) remote: Remote,
-    /// Replies and runs, which outlive the requests that start them.
-    pub(crate) tasks: TaskTracker,
-    changes: watch::Sender<()>,
+    pub(crate) conversations: Conversations,
+    pub(crate) commands: Commands,
+    pub(crate) models: Arc<Models>,
+    pub(crate) remote: Arc<Remote>,
+    pub(crate) turns: Arc<Turns>,
+    pub(crate) runner: Arc<Runner>,
+    /// Tracks turns and runs, which outlive the requests that start them.
+    tasks: TaskTracker,
 }
 
 impl Agent {
@@ -31,31 +35,40 @@ impl Agent {
         models: Models,
         settings: &Settings,
     ) -> anyhow::Result<Arc<Self>> {
-        Ok(Arc::new(Self {
-            config: Config::from_settings(settings)?,
-            ledger: Ledger::new(database.clone(), "commands"),
-            remote: Remote::from_settings(settings)?,
-            tasks: TaskTracker::new(),
-            changes: watch::Sender::new(()),
-            database,
-            models,
-        }))
+        let config = Config::from_settings(settings)?;
+        let models = Arc::new(models);
+        let remote = Arc::new(Remote::from_settings(settings)?);
+        let tasks = TaskTracker::new();
+
+        let changes = Changes::default();
+        let conversations = Conversations::new(database.clone(), changes.clone());
+        let commands = Commands::new(database.clone(), changes.clone());
+        let turns = Arc::new(Turns {
+            conversations: conversations.clone(),
+            messages: Messages::new(database, changes),
+            models: Arc::clone(&models),
+            generator: Generator {
+                config,
+                models: Arc::clone(&models),
+                remote: Arc::clone(&remote),
+            },
+            tasks: tasks.clone(),
+        });
+        let runner = Arc::new(Runner {
+            commands: commands.clone(),
+            remote: Arc::clone(&remote),
+            turns: Arc::clone(&turns),
+            timeout: config.command_timeout,
+            tasks: tasks.clone(),
+        });
+        Ok(Arc::new(Self { conversations, commands, models, remote, turns, runner, tasks }))
     }
 
-    /// Wakes this process's watchers.
-    pub(crate) fn announce(&self) {
-        self.changes.send_replace(());
-    }
-
-    /// Returns when it is worth reading a conversation again.
-    pub(crate) async fn pause(&self) {
-        let _ = tokio::time::timeout(POLL, self.changes.subscribe().changed()).await;
-    }
-
-    /// What has not ended by then shows as interrupted, or as an unknown outcome.
-    pub(crate) async fn finish_after(&self, stop: &CancellationToken) {
+    /// Waits for `stop`, and then gives turns and runs a while to end. A turn that is still going
+    /// after that shows as interrupted, and a run as an unknown outcome.
+    pub(crate) async fn drain_after(&self, stop: &CancellationToken) {
         stop.cancelled().await;
         self.tasks.close();
-        let _ = tokio::time::timeout(DRAIN, self.tasks.wait()).await;
+        let _ = tokio::time::timeout(DRAIN_TIMEOUT, self.tasks.wait()).await;
     }
 }

@@ -6,6 +6,7 @@ use service::Settings;
 
 pub(crate) const MAX_WAIT_SECONDS: u8 = 40;
 
+#[derive(Clone, Copy)]
 pub(crate) struct Config {
     pub(crate) context_tokens: usize,
     pub(crate) command_timeout: Duration,

@@ -3,7 +3,6 @@
 //! Internal to Countersign: these items may change in any release.
 
 mod agent;
-mod answering;
 mod catalog;
 mod command;
 mod config;
@@ -17,9 +16,11 @@ mod proposal;
 mod remote;
 mod report;
 mod requester;
-mod running;
+mod runner;
 mod scan;
+mod storage;
 mod tools;
+mod turn;
 
 use std::sync::Arc;
 
@@ -61,6 +62,6 @@ async fn set_up(settings: &Settings, location: &Location) -> anyhow::Result<Setu
         let agent = Arc::clone(&checked);
         async move { agent.models.check().await }
     })
-    .with_task(async move |stop| agent.finish_after(&stop).await);
+    .with_task(async move |stop| agent.drain_after(&stop).await);
     Ok(Setup::On(server))
 }

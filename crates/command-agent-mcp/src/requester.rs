@@ -2,6 +2,7 @@
 
 use axum::http::HeaderMap;
 use identity::{Caller, Credential};
+use store::Owner;
 
 #[derive(Clone)]
 pub(crate) struct Requester {
@@ -16,5 +17,9 @@ impl Requester {
             .get(wire::DELEGATION_HEADER)
             .and_then(|value| Credential::new(value.to_str().ok()?));
         Self { caller: caller.clone(), delegation }
+    }
+
+    pub(crate) fn owner(&self) -> Owner {
+        Owner::of(&self.caller)
     }
 }

@@ -9,7 +9,7 @@ use axum::{
 use serde_json::{Value, json};
 
 use crate::{
-    agent::Agent, answering::ChatRequest, command::FollowUp, error::Result, requester::Requester,
+    agent::Agent, command::FollowUp, error::Result, requester::Requester, turn::ChatRequest,
 };
 
 type Shared = State<Arc<Agent>>;
@@ -19,7 +19,8 @@ pub(super) async fn send_message(
     requester: Requester,
     Json(request): Json<ChatRequest>,
 ) -> Result<Json<Value>> {
-    Ok(Json(json!({ "id": agent.send_message(requester, request).await?.0 })))
+    let reply = agent.turns.send_message(requester, request).await?;
+    Ok(Json(json!({ "id": reply.conversation_id })))
 }
 
 pub(super) async fn stop(
@@ -27,7 +28,7 @@ pub(super) async fn stop(
     requester: Requester,
     Path(id): Path<String>,
 ) -> Result<()> {
-    agent.stop_reply(&requester, &id).await
+    agent.turns.stop(&requester.owner(), &id).await
 }
 
 pub(super) async fn delete(
@@ -35,7 +36,7 @@ pub(super) async fn delete(
     requester: Requester,
     Path(id): Path<String>,
 ) -> Result<()> {
-    Ok(agent.delete(&requester.caller, &id).await?)
+    Ok(agent.conversations.delete(&requester.owner(), &id).await?)
 }
 
 pub(super) async fn cancel(
@@ -43,7 +44,7 @@ pub(super) async fn cancel(
     requester: Requester,
     Path(id): Path<String>,
 ) -> Result<()> {
-    agent.cancel(&requester.caller, &id).await.map(drop)
+    agent.commands.cancel(&requester.owner(), &id).await.map(drop)
 }
 
 pub(super) async fn follow_up(
@@ -52,5 +53,6 @@ pub(super) async fn follow_up(
     Path(id): Path<String>,
     Json(follow_up): Json<FollowUp>,
 ) -> Result<Json<Value>> {
-    Ok(Json(json!({ "id": agent.follow_up(&requester.caller, &id, follow_up).await? })))
+    let id = agent.commands.follow_up(&requester.owner(), &id, follow_up).await?;
+    Ok(Json(json!({ "id": id })))
 }

@@ -36,7 +36,7 @@ pub(super) async fn existing(
     Extension(frame): Extension<Frame>,
     Path(id): Path<String>,
 ) -> Result<Markup, Problem> {
-    match agent.conversation(&requester.caller, &id).await {
+    match agent.conversations.get(&requester.owner(), &id).await {
         Ok(conversation) => page(&agent, &requester, &frame, Some(&conversation)).await,
         Err(Error::Database(cause)) => Err(cause.into()),
         Err(_) => Err(Problem::not_found()),
@@ -52,8 +52,9 @@ async fn page(
     let catalog = async {
         if open.is_none() { agent.remote.catalog(requester).await } else { Catalog::default() }
     };
+    let owner = requester.owner();
     let (summaries, models, catalog) = tokio::join!(
-        agent.summaries(&requester.caller, 0, LISTED),
+        agent.conversations.list(&owner, 0, LISTED),
         agent.models.available(),
         catalog
     );

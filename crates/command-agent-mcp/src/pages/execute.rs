@@ -13,15 +13,16 @@ use axum::{
     },
 };
 use futures::{StreamExt, stream};
-use identity::Caller;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use store::Owner;
 
 use crate::{
     agent::Agent,
     command::{Command, GatewayApproval, Status},
     error::Result,
     requester::Requester,
+    storage::Commands,
 };
 
 /// A tool or arguments are refused, not ignored: the sender would believe that those had run.
@@ -33,8 +34,8 @@ struct Request {
 }
 
 struct RunEvents {
-    agent: Arc<Agent>,
-    caller: Caller,
+    commands: Commands,
+    owner: Owner,
     id: String,
     /// In bytes of the command's progress.
     progress_sent: usize,
@@ -52,9 +53,10 @@ pub(super) async fn execute(
             r#"Send only a stored command's id, as {"commandId": "..."}. Nothing was run."#;
         return Ok((StatusCode::BAD_REQUEST, Json(json!({ "error": advice }))).into_response());
     };
-    let caller = requester.caller.clone();
-    agent.run(requester, &id).await?;
-    let run = RunEvents { agent, caller, id, progress_sent: 0, approval: None };
+    let owner = requester.owner();
+    agent.runner.start(requester, &id).await?;
+    let run =
+        RunEvents { commands: agent.commands.clone(), owner, id, progress_sent: 0, approval: None };
     let events =
         stream::unfold(Some(run), async |run| Some(run?.next().await)).flat_map(stream::iter);
     let events = events.map(|event| Ok::<_, Infallible>(Event::default().data(event.to_string())));
@@ -65,7 +67,7 @@ pub(super) async fn execute(
 impl RunEvents {
     async fn next(mut self) -> (Vec<Value>, Option<Self>) {
         loop {
-            let Ok(command) = self.agent.command(&self.caller, &self.id).await else {
+            let Ok(command) = self.commands.get(&self.owner, &self.id).await else {
                 return (
                     vec![
                         json!({ "type": "error", "content": "The command can no longer be followed. Look at its conversation." }),
@@ -80,7 +82,7 @@ impl RunEvents {
             if !events.is_empty() {
                 return (events, Some(self));
             }
-            self.agent.pause().await;
+            self.commands.wait_for_change().await;
         }
     }
 

@@ -63,17 +63,18 @@ pub(super) async fn events(
     Path(id): Path<String>,
     headers: HeaderMap,
 ) -> Result<impl IntoResponse> {
-    agent.conversation(&requester.caller, &id).await?;
+    let owner = requester.owner();
+    agent.conversations.summary(&owner, &id).await?;
     let seen = headers
         .get("last-event-id")
         .and_then(|value| value.to_str().ok())
         .unwrap_or_default()
         .to_owned();
     let changes = stream::unfold((seen, HashSet::new()), move |(seen, sent)| {
-        let (agent, caller, id) = (Arc::clone(&agent), requester.caller.clone(), id.clone());
+        let (agent, owner, id) = (Arc::clone(&agent), owner.clone(), id.clone());
         async move {
-            agent.await_change(&id, |version| version.detail != seen).await.ok()?;
-            let conversation = agent.conversation(&caller, &id).await.ok()?;
+            agent.conversations.await_change(&id, |version| version.detail != seen).await.ok()?;
+            let conversation = agent.conversations.get(&owner, &id).await.ok()?;
             let all: Vec<_> = render(&conversation).map(Markup::into_string).collect();
             let changed: Vec<_> = all.iter().filter(|message| !sent.contains(*message)).collect();
             let event =

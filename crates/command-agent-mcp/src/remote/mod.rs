@@ -73,7 +73,7 @@ impl Remote {
     }
 
     /// Sends no call. The error says why none can be sent.
-    pub(crate) async fn open(
+    pub(crate) async fn resolve(
         &self,
         requester: &Requester,
         tool: &str,

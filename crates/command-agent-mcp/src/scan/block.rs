@@ -15,7 +15,7 @@ pub(crate) struct ParsedCall {
 
 impl ParsedCall {
     /// From a native call, whose arguments may be missing.
-    pub(crate) fn from_call(call: &llm::ToolCall) -> Option<Self> {
+    pub(crate) fn from_native(call: &llm::ToolCall) -> Option<Self> {
         let arguments = serde_json::from_str(if call.arguments.trim().is_empty() {
             "{}"
         } else {

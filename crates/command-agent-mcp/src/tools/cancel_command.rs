@@ -3,6 +3,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use server_kit::{Call, Effect, Tool, ToolError};
+use store::Owner;
 
 use crate::{agent::Agent, report::CommandReport};
 
@@ -29,6 +30,7 @@ impl Tool for CancelCommand {
         input: Input,
         call: &Call,
     ) -> Result<CommandReport, ToolError> {
-        Ok(CommandReport::of(&agent.cancel(&call.caller, &input.command_id).await?))
+        let command = agent.commands.cancel(&Owner::of(&call.caller), &input.command_id).await?;
+        Ok(CommandReport::of(&command))
     }
 }

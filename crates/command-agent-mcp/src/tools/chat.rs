@@ -7,19 +7,20 @@ use tokio::time::{Instant, timeout_at};
 
 use crate::{
     agent::Agent,
-    answering::{ChatRequest, MAX_MESSAGE},
     config::{MAX_WAIT_SECONDS, wait_time},
     conversation::MessageState,
     error::Error,
     report::{CommandReport, ConversationStatus, MessageReport},
     requester::Requester,
+    storage::ReplyId,
+    turn::{ChatRequest, MAX_MESSAGE_CHARS},
 };
 
 pub(super) struct Chat;
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Input {
-    #[schemars(length(min = 1, max = MAX_MESSAGE))]
+    #[schemars(length(min = 1, max = MAX_MESSAGE_CHARS))]
     message: String,
     /// To go on with a conversation.
     conversation_id: Option<String>,
@@ -61,10 +62,12 @@ impl Tool for Chat {
             model: input.model,
             uses_tools: None,
         };
-        let (id, number) =
-            agent.send_message(Requester::new(&call.caller, &call.headers), request).await?;
+        let requester = Requester::new(&call.caller, &call.headers);
+        let owner = requester.owner();
+        let ReplyId { conversation_id: id, number } =
+            agent.turns.send_message(requester, request).await?;
         loop {
-            let conversation = agent.conversation(&call.caller, &id).await?;
+            let conversation = agent.conversations.get(&owner, &id).await?;
             let message = conversation
                 .messages
                 .iter()
@@ -83,8 +86,9 @@ impl Tool for Chat {
                     ConversationStatus::of(&conversation, call.pages_url.as_deref());
                 return Ok(Output { status, reply, commands, notices, conversation_status });
             }
-            let change =
-                agent.await_change(&id, |version| version.steps != conversation.version.steps);
+            let change = agent
+                .conversations
+                .await_change(&id, |version| version.steps != conversation.version.steps);
             timeout_at(until, change).await.unwrap_or(Ok(()))?;
         }
     }

@@ -3,6 +3,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use server_kit::{Call, Effect, Tool, ToolError};
+use store::Owner;
 
 use crate::{
     agent::Agent,
@@ -48,16 +49,18 @@ impl Tool for GetConversation {
     type Output = Output;
 
     async fn run(agent: &Arc<Agent>, input: Input, call: &Call) -> Result<Output, ToolError> {
-        let mut conversation = agent.conversation(&call.caller, &input.conversation_id).await?;
+        let owner = Owner::of(&call.caller);
+        let mut conversation = agent.conversations.get(&owner, &input.conversation_id).await?;
         let may_change = input.version.is_some()
             || conversation.is_writing()
             || conversation.commands.iter().any(|command| command.status.is_open());
         if let Some(seconds) = input.wait_seconds.filter(|_| may_change) {
             let seen = input.version.unwrap_or(conversation.version.steps);
-            let change =
-                agent.await_change(&conversation.summary.id, |version| version.steps != seen);
+            let change = agent
+                .conversations
+                .await_change(&conversation.summary.id, |version| version.steps != seen);
             tokio::time::timeout(wait_time(seconds), change).await.unwrap_or(Ok(()))?;
-            conversation = agent.conversation(&call.caller, &input.conversation_id).await?;
+            conversation = agent.conversations.get(&owner, &input.conversation_id).await?;
         }
 
         let (mut messages, mut size) = (Vec::new(), 0);

@@ -3,6 +3,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use server_kit::{Call, Effect, Tool, ToolError};
+use store::Owner;
 
 use crate::{agent::Agent, conversation::ConversationSummary};
 
@@ -46,11 +47,12 @@ impl Tool for ListConversations {
                     "`cursor` is not a `next_cursor` of this tool. Start without one.".into(),
                 )
             })?;
-        let summaries = agent.summaries(&call.caller, offset, u32::from(PAGE) + 1).await?;
+        let owner = Owner::of(&call.caller);
+        let summaries = agent.conversations.list(&owner, offset, u32::from(PAGE) + 1).await?;
         let entry = |summary: ConversationSummary| Entry {
             conversation_id: summary.id,
             title: summary.title,
-            updated_at: format!("{:.0}", store::time(summary.updated_at)),
+            updated_at: format!("{:.0}", summary.updated_at),
         };
         Ok(Output {
             next_cursor: (summaries.len() > PAGE.into())
