@@ -3,23 +3,26 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+/// The tools that one person can reach.
 #[derive(Default)]
 pub(crate) struct Catalog {
     pub(crate) tools: Vec<Tool>,
-    /// What could not be listed, in words for the person.
+    /// Messages for the person about the servers that could not be listed.
     pub(crate) warnings: Vec<String>,
 }
 
+/// A tool as its server listed it. It is stored with each proposal, so no field may be renamed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Tool {
     pub(crate) name: String,
     pub(crate) description: String,
     pub(crate) schema: Value,
-    /// By its server's own word.
+    /// The server's own `readOnlyHint`, which is not verified.
     pub(crate) is_read_only: bool,
 }
 
-/// Models change the case or the separator, or leave the namespace out. The card shows the true name.
+/// Finds the tool that a model meant by `name`. Models change the case or the separator, or leave
+/// the namespace out. If several tools fit, only an exact match counts.
 pub(crate) fn find_tool<'a>(tools: &'a [Tool], name: &str) -> Option<&'a Tool> {
     let plain = |name: &str| format!("_{}", name.to_lowercase().replace(['.', '-'], "_"));
     let is_meant = |tool: &&Tool| {

@@ -9,22 +9,28 @@ use crate::{
     proposal::Proposal,
 };
 
+/// The argument by which a tool takes the token from its own preview.
 const CONFIRMATION: &str = "confirmation";
 
+/// A stored proposal and its current state.
 pub(crate) struct Command {
     pub(crate) id: String,
     pub(crate) conversation_id: String,
     /// The number of the message that shows it.
     pub(crate) message: i64,
+    /// The id of the command that this one retries, edits or confirms.
     pub(crate) follows: Option<String>,
     pub(crate) proposal: Proposal,
     pub(crate) status: Status,
+    /// The tool's progress reports, one to a line.
     pub(crate) progress: String,
+    /// The gateway's approval that it waits for, while it is running.
     pub(crate) approval: Option<GatewayApproval>,
-    /// Once it has been run.
+    /// How its run ended. `None` until then, and for a command that never ran.
     pub(crate) outcome: Option<Outcome>,
 }
 
+// Where a command stands. A doc comment here would become part of the tools' schemas.
 #[derive(
     Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr,
 )]
@@ -40,20 +46,20 @@ pub(crate) enum Status {
     OutcomeUnknown,
 }
 
-/// Stored: optional fields may be added, and none renamed.
+/// How a run ended. It is stored as JSON: optional fields may be added, and none renamed.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Outcome {
     pub(crate) status: Status,
     pub(crate) text: String,
     /// Whether `text` is the structured result, and not a document that happens to be JSON.
     pub(crate) is_structured: bool,
-    /// Of a preview: what would carry it out.
+    /// The token that confirms the result, if the result is a preview.
     pub(crate) confirmation: Option<String>,
-    /// The web addresses among the result's members, with their names.
+    /// The result's members that are web addresses, as pairs of name and URL.
     pub(crate) links: Vec<(String, String)>,
 }
 
-/// The gateway's approval that a running command waits for.
+/// The gateway's approval that a running command waits for. It is stored as JSON.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct GatewayApproval {
     pub(crate) id: String,
@@ -61,13 +67,15 @@ pub(crate) struct GatewayApproval {
     pub(crate) caller_may_approve: bool,
 }
 
-/// A new command, made from an earlier one.
+/// A way to make a new command from an earlier one.
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum FollowUp {
+    /// The same call again.
     Retry,
+    /// The same call, with the token from its preview.
     Confirm,
-    /// The new arguments, as the person typed them.
+    /// The same tool with new arguments, as the JSON that the person typed.
     Edit(String),
 }
 
@@ -84,6 +92,7 @@ impl Outcome {
 }
 
 impl GatewayApproval {
+    /// Returns the path of the approval's page in the console.
     pub(crate) fn path(&self) -> String {
         format!("/console/approvals/{}", self.id)
     }
@@ -94,23 +103,26 @@ impl Status {
         self.into()
     }
 
+    /// Checks whether the command has yet to end.
     pub(crate) fn is_open(self) -> bool {
         matches!(self, Self::Pending | Self::Running)
     }
 }
 
 impl Command {
-    /// With this, the gateway approves nothing but this call, whatever id a server may have slipped in.
+    /// Returns the digest of this call. The page sends it with an approval, so that the gateway
+    /// approves only this call, even if a server returned some other approval's id.
     pub(crate) fn call_digest(&self) -> String {
         wire::call_digest(&self.proposal.tool.name, Some(&wire::raw(&self.proposal.arguments)))
     }
 
-    /// The token that would carry out its preview, if its tool takes one.
+    /// Returns the token that confirms its preview, if it has one and its tool takes one.
     pub(crate) fn confirmation(&self) -> Option<&str> {
         self.proposal.tool.schema.get("properties")?.get(CONFIRMATION)?;
         self.outcome.as_ref()?.confirmation.as_deref()
     }
 
+    /// Builds the proposal for a follow-up, or refuses one that its status does not allow.
     pub(crate) fn proposal_for(&self, follow_up: FollowUp) -> Result<Proposal> {
         let mut arguments = self.proposal.arguments.clone();
         match (follow_up, self.confirmation()) {

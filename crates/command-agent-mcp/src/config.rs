@@ -4,10 +4,13 @@ use std::time::Duration;
 
 use service::Settings;
 
+/// The longest that a tool waits for a change. It is less than a tool call's deadline.
 pub(crate) const MAX_WAIT_SECONDS: u8 = 40;
 
+/// The limits that the operator can set.
 #[derive(Clone, Copy)]
 pub(crate) struct Config {
+    /// The size of the model's context window.
     pub(crate) context_tokens: usize,
     pub(crate) command_timeout: Duration,
     /// How many replies in a row may propose commands before the person writes again.
@@ -28,12 +31,13 @@ impl Config {
         })
     }
 
-    /// The part of the context that is kept free for the reply.
+    /// Returns the part of the context that is kept free for the reply.
     pub(crate) fn reply_tokens(&self) -> usize {
         (self.context_tokens / 4).min(4096)
     }
 }
 
+/// Converts a tool's `wait_seconds` argument to the time that it really waits.
 pub(crate) fn wait_time(seconds: u8) -> Duration {
     Duration::from_secs(seconds.min(MAX_WAIT_SECONDS).into())
 }

@@ -6,6 +6,7 @@ use store::{Flag, FromRow, Timestamp};
 
 use crate::{command::Command, proposal::Proposal};
 
+/// A conversation with all its messages and commands, oldest first.
 pub(crate) struct Conversation {
     pub(crate) summary: ConversationSummary,
     pub(crate) messages: Vec<Message>,
@@ -13,22 +14,26 @@ pub(crate) struct Conversation {
     pub(crate) version: Version,
 }
 
+/// A conversation's title and settings, without its content.
 #[derive(FromRow)]
 pub(crate) struct ConversationSummary {
     pub(crate) id: String,
     pub(crate) title: String,
+    /// The model that the person chose. `None` means the default.
     pub(crate) model: Option<String>,
     #[sqlx(try_from = "Flag")]
     pub(crate) uses_tools: bool,
     pub(crate) updated_at: Timestamp,
 }
 
+/// One entry in a conversation. Entries are numbered from 1.
 pub(crate) struct Message {
     pub(crate) number: i64,
     pub(crate) role: Role,
-    /// For a result, its command's id.
+    /// The message's text. For a [`Role::Result`], this is the command's id.
     pub(crate) text: String,
     pub(crate) state: MessageState,
+    /// Notes for the person on what was cut, left out or went wrong.
     pub(crate) notices: Vec<String>,
 }
 
@@ -37,9 +42,11 @@ pub(crate) struct Message {
 pub(crate) enum Role {
     User,
     Assistant,
+    /// A marker for the place at which a command ended.
     Result,
 }
 
+// How far a message has got. A doc comment here would become part of the tools' schemas.
 #[derive(
     Clone, Copy, PartialEq, Serialize, JsonSchema, strum::EnumString, strum::IntoStaticStr,
 )]
@@ -63,21 +70,24 @@ pub(crate) struct Reply {
     pub(crate) notices: Vec<String>,
 }
 
-/// Digests that change when the conversation does. A lapsed deadline is a change that nobody writes.
+/// Digests that change whenever the conversation does. They are computed on each read, because a
+/// deadline that passes is a change that nobody writes.
 #[derive(Clone, PartialEq)]
 pub(crate) struct Version {
-    /// Of its messages' and commands' states.
+    /// The digest of the messages' and commands' states.
     pub(crate) steps: String,
-    /// Of those, and of how far each has got.
+    /// The digest of those states, and of the length of each text and progress report.
     pub(crate) detail: String,
 }
 
 impl Conversation {
+    /// Returns the commands that `message` shows.
     pub(crate) fn commands_of(&self, message: &Message) -> impl Iterator<Item = &Command> {
         let number = message.number;
         self.commands.iter().filter(move |command| command.message == number)
     }
 
+    /// Checks whether the model is writing a reply.
     pub(crate) fn is_writing(&self) -> bool {
         self.messages.iter().any(|message| message.state == MessageState::Writing)
     }
@@ -94,7 +104,7 @@ impl Conversation {
         last_input.is_some_and(|message| message.role == Role::Result)
     }
 
-    /// Without the marks for results.
+    /// Returns the person's and the model's messages, without the result markers.
     pub(crate) fn visible_messages(&self) -> impl DoubleEndedIterator<Item = &Message> {
         self.messages.iter().filter(|message| message.role != Role::Result)
     }

@@ -12,17 +12,20 @@ use service::Settings;
 
 const LIST_TIMEOUT: Duration = Duration::from_secs(5);
 
+/// The model server, and the models on it that people may use.
 pub(crate) struct Models {
     pub(crate) server: ModelServer,
     default_model: Option<String>,
-    /// Empty for all that the server has.
+    /// The models that people may choose. Empty allows all that the server has.
     allowed: Vec<String>,
+    /// Whether native tool calling is switched off for every model.
     prefers_text: bool,
-    /// Those that have refused native tools.
+    /// The models that have refused native tools.
     without_tools: Mutex<HashSet<String>>,
 }
 
 impl Models {
+    /// Reads the settings. Returns `None` if they name no model server.
     pub(crate) fn from_settings(settings: &Settings) -> anyhow::Result<Option<Self>> {
         let Some(server) = ModelServer::from_settings(settings)? else { return Ok(None) };
         let default =
@@ -52,11 +55,12 @@ impl Models {
         }))
     }
 
+    /// Returns the line that the operator sees at start-up.
     pub(crate) fn describe(&self) -> String {
         format!("chat with {}", self.default_model.as_deref().unwrap_or("any installed model"))
     }
 
-    /// The usual one first. The error says how to fix it.
+    /// Lists the models that people may choose, the default first. The error says what to fix.
     pub(crate) async fn available(&self) -> Result<Vec<String>, String> {
         if !self.allowed.is_empty() {
             return Ok(self.allowed.clone());
@@ -78,7 +82,8 @@ impl Models {
         Ok(installed)
     }
 
-    /// `wanted` if people may use it, or else the usual one.
+    /// Returns the model that `wanted` names, or the default for `None`. The error says which
+    /// models are available.
     pub(crate) async fn choose(&self, wanted: Option<&str>) -> Result<String, String> {
         if let Some(default) = self
             .default_model
@@ -101,15 +106,18 @@ impl Models {
         })
     }
 
+    /// Checks whether to offer `model` native tool calling.
     pub(crate) fn has_native_tools(&self, model: &str) -> bool {
         !self.prefers_text
             && !self.without_tools.lock().unwrap_or_else(PoisonError::into_inner).contains(model)
     }
 
+    /// Remembers that `model` has refused native tools.
     pub(crate) fn note_no_tools(&self, model: &str) {
         self.without_tools.lock().unwrap_or_else(PoisonError::into_inner).insert(model.to_owned());
     }
 
+    /// Describes an error for the person, with the fix where it is known.
     pub(crate) fn explain(&self, error: &ModelError, model: &str) -> String {
         match (error, self.server.is_ollama()) {
             (ModelError::Unreachable, true) => "Ollama is not answering. Start it with `ollama serve`, or correct `OLLAMA_HOST`.".into(),
@@ -120,7 +128,7 @@ impl Models {
         }
     }
 
-    /// For `countersign doctor`.
+    /// Checks the server and the default model, for `countersign doctor`.
     pub(crate) async fn check(&self) -> anyhow::Result<String> {
         let model = self.choose(None).await.map_err(|advice| anyhow!(advice))?;
         match self.installed().await {
@@ -143,6 +151,7 @@ impl Models {
     }
 }
 
+/// Compares two model names. Ollama's tag `:latest` is optional.
 fn is_same(one: &str, other: &str) -> bool {
     one.trim_end_matches(":latest") == other.trim_end_matches(":latest")
 }

@@ -1,4 +1,4 @@
-//! A command that fits a real tool, and so may be shown to a person.
+//! Validating a parsed call against its tool, before it is shown to a person.
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -8,20 +8,22 @@ use crate::{
     scan::ParsedCall,
 };
 
-/// A person cannot review more.
+/// The limit on a call's arguments. A person cannot review more.
 const MAX_ARGUMENT_BYTES: usize = 64 << 10;
 
-/// Stored: optional fields may be added, and none renamed.
+/// A call whose arguments fit its tool's schema. It is stored as JSON: optional fields may be
+/// added, and none renamed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Proposal {
     pub(crate) tool: Tool,
     pub(crate) arguments: Map<String, Value>,
-    /// In the model's words, which prove nothing.
+    /// The model's own description of the call, which is not verified.
     pub(crate) description: Option<String>,
 }
 
 impl Proposal {
-    /// The error is for the model and the person alike.
+    /// Finds a call's tool and validates its arguments. The error is shown to both the model and
+    /// the person.
     pub(crate) fn check(call: ParsedCall, tools: &[Tool]) -> Result<Self, String> {
         let tool = find_tool(tools, &call.tool)
             .ok_or_else(|| format!("There is no tool `{:.80}`.", call.tool))?;
@@ -30,7 +32,8 @@ impl Proposal {
         Ok(Self { description, ..Self::new(tool.clone(), &call.arguments)? })
     }
 
-    /// Cleans the arguments as the gateway will, so that what is shown is what is sent.
+    /// Validates arguments for `tool`. It first cleans them as the gateway will, so that what is
+    /// shown is what is sent.
     pub(crate) fn new(tool: Tool, arguments: &Value) -> Result<Self, String> {
         let (name, sent) = (&tool.name, wire::raw(arguments));
         if sent.get().len() > MAX_ARGUMENT_BYTES {
@@ -66,6 +69,7 @@ impl Proposal {
         Ok(Self { tool, arguments, description: None })
     }
 
+    /// Checks whether both have the same tool and arguments.
     pub(crate) fn is_same_call(&self, other: &Self) -> bool {
         self.tool.name == other.tool.name && self.arguments == other.arguments
     }

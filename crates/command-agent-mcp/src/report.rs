@@ -1,4 +1,5 @@
-//! A conversation, as the tools answer it.
+//! The parts of a conversation that the tools return. Doc comments on these types and their fields
+//! become the tools' output schemas.
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -8,8 +9,10 @@ use crate::{
     conversation::{Conversation, Message, MessageState},
 };
 
-/// In characters. Hosts refuse a result of more than some 25,000 tokens, and ours carries everything twice.
+/// The most characters of a command's arguments or result that a report shows.
 const MAX_SHOWN: usize = 4000;
+/// The most bytes of messages in one result. Hosts refuse a result of more than about 25,000
+/// tokens, and ours holds everything twice: as text and as structured content.
 pub(crate) const MAX_REPORT: usize = 30_000;
 
 #[derive(Serialize, JsonSchema)]
@@ -73,7 +76,8 @@ impl MessageReport {
 }
 
 impl ConversationStatus {
-    /// `pages` is the address of this server's pages, if it serves any.
+    /// Describes where a conversation stands. `pages` is the address of this server's pages, if it
+    /// serves any.
     pub(crate) fn of(conversation: &Conversation, pages: Option<&str>) -> Self {
         let has = |status| conversation.commands.iter().any(|command| command.status == status);
         let id = &conversation.summary.id;

@@ -4,10 +4,12 @@ use axum::http::HeaderMap;
 use identity::{Caller, Credential};
 use store::Owner;
 
+/// A caller, with the token that lets this server call tools on their behalf.
 #[derive(Clone)]
 pub(crate) struct Requester {
     pub(crate) caller: Caller,
-    /// From the gateway, with this request. It lives only as long as the work that the request starts.
+    /// The delegation token that the gateway sent with this request. It is kept only as long as the
+    /// work that the request starts.
     pub(crate) delegation: Option<Credential>,
 }
 

@@ -1,4 +1,4 @@
-//! What the page's buttons do, besides Run.
+//! The routes behind the page's buttons, other than Run.
 
 use std::sync::Arc;
 

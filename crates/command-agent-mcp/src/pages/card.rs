@@ -1,4 +1,4 @@
-//! One command, as a terminal would show it.
+//! The card that shows one command.
 
 use maud::{Markup, html};
 use serde_json::Value;
@@ -9,7 +9,7 @@ use web::{
 
 use crate::command::{Command, Outcome, Status};
 
-/// `is_last` unless another command has been made from it.
+/// Renders a command's card. Only a command with no follow-up `is_last`, and gets buttons.
 pub(super) fn render(command: &Command, is_last: bool) -> Markup {
     let (proposal, status) = (&command.proposal, command.status);
     let arguments = format!("{:#}", Value::from(proposal.arguments.clone()));
@@ -59,7 +59,7 @@ fn result(outcome: &Outcome) -> Markup {
     }
 }
 
-/// JSON without its punctuation, a member to a line.
+/// Formats JSON without its punctuation, one member to a line.
 fn outline(json: &Value, indent: &str) -> String {
     let deeper = format!("{indent}  ");
     let lines: Vec<_> = match json {

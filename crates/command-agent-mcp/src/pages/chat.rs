@@ -1,4 +1,4 @@
-//! The page: conversations at the side, one of them in the middle, and the box to write in.
+//! The chat page: the list of conversations, the open one, and the box to write in.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -20,6 +20,7 @@ use crate::{
 };
 
 pub(crate) const TITLE: &str = "Chat";
+/// The most conversations that the sidebar lists.
 const LISTED: u32 = 100;
 
 pub(super) async fn new(
@@ -94,6 +95,7 @@ fn sidebar(
     }
 }
 
+/// Renders the start of a new chat, with the tools that the model can reach.
 fn welcome(remote: &Remote, catalog: &Catalog) -> Markup {
     let mut servers = BTreeMap::<_, Vec<_>>::new();
     for tool in &catalog.tools {

@@ -1,4 +1,4 @@
-//! `POST /api/mcp/agent/execute-command`: a person's Run, and the run as events.
+//! `POST /api/mcp/agent/execute-command`: runs a command, and streams the run as events.
 
 use std::{convert::Infallible, sync::Arc};
 
@@ -25,7 +25,8 @@ use crate::{
     storage::Commands,
 };
 
-/// A tool or arguments are refused, not ignored: the sender would believe that those had run.
+/// The request's body. A tool or arguments in it are refused rather than ignored, since the sender
+/// would believe that those had run.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Request {
@@ -33,16 +34,19 @@ struct Request {
     id: String,
 }
 
+/// Polls a command, and turns its changes into events.
 struct RunEvents {
     commands: Commands,
     owner: Owner,
     id: String,
-    /// In bytes of the command's progress.
+    /// How many bytes of the command's progress have been sent.
     progress_sent: usize,
+    /// The last approval that was sent.
     approval: Option<GatewayApproval>,
 }
 
-/// A second request for the same command only follows the first one's run.
+/// Starts a command and streams its events. A second request for the same command streams the first
+/// one's run.
 pub(super) async fn execute(
     State(agent): State<Arc<Agent>>,
     requester: Requester,
@@ -65,6 +69,8 @@ pub(super) async fn execute(
 }
 
 impl RunEvents {
+    /// Waits for the next events. Returns them with the state to continue from, or with `None`
+    /// after the last.
     async fn next(mut self) -> (Vec<Value>, Option<Self>) {
         loop {
             let Ok(command) = self.commands.get(&self.owner, &self.id).await else {
@@ -86,6 +92,7 @@ impl RunEvents {
         }
     }
 
+    /// Returns the events for what has changed since the last call.
     fn new_events(&mut self, command: &Command) -> Vec<Value> {
         let fresh = command
             .progress

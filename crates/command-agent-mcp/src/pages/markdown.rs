@@ -1,4 +1,4 @@
-//! A model's Markdown as HTML that can neither run nor load anything.
+//! Rendering a model's Markdown as HTML that can neither run nor load anything.
 
 use maud::{Markup, PreEscaped};
 use pulldown_cmark::{Alignment, CodeBlockKind, Event, HeadingLevel, Options, Parser, Tag, TagEnd};

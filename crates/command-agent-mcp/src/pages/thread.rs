@@ -20,9 +20,11 @@ use crate::{
     requester::Requester,
 };
 
-/// The browser connects again at once. So a sign-out counts soon, and no shutdown waits long.
+/// How long one event stream lasts before the browser must reconnect. It is short, so that a
+/// sign-out soon takes effect and no shutdown waits long.
 const STREAM_LIFETIME: Duration = Duration::from_secs(5);
 
+/// Renders each visible message.
 pub(super) fn render(conversation: &Conversation) -> impl Iterator<Item = Markup> {
     let last = conversation.visible_messages().next_back().map(|message| message.number);
     conversation
@@ -56,7 +58,8 @@ fn render_message(conversation: &Conversation, message: &Message, is_last: bool)
     }
 }
 
-/// Each event has the messages that have changed. The first has all, unless the browser has them.
+/// Streams a conversation's changes. Each event holds the HTML of the messages that have changed.
+/// The first holds them all, unless `Last-Event-ID` shows that the browser has them.
 pub(super) async fn events(
     State(agent): State<Arc<Agent>>,
     requester: Requester,

@@ -1,4 +1,4 @@
-//! A conversation as messages for the model.
+//! Rendering a conversation as messages for the model.
 
 use llm::{Message, ToolCall};
 
@@ -8,11 +8,14 @@ use crate::{
     conversation::{Conversation, Role},
 };
 
-/// In bytes: the most of one result that a model reads.
+/// The most bytes of one result that a model reads.
 const MAX_RESULT: usize = 24_000;
+/// The fewest bytes that a result is cut to, to fit the context.
 const MIN_RESULT: usize = 200;
 
-/// The newest exchanges that fit `budget` tokens. `None` if the last one cannot be made to.
+/// Renders the newest segments that fit `budget` tokens. A segment is a message from the person and
+/// all that followed it. Returns `None` if the last segment does not fit, even with its results
+/// cut.
 pub(super) fn render(
     conversation: &Conversation,
     is_native: bool,
@@ -59,12 +62,13 @@ pub(super) fn render(
 struct Renderer<'a> {
     conversation: &'a Conversation,
     is_native: bool,
-    /// For each result, in bytes.
+    /// The most bytes to show of each result.
     limit: usize,
 }
 
 impl Renderer<'_> {
-    /// A command stands where its result came, which may be long after it was proposed.
+    /// Renders one segment. A command is placed where its result arrived, which may be long after
+    /// it was proposed.
     fn segment(&self, stored: &[crate::conversation::Message]) -> Vec<Message> {
         let has_result_marker = |command: &Command| {
             self.conversation
@@ -99,6 +103,7 @@ impl Renderer<'_> {
         self.conversation.commands.iter().find(|command| command.id == id)
     }
 
+    /// Appends a command and its result, as a native tool call or as text.
     fn call(&self, command: &Command, messages: &mut Vec<Message>) {
         let (name, arguments) = (
             command.proposal.tool.name.clone(),
@@ -130,6 +135,7 @@ impl Renderer<'_> {
         }
     }
 
+    /// Describes a command's result for the model, or why it has none.
     fn result(&self, command: &Command) -> String {
         let Some(outcome) = &command.outcome else {
             return match command.status {

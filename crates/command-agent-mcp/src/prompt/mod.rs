@@ -1,4 +1,4 @@
-//! What the model is given: instructions, tools and history, within its context.
+//! Building the model's prompt from instructions, tools and history, within its context window.
 
 mod history;
 mod offer;
@@ -26,7 +26,7 @@ description: what it will do
 </command>
 
 The tools:";
-/// Small models follow an example far better than a description.
+/// An example of a command in text. Small models follow one far better than a description.
 const EXAMPLE: [(&str, &str); 2] = [
     (
         "Example: if there were a tool get_weather, how would you find the weather in Oslo?",
@@ -37,13 +37,13 @@ const EXAMPLE: [(&str, &str); 2] = [
 
 pub(crate) struct Prompt {
     pub(crate) messages: Vec<Message>,
-    /// Each as `{name, description, parameters}`.
+    /// The tools that the model is told of, each as `{name, description, parameters}`.
     pub(crate) offered: Vec<Value>,
-    /// What had to be left out.
+    /// Notes for the person on what had to be left out.
     pub(crate) notices: Vec<String>,
 }
 
-/// `None` if not even the latest message fits `budget` tokens.
+/// Builds a prompt of at most `budget` tokens. Returns `None` if not even the latest message fits.
 pub(crate) fn build(
     conversation: &Conversation,
     tools: &[Tool],

@@ -1,4 +1,4 @@
-//! Which tools the model is told of, and in what form.
+//! Choosing the tools to offer the model, and simplifying their schemas.
 
 use std::collections::HashSet;
 
@@ -10,13 +10,14 @@ use crate::{
     conversation::{Conversation, Role},
 };
 
-/// Small models choose badly among more.
+/// The most tools in one prompt. Small models choose badly among more.
 const MAX_OFFERED: usize = 16;
 const MAX_DESCRIPTION: usize = 600;
-/// Bounds what a schema's references can unfold to.
+/// The most nodes in a simplified schema, whose references could otherwise expand without end.
 const MAX_NODES: usize = 300;
 
-/// In the catalog's order, so that the prompt starts alike each time and the server's cache serves.
+/// Picks the most relevant tools that fit `budget` tokens. They keep the catalog's order, so that
+/// successive prompts start alike and hit the model server's cache.
 pub(super) fn choose(conversation: &Conversation, tools: &[Tool], mut budget: usize) -> Vec<Value> {
     let offers = tools.iter().map(|tool| {
         json!({
@@ -45,7 +46,7 @@ pub(super) fn choose(conversation: &Conversation, tools: &[Tool], mut budget: us
     chosen.into_iter().map(|(_, offer)| offer).collect()
 }
 
-/// By the rare words that each shares with what the person wrote last.
+/// Scores each tool by the rare words that it shares with the person's latest messages.
 #[expect(clippy::cast_precision_loss, reason = "these are small counts")]
 fn relevance(conversation: &Conversation, tools: &[Tool]) -> Vec<f64> {
     let from_user = conversation.messages.iter().rev().filter(|message| message.role == Role::User);
@@ -84,7 +85,7 @@ fn relevance(conversation: &Conversation, tools: &[Tool]) -> Vec<f64> {
     scores
 }
 
-/// Such as `todo.md`, which shares no word with any tool.
+/// Checks for a file name such as `todo.md`, which shares no word with any tool.
 fn names_a_file(text: &str) -> bool {
     let words =
         text.split_whitespace().map(|word| word.trim_end_matches(|c: char| !c.is_alphanumeric()));
@@ -93,14 +94,14 @@ fn names_a_file(text: &str) -> bool {
     })
 }
 
-/// Each word's first letters, which is stem enough here.
+/// Returns the first letters of each word, which is enough stemming here.
 fn stems(text: &str) -> HashSet<String> {
     let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| word.len() > 2).take(300);
     words.map(|word| format!("{:.6}", word.to_lowercase().trim_end_matches('s'))).collect()
 }
 
-/// Only what every server shows its model. Ollama drops `$ref` and `oneOf`, and refuses `true`.
-/// Proposals are checked against the whole schema all the same.
+/// Reduces a schema to the keywords that every model server passes on. Ollama drops `$ref` and
+/// `oneOf`, and refuses `true`. Proposals are still checked against the whole schema.
 fn simplify(schema: &Value, root: &Value, nodes_left: &mut usize) -> Value {
     let (Some(keywords), Some(left)) = (schema.as_object(), nodes_left.checked_sub(1)) else {
         return json!({});
@@ -139,7 +140,7 @@ fn simplify(schema: &Value, root: &Value, nodes_left: &mut usize) -> Value {
     simple.into()
 }
 
-/// What a reply must fit to be one call of an offered tool, or none.
+/// Builds the schema for a reply that is one call of an offered tool, or none.
 pub(crate) fn repair_schema(offered: &[Value]) -> Value {
     let object = |properties: Value| {
         let required: Vec<_> =

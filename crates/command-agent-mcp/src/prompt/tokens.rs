@@ -2,11 +2,13 @@
 
 use llm::Message;
 
-/// We have no tokenizer. Most text needs fewer than this, and if the server objects we try with less.
+/// Estimates the tokens in `text`, without a tokenizer. Most text has fewer, and a prompt that the
+/// server finds too long is retried shorter.
 pub(super) fn in_text(text: &str) -> usize {
     text.len().div_ceil(3)
 }
 
+/// Estimates the tokens in a message, with its framing.
 pub(super) fn in_message(message: &Message) -> usize {
     8 + match message {
         Message::System(text) | Message::User(text) | Message::Result { text, .. } => in_text(text),

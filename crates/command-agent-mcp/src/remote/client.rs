@@ -1,4 +1,4 @@
-//! One connection to an MCP server, by rmcp.
+//! One connection to an MCP server, through rmcp.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -31,16 +31,19 @@ use super::{
 };
 use crate::catalog::Tool;
 
-/// Our own settings hold secrets, so a process gets only these besides its own.
+/// The only variables that a child process inherits. The rest of our environment holds secrets.
 const INHERITED_ENV: [&str; 4] = ["PATH", "HOME", "LANG", "TMPDIR"];
+/// How long a process has to answer discovery before it is restarted with the legacy handshake.
 /// Some older servers never answer a method that they do not know.
 const DISCOVERY_TIMEOUT: Duration = Duration::from_secs(5);
 
+/// A connection to one server. Dropping it ends the server's process, if it has one.
 pub(crate) struct Client {
     service: RunningService<RoleClient, ProgressHandler>,
     _process: Option<Child>,
 }
 
+/// A server's response to a call. A JSON-RPC error is a result with `is_error` set.
 pub(crate) struct ToolResult {
     pub(crate) is_error: bool,
     pub(crate) text: String,
@@ -48,12 +51,13 @@ pub(crate) struct ToolResult {
     pub(crate) meta: Value,
 }
 
-/// The call was sent, and no answer came.
+/// The call was sent, but no response came.
 pub(crate) struct NoResponse;
 
+/// Broadcasts the server's progress notifications to the calls in flight.
 struct ProgressHandler(broadcast::Sender<ProgressNotificationParam>);
 
-/// Cancels its request when it is dropped unanswered.
+/// Cancels a request when dropped, unless it has been answered.
 struct CancelOnDrop(Peer<RoleClient>, Option<RequestId>);
 
 impl Client {
@@ -109,6 +113,8 @@ impl Client {
         Ok(self.service.list_all_tools().await?.into_iter().map(read).collect())
     }
 
+    /// Calls a tool, and sends its progress reports to `progress`. Dropping the future cancels the
+    /// call.
     pub(super) async fn call(
         &self,
         tool: &str,
@@ -163,7 +169,7 @@ impl Client {
     }
 }
 
-/// What a JSON-RPC error's `data` says of the outcome, as a result's `_meta` would.
+/// Extracts the outcome marker from a JSON-RPC error's `data`, in the form of a result's `_meta`.
 fn outcome_in(data: Option<Value>) -> Value {
     let data = data.unwrap_or_default();
     let outcome =
@@ -184,6 +190,7 @@ fn text_of(block: &ContentBlock) -> &str {
     }
 }
 
+/// Prefers the modern protocol, and falls back to the legacy handshake.
 fn either_era() -> ClientLifecycleMode {
     ClientLifecycleMode::Auto {
         preferred_versions: vec![ProtocolVersion::V_2026_07_28],

@@ -6,6 +6,7 @@ use anyhow::{Context, bail, ensure};
 use serde::Deserialize;
 use url::Url;
 
+/// How to reach one server.
 pub(crate) enum Server {
     Http { url: Url, headers: BTreeMap<String, String> },
     Process(Process),
@@ -32,12 +33,12 @@ struct Entry {
     args: Vec<String>,
     env: BTreeMap<String, String>,
     disabled: bool,
-    /// The other keys already tell it.
+    /// Accepted and ignored, since the other keys show the transport.
     #[serde(rename = "type")]
     _kind: Option<String>,
 }
 
-/// By namespace.
+/// Parses the file, and returns its enabled servers by namespace.
 pub(super) fn parse(text: &str) -> anyhow::Result<BTreeMap<String, Server>> {
     let mut servers = BTreeMap::new();
     for (name, entry) in

@@ -21,21 +21,23 @@ use crate::{
     requester::Requester,
 };
 
+/// The time allowed for connecting to a server and listing its tools.
 const LIST_TIMEOUT: Duration = Duration::from_secs(20);
 
+/// Where the tools come from.
 pub(crate) enum Remote {
     Gateway(Url),
-    /// By namespace.
+    /// The servers of `AGENT_SERVERS`, by namespace.
     Servers(BTreeMap<String, (Server, SharedClient)>),
 }
 
-/// A process is kept and shared. Over HTTP each use connects anew.
+/// The connection to a stdio server, which everyone shares. Over HTTP each use connects anew.
 type SharedClient = Mutex<Option<Arc<Client>>>;
 
 /// One tool of one server, ready to be called.
 pub(crate) struct RemoteTool {
     client: Arc<Client>,
-    /// Its name at that server.
+    /// The tool's name at that server.
     name: String,
     pub(crate) is_gateway: bool,
 }
@@ -55,6 +57,7 @@ impl Remote {
         ))
     }
 
+    /// Lists the tools of every server. A server that fails adds a warning instead.
     pub(crate) async fn catalog(&self, requester: &Requester) -> Catalog {
         let namespaces = match self {
             Self::Gateway(_) => vec![""],
@@ -72,7 +75,8 @@ impl Remote {
         catalog
     }
 
-    /// Sends no call. The error says why none can be sent.
+    /// Connects to a tool's server and checks that it still lists the tool. No call is sent. The
+    /// error is a message for the person.
     pub(crate) async fn resolve(
         &self,
         requester: &Requester,
@@ -91,7 +95,8 @@ impl Remote {
             .ok_or_else(|| format!("`{tool}` is no longer on offer to you."))
     }
 
-    /// Each tool comes with its name at the server. The gateway's namespace is empty.
+    /// Connects to one server and lists its tools, each paired with its name at that server. The
+    /// gateway's namespace is empty.
     async fn list(
         &self,
         requester: &Requester,
@@ -160,7 +165,7 @@ impl Remote {
 }
 
 impl RemoteTool {
-    /// Sends the call once. Dropping this asks the server to stop.
+    /// Sends the call once. Dropping the future asks the server to stop.
     pub(crate) async fn call(
         &self,
         arguments: Map<String, Value>,
@@ -169,6 +174,7 @@ impl RemoteTool {
         self.client.call(&self.name, arguments, progress).await
     }
 
+    /// Waits at the gateway for an approval to be decided, and for its call's result.
     pub(crate) async fn await_approval(
         &self,
         id: &str,

@@ -26,14 +26,15 @@ use tokio::{
 use wire::{RawJson, RpcError};
 
 const MAX_REPLY_BYTES: usize = 16 << 20;
-/// For a handshake, whose JSON rmcp reads by itself.
+/// The limit on a handshake's response, whose JSON rmcp parses before it can be counted.
 const MAX_HANDSHAKE_BYTES: usize = 256 << 10;
 
 type Headers = HashMap<HeaderName, HeaderValue>;
 type Events = BoxStream<'static, Result<Sse, SseError>>;
 type HttpResult<T> = Result<T, StreamableHttpError<reqwest::Error>>;
 
-/// A server's message, or if it has too many values, an error that takes its place.
+/// Passes a server's message through, unless it has too many values. Such a response is replaced by
+/// an error, and any other such message is dropped.
 fn limited(json: Bytes) -> Bytes {
     if !wire::has_more_values(&json, wire::JSON_VALUES) {
         return json;
@@ -70,11 +71,13 @@ pub(super) fn spawn(
     Ok((child, (service::map_lines(stdout, limited), stdin)))
 }
 
+/// An HTTP client for rmcp that applies the limits.
 #[derive(Clone)]
 pub(super) struct Http(pub(super) reqwest::Client);
 
 impl Http {
-    /// rmcp's own client would parse a plain JSON reply before it could be counted.
+    /// Posts a request and reads its response within the limits. rmcp's own client would parse a
+    /// plain JSON response before its values could be counted.
     async fn post_for_large_reply(
         &self,
         uri: &str,

@@ -1,4 +1,4 @@
-//! The inside of one block: lines of `key: value`, or JSON.
+//! Parsing the inside of one block: lines of `key: value`, or JSON.
 
 use serde_json::{Map, Value};
 
@@ -14,7 +14,8 @@ pub(crate) struct ParsedCall {
 }
 
 impl ParsedCall {
-    /// From a native call, whose arguments may be missing.
+    /// Converts a native call. Missing arguments count as `{}`. Returns `None` if they are not
+    /// JSON.
     pub(crate) fn from_native(call: &llm::ToolCall) -> Option<Self> {
         let arguments = serde_json::from_str(if call.arguments.trim().is_empty() {
             "{}"
@@ -25,16 +26,19 @@ impl ParsedCall {
         Some(Self { tool: call.name.clone(), arguments, description: None })
     }
 
+    /// Reads a call that was written as a JSON object.
     pub(crate) fn from_json(call: &Value) -> Option<Self> {
         from_json(call, false)?.pop()
     }
 }
 
+/// Checks whether `text` starts as the inside of a block does.
 pub(super) fn looks_like_a_call(text: &str) -> bool {
     let text = text.trim_start();
     text.starts_with(['{', '[']) || text.starts_with("<function=") || key_of(text).is_some()
 }
 
+/// Parses the inside of a block. Returns `None` if any of it is malformed.
 pub(super) fn read(text: &str) -> Option<Vec<ParsedCall>> {
     let mut text = text.trim().trim_start_matches("```json").trim_matches('`').trim();
     if !text.starts_with(['{', '[']) {
@@ -49,14 +53,15 @@ pub(super) fn read(text: &str) -> Option<Vec<ParsedCall>> {
     Some(calls)
 }
 
-/// The value that `text` starts with, and its length.
+/// Parses the JSON value that `text` starts with, and returns it with its length in bytes.
 pub(super) fn first_json(text: &str) -> serde_json::Result<(Value, usize)> {
     let mut values = serde_json::Deserializer::from_str(text).into_iter();
     let value = values.next().unwrap_or_else(|| serde_json::from_str(""))?;
     Ok((value, values.byte_offset()))
 }
 
-/// Outside a tag, only an object with arguments is taken for a command.
+/// Reads one call or a list of calls. Outside a tag, `needs_arguments` is set, so that only an
+/// object with arguments is taken for a call.
 pub(super) fn from_json(json: &Value, needs_arguments: bool) -> Option<Vec<ParsedCall>> {
     let one = |call: &Value| {
         let call = call.get("function").unwrap_or(call);
@@ -84,6 +89,7 @@ pub(super) fn from_json(json: &Value, needs_arguments: bool) -> Option<Vec<Parse
     json.as_array().map_or(std::slice::from_ref(json), Vec::as_slice).iter().map(one).collect()
 }
 
+/// Reads a call that was written as lines of `key: value`.
 fn from_lines(mut text: &str) -> Option<ParsedCall> {
     let (mut tool, mut arguments, mut description) = (None, None, None);
     while !text.is_empty() {
@@ -118,7 +124,7 @@ fn from_lines(mut text: &str) -> Option<ParsedCall> {
     })
 }
 
-/// The key that `text` starts with, by our name for it, and all that follows its colon.
+/// Returns the canonical name of the key that `text` starts with, and all that follows its colon.
 fn key_of(text: &str) -> Option<(&'static str, &str)> {
     let (key, value) = text.split_once(':')?;
     match &*key.trim().to_lowercase() {
@@ -129,7 +135,8 @@ fn key_of(text: &str) -> Option<(&'static str, &str)> {
     }
 }
 
-/// JSON, or indented lines of `name: value` or `name="value"`. Also gives the text after them.
+/// Reads arguments as JSON, or as indented lines of `name: value` or `name="value"`. Also returns
+/// the text after them.
 fn parameters(text: &str) -> Option<(Value, &str)> {
     if text.trim_start().starts_with('{') {
         let (json, length) = first_json(text).ok()?;

@@ -1,11 +1,11 @@
-//! Where a text has Markdown code: spans, fenced blocks and indented blocks.
+//! Locating Markdown code in a text: spans, fenced blocks and indented blocks.
 
 use std::ops::Range;
 
 use pulldown_cmark::{Event, Parser, Tag};
 use regex::regex;
 
-/// The byte range of each piece of code, with its backticks or fences.
+/// Returns the byte range of each piece of code, with its backticks or fences.
 pub(super) fn ranges(text: &str) -> Vec<Range<usize>> {
     // Both replacements keep offsets. A tag would start an HTML block, which hides the code after it.
     let text = text.replace('<', "x");
@@ -18,7 +18,8 @@ pub(super) fn ranges(text: &str) -> Vec<Range<usize>> {
         .collect()
 }
 
-/// If `rest` starts inside code when it follows `before`, the part of it that is in that code.
+/// Returns the start of `rest` that is code when it follows `before`, or `None` if it starts
+/// outside code.
 pub(super) fn continued<'a>(before: &str, rest: &'a str) -> Option<&'a str> {
     let ranges = ranges(&format!("{before}{rest}"));
     let code = ranges.iter().find(|range| range.contains(&before.len()))?;

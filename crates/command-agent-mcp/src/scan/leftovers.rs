@@ -1,15 +1,15 @@
-//! What goes from the prose with a command. A NUL marks each place where a command was.
+//! Tidying the prose after its commands have been cut out. A NUL marks where each command was.
 
 use regex::{Captures, Match, regex};
 
 use super::code;
 
-/// Whether it goes on as if a command had run.
+/// Checks whether the model went on as if a command had run.
 pub(super) fn invents_result(prose: &str) -> bool {
     regex!(r"(?i)\u{0}\s*Result:").is_match(prose)
 }
 
-/// Without the marks, the fences around them, an invented result and stray closing tags.
+/// Removes the marks, the fences around them, an invented result and stray closing tags.
 pub(super) fn remove(prose: String) -> String {
     if !prose.contains('\0') {
         return prose;
@@ -42,7 +42,7 @@ pub(super) fn remove(prose: String) -> String {
     leftovers.replace_all(&prose, kept).into_owned()
 }
 
-/// Whether a closing tag's opening is in the prose too, with no command between them.
+/// Checks whether a closing tag's opening is in the prose too, with no command between them.
 fn has_opening(prose: &str, tag: Match) -> bool {
     let before = prose.split_at(tag.start()).0;
     // Without its `>`, since attributes may follow.

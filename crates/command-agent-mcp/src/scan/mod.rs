@@ -11,7 +11,8 @@ use regex::{Regex, regex};
 
 use crate::catalog::{Tool, find_tool};
 
-/// Each is read up to the end of the text, so their number bounds the work.
+/// The most openings that are tried in one text. Each may be read to the end of the text, so this
+/// bounds the work.
 const MAX_OPENINGS: usize = 400;
 /// How many places are tried as the end of one block.
 const MAX_ENDS: usize = 24;
@@ -30,14 +31,18 @@ fn opening_pattern() -> &'static Regex {
     )
 }
 
+/// How much of the model's output a text is.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Completeness {
     /// More is coming, so whatever may become a command is held back.
     Streaming,
+    /// The model ended it.
     Complete,
+    /// A limit ended it, so its last command may be incomplete.
     Truncated,
 }
 
+/// A text, split into prose and calls.
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct Scan {
     /// The text without its commands.
@@ -45,15 +50,15 @@ pub(crate) struct Scan {
     pub(crate) calls: Vec<ParsedCall>,
     /// Whether something was meant as a command, and could not be read.
     pub(crate) is_malformed: bool,
-    /// Whether it went on as if a command had run. That part is not in `prose`.
+    /// Whether the model went on as if a command had run. That part is not in `prose`.
     pub(crate) invents_result: bool,
 }
 
-/// How much text a block takes, and its commands. `None` for those if they cannot be read.
+/// A stretch of text that is meant as commands.
 struct Block(usize, Option<Vec<ParsedCall>>);
 
-/// Only a command's own markers, outside code, show that a command was meant. Anything else
-/// is one only if it names one of `tools`.
+/// Splits a model's text into prose and calls. A block with a command's own markers, outside code,
+/// always counts as a command. Any other block counts only if it names one of `tools`.
 pub(crate) fn scan(text: &str, completeness: Completeness, tools: &[Tool]) -> Scan {
     let text = without_thinking(text).replace('\0', "");
     let (mut found, mut rest) = (Scan::default(), &*text);
@@ -112,7 +117,7 @@ pub(crate) fn scan(text: &str, completeness: Completeness, tools: &[Tool]) -> Sc
     found
 }
 
-/// `calls` are what could be read of `text`.
+/// Checks whether a block names one of `tools`. `calls` are those in `text`, if it could be parsed.
 fn names_a_tool(text: &str, calls: Option<&[ParsedCall]>, tools: &[Tool]) -> bool {
     let Some(calls) = calls else {
         let tool_name = regex!(
@@ -130,8 +135,8 @@ fn names_a_tool(text: &str, calls: Option<&[ParsedCall]>, tools: &[Tool]) -> boo
     })
 }
 
-/// What follows an opening tag, or `None` if the tag is only mentioned. A string in the arguments
-/// may hold tags itself, so each later one is tried as the end.
+/// Reads the block after an opening tag. Returns `None` if the tag is only mentioned. A string in
+/// the arguments may hold tags itself, so each later tag is tried as the end.
 fn tagged(text: &str, completeness: Completeness) -> Option<Block> {
     let is_closing = |tag: &regex::Match| tag.as_str().starts_with("</");
     let end_of = |tag: &regex::Match| if is_closing(tag) { tag.end() } else { tag.start() };
@@ -159,6 +164,7 @@ fn tagged(text: &str, completeness: Completeness) -> Option<Block> {
     }
 }
 
+/// Reads a call that is JSON with no tag around it.
 fn bare_json(text: &str, completeness: Completeness) -> Option<Block> {
     match block::first_json(text) {
         Ok((json, length)) => block::from_json(&json, true).map(|calls| Block(length, Some(calls))),
@@ -170,13 +176,15 @@ fn bare_json(text: &str, completeness: Completeness) -> Option<Block> {
     }
 }
 
-/// A form of one family of models, which is left to the repair.
+/// Takes a block in the syntax of one family of models. It is reported as malformed, which leaves
+/// it to the repair request.
 fn model_specific(text: &str) -> Block {
     const END: &str = "</function>";
     Block(text.find(END).map_or(text.len(), |at| at + END.len()), None)
 }
 
-/// It ends at the first blank line at which it can be read.
+/// Reads lines of `key: value` with no tag around them. The block ends at the first blank line or
+/// fence at which it parses.
 fn bare_keys(text: &str, completeness: Completeness) -> Block {
     let breaks = text
         .match_indices("\n\n")
@@ -191,7 +199,8 @@ fn bare_keys(text: &str, completeness: Completeness) -> Block {
     ends.into_iter().find_map(read).unwrap_or(Block(first, None))
 }
 
-/// What a model only considered is neither shown nor proposed.
+/// Strips the model's `<think>` section, so that what it only considered is neither shown nor
+/// proposed.
 pub(crate) fn without_thinking(text: &str) -> &str {
     let is_opened = text.trim_start().starts_with("<think>");
     // Some templates write the opening tag themselves. One in quotes is only mentioned.
@@ -205,6 +214,7 @@ pub(crate) fn without_thinking(text: &str) -> &str {
     }
 }
 
+/// Strips the start of a tag from the end of a text that is still streaming.
 fn without_half_a_tag(text: &str) -> &str {
     let halves = text.rfind('<').map(|at| text.split_at(at));
     halves
