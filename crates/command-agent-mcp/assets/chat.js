@@ -46,14 +46,14 @@ async function sendMessage(message) {
 /** The commands that were run by a click on this page, until that click has been passed on. */
 const clicked = new Set();
 
-/** The thread shows the run, and a browser has few connections, so the run's own stream is closed. */
+/** Runs a command. Its own stream is closed, since the thread shows the run and a browser has few connections. */
 async function run(commandId) {
   clicked.add(commandId);
   const response = await post("/api/mcp/agent/execute-command", { commandId });
   await response.body.cancel();
 }
 
-/** Run is also the approval, where the gateway asks for one that this person may give. */
+/** Gives the gateway's approval for commands that were run from this page, where this person may give it. */
 function approveClickedCommands() {
   for (const link of thread.querySelectorAll("a[data-call]")) {
     if (!clicked.delete(link.closest("[data-command]").dataset.command)) continue;
@@ -108,7 +108,7 @@ composer.elements.message.addEventListener("keydown", (event) => {
   composer.elements.send.click();
 });
 
-/** As the server sent each element, before anyone opened an editor in it or scrolled it. */
+/** Each element's HTML as the server sent it, before anyone opened an editor in it or scrolled it. */
 const rendered = new Map();
 
 function show(html) {

@@ -28,7 +28,7 @@ impl Models {
     /// Reads the settings. Returns `None` if they name no model server.
     pub(crate) fn from_settings(settings: &Settings) -> anyhow::Result<Option<Self>> {
         let Some(server) = ModelServer::from_settings(settings)? else { return Ok(None) };
-        let default =
+        let default_model =
             settings.text("AGENT_LLM_MODEL").or(settings.text("LLM_MODEL")).map(str::to_owned);
         let listed = settings
             .text("AGENT_MODELS")
@@ -38,8 +38,8 @@ impl Models {
         let mut allowed: Vec<_> = listed.map(str::to_owned).collect();
         // A server that needs a key probably charges, and more for some models than for others.
         if !allowed.is_empty() || server.has_key() {
-            allowed.retain(|name| Some(name) != default.as_ref());
-            allowed.splice(..0, default.clone());
+            allowed.retain(|name| Some(name) != default_model.as_ref());
+            allowed.splice(..0, default_model.clone());
         }
         let prefers_text = match settings.text("AGENT_TOOL_CALLS").unwrap_or("auto") {
             "auto" => false,
@@ -48,7 +48,7 @@ impl Models {
         };
         Ok(Some(Self {
             server,
-            default_model: default,
+            default_model,
             allowed,
             prefers_text,
             without_tools: Mutex::default(),

@@ -125,7 +125,7 @@ impl Renderer<'_> {
                 format!("{prose}\n<command>\ntool: {name}\nparameters: {arguments}\n</command>")
                     .trim()
                     .to_owned();
-            // It must not be able to end its own frame, and speak as the person.
+            // A result must not be able to close its own tag and then pose as the person.
             let result = format!(
                 "<result of=\"{name}\">\n{}\n</result>",
                 result.replace("</result", "< /result")

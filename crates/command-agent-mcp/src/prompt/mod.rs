@@ -74,7 +74,7 @@ pub(crate) fn build(
         }
     }
     let mut messages: Vec<_> = [Message::System(system)].into_iter().chain(example).collect();
-    // A template says something of its own about native tools.
+    // The extra 200 tokens are for what the model's template adds about native tools.
     let native = offered
         .iter()
         .filter(|_| is_native)

@@ -1,6 +1,9 @@
 //! One connection to an MCP server, through rmcp.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, HashMap},
+    time::Duration,
+};
 
 use rmcp::{
     ClientHandler, Peer, RoleClient, ServiceError,
@@ -48,7 +51,7 @@ pub(crate) struct ToolResult {
     pub(crate) is_error: bool,
     pub(crate) text: String,
     pub(crate) structured: Option<Value>,
-    pub(crate) meta: Value,
+    pub(crate) meta: Map<String, Value>,
 }
 
 /// The call was sent, but no response came.
@@ -58,17 +61,19 @@ pub(crate) struct NoResponse;
 struct ProgressHandler(broadcast::Sender<ProgressNotificationParam>);
 
 /// Cancels a request when dropped, unless it has been answered.
-struct CancelOnDrop(Peer<RoleClient>, Option<RequestId>);
+struct CancelOnDrop {
+    peer: Peer<RoleClient>,
+    /// The request's id, until it is answered.
+    unanswered: Option<RequestId>,
+}
 
 impl Client {
     pub(super) async fn over_http(
         url: &Url,
         headers: &BTreeMap<String, String>,
     ) -> anyhow::Result<Self> {
-        let http = service::http_client(url).default_headers(
-            (&headers.clone().into_iter().collect::<std::collections::HashMap<_, _>>())
-                .try_into()?,
-        );
+        let headers: HashMap<_, _> = headers.clone().into_iter().collect();
+        let http = service::http_client(url).default_headers((&headers).try_into()?);
         let config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
         let transport = StreamableHttpClientTransport::with_client(Http(http.build()?), config);
         Self::start(transport, either_era(), None).await
@@ -130,8 +135,8 @@ impl Client {
             .send_cancellable_request(request.into(), PeerRequestOptions::no_options())
             .await
             .map_err(|_| NoResponse)?;
-        let (token, mut open) =
-            (sent.progress_token.clone(), CancelOnDrop(sent.peer.clone(), Some(sent.id.clone())));
+        let token = sent.progress_token.clone();
+        let mut guard = CancelOnDrop { peer: sent.peer.clone(), unanswered: Some(sent.id.clone()) };
         let mut answering = std::pin::pin!(sent.await_response());
         let answer = loop {
             tokio::select! {
@@ -145,22 +150,22 @@ impl Client {
                 answer = &mut answering => break answer,
             }
         };
-        open.1 = None;
+        guard.unanswered = None;
 
         let failed =
-            |text: String| ToolResult { is_error: true, text, structured: None, meta: Value::Null };
+            |text: String| ToolResult { is_error: true, text, structured: None, meta: Map::new() };
         match answer {
             Ok(ServerResult::CallToolResult(result)) => {
                 let texts = result.content.iter().map(text_of);
                 Ok(ToolResult {
                     is_error: result.is_error == Some(true),
                     text: texts.collect::<Vec<_>>().join("\n"),
-                    meta: serde_json::to_value(&result.meta).unwrap_or_default(),
+                    meta: result.meta.unwrap_or_default().0,
                     structured: result.structured_content,
                 })
             }
             Ok(_) => Ok(failed("The server asked for more input, which a command cannot give, so it did not finish.".into())),
-            Err(ServiceError::McpError(error)) => Ok(ToolResult { meta: outcome_in(error.data), ..failed(error.message.into()) }),
+            Err(ServiceError::McpError(error)) => Ok(ToolResult { meta: outcome_in(error.data.as_ref()), ..failed(error.message.into()) }),
             Err(error) => {
                 tracing::warn!(tool, "a call got no answer: {}", service::root_cause(&error));
                 Err(NoResponse)
@@ -170,11 +175,11 @@ impl Client {
 }
 
 /// Extracts the outcome marker from a JSON-RPC error's `data`, in the form of a result's `_meta`.
-fn outcome_in(data: Option<Value>) -> Value {
-    let data = data.unwrap_or_default();
-    let outcome =
-        data.get(wire::OUTCOME_META).or_else(|| data.get("_meta")?.get(wire::OUTCOME_META));
-    serde_json::json!({ wire::OUTCOME_META: outcome })
+fn outcome_in(data: Option<&Value>) -> Map<String, Value> {
+    let outcome = data.and_then(|data| {
+        data.get(wire::OUTCOME_META).or_else(|| data.get("_meta")?.get(wire::OUTCOME_META))
+    });
+    outcome.map(|outcome| (wire::OUTCOME_META.to_owned(), outcome.clone())).into_iter().collect()
 }
 
 fn text_of(block: &ContentBlock) -> &str {
@@ -217,8 +222,10 @@ impl ClientHandler for ProgressHandler {
 
 impl Drop for CancelOnDrop {
     fn drop(&mut self) {
-        if let (Some(id), Ok(runtime)) = (self.1.take(), tokio::runtime::Handle::try_current()) {
-            let peer = self.0.clone();
+        if let (Some(id), Ok(runtime)) =
+            (self.unanswered.take(), tokio::runtime::Handle::try_current())
+        {
+            let peer = self.peer.clone();
             runtime.spawn(async move {
                 peer.notify_cancelled(CancelledNotificationParam::new(Some(id), None)).await
             });

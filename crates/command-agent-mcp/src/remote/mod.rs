@@ -83,12 +83,9 @@ impl Remote {
         tool: &str,
     ) -> Result<RemoteTool, String> {
         let is_gateway = matches!(self, Self::Gateway(_));
-        let (client, tools) = self
-            .list(
-                requester,
-                if is_gateway { "" } else { tool.split('_').next().unwrap_or_default() },
-            )
-            .await?;
+        let namespace =
+            if is_gateway { "" } else { tool.split_once('_').map_or(tool, |(prefix, _)| prefix) };
+        let (client, tools) = self.list(requester, namespace).await?;
         let found = tools.into_iter().find(|(_, listed)| listed.name == tool);
         found
             .map(|(name, _)| RemoteTool { client, name, is_gateway })
@@ -126,7 +123,7 @@ impl Remote {
             };
             (tool.name.clone(), Tool { name, ..tool })
         };
-        // The gateway's own tool is ours to call, and not the model's.
+        // The gateway's own tools are for this server to call, not for the model.
         Ok((
             client,
             tools

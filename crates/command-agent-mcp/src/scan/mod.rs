@@ -55,7 +55,12 @@ pub(crate) struct Scan {
 }
 
 /// A stretch of text that is meant as commands.
-struct Block(usize, Option<Vec<ParsedCall>>);
+struct Block {
+    /// Its length in bytes.
+    length: usize,
+    /// Its calls, or `None` if they are malformed.
+    calls: Option<Vec<ParsedCall>>,
+}
 
 /// Splits a model's text into prose and calls. A block with a command's own markers, outside code,
 /// always counts as a command. Any other block counts only if it names one of `tools`.
@@ -69,24 +74,24 @@ pub(crate) fn scan(text: &str, completeness: Completeness, tools: &[Tool]) -> Sc
         found.prose.push_str(before);
         let block = match (opening.name("tag"), opening.name("json")) {
             (Some(_), _) if before.ends_with('`') && after.starts_with('`') => None,
-            // As in a sample of XML.
+            // A tag that follows another is probably in a sample of XML.
             (Some(_), _)
                 if before.trim_end().ends_with('>') && !block::looks_like_a_call(after) =>
             {
                 None
             }
             (Some(_), _) => tagged(after, completeness)
-                .map(|Block(length, calls)| Block(marker.len() + length, calls)),
+                .map(|block| Block { length: marker.len() + block.length, ..block }),
             (_, Some(json)) => {
                 let lead = json.start() - before.len();
                 bare_json(from.split_at(lead).1, completeness)
-                    .map(|Block(length, calls)| Block(lead + length, calls))
+                    .map(|block| Block { length: lead + block.length, ..block })
             }
             _ if opening.name("model_specific").is_some() => Some(model_specific(from)),
             _ => Some(bare_keys(from, completeness)),
         };
         let has_marker = marker.starts_with('<') || marker.to_uppercase().starts_with("[TOOL_");
-        let block = block.filter(|Block(length, calls)| {
+        let block = block.filter(|Block { length, calls }| {
             let is_unfinished =
                 completeness == Completeness::Streaming && calls.is_none() && *length == from.len();
             let sample = code::continued(&found.prose, from);
@@ -95,7 +100,7 @@ pub(crate) fn scan(text: &str, completeness: Completeness, tools: &[Tool]) -> Sc
                 || is_unfinished
                 || names_a_tool(from.split_at(length).0, calls.as_deref(), tools)
         });
-        if let Some(Block(length, calls)) = block {
+        if let Some(Block { length, calls }) = block {
             found.is_malformed |= calls.is_none();
             found.calls.extend(calls.into_iter().flatten());
             // Marks the place, so that a fence around it or an invented result after it can go too.
@@ -128,7 +133,7 @@ fn names_a_tool(text: &str, calls: Option<&[ParsedCall]>, tools: &[Tool]) -> boo
             .filter_map(|found| found.get(1))
             .any(|name| find_tool(tools, name.as_str()).is_some());
     };
-    // With a list of arguments, `echo` is rather a program than short for `test_echo`.
+    // With a list of arguments, `echo` is more likely a program than short for `test_echo`.
     calls.iter().any(|call| {
         find_tool(tools, &call.tool)
             .is_some_and(|tool| tool.name == call.tool || call.arguments.is_object())
@@ -144,22 +149,24 @@ fn tagged(text: &str, completeness: Completeness) -> Option<Block> {
         regex!(r"(?i)</?(?:command|tool_call|tool)>").find_iter(text).take(MAX_ENDS).collect();
     for tag in &tags {
         if let Some(calls) = block::read(text.split_at(tag.start()).0) {
-            return Some(Block(end_of(tag), Some(calls)));
+            return Some(Block { length: end_of(tag), calls: Some(calls) });
         }
     }
     match tags.first() {
-        _ if completeness == Completeness::Streaming => Some(Block(text.len(), None)),
-        Some(tag) if is_closing(tag) => Some(Block(tag.end(), None)),
+        _ if completeness == Completeness::Streaming => {
+            Some(Block { length: text.len(), calls: None })
+        }
+        Some(tag) if is_closing(tag) => Some(Block { length: tag.end(), calls: None }),
         Some(tag) => text
             .split_at(tag.start())
             .0
             .to_lowercase()
             .contains("parameters")
-            .then(|| Block(tag.start(), None)),
-        None if block::looks_like_a_call(text) => Some(Block(
-            text.len(),
-            block::read(text).filter(|_| completeness == Completeness::Complete),
-        )),
+            .then(|| Block { length: tag.start(), calls: None }),
+        None if block::looks_like_a_call(text) => Some(Block {
+            length: text.len(),
+            calls: block::read(text).filter(|_| completeness == Completeness::Complete),
+        }),
         None => None,
     }
 }
@@ -167,11 +174,13 @@ fn tagged(text: &str, completeness: Completeness) -> Option<Block> {
 /// Reads a call that is JSON with no tag around it.
 fn bare_json(text: &str, completeness: Completeness) -> Option<Block> {
     match block::first_json(text) {
-        Ok((json, length)) => block::from_json(&json, true).map(|calls| Block(length, Some(calls))),
+        Ok((json, length)) => {
+            block::from_json(&json, true).map(|calls| Block { length, calls: Some(calls) })
+        }
         Err(error) => {
             let may_be_a_call = completeness != Completeness::Complete
                 || block::ARGUMENT_KEYS.iter().any(|key| text.contains(&format!("\"{key}\"")));
-            (error.is_eof() && may_be_a_call).then_some(Block(text.len(), None))
+            (error.is_eof() && may_be_a_call).then_some(Block { length: text.len(), calls: None })
         }
     }
 }
@@ -180,7 +189,7 @@ fn bare_json(text: &str, completeness: Completeness) -> Option<Block> {
 /// it to the repair request.
 fn model_specific(text: &str) -> Block {
     const END: &str = "</function>";
-    Block(text.find(END).map_or(text.len(), |at| at + END.len()), None)
+    Block { length: text.find(END).map_or(text.len(), |at| at + END.len()), calls: None }
 }
 
 /// Reads lines of `key: value` with no tag around them. The block ends at the first blank line or
@@ -195,8 +204,9 @@ fn bare_keys(text: &str, completeness: Completeness) -> Block {
     ends.sort_unstable();
     let first = ends.first().copied().unwrap_or(text.len());
     ends.extend((completeness == Completeness::Complete).then_some(text.len()));
-    let read = |end: usize| Some(Block(end, Some(block::read(text.split_at(end).0)?)));
-    ends.into_iter().find_map(read).unwrap_or(Block(first, None))
+    let read =
+        |end: usize| Some(Block { length: end, calls: Some(block::read(text.split_at(end).0)?) });
+    ends.into_iter().find_map(read).unwrap_or(Block { length: first, calls: None })
 }
 
 /// Strips the model's `<think>` section, so that what it only considered is neither shown nor
