@@ -15,6 +15,7 @@ use crate::PROGRAM;
 
 const EXECUTE: &str = "/api/mcp/agent/execute-command";
 
+/// The whole stack with a fake model and a fixture upstream, and Ann's MCP client and browser.
 struct Harness {
     stack: Stack,
     model: FakeModel,
@@ -24,7 +25,8 @@ struct Harness {
 }
 
 impl Harness {
-    /// With Ollama's API, unless `settings` have an `LLM_BASE_URL`, whose value is then filled in.
+    /// Starts everything, with `rules` added to the gateway's configuration. The model speaks
+    /// Ollama's API, unless `settings` name `LLM_BASE_URL`, whose value is then filled in.
     async fn start(settings: &[(&str, &str)], rules: &str) -> Self {
         let (model, fixture) =
             (FakeModel::start([says("Hello.")]).await, Fixture::start(Dialect::Modern).await);
@@ -51,13 +53,14 @@ impl Harness {
         self.client.call(&format!("agent_{tool}"), arguments).await
     }
 
-    /// A new conversation in which the model gives `replies`.
+    /// Starts a conversation in which the model gives `replies`.
     async fn chat(&self, message: &str, replies: impl IntoIterator<Item = ModelReply>) -> Value {
         self.model.script(replies);
         self.call("chat", json!({ "message": message })).await.structured()
     }
 
-    /// Has the model propose one command, and explain whatever follows. Gives the conversation's and the command's id.
+    /// Has the model propose one command, and explain whatever follows. Returns the conversation's
+    /// id and the command's.
     async fn propose(&self, tool: &str, arguments: Value) -> (Value, String) {
         let reply = self.chat(tool, [calls(tool, arguments), says("Explained.")]).await;
         (
@@ -92,7 +95,7 @@ impl Harness {
         events
     }
 
-    /// The conversation's messages, once `holds` of them.
+    /// Waits until `holds` accepts the conversation's messages, and returns them.
     async fn messages_when(&self, id: &Value, holds: impl Fn(&Value) -> bool) -> Value {
         let read = async || {
             self.call("get_conversation", json!({ "conversation_id": id })).await.structured()["messages"].clone()

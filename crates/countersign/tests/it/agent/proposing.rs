@@ -95,7 +95,7 @@ async fn json_is_a_command_only_if_it_names_a_tool() {
 }
 
 #[tokio::test]
-async fn what_does_not_fit_the_context_is_left_out_aloud() {
+async fn what_does_not_fit_the_context_is_left_out_with_a_notice() {
     let harness = Harness::start(&[("AGENT_CONTEXT_TOKENS", "4096")], "").await;
     let first = harness
         .chat(
