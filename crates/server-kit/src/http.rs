@@ -16,6 +16,7 @@ use rmcp::transport::streamable_http_server::{
     StreamableHttpServerConfig, StreamableHttpService, session::never::NeverSessionManager,
 };
 use service::{BodyLimits, PerUserSemaphore};
+use store::Owner;
 use wire::{Accept, Message, REQUEST_ID_HEADER, RawJson, RawObject, RpcError};
 
 use crate::{
@@ -28,17 +29,14 @@ const MAX_JSON_DEPTH: usize = 64;
 /// More than a gateway lets through by default.
 const MAX_CALLS: usize = 4096;
 
-/// A realm and a subject.
-type Person = (String, String);
-
 struct Endpoint {
     access_check: AccessCheck,
     namespaces: [String; 1],
     exchange_scopes: Vec<String>,
     handler: Handler,
     mcp: StreamableHttpService<Handler, NeverSessionManager>,
-    calls: PerUserSemaphore<Person>,
-    bodies: PerUserSemaphore<Person>,
+    calls: PerUserSemaphore<Owner>,
+    bodies: PerUserSemaphore<Owner>,
 }
 
 pub(crate) fn router(
@@ -96,14 +94,14 @@ async fn serve_mcp(State(endpoint): State<Arc<Endpoint>>, request: Request) -> R
     if parts.method != Method::POST {
         return wire::post_only();
     }
-    let person = (caller.realm.clone(), caller.subject.clone());
-    let Some(_permit) = endpoint.calls.try_acquire_share(person.clone(), MAX_CALLS) else {
+    let owner = Owner::of(&caller);
+    let Some(_permit) = endpoint.calls.try_acquire_share(owner.clone(), MAX_CALLS) else {
         let message = format!(
             "Your share of the limit of {MAX_CALLS} open calls is in use. Nothing was run."
         );
         return RpcError::http(StatusCode::SERVICE_UNAVAILABLE, message).into_response();
     };
-    let mut room = endpoint.bodies.empty(person);
+    let mut room = endpoint.bodies.empty(owner);
     let body = BODY_LIMITS.read(body, &mut room).await;
     let json =
         match body.and_then(|body| wire::checked_json(body, MAX_JSON_DEPTH, wire::JSON_VALUES)) {

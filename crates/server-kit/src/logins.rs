@@ -10,7 +10,7 @@ use axum::{
 };
 use cookie::{Cookie, SameSite};
 use identity::{Caller, Profile};
-use store::{Database, Migration, Row, Sql, millis, now};
+use store::{Database, Migration, Owner, Rows, Sql, Timestamp};
 use uuid::Uuid;
 
 /// Goes into the migrations of a server that uses [`crate::Server::with_own_sign_in`].
@@ -36,82 +36,73 @@ pub(crate) struct Logins {
 }
 
 impl Logins {
-    pub(crate) async fn link(
-        &self,
-        origin: &str,
-        realm: &str,
-        subject: &str,
-    ) -> store::Result<String> {
-        self.database.write(Sql::new("DELETE FROM logins WHERE deadline < ?").bind(now())).await?;
+    /// Creates a login link for `owner`, and returns its URL.
+    pub(crate) async fn create_link(&self, origin: &str, owner: &Owner) -> store::Result<String> {
+        let now = Timestamp::now();
+        self.database.write(Sql::new("DELETE FROM logins WHERE deadline < ?").bind(now)).await?;
         let code = secret();
         let row = [
             ("digest", (&wire::fingerprint(&code)).into()),
             ("kind", "link".into()),
-            ("realm", realm.into()),
-            ("subject", subject.into()),
-            ("deadline", (now() + millis(LINK_LIFETIME)).into()),
+            ("realm", (&owner.realm).into()),
+            ("subject", (&owner.subject).into()),
+            ("deadline", (now + LINK_LIFETIME).into()),
         ];
         self.database.write(Sql::insert("logins", row)).await?;
         Ok(format!("{origin}{PATH}?code={code}"))
     }
 
-    /// Whether a link with this code can still be used.
+    /// Checks whether a link with this code can still be used.
     pub(crate) async fn has_link(&self, code: &str) -> store::Result<bool> {
-        let select =
-            Sql::new("SELECT 1 FROM logins WHERE kind = 'link' AND digest = ? AND deadline > ?");
-        Ok(!self
-            .database
-            .read(select.bind(&wire::fingerprint(&code)).bind(now()))
-            .await?
-            .is_empty())
+        Ok(self.owner_of("link", code).await?.is_some())
     }
 
-    /// Turns a link into a session. `None` if it is used or too old.
+    /// Turns a link into a session, and returns the redirect that sets its cookie. Returns `None`
+    /// if the link is used or has expired.
     pub(crate) async fn redeem(&self, origin: &str, code: &str) -> store::Result<Option<Response>> {
-        let session = secret();
-        let turn = Sql::new("UPDATE logins SET kind = 'session', digest = ?, deadline = ?")
+        let (session, now) = (secret(), Timestamp::now());
+        let update = Sql::new("UPDATE logins SET kind = 'session', digest = ?, deadline = ?")
             .push("WHERE kind = 'link' AND digest = ? AND deadline > ? RETURNING kind")
             .bind(&wire::fingerprint(&session))
-            .bind(now() + millis(SESSION_LIFETIME))
+            .bind(now + SESSION_LIFETIME)
             .bind(&wire::fingerprint(&code))
-            .bind(now());
+            .bind(now);
+        if self.database.write(update).await?.is_empty() {
+            return Ok(None);
+        }
         let cookie = Cookie::build((self.cookie_name(), session))
             .path("/")
             .http_only(true)
-            .same_site(SameSite::Lax);
-        let cookie = cookie.secure(origin.starts_with("https:")).to_string();
-        Ok(self
-            .database
-            .write(turn)
-            .await?
-            .pop()
-            .map(|_| ([(header::SET_COOKIE, cookie)], Redirect::to("/")).into_response()))
+            .same_site(SameSite::Lax)
+            .secure(origin.starts_with("https:"));
+        Ok(Some(([(header::SET_COOKIE, cookie.to_string())], Redirect::to("/")).into_response()))
     }
 
-    pub(crate) async fn person(&self, headers: &HeaderMap) -> store::Result<Option<Caller>> {
+    /// Returns the caller whose session cookie the request has, if it has a valid one.
+    pub(crate) async fn authenticate(&self, headers: &HeaderMap) -> store::Result<Option<Caller>> {
+        let Some(cookie) = self.session_cookie(headers) else { return Ok(None) };
+        let Some(Owner { realm, subject }) = self.owner_of("session", cookie.value()).await? else {
+            return Ok(None);
+        };
+        let scopes = [self.namespace.to_owned()].into();
+        Ok(Some(Caller::assumed(Profile { realm, subject, scopes, ..Profile::default() })))
+    }
+
+    /// Looks up an unexpired link or session by its secret.
+    async fn owner_of(&self, kind: &str, secret: &str) -> store::Result<Option<Owner>> {
+        let select = Sql::new("SELECT realm, subject FROM logins")
+            .push("WHERE kind = ? AND digest = ? AND deadline > ?")
+            .bind(kind)
+            .bind(&wire::fingerprint(&secret))
+            .bind(Timestamp::now());
+        self.database.read(select).await?.optional()
+    }
+
+    fn session_cookie<'a>(&self, headers: &'a HeaderMap) -> Option<Cookie<'a>> {
         let sent =
             headers.get_all(header::COOKIE).into_iter().filter_map(|value| value.to_str().ok());
-        let Some(cookie) = sent
-            .flat_map(Cookie::split_parse)
-            .flatten()
-            .find(|cookie| cookie.name() == self.cookie_name())
-        else {
-            return Ok(None);
-        };
-        let select = Sql::new(
-            "SELECT realm, subject FROM logins WHERE kind = 'session' AND digest = ? AND deadline > ?",
-        );
-        let Some(row) = self
-            .database
-            .read(select.bind(&wire::fingerprint(&cookie.value())).bind(now()))
-            .await?
-            .pop()
-        else {
-            return Ok(None);
-        };
-        let (realm, subject, scopes) =
-            (row.try_get("realm")?, row.try_get("subject")?, [self.namespace.to_owned()].into());
-        Ok(Some(Caller::assumed(Profile { realm, subject, scopes, ..Profile::default() })))
+        let mut cookies = sent.flat_map(Cookie::split_parse).flatten();
+        cookies.find(|cookie| cookie.name() == self.cookie_name())
     }
 
     fn cookie_name(&self) -> String {

@@ -101,7 +101,7 @@ impl Guard {
         let (caller, from_gateway) = match (&self.access_check.access, &self.logins) {
             (_, Some(logins)) => (
                 Ok(logins
-                    .person(headers)
+                    .authenticate(headers)
                     .await?
                     .ok_or_else(|| needs_link("You are not signed in"))?),
                 None,

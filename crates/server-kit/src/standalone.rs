@@ -4,7 +4,7 @@ use std::{io::Write, process::ExitCode};
 
 use anyhow::{Context, bail};
 use service::Settings;
-use store::Location;
+use store::{Location, Owner};
 use url::Url;
 
 use crate::{Access, Blueprint, Setup, flags::Flags};
@@ -41,7 +41,8 @@ pub fn standalone(blueprint: Blueprint) -> ExitCode {
                 .as_ref()
                 .context("this server's pages take users' own tokens, and no link")?;
             let origin = origin.clone().unwrap_or_else(|| service::local_url(flags.listen));
-            writeln!(std::io::stdout(), "{}", logins.link(&origin, realm, subject).await?)?;
+            let link = logins.create_link(&origin, &Owner::new(realm, subject)).await?;
+            writeln!(std::io::stdout(), "{link}")?;
             return Ok(ExitCode::SUCCESS);
         }
         if let (Access::Development(caller), true) = (&access, flags.stdio) {
