@@ -61,7 +61,7 @@ pub struct Reply<'a> {
     server: &'a ModelServer,
     /// `None` at the end.
     response: Option<Response>,
-    unread: Vec<u8>,
+    buffer: Vec<u8>,
     has_finished: bool,
 }
 
@@ -70,7 +70,7 @@ impl ModelServer {
         let response = self
             .complete(chat.temperature, |temperature| chat.request(self.is_ollama(), temperature))
             .await?;
-        let is_whole = response
+        let is_unstreamed = response
             .headers()
             .get("content-type")
             .is_some_and(|kind| kind.as_bytes().starts_with(b"application/json"));
@@ -80,12 +80,14 @@ impl ModelServer {
             calls: BTreeMap::new(),
             server: self,
             response: None,
-            unread: Vec::new(),
+            buffer: Vec::new(),
             has_finished: false,
         };
-        if is_whole {
-            reply.absorb(
-                &server::read(response).await?.map_err(|rejection| self.refusal(&rejection))?,
+        if is_unstreamed {
+            reply.apply_chunk(
+                &server::read(response)
+                    .await?
+                    .map_err(|rejection| self.log_rejection(&rejection))?,
             );
         } else {
             reply.response = Some(response);
@@ -156,9 +158,9 @@ impl Reply<'_> {
     pub async fn advance(&mut self) -> Result<bool, ModelError> {
         let Some(response) = &mut self.response else { return Ok(false) };
         let chunk = response.chunk().await.map_err(|error| transport_error(&error))?;
-        self.unread.extend(chunk.as_deref().unwrap_or(b"\n"));
-        while let Some(end) = self.unread.iter().position(|&byte| byte == b'\n') {
-            let line: Vec<_> = self.unread.drain(..=end).collect();
+        self.buffer.extend(chunk.as_deref().unwrap_or(b"\n"));
+        while let Some(end) = self.buffer.iter().position(|&byte| byte == b'\n') {
+            let line: Vec<_> = self.buffer.drain(..=end).collect();
             self.read_line(line.strip_prefix(b"data:").unwrap_or(&line).trim_ascii())?;
         }
         let size = self.text.len()
@@ -167,7 +169,7 @@ impl Reply<'_> {
                 .values()
                 .map(|call| call.name.len() + call.arguments.len() + 1)
                 .sum::<usize>();
-        if size > MAX_REPLY_BYTES || self.unread.len() > MAX_LINE_BYTES {
+        if size > MAX_REPLY_BYTES || self.buffer.len() > MAX_LINE_BYTES {
             (self.is_cut_off, self.response) = (true, None);
         } else if chunk.is_none() {
             self.response = None;
@@ -191,23 +193,23 @@ impl Reply<'_> {
         }
         if let Ok(json @ Value::Object(_)) = serde_json::from_slice(line) {
             if let Some(rejection) = Rejection::find(StatusCode::OK, &HeaderMap::new(), &json) {
-                return Err(self.server.refusal(&rejection));
+                return Err(self.server.log_rejection(&rejection));
             }
-            self.absorb(&json);
+            self.apply_chunk(&json);
         }
         Ok(())
     }
 
-    fn absorb(&mut self, json: &Value) {
-        let piece = json.pointer("/choices/0").unwrap_or(json);
+    fn apply_chunk(&mut self, json: &Value) {
+        let choice = json.pointer("/choices/0").unwrap_or(json);
         if let Some(reason) =
-            piece.get("finish_reason").or(piece.get("done_reason")).and_then(Value::as_str)
+            choice.get("finish_reason").or(choice.get("done_reason")).and_then(Value::as_str)
         {
             self.has_finished = true;
             self.is_cut_off |= matches!(reason, "length" | "content_filter");
         }
-        self.has_finished |= piece.get("done") == Some(&true.into());
-        let Some(delta) = piece.get("delta").or(piece.get("message")) else { return };
+        self.has_finished |= choice.get("done") == Some(&true.into());
+        let Some(delta) = choice.get("delta").or(choice.get("message")) else { return };
         self.text.extend(
             ["content", "refusal"].into_iter().filter_map(|name| delta.get(name)?.as_str()),
         );

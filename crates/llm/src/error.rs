@@ -5,7 +5,7 @@ use std::time::Duration;
 use reqwest::{StatusCode, header::HeaderMap};
 use serde_json::Value;
 
-const LONGEST_WAIT: Duration = Duration::from_mins(10);
+const MAX_RETRY_WAIT: Duration = Duration::from_mins(10);
 
 /// Users may see these texts, so they hold no address and none of the server's own words.
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -74,7 +74,7 @@ impl Rejection {
         Some(Self {
             status,
             error: error.unwrap_or(body).clone(),
-            wait: wait.unwrap_or_default().min(LONGEST_WAIT),
+            wait: wait.unwrap_or_default().min(MAX_RETRY_WAIT),
             should_retry: header("x-should-retry").and_then(|text| text.parse().ok()),
         })
     }
@@ -97,7 +97,7 @@ impl Rejection {
         let too_long = is("context_length_exceeded")
             || is("exceed_context_size_error")
             || self.message().contains("context length");
-        let passing = matches!(self.status, 408 | 409 | 429 | 500..)
+        let is_transient = matches!(self.status, 408 | 409 | 429 | 500..)
             // Ollama reports this fault of the request as one of its own.
             && !self.message().contains("invalid JSON schema");
         let lacks_tools =
@@ -107,7 +107,7 @@ impl Rejection {
                 ModelError::NoTools
             }
             status if status == 402 || is("insufficient_quota") => ModelError::NoCredit,
-            status if self.should_retry.unwrap_or(passing) => {
+            status if self.should_retry.unwrap_or(is_transient) => {
                 ModelError::Busy { status, wait: self.wait }
             }
             401 => ModelError::BadKey,

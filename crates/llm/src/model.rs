@@ -59,16 +59,16 @@ impl Model {
         }
         messages.push(message("user", prompt.user));
         let answer = self.complete::<T>(&messages, prompt).await?;
-        let fault = match structured::parse(&answer) {
+        let error = match structured::parse(&answer) {
             Ok(parsed) => return Ok(parsed),
-            Err(fault) => fault,
+            Err(error) => error,
         };
 
         let correction =
-            format!("That is not usable: {fault}. Send the corrected JSON object only.");
+            format!("That is not usable: {error}. Send the corrected JSON object only.");
         messages.extend([message("assistant", &answer), message("user", &correction)]);
         structured::parse(&self.complete::<T>(&messages, prompt).await?)
-            .map_err(|fault| ModelError::BadAnswer(structured::without_quotes(&fault)))
+            .map_err(|error| ModelError::BadAnswer(structured::without_quotes(&error)))
     }
 
     async fn complete<T: Structured>(
@@ -82,11 +82,11 @@ impl Model {
             Api::Ollama => ollama::request::<T>(&self.name, messages),
             _ => openai::request::<T>(&self.name, messages, temperature, metadata),
         };
-        let asking = async { server::read(server.complete(0.0, request).await?).await };
-        let reply = tokio::time::timeout(server.endpoint.timeout, asking)
+        let reading = async { server::read(server.complete(0.0, request).await?).await };
+        let reply = tokio::time::timeout(server.endpoint.timeout, reading)
             .await
             .map_err(|_| ModelError::TimedOut)??;
-        let reply = reply.map_err(|rejection| server.refusal(&rejection))?;
+        let reply = reply.map_err(|rejection| server.log_rejection(&rejection))?;
         if api == Api::Ollama { ollama::content(&reply) } else { openai::content(&reply) }
             .map(Into::into)
     }

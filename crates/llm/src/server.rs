@@ -45,7 +45,7 @@ impl ModelServer {
         let reply =
             read(self.send(self.client.get(self.endpoint.url(Route::Models))).await?).await?;
         let (list, key) = if self.is_ollama() { ("models", "name") } else { ("data", "id") };
-        let reply = reply.map_err(|rejection| self.refusal(&rejection))?;
+        let reply = reply.map_err(|rejection| self.log_rejection(&rejection))?;
         let entries = reply.get(list).and_then(Value::as_array).into_iter().flatten();
         Ok(entries.filter_map(|entry| Some(entry.get(key)?.as_str()?.to_owned())).collect())
     }
@@ -53,7 +53,7 @@ impl ModelServer {
     /// A request whose reply comes whole.
     pub(crate) async fn post(&self, route: Route, body: &Value) -> Result<Value, ModelError> {
         let request = self.request(route, body).timeout(self.endpoint.timeout);
-        read(self.send(request).await?).await?.map_err(|rejection| self.refusal(&rejection))
+        read(self.send(request).await?).await?.map_err(|rejection| self.log_rejection(&rejection))
     }
 
     /// Posts what `body` makes of `temperature`, or of `None` to a server that takes none. The
@@ -74,14 +74,14 @@ impl ModelServer {
                 Err(rejection) if temperature.is_some() && rejection.is_about_temperature() => {
                     self.refuses_temperature.store(true, Ordering::Relaxed);
                 }
-                Err(rejection) => return Err(self.refusal(&rejection)),
+                Err(rejection) => return Err(self.log_rejection(&rejection)),
                 Ok(_) => return Err(ModelError::Unreachable),
             }
         }
     }
 
     /// Logs the server's own words, which users do not get.
-    pub(crate) fn refusal(&self, rejection: &Rejection) -> ModelError {
+    pub(crate) fn log_rejection(&self, rejection: &Rejection) -> ModelError {
         let said = self.endpoint.without_key(rejection.message());
         tracing::warn!(said = format!("{said:.300}"), "the model server refused a call");
         rejection.classify()

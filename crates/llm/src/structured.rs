@@ -36,11 +36,11 @@ pub(crate) fn parse<T: Structured>(text: &str) -> Result<T, String> {
 }
 
 /// A fault fit for the log: serde quotes the model's words, which may be a user's.
-pub(crate) fn without_quotes(fault: &str) -> String {
-    let quotes = fault.starts_with("invalid") || fault.starts_with("unknown");
-    match fault.rsplit_once(", expected ") {
+pub(crate) fn without_quotes(error: &str) -> String {
+    let quotes = error.starts_with("invalid") || error.starts_with("unknown");
+    match error.rsplit_once(", expected ") {
         Some((_, wanted)) if quotes => format!("a field is not {wanted}"),
         _ if quotes => "a field has the wrong type".to_owned(),
-        _ => fault.to_owned(),
+        _ => error.to_owned(),
     }
 }

@@ -46,11 +46,11 @@ impl Access {
         })
     }
 
-    /// The scope that grants the tools of a server whose own namespace is `usual`.
-    pub(crate) fn scope(&self, usual: &str) -> Arc<str> {
+    /// The scope that grants the tools of a server whose own namespace is `namespace`.
+    pub(crate) fn scope(&self, namespace: &str) -> Arc<str> {
         match self {
-            Self::Tokens { mounted_as: Some(namespace), .. } => Arc::clone(namespace),
-            _ => usual.into(),
+            Self::Tokens { mounted_as: Some(mounted_as), .. } => Arc::clone(mounted_as),
+            _ => namespace.into(),
         }
     }
 

@@ -3,7 +3,7 @@
 use jsonschema::{ValidationError, Validator, error::ValidationErrorKind};
 use serde_json::{Map, Value};
 
-const MAX_FAULTS: usize = 5;
+const MAX_ERRORS: usize = 5;
 /// In a request. No tool takes nearly as many, and rmcp parses each more than once.
 pub(crate) const MAX_VALUES: usize = 10_000;
 
@@ -27,21 +27,21 @@ impl ArgumentChecker {
         let cleaned = cleaned.and_then(|cleaned| serde_json::from_str(cleaned.get()).ok());
         let mut arguments = cleaned.unwrap_or(Value::Object(arguments));
 
-        let mut faults = Vec::new();
-        interpret(&self.schema, &mut arguments, &mut faults);
-        faults
-            .extend(self.validator.iter_errors(&arguments).take(MAX_FAULTS).map(|e| describe(&e)));
-        if faults.is_empty() {
+        let mut errors = Vec::new();
+        coerce(&self.schema, &mut arguments, &mut errors);
+        errors
+            .extend(self.validator.iter_errors(&arguments).take(MAX_ERRORS).map(|e| describe(&e)));
+        if errors.is_empty() {
             return Ok(arguments);
         }
-        faults.truncate(MAX_FAULTS);
-        Err(format!("{} Fix the arguments and call again.", faults.join(" ")))
+        errors.truncate(MAX_ERRORS);
+        Err(format!("{} Fix the arguments and call again.", errors.join(" ")))
     }
 }
 
 /// Takes what was plainly meant, and reports unknown keys. This goes further than the gateway's
 /// clean-up, which cannot know what another server makes of `""` or `0`.
-fn interpret(schema: &Value, value: &mut Value, faults: &mut Vec<String>) {
+fn coerce(schema: &Value, value: &mut Value, errors: &mut Vec<String>) {
     if let (Some(Value::Object(properties)), Value::Object(fields)) =
         (schema.get("properties"), &mut *value)
     {
@@ -50,13 +50,13 @@ fn interpret(schema: &Value, value: &mut Value, faults: &mut Vec<String>) {
             |name: &str| required.is_some_and(|names| names.iter().any(|n| n == name));
         fields.retain(|name, field| {
             let Some(property) = properties.get(name) else {
-                if faults.len() < MAX_FAULTS {
-                    faults.push(unknown_key(name, properties));
+                if errors.len() < MAX_ERRORS {
+                    errors.push(unknown_key(name, properties));
                 }
                 return false;
             };
             let keep = is_required(name) || !is_unused(property, field);
-            interpret(property, field, faults);
+            coerce(property, field, errors);
             keep
         });
     } else if let Some(item_schema) = schema.get("items") {
@@ -68,7 +68,7 @@ fn interpret(schema: &Value, value: &mut Value, faults: &mut Vec<String>) {
             if wants_text && (item.is_number() || item.is_boolean()) {
                 *item = item.to_string().into();
             }
-            interpret(item_schema, item, faults);
+            coerce(item_schema, item, errors);
         }
     } else if let (Some(Value::Array(choices)), Some(text)) = (schema.get("enum"), value.as_str()) {
         let typed = text.trim().to_lowercase().replace([' ', '-'], "_");
@@ -76,13 +76,13 @@ fn interpret(schema: &Value, value: &mut Value, faults: &mut Vec<String>) {
         if let Some(choice) = choices.iter().find(meant) {
             *value = choice.clone();
         }
-    } else if let Some(scalar) = respelt(schema, value) {
+    } else if let Some(scalar) = from_python(schema, value) {
         *value = scalar;
     }
 }
 
 /// `5.0` as an integer and `"True"` as a boolean, as Python writes them.
-fn respelt(schema: &Value, value: &Value) -> Option<Value> {
+fn from_python(schema: &Value, value: &Value) -> Option<Value> {
     match (schema.get("type")?.as_str()?, value) {
         ("integer", Value::Number(number)) => number.to_string().strip_suffix(".0")?.parse().ok(),
         ("boolean", Value::String(text)) => {
@@ -192,7 +192,7 @@ mod tests {
     }
 
     #[test]
-    fn each_fault_is_named_without_repeating_the_value() {
+    fn each_error_is_named_without_repeating_the_value() {
         for (sent, fault) in [
             (json!({}), "`text` is required."),
             (json!({ "text": "secret" }), "`text` is too long: 6 characters, and the limit is 5."),

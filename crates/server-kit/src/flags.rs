@@ -93,7 +93,7 @@ const DEVELOPMENT: &str = "Development";
 impl Flags {
     /// Parses the command line. A flag without a shared variable gets one with the server's prefix,
     /// such as `FEEDBACK_LISTEN`, so that one `.env` can serve every part.
-    pub(crate) fn of(blueprint: &Blueprint) -> Self {
+    pub(crate) fn parse_for(blueprint: &Blueprint) -> Self {
         let command = Self::command()
             .name(blueprint.name)
             .about(blueprint.about)

@@ -138,7 +138,7 @@ impl ServerHandler for Handler {
         request: CustomRequest,
         _: RequestContext<RoleServer>,
     ) -> Result<CustomResult, ErrorData> {
-        Err(if request.method == stdio::REFUSED {
+        Err(if request.method == stdio::TOO_MANY_VALUES_METHOD {
             ErrorData::invalid_request(wire::too_many_values(MAX_VALUES).message().to_owned(), None)
         } else {
             ErrorData::new(ErrorCode::METHOD_NOT_FOUND, request.method, None)

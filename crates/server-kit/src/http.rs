@@ -101,8 +101,8 @@ async fn serve_mcp(State(endpoint): State<Arc<Endpoint>>, request: Request) -> R
         );
         return RpcError::http(StatusCode::SERVICE_UNAVAILABLE, message).into_response();
     };
-    let mut room = endpoint.bodies.empty(owner);
-    let body = BODY_LIMITS.read(body, &mut room).await;
+    let mut body_permit = endpoint.bodies.empty(owner);
+    let body = BODY_LIMITS.read(body, &mut body_permit).await;
     let json =
         match body.and_then(|body| wire::checked_json(body, MAX_JSON_DEPTH, wire::JSON_VALUES)) {
             Ok(json) => json,

@@ -64,8 +64,8 @@ async fn serve(State(guard): State<Arc<Guard>>, mut request: Request, next: Next
         let (parts, _) = request.into_parts();
         return web::finish(&Frame::default(), guard.sign_in(logins, &parts).await.into_response());
     }
-    let reads = request.method() == Method::GET || request.method() == Method::HEAD;
-    match guard.admit(request.headers(), reads).await {
+    let is_read = request.method() == Method::GET || request.method() == Method::HEAD;
+    match guard.authenticate(request.headers(), is_read).await {
         Ok((caller, frame)) => {
             request.extensions_mut().insert(caller);
             request.extensions_mut().insert(frame.clone());
@@ -94,7 +94,11 @@ impl Guard {
     }
 
     /// Browsers name the origin of every post, so checking that is what stops a forged one here.
-    async fn admit(&self, headers: &HeaderMap, reads: bool) -> Result<(Caller, Frame), Problem> {
+    async fn authenticate(
+        &self,
+        headers: &HeaderMap,
+        is_read: bool,
+    ) -> Result<(Caller, Frame), Problem> {
         self.access_check
             .own_origin(headers)
             .map_err(|refusal| Problem::forbidden(refusal.message()))?;
@@ -124,7 +128,7 @@ impl Guard {
                 format!("Open this page through the gateway's console. {error}"),
             )
         })?;
-        if !caller.may_use(&self.scope, reads) {
+        if !caller.may_use(&self.scope, is_read) {
             return Err(Problem::forbidden(format!("This needs the scope `{}`.", self.scope)));
         }
         let frame = from_gateway.and_then(Frame::from_header).unwrap_or_else(|| Frame {

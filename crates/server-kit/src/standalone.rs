@@ -12,7 +12,7 @@ use crate::{Access, Blueprint, Setup, flags::Flags};
 /// Runs one server as its own process.
 pub fn standalone(blueprint: Blueprint) -> ExitCode {
     service::run_main(async move {
-        let flags = Flags::of(&blueprint);
+        let flags = Flags::parse_for(&blueprint);
         if flags.health_check {
             return service::check_health(flags.listen).await;
         }

@@ -110,13 +110,13 @@ async fn run<T: Tool>(
         ToolError::Refused(format!("The arguments do not fit: {error}. Fix them and call again."))
     })?;
     let output = T::run(&state, input, call).await?;
-    let words = T::describe(&output);
+    let text = T::describe(&output);
     let mut output = serde_json::to_value(output).map_err(|e| ToolError::Internal(e.into()))?;
     schema::omit_nulls(&mut output);
     // Some hosts show the model only the text, and others only the structure.
     let mut result = CallToolResult::structured(output);
-    if let Some(words) = words {
-        result.content = vec![ContentBlock::text(words)];
+    if let Some(text) = text {
+        result.content = vec![ContentBlock::text(text)];
     }
     Ok(result)
 }
@@ -135,7 +135,7 @@ impl Entry {
 
         let (outcome, result) = match guarded {
             Ok(Ok(Ok(result))) => ("ok", result),
-            Ok(Ok(Err(ToolError::SignIn(advice)))) => ("refused", sign_in(advice, call)),
+            Ok(Ok(Err(ToolError::SignIn(advice)))) => ("refused", needs_sign_in(advice, call)),
             Ok(Ok(Err(ToolError::Refused(advice)))) => ("refused", failure(advice, call)),
             Ok(Ok(Err(ToolError::OutcomeUnknown(advice)))) => {
                 ("outcome_unknown", outcome_unknown(advice, call))
@@ -143,15 +143,18 @@ impl Entry {
             Ok(Ok(Err(ToolError::Internal(cause)))) => {
                 tracing::error!("a tool failed: {cause:#}");
                 let what = Outage::behind(&cause).map(|outage| format!("failed because {outage}"));
-                ("failed", self.fault(what.as_deref().unwrap_or("failed"), call))
+                ("failed", self.internal_failure(what.as_deref().unwrap_or("failed"), call))
             }
             Ok(Err(_)) => {
                 tracing::error!("a tool panicked");
-                ("panicked", self.fault("failed", call))
+                ("panicked", self.internal_failure("failed", call))
             }
             Err(_) => {
                 tracing::error!("a tool ran past its deadline");
-                ("timed_out", self.fault(&format!("took longer than {DEADLINE:?}"), call))
+                (
+                    "timed_out",
+                    self.internal_failure(&format!("took longer than {DEADLINE:?}"), call),
+                )
             }
         };
 
@@ -165,7 +168,7 @@ impl Entry {
         result
     }
 
-    fn fault(&self, what: &str, call: &Call) -> CallToolResult {
+    fn internal_failure(&self, what: &str, call: &Call) -> CallToolResult {
         let next = if self.read_only {
             "Try again later"
         } else {
@@ -190,7 +193,7 @@ fn outcome_unknown(advice: String, call: &Call) -> CallToolResult {
 }
 
 /// Behind a gateway, this server does not know the address that the host uses.
-fn sign_in(advice: String, call: &Call) -> CallToolResult {
+fn needs_sign_in(advice: String, call: &Call) -> CallToolResult {
     let bare = r#"Bearer error="invalid_token", error_description="Sign in again.""#;
     let challenge = call.challenge.as_deref().unwrap_or(bare);
     with_meta(failure(advice, call), wire::SIGN_IN_META, [challenge].into())

@@ -24,11 +24,11 @@ pub fn csv_line<S: AsRef<str>>(cells: impl IntoIterator<Item = S>) -> Vec<u8> {
         .terminator(csv::Terminator::CRLF)
         .from_writer(Vec::new());
     // Writing to memory cannot fail.
-    let _ = writer.write_record(cells.into_iter().map(|cell| disarmed(cell.as_ref())));
+    let _ = writer.write_record(cells.into_iter().map(|cell| escape_formula(cell.as_ref())));
     writer.into_inner().unwrap_or_default()
 }
 
-fn disarmed(cell: &str) -> String {
+fn escape_formula(cell: &str) -> String {
     let start = cell.trim_start_matches(|c: char| c.is_whitespace() || c.is_control());
     let is_formula = cell.starts_with(['\t', '\r'])
         || start.starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);

@@ -15,12 +15,12 @@ pub struct Problem {
     title: &'static str,
     advice: String,
     /// A label and a target.
-    way_on: Option<(&'static str, String)>,
+    link: Option<(&'static str, String)>,
 }
 
 impl Problem {
     pub fn new(status: StatusCode, title: &'static str, advice: impl Into<String>) -> Self {
-        Self { status, title, advice: advice.into(), way_on: None }
+        Self { status, title, advice: advice.into(), link: None }
     }
 
     pub fn bad_input(advice: impl Into<String>) -> Self {
@@ -47,11 +47,11 @@ impl Problem {
 
     #[must_use]
     pub fn with_way_on(self, label: &'static str, target: impl Into<String>) -> Self {
-        Self { way_on: Some((label, target.into())), ..self }
+        Self { link: Some((label, target.into())), ..self }
     }
 
     pub(crate) fn render(self, frame: &Frame) -> Markup {
-        let (label, target) = self.way_on.unwrap_or_else(|| ("Go to the start", frame.url("/")));
+        let (label, target) = self.link.unwrap_or_else(|| ("Go to the start", frame.url("/")));
         frame.dialog(
             self.title,
             &html! {
