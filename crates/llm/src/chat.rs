@@ -12,27 +12,30 @@ use crate::{
 };
 
 const MAX_LINE_BYTES: usize = 1 << 20;
-/// A model that goes on past this is cut off.
+/// The size at which a reply is cut off.
 const MAX_REPLY_BYTES: usize = 64 << 10;
 
+/// A chat request.
 pub struct Chat<'a> {
     pub model: &'a str,
     pub messages: &'a [Message],
-    /// Each as `{name, description, parameters}`.
+    /// The tools for native calling, each as `{name, description, parameters}`.
     pub tools: &'a [Value],
-    /// What the reply must fit.
+    /// A JSON schema that the reply must fit.
     pub schema: Option<&'a Value>,
     pub temperature: f64,
-    /// Only Ollama takes these two.
+    /// The size of the context window. Only Ollama is told it.
     pub context_tokens: usize,
+    /// The longest reply. Only Ollama is told it.
     pub reply_tokens: usize,
 }
 
+/// One message of a conversation.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Message {
     System(String),
     User(String),
-    /// Each call must be followed by its result.
+    /// A message from the model. Each of its calls must be followed by that call's result.
     Assistant {
         text: String,
         calls: Vec<ToolCall>,
@@ -43,29 +46,33 @@ pub enum Message {
     },
 }
 
+/// A native tool call.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ToolCall {
-    /// Ours, and empty in a reply. Some servers take only nine letters and digits.
+    /// The id that pairs a call with its result. The caller chooses it, and it is empty in a reply.
+    /// Some servers accept only nine letters and digits.
     pub id: String,
     pub name: String,
-    /// JSON, if the model got that right.
+    /// The arguments as the model wrote them, which may not be valid JSON.
     pub arguments: String,
 }
 
 /// A reply as it arrives. Dropping it stops the model.
 pub struct Reply<'a> {
     pub text: String,
-    /// Whether a limit ended it, and not the model.
+    /// Whether a limit, rather than the model, ended the reply.
     pub is_cut_off: bool,
     calls: BTreeMap<u64, ToolCall>,
     server: &'a ModelServer,
-    /// `None` at the end.
+    /// The response that is being read, or `None` once it has ended.
     response: Option<Response>,
+    /// The bytes of a line that is not yet complete.
     buffer: Vec<u8>,
     has_finished: bool,
 }
 
 impl ModelServer {
+    /// Sends a chat request. Call [`Reply::advance`] to read the reply.
     pub async fn chat(&self, chat: &Chat<'_>) -> Result<Reply<'_>, ModelError> {
         let response = self
             .complete(chat.temperature, |temperature| chat.request(self.is_ollama(), temperature))
@@ -154,7 +161,7 @@ impl Message {
 }
 
 impl Reply<'_> {
-    /// Takes in the next piece, and says whether there was one. Cancelling this loses nothing.
+    /// Reads the next chunk. Returns false at the end. This is cancel-safe.
     pub async fn advance(&mut self) -> Result<bool, ModelError> {
         let Some(response) = &mut self.response else { return Ok(false) };
         let chunk = response.chunk().await.map_err(|error| transport_error(&error))?;
@@ -178,11 +185,13 @@ impl Reply<'_> {
         Ok(true)
     }
 
+    /// Returns the native tool calls so far.
     pub fn calls(&self) -> impl Iterator<Item = &ToolCall> {
         self.calls.values()
     }
 
-    /// Ollama sends a line of JSON, and the others an event whose data is one.
+    /// Reads one line of the stream. Ollama sends a line of JSON, and the others an event whose
+    /// data is one.
     fn read_line(&mut self, line: &[u8]) -> Result<(), ModelError> {
         self.has_finished |= line == b"[DONE]";
         if wire::has_more_values(line, wire::JSON_VALUES) {
@@ -200,6 +209,7 @@ impl Reply<'_> {
         Ok(())
     }
 
+    /// Adds the text, the calls and the finish reason that a chunk holds.
     fn apply_chunk(&mut self, json: &Value) {
         let choice = json.pointer("/choices/0").unwrap_or(json);
         if let Some(reason) =

@@ -7,6 +7,7 @@ use service::Settings;
 
 use crate::{ModelError, ModelServer, endpoint::Route};
 
+/// An embedding model on a model server.
 #[derive(Debug)]
 pub struct Embedder {
     server: ModelServer,
@@ -14,7 +15,7 @@ pub struct Embedder {
 }
 
 impl Embedder {
-    /// The model that `LLM_EMBEDDING_MODEL` names, if any.
+    /// Returns the model that `LLM_EMBEDDING_MODEL` names, if any.
     pub fn from_settings(settings: &Settings) -> anyhow::Result<Option<Self>> {
         let Some(name) = settings.text("LLM_EMBEDDING_MODEL") else { return Ok(None) };
         let server = ModelServer::from_settings(settings)?.context(
@@ -27,6 +28,7 @@ impl Embedder {
         &self.name
     }
 
+    /// Returns the embedding of `text`. A vector that is all zeros or not finite is an error.
     pub async fn embed(&self, text: &str) -> Result<Vec<f32>, ModelError> {
         let reply = self
             .server

@@ -1,4 +1,4 @@
-//! Which model server the settings name.
+//! Reading the model server's address and key from the settings.
 
 use std::time::Duration;
 
@@ -10,10 +10,11 @@ use url::Url;
 
 const OLLAMA_PORT: u16 = 11434;
 
+/// The API that a server speaks.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Api {
     OpenAi,
-    /// OpenAI's API, and the only server that takes `metadata` without side effects.
+    /// OpenAI's API, on the only server that takes `metadata` without side effects.
     WorkflowAi,
     Ollama,
 }
@@ -71,7 +72,7 @@ impl Endpoint {
         url
     }
 
-    /// A server that refuses a key may quote it.
+    /// Redacts the API key from `text`. A server that refuses a key may quote it.
     pub(crate) fn without_key(&self, text: &str) -> String {
         let header = self.authorization.as_ref().and_then(|value| value.to_str().ok());
         let key = header.and_then(|header| header.strip_prefix("Bearer "));
@@ -87,7 +88,7 @@ fn bearer(settings: &Settings, name: &str) -> anyhow::Result<Option<HeaderValue>
     Ok(Some(value))
 }
 
-/// People paste the bare host, the `/v1` base or the whole chat address.
+/// Derives the chat URL from what people paste: the bare host, the `/v1` base or the whole URL.
 fn openai_chat_url(mut base: Url) -> Url {
     let root = match base.path().trim_end_matches('/').trim_end_matches("/chat/completions") {
         "" if !base.path().contains("chat") => "/v1",

@@ -7,7 +7,8 @@ use serde_json::Value;
 
 const MAX_RETRY_WAIT: Duration = Duration::from_mins(10);
 
-/// Users may see these texts, so they hold no address and none of the server's own words.
+/// Why a model call failed. Users may see these texts, so they hold no address and none of the
+/// server's own words.
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum ModelError {
     #[error("The model server could not be reached.")]
@@ -37,7 +38,7 @@ pub enum ModelError {
 }
 
 impl ModelError {
-    /// How long to wait before another try, or `None` if it would fail the same way.
+    /// Returns how long to wait before another try, or `None` if it would fail the same way.
     pub fn retry_after(&self) -> Option<Duration> {
         match self {
             Self::Busy { wait, .. } => Some(*wait),
@@ -58,6 +59,7 @@ pub(crate) struct Rejection {
 }
 
 impl Rejection {
+    /// Returns the error that a response holds, if it holds one.
     pub(crate) fn find(status: StatusCode, headers: &HeaderMap, body: &Value) -> Option<Self> {
         let error = body.get("error").or_else(|| body.pointer("/choices/0/error"));
         let error = error.filter(|error| !error.is_null());

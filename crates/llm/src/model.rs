@@ -9,12 +9,14 @@ use crate::{
 
 const WORKFLOWAI_MODEL: &str = "gpt-4o-mini-latest";
 
+/// A model that gives structured answers.
 #[derive(Debug)]
 pub struct Model {
     server: ModelServer,
     name: String,
 }
 
+/// A request for a structured answer.
 #[derive(Debug, Default)]
 pub struct Prompt<'a> {
     pub system: &'a str,
@@ -26,7 +28,8 @@ pub struct Prompt<'a> {
 }
 
 impl Model {
-    /// The configured model, if any. `own_model` names the setting that overrides `LLM_MODEL`.
+    /// Returns the configured model, if any. `own_model` names the setting that overrides
+    /// `LLM_MODEL`.
     pub fn from_settings(settings: &Settings, own_model: &str) -> anyhow::Result<Option<Self>> {
         let name = settings.text(own_model).or_else(|| settings.text("LLM_MODEL"));
         // Ollama's users have `OLLAMA_HOST` set for other reasons.

@@ -6,9 +6,10 @@ use serde_json::{Value, json};
 use crate::{ModelError, Structured};
 
 const CONTEXT_TOKENS: u32 = 8192;
-/// Small models can repeat themselves for ever.
+/// The longest answer. Small models can repeat themselves for ever.
 const ANSWER_TOKENS: u32 = 1024;
 
+/// Builds the body of a request for a `T`.
 pub(crate) fn request<T: Structured>(model: &str, messages: &[Value]) -> Value {
     json!({
         "model": model,
@@ -22,6 +23,7 @@ pub(crate) fn request<T: Structured>(model: &str, messages: &[Value]) -> Value {
     })
 }
 
+/// Returns the answer's text, unless it is empty or was cut off.
 pub(crate) fn content(reply: &Value) -> Result<&str, ModelError> {
     let text = |path| reply.pointer(path).and_then(Value::as_str).filter(|text| !text.is_empty());
     match text("/done_reason") {

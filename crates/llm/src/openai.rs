@@ -4,8 +4,8 @@ use serde_json::{Map, Value, json};
 
 use crate::{ModelError, Structured};
 
-/// Only what every compatible server takes: OpenAI refuses unknown fields, and no token limit has
-/// a name that all accept.
+/// Builds the body of a request for a `T`, with only the fields that every compatible server takes.
+/// OpenAI refuses unknown fields, and no token limit has a name that all accept.
 pub(crate) fn request<T: Structured>(
     model: &str,
     messages: &[Value],
@@ -26,7 +26,7 @@ pub(crate) fn request<T: Structured>(
     fields.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
 }
 
-/// The answer's text. A 200 can still be a refusal or half an answer.
+/// Returns the answer's text. A response with status 200 can still be a refusal or half an answer.
 pub(crate) fn content(reply: &Value) -> Result<&str, ModelError> {
     let text = |path| reply.pointer(path).and_then(Value::as_str).filter(|text| !text.is_empty());
     match (text("/choices/0/finish_reason"), text("/choices/0/message/refusal")) {

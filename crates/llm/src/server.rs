@@ -14,16 +14,18 @@ use crate::{
 
 const MAX_REPLY_BYTES: usize = 4 << 20;
 
+/// A client for one model server.
 #[derive(Debug)]
 pub struct ModelServer {
     pub(crate) endpoint: Endpoint,
     client: reqwest::Client,
-    /// Learned from the first refusal, which spares us a list of reasoning models.
+    /// Whether the server has refused a `temperature`. Learning this from the first refusal spares
+    /// us a list of reasoning models.
     refuses_temperature: AtomicBool,
 }
 
 impl ModelServer {
-    /// The configured server, if any.
+    /// Returns the configured server, if any.
     pub fn from_settings(settings: &Settings) -> anyhow::Result<Option<Self>> {
         let Some(endpoint) = Endpoint::from_settings(settings)? else { return Ok(None) };
         // Model servers drop idle connections, and a new one costs nothing beside a completion.
@@ -40,7 +42,7 @@ impl ModelServer {
         self.endpoint.authorization.is_some()
     }
 
-    /// The names of the models that it offers.
+    /// Lists the names of the server's models.
     pub async fn models(&self) -> Result<Vec<String>, ModelError> {
         let reply =
             read(self.send(self.client.get(self.endpoint.url(Route::Models))).await?).await?;
@@ -50,14 +52,14 @@ impl ModelServer {
         Ok(entries.filter_map(|entry| Some(entry.get(key)?.as_str()?.to_owned())).collect())
     }
 
-    /// A request whose reply comes whole.
+    /// Posts a request whose reply is not streamed.
     pub(crate) async fn post(&self, route: Route, body: &Value) -> Result<Value, ModelError> {
         let request = self.request(route, body).timeout(self.endpoint.timeout);
         read(self.send(request).await?).await?.map_err(|rejection| self.log_rejection(&rejection))
     }
 
-    /// Posts what `body` makes of `temperature`, or of `None` to a server that takes none. The
-    /// reply's status is a success.
+    /// Posts the chat request that `body` builds, and returns a response whose status is a success.
+    /// `body` gets `None` for the temperature if the server takes none.
     pub(crate) async fn complete(
         &self,
         temperature: f64,
@@ -80,7 +82,7 @@ impl ModelServer {
         }
     }
 
-    /// Logs the server's own words, which users do not get.
+    /// Logs the server's own message, which users do not get, and returns the error that they do.
     pub(crate) fn log_rejection(&self, rejection: &Rejection) -> ModelError {
         let said = self.endpoint.without_key(rejection.message());
         tracing::warn!(said = format!("{said:.300}"), "the model server refused a call");
@@ -99,6 +101,7 @@ impl ModelServer {
     }
 }
 
+/// Reads a whole JSON response. The inner error is the server's own rejection.
 pub(crate) async fn read(response: Response) -> Result<Result<Value, Rejection>, ModelError> {
     let (status, headers) = (response.status(), response.headers().clone());
     let body =

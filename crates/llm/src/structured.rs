@@ -5,21 +5,22 @@ use serde_json::Value;
 
 /// An answer that a model can be asked for.
 pub trait Structured: DeserializeOwned {
-    /// Letters, digits and `_`.
+    /// The schema's name, in letters, digits and `_`.
     const NAME: &'static str;
 
-    /// A schema that strict servers take: every property required, no other properties, and no
-    /// `$ref`, `format`, `pattern` or bounds.
+    /// Returns a schema that strict servers accept: every property required, no other properties,
+    /// and no `$ref`, `format`, `pattern` or bounds.
     fn schema() -> Value;
 
-    /// The checks that types cannot make. Servers ignore bounds, and some ignore the whole schema.
-    /// The error is shown to the model, so that it can do better.
+    /// Makes the checks that types cannot. Servers ignore bounds, and some ignore the whole schema.
+    /// The error is shown to the model, so that it can correct its answer.
     fn validate(&self) -> Result<(), String> {
         Ok(())
     }
 }
 
-/// Takes the first JSON object, so a code fence, a preamble or thinking around it does no harm.
+/// Parses and validates the first JSON object in `text`, so a code fence, a preamble or thinking
+/// around it does no harm.
 pub(crate) fn parse<T: Structured>(text: &str) -> Result<T, String> {
     // Some templates open the thinking themselves, so only its end is in the text.
     let thinking = text.rsplit_once("</think>").filter(|_| !text.trim_start().starts_with('{'));
@@ -35,7 +36,7 @@ pub(crate) fn parse<T: Structured>(text: &str) -> Result<T, String> {
     Ok(answer)
 }
 
-/// A fault fit for the log: serde quotes the model's words, which may be a user's.
+/// Makes a parse error safe to log. serde quotes the model's words, which may be a user's.
 pub(crate) fn without_quotes(error: &str) -> String {
     let quotes = error.starts_with("invalid") || error.starts_with("unknown");
     match error.rsplit_once(", expected ") {

@@ -1,4 +1,4 @@
-//! Who may come in, and by which names.
+//! How callers are authenticated, and which hosts and origins a server answers to.
 
 use std::sync::Arc;
 
@@ -12,11 +12,14 @@ const LOOPBACK_HOSTS: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
 /// How a server learns who is calling.
 #[derive(Clone)]
 pub enum Access {
+    /// Each request carries a bearer token.
     Tokens {
+        /// Verifies the tokens of MCP requests.
         verifier: Arc<Verifier>,
-        /// Behind a gateway, for the tokens that it mints from a console cookie.
+        /// Behind a gateway, verifies the tokens for pages, which it mints from a console cookie.
         people: Option<Arc<Verifier>>,
-        /// Behind a gateway, for the tokens that `countersign person` mints.
+        /// Behind a gateway, verifies the tokens for personal data, which `countersign person`
+        /// mints.
         custody: Option<Arc<Verifier>>,
         /// The namespace that a gateway has mounted it under, which names its scope.
         mounted_as: Option<Arc<str>>,
@@ -25,12 +28,12 @@ pub enum Access {
         /// The server's public origin, when it is known to differ from the `Host` of requests.
         origin: Option<String>,
     },
-    /// Everyone is this person.
+    /// No token is needed, and every request is this caller's.
     Development(Caller),
 }
 
 impl Access {
-    /// Takes only the tokens that the gateway at `url` mints for `namespace`.
+    /// Accepts only the tokens that the gateway at `url` mints for `namespace`.
     pub fn behind_gateway(url: &Url, namespace: &str) -> anyhow::Result<Self> {
         let verifier = |kind| {
             let issuer = Issuer::gateway(kind, KeySource::Gateway(url.clone()))?;
@@ -46,7 +49,8 @@ impl Access {
         })
     }
 
-    /// The scope that grants the tools of a server whose own namespace is `namespace`.
+    /// Returns the scope that grants a server's tools: the namespace that it is mounted under, or
+    /// else its own `namespace`.
     pub(crate) fn scope(&self, namespace: &str) -> Arc<str> {
         match self {
             Self::Tokens { mounted_as: Some(mounted_as), .. } => Arc::clone(mounted_as),
@@ -54,6 +58,7 @@ impl Access {
         }
     }
 
+    /// Checks whether the keys that verify tokens have been fetched.
     pub(crate) fn is_ready(&self) -> bool {
         match self {
             Self::Tokens { verifier, .. } => verifier.has_keys(),
@@ -62,16 +67,17 @@ impl Access {
     }
 }
 
-/// What the MCP endpoint and the pages both check first.
+/// The checks that the MCP endpoint and the pages share.
 #[derive(Clone)]
 pub(crate) struct AccessCheck {
     pub(crate) access: Access,
-    /// In addition to loopback.
+    /// The host names to answer to, besides loopback.
     pub(crate) allowed_hosts: Vec<String>,
 }
 
 impl AccessCheck {
-    /// Where the request was sent, unless a web page has tricked a browser into sending it.
+    /// Checks the `Host` and `Origin` headers, and returns this server's origin. This refuses a
+    /// request that another site has tricked a browser into sending.
     pub(crate) fn own_origin(&self, headers: &HeaderMap) -> Result<String, RpcError> {
         let forbidden = |message: String| RpcError::http(StatusCode::FORBIDDEN, message);
         let host = headers.get(header::HOST).map(HeaderValue::as_bytes);

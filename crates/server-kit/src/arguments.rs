@@ -1,12 +1,14 @@
-//! From what a model sent to arguments that fit the schema, or to advice on fixing them.
+//! Coercing a model's arguments to a tool's schema, and explaining those that do not fit.
 
 use jsonschema::{ValidationError, Validator, error::ValidationErrorKind};
 use serde_json::{Map, Value};
 
 const MAX_ERRORS: usize = 5;
-/// In a request. No tool takes nearly as many, and rmcp parses each more than once.
+/// The most JSON values in one request. No tool takes nearly as many, and rmcp parses each more
+/// than once.
 pub(crate) const MAX_VALUES: usize = 10_000;
 
+/// Cleans and validates the arguments of one tool.
 pub(crate) struct ArgumentChecker {
     schema: Value,
     validator: Validator,
@@ -17,6 +19,7 @@ impl ArgumentChecker {
         Ok(Self { validator: jsonschema::validator_for(&schema)?, schema })
     }
 
+    /// Returns the cleaned arguments, or advice for the model on how to fix them.
     pub(crate) fn check(&self, arguments: Map<String, Value>) -> Result<Value, String> {
         let cleaned = wire::clean_arguments(&self.schema, &wire::raw(&arguments));
         // Values that came inside a string have not been counted yet.
@@ -39,8 +42,8 @@ impl ArgumentChecker {
     }
 }
 
-/// Takes what was plainly meant, and reports unknown keys. This goes further than the gateway's
-/// clean-up, which cannot know what another server makes of `""` or `0`.
+/// Converts values to what was plainly meant, and reports unknown keys. This goes further than the
+/// gateway's clean-up, which cannot know what another server makes of `""` or `0`.
 fn coerce(schema: &Value, value: &mut Value, errors: &mut Vec<String>) {
     if let (Some(Value::Object(properties)), Value::Object(fields)) =
         (schema.get("properties"), &mut *value)
@@ -81,7 +84,7 @@ fn coerce(schema: &Value, value: &mut Value, errors: &mut Vec<String>) {
     }
 }
 
-/// `5.0` as an integer and `"True"` as a boolean, as Python writes them.
+/// Reads `5.0` as an integer and `"True"` as a boolean, as Python writes them.
 fn from_python(schema: &Value, value: &Value) -> Option<Value> {
     match (schema.get("type")?.as_str()?, value) {
         ("integer", Value::Number(number)) => number.to_string().strip_suffix(".0")?.parse().ok(),
@@ -92,13 +95,15 @@ fn from_python(schema: &Value, value: &Value) -> Option<Value> {
     }
 }
 
+/// Checks whether an optional argument is only a filler: blank, or a zero below its minimum.
 fn is_unused(schema: &Value, value: &Value) -> bool {
     let zero_is_too_small =
         || schema.get("minimum").and_then(Value::as_f64).is_some_and(|m| m > 0.0);
     is_blank(value) || (value == 0 && zero_is_too_small())
 }
 
-/// Models fill an unused argument with empty text, or with an object or a list of objects that holds only that.
+/// Checks for empty text, or an object or a list of objects that holds only that. Models fill
+/// unused arguments with these.
 fn is_blank(value: &Value) -> bool {
     match value {
         Value::String(text) => text.trim().is_empty(),
@@ -110,6 +115,7 @@ fn is_blank(value: &Value) -> bool {
     }
 }
 
+/// Describes an unknown key, and suggests the nearest known one.
 fn unknown_key(name: &str, properties: &Map<String, Value>) -> String {
     let name = format!("{name:.60}");
     let likeness = |known: &&String| strsim::jaro_winkler(known, &name.to_lowercase());
@@ -125,7 +131,7 @@ fn unknown_key(name: &str, properties: &Map<String, Value>) -> String {
     }
 }
 
-/// Never repeats the value, which may be huge or secret.
+/// Describes a validation error. It never repeats the value, which may be huge or secret.
 fn describe(error: &ValidationError) -> String {
     let path = error.instance_path().as_str().trim_start_matches('/').replace('/', ".");
     match error.kind() {

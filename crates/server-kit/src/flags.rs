@@ -107,6 +107,7 @@ impl Flags {
         Self::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit())
     }
 
+    /// Chooses how callers are authenticated. `claim` names a claim to keep from users' own tokens.
     pub(crate) fn access(&self, namespace: &str, claim: Option<&str>) -> anyhow::Result<Access> {
         match (&self.gateway_url, &self.issuer, &self.dev_user) {
             (Some(gateway), None, None) => {

@@ -1,4 +1,4 @@
-//! A server's tools, as rmcp sees them.
+//! The rmcp handler that lists and calls a server's tools and prompts.
 
 use std::sync::Arc;
 
@@ -29,7 +29,7 @@ pub(crate) struct Handler {
     pub(crate) pages_title: Option<&'static str>,
     pub(crate) tools: Arc<Tools>,
     pub(crate) scope: Arc<str>,
-    /// Counts running tools, since a write outlives a caller that hangs up.
+    /// Tracks running tools, since a write outlives a caller that disconnects.
     pub(crate) running: TaskTracker,
     /// The caller over stdio, where there is no request to carry one.
     pub(crate) stdio_caller: Option<Caller>,
@@ -162,7 +162,7 @@ impl ServerHandler for Handler {
         let work = tool.call(request.arguments.unwrap_or_default(), &call).instrument(span);
         let work = self.running.track_future(work);
         if !tool.read_only {
-            // A write that has started finishes, even if nobody is left to hear of it.
+            // A write that has started finishes, even if its caller has disconnected.
             return Ok(work.await.into());
         }
         let result = context.ct.run_until_cancelled(work).await;

@@ -26,7 +26,7 @@ use crate::{
 const BODY_LIMITS: BodyLimits =
     BodyLimits { largest: 4 << 20, in_flight: 128 << 20, timeout: Duration::from_secs(30) };
 const MAX_JSON_DEPTH: usize = 64;
-/// More than a gateway lets through by default.
+/// The most calls open at once. It is more than a gateway lets through by default.
 const MAX_CALLS: usize = 4096;
 
 struct Endpoint {
@@ -35,7 +35,9 @@ struct Endpoint {
     exchange_scopes: Vec<String>,
     handler: Handler,
     mcp: StreamableHttpService<Handler, NeverSessionManager>,
+    /// Each person's share of the open calls.
     calls: PerUserSemaphore<Owner>,
+    /// Each person's share of the memory for request bodies.
     bodies: PerUserSemaphore<Owner>,
 }
 
@@ -151,7 +153,8 @@ impl Endpoint {
         }
     }
 
-    /// The handler refuses these calls too, but only here can the refusal be a challenge.
+    /// Returns a challenge if the request calls a tool that the caller's scopes do not cover. The
+    /// handler refuses such calls too, but cannot send an HTTP challenge.
     fn refuse_scope(&self, caller: &Caller, json: &RawJson, origin: &str) -> Option<Response> {
         let Handler { tools, scope, .. } = &self.handler;
         if caller.may_use(scope, false) {
@@ -165,13 +168,15 @@ impl Endpoint {
     }
 }
 
-/// The gateway's id for the request, so that one search finds it in both logs.
+/// Returns the gateway's id for the request, so that one search finds it in both logs. If there is
+/// no valid one, makes a new one.
 fn request_id(headers: &HeaderMap) -> HeaderValue {
     let given = headers.get(REQUEST_ID_HEADER);
     let given = given.filter(|id| uuid::Uuid::try_parse_ascii(id.as_bytes()).is_ok());
     given.cloned().unwrap_or_else(wire::new_request_id)
 }
 
+/// Converts rmcp's response to JSON or to an event stream, whichever the client accepts.
 async fn in_accepted_form(accept: Accept, response: Response) -> Response {
     if wire::is_event_stream(response.headers()) {
         let messages = wire::events(response.into_body()).filter_map(async |data| {

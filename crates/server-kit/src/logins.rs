@@ -13,7 +13,8 @@ use identity::{Caller, Profile};
 use store::{Database, Migration, Owner, Rows, Sql, Timestamp};
 use uuid::Uuid;
 
-/// Goes into the migrations of a server that uses [`crate::Server::with_own_sign_in`].
+/// The migration for the `logins` table. A server that uses [`crate::Server::with_own_sign_in`]
+/// must list it.
 pub const LOGINS: Migration = Migration::portable(
     "logins",
     "CREATE TABLE logins (
@@ -29,6 +30,7 @@ pub(crate) const PATH: &str = "/sign-in";
 const LINK_LIFETIME: Duration = Duration::from_mins(15);
 const SESSION_LIFETIME: Duration = Duration::from_hours(12);
 
+/// A server's login links and sessions. Only digests of their secrets are stored.
 #[derive(Clone)]
 pub(crate) struct Logins {
     pub(crate) database: Database,

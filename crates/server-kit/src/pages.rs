@@ -1,4 +1,4 @@
-//! A server's own pages: who is looking, and what surrounds them.
+//! Authenticating requests for a server's own pages, and giving those pages their frame.
 
 use std::sync::Arc;
 
@@ -29,7 +29,7 @@ struct Guard {
     access_check: AccessCheck,
     scope: Arc<str>,
     title: &'static str,
-    /// Only where it is the way in.
+    /// Set only if login links are the way to sign in.
     logins: Option<Logins>,
 }
 
@@ -40,6 +40,7 @@ struct LinkQuery {
 }
 
 impl Pages {
+    /// Returns the pages' router behind authentication, with the shared assets.
     pub(crate) fn guarded(
         self,
         access_check: AccessCheck,
@@ -76,7 +77,7 @@ async fn serve(State(guard): State<Arc<Guard>>, mut request: Request, next: Next
 }
 
 impl Guard {
-    /// Only a post uses a link up. Anything else is shown the button that posts.
+    /// Serves a login link. Only a POST uses it up; any other request gets the button that posts.
     async fn sign_in(&self, logins: &Logins, request: &Parts) -> Result<Response, Problem> {
         let origin = self
             .access_check
@@ -93,7 +94,8 @@ impl Guard {
         response.ok_or_else(|| needs_link("This link is used or too old"))
     }
 
-    /// Browsers name the origin of every post, so checking that is what stops a forged one here.
+    /// Identifies the caller, checks their scope, and returns them with the page's frame. The
+    /// origin check is the defence against CSRF here, since browsers name the origin of every POST.
     async fn authenticate(
         &self,
         headers: &HeaderMap,

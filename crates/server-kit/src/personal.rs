@@ -12,7 +12,8 @@ use axum::{
 use identity::Verifier;
 use store::{Database, Errand, Part, PersonalData};
 
-/// `custody` takes only tokens that the command line mints. Each names the person concerned.
+/// Builds the route that exports or erases a person's data. `custody` accepts only tokens that the
+/// command line mints, each of which names the person concerned.
 pub(crate) fn router(custody: Arc<Verifier>, part: &'static Part, database: Database) -> Router {
     let serve = async move |headers: HeaderMap, body: Body| {
         let person = match custody.authenticate(&headers).await {

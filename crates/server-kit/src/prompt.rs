@@ -1,4 +1,4 @@
-//! A prompt, as rmcp sees it.
+//! MCP prompts: a fixed text, with an optional topic.
 
 use rmcp::model::{self, GetPromptResult, JsonObject, PromptArgument, PromptMessage, Role};
 

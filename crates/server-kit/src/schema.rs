@@ -32,6 +32,7 @@ fn generate<T: JsonSchema>(mut settings: SchemaSettings) -> anyhow::Result<Schem
     }
 }
 
+/// Rewrites a schema to the subset that hosts accept, or fails. `place` names it in the error.
 fn make_portable(schema: &mut Value, place: &str) -> anyhow::Result<()> {
     let Some(schema) = schema.as_object_mut() else { bail!("{place} needs a concrete type") };
     drop_null(schema);
@@ -64,7 +65,8 @@ fn make_portable(schema: &mut Value, place: &str) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// `Option` fields. They are left out of `required`, and of results, instead of being null.
+/// Lists the `Option` fields. They are left out of `required`, and of results, instead of being
+/// null.
 fn optional_properties(object: &Schema) -> Vec<String> {
     let properties = object.get("properties").and_then(Value::as_object).into_iter().flatten();
     let nullable = |property: &Value| {

@@ -1,4 +1,4 @@
-//! A domain server, from its description to its last request.
+//! Describing, building and serving a server.
 
 use std::sync::Arc;
 
@@ -19,17 +19,19 @@ use crate::{
 /// What the command line needs to know to run a server.
 #[derive(Clone, Copy)]
 pub struct Blueprint {
-    /// Also the name of its binary.
+    /// The server's name, which is also the name of its binary.
     pub name: &'static str,
     pub namespace: &'static str,
     pub about: &'static str,
-    /// Where it listens when it runs alone.
+    /// The port that it listens on when it runs alone.
     pub port: u16,
     /// Guidance that hosts pass to their model.
     pub instructions: &'static str,
     /// The setting that names a claim which the server needs from users' own tokens.
     pub claim_setting: Option<&'static str>,
+    /// What it stores.
     pub data: &'static Part,
+    /// Builds the server from its settings and the location of its database.
     pub set_up: for<'a> fn(&'a Settings, &'a Location) -> BoxFuture<'a, anyhow::Result<Setup>>,
 }
 
@@ -50,6 +52,7 @@ impl Blueprint {
     }
 }
 
+/// The result of setting a server up.
 pub enum Setup {
     On(Server),
     /// The server lacks a setting. The text says which to set.
@@ -96,7 +99,7 @@ impl Server {
         Self { upstream_table, ..self }
     }
 
-    /// Tells hosts to ask for `scope` too, since this server trades their tokens.
+    /// Tells hosts to ask for `scope` too, since this server exchanges their tokens.
     #[must_use]
     pub fn with_exchange_scope(self, scope: Option<String>) -> Self {
         Self { exchange_scopes: scope.into_iter().collect(), ..self }
@@ -114,8 +117,8 @@ impl Server {
         Self { pages: Some(Pages { title, router }), ..self }
     }
 
-    /// Lets no user's token into the pages. With `--issuer`, people then come by `--login-link`.
-    /// `database` must have the table of [`crate::LOGINS`].
+    /// Stops users' access tokens from opening the pages. With `--issuer`, people then sign in by
+    /// `--login-link`. `database` must have the table of [`crate::LOGINS`].
     #[must_use]
     pub fn with_own_sign_in(self, database: Database) -> Self {
         Self { logins: Some(Logins { database, namespace: self.tools.namespace }), ..self }
@@ -138,8 +141,8 @@ impl Server {
         self
     }
 
-    /// Adds a test of an outside service, for `countersign doctor`. It says what works, or how to
-    /// fix what does not.
+    /// Adds a check of an outside service, for `countersign doctor`. The check says what works, or
+    /// how to fix what does not.
     #[must_use]
     pub fn with_check<F>(mut self, check: impl Fn() -> F + Send + Sync + 'static) -> Self
     where
@@ -149,11 +152,12 @@ impl Server {
         self
     }
 
+    /// Runs all of the checks at once.
     pub async fn run_checks(&self) -> Vec<anyhow::Result<String>> {
         futures::future::join_all(self.checks.iter().map(|check| check())).await
     }
 
-    /// The tools as `tools/list` gives them, for commands that start no listener.
+    /// Returns the tools as `tools/list` gives them, for commands that start no listener.
     pub fn tool_definitions(&self) -> Vec<RawJson> {
         self.tools.by_name.values().map(|tool| wire::raw(&tool.definition)).collect()
     }
@@ -219,7 +223,8 @@ impl Server {
         Handler { name, instructions, pages_title, tools, scope, running, stdio_caller }
     }
 
-    /// Stops in the order of need: requests use tools, tools use tasks, and all use the database.
+    /// Runs the background tasks while `transport` serves. Then it stops things in dependency
+    /// order: requests use tools, tools use tasks, and all use the database.
     async fn run<T>(self, running: TaskTracker, transport: impl Future<Output = T>) -> T {
         let stop = CancellationToken::new();
         let tasks: JoinSet<()> =

@@ -1,4 +1,4 @@
-//! What is checked on stdio before rmcp parses a request.
+//! The stdio transport, with a limit on the JSON values that rmcp is given to parse.
 
 use bytes::Bytes;
 use tokio::io::{AsyncRead, Stdout};
@@ -6,14 +6,16 @@ use wire::{RawJson, RawObject, raw};
 
 use crate::arguments::MAX_VALUES;
 
-/// The method of the request that stands in for a refused one. rmcp alone may write to stdout, so
-/// the refusal must come from the handler.
+/// The method of the placeholder that replaces a request with too many values. Only rmcp may write
+/// to stdout, so the refusal must come from the handler.
 pub(crate) const TOO_MANY_VALUES_METHOD: &str = "countersign/too_many_values";
 
 pub(crate) fn transport() -> (impl AsyncRead + Send + Unpin, Stdout) {
     (service::map_lines(tokio::io::stdin(), limit_values), tokio::io::stdout())
 }
 
+/// Passes a line through, unless it has too many values. Such a request is replaced by a
+/// placeholder, and any other such line is dropped.
 fn limit_values(line: Bytes) -> Bytes {
     if wire::has_more_values(&line, MAX_VALUES) {
         placeholder(line).unwrap_or_default()
@@ -22,6 +24,7 @@ fn limit_values(line: Bytes) -> Bytes {
     }
 }
 
+/// Builds a small request with the same id and `_meta`, for the handler to refuse.
 fn placeholder(line: Bytes) -> Option<Bytes> {
     let message = RawJson::parse(wire::message_text(line)?).ok()?.object_within(MAX_VALUES)?;
     let is_small = |json: &&RawJson| !wire::has_more_values(json.get().as_bytes(), MAX_VALUES);

@@ -1,4 +1,4 @@
-//! What a tool's author writes.
+//! The trait that a tool implements, and the types that it works with.
 
 use axum::http::HeaderMap;
 use identity::Caller;
@@ -11,17 +11,17 @@ use serde::{Serialize, de::DeserializeOwned};
 
 /// One tool. Its schemas come from its types, and their doc comments are what the model reads.
 pub trait Tool: 'static {
-    /// Lower-case letters, digits and `_`, without the namespace.
+    /// The tool's name without the namespace, in lower-case letters, digits and `_`.
     const NAME: &'static str;
     const TITLE: &'static str;
-    /// Says when to use the tool.
+    /// The description that the model reads. It should say when to use the tool.
     const DESCRIPTION: &'static str;
     const EFFECT: Effect;
     /// Whether the tool reaches people or systems beyond this server's own data.
     const OPEN_WORLD: bool = false;
 
     type State: Send + Sync + 'static;
-    /// Arrives cleaned, and checked against its schema's bounds.
+    /// The arguments. They arrive cleaned, and checked against their schema's bounds.
     type Input: DeserializeOwned + JsonSchema + Send;
     type Output: Serialize + JsonSchema;
 
@@ -31,7 +31,8 @@ pub trait Tool: 'static {
         call: &Call,
     ) -> impl Future<Output = Result<Self::Output, ToolError>> + Send;
 
-    /// The result in words, where those serve better than its JSON. They must be as complete.
+    /// Returns the result as prose, where that serves a model better than its JSON. The prose must
+    /// be as complete as the JSON.
     fn describe(_: &Self::Output) -> Option<String> {
         None
     }
@@ -48,13 +49,13 @@ pub enum Effect {
 /// A failure, sorted by who can fix it.
 #[derive(Debug)]
 pub enum ToolError {
-    /// The caller can: the text says what to change, or when to try again.
+    /// The caller can fix it. The text says what to change, or when to try again.
     Refused(String),
-    /// The person can, by signing in again.
+    /// The person can fix it, by signing in again.
     SignIn(String),
-    /// Nobody can yet: a write may have happened. The text says how to find out.
+    /// A write may or may not have happened. The text says how to find out.
     OutcomeUnknown(String),
-    /// Only the operator can: the cause is logged, and the caller gets the request id.
+    /// Only the operator can fix it. The cause is logged, and the caller gets the request id.
     Internal(anyhow::Error),
 }
 
@@ -64,7 +65,7 @@ impl From<store::Error> for ToolError {
     }
 }
 
-/// One call: who makes it, and through what.
+/// The context of one tool call: who makes it, and through which client.
 pub struct Call {
     pub caller: Caller,
     /// The token's OAuth client, or else the name that the host gives itself, unverified.
@@ -72,16 +73,16 @@ pub struct Call {
     pub user_agent: Option<String>,
     /// Where a person finds this server's pages, without a final slash, if that is known.
     pub pages_url: Option<String>,
-    /// Empty over stdio.
+    /// The HTTP request's headers. They are empty over stdio.
     pub headers: HeaderMap,
     pub(crate) request_id: String,
-    /// What would have a host offer a new sign-in.
+    /// The `WWW-Authenticate` challenge that makes a host offer a new sign-in.
     pub(crate) challenge: Option<String>,
     pub(crate) traceparent: Option<String>,
     pub(crate) progress: Option<(Peer<RoleServer>, ProgressToken)>,
 }
 
-/// What a request shows of where people reach this server.
+/// The values of a [`Call`] that depend on this server's public address.
 #[derive(Clone, Default)]
 pub(crate) struct RequestUrls {
     pub(crate) pages_url: Option<String>,

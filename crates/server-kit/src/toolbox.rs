@@ -15,10 +15,11 @@ use store::Outage;
 
 use crate::{Call, Effect, Tool, ToolError, arguments::ArgumentChecker, prompt::Prompt, schema};
 
-/// Hosts give up on a call after a minute or so.
+/// The longest that a tool may run. Hosts give up on a call after a minute or so.
 const DEADLINE: Duration = Duration::from_secs(45);
 
-/// Hosts add a label of their own, and hide tools whose names then reach 60 characters.
+/// The longest name of a tool, with its namespace. Hosts add a label of their own, and hide tools
+/// whose names then reach 60 characters.
 const MAX_FULL_NAME: usize = 40;
 
 type Run = dyn for<'a> Fn(Value, &'a Call) -> BoxFuture<'a, Result<CallToolResult, ToolError>>
@@ -31,12 +32,14 @@ pub struct Toolbox<S> {
     pub(crate) tools: Tools,
 }
 
+/// A toolbox's contents, with the state's type erased.
 pub(crate) struct Tools {
     pub(crate) namespace: &'static str,
     pub(crate) by_name: BTreeMap<&'static str, Entry>,
     pub(crate) prompts: Vec<Prompt>,
 }
 
+/// One tool, ready to be listed and called.
 pub(crate) struct Entry {
     pub(crate) definition: rmcp::model::Tool,
     pub(crate) read_only: bool,
@@ -50,7 +53,8 @@ impl<S: Send + Sync + 'static> Toolbox<S> {
         Self { state, tools: Tools { namespace, by_name: BTreeMap::new(), prompts: Vec::new() } }
     }
 
-    /// Adds a prompt: what a person says to start a task, to which they can add a topic.
+    /// Adds a prompt: a message with which a person starts a task, and to which they can add a
+    /// topic.
     #[must_use]
     pub fn with_prompt(
         mut self,
@@ -62,7 +66,7 @@ impl<S: Send + Sync + 'static> Toolbox<S> {
         self
     }
 
-    /// Adds a tool. A name or a type that hosts would refuse stops start-up.
+    /// Adds a tool. Fails if hosts would refuse its name or its types, or if the name is taken.
     pub fn with<T: Tool<State = S>>(mut self) -> anyhow::Result<Self> {
         let namespace = self.tools.namespace;
         let definition =
@@ -122,7 +126,7 @@ async fn run<T: Tool>(
 }
 
 impl Entry {
-    /// Runs the tool, and answers whatever happens to it.
+    /// Runs the tool. An error, a panic or a time-out also becomes a result.
     pub(crate) async fn call(&self, arguments: JsonObject, call: &Call) -> CallToolResult {
         let started = Instant::now();
         let mut span = service::Span::start(call.traceparent.as_deref());
@@ -168,6 +172,7 @@ impl Entry {
         result
     }
 
+    /// Builds the result for a failure on our side. For a write, the outcome is unknown.
     fn internal_failure(&self, what: &str, call: &Call) -> CallToolResult {
         let next = if self.read_only {
             "Try again later"
@@ -182,7 +187,8 @@ impl Entry {
     }
 }
 
-/// Text only: some clients check structured content against the output schema even in an error.
+/// Builds an error result. It has only text, because some clients check structured content against
+/// the output schema even in an error.
 fn failure(text: String, call: &Call) -> CallToolResult {
     let result = CallToolResult::error(vec![ContentBlock::text(text)]);
     with_meta(result, wire::REQUEST_ID_META, call.request_id.as_str().into())
@@ -192,7 +198,8 @@ fn outcome_unknown(advice: String, call: &Call) -> CallToolResult {
     with_meta(failure(advice, call), wire::OUTCOME_META, wire::OUTCOME_UNKNOWN.into())
 }
 
-/// Behind a gateway, this server does not know the address that the host uses.
+/// Builds an error result that asks the host for a new sign-in. Behind a gateway the challenge has
+/// no address, since this server does not know the one that the host uses.
 fn needs_sign_in(advice: String, call: &Call) -> CallToolResult {
     let bare = r#"Bearer error="invalid_token", error_description="Sign in again.""#;
     let challenge = call.challenge.as_deref().unwrap_or(bare);

@@ -13,13 +13,15 @@ const ASSETS: [(&str, &str, &str); 3] = [
     ("/assets/icon.svg", "image/svg+xml", include_str!("../assets/icon.svg")),
 ];
 
-/// Goes into the assets' URLs, so that browsers can keep them until they change.
+/// A hash of the assets. It goes into their URLs, so that browsers can cache them until they
+/// change.
 pub(crate) static VERSION: LazyLock<u64> = LazyLock::new(|| {
     let mut hasher = DefaultHasher::new();
     ASSETS.hash(&mut hasher);
     hasher.finish()
 });
 
+/// Builds the routes that serve the assets.
 pub fn assets<S: Clone + Send + Sync + 'static>() -> Router<S> {
     ASSETS.into_iter().fold(Router::new(), |router, (path, media_type, text)| {
         let headers =

@@ -6,7 +6,8 @@ use axum::{
     response::{IntoResponse, Response},
 };
 
-/// A file to save. `body` should start with a byte order mark, or Excel will not read it as UTF-8.
+/// Builds a response that the browser saves as `name`. `body` should start with a byte order mark,
+/// or Excel will not read it as UTF-8.
 pub fn csv_download(name: &'static str, body: Body) -> Response {
     let disposition = format!(r#"attachment; filename="{name}""#);
     let headers = [
@@ -16,7 +17,8 @@ pub fn csv_download(name: &'static str, body: Body) -> Response {
     (headers, body).into_response()
 }
 
-/// One record. A cell that a spreadsheet would run as a formula gets an apostrophe in front.
+/// Encodes one record. A cell that a spreadsheet would run as a formula gets an apostrophe in
+/// front.
 pub fn csv_line<S: AsRef<str>>(cells: impl IntoIterator<Item = S>) -> Vec<u8> {
     // Always quoted, because some locales split at `;` and would find a formula after it.
     let mut writer = csv::WriterBuilder::new()

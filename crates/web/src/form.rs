@@ -18,7 +18,7 @@ pub fn read_form<T: DeserializeOwned>(encoded: &[u8]) -> Result<T, Problem> {
     serde_urlencoded::from_str(&filled.finish()).map_err(|error| unreadable(&error))
 }
 
-/// `path` with the fields of `query` that are set.
+/// Appends the fields of `query` that are set to `path`, as a query string.
 pub fn with_query(path: &str, query: &impl Serialize) -> String {
     match serde_urlencoded::to_string(query).unwrap_or_default().as_str() {
         "" => path.to_owned(),

@@ -1,4 +1,4 @@
-//! What surrounds a page's content.
+//! The layout around a page's content.
 
 use axum::http::HeaderValue;
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD as BASE64};
@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::assets::VERSION;
 
-/// Carries the console's [`Frame`] to a server, so that its pages look like the rest.
+/// The header that carries the console's [`Frame`] to a server, so that its pages look like the
+/// rest.
 pub const FRAME_HEADER: &str = "x-countersign-frame";
 pub const PREFIX_HEADER: &str = "x-forwarded-prefix";
 pub const CSRF_HEADER: &str = "x-csrf-token";
@@ -15,6 +16,7 @@ pub const CSRF_FIELD: &str = "csrf";
 /// The experimental capability by which a server says that it has pages, and gives their `title`.
 pub const PAGES_CAPABILITY: &str = "countersign/pages";
 
+/// What a page's layout needs to know: its path prefix, its navigation and who is signed in.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Frame {
@@ -28,6 +30,7 @@ pub struct Frame {
     pub csrf: Option<String>,
 }
 
+/// An entry in the navigation.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Link {
     pub label: String,
@@ -36,7 +39,7 @@ pub struct Link {
 }
 
 impl Frame {
-    /// Without navigation, for someone who may not be signed in.
+    /// Makes a frame without navigation, for someone who may not be signed in.
     pub fn bare(prefix: &str) -> Self {
         Self { prefix: prefix.to_owned(), ..Self::default() }
     }
@@ -49,17 +52,17 @@ impl Frame {
         serde_json::from_slice(&BASE64.decode(value).ok()?).ok()
     }
 
-    /// One of this part's own paths, as the browser must ask for it.
+    /// Adds the prefix to one of this part's own paths, as the browser must ask for it.
     pub fn url(&self, path: &str) -> String {
         format!("{}{path}", self.prefix)
     }
 
-    /// Goes into every form that posts.
+    /// Renders the hidden CSRF field, which every form that posts must include.
     pub fn csrf_field(&self) -> Markup {
         html! { @if let Some(token) = &self.csrf { input type="hidden" name=(CSRF_FIELD) value=(token); } }
     }
 
-    /// A page under the navigation.
+    /// Renders a whole page, with the navigation above `content`.
     pub fn page(&self, title: &str, content: &Markup) -> Markup {
         let home = self.links.first().map_or("/", |link| &link.href);
         self.document(
@@ -85,7 +88,7 @@ impl Frame {
         )
     }
 
-    /// A page that is one question or one message.
+    /// Renders a whole page for one question or one message, without the navigation.
     pub fn dialog(&self, title: &str, content: &Markup) -> Markup {
         self.document(
             title,

@@ -8,13 +8,14 @@ use maud::{Markup, html};
 
 use crate::Frame;
 
-/// Rides in the response until [`crate::finish`], which knows where the style sheet is.
+/// An error page. It travels as a response extension until [`crate::finish`] renders it, since only
+/// that has the frame.
 #[derive(Clone, Debug)]
 pub struct Problem {
     status: StatusCode,
     title: &'static str,
     advice: String,
-    /// A label and a target.
+    /// The label and target of the page's button. Without them it leads to the start page.
     link: Option<(&'static str, String)>,
 }
 
@@ -31,13 +32,13 @@ impl Problem {
         Self::new(StatusCode::FORBIDDEN, "Not allowed", advice)
     }
 
-    /// The same whether the thing is missing or another person's.
+    /// Makes the 404 page, which is the same whether the thing is missing or another person's.
     pub fn not_found() -> Self {
         let advice = "Nothing is here for you. Check the link, and who you are signed in as.";
         Self::new(StatusCode::NOT_FOUND, "Not found", advice)
     }
 
-    /// Logs `cause`, which the page does not show.
+    /// Makes the page for a failure on our side, and logs `cause`, which the page does not show.
     pub fn internal(cause: impl std::fmt::Display) -> Self {
         tracing::error!("a page failed: {cause:#}");
         let advice =
@@ -45,6 +46,7 @@ impl Problem {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, "Something failed on our side", advice)
     }
 
+    /// Sets the label and target of the page's button.
     #[must_use]
     pub fn with_way_on(self, label: &'static str, target: impl Into<String>) -> Self {
         Self { link: Some((label, target.into())), ..self }

@@ -6,14 +6,15 @@ use jiff::Timestamp;
 use maud::{Markup, html};
 use regex::regex;
 
-/// Whether `text` has invisible characters other than the tabs, line ends and emoji of everyday text.
+/// Checks whether `text` has invisible characters, other than the tabs, line ends and emoji
+/// selectors of everyday text.
 pub fn hides_something(text: &str) -> bool {
     runs(text)
         .flat_map(|(_, hidden)| hidden.chars())
         .any(|c| !matches!(c, '\t' | '\r' | '\u{fe0f}'))
 }
 
-/// `text`, with each run of invisible characters replaced by a mark that names them.
+/// Renders `text`, with each run of invisible characters replaced by a mark that names them.
 pub fn reveal(text: &str) -> Markup {
     let code = |c: char| format!("U+{:04X}", u32::from(c));
     html! {
@@ -26,7 +27,7 @@ pub fn reveal(text: &str) -> Markup {
     }
 }
 
-/// The same JSON with its invisible characters as escapes, which takes less room than marks.
+/// Rewrites the invisible characters in JSON as escapes, which take less room than marks.
 pub fn reveal_json(json: &str) -> String {
     let mut revealed = String::with_capacity(json.len());
     for (visible, hidden) in runs(json) {
@@ -43,7 +44,7 @@ pub fn reveal_json(json: &str) -> String {
     revealed
 }
 
-/// `text` as pairs of a visible piece and the invisible one after it.
+/// Splits `text` into pairs of a visible piece and the invisible one after it.
 fn runs(mut text: &str) -> impl Iterator<Item = (&str, &str)> {
     // Whatever draws nothing, passes for a space, or reorders its neighbours.
     let invisible = regex!(r"[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u{2800}\u{fffc}--[ \n]]+");
@@ -55,18 +56,18 @@ fn runs(mut text: &str) -> impl Iterator<Item = (&str, &str)> {
     })
 }
 
-/// One of our own messages, whose literals are in backticks.
+/// Renders one of our own messages, with the parts in backticks as code.
 pub fn with_code(text: &str) -> Markup {
     html! { @for (place, piece) in text.split('`').enumerate() { @if place % 2 == 0 { (piece) } @else { code { (piece) } } } }
 }
 
-/// A stored time in UTC, which the script rewrites for the reader's zone.
+/// Renders a time in UTC, which the page's script rewrites for the reader's zone.
 pub fn time(millis: i64) -> Markup {
     let time = Timestamp::from_millisecond(millis).unwrap_or_default();
     html! { time datetime=(format!("{time:.0}")) { (time.strftime("%Y-%m-%d %H:%M UTC")) } }
 }
 
-/// `in_progress` as "In progress".
+/// Turns a name such as `in_progress` into "In progress".
 pub fn label(name: &str) -> String {
     let mut letters = name.chars().map(|c| if c == '_' { ' ' } else { c });
     letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()

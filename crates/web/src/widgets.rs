@@ -4,6 +4,7 @@ use maud::{Markup, Render, html};
 
 use crate::{Frame, label, with_query};
 
+/// The colour of a badge.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Tone {
     Plain,
@@ -12,7 +13,7 @@ pub enum Tone {
     Bad,
 }
 
-/// A state such as `outcome_unknown`, in words and in colour.
+/// Renders a state such as `outcome_unknown`, in words and in colour.
 pub fn badge(state: &str, tone: Tone) -> Markup {
     let class = match tone {
         Tone::Plain => "badge",
@@ -23,12 +24,13 @@ pub fn badge(state: &str, tone: Tone) -> Markup {
     html! { span class=(class) { (label(state)) } }
 }
 
+/// Renders a page's title and the sentence under it.
 pub fn heading(title: &str, lead: &str) -> Markup {
     html! { hgroup { h1 { (title) } p { (lead) } } }
 }
 
-/// The page that a login link opens. Chats and mail scanners fetch links, so only its button, which
-/// posts to `path`, may use the link up.
+/// Renders the page that a login link opens. Chats and mail scanners fetch links, so only its
+/// button, which posts to `path`, may use the link up.
 pub fn login_link_page(frame: &Frame, path: &str, code: &str) -> Markup {
     let content = html! {
         h1 { "Sign in" }
@@ -40,16 +42,18 @@ pub fn login_link_page(frame: &Frame, path: &str, code: &str) -> Markup {
     frame.dialog("Sign in", &content)
 }
 
-/// What stands where a list has nothing in it.
+/// Renders the placeholder for a list that has nothing in it.
 pub fn empty(title: &str, advice: impl Render) -> Markup {
     html! { .empty { strong { (title) } p { (advice) } } }
 }
 
+/// Renders a labelled text input, with `example` as its placeholder.
 pub fn text_field(title: &str, name: &str, value: Option<&str>, example: &str) -> Markup {
     html! { label { (title) input name=(name) value=[value] placeholder=(example) autocomplete="off"; } }
 }
 
-/// A choice among `snake_case` names. `blank` labels the choice of none, if there is one.
+/// Renders a labelled choice among `snake_case` names. `blank` labels the choice of none, if there
+/// is one.
 pub fn select_field(
     title: &str,
     name: &str,
