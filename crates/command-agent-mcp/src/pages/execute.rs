@@ -74,12 +74,8 @@ impl RunEvents {
     async fn next(mut self) -> (Vec<Value>, Option<Self>) {
         loop {
             let Ok(command) = self.commands.get(&self.owner, &self.id).await else {
-                return (
-                    vec![
-                        json!({ "type": "error", "content": "The command can no longer be followed. Look at its conversation." }),
-                    ],
-                    None,
-                );
+                let text = "The command can no longer be followed. Look at its conversation.";
+                return (vec![json!({ "type": "error", "content": text })], None);
             };
             let events = self.new_events(&command);
             if !command.status.is_open() {
@@ -94,24 +90,35 @@ impl RunEvents {
 
     /// Returns the events for what has changed since the last call.
     fn new_events(&mut self, command: &Command) -> Vec<Value> {
-        let fresh = command
-            .progress
-            .get(std::mem::replace(&mut self.progress_sent, command.progress.len())..)
-            .unwrap_or_default();
-        let mut events = Vec::from_iter(
-            (!fresh.is_empty()).then(|| json!({ "type": "output", "content": fresh })),
-        );
-        if let Some(approval) =
-            command.approval.as_ref().filter(|approval| self.approval.as_ref() != Some(approval))
+        let mut events = Vec::new();
+        if let Some(unsent) = command.progress.get(self.progress_sent..)
+            && !unsent.is_empty()
         {
-            let call = command.call_digest();
-            events.push(json!({ "type": "approval", "id": approval.id, "call": call, "yours": approval.caller_may_approve }));
+            events.push(json!({ "type": "output", "content": unsent }));
+        }
+        self.progress_sent = command.progress.len();
+
+        if let Some(approval) = &command.approval
+            && self.approval.as_ref() != Some(approval)
+        {
+            events.push(json!({
+                "type": "approval",
+                "id": approval.id,
+                "call": command.call_digest(),
+                "yours": approval.caller_may_approve,
+            }));
             self.approval = Some(approval.clone());
         }
+
         if !command.status.is_open() {
-            let has_failed = command.status != Status::Completed;
-            events.extend(command.outcome.iter().map(|outcome| json!({ "type": if has_failed { "error" } else { "output" }, "content": outcome.text })));
-            events.push(json!({ "type": "complete", "exitCode": u8::from(has_failed), "status": command.status }));
+            let (kind, exit_code) =
+                if command.status == Status::Completed { ("output", 0) } else { ("error", 1) };
+            if let Some(outcome) = &command.outcome {
+                events.push(json!({ "type": kind, "content": outcome.text }));
+            }
+            events.push(
+                json!({ "type": "complete", "exitCode": exit_code, "status": command.status }),
+            );
         }
         events
     }
