@@ -22,7 +22,9 @@ async fn twenty_clicks_on_two_replicas_run_it_once_and_each_sees_the_run() {
         )
     };
     for page in join_all((0..20).map(click)).await {
-        assert_contains(page.ok(), r#"data: {"type":"output","content":"[1"#);
+        // A slow reader gets both progress reports in one event.
+        assert_contains(page.ok(), r#"data: {"type":"output","content":"[0/100]"#);
+        assert_contains(page.ok(), "[1/100]");
         assert!(
             page.ok()
                 .trim_end()
