@@ -5,7 +5,7 @@ use base64::{
     engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig},
 };
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use encoding_rs::{Encoding, UTF_8};
 use html5gum::{DefaultEmitter, Token, Tokenizer};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -28,6 +28,33 @@ const BASE64: GeneralPurpose = GeneralPurpose::new(
     GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent),
 );
 
+/// How much of a file `chardetng` is shown, from the first byte that is not ASCII.
+const SAMPLE_BYTES: usize = 64 << 10;
+
+/// Why a file or page cannot be read. Each message completes the sentence "It ...".
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Unreadable {
+    #[error("is empty")]
+    NoContent,
+    #[error("has both `text` and `content_base64`; give one")]
+    TwoContents,
+    #[error("has a `content_base64` that is not base64")]
+    NotBase64,
+    #[error("is not text, Markdown, CSV, JSON, XML or HTML; send its text instead")]
+    UnknownFormat,
+    #[error(
+        "has bytes that are not valid in its encoding; save it as UTF-8, or send its text instead"
+    )]
+    Malformed,
+    #[error(
+        "is not text, or is UTF-16 without a byte order mark; save it as UTF-8, or send its text \
+         instead"
+    )]
+    Binary,
+    #[error("holds no text")]
+    Blank,
+}
+
 /// Give `text` or `content_base64`.
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct Upload {
@@ -48,60 +75,73 @@ pub(crate) struct Document {
 }
 
 impl Upload {
-    /// The error completes "it ...".
-    pub(crate) fn bytes(&self) -> Result<Vec<u8>, &'static str> {
+    /// Returns the file's content.
+    pub(crate) fn bytes(&self) -> Result<Vec<u8>, Unreadable> {
         match (&self.text, &self.content_base64) {
             (Some(text), None) => Ok(text.clone().into_bytes()),
             (None, Some(encoded)) => {
                 let encoded = encoded.rsplit_once("base64,").map_or(&**encoded, |(_, data)| data);
                 let plain: String = encoded.split_whitespace().collect();
-                BASE64
-                    .decode(plain.replace('-', "+").replace('_', "/"))
-                    .or(Err("has a `content_base64` that is not base64"))
+                let standard = plain.replace('-', "+").replace('_', "/");
+                BASE64.decode(standard).map_err(|_| Unreadable::NotBase64)
             }
-            (None, None) => Err("is empty"),
-            _ => Err("has both `text` and `content_base64`; give one"),
+            (None, None) => Err(Unreadable::NoContent),
+            (Some(_), Some(_)) => Err(Unreadable::TwoContents),
         }
     }
 
-    pub(crate) fn read(&self, bytes: &[u8]) -> Result<Document, &'static str> {
+    /// Extracts the text from `bytes`, which [`Self::bytes`] returned.
+    pub(crate) fn read(&self, bytes: &[u8]) -> Result<Document, Unreadable> {
+        if self.text.is_none() {
+            return Document::read(&self.name, self.media_type.as_deref(), bytes);
+        }
         // A model sends the text of a PDF under the PDF's name and type.
-        let is_known =
-            format_of(&self.name, &self.media_type.as_deref().unwrap_or_default().to_lowercase())
-                .is_some();
-        Document::read(
-            &self.name,
-            self.media_type.as_deref().filter(|_| is_known || self.text.is_none()),
-            bytes,
-        )
+        let media_type = self.media_type.as_deref().unwrap_or_default().to_lowercase();
+        let extension = format_of(&self.name, &media_type).unwrap_or("txt");
+        // `text` came in JSON, so it is UTF-8 whatever charset the original file had.
+        Document::decode(&self.name, extension, bytes, UTF_8)
     }
 }
 
 impl Document {
-    /// The error completes "it ...".
+    /// Extracts the text of a file or page. Its encoding is the charset in `media_type`, or else
+    /// `chardetng`'s guess. A byte order mark overrides both.
     pub(crate) fn read(
         name: &str,
         media_type: Option<&str>,
         bytes: &[u8],
-    ) -> Result<Self, &'static str> {
-        const UNREADABLE: &str =
-            "is not text, Markdown, CSV, JSON, XML or HTML; send its text instead";
+    ) -> Result<Self, Unreadable> {
         let media_type = media_type.unwrap_or_default().to_lowercase();
-        let extension = format_of(name, &media_type).ok_or(UNREADABLE)?;
-        let text = decode(bytes, &media_type);
+        let extension = format_of(name, &media_type).ok_or(Unreadable::UnknownFormat)?;
+        let encoding = declared_encoding(&media_type).unwrap_or_else(|| guess_encoding(bytes));
+        Self::decode(name, extension, bytes, encoding)
+    }
+
+    fn decode(
+        name: &str,
+        extension: &str,
+        bytes: &[u8],
+        encoding: &'static Encoding,
+    ) -> Result<Self, Unreadable> {
+        if bytes.starts_with(b"%PDF-") {
+            return Err(Unreadable::UnknownFormat);
+        }
+        let text = service::decode_text(bytes, encoding).ok_or(Unreadable::Malformed)?;
         let is_control = |c: char| matches!(c, '\0'..='\x08');
-        if text.starts_with("%PDF-") || text.matches(is_control).count() > 1 + text.len() / 1000 {
-            return Err(UNREADABLE);
+        if text.matches(is_control).count() > 1 + text.len() / 1000 {
+            return Err(Unreadable::Binary);
         }
         let text = text.replace(is_control, "").replace("\r\n", "\n").replace('\r', "\n");
         let (extension, text) =
             if extension == "html" { ("txt", visible_text(&text)) } else { (extension, text) };
-        let (name, text) = (name.replace(char::is_control, " "), text.trim().to_owned());
-        if text.is_empty() {
-            Err("holds no text")
-        } else {
-            Ok(Self { name, extension: extension.into(), text })
+        if text.trim().is_empty() {
+            return Err(Unreadable::Blank);
         }
+        Ok(Self {
+            name: name.replace(char::is_control, " "),
+            extension: extension.into(),
+            text: text.trim().to_owned(),
+        })
     }
 
     pub(crate) fn media_type(&self) -> &'static str {
@@ -132,34 +172,19 @@ fn format_of(name: &str, media_type: &str) -> Option<&'static str> {
     }
 }
 
-fn decode(bytes: &[u8], media_type: &str) -> String {
-    let label =
-        media_type.split_once("charset=").map(|(_, label)| label.trim_matches(['"', ' ', ';']));
-    let zeros =
-        |start| bytes.iter().skip(start).step_by(2).take(200).filter(|&&byte| byte == 0).count();
-    let encoding = match (zeros(0), zeros(1)) {
-        // UTF-16 without a byte order mark, which is also valid UTF-8.
-        (0, 4..) => UTF_16LE,
-        (4.., 0) => UTF_16BE,
-        _ if is_mostly_utf8(bytes) => UTF_8,
-        _ => label
-            .and_then(|label| Encoding::for_label(label.as_bytes()))
-            .filter(|&named| named != UTF_8)
-            .unwrap_or_else(|| {
-                let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-                detector.feed(bytes.get(..64 << 10).unwrap_or(bytes), false);
-                detector.guess(None, Utf8Detection::Allow)
-            }),
-    };
-    // A byte order mark overrides all of that.
-    encoding.decode(bytes).0.into_owned()
+/// Returns the encoding that the `charset` parameter names, if it is a known one.
+fn declared_encoding(media_type: &str) -> Option<&'static Encoding> {
+    let (_, rest) = media_type.split_once("charset=")?;
+    let label = rest.split(';').next()?.trim_matches(['"', ' ']);
+    Encoding::for_label(label.as_bytes())
 }
 
-/// One stray byte must not garble every other letter.
-fn is_mostly_utf8(bytes: &[u8]) -> bool {
-    let faults = bytes.utf8_chunks().filter(|chunk| !chunk.invalid().is_empty()).count();
-    bytes.utf8_chunks().flat_map(|chunk| chunk.valid().chars()).filter(|c| !c.is_ascii()).count()
-        >= 2 * faults
+fn guess_encoding(bytes: &[u8]) -> &'static Encoding {
+    let sample = bytes.get(..Encoding::ascii_valid_up_to(bytes) + SAMPLE_BYTES).unwrap_or(bytes);
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    // Not as the last chunk, or UTF-8 that is cut off in a character would pass for another encoding.
+    detector.feed(sample, false);
+    detector.guess(None, Utf8Detection::Allow)
 }
 
 /// By tokens alone: building a tree takes quadratic time on deeply nested input.
@@ -190,23 +215,32 @@ fn visible_text(html: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::Document;
+    use encoding_rs::SHIFT_JIS;
+    use serde_json::json;
+    use testkit::assert_contains;
+
+    use super::{Document, SAMPLE_BYTES, Upload};
+
+    const JAPANESE: &str = "共同研究者を探しています。よろしくお願いします。";
 
     fn read(name: &str, media_type: &str, bytes: &[u8]) -> String {
-        Document::read(name, Some(media_type), bytes).map_or_else(Into::into, |document| {
-            format!("{}: {}", document.extension, document.text)
-        })
+        match Document::read(name, Some(media_type), bytes) {
+            Ok(document) => format!("{}: {}", document.extension, document.text),
+            Err(why) => why.to_string(),
+        }
+    }
+
+    fn utf16(text: &str) -> Vec<u8> {
+        text.encode_utf16().flat_map(u16::to_le_bytes).collect()
     }
 
     #[test]
     fn files_are_read_as_people_save_them() {
-        let utf16: Vec<_> = "a café\r\nb".encode_utf16().flat_map(u16::to_le_bytes).collect();
-        let japanese =
-            encoding_rs::SHIFT_JIS.encode("共同研究者を探しています。よろしくお願いします。").0;
+        let utf16 = utf16("a café\r\nb");
         for (name, media_type, bytes, expected) in [
             ("a.txt", "", &b"\xEF\xBB\xBFcaf\xC3\xA9\r\nb"[..], "txt: café\nb"),
             ("a.TXT", "text/plain", &[&[0xFF, 0xFE], &*utf16].concat(), "txt: a café\nb"),
-            ("notes", "", &utf16, "txt: a café\nb"),
+            ("notes", "text/plain; charset=UTF-16LE", &utf16, "txt: a café\nb"),
             (
                 "a.csv",
                 "application/vnd.ms-excel",
@@ -214,13 +248,11 @@ mod tests {
                 "csv: name;want\nZoé;“a café”",
             ),
             ("a.md", "text/plain; charset=koi8-r", b"\xC4\xC1", "md: да"),
-            (
-                "a.txt",
-                "text/plain; charset=utf-8",
-                &japanese,
-                "txt: 共同研究者を探しています。よろしくお願いします。",
-            ),
-            ("a.txt", "", b"Zo\xC3\xAB\0 K\xC3\xB6ln\xFF", "txt: Zoë Köln\u{fffd}"),
+            ("a.md", r#"text/plain; charset="koi8-r"; format=fixed"#, b"\xC4\xC1", "md: да"),
+            ("a.txt", "text/plain; charset=koi8-r", b"\xEF\xBB\xBFcaf\xC3\xA9", "txt: café"),
+            ("a.txt", "text/plain; charset=unheard-of", b"caf\xC3\xA9", "txt: café"),
+            ("a.txt", "", &SHIFT_JIS.encode(JAPANESE).0, &format!("txt: {JAPANESE}")),
+            ("a.txt", "", b"Zo\xC3\xAB\0 K\xC3\xB6ln", "txt: Zoë Köln"),
             ("feed", "application/atom+xml", b"<a>b</a>", "xml: <a>b</a>"),
             (
                 "a.htm",
@@ -234,13 +266,43 @@ mod tests {
     }
 
     #[test]
+    fn the_guess_looks_past_a_long_start_in_ascii() {
+        let page =
+            [" ".repeat(2 * SAMPLE_BYTES).as_bytes(), b"<p>A caf\xE9 for Zo\xE9.</p>"].concat();
+        assert_eq!(read("a.html", "", &page), "txt: A café for Zoé.");
+    }
+
+    #[test]
+    fn an_upload_that_is_text_already_ignores_its_charset() {
+        let upload = json!({ "name": "a", "media_type": "text/csv; charset=latin1", "text": "\u{feff}café" });
+        let upload: Upload = serde_json::from_value(upload).unwrap();
+        let document = upload.read(&upload.bytes().unwrap()).unwrap();
+        assert_eq!([document.extension, document.text], ["csv", "café"]);
+    }
+
+    #[test]
+    fn what_cannot_be_decoded_names_the_fix() {
+        for (media_type, bytes) in [
+            ("", &*utf16("a cafe")),
+            ("", &utf16("a café")),
+            ("", &utf16("Ищу наставника")),
+            ("", b"\xFF\xFEa\0b"),
+            ("", b"Zo\xC3\xAB K\xC3"),
+            ("text/plain; charset=utf-8", &SHIFT_JIS.encode(JAPANESE).0),
+            ("text/plain; charset=utf-8", b"Zo\xC3\xAB K\xC3\xB6ln\xFF"),
+        ] {
+            assert_contains(read("a.txt", media_type, bytes), "save it as UTF-8");
+        }
+    }
+
+    #[test]
     fn what_is_not_text_says_so() {
         for (name, media_type, bytes) in [
             ("a.pdf", "application/pdf", &b"x"[..]),
             ("a.txt", "text/plain", b"%PDF-1.7"),
             ("a.docx", "", b"PK\x03\x04"),
         ] {
-            testkit::assert_contains(read(name, media_type, bytes), "send its text instead");
+            assert_contains(read(name, media_type, bytes), "send its text instead");
         }
         assert_eq!(read("a.html", "", "<div>".repeat(100_000).as_bytes()), "holds no text");
     }

@@ -33,5 +33,5 @@ pub use semaphore::{PerUserSemaphore, Permit};
 pub use settings::{GATEWAY_URL, Settings, parse_http_url};
 pub use signals::shutdown_signal;
 pub use stderr::log_stderr;
-pub use text_file::read_text;
+pub use text_file::{decode_text, read_text};
 pub use trace::{Span, export_traces};

@@ -1,29 +1,25 @@
-//! Reading text files as editors and shells really save them.
+//! Turning bytes into text, and reading text files as editors and shells save them.
 
-use std::path::Path;
+use std::{borrow::Cow, path::Path};
 
 use anyhow::Context;
+use encoding_rs::{Encoding, UTF_8};
 
-/// Reads UTF-8, or the UTF-16 that PowerShell writes, without its byte order mark or CRLF endings.
-pub fn read_text(path: &Path) -> anyhow::Result<String> {
-    let bytes = std::fs::read(path).with_context(|| format!("cannot read `{}`", path.display()))?;
-    let text = decode(&bytes)
-        .with_context(|| format!("`{}` is not UTF-8 text; save it as UTF-8", path.display()))?;
-    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
+/// Decodes `bytes` as `encoding`. Returns `None` if they are malformed.
+///
+/// A UTF-8 or UTF-16 byte order mark overrides `encoding`, and is removed.
+pub fn decode_text<'a>(bytes: &'a [u8], encoding: &'static Encoding) -> Option<Cow<'a, str>> {
+    let (text, _, is_malformed) = encoding.decode(bytes);
+    (!is_malformed).then_some(text)
 }
 
-fn decode(bytes: &[u8]) -> Option<String> {
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| match bytes.as_chunks() {
-        (pairs, []) => {
-            char::decode_utf16(pairs.iter().copied().map(unit)).map(Result::ok).collect()
-        }
-        _ => None,
-    };
-    match bytes {
-        [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xEF, 0xBB, 0xBF, rest @ ..] | rest => str::from_utf8(rest).ok().map(str::to_owned),
-    }
+/// Reads a file in UTF-8, or in UTF-16 with a byte order mark, as PowerShell writes it. Every line
+/// ending becomes `\n`.
+pub fn read_text(path: &Path) -> anyhow::Result<String> {
+    let bytes = std::fs::read(path).with_context(|| format!("cannot read `{}`", path.display()))?;
+    let text = decode_text(&bytes, UTF_8)
+        .with_context(|| format!("`{}` is not UTF-8 text; save it as UTF-8", path.display()))?;
+    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 #[cfg(test)]
@@ -45,6 +41,9 @@ mod tests {
 
     #[test]
     fn names_the_fix_for_other_encodings() {
-        assert!(read(b"caf\xE9").unwrap_err().to_string().ends_with("save it as UTF-8"));
+        // Latin-1, then UTF-16 that is cut off, then UTF-16 with half of a surrogate pair.
+        for bytes in [&b"caf\xE9"[..], b"\xFF\xFEa\0b", b"\xFF\xFE\0\xD8a\0"] {
+            assert!(read(bytes).unwrap_err().to_string().ends_with("save it as UTF-8"));
+        }
     }
 }
