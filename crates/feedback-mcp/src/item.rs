@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use store::{AnyRow, Row};
 
 /// Declares an enum that has the same `snake_case` names in JSON and in the database.
-macro_rules! choices {
+macro_rules! text_enum {
     ($name:ident { $($variant:ident),+ $(,)? }) => {
         #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
         #[derive(strum::AsRefStr, strum::EnumString, strum::VariantNames)]
@@ -18,11 +18,11 @@ macro_rules! choices {
     };
 }
 
-choices!(Kind { Bug, MissingCapability, Praise, Other });
-choices!(Status { New, Acknowledged, InProgress, Resolved, Dismissed });
-choices!(AnalysisStatus { Pending, Completed, Failed });
-choices!(Sentiment { Positive, Negative, Neutral });
-choices!(Category {
+text_enum!(Kind { Bug, MissingCapability, Praise, Other });
+text_enum!(Status { New, Acknowledged, InProgress, Resolved, Dismissed });
+text_enum!(AnalysisStatus { Pending, Completed, Failed });
+text_enum!(Sentiment { Positive, Negative, Neutral });
+text_enum!(Category {
     Reliability,
     Performance,
     Correctness,

@@ -7,7 +7,7 @@ use regex::{Captures, Match, Regex};
 const MASK: &str = "[redacted]";
 
 /// What is a credential by its form alone. The group `secret` is masked, or else the whole match.
-const FORMS: &[&str] = &[
+const SECRET_PATTERNS: &[&str] = &[
     r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----.*?(?:-----END [A-Z ]*-----|$)",
     r"eyJ[\w-]{6,}\.[\w-]{6,}(?:\.[\w-]*){0,3}",
     // Keys that their vendors made recognisable, also right after an escape such as `\n` or `%3D`.
@@ -30,7 +30,7 @@ const FORMS: &[&str] = &[
 ];
 
 /// A label, such as `**Password:**` or `"api_key" =>`, and the value after it.
-const LABELLED: &str = r#"(?xi)
+const LABELLED_PATTERN: &str = r#"(?xi)
     (?: (?<password> pass(?:word|wd|phrase) | _pass | pwd )
       | secret | token | credentials? | (?:api|access|secret|private|account|signing|license) [\ _-]? key (?:_base)?
       | (?<weak> [_-]key | bearer | authorization ) )
@@ -45,9 +45,9 @@ const LABELLED: &str = r#"(?xi)
 const NOT_VALUES: &str = "can cannot empty expired field include incorrect invalid is it missing \
     must none not null required should the too was wrong";
 
-static FORM_RULES: LazyLock<Vec<Regex>> =
-    LazyLock::new(|| FORMS.iter().copied().map(compile).collect());
-static LABEL_RULE: LazyLock<Regex> = LazyLock::new(|| compile(LABELLED));
+static SECRET_REGEXES: LazyLock<Vec<Regex>> =
+    LazyLock::new(|| SECRET_PATTERNS.iter().copied().map(compile).collect());
+static LABELLED_REGEX: LazyLock<Regex> = LazyLock::new(|| compile(LABELLED_PATTERN));
 
 #[expect(clippy::expect_used, reason = "the patterns are fixed, and every test compiles them")]
 fn compile(pattern: &str) -> Regex {
@@ -60,25 +60,26 @@ fn compile(pattern: &str) -> Regex {
 /// sentence looks like any other word.
 pub(crate) fn scrub(text: &str) -> String {
     let mut text = text.to_owned();
-    for rule in FORM_RULES.iter() {
-        text = mask(&text, rule, |found| (found.name("secret").unwrap_or(found.get_match()), true));
+    for regex in SECRET_REGEXES.iter() {
+        text =
+            mask(&text, regex, |found| (found.name("secret").unwrap_or(found.get_match()), true));
     }
-    mask(&text, &LABEL_RULE, |found| {
+    mask(&text, &LABELLED_REGEX, |found| {
         let value = ["double", "single", "bare"].into_iter().find_map(|group| found.name(group));
         let value = value.unwrap_or(found.get_match());
         (value, is_secret(value.as_str(), found))
     })
 }
 
-/// `judge` gives the part of a match that may be secret, and whether it is.
+/// `find_secret` gives the part of a match that may be secret, and whether it is.
 fn mask<'t>(
     text: &'t str,
-    rule: &Regex,
-    judge: impl Fn(&Captures<'t>) -> (Match<'t>, bool),
+    regex: &Regex,
+    find_secret: impl Fn(&Captures<'t>) -> (Match<'t>, bool),
 ) -> String {
     let (mut masked, mut copied, mut from) = (String::new(), 0, 0);
-    while let Some(found) = rule.captures_at(text, from) {
-        match judge(&found) {
+    while let Some(found) = regex.captures_at(text, from) {
+        match find_secret(&found) {
             (value, true) => {
                 masked.extend([text.get(copied..value.start()).unwrap_or_default(), MASK]);
                 (copied, from) = (value.end(), value.end());

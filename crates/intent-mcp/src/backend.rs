@@ -19,19 +19,34 @@ pub(crate) trait Backend: Send + Sync {
     /// For `countersign doctor`.
     async fn check(&self) -> anyhow::Result<String>;
     /// Its background work, until `stop`.
-    async fn work(&self, stop: &CancellationToken);
+    async fn run_background_work(&self, stop: &CancellationToken);
 
-    async fn extract(&self, asker: Asker<'_>, submission: Submission) -> Result<Extraction>;
+    async fn extract(
+        &self,
+        context: RequestContext<'_>,
+        submission: Submission,
+    ) -> Result<Extraction>;
     /// Waits for an extraction that outlasted its call.
-    async fn extraction(&self, asker: Asker<'_>, id: &str) -> Result<Extraction>;
-    async fn matches(&self, asker: Asker<'_>, filter: Filter) -> Result<Matches>;
-    async fn list(&self, asker: Asker<'_>, archived: bool, page: Page) -> Result<Listing>;
-    async fn update(&self, asker: Asker<'_>, id: &str, change: Change) -> Result<Intent>;
-    async fn set_archived(&self, asker: Asker<'_>, id: &str, archived: bool) -> Result<Intent>;
+    async fn extraction(&self, context: RequestContext<'_>, id: &str) -> Result<Extraction>;
+    async fn matches(&self, context: RequestContext<'_>, filter: Filter) -> Result<Matches>;
+    async fn list(
+        &self,
+        context: RequestContext<'_>,
+        archived: bool,
+        page: Page,
+    ) -> Result<Listing>;
+    async fn update(&self, context: RequestContext<'_>, id: &str, change: Change)
+    -> Result<Intent>;
+    async fn set_archived(
+        &self,
+        context: RequestContext<'_>,
+        id: &str,
+        archived: bool,
+    ) -> Result<Intent>;
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Asker<'a> {
+pub(crate) struct RequestContext<'a> {
     pub(crate) caller: &'a Caller,
     /// Of their request.
     pub(crate) headers: &'a HeaderMap,
@@ -133,7 +148,7 @@ pub(crate) struct Change {
 }
 
 /// An id in its one spelling. Nothing else may become part of a path.
-pub(crate) fn read_id(text: &str) -> Result<String> {
+pub(crate) fn parse_id(text: &str) -> Result<String> {
     let advice = || {
         Error::Refused(format!("`{text:.60}` is not an intent's id. Take one from list_intents."))
     };

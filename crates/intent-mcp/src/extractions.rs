@@ -19,29 +19,29 @@ const MAX_OPEN: i64 = 3;
 pub(crate) struct Extractions {
     database: Database,
     /// How long a call waits before it gives an id instead.
-    patience: Duration,
+    max_wait: Duration,
 }
 
 pub(crate) enum Work {
     /// JSON that a job can take up again.
     Durable(String),
     /// It dies with this process, and has ended after this long at most.
-    Fleeting(Duration),
+    InProcess(Duration),
 }
 
 impl Extractions {
     pub(crate) fn new(database: Database, settings: &Settings) -> anyhow::Result<Self> {
         let seconds = settings.number("INTENT_WAIT_SECONDS", 1..=40)?.unwrap_or(40);
-        Ok(Self { database, patience: Duration::from_secs(seconds.into()) })
+        Ok(Self { database, max_wait: Duration::from_secs(seconds.into()) })
     }
 
     /// Until when a call that starts now may wait.
     pub(crate) fn deadline(&self) -> Instant {
-        Instant::now() + self.patience
+        Instant::now() + self.max_wait
     }
 
     /// Its id, and the transaction that must be committed for it to exist.
-    pub(crate) async fn open(&self, caller: &Caller, work: Work) -> Result<(String, Transaction)> {
+    pub(crate) async fn begin(&self, caller: &Caller, work: Work) -> Result<(String, Transaction)> {
         let mut transaction = self.database.begin().await?;
         transaction.lock(&format!("extractions {} {}", caller.realm, caller.subject)).await?;
         let open =
@@ -58,7 +58,7 @@ impl Extractions {
             uuid::Uuid::new_v4().to_string(),
             match &work {
                 Work::Durable(json) => (Some(&**json), None),
-                Work::Fleeting(longest) => (None, Some(now() + millis(*longest))),
+                Work::InProcess(longest) => (None, Some(now() + millis(*longest))),
             },
         );
         let row = [
@@ -82,20 +82,20 @@ impl Extractions {
     }
 
     /// The statement that records how one ended.
-    pub(crate) fn ending(id: &str, outcome: &Result<Extraction>) -> Sql {
+    pub(crate) fn finish_statement(id: &str, outcome: &Result<Extraction>) -> Sql {
         Sql::new("UPDATE extractions SET work = NULL, outcome = ? WHERE id = ?")
             .bind(wire::raw(outcome).get())
             .bind(id)
     }
 
-    pub(crate) async fn end(&self, id: &str, outcome: &Result<Extraction>) {
-        if let Err(error) = self.database.write(Self::ending(id, outcome)).await {
+    pub(crate) async fn finish(&self, id: &str, outcome: &Result<Extraction>) {
+        if let Err(error) = self.database.write(Self::finish_statement(id, outcome)).await {
             tracing::error!(%error, "cannot store the outcome of an extraction");
         }
     }
 
     /// For the call that opened it. Unless that must give out the id, nothing is kept.
-    pub(crate) async fn first_wait(
+    pub(crate) async fn wait_and_delete(
         &self,
         caller: &Caller,
         id: &str,

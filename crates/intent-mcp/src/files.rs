@@ -20,7 +20,7 @@ const FORMATS: [(&str, &str); 7] = [
     ("html", "text/html"),
     ("xml", "application/xml"),
 ];
-const UNREAD_ELEMENTS: [&str; 5] = ["script", "style", "noscript", "template", "svg"];
+const HIDDEN_ELEMENTS: [&str; 5] = ["script", "style", "noscript", "template", "svg"];
 const INLINE_ELEMENTS: [&str; 12] =
     ["a", "abbr", "b", "code", "em", "i", "mark", "small", "span", "strong", "sup", "u"];
 const BASE64: GeneralPurpose = GeneralPurpose::new(
@@ -198,10 +198,10 @@ fn visible_text(html: &str) -> String {
             Token::String(part) if unread == 0 => {
                 text.push_str(&String::from_utf8_lossy(&part).replace('\n', " "));
             }
-            Token::StartTag(tag) if is_among(&UNREAD_ELEMENTS, &tag.name) => {
+            Token::StartTag(tag) if is_among(&HIDDEN_ELEMENTS, &tag.name) => {
                 unread += usize::from(!tag.self_closing);
             }
-            Token::EndTag(tag) if is_among(&UNREAD_ELEMENTS, &tag.name) => {
+            Token::EndTag(tag) if is_among(&HIDDEN_ELEMENTS, &tag.name) => {
                 unread = unread.saturating_sub(1);
             }
             Token::StartTag(tag) if !is_among(&INLINE_ELEMENTS, &tag.name) => text.push('\n'),

@@ -56,6 +56,6 @@ async fn set_up(settings: &Settings, location: &Location) -> anyhow::Result<Setu
             let backend = Arc::clone(&checked);
             async move { backend.check().await }
         })
-        .with_task(async move |stop| backend.work(&stop).await);
+        .with_task(async move |stop| backend.run_background_work(&stop).await);
     Ok(Setup::On(server))
 }

@@ -17,9 +17,9 @@ pub(crate) fn public_name(name: Option<&str>) -> Option<String> {
 
 /// Makes stand-ins for subjects that are addresses. Without a key, a guess could be checked against one.
 #[derive(Clone)]
-pub(crate) struct StandIns(String);
+pub(crate) struct Pseudonyms(String);
 
-impl StandIns {
+impl Pseudonyms {
     pub(crate) async fn load(database: &Database) -> store::Result<Self> {
         let keep = Sql::new("INSERT INTO secrets (name, value) VALUES ('stand-ins', ?)")
             .push("ON CONFLICT (name) DO UPDATE SET value = secrets.value RETURNING value");

@@ -11,13 +11,13 @@ use crate::{
 };
 
 /// Less than this is an intent as it stands.
-pub(crate) const SHORT: usize = 100;
+pub(crate) const SHORT_INPUT: usize = 100;
 /// In characters, for each section, file and page.
-pub(crate) const MAX_PART: usize = 5000;
+pub(crate) const MAX_PART_CHARS: usize = 5000;
 /// In characters, for one intent.
-pub(crate) const MAX_PAYLOAD: usize = 2000;
-pub(crate) const HISTORY: &str = "Conversation";
-const PASTED: &str = "File Content";
+pub(crate) const MAX_PAYLOAD_CHARS: usize = 2000;
+pub(crate) const HISTORY_LABEL: &str = "Conversation";
+const PASTED_LABEL: &str = "File Content";
 const MAX_LINKS: usize = 5;
 const MAX_UPLOAD_BYTES: usize = 2 << 20;
 
@@ -68,15 +68,16 @@ pub(crate) struct Section {
 impl Arguments {
     pub(crate) fn into_submission(self) -> Result<Submission> {
         let mut notes = Vec::new();
-        let input = keep_end("`fullInputText`", self.full_input_text.trim(), MAX_PART, &mut notes);
+        let input =
+            keep_end("`fullInputText`", self.full_input_text.trim(), MAX_PART_CHARS, &mut notes);
         if !input.contains(|c: char| c.is_alphanumeric() || c > '\u{2100}') {
             return refuse("`fullInputText` is blank. Give what the person said.");
         }
         let (incognito, preview) = (self.incognito, self.preview);
         if self.verbatim {
-            if input.chars().count() > MAX_PAYLOAD || !self.files.is_empty() {
+            if input.chars().count() > MAX_PAYLOAD_CHARS || !self.files.is_empty() {
                 return refuse(format!(
-                    "`verbatim` takes up to {MAX_PAYLOAD} characters, and no `files`. Nothing was saved."
+                    "`verbatim` takes up to {MAX_PAYLOAD_CHARS} characters, and no `files`. Nothing was saved."
                 ));
             }
             let (sections, files, links) = Default::default();
@@ -93,8 +94,8 @@ impl Arguments {
         }
         let mut sections = Vec::new();
         for (argument, label, text) in [
-            ("`rawText`", PASTED, self.raw_text),
-            ("`conversationHistory`", HISTORY, self.conversation_history),
+            ("`rawText`", PASTED_LABEL, self.raw_text),
+            ("`conversationHistory`", HISTORY_LABEL, self.conversation_history),
             ("`userMemory`", "User Memory", self.user_memory),
         ] {
             // Models also repeat the input here.
@@ -103,7 +104,7 @@ impl Arguments {
             {
                 sections.push(Section {
                     label: label.into(),
-                    text: keep_end(argument, text, MAX_PART, &mut notes),
+                    text: keep_end(argument, text, MAX_PART_CHARS, &mut notes),
                 });
             }
         }
@@ -115,7 +116,7 @@ impl Arguments {
         }
         // Beside any other text, the input may be a mere reply such as "yes please".
         let is_alone = sections.is_empty() && links.is_empty() && self.files.is_empty();
-        let is_verbatim = is_alone && input.chars().count() < SHORT;
+        let is_verbatim = is_alone && input.chars().count() < SHORT_INPUT;
         let files = read_files(&self.files, &mut notes)?;
         Ok(Submission { input, is_verbatim, sections, files, links, incognito, preview, notes })
     }
@@ -124,12 +125,17 @@ impl Arguments {
 impl Submission {
     /// What can be shown of it where no model reads it: the input alone, as a preview. `None` if
     /// the intents would rather be in a long text, a file or a page.
-    pub(crate) fn into_unread_preview(mut self) -> Option<Self> {
+    pub(crate) fn into_preview_without_model(mut self) -> Option<Self> {
         let length = self.input.chars().count();
-        let has_background = self.sections.iter().any(|section| section.label != PASTED);
+        let has_background = self.sections.iter().any(|section| section.label != PASTED_LABEL);
         let besides: usize = self.sections.iter().map(|section| section.text.chars().count()).sum();
-        let has_text = !self.sections.is_empty() && (has_background || length + besides < SHORT);
-        if !has_text || length > MAX_PAYLOAD || !self.files.is_empty() || !self.links.is_empty() {
+        let has_text =
+            !self.sections.is_empty() && (has_background || length + besides < SHORT_INPUT);
+        if !has_text
+            || length > MAX_PAYLOAD_CHARS
+            || !self.files.is_empty()
+            || !self.links.is_empty()
+        {
             return None;
         }
         self.notes.push(
@@ -154,7 +160,7 @@ fn read_files(uploads: &[Upload], notes: &mut Vec<String>) -> Result<Vec<Documen
     for (upload, bytes) in uploads.iter().zip(contents) {
         match bytes.and_then(|bytes| upload.read(&bytes)) {
             Ok(file) => files.push(Document {
-                text: keep_start(&format!("`{}`", file.name), &file.text, MAX_PART, notes),
+                text: keep_start(&format!("`{}`", file.name), &file.text, MAX_PART_CHARS, notes),
                 ..file
             }),
             Err(why) => notes

@@ -1,6 +1,6 @@
 //! Analysis without a model: sentiment and themes from word lists.
 
-use super::{Report, one_line, sentiment};
+use super::{AnalysisInput, one_line, sentiment};
 use crate::item::{Analysis, Category, Kind, Sentiment};
 
 const MAX_THEMES: usize = 3;
@@ -98,17 +98,17 @@ const THEMES: &[(&str, Category, &[&str])] = &[
     ("setup", Category::Usability, &["setup", "set up", "install", "config", "onboarding"]),
 ];
 
-pub(super) fn analyse(report: &Report) -> Analysis {
+pub(super) fn analyse(input: &AnalysisInput) -> Analysis {
     // A sender who says "bug" or "praise" knows better than a word list.
-    let declared = match report.kind {
+    let declared = match input.kind {
         Some(Kind::Bug) => -0.4,
         Some(Kind::Praise) => 0.4,
         _ => 0.0,
     };
-    let score = sentiment::score(&report.feedback) + declared;
+    let score = sentiment::score(&input.feedback) + declared;
     let sentiment = sentiment::classify(score);
 
-    let lower = report.feedback.to_lowercase();
+    let lower = input.feedback.to_lowercase();
     let words: Vec<_> =
         lower.split(|c: char| !c.is_alphanumeric()).filter(|w| !w.is_empty()).collect();
     let text = format!(" {} ", words.join(" "));
@@ -118,14 +118,14 @@ pub(super) fn analyse(report: &Report) -> Analysis {
         .collect();
 
     let categories = themes.iter().map(|&&(_, category, _)| category);
-    let category = match report.kind {
+    let category = match input.kind {
         Some(Kind::MissingCapability) => Some(Category::FeatureRequest),
         _ => categories.into_iter().find(|&category| category != Category::Other),
     };
     // A word list is never sure, so this stays between 0.3 and 0.7.
     let strength = if sentiment == Sentiment::Neutral { 0.25 } else { score.abs().min(1.0) };
     Analysis {
-        summary: one_line(&report.feedback, 160),
+        summary: one_line(&input.feedback, 160),
         sentiment,
         key_themes: themes.iter().map(|(theme, ..)| (*theme).to_owned()).collect(),
         suggested_improvements: Vec::new(),
@@ -142,7 +142,7 @@ mod tests {
     use super::*;
 
     fn analysed(feedback: &str, kind: Option<Kind>) -> Analysis {
-        analyse(&Report { feedback: feedback.into(), kind, ..Report::default() })
+        analyse(&AnalysisInput { feedback: feedback.into(), kind, ..AnalysisInput::default() })
     }
 
     #[test]

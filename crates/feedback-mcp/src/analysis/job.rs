@@ -5,7 +5,7 @@ use store::{
     jobs::{Failure, Job, Outcome},
 };
 
-use super::{Analyser, Report};
+use super::{Analyser, AnalysisInput};
 use crate::item::{Analysis, AnalysisStatus};
 
 pub(crate) struct AnalysisJob {
@@ -18,9 +18,9 @@ impl Job for AnalysisJob {
     type Output = Analysis;
 
     async fn run(&self, id: &str) -> Result<Analysis, Failure> {
-        let report = self.load(id).await?;
-        let report = report.ok_or(Failure::Permanent { reason: "The feedback is gone.".into() })?;
-        self.analyser.analyse(&report).await.map_err(|error| {
+        let input = self.load(id).await?;
+        let input = input.ok_or(Failure::Permanent { reason: "The feedback is gone.".into() })?;
+        self.analyser.analyse(&input).await.map_err(|error| {
             let reason = error.to_string();
             match error.retry_after() {
                 Some(not_before) => Failure::Transient { reason, not_before },
@@ -69,11 +69,11 @@ impl Job for AnalysisJob {
 }
 
 impl AnalysisJob {
-    async fn load(&self, id: &str) -> store::Result<Option<Report>> {
+    async fn load(&self, id: &str) -> store::Result<Option<AnalysisInput>> {
         let select = Sql::new("SELECT feedback, context, tool_name, kind, task_completed,")
             .push("NULLIF(org, '') AS org, user_email, user_agent FROM feedback WHERE id = ?");
         let Some(row) = self.database.read(select.bind(id)).await?.pop() else { return Ok(None) };
-        Ok(Some(Report {
+        Ok(Some(AnalysisInput {
             feedback: row.try_get("feedback")?,
             context: row.try_get("context")?,
             tool_name: row.try_get("tool_name")?,

@@ -18,7 +18,7 @@ pub(crate) enum Analyser {
 
 /// What an analyser is given.
 #[derive(Debug, Default)]
-struct Report {
+struct AnalysisInput {
     feedback: String,
     context: Option<String>,
     tool_name: Option<String>,
@@ -54,7 +54,8 @@ impl Analyser {
 
     /// Analyses a sample, which tries the model's address, key, name and output together.
     pub(crate) async fn check(&self) -> anyhow::Result<String> {
-        let sample = Report { feedback: "The search timed out.".into(), ..Report::default() };
+        let sample =
+            AnalysisInput { feedback: "The search timed out.".into(), ..AnalysisInput::default() };
         match self.analyse(&sample).await {
             Ok(_) => Ok(format!("`{}` analysed a sample", self.name())),
             Err(error) => anyhow::bail!(
@@ -64,10 +65,10 @@ impl Analyser {
         }
     }
 
-    async fn analyse(&self, report: &Report) -> Result<Analysis, ModelError> {
+    async fn analyse(&self, input: &AnalysisInput) -> Result<Analysis, ModelError> {
         match self {
-            Self::BuiltIn => Ok(built_in::analyse(report)),
-            Self::Model(model) => model::analyse(model, report).await,
+            Self::BuiltIn => Ok(built_in::analyse(input)),
+            Self::Model(model) => model::analyse(model, input).await,
         }
     }
 }

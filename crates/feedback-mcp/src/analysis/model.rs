@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer, de};
 use serde_json::{Value, json};
 use strum::VariantNames;
 
-use super::{AGENT_ID, Report, one_line};
+use super::{AGENT_ID, AnalysisInput, one_line};
 use crate::item::{Analysis, Category, Sentiment};
 
 const INSTRUCTIONS: &str = "You analyse feedback that an AI agent has sent about software tools. \
@@ -26,20 +26,20 @@ const FEEDBACK_BYTES: usize = 6000;
 const CONTEXT_BYTES: usize = 2000;
 const MAX_LIST_ENTRIES: usize = 8;
 
-pub(super) async fn analyse(model: &Model, report: &Report) -> Result<Analysis, ModelError> {
+pub(super) async fn analyse(model: &Model, input: &AnalysisInput) -> Result<Analysis, ModelError> {
     let fields = [
-        ("Tool", report.tool_name.clone()),
-        ("Kind", report.kind.map(|kind| kind.as_ref().replace('_', " "))),
-        ("Task completed", report.task_completed.map(|done| done.to_string())),
-        ("Context", report.context.as_deref().map(|text| shorten(text, CONTEXT_BYTES))),
-        ("Feedback", Some(shorten(&report.feedback, FEEDBACK_BYTES))),
+        ("Tool", input.tool_name.clone()),
+        ("Kind", input.kind.map(|kind| kind.as_ref().replace('_', " "))),
+        ("Task completed", input.task_completed.map(|done| done.to_string())),
+        ("Context", input.context.as_deref().map(|text| cut_middle(text, CONTEXT_BYTES))),
+        ("Feedback", Some(cut_middle(&input.feedback, FEEDBACK_BYTES))),
     ];
     let lines = fields.into_iter().filter_map(|(label, text)| Some(format!("{label}: {}", text?)));
     let metadata = [
         ("agent_id", Some(AGENT_ID)),
-        ("organization_name", report.organization.as_deref()),
-        ("user_email", report.user_email.as_deref()),
-        ("mcp_client_user_agent", report.user_agent.as_deref()),
+        ("organization_name", input.organization.as_deref()),
+        ("user_email", input.user_email.as_deref()),
+        ("mcp_client_user_agent", input.user_agent.as_deref()),
     ];
     let prompt = Prompt {
         system: INSTRUCTIONS,
@@ -57,17 +57,20 @@ pub(super) async fn analyse(model: &Model, report: &Report) -> Result<Analysis, 
     Ok(Analysis {
         summary: one_line(&answer.summary, 500),
         sentiment: answer.sentiment,
-        key_themes: tidy(answer.key_themes.iter().map(|theme| theme.to_lowercase()), 60),
-        suggested_improvements: tidy(answer.suggested_improvements.into_iter().flatten(), 300),
+        key_themes: clean_list(answer.key_themes.iter().map(|theme| theme.to_lowercase()), 60),
+        suggested_improvements: clean_list(
+            answer.suggested_improvements.into_iter().flatten(),
+            300,
+        ),
         confidence: answer.confidence,
         category: category.parse().unwrap_or(Category::Other),
-        partial: report.feedback.len() > FEEDBACK_BYTES
-            || report.context.as_ref().is_some_and(|text| text.len() > CONTEXT_BYTES),
+        partial: input.feedback.len() > FEEDBACK_BYTES
+            || input.context.as_ref().is_some_and(|text| text.len() > CONTEXT_BYTES),
     })
 }
 
 /// Keeps the start and the end, where people put the point.
-fn shorten(text: &str, bytes: usize) -> String {
+fn cut_middle(text: &str, bytes: usize) -> String {
     if text.len() <= bytes {
         return text.to_owned();
     }
@@ -77,7 +80,7 @@ fn shorten(text: &str, bytes: usize) -> String {
 }
 
 /// Small models repeat entries, and leave blank ones.
-fn tidy(entries: impl Iterator<Item = String>, length: usize) -> Vec<String> {
+fn clean_list(entries: impl Iterator<Item = String>, length: usize) -> Vec<String> {
     let mut kept = Vec::new();
     for entry in entries.map(|entry| one_line(&entry, length)) {
         if kept.len() < MAX_LIST_ENTRIES && !entry.is_empty() && !kept.contains(&entry) {
@@ -91,18 +94,18 @@ fn tidy(entries: impl Iterator<Item = String>, length: usize) -> Vec<String> {
 #[derive(Deserialize)]
 struct Answer {
     summary: String,
-    #[serde(deserialize_with = "from_any_text")]
+    #[serde(deserialize_with = "parse_leniently")]
     sentiment: Sentiment,
     key_themes: Vec<String>,
     suggested_improvements: Option<Vec<String>>,
-    #[serde(deserialize_with = "from_any_text")]
+    #[serde(deserialize_with = "parse_leniently")]
     confidence: f64,
     #[serde(default)]
     category: Value,
 }
 
 /// Takes `"Negative"` for `"negative"`, and `"0.9"` for `0.9`.
-fn from_any_text<'de, D: Deserializer<'de>, T: FromStr>(deserializer: D) -> Result<T, D::Error> {
+fn parse_leniently<'de, D: Deserializer<'de>, T: FromStr>(deserializer: D) -> Result<T, D::Error> {
     let text = match Value::deserialize(deserializer)? {
         Value::String(text) => text.trim().to_lowercase(),
         other => other.to_string(),

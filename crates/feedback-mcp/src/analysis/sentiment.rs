@@ -33,7 +33,7 @@ const CLAUSE_STARTS: &str = "and but because if";
 const CONTRASTS: &str = "but yet however";
 const NEGATIONS: &str = "not never nothing none neither nowhere";
 
-static WORDS: LazyLock<HashMap<UniCase<&str>, f64>> = LazyLock::new(|| {
+static SOFTWARE_LEXICON: LazyLock<HashMap<UniCase<&str>, f64>> = LazyLock::new(|| {
     let mut words = LEXICON.clone();
     let lines = include_str!("software_words.txt").lines().filter(|line| !line.starts_with('#'));
     for mut line in lines.map(str::split_whitespace) {
@@ -51,7 +51,7 @@ static WORDS: LazyLock<HashMap<UniCase<&str>, f64>> = LazyLock::new(|| {
 
 /// Below zero for a complaint and above it for praise; each clause adds between -1 and 1.
 pub(super) fn score(text: &str) -> f64 {
-    let analyser = SentimentIntensityAnalyzer::from_lexicon(&WORDS);
+    let analyser = SentimentIntensityAnalyzer::from_lexicon(&SOFTWARE_LEXICON);
     let text = text.to_lowercase().replace('’', "'");
     let words: Vec<_> = text.split_whitespace().collect();
     let sentences = words.split_inclusive(|word| word.ends_with(['.', '!', '?']));
@@ -96,11 +96,11 @@ fn has(words: &[String], cues: &str) -> bool {
 }
 
 fn is_one_of(word: &str, cues: &str) -> bool {
-    let word = bare(word);
+    let word = strip_punctuation(word);
     cues.split(' ').any(|cue| cue == word)
 }
 
-fn bare(word: &str) -> &str {
+fn strip_punctuation(word: &str) -> &str {
     word.trim_matches(|c: char| !c.is_alphanumeric())
 }
 
@@ -119,7 +119,9 @@ fn join_phrases(mut words: &[&str]) -> Vec<String> {
         let phrase = (2..=LONGEST_PHRASE).rev().find_map(|length| {
             let (phrase, rest) = words.split_at_checked(length)?;
             let phrase = phrase.join("_").replace('\'', "");
-            WORDS.contains_key(&UniCase::new(bare(&phrase))).then_some((phrase, rest))
+            SOFTWARE_LEXICON
+                .contains_key(&UniCase::new(strip_punctuation(&phrase)))
+                .then_some((phrase, rest))
         });
         // VADER does not know these as negations, and "no errors" is good news.
         let word = if matches!(first, "no" | "zero" | "nobody") { "not" } else { first };
@@ -159,7 +161,7 @@ mod tests {
     fn every_cue_phrase_is_in_the_word_list() {
         let cues = [ASIDES, SUPPOSITIONS, REMEDIES].into_iter().flat_map(str::split_whitespace);
         for phrase in cues.filter(|cue| cue.contains('_')) {
-            assert!(WORDS.contains_key(&UniCase::new(phrase)), "{phrase}");
+            assert!(SOFTWARE_LEXICON.contains_key(&UniCase::new(phrase)), "{phrase}");
         }
     }
 

@@ -13,13 +13,13 @@ use store::{
 };
 use tokio::sync::{mpsc, oneshot};
 
-use super::quota::{Allowance, Holder};
+use super::quota::{QuotaHolder, Quotas};
 use crate::{analysis::AnalysisJob, inbox::Error};
 
-const LARGEST: usize = 32;
-const REPEAT_WINDOW: i64 = 60_000;
+const MAX_BATCH_SIZE: usize = 32;
+const DUPLICATE_WINDOW: i64 = 60_000;
 
-pub(super) struct Arrival {
+pub(super) struct NewItem {
     pub(super) caller: Caller,
     pub(super) digest: String,
     /// All but its id, time and digest.
@@ -28,12 +28,12 @@ pub(super) struct Arrival {
 
 pub(super) enum Stored {
     New(String),
-    Repeat(String),
+    Duplicate(String),
 }
 
-type Verdict = Result<Stored, Error>;
+type StoreResult = Result<Stored, Error>;
 
-pub(crate) struct Batcher(mpsc::Sender<(Arrival, oneshot::Sender<Verdict>)>);
+pub(crate) struct Batcher(mpsc::Sender<(NewItem, oneshot::Sender<StoreResult>)>);
 
 impl Batcher {
     /// `hourly_quota` is 0 for no limit.
@@ -42,22 +42,23 @@ impl Batcher {
         worker: Arc<Worker<AnalysisJob>>,
         hourly_quota: u32,
     ) -> Self {
-        let (sender, mut receiver) = mpsc::channel::<(_, oneshot::Sender<_>)>(LARGEST);
+        let (sender, mut receiver) = mpsc::channel::<(_, oneshot::Sender<_>)>(MAX_BATCH_SIZE);
         tokio::spawn(async move {
             while let Some(first) = receiver.recv().await {
                 // First, so that what arrives during the wait for another writer comes along.
                 let transaction = database.begin().await;
-                let waiting = once(first).chain(from_fn(|| receiver.try_recv().ok())).take(LARGEST);
+                let waiting =
+                    once(first).chain(from_fn(|| receiver.try_recv().ok())).take(MAX_BATCH_SIZE);
                 // Whoever has run out of time was not told that theirs is stored.
                 let wanted = waiting.filter(|(_, reply)| !reply.is_closed());
-                let (arrivals, replies): (Vec<_>, Vec<_>) = wanted.unzip();
-                let committing = async { commit(transaction?, arrivals, hourly_quota).await };
-                let verdicts = committing.await.unwrap_or_else(|error| {
+                let (items, replies): (Vec<_>, Vec<_>) = wanted.unzip();
+                let committing = async { commit(transaction?, items, hourly_quota).await };
+                let results = committing.await.unwrap_or_else(|error| {
                     let error = Arc::new(error);
                     replies.iter().map(|_| Err(Error::Database(Arc::clone(&error)))).collect()
                 });
-                for (reply, verdict) in replies.into_iter().zip(verdicts) {
-                    let _ = reply.send(verdict);
+                for (reply, result) in replies.into_iter().zip(results) {
+                    let _ = reply.send(result);
                 }
                 worker.wake();
             }
@@ -66,34 +67,34 @@ impl Batcher {
     }
 
     /// Returns once it is on the disk, with the job that will analyse it.
-    pub(super) async fn store(&self, arrival: Arrival) -> Verdict {
-        let (reply, verdict) = oneshot::channel();
-        let _ = self.0.send((arrival, reply)).await;
-        verdict.await.map_err(|_| store::Error::WorkerCrashed)?
+    pub(super) async fn store(&self, item: NewItem) -> StoreResult {
+        let (reply, result) = oneshot::channel();
+        let _ = self.0.send((item, reply)).await;
+        result.await.map_err(|_| store::Error::WorkerCrashed)?
     }
 }
 
 async fn commit(
     mut transaction: Transaction,
-    arrivals: Vec<Arrival>,
+    items: Vec<NewItem>,
     hourly_quota: u32,
-) -> store::Result<Vec<Verdict>> {
+) -> store::Result<Vec<StoreResult>> {
     let holders: BTreeMap<_, _> =
-        arrivals.iter().map(|Arrival { caller, .. }| (Holder::of(caller), caller)).collect();
+        items.iter().map(|NewItem { caller, .. }| (QuotaHolder::of(caller), caller)).collect();
     // One sender's repeats share a quota, so these locks settle both questions on all replicas.
     // Each takes them in the same order.
     for holder in holders.keys() {
         transaction.lock(&format!("feedback {holder:?}")).await?;
     }
     let now = store::now();
-    let mut recent = recent_ids(&mut transaction, &arrivals, now).await?;
-    let mut allowance = Allowance::read(&mut transaction, holders, hourly_quota, now).await?;
+    let mut recent = recent_ids(&mut transaction, &items, now).await?;
+    let mut quotas = Quotas::read(&mut transaction, holders, hourly_quota, now).await?;
 
-    let (mut verdicts, mut rows, mut ids) = (Vec::new(), Vec::new(), Vec::new());
-    for Arrival { caller, digest, columns } in arrivals {
-        verdicts.push(match recent.get(&digest) {
-            Some(id) => Ok(Stored::Repeat(id.clone())),
-            None => allowance.spend(&caller).map(|()| {
+    let (mut results, mut rows, mut ids) = (Vec::new(), Vec::new(), Vec::new());
+    for NewItem { caller, digest, columns } in items {
+        results.push(match recent.get(&digest) {
+            Some(id) => Ok(Stored::Duplicate(id.clone())),
+            None => quotas.consume(&caller).map(|()| {
                 let id = uuid::Uuid::now_v7().to_string();
                 let own = [
                     ("id", (&id).into()),
@@ -112,19 +113,19 @@ async fn commit(
         jobs::enqueue_all(&mut transaction, AnalysisJob::KIND, &ids).await?;
         transaction.commit().await?;
     }
-    Ok(verdicts)
+    Ok(results)
 }
 
-/// By digest, those of `arrivals` that are already stored.
+/// By digest, those of `items` that are already stored.
 async fn recent_ids(
     transaction: &mut Transaction,
-    arrivals: &[Arrival],
+    items: &[NewItem],
     now: i64,
 ) -> store::Result<HashMap<String, String>> {
-    let digests = arrivals.iter().map(|arrival| Sql::new(", ?").bind(&arrival.digest));
+    let digests = items.iter().map(|item| Sql::new(", ?").bind(&item.digest));
     let select = Sql::new("SELECT digest, id FROM feedback WHERE digest IN (NULL");
     let select =
-        digests.fold(select, Sql::append).push(") AND created_at > ?").bind(now - REPEAT_WINDOW);
+        digests.fold(select, Sql::append).push(") AND created_at > ?").bind(now - DUPLICATE_WINDOW);
     let rows = transaction.run(select).await?;
     rows.iter().map(|row| Ok((row.try_get("digest")?, row.try_get("id")?))).collect()
 }

@@ -4,7 +4,7 @@ mod batch;
 mod quota;
 
 pub(crate) use batch::Batcher;
-use batch::{Arrival, Stored};
+use batch::{NewItem, Stored};
 use identity::Caller;
 
 use crate::{
@@ -73,9 +73,9 @@ impl Inbox {
             ("status", Status::New.as_ref().into()),
             ("analysis_status", AnalysisStatus::Pending.as_ref().into()),
         ];
-        Ok(match self.batcher.store(Arrival { caller: caller.clone(), digest, columns }).await? {
+        Ok(match self.batcher.store(NewItem { caller: caller.clone(), digest, columns }).await? {
             Stored::New(id) => Receipt { id, duplicate: false, scrubbed },
-            Stored::Repeat(id) => Receipt { id, duplicate: true, scrubbed },
+            Stored::Duplicate(id) => Receipt { id, duplicate: true, scrubbed },
         })
     }
 }

@@ -12,12 +12,12 @@ const HOUR: i64 = 60 * MINUTE;
 
 /// Each with its realm.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Holder {
+pub(super) enum QuotaHolder {
     Organization(String, String),
     Person(String, String),
 }
 
-impl Holder {
+impl QuotaHolder {
     pub(super) fn of(caller: &Caller) -> Self {
         match caller.org.clone() {
             Some(org) => Self::Organization(caller.realm.clone(), org),
@@ -27,27 +27,27 @@ impl Holder {
 }
 
 /// What some holders have used. Empty when there is no limit.
-pub(super) struct Allowance {
+pub(super) struct Quotas {
     quota: i64,
-    used: BTreeMap<Holder, Used>,
+    used: BTreeMap<QuotaHolder, Usage>,
 }
 
-struct Used {
-    pieces: i64,
+struct Usage {
+    count: i64,
     /// Until the oldest that counts has left the hour.
     wait: i64,
 }
 
-impl Allowance {
+impl Quotas {
     pub(super) async fn read(
         transaction: &mut Transaction,
-        holders: BTreeMap<Holder, &Caller>,
+        holders: BTreeMap<QuotaHolder, &Caller>,
         quota: u32,
         now: i64,
     ) -> store::Result<Self> {
-        let mut allowance = Self { quota: quota.into(), used: BTreeMap::new() };
+        let mut quotas = Self { quota: quota.into(), used: BTreeMap::new() };
         if quota == 0 || holders.is_empty() {
-            return Ok(allowance);
+            return Ok(quotas);
         }
         let counts = holders.values().zip(0..).map(|(caller, place)| {
             Sql::new("SELECT ? AS place, count(*) AS pieces, min(created_at) AS oldest")
@@ -59,20 +59,20 @@ impl Allowance {
                 })
                 .push("AND created_at > ? ORDER BY created_at DESC LIMIT ?) AS counted")
                 .bind(now - HOUR)
-                .bind(allowance.quota)
+                .bind(quotas.quota)
         });
         let rows = transaction.run(Sql::join("UNION ALL", counts).push("ORDER BY place")).await?;
         for (holder, row) in holders.into_keys().zip(rows) {
             let wait = row.try_get::<Option<i64>, _>("oldest")?.unwrap_or(now) + HOUR - now;
-            allowance.used.insert(holder, Used { pieces: row.try_get("pieces")?, wait });
+            quotas.used.insert(holder, Usage { count: row.try_get("pieces")?, wait });
         }
-        Ok(allowance)
+        Ok(quotas)
     }
 
-    pub(super) fn spend(&mut self, caller: &Caller) -> Result<(), Error> {
-        let Some(used) = self.used.get_mut(&Holder::of(caller)) else { return Ok(()) };
-        if used.pieces < self.quota {
-            used.pieces += 1;
+    pub(super) fn consume(&mut self, caller: &Caller) -> Result<(), Error> {
+        let Some(used) = self.used.get_mut(&QuotaHolder::of(caller)) else { return Ok(()) };
+        if used.count < self.quota {
+            used.count += 1;
             return Ok(());
         }
         let holder = if caller.org.is_some() { "Your organization has" } else { "You have" };

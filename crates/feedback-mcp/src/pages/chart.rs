@@ -39,23 +39,23 @@ pub(super) fn stacked_bars(starts: &[Timestamp], interval: Interval, periods: &[
     html! {
         svg.chart role="group" aria-label="Reports in each period, by sentiment" {
             @for count in [0, ceiling / 2, ceiling] {
-                line x1=(at(LEFT)) x2="100%" y1=(at(y(count))) y2=(at(y(count))) {}
-                text x=(at(LEFT - 1.0)) y=(at(y(count))) dy="0.35em" text-anchor="end" { (count) }
+                line x1=(css_percent(LEFT)) x2="100%" y1=(css_percent(y(count))) y2=(css_percent(y(count))) {}
+                text x=(css_percent(LEFT - 1.0)) y=(css_percent(y(count))) dy="0.35em" text-anchor="end" { (count) }
             }
             @for (slot, start) in (0..).zip(starts) {
                 @let label = start.strftime(format);
                 @if slot == slots - 1 {
                     text x="100%" y="99%" text-anchor="end" { (label) }
                 } @else if slot == 0 || slot == slots / 2 {
-                    text x=(at(x(slot, 0.15))) y="99%" { (label) }
+                    text x=(css_percent(x(slot, 0.15))) y="99%" { (label) }
                 }
                 @if let Some(period) = periods.iter().find(|period| period.start == *start) {
                     @let counts = &period.sentiments;
                     g role="img" {
                         title { (label) ": " (counts.positive) " positive, " (counts.neutral) " neutral, " (counts.negative) " negative" }
                         @for (series, below, count) in stack([counts.negative, counts.neutral, counts.positive, counts.unanalysed]) {
-                            rect class=(series) x=(at(x(slot, 0.15))) width=(at(x(0, 0.7) - LEFT))
-                                y=(at(y(below + count))) height=(at(BOTTOM - y(count))) {}
+                            rect class=(series) x=(css_percent(x(slot, 0.15))) width=(css_percent(x(0, 0.7) - LEFT))
+                                y=(css_percent(y(below + count))) height=(css_percent(BOTTOM - y(count))) {}
                         }
                     }
                 }
@@ -65,7 +65,7 @@ pub(super) fn stacked_bars(starts: &[Timestamp], interval: Interval, periods: &[
 }
 
 pub(super) fn percent(part: i64, whole: i64) -> String {
-    at(100.0 * ratio(part, whole))
+    css_percent(100.0 * ratio(part, whole))
 }
 
 /// Each series that has something, with the total below it and its own count.
@@ -81,6 +81,6 @@ fn ratio(part: i64, whole: i64) -> f64 {
     part as f64 / whole.max(1) as f64
 }
 
-fn at(percent: f64) -> String {
+fn css_percent(percent: f64) -> String {
     format!("{percent:.2}%")
 }

@@ -22,11 +22,11 @@ use crate::{
     query::{Filter, Page},
 };
 
-const PAGE: u8 = 25;
+const PAGE_SIZE: u8 = 25;
 
 /// The fields of the page's own form, as they were typed.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct Search {
+pub(super) struct SearchForm {
     query: Option<String>,
     status: Option<String>,
     sentiment: Option<String>,
@@ -42,14 +42,14 @@ pub(super) async fn show(
     RawQuery(query): RawQuery,
 ) -> Result<Markup, Problem> {
     let query = query.unwrap_or_default();
-    let (search, filter): (Search, Filter) =
+    let (search, filter): (SearchForm, Filter) =
         (web::read_form(query.as_bytes())?, web::read_form(query.as_bytes())?);
     let found = async {
         inbox
             .search(
                 &filter.select(&caller, &[], inbox.database.dialect())?,
                 search.cursor.as_deref(),
-                PAGE,
+                PAGE_SIZE,
             )
             .await
     };
@@ -74,13 +74,13 @@ pub(super) async fn show(
     Ok(page(&frame, "/inbox", &content))
 }
 
-fn results(frame: &Frame, caller: &Caller, search: &Search, found: &Page) -> Markup {
+fn results(frame: &Frame, caller: &Caller, search: &SearchForm, found: &Page) -> Markup {
     let may_triage = caller.may_use(crate::BLUEPRINT.namespace, false);
     let link = |path: &str, cursor| {
-        web::with_query(&frame.url(path), &Search { cursor, ..search.clone() })
+        web::with_query(&frame.url(path), &SearchForm { cursor, ..search.clone() })
     };
     html! {
-        @if found.items.is_empty() && *search == Search::default() {
+        @if found.items.is_empty() && *search == SearchForm::default() {
             (empty("The inbox is empty", html! { "Agents send feedback with the tool " code { "feedback_send_feedback" } "." }))
         } @else if found.items.is_empty() {
             (empty("Nothing matches", html! { a href=(frame.url("/inbox")) { "Clear the search" } }))
@@ -88,7 +88,7 @@ fn results(frame: &Frame, caller: &Caller, search: &Search, found: &Page) -> Mar
             .spread { small { "Newest first" } a.button href=(link("/export.csv", None)) download { "Export all matches as CSV" } }
             @for item in &found.items {
                 article.card id={ "item-" (item.id) } {
-                    (report(item))
+                    (item_view(item))
                     @if may_triage { (triage::form(frame, caller, item, &link(&format!("/inbox/{}", item.id), search.cursor.clone()))) }
                 }
             }
@@ -97,7 +97,7 @@ fn results(frame: &Frame, caller: &Caller, search: &Search, found: &Page) -> Mar
     }
 }
 
-pub(super) fn report(item: &Item) -> Markup {
+pub(super) fn item_view(item: &Item) -> Markup {
     let analysis = item.analysis.as_ref().map(|stored| &stored.analysis);
     let sentiment = match analysis.map(|analysis| analysis.sentiment) {
         Some(Sentiment::Positive) => badge("positive", Tone::Good),

@@ -25,7 +25,7 @@ const RANGES: [(&str, &str, Interval, i64); 4] = [
     ("quarter", "13 weeks", Interval::Week, 13),
     ("year", "12 months", Interval::Month, 12),
 ];
-const RANKED: usize = 8;
+const RANKING_LENGTH: usize = 8;
 
 #[derive(Deserialize)]
 struct Query {
@@ -93,7 +93,7 @@ fn ranking(title: &str, tallies: &[Tally], link: impl Fn(&str) -> String) -> Mar
         section.card {
             h2 { (title) }
             ol.plain.ranking {
-                @for tally in tallies.iter().take(RANKED) {
+                @for tally in tallies.iter().take(RANKING_LENGTH) {
                     li {
                         a.clipped href=(link(&tally.name)) { bdi { (tally.name) } }
                         svg aria-hidden="true" { rect width=(chart::percent(tally.count, most)) height="100%" rx="4" {} }

@@ -16,7 +16,7 @@ use strum::VariantNames;
 use web::{Frame, Problem, widgets::select_field};
 
 use super::{
-    inbox::{Search, report},
+    inbox::{SearchForm, item_view},
     page,
 };
 use crate::{
@@ -27,7 +27,7 @@ use crate::{
 
 /// The form's fields, and what it showed when it was opened.
 #[derive(Deserialize)]
-struct Form {
+struct TriageForm {
     status: Option<Status>,
     note: Option<String>,
     seen_status: Option<Status>,
@@ -35,13 +35,13 @@ struct Form {
     seen_note: Option<String>,
 }
 
-enum Failure {
+enum SaveError {
     /// The item as it is now, and the form again with what the person entered.
     Conflict(Markup),
     Other(Error),
 }
 
-impl From<Error> for Failure {
+impl From<Error> for SaveError {
     fn from(error: Error) -> Self {
         Self::Other(error)
     }
@@ -56,7 +56,7 @@ pub(super) async fn save(
     RawQuery(query): RawQuery,
     body: Bytes,
 ) -> Result<Response, Problem> {
-    let (form, search): (Form, Search) =
+    let (form, search): (TriageForm, SearchForm) =
         (web::read_form(&body)?, web::read_form(query.unwrap_or_default().as_bytes())?);
     if form.note.as_ref().is_some_and(|note| note.chars().count() > MAX_NOTE) {
         return Err(Problem::bad_input(format!(
@@ -68,7 +68,7 @@ pub(super) async fn save(
         let edit = form.edit();
         if form.is_in_conflict(&edit, item) {
             let action = link(&format!("/inbox/{}", item.id));
-            return Err(Failure::Conflict(conflict(&frame, &caller, item, &edit, &action)));
+            return Err(SaveError::Conflict(conflict(&frame, &caller, item, &edit, &action)));
         }
         Ok(edit)
     });
@@ -76,14 +76,14 @@ pub(super) async fn save(
         Ok(item) => {
             Ok(Redirect::to(&format!("{}#item-{}", link("/inbox"), item.id)).into_response())
         }
-        Err(Failure::Conflict(content)) => {
+        Err(SaveError::Conflict(content)) => {
             Ok((StatusCode::CONFLICT, page(&frame, "/inbox", &content)).into_response())
         }
-        Err(Failure::Other(error)) => Err(error.into()),
+        Err(SaveError::Other(error)) => Err(error.into()),
     }
 }
 
-impl Form {
+impl TriageForm {
     /// Only the fields that the person changed.
     fn edit(&self) -> Edit<'_> {
         let note = match self.note.as_deref() {
@@ -118,7 +118,7 @@ fn conflict(frame: &Frame, caller: &Caller, item: &Item, edit: &Edit<'_>, action
             "Nothing was saved: someone else changed this item while you had it open. "
             "It is shown as it is now, with what you entered below. Save again to replace their change."
         }
-        article.card { (report(item)) (fields(frame, caller, item, edit, action)) }
+        article.card { (item_view(item)) (fields(frame, caller, item, edit, action)) }
     }
 }
 

@@ -164,13 +164,13 @@ impl FieldQuery {
         let truth = |holds: bool| Sql::new(if holds { "TRUE" } else { "FALSE" });
         Ok(match (field, operator) {
             // WorkflowAI's `status` is that of the run, which here is the analysis.
-            (Field::Text("status"), Is) => match &*as_choice(value) {
+            (Field::Text("status"), Is) => match &*to_snake_case(value) {
                 "success" => Sql::new("analysis_status = 'completed'"),
                 "failure" => Sql::new("analysis_status = 'failed'"),
                 status => Sql::new("? IN (status, analysis_status)").bind(status),
             },
             (Field::Text(column @ ("sentiment" | "kind" | "category")), Is) => {
-                Sql::new(column).push("= ?").bind(&as_choice(value))
+                Sql::new(column).push("= ?").bind(&to_snake_case(value))
             }
             (Field::Text(column @ ("tool_name" | "user_email")), Is) => {
                 text::equals(dialect, column, value)
@@ -232,7 +232,7 @@ impl FieldQuery {
     }
 }
 
-fn as_choice(value: &str) -> String {
+fn to_snake_case(value: &str) -> String {
     value.trim().to_lowercase().replace([' ', '-'], "_")
 }
 

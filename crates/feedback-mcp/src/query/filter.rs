@@ -75,12 +75,12 @@ impl Filter {
         {
             return Err(Error::Refused("`since` is after `until`. Swap them.".into()));
         }
-        let span =
+        let period =
             start.map_or(i64::MIN, |since| since.start)..end.map_or(i64::MAX, |until| until.end);
 
         for query in queries {
             all.push(Sql::new("(").append(query.condition(dialect)?).push(")"));
         }
-        Ok(Selection::new(caller, span, all, labels, self.query.as_deref(), dialect))
+        Ok(Selection::new(caller, period, all, labels, self.query.as_deref(), dialect))
     }
 }

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::selection::{Place, Selection};
+use super::selection::{Cursor, Selection};
 use crate::{
     inbox::{Error, Inbox},
     item::Item,
@@ -28,9 +28,9 @@ impl Inbox {
         limit: u8,
     ) -> Result<Page, Error> {
         let advice = "`cursor` is not a `next_cursor` of this tool. Start without one.";
-        let place =
-            cursor.map(|cursor| read_cursor(cursor).ok_or_else(|| Error::Refused(advice.into())));
-        let select = selection.page(place.transpose()?.as_ref(), i64::from(limit) + 1);
+        let after =
+            cursor.map(|cursor| parse_cursor(cursor).ok_or_else(|| Error::Refused(advice.into())));
+        let select = selection.page(after.transpose()?.as_ref(), i64::from(limit) + 1);
         let rows = self.database.read(select).await?;
 
         let (mut items, mut bytes) = (Vec::new(), 0);
@@ -49,8 +49,8 @@ impl Inbox {
     }
 }
 
-fn read_cursor(cursor: &str) -> Option<Place<'_>> {
+fn parse_cursor(cursor: &str) -> Option<Cursor<'_>> {
     let (time, id) = cursor.trim().split_once('_')?;
     uuid::Uuid::try_parse(id).ok()?;
-    Some(Place { time: time.parse().ok()?, id })
+    Some(Cursor { time: time.parse().ok()?, id })
 }

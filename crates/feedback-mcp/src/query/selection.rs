@@ -23,7 +23,7 @@ const KEYS_PER_MILLISECOND: i64 = 1 << 16;
 pub(crate) struct Selection {
     caller: Caller,
     /// Of `created_at`.
-    span: Range<i64>,
+    period: Range<i64>,
     conditions: Sql,
     /// A query for SQLite's search index.
     indexed_words: Option<String>,
@@ -32,7 +32,7 @@ pub(crate) struct Selection {
 }
 
 /// The last item of the previous page.
-pub(super) struct Place<'a> {
+pub(super) struct Cursor<'a> {
     pub(super) time: i64,
     pub(super) id: &'a str,
 }
@@ -40,7 +40,7 @@ pub(super) struct Place<'a> {
 impl Selection {
     pub(super) fn new(
         caller: &Caller,
-        span: Range<i64>,
+        period: Range<i64>,
         mut conditions: Vec<Sql>,
         mut labels: Vec<Label>,
         query: Option<&str>,
@@ -57,7 +57,7 @@ impl Selection {
         if dialect == Dialect::Postgres {
             labels.clear();
         }
-        Self { caller: caller.clone(), span, conditions, indexed_words, labels }
+        Self { caller: caller.clone(), period, conditions, indexed_words, labels }
     }
 
     pub(crate) fn with_id(mut self, id: &str) -> Self {
@@ -70,31 +70,33 @@ impl Selection {
     pub(crate) fn condition(&self) -> Sql {
         let all = visible_to(&self.caller).append(self.conditions.clone());
         // To count most of a table, reading it is quicker than following a label.
-        let Some(hits) = self.indexed_words.as_ref().and_then(|_| self.hits(self.span.end)) else {
-            return all.append(created_in(self.span.clone()));
+        let Some(hits) = self.indexed_words.as_ref().and_then(|_| self.hits(self.period.end))
+        else {
+            return all.append(created_in(self.period.clone()));
         };
         all.push("AND id IN (SELECT feedback_id FROM").append(hits).push(")")
     }
 
-    /// Up to `limit` items after `place`, newest first.
-    pub(super) fn page(&self, place: Option<&Place>, limit: i64) -> Sql {
+    /// Up to `limit` items after `cursor`, newest first.
+    pub(super) fn page(&self, cursor: Option<&Cursor>, limit: i64) -> Sql {
         let select = Sql::new("SELECT").push(Item::COLUMNS).push("FROM");
-        let end = self.span.end.min(place.map_or(i64::MAX, |place| place.time.saturating_add(1)));
+        let end =
+            self.period.end.min(cursor.map_or(i64::MAX, |cursor| cursor.time.saturating_add(1)));
         select.append(match self.hits(end) {
-            Some(hits) => self.page_of_hits(hits, place, limit),
-            None => self.page_by_time(end, place, limit),
+            Some(hits) => self.page_of_hits(hits, cursor, limit),
+            None => self.page_by_time(end, cursor, limit),
         })
     }
 
-    fn page_by_time(&self, end: i64, place: Option<&Place>, limit: i64) -> Sql {
+    fn page_by_time(&self, end: i64, cursor: Option<&Cursor>, limit: i64) -> Sql {
         let newest = || Sql::new("ORDER BY created_at DESC, id DESC LIMIT ?").bind(limit);
         let after =
-            |&Place { time, id }| Sql::new("AND (created_at, id) < (?, ?)").bind(time).bind(id);
-        let rest = self.conditions.clone().append(place.map(after).unwrap_or_default());
+            |&Cursor { time, id }| Sql::new("AND (created_at, id) < (?, ?)").bind(time).bind(id);
+        let rest = self.conditions.clone().append(cursor.map(after).unwrap_or_default());
         if self.caller.reach() != Reach::Organization {
             return Sql::new("feedback WHERE")
                 .append(visible_to(&self.caller))
-                .append(created_in(self.span.start..end))
+                .append(created_in(self.period.start..end))
                 .append(rest)
                 .append(newest());
         }
@@ -103,14 +105,14 @@ impl Selection {
             let page = Sql::new("(SELECT id, created_at FROM feedback WHERE").append(owned);
             page.append(rest.clone()).append(newest()).push(")")
         };
-        let shared = in_group_of(&self.caller).append(created_in(self.span.start..end));
+        let shared = in_group_of(&self.caller).append(created_in(self.period.start..end));
         // Once that page is full, nothing older than its last item can count.
         let own = sent_by(&self.caller)
             .push(
                 "AND created_at >= (SELECT CASE WHEN count(*) < ? THEN ? ELSE min(created_at) END",
             )
             .bind(limit)
-            .bind(self.span.start)
+            .bind(self.period.start)
             .push("FROM shared) AND created_at < ?")
             .bind(end);
         Sql::new("feedback WHERE id IN (WITH shared AS")
@@ -122,8 +124,8 @@ impl Selection {
     }
 
     /// `CROSS JOIN` makes SQLite start from the index.
-    fn page_of_hits(&self, hits: Sql, place: Option<&Place>, limit: i64) -> Sql {
-        let after = |&Place { time, id }| {
+    fn page_of_hits(&self, hits: Sql, cursor: Option<&Cursor>, limit: i64) -> Sql {
+        let after = |&Cursor { time, id }| {
             // The item may have been erased since.
             Sql::new(
                 "AND coalesce(hit < (SELECT search_key FROM search_keys WHERE feedback_id = ?),",
@@ -136,7 +138,7 @@ impl Selection {
         hits.push("CROSS JOIN feedback ON id = feedback_id WHERE")
             .append(visible_to(&self.caller))
             .append(self.conditions.clone())
-            .append(place.map(after).unwrap_or_default())
+            .append(cursor.map(after).unwrap_or_default())
             .push("ORDER BY hit DESC LIMIT ?")
             .bind(limit)
     }
@@ -150,20 +152,20 @@ impl Selection {
         let wanted = words.chain(self.labels.iter().map(|label| label.0.clone()));
         let mut matching =
             Sql::new("SELECT rowid AS hit FROM search_index WHERE rowid >= ? AND rowid < ?")
-                .bind(self.span.start.saturating_mul(KEYS_PER_MILLISECOND))
+                .bind(self.period.start.saturating_mul(KEYS_PER_MILLISECOND))
                 .bind(end.saturating_mul(KEYS_PER_MILLISECOND))
                 .push("AND search_index MATCH")
                 .append(Sql::join("|| ' AND ' ||", wanted));
-        if let Some(owners) = self.owners() {
+        if let Some(owner_labels) = self.owner_labels() {
             let is_common = matching.clone().push("LIMIT 1 OFFSET ?").bind(FEW_HITS);
             matching = matching.push("|| iif(EXISTS (").append(is_common);
-            matching = matching.push("), ' AND (' ||").append(owners).push("|| ')', '')");
+            matching = matching.push("), ' AND (' ||").append(owner_labels).push("|| ')', '')");
         }
         Some(Sql::new("(").append(matching).push(") CROSS JOIN search_keys ON search_key = hit"))
     }
 
     /// These only narrow the search. What the caller may see is for [`visible_to`] to say.
-    fn owners(&self) -> Option<Sql> {
+    fn owner_labels(&self) -> Option<Sql> {
         let caller = &self.caller;
         let owner = |role, name: &str| Label::exact(role, &format!("{}{name}", caller.realm)).0;
         let person = owner("person", &caller.subject);
@@ -178,6 +180,6 @@ impl Selection {
     }
 }
 
-fn created_in(span: Range<i64>) -> Sql {
-    Sql::new("AND created_at >= ? AND created_at < ?").bind(span.start).bind(span.end)
+fn created_in(period: Range<i64>) -> Sql {
+    Sql::new("AND created_at >= ? AND created_at < ?").bind(period.start).bind(period.end)
 }

@@ -9,7 +9,7 @@ use store::{Row, Sql};
 
 use crate::inbox::Inbox;
 
-const TOP: i64 = 20;
+const MAX_TALLIES: i64 = 20;
 const MAX_PERIODS: usize = 100;
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
@@ -121,7 +121,7 @@ impl Inbox {
             .push("<> '' AND")
             .append(condition.clone())
             .push("GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2 LIMIT ?")
-            .bind(TOP);
+            .bind(MAX_TALLIES);
         let rows = self.database.read(select).await?;
         rows.iter()
             .map(|row| {

@@ -2,13 +2,13 @@ use serde_json::json;
 use testkit::assert_contains;
 use tokio::task::JoinSet;
 
-use crate::{Desk, found, item, launch, send, settled};
+use crate::{TestServer, item, launch, search_texts, send, wait_for_analysis};
 
 #[tokio::test]
 async fn feedback_is_acknowledged_and_stored_with_who_sent_it() {
-    let desk = Desk::start(&[]).await;
+    let server = TestServer::start(&[]).await;
     let client =
-        desk.client(json!({ "org": "acme", "email": "u1@example.org", "name": "User One" }));
+        server.client(json!({ "org": "acme", "email": "u1@example.org", "name": "User One" }));
     let text = "Export timed out 😞\n<b>twice</b>'); --";
     let sent = json!({ "feedback": text, "context": "Exporting.", "tool_name": "export", "kind": "Missing capability", "task_completed": "false" });
     let receipt = client.call("send_feedback", sent).await.structured();
@@ -19,21 +19,21 @@ async fn feedback_is_acknowledged_and_stored_with_who_sent_it() {
         json!({ "success": true, "message": message, "id": id, "feedback_length": 37, "has_context": true, "duplicate": false })
     );
 
-    let item = settled(&client, id).await;
+    let item = wait_for_analysis(&client, id).await;
     let analysis = json!({ "summary": text.replace('\n', " "), "sentiment": "negative", "key_themes": ["timeouts"],
         "suggested_improvements": [], "confidence": item["analysis"]["confidence"], "category": "feature_request",
         "partial": false, "analyser": "built-in", "analysed_at": item["analysis"]["analysed_at"] });
     let expected = json!({ "id": id, "created_at": item["created_at"], "feedback": text, "context": "Exporting.",
         "tool_name": "export", "kind": "missing_capability", "task_completed": false, "status": "new",
-        "realm": desk.issuer.url, "user": "u1", "user_name": "User One", "user_email": "u1@example.org",
+        "realm": server.issuer.url, "user": "u1", "user_name": "User One", "user_email": "u1@example.org",
         "organization": "acme", "client": "test-client", "analysis_status": "completed", "analysis": analysis });
     assert_eq!(item, expected);
 }
 
 #[tokio::test]
 async fn bad_input_is_explained_and_stores_nothing() {
-    let desk = Desk::start(&[]).await;
-    let client = desk.client(json!({}));
+    let server = TestServer::start(&[]).await;
+    let client = server.client(json!({}));
     for (arguments, advice) in [
         (json!({}), "`feedback` is required"),
         (json!({ "feedback": "" }), "`feedback` is empty"),
@@ -44,56 +44,57 @@ async fn bad_input_is_explained_and_stores_nothing() {
     ] {
         assert_contains(client.call("send_feedback", arguments).await.tool_error(), advice);
     }
-    assert_eq!(found(&client, json!({})).await, [""; 0]);
+    assert_eq!(search_texts(&client, json!({})).await, [""; 0]);
 }
 
 #[tokio::test]
 async fn credentials_never_reach_the_database_or_the_log() {
-    let desk = Desk::start(&[]).await;
-    let client = desk.client(json!({}));
+    let server = TestServer::start(&[]).await;
+    let client = server.client(json!({}));
     let sent = json!({ "feedback": "Login fails with password=Zq7xK9vW today", "context": "Bearer Zq7xK9vW", "tool_name": "token=Zq7xK9vW" });
     let receipt = client.call("send_feedback", sent).await.structured();
     assert_contains(receipt["message"].as_str().unwrap(), "looked like a credential");
     let id = receipt["id"].as_str().unwrap();
 
-    let item = settled(&client, id).await;
+    let item = wait_for_analysis(&client, id).await;
     assert_eq!(item["feedback"], "Login fails with password=[redacted] today");
-    assert!(!item.to_string().contains("Zq7xK9vW") && !desk.process.log().contains("Zq7xK9vW"));
+    assert!(!item.to_string().contains("Zq7xK9vW") && !server.process.log().contains("Zq7xK9vW"));
 }
 
 #[tokio::test]
 async fn a_repeat_within_a_minute_is_stored_once_across_replicas() {
-    let desk = Desk::start(&[]).await;
-    let (_replica, replica_url) = launch(&desk.sandbox, &desk.issuer).await;
-    let client = desk.client(json!({}));
+    let server = TestServer::start(&[]).await;
+    let (_replica, replica_url) = launch(&server.sandbox, &server.issuer).await;
+    let client = server.client(json!({}));
     let racing = (0..12).map(|number| {
-        let client = client.at([&desk.url, &replica_url][number % 2]);
+        let client = client.at([&server.url, &replica_url][number % 2]);
         async move { send(&client, json!({ "feedback": "Same.", "toolCallId": number })).await }
     });
     let ids = racing.collect::<JoinSet<_>>().join_all().await;
     assert!(ids.iter().all(|id| *id == ids[0]));
 
     assert_ne!(
-        send(&desk.client(json!({ "sub": "u2" })), json!({ "feedback": "Same." })).await,
+        send(&server.client(json!({ "sub": "u2" })), json!({ "feedback": "Same." })).await,
         ids[0]
     );
     assert_ne!(send(&client, json!({ "feedback": "Same.", "tool_name": "another" })).await, ids[0]);
-    desk.sandbox
+    server
+        .sandbox
         .storage
         .execute("feedback", "UPDATE feedback SET created_at = created_at - 61000")
         .await;
     assert_ne!(send(&client, json!({ "feedback": "Same." })).await, ids[0]);
-    assert_eq!(found(&client, json!({})).await.len(), 3);
+    assert_eq!(search_texts(&client, json!({})).await.len(), 3);
 }
 
 #[tokio::test]
 async fn the_quota_is_an_organizations_or_a_lone_users_and_holds_across_replicas() {
-    let desk = Desk::start(&[("FEEDBACK_HOURLY_QUOTA", "5")]).await;
-    let (_replica, replica_url) = launch(&desk.sandbox, &desk.issuer).await;
+    let server = TestServer::start(&[("FEEDBACK_HOURLY_QUOTA", "5")]).await;
+    let (_replica, replica_url) = launch(&server.sandbox, &server.issuer).await;
     let racing = (0..16).map(|number| {
-        let client = desk
+        let client = server
             .client(json!({ "sub": format!("u{number}"), "org": "acme" }))
-            .at([&desk.url, &replica_url][number % 2]);
+            .at([&server.url, &replica_url][number % 2]);
         async move { client.call("send_feedback", json!({ "feedback": "Mine." })).await }
     });
     let mut replies = racing.collect::<JoinSet<_>>().join_all().await;
@@ -104,7 +105,7 @@ async fn the_quota_is_an_organizations_or_a_lone_users_and_holds_across_replicas
         "quota of 5 pieces of feedback an hour, so this one was not stored. Try again in 60 min.",
     );
 
-    let alone = desk.client(json!({ "sub": "acme" }));
+    let alone = server.client(json!({ "sub": "acme" }));
     for number in 0..5 {
         send(&alone, json!({ "feedback": format!("Number {number}.") })).await;
     }
@@ -112,8 +113,9 @@ async fn the_quota_is_an_organizations_or_a_lone_users_and_holds_across_replicas
         alone.call("send_feedback", json!({ "feedback": "More." })).await.tool_error(),
         "You have reached",
     );
-    send(&desk.client(json!({ "sub": "also alone" })), json!({ "feedback": "More." })).await;
-    desk.sandbox
+    send(&server.client(json!({ "sub": "also alone" })), json!({ "feedback": "More." })).await;
+    server
+        .sandbox
         .storage
         .execute("feedback", "UPDATE feedback SET created_at = created_at - 3600001")
         .await;
@@ -122,8 +124,8 @@ async fn the_quota_is_an_organizations_or_a_lone_users_and_holds_across_replicas
 
 #[tokio::test]
 async fn triage_changes_only_what_is_given() {
-    let desk = Desk::start(&[]).await;
-    let client = desk.client(json!({}));
+    let server = TestServer::start(&[]).await;
+    let client = server.client(json!({}));
     let id = send(&client, json!({ "feedback": "Text." })).await;
     for (mut changes, status, note) in [
         (json!({ "note": "Looking." }), "new", json!("Looking.")),

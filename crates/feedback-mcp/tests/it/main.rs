@@ -14,7 +14,7 @@ use testkit::{Algorithm, Client, Era, Process, Sandbox, TestIssuer, TestKey, eve
 const PROGRAM: &str = env!("CARGO_BIN_EXE_feedback-mcp");
 
 /// The server alone, taking users' tokens directly.
-struct Desk {
+struct TestServer {
     process: Process,
     url: String,
     key: TestKey,
@@ -22,7 +22,7 @@ struct Desk {
     sandbox: Sandbox,
 }
 
-impl Desk {
+impl TestServer {
     async fn start(env: &[(&str, &str)]) -> Self {
         let (sandbox, key) = (Sandbox::new(env), TestKey::new(Algorithm::EdDsa));
         let issuer = TestIssuer::start(vec![key.jwk()]).await;
@@ -54,7 +54,7 @@ async fn send(client: &Client, arguments: Value) -> String {
 }
 
 /// The texts that a search finds.
-async fn found(client: &Client, arguments: Value) -> Vec<String> {
+async fn search_texts(client: &Client, arguments: Value) -> Vec<String> {
     let page = client.call("search_feedback", arguments).await.structured();
     page["items"]
         .as_array()
@@ -69,7 +69,7 @@ async fn item(client: &Client, id: &str) -> Value {
 }
 
 /// The item, once it is no longer waiting for analysis.
-async fn settled(client: &Client, id: &str) -> Value {
+async fn wait_for_analysis(client: &Client, id: &str) -> Value {
     eventually("it is analysed", async || {
         Some(item(client, id).await).filter(|item| item["analysis_status"] != "pending")
     })

@@ -1,7 +1,7 @@
 use serde_json::json;
 use testkit::{Browser, Client, Era, Sandbox, assert_contains};
 
-use crate::{Desk, PROGRAM, item, send, settled};
+use crate::{PROGRAM, TestServer, item, send, wait_for_analysis};
 
 #[tokio::test]
 async fn alone_it_serves_the_dashboard_the_inbox_and_a_whole_export() {
@@ -21,7 +21,7 @@ async fn alone_it_serves_the_dashboard_the_inbox_and_a_whole_export() {
         json!({ "feedback": "The export crashed,\n\"twice\".", "tool_name": "exporter" }),
     )
     .await;
-    settled(&client, &id).await;
+    wait_for_analysis(&client, &id).await;
 
     for range in ["day", "month", "quarter", "year"] {
         let overview = browser.get(&format!("/?range={range}")).await;
@@ -57,12 +57,12 @@ async fn alone_it_serves_the_dashboard_the_inbox_and_a_whole_export() {
 
 #[tokio::test]
 async fn with_users_own_tokens_the_pages_show_only_what_the_token_may_see() {
-    let desk = Desk::start(&[]).await;
-    let id = send(&desk.client(json!({})), json!({ "feedback": "Only mine." })).await;
-    let browser = Browser::new(&desk.url);
+    let server = TestServer::start(&[]).await;
+    let id = send(&server.client(json!({})), json!({ "feedback": "Only mine." })).await;
+    let browser = Browser::new(&server.url);
     browser.get("/inbox").await.refused(401);
-    let token = |claims| desk.key.sign(&desk.issuer.claims(claims));
-    let url = |path: &str| desk.url.replace("/mcp", path);
+    let token = |claims| server.key.sign(&server.issuer.claims(claims));
+    let url = |path: &str| server.url.replace("/mcp", path);
     for (subject, sees) in [("u1", true), ("u2", false)] {
         for path in ["/inbox", "/export.csv"] {
             let page = browser

@@ -1,16 +1,16 @@
 use serde_json::{Value, json};
 use testkit::{Client, assert_contains};
 
-use crate::{Desk, found, send, settled};
+use crate::{TestServer, search_texts, send, wait_for_analysis};
 
 const SLOW: &str = "Searching /srv/Ärger.txt timed out, not once but 100% of the time";
 const GREAT: &str = "Uploads are great 👍";
 const PLAIN: &str = "検索は動きます [a*b]";
 
 /// Newest first: `PLAIN` today, `GREAT` on 2 March and `SLOW` on 1 March 2026.
-async fn filled() -> (Desk, Client) {
-    let desk = Desk::start(&[]).await;
-    let client = desk.client(json!({ "org": "acme", "email": "U1@example.org" }));
+async fn start_with_items() -> (TestServer, Client) {
+    let server = TestServer::start(&[]).await;
+    let client = server.client(json!({ "org": "acme", "email": "U1@example.org" }));
     for (arguments, time) in [
         (
             json!({ "feedback": SLOW, "tool_name": "Search", "kind": "bug", "task_completed": false }),
@@ -23,9 +23,10 @@ async fn filled() -> (Desk, Client) {
         (json!({ "feedback": PLAIN }), None),
     ] {
         let id = send(&client, arguments).await;
-        settled(&client, &id).await;
+        wait_for_analysis(&client, &id).await;
         if let Some(time) = time {
-            desk.sandbox
+            server
+                .sandbox
                 .storage
                 .execute(
                     "feedback",
@@ -41,12 +42,12 @@ async fn filled() -> (Desk, Client) {
                 .result();
         }
     }
-    (desk, client)
+    (server, client)
 }
 
 #[tokio::test]
 async fn filters_select_the_same_on_both_databases() {
-    let (_desk, client) = filled().await;
+    let (_server, client) = start_with_items().await;
     let cases: [(Value, &[&str]); 31] = [
         (json!({ "agent_id": "mcp-feedback-processing-agent", "limit": 2.0 }), &[PLAIN, GREAT]),
         (json!({ "query": "ÄRGER" }), &[SLOW]),
@@ -81,26 +82,26 @@ async fn filters_select_the_same_on_both_databases() {
         (json!({ "organization": "other" }), &[]),
     ];
     for (filter, expected) in cases {
-        assert_eq!(found(&client, filter.clone()).await, expected, "{filter}");
+        assert_eq!(search_texts(&client, filter.clone()).await, expected, "{filter}");
     }
 }
 
 #[tokio::test]
 async fn a_filter_follows_a_change_and_any_case_of_any_script() {
-    let desk = Desk::start(&[]).await;
-    let client = desk.client(json!({}));
+    let server = TestServer::start(&[]).await;
+    let client = server.client(json!({}));
     let id = send(&client, json!({ "feedback": PLAIN, "tool_name": "Ärger" })).await;
-    settled(&client, &id).await;
+    wait_for_analysis(&client, &id).await;
     client.call("update_feedback", json!({ "id": id, "status": "in_progress" })).await.result();
 
     let filter = json!({ "status": "in_progress", "tool_name": "äRGER" });
-    assert_eq!(found(&client, filter).await, [PLAIN]);
-    assert!(found(&client, json!({ "status": "new" })).await.is_empty());
+    assert_eq!(search_texts(&client, filter).await, [PLAIN]);
+    assert!(search_texts(&client, json!({ "status": "new" })).await.is_empty());
 }
 
 #[tokio::test]
 async fn field_queries_have_every_operator() {
-    let (_desk, client) = filled().await;
+    let (_server, client) = start_with_items().await;
     let cases: [(&str, &str, Value, &[&str]); 26] = [
         ("output.analysis.sentiment", "is", json!(["Negative"]), &[SLOW]),
         ("status", "is", json!(["completed"]), &[PLAIN, GREAT, SLOW]),
@@ -131,13 +132,13 @@ async fn field_queries_have_every_operator() {
     ];
     for (field, operator, values, expected) in cases {
         let queries = json!({ "field_queries": [{ "field_name": field, "operator": operator, "values": values }] });
-        assert_eq!(found(&client, queries.clone()).await, expected, "{queries}");
+        assert_eq!(search_texts(&client, queries.clone()).await, expected, "{queries}");
     }
 }
 
 #[tokio::test]
 async fn a_search_that_cannot_be_meant_is_explained() {
-    let desk = Desk::start(&[]).await;
+    let server = TestServer::start(&[]).await;
     let query = |field, operator, values| json!({ "field_queries": [{ "field_name": field, "operator": operator, "values": values }] });
     for (arguments, advice) in [
         (query("time", "equals", json!(["x"])), r#"must be one of ["is","is not","#),
@@ -152,7 +153,7 @@ async fn a_search_that_cannot_be_meant_is_explained() {
         (json!({ "limit": 101 }), "maximum of 100"),
     ] {
         assert_contains(
-            desk.client(json!({})).call("search_feedback", arguments).await.tool_error(),
+            server.client(json!({})).call("search_feedback", arguments).await.tool_error(),
             advice,
         );
     }
@@ -160,8 +161,8 @@ async fn a_search_that_cannot_be_meant_is_explained() {
 
 #[tokio::test]
 async fn pages_stay_small_and_miss_nothing_while_more_arrives() {
-    let desk = Desk::start(&[]).await;
-    let (client, mut sent) = (desk.client(json!({})), Vec::new());
+    let server = TestServer::start(&[]).await;
+    let (client, mut sent) = (server.client(json!({})), Vec::new());
     for number in 0..12 {
         sent.insert(
             0,
@@ -169,7 +170,7 @@ async fn pages_stay_small_and_miss_nothing_while_more_arrives() {
                 .await,
         );
     }
-    desk.sandbox.storage.execute("feedback", "UPDATE feedback SET created_at = 1000").await;
+    server.sandbox.storage.execute("feedback", "UPDATE feedback SET created_at = 1000").await;
 
     let (mut seen, mut cursor) = (Vec::new(), json!(""));
     while !cursor.is_null() {
@@ -186,7 +187,7 @@ async fn pages_stay_small_and_miss_nothing_while_more_arrives() {
 
 #[tokio::test]
 async fn an_admin_pages_through_a_period_whole_though_each_last_item_is_erased() {
-    let desk = Desk::start(&[]).await;
+    let server = TestServer::start(&[]).await;
     // Forty in each second. By turns they are a colleague's, a stranger's, and the admin's from before.
     let seed = format!(
         "WITH RECURSIVE numbers (n) AS (SELECT 100 UNION ALL SELECT n + 1 FROM numbers WHERE n < 399)
@@ -194,13 +195,13 @@ async fn an_admin_pages_through_a_period_whole_though_each_last_item_is_erased()
         SELECT '00000000-0000-7000-8000-000000000' || n, n / 40 * 1000, '', '{}', 'u' || (n % 3),
             CASE n % 3 WHEN 0 THEN 'acme' ELSE 'other' END, 'Report ' || n, 'new', 'pending'
         FROM numbers",
-        desk.issuer.url
+        server.issuer.url
     );
-    let admin = desk.client(json!({ "sub": "u2", "org": "acme", "roles": ["admin"] }));
+    let admin = server.client(json!({ "sub": "u2", "org": "acme", "roles": ["admin"] }));
     let expected: Vec<_> =
         (120..360).rev().filter(|n| n % 3 != 1).map(|n| json!(format!("Report {n}"))).collect();
     for (query, status) in [("", ""), ("reports", ""), ("", "new"), ("reports", "new")] {
-        let storage = &desk.sandbox.storage;
+        let storage = &server.sandbox.storage;
         storage.execute("feedback", &format!("DELETE FROM feedback; {seed}")).await;
         let (mut seen, mut cursor) = (Vec::new(), json!(""));
         while !cursor.is_null() {
@@ -219,14 +220,14 @@ async fn an_admin_pages_through_a_period_whole_though_each_last_item_is_erased()
 
 #[tokio::test]
 async fn the_summary_counts_over_time_and_by_each_facet() {
-    let (desk, client) = filled().await;
+    let (server, client) = start_with_items().await;
     let summary = client
         .call("get_feedback_summary", json!({ "until": "2026-03-31", "interval": "week" }))
         .await
         .structured();
     let week = |start, positive, negative| json!({ "start": start, "total": 1, "positive": positive, "negative": negative, "neutral": 0, "unanalysed": 0 });
     let count = |name, count| json!({ "name": name, "count": count });
-    let in_realm = |name| json!([{ "name": name, "realm": desk.issuer.url, "count": 2 }]);
+    let in_realm = |name| json!([{ "name": name, "realm": server.issuer.url, "count": 2 }]);
     assert_eq!(
         summary,
         json!({

@@ -107,7 +107,7 @@ async fn stdio_serves_both_eras_and_ends_with_its_input() {
             .unwrap();
         let (mut stdin, mut lines) =
             (child.stdin.take().unwrap(), BufReader::new(child.stdout.take().unwrap()).lines());
-        let mut exchange = async |method, params| -> Value {
+        let mut request = async |method, params| -> Value {
             stdin
                 .write_all(
                     format!("{}\n", Client::new("", None, era).message(method, params)).as_bytes(),
@@ -117,9 +117,9 @@ async fn stdio_serves_both_eras_and_ends_with_its_input() {
             serde_json::from_str(&lines.next_line().await.unwrap().unwrap()).unwrap()
         };
         if era == Era::Legacy {
-            exchange("initialize", json!({ "protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": { "name": "t", "version": "1" } })).await;
+            request("initialize", json!({ "protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": { "name": "t", "version": "1" } })).await;
         }
-        let reply = exchange(
+        let reply = request(
             "tools/call",
             json!({ "name": "send_feedback", "arguments": { "feedback": "Hi." } }),
         )
@@ -127,7 +127,7 @@ async fn stdio_serves_both_eras_and_ends_with_its_input() {
         assert_eq!(reply["result"]["structuredContent"]["success"], true, "{reply}");
         let arguments = json!({ "field_queries": vec![json!({ "a": 0 }); 6000] });
         let reply =
-            exchange("tools/call", json!({ "name": "search_feedback", "arguments": arguments }))
+            request("tools/call", json!({ "name": "search_feedback", "arguments": arguments }))
                 .await;
         assert_contains(reply["error"]["message"].to_string(), "limit of 10000 values");
         drop(stdin);

@@ -1,12 +1,12 @@
 use serde_json::{Value, json};
 use testkit::{Browser, Page, assert_contains};
 
-use crate::{Desk, item, send};
+use crate::{TestServer, item, send};
 
 #[tokio::test]
 async fn a_note_is_stored_as_typed() {
-    let desk = Desk::start(&[]).await;
-    let client = desk.client(json!({}));
+    let server = TestServer::start(&[]).await;
+    let client = server.client(json!({}));
     let id = send(&client, json!({ "feedback": "Text." })).await;
     for note in ["expired token PROJ-1234", "reset password: users get a link"] {
         client.call("update_feedback", json!({ "id": id, "note": note })).await.result();
@@ -22,10 +22,10 @@ struct Tab {
 }
 
 impl Tab {
-    async fn open(desk: &Desk, claims: Value) -> Self {
+    async fn open(server: &TestServer, claims: Value) -> Self {
         let (browser, token) =
-            (Browser::new(&desk.url), desk.key.sign(&desk.issuer.claims(claims)));
-        let request = browser.http.get(desk.url.replace("/mcp", "/inbox")).bearer_auth(&token);
+            (Browser::new(&server.url), server.key.sign(&server.issuer.claims(claims)));
+        let request = browser.http.get(server.url.replace("/mcp", "/inbox")).bearer_auth(&token);
         Self { page: browser.send(request).await, browser, token }
     }
 
@@ -57,15 +57,15 @@ fn admin(name: &str) -> Value {
 
 #[tokio::test]
 async fn a_save_changes_only_its_own_fields_or_reports_the_conflict() {
-    let desk = Desk::start(&[]).await;
-    let sender = desk.client(json!({}));
+    let server = TestServer::start(&[]).await;
+    let sender = server.client(json!({}));
     let id = send(&sender, json!({ "feedback": "Text." })).await;
     let stored = async || {
         let item = item(&sender, &id).await;
         json!([item["status"], item["note"], item["note_author"]])
     };
-    let mut ann = Tab::open(&desk, admin("Ann")).await;
-    let mut ben = Tab::open(&desk, admin("Ben")).await;
+    let mut ann = Tab::open(&server, admin("Ann")).await;
+    let mut ben = Tab::open(&server, admin("Ben")).await;
     assert_eq!(ann.save("new", "Seen twice.\r\nAsk <ops>.").await, 303);
     assert_eq!(ben.save("resolved", "").await, 303);
     let both = json!(["resolved", "Seen twice.\nAsk <ops>.", "Ann"]);
@@ -80,7 +80,7 @@ async fn a_save_changes_only_its_own_fields_or_reports_the_conflict() {
     assert_eq!(ben.save("resolved", "Mine.").await, 303);
     assert_eq!(stored().await, json!(["resolved", "Mine.", "Ben"]));
 
-    let mut ann = Tab::open(&desk, admin("Ann")).await;
+    let mut ann = Tab::open(&server, admin("Ann")).await;
     assert_eq!(ann.save("in_progress", "Mine.").await, 303);
     assert_eq!(stored().await, json!(["in_progress", "Mine.", "Ben"]));
     assert_eq!(ann.save("resolved", "").await, 303);
@@ -89,8 +89,8 @@ async fn a_save_changes_only_its_own_fields_or_reports_the_conflict() {
 
 #[tokio::test]
 async fn the_sender_cannot_change_another_persons_note() {
-    let desk = Desk::start(&[]).await;
-    let (sender, ann) = (desk.client(json!({})), desk.client(admin("Ann")));
+    let server = TestServer::start(&[]).await;
+    let (sender, ann) = (server.client(json!({})), server.client(admin("Ann")));
     let id = send(&sender, json!({ "feedback": "Text." })).await;
     let noted = ann.call("update_feedback", json!({ "id": id, "note": "No." })).await.structured();
     assert_eq!(noted["note_author"], "Ann");
@@ -99,7 +99,7 @@ async fn the_sender_cannot_change_another_persons_note() {
 
     // Then as a note from before authors were kept.
     for change in ["SELECT 1", "UPDATE feedback SET note_realm = NULL, note_subject = NULL"] {
-        desk.sandbox.storage.execute("feedback", change).await;
+        server.sandbox.storage.execute("feedback", change).await;
         for arguments in
             [json!({ "id": id, "note": "Yes." }), json!({ "id": id, "clear_note": true })]
         {
@@ -107,9 +107,9 @@ async fn the_sender_cannot_change_another_persons_note() {
             assert_contains(reply.tool_error(), "Only its author or an admin");
         }
     }
-    let tab = Tab::open(&desk, json!({})).await;
+    let tab = Tab::open(&server, json!({})).await;
     assert!(!tab.page.ok().contains("<textarea"));
-    let url = desk.url.replace("/mcp", &format!("/inbox/{id}"));
+    let url = server.url.replace("/mcp", &format!("/inbox/{id}"));
     for (note, status) in [("Yes.", 409), ("", 303)] {
         let request = tab.browser.http.post(&url).bearer_auth(&tab.token);
         let response = request.form(&[("status", "resolved"), ("note", note)]).send().await;

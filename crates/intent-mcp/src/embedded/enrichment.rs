@@ -9,18 +9,18 @@ use store::{
 
 use super::{
     Core,
-    questions::{self, MAX_SUMMARY},
+    prompts::{self, MAX_SUMMARY_CHARS},
     rows::next_sequence,
     vector::Vector,
 };
 
 pub(super) const KIND: &str = "enrich";
-const BATCH: i64 = 500;
+const BATCH_SIZE: i64 = 500;
 
-pub(super) struct Enrich(pub(super) Arc<Core>);
+pub(super) struct EnrichJob(pub(super) Arc<Core>);
 
 #[derive(Default)]
-pub(super) struct Additions {
+pub(super) struct Enrichment {
     summary: Option<String>,
     embedding: Option<String>,
 }
@@ -36,7 +36,7 @@ impl Core {
     }
 
     /// Queues whatever lacks an embedding by the present model: after an outage, or a change of model.
-    pub(super) async fn catch_up(&self) {
+    pub(super) async fn backfill_embeddings(&self) {
         while let Some(embedder) = &self.embedder {
             if let Err(error) = self.queue_missing(embedder.name()).await {
                 tracing::warn!(%error, "cannot look for intents without an embedding");
@@ -50,7 +50,8 @@ impl Core {
         loop {
             let missing = Sql::new("SELECT id, payload FROM intents WHERE id > ? AND archived = 0")
                 .push("AND coalesce(embedding_model, '') <> ? ORDER BY id LIMIT ?");
-            let missing = self.database.read(missing.bind(&last).bind(model).bind(BATCH)).await?;
+            let missing =
+                self.database.read(missing.bind(&last).bind(model).bind(BATCH_SIZE)).await?;
             if missing.is_empty() {
                 return Ok(());
             }
@@ -70,7 +71,7 @@ impl Core {
 }
 
 fn is_long(payload: &str) -> bool {
-    payload.chars().count() >= MAX_SUMMARY
+    payload.chars().count() >= MAX_SUMMARY_CHARS
 }
 
 fn select(key: &str) -> Sql {
@@ -78,27 +79,27 @@ fn select(key: &str) -> Sql {
         .bind(key.split(' ').next())
 }
 
-impl Job for Enrich {
+impl Job for EnrichJob {
     const KIND: &str = KIND;
-    type Output = Additions;
+    type Output = Enrichment;
 
-    /// Keeps whichever of the two it gets. A missing embedding is tried again, now or by `catch_up`.
-    async fn run(&self, key: &str) -> Result<Additions, Failure> {
+    /// Keeps whichever of the two it gets. A missing embedding is tried again, now or by `backfill_embeddings`.
+    async fn run(&self, key: &str) -> Result<Enrichment, Failure> {
         let Some(row) = self.0.database.read(select(key)).await?.pop() else {
-            return Ok(Additions::default());
+            return Ok(Enrichment::default());
         };
         let payload: String = row.try_get("payload")?;
         let needs_summary =
             is_long(&payload) && row.try_get::<Option<String>, _>("summary")?.is_none();
         let summary = async {
-            questions::summarise(self.0.model.as_ref().filter(|_| needs_summary)?, &payload)
+            prompts::summarise(self.0.model.as_ref().filter(|_| needs_summary)?, &payload)
                 .await
                 .ok()
         };
         let embedding = async { Some(self.0.embedder.as_ref()?.embed(&payload).await) };
         match tokio::join!(summary, embedding) {
-            (None, Some(Err(error))) => Err(super::failure(&error)),
-            (summary, embedding) => Ok(Additions {
+            (None, Some(Err(error))) => Err(super::job_failure(&error)),
+            (summary, embedding) => Ok(Enrichment {
                 summary,
                 embedding: embedding.and_then(Result::ok).map(|exact| Vector::encode(&exact)),
             }),
@@ -109,7 +110,7 @@ impl Job for Enrich {
         &self,
         transaction: &mut Transaction,
         job_key: &str,
-        outcome: &Outcome<Additions>,
+        outcome: &Outcome<Enrichment>,
     ) -> store::Result<()> {
         let Some(row) = transaction.run(select(job_key)).await?.pop() else { return Ok(()) };
         let text = |column| row.try_get::<String, _>(column);
@@ -118,7 +119,7 @@ impl Job for Enrich {
             return Ok(());
         }
         let mut changes = vec![("fresh", 0.into())];
-        if let Outcome::Done(Additions { summary, embedding }) = outcome {
+        if let Outcome::Done(Enrichment { summary, embedding }) = outcome {
             changes.extend(summary.iter().map(|summary| ("summary", summary.into())));
             if let Some((embedding, embedder)) = embedding.as_ref().zip(self.0.embedder.as_ref()) {
                 let sequence = next_sequence(transaction, &text("realm")?, &text("org")?).await?;

@@ -2,14 +2,14 @@
 
 use serde_json::{Value, json};
 
-use super::reading::{SAID, section};
-use crate::submission::HISTORY;
+use super::content::{INPUT_LABEL, section};
+use crate::submission::HISTORY_LABEL;
 
 pub(super) fn extractions() -> [(String, Value); 5] {
     let example = |said: &str, history: Option<&str>, intents: &[Value]| {
-        let history = history.map(|history| section(HISTORY, history));
+        let history = history.map(|history| section(HISTORY_LABEL, history));
         (
-            section(SAID, said) + &history.unwrap_or_default(),
+            section(INPUT_LABEL, said) + &history.unwrap_or_default(),
             json!({ "wants_other_people": !intents.is_empty(), "intents": intents }),
         )
     };
@@ -49,7 +49,7 @@ pub(super) fn pair(first: &str, second: &str) -> String {
     json!({ "first": first, "second": second }).to_string()
 }
 
-pub(super) fn verdicts() -> [(String, Value); 4] {
+pub(super) fn judgements() -> [(String, Value); 4] {
     let example =
         |first, second, reason, fit| (pair(first, second), json!({ "reason": reason, "fit": fit }));
     [

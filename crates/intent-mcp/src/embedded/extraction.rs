@@ -10,8 +10,8 @@ use store::{
 };
 
 use super::{
-    Core, questions, reading,
-    rows::{self, COLUMNS, Draft, Owner, Stored},
+    Core, content, prompts,
+    rows::{self, Author, COLUMNS, Draft, Stored},
     words,
 };
 use crate::{
@@ -24,49 +24,49 @@ use crate::{
 /// In characters, each tried while the model finds the last too long. The first suits 8,192 tokens.
 const BUDGETS: [usize; 3] = [16_000, 6000, 2000];
 /// How many earlier intents the model compares a new one with.
-const COMPARED: usize = 2;
+const MAX_COMPARED: usize = 2;
 
-pub(super) struct Extract(pub(super) Arc<Core>);
+pub(super) struct ExtractJob(pub(super) Arc<Core>);
 
 /// Stored while it waits: optional fields may be added, and none renamed.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Order {
-    pub(super) owner: Owner,
+pub(super) struct ExtractionRequest {
+    pub(super) owner: Author,
     pub(super) submission: Submission,
 }
 
-pub(super) struct Found {
-    order: Order,
+pub(super) struct Extracted {
+    request: ExtractionRequest,
     drafts: Vec<Draft>,
     duplicates: Vec<Intent>,
     pages: usize,
 }
 
-impl Job for Extract {
+impl Job for ExtractJob {
     const KIND: &str = "extract";
-    type Output = Found;
+    type Output = Extracted;
 
-    async fn run(&self, id: &str) -> Result<Found, Failure> {
+    async fn run(&self, id: &str) -> Result<Extracted, Failure> {
         let permanent = |reason: &str| Failure::Permanent { reason: reason.into() };
         let work = self.0.extractions.work(id).await?.unwrap_or_default();
-        let mut order: Order =
+        let mut request: ExtractionRequest =
             serde_json::from_str(&work).map_err(|_| permanent("The request is gone."))?;
         let model = self.0.model.as_ref().ok_or_else(|| permanent("No model is set."))?;
 
-        let submission = &mut order.submission;
-        let pages = reading::fetch_pages(&submission.links, &mut submission.notes).await;
+        let submission = &mut request.submission;
+        let pages = content::fetch_pages(&submission.links, &mut submission.notes).await;
         let mut inferred = Err(ModelError::TooLong);
         for budget in BUDGETS {
-            let (content, cuts) = reading::compose(submission, &pages, budget);
-            inferred = questions::extract(model, &content).await;
+            let (content, cuts) = content::compose(submission, &pages, budget);
+            inferred = prompts::extract(model, &content).await;
             if !matches!(inferred, Err(ModelError::TooLong)) {
                 submission.notes.extend(cuts);
                 break;
             }
         }
-        let inferred = inferred.map_err(|error| super::failure(&error))?;
+        let inferred = inferred.map_err(|error| super::job_failure(&error))?;
 
-        let existing = self.0.database.read(order.owner.select_active(COLUMNS)).await?;
+        let existing = self.0.database.read(request.owner.select_active(COLUMNS)).await?;
         let existing = existing.iter().map(rows::read).collect::<store::Result<Vec<_>>>()?;
         let (mut drafts, mut duplicates) = (Vec::new(), Vec::new());
         for draft in inferred {
@@ -75,14 +75,14 @@ impl Job for Extract {
                 None => drafts.push(draft),
             }
         }
-        Ok(Found { order, drafts, duplicates, pages: pages.len() })
+        Ok(Extracted { request, drafts, duplicates, pages: pages.len() })
     }
 
     async fn record(
         &self,
         transaction: &mut Transaction,
         id: &str,
-        outcome: &Outcome<Found>,
+        outcome: &Outcome<Extracted>,
     ) -> store::Result<()> {
         let outcome = match outcome {
             Outcome::WillRetry(_) => return Ok(()),
@@ -91,14 +91,14 @@ impl Job for Extract {
             }
             Outcome::Done(found) => Ok(found.save(&self.0, transaction).await?),
         };
-        transaction.run(Extractions::ending(id, &outcome)).await.map(drop)
+        transaction.run(Extractions::finish_statement(id, &outcome)).await.map(drop)
     }
 }
 
-impl Found {
-    pub(super) fn verbatim(order: Order) -> Self {
-        let drafts = vec![Draft { payload: order.submission.input.clone(), confidence: 1.0 }];
-        Self { order, drafts, duplicates: Vec::new(), pages: 0 }
+impl Extracted {
+    pub(super) fn verbatim(request: ExtractionRequest) -> Self {
+        let drafts = vec![Draft { payload: request.submission.input.clone(), confidence: 1.0 }];
+        Self { request, drafts, duplicates: Vec::new(), pages: 0 }
     }
 
     pub(super) async fn save(
@@ -106,8 +106,10 @@ impl Found {
         core: &Core,
         transaction: &mut Transaction,
     ) -> store::Result<Extraction> {
-        let Order { owner, submission: Submission { incognito, preview, files, notes, .. } } =
-            &self.order;
+        let ExtractionRequest {
+            owner,
+            submission: Submission { incognito, preview, files, notes, .. },
+        } = &self.request;
         let (mut intents, mut duplicates, mut notes) =
             (Vec::<Intent>::new(), self.duplicates.clone(), notes.clone());
         for draft in &self.drafts {
@@ -119,7 +121,7 @@ impl Found {
             }
             let stored = if *preview {
                 owner
-                    .consider(
+                    .preview(
                         transaction,
                         format!("preview-{}", intents.len() + 1),
                         draft,
@@ -163,9 +165,9 @@ async fn same_goal<'a>(model: &Model, payload: &str, existing: &'a [Intent]) -> 
         .filter(|(shared, _)| *shared >= 30)
         .collect();
     near.sort_by_key(|(shared, _)| std::cmp::Reverse(*shared));
-    for (_, other) in near.into_iter().take(COMPARED) {
+    for (_, other) in near.into_iter().take(MAX_COMPARED) {
         if words::digest(&other.payload) == digest
-            || questions::is_same_goal(model, &other.payload, payload).await == Ok(true)
+            || prompts::is_same_goal(model, &other.payload, payload).await == Ok(true)
         {
             return Some(other);
         }

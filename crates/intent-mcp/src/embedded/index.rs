@@ -16,7 +16,7 @@ pub(super) struct Index {
     /// Of the last change that it has seen.
     pub(super) sequence: i64,
     entries: Vec<Entry>,
-    places: HashMap<String, usize>,
+    positions: HashMap<String, usize>,
     people: HashMap<String, usize>,
     words: HashMap<String, usize>,
     /// How many entries have each word.
@@ -43,8 +43,8 @@ pub(super) struct Pair {
     pub(super) own: String,
     pub(super) theirs: String,
     /// From 0 to 1.
-    pub(super) likeness: f32,
-    pub(super) is_by_meaning: bool,
+    pub(super) similarity: f32,
+    pub(super) is_semantic: bool,
 }
 
 pub(super) struct Ranking {
@@ -55,7 +55,7 @@ pub(super) struct Ranking {
 }
 
 /// One of the caller's intents, with a weight for every word of the index: 0 unless it has the word.
-struct Probe<'a> {
+struct Query<'a> {
     entry: &'a Entry,
     weights: Vec<f32>,
     length: f32,
@@ -70,12 +70,12 @@ impl Index {
         self.remove(&update.id);
         let Some(payload) = update.payload else { return };
         let words: Box<[_]> =
-            words::stems(&payload).into_iter().map(|stem| number(&mut self.words, stem)).collect();
+            words::stems(&payload).into_iter().map(|stem| intern(&mut self.words, stem)).collect();
         self.counts.resize(self.words.len(), 0);
         self.count(&words, 1);
-        self.places.insert(update.id.clone(), self.entries.len());
+        self.positions.insert(update.id.clone(), self.entries.len());
         let (person, vector) = (
-            number(&mut self.people, update.person),
+            intern(&mut self.people, update.person),
             update.embedding.as_deref().and_then(Vector::decode),
         );
         self.entries.push(Entry { id: update.id, person, words, vector });
@@ -83,41 +83,41 @@ impl Index {
 
     /// The best pair with each other person, or with each of `only`.
     pub(super) fn search(&self, own: &[String], only: &[String], limit: usize) -> Ranking {
-        let rarity = self.rarity();
-        let own = own.iter().filter_map(|id| self.entries.get(*self.places.get(id)?));
-        let probes: Vec<_> = own.map(|entry| Probe::new(entry, &rarity)).collect();
+        let idf = self.idf();
+        let own = own.iter().filter_map(|id| self.entries.get(*self.positions.get(id)?));
+        let queries: Vec<_> = own.map(|entry| Query::new(entry, &idf)).collect();
         let chosen: Vec<_> = only.iter().filter_map(|person| self.people.get(person)).collect();
 
-        let mut used_words = probes.iter().any(|probe| probe.entry.vector.is_none());
+        let mut used_words = queries.iter().any(|query| query.entry.vector.is_none());
         let mut best: Vec<Option<(f32, bool, &Entry, &Entry)>> = vec![None; self.people.len()];
         for entry in
             self.entries.iter().filter(|entry| only.is_empty() || chosen.contains(&&entry.person))
         {
             let Some(best) = best.get_mut(entry.person) else { continue };
-            for probe in probes.iter().filter(|probe| probe.entry.person != entry.person) {
-                let (likeness, is_by_meaning) = probe.compare(entry, &rarity);
-                used_words |= !is_by_meaning;
-                if let Some(likeness) = likeness
-                    && best.is_none_or(|(earlier, ..)| likeness > earlier)
+            for query in queries.iter().filter(|query| query.entry.person != entry.person) {
+                let (similarity, is_semantic) = query.compare(entry, &idf);
+                used_words |= !is_semantic;
+                if let Some(similarity) = similarity
+                    && best.is_none_or(|(earlier, ..)| similarity > earlier)
                 {
-                    *best = Some((likeness, is_by_meaning, probe.entry, entry));
+                    *best = Some((similarity, is_semantic, query.entry, entry));
                 }
             }
         }
         let mut found: Vec<_> = best.into_iter().flatten().collect();
         found.sort_unstable_by(|a, b| b.0.total_cmp(&a.0).then_with(|| b.3.id.cmp(&a.3.id)));
-        let pair = |(likeness, is_by_meaning, own, theirs): (f32, _, &Entry, &Entry)| Pair {
+        let pair = |(similarity, is_semantic, own, theirs): (f32, _, &Entry, &Entry)| Pair {
             own: own.id.clone(),
             theirs: theirs.id.clone(),
-            likeness: likeness.min(1.0),
-            is_by_meaning,
+            similarity: similarity.min(1.0),
+            is_semantic,
         };
         Ranking { pairs: found.into_iter().take(limit).map(pair).collect(), used_words }
     }
 
     /// Each word's inverse document frequency, squared.
     #[expect(clippy::cast_precision_loss, reason = "a score needs two digits")]
-    fn rarity(&self) -> Vec<f32> {
+    fn idf(&self) -> Vec<f32> {
         self.counts
             .iter()
             .map(|&count| (self.entries.len() as f32 / count.max(1) as f32).ln_1p().powi(2))
@@ -125,11 +125,11 @@ impl Index {
     }
 
     fn remove(&mut self, id: &str) {
-        let Some(place) = self.places.remove(id) else { return };
-        let removed = self.entries.swap_remove(place);
+        let Some(position) = self.positions.remove(id) else { return };
+        let removed = self.entries.swap_remove(position);
         self.count(&removed.words, -1);
-        if let Some(moved) = self.entries.get(place) {
-            self.places.insert(moved.id.clone(), place);
+        if let Some(moved) = self.entries.get(position) {
+            self.positions.insert(moved.id.clone(), position);
         }
     }
 
@@ -142,31 +142,31 @@ impl Index {
     }
 }
 
-impl<'a> Probe<'a> {
-    fn new(entry: &'a Entry, rarity: &[f32]) -> Self {
+impl<'a> Query<'a> {
+    fn new(entry: &'a Entry, idf: &[f32]) -> Self {
         let own =
             |(word, &weight): (usize, &f32)| if entry.words.contains(&word) { weight } else { 0.0 };
         Self {
             entry,
-            weights: rarity.iter().enumerate().map(own).collect(),
-            length: total(entry, rarity).sqrt(),
+            weights: idf.iter().enumerate().map(own).collect(),
+            length: total(entry, idf).sqrt(),
         }
     }
 
     /// Their likeness, if any: by meaning where both have an embedding, which the flag tells, and
     /// otherwise by words.
-    fn compare(&self, other: &Entry, rarity: &[f32]) -> (Option<f32>, bool) {
+    fn compare(&self, other: &Entry, idf: &[f32]) -> (Option<f32>, bool) {
         if let Some(cosine) =
             self.entry.vector.as_ref().zip(other.vector.as_ref()).and_then(|(a, b)| a.cosine(b))
         {
             return ((cosine >= MIN_COSINE).then_some(cosine), true);
         }
-        (self.overlap(other, rarity), false)
+        (self.overlap(other, idf), false)
     }
 
-    fn overlap(&self, other: &Entry, rarity: &[f32]) -> Option<f32> {
+    fn overlap(&self, other: &Entry, idf: &[f32]) -> Option<f32> {
         let shared = Some(total(other, &self.weights)).filter(|&shared| shared > 0.0)?;
-        let overlap = shared / (self.length * total(other, rarity).sqrt());
+        let overlap = shared / (self.length * total(other, idf).sqrt());
         (overlap >= MIN_OVERLAP).then_some(overlap)
     }
 }
@@ -175,7 +175,7 @@ fn total(entry: &Entry, weights: &[f32]) -> f32 {
     entry.words.iter().filter_map(|&word| weights.get(word)).sum()
 }
 
-fn number(known: &mut HashMap<String, usize>, name: String) -> usize {
+fn intern(known: &mut HashMap<String, usize>, name: String) -> usize {
     let next = known.len();
     *known.entry(name).or_insert(next)
 }

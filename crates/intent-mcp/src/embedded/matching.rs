@@ -19,34 +19,34 @@ use tokio::sync::RwLock;
 use super::{
     Core,
     index::{Index, Pair, Ranking, Update},
-    questions::{self, Verdict},
-    rows::{Owner, among},
+    prompts::{self, Judgement},
+    rows::{Author, in_list},
     words,
 };
 use crate::{
-    backend::{Filter, Result, read_id, refuse},
+    backend::{Filter, Result, parse_id, refuse},
     intent::{Match, Matches},
-    privacy::{StandIns, without_emails},
+    privacy::{Pseudonyms, without_emails},
 };
 
 /// How many of the caller's intents are matched, unless they name some.
-const NEWEST: usize = 10;
-const JUDGED: usize = 5;
-const JUDGING: Duration = Duration::from_secs(25);
+const MAX_OWN_INTENTS: usize = 10;
+const MAX_JUDGED: usize = 5;
+const JUDGE_TIMEOUT: Duration = Duration::from_secs(25);
 /// No more people than this are ranked.
-const DEPTH: usize = 1000;
-const BATCH: i64 = 2000;
-const MAX_SHOWN: usize = 400;
-const BY_WORDS: &str = "Matching fell back to words for intents that have no embedding yet, because \
+const MAX_RANKED: usize = 1000;
+const BATCH_SIZE: i64 = 2000;
+const MAX_SHOWN_CHARS: usize = 400;
+const FALLBACK_NOTE: &str = "Matching fell back to words for intents that have no embedding yet, because \
     the embedding server is down or behind. Matches by meaning may be missing; try again later.";
 
 pub(super) struct Matcher {
     core: Arc<Core>,
-    stand_ins: StandIns,
+    pseudonyms: Pseudonyms,
     /// By realm and organization.
     indexes: Cache<(String, String), Arc<RwLock<Index>>>,
     /// By the two texts' digest, so that later pages agree with the first.
-    verdicts: Cache<String, Verdict>,
+    judgements: Cache<String, Judgement>,
     /// How often intents had been deleted when both were last emptied.
     deletions: AtomicI64,
 }
@@ -58,12 +58,12 @@ struct Candidate {
 }
 
 impl Matcher {
-    pub(super) fn new(core: Arc<Core>, stand_ins: StandIns) -> Self {
+    pub(super) fn new(core: Arc<Core>, pseudonyms: Pseudonyms) -> Self {
         Self {
             core,
-            stand_ins,
+            pseudonyms,
             indexes: Cache::new(1024),
-            verdicts: Cache::new(10_000),
+            judgements: Cache::new(10_000),
             deletions: AtomicI64::new(-1),
         }
     }
@@ -85,7 +85,7 @@ impl Matcher {
         let is_stale = self.deletions.fetch_max(count, Relaxed) < count;
         if is_stale {
             self.indexes.clear();
-            self.verdicts.clear();
+            self.judgements.clear();
         }
         Ok(is_stale)
     }
@@ -94,7 +94,7 @@ impl Matcher {
     async fn warm_up(&self) -> Result<()> {
         let large =
             Sql::new("SELECT realm, org FROM intents GROUP BY realm, org HAVING count(*) > ?")
-                .bind(BATCH);
+                .bind(BATCH_SIZE);
         for group in self.core.database.read(large).await? {
             self.current_index(
                 &group.try_get::<String, _>("realm")?,
@@ -105,7 +105,7 @@ impl Matcher {
         Ok(())
     }
 
-    pub(super) async fn find(&self, owner: &Owner, filter: Filter) -> Result<Matches> {
+    pub(super) async fn find(&self, owner: &Author, filter: Filter) -> Result<Matches> {
         for (name, is_given) in
             [("indexIds", !filter.index_ids.is_empty()), ("sources", !filter.sources.is_empty())]
         {
@@ -128,20 +128,20 @@ impl Matcher {
 
         self.forget_deleted().await?;
         let (offset, size) = (
-            usize::try_from(filter.page.offset()).unwrap_or(DEPTH),
+            usize::try_from(filter.page.offset()).unwrap_or(MAX_RANKED),
             usize::from(filter.page.size()),
         );
         let (index, ids): (_, Vec<_>) = (
             self.current_index(&owner.realm, &owner.org).await?.read_owned().await,
             own.keys().cloned().collect(),
         );
-        let wanted = (offset + size + 1 + JUDGED).min(DEPTH);
+        let wanted = (offset + size + 1 + MAX_JUDGED).min(MAX_RANKED);
         let Ranking { pairs, used_words } =
-            off_the_runtime(move || index.search(&ids, &filter.user_ids, wanted)).await?;
-        notes.extend((used_words && self.core.embedder.is_some()).then(|| BY_WORDS.into()));
+            run_blocking(move || index.search(&ids, &filter.user_ids, wanted)).await?;
+        notes.extend((used_words && self.core.embedder.is_some()).then(|| FALLBACK_NOTE.into()));
 
         let mut best = self.candidates(owner, &own, pairs).await?;
-        let rest = best.split_off(JUDGED.min(best.len()));
+        let rest = best.split_off(MAX_JUDGED.min(best.len()));
         let mut ranked = self
             .judge(best, &mut notes)
             .await
@@ -158,15 +158,15 @@ impl Matcher {
     /// Their texts, by id.
     async fn own_intents(
         &self,
-        owner: &Owner,
+        owner: &Author,
         named: &[String],
         notes: &mut Vec<String>,
     ) -> Result<HashMap<String, String>> {
-        let named = named.iter().map(|id| read_id(id)).collect::<Result<Vec<_>>>()?;
+        let named = named.iter().map(|id| parse_id(id)).collect::<Result<Vec<_>>>()?;
         let only = if named.is_empty() {
             Sql::default()
         } else {
-            Sql::new("AND id").append(among(&named))
+            Sql::new("AND id").append(in_list(&named))
         };
         let select = owner
             .select_active("id, payload")
@@ -174,10 +174,10 @@ impl Matcher {
             .append(only)
             .push("ORDER BY created_at DESC, id DESC LIMIT 21");
         let mut rows = self.core.database.read(select).await?;
-        if named.is_empty() && rows.len() > NEWEST {
-            rows.truncate(NEWEST);
+        if named.is_empty() && rows.len() > MAX_OWN_INTENTS {
+            rows.truncate(MAX_OWN_INTENTS);
             notes.push(format!(
-                "Your newest {NEWEST} intents were matched. For others, give `intentIds`."
+                "Your newest {MAX_OWN_INTENTS} intents were matched. For others, give `intentIds`."
             ));
         }
         let own = rows
@@ -202,7 +202,7 @@ impl Matcher {
                 .push("FROM intents WHERE realm = ? AND org = ? AND sequence > ? ORDER BY sequence LIMIT ?")
                 .bind(self.core.embedder.as_ref().map(Embedder::name))
                 .bind(realm).bind(org).bind(index.read().await.sequence)
-                .bind(BATCH);
+                .bind(BATCH_SIZE);
             let changes = self.core.database.read(changes).await?;
             if changes.is_empty() {
                 return Ok(index);
@@ -211,14 +211,14 @@ impl Matcher {
                 Ok(Update {
                     id: row.try_get("id")?,
                     sequence: row.try_get("sequence")?,
-                    person: self.stand_ins.public_subject(&row.try_get::<String, _>("subject")?),
+                    person: self.pseudonyms.public_subject(&row.try_get::<String, _>("subject")?),
                     payload: row.try_get("payload")?,
                     embedding: row.try_get("embedding")?,
                 })
             };
             let updates = changes.iter().map(read).collect::<store::Result<Vec<_>>>()?;
             let mut writing = Arc::clone(&index).write_owned().await;
-            off_the_runtime(move || updates.into_iter().for_each(|update| writing.apply(update)))
+            run_blocking(move || updates.into_iter().for_each(|update| writing.apply(update)))
                 .await?;
         }
     }
@@ -226,13 +226,13 @@ impl Matcher {
     /// The table, not the index, has the last word on what may be shown.
     async fn candidates(
         &self,
-        owner: &Owner,
+        owner: &Author,
         own: &HashMap<String, String>,
         pairs: Vec<Pair>,
     ) -> store::Result<Vec<Candidate>> {
         let select =
             Sql::new("SELECT id, subject, user_name, payload, summary FROM intents WHERE id")
-                .append(among(pairs.iter().map(|pair| &pair.theirs)))
+                .append(in_list(pairs.iter().map(|pair| &pair.theirs)))
                 .push("AND realm || '' = ? AND org = ? AND incognito = 0 AND archived = 0");
         let rows = self.core.database.read(select.bind(&owner.realm).bind(&owner.org)).await?;
         let rows = rows
@@ -250,10 +250,10 @@ impl Matcher {
                 .map(|summary| without_emails(&summary));
             let found = Match {
                 name: row.try_get("user_name")?,
-                subject: self.stand_ins.public_subject(&row.try_get::<String, _>("subject")?),
-                score: f64::from((pair.likeness * 100.0).round()),
+                subject: self.pseudonyms.public_subject(&row.try_get::<String, _>("subject")?),
+                score: f64::from((pair.similarity * 100.0).round()),
                 fit: None,
-                reason: plain_reason(own_text, &their_text, pair.is_by_meaning),
+                reason: plain_reason(own_text, &their_text, pair.is_semantic),
                 about: Some(shorten(summary.as_ref().unwrap_or(&their_text))),
                 intent_ids: vec![pair.own],
             };
@@ -271,23 +271,24 @@ impl Matcher {
             candidates.iter().map(|Candidate { own_text, their_text, .. }| async move {
                 let key = wire::fingerprint(&(own_text, their_text));
                 let judging = self
-                    .verdicts
-                    .get_or_insert_async(&key, questions::judge(model, own_text, their_text));
-                tokio::time::timeout(JUDGING, judging).await.ok()?.ok()
+                    .judgements
+                    .get_or_insert_async(&key, prompts::judge(model, own_text, their_text));
+                tokio::time::timeout(JUDGE_TIMEOUT, judging).await.ok()?.ok()
             });
-        let verdicts = join_all(judgements).await;
-        if verdicts.iter().any(Option::is_none) {
+        let judgements = join_all(judgements).await;
+        if judgements.iter().any(Option::is_none) {
             notes.push("The model did not judge all of the best matches, so those without a `fit` are ranked by likeness alone.".into());
         }
-        let unfit = verdicts.iter().flatten().filter(|verdict| verdict.fit().is_none()).count();
+        let unfit =
+            judgements.iter().flatten().filter(|judgement| judgement.fit().is_none()).count();
         notes.extend((unfit > 0).then(|| {
             format!("The model found no fit with {unfit} of the closest people, who are left out.")
         }));
-        let judged = candidates.into_iter().zip(verdicts).filter_map(
-            |(Candidate { found, .. }, verdict)| match verdict {
-                Some(verdict) => Some(Match {
-                    fit: Some(verdict.fit()?),
-                    reason: shorten(&without_emails(&verdict.reason)),
+        let judged = candidates.into_iter().zip(judgements).filter_map(
+            |(Candidate { found, .. }, judgement)| match judgement {
+                Some(judgement) => Some(Match {
+                    fit: Some(judgement.fit()?),
+                    reason: shorten(&without_emails(&judgement.reason)),
                     ..found
                 }),
                 None => Some(found),
@@ -299,15 +300,13 @@ impl Matcher {
     }
 }
 
-async fn off_the_runtime<T: Send + 'static>(
-    work: impl FnOnce() -> T + Send + 'static,
-) -> Result<T> {
+async fn run_blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
     Ok(tokio::task::spawn_blocking(work).await?)
 }
 
-fn plain_reason(own: &str, theirs: &str, is_by_meaning: bool) -> String {
+fn plain_reason(own: &str, theirs: &str, is_semantic: bool) -> String {
     let shared: Vec<_> = words::shared(own, theirs).into_iter().take(8).collect();
-    match (is_by_meaning, shared.join(", ")) {
+    match (is_semantic, shared.join(", ")) {
         (false, words) if !words.is_empty() => format!("Both intents mention: {words}."),
         (true, words) if !words.is_empty() => {
             format!("The intents are close in meaning, and both mention: {words}.")
@@ -317,7 +316,10 @@ fn plain_reason(own: &str, theirs: &str, is_by_meaning: bool) -> String {
 }
 
 fn shorten(text: &str) -> String {
-    format!("{text:.MAX_SHOWN$}{}", if text.chars().count() > MAX_SHOWN { "…" } else { "" })
+    format!(
+        "{text:.MAX_SHOWN_CHARS$}{}",
+        if text.chars().count() > MAX_SHOWN_CHARS { "…" } else { "" }
+    )
 }
 
 #[cfg(test)]
@@ -326,7 +328,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_panic_is_reported_as_itself_and_not_as_an_outage() {
-        let error = super::off_the_runtime::<()>(|| panic!("a bad index")).await.unwrap_err();
+        let error = super::run_blocking::<()>(|| panic!("a bad index")).await.unwrap_err();
         assert!(matches!(error, Error::Task(_)), "{error:?}");
         testkit::assert_contains(error.to_string(), "a bad index");
     }

@@ -1,12 +1,12 @@
 //! The backend that extracts, stores and matches intents itself.
 
+mod content;
 mod enrichment;
 mod examples;
 mod extraction;
 mod index;
 mod matching;
-mod questions;
-mod reading;
+mod prompts;
 mod rows;
 mod vector;
 mod words;
@@ -15,11 +15,11 @@ use std::{sync::Arc, time::Duration};
 
 use anyhow::Context;
 use async_trait::async_trait;
-use enrichment::Enrich;
-use extraction::{Extract, Found, Order};
+use enrichment::EnrichJob;
+use extraction::{ExtractJob, Extracted, ExtractionRequest};
 use llm::{Embedder, Model, ModelError};
 use matching::Matcher;
-use rows::{Owner, among};
+use rows::{Author, in_list};
 use service::Settings;
 use store::{
     Database, Row,
@@ -29,20 +29,20 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    backend::{Asker, Backend, Change, Filter, Page, Result, refuse},
+    backend::{Backend, Change, Filter, Page, RequestContext, Result, refuse},
     extractions::{Extractions, Work},
     intent::{Extraction, Intent, Listing, Matches},
-    privacy::StandIns,
+    privacy::Pseudonyms,
     submission::Submission,
 };
 
 /// How long a result waits for its summaries and embeddings.
-const ENRICHING: Duration = Duration::from_secs(3);
+const ENRICHMENT_WAIT: Duration = Duration::from_secs(3);
 
 pub(crate) struct Embedded {
     core: Arc<Core>,
-    extractor: Worker<Extract>,
-    enricher: Worker<Enrich>,
+    extractor: Worker<ExtractJob>,
+    enricher: Worker<EnrichJob>,
     matcher: Matcher,
 }
 
@@ -66,24 +66,24 @@ impl Embedded {
         );
         let core = Arc::new(Core { database: database.clone(), extractions, model, embedder });
         // Someone is waiting, so a model that fails is reported after seconds.
-        let impatient = Policy { max_attempts: 3, concurrency: 8, ..Policy::default() };
+        let few_attempts = Policy { max_attempts: 3, concurrency: 8, ..Policy::default() };
         Ok(Self {
-            extractor: Worker::new(database.clone(), Extract(Arc::clone(&core)), impatient),
-            enricher: Worker::new(database, Enrich(Arc::clone(&core)), Policy::default()),
-            matcher: Matcher::new(Arc::clone(&core), StandIns::load(&core.database).await?),
+            extractor: Worker::new(database.clone(), ExtractJob(Arc::clone(&core)), few_attempts),
+            enricher: Worker::new(database, EnrichJob(Arc::clone(&core)), Policy::default()),
+            matcher: Matcher::new(Arc::clone(&core), Pseudonyms::load(&core.database).await?),
             core,
         })
     }
 
     /// Reads them again, after a brief wait for their summaries and embeddings. They are stored by
     /// now, so nothing here may fail the call.
-    async fn refresh(&self, owner: &Owner, intents: &mut [Intent]) {
-        let until = Instant::now() + ENRICHING;
+    async fn refresh(&self, owner: &Author, intents: &mut [Intent]) {
+        let until = Instant::now() + ENRICHMENT_WAIT;
         let stored = loop {
             let select = owner
                 .select(rows::COLUMNS)
                 .push("AND id")
-                .append(among(intents.iter().map(|intent| &intent.id)));
+                .append(in_list(intents.iter().map(|intent| &intent.id)));
             let stored = self.core.database.read(select).await.unwrap_or_default();
             if Instant::now() > until
                 || stored.iter().all(|row| row.try_get::<i64, _>("fresh").ok() != Some(1))
@@ -102,14 +102,14 @@ impl Embedded {
     }
 
     /// As [`Self::refresh`], with a note if that left a matchable intent without its embedding.
-    async fn complete(&self, owner: &Owner, extraction: &mut Extraction) {
+    async fn complete(&self, owner: &Author, extraction: &mut Extraction) {
         self.refresh(owner, &mut extraction.intents).await;
         let Some(embedder) = &self.core.embedder else { return };
         let lacking = owner
             .select("id")
             .push("AND incognito = 0 AND coalesce(embedding_model, '') <> ? AND id")
             .bind(embedder.name())
-            .append(among(extraction.intents.iter().map(|intent| &intent.id)));
+            .append(in_list(extraction.intents.iter().map(|intent| &intent.id)));
         if self.core.database.read(lacking).await.is_ok_and(|rows| !rows.is_empty()) {
             extraction.notes.push(
                 "The embedding server has not answered, so matching falls back to words until it does."
@@ -120,13 +120,13 @@ impl Embedded {
 
     async fn change(
         &self,
-        asker: Asker<'_>,
+        context: RequestContext<'_>,
         id: &str,
         change: Change,
         archived: Option<bool>,
     ) -> Result<Intent> {
         let (owner, enrich) = (
-            Owner::of(asker.caller),
+            Author::of(context.caller),
             change.payload.as_ref().is_some_and(|text| self.core.can_enrich(text)),
         );
         let mut intent = owner.change(&self.core.database, id, change, archived, enrich).await?;
@@ -153,7 +153,7 @@ impl Backend for Embedded {
 
     async fn check(&self) -> anyhow::Result<String> {
         if let Some(model) = &self.core.model {
-            questions::is_same_goal(model, "Seeking a chess partner", "Offering piano lessons")
+            prompts::is_same_goal(model, "Seeking a chess partner", "Offering piano lessons")
                 .await
                 .context(model.name().to_owned())?;
         }
@@ -163,21 +163,25 @@ impl Backend for Embedded {
         Ok(self.describe())
     }
 
-    async fn work(&self, stop: &CancellationToken) {
+    async fn run_background_work(&self, stop: &CancellationToken) {
         tokio::join!(
             self.extractor.run(stop),
             self.enricher.run(stop),
-            stop.run_until_cancelled(self.core.catch_up()),
+            stop.run_until_cancelled(self.core.backfill_embeddings()),
             stop.run_until_cancelled(self.matcher.follow_deletions())
         );
     }
 
-    async fn extract(&self, asker: Asker<'_>, submission: Submission) -> Result<Extraction> {
+    async fn extract(
+        &self,
+        context: RequestContext<'_>,
+        submission: Submission,
+    ) -> Result<Extraction> {
         let (core, until) = (&self.core, self.core.extractions.deadline());
         let can_be_read = submission.is_verbatim || core.model.is_some();
         let submission = if can_be_read {
             submission
-        } else if let Some(preview) = submission.into_unread_preview() {
+        } else if let Some(preview) = submission.into_preview_without_model() {
             preview
         } else {
             return refuse(
@@ -185,21 +189,21 @@ impl Backend for Embedded {
                  as `fullInputText` with `verbatim`. The operator can set `LLM_MODEL`.",
             );
         };
-        let order = Order { owner: Owner::of(asker.caller), submission };
-        let mut extraction = if order.submission.is_verbatim {
+        let request = ExtractionRequest { owner: Author::of(context.caller), submission };
+        let mut extraction = if request.submission.is_verbatim {
             let mut transaction = core.database.begin().await?;
-            let saved = Found::verbatim(order).save(core, &mut transaction).await?;
+            let saved = Extracted::verbatim(request).save(core, &mut transaction).await?;
             transaction.commit().await?;
             saved
         } else {
             let (id, mut transaction) = core
                 .extractions
-                .open(asker.caller, Work::Durable(wire::raw(&order).to_string()))
+                .begin(context.caller, Work::Durable(wire::raw(&request).to_string()))
                 .await?;
-            jobs::enqueue(&mut transaction, Extract::KIND, &id).await?;
+            jobs::enqueue(&mut transaction, ExtractJob::KIND, &id).await?;
             transaction.commit().await?;
             self.extractor.wake();
-            core.extractions.first_wait(asker.caller, &id, until).await?
+            core.extractions.wait_and_delete(context.caller, &id, until).await?
         };
         if !can_be_read {
             // Other previews advise saving what they show, which here may be only "yes please".
@@ -207,38 +211,57 @@ impl Backend for Embedded {
                 "Nothing was saved, because this text may not make sense alone. See the notes."
                     .into();
         }
-        self.complete(&Owner::of(asker.caller), &mut extraction).await;
+        self.complete(&Author::of(context.caller), &mut extraction).await;
         Ok(extraction)
     }
 
-    async fn extraction(&self, asker: Asker<'_>, id: &str) -> Result<Extraction> {
-        let mut extraction =
-            self.core.extractions.wait(asker.caller, id, self.core.extractions.deadline()).await?;
-        self.complete(&Owner::of(asker.caller), &mut extraction).await;
+    async fn extraction(&self, context: RequestContext<'_>, id: &str) -> Result<Extraction> {
+        let mut extraction = self
+            .core
+            .extractions
+            .wait(context.caller, id, self.core.extractions.deadline())
+            .await?;
+        self.complete(&Author::of(context.caller), &mut extraction).await;
         Ok(extraction)
     }
 
-    async fn matches(&self, asker: Asker<'_>, filter: Filter) -> Result<Matches> {
-        self.matcher.find(&Owner::of(asker.caller), filter).await
+    async fn matches(&self, context: RequestContext<'_>, filter: Filter) -> Result<Matches> {
+        self.matcher.find(&Author::of(context.caller), filter).await
     }
 
-    async fn list(&self, asker: Asker<'_>, archived: bool, page: Page) -> Result<Listing> {
-        let mut intents = Owner::of(asker.caller).page(&self.core.database, archived, page).await?;
+    async fn list(
+        &self,
+        context: RequestContext<'_>,
+        archived: bool,
+        page: Page,
+    ) -> Result<Listing> {
+        let mut intents =
+            Author::of(context.caller).page(&self.core.database, archived, page).await?;
         let next_page = (intents.len() > page.size().into()).then(|| page.number() + 1);
         intents.truncate(page.size().into());
         Ok(Listing { intents, next_page, notes: Vec::new() })
     }
 
-    async fn update(&self, asker: Asker<'_>, id: &str, change: Change) -> Result<Intent> {
-        self.change(asker, id, change, None).await
+    async fn update(
+        &self,
+        context: RequestContext<'_>,
+        id: &str,
+        change: Change,
+    ) -> Result<Intent> {
+        self.change(context, id, change, None).await
     }
 
-    async fn set_archived(&self, asker: Asker<'_>, id: &str, archived: bool) -> Result<Intent> {
-        self.change(asker, id, Change { payload: None, incognito: None }, Some(archived)).await
+    async fn set_archived(
+        &self,
+        context: RequestContext<'_>,
+        id: &str,
+        archived: bool,
+    ) -> Result<Intent> {
+        self.change(context, id, Change { payload: None, incognito: None }, Some(archived)).await
     }
 }
 
-fn failure(error: &ModelError) -> Failure {
+fn job_failure(error: &ModelError) -> Failure {
     match (error.retry_after(), error) {
         // The same question gets the same answer, and each try may take minutes.
         (None, _) | (_, ModelError::BadAnswer(_) | ModelError::CutOff | ModelError::TimedOut) => {

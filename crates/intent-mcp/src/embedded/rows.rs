@@ -18,7 +18,7 @@ pub(super) const COLUMNS: &str =
 
 /// Whose intents, and in which group.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Owner {
+pub(super) struct Author {
     pub(super) realm: String,
     pub(super) subject: String,
     pub(super) org: String,
@@ -38,7 +38,7 @@ pub(super) enum Stored {
     Refused(String),
 }
 
-impl Owner {
+impl Author {
     pub(super) fn of(caller: &Caller) -> Self {
         let (realm, subject) = (caller.realm.clone(), caller.subject.clone());
         Self {
@@ -81,7 +81,7 @@ impl Owner {
     }
 
     /// What storing `draft` would give, with `id` for a new one.
-    pub(super) async fn consider(
+    pub(super) async fn preview(
         &self,
         transaction: &mut Transaction,
         id: String,
@@ -123,7 +123,7 @@ impl Owner {
     ) -> store::Result<Stored> {
         let sequence = next_sequence(transaction, &self.realm, &self.org).await?;
         let (id, created_at) = (uuid::Uuid::now_v7().to_string(), now());
-        let intent = match self.consider(transaction, id, draft, incognito).await? {
+        let intent = match self.preview(transaction, id, draft, incognito).await? {
             Stored::New(intent) => Intent { created_at: Some(time(created_at)), ..intent },
             other => return Ok(other),
         };
@@ -251,7 +251,7 @@ pub(super) fn read(row: &AnyRow) -> store::Result<Intent> {
 }
 
 /// `IN (...)`, which no row satisfies if there are no values.
-pub(super) fn among<'a>(values: impl IntoIterator<Item = &'a String>) -> Sql {
+pub(super) fn in_list<'a>(values: impl IntoIterator<Item = &'a String>) -> Sql {
     let marks = values.into_iter().map(|value| Sql::new(", ?").bind(value));
     marks.fold(Sql::new("IN (NULL"), Sql::append).push(")")
 }

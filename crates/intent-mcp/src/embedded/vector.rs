@@ -54,8 +54,8 @@ mod tests {
         let vector = |exact: &[f32]| Vector::decode(&Vector::encode(exact)).unwrap();
         for length in [4_u8, 32, 33, 100] {
             let everywhere = vector(&vec![0.3; length.into()]);
-            for place in 0..length {
-                let axis: Vec<_> = (0..length).map(|at| -f32::from(at == place)).collect();
+            for position in 0..length {
+                let axis: Vec<_> = (0..length).map(|at| -f32::from(at == position)).collect();
                 let cosine = everywhere.cosine(&vector(&axis)).unwrap();
                 assert!((cosine + f32::from(length).sqrt().recip()).abs() < 1e-5, "{cosine}");
             }

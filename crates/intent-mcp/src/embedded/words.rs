@@ -6,7 +6,7 @@ use rust_stemmers::{Algorithm, Stemmer};
 use unicode_segmentation::UnicodeSegmentation;
 
 /// English filler, and the words with which any intent begins. Sorted.
-const IGNORED: &[&str] = &[
+const STOP_WORDS: &[&str] = &[
     "a",
     "about",
     "also",
@@ -86,17 +86,18 @@ fn words(text: &str) -> Vec<String> {
 }
 
 /// Each telling word's stem, and the word.
-fn telling(text: &str) -> impl Iterator<Item = (String, String)> + use<> {
+fn keywords(text: &str) -> impl Iterator<Item = (String, String)> + use<> {
     let stemmer = Stemmer::create(Algorithm::English);
     let kept = words(text).into_iter().filter(|word| {
         // Hiragana comes a letter at a time, and is mostly grammar.
-        IGNORED.binary_search(&&**word).is_err() && !word.starts_with(|c| matches!(c, 'ぁ'..='ゖ'))
+        STOP_WORDS.binary_search(&&**word).is_err()
+            && !word.starts_with(|c| matches!(c, 'ぁ'..='ゖ'))
     });
     kept.map(move |word| (stemmer.stem(&word).into_owned(), word))
 }
 
 pub(super) fn stems(text: &str) -> BTreeSet<String> {
-    telling(text).map(|(stem, _)| stem).collect()
+    keywords(text).map(|(stem, _)| stem).collect()
 }
 
 /// The same for texts that differ only in case, spacing and a sentence's punctuation. Symbols count.
@@ -111,7 +112,7 @@ pub(super) fn digest(text: &str) -> String {
 /// The words of `text` that `other` has too.
 pub(super) fn shared(text: &str, other: &str) -> Vec<String> {
     let mut theirs = stems(other);
-    let shared = telling(text).filter(|(stem, _)| theirs.remove(stem));
+    let shared = keywords(text).filter(|(stem, _)| theirs.remove(stem));
     shared.map(|(_, word)| word.replace("_pp", "++").replace("_sharp", "#")).collect()
 }
 
@@ -121,7 +122,7 @@ mod tests {
 
     #[test]
     fn forms_of_a_word_are_one_word() {
-        assert!(IGNORED.is_sorted());
+        assert!(STOP_WORDS.is_sorted());
         assert_eq!(
             shared("I’m looking for C++ mentors in Berlin", "Mentoring in c++, for anyone"),
             ["c++", "mentors"]

@@ -14,7 +14,7 @@ use crate::{
 
 const MAX_REPLY_BYTES: usize = 16 << 20;
 /// For all but extraction, which goes on in the background.
-const QUICK: Duration = Duration::from_secs(15);
+const SHORT_TIMEOUT: Duration = Duration::from_secs(15);
 
 #[derive(Clone)]
 pub(super) struct Client {
@@ -26,7 +26,7 @@ pub(super) struct Client {
 
 /// The server, as one person.
 #[derive(Clone)]
-pub(super) struct Session {
+pub(super) struct UserClient {
     client: Client,
     credential: Credential,
 }
@@ -57,18 +57,18 @@ impl Client {
         Ok(Self { base: format!("{}{api}", url.as_str().trim_end_matches('/')), timeout, http })
     }
 
-    pub(super) fn session(&self, credential: Credential) -> Session {
-        Session { client: self.clone(), credential }
+    pub(super) fn for_user(&self, credential: Credential) -> UserClient {
+        UserClient { client: self.clone(), credential }
     }
 
     /// The status of a request without a token, which shows whether the routes are there.
     pub(super) async fn probe(&self) -> reqwest::Result<StatusCode> {
-        let request = self.http.post(format!("{}/intents/list", self.base)).timeout(QUICK);
+        let request = self.http.post(format!("{}/intents/list", self.base)).timeout(SHORT_TIMEOUT);
         Ok(request.json(&serde_json::json!({})).send().await?.status())
     }
 }
 
-impl Session {
+impl UserClient {
     pub(super) async fn json(
         &self,
         effect: Effect,
@@ -76,7 +76,8 @@ impl Session {
         path: &str,
         body: Option<Value>,
     ) -> Result<Value> {
-        let mut request = self.request(method, path).timeout(self.client.timeout.min(QUICK));
+        let mut request =
+            self.request(method, path).timeout(self.client.timeout.min(SHORT_TIMEOUT));
         let body = body.map(|json| json.to_string()).unwrap_or_default();
         let length = body.len();
         if length > 0 {
@@ -106,11 +107,11 @@ impl Session {
         payload_bytes: usize,
     ) -> Result<Value> {
         let started = Instant::now();
-        let exchange = async {
+        let round_trip = async {
             let response = request.send().await?;
             Ok((response.status(), service::read_json(response, MAX_REPLY_BYTES).await?))
         };
-        let outcome: Result<_, service::BodyError> = exchange.await;
+        let outcome: Result<_, service::BodyError> = round_trip.await;
         let status = outcome.as_ref().ok().map(|(status, _)| status.as_u16());
         tracing::info!(endpoint, payload_bytes, status, elapsed = ?started.elapsed(), token = %self.credential, "Index Network was called");
 

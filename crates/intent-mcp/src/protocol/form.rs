@@ -6,7 +6,7 @@ use linkify::{LinkFinder, LinkKind};
 use reqwest::multipart::{Form, Part};
 use url::Url;
 
-use crate::submission::{MAX_PART, SHORT, Submission};
+use crate::submission::{MAX_PART_CHARS, SHORT_INPUT, Submission};
 
 const PREFIX: &str = "User instruction:";
 
@@ -15,9 +15,9 @@ pub(super) fn form(submission: &mut Submission) -> (Form, usize) {
     let payload = payload(submission);
     let attached: usize = submission.files.iter().map(|file| file.text.chars().count()).sum();
     if (attached > 0 || !submission.links.is_empty())
-        && attached + payload.chars().count() > MAX_PART
+        && attached + payload.chars().count() > MAX_PART_CHARS
     {
-        submission.notes.push(format!("Index Network reads only {MAX_PART} characters of text, files and pages together, so it did not read all of these."));
+        submission.notes.push(format!("Index Network reads only {MAX_PART_CHARS} characters of text, files and pages together, so it did not read all of these."));
     }
     let length = payload.len();
     let files = submission.files.iter().filter_map(|file| {
@@ -38,21 +38,21 @@ fn payload(submission: &Submission) -> String {
     }
     // The server adds this itself.
     let input = submission.input.trim_start_matches(PREFIX).trim_start();
-    let mut payload = only_links(input, submission.links.clone());
+    let mut payload = break_other_links(input, submission.links.clone());
     for section in &submission.sections {
         let _ = write!(
             payload,
             "\n\n=== {} ===\n{}",
             section.label,
-            only_links(&section.text, Vec::new())
+            break_other_links(&section.text, Vec::new())
         );
     }
     // It would store less than this as an intent, and it measures before it trims.
-    format!("{payload:SHORT$}")
+    format!("{payload:SHORT_INPUT$}")
 }
 
 /// The server fetches every URL that it sees, as often as it sees it. So all others are broken up.
-fn only_links(text: &str, mut wanted: Vec<Url>) -> String {
+fn break_other_links(text: &str, mut wanted: Vec<Url>) -> String {
     let mut finder = LinkFinder::new();
     let keep_or_break = |span: linkify::Span| {
         let url = Url::parse(span.as_str()).ok().filter(|_| span.kind().is_some());

@@ -6,30 +6,30 @@ use reqwest::Method;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::client::{Effect, Session};
+use super::client::{Effect, UserClient};
 use crate::{
     backend::{Filter, Result},
     intent::{Match, Matches},
     privacy::{public_name, without_emails},
 };
 
-const POLLING: Duration = Duration::from_secs(5);
+const POLL_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long one look goes on through empty pages.
-const SKIPPING: Duration = Duration::from_secs(5);
+const SKIP_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_EMPTY_PAGES: u16 = 20;
 
-pub(super) async fn find(session: &Session, filter: &Filter) -> Result<Matches> {
+pub(super) async fn find(client: &UserClient, filter: &Filter) -> Result<Matches> {
     let (started, mut pause, mut unchanged) = (Instant::now(), Duration::from_millis(300), 0);
-    let mut found = first_filled_page(session, filter).await?;
+    let mut found = first_filled_page(client, filter).await?;
     let is_settled = |found: &Matches, unchanged| {
         filter.page.number() > 1
             || found.matches.len() >= filter.page.size().into()
             || (unchanged >= 2 && !found.matches.is_empty())
     };
-    while !is_settled(&found, unchanged) && started.elapsed() + pause < POLLING {
+    while !is_settled(&found, unchanged) && started.elapsed() + pause < POLL_TIMEOUT {
         tokio::time::sleep(pause).await;
         pause += Duration::from_millis(200);
-        let Ok(mut newer) = first_filled_page(session, filter).await else { break };
+        let Ok(mut newer) = first_filled_page(client, filter).await else { break };
         let known = found.matches.len();
         found.matches.retain(|old| newer.matches.iter().all(|new| new.subject != old.subject));
         newer.matches.append(&mut found.matches);
@@ -42,11 +42,11 @@ pub(super) async fn find(session: &Session, filter: &Filter) -> Result<Matches> 
     Ok(found)
 }
 
-async fn first_filled_page(session: &Session, filter: &Filter) -> Result<Matches> {
+async fn first_filled_page(client: &UserClient, filter: &Filter) -> Result<Matches> {
     let (started, first) = (Instant::now(), filter.page.number());
     let mut page = first;
     loop {
-        let reply = session
+        let reply = client
             .json(Effect::Reads, Method::POST, "/discover/filter", Some(request(filter, page)))
             .await?;
         let matches: Vec<_> = list(&reply, "results").filter_map(read_match).collect();
@@ -55,7 +55,7 @@ async fn first_filled_page(session: &Session, filter: &Filter) -> Result<Matches
         if !matches.is_empty()
             || next_page.is_none()
             || page - first == MAX_EMPTY_PAGES
-            || started.elapsed() > SKIPPING
+            || started.elapsed() > SKIP_TIMEOUT
         {
             return Ok(Matches { matches, next_page, notes: Vec::new() });
         }

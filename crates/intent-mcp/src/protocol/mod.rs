@@ -8,7 +8,7 @@ use std::{panic::AssertUnwindSafe, time::Duration};
 
 use anyhow::ensure;
 use async_trait::async_trait;
-use client::{Client, Effect, Session};
+use client::{Client, Effect, UserClient};
 use futures::FutureExt;
 use identity::{Credential, Exchange, ExchangeError, ExchangeTerms};
 use matches::list;
@@ -21,10 +21,10 @@ use tracing::Instrument;
 use url::Url;
 
 use crate::{
-    backend::{Asker, Backend, Change, Error, Filter, Page, Result, refuse},
+    backend::{Backend, Change, Error, Filter, Page, RequestContext, Result, refuse},
     extractions::{Extractions, Work},
     intent::{Extraction, Intent, Listing, Matches, ONLY_YOU, Status},
-    submission::{SHORT, Submission},
+    submission::{SHORT_INPUT, Submission},
 };
 
 /// Both generations of the Privy exchange. Alone we follow it ourselves; otherwise the gateway does.
@@ -64,7 +64,10 @@ impl Protocol {
         })
     }
 
-    async fn session(&self, Asker { caller, headers }: Asker<'_>) -> Result<Session> {
+    async fn user_client(
+        &self,
+        RequestContext { caller, headers }: RequestContext<'_>,
+    ) -> Result<UserClient> {
         let credential = if caller.is_from_outside() {
             self.exchange.credential(caller, headers).await?
         } else {
@@ -77,7 +80,7 @@ impl Protocol {
                     .into(),
             ))?
         };
-        Ok(self.client.session(credential))
+        Ok(self.client.for_user(credential))
     }
 }
 
@@ -98,13 +101,17 @@ impl Backend for Protocol {
         Ok(format!("{} answers, and asks for a token", self.client.base))
     }
 
-    async fn work(&self, stop: &CancellationToken) {
+    async fn run_background_work(&self, stop: &CancellationToken) {
         stop.cancelled().await;
         self.running.close();
         self.running.wait().await;
     }
 
-    async fn extract(&self, asker: Asker<'_>, submission: Submission) -> Result<Extraction> {
+    async fn extract(
+        &self,
+        context: RequestContext<'_>,
+        submission: Submission,
+    ) -> Result<Extraction> {
         if submission.preview {
             return refuse(
                 "Index Network has no `preview`: it saves whatever it finds. Nothing was sent. Agree on the wording with the person, then send that with `verbatim`.",
@@ -115,34 +122,39 @@ impl Backend for Protocol {
                 "Index Network cannot extract `incognito`: it shares what it finds at once. Nothing was sent. Send each intent by itself, with `verbatim`.",
             );
         }
-        let (until, session) = (self.extractions.deadline(), self.session(asker).await?);
-        let longest = Work::Fleeting(self.client.timeout + Duration::from_secs(5));
-        let (id, transaction) = self.extractions.open(asker.caller, longest).await?;
+        let (until, client) = (self.extractions.deadline(), self.user_client(context).await?);
+        let longest = Work::InProcess(self.client.timeout + Duration::from_secs(5));
+        let (id, transaction) = self.extractions.begin(context.caller, longest).await?;
         transaction.commit().await?;
         let (extractions, own_id) = (self.extractions.clone(), id.clone());
         let work = async move {
             // Without an outcome, the caller would be told that the server had stopped.
-            let outcome = AssertUnwindSafe(submit(&session, submission)).catch_unwind().await;
+            let outcome = AssertUnwindSafe(submit(&client, submission)).catch_unwind().await;
             let outcome = outcome
                 .unwrap_or_else(|_| Err(Effect::Writes.failure("An internal error occurred.")));
-            extractions.end(&own_id, &outcome).await;
+            extractions.finish(&own_id, &outcome).await;
         };
         self.running.spawn(work.in_current_span());
-        self.extractions.first_wait(asker.caller, &id, until).await
+        self.extractions.wait_and_delete(context.caller, &id, until).await
     }
 
-    async fn extraction(&self, asker: Asker<'_>, id: &str) -> Result<Extraction> {
-        self.extractions.wait(asker.caller, id, self.extractions.deadline()).await
+    async fn extraction(&self, context: RequestContext<'_>, id: &str) -> Result<Extraction> {
+        self.extractions.wait(context.caller, id, self.extractions.deadline()).await
     }
 
-    async fn matches(&self, asker: Asker<'_>, filter: Filter) -> Result<Matches> {
-        matches::find(&self.session(asker).await?, &filter).await
+    async fn matches(&self, context: RequestContext<'_>, filter: Filter) -> Result<Matches> {
+        matches::find(&self.user_client(context).await?, &filter).await
     }
 
-    async fn list(&self, asker: Asker<'_>, archived: bool, page: Page) -> Result<Listing> {
+    async fn list(
+        &self,
+        context: RequestContext<'_>,
+        archived: bool,
+        page: Page,
+    ) -> Result<Listing> {
         let request = json!({ "page": page.number(), "limit": page.size(), "archived": archived });
         let reply = self
-            .session(asker)
+            .user_client(context)
             .await?
             .json(Effect::Reads, Method::POST, "/intents/list", Some(request))
             .await?;
@@ -157,16 +169,21 @@ impl Backend for Protocol {
         })
     }
 
-    async fn update(&self, asker: Asker<'_>, id: &str, change: Change) -> Result<Intent> {
+    async fn update(
+        &self,
+        context: RequestContext<'_>,
+        id: &str,
+        change: Change,
+    ) -> Result<Intent> {
         let members =
             [("payload", json!(change.payload)), ("isIncognito", json!(change.incognito))];
         let request = members.into_iter().filter(|(_, value)| !value.is_null()).collect();
-        let (session, path) = (self.session(asker).await?, format!("/intents/{id}"));
-        let reply = session.json(Effect::Writes, Method::PUT, &path, Some(request)).await?;
+        let (client, path) = (self.user_client(context).await?, format!("/intents/{id}"));
+        let reply = client.json(Effect::Writes, Method::PUT, &path, Some(request)).await?;
         if reply.get("intent").is_some() {
             return intent_in(&reply, Effect::Writes, None);
         }
-        let current = session.json(Effect::Reads, Method::GET, &path, None).await;
+        let current = client.json(Effect::Reads, Method::GET, &path, None).await;
         current.and_then(|reply| intent_in(&reply, Effect::Reads, None)).map_err(|_| {
             Error::OutcomeUnknown(
                 "It was changed, but could not be read back. Do not repeat it.".into(),
@@ -174,35 +191,40 @@ impl Backend for Protocol {
         })
     }
 
-    async fn set_archived(&self, asker: Asker<'_>, id: &str, archived: bool) -> Result<Intent> {
-        let (session, path) = (self.session(asker).await?, format!("/intents/{id}"));
+    async fn set_archived(
+        &self,
+        context: RequestContext<'_>,
+        id: &str,
+        archived: bool,
+    ) -> Result<Intent> {
+        let (client, path) = (self.user_client(context).await?, format!("/intents/{id}"));
         // Read first, so that a write that worked is never followed by an error.
         let intent = intent_in(
-            &session.json(Effect::Reads, Method::GET, &path, None).await?,
+            &client.json(Effect::Reads, Method::GET, &path, None).await?,
             Effect::Reads,
             Some(archived),
         )?;
         let route = if archived { "archive" } else { "unarchive" };
-        session.json(Effect::Writes, Method::PATCH, &format!("{path}/{route}"), None).await?;
+        client.json(Effect::Writes, Method::PATCH, &format!("{path}/{route}"), None).await?;
         Ok(intent)
     }
 }
 
-async fn submit(session: &Session, mut submission: Submission) -> Result<Extraction> {
+async fn submit(client: &UserClient, mut submission: Submission) -> Result<Extraction> {
     let is_plain =
-        submission.input.encode_utf16().count() < SHORT && !submission.input.contains("://");
+        submission.input.encode_utf16().count() < SHORT_INPUT && !submission.input.contains("://");
     // Only this route stores any text as it is, or keeps it private.
     if submission.is_verbatim && (submission.incognito || !is_plain) {
         let request = json!({ "payload": submission.input, "isIncognito": submission.incognito });
         let intent = intent_in(
-            &session.json(Effect::Writes, Method::POST, "/intents", Some(request)).await?,
+            &client.json(Effect::Writes, Method::POST, "/intents", Some(request)).await?,
             Effect::Writes,
             None,
         )?;
         return Ok(Extraction::new(Status::Done, vec![intent], Vec::new(), submission.notes));
     }
     let (form, length) = form::form(&mut submission);
-    let reply = session.form("/discover/new", form, length).await?;
+    let reply = client.form("/discover/new", form, length).await?;
     if !reply.get("intents").is_some_and(Value::is_array) {
         return Err(Effect::Writes.failure("Index Network's answer lists no intents."));
     }

@@ -2,8 +2,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use server_kit::{Call, Effect, Tool, ToolError};
 
-use super::{Service, asker};
-use crate::{backend::read_id, intent::Intent};
+use super::{Service, context};
+use crate::{backend::parse_id, intent::Intent};
 
 pub(super) struct ArchiveIntent;
 
@@ -28,6 +28,6 @@ impl Tool for ArchiveIntent {
     type Output = Intent;
 
     async fn run(backend: &Service, input: Input, call: &Call) -> Result<Intent, ToolError> {
-        Ok(backend.set_archived(asker(call), &read_id(&input.id)?, !input.restore).await?)
+        Ok(backend.set_archived(context(call), &parse_id(&input.id)?, !input.restore).await?)
     }
 }

@@ -1,6 +1,6 @@
 use server_kit::{Call, Effect, Tool, ToolError};
 
-use super::{Service, asker};
+use super::{Service, context};
 use crate::{backend::Filter, intent::Matches};
 
 pub(super) struct DiscoverMatches;
@@ -18,6 +18,6 @@ impl Tool for DiscoverMatches {
     type Output = Matches;
 
     async fn run(backend: &Service, input: Filter, call: &Call) -> Result<Matches, ToolError> {
-        Ok(backend.matches(asker(call), input).await?)
+        Ok(backend.matches(context(call), input).await?)
     }
 }

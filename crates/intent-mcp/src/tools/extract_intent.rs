@@ -1,6 +1,6 @@
 use server_kit::{Call, Effect, Tool, ToolError};
 
-use super::{Service, asker};
+use super::{Service, context};
 use crate::{intent::Extraction, submission::Arguments};
 
 pub(super) struct ExtractIntent;
@@ -23,7 +23,7 @@ impl Tool for ExtractIntent {
         input: Arguments,
         call: &Call,
     ) -> Result<Extraction, ToolError> {
-        Ok(backend.extract(asker(call), input.into_submission()?).await?)
+        Ok(backend.extract(context(call), input.into_submission()?).await?)
     }
 
     fn describe(output: &Extraction) -> Option<String> {

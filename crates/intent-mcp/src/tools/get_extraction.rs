@@ -2,7 +2,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use server_kit::{Call, Effect, Tool, ToolError};
 
-use super::{Service, asker};
+use super::{Service, context};
 use crate::intent::Extraction;
 
 pub(super) struct GetExtraction;
@@ -26,7 +26,7 @@ impl Tool for GetExtraction {
     type Output = Extraction;
 
     async fn run(backend: &Service, input: Input, call: &Call) -> Result<Extraction, ToolError> {
-        Ok(backend.extraction(asker(call), input.job_id.trim()).await?)
+        Ok(backend.extraction(context(call), input.job_id.trim()).await?)
     }
 
     fn describe(output: &Extraction) -> Option<String> {

@@ -2,7 +2,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use server_kit::{Call, Effect, Tool, ToolError};
 
-use super::{Service, asker};
+use super::{Service, context};
 use crate::{backend::Page, intent::Listing};
 
 pub(super) struct ListIntents;
@@ -29,7 +29,7 @@ impl Tool for ListIntents {
     type Output = Listing;
 
     async fn run(backend: &Service, input: Input, call: &Call) -> Result<Listing, ToolError> {
-        Ok(backend.list(asker(call), input.archived, input.page).await?)
+        Ok(backend.list(context(call), input.archived, input.page).await?)
     }
 
     fn describe(output: &Listing) -> Option<String> {

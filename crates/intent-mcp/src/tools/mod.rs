@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use server_kit::{Call, ToolError, Toolbox};
 
-use crate::backend::{Asker, Backend, Error};
+use crate::backend::{Backend, Error, RequestContext};
 
 type Service = Arc<dyn Backend>;
 
@@ -25,8 +25,8 @@ pub(crate) fn toolbox(backend: Service) -> anyhow::Result<Toolbox<Service>> {
         .with::<archive_intent::ArchiveIntent>()
 }
 
-fn asker(call: &Call) -> Asker<'_> {
-    Asker { caller: &call.caller, headers: &call.headers }
+fn context(call: &Call) -> RequestContext<'_> {
+    RequestContext { caller: &call.caller, headers: &call.headers }
 }
 
 impl From<Error> for ToolError {

@@ -2,11 +2,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use server_kit::{Call, Effect, Tool, ToolError};
 
-use super::{Service, asker};
+use super::{Service, context};
 use crate::{
-    backend::{Change, read_id},
+    backend::{Change, parse_id},
     intent::Intent,
-    submission::MAX_PAYLOAD,
+    submission::MAX_PAYLOAD_CHARS,
 };
 
 pub(super) struct UpdateIntent;
@@ -15,7 +15,7 @@ pub(super) struct UpdateIntent;
 pub(super) struct Input {
     id: String,
     /// The new text, saved word for word.
-    #[schemars(length(max = MAX_PAYLOAD))]
+    #[schemars(length(max = MAX_PAYLOAD_CHARS))]
     payload: Option<String>,
     /// True keeps it from everyone else.
     incognito: Option<bool>,
@@ -41,6 +41,6 @@ impl Tool for UpdateIntent {
             payload: input.payload.map(|text| text.trim().to_owned()),
             incognito: input.incognito,
         };
-        Ok(backend.update(asker(call), &read_id(&input.id)?, change).await?)
+        Ok(backend.update(context(call), &parse_id(&input.id)?, change).await?)
     }
 }

@@ -3,16 +3,16 @@
 use serde_json::json;
 use testkit::{assert_contains, eventually};
 
-use super::{LONG, World, each};
+use super::{LONG, TestBed, pluck};
 
 #[tokio::test]
 async fn a_short_text_is_saved_word_for_word() {
-    for world in World::both(&[]).await {
+    for bed in TestBed::both(&[]).await {
         let text = "Seeking a <b>cellist</b> — \"Tuesdays\" 🎻";
         let arguments = json!({ "fullInputText": format!(" {text}\n"), "rawText": " ", "userMemory": "", "files": [] });
-        let reply = world.person("ann").call("extract_intent", arguments).await;
+        let reply = bed.user("ann").call("extract_intent", arguments).await;
         let result = reply.structured();
-        assert_eq!(each(&result["intents"], "payload"), json!([text]));
+        assert_eq!(pluck(&result["intents"], "payload"), json!([text]));
         assert_eq!(
             [&result["intentsGenerated"], &result["filesProcessed"], &result["linksProcessed"]],
             [1, 0, 0]
@@ -26,31 +26,31 @@ async fn a_short_text_is_saved_word_for_word() {
                 intent["visibleTo"].as_str().unwrap()
             ),
         );
-        assert!(intent["visibleTo"] != "only you" && world.model.requests().is_empty());
+        assert!(intent["visibleTo"] != "only you" && bed.model.requests().is_empty());
     }
 }
 
 #[tokio::test]
 async fn a_short_reply_beside_other_text_is_read_by_the_model() {
     let offer = "Assistant: Shall I post that you want a Rust mentor?";
-    for world in World::both(&[]).await {
-        world.infers(&["Seeking a Rust mentor"], 0);
+    for bed in TestBed::both(&[]).await {
+        bed.set_model_intents(&["Seeking a Rust mentor"], 0);
         for name in ["conversationHistory", "userMemory", "rawText"] {
             let arguments = json!({ "fullInputText": "yes please", name: offer });
-            let result = world.person(name).call("extract_intent", arguments).await.structured();
-            assert_eq!(each(&result["intents"], "payload"), json!(["Seeking a Rust mentor"]));
-            assert_contains(world.read(), offer);
+            let result = bed.user(name).call("extract_intent", arguments).await.structured();
+            assert_eq!(pluck(&result["intents"], "payload"), json!(["Seeking a Rust mentor"]));
+            assert_contains(bed.last_model_input(), offer);
         }
     }
 }
 
 #[tokio::test]
 async fn long_text_goes_to_the_model_in_sections_that_keep_their_newest_part() {
-    for world in World::both(&[]).await {
-        world.infers(&["Seeking a designer", "Offering lab time"], 0);
+    for bed in TestBed::both(&[]).await {
+        bed.set_model_intents(&["Seeking a designer", "Offering lab time"], 0);
         let history = format!("OLDEST {} see http://127.0.0.1:1/history NEWEST", "é".repeat(6000));
         let arguments = json!({ "fullInputText": LONG, "rawText": "\n", "conversationHistory": history, "userMemory": "Blog: https://127.0.0.1:1/memory" });
-        let reply = world.person("ann").call("extract_intent", arguments).await;
+        let reply = bed.user("ann").call("extract_intent", arguments).await;
         assert_contains(reply.content(), "2. Offering lab time");
         let result = reply.structured();
         assert_eq!(
@@ -62,32 +62,30 @@ async fn long_text_goes_to_the_model_in_sections_that_keep_their_newest_part() {
             json!(["Of `conversationHistory`, only the last 5000 of 6045 characters were read."])
         );
 
-        let read = world.read();
+        let read = bed.last_model_input();
         for part in [LONG, "=== Conversation ===\né", "NEWEST\n\n=== User Memory ===\nBlog"] {
             assert_contains(&read, part);
         }
         assert!(
             !read.contains("OLDEST")
                 && !read.contains("File Content")
-                && world.index.network().crawled.is_empty()
+                && bed.index.network().crawled.is_empty()
         );
     }
 }
 
 #[tokio::test]
 async fn finding_none_is_a_success_that_says_so() {
-    for world in World::both(&[]).await {
-        world.infers(&[], 0);
-        let reply =
-            world.person("ann").call("extract_intent", json!({ "fullInputText": LONG })).await;
+    for bed in TestBed::both(&[]).await {
+        bed.set_model_intents(&[], 0);
+        let reply = bed.user("ann").call("extract_intent", json!({ "fullInputText": LONG })).await;
         assert_eq!(
             (&reply.structured()["success"], &reply.structured()["intents"]),
             (&json!(true), &json!([]))
         );
         assert_contains(reply.content(), "No intents detected");
         assert_contains(
-            world
-                .person("ann")
+            bed.user("ann")
                 .call("extract_intent", json!({ "fullInputText": " \n" }))
                 .await
                 .tool_error(),
@@ -98,12 +96,12 @@ async fn finding_none_is_a_success_that_says_so() {
 
 #[tokio::test]
 async fn a_file_that_fails_is_reported_and_the_rest_go_on() {
-    for world in World::both(&[]).await {
+    for bed in TestBed::both(&[]).await {
         let (ann, file) = (
-            world.person("ann"),
+            bed.user("ann"),
             |name: &str, kind: &str, base64: &str| json!({ "name": name, "media_type": kind, "content_base64": base64 }),
         );
-        world.infers(&["Seeking a café"], 0);
+        bed.set_model_intents(&["Seeking a café"], 0);
         let files = [
             file("wants.csv", "application/vnd.ms-excel", "//5jAGEA\r\nZgDpAA"),
             file("scan.pdf", "application/pdf", "JVBERi0x"),
@@ -116,15 +114,15 @@ async fn a_file_that_fails_is_reported_and_the_rest_go_on() {
             .await
             .structured();
         assert_eq!(
-            (&result["filesProcessed"], each(&result["intents"], "payload")),
+            (&result["filesProcessed"], pluck(&result["intents"], "payload")),
             (&json!(3), json!(["Seeking a café"]))
         );
         assert_contains(result["notes"][0].to_string(), "`scan.pdf` was left out: it is not text");
         assert_contains(result["notes"][1].to_string(), "`broken.txt` was left out");
-        assert_contains(world.read(), "=== wants.csv ===\ncafé\n\n=== page.html");
-        assert_eq!(world.read().matches("===\nHiring").count(), 2);
+        assert_contains(bed.last_model_input(), "=== wants.csv ===\ncafé\n\n=== page.html");
+        assert_eq!(bed.last_model_input().matches("===\nHiring").count(), 2);
 
-        world.infers(&[], 0);
+        bed.set_model_intents(&[], 0);
         let unread = ann
             .call(
                 "extract_intent",
@@ -149,11 +147,10 @@ async fn a_file_that_fails_is_reported_and_the_rest_go_on() {
 
 #[tokio::test]
 async fn only_its_owner_lists_changes_and_archives_an_intent() {
-    for world in World::both(&[]).await {
-        let (ann, ben) =
-            (world.person("ann"), world.person_with("ben", json!({ "roles": ["admin"] })));
-        let (first, _) = (ann.say("One").await, ann.say("Two").await);
-        world.index.settle();
+    for bed in TestBed::both(&[]).await {
+        let (ann, ben) = (bed.user("ann"), bed.user_with("ben", json!({ "roles": ["admin"] })));
+        let (first, _) = (ann.save("One").await, ann.save("Two").await);
+        bed.index.settle();
         assert_eq!(
             ann.call("list_intents", json!({ "limit": 1 })).await.structured()["nextPage"],
             2
@@ -192,20 +189,20 @@ async fn only_its_owner_lists_changes_and_archives_an_intent() {
 
 #[tokio::test]
 async fn matches_name_other_people_without_their_emails_or_hidden_intents() {
-    for world in World::both(&[]).await {
-        let [ann, ben, cat, dan] = ["ann", "ben", "cat", "dan"].map(|name| world.person(name));
-        let own = ann.say("Seeking a pottery teacher").await;
-        ann.say("Selling pottery").await;
-        ben.say("I teach pottery; write to ben@example.org").await;
+    for bed in TestBed::both(&[]).await {
+        let [ann, ben, cat, dan] = ["ann", "ben", "cat", "dan"].map(|name| bed.user(name));
+        let own = ann.save("Seeking a pottery teacher").await;
+        ann.save("Selling pottery").await;
+        ben.save("I teach pottery; write to ben@example.org").await;
         let hidden = cat
             .call("extract_intent", json!({ "fullInputText": "Secret pottery", "incognito": true }))
             .await
             .structured();
         assert_eq!(hidden["intents"][0]["visibleTo"], "only you");
-        dan.call("archive_intent", json!({ "id": dan.say("Former pottery").await }))
+        dan.call("archive_intent", json!({ "id": dan.save("Former pottery").await }))
             .await
             .structured();
-        world.index.settle();
+        bed.index.settle();
 
         let reply = ann
             .call(
@@ -215,7 +212,7 @@ async fn matches_name_other_people_without_their_emails_or_hidden_intents() {
             .await;
         let matches = &reply.structured()["matches"];
         assert_eq!(
-            [each(matches, "subject"), each(matches, "name"), each(matches, "intentIds")],
+            [pluck(matches, "subject"), pluck(matches, "name"), pluck(matches, "intentIds")],
             [json!(["ben"]), json!(["BEN"]), json!([[own]])]
         );
         assert!(
@@ -229,36 +226,36 @@ async fn matches_name_other_people_without_their_emails_or_hidden_intents() {
 
 #[tokio::test]
 async fn work_that_outlasts_its_call_can_be_asked_about_by_its_owner() {
-    for world in World::both(&[("INTENT_WAIT_SECONDS", "1")]).await {
-        world.infers(&["Seeking patience"], 3);
-        let ann = world.person("ann");
+    for bed in TestBed::both(&[("INTENT_WAIT_SECONDS", "1")]).await {
+        bed.set_model_intents(&["Seeking patience"], 3);
+        let ann = bed.user("ann");
         let running = ann.call("extract_intent", json!({ "fullInputText": LONG })).await;
         let job = json!({ "jobId": running.structured()["jobId"] });
         assert_contains(running.content(), job["jobId"].as_str().unwrap());
         assert_contains(
-            world.person("ben").call("get_extraction", job.clone()).await.tool_error(),
+            bed.user("ben").call("get_extraction", job.clone()).await.tool_error(),
             "no extraction with that id",
         );
         let done = eventually("it is done", async || {
             Some(ann.call("get_extraction", job.clone()).await.structured())
                 .filter(|result| result["status"] == "done")
         });
-        assert_eq!(each(&done.await["intents"], "payload"), json!(["Seeking patience"]));
-        world.index.settle();
+        assert_eq!(pluck(&done.await["intents"], "payload"), json!(["Seeking patience"]));
+        bed.index.settle();
         assert_eq!(ann.payloads(json!({})).await, json!(["Seeking patience"]));
     }
 }
 
 #[tokio::test]
 async fn verbatim_saves_a_long_text_as_it_is() {
-    for world in World::both(&[]).await {
+    for bed in TestBed::both(&[]).await {
         let text = format!("{LONG} See https://example.org/plan");
-        let result = world
-            .person("ann")
+        let result = bed
+            .user("ann")
             .call("extract_intent", json!({ "fullInputText": text, "verbatim": true }))
             .await
             .structured();
-        assert_eq!(each(&result["intents"], "payload"), json!([text]));
-        assert!(world.model.requests().is_empty() && world.index.network().crawled.is_empty());
+        assert_eq!(pluck(&result["intents"], "payload"), json!([text]));
+        assert!(bed.model.requests().is_empty() && bed.index.network().crawled.is_empty());
     }
 }

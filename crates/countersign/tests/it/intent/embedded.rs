@@ -2,28 +2,27 @@ use futures::future::join_all;
 use serde_json::json;
 use testkit::{ModelReply, assert_contains, until};
 
-use super::{Backend::Embedded, LONG, World, each};
+use super::{Backend::Embedded, LONG, TestBed, pluck};
 
 #[tokio::test]
 async fn a_missing_or_failing_model_is_an_error_and_never_no_intents() {
-    let bare = World::start(Embedded, &[("INTENT_LLM_MODEL", "")]).await;
+    let bare = TestBed::start(Embedded, &[("INTENT_LLM_MODEL", "")]).await;
     assert_contains(
-        bare.person("ann")
+        bare.user("ann")
             .call("extract_intent", json!({ "fullInputText": LONG }))
             .await
             .tool_error(),
         "need a model, and none is set",
     );
 
-    let world = World::start(Embedded, &[]).await;
+    let bed = TestBed::start(Embedded, &[]).await;
     for (reply, advice) in [
         (ModelReply::status(503, json!({})), "busy or failing"),
         (ModelReply::status(404, json!({})), "no such model"),
         (ModelReply::Says("I found none!".into()), "not usable"),
     ] {
-        world.model.script([reply]);
-        let reply =
-            world.person("ann").call("extract_intent", json!({ "fullInputText": LONG })).await;
+        bed.model.script([reply]);
+        let reply = bed.user("ann").call("extract_intent", json!({ "fullInputText": LONG })).await;
         assert_contains(reply.tool_error(), "nothing was saved");
         assert_contains(reply.tool_error(), advice);
     }
@@ -31,8 +30,8 @@ async fn a_missing_or_failing_model_is_an_error_and_never_no_intents() {
 
 #[tokio::test]
 async fn without_a_model_a_reply_beside_other_text_is_only_a_preview() {
-    let world = World::start(Embedded, &[("INTENT_LLM_MODEL", "")]).await;
-    let ann = world.person("ann");
+    let bed = TestBed::start(Embedded, &[("INTENT_LLM_MODEL", "")]).await;
+    let ann = bed.user("ann");
     for (name, text) in [
         ("conversationHistory", "Assistant: Shall I post that you want a Rust mentor?"),
         ("conversationHistory", LONG),
@@ -51,11 +50,11 @@ async fn without_a_model_a_reply_beside_other_text_is_only_a_preview() {
 
 #[tokio::test]
 async fn the_model_is_shown_examples_that_fit_its_schema() {
-    let world = World::start(Embedded, &[]).await;
-    world.infers(&[], 0);
-    world.person("ann").call("extract_intent", json!({ "fullInputText": LONG })).await.result();
+    let bed = TestBed::start(Embedded, &[]).await;
+    bed.set_model_intents(&[], 0);
+    bed.user("ann").call("extract_intent", json!({ "fullInputText": LONG })).await.result();
 
-    let (_, request) = world.model.requests().remove(0);
+    let (_, request) = bed.model.requests().remove(0);
     let messages = request["messages"].as_array().unwrap();
     let answers: Vec<_> = messages.iter().filter(|turn| turn["role"] == "assistant").collect();
     assert_eq!((answers.len(), messages.len()), (5, 12));
@@ -64,22 +63,22 @@ async fn the_model_is_shown_examples_that_fit_its_schema() {
         jsonschema::validate(&request["response_format"]["json_schema"]["schema"], &answer)
             .unwrap();
     }
-    assert_contains(world.read(), LONG);
+    assert_contains(bed.last_model_input(), LONG);
 }
 
 #[tokio::test]
 async fn a_preview_saves_nothing_and_an_implied_intent_counts_for_less() {
-    let world = World::start(Embedded, &[]).await;
+    let bed = TestBed::start(Embedded, &[]).await;
     let found = json!({ "intents": [{ "intent": "Said", "type": "explicit", "confidence": 90 }, { "intent": "Implied", "type": "implicit", "confidence": 0.5 }] });
-    world.model.script([ModelReply::json(found)]);
-    let ann = world.person("ann");
+    bed.model.script([ModelReply::json(found)]);
+    let ann = bed.user("ann");
     for (text, confidences) in [(LONG, json!([0.9, 0.4])), ("Short", json!([1.0]))] {
         let result = ann
             .call("extract_intent", json!({ "fullInputText": text, "preview": true }))
             .await
             .structured();
         assert_eq!(
-            (&result["status"], each(&result["intents"], "confidence")),
+            (&result["status"], pluck(&result["intents"], "confidence")),
             (&json!("preview"), confidences)
         );
     }
@@ -88,8 +87,8 @@ async fn a_preview_saves_nothing_and_an_implied_intent_counts_for_less() {
 
 #[tokio::test]
 async fn duplicates_are_recognised_by_their_words_or_by_the_model() {
-    let world = World::start(Embedded, &[]).await;
-    let ann = world.person("ann");
+    let bed = TestBed::start(Embedded, &[]).await;
+    let ann = bed.user("ann");
     let texts = ["Seeking a Rust mentor in Berlin", "seeking a rust mentor in Berlin!"].repeat(4);
     let results = join_all(
         texts.iter().map(|text| ann.call("extract_intent", json!({ "fullInputText": text }))),
@@ -100,7 +99,7 @@ async fn duplicates_are_recognised_by_their_words_or_by_the_model() {
         1
     );
 
-    world.infers(
+    bed.set_model_intents(
         &[
             "Want Rust mentoring, Berlin",
             "Seeking a Rust mentor in Paris",
@@ -108,29 +107,29 @@ async fn duplicates_are_recognised_by_their_words_or_by_the_model() {
         ],
         0,
     );
-    world.model.answer("comparison", |asked| {
+    bed.model.answer("comparison", |asked| {
         ModelReply::json(json!({ "same": !asked.contains("Paris") }))
     });
     let result = ann.call("extract_intent", json!({ "fullInputText": LONG })).await.structured();
-    assert_eq!(each(&result["intents"], "payload"), json!(["Seeking a Rust mentor in Paris"]));
+    assert_eq!(pluck(&result["intents"], "payload"), json!(["Seeking a Rust mentor in Paris"]));
     assert_eq!(result["duplicates"].as_array().unwrap().len(), 1);
     let twin = json!({ "id": result["intents"][0]["id"], "payload": texts[0] });
     assert_contains(ann.call("update_intent", twin).await.tool_error(), "says the same");
-    world.person("ben").say(texts[0]).await;
+    bed.user("ben").save(texts[0]).await;
 }
 
 #[tokio::test]
 async fn a_long_intent_gets_a_summary_and_survives_without_one() {
-    let world = World::start(Embedded, &[("LLM_EMBEDDING_MODEL", "absent")]).await;
-    let (ann, long) = (world.person("ann"), LONG.repeat(2));
-    world.infers(&[&long], 0);
+    let bed = TestBed::start(Embedded, &[("LLM_EMBEDDING_MODEL", "absent")]).await;
+    let (ann, long) = (bed.user("ann"), LONG.repeat(2));
+    bed.set_model_intents(&[&long], 0);
     let intent =
         ann.call("extract_intent", json!({ "fullInputText": LONG })).await.structured()["intents"]
             [0]
         .clone();
     assert_eq!((intent.get("summary"), ann.payloads(json!({})).await), (None, json!([long])));
 
-    world.model.answer("summary", |_| ModelReply::json(json!({ "summary": "Help wanted" })));
+    bed.model.answer("summary", |_| ModelReply::json(json!({ "summary": "Help wanted" })));
     ann.call("update_intent", json!({ "id": intent["id"], "payload": LONG.repeat(3) }))
         .await
         .structured();
@@ -150,14 +149,14 @@ async fn a_long_intent_gets_a_summary_and_survives_without_one() {
 
 #[tokio::test]
 async fn links_are_guarded_and_capped() {
-    let world = World::start(Embedded, &[]).await;
-    world.infers(&["Seeking readers"], 0);
+    let bed = TestBed::start(Embedded, &[]).await;
+    bed.set_model_intents(&["Seeking readers"], 0);
     let links: Vec<_> = [0, 0, 1, 2, 3, 4, 5]
         .iter()
-        .map(|number| world.index.url(&format!("/api/{number}")))
+        .map(|number| bed.index.url(&format!("/api/{number}")))
         .collect();
-    let result = world
-        .person("ann")
+    let result = bed
+        .user("ann")
         .call("extract_intent", json!({ "fullInputText": links.join(", ") }))
         .await
         .structured();
@@ -171,14 +170,14 @@ async fn links_are_guarded_and_capped() {
 
 #[tokio::test]
 async fn text_that_does_not_fit_the_model_is_cut_fairly_and_reported() {
-    let world = World::start(Embedded, &[]).await;
-    world.model.answer("intents", |asked| match asked.len() {
+    let bed = TestBed::start(Embedded, &[]).await;
+    bed.model.answer("intents", |asked| match asked.len() {
         ..7000 => ModelReply::json(json!({ "intents": [] })),
         _ => ModelReply::status(400, json!({ "error": { "code": "context_length_exceeded" } })),
     });
     let arguments = json!({ "fullInputText": LONG, "rawText": "a".repeat(5000), "files": [{ "name": "b.md", "text": "b".repeat(5000) }] });
-    let result = world.person("ann").call("extract_intent", arguments).await.structured();
-    assert_contains(world.read(), LONG);
+    let result = bed.user("ann").call("extract_intent", arguments).await.structured();
+    assert_contains(bed.last_model_input(), LONG);
     assert_contains(
         result["notes"].to_string(),
         "Of `b.md`, to fit the model, only the first 2941 of 5000",
@@ -187,16 +186,13 @@ async fn text_that_does_not_fit_the_model_is_cut_fairly_and_reported() {
 
 #[tokio::test]
 async fn an_extraction_survives_a_crash() {
-    let mut world = World::start(Embedded, &[("INTENT_WAIT_SECONDS", "1")]).await;
-    world.model.script([ModelReply::Hangs]);
-    let running = world
-        .person("ann")
-        .call("extract_intent", json!({ "fullInputText": LONG }))
-        .await
-        .structured();
-    world.infers(&["Seeking a second life"], 0);
-    world.stack.crash_and_restart().await;
-    let (ann, job) = (world.person("ann"), json!({ "jobId": running["jobId"] }));
+    let mut bed = TestBed::start(Embedded, &[("INTENT_WAIT_SECONDS", "1")]).await;
+    bed.model.script([ModelReply::Hangs]);
+    let running =
+        bed.user("ann").call("extract_intent", json!({ "fullInputText": LONG })).await.structured();
+    bed.set_model_intents(&["Seeking a second life"], 0);
+    bed.stack.crash_and_restart().await;
+    let (ann, job) = (bed.user("ann"), json!({ "jobId": running["jobId"] }));
     until("it is done", async || {
         ann.call("get_extraction", job.clone()).await.structured()["status"] == "done"
     })

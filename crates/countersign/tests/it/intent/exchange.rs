@@ -8,51 +8,50 @@ use testkit::{
     index::{FakeIndex, Generation},
 };
 
-use super::{Backend::Protocol, Person, World};
+use super::{Backend::Protocol, TestBed, UserClient};
 use crate::{PROGRAM, up};
 
 #[tokio::test]
 async fn either_generation_is_asked_once_for_many_calls() {
     for generation in [Generation::First, Generation::Rewrite] {
-        let world = World::start(Protocol, &[]).await;
-        world.index.network().generation = generation;
-        let people = [world.person("ann"), world.person("ben")];
+        let bed = TestBed::start(Protocol, &[]).await;
+        bed.index.network().generation = generation;
+        let people = [bed.user("ann"), bed.user("ben")];
         join_all((0..16).map(|number| people[number % 2].payloads(json!({})))).await;
-        assert_eq!(world.index.network().exchanges, 2);
+        assert_eq!(bed.index.network().exchanges, 2);
     }
 }
 
 #[tokio::test]
 async fn a_credential_is_kept_by_its_own_expiry_and_an_expired_one_asks_for_a_sign_in() {
-    let world = World::start(Protocol, &[]).await;
-    let ann = world.person("ann");
-    world.index.network().privy_seconds = 4;
-    ann.say("One").await;
-    world.index.network().privy_seconds = -1;
-    let lapsed =
-        ["lost", "invalid"].map(|grant| world.person_with("ann", json!({ "grant": grant })));
-    for person in lapsed.iter().chain([&ann]) {
-        let reply = person.call("list_intents", json!({})).await;
+    let bed = TestBed::start(Protocol, &[]).await;
+    let ann = bed.user("ann");
+    bed.index.network().privy_seconds = 4;
+    ann.save("One").await;
+    bed.index.network().privy_seconds = -1;
+    let lapsed = ["lost", "invalid"].map(|grant| bed.user_with("ann", json!({ "grant": grant })));
+    for user in lapsed.iter().chain([&ann]) {
+        let reply = user.call("list_intents", json!({})).await;
         assert_contains(reply.tool_error(), "Sign in again");
-        let challenge = format!(r#"resource_metadata="{}"#, world.stack.origin);
+        let challenge = format!(r#"resource_metadata="{}"#, bed.stack.origin);
         assert_contains(
             reply.message["result"]["_meta"]["mcp/www_authenticate"][0].as_str().unwrap(),
             &challenge,
         );
     }
-    let broken = world.person_with("ann", json!({ "grant": "broken" }));
-    let before = world.index.network().exchanges;
+    let broken = bed.user_with("ann", json!({ "grant": "broken" }));
+    let before = bed.index.network().exchanges;
     for reply in join_all((0..5).map(|_| broken.call("list_intents", json!({})))).await {
         assert_contains(reply.tool_error(), "HTTP 500 server_error");
     }
-    assert_eq!(world.index.network().exchanges, before + 1);
-    assert_eq!(world.index.network().requests.len(), 1);
+    assert_eq!(bed.index.network().exchanges, before + 1);
+    assert_eq!(bed.index.network().requests.len(), 1);
 }
 
 #[tokio::test]
 async fn a_token_goes_only_to_its_own_issuer_and_only_with_the_scope() {
-    let (world, other) = (World::start(Protocol, &[]).await, FakeIndex::start().await);
-    let unscoped = world.person_with("ann", json!({ "scope": "intent" }));
+    let (bed, other) = (TestBed::start(Protocol, &[]).await, FakeIndex::start().await);
+    let unscoped = bed.user_with("ann", json!({ "scope": "intent" }));
     assert_contains(
         unscoped.call("list_intents", json!({})).await.tool_error(),
         "the scope `privy:token:exchange`",
@@ -63,22 +62,22 @@ async fn a_token_goes_only_to_its_own_issuer_and_only_with_the_scope() {
         challenge.header("www-authenticate"),
         r#"scope="feedback intent privy:token:exchange""#,
     );
-    let local = Person(
-        world.stack.client(Era::Legacy, "--sub ann --scope intent,privy:token:exchange").await,
+    let local = UserClient(
+        bed.stack.client(Era::Legacy, "--sub ann --scope intent,privy:token:exchange").await,
     );
     assert_contains(
         local.call("list_intents", json!({})).await.tool_error(),
         "straight from that service's issuer",
     );
 
-    world.stack.reconfigure(&(world.index.issuer_table() + &other.issuer_table())).await;
-    let stranger = Person(Client::new(
-        &world.stack.url("/mcp"),
+    bed.stack.reconfigure(&(bed.index.issuer_table() + &other.issuer_table())).await;
+    let stranger = UserClient(Client::new(
+        &bed.stack.url("/mcp"),
         Some(&other.token("ann", json!({}))),
         Era::Legacy,
     ));
     stranger.payloads(json!({})).await;
-    assert_eq!((world.index.network().exchanges, other.network().exchanges), (0, 1));
+    assert_eq!((bed.index.network().exchanges, other.network().exchanges), (0, 1));
 }
 
 #[tokio::test]

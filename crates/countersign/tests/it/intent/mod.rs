@@ -23,16 +23,16 @@ enum Backend {
 }
 
 /// People sign in at Index Network's OAuth service, whichever backend runs.
-struct World {
+struct TestBed {
     backend: Backend,
     stack: Stack,
     index: FakeIndex,
     model: FakeModel,
 }
 
-struct Person(Client);
+struct UserClient(Client);
 
-impl World {
+impl TestBed {
     async fn start(backend: Backend, settings: &[(&str, &str)]) -> Self {
         let (index, model) = (
             FakeIndex::start().await,
@@ -66,12 +66,12 @@ impl World {
         ]
     }
 
-    fn person(&self, subject: &str) -> Person {
-        self.person_with(subject, json!({}))
+    fn user(&self, subject: &str) -> UserClient {
+        self.user_with(subject, json!({}))
     }
 
-    fn person_with(&self, subject: &str, claims: Value) -> Person {
-        Person(Client::new(
+    fn user_with(&self, subject: &str, claims: Value) -> UserClient {
+        UserClient(Client::new(
             &self.stack.url("/mcp"),
             Some(&self.index.token(subject, claims)),
             Era::Modern,
@@ -79,7 +79,7 @@ impl World {
     }
 
     /// Has the backend's model find these, after `seconds`.
-    fn infers(&self, intents: &[&str], seconds: u64) {
+    fn set_model_intents(&self, intents: &[&str], seconds: u64) {
         let time = Duration::from_secs(seconds);
         let found: Vec<_> = intents
             .iter()
@@ -93,7 +93,7 @@ impl World {
     }
 
     /// The last text that the backend's model was given.
-    fn read(&self) -> String {
+    fn last_model_input(&self) -> String {
         if self.backend == Backend::Embedded {
             let requests = self.model.requests().into_iter().map(|(_, request)| request);
             let last = requests
@@ -109,28 +109,28 @@ impl World {
     }
 }
 
-impl Person {
+impl UserClient {
     async fn call(&self, tool: &str, arguments: Value) -> Reply {
         self.0.call(&format!("intent_{tool}"), arguments).await
     }
 
     /// Saves a short text, and gives its id.
-    async fn say(&self, text: &str) -> Value {
+    async fn save(&self, text: &str) -> Value {
         let id = self.call("extract_intent", json!({ "fullInputText": text })).await.structured()["intents"][0]["id"].clone();
         assert!(id.is_string(), "`{text}` was not saved");
         id
     }
 
     async fn payloads(&self, arguments: Value) -> Value {
-        each(&self.call("list_intents", arguments).await.structured()["intents"], "payload")
+        pluck(&self.call("list_intents", arguments).await.structured()["intents"], "payload")
     }
 
-    async fn matched(&self, filter: Value) -> Value {
-        each(&self.call("discover_matches", filter).await.structured()["matches"], "subject")
+    async fn matched_subjects(&self, filter: Value) -> Value {
+        pluck(&self.call("discover_matches", filter).await.structured()["matches"], "subject")
     }
 }
 
-fn each(list: &Value, field: &str) -> Value {
+fn pluck(list: &Value, field: &str) -> Value {
     list.as_array()
         .unwrap_or_else(|| panic!("{list}"))
         .iter()

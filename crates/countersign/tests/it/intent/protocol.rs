@@ -1,22 +1,26 @@
 use serde_json::json;
 use testkit::{assert_contains, until};
 
-use super::{Backend::Protocol, LONG, World};
+use super::{Backend::Protocol, LONG, TestBed};
 
 #[tokio::test]
 async fn the_payload_has_no_second_prefix_and_each_link_once() {
-    let world = World::start(Protocol, &[]).await;
+    let bed = TestBed::start(Protocol, &[]).await;
     let input = "User instruction: read https://a.example/x and (https://a.example/x)";
     let arguments =
         json!({ "fullInputText": input, "rawText": "hthttps://tps://b.example HTTP://c.example" });
     assert_eq!(
-        world.person("ann").call("extract_intent", arguments).await.structured()["linksProcessed"],
+        bed.user("ann").call("extract_intent", arguments).await.structured()["linksProcessed"],
         1
     );
-    assert!(world.read().starts_with("read https://a.example/x  and"), "{}", world.read());
-    assert_eq!(world.index.network().crawled, ["https://a.example/x"]);
+    assert!(
+        bed.last_model_input().starts_with("read https://a.example/x  and"),
+        "{}",
+        bed.last_model_input()
+    );
+    assert_eq!(bed.index.network().crawled, ["https://a.example/x"]);
 
-    let log = world.stack.process.log();
+    let log = bed.stack.process.log();
     assert_contains(&log, r#"endpoint="/discover/new" payload_bytes=120 status=200 elapsed="#);
     assert!(!log.contains("eyJ") && !log.contains("a.example"), "{log}");
     assert_eq!(log.split("token=…").nth(1).unwrap().split_whitespace().next().unwrap().len(), 4);
@@ -24,20 +28,20 @@ async fn the_payload_has_no_second_prefix_and_each_link_once() {
 
 #[tokio::test]
 async fn what_it_cannot_honour_is_refused_by_name() {
-    let world = World::start(Protocol, &[]).await;
+    let bed = TestBed::start(Protocol, &[]).await;
     for name in ["preview", "incognito"] {
-        let reply = world
-            .person("ann")
+        let reply = bed
+            .user("ann")
             .call("extract_intent", json!({ "fullInputText": LONG, name: true }))
             .await;
         assert_contains(reply.tool_error(), &format!("`{name}`"));
     }
-    assert_eq!(world.index.network().requests, [""; 0]);
+    assert_eq!(bed.index.network().requests, [""; 0]);
 }
 
 #[tokio::test]
 async fn every_shape_of_error_gives_its_status_and_message_and_no_second_write() {
-    let world = World::start(Protocol, &[]).await;
+    let bed = TestBed::start(Protocol, &[]).await;
     let faults = [
         (
             409,
@@ -62,9 +66,8 @@ async fn every_shape_of_error_gives_its_status_and_message_and_no_second_write()
         (403, r#"{"error":"Invalid or expired access token"}"#, "Sign in again"),
     ];
     for (status, body, advice) in faults {
-        world.index.network().faults.push_back((status, body.into()));
-        let reply =
-            world.person("ann").call("extract_intent", json!({ "fullInputText": "Hi" })).await;
+        bed.index.network().faults.push_back((status, body.into()));
+        let reply = bed.user("ann").call("extract_intent", json!({ "fullInputText": "Hi" })).await;
         assert_contains(reply.tool_error(), advice);
         assert_eq!(
             reply.message["result"]["_meta"]["mcp/www_authenticate"].is_array(),
@@ -76,38 +79,34 @@ async fn every_shape_of_error_gives_its_status_and_message_and_no_second_write()
             "{status}"
         );
     }
-    assert_eq!(world.index.network().requests.len(), faults.len());
+    assert_eq!(bed.index.network().requests.len(), faults.len());
     assert_contains(
-        world
-            .person("ann")
-            .call("discover_matches", json!({ "indexIds": ["x"] }))
-            .await
-            .tool_error(),
+        bed.user("ann").call("discover_matches", json!({ "indexIds": ["x"] })).await.tool_error(),
         "`indexIds`: Invalid value",
     );
 }
 
 #[tokio::test]
 async fn a_write_that_times_out_is_unknown_and_not_repeated() {
-    let world = World::start(Protocol, &[("PROTOCOL_API_TIMEOUT_MS", "1000")]).await;
-    world.infers(&["Late"], 3);
-    let reply = world.person("ann").call("extract_intent", json!({ "fullInputText": LONG })).await;
+    let bed = TestBed::start(Protocol, &[("PROTOCOL_API_TIMEOUT_MS", "1000")]).await;
+    bed.set_model_intents(&["Late"], 3);
+    let reply = bed.user("ann").call("extract_intent", json!({ "fullInputText": LONG })).await;
     assert_contains(reply.tool_error(), "did not answer in time. It may still have been saved");
     assert_eq!(reply.message["result"]["_meta"][wire::OUTCOME_META], "unknown");
-    until("it has written", async || !world.index.network().payloads.is_empty()).await;
-    assert_eq!(world.index.network().requests, ["/discover/new"]);
+    until("it has written", async || !bed.index.network().payloads.is_empty()).await;
+    assert_eq!(bed.index.network().requests, ["/discover/new"]);
 }
 
 #[tokio::test]
 async fn late_matches_and_empty_pages_are_waited_out() {
-    let world = World::start(Protocol, &[]).await;
-    let ann = world.person("ann");
-    ann.say("Seeking pottery").await;
-    world.person("ben").say("Offering pottery").await;
+    let bed = TestBed::start(Protocol, &[]).await;
+    let ann = bed.user("ann");
+    ann.save("Seeking pottery").await;
+    bed.user("ben").save("Offering pottery").await;
     assert_contains(ann.call("discover_matches", json!({})).await.content(), "No matches so far");
-    world.index.settle();
+    bed.index.settle();
     {
-        let mut network = world.index.network();
+        let mut network = bed.index.network();
         (network.lag, network.empty_pages) = (2, 3);
     }
     let found = ann.call("discover_matches", json!({})).await.structured();
@@ -119,8 +118,8 @@ async fn late_matches_and_empty_pages_are_waited_out() {
 
 #[tokio::test]
 async fn doctor_names_a_wrong_address() {
-    let mut world = World::start(Protocol, &[]).await;
-    assert_contains(world.stack.run(&["doctor"]).await.stdout, "answers, and asks for a token");
-    world.stack.sandbox.set("PROTOCOL_API_URL", &world.index.url("/v2"));
-    assert_contains(world.stack.run(&["doctor"]).await.stdout, "it must end in `/api`");
+    let mut bed = TestBed::start(Protocol, &[]).await;
+    assert_contains(bed.stack.run(&["doctor"]).await.stdout, "answers, and asks for a token");
+    bed.stack.sandbox.set("PROTOCOL_API_URL", &bed.index.url("/v2"));
+    assert_contains(bed.stack.run(&["doctor"]).await.stdout, "it must end in `/api`");
 }

@@ -8,10 +8,10 @@ use url::Url;
 
 use crate::{
     files::Document,
-    submission::{MAX_PART, Submission, keep_end, keep_start},
+    submission::{MAX_PART_CHARS, Submission, keep_end, keep_start},
 };
 
-pub(super) const SAID: &str = "What the person says";
+pub(super) const INPUT_LABEL: &str = "What the person says";
 
 const FETCHER: Fetcher = Fetcher {
     accept: "text/html, text/markdown, text/plain, text/*, application/json, application/xml",
@@ -33,7 +33,7 @@ pub(super) async fn fetch_pages(links: &[Url], notes: &mut Vec<String>) -> Vec<D
         };
         match fetched.map_err(|error| error.to_string()).and_then(read) {
             Ok(page) => pages.push(Document {
-                text: keep_start(&format!("`{name}`"), &page.text, MAX_PART, notes),
+                text: keep_start(&format!("`{name}`"), &page.text, MAX_PART_CHARS, notes),
                 name,
                 ..page
             }),
@@ -50,7 +50,7 @@ pub(super) fn compose(
     budget: usize,
 ) -> (String, Vec<String>) {
     type Cut = fn(&str, &str, usize, &mut Vec<String>) -> String;
-    let said = [(SAID, &submission.input)].into_iter();
+    let said = [(INPUT_LABEL, &submission.input)].into_iter();
     let said =
         said.chain(submission.sections.iter().map(|section| (&*section.label, &section.text)));
     let attached = submission
