@@ -1,11 +1,10 @@
-//! The state that the tools share, and who may see what in it.
+//! The state that the tools share.
 
 use std::sync::Arc;
 
-use identity::{Caller, Reach};
 use service::Settings;
 use store::{
-    Database, Location, Sql,
+    Database, Location,
     jobs::{Policy, Worker},
 };
 
@@ -15,6 +14,10 @@ use crate::{
     intake::Batcher,
 };
 
+/// The server's namespace, which is also the name of its OAuth scope.
+pub(crate) const NAMESPACE: &str = "feedback";
+
+/// The feedback database, the task that writes to it and the worker that analyses it.
 pub(crate) struct Inbox {
     pub(crate) database: Database,
     pub(crate) worker: Arc<Worker<AnalysisJob>>,
@@ -36,48 +39,4 @@ impl Inbox {
         let batcher = Batcher::start(database.clone(), Arc::clone(&worker), hourly_quota);
         Ok(Self { database, worker, batcher })
     }
-}
-
-/// Why a request was not carried out.
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum Error {
-    /// The text says what the caller should do instead.
-    #[error("{0}")]
-    Refused(String),
-    /// Shared, as one failure ends a whole batch.
-    #[error(transparent)]
-    Database(Arc<store::Error>),
-}
-
-impl From<store::Error> for Error {
-    fn from(error: store::Error) -> Self {
-        Self::Database(error.into())
-    }
-}
-
-impl Error {
-    /// The same whether the item is missing or another person's.
-    pub(crate) fn not_found() -> Self {
-        Self::Refused("You have no feedback with that `id`. Find ids with search_feedback.".into())
-    }
-}
-
-/// The condition for rows that `caller` may see. Every query on a caller's behalf includes it.
-pub(crate) fn visible_to(caller: &Caller) -> Sql {
-    match caller.reach() {
-        Reach::Own => sent_by(caller),
-        Reach::Organization => {
-            Sql::new("(").append(sent_by(caller)).push("OR").append(in_group_of(caller)).push(")")
-        }
-        Reach::Everyone => Sql::new("1 = 1"),
-    }
-}
-
-pub(crate) fn sent_by(caller: &Caller) -> Sql {
-    Sql::new("(realm = ? AND subject = ?)").bind(&caller.realm).bind(&caller.subject)
-}
-
-pub(crate) fn in_group_of(caller: &Caller) -> Sql {
-    let org = caller.org.as_deref().unwrap_or_default();
-    Sql::new("(realm = ? AND org = ?)").bind(&caller.realm).bind(org)
 }

@@ -4,6 +4,7 @@
 
 mod analysis;
 mod data;
+mod error;
 mod inbox;
 mod intake;
 mod item;
@@ -12,6 +13,7 @@ mod query;
 mod scrub;
 mod tools;
 mod triage;
+mod visibility;
 
 use std::sync::Arc;
 
@@ -23,7 +25,7 @@ use crate::inbox::Inbox;
 
 pub const BLUEPRINT: Blueprint = Blueprint {
     name: "feedback-mcp",
-    namespace: "feedback",
+    namespace: inbox::NAMESPACE,
     about: "Takes feedback from agents, analyses it and makes it searchable",
     port: 8701,
     instructions: "When a tool fails, confuses you, lacks something that you needed, or works \
@@ -38,7 +40,7 @@ async fn set_up(settings: &Settings, location: &Location) -> anyhow::Result<Setu
     let summary = inbox.worker.job().analyser.describe();
     let checked = Arc::clone(&inbox);
     let server = Server::new(tools::toolbox(Arc::clone(&inbox))?, summary)
-        .with_pages(pages::TITLE, pages::router(Arc::clone(&inbox)))
+        .with_pages(pages::TITLE, pages::router(inbox.database.clone()))
         .with_database(inbox.database.clone())
         .with_check(move || {
             let inbox = Arc::clone(&checked);

@@ -1,20 +1,15 @@
-//! Acting on feedback that is already stored.
+//! Changing an item's triage status and note.
 
 use identity::{Caller, Reach};
-use store::{
-    Param, Row, Sql, Transaction,
-    jobs::{self, Job},
-};
+use store::{Database, Param, Sql, Transaction};
 
 use crate::{
-    analysis::{Analyser, AnalysisJob},
-    inbox::{Error, Inbox, visible_to},
+    error::Error,
     item::{Item, Status},
+    visibility::visible_to,
 };
 
 pub(crate) const MAX_NOTE: usize = 2000;
-/// Keeps the transaction short, since on SQLite it holds up new feedback.
-const REQUEUE_BATCH: i64 = 1000;
 
 #[derive(Clone, Copy)]
 pub(crate) enum NoteChange<'a> {
@@ -40,77 +35,32 @@ impl Edit<'_> {
     }
 }
 
-pub(crate) struct Requeued {
-    pub(crate) count: usize,
-    pub(crate) more: bool,
+/// Makes the edit that `decide` gives for the item as it is, which nobody can change meanwhile.
+pub(crate) async fn update<'a, E: From<Error>>(
+    database: &Database,
+    caller: &Caller,
+    id: &str,
+    decide: impl FnOnce(&Item) -> Result<Edit<'a>, E>,
+) -> Result<Item, E> {
+    let (transaction, item) = lock_item(database, caller, id.trim()).await?;
+    let edit = decide(&item)?;
+    Ok(save(transaction, caller, &item, &edit).await?)
 }
 
-impl Inbox {
-    /// Makes the edit that `decide` gives for the item as it is, which nobody can change meanwhile.
-    pub(crate) async fn update<'a, E: From<Error>>(
-        &self,
-        caller: &Caller,
-        id: &str,
-        decide: impl FnOnce(&Item) -> Result<Edit<'a>, E>,
-    ) -> Result<Item, E> {
-        let (transaction, item) = self.lock_item(caller, id.trim()).await?;
-        let edit = decide(&item)?;
-        Ok(save(transaction, caller, &item, &edit).await?)
-    }
-
-    async fn lock_item(&self, caller: &Caller, id: &str) -> Result<(Transaction, Item), Error> {
-        let mut transaction = self.database.begin().await?;
-        transaction.lock(&format!("feedback item {id}")).await?;
-        let select = Sql::new("SELECT")
-            .push(Item::COLUMNS)
-            .push("FROM feedback WHERE id = ? AND")
-            .bind(id)
-            .append(visible_to(caller));
-        let row = transaction.run(select).await?.pop().ok_or_else(Error::not_found)?;
-        Ok((transaction, Item::from_row(&row)?))
-    }
-
-    /// Queues the items whose analysis could turn out better: failed ones, and those that the
-    /// configured model has not seen. Others would cost a model call for the same answer.
-    pub(crate) async fn reanalyse(
-        &self,
-        caller: &Caller,
-        id: Option<&str>,
-    ) -> Result<Requeued, Error> {
-        let mut chosen = visible_to(caller);
-        if let Some(id) = id {
-            chosen = chosen.push("AND id = ?").bind(id.trim());
-            let existing = Sql::new("SELECT id FROM feedback WHERE").append(chosen.clone());
-            self.database.read(existing).await?.pop().ok_or_else(Error::not_found)?;
-        }
-        let improvable = match &self.worker.job().analyser {
-            // The word list never replaces a model's analysis.
-            Analyser::BuiltIn => Sql::new("analysis_status = 'failed' AND analyser IS NULL"),
-            Analyser::Model(model) => Sql::new(
-                "(analysis_status = 'failed' OR (analysis_status = 'completed' AND analyser <> ?))",
-            )
-            .bind(model.name()),
-        };
-        let candidates =
-            Sql::new("SELECT id FROM feedback WHERE").append(chosen).push("AND").append(improvable);
-
-        let mark =
-            Sql::new("UPDATE feedback SET analysis_status = 'pending', analysis_error = NULL")
-                .push("WHERE id IN (")
-                .append(candidates.clone())
-                .push("ORDER BY created_at DESC LIMIT ?) RETURNING id")
-                .bind(REQUEUE_BATCH);
-        let mut transaction = self.database.begin().await?;
-        let marked = transaction.run(mark).await?;
-        for row in &marked {
-            jobs::enqueue(&mut transaction, AnalysisJob::KIND, &row.try_get::<String, _>("id")?)
-                .await?;
-        }
-        let more = !transaction.run(candidates.push("LIMIT 1")).await?.is_empty();
-        transaction.commit().await?;
-        self.worker.wake();
-        Ok(Requeued { count: marked.len(), more })
-    }
+async fn lock_item(
+    database: &Database,
+    caller: &Caller,
+    id: &str,
+) -> Result<(Transaction, Item), Error> {
+    let mut transaction = database.begin().await?;
+    transaction.lock(&format!("feedback item {id}")).await?;
+    let select = Sql::new("SELECT")
+        .push(Item::COLUMNS)
+        .push("FROM feedback WHERE id = ? AND")
+        .bind(id)
+        .append(visible_to(caller));
+    let row = transaction.run(select).await?.pop().ok_or_else(Error::not_found)?;
+    Ok((transaction, Item::from_row(&row)?))
 }
 
 /// Whether `caller` may set or remove the item's note: its author may, and an admin over the item.

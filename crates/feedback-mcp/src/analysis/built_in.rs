@@ -1,6 +1,6 @@
 //! Analysis without a model: sentiment and themes from word lists.
 
-use super::{AnalysisInput, one_line, sentiment};
+use super::{input::AnalysisInput, sentiment, text::one_line};
 use crate::item::{Analysis, Category, Kind, Sentiment};
 
 const MAX_THEMES: usize = 3;

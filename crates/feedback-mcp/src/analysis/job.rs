@@ -5,7 +5,7 @@ use store::{
     jobs::{Failure, Job, Outcome},
 };
 
-use super::{Analyser, AnalysisInput};
+use super::{analyser::Analyser, input::AnalysisInput};
 use crate::item::{Analysis, AnalysisStatus};
 
 pub(crate) struct AnalysisJob {

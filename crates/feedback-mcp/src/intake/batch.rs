@@ -14,7 +14,7 @@ use store::{
 use tokio::sync::{mpsc, oneshot};
 
 use super::quota::{QuotaHolder, Quotas};
-use crate::{analysis::AnalysisJob, inbox::Error};
+use crate::{analysis::AnalysisJob, error::Error};
 
 const MAX_BATCH_SIZE: usize = 32;
 const DUPLICATE_WINDOW: i64 = 60_000;

@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 use identity::Caller;
 use store::{Row, Sql, Transaction};
 
-use crate::inbox::{Error, in_group_of, sent_by};
+use crate::{
+    error::Error,
+    visibility::{in_group_of, sent_by},
+};
 
 const MINUTE: i64 = 60_000;
 const HOUR: i64 = 60 * MINUTE;

@@ -1,7 +1,5 @@
 //! A search's matches as CSV, streamed so that their number does not matter.
 
-use std::sync::Arc;
-
 use axum::{
     Extension,
     body::Body,
@@ -11,12 +9,13 @@ use axum::{
 use futures::{StreamExt, stream};
 use identity::Caller;
 use serde_json::Value;
+use store::Database;
 use web::{Problem, csv_line};
 
 use crate::{
-    inbox::{Error, Inbox},
+    error::Error,
     item::Item,
-    query::Filter,
+    query::{Filter, search},
 };
 
 /// Where each column is in an item's JSON. The last part is its heading.
@@ -48,18 +47,18 @@ const COLUMNS: [&str; 24] = [
 ];
 
 pub(super) async fn download(
-    State(inbox): State<Arc<Inbox>>,
+    State(database): State<Database>,
     Extension(caller): Extension<Caller>,
     RawQuery(query): RawQuery,
 ) -> Result<Response, Problem> {
     let filter: Filter = web::read_form(query.unwrap_or_default().as_bytes())?;
-    let selection = filter.select(&caller, &[], inbox.database.dialect())?;
+    let selection = filter.select(&caller, &[], database.dialect())?;
     // The state is the next page's cursor, until there is no next page. A failure breaks the download.
     let pages = stream::try_unfold(Some(None), move |next: Option<Option<String>>| {
-        let (inbox, selection) = (Arc::clone(&inbox), selection.clone());
+        let (database, selection) = (database.clone(), selection.clone());
         async move {
             let Some(cursor) = next else { return Ok::<_, Error>(None) };
-            let page = inbox.search(&selection, cursor.as_deref(), 100).await?;
+            let page = search(&database, &selection, cursor.as_deref(), 100).await?;
             Ok(Some((page.items.iter().flat_map(line).collect(), page.next_cursor.map(Some))))
         }
     });

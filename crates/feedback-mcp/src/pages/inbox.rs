@@ -1,57 +1,40 @@
 //! Searching feedback.
 
-use std::sync::Arc;
-
 use axum::{
     Extension,
     extract::{RawQuery, State},
 };
 use identity::Caller;
 use maud::{Markup, html};
-use serde::{Deserialize, Serialize};
+use store::Database;
 use strum::VariantNames;
 use web::{
-    Frame, Problem, time,
-    widgets::{Tone, badge, empty, select_field, text_field},
+    Frame, Problem,
+    widgets::{empty, select_field, text_field},
 };
 
-use super::{page, triage};
+use super::{item_view::item_view, layout::page, search_form::SearchForm, triage};
 use crate::{
-    inbox::{Error, Inbox},
-    item::{Item, Sentiment, Status},
-    query::{Filter, Page},
+    error::Error,
+    inbox::NAMESPACE,
+    item::{Sentiment, Status},
+    query::{self, Filter, Page},
 };
 
 const PAGE_SIZE: u8 = 25;
 
-/// The fields of the page's own form, as they were typed.
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct SearchForm {
-    query: Option<String>,
-    status: Option<String>,
-    sentiment: Option<String>,
-    tool_name: Option<String>,
-    since: Option<String>,
-    cursor: Option<String>,
-}
-
 pub(super) async fn show(
-    State(inbox): State<Arc<Inbox>>,
+    State(database): State<Database>,
     Extension(caller): Extension<Caller>,
     Extension(frame): Extension<Frame>,
     RawQuery(query): RawQuery,
 ) -> Result<Markup, Problem> {
     let query = query.unwrap_or_default();
-    let (search, filter): (SearchForm, Filter) =
-        (web::read_form(query.as_bytes())?, web::read_form(query.as_bytes())?);
+    let search: SearchForm = web::read_form(query.as_bytes())?;
+    let filter: Filter = web::read_form(query.as_bytes())?;
     let found = async {
-        inbox
-            .search(
-                &filter.select(&caller, &[], inbox.database.dialect())?,
-                search.cursor.as_deref(),
-                PAGE_SIZE,
-            )
-            .await
+        let selection = filter.select(&caller, &[], database.dialect())?;
+        query::search(&database, &selection, search.cursor.as_deref(), PAGE_SIZE).await
     };
     let results = match found.await {
         Ok(found) => results(&frame, &caller, &search, &found),
@@ -75,7 +58,7 @@ pub(super) async fn show(
 }
 
 fn results(frame: &Frame, caller: &Caller, search: &SearchForm, found: &Page) -> Markup {
-    let may_triage = caller.may_use(crate::BLUEPRINT.namespace, false);
+    let may_triage = caller.may_use(NAMESPACE, false);
     let link = |path: &str, cursor| {
         web::with_query(&frame.url(path), &SearchForm { cursor, ..search.clone() })
     };
@@ -93,41 +76,6 @@ fn results(frame: &Frame, caller: &Caller, search: &SearchForm, found: &Page) ->
                 }
             }
             @if found.next_cursor.is_some() { .actions { a.button href=(link("/inbox", found.next_cursor.clone())) { "Older" } } }
-        }
-    }
-}
-
-pub(super) fn item_view(item: &Item) -> Markup {
-    let analysis = item.analysis.as_ref().map(|stored| &stored.analysis);
-    let sentiment = match analysis.map(|analysis| analysis.sentiment) {
-        Some(Sentiment::Positive) => badge("positive", Tone::Good),
-        Some(Sentiment::Negative) => badge("negative", Tone::Bad),
-        Some(Sentiment::Neutral) => badge("neutral", Tone::Plain),
-        None => badge(&format!("analysis_{}", item.analysis_status.as_ref()), Tone::Plain),
-    };
-    html! {
-        .spread {
-            .tags {
-                (sentiment)
-                (badge(item.status.as_ref(), if item.status == Status::New { Tone::Waiting } else { Tone::Plain }))
-                @if let Some(tool) = &item.tool_name { code { bdi { (tool) } } }
-            }
-            small {
-                bdi { (item.user_name.as_ref().unwrap_or(&item.user)) }
-                @if let Some(client) = &item.client { ", through " bdi { (client) } }
-                " · " (time(item.created_at.as_millisecond()))
-            }
-        }
-        p.prose dir="auto" { (item.feedback) }
-        @if let Some(context) = &item.context { p.prose.muted { "Context: " bdi { (context) } } }
-        @if let Some(error) = &item.analysis_error { p.notice.waiting { "The analysis failed. " (error) } }
-        @if let Some(analysis) = analysis {
-            @for improvement in &analysis.suggested_improvements { p.muted { "Suggested: " bdi { (improvement) } } }
-            .tags { @for theme in &analysis.key_themes { bdi.tag { (theme) } } }
-        }
-        @if let Some(note) = &item.note { p.notice.prose dir="auto" { (note) } }
-        @if let Some((author, at)) = item.note_author.as_ref().zip(item.noted_at) {
-            p { small { "Noted by " bdi { (author) } " · " (time(at.as_millisecond())) } }
         }
     }
 }

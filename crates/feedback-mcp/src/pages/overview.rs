@@ -1,7 +1,5 @@
 //! Sentiment over time, and what is mentioned most.
 
-use std::sync::Arc;
-
 use axum::{
     Extension,
     extract::{RawQuery, State},
@@ -10,12 +8,16 @@ use identity::Caller;
 use jiff::Timestamp;
 use maud::{Markup, html};
 use serde::Deserialize;
+use store::Database;
 use web::{Frame, Problem, widgets::empty};
 
-use super::{chart, page, tabs};
+use super::{
+    chart,
+    layout::{page, tabs},
+};
 use crate::{
-    inbox::{Inbox, visible_to},
-    query::{Interval, Summary, Tally},
+    query::{Interval, Summary, Tally, summarize},
+    visibility::visible_to,
 };
 
 /// Each range's name, its label, and the length and number of its bars.
@@ -33,7 +35,7 @@ struct Query {
 }
 
 pub(super) async fn show(
-    State(inbox): State<Arc<Inbox>>,
+    State(database): State<Database>,
     Extension(caller): Extension<Caller>,
     Extension(frame): Extension<Frame>,
     RawQuery(query): RawQuery,
@@ -44,12 +46,8 @@ pub(super) async fn show(
         RANGES.into_iter().find(|(name, ..)| range.as_deref() == Some(name)).unwrap_or(usual);
     let starts = interval.latest(count, Timestamp::now());
     let since = starts.first().copied().unwrap_or_default();
-    let summary = inbox
-        .summarize(
-            visible_to(&caller).push("AND created_at >= ?").bind(since.as_millisecond()),
-            interval,
-        )
-        .await?;
+    let condition = visible_to(&caller).push("AND created_at >= ?").bind(since.as_millisecond());
+    let summary = summarize(&database, condition, interval).await?;
 
     let search = |key: &str, name: &str| {
         web::with_query(&frame.url("/inbox"), &[(key, name), ("since", &since.to_string())])

@@ -1,7 +1,5 @@
 //! The form that triages one item, and saving it without undoing what another person did.
 
-use std::sync::Arc;
-
 use axum::{
     Extension,
     body::Bytes,
@@ -12,17 +10,15 @@ use axum::{
 use identity::Caller;
 use maud::{Markup, html};
 use serde::Deserialize;
+use store::Database;
 use strum::VariantNames;
 use web::{Frame, Problem, widgets::select_field};
 
-use super::{
-    inbox::{SearchForm, item_view},
-    page,
-};
+use super::{item_view::item_view, layout::page, search_form::SearchForm};
 use crate::{
-    inbox::{Error, Inbox},
+    error::Error,
     item::{Item, Status},
-    triage::{Edit, MAX_NOTE, NoteChange, may_write_note},
+    triage::{self, Edit, MAX_NOTE, NoteChange, may_write_note},
 };
 
 /// The form's fields, and what it showed when it was opened.
@@ -49,7 +45,7 @@ impl From<Error> for SaveError {
 
 /// The query is that of the page to go back to.
 pub(super) async fn save(
-    State(inbox): State<Arc<Inbox>>,
+    State(database): State<Database>,
     Extension(caller): Extension<Caller>,
     Extension(frame): Extension<Frame>,
     Path(id): Path<String>,
@@ -64,7 +60,7 @@ pub(super) async fn save(
         )));
     }
     let link = |path: &str| web::with_query(&frame.url(path), &search);
-    let saved = inbox.update(&caller, &id, |item| {
+    let saved = triage::update(&database, &caller, &id, |item| {
         let edit = form.edit();
         if form.is_in_conflict(&edit, item) {
             let action = link(&format!("/inbox/{}", item.id));

@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use store::{Dialect, Sql};
 
-use super::{period, text};
-use crate::{analysis::AGENT_ID, inbox::Error};
+use super::{period::parse_period, text};
+use crate::{analysis::AGENT_ID, error::Error};
 
 #[derive(Debug, Deserialize, JsonSchema)]
 pub(crate) struct FieldQuery {
@@ -205,7 +205,7 @@ impl FieldQuery {
                 Sql::new(column).push(test).bind(number)
             }
             (Field::Time(column), _) if operator != Contains => {
-                let period = period("values", value)?;
+                let period = parse_period("values", value)?;
                 let (from, to) = match operator {
                     IsBefore | Less => (i64::MIN, period.start),
                     LessOrEqual => (i64::MIN, period.end),

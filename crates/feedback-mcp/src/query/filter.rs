@@ -5,9 +5,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use store::{Dialect, Sql};
 
-use super::{Selection, field::FieldQuery, label::Label, period, text};
+use super::{field::FieldQuery, label::Label, period::parse_period, selection::Selection, text};
 use crate::{
-    inbox::Error,
+    error::Error,
     item::{AnalysisStatus, Category, Kind, Sentiment, Status},
 };
 
@@ -68,8 +68,8 @@ impl Filter {
             labels.extend(Label::in_any_case("user", user).filter(|_| user == user.trim()));
         }
 
-        let start = self.since.as_ref().map(|text| period("since", text)).transpose()?;
-        let end = self.until.as_ref().map(|text| period("until", text)).transpose()?;
+        let start = self.since.as_ref().map(|text| parse_period("since", text)).transpose()?;
+        let end = self.until.as_ref().map(|text| parse_period("until", text)).transpose()?;
         if let (Some(start), Some(end)) = (&start, &end)
             && start.start >= end.end
         {

@@ -2,7 +2,9 @@
 
 mod field;
 mod filter;
+mod interval;
 mod label;
+mod period;
 mod search;
 mod selection;
 mod summary;
@@ -10,12 +12,6 @@ mod text;
 
 pub(crate) use field::FieldQuery;
 pub(crate) use filter::Filter;
-pub(crate) use search::Page;
-pub(crate) use selection::Selection;
-pub(crate) use summary::{Interval, Period, Summary, Tally};
-
-use crate::inbox::Error;
-
-fn period(argument: &str, text: &str) -> Result<std::ops::Range<i64>, Error> {
-    store::period(text).map_err(|advice| Error::Refused(format!("In `{argument}`, {advice}")))
-}
+pub(crate) use interval::Interval;
+pub(crate) use search::{Page, search};
+pub(crate) use summary::{Period, Summary, Tally, summarize};

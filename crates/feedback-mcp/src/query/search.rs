@@ -2,12 +2,10 @@
 
 use schemars::JsonSchema;
 use serde::Serialize;
+use store::Database;
 
 use super::selection::{Cursor, Selection};
-use crate::{
-    inbox::{Error, Inbox},
-    item::Item,
-};
+use crate::{error::Error, item::Item};
 
 /// Hosts refuse a result of more than some 25,000 tokens, and ours carries each page twice.
 const PAGE_BYTES: usize = 30_000;
@@ -19,34 +17,31 @@ pub(crate) struct Page {
     pub(crate) next_cursor: Option<String>,
 }
 
-impl Inbox {
-    /// A cursor is a place in the order, so new feedback does not shift later pages.
-    pub(crate) async fn search(
-        &self,
-        selection: &Selection,
-        cursor: Option<&str>,
-        limit: u8,
-    ) -> Result<Page, Error> {
-        let advice = "`cursor` is not a `next_cursor` of this tool. Start without one.";
-        let after =
-            cursor.map(|cursor| parse_cursor(cursor).ok_or_else(|| Error::Refused(advice.into())));
-        let select = selection.page(after.transpose()?.as_ref(), i64::from(limit) + 1);
-        let rows = self.database.read(select).await?;
+/// A cursor is a place in the order, so new feedback does not shift later pages.
+pub(crate) async fn search(
+    database: &Database,
+    selection: &Selection,
+    cursor: Option<&str>,
+    limit: u8,
+) -> Result<Page, Error> {
+    let advice = "`cursor` is not a `next_cursor` of this tool. Start without one.";
+    let after =
+        cursor.map(|cursor| parse_cursor(cursor).ok_or_else(|| Error::Refused(advice.into())));
+    let select = selection.page(after.transpose()?.as_ref(), i64::from(limit) + 1);
+    let rows = database.read(select).await?;
 
-        let (mut items, mut bytes) = (Vec::new(), 0);
-        for row in rows.iter().take(limit.into()) {
-            let item = Item::from_row(row)?;
-            bytes += serde_json::to_string(&item).map_or(0, |json| json.len());
-            if bytes > PAGE_BYTES && !items.is_empty() {
-                break;
-            }
-            items.push(item);
+    let (mut items, mut bytes) = (Vec::new(), 0);
+    for row in rows.iter().take(limit.into()) {
+        let item = Item::from_row(row)?;
+        bytes += serde_json::to_string(&item).map_or(0, |json| json.len());
+        if bytes > PAGE_BYTES && !items.is_empty() {
+            break;
         }
-        let last = items.last().filter(|_| items.len() < rows.len());
-        let next_cursor =
-            last.map(|item| format!("{}_{}", item.created_at.as_millisecond(), item.id));
-        Ok(Page { items, next_cursor })
+        items.push(item);
     }
+    let last = items.last().filter(|_| items.len() < rows.len());
+    let next_cursor = last.map(|item| format!("{}_{}", item.created_at.as_millisecond(), item.id));
+    Ok(Page { items, next_cursor })
 }
 
 fn parse_cursor(cursor: &str) -> Option<Cursor<'_>> {

@@ -10,8 +10,8 @@ use super::{
     text::{self, FullText},
 };
 use crate::{
-    inbox::{in_group_of, sent_by, visible_to},
     item::Item,
+    visibility::{in_group_of, sent_by, visible_to},
 };
 
 /// So many are quicker to check one by one than to find in a large group's list.

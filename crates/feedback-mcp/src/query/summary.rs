@@ -2,25 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use jiff::{Timestamp, ToSpan, tz::TimeZone};
+use jiff::Timestamp;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use store::{Row, Sql};
+use serde::Serialize;
+use store::{Database, Row, Sql};
 
-use crate::inbox::Inbox;
+use super::interval::Interval;
 
 const MAX_TALLIES: i64 = 20;
 const MAX_PERIODS: usize = 100;
-
-#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Interval {
-    Hour,
-    #[default]
-    Day,
-    Week,
-    Month,
-}
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub(crate) struct Summary {
@@ -66,97 +56,71 @@ pub(crate) struct Tally {
     pub(crate) count: i64,
 }
 
-impl Inbox {
-    pub(crate) async fn summarize(
-        &self,
-        condition: Sql,
-        interval: Interval,
-    ) -> store::Result<Summary> {
-        let (mut by_sentiment, mut total) = (Sentiments::default(), 0);
-        let mut periods = BTreeMap::<Timestamp, Period>::new();
-        let slots = Sql::new(match interval {
-            Interval::Hour => "SELECT created_at - created_at % 3600000 AS slot,",
-            _ => "SELECT created_at - created_at % 86400000 AS slot,",
-        })
-        .push("sentiment, count(*) AS count FROM feedback WHERE")
-        .append(condition.clone())
-        .push("GROUP BY slot, sentiment");
-        for row in self.database.read(slots).await? {
-            let start = interval.start_of(store::time(row.try_get("slot")?));
-            let sentiment: Option<String> = row.try_get("sentiment")?;
-            let count: i64 = row.try_get("count")?;
-            let period = periods.entry(start).or_insert(Period { start, ..Period::default() });
-            period.total += count;
-            period.sentiments.add(sentiment.as_deref(), count);
-            total += count;
-            by_sentiment.add(sentiment.as_deref(), count);
-        }
-
-        let earlier_periods = periods.len().saturating_sub(MAX_PERIODS);
-        let top = |column| self.top(column, &condition);
-        Ok(Summary {
-            total,
-            by_sentiment,
-            over_time: periods.into_values().skip(earlier_periods).collect(),
-            earlier_periods,
-            by_theme: top("theme").await?,
-            by_tool: top("tool_name").await?,
-            by_category: top("category").await?,
-            by_status: top("status").await?,
-            by_analysis_status: top("analysis_status").await?,
-            by_organization: top("org").await?,
-            by_user: top("subject").await?,
-        })
+pub(crate) async fn summarize(
+    database: &Database,
+    condition: Sql,
+    interval: Interval,
+) -> store::Result<Summary> {
+    let (mut by_sentiment, mut total) = (Sentiments::default(), 0);
+    let mut periods = BTreeMap::<Timestamp, Period>::new();
+    let slots = Sql::new(match interval {
+        Interval::Hour => "SELECT created_at - created_at % 3600000 AS slot,",
+        _ => "SELECT created_at - created_at % 86400000 AS slot,",
+    })
+    .push("sentiment, count(*) AS count FROM feedback WHERE")
+    .append(condition.clone())
+    .push("GROUP BY slot, sentiment");
+    for row in database.read(slots).await? {
+        let start = interval.start_of(store::time(row.try_get("slot")?));
+        let sentiment: Option<String> = row.try_get("sentiment")?;
+        let count: i64 = row.try_get("count")?;
+        let period = periods.entry(start).or_insert(Period { start, ..Period::default() });
+        period.total += count;
+        period.sentiments.add(sentiment.as_deref(), count);
+        total += count;
+        by_sentiment.add(sentiment.as_deref(), count);
     }
 
-    async fn top(&self, column: &'static str, condition: &Sql) -> store::Result<Vec<Tally>> {
-        let realm =
-            if matches!(column, "org" | "subject") { "realm" } else { "CAST(NULL AS TEXT)" };
-        let themes = if column == "theme" { "JOIN themes ON feedback_id = id" } else { "" };
-        let select = Sql::join("", ["SELECT", column, "AS name,", realm].map(Sql::new))
-            .push("AS realm, count(*) AS count FROM feedback")
-            .push(themes)
-            .push("WHERE")
-            .push(column)
-            .push("<> '' AND")
-            .append(condition.clone())
-            .push("GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2 LIMIT ?")
-            .bind(MAX_TALLIES);
-        let rows = self.database.read(select).await?;
-        rows.iter()
-            .map(|row| {
-                let (name, realm) = (row.try_get("name")?, row.try_get("realm")?);
-                Ok(Tally { name, realm, count: row.try_get("count")? })
-            })
-            .collect()
-    }
+    let earlier_periods = periods.len().saturating_sub(MAX_PERIODS);
+    let top = |column| top(database, column, &condition);
+    Ok(Summary {
+        total,
+        by_sentiment,
+        over_time: periods.into_values().skip(earlier_periods).collect(),
+        earlier_periods,
+        by_theme: top("theme").await?,
+        by_tool: top("tool_name").await?,
+        by_category: top("category").await?,
+        by_status: top("status").await?,
+        by_analysis_status: top("analysis_status").await?,
+        by_organization: top("org").await?,
+        by_user: top("subject").await?,
+    })
 }
 
-impl Interval {
-    /// The starts of the last `count` periods, oldest first.
-    pub(crate) fn latest(self, count: i64, now: Timestamp) -> Vec<Timestamp> {
-        let now = TimeZone::UTC.to_datetime(now);
-        let today = now.start_of_day();
-        let slot = |back: i64| match self {
-            Self::Hour => today.saturating_add((i64::from(now.hour()) - back).hours()),
-            Self::Day => today.saturating_sub(back.days()),
-            Self::Week => today.saturating_sub(back.weeks()),
-            Self::Month => today.saturating_sub(back.months()),
-        };
-        let slots = (0..count).rev().filter_map(|back| TimeZone::UTC.to_timestamp(slot(back)).ok());
-        slots.map(|slot| self.start_of(slot)).collect()
-    }
-
-    /// `slot` is already the start of an hour or a day.
-    fn start_of(self, slot: Timestamp) -> Timestamp {
-        let day = TimeZone::UTC.to_datetime(slot);
-        let start = match self {
-            Self::Hour | Self::Day => day,
-            Self::Week => day.saturating_sub(day.weekday().to_monday_zero_offset().days()),
-            Self::Month => day.first_of_month(),
-        };
-        TimeZone::UTC.to_timestamp(start).unwrap_or(slot)
-    }
+async fn top(
+    database: &Database,
+    column: &'static str,
+    condition: &Sql,
+) -> store::Result<Vec<Tally>> {
+    let realm = if matches!(column, "org" | "subject") { "realm" } else { "CAST(NULL AS TEXT)" };
+    let themes = if column == "theme" { "JOIN themes ON feedback_id = id" } else { "" };
+    let select = Sql::join("", ["SELECT", column, "AS name,", realm].map(Sql::new))
+        .push("AS realm, count(*) AS count FROM feedback")
+        .push(themes)
+        .push("WHERE")
+        .push(column)
+        .push("<> '' AND")
+        .append(condition.clone())
+        .push("GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2 LIMIT ?")
+        .bind(MAX_TALLIES);
+    let rows = database.read(select).await?;
+    rows.iter()
+        .map(|row| {
+            let (name, realm) = (row.try_get("name")?, row.try_get("realm")?);
+            Ok(Tally { name, realm, count: row.try_get("count")? })
+        })
+        .collect()
 }
 
 impl Sentiments {
@@ -167,17 +131,5 @@ impl Sentiments {
             Some("neutral") => &mut self.neutral,
             _ => &mut self.unanalysed,
         } += count;
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn weeks_start_on_monday_and_months_on_the_first() {
-        let sunday = "2026-03-08T00:00:00Z".parse().unwrap();
-        assert_eq!(Interval::Week.start_of(sunday).to_string(), "2026-03-02T00:00:00Z");
-        assert_eq!(Interval::Month.start_of(sunday).to_string(), "2026-03-01T00:00:00Z");
     }
 }

@@ -4,7 +4,7 @@ use server_kit::{Call, Effect, Tool, ToolError};
 
 use crate::{
     inbox::Inbox,
-    query::{Filter, Interval, Summary},
+    query::{Filter, Interval, Summary, summarize},
 };
 
 pub(super) struct GetFeedbackSummary;
@@ -32,6 +32,6 @@ impl Tool for GetFeedbackSummary {
     async fn run(inbox: &Inbox, input: Input, call: &Call) -> Result<Summary, ToolError> {
         let condition =
             input.filter.select(&call.caller, &[], inbox.database.dialect())?.condition();
-        Ok(inbox.summarize(condition, input.interval.unwrap_or_default()).await?)
+        Ok(summarize(&inbox.database, condition, input.interval.unwrap_or_default()).await?)
     }
 }

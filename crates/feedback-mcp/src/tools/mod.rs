@@ -10,10 +10,13 @@ use std::sync::Arc;
 
 use server_kit::{ToolError, Toolbox};
 
-use crate::inbox::{Error, Inbox};
+use crate::{
+    error::Error,
+    inbox::{Inbox, NAMESPACE},
+};
 
 pub(crate) fn toolbox(inbox: Arc<Inbox>) -> anyhow::Result<Toolbox<Inbox>> {
-    Toolbox::new(crate::BLUEPRINT.namespace, inbox)
+    Toolbox::new(NAMESPACE, inbox)
         .with::<send_feedback::SendFeedback>()?
         .with::<search_feedback::SearchFeedback>()?
         .with::<get_feedback_summary::GetFeedbackSummary>()?

@@ -2,7 +2,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use server_kit::{Call, Effect, Tool, ToolError};
 
-use crate::{inbox::Inbox, triage::Requeued};
+use crate::{
+    analysis::{Requeued, requeue},
+    inbox::Inbox,
+};
 
 pub(super) struct ReanalyseFeedback;
 
@@ -35,7 +38,8 @@ impl Tool for ReanalyseFeedback {
     type Output = Output;
 
     async fn run(inbox: &Inbox, input: Input, call: &Call) -> Result<Output, ToolError> {
-        let Requeued { count, more } = inbox.reanalyse(&call.caller, input.id.as_deref()).await?;
+        let Requeued { count, more } =
+            requeue(&inbox.database, &inbox.worker, &call.caller, input.id.as_deref()).await?;
         let message = match (count, more) {
             (0, _) => "Nothing was queued: no analysis has failed, and no other model is set.",
             (_, true) => "Queued. Call again for the rest.",

@@ -4,7 +4,7 @@ use server_kit::{Call, Effect, Tool, ToolError};
 
 use crate::{
     inbox::Inbox,
-    query::{FieldQuery, Filter, Page},
+    query::{FieldQuery, Filter, Page, search},
 };
 
 pub(super) struct SearchFeedback;
@@ -47,6 +47,7 @@ impl Tool for SearchFeedback {
         if let Some(id) = input.id {
             selection = selection.with_id(id.trim());
         }
-        Ok(inbox.search(&selection, input.cursor.as_deref(), input.limit.unwrap_or(20)).await?)
+        let limit = input.limit.unwrap_or(20);
+        Ok(search(&inbox.database, &selection, input.cursor.as_deref(), limit).await?)
     }
 }

@@ -2,7 +2,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use server_kit::{Call, Effect, Tool, ToolError};
 
-use crate::{inbox::Inbox, intake::Submission, item::Kind};
+use crate::{
+    inbox::Inbox,
+    intake::{Submission, submit},
+    item::Kind,
+};
 
 pub(super) struct SendFeedback;
 
@@ -56,7 +60,7 @@ impl Tool for SendFeedback {
             client: call.client.as_deref(),
             user_agent: call.user_agent.as_deref(),
         };
-        let receipt = inbox.submit(&call.caller, submission).await?;
+        let receipt = submit(&inbox.batcher, &call.caller, submission).await?;
 
         let mut message = "Feedback received and sent for processing.".to_owned();
         if receipt.duplicate {

@@ -5,7 +5,7 @@ use server_kit::{Call, Effect, Tool, ToolError};
 use crate::{
     inbox::Inbox,
     item::{Item, Status},
-    triage::{Edit, MAX_NOTE, NoteChange},
+    triage::{self, Edit, MAX_NOTE, NoteChange},
 };
 
 pub(super) struct UpdateFeedback;
@@ -47,6 +47,7 @@ impl Tool for UpdateFeedback {
             (None, true) => NoteChange::Clear,
             (None, false) => NoteChange::Keep,
         };
-        inbox.update(&call.caller, &input.id, |_| Ok(Edit { status: input.status, note })).await
+        let edit = Edit { status: input.status, note };
+        triage::update(&inbox.database, &call.caller, &input.id, |_| Ok(edit)).await
     }
 }

@@ -1,0 +1,80 @@
+//! Checking and scrubbing new feedback, and handing it to the batcher.
+
+use identity::Caller;
+
+use super::batch::{Batcher, NewItem, Stored};
+use crate::{
+    error::Error,
+    item::{AnalysisStatus, Kind, Status},
+    scrub::scrub,
+};
+
+pub(crate) struct Submission<'a> {
+    pub(crate) feedback: &'a str,
+    pub(crate) context: Option<&'a str>,
+    pub(crate) tool_name: Option<&'a str>,
+    pub(crate) kind: Option<Kind>,
+    pub(crate) task_completed: Option<bool>,
+    pub(crate) client: Option<&'a str>,
+    pub(crate) user_agent: Option<&'a str>,
+}
+
+pub(crate) struct Receipt {
+    pub(crate) id: String,
+    pub(crate) duplicate: bool,
+    pub(crate) scrubbed: bool,
+}
+
+/// Commits the feedback together with the job that will analyse it.
+pub(crate) async fn submit(
+    batcher: &Batcher,
+    caller: &Caller,
+    sent: Submission<'_>,
+) -> Result<Receipt, Error> {
+    if sent.feedback.chars().all(is_invisible) {
+        return Err(Error::Refused(
+            "`feedback` is blank. Say what happened and what you expected, then call again.".into(),
+        ));
+    }
+    let feedback = scrub(sent.feedback);
+    let context = sent.context.map(scrub);
+    let tool_name = sent.tool_name.map(|name| scrub(name.trim()));
+    let scrubbed = feedback != sent.feedback || context.as_deref() != sent.context;
+    let label = |text: Option<&str>| text.map(|text| format!("{:.200}", scrub(text)));
+
+    let sender = (&caller.realm, &caller.subject, &caller.org);
+    let digest = wire::fingerprint(&(
+        sender,
+        &feedback,
+        &context,
+        &tool_name,
+        sent.kind,
+        sent.task_completed,
+    ));
+    let columns = [
+        ("realm", (&caller.realm).into()),
+        ("subject", (&caller.subject).into()),
+        ("org", caller.org.as_deref().unwrap_or_default().into()),
+        ("user_name", caller.name.as_deref().into()),
+        ("user_email", caller.email.as_deref().into()),
+        ("client", label(sent.client.or(sent.user_agent)).as_deref().into()),
+        ("user_agent", label(sent.user_agent).as_deref().into()),
+        ("feedback", (&feedback).into()),
+        ("context", context.as_deref().into()),
+        ("tool_name", tool_name.as_deref().into()),
+        ("kind", sent.kind.as_ref().map(Kind::as_ref).into()),
+        ("task_completed", sent.task_completed.map(i64::from).into()),
+        ("status", Status::New.as_ref().into()),
+        ("analysis_status", AnalysisStatus::Pending.as_ref().into()),
+    ];
+    Ok(match batcher.store(NewItem { caller: caller.clone(), digest, columns }).await? {
+        Stored::New(id) => Receipt { id, duplicate: false, scrubbed },
+        Stored::Duplicate(id) => Receipt { id, duplicate: true, scrubbed },
+    })
+}
+
+fn is_invisible(character: char) -> bool {
+    character.is_whitespace()
+        || character.is_control()
+        || matches!(character, '\u{200b}'..='\u{200f}' | '\u{2060}' | '\u{feff}')
+}
