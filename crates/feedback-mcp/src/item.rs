@@ -1,11 +1,9 @@
 //! One piece of feedback, as callers see it.
 
-use std::str::FromStr;
-
-use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use store::{AnyRow, Row};
+use sqlx::FromRow;
+use store::{AnyRow, Flag, OrgName, Owner, Timestamp};
 
 /// Declares an enum that has the same `snake_case` names in JSON and in the database.
 macro_rules! text_enum {
@@ -15,6 +13,8 @@ macro_rules! text_enum {
         #[serde(rename_all = "snake_case")]
         #[strum(serialize_all = "snake_case")]
         pub(crate) enum $name { $($variant),+ }
+
+        store::text_column!($name);
     };
 }
 
@@ -37,7 +37,7 @@ text_enum!(Category {
 pub(crate) struct Item {
     pub(crate) id: String,
     #[schemars(with = "String")]
-    pub(crate) created_at: Timestamp,
+    pub(crate) created_at: jiff::Timestamp,
     pub(crate) feedback: String,
     pub(crate) context: Option<String>,
     pub(crate) tool_name: Option<String>,
@@ -48,13 +48,13 @@ pub(crate) struct Item {
     pub(crate) note: Option<String>,
     pub(crate) note_author: Option<String>,
     #[schemars(with = "Option<String>")]
-    pub(crate) noted_at: Option<Timestamp>,
+    pub(crate) noted_at: Option<jiff::Timestamp>,
     /// The realm and subject of the note's author.
     #[serde(skip)]
-    pub(crate) noted_by: Option<(String, String)>,
+    pub(crate) noted_by: Option<Owner>,
     /// When the status or note last changed.
     #[schemars(with = "Option<String>")]
-    triaged_at: Option<Timestamp>,
+    triaged_at: Option<jiff::Timestamp>,
     /// The sender's identity provider, or `local`.
     pub(crate) realm: String,
     /// The sender's subject within the realm.
@@ -78,7 +78,7 @@ pub(crate) struct StoredAnalysis {
     /// The model's name, or `built-in`.
     analyser: String,
     #[schemars(with = "String")]
-    analysed_at: Timestamp,
+    analysed_at: jiff::Timestamp,
 }
 
 #[derive(Debug, PartialEq, Serialize, JsonSchema)]
@@ -95,61 +95,100 @@ pub(crate) struct Analysis {
 }
 
 impl Item {
+    /// The columns to select for an item.
     pub(crate) const COLUMNS: &str = "id, created_at, feedback, context, tool_name, kind, \
         task_completed, status, note, triaged_at, realm, subject, user_name, user_email, org, \
         client, analysis_status, analysis_error, analyser, analysed_at, summary, sentiment, \
         key_themes, suggested_improvements, confidence, category, partial, \
         note_realm, note_subject, note_author, noted_at";
+}
 
-    pub(crate) fn from_row(row: &AnyRow) -> store::Result<Self> {
-        let optional = |column| row.try_get::<Option<String>, _>(column);
-        let number = |column| row.try_get::<Option<i64>, _>(column);
+/// The columns of an [`Item`], apart from its analysis.
+#[derive(store::FromRow)]
+struct ItemRow {
+    id: String,
+    created_at: Timestamp,
+    feedback: String,
+    context: Option<String>,
+    tool_name: Option<String>,
+    kind: Option<Kind>,
+    task_completed: Option<Flag>,
+    status: Status,
+    note: Option<String>,
+    note_realm: Option<String>,
+    note_subject: Option<String>,
+    note_author: Option<String>,
+    noted_at: Option<Timestamp>,
+    triaged_at: Option<Timestamp>,
+    #[sqlx(flatten)]
+    sender: Owner,
+    user_name: Option<String>,
+    user_email: Option<String>,
+    org: OrgName,
+    client: Option<String>,
+    analysis_status: AnalysisStatus,
+    analysis_error: Option<String>,
+    analyser: Option<String>,
+}
+
+/// The columns of an analysis. They are all null until `analyser` is set.
+#[derive(store::FromRow)]
+struct AnalysisRow {
+    analyser: String,
+    analysed_at: Timestamp,
+    summary: String,
+    sentiment: Sentiment,
+    key_themes: String,
+    suggested_improvements: String,
+    confidence: f64,
+    category: Category,
+    partial: Flag,
+}
+
+impl FromRow<'_, AnyRow> for Item {
+    fn from_row(columns: &AnyRow) -> store::Result<Self> {
+        let row = ItemRow::from_row(columns)?;
+        let analysis = row.analyser.map(|_| AnalysisRow::from_row(columns)).transpose()?;
+        let noted_by = row.note_realm.zip(row.note_subject);
         Ok(Self {
-            id: row.try_get("id")?,
-            created_at: store::time(row.try_get("created_at")?),
-            feedback: row.try_get("feedback")?,
-            context: optional("context")?,
-            tool_name: optional("tool_name")?,
-            kind: optional("kind")?.map(|_| choice(row, "kind")).transpose()?,
-            task_completed: number("task_completed")?.map(|flag| flag != 0),
-            status: choice(row, "status")?,
-            note: optional("note")?,
-            note_author: optional("note_author")?,
-            noted_at: number("noted_at")?.map(store::time),
-            noted_by: optional("note_realm")?.zip(optional("note_subject")?),
-            triaged_at: number("triaged_at")?.map(store::time),
-            realm: row.try_get("realm")?,
-            user: row.try_get("subject")?,
-            user_name: optional("user_name")?,
-            user_email: optional("user_email")?,
-            organization: optional("org")?.filter(|org| !org.is_empty()),
-            client: optional("client")?,
-            analysis_status: choice(row, "analysis_status")?,
-            analysis_error: optional("analysis_error")?,
-            analysis: optional("analyser")?.map(|name| stored_analysis(row, name)).transpose()?,
+            id: row.id,
+            created_at: row.created_at.to_jiff(),
+            feedback: row.feedback,
+            context: row.context,
+            tool_name: row.tool_name,
+            kind: row.kind,
+            task_completed: row.task_completed.map(bool::from),
+            status: row.status,
+            note: row.note,
+            note_author: row.note_author,
+            noted_at: row.noted_at.map(Timestamp::to_jiff),
+            noted_by: noted_by.map(|(realm, subject)| Owner { realm, subject }),
+            triaged_at: row.triaged_at.map(Timestamp::to_jiff),
+            realm: row.sender.realm,
+            user: row.sender.subject,
+            user_name: row.user_name,
+            user_email: row.user_email,
+            organization: row.org.into(),
+            client: row.client,
+            analysis_status: row.analysis_status,
+            analysis_error: row.analysis_error,
+            analysis: analysis.map(StoredAnalysis::from),
         })
     }
 }
 
-fn stored_analysis(row: &AnyRow, analyser: String) -> store::Result<StoredAnalysis> {
-    let lines = |column| -> store::Result<Vec<String>> {
-        Ok(row.try_get::<String, _>(column)?.lines().map(str::to_owned).collect())
-    };
-    let analysis = Analysis {
-        summary: row.try_get("summary")?,
-        sentiment: choice(row, "sentiment")?,
-        key_themes: lines("key_themes")?,
-        suggested_improvements: lines("suggested_improvements")?,
-        confidence: row.try_get("confidence")?,
-        category: choice(row, "category")?,
-        partial: row.try_get::<i64, _>("partial")? != 0,
-    };
-    Ok(StoredAnalysis { analysis, analyser, analysed_at: store::time(row.try_get("analysed_at")?) })
-}
-
-pub(crate) fn choice<T>(row: &AnyRow, column: &str) -> store::Result<T>
-where
-    T: FromStr<Err = strum::ParseError>,
-{
-    row.try_get::<String, _>(column)?.parse().map_err(|error| store::Error::Decode(Box::new(error)))
+impl From<AnalysisRow> for StoredAnalysis {
+    fn from(row: AnalysisRow) -> Self {
+        let lines = |text: &str| text.lines().map(str::to_owned).collect();
+        let analysis = Analysis {
+            summary: row.summary,
+            sentiment: row.sentiment,
+            key_themes: lines(&row.key_themes),
+            suggested_improvements: lines(&row.suggested_improvements),
+            confidence: row.confidence,
+            category: row.category,
+            partial: row.partial.into(),
+        };
+        Self { analysis, analyser: row.analyser, analysed_at: row.analysed_at.to_jiff() }
+    }
 }

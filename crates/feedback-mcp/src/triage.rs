@@ -1,7 +1,7 @@
 //! Changing an item's triage status and note.
 
 use identity::{Caller, Reach};
-use store::{Database, Param, Sql, Transaction};
+use store::{Database, Owner, Param, Rows, Sql, Timestamp, Transaction};
 
 use crate::{
     error::Error,
@@ -59,16 +59,13 @@ async fn lock_item(
         .push("FROM feedback WHERE id = ? AND")
         .bind(id)
         .append(visible_to(caller));
-    let row = transaction.run(select).await?.pop().ok_or_else(Error::not_found)?;
-    Ok((transaction, Item::from_row(&row)?))
+    let item = transaction.run(select).await?.optional()?.ok_or_else(Error::not_found)?;
+    Ok((transaction, item))
 }
 
 /// Whether `caller` may set or remove the item's note: its author may, and an admin over the item.
 pub(crate) fn may_write_note(caller: &Caller, item: &Item) -> bool {
-    let is_author = item
-        .noted_by
-        .as_ref()
-        .is_some_and(|(realm, subject)| *realm == caller.realm && *subject == caller.subject);
+    let is_author = item.noted_by == Some(Owner::of(caller));
     let is_admin = match caller.reach() {
         Reach::Own => false,
         Reach::Organization => item.realm == caller.realm && item.organization == caller.org,
@@ -83,7 +80,7 @@ async fn save(
     item: &Item,
     edit: &Edit<'_>,
 ) -> Result<Item, Error> {
-    let mut changes = vec![("triaged_at", store::now().into())];
+    let mut changes = vec![("triaged_at", Timestamp::now().into())];
     changes.extend(edit.status.map(|status| ("status", status.as_ref().into())));
     let note = edit.note_of(item);
     if note != item.note.as_deref() {
@@ -98,9 +95,9 @@ async fn save(
         .push("WHERE id = ? RETURNING")
         .bind(&item.id)
         .push(Item::COLUMNS);
-    let row = transaction.run(update).await?.pop().ok_or_else(Error::not_found)?;
+    let saved = transaction.run(update).await?.optional()?.ok_or_else(Error::not_found)?;
     transaction.commit().await?;
-    Ok(Item::from_row(&row)?)
+    Ok(saved)
 }
 
 fn note_columns(author: &Caller, note: Option<&str>) -> [(&'static str, Param); 5] {
@@ -109,6 +106,6 @@ fn note_columns(author: &Caller, note: Option<&str>) -> [(&'static str, Param); 
         ("note_realm", note.map(|_| author.realm.as_str()).into()),
         ("note_subject", note.map(|_| author.subject.as_str()).into()),
         ("note_author", note.map(|_| author.display_name()).into()),
-        ("noted_at", note.map(|_| store::now()).into()),
+        ("noted_at", note.map(|_| Timestamp::now()).into()),
     ]
 }

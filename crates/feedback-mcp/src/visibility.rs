@@ -1,24 +1,23 @@
 //! Which feedback a caller may see.
+//!
+//! For people without an organization, the shared filters test `org = '' OR org IS NULL`, which
+//! keeps a query off the index `feedback_by_org`. The column is never null here, so these
+//! conditions test one value.
 
 use identity::{Caller, Reach};
-use store::Sql;
+use store::{Organization, Owner, Sql};
 
-/// The condition for rows that `caller` may see. Every query on a caller's behalf includes it.
+/// Returns the condition for the rows that `caller` may see. Every query on a caller's behalf
+/// includes it.
 pub(crate) fn visible_to(caller: &Caller) -> Sql {
-    match caller.reach() {
-        Reach::Own => sent_by(caller),
-        Reach::Organization => {
-            Sql::new("(").append(sent_by(caller)).push("OR").append(in_group_of(caller)).push(")")
-        }
-        Reach::Everyone => Sql::new("1 = 1"),
+    if caller.reach() != Reach::Organization {
+        return store::visible_to(caller);
     }
+    let (own, shared) = (Owner::of(caller).filter(), in_organization(Organization::of(caller)));
+    Sql::new("(").append(own).push("OR").append(shared).push(")")
 }
 
-pub(crate) fn sent_by(caller: &Caller) -> Sql {
-    Sql::new("(realm = ? AND subject = ?)").bind(&caller.realm).bind(&caller.subject)
-}
-
-pub(crate) fn in_group_of(caller: &Caller) -> Sql {
-    let org = caller.org.as_deref().unwrap_or_default();
-    Sql::new("(realm = ? AND org = ?)").bind(&caller.realm).bind(org)
+/// Returns the condition for an organization's rows.
+pub(crate) fn in_organization(Organization { realm, name }: Organization) -> Sql {
+    Sql::new("(realm = ? AND org = ?)").bind(&realm).bind(name)
 }

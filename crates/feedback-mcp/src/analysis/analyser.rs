@@ -38,7 +38,7 @@ impl Analyser {
     pub(crate) async fn check(&self) -> anyhow::Result<String> {
         let sample =
             AnalysisInput { feedback: "The search timed out.".into(), ..AnalysisInput::default() };
-        match self.analyse(&sample).await {
+        match self.analyse(sample).await {
             Ok(_) => Ok(format!("`{}` analysed a sample", self.name())),
             Err(error) => anyhow::bail!(
                 "`{}`: {error} Check `LLM_MODEL`, and `LLM_BASE_URL` or `OLLAMA_HOST`.",
@@ -47,9 +47,9 @@ impl Analyser {
         }
     }
 
-    pub(super) async fn analyse(&self, input: &AnalysisInput) -> Result<Analysis, ModelError> {
+    pub(super) async fn analyse(&self, input: AnalysisInput) -> Result<Analysis, ModelError> {
         match self {
-            Self::BuiltIn => Ok(built_in::analyse(input)),
+            Self::BuiltIn => Ok(built_in::analyse(&input)),
             Self::Model(model) => model::analyse(model, input).await,
         }
     }

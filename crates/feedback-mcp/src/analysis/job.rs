@@ -1,7 +1,7 @@
 //! The durable job that analyses one stored item.
 
 use store::{
-    Database, Row, Sql, Transaction,
+    Database, Sql, Timestamp, Transaction,
     jobs::{Failure, Job, Outcome},
 };
 
@@ -18,9 +18,9 @@ impl Job for AnalysisJob {
     type Output = Analysis;
 
     async fn run(&self, id: &str) -> Result<Analysis, Failure> {
-        let input = self.load(id).await?;
+        let input = AnalysisInput::load(&self.database, id).await?;
         let input = input.ok_or(Failure::Permanent { reason: "The feedback is gone.".into() })?;
-        self.analyser.analyse(&input).await.map_err(|error| {
+        self.analyser.analyse(input).await.map_err(|error| {
             let reason = error.to_string();
             match error.retry_after() {
                 Some(not_before) => Failure::Transient { reason, not_before },
@@ -46,14 +46,14 @@ impl Job for AnalysisJob {
         if let Outcome::Done(analysis) = outcome {
             changes.extend([
                 ("analyser", self.analyser.name().into()),
-                ("analysed_at", store::now().into()),
+                ("analysed_at", Timestamp::now().into()),
                 ("summary", (&analysis.summary).into()),
                 ("sentiment", analysis.sentiment.as_ref().into()),
                 ("confidence", analysis.confidence.into()),
                 ("category", analysis.category.as_ref().into()),
                 ("key_themes", (&analysis.key_themes.join("\n")).into()),
                 ("suggested_improvements", (&analysis.suggested_improvements.join("\n")).into()),
-                ("partial", i64::from(analysis.partial).into()),
+                ("partial", analysis.partial.into()),
             ]);
             transaction.run(Sql::new("DELETE FROM themes WHERE feedback_id = ?").bind(id)).await?;
             for theme in &analysis.key_themes {
@@ -65,23 +65,5 @@ impl Job for AnalysisJob {
             .run(Sql::update("feedback", changes).push("WHERE id = ?").bind(id))
             .await
             .map(drop)
-    }
-}
-
-impl AnalysisJob {
-    async fn load(&self, id: &str) -> store::Result<Option<AnalysisInput>> {
-        let select = Sql::new("SELECT feedback, context, tool_name, kind, task_completed,")
-            .push("NULLIF(org, '') AS org, user_email, user_agent FROM feedback WHERE id = ?");
-        let Some(row) = self.database.read(select.bind(id)).await?.pop() else { return Ok(None) };
-        Ok(Some(AnalysisInput {
-            feedback: row.try_get("feedback")?,
-            context: row.try_get("context")?,
-            tool_name: row.try_get("tool_name")?,
-            kind: row.try_get::<Option<String>, _>("kind")?.and_then(|kind| kind.parse().ok()),
-            task_completed: row.try_get::<Option<i64>, _>("task_completed")?.map(|flag| flag != 0),
-            organization: row.try_get("org")?,
-            user_email: row.try_get("user_email")?,
-            user_agent: row.try_get("user_agent")?,
-        }))
     }
 }

@@ -32,11 +32,11 @@ const FEEDBACK_BYTES: usize = 6000;
 const CONTEXT_BYTES: usize = 2000;
 const MAX_LIST_ENTRIES: usize = 8;
 
-pub(super) async fn analyse(model: &Model, input: &AnalysisInput) -> Result<Analysis, ModelError> {
+pub(super) async fn analyse(model: &Model, input: AnalysisInput) -> Result<Analysis, ModelError> {
     let fields = [
-        ("Tool", input.tool_name.clone()),
+        ("Tool", input.tool_name),
         ("Kind", input.kind.map(|kind| kind.as_ref().replace('_', " "))),
-        ("Task completed", input.task_completed.map(|done| done.to_string())),
+        ("Task completed", input.task_completed.map(|flag| bool::from(flag).to_string())),
         ("Context", input.context.as_deref().map(|text| cut_middle(text, CONTEXT_BYTES))),
         ("Feedback", Some(cut_middle(&input.feedback, FEEDBACK_BYTES))),
     ];
@@ -58,9 +58,8 @@ pub(super) async fn analyse(model: &Model, input: &AnalysisInput) -> Result<Anal
     };
 
     let answer: Answer = model.ask(&prompt).await?;
-    let category = answer.category.get(0).unwrap_or(&answer.category).as_str().unwrap_or_default();
-    let category = category.trim().to_lowercase().replace([' ', '-'], "_");
     Ok(Analysis {
+        category: parse_category(&answer.category).unwrap_or(Category::Other),
         summary: one_line(&answer.summary, 500),
         sentiment: answer.sentiment,
         key_themes: clean_list(answer.key_themes.iter().map(|theme| theme.to_lowercase()), 60),
@@ -69,10 +68,15 @@ pub(super) async fn analyse(model: &Model, input: &AnalysisInput) -> Result<Anal
             300,
         ),
         confidence: answer.confidence,
-        category: category.parse().unwrap_or(Category::Other),
         partial: input.feedback.len() > FEEDBACK_BYTES
             || input.context.as_ref().is_some_and(|text| text.len() > CONTEXT_BYTES),
     })
+}
+
+/// Parses a category in any spelling. Some models give a list, whose first entry counts.
+fn parse_category(answer: &Value) -> Option<Category> {
+    let name = answer.get(0).unwrap_or(answer).as_str()?;
+    name.trim().to_lowercase().replace([' ', '-'], "_").parse().ok()
 }
 
 /// Small models repeat entries, and leave blank ones.

@@ -2,7 +2,7 @@
 
 use identity::Caller;
 use store::{
-    Database, Row, Sql,
+    Database, Rows, Sql,
     jobs::{self, Job, Worker},
 };
 
@@ -48,10 +48,9 @@ pub(crate) async fn requeue(
         .push("ORDER BY created_at DESC LIMIT ?) RETURNING id")
         .bind(REQUEUE_BATCH);
     let mut transaction = database.begin().await?;
-    let marked = transaction.run(mark).await?;
-    for row in &marked {
-        jobs::enqueue(&mut transaction, AnalysisJob::KIND, &row.try_get::<String, _>("id")?)
-            .await?;
+    let marked: Vec<String> = transaction.run(mark).await?.scalars()?;
+    for id in &marked {
+        jobs::enqueue(&mut transaction, AnalysisJob::KIND, id).await?;
     }
     let more = !transaction.run(candidates.push("LIMIT 1")).await?.is_empty();
     transaction.commit().await?;

@@ -4,11 +4,12 @@ use std::{
     collections::{BTreeMap, HashMap},
     iter::{from_fn, once},
     sync::Arc,
+    time::Duration,
 };
 
 use identity::Caller;
 use store::{
-    Database, Param, Row, Sql, Transaction,
+    Database, Param, Rows, Sql, Timestamp, Transaction,
     jobs::{self, Job, Worker},
 };
 use tokio::sync::{mpsc, oneshot};
@@ -17,7 +18,7 @@ use super::quota::{QuotaHolder, Quotas};
 use crate::{analysis::AnalysisJob, error::Error};
 
 const MAX_BATCH_SIZE: usize = 32;
-const DUPLICATE_WINDOW: i64 = 60_000;
+const DUPLICATE_WINDOW: Duration = Duration::from_mins(1);
 
 pub(super) struct NewItem {
     pub(super) caller: Caller,
@@ -86,7 +87,7 @@ async fn commit(
     for holder in holders.keys() {
         transaction.lock(&format!("feedback {holder:?}")).await?;
     }
-    let now = store::now();
+    let now = Timestamp::now();
     let mut recent = recent_ids(&mut transaction, &items, now).await?;
     let mut quotas = Quotas::read(&mut transaction, holders, hourly_quota, now).await?;
 
@@ -120,12 +121,11 @@ async fn commit(
 async fn recent_ids(
     transaction: &mut Transaction,
     items: &[NewItem],
-    now: i64,
+    now: Timestamp,
 ) -> store::Result<HashMap<String, String>> {
     let digests = items.iter().map(|item| Sql::new(", ?").bind(&item.digest));
     let select = Sql::new("SELECT digest, id FROM feedback WHERE digest IN (NULL");
     let select =
         digests.fold(select, Sql::append).push(") AND created_at > ?").bind(now - DUPLICATE_WINDOW);
-    let rows = transaction.run(select).await?;
-    rows.iter().map(|row| Ok((row.try_get("digest")?, row.try_get("id")?))).collect()
+    Ok(transaction.run(select).await?.all::<(String, String)>()?.into_iter().collect())
 }

@@ -1,6 +1,7 @@
 //! Checking and scrubbing new feedback, and handing it to the batcher.
 
 use identity::Caller;
+use store::OrgName;
 
 use super::batch::{Batcher, NewItem, Stored};
 use crate::{
@@ -54,7 +55,7 @@ pub(crate) async fn submit(
     let columns = [
         ("realm", (&caller.realm).into()),
         ("subject", (&caller.subject).into()),
-        ("org", caller.org.as_deref().unwrap_or_default().into()),
+        ("org", OrgName::of(caller).into()),
         ("user_name", caller.name.as_deref().into()),
         ("user_email", caller.email.as_deref().into()),
         ("client", label(sent.client.or(sent.user_agent)).as_deref().into()),

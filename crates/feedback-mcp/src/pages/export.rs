@@ -8,7 +8,7 @@ use axum::{
 };
 use futures::{StreamExt, stream};
 use identity::Caller;
-use serde_json::Value;
+use serde_json::{Value, json};
 use store::Database;
 use web::{Problem, csv_line};
 
@@ -18,7 +18,7 @@ use crate::{
     query::{Filter, search},
 };
 
-/// Where each column is in an item's JSON. The last part is its heading.
+/// A JSON pointer into an item for each column. Its last segment is the column's heading.
 const COLUMNS: [&str; 24] = [
     "/id",
     "/created_at",
@@ -62,13 +62,13 @@ pub(super) async fn download(
             Ok(Some((page.items.iter().flat_map(line).collect(), page.next_cursor.map(Some))))
         }
     });
-    let headings = csv_line(COLUMNS.map(|column| column.rsplit('/').next().unwrap_or_default()));
+    let headings = csv_line(COLUMNS.map(|column| column.rsplit('/').next().unwrap_or(column)));
     let start = stream::iter([Ok(["\u{feff}".as_bytes(), &headings].concat())]);
     Ok(web::csv_download("feedback.csv", Body::from_stream(start.chain(pages))))
 }
 
 fn line(item: &Item) -> Vec<u8> {
-    let item = serde_json::to_value(item).unwrap_or_default();
+    let item = json!(item);
     csv_line(COLUMNS.map(|column| item.pointer(column).map(cell).unwrap_or_default()))
 }
 

@@ -5,10 +5,9 @@ use axum::{
     extract::{RawQuery, State},
 };
 use identity::Caller;
-use jiff::Timestamp;
 use maud::{Markup, html};
 use serde::Deserialize;
-use store::Database;
+use store::{Database, Timestamp};
 use web::{Frame, Problem, widgets::empty};
 
 use super::{
@@ -44,9 +43,10 @@ pub(super) async fn show(
     let [_, usual, ..] = RANGES;
     let (chosen, _, interval, count) =
         RANGES.into_iter().find(|(name, ..)| range.as_deref() == Some(name)).unwrap_or(usual);
-    let starts = interval.latest(count, Timestamp::now());
-    let since = starts.first().copied().unwrap_or_default();
-    let condition = visible_to(&caller).push("AND created_at >= ?").bind(since.as_millisecond());
+    let now = Timestamp::now().to_jiff();
+    let starts = interval.latest(count, now);
+    let since = Timestamp::from(starts.first().copied().unwrap_or(now));
+    let condition = visible_to(&caller).push("AND created_at >= ?").bind(since);
     let summary = summarize(&database, condition, interval).await?;
 
     let search = |key: &str, name: &str| {

@@ -4,7 +4,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use store::{Dialect, Sql};
 
-use super::{period::parse_period, text};
+use super::{
+    period::{ALL_TIME, parse_period},
+    text,
+};
 use crate::{analysis::AGENT_ID, error::Error};
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -190,7 +193,7 @@ impl FieldQuery {
             (Field::Flag(column), Is) => {
                 let flag: bool = (value.trim().to_lowercase().parse())
                     .map_err(|_| self.refuse("needs the value `true` or `false`"))?;
-                Sql::new(column).push("= ?").bind(i64::from(flag))
+                Sql::new(column).push("= ?").bind(flag)
             }
             (Field::Number(column), Is | Greater | GreaterOrEqual | Less | LessOrEqual) => {
                 let number = value.trim().parse().ok().filter(|number: &f64| number.is_finite());
@@ -207,10 +210,10 @@ impl FieldQuery {
             (Field::Time(column), _) if operator != Contains => {
                 let period = parse_period("values", value)?;
                 let (from, to) = match operator {
-                    IsBefore | Less => (i64::MIN, period.start),
-                    LessOrEqual => (i64::MIN, period.end),
-                    IsAfter | Greater => (period.end, i64::MAX),
-                    GreaterOrEqual => (period.start, i64::MAX),
+                    IsBefore | Less => (ALL_TIME.start, period.start),
+                    LessOrEqual => (ALL_TIME.start, period.end),
+                    IsAfter | Greater => (period.end, ALL_TIME.end),
+                    GreaterOrEqual => (period.start, ALL_TIME.end),
                     _ => (period.start, period.end),
                 };
                 Sql::new(column).push(">= ? AND").bind(from).push(column).push("< ?").bind(to)

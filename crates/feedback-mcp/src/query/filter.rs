@@ -5,7 +5,13 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use store::{Dialect, Sql};
 
-use super::{field::FieldQuery, label::Label, period::parse_period, selection::Selection, text};
+use super::{
+    field::FieldQuery,
+    label::Label,
+    period::{ALL_TIME, parse_period},
+    selection::Selection,
+    text,
+};
 use crate::{
     error::Error,
     item::{AnalysisStatus, Category, Kind, Sentiment, Status},
@@ -75,8 +81,8 @@ impl Filter {
         {
             return Err(Error::Refused("`since` is after `until`. Swap them.".into()));
         }
-        let period =
-            start.map_or(i64::MIN, |since| since.start)..end.map_or(i64::MAX, |until| until.end);
+        let period = start.map_or(ALL_TIME.start, |since| since.start)
+            ..end.map_or(ALL_TIME.end, |until| until.end);
 
         for query in queries {
             all.push(Sql::new("(").append(query.condition(dialect)?).push(")"));

@@ -1,7 +1,18 @@
 //! Ranges of time in a search.
 
+use std::ops::Range;
+
+use store::Timestamp;
+
 use crate::error::Error;
 
-pub(super) fn parse_period(argument: &str, text: &str) -> Result<std::ops::Range<i64>, Error> {
-    store::period(text).map_err(|advice| Error::Refused(format!("In `{argument}`, {advice}")))
+/// The bounds of a search that names no time.
+pub(super) const ALL_TIME: Range<Timestamp> =
+    Timestamp::from_millis(i64::MIN)..Timestamp::from_millis(i64::MAX);
+
+/// Parses a date, a time or an age as the range that it covers. An error names `argument`.
+pub(super) fn parse_period(argument: &str, text: &str) -> Result<Range<Timestamp>, Error> {
+    let period = store::period(text)
+        .map_err(|advice| Error::Refused(format!("In `{argument}`, {advice}")))?;
+    Ok(Timestamp::from_millis(period.start)..Timestamp::from_millis(period.end))
 }

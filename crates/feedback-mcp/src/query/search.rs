@@ -2,7 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use store::Database;
+use store::{Database, Rows, Timestamp};
 
 use super::selection::{Cursor, Selection};
 use crate::{error::Error, item::Item};
@@ -24,22 +24,23 @@ pub(crate) async fn search(
     cursor: Option<&str>,
     limit: u8,
 ) -> Result<Page, Error> {
-    let advice = "`cursor` is not a `next_cursor` of this tool. Start without one.";
-    let after =
-        cursor.map(|cursor| parse_cursor(cursor).ok_or_else(|| Error::Refused(advice.into())));
+    let after = cursor.map(|text| {
+        let advice = "`cursor` is not a `next_cursor` of this tool. Start without one.";
+        parse_cursor(text).ok_or_else(|| Error::Refused(advice.into()))
+    });
     let select = selection.page(after.transpose()?.as_ref(), i64::from(limit) + 1);
-    let rows = database.read(select).await?;
+    let found: Vec<Item> = database.read(select).await?.all()?;
+    let found_count = found.len();
 
     let (mut items, mut bytes) = (Vec::new(), 0);
-    for row in rows.iter().take(limit.into()) {
-        let item = Item::from_row(row)?;
-        bytes += serde_json::to_string(&item).map_or(0, |json| json.len());
+    for item in found.into_iter().take(limit.into()) {
+        bytes += wire::raw(&item).get().len();
         if bytes > PAGE_BYTES && !items.is_empty() {
             break;
         }
         items.push(item);
     }
-    let last = items.last().filter(|_| items.len() < rows.len());
+    let last = items.last().filter(|_| items.len() < found_count);
     let next_cursor = last.map(|item| format!("{}_{}", item.created_at.as_millisecond(), item.id));
     Ok(Page { items, next_cursor })
 }
@@ -47,5 +48,5 @@ pub(crate) async fn search(
 fn parse_cursor(cursor: &str) -> Option<Cursor<'_>> {
     let (time, id) = cursor.trim().split_once('_')?;
     uuid::Uuid::try_parse(id).ok()?;
-    Some(Cursor { time: time.parse().ok()?, id })
+    Some(Cursor { time: Timestamp::from_millis(time.parse().ok()?), id })
 }

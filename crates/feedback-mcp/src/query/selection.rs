@@ -1,9 +1,9 @@
 //! The rows that a caller has asked for, as queries whose cost follows the page and not the table.
 
-use std::ops::Range;
+use std::{ops::Range, time::Duration};
 
 use identity::{Caller, Reach};
-use store::{Dialect, Sql};
+use store::{Dialect, Organization, Owner, Sql, Timestamp};
 
 use super::{
     label::Label,
@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     item::Item,
-    visibility::{in_group_of, sent_by, visible_to},
+    visibility::{in_organization, visible_to},
 };
 
 /// So many are quicker to check one by one than to find in a large group's list.
@@ -23,7 +23,7 @@ const KEYS_PER_MILLISECOND: i64 = 1 << 16;
 pub(crate) struct Selection {
     caller: Caller,
     /// Of `created_at`.
-    period: Range<i64>,
+    period: Range<Timestamp>,
     conditions: Sql,
     /// A query for SQLite's search index.
     indexed_words: Option<String>,
@@ -33,14 +33,14 @@ pub(crate) struct Selection {
 
 /// The last item of the previous page.
 pub(super) struct Cursor<'a> {
-    pub(super) time: i64,
+    pub(super) time: Timestamp,
     pub(super) id: &'a str,
 }
 
 impl Selection {
     pub(super) fn new(
         caller: &Caller,
-        period: Range<i64>,
+        period: Range<Timestamp>,
         mut conditions: Vec<Sql>,
         mut labels: Vec<Label>,
         query: Option<&str>,
@@ -80,15 +80,17 @@ impl Selection {
     /// Up to `limit` items after `cursor`, newest first.
     pub(super) fn page(&self, cursor: Option<&Cursor>, limit: i64) -> Sql {
         let select = Sql::new("SELECT").push(Item::COLUMNS).push("FROM");
-        let end =
-            self.period.end.min(cursor.map_or(i64::MAX, |cursor| cursor.time.saturating_add(1)));
+        let end = match cursor {
+            Some(cursor) => self.period.end.min(cursor.time + Duration::from_millis(1)),
+            None => self.period.end,
+        };
         select.append(match self.hits(end) {
             Some(hits) => self.page_of_hits(hits, cursor, limit),
             None => self.page_by_time(end, cursor, limit),
         })
     }
 
-    fn page_by_time(&self, end: i64, cursor: Option<&Cursor>, limit: i64) -> Sql {
+    fn page_by_time(&self, end: Timestamp, cursor: Option<&Cursor>, limit: i64) -> Sql {
         let newest = || Sql::new("ORDER BY created_at DESC, id DESC LIMIT ?").bind(limit);
         let after =
             |&Cursor { time, id }| Sql::new("AND (created_at, id) < (?, ?)").bind(time).bind(id);
@@ -105,9 +107,11 @@ impl Selection {
             let page = Sql::new("(SELECT id, created_at FROM feedback WHERE").append(owned);
             page.append(rest.clone()).append(newest()).push(")")
         };
-        let shared = in_group_of(&self.caller).append(created_in(self.period.start..end));
+        let shared = in_organization(Organization::of(&self.caller))
+            .append(created_in(self.period.start..end));
         // Once that page is full, nothing older than its last item can count.
-        let own = sent_by(&self.caller)
+        let own = Owner::of(&self.caller)
+            .filter()
             .push(
                 "AND created_at >= (SELECT CASE WHEN count(*) < ? THEN ? ELSE min(created_at) END",
             )
@@ -144,7 +148,7 @@ impl Selection {
     }
 
     /// `None` without words or labels.
-    fn hits(&self, end: i64) -> Option<Sql> {
+    fn hits(&self, end: Timestamp) -> Option<Sql> {
         if self.indexed_words.is_none() && self.labels.is_empty() {
             return None;
         }
@@ -152,8 +156,8 @@ impl Selection {
         let wanted = words.chain(self.labels.iter().map(|label| label.0.clone()));
         let mut matching =
             Sql::new("SELECT rowid AS hit FROM search_index WHERE rowid >= ? AND rowid < ?")
-                .bind(self.period.start.saturating_mul(KEYS_PER_MILLISECOND))
-                .bind(end.saturating_mul(KEYS_PER_MILLISECOND))
+                .bind(first_search_key(self.period.start))
+                .bind(first_search_key(end))
                 .push("AND search_index MATCH")
                 .append(Sql::join("|| ' AND ' ||", wanted));
         if let Some(owner_labels) = self.owner_labels() {
@@ -180,6 +184,11 @@ impl Selection {
     }
 }
 
-fn created_in(period: Range<i64>) -> Sql {
+fn created_in(period: Range<Timestamp>) -> Sql {
     Sql::new("AND created_at >= ? AND created_at < ?").bind(period.start).bind(period.end)
+}
+
+/// Returns the lowest search key that an item created at `time` can have.
+fn first_search_key(time: Timestamp) -> i64 {
+    time.as_millis().saturating_mul(KEYS_PER_MILLISECOND)
 }

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
-use store::{Database, Row, Sql};
+use store::{Database, FromRow, Rows, Sql, Timestamp};
 
 use super::interval::Interval;
+use crate::item::Sentiment;
 
 const MAX_TALLIES: i64 = 20;
 const MAX_PERIODS: usize = 100;
@@ -42,13 +42,13 @@ pub(crate) struct Sentiments {
 pub(crate) struct Period {
     /// In UTC. Weeks start on Monday.
     #[schemars(with = "String")]
-    pub(crate) start: Timestamp,
+    pub(crate) start: jiff::Timestamp,
     pub(crate) total: i64,
     #[serde(flatten)]
     pub(crate) sentiments: Sentiments,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, JsonSchema, FromRow)]
 pub(crate) struct Tally {
     pub(crate) name: String,
     /// For organizations and users, whose names are unique only within a realm.
@@ -56,13 +56,22 @@ pub(crate) struct Tally {
     pub(crate) count: i64,
 }
 
+/// How many items of one sentiment were created in one hour or day.
+#[derive(FromRow)]
+struct SlotCount {
+    slot: Timestamp,
+    sentiment: Option<Sentiment>,
+    count: i64,
+}
+
+/// Counts the items that match `condition`, over time and by each facet.
 pub(crate) async fn summarize(
     database: &Database,
     condition: Sql,
     interval: Interval,
 ) -> store::Result<Summary> {
     let (mut by_sentiment, mut total) = (Sentiments::default(), 0);
-    let mut periods = BTreeMap::<Timestamp, Period>::new();
+    let mut periods = BTreeMap::new();
     let slots = Sql::new(match interval {
         Interval::Hour => "SELECT created_at - created_at % 3600000 AS slot,",
         _ => "SELECT created_at - created_at % 86400000 AS slot,",
@@ -70,15 +79,13 @@ pub(crate) async fn summarize(
     .push("sentiment, count(*) AS count FROM feedback WHERE")
     .append(condition.clone())
     .push("GROUP BY slot, sentiment");
-    for row in database.read(slots).await? {
-        let start = interval.start_of(store::time(row.try_get("slot")?));
-        let sentiment: Option<String> = row.try_get("sentiment")?;
-        let count: i64 = row.try_get("count")?;
+    for SlotCount { slot, sentiment, count } in database.read(slots).await?.all()? {
+        let start = interval.start_of(slot.to_jiff());
         let period = periods.entry(start).or_insert(Period { start, ..Period::default() });
         period.total += count;
-        period.sentiments.add(sentiment.as_deref(), count);
+        period.sentiments.add(sentiment, count);
         total += count;
-        by_sentiment.add(sentiment.as_deref(), count);
+        by_sentiment.add(sentiment, count);
     }
 
     let earlier_periods = periods.len().saturating_sub(MAX_PERIODS);
@@ -114,22 +121,16 @@ async fn top(
         .append(condition.clone())
         .push("GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2 LIMIT ?")
         .bind(MAX_TALLIES);
-    let rows = database.read(select).await?;
-    rows.iter()
-        .map(|row| {
-            let (name, realm) = (row.try_get("name")?, row.try_get("realm")?);
-            Ok(Tally { name, realm, count: row.try_get("count")? })
-        })
-        .collect()
+    database.read(select).await?.all()
 }
 
 impl Sentiments {
-    fn add(&mut self, sentiment: Option<&str>, count: i64) {
+    fn add(&mut self, sentiment: Option<Sentiment>, count: i64) {
         *match sentiment {
-            Some("positive") => &mut self.positive,
-            Some("negative") => &mut self.negative,
-            Some("neutral") => &mut self.neutral,
-            _ => &mut self.unanalysed,
+            Some(Sentiment::Positive) => &mut self.positive,
+            Some(Sentiment::Negative) => &mut self.negative,
+            Some(Sentiment::Neutral) => &mut self.neutral,
+            None => &mut self.unanalysed,
         } += count;
     }
 }
