@@ -13,7 +13,8 @@ const MIGRATIONS: &[Migration] = &[
     Migration::portable("note_authors", include_str!("../migrations/note_authors.sql")),
 ];
 
-/// An item's themes and its words in the search index go with it.
+/// The server's migrations and personal data. Deleting an item also deletes its themes and its
+/// entry in the search index.
 pub(crate) const DATA: Part = Part {
     holdings: &[
         Holding::matching(

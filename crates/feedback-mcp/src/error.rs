@@ -5,10 +5,10 @@ use std::sync::Arc;
 /// Why a request was not carried out.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
-    /// The text says what the caller should do instead.
+    /// The request was refused. The text says what the caller should do instead.
     #[error("{0}")]
     Refused(String),
-    /// Shared, as one failure ends a whole batch.
+    /// The database failed. The error is in an `Arc` because one failure ends a whole batch.
     #[error(transparent)]
     Database(Arc<store::Error>),
 }
@@ -20,7 +20,7 @@ impl From<store::Error> for Error {
 }
 
 impl Error {
-    /// The same whether the item is missing or another person's.
+    /// The error for an item that is missing or is another person's. A caller cannot tell which.
     pub(crate) fn not_found() -> Self {
         Self::Refused("You have no feedback with that `id`. Find ids with search_feedback.".into())
     }

@@ -6,7 +6,8 @@ use regex::{Captures, Match, Regex};
 
 const MASK: &str = "[redacted]";
 
-/// What is a credential by its form alone. The group `secret` is masked, or else the whole match.
+/// Patterns for text that is a credential by its form alone. The group `secret` is masked, or else
+/// the whole match.
 const SECRET_PATTERNS: &[&str] = &[
     r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----.*?(?:-----END [A-Z ]*-----|$)",
     r"eyJ[\w-]{6,}\.[\w-]{6,}(?:\.[\w-]*){0,3}",
@@ -29,7 +30,7 @@ const SECRET_PATTERNS: &[&str] = &[
     r"\bmysql\w* (?:[^\n]*? )?-p(?<secret>\S+)",
 ];
 
-/// A label, such as `**Password:**` or `"api_key" =>`, and the value after it.
+/// The pattern for a label, such as `**Password:**` or `"api_key" =>`, and the value after it.
 const LABELLED_PATTERN: &str = r#"(?xi)
     (?: (?<password> pass(?:word|wd|phrase) | _pass | pwd )
       | secret | token | credentials? | (?:api|access|secret|private|account|signing|license) [\ _-]? key (?:_base)?
@@ -41,7 +42,7 @@ const LABELLED_PATTERN: &str = r#"(?xi)
       | ' (?<single> [^'\n]+ ) '
       | (?<bare> [^\s"'`<]* [^\s"'`<.,;:)}*] ) )"#;
 
-/// What people write after a label when they are not giving its value.
+/// Words that people write after a label when they are not giving its value.
 const NOT_VALUES: &str = "can cannot empty expired field include incorrect invalid is it missing \
     must none not null required should the too was wrong";
 
@@ -56,8 +57,8 @@ fn compile(pattern: &str) -> Regex {
     Regex::new(&ascii).expect("a valid pattern")
 }
 
-/// Masks what looks like a credential. This is a net, not a guarantee: a bare password in a
-/// sentence looks like any other word.
+/// Masks what looks like a credential. This is best effort: a bare password in a sentence looks
+/// like any other word.
 pub(crate) fn scrub(text: &str) -> String {
     let mut text = text.to_owned();
     for regex in SECRET_REGEXES.iter() {
@@ -71,12 +72,14 @@ pub(crate) fn scrub(text: &str) -> String {
     })
 }
 
-/// `find_secret` gives the part of a match that may be secret, and whether it is.
+/// Masks the secrets that `regex` finds. `find_secret` returns the part of a match that may be
+/// secret, and whether it is.
 fn mask<'t>(
     text: &'t str,
     regex: &Regex,
     find_secret: impl Fn(&Captures<'t>) -> (Match<'t>, bool),
 ) -> String {
+    // Matches come in order and on character boundaries, so each `get` succeeds.
     let (mut masked, mut copied, mut from) = (String::new(), 0, 0);
     while let Some(found) = regex.captures_at(text, from) {
         match find_secret(&found) {
@@ -107,7 +110,7 @@ fn is_secret(value: &str, found: &Captures) -> bool {
         || (!has("weak") && assigned && value.len() >= 6)
 }
 
-/// Letters mixed with digits, other than a quantity such as `1200ms`.
+/// Returns true for letters mixed with digits, other than a quantity such as `1200ms`.
 fn looks_random(value: &str) -> bool {
     let unit = value.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
     value.len() >= 6

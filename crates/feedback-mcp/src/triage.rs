@@ -9,6 +9,7 @@ use crate::{
     visibility::visible_to,
 };
 
+/// The longest note, in characters.
 pub(crate) const MAX_NOTE: usize = 2000;
 
 #[derive(Clone, Copy)]
@@ -18,14 +19,14 @@ pub(crate) enum NoteChange<'a> {
     Clear,
 }
 
-/// What to change of an item.
+/// A change to an item's status and note.
 pub(crate) struct Edit<'a> {
     pub(crate) status: Option<Status>,
     pub(crate) note: NoteChange<'a>,
 }
 
 impl Edit<'_> {
-    /// The note that `item` would have afterwards.
+    /// Returns the note that `item` would have after the edit.
     pub(crate) fn note_of<'a>(&'a self, item: &'a Item) -> Option<&'a str> {
         match self.note {
             NoteChange::Keep => item.note.as_deref(),
@@ -35,7 +36,7 @@ impl Edit<'_> {
     }
 }
 
-/// Makes the edit that `decide` gives for the item as it is, which nobody can change meanwhile.
+/// Locks an item, passes it to `decide`, and saves the edit that `decide` returns.
 pub(crate) async fn update<'a, E: From<Error>>(
     database: &Database,
     caller: &Caller,
@@ -63,7 +64,8 @@ async fn lock_item(
     Ok((transaction, item))
 }
 
-/// Whether `caller` may set or remove the item's note: its author may, and an admin over the item.
+/// Returns true if `caller` may set or remove the item's note. Anyone may add the first; after
+/// that, only its author or an admin over the item may.
 pub(crate) fn may_write_note(caller: &Caller, item: &Item) -> bool {
     let is_author = item.noted_by == Some(Owner::of(caller));
     let is_admin = match caller.reach() {

@@ -6,6 +6,7 @@ use service::Settings;
 use super::{built_in, input::AnalysisInput, model};
 use crate::item::Analysis;
 
+/// What analyses feedback: the built-in word lists, or a language model.
 pub(crate) enum Analyser {
     BuiltIn,
     Model(Box<Model>),
@@ -17,7 +18,7 @@ impl Analyser {
         Ok(model.map_or(Self::BuiltIn, |model| Self::Model(model.into())))
     }
 
-    /// What is stored with each analysis.
+    /// Returns the name that is stored with each analysis.
     pub(crate) fn name(&self) -> &str {
         match self {
             Self::BuiltIn => "built-in",
@@ -25,6 +26,7 @@ impl Analyser {
         }
     }
 
+    /// Describes the analyser in one line, for the operator.
     pub(crate) fn describe(&self) -> String {
         match self {
             Self::BuiltIn => "built-in analyser; for a model, set LLM_MODEL with LLM_BASE_URL or \
@@ -34,7 +36,7 @@ impl Analyser {
         }
     }
 
-    /// Analyses a sample, which tries the model's address, key, name and output together.
+    /// Analyses a sample, which tests the model's address, key, name and output together.
     pub(crate) async fn check(&self) -> anyhow::Result<String> {
         let sample =
             AnalysisInput { feedback: "The search timed out.".into(), ..AnalysisInput::default() };

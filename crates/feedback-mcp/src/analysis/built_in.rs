@@ -5,7 +5,7 @@ use crate::item::{Analysis, Category, Kind, Sentiment};
 
 const MAX_THEMES: usize = 3;
 
-/// Each theme, its category, and the starts of words or phrases that point to it.
+/// Each theme, its category, and the prefixes of the words or phrases that indicate it.
 const THEMES: &[(&str, Category, &[&str])] = &[
     (
         "timeouts",

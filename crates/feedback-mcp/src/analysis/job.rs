@@ -8,6 +8,7 @@ use store::{
 use super::{analyser::Analyser, input::AnalysisInput};
 use crate::item::{Analysis, AnalysisStatus};
 
+/// The job that analyses an item and stores the result. Its key is the item's id.
 pub(crate) struct AnalysisJob {
     pub(crate) database: Database,
     pub(crate) analyser: Analyser,

@@ -79,7 +79,7 @@ fn parse_category(answer: &Value) -> Option<Category> {
     name.trim().to_lowercase().replace([' ', '-'], "_").parse().ok()
 }
 
-/// Small models repeat entries, and leave blank ones.
+/// Shortens each entry to one line, and drops the blank and repeated ones that small models give.
 fn clean_list(entries: impl Iterator<Item = String>, length: usize) -> Vec<String> {
     let mut kept = Vec::new();
     for entry in entries.map(|entry| one_line(&entry, length)) {
@@ -90,7 +90,7 @@ fn clean_list(entries: impl Iterator<Item = String>, length: usize) -> Vec<Strin
     kept
 }
 
-/// Looser than its schema, which not every server enforces.
+/// The model's answer. It is parsed more loosely than its schema, which not every server enforces.
 #[derive(Deserialize)]
 struct Answer {
     summary: String,
@@ -104,7 +104,7 @@ struct Answer {
     category: Value,
 }
 
-/// Takes `"Negative"` for `"negative"`, and `"0.9"` for `0.9`.
+/// Parses a value of any JSON type or case: `"Negative"` as `"negative"`, and `"0.9"` as `0.9`.
 fn parse_leniently<'de, D: Deserializer<'de>, T: FromStr>(deserializer: D) -> Result<T, D::Error> {
     let text = match Value::deserialize(deserializer)? {
         Value::String(text) => text.trim().to_lowercase(),

@@ -9,9 +9,10 @@ use store::{
 use super::{analyser::Analyser, job::AnalysisJob};
 use crate::{error::Error, visibility::visible_to};
 
-/// Keeps the transaction short, since on SQLite it holds up new feedback.
+/// The most items that one call queues. On SQLite, a long transaction would hold up new feedback.
 const REQUEUE_BATCH: i64 = 1000;
 
+/// How many items were queued, and whether more qualify.
 pub(crate) struct Requeued {
     pub(crate) count: usize,
     pub(crate) more: bool,

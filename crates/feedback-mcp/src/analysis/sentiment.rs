@@ -11,21 +11,24 @@ use crate::item::Sentiment;
 const POSITIVE_FROM: f64 = 0.12;
 const NEGATIVE_FROM: f64 = -0.12;
 
-/// For words that are not the verdict: a question, a wish, the past, or what comes before "but".
+/// The weight of a clause that is not the main point: a question, a wish, the past, or what comes
+/// before "but".
 const ASIDE_WEIGHT: f64 = 0.15;
-/// "The cache never clears" has no word of feeling, and is a complaint all the same.
+/// The score of a negated clause with no word of feeling. "The cache never clears" is a complaint.
 const BARE_NEGATION: f64 = -0.25;
 const LONGEST_PHRASE: usize = 4;
 
 // Cues, written as in the word list. A phrase must also be listed there, or it is never joined.
 
-/// "It would be great" praises nothing, and "the user asked for failed jobs" blames nothing.
+/// Cues that make the rest of a sentence an aside. "It would be great" praises nothing, and "the
+/// user asked for failed jobs" blames nothing.
 const ASIDES: &str = "would could might may maybe perhaps consider suggest suggestion idea wish \
     wondering whether please i'd it'd we'd fyi for_context for_reference for_the_record heads_up \
     in_case just_noting user_asked user_wanted user_wants task_was";
-/// "I feared a crash" and "if it helps" are not what happened.
+/// Cues that a clause is not about what happened, as in "I feared a crash" and "if it helps".
 const SUPPOSITIONS: &str = "if used_to previously expect expected expecting feared although unlike";
-/// "The crash is fixed" is good news, and the better for how bad the crash was.
+/// Cues that turn a clause positive. "The crash is fixed" is good news, and the more so the worse
+/// the crash was.
 const REMEDIES: &str = "fixed solved cured is_gone caught catches avoided prevented recovered \
     saved_me saved_us spares spared eliminated far_less much_less fewer no_more not_once \
     no_longer_need no_longer_have not_a_single";
@@ -33,6 +36,7 @@ const CLAUSE_STARTS: &str = "and but because if";
 const CONTRASTS: &str = "but yet however";
 const NEGATIONS: &str = "not never nothing none neither nowhere";
 
+/// VADER's lexicon, with the changes in `software_words.txt`.
 static SOFTWARE_LEXICON: LazyLock<HashMap<UniCase<&str>, f64>> = LazyLock::new(|| {
     let mut words = LEXICON.clone();
     let lines = include_str!("software_words.txt").lines().filter(|line| !line.starts_with('#'));
@@ -49,7 +53,8 @@ static SOFTWARE_LEXICON: LazyLock<HashMap<UniCase<&str>, f64>> = LazyLock::new(|
     words
 });
 
-/// Below zero for a complaint and above it for praise; each clause adds between -1 and 1.
+/// Scores `text`: below zero for a complaint, and above it for praise. Each clause adds between -1
+/// and 1.
 pub(super) fn score(text: &str) -> f64 {
     let analyser = SentimentIntensityAnalyzer::from_lexicon(&SOFTWARE_LEXICON);
     let text = text.to_lowercase().replace('’', "'");
@@ -80,6 +85,7 @@ fn score_sentence(analyser: &SentimentIntensityAnalyzer, words: &[&str]) -> f64 
 }
 
 fn score_clause(analyser: &SentimentIntensityAnalyzer, words: &[String]) -> f64 {
+    // VADER always gives a `compound` score.
     let score = analyser.polarity_scores(&words.join(" ")).remove("compound").unwrap_or_default();
     let is_negated = has(words, NEGATIONS) || words.iter().any(|word| word.contains("n't"));
     if is_negated && score.abs() < POSITIVE_FROM {
@@ -112,7 +118,8 @@ pub(super) fn classify(score: f64) -> Sentiment {
     }
 }
 
-/// VADER scores single words, so a listed phrase becomes one: "timed out" is `timed_out`.
+/// Joins each listed phrase into one word, because VADER scores single words: "timed out" becomes
+/// `timed_out`.
 fn join_phrases(mut words: &[&str]) -> Vec<String> {
     let mut joined = Vec::new();
     while let Some((&first, after_first)) = words.split_first() {
@@ -136,7 +143,7 @@ fn join_phrases(mut words: &[&str]) -> Vec<String> {
 mod tests {
     use super::*;
 
-    /// The share of a file's model-labelled messages that get their label.
+    /// Returns the share of a file's model-labelled messages that get their label.
     fn agreement(name: &str, messages: &str) -> f64 {
         let (mut right, mut all) = (0_u32, 0_u32);
         let mut confusion = std::collections::BTreeMap::new();
@@ -165,7 +172,8 @@ mod tests {
         }
     }
 
-    /// Never tune against these, or the figure in the docs stops meaning anything.
+    /// Measures the figure in the docs. Never tune against these messages, or it stops meaning
+    /// anything.
     #[test]
     fn accuracy_on_messages_that_it_was_not_tuned_on() {
         assert!(agreement("held out", include_str!("../../tests/data/held-out.jsonl")) >= 0.75);

@@ -1,12 +1,12 @@
 //! Shortening text.
 
-/// `text` on one line, cut to `limit` characters with an ellipsis.
+/// Puts `text` on one line, and cuts it to `limit` characters with an ellipsis.
 pub(super) fn one_line(text: &str, limit: usize) -> String {
     let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
     if line.chars().count() <= limit { line } else { format!("{line:.0$}…", limit - 1) }
 }
 
-/// Keeps the start and the end, where people put the point.
+/// Shortens `text` to about `bytes`. It keeps the start and the end, where people put the point.
 pub(super) fn cut_middle(text: &str, bytes: usize) -> String {
     if text.len() <= bytes {
         return text.to_owned();

@@ -1,4 +1,4 @@
-//! Storing whatever has arrived together in one transaction, which shares the wait for the disk.
+//! Group commit: items that arrive together are stored in one transaction, with one disk flush.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -18,15 +18,19 @@ use super::quota::{QuotaHolder, Quotas};
 use crate::{analysis::AnalysisJob, error::Error};
 
 const MAX_BATCH_SIZE: usize = 32;
+/// How long the same feedback from the same sender counts as a duplicate.
 const DUPLICATE_WINDOW: Duration = Duration::from_mins(1);
 
+/// An item that is ready to be inserted.
 pub(super) struct NewItem {
     pub(super) caller: Caller,
+    /// A fingerprint of the sender and the content, which identifies a duplicate.
     pub(super) digest: String,
-    /// All but its id, time and digest.
+    /// Every column but `id`, `created_at` and `digest`.
     pub(super) columns: [(&'static str, Param); 14],
 }
 
+/// The id of the row that holds an item.
 pub(super) enum Stored {
     New(String),
     Duplicate(String),
@@ -34,10 +38,11 @@ pub(super) enum Stored {
 
 type StoreResult = Result<Stored, Error>;
 
+/// A handle to the task that stores new items in batches.
 pub(crate) struct Batcher(mpsc::Sender<(NewItem, oneshot::Sender<StoreResult>)>);
 
 impl Batcher {
-    /// `hourly_quota` is 0 for no limit.
+    /// Spawns the task. An `hourly_quota` of 0 means no limit.
     pub(crate) fn start(
         database: Database,
         worker: Arc<Worker<AnalysisJob>>,
@@ -46,11 +51,11 @@ impl Batcher {
         let (sender, mut receiver) = mpsc::channel::<(_, oneshot::Sender<_>)>(MAX_BATCH_SIZE);
         tokio::spawn(async move {
             while let Some(first) = receiver.recv().await {
-                // First, so that what arrives during the wait for another writer comes along.
+                // Begin first, so that items that arrive while another writer is busy join the batch.
                 let transaction = database.begin().await;
                 let waiting =
                     once(first).chain(from_fn(|| receiver.try_recv().ok())).take(MAX_BATCH_SIZE);
-                // Whoever has run out of time was not told that theirs is stored.
+                // A call that has timed out was not acknowledged, so its item is dropped.
                 let wanted = waiting.filter(|(_, reply)| !reply.is_closed());
                 let (items, replies): (Vec<_>, Vec<_>) = wanted.unzip();
                 let committing = async { commit(transaction?, items, hourly_quota).await };
@@ -67,7 +72,7 @@ impl Batcher {
         Self(sender)
     }
 
-    /// Returns once it is on the disk, with the job that will analyse it.
+    /// Stores an item. Returns once it is on the disk, with the job that will analyse it.
     pub(super) async fn store(&self, item: NewItem) -> StoreResult {
         let (reply, result) = oneshot::channel();
         let _ = self.0.send((item, reply)).await;
@@ -75,6 +80,8 @@ impl Batcher {
     }
 }
 
+/// Inserts the items that are neither duplicates nor over quota. Returns a result for each item, in
+/// order.
 async fn commit(
     mut transaction: Transaction,
     items: Vec<NewItem>,
@@ -82,8 +89,8 @@ async fn commit(
 ) -> store::Result<Vec<StoreResult>> {
     let holders: BTreeMap<_, _> =
         items.iter().map(|NewItem { caller, .. }| (QuotaHolder::of(caller), caller)).collect();
-    // One sender's repeats share a quota, so these locks settle both questions on all replicas.
-    // Each takes them in the same order.
+    // Duplicates have the same quota holder, so these locks guard both checks across replicas.
+    // They are taken in sorted order, which rules out a deadlock.
     for holder in holders.keys() {
         transaction.lock(&format!("feedback {holder:?}")).await?;
     }
@@ -117,7 +124,7 @@ async fn commit(
     Ok(results)
 }
 
-/// By digest, those of `items` that are already stored.
+/// Returns the ids, by digest, of the recently stored items that `items` duplicate.
 async fn recent_ids(
     transaction: &mut Transaction,
     items: &[NewItem],

@@ -10,6 +10,7 @@ use crate::{
     scrub::scrub,
 };
 
+/// Feedback as the caller sent it.
 pub(crate) struct Submission<'a> {
     pub(crate) feedback: &'a str,
     pub(crate) context: Option<&'a str>,
@@ -20,9 +21,11 @@ pub(crate) struct Submission<'a> {
     pub(crate) user_agent: Option<&'a str>,
 }
 
+/// The acknowledgement of stored feedback.
 pub(crate) struct Receipt {
     pub(crate) id: String,
     pub(crate) duplicate: bool,
+    /// Whether a credential was removed from the feedback or its context.
     pub(crate) scrubbed: bool,
 }
 

@@ -5,7 +5,7 @@ use maud::{Markup, html};
 
 use crate::query::{Interval, Period};
 
-/// From the bottom of a bar to its top.
+/// The series' names, from the bottom of a bar to its top.
 const SERIES: [&str; 4] = ["negative", "neutral", "positive", "unanalysed"];
 /// The plot's edges, in percent of the drawing. The rest is for the labels.
 const LEFT: f64 = 7.0;
@@ -22,7 +22,7 @@ pub(super) fn legend() -> Markup {
     }
 }
 
-/// One bar for each of `starts`, whether or not `periods` has it.
+/// Draws one bar for each of `starts`. A bar is empty if `periods` has no entry for it.
 pub(super) fn stacked_bars(starts: &[Timestamp], interval: Interval, periods: &[Period]) -> Markup {
     // Even, so that the middle line has a whole number.
     let ceiling = (periods.iter().map(|period| period.total).max().unwrap_or(0).max(1) + 1) / 2 * 2;
@@ -64,11 +64,12 @@ pub(super) fn stacked_bars(starts: &[Timestamp], interval: Interval, periods: &[
     }
 }
 
+/// Formats `part` of `whole` as a CSS percentage.
 pub(super) fn percent(part: i64, whole: i64) -> String {
     css_percent(100.0 * ratio(part, whole))
 }
 
-/// Each series that has something, with the total below it and its own count.
+/// Returns each series that is not empty, with the total below it and its own count.
 fn stack(counts: [i64; 4]) -> impl Iterator<Item = (&'static str, i64, i64)> {
     let layers = SERIES.into_iter().zip(counts).filter(|&(_, count)| count > 0);
     layers.scan(0, |total, (series, count)| {

@@ -1,4 +1,4 @@
-//! Searching feedback.
+//! The inbox page, which searches and lists feedback.
 
 use axum::{
     Extension,

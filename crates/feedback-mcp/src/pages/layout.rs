@@ -5,7 +5,7 @@ use web::{Frame, widgets::heading};
 
 pub(crate) const TITLE: &str = "Feedback";
 
-/// `current` is the path of one of the two pages.
+/// Renders a page around `content`. `current` is the path of the tab to mark.
 pub(super) fn page(frame: &Frame, current: &str, content: &Markup) -> Markup {
     let pages = [("Overview", "/"), ("Inbox", "/inbox")]
         .map(|(label, path)| (label, frame.url(path), path == current));
@@ -16,7 +16,7 @@ pub(super) fn page(frame: &Frame, current: &str, content: &Markup) -> Markup {
     frame.page(TITLE, &content)
 }
 
-/// Each with its label, its target and whether it is the current one.
+/// Renders a row of tabs, each given as its label, its target and whether it is the current one.
 pub(super) fn tabs<'a>(
     name: &str,
     tabs: impl IntoIterator<Item = (&'a str, String, bool)>,

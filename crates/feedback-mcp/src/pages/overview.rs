@@ -1,4 +1,4 @@
-//! Sentiment over time, and what is mentioned most.
+//! The overview page: sentiment over time, and the most mentioned themes and tools.
 
 use axum::{
     Extension,

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-/// The fields of the page's own form, as they were typed.
+/// The fields of the inbox's search form, as they were typed.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct SearchForm {
     pub(super) query: Option<String>,

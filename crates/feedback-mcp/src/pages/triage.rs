@@ -21,7 +21,7 @@ use crate::{
     triage::{self, Edit, MAX_NOTE, NoteChange, may_write_note},
 };
 
-/// The form's fields, and what it showed when it was opened.
+/// The triage form's fields, and the values that it showed when it was opened.
 #[derive(Deserialize)]
 struct TriageForm {
     status: Option<Status>,
@@ -32,7 +32,8 @@ struct TriageForm {
 }
 
 enum SaveError {
-    /// The item as it is now, and the form again with what the person entered.
+    /// Someone else changed the item. Holds the item as it is now, and the form with what the
+    /// person entered.
     Conflict(Markup),
     Other(Error),
 }
@@ -43,7 +44,7 @@ impl From<Error> for SaveError {
     }
 }
 
-/// The query is that of the page to go back to.
+/// Saves the form, and redirects to the inbox. The query string is the search to go back to.
 pub(super) async fn save(
     State(database): State<Database>,
     Extension(caller): Extension<Caller>,
@@ -80,7 +81,7 @@ pub(super) async fn save(
 }
 
 impl TriageForm {
-    /// Only the fields that the person changed.
+    /// Returns an edit of only the fields that the person changed.
     fn edit(&self) -> Edit<'_> {
         let note = match self.note.as_deref() {
             typed if digest(typed) == self.seen_note => NoteChange::Keep,
@@ -90,7 +91,7 @@ impl TriageForm {
         Edit { status: self.status.filter(|&status| Some(status) != self.seen_status), note }
     }
 
-    /// Whether someone else has meanwhile given one of those fields another value.
+    /// Returns true if someone else has meanwhile given one of the edited fields another value.
     fn is_in_conflict(&self, edit: &Edit<'_>, item: &Item) -> bool {
         let on_status = (edit.status.zip(self.seen_status))
             .is_some_and(|(chosen, seen)| item.status != seen && item.status != chosen);
@@ -102,7 +103,8 @@ impl TriageForm {
     }
 }
 
-/// Of a note as it comes back from a form, which changes line ends and drops outer spaces.
+/// Fingerprints a note as it would come back from a form, which changes line endings and trims
+/// spaces.
 fn digest(note: Option<&str>) -> Option<String> {
     let note = note?.trim().replace("\r\n", "\n").replace('\r', "\n");
     (!note.is_empty()).then(|| wire::fingerprint(&note))
@@ -118,12 +120,13 @@ fn conflict(frame: &Frame, caller: &Caller, item: &Item, edit: &Edit<'_>, action
     }
 }
 
+/// Renders the collapsed triage form for `item`.
 pub(super) fn form(frame: &Frame, caller: &Caller, item: &Item, action: &str) -> Markup {
     let unchanged = Edit { status: None, note: NoteChange::Keep };
     html! { details { summary { "Triage" } (fields(frame, caller, item, &unchanged, action)) } }
 }
 
-/// The form for `item`, with `edit` entered.
+/// Renders the form for `item`, with `edit` filled in.
 fn fields(frame: &Frame, caller: &Caller, item: &Item, edit: &Edit<'_>, action: &str) -> Markup {
     let status = edit.status.unwrap_or(item.status);
     let has_note_field = may_write_note(caller, item) || matches!(edit.note, NoteChange::Set(_));

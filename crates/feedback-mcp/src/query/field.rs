@@ -56,6 +56,7 @@ enum Operator {
     IsAfter,
 }
 
+/// A field's type, with its column.
 #[derive(Clone, Copy)]
 enum Field {
     Text(&'static str),
@@ -91,7 +92,8 @@ const FIELDS: [(&str, Field); 20] = [
 ];
 
 impl FieldQuery {
-    /// WorkflowAI's search names the agent apart from its conditions.
+    /// Returns the condition for `agent_id`, which WorkflowAI's search takes as a separate
+    /// argument.
     pub(crate) fn agent(id: String) -> Self {
         Self {
             field_name: "agent_id".into(),
@@ -101,6 +103,7 @@ impl FieldQuery {
         }
     }
 
+    /// Translates the query into a SQL condition.
     pub(super) fn condition(&self, dialect: Dialect) -> Result<Sql, Error> {
         use Operator::{
             Contains, DoesNotContain, Is, IsBetween, IsEmpty, IsNot, IsNotBetween, IsNotEmpty,
@@ -121,12 +124,8 @@ impl FieldQuery {
             (IsBetween, [one, other]) => {
                 let between = |low, high| {
                     let low = self.compare(field, Operator::GreaterOrEqual, low, dialect)?;
-                    Ok::<_, Error>(low.push("AND").append(self.compare(
-                        field,
-                        Operator::LessOrEqual,
-                        high,
-                        dialect,
-                    )?))
+                    let high = self.compare(field, Operator::LessOrEqual, high, dialect)?;
+                    Ok::<_, Error>(low.push("AND").append(high))
                 };
                 between(one, other)?.push("OR").append(between(other, one)?)
             }
@@ -142,7 +141,8 @@ impl FieldQuery {
         Ok(if negated { Sql::new("NOT coalesce(").append(holds).push(", FALSE)") } else { holds })
     }
 
-    /// Takes a name with or without its group, and an item's own `analysis.` for `output.`.
+    /// Looks up the field. Its name may lack the group, or have `analysis.` for `output.`, as an
+    /// item's JSON has.
     fn field(&self) -> Result<Field, Error> {
         let wanted = self.field_name.trim().replace("analysis.", "");
         let named =

@@ -44,7 +44,7 @@ pub(crate) struct Filter {
 }
 
 impl Filter {
-    /// The rows that `caller` may see and that match this filter and all `queries`.
+    /// Selects the rows that `caller` may see and that match this filter and all `queries`.
     pub(crate) fn select(
         &self,
         caller: &Caller,

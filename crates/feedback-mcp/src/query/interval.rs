@@ -15,7 +15,7 @@ pub(crate) enum Interval {
 }
 
 impl Interval {
-    /// The starts of the last `count` periods, oldest first.
+    /// Returns the starts of the last `count` periods, oldest first.
     pub(crate) fn latest(self, count: i64, now: Timestamp) -> Vec<Timestamp> {
         let now = TimeZone::UTC.to_datetime(now);
         let today = now.start_of_day();
@@ -29,7 +29,8 @@ impl Interval {
         slots.map(|slot| self.start_of(slot)).collect()
     }
 
-    /// `slot` is already the start of an hour or a day.
+    /// Returns the start of the period that holds `slot`, which is already the start of an hour or
+    /// a day.
     pub(super) fn start_of(self, slot: Timestamp) -> Timestamp {
         let day = TimeZone::UTC.to_datetime(slot);
         let start = match self {

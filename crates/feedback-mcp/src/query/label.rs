@@ -1,20 +1,22 @@
 //! Words in SQLite's search index that stand for a column's value, as the view `searchable` spells them.
 //!
-//! A label only narrows a search. Each filter keeps its own condition, which has the last word.
+//! A label only narrows a search. Each filter's own SQL condition still decides what matches.
 
 use store::Sql;
 
-/// An expression that gives a part of an index query.
+/// A SQL expression that evaluates to one term of an FTS5 query.
 #[derive(Clone)]
 pub(super) struct Label(pub(super) Sql);
 
 impl Label {
-    /// The index would split a word at an underscore.
+    /// Returns the label for a column with exactly this value. Underscores are removed from `name`,
+    /// because the index would split a word at them.
     pub(super) fn exact(name: &'static str, value: &str) -> Self {
         Self(Sql::new("'labels : ' || ? || hex(?)").bind(&name.replace('_', "")).bind(value))
     }
 
-    /// `None` for text that SQLite cannot put in lower case.
+    /// Returns the label for a value in any case, or `None` if it is not ASCII, which is all that
+    /// SQLite can put in lower case.
     pub(super) fn in_any_case(name: &'static str, value: &str) -> Option<Self> {
         value.is_ascii().then(|| Self::exact(name, &value.to_ascii_lowercase()))
     }

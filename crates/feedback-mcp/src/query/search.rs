@@ -7,7 +7,8 @@ use store::{Database, Rows, Timestamp};
 use super::selection::{Cursor, Selection};
 use crate::{error::Error, item::Item};
 
-/// Hosts refuse a result of more than some 25,000 tokens, and ours carries each page twice.
+/// The most JSON on one page. Hosts refuse a result of more than some 25,000 tokens, and ours
+/// carries each page twice.
 const PAGE_BYTES: usize = 30_000;
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -17,7 +18,8 @@ pub(crate) struct Page {
     pub(crate) next_cursor: Option<String>,
 }
 
-/// A cursor is a place in the order, so new feedback does not shift later pages.
+/// Returns the page of up to `limit` items after `cursor`. A cursor is a position in the sort
+/// order, so new feedback does not shift later pages.
 pub(crate) async fn search(
     database: &Database,
     selection: &Selection,

@@ -1,4 +1,4 @@
-//! The rows that a caller has asked for, as queries whose cost follows the page and not the table.
+//! Building a search's SQL, so that its cost depends on the size of the page and not of the table.
 
 use std::{ops::Range, time::Duration};
 
@@ -14,24 +14,26 @@ use crate::{
     visibility::{in_organization, visible_to},
 };
 
-/// So many are quicker to check one by one than to find in a large group's list.
+/// Up to this many hits are quicker to check one by one than to intersect with a large
+/// organization's label.
 const FEW_HITS: i64 = 100;
-/// As the trigger that fills `search_keys` has it.
+/// How many search keys each millisecond has. It must match the trigger that fills `search_keys`.
 const KEYS_PER_MILLISECOND: i64 = 1 << 16;
 
+/// The rows that a caller has asked for and may see.
 #[derive(Clone)]
 pub(crate) struct Selection {
     caller: Caller,
-    /// Of `created_at`.
+    /// The range of `created_at`.
     period: Range<Timestamp>,
     conditions: Sql,
     /// A query for SQLite's search index.
     indexed_words: Option<String>,
-    /// Empty on PostgreSQL.
+    /// The filters' labels in that index. Empty on PostgreSQL.
     labels: Vec<Label>,
 }
 
-/// The last item of the previous page.
+/// The position of the last item of the previous page.
 pub(super) struct Cursor<'a> {
     pub(super) time: Timestamp,
     pub(super) id: &'a str,
@@ -66,7 +68,7 @@ impl Selection {
         self
     }
 
-    /// For a `WHERE` over all of them.
+    /// Returns a `WHERE` condition that matches every selected row.
     pub(crate) fn condition(&self) -> Sql {
         let all = visible_to(&self.caller).append(self.conditions.clone());
         // To count most of a table, reading it is quicker than following a label.
@@ -77,7 +79,7 @@ impl Selection {
         all.push("AND id IN (SELECT feedback_id FROM").append(hits).push(")")
     }
 
-    /// Up to `limit` items after `cursor`, newest first.
+    /// Returns the query for up to `limit` items after `cursor`, newest first.
     pub(super) fn page(&self, cursor: Option<&Cursor>, limit: i64) -> Sql {
         let select = Sql::new("SELECT").push(Item::COLUMNS).push("FROM");
         let end = match cursor {
@@ -90,6 +92,7 @@ impl Selection {
         })
     }
 
+    /// Builds a page, from after `FROM`, that walks an index on `created_at`.
     fn page_by_time(&self, end: Timestamp, cursor: Option<&Cursor>, limit: i64) -> Sql {
         let newest = || Sql::new("ORDER BY created_at DESC, id DESC LIMIT ?").bind(limit);
         let after =
@@ -102,7 +105,7 @@ impl Selection {
                 .append(rest)
                 .append(newest());
         }
-        // No one index serves "theirs or their group's" in order, so each gives a page of its own.
+        // No one index serves "theirs or their organization's" in order, so each gives a page of its own.
         let page = |owned: Sql| {
             let page = Sql::new("(SELECT id, created_at FROM feedback WHERE").append(owned);
             page.append(rest.clone()).append(newest()).push(")")
@@ -127,7 +130,8 @@ impl Selection {
             .append(newest())
     }
 
-    /// `CROSS JOIN` makes SQLite start from the index.
+    /// Builds a page, from after `FROM`, out of search hits. `CROSS JOIN` makes SQLite start from
+    /// the search index.
     fn page_of_hits(&self, hits: Sql, cursor: Option<&Cursor>, limit: i64) -> Sql {
         let after = |&Cursor { time, id }| {
             // The item may have been erased since.
@@ -147,7 +151,8 @@ impl Selection {
             .bind(limit)
     }
 
-    /// `None` without words or labels.
+    /// Builds the subquery on SQLite's search index. Returns `None` if there are no words or labels
+    /// to search for.
     fn hits(&self, end: Timestamp) -> Option<Sql> {
         if self.indexed_words.is_none() && self.labels.is_empty() {
             return None;
@@ -168,7 +173,8 @@ impl Selection {
         Some(Sql::new("(").append(matching).push(") CROSS JOIN search_keys ON search_key = hit"))
     }
 
-    /// These only narrow the search. What the caller may see is for [`visible_to`] to say.
+    /// Returns the labels of the rows that the caller may see, or `None` for the operator. They
+    /// only narrow the search: [`visible_to`] is the access check.
     fn owner_labels(&self) -> Option<Sql> {
         let caller = &self.caller;
         let owner = |role, name: &str| Label::exact(role, &format!("{}{name}", caller.realm)).0;

@@ -105,6 +105,7 @@ pub(crate) async fn summarize(
     })
 }
 
+/// Counts the matching items by `column`, and returns the largest counts.
 async fn top(
     database: &Database,
     column: &'static str,

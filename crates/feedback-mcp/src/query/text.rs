@@ -5,13 +5,15 @@ use store::{Dialect, Sql};
 const ALL_TEXT: &str = "(feedback || ' ' || coalesce(context, '') || ' ' || coalesce(tool_name, '') || \
     ' ' || coalesce(summary, '') || ' ' || coalesce(key_themes, '') || ' ' || coalesce(note, ''))";
 
+/// A full-text search, in the form that the database needs.
 pub(super) enum FullText {
     Condition(Sql),
-    /// For SQLite's index, which is a table of its own.
+    /// An FTS5 query for SQLite's index, which is a table of its own.
     IndexQuery(String),
 }
 
-/// Rows that have every word of `query`, in any form. No character in it is an operator.
+/// Builds a search for the rows that have every word of `query`, in any inflection. No character in
+/// it is an operator.
 pub(super) fn full_text(dialect: Dialect, query: &str) -> FullText {
     let words: Vec<_> =
         query.split(|c: char| !c.is_alphanumeric()).filter(|w| !w.is_empty()).collect();
@@ -29,17 +31,18 @@ pub(super) fn full_text(dialect: Dialect, query: &str) -> FullText {
     }
 }
 
-/// Rows where `column` holds `part`, in any case.
+/// Builds the condition that `column` contains `part`, in any case.
 pub(super) fn contains(dialect: Dialect, column: &'static str, part: &str) -> Sql {
     matching(dialect, column, part, true)
 }
 
-/// Rows where `column` is `value`, in any case.
+/// Builds the condition that `column` is `value`, in any case.
 pub(super) fn equals(dialect: Dialect, column: &'static str, value: &str) -> Sql {
     matching(dialect, column, value, false)
 }
 
-/// Spells out both cases of each letter: SQLite folds only ASCII, and PostgreSQL by its locale.
+/// Builds a pattern match that spells out both cases of each letter, because SQLite folds only
+/// ASCII, and PostgreSQL folds by its locale.
 fn matching(dialect: Dialect, column: &'static str, text: &str, anywhere: bool) -> Sql {
     let mut pattern = String::new();
     for c in text.chars() {

@@ -13,7 +13,7 @@ use testkit::{Algorithm, Client, Era, Process, Sandbox, TestIssuer, TestKey, eve
 
 const PROGRAM: &str = env!("CARGO_BIN_EXE_feedback-mcp");
 
-/// The server alone, taking users' tokens directly.
+/// A standalone feedback server that takes users' tokens directly.
 struct TestServer {
     process: Process,
     url: String,
@@ -48,12 +48,12 @@ async fn launch(sandbox: &Sandbox, issuer: &TestIssuer) -> (Process, String) {
     (process, url)
 }
 
-/// Gives the id.
+/// Sends feedback, and returns its id.
 async fn send(client: &Client, arguments: Value) -> String {
     client.call("send_feedback", arguments).await.structured()["id"].as_str().unwrap().to_owned()
 }
 
-/// The texts that a search finds.
+/// Searches, and returns the text of each item found.
 async fn search_texts(client: &Client, arguments: Value) -> Vec<String> {
     let page = client.call("search_feedback", arguments).await.structured();
     page["items"]
@@ -68,7 +68,7 @@ async fn item(client: &Client, id: &str) -> Value {
     client.call("search_feedback", json!({ "id": id })).await.structured()["items"][0].take()
 }
 
-/// The item, once it is no longer waiting for analysis.
+/// Waits until the item is no longer pending, and returns it.
 async fn wait_for_analysis(client: &Client, id: &str) -> Value {
     eventually("it is analysed", async || {
         Some(item(client, id).await).filter(|item| item["analysis_status"] != "pending")

@@ -7,7 +7,8 @@ const SLOW: &str = "Searching /srv/Ärger.txt timed out, not once but 100% of th
 const GREAT: &str = "Uploads are great 👍";
 const PLAIN: &str = "検索は動きます [a*b]";
 
-/// Newest first: `PLAIN` today, `GREAT` on 2 March and `SLOW` on 1 March 2026.
+/// Starts a server with three items: `PLAIN` from today, `GREAT` from 2 March and `SLOW` from 1
+/// March 2026.
 async fn start_with_items() -> (TestServer, Client) {
     let server = TestServer::start(&[]).await;
     let client = server.client(json!({ "org": "acme", "email": "U1@example.org" }));
