@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
+    error::{Error, Result},
     intent::{Extraction, Intent, Listing, Matches},
     submission::Submission,
 };
@@ -50,32 +51,6 @@ pub(crate) struct RequestContext<'a> {
     pub(crate) caller: &'a Caller,
     /// Of their request.
     pub(crate) headers: &'a HeaderMap,
-}
-
-/// The texts say what the caller should do. They are stored as an extraction's outcome.
-#[derive(Debug, Serialize, Deserialize, thiserror::Error)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Error {
-    #[error("{0}")]
-    Refused(String),
-    #[error("{0}")]
-    SignIn(String),
-    /// A write may have happened.
-    #[error("{0}")]
-    OutcomeUnknown(String),
-    #[error(transparent)]
-    #[serde(skip)]
-    Database(#[from] store::Error),
-    /// A task has panicked.
-    #[error(transparent)]
-    #[serde(skip)]
-    Task(#[from] tokio::task::JoinError),
-}
-
-pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
-
-pub(crate) fn refuse<T>(advice: impl Into<String>) -> Result<T> {
-    Err(Error::Refused(advice.into()))
 }
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]

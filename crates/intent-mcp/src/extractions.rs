@@ -8,7 +8,7 @@ use store::{Database, Row, Sql, Transaction, millis, now};
 use tokio::time::Instant;
 
 use crate::{
-    backend::{Error, Result, refuse},
+    error::{Error, Result, refuse},
     intent::{Extraction, Status},
 };
 

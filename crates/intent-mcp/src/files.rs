@@ -6,9 +6,10 @@ use base64::{
 };
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{Encoding, UTF_8};
-use html5gum::{DefaultEmitter, Token, Tokenizer};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use crate::html::visible_text;
 
 /// Each extension, with the media type that Index Network wants beside it.
 const FORMATS: [(&str, &str); 7] = [
@@ -20,9 +21,6 @@ const FORMATS: [(&str, &str); 7] = [
     ("html", "text/html"),
     ("xml", "application/xml"),
 ];
-const HIDDEN_ELEMENTS: [&str; 5] = ["script", "style", "noscript", "template", "svg"];
-const INLINE_ELEMENTS: [&str; 12] =
-    ["a", "abbr", "b", "code", "em", "i", "mark", "small", "span", "strong", "sup", "u"];
 const BASE64: GeneralPurpose = GeneralPurpose::new(
     &alphabet::STANDARD,
     GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent),
@@ -185,32 +183,6 @@ fn guess_encoding(bytes: &[u8]) -> &'static Encoding {
     // Not as the last chunk, or UTF-8 that is cut off in a character would pass for another encoding.
     detector.feed(sample, false);
     detector.guess(None, Utf8Detection::Allow)
-}
-
-/// By tokens alone: building a tree takes quadratic time on deeply nested input.
-fn visible_text(html: &str) -> String {
-    let mut emitter = DefaultEmitter::default();
-    emitter.naively_switch_states(true);
-    let (mut text, mut unread) = (String::new(), 0_usize);
-    let is_among = |names: &[&str], name: &[u8]| names.iter().any(|known| known.as_bytes() == name);
-    for token in Tokenizer::new_with_emitter(html, emitter).flatten() {
-        match token {
-            Token::String(part) if unread == 0 => {
-                text.push_str(&String::from_utf8_lossy(&part).replace('\n', " "));
-            }
-            Token::StartTag(tag) if is_among(&HIDDEN_ELEMENTS, &tag.name) => {
-                unread += usize::from(!tag.self_closing);
-            }
-            Token::EndTag(tag) if is_among(&HIDDEN_ELEMENTS, &tag.name) => {
-                unread = unread.saturating_sub(1);
-            }
-            Token::StartTag(tag) if !is_among(&INLINE_ELEMENTS, &tag.name) => text.push('\n'),
-            Token::EndTag(tag) if !is_among(&INLINE_ELEMENTS, &tag.name) => text.push('\n'),
-            _ => {}
-        }
-    }
-    let lines = text.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" "));
-    lines.filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n")
 }
 
 #[cfg(test)]

@@ -5,8 +5,10 @@
 mod backend;
 mod data;
 mod embedded;
+mod error;
 mod extractions;
 mod files;
+mod html;
 mod intent;
 mod privacy;
 mod protocol;
@@ -23,7 +25,7 @@ use crate::{backend::Backend, embedded::Embedded, extractions::Extractions, prot
 
 pub const BLUEPRINT: Blueprint = Blueprint {
     name: "intent-mcp",
-    namespace: "intent",
+    namespace: tools::NAMESPACE,
     about: "Turns what people say into intents, and finds who matches",
     port: 8704,
     instructions: "An intent is something that a person wants, offers or is exploring with other \

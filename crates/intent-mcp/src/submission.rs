@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use crate::{
-    backend::{Result, refuse},
+    error::{Result, refuse},
     files::{Document, Upload},
 };
 

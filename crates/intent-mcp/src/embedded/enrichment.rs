@@ -8,9 +8,9 @@ use store::{
 };
 
 use super::{
-    Core,
+    backend::Core,
     prompts::{self, MAX_SUMMARY_CHARS},
-    rows::next_sequence,
+    table::next_sequence,
     vector::Vector,
 };
 
@@ -98,7 +98,7 @@ impl Job for EnrichJob {
         };
         let embedding = async { Some(self.0.embedder.as_ref()?.embed(&payload).await) };
         match tokio::join!(summary, embedding) {
-            (None, Some(Err(error))) => Err(super::job_failure(&error)),
+            (None, Some(Err(error))) => Err(super::backend::job_failure(&error)),
             (summary, embedding) => Ok(Enrichment {
                 summary,
                 embedding: embedding.and_then(Result::ok).map(|exact| Vector::encode(&exact)),

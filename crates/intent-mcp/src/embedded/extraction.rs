@@ -10,12 +10,13 @@ use store::{
 };
 
 use super::{
-    Core, content, prompts,
-    rows::{self, Author, COLUMNS, Draft, Stored},
+    backend::Core,
+    content, prompts,
+    table::{self, Author, COLUMNS, Draft, Stored},
     words,
 };
 use crate::{
-    backend::{Result, refuse},
+    error::{Result, refuse},
     extractions::Extractions,
     intent::{Extraction, Intent, Status},
     submission::Submission,
@@ -64,10 +65,10 @@ impl Job for ExtractJob {
                 break;
             }
         }
-        let inferred = inferred.map_err(|error| super::job_failure(&error))?;
+        let inferred = inferred.map_err(|error| super::backend::job_failure(&error))?;
 
         let existing = self.0.database.read(request.owner.select_active(COLUMNS)).await?;
-        let existing = existing.iter().map(rows::read).collect::<store::Result<Vec<_>>>()?;
+        let existing = existing.iter().map(table::read).collect::<store::Result<Vec<_>>>()?;
         let (mut drafts, mut duplicates) = (Vec::new(), Vec::new());
         for draft in inferred {
             match same_goal(model, &draft.payload, &existing).await {

@@ -17,14 +17,15 @@ use store::{Row, Sql};
 use tokio::sync::RwLock;
 
 use super::{
-    Core,
+    backend::Core,
     index::{Index, Pair, Ranking, Update},
     prompts::{self, Judgement},
-    rows::{Author, in_list},
+    table::{Author, in_list},
     words,
 };
 use crate::{
-    backend::{Filter, Result, parse_id, refuse},
+    backend::{Filter, parse_id},
+    error::{Result, refuse},
     intent::{Match, Matches},
     privacy::{Pseudonyms, without_emails},
 };
@@ -324,7 +325,7 @@ fn shorten(text: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use crate::backend::Error;
+    use crate::error::Error;
 
     #[tokio::test]
     async fn a_panic_is_reported_as_itself_and_not_as_an_outage() {

@@ -4,7 +4,7 @@ use llm::{Model, ModelError, Prompt, Structured};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{examples, rows::Draft};
+use super::{examples, table::Draft};
 use crate::{intent::Fit, submission::MAX_PAYLOAD_CHARS};
 
 pub(super) const MAX_SUMMARY_CHARS: usize = 200;

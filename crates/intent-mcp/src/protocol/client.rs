@@ -8,7 +8,7 @@ use serde_json::Value;
 use url::Url;
 
 use crate::{
-    backend::{Error, Result},
+    error::{Error, Result},
     privacy::without_emails,
 };
 

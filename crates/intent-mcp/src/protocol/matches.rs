@@ -6,9 +6,13 @@ use reqwest::Method;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::client::{Effect, UserClient};
+use super::{
+    client::{Effect, UserClient},
+    reply::list,
+};
 use crate::{
-    backend::{Filter, Result},
+    backend::Filter,
+    error::Result,
     intent::{Match, Matches},
     privacy::{public_name, without_emails},
 };
@@ -97,8 +101,4 @@ fn read_match(result: &Value) -> Option<Match> {
             .filter_map(|pair| Some(pair.pointer("/intent/id")?.as_str()?.to_owned()))
             .collect(),
     })
-}
-
-pub(super) fn list<'a>(json: &'a Value, name: &str) -> impl Iterator<Item = &'a Value> + use<'a> {
-    json.get(name).and_then(Value::as_array).into_iter().flatten()
 }

@@ -3,6 +3,8 @@
 mod client;
 mod form;
 mod matches;
+mod reply;
+mod submit;
 
 use std::{panic::AssertUnwindSafe, time::Duration};
 
@@ -11,20 +13,22 @@ use async_trait::async_trait;
 use client::{Client, Effect, UserClient};
 use futures::FutureExt;
 use identity::{Credential, Exchange, ExchangeError, ExchangeTerms};
-use matches::list;
+use reply::{intent_in, list, read_intent};
 use reqwest::Method;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use service::Settings;
+use submit::submit;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tracing::Instrument;
 use url::Url;
 
 use crate::{
-    backend::{Backend, Change, Error, Filter, Page, RequestContext, Result, refuse},
+    backend::{Backend, Change, Filter, Page, RequestContext},
+    error::{Error, Result, refuse},
     extractions::{Extractions, Work},
-    intent::{Extraction, Intent, Listing, Matches, ONLY_YOU, Status},
-    submission::{SHORT_INPUT, Submission},
+    intent::{Extraction, Intent, Listing, Matches},
+    submission::Submission,
 };
 
 /// Both generations of the Privy exchange. Alone we follow it ourselves; otherwise the gateway does.
@@ -208,79 +212,6 @@ impl Backend for Protocol {
         client.json(Effect::Writes, Method::PATCH, &format!("{path}/{route}"), None).await?;
         Ok(intent)
     }
-}
-
-async fn submit(client: &UserClient, mut submission: Submission) -> Result<Extraction> {
-    let is_plain =
-        submission.input.encode_utf16().count() < SHORT_INPUT && !submission.input.contains("://");
-    // Only this route stores any text as it is, or keeps it private.
-    if submission.is_verbatim && (submission.incognito || !is_plain) {
-        let request = json!({ "payload": submission.input, "isIncognito": submission.incognito });
-        let intent = intent_in(
-            &client.json(Effect::Writes, Method::POST, "/intents", Some(request)).await?,
-            Effect::Writes,
-            None,
-        )?;
-        return Ok(Extraction::new(Status::Done, vec![intent], Vec::new(), submission.notes));
-    }
-    let (form, length) = form::form(&mut submission);
-    let reply = client.form("/discover/new", form, length).await?;
-    if !reply.get("intents").is_some_and(Value::is_array) {
-        return Err(Effect::Writes.failure("Index Network's answer lists no intents."));
-    }
-    let (intents, mut notes): (Vec<_>, _) = (
-        list(&reply, "intents").filter_map(|json| read_intent(json, None)).collect(),
-        submission.notes,
-    );
-    for (kind, done) in [("update", "changed"), ("expire", "archived")] {
-        let count = list(&reply, "actions")
-            .filter(|action| action.get("type").is_some_and(|own| own == kind))
-            .count();
-        notes.extend((count > 0).then(|| {
-            format!("Index Network also {done} {count} of the person's earlier intents.")
-        }));
-    }
-    if intents.is_empty()
-        && list(&reply, "actions")
-            .all(|action| action.get("type").is_some_and(|kind| kind == "create"))
-    {
-        notes.push("Index Network gives this same answer when its own model fails.".into());
-    }
-    let count =
-        |name| reply.get(name).and_then(|count| usize::deserialize(count).ok()).unwrap_or_default();
-    let extraction = Extraction::new(Status::Done, intents, Vec::new(), notes);
-    Ok(Extraction {
-        files_processed: count("filesProcessed"),
-        links_processed: count("linksProcessed"),
-        ..extraction
-    })
-}
-
-fn intent_in(reply: &Value, effect: Effect, archived: Option<bool>) -> Result<Intent> {
-    let intent = reply.get("intent").and_then(|json| read_intent(json, archived));
-    intent.ok_or_else(|| effect.failure("Index Network's answer holds no intent."))
-}
-
-/// `archived` is what we know better than `json` does.
-fn read_intent(json: &Value, archived: Option<bool>) -> Option<Intent> {
-    let text = |name| json.get(name).and_then(Value::as_str).map(str::to_owned);
-    let (payload, is_incognito) = (text("payload")?, json.get("isIncognito") == Some(&true.into()));
-    let is_archived = archived.unwrap_or(text("archivedAt").is_some());
-    Some(Intent {
-        id: text("id")?,
-        summary: text("summary").filter(|summary| *summary != payload),
-        payload,
-        confidence: None,
-        is_incognito,
-        is_archived,
-        visible_to: if is_incognito || is_archived {
-            ONLY_YOU
-        } else {
-            "people in your Index Network communities"
-        }
-        .into(),
-        created_at: text("createdAt"),
-    })
 }
 
 impl From<ExchangeError> for Error {

@@ -1,9 +1,13 @@
+use std::sync::Arc;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 use server_kit::{Call, Effect, Tool, ToolError};
 
-use super::{Service, context};
-use crate::{backend::parse_id, intent::Intent};
+use crate::{
+    backend::{Backend, parse_id},
+    intent::Intent,
+};
 
 pub(super) struct ArchiveIntent;
 
@@ -23,11 +27,11 @@ impl Tool for ArchiveIntent {
     const EFFECT: Effect = Effect::Overwrites { idempotent: true };
     const OPEN_WORLD: bool = true;
 
-    type State = Service;
+    type State = Arc<dyn Backend>;
     type Input = Input;
     type Output = Intent;
 
-    async fn run(backend: &Service, input: Input, call: &Call) -> Result<Intent, ToolError> {
-        Ok(backend.set_archived(context(call), &parse_id(&input.id)?, !input.restore).await?)
+    async fn run(backend: &Self::State, input: Input, call: &Call) -> Result<Intent, ToolError> {
+        Ok(backend.set_archived(call.into(), &parse_id(&input.id)?, !input.restore).await?)
     }
 }

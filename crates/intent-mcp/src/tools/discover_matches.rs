@@ -1,7 +1,11 @@
+use std::sync::Arc;
+
 use server_kit::{Call, Effect, Tool, ToolError};
 
-use super::{Service, context};
-use crate::{backend::Filter, intent::Matches};
+use crate::{
+    backend::{Backend, Filter},
+    intent::Matches,
+};
 
 pub(super) struct DiscoverMatches;
 
@@ -13,11 +17,11 @@ impl Tool for DiscoverMatches {
     const EFFECT: Effect = Effect::Reads;
     const OPEN_WORLD: bool = true;
 
-    type State = Service;
+    type State = Arc<dyn Backend>;
     type Input = Filter;
     type Output = Matches;
 
-    async fn run(backend: &Service, input: Filter, call: &Call) -> Result<Matches, ToolError> {
-        Ok(backend.matches(context(call), input).await?)
+    async fn run(backend: &Self::State, input: Filter, call: &Call) -> Result<Matches, ToolError> {
+        Ok(backend.matches(call.into(), input).await?)
     }
 }

@@ -1,7 +1,8 @@
+use std::sync::Arc;
+
 use server_kit::{Call, Effect, Tool, ToolError};
 
-use super::{Service, context};
-use crate::{intent::Extraction, submission::Arguments};
+use crate::{backend::Backend, intent::Extraction, submission::Arguments};
 
 pub(super) struct ExtractIntent;
 
@@ -14,16 +15,16 @@ impl Tool for ExtractIntent {
     const EFFECT: Effect = Effect::Adds { idempotent: false };
     const OPEN_WORLD: bool = true;
 
-    type State = Service;
+    type State = Arc<dyn Backend>;
     type Input = Arguments;
     type Output = Extraction;
 
     async fn run(
-        backend: &Service,
+        backend: &Self::State,
         input: Arguments,
         call: &Call,
     ) -> Result<Extraction, ToolError> {
-        Ok(backend.extract(context(call), input.into_submission()?).await?)
+        Ok(backend.extract(call.into(), input.into_submission()?).await?)
     }
 
     fn describe(output: &Extraction) -> Option<String> {

@@ -1,9 +1,10 @@
+use std::sync::Arc;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 use server_kit::{Call, Effect, Tool, ToolError};
 
-use super::{Service, context};
-use crate::intent::Extraction;
+use crate::{backend::Backend, intent::Extraction};
 
 pub(super) struct GetExtraction;
 
@@ -21,12 +22,16 @@ impl Tool for GetExtraction {
     const EFFECT: Effect = Effect::Reads;
     const OPEN_WORLD: bool = true;
 
-    type State = Service;
+    type State = Arc<dyn Backend>;
     type Input = Input;
     type Output = Extraction;
 
-    async fn run(backend: &Service, input: Input, call: &Call) -> Result<Extraction, ToolError> {
-        Ok(backend.extraction(context(call), input.job_id.trim()).await?)
+    async fn run(
+        backend: &Self::State,
+        input: Input,
+        call: &Call,
+    ) -> Result<Extraction, ToolError> {
+        Ok(backend.extraction(call.into(), input.job_id.trim()).await?)
     }
 
     fn describe(output: &Extraction) -> Option<String> {

@@ -1,9 +1,13 @@
+use std::sync::Arc;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 use server_kit::{Call, Effect, Tool, ToolError};
 
-use super::{Service, context};
-use crate::{backend::Page, intent::Listing};
+use crate::{
+    backend::{Backend, Page},
+    intent::Listing,
+};
 
 pub(super) struct ListIntents;
 
@@ -24,12 +28,12 @@ impl Tool for ListIntents {
     const EFFECT: Effect = Effect::Reads;
     const OPEN_WORLD: bool = true;
 
-    type State = Service;
+    type State = Arc<dyn Backend>;
     type Input = Input;
     type Output = Listing;
 
-    async fn run(backend: &Service, input: Input, call: &Call) -> Result<Listing, ToolError> {
-        Ok(backend.list(context(call), input.archived, input.page).await?)
+    async fn run(backend: &Self::State, input: Input, call: &Call) -> Result<Listing, ToolError> {
+        Ok(backend.list(call.into(), input.archived, input.page).await?)
     }
 
     fn describe(output: &Listing) -> Option<String> {

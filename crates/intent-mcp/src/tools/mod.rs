@@ -11,12 +11,15 @@ use std::sync::Arc;
 
 use server_kit::{Call, ToolError, Toolbox};
 
-use crate::backend::{Backend, Error, RequestContext};
+use crate::{
+    backend::{Backend, RequestContext},
+    error::Error,
+};
 
-type Service = Arc<dyn Backend>;
+pub(crate) const NAMESPACE: &str = "intent";
 
-pub(crate) fn toolbox(backend: Service) -> anyhow::Result<Toolbox<Service>> {
-    Toolbox::new(crate::BLUEPRINT.namespace, Arc::new(backend))
+pub(crate) fn toolbox(backend: Arc<dyn Backend>) -> anyhow::Result<Toolbox<Arc<dyn Backend>>> {
+    Toolbox::new(NAMESPACE, Arc::new(backend))
         .with::<extract_intent::ExtractIntent>()?
         .with::<get_extraction::GetExtraction>()?
         .with::<discover_matches::DiscoverMatches>()?
@@ -25,8 +28,10 @@ pub(crate) fn toolbox(backend: Service) -> anyhow::Result<Toolbox<Service>> {
         .with::<archive_intent::ArchiveIntent>()
 }
 
-fn context(call: &Call) -> RequestContext<'_> {
-    RequestContext { caller: &call.caller, headers: &call.headers }
+impl<'a> From<&'a Call> for RequestContext<'a> {
+    fn from(call: &'a Call) -> Self {
+        Self { caller: &call.caller, headers: &call.headers }
+    }
 }
 
 impl From<Error> for ToolError {

@@ -1,10 +1,11 @@
+use std::sync::Arc;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 use server_kit::{Call, Effect, Tool, ToolError};
 
-use super::{Service, context};
 use crate::{
-    backend::{Change, parse_id},
+    backend::{Backend, Change, parse_id},
     intent::Intent,
     submission::MAX_PAYLOAD_CHARS,
 };
@@ -29,11 +30,11 @@ impl Tool for UpdateIntent {
     const EFFECT: Effect = Effect::Overwrites { idempotent: true };
     const OPEN_WORLD: bool = true;
 
-    type State = Service;
+    type State = Arc<dyn Backend>;
     type Input = Input;
     type Output = Intent;
 
-    async fn run(backend: &Service, input: Input, call: &Call) -> Result<Intent, ToolError> {
+    async fn run(backend: &Self::State, input: Input, call: &Call) -> Result<Intent, ToolError> {
         if input.payload.is_none() && input.incognito.is_none() {
             return Err(ToolError::Refused("Give `payload`, `incognito` or both.".into()));
         }
@@ -41,6 +42,6 @@ impl Tool for UpdateIntent {
             payload: input.payload.map(|text| text.trim().to_owned()),
             incognito: input.incognito,
         };
-        Ok(backend.update(context(call), &parse_id(&input.id)?, change).await?)
+        Ok(backend.update(call.into(), &parse_id(&input.id)?, change).await?)
     }
 }

@@ -6,7 +6,8 @@ use store::{AnyRow, Database, Param, Row, Sql, Transaction, jobs, now};
 
 use super::{enrichment, words};
 use crate::{
-    backend::{Change, Page, Result, refuse},
+    backend::{Change, Page},
+    error::{Result, refuse},
     intent::{Intent, ONLY_YOU},
     privacy::public_name,
 };
