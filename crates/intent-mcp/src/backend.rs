@@ -5,6 +5,7 @@ use identity::Caller;
 use reqwest::header::HeaderMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use store::Owner;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
@@ -51,6 +52,12 @@ pub(crate) struct RequestContext<'a> {
     pub(crate) caller: &'a Caller,
     /// Of their request.
     pub(crate) headers: &'a HeaderMap,
+}
+
+impl RequestContext<'_> {
+    pub(crate) fn owner(self) -> Owner {
+        Owner::of(self.caller)
+    }
 }
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]

@@ -2,9 +2,8 @@
 
 use std::time::Duration;
 
-use identity::Caller;
 use service::Settings;
-use store::{Database, Row, Sql, Transaction, millis, now};
+use store::{Database, FromRow, Json, Owner, Rows, Sql, Timestamp, Transaction};
 use tokio::time::Instant;
 
 use crate::{
@@ -29,6 +28,14 @@ pub(crate) enum Work {
     InProcess(Duration),
 }
 
+/// How far an extraction has come.
+#[derive(FromRow)]
+struct Progress {
+    /// For work in one process: the time by which it must have ended.
+    deadline: Option<Timestamp>,
+    outcome: Option<Json<Result<Extraction>>>,
+}
+
 impl Extractions {
     pub(crate) fn new(database: Database, settings: &Settings) -> anyhow::Result<Self> {
         let seconds = settings.number("INTENT_WAIT_SECONDS", 1..=40)?.unwrap_or(40);
@@ -41,31 +48,30 @@ impl Extractions {
     }
 
     /// Its id, and the transaction that must be committed for it to exist.
-    pub(crate) async fn begin(&self, caller: &Caller, work: Work) -> Result<(String, Transaction)> {
+    pub(crate) async fn begin(&self, owner: &Owner, work: Work) -> Result<(String, Transaction)> {
         let mut transaction = self.database.begin().await?;
-        transaction.lock(&format!("extractions {} {}", caller.realm, caller.subject)).await?;
-        let open =
-            Sql::new("SELECT count(*) AS count FROM extractions WHERE realm = ? AND subject = ?")
-                .push("AND outcome IS NULL AND (deadline IS NULL OR deadline > ?)");
-        let open =
-            transaction.run(open.bind(&caller.realm).bind(&caller.subject).bind(now())).await?;
-        if open.first().ok_or(store::Error::RowNotFound)?.try_get::<i64, _>("count")? >= MAX_OPEN {
+        transaction.lock(&format!("extractions {} {}", owner.realm, owner.subject)).await?;
+        let now = Timestamp::now();
+        let count = Sql::new("SELECT count(*) FROM extractions WHERE")
+            .append(owner.filter())
+            .push("AND outcome IS NULL AND (deadline IS NULL OR deadline > ?)")
+            .bind(now);
+        let open: i64 = transaction.run(count).await?.scalar()?;
+        if open >= MAX_OPEN {
             return refuse(format!(
                 "You have reached the limit of {MAX_OPEN} extractions at once, so nothing was saved. Wait for those."
             ));
         }
-        let (id, (work, deadline)) = (
-            uuid::Uuid::new_v4().to_string(),
-            match &work {
-                Work::Durable(json) => (Some(&**json), None),
-                Work::InProcess(longest) => (None, Some(now() + millis(*longest))),
-            },
-        );
+        let id = uuid::Uuid::new_v4().to_string();
+        let (work, deadline) = match &work {
+            Work::Durable(json) => (Some(json.as_str()), None),
+            Work::InProcess(longest) => (None, Some(now + *longest)),
+        };
         let row = [
             ("id", (&id).into()),
-            ("realm", (&caller.realm).into()),
-            ("subject", (&caller.subject).into()),
-            ("created_at", now().into()),
+            ("realm", (&owner.realm).into()),
+            ("subject", (&owner.subject).into()),
+            ("created_at", now.into()),
             ("deadline", deadline.into()),
             ("work", work.into()),
         ];
@@ -74,11 +80,8 @@ impl Extractions {
     }
 
     pub(crate) async fn work(&self, id: &str) -> store::Result<Option<String>> {
-        let rows = self
-            .database
-            .read(Sql::new("SELECT work FROM extractions WHERE id = ?").bind(id))
-            .await?;
-        rows.first().map_or(Ok(None), |row| row.try_get("work"))
+        let select = Sql::new("SELECT work FROM extractions WHERE id = ? AND work IS NOT NULL");
+        self.database.read(select.bind(id)).await?.optional_scalar()
     }
 
     /// The statement that records how one ended.
@@ -97,50 +100,34 @@ impl Extractions {
     /// For the call that opened it. Unless that must give out the id, nothing is kept.
     pub(crate) async fn wait_and_delete(
         &self,
-        caller: &Caller,
+        owner: &Owner,
         id: &str,
         until: Instant,
     ) -> Result<Extraction> {
-        let outcome = self.wait(caller, id, until).await;
+        let outcome = self.wait(owner, id, until).await;
         if !outcome.as_ref().is_ok_and(|extraction| extraction.status == Status::Running) {
+            let delete = Sql::new("DELETE FROM extractions WHERE id = ? AND outcome IS NOT NULL");
             // If this fails, housekeeping removes it.
-            let _ = self
-                .database
-                .write(
-                    Sql::new("DELETE FROM extractions WHERE id = ? AND outcome IS NOT NULL")
-                        .bind(id),
-                )
-                .await;
+            let _ = self.database.write(delete.bind(id)).await;
         }
         outcome
     }
 
-    pub(crate) async fn wait(
-        &self,
-        caller: &Caller,
-        id: &str,
-        until: Instant,
-    ) -> Result<Extraction> {
+    pub(crate) async fn wait(&self, owner: &Owner, id: &str, until: Instant) -> Result<Extraction> {
         let mut pause = Duration::from_millis(10);
         loop {
-            let select = Sql::new(
-                "SELECT deadline, outcome FROM extractions WHERE id = ? AND realm = ? AND subject = ?",
-            );
-            let Some(row) = self
-                .database
-                .read(select.bind(id).bind(&caller.realm).bind(&caller.subject))
-                .await?
-                .pop()
-            else {
+            let select = Sql::new("SELECT deadline, outcome FROM extractions WHERE id = ? AND")
+                .bind(id)
+                .append(owner.filter());
+            let Some(progress) = self.database.read(select).await?.optional::<Progress>()? else {
                 return refuse(
                     "You have no extraction with that id; each is kept for a day. list_intents shows what was saved.",
                 );
             };
-            if let Some(outcome) = row.try_get::<Option<String>, _>("outcome")? {
-                return serde_json::from_str(&outcome)
-                    .map_err(|error| Error::Database(store::Error::Decode(error.into())))?;
+            if let Some(Json(outcome)) = progress.outcome {
+                return outcome;
             }
-            if row.try_get::<Option<i64>, _>("deadline")?.is_some_and(|deadline| deadline < now()) {
+            if progress.deadline.is_some_and(|deadline| deadline < Timestamp::now()) {
                 return Err(Error::OutcomeUnknown(
                     "The server stopped before Index Network answered (outcome unknown). Check list_intents before you send it again.".into(),
                 ));

@@ -1,7 +1,7 @@
 //! Keeping email addresses from other people.
 
 use linkify::{LinkFinder, LinkKind};
-use store::{Database, Row, Sql};
+use store::{Database, Rows, Sql};
 
 pub(crate) fn without_emails(text: &str) -> String {
     let mut finder = LinkFinder::new();
@@ -24,7 +24,7 @@ impl Pseudonyms {
         let keep = Sql::new("INSERT INTO secrets (name, value) VALUES ('stand-ins', ?)")
             .push("ON CONFLICT (name) DO UPDATE SET value = secrets.value RETURNING value");
         let rows = database.write(keep.bind(&uuid::Uuid::new_v4().to_string())).await?;
-        rows.first().ok_or(store::Error::RowNotFound)?.try_get("value").map(Self)
+        rows.scalar().map(Self)
     }
 
     pub(crate) fn public_subject(&self, subject: &str) -> String {

@@ -3,102 +3,60 @@
 use std::{sync::Arc, time::Duration};
 
 use store::{
-    Row, Sql, Transaction,
-    jobs::{self, Failure, Job, Outcome},
+    Database, FromRow, Organization, Rows, Sql, Transaction,
+    jobs::{Failure, Job, Outcome},
 };
 
 use super::{
-    backend::Core,
-    prompts::{self, MAX_SUMMARY_CHARS},
+    enrichment_queue::{self, intent_id, job_key},
+    models::{Models, job_failure},
+    prompts,
     table::next_sequence,
     vector::Vector,
 };
 
-pub(super) const KIND: &str = "enrich";
-const BATCH_SIZE: i64 = 500;
+const BACKFILL_BATCH_SIZE: i64 = 500;
+const BACKFILL_INTERVAL: Duration = Duration::from_mins(10);
 
-pub(super) struct EnrichJob(pub(super) Arc<Core>);
+pub(super) struct EnrichJob {
+    pub(super) database: Database,
+    pub(super) models: Arc<Models>,
+}
 
+/// What the models added to an intent.
 #[derive(Default)]
 pub(super) struct Enrichment {
     summary: Option<String>,
     embedding: Option<String>,
 }
 
-/// With the text in the key, a job for an older text can neither block nor overwrite the newer one's.
-pub(super) fn key(id: &str, payload: &str) -> String {
-    format!("{id} {}", wire::fingerprint(&payload.replace('\0', "\u{fffd}")))
-}
-
-impl Core {
-    pub(super) fn can_enrich(&self, payload: &str) -> bool {
-        self.embedder.is_some() || (self.model.is_some() && is_long(payload))
-    }
-
-    /// Queues whatever lacks an embedding by the present model: after an outage, or a change of model.
-    pub(super) async fn backfill_embeddings(&self) {
-        while let Some(embedder) = &self.embedder {
-            if let Err(error) = self.queue_missing(embedder.name()).await {
-                tracing::warn!(%error, "cannot look for intents without an embedding");
-            }
-            tokio::time::sleep(Duration::from_mins(10)).await;
-        }
-    }
-
-    async fn queue_missing(&self, model: &str) -> store::Result<()> {
-        let mut last = String::new();
-        loop {
-            let missing = Sql::new("SELECT id, payload FROM intents WHERE id > ? AND archived = 0")
-                .push("AND coalesce(embedding_model, '') <> ? ORDER BY id LIMIT ?");
-            let missing =
-                self.database.read(missing.bind(&last).bind(model).bind(BATCH_SIZE)).await?;
-            if missing.is_empty() {
-                return Ok(());
-            }
-            let mut transaction = self.database.begin().await?;
-            for row in missing {
-                last = row.try_get("id")?;
-                jobs::enqueue(
-                    &mut transaction,
-                    KIND,
-                    &key(&last, &row.try_get::<String, _>("payload")?),
-                )
-                .await?;
-            }
-            transaction.commit().await?;
-        }
-    }
-}
-
-fn is_long(payload: &str) -> bool {
-    payload.chars().count() >= MAX_SUMMARY_CHARS
-}
-
-fn select(key: &str) -> Sql {
-    Sql::new("SELECT id, realm, org, payload, summary FROM intents WHERE id = ?")
-        .bind(key.split(' ').next())
+/// The intent that a job is about.
+#[derive(FromRow)]
+struct Target {
+    id: String,
+    #[sqlx(flatten)]
+    organization: Organization,
+    payload: String,
+    summary: Option<String>,
 }
 
 impl Job for EnrichJob {
-    const KIND: &str = KIND;
+    const KIND: &str = enrichment_queue::KIND;
     type Output = Enrichment;
 
-    /// Keeps whichever of the two it gets. A missing embedding is tried again, now or by `backfill_embeddings`.
+    /// Asks for the summary and the embedding, and keeps whichever it gets. A missing embedding is
+    /// tried again, by this job or by [`backfill_embeddings`].
     async fn run(&self, key: &str) -> Result<Enrichment, Failure> {
-        let Some(row) = self.0.database.read(select(key)).await?.pop() else {
+        let Some(target) = self.database.read(select_target(key)).await?.optional::<Target>()?
+        else {
             return Ok(Enrichment::default());
         };
-        let payload: String = row.try_get("payload")?;
-        let needs_summary =
-            is_long(&payload) && row.try_get::<Option<String>, _>("summary")?.is_none();
-        let summary = async {
-            prompts::summarise(self.0.model.as_ref().filter(|_| needs_summary)?, &payload)
-                .await
-                .ok()
-        };
-        let embedding = async { Some(self.0.embedder.as_ref()?.embed(&payload).await) };
+        let summariser =
+            self.models.summariser_for(&target.payload).filter(|_| target.summary.is_none());
+        let summary = async { prompts::summarise(summariser?, &target.payload).await.ok() };
+        let embedding = async { Some(self.models.embedder.as_ref()?.embed(&target.payload).await) };
         match tokio::join!(summary, embedding) {
-            (None, Some(Err(error))) => Err(super::backend::job_failure(&error)),
+            (None, Some(Err(error))) => Err(job_failure(&error)),
             (summary, embedding) => Ok(Enrichment {
                 summary,
                 embedding: embedding.and_then(Result::ok).map(|exact| Vector::encode(&exact)),
@@ -109,20 +67,20 @@ impl Job for EnrichJob {
     async fn record(
         &self,
         transaction: &mut Transaction,
-        job_key: &str,
+        key: &str,
         outcome: &Outcome<Enrichment>,
     ) -> store::Result<()> {
-        let Some(row) = transaction.run(select(job_key)).await?.pop() else { return Ok(()) };
-        let text = |column| row.try_get::<String, _>(column);
-        let (id, payload) = (text("id")?, text("payload")?);
-        if key(&id, &payload) != job_key {
+        let target = transaction.run(select_target(key)).await?.optional::<Target>()?;
+        // The intent may have been deleted or reworded meanwhile.
+        let Some(target) = target.filter(|target| job_key(&target.id, &target.payload) == key)
+        else {
             return Ok(());
-        }
-        let mut changes = vec![("fresh", 0.into())];
+        };
+        let mut changes = vec![("fresh", false.into())];
         if let Outcome::Done(Enrichment { summary, embedding }) = outcome {
             changes.extend(summary.iter().map(|summary| ("summary", summary.into())));
-            if let Some((embedding, embedder)) = embedding.as_ref().zip(self.0.embedder.as_ref()) {
-                let sequence = next_sequence(transaction, &text("realm")?, &text("org")?).await?;
+            if let (Some(embedding), Some(embedder)) = (embedding, &self.models.embedder) {
+                let sequence = next_sequence(transaction, &target.organization).await?;
                 changes.extend([
                     ("embedding", embedding.into()),
                     ("embedding_model", embedder.name().into()),
@@ -130,14 +88,45 @@ impl Job for EnrichJob {
                 ]);
             }
         }
-        transaction
-            .run(
-                Sql::update("intents", changes)
-                    .push("WHERE id = ? AND payload = ?")
-                    .bind(&id)
-                    .bind(&payload),
-            )
-            .await
-            .map(drop)
+        let update = Sql::update("intents", changes).push("WHERE id = ? AND payload = ?");
+        transaction.run(update.bind(&target.id).bind(&target.payload)).await.map(drop)
+    }
+}
+
+fn select_target(key: &str) -> Sql {
+    Sql::new("SELECT id, realm, org, payload, summary FROM intents WHERE id = ?")
+        .bind(intent_id(key))
+}
+
+/// Periodically queues the intents that have no embedding by the current model, as after an outage
+/// or a change of model. Returns at once if there is no embedding model, and otherwise never.
+pub(super) async fn backfill_embeddings(database: &Database, models: &Models) {
+    let Some(embedder) = &models.embedder else { return };
+    loop {
+        if let Err(error) = queue_missing(database, embedder.name()).await {
+            tracing::warn!(%error, "cannot look for intents without an embedding");
+        }
+        tokio::time::sleep(BACKFILL_INTERVAL).await;
+    }
+}
+
+async fn queue_missing(database: &Database, model: &str) -> store::Result<()> {
+    let mut last_id = String::new();
+    loop {
+        let select = Sql::new("SELECT id, payload FROM intents WHERE id > ? AND archived = 0")
+            .bind(&last_id)
+            .push("AND coalesce(embedding_model, '') <> ? ORDER BY id LIMIT ?")
+            .bind(model)
+            .bind(BACKFILL_BATCH_SIZE);
+        let missing: Vec<(String, String)> = database.read(select).await?.all()?;
+        if missing.is_empty() {
+            return Ok(());
+        }
+        let mut transaction = database.begin().await?;
+        for (id, payload) in missing {
+            enrichment_queue::enqueue(&mut transaction, &id, &payload).await?;
+            last_id = id;
+        }
+        transaction.commit().await?;
     }
 }

@@ -5,14 +5,16 @@ use std::sync::Arc;
 use llm::{Model, ModelError};
 use serde::{Deserialize, Serialize};
 use store::{
-    Transaction,
+    Database, Transaction,
     jobs::{Failure, Job, Outcome},
 };
 
 use super::{
-    backend::Core,
-    content, prompts,
-    table::{self, Author, COLUMNS, Draft, Stored},
+    author::Author,
+    content,
+    models::{Models, job_failure},
+    prompts,
+    table::{self, Draft, Stored},
     words,
 };
 use crate::{
@@ -26,13 +28,20 @@ use crate::{
 const BUDGETS: [usize; 3] = [16_000, 6000, 2000];
 /// How many earlier intents the model compares a new one with.
 const MAX_COMPARED: usize = 2;
+/// The share of their words that two intents must have in common for the model to compare them.
+const MIN_SHARED_PERCENT: usize = 30;
 
-pub(super) struct ExtractJob(pub(super) Arc<Core>);
+pub(super) struct ExtractJob {
+    pub(super) database: Database,
+    pub(super) extractions: Extractions,
+    pub(super) models: Arc<Models>,
+}
 
 /// Stored while it waits: optional fields may be added, and none renamed.
 #[derive(Serialize, Deserialize)]
 pub(super) struct ExtractionRequest {
-    pub(super) owner: Author,
+    #[serde(rename = "owner")]
+    pub(super) author: Author,
     pub(super) submission: Submission,
 }
 
@@ -49,10 +58,11 @@ impl Job for ExtractJob {
 
     async fn run(&self, id: &str) -> Result<Extracted, Failure> {
         let permanent = |reason: &str| Failure::Permanent { reason: reason.into() };
-        let work = self.0.extractions.work(id).await?.unwrap_or_default();
+        let work = self.extractions.work(id).await?;
+        let work = work.ok_or_else(|| permanent("The request is gone."))?;
         let mut request: ExtractionRequest =
-            serde_json::from_str(&work).map_err(|_| permanent("The request is gone."))?;
-        let model = self.0.model.as_ref().ok_or_else(|| permanent("No model is set."))?;
+            serde_json::from_str(&work).map_err(|_| permanent("The stored request is damaged."))?;
+        let model = self.models.chat.as_ref().ok_or_else(|| permanent("No model is set."))?;
 
         let submission = &mut request.submission;
         let pages = content::fetch_pages(&submission.links, &mut submission.notes).await;
@@ -65,10 +75,9 @@ impl Job for ExtractJob {
                 break;
             }
         }
-        let inferred = inferred.map_err(|error| super::backend::job_failure(&error))?;
+        let inferred = inferred.map_err(|error| job_failure(&error))?;
 
-        let existing = self.0.database.read(request.owner.select_active(COLUMNS)).await?;
-        let existing = existing.iter().map(table::read).collect::<store::Result<Vec<_>>>()?;
+        let existing = table::list_active(&self.database, &request.author).await?;
         let (mut drafts, mut duplicates) = (Vec::new(), Vec::new());
         for draft in inferred {
             match same_goal(model, &draft.payload, &existing).await {
@@ -90,7 +99,7 @@ impl Job for ExtractJob {
             Outcome::Failed(why) => {
                 refuse(format!("The text could not be analysed, so nothing was saved. {why}"))
             }
-            Outcome::Done(found) => Ok(found.save(&self.0, transaction).await?),
+            Outcome::Done(found) => Ok(found.save(&self.models, transaction).await?),
         };
         transaction.run(Extractions::finish_statement(id, &outcome)).await.map(drop)
     }
@@ -104,33 +113,25 @@ impl Extracted {
 
     pub(super) async fn save(
         &self,
-        core: &Core,
+        models: &Models,
         transaction: &mut Transaction,
     ) -> store::Result<Extraction> {
-        let ExtractionRequest {
-            owner,
-            submission: Submission { incognito, preview, files, notes, .. },
-        } = &self.request;
-        let (mut intents, mut duplicates, mut notes) =
-            (Vec::<Intent>::new(), self.duplicates.clone(), notes.clone());
+        let ExtractionRequest { author, submission } = &self.request;
+        let incognito = submission.incognito;
+        let mut intents = Vec::<Intent>::new();
+        let mut duplicates = self.duplicates.clone();
+        let mut notes = submission.notes.clone();
         for draft in &self.drafts {
-            if intents
-                .iter()
-                .any(|earlier| words::digest(&earlier.payload) == words::digest(&draft.payload))
-            {
+            let digest = words::digest(&draft.payload);
+            if intents.iter().any(|earlier| words::digest(&earlier.payload) == digest) {
                 continue;
             }
-            let stored = if *preview {
-                owner
-                    .preview(
-                        transaction,
-                        format!("preview-{}", intents.len() + 1),
-                        draft,
-                        *incognito,
-                    )
-                    .await?
+            let stored = if submission.preview {
+                let id = format!("preview-{}", intents.len() + 1);
+                table::preview(transaction, author, id, draft, incognito).await?
             } else {
-                owner.store(transaction, draft, *incognito, core.can_enrich(&draft.payload)).await?
+                let enrich = models.can_enrich(&draft.payload);
+                table::insert(transaction, author, draft, incognito, enrich).await?
             };
             match stored {
                 Stored::New(intent) => intents.push(intent),
@@ -140,16 +141,15 @@ impl Extracted {
         }
         duplicates.sort_by(|a, b| a.id.cmp(&b.id));
         duplicates.dedup_by(|a, b| a.id == b.id);
-        if duplicates.iter().any(|intent| intent.is_incognito != *incognito) {
+        if duplicates.iter().any(|intent| intent.is_incognito != incognito) {
             notes.push("An intent that was saved before keeps its own visibility. update_intent changes that.".into());
         }
-        let extraction = Extraction::new(
-            if *preview { Status::Preview } else { Status::Done },
-            intents,
-            duplicates,
-            notes,
-        );
-        Ok(Extraction { files_processed: files.len(), links_processed: self.pages, ..extraction })
+        let status = if submission.preview { Status::Preview } else { Status::Done };
+        Ok(Extraction {
+            files_processed: submission.files.len(),
+            links_processed: self.pages,
+            ..Extraction::new(status, intents, duplicates, notes)
+        })
     }
 }
 
@@ -163,7 +163,7 @@ async fn same_goal<'a>(model: &Model, payload: &str, existing: &'a [Intent]) -> 
     let mut near: Vec<_> = existing
         .iter()
         .map(|other| (per_cent_shared(other), other))
-        .filter(|(shared, _)| *shared >= 30)
+        .filter(|(shared, _)| *shared >= MIN_SHARED_PERCENT)
         .collect();
     near.sort_by_key(|(shared, _)| std::cmp::Reverse(*shared));
     for (_, other) in near.into_iter().take(MAX_COMPARED) {
@@ -174,4 +174,29 @@ async fn same_goal<'a>(model: &Model, payload: &str, existing: &'a [Intent]) -> 
         }
     }
     None
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+    use store::Owner;
+
+    use super::ExtractionRequest;
+
+    #[test]
+    fn a_waiting_request_keeps_its_stored_form() {
+        let stored = json!({
+            "owner": { "realm": "local", "subject": "ann", "org": "", "name": null },
+            "submission": {
+                "input": "Hi", "is_verbatim": false, "incognito": false, "preview": false,
+                "sections": [{ "label": "Conversation", "text": "a" }],
+                "files": [{ "name": "b.md", "extension": "md", "text": "b" }],
+                "links": [], "notes": [],
+            },
+        });
+        let request: ExtractionRequest = serde_json::from_value(stored.clone()).unwrap();
+        assert_eq!(request.author.owner(), Owner::new("local", "ann"));
+        assert_eq!(request.author.organization().name.get(), None);
+        assert_eq!(json!(request), stored);
+    }
 }

@@ -5,6 +5,8 @@
 
 use std::collections::HashMap;
 
+use store::FromRow;
+
 use super::{vector::Vector, words};
 
 /// Below these, two texts have nothing to do with each other.
@@ -30,9 +32,11 @@ struct Entry {
     vector: Option<Vector>,
 }
 
+#[derive(FromRow)]
 pub(super) struct Update {
     pub(super) id: String,
     pub(super) sequence: i64,
+    #[sqlx(rename = "subject")]
     pub(super) person: String,
     /// `None` if it may not be matched.
     pub(super) payload: Option<String>,
@@ -45,6 +49,15 @@ pub(super) struct Pair {
     /// From 0 to 1.
     pub(super) similarity: f32,
     pub(super) is_semantic: bool,
+}
+
+/// A [`Pair`] that borrows its entries, so that a scan copies no ids.
+#[derive(Clone, Copy)]
+struct Hit<'a> {
+    own: &'a Entry,
+    theirs: &'a Entry,
+    similarity: f32,
+    is_semantic: bool,
 }
 
 pub(super) struct Ranking {
@@ -89,7 +102,7 @@ impl Index {
         let chosen: Vec<_> = only.iter().filter_map(|person| self.people.get(person)).collect();
 
         let mut used_words = queries.iter().any(|query| query.entry.vector.is_none());
-        let mut best: Vec<Option<(f32, bool, &Entry, &Entry)>> = vec![None; self.people.len()];
+        let mut best: Vec<Option<Hit>> = vec![None; self.people.len()];
         for entry in
             self.entries.iter().filter(|entry| only.is_empty() || chosen.contains(&&entry.person))
         {
@@ -98,19 +111,21 @@ impl Index {
                 let (similarity, is_semantic) = query.compare(entry, &idf);
                 used_words |= !is_semantic;
                 if let Some(similarity) = similarity
-                    && best.is_none_or(|(earlier, ..)| similarity > earlier)
+                    && best.is_none_or(|earlier| similarity > earlier.similarity)
                 {
-                    *best = Some((similarity, is_semantic, query.entry, entry));
+                    *best = Some(Hit { own: query.entry, theirs: entry, similarity, is_semantic });
                 }
             }
         }
         let mut found: Vec<_> = best.into_iter().flatten().collect();
-        found.sort_unstable_by(|a, b| b.0.total_cmp(&a.0).then_with(|| b.3.id.cmp(&a.3.id)));
-        let pair = |(similarity, is_semantic, own, theirs): (f32, _, &Entry, &Entry)| Pair {
-            own: own.id.clone(),
-            theirs: theirs.id.clone(),
-            similarity: similarity.min(1.0),
-            is_semantic,
+        found.sort_unstable_by(|a, b| {
+            b.similarity.total_cmp(&a.similarity).then_with(|| b.theirs.id.cmp(&a.theirs.id))
+        });
+        let pair = |hit: Hit| Pair {
+            own: hit.own.id.clone(),
+            theirs: hit.theirs.id.clone(),
+            similarity: hit.similarity.min(1.0),
+            is_semantic: hit.is_semantic,
         };
         Ranking { pairs: found.into_iter().take(limit).map(pair).collect(), used_words }
     }

@@ -128,7 +128,7 @@ impl Backend for Protocol {
         }
         let (until, client) = (self.extractions.deadline(), self.user_client(context).await?);
         let longest = Work::InProcess(self.client.timeout + Duration::from_secs(5));
-        let (id, transaction) = self.extractions.begin(context.caller, longest).await?;
+        let (id, transaction) = self.extractions.begin(&context.owner(), longest).await?;
         transaction.commit().await?;
         let (extractions, own_id) = (self.extractions.clone(), id.clone());
         let work = async move {
@@ -139,11 +139,11 @@ impl Backend for Protocol {
             extractions.finish(&own_id, &outcome).await;
         };
         self.running.spawn(work.in_current_span());
-        self.extractions.wait_and_delete(context.caller, &id, until).await
+        self.extractions.wait_and_delete(&context.owner(), &id, until).await
     }
 
     async fn extraction(&self, context: RequestContext<'_>, id: &str) -> Result<Extraction> {
-        self.extractions.wait(context.caller, id, self.extractions.deadline()).await
+        self.extractions.wait(&context.owner(), id, self.extractions.deadline()).await
     }
 
     async fn matches(&self, context: RequestContext<'_>, filter: Filter) -> Result<Matches> {

@@ -1,0 +1,25 @@
+//! Queueing an intent for its summary and embedding.
+
+use store::{Transaction, jobs};
+
+pub(super) const KIND: &str = "enrich";
+
+/// Queues the job that enriches this text of the intent.
+pub(super) async fn enqueue(
+    transaction: &mut Transaction,
+    id: &str,
+    payload: &str,
+) -> store::Result<()> {
+    jobs::enqueue(transaction, KIND, &job_key(id, payload)).await
+}
+
+/// Returns the job's key: the intent's id and a fingerprint of its text, as the database stores it.
+/// A job for an older text can therefore neither block nor overwrite the newer one's.
+pub(super) fn job_key(id: &str, payload: &str) -> String {
+    format!("{id} {}", wire::fingerprint(&payload.replace('\0', "\u{fffd}")))
+}
+
+/// Returns the id of the intent that a job's key names.
+pub(super) fn intent_id(job_key: &str) -> &str {
+    job_key.split_once(' ').map_or(job_key, |(id, _)| id)
+}
