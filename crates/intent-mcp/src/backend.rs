@@ -1,4 +1,4 @@
-//! What the tools ask of a backend.
+//! The trait that the tools call, and its arguments.
 
 use async_trait::async_trait;
 use identity::Caller;
@@ -14,15 +14,17 @@ use crate::{
     submission::Submission,
 };
 
+/// Where intents are kept and matched: in this server, or by Index Network.
 #[async_trait]
 pub(crate) trait Backend: Send + Sync {
-    /// One line for the operator.
+    /// Describes the backend in one line, for the operator.
     fn describe(&self) -> String;
-    /// For `countersign doctor`.
+    /// Tests the services that the backend needs, for `countersign doctor`.
     async fn check(&self) -> anyhow::Result<String>;
-    /// Its background work, until `stop`.
+    /// Runs the background work until `stop` is cancelled.
     async fn run_background_work(&self, stop: &CancellationToken);
 
+    /// Saves the intents in a submission. If that takes too long, returns a job id instead.
     async fn extract(
         &self,
         context: RequestContext<'_>,
@@ -47,10 +49,10 @@ pub(crate) trait Backend: Send + Sync {
     ) -> Result<Intent>;
 }
 
+/// The caller of a tool, and the headers of their request.
 #[derive(Clone, Copy)]
 pub(crate) struct RequestContext<'a> {
     pub(crate) caller: &'a Caller,
-    /// Of their request.
     pub(crate) headers: &'a HeaderMap,
 }
 
@@ -124,12 +126,13 @@ enum SourceKind {
     Link,
 }
 
+/// A change to an intent. `None` keeps the current value.
 pub(crate) struct Change {
     pub(crate) payload: Option<String>,
     pub(crate) incognito: Option<bool>,
 }
 
-/// An id in its one spelling. Nothing else may become part of a path.
+/// Parses an intent's id into its canonical form, which is safe to put into a URL's path.
 pub(crate) fn parse_id(text: &str) -> Result<String> {
     let advice = || {
         Error::Refused(format!("`{text:.60}` is not an intent's id. Take one from list_intents."))

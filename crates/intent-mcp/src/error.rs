@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-/// The texts say what the caller should do. They are stored as an extraction's outcome.
+/// Why a request failed. Each text says what the caller should do.
+///
+/// It is stored as an extraction's outcome, so no variant may be renamed.
 #[derive(Debug, Serialize, Deserialize, thiserror::Error)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Error {

@@ -1,4 +1,4 @@
-//! Extractions that are under way, so that any replica can tell how one ended.
+//! Tracking extractions in the database, so that any replica can report how one ended.
 
 use std::time::Duration;
 
@@ -11,20 +11,23 @@ use crate::{
     intent::{Extraction, Status},
 };
 
-/// Less than a process runs at once, so that one person cannot hold up the rest.
+/// The most extractions that one person may have under way. It is less than a process runs at once,
+/// so that one person cannot hold up the rest.
 const MAX_OPEN: i64 = 3;
 
+/// The `extractions` table.
 #[derive(Clone)]
 pub(crate) struct Extractions {
     database: Database,
-    /// How long a call waits before it gives an id instead.
+    /// How long a call waits before it returns a job id instead.
     max_wait: Duration,
 }
 
+/// How an extraction is carried out.
 pub(crate) enum Work {
-    /// JSON that a job can take up again.
+    /// By a job, which reads its request from this JSON and survives a crash.
     Durable(String),
-    /// It dies with this process, and has ended after this long at most.
+    /// By a task that dies with this process, and that ends within this time.
     InProcess(Duration),
 }
 
@@ -42,12 +45,12 @@ impl Extractions {
         Ok(Self { database, max_wait: Duration::from_secs(seconds.into()) })
     }
 
-    /// Until when a call that starts now may wait.
+    /// Returns the time until which a call that starts now may wait.
     pub(crate) fn deadline(&self) -> Instant {
         Instant::now() + self.max_wait
     }
 
-    /// Its id, and the transaction that must be committed for it to exist.
+    /// Records a new extraction. Returns its id, and the transaction that the caller must commit.
     pub(crate) async fn begin(&self, owner: &Owner, work: Work) -> Result<(String, Transaction)> {
         let mut transaction = self.database.begin().await?;
         transaction.lock(&format!("extractions {} {}", owner.realm, owner.subject)).await?;
@@ -79,25 +82,28 @@ impl Extractions {
         Ok((id, transaction))
     }
 
+    /// Returns a durable extraction's request, or `None` if it has ended or been deleted.
     pub(crate) async fn work(&self, id: &str) -> store::Result<Option<String>> {
         let select = Sql::new("SELECT work FROM extractions WHERE id = ? AND work IS NOT NULL");
         self.database.read(select.bind(id)).await?.optional_scalar()
     }
 
-    /// The statement that records how one ended.
+    /// Returns the statement that records an extraction's outcome.
     pub(crate) fn finish_statement(id: &str, outcome: &Result<Extraction>) -> Sql {
         Sql::new("UPDATE extractions SET work = NULL, outcome = ? WHERE id = ?")
             .bind(wire::raw(outcome).get())
             .bind(id)
     }
 
+    /// Records an extraction's outcome. A failure is only logged.
     pub(crate) async fn finish(&self, id: &str, outcome: &Result<Extraction>) {
         if let Err(error) = self.database.write(Self::finish_statement(id, outcome)).await {
             tracing::error!(%error, "cannot store the outcome of an extraction");
         }
     }
 
-    /// For the call that opened it. Unless that must give out the id, nothing is kept.
+    /// Waits like [`Self::wait`], for the call that began the extraction. If it ends in time,
+    /// nobody learns its id, so its row is deleted.
     pub(crate) async fn wait_and_delete(
         &self,
         owner: &Owner,
@@ -113,6 +119,8 @@ impl Extractions {
         outcome
     }
 
+    /// Polls for the outcome of one of `owner`'s extractions. At `until`, returns a `running`
+    /// result with the id.
     pub(crate) async fn wait(&self, owner: &Owner, id: &str, until: Instant) -> Result<Extraction> {
         let mut pause = Duration::from_millis(10);
         loop {

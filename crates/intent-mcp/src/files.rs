@@ -1,4 +1,4 @@
-//! From a file or a page, however it was saved, to text.
+//! Extracting the text of an uploaded file or a fetched page.
 
 use base64::{
     Engine, alphabet,
@@ -64,10 +64,11 @@ pub(crate) struct Upload {
     content_base64: Option<String>,
 }
 
+/// The text of a file or page.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Document {
     pub(crate) name: String,
-    /// One of [`FORMATS`]. HTML has become `txt`.
+    /// One of the extensions in [`FORMATS`]. HTML is converted to `txt`.
     pub(crate) extension: String,
     pub(crate) text: String,
 }
@@ -150,7 +151,8 @@ impl Document {
     }
 }
 
-/// By the type, unless that says little: Windows calls a CSV file an Excel sheet.
+/// Returns the extension of a supported format. The media type decides, unless it is too vague or
+/// unknown: Windows calls a CSV file an Excel sheet. Then the name does.
 fn format_of(name: &str, media_type: &str) -> Option<&'static str> {
     let media_type = media_type.split(';').next().unwrap_or_default().trim();
     let extension = name.trim().rsplit_once('.').map(|(_, extension)| extension.to_lowercase());

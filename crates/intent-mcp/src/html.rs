@@ -6,7 +6,8 @@ const HIDDEN_ELEMENTS: [&str; 5] = ["script", "style", "noscript", "template", "
 const INLINE_ELEMENTS: [&str; 12] =
     ["a", "abbr", "b", "code", "em", "i", "mark", "small", "span", "strong", "sup", "u"];
 
-/// By tokens alone: building a tree takes quadratic time on deeply nested input.
+/// Returns the text that a browser would show, one block on each line. It only tokenizes, because
+/// building a tree takes quadratic time on deeply nested input.
 pub(crate) fn visible_text(html: &str) -> String {
     let mut emitter = DefaultEmitter::default();
     emitter.naively_switch_states(true);

@@ -1,10 +1,11 @@
-//! What the backends answer.
+//! The results that the backends return, and their text forms.
 
 use std::fmt;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+/// The audience of an intent that is incognito or archived.
 pub(crate) const ONLY_YOU: &str = "only you";
 
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]

@@ -3,6 +3,7 @@
 use linkify::{LinkFinder, LinkKind};
 use store::{Database, Rows, Sql};
 
+/// Replaces each email address in `text` with `[email]`.
 pub(crate) fn without_emails(text: &str) -> String {
     let mut finder = LinkFinder::new();
     let text = text.replace('＠', "@");
@@ -10,16 +11,19 @@ pub(crate) fn without_emails(text: &str) -> String {
     spans.map(|span| if span.kind().is_some() { "[email]" } else { span.as_str() }).collect()
 }
 
-/// Some providers give an address as the name.
+/// Returns a person's name to show to others, or `None` if their provider gave an email address as
+/// the name.
 pub(crate) fn public_name(name: Option<&str>) -> Option<String> {
     name.filter(|name| !name.contains('@')).map(|name| format!("{name:.200}"))
 }
 
-/// Makes stand-ins for subjects that are addresses. Without a key, a guess could be checked against one.
+/// Makes pseudonyms for subjects that are email addresses. It holds a secret key, so that nobody
+/// can check a guessed address against a pseudonym.
 #[derive(Clone)]
 pub(crate) struct Pseudonyms(String);
 
 impl Pseudonyms {
+    /// Reads the key, which the first call creates.
     pub(crate) async fn load(database: &Database) -> store::Result<Self> {
         let keep = Sql::new("INSERT INTO secrets (name, value) VALUES ('stand-ins', ?)")
             .push("ON CONFLICT (name) DO UPDATE SET value = secrets.value RETURNING value");
@@ -27,6 +31,7 @@ impl Pseudonyms {
         rows.scalar().map(Self)
     }
 
+    /// Returns the subject to show to others: itself, or a pseudonym if it is an email address.
     pub(crate) fn public_subject(&self, subject: &str) -> String {
         if subject.contains('@') {
             format!("person-{:.12}", wire::fingerprint(&(&self.0, subject)))

@@ -1,4 +1,4 @@
-//! What a person hands in, made ready for either backend.
+//! Checking the arguments of `extract_intent`, and cutting them to size for either backend.
 
 use linkify::{LinkFinder, LinkKind};
 use schemars::JsonSchema;
@@ -10,11 +10,11 @@ use crate::{
     files::{Document, Upload},
 };
 
-/// Less than this is an intent as it stands.
+/// An input of fewer characters than this, with nothing beside it, is saved word for word.
 pub(crate) const SHORT_INPUT: usize = 100;
-/// In characters, for each section, file and page.
+/// The most that is read of each section, file and page.
 pub(crate) const MAX_PART_CHARS: usize = 5000;
-/// In characters, for one intent.
+/// The length of the longest intent.
 pub(crate) const MAX_PAYLOAD_CHARS: usize = 2000;
 pub(crate) const HISTORY_LABEL: &str = "Conversation";
 const PASTED_LABEL: &str = "File Content";
@@ -46,6 +46,8 @@ pub(crate) struct Arguments {
     verbatim: bool,
 }
 
+/// Checked arguments. They are stored as JSON with a waiting extraction, so no field may be
+/// renamed.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Submission {
     pub(crate) input: String,
@@ -59,6 +61,7 @@ pub(crate) struct Submission {
     pub(crate) notes: Vec<String>,
 }
 
+/// Text that came with the input, such as the conversation.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Section {
     pub(crate) label: String,
@@ -123,8 +126,8 @@ impl Arguments {
 }
 
 impl Submission {
-    /// What can be shown of it where no model reads it: the input alone, as a preview. `None` if
-    /// the intents would rather be in a long text, a file or a page.
+    /// Turns the submission into a preview of the input alone, for when no model is set. Returns
+    /// `None` if the intents are more likely in a long text, a file or a page.
     pub(crate) fn into_preview_without_model(mut self) -> Option<Self> {
         let length = self.input.chars().count();
         let has_background = self.sections.iter().any(|section| section.label != PASTED_LABEL);
@@ -180,7 +183,8 @@ fn links_in(text: &str) -> Vec<Url> {
     links
 }
 
-/// The newest part of a conversation is its end.
+/// Keeps the last `limit` characters, which are the newest part of a conversation. A cut is
+/// reported in `notes`.
 pub(crate) fn keep_end(name: &str, text: &str, limit: usize, notes: &mut Vec<String>) -> String {
     let length = text.chars().count();
     notes
@@ -190,6 +194,7 @@ pub(crate) fn keep_end(name: &str, text: &str, limit: usize, notes: &mut Vec<Str
     text.chars().skip(length.saturating_sub(limit)).collect()
 }
 
+/// Keeps the first `limit` characters. A cut is reported in `notes`.
 pub(crate) fn keep_start(name: &str, text: &str, limit: usize, notes: &mut Vec<String>) -> String {
     let length = text.chars().count();
     notes.extend(

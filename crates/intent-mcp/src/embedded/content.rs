@@ -20,7 +20,7 @@ const FETCHER: Fetcher = Fetcher {
     deadline: Duration::from_secs(10),
 };
 
-/// The pages that could be read. The others are reported in `notes`.
+/// Fetches `links`, and returns the pages that could be read. The others are reported in `notes`.
 pub(super) async fn fetch_pages(links: &[Url], notes: &mut Vec<String>) -> Vec<Document> {
     let mut pages = Vec::new();
     for (link, fetched) in
@@ -43,7 +43,8 @@ pub(super) async fn fetch_pages(links: &[Url], notes: &mut Vec<String>) -> Vec<D
     pages
 }
 
-/// About `budget` characters at most, and notes on what that cut.
+/// Joins a submission's parts into one text of about `budget` characters at most. Returns it with
+/// notes on what was cut.
 pub(super) fn compose(
     submission: &Submission,
     pages: &[Document],
@@ -74,7 +75,7 @@ pub(super) fn section(label: &str, text: &str) -> String {
     format!("=== {label} ===\n{text}\n\n")
 }
 
-/// The longest that any part may be, where short parts leave their share to the long ones.
+/// Returns the longest that any part may be, where short parts leave their share to the long ones.
 fn fair_share(mut lengths: Vec<usize>, mut budget: usize) -> usize {
     lengths.sort_unstable();
     for (left, length) in (1..=lengths.len()).rev().zip(lengths) {

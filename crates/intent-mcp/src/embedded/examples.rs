@@ -1,4 +1,4 @@
-//! Worked examples. Without them, a small model writes labels for intents and finds every match unfit.
+//! Few-shot examples. Without them, a small model writes labels for intents and finds every match unfit.
 
 use serde_json::{Value, json};
 
@@ -44,7 +44,7 @@ pub(super) fn extractions() -> [(String, Value); 5] {
     ]
 }
 
-/// Two intents to judge, in the one form that the examples and the real question share.
+/// Formats two intents to judge, in the form that the examples and the real prompt share.
 pub(super) fn pair(first: &str, second: &str) -> String {
     json!({ "first": first, "second": second }).to_string()
 }

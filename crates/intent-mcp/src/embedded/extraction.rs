@@ -24,7 +24,8 @@ use crate::{
     submission::Submission,
 };
 
-/// In characters, each tried while the model finds the last too long. The first suits 8,192 tokens.
+/// The prompt's sizes in characters, each tried if the model finds the one before too long. The
+/// first suits 8,192 tokens.
 const BUDGETS: [usize; 3] = [16_000, 6000, 2000];
 /// How many earlier intents the model compares a new one with.
 const MAX_COMPARED: usize = 2;
@@ -37,7 +38,8 @@ pub(super) struct ExtractJob {
     pub(super) models: Arc<Models>,
 }
 
-/// Stored while it waits: optional fields may be added, and none renamed.
+/// A submission and its author. It is stored as JSON while it waits: optional fields may be added,
+/// and none renamed.
 #[derive(Serialize, Deserialize)]
 pub(super) struct ExtractionRequest {
     #[serde(rename = "owner")]
@@ -45,6 +47,7 @@ pub(super) struct ExtractionRequest {
     pub(super) submission: Submission,
 }
 
+/// The intents that were found in a submission, before they are saved.
 pub(super) struct Extracted {
     request: ExtractionRequest,
     drafts: Vec<Draft>,
@@ -106,11 +109,13 @@ impl Job for ExtractJob {
 }
 
 impl Extracted {
+    /// Takes the submission's input as its one intent.
     pub(super) fn verbatim(request: ExtractionRequest) -> Self {
         let drafts = vec![Draft { payload: request.submission.input.clone(), confidence: 1.0 }];
         Self { request, drafts, duplicates: Vec::new(), pages: 0 }
     }
 
+    /// Stores the drafts, or only previews them, and returns the result for the caller.
     pub(super) async fn save(
         &self,
         models: &Models,
@@ -153,7 +158,8 @@ impl Extracted {
     }
 }
 
-/// Only intents with many of the same words are put to the model, and doubt keeps the new one.
+/// Finds an existing intent that `payload` rewords. The model is asked only about those with many
+/// of the same words. If it fails, `payload` counts as new.
 async fn same_goal<'a>(model: &Model, payload: &str, existing: &'a [Intent]) -> Option<&'a Intent> {
     let (own, digest) = (words::stems(payload), words::digest(payload));
     let per_cent_shared = |other: &Intent| {

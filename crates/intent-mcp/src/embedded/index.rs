@@ -1,7 +1,7 @@
-//! One group's matchable intents, in memory.
+//! One organization's matchable intents, in memory.
 //!
-//! A scan of these beats both databases' own searches, and ranks alike on each. It is only a cache:
-//! it follows the table's changes, and what it finds is read from the table again.
+//! Scanning them is quicker than either database's own search, and ranks the same on both. This is
+//! only a cache: it follows the table's changes, and what it finds is read from the table again.
 
 use std::collections::HashMap;
 
@@ -9,17 +9,21 @@ use store::FromRow;
 
 use super::{vector::Vector, words};
 
-/// Below these, two texts have nothing to do with each other.
+/// The least similarity of a match by embeddings.
 const MIN_COSINE: f32 = 0.3;
+/// The least similarity of a match by words.
 const MIN_OVERLAP: f32 = 0.05;
 
 #[derive(Default)]
 pub(super) struct Index {
-    /// Of the last change that it has seen.
+    /// The number of the last change that was applied.
     pub(super) sequence: i64,
     entries: Vec<Entry>,
+    /// Each intent's position in `entries`, by id.
     positions: HashMap<String, usize>,
+    /// The number that stands for each person in an entry.
     people: HashMap<String, usize>,
+    /// The number that stands for each stem in an entry.
     words: HashMap<String, usize>,
     /// How many entries have each word.
     counts: Vec<u32>,
@@ -32,22 +36,25 @@ struct Entry {
     vector: Option<Vector>,
 }
 
+/// An intent's current state, after a change.
 #[derive(FromRow)]
 pub(super) struct Update {
     pub(super) id: String,
     pub(super) sequence: i64,
     #[sqlx(rename = "subject")]
     pub(super) person: String,
-    /// `None` if it may not be matched.
+    /// The text, or `None` if the intent may not be matched.
     pub(super) payload: Option<String>,
     pub(super) embedding: Option<String>,
 }
 
+/// The ids of one of the caller's intents and of another person's that is similar.
 pub(super) struct Pair {
     pub(super) own: String,
     pub(super) theirs: String,
     /// From 0 to 1.
     pub(super) similarity: f32,
+    /// True if they were compared by embeddings, and false if by words.
     pub(super) is_semantic: bool,
 }
 
@@ -63,7 +70,7 @@ struct Hit<'a> {
 pub(super) struct Ranking {
     /// Best first.
     pub(super) pairs: Vec<Pair>,
-    /// Whether any comparison was by words, even one that found no likeness.
+    /// Whether any comparison was by words, even one that found no similarity.
     pub(super) used_words: bool,
 }
 
@@ -75,6 +82,7 @@ struct Query<'a> {
 }
 
 impl Index {
+    /// Adds, replaces or removes an intent. An update that it has already seen is ignored.
     pub(super) fn apply(&mut self, update: Update) {
         if update.sequence <= self.sequence {
             return;
@@ -94,7 +102,8 @@ impl Index {
         self.entries.push(Entry { id: update.id, person, words, vector });
     }
 
-    /// The best pair with each other person, or with each of `only`.
+    /// Compares the intents `own` with those of everyone else, or of the people in `only`. Returns
+    /// the best pair with each person, for up to `limit` people.
     pub(super) fn search(&self, own: &[String], only: &[String], limit: usize) -> Ranking {
         let idf = self.idf();
         let own = own.iter().filter_map(|id| self.entries.get(*self.positions.get(id)?));
@@ -130,7 +139,7 @@ impl Index {
         Ranking { pairs: found.into_iter().take(limit).map(pair).collect(), used_words }
     }
 
-    /// Each word's inverse document frequency, squared.
+    /// Returns each word's inverse document frequency, squared.
     #[expect(clippy::cast_precision_loss, reason = "a score needs two digits")]
     fn idf(&self) -> Vec<f32> {
         self.counts
@@ -168,8 +177,8 @@ impl<'a> Query<'a> {
         }
     }
 
-    /// Their likeness, if any: by meaning where both have an embedding, which the flag tells, and
-    /// otherwise by words.
+    /// Returns the similarity if it is high enough for a match, and true if it came from
+    /// embeddings. Words are compared unless both intents have an embedding.
     fn compare(&self, other: &Entry, idf: &[f32]) -> (Option<f32>, bool) {
         if let Some(cosine) =
             self.entry.vector.as_ref().zip(other.vector.as_ref()).and_then(|(a, b)| a.cosine(b))
@@ -179,6 +188,7 @@ impl<'a> Query<'a> {
         (self.overlap(other, idf), false)
     }
 
+    /// Returns the cosine similarity of the weighted words, if it is high enough for a match.
     fn overlap(&self, other: &Entry, idf: &[f32]) -> Option<f32> {
         let shared = Some(total(other, &self.weights)).filter(|&shared| shared > 0.0)?;
         let overlap = shared / (self.length * total(other, idf).sqrt());
@@ -190,6 +200,7 @@ fn total(entry: &Entry, weights: &[f32]) -> f32 {
     entry.words.iter().filter_map(|&word| weights.get(word)).sum()
 }
 
+/// Returns the number for `name`, and assigns the next one if it is new.
 fn intern(known: &mut HashMap<String, usize>, name: String) -> usize {
     let next = known.len();
     *known.entry(name).or_insert(next)

@@ -1,4 +1,4 @@
-//! What we ask the model.
+//! The prompts for the chat model, and the types of its answers.
 
 use llm::{Model, ModelError, Prompt, Structured};
 use serde::Deserialize;
@@ -8,9 +8,9 @@ use super::{examples, table::Draft};
 use crate::{intent::Fit, submission::MAX_PAYLOAD_CHARS};
 
 pub(super) const MAX_SUMMARY_CHARS: usize = 200;
-/// Models go past the seven that they are asked for.
+/// The most intents in an answer. Models go past the seven that they are asked for.
 const MAX_INTENTS: usize = 20;
-/// What is only implied counts for less than what was said.
+/// The factor for the confidence of an intent that is only implied.
 const IMPLICIT_WEIGHT: f64 = 0.8;
 
 const EXTRACT: &str = "You read what a person wrote and list their intents, for a board where strangers \
@@ -173,6 +173,7 @@ impl Structured for Comparison {
     }
 }
 
+/// The model's view of whether two intents fit.
 #[derive(Clone, Deserialize)]
 pub(super) struct Judgement {
     pub(super) reason: String,
@@ -188,6 +189,7 @@ enum JudgedFit {
 }
 
 impl Judgement {
+    /// Returns how well they fit, or `None` if they do not.
     pub(super) fn fit(&self) -> Option<Fit> {
         match self.fit {
             JudgedFit::Strong => Some(Fit::Strong),

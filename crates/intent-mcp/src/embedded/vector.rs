@@ -2,13 +2,14 @@
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 
+/// An embedding, quantized to signed bytes.
 pub(super) struct Vector {
     parts: Box<[i8]>,
     length: f32,
 }
 
 impl Vector {
-    /// The stored form.
+    /// Quantizes an embedding, and returns it as base64 to store.
     #[expect(clippy::cast_possible_truncation, reason = "it is scaled to fit")]
     pub(super) fn encode(exact: &[f32]) -> String {
         let largest = exact.iter().fold(f32::MIN_POSITIVE, |largest, part| largest.max(part.abs()));
@@ -19,6 +20,7 @@ impl Vector {
         BASE64_STANDARD.encode(bytes)
     }
 
+    /// Reads a stored embedding. Returns `None` if it is malformed or all zeros.
     pub(super) fn decode(stored: &str) -> Option<Self> {
         let parts: Box<[_]> =
             BASE64_STANDARD.decode(stored).ok()?.into_iter().map(u8::cast_signed).collect();
@@ -26,14 +28,15 @@ impl Vector {
             .filter(|vector| vector.length > 0.0)
     }
 
-    /// `None` if they cannot be from one model.
+    /// Returns the cosine similarity, or `None` if the dimensions differ.
     pub(super) fn cosine(&self, other: &Self) -> Option<f32> {
         (self.parts.len() == other.parts.len())
             .then(|| dot(&self.parts, &other.parts) / (self.length * other.length))
     }
 }
 
-/// For vectors of one length. On plain x86-64, only blocks of this size compile to full-width SIMD.
+/// Returns the dot product of two vectors of equal dimensions. On plain x86-64, only blocks of 32
+/// compile to full-width SIMD.
 #[expect(clippy::cast_precision_loss, reason = "a score needs two digits")]
 fn dot(a: &[i8], b: &[i8]) -> f32 {
     let ((a_blocks, a_rest), (b_blocks, b_rest)) = (a.as_chunks::<32>(), b.as_chunks::<32>());

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use rust_stemmers::{Algorithm, Stemmer};
 use unicode_segmentation::UnicodeSegmentation;
 
-/// English filler, and the words with which any intent begins. Sorted.
+/// English filler, and the words with which any intent begins. Sorted, for binary search.
 const STOP_WORDS: &[&str] = &[
     "a",
     "about",
@@ -79,13 +79,13 @@ const STOP_WORDS: &[&str] = &[
     "your",
 ];
 
-/// In lower case. `C++` and `C#` are not `C`.
+/// Splits `text` into words in lower case. `C++` and `C#` stay distinct from `C`.
 fn words(text: &str) -> Vec<String> {
     let lower = text.to_lowercase().replace('’', "'").replace("++", "_pp").replace("c#", "c_sharp");
     lower.unicode_words().map(str::to_owned).collect()
 }
 
-/// Each telling word's stem, and the word.
+/// Returns the stem and the word, for each word that is not a stop word.
 fn keywords(text: &str) -> impl Iterator<Item = (String, String)> + use<> {
     let stemmer = Stemmer::create(Algorithm::English);
     let kept = words(text).into_iter().filter(|word| {
@@ -100,7 +100,8 @@ pub(super) fn stems(text: &str) -> BTreeSet<String> {
     keywords(text).map(|(stem, _)| stem).collect()
 }
 
-/// The same for texts that differ only in case, spacing and a sentence's punctuation. Symbols count.
+/// Returns a fingerprint that is the same for texts that differ only in case, spacing and a
+/// sentence's punctuation. Symbols count.
 pub(super) fn digest(text: &str) -> String {
     let lower = text.to_lowercase().replace('’', "'");
     let words = lower
@@ -109,7 +110,7 @@ pub(super) fn digest(text: &str) -> String {
     wire::fingerprint(&words.filter(|word| !word.is_empty()).collect::<Vec<_>>())
 }
 
-/// The words of `text` that `other` has too.
+/// Returns the keywords of `text` that `other` has too.
 pub(super) fn shared(text: &str, other: &str) -> Vec<String> {
     let mut theirs = stems(other);
     let shared = keywords(text).filter(|(stem, _)| theirs.remove(stem));

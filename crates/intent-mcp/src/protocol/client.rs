@@ -13,24 +13,26 @@ use crate::{
 };
 
 const MAX_REPLY_BYTES: usize = 16 << 20;
-/// For all but extraction, which goes on in the background.
+/// The time-out of every request but an extraction, which goes on in the background.
 const SHORT_TIMEOUT: Duration = Duration::from_secs(15);
 
+/// An HTTP client for one protocol server.
 #[derive(Clone)]
 pub(super) struct Client {
-    /// Without a final slash.
+    /// The API's URL, without a final slash.
     pub(super) base: String,
     pub(super) timeout: Duration,
     http: reqwest::Client,
 }
 
-/// The server, as one person.
+/// A client that sends one person's credential.
 #[derive(Clone)]
 pub(super) struct UserClient {
     client: Client,
     credential: Credential,
 }
 
+/// Whether a request can change anything, which decides how its failure is reported.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Effect {
     Reads,
@@ -38,7 +40,7 @@ pub(super) enum Effect {
 }
 
 impl Effect {
-    /// The error for a request that was sent, and that got no usable answer.
+    /// Returns the error for a request that was sent, and that got no usable answer.
     pub(super) fn failure(self, what: &str) -> Error {
         match self {
             Self::Reads => Error::Refused(format!("{what} Try again later.")),
@@ -61,7 +63,7 @@ impl Client {
         UserClient { client: self.clone(), credential }
     }
 
-    /// The status of a request without a token, which shows whether the routes are there.
+    /// Sends a request without a token. Its status shows whether the routes are there.
     pub(super) async fn probe(&self) -> reqwest::Result<StatusCode> {
         let request = self.http.post(format!("{}/intents/list", self.base)).timeout(SHORT_TIMEOUT);
         Ok(request.json(&serde_json::json!({})).send().await?.status())
@@ -98,7 +100,7 @@ impl UserClient {
             .bearer_auth(self.credential.expose())
     }
 
-    /// Sends once. No route takes an idempotency key, so a retry could write twice.
+    /// Sends a request once. No route takes an idempotency key, so a retry could write twice.
     async fn send(
         &self,
         request: RequestBuilder,
@@ -151,6 +153,7 @@ impl UserClient {
     }
 }
 
+/// Extracts the message from any of the server's error formats.
 fn message_of(reply: &Value, body: &[u8]) -> String {
     let text = |json: &Value, name| json.get(name).and_then(Value::as_str).map(str::to_owned);
     let faults = reply.get("errors").and_then(Value::as_array).into_iter().flatten();

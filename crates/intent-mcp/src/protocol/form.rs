@@ -10,7 +10,7 @@ use crate::submission::{MAX_PART_CHARS, SHORT_INPUT, Submission};
 
 const PREFIX: &str = "User instruction:";
 
-/// The form, and the length of its text.
+/// Builds the form, and returns it with the length of its text in bytes.
 pub(super) fn form(submission: &mut Submission) -> (Form, usize) {
     let payload = payload(submission);
     let attached: usize = submission.files.iter().map(|file| file.text.chars().count()).sum();
@@ -47,11 +47,12 @@ fn payload(submission: &Submission) -> String {
             break_other_links(&section.text, Vec::new())
         );
     }
-    // It would store less than this as an intent, and it measures before it trims.
+    // The server saves a shorter text word for word. It measures before it trims, so padding helps.
     format!("{payload:SHORT_INPUT$}")
 }
 
-/// The server fetches every URL that it sees, as often as it sees it. So all others are broken up.
+/// Keeps one copy of each `wanted` URL in `text`, and puts a space into every other URL. The server
+/// fetches every URL that it sees, as often as it sees it.
 fn break_other_links(text: &str, mut wanted: Vec<Url>) -> String {
     let mut finder = LinkFinder::new();
     let keep_or_break = |span: linkify::Span| {

@@ -18,10 +18,11 @@ use crate::{
 };
 
 const POLL_TIMEOUT: Duration = Duration::from_secs(5);
-/// How long one look goes on through empty pages.
+/// How long one poll goes on skipping empty pages.
 const SKIP_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_EMPTY_PAGES: u16 = 20;
 
+/// Returns a page of matches. The first page is polled until it is full or stops growing.
 pub(super) async fn find(client: &UserClient, filter: &Filter) -> Result<Matches> {
     let (started, mut pause, mut unchanged) = (Instant::now(), Duration::from_millis(300), 0);
     let mut found = first_filled_page(client, filter).await?;
@@ -67,7 +68,7 @@ async fn first_filled_page(client: &UserClient, filter: &Filter) -> Result<Match
     }
 }
 
-/// It refuses a null, so what is not asked for is left out.
+/// Builds the request's body. The server refuses a null, so what is not asked for is left out.
 fn request(filter: &Filter, page: u16) -> Value {
     let members = [
         ("intentIds", json!(filter.intent_ids)),

@@ -8,16 +8,18 @@ use crate::{
     intent::{Intent, ONLY_YOU},
 };
 
+/// Iterates over the array `name` in `json`. A missing one is empty.
 pub(super) fn list<'a>(json: &'a Value, name: &str) -> impl Iterator<Item = &'a Value> + use<'a> {
     json.get(name).and_then(Value::as_array).into_iter().flatten()
 }
 
+/// Reads a reply's `intent`, which must be there.
 pub(super) fn intent_in(reply: &Value, effect: Effect, archived: Option<bool>) -> Result<Intent> {
     let intent = reply.get("intent").and_then(|json| read_intent(json, archived));
     intent.ok_or_else(|| effect.failure("Index Network's answer holds no intent."))
 }
 
-/// `archived` is what we know better than `json` does.
+/// Reads an intent. `archived`, if given, overrides what `json` says.
 pub(super) fn read_intent(json: &Value, archived: Option<bool>) -> Option<Intent> {
     let text = |name| json.get(name).and_then(Value::as_str).map(str::to_owned);
     let (payload, is_incognito) = (text("payload")?, json.get("isIncognito") == Some(&true.into()));

@@ -15,6 +15,7 @@ use crate::{
     submission::{SHORT_INPUT, Submission},
 };
 
+/// Sends a submission by the route that suits it, and reads what was saved.
 pub(super) async fn submit(client: &UserClient, mut submission: Submission) -> Result<Extraction> {
     let is_plain =
         submission.input.encode_utf16().count() < SHORT_INPUT && !submission.input.contains("://");

@@ -1,4 +1,4 @@
-//! What holds for either backend.
+//! Tests that run on both backends.
 
 use serde_json::json;
 use testkit::{assert_contains, eventually};

@@ -13,7 +13,7 @@ use testkit::{Client, Era, FakeModel, ModelReply, Reply, Sandbox, Stack, index::
 
 use crate::PROGRAM;
 
-/// Too long to be saved as it stands.
+/// An input that is too long to be saved word for word.
 const LONG: &str = "We finished the prototype last spring, and now that the grant has come through there is a lot that we cannot do alone.";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -22,7 +22,8 @@ enum Backend {
     Protocol,
 }
 
-/// People sign in at Index Network's OAuth service, whichever backend runs.
+/// A gateway with the intent server on one backend, a fake Index Network and a fake model. People
+/// sign in at Index Network's OAuth service, whichever backend runs.
 struct TestBed {
     backend: Backend,
     stack: Stack,
@@ -30,6 +31,7 @@ struct TestBed {
     model: FakeModel,
 }
 
+/// One person's client, which calls the intent tools without their prefix.
 struct UserClient(Client);
 
 impl TestBed {
@@ -78,7 +80,7 @@ impl TestBed {
         ))
     }
 
-    /// Has the backend's model find these, after `seconds`.
+    /// Makes the backend's model find `intents`, after `seconds`.
     fn set_model_intents(&self, intents: &[&str], seconds: u64) {
         let time = Duration::from_secs(seconds);
         let found: Vec<_> = intents
@@ -92,7 +94,7 @@ impl TestBed {
             (intents.iter().map(|&intent| intent.into()).collect(), time);
     }
 
-    /// The last text that the backend's model was given.
+    /// Returns the last text that the backend's model was given.
     fn last_model_input(&self) -> String {
         if self.backend == Backend::Embedded {
             let requests = self.model.requests().into_iter().map(|(_, request)| request);
@@ -114,7 +116,7 @@ impl UserClient {
         self.0.call(&format!("intent_{tool}"), arguments).await
     }
 
-    /// Saves a short text, and gives its id.
+    /// Saves a short text, and returns its id.
     async fn save(&self, text: &str) -> Value {
         let id = self.call("extract_intent", json!({ "fullInputText": text })).await.structured()["intents"][0]["id"].clone();
         assert!(id.is_string(), "`{text}` was not saved");
@@ -130,6 +132,7 @@ impl UserClient {
     }
 }
 
+/// Returns `field` of each entry in `list`.
 fn pluck(list: &Value, field: &str) -> Value {
     list.as_array()
         .unwrap_or_else(|| panic!("{list}"))
