@@ -1,32 +1,26 @@
 //! Who is signed in, what they have granted, and how their access ends.
 
 mod blocks;
-mod checks;
-pub(crate) mod client_document;
-pub(crate) mod clients;
-mod credentials;
-pub(crate) mod grants;
 pub(crate) mod keys;
-mod links;
-mod logins;
+mod oauth;
 mod printed_tokens;
 mod provider;
 mod read_monitor;
 mod revocations;
-mod sessions;
-pub(crate) mod tickets;
+mod service_credentials;
+mod sign_in;
 pub(crate) mod upstream_tokens;
-mod user_info;
 
 pub use blocks::Block;
 pub(crate) use blocks::end_access;
-pub use credentials::{Credential, CredentialError, NewCredential};
 use identity::Profile;
-pub(crate) use logins::{Freshness, Login, LoginError};
+pub(crate) use oauth::{client_document, clients, grant_tokens, grants};
 pub(crate) use printed_tokens::PrintedToken;
 pub(crate) use provider::{Provider, ProviderError, SignedIn};
 pub(crate) use revocations::{Revocations, revoke};
-pub(crate) use sessions::SESSION_LIFETIME;
+pub use service_credentials::{Credential, CredentialError, NewCredential};
+pub(crate) use sign_in::logins::{Freshness, Login, LoginError};
+pub(crate) use sign_in::sessions::SESSION_LIFETIME;
 use store::{Database, Row, Sql, now};
 
 use crate::{

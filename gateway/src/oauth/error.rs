@@ -10,7 +10,7 @@ use axum::{
 };
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::auth::{LoginError, tickets::TicketError};
+use crate::auth::{LoginError, grant_tokens::TicketError};
 
 const MAX_BODY_BYTES: usize = 32 << 10;
 const BODY_TIMEOUT: Duration = Duration::from_secs(10);

@@ -22,9 +22,9 @@ use crate::{
     auth::{
         Freshness, LoginError,
         clients::Client,
+        grant_tokens::{Ticket, TicketError, TicketKind},
         grants::Grant,
         keys::Keys,
-        tickets::{Ticket, TicketError, TicketKind},
     },
     snapshot::Snapshot,
     state::GatewayState,

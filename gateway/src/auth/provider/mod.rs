@@ -2,6 +2,7 @@
 
 mod renewal;
 mod token_endpoint;
+mod user_info;
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -13,7 +14,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use url::Url;
 
-use crate::{auth::user_info::UserInfo, config::SignInConfig, util::Secret};
+use self::user_info::UserInfo;
+use crate::{config::SignInConfig, util::Secret};
 
 const TIMEOUT: Duration = Duration::from_secs(8);
 const MAX_REPLY_BYTES: usize = 1 << 20;

@@ -4,8 +4,8 @@ use anyhow::anyhow;
 use identity::{Claims, Metadata, Profile, RateLimited};
 use serde_json::Value;
 
+use super::user_info::UserInfo;
 use super::{Provider, ProviderError, SignedIn, Tokens, merged};
-use crate::auth::user_info::UserInfo;
 
 /// Where a sign-in's claims have just come from.
 pub(in crate::auth) enum Reading {

@@ -10,8 +10,8 @@ use tokio_util::task::TaskTracker;
 
 use super::{
     People, Provider,
-    checks::Inquiry,
     provider::{SignedIn, Tokens},
+    recheck::Inquiry,
     revoke,
 };
 use crate::util::Secret;

@@ -8,8 +8,8 @@ use store::{AnyRow, Database, Row, Sql, millis, now};
 use super::{
     Login,
     clients::Client,
+    grant_tokens::{TicketKind, new_ticket},
     revoke,
-    tickets::{TicketKind, new_ticket},
 };
 use crate::{
     config::RedirectUri,
