@@ -25,13 +25,14 @@ mod upstream;
 mod util;
 
 pub use admin::{
-    BuiltInTools, CONFIG_FILE, Custody, Explanation, Finding, Installation, InstallationFlags,
-    ServeFlags, Verdict,
+    BuiltInTools, CONFIG_FILE, CommandAudit, Explanation, Finding, Installation, InstallationFlags,
+    KnownSubjects, ServeFlags, Stores, Verdict, personal_data,
 };
 pub use app::Gateway;
 pub use audit::{AuditFilter, AuditRow, AuditTrail, Outcome};
 pub use auth::{
-    Block, Credential, CredentialError, NewCredential, People,
+    AuthStores, Block, Blocks, Credential, CredentialError, EndedAccess, LoginLinks, NewCredential,
+    PrintedTokens, ServiceCredentials,
     keys::{Key, KeyState, Keys, Revoke},
 };
 pub use config::TEMPLATE;

@@ -34,11 +34,13 @@ pub(crate) async fn print(
     let (token, link) = if std::io::stdout().is_terminal() {
         let (realm, scopes) = (LOCAL_REALM.to_owned(), [EVERY_NAMESPACE.to_owned()].into());
         let profile = Profile { realm, subject: user.to_owned(), scopes, ..Profile::default() };
-        let people = installation.people().await?;
-        let token =
-            people.issue_token("up", &profile, Duration::from_hours(24 * TOKEN_DAYS)).await?;
+        let auth = installation.stores().await?.auth;
+        let token = auth
+            .printed_tokens
+            .issue("up", &profile, Duration::from_hours(24 * TOKEN_DAYS))
+            .await?;
         let operator = Profile { roles: [ADMIN_ROLE.to_owned()].into(), ..profile };
-        (token, people.login_link(public_url, &operator, LINK_LIFETIME).await?)
+        (token, auth.login_links.create(public_url, &operator, LINK_LIFETIME).await?)
     } else {
         let link = format!("{program} login-link --sub {} --role {ADMIN_ROLE}{place}", quote(user));
         (format!("$({mint} --ttl {TOKEN_DAYS}d)"), link)

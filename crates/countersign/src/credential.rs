@@ -3,8 +3,9 @@
 use std::{collections::BTreeSet, process::ExitCode, time::Duration};
 
 use anyhow::{bail, ensure};
-use countersign_gateway::{Installation, InstallationFlags, NewCredential};
+use countersign_gateway::{Installation, InstallationFlags, NewCredential, Stores};
 use identity::{ADMIN_ROLE, EVERY_NAMESPACE, LOCAL_REALM, Profile};
+use store::Owner;
 
 use crate::{
     output::{self, inert},
@@ -54,48 +55,11 @@ pub(crate) struct Create {
 
 impl Credential {
     pub(crate) async fn run(self) -> anyhow::Result<ExitCode> {
-        let operator = Profile {
-            realm: LOCAL_REALM.to_owned(),
-            roles: [ADMIN_ROLE.to_owned()].into(),
-            ..Profile::default()
-        };
         match self {
             Self::Create(flags) => output::print(flags.create().await?)?,
-            Self::List(flags) => {
-                for credential in
-                    Installation::locate(&flags)?.people().await?.credentials(&operator).await?
-                {
-                    let countersign_gateway::Credential {
-                        id,
-                        name,
-                        realm,
-                        org,
-                        owner,
-                        scopes,
-                        expires,
-                    } = credential;
-                    let place = format!("{realm} {org}");
-                    output::print(inert(&format!(
-                        "{id}  {name}  {owner} ({})  until {expires:.0}  {scopes}",
-                        place.trim()
-                    )))?;
-                }
-            }
+            Self::List(flags) => list(&Installation::locate(&flags)?.stores().await?).await?,
             Self::Revoke { name, installation } => {
-                let people = Installation::locate(&installation)?.people().await?;
-                let mut named = people.credentials(&operator).await?;
-                named.retain(|credential| credential.name == name || credential.id == name);
-                match named.as_slice() {
-                    [only] => {
-                        people.revoke_credential(&operator, &only.id).await?;
-                        let owner = people.last_seen(&only.realm, &only.owner).await?;
-                        people.record_command("credential_revoke", &owner, &only.name).await?;
-                    }
-                    [] => bail!("there is no credential `{name}`; `credential list` shows them"),
-                    _ => bail!(
-                        "several organizations have a `{name}`; give the id from `credential list`"
-                    ),
-                }
+                revoke(&Installation::locate(&installation)?.stores().await?, &name).await?;
                 output::print(format!("Revoked `{name}`."))?;
             }
         }
@@ -103,12 +67,50 @@ impl Credential {
     }
 }
 
+/// Returns a profile that may see every credential.
+fn operator() -> Profile {
+    Profile {
+        realm: LOCAL_REALM.to_owned(),
+        roles: [ADMIN_ROLE.to_owned()].into(),
+        ..Profile::default()
+    }
+}
+
+async fn list(stores: &Stores) -> anyhow::Result<()> {
+    for credential in stores.auth.service_credentials.list(&operator()).await? {
+        let countersign_gateway::Credential { id, name, owner, org, scopes, expires_at } =
+            credential;
+        let Owner { realm, subject } = owner;
+        let place = org.get().map(|org| format!("{realm} {org}")).unwrap_or(realm);
+        output::print(inert(&format!(
+            "{id}  {name}  {subject} ({place})  until {expires_at:.0}  {scopes}"
+        )))?;
+    }
+    Ok(())
+}
+
+/// Revokes the one credential whose name or id is `name`.
+async fn revoke(stores: &Stores, name: &str) -> anyhow::Result<()> {
+    let credentials = &stores.auth.service_credentials;
+    let mut named = credentials.list(&operator()).await?;
+    named.retain(|credential| credential.name == name || credential.id == name);
+    let credential = match named.as_slice() {
+        [only] => only,
+        [] => bail!("there is no credential `{name}`; `credential list` shows them"),
+        _ => bail!("several organizations have a `{name}`; give the id from `credential list`"),
+    };
+    credentials.revoke(&operator(), &credential.id).await?;
+    let owner = stores.subjects.last_seen(&credential.owner).await?;
+    Ok(stores.audit.record("credential_revoke", &owner, &credential.name).await?)
+}
+
 impl Create {
+    /// Creates the credential and returns its token.
     async fn create(self) -> anyhow::Result<String> {
         let installation = Installation::locate(&self.installation)?;
-        let people = installation.people().await?;
-        let realm = realm_of(&installation, &people, &self.owner, self.realm.as_deref()).await?;
-        let mut owner = people.last_seen(&realm, &self.owner).await?;
+        let stores = installation.stores().await?;
+        let realm = realm_of(&installation, &stores, &self.owner, self.realm.as_deref()).await?;
+        let mut owner = stores.subjects.last_seen(&Owner::new(&realm, self.owner)).await?;
         owner.org = self.org.or(owner.org);
         let scopes: BTreeSet<_> =
             self.scope.iter().flat_map(|list| identity::split_scopes(list)).collect();
@@ -122,7 +124,7 @@ impl Create {
                 namespaces.join(", ")
             );
         }
-        if !people.realms_of(&owner.subject).await?.contains(&realm) {
+        if !stores.subjects.realms_of(&owner.subject).await?.contains(&realm) {
             output::remark(format!(
                 "warning: nobody with the subject `{}` has signed in or called yet",
                 owner.subject
@@ -136,8 +138,8 @@ impl Create {
             scopes,
             lifetime: self.ttl,
         };
-        let token = people.create_credential(new).await?;
-        people.record_command("credential_create", &owner, &detail).await?;
+        let token = stores.auth.service_credentials.create(new).await?;
+        stores.audit.record("credential_create", &owner, &detail).await?;
         Ok(token)
     }
 }

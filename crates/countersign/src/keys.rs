@@ -43,7 +43,7 @@ impl Keys {
             Action::Revoke { .. } => keys.revoke(&Revoke::AllButNewest).await?,
         }
         for key in keys.list().await? {
-            crate::output::print(format!("{}  {:.0}  {}", key.kid(), key.created, key.state))?;
+            crate::output::print(format!("{}  {:.0}  {}", key.kid(), key.created_at, key.state))?;
         }
         Ok(ExitCode::SUCCESS)
     }

@@ -5,6 +5,7 @@ use std::{process::ExitCode, time::Duration};
 use anyhow::ensure;
 use countersign_gateway::{Installation, InstallationFlags};
 use identity::LOCAL_REALM;
+use store::Owner;
 
 use crate::token::{PersonFlags, lifetime};
 
@@ -22,14 +23,16 @@ pub(crate) struct LoginLink {
 impl LoginLink {
     pub(crate) async fn run(self) -> anyhow::Result<ExitCode> {
         let installation = Installation::locate(&self.installation)?;
-        let (people, person) = (installation.people().await?, self.person.profile(LOCAL_REALM));
+        let (stores, person) = (installation.stores().await?, self.person.profile(LOCAL_REALM));
         ensure!(
-            !people.is_blocked(LOCAL_REALM, &person.subject).await?,
+            !stores.auth.blocks.is_blocked(&Owner::of(&person)).await?,
             "`{}` is blocked; `person unblock` lets them in again",
             person.subject
         );
-        let public_url = installation.public_url(&people).await?;
-        crate::output::print(people.login_link(&public_url, &person, self.ttl).await?)?;
+        let public_url = installation.public_url(&stores).await?;
+        crate::output::print(
+            stores.auth.login_links.create(&public_url, &person, self.ttl).await?,
+        )?;
         Ok(ExitCode::SUCCESS)
     }
 }

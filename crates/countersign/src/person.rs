@@ -3,9 +3,9 @@
 use std::process::ExitCode;
 
 use anyhow::{bail, ensure};
-use countersign_gateway::{Installation, InstallationFlags, People};
+use countersign_gateway::{Block, Installation, InstallationFlags, Stores};
 use identity::LOCAL_REALM;
-use store::Location;
+use store::{Location, Owner};
 
 use crate::{
     output::{self, inert},
@@ -49,66 +49,53 @@ pub(crate) struct Who {
 impl Person {
     pub(crate) async fn run(self) -> anyhow::Result<ExitCode> {
         match self {
-            Self::Block(who) => {
-                let (people, realm) = who.find().await?;
-                if !people.realms_of(&who.sub).await?.contains(&realm) {
-                    output::remark(format!(
-                        "warning: nobody with the subject `{}` has been seen. A subject is not an email address; `audit` shows it.",
-                        who.sub
-                    ));
-                }
-                let ended = people
-                    .block(&realm, &who.sub)
-                    .await?
-                    .map(|(count, what)| format!("{count} {what}"))
-                    .join(", ");
-                people
-                    .record_command(
-                        "person_block",
-                        &people.last_seen(&realm, &who.sub).await?,
-                        &ended,
-                    )
-                    .await?;
-                output::print(format!("Blocked `{}` of {realm}, and ended {ended}.", who.sub))?;
-            }
-            Self::Unblock(who) => {
-                let (people, realm) = who.find().await?;
-                let was_blocked = people.unblock(&realm, &who.sub).await?;
-                ensure!(
-                    was_blocked,
-                    "`{}` of {realm} is not blocked; `person blocked` shows who is",
-                    who.sub
-                );
-                people
-                    .record_command(
-                        "person_unblock",
-                        &people.last_seen(&realm, &who.sub).await?,
-                        "",
-                    )
-                    .await?;
-                output::print(format!("`{}` of {realm} can sign in again.", who.sub))?;
-            }
+            Self::Block(who) => block(&who).await?,
+            Self::Unblock(who) => unblock(&who).await?,
+            Self::Blocked(flags) => list_blocked(&flags).await?,
             Self::Export(who) => return who.case().await?.export().await,
             Self::Erase { who, dry_run } => return who.case().await?.erase(dry_run).await,
-            Self::Blocked(flags) => {
-                for block in Installation::locate(&flags)?.people().await?.blocks().await? {
-                    output::print(inert(&format!(
-                        "{:.0}  {}  {}",
-                        block.since, block.realm, block.subject
-                    )))?;
-                }
-            }
         }
         Ok(ExitCode::SUCCESS)
     }
 }
 
+async fn block(who: &Who) -> anyhow::Result<()> {
+    let (stores, person) = who.find().await?;
+    let Owner { realm, subject } = &person;
+    if !stores.subjects.realms_of(subject).await?.contains(realm) {
+        output::remark(format!(
+            "warning: nobody with the subject `{subject}` has been seen. A subject is not an email address; `audit` shows it."
+        ));
+    }
+    let ended = stores.auth.blocks.block(&person).await?.to_string();
+    stores.audit.record("person_block", &stores.subjects.last_seen(&person).await?, &ended).await?;
+    Ok(output::print(format!("Blocked `{subject}` of {realm}, and ended {ended}."))?)
+}
+
+async fn unblock(who: &Who) -> anyhow::Result<()> {
+    let (stores, person) = who.find().await?;
+    let Owner { realm, subject } = &person;
+    let was_blocked = stores.auth.blocks.unblock(&person).await?;
+    ensure!(was_blocked, "`{subject}` of {realm} is not blocked; `person blocked` shows who is");
+    stores.audit.record("person_unblock", &stores.subjects.last_seen(&person).await?, "").await?;
+    Ok(output::print(format!("`{subject}` of {realm} can sign in again."))?)
+}
+
+async fn list_blocked(flags: &InstallationFlags) -> anyhow::Result<()> {
+    let stores = Installation::locate(flags)?.stores().await?;
+    for Block { person, blocked_at } in stores.auth.blocks.list().await? {
+        output::print(inert(&format!("{blocked_at:.0}  {}  {}", person.realm, person.subject)))?;
+    }
+    Ok(())
+}
+
 impl Who {
-    async fn find(&self) -> anyhow::Result<(People, String)> {
+    /// Opens the stores, and works out which person the flags mean.
+    async fn find(&self) -> anyhow::Result<(Stores, Owner)> {
         let installation = Installation::locate(&self.installation)?;
-        let people = installation.people().await?;
-        let realm = realm_of(&installation, &people, &self.sub, self.realm.as_deref()).await?;
-        Ok((people, realm))
+        let stores = installation.stores().await?;
+        let realm = realm_of(&installation, &stores, &self.sub, self.realm.as_deref()).await?;
+        Ok((stores, Owner::new(realm, &self.sub)))
     }
 
     async fn case(&self) -> anyhow::Result<Case> {
@@ -120,20 +107,21 @@ impl Who {
             is_found,
             "there is no installation in {location}; give the `--data-dir` or `DATABASE_URL` that it runs with"
         );
-        let (people, realm) = self.find().await?;
-        let person = people.last_seen(&realm, &self.sub).await?;
-        Ok(Case { installation, people, person })
+        let (stores, person) = self.find().await?;
+        let person = stores.subjects.last_seen(&person).await?;
+        Ok(Case { installation, stores, person })
     }
 }
 
 /// Never a guess between realms, or a command would report success about the wrong person.
 pub(crate) async fn realm_of(
     installation: &Installation,
-    people: &People,
+    stores: &Stores,
     subject: &str,
     given: Option<&str>,
 ) -> anyhow::Result<String> {
-    let (seen, mut realms) = (people.realms_of(subject).await?, installation.outside_realms()?);
+    let (seen, mut realms) =
+        (stores.subjects.realms_of(subject).await?, installation.outside_realms()?);
     realms.push(LOCAL_REALM.to_owned());
     let same = |realm: &&String| {
         given.is_some_and(|given| realm.trim_end_matches('/') == given.trim_end_matches('/'))

@@ -3,10 +3,13 @@
 use std::{collections::BTreeMap, process::ExitCode};
 
 use anyhow::anyhow;
-use countersign_gateway::{Custody, Installation, People};
+use countersign_gateway::{
+    Installation, Stores,
+    personal_data::{self, UpstreamReply},
+};
 use identity::Profile;
 use serde_json::json;
-use store::{Errand, PersonalData, Report};
+use store::{Errand, Owner, PersonalData, Report};
 
 use crate::{
     output::{self, inert},
@@ -18,7 +21,7 @@ const NOTHING: &str = "nothing found";
 /// One person, and the installation that knows them.
 pub(crate) struct Case {
     pub(crate) installation: Installation,
-    pub(crate) people: People,
+    pub(crate) stores: Stores,
     pub(crate) person: Profile,
 }
 
@@ -43,7 +46,7 @@ impl Case {
             "not_covered": findings.not_covered,
             "failed": findings.failures.keys().collect::<Vec<_>>(),
         });
-        self.people.record_command("person_export", &self.person, "").await?;
+        self.stores.audit.record("person_export", &self.person, "").await?;
         output::print(format!("{export:#}"))?;
         Ok(findings.conclude(&self.person.realm))
     }
@@ -57,7 +60,7 @@ impl Case {
             let stand_in = Profile { subject: pseudonym, ..self.person.clone() };
             let failed: Vec<_> =
                 findings.failures.keys().map(|part| format!("{part} failed")).collect();
-            self.people.record_command("person_erase", &stand_in, &failed.join(", ")).await?;
+            self.stores.audit.record("person_erase", &stand_in, &failed.join(", ")).await?;
         }
 
         let Profile { realm, subject, .. } = &self.person;
@@ -84,7 +87,7 @@ impl Case {
                 "  {namespace}: Whatever this upstream has kept of their calls."
             ))?;
         }
-        if !self.people.is_blocked(realm, subject).await? {
+        if !self.stores.auth.blocks.is_blocked(&Owner::of(&self.person)).await? {
             output::print(
                 "\nThey can still sign in, and use any token that Clients did not list, such as another issuer's. `person block` ends that.",
             )?;
@@ -95,13 +98,19 @@ impl Case {
     /// A server that is configured as an upstream is asked. Any other is opened here, even if it is off.
     async fn visit_all(&self, errand: &Errand) -> anyhow::Result<Findings> {
         let mut findings = Findings::default();
-        for (namespace, outcome) in self.installation.ask_upstreams(&self.person, errand).await? {
+        for (namespace, outcome) in
+            personal_data::run_in_upstreams(&self.installation, &self.person, errand).await?
+        {
             let is_ours = BUILT_IN.iter().any(|server| server.namespace == namespace);
             match outcome {
-                Custody::Done(report) => findings.note(&namespace, Ok(report)),
-                Custody::Failed(error) => findings.note(&namespace, Err(error)),
-                Custody::Refused(why) if is_ours => findings.note(&namespace, Err(anyhow!(why))),
-                Custody::Refused(_) | Custody::NotOffered => findings.not_covered.push(namespace),
+                UpstreamReply::Done(report) => findings.note(&namespace, Ok(report)),
+                UpstreamReply::Failed(error) => findings.note(&namespace, Err(error)),
+                UpstreamReply::Refused(why) if is_ours => {
+                    findings.note(&namespace, Err(anyhow!(why)))
+                }
+                UpstreamReply::Refused(_) | UpstreamReply::NotOffered => {
+                    findings.not_covered.push(namespace)
+                }
             }
         }
         for server in BUILT_IN {
@@ -112,7 +121,9 @@ impl Case {
                 findings.note(server.namespace, outcome);
             }
         }
-        findings.note("gateway", self.people.personal_data(&self.person, errand).await);
+        let person = Owner::of(&self.person);
+        findings
+            .note("gateway", personal_data::run_in_gateway(&self.stores, &person, errand).await);
         Ok(findings)
     }
 

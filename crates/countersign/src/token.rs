@@ -41,9 +41,9 @@ pub(crate) struct PersonFlags {
 
 impl Token {
     pub(crate) async fn run(self) -> anyhow::Result<ExitCode> {
-        let people = Installation::locate(&self.installation)?.people().await?;
+        let stores = Installation::locate(&self.installation)?.stores().await?;
         let person = self.person.profile(LOCAL_REALM);
-        crate::output::print(people.issue_token("token", &person, self.ttl).await?)?;
+        crate::output::print(stores.auth.printed_tokens.issue("token", &person, self.ttl).await?)?;
         Ok(ExitCode::SUCCESS)
     }
 }

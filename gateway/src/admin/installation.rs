@@ -8,15 +8,16 @@ use std::{
 use service::{DataDir, LogFormat, Settings};
 use store::{Database, Location};
 
+use super::Stores;
 use crate::{
     audit::{AuditFilter, AuditTrail},
-    auth::{People, keys::Keys},
+    auth::keys::Keys,
     config::{Config, Source},
-    db::DATA,
+    db::{DATA, secrets},
     state::Backends,
 };
 
-/// Commands look for this in the working directory.
+/// The default configuration file, which commands look for in the working directory.
 pub const CONFIG_FILE: &str = "countersign.toml";
 
 const DEFAULT_ADDRESS: &str = "127.0.0.1:8700";
@@ -51,10 +52,11 @@ pub struct ServeFlags {
     pub health_check: bool,
 }
 
+/// Where a gateway's configuration and data are.
 #[derive(Clone)]
 pub struct Installation {
     config_path: PathBuf,
-    /// A file that was named must exist; the default one need not.
+    /// Whether the file was named, and so must exist. The default one need not.
     config_required: bool,
     location: Location,
     settings: Settings,
@@ -93,7 +95,7 @@ impl Installation {
         }
     }
 
-    /// The namespaces of the configured upstreams.
+    /// Returns the namespaces of the configured upstreams.
     pub fn namespaces(&self) -> anyhow::Result<Vec<String>> {
         Ok(self.config()?.upstreams.into_keys().map(|namespace| namespace.0).collect())
     }
@@ -106,19 +108,20 @@ impl Installation {
         self.database().await.map(Keys)
     }
 
-    pub async fn people(&self) -> anyhow::Result<People> {
-        self.database().await.map(People)
+    pub async fn stores(&self) -> anyhow::Result<Stores> {
+        self.database().await.map(Stores::new)
     }
 
-    /// The configured address, or else the one at which a gateway last started.
-    pub async fn public_url(&self, people: &People) -> anyhow::Result<String> {
-        Ok(match self.config()?.public_url {
-            Some(origin) => origin.0,
-            None => people.last_address().await?.unwrap_or(format!("http://{DEFAULT_ADDRESS}")),
-        })
+    /// Returns the configured address, or else the one at which a gateway last started.
+    pub async fn public_url(&self, stores: &Stores) -> anyhow::Result<String> {
+        if let Some(origin) = self.config()?.public_url {
+            return Ok(origin.0);
+        }
+        let recorded = secrets::get(&stores.database, secrets::ADDRESS).await?;
+        Ok(recorded.unwrap_or_else(|| format!("http://{DEFAULT_ADDRESS}")))
     }
 
-    /// The issuers of people who are not local.
+    /// Returns the issuers of people who are not local.
     pub fn outside_realms(&self) -> anyhow::Result<Vec<String>> {
         Ok(self.config()?.outside_realms().into_iter().map(str::to_owned).collect())
     }

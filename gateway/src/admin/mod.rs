@@ -4,12 +4,13 @@ mod catalogs;
 mod doctor;
 mod explain;
 mod installation;
-mod personal_data;
+pub mod personal_data;
+mod stores;
 mod warnings;
 
 pub use catalogs::BuiltInTools;
 pub use doctor::Finding;
 pub use explain::{Explanation, Verdict};
 pub use installation::{CONFIG_FILE, Installation, InstallationFlags, ServeFlags};
-pub use personal_data::Custody;
+pub use stores::{CommandAudit, KnownSubjects, Stores};
 pub(crate) use warnings::warnings;

@@ -5,80 +5,82 @@ use std::time::Duration;
 use anyhow::{Context, anyhow};
 use axum::http::{StatusCode, header};
 use identity::{Profile, TokenKind};
-use store::{Errand, PersonalData, Report};
+use store::{Errand, Owner, PersonalData, Report};
 use url::Url;
 
-use super::Installation;
+use super::{Installation, Stores};
 use crate::{
-    auth::People,
+    auth::end_access,
     config::{HttpTarget, Namespace, Target},
     db::DATA,
 };
 
-/// An erasure on SQLite rewrites the whole file.
-const PATIENCE: Duration = Duration::from_mins(10);
+/// How long an upstream may take. An erasure on SQLite rewrites the whole file.
+const TIMEOUT: Duration = Duration::from_mins(10);
 
-/// What came of asking an upstream.
-pub enum Custody {
+/// An upstream's reply to a request for a person's data.
+pub enum UpstreamReply {
     Done(Report),
-    /// It is not one of ours, or turned us away: the text says which.
+    /// It refused the request, or answered with something other than a report. The text says which.
     Refused(String),
     /// It has no such route, or is not trusted.
     NotOffered,
     Failed(anyhow::Error),
 }
 
-impl People {
-    pub async fn personal_data(&self, person: &Profile, errand: &Errand) -> anyhow::Result<Report> {
-        let (realm, subject) = (&*person.realm, &*person.subject);
-        let data = PersonalData { part: &DATA, database: &self.0, realm, subject };
-        if matches!(errand, Errand::Export) {
-            return data.run(errand).await;
-        }
-        let mut report = data.run(&Errand::Count).await?;
-        report.remains.extend(self.services_of(person).await?.iter().map(|service| {
-            format!("`{service}` loses the credential that they owned or made. Its data stays until you erase that subject too.")
-        }));
-        if matches!(errand, Errand::Count) {
-            return Ok(report);
-        }
-        // Deleting a grant would leave its tokens working, so they are ended first.
-        let mut transaction = self.0.begin().await?;
-        crate::auth::end_access(&mut transaction, realm, subject, "erased").await?;
-        transaction.commit().await?;
-        data.run(errand).await.map(|_| report)
+/// Runs `errand` on the gateway's own database.
+pub async fn run_in_gateway(
+    stores: &Stores,
+    person: &Owner,
+    errand: &Errand,
+) -> anyhow::Result<Report> {
+    let (database, Owner { realm, subject }) = (&stores.database, person);
+    let data = PersonalData { part: &DATA, database, realm, subject };
+    if matches!(errand, Errand::Export) {
+        return data.run(errand).await;
     }
+    let mut report = data.run(&Errand::Count).await?;
+    let services = stores.auth.service_credentials.services_of(person).await?;
+    report.remains.extend(services.iter().map(|service| {
+        format!("`{service}` loses the credential that they owned or made. Its data stays until you erase that subject too.")
+    }));
+    if matches!(errand, Errand::Count) {
+        return Ok(report);
+    }
+    // Deleting a grant would leave its tokens working, so they are revoked first.
+    let mut transaction = database.begin().await?;
+    end_access(&mut transaction, person, "erased").await?;
+    transaction.commit().await?;
+    data.run(errand).await.map(|_| report)
 }
 
-impl Installation {
-    /// Passes `errand` to each configured upstream, and gives what came of it, by namespace.
-    pub async fn ask_upstreams(
-        &self,
-        person: &Profile,
-        errand: &Errand,
-    ) -> anyhow::Result<Vec<(String, Custody)>> {
-        let (keys, mut outcomes) = (self.keys().await?, Vec::new());
-        for (Namespace(namespace), upstream) in self.config()?.upstreams {
-            let outcome = match &upstream.target {
-                Target::Http(target) if target.trusted => {
-                    let token = keys.mint_brief(TokenKind::Custody(&namespace), person).await?;
-                    ask(target, &token, errand).await.unwrap_or_else(Custody::Failed)
-                }
-                _ => Custody::NotOffered,
-            };
-            outcomes.push((namespace, outcome));
-        }
-        Ok(outcomes)
+/// Sends `errand` to each trusted upstream. Returns a reply for every configured namespace.
+pub async fn run_in_upstreams(
+    installation: &Installation,
+    person: &Profile,
+    errand: &Errand,
+) -> anyhow::Result<Vec<(String, UpstreamReply)>> {
+    let (keys, mut replies) = (installation.keys().await?, Vec::new());
+    for (Namespace(namespace), upstream) in installation.config()?.upstreams {
+        let reply = match &upstream.target {
+            Target::Http(target) if target.trusted => {
+                let token = keys.mint_brief(TokenKind::Custody(&namespace), person).await?;
+                ask(target, &token, errand).await.unwrap_or_else(UpstreamReply::Failed)
+            }
+            _ => UpstreamReply::NotOffered,
+        };
+        replies.push((namespace, reply));
     }
+    Ok(replies)
 }
 
-async fn ask(target: &HttpTarget, token: &str, errand: &Errand) -> anyhow::Result<Custody> {
+async fn ask(target: &HttpTarget, token: &str, errand: &Errand) -> anyhow::Result<UpstreamReply> {
     // Beside `/mcp`, as a server's pages are.
     let endpoint: Url = target.url.to_string().trim_end_matches('/').parse()?;
     let url = endpoint.join(wire::PERSONAL_DATA_PATH.trim_start_matches('/'))?;
     let mut headers = target.headers.clone();
     headers.remove(header::AUTHORIZATION);
-    let client = service::http_client(&url).no_proxy().timeout(PATIENCE).build()?;
+    let client = service::http_client(&url).no_proxy().timeout(TIMEOUT).build()?;
     let response = client.post(url).headers(headers).bearer_auth(token).json(errand).send().await;
     let response =
         response.map_err(|error| anyhow!("it does not answer: {}", service::root_cause(&error)))?;
@@ -87,11 +89,11 @@ async fn ask(target: &HttpTarget, token: &str, errand: &Errand) -> anyhow::Resul
     let text = response.text().await.context("its answer broke off")?;
     let described = format!("it answered HTTP {}: {:.200}", status.as_u16(), text.trim());
     Ok(match serde_json::from_str(&text) {
-        Ok(report) if status.is_success() => Custody::Done(report),
+        Ok(report) if status.is_success() => UpstreamReply::Done(report),
         _ if matches!(status, StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED) => {
-            Custody::NotOffered
+            UpstreamReply::NotOffered
         }
-        _ if status.is_server_error() => Custody::Failed(anyhow!(described)),
-        _ => Custody::Refused(described),
+        _ if status.is_server_error() => UpstreamReply::Failed(anyhow!(described)),
+        _ => UpstreamReply::Refused(described),
     })
 }

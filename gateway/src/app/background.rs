@@ -37,11 +37,11 @@ async fn remove_old_rows(state: &GatewayState) -> store::Result<()> {
     let snapshot = state.snapshot();
     let (audit_days, approval_days) =
         (snapshot.config.audit.retention_days, snapshot.config.approvals.retention_days);
-    let grace_start = store::now() - store::millis(snapshot.config.oauth.refresh_grace());
+    let grace_start = store::Timestamp::now() - snapshot.config.oauth.refresh_grace();
     drop(snapshot);
     state.approvals.sweep(approval_days).await?;
-    state.people.purge().await?;
-    state.grants().forget_successors(grace_start).await?;
+    state.auth.purge().await?;
+    state.auth.grant_tokens.forget_successors(grace_start).await?;
     state.audit.purge(audit_days).await
 }
 

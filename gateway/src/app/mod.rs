@@ -18,6 +18,7 @@ use crate::{
     admin::Installation,
     approvals::WebhookJob,
     config::{Namespace, UpstreamConfig},
+    db::secrets,
     snapshot::{ProcessSettings, Snapshot},
     state::GatewayState,
 };
@@ -57,7 +58,7 @@ impl Gateway {
                 .await?;
         let state = Arc::new(GatewayState::load(backends, snapshot).await?);
         let snapshot = state.snapshot();
-        state.people.record_address(&snapshot.public_url).await?;
+        secrets::set(&state.backends.database, secrets::ADDRESS, &snapshot.public_url).await?;
         restrictions::report_ended(&state.audit, &ended_rules);
         restrictions::remember(&state.backends.database, &snapshot.config).await?;
         Ok(Arc::new(Self { installation, process_settings, state }))

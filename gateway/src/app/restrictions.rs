@@ -1,19 +1,20 @@
-//! Keeping ask and deny rules from ending by accident, or in silence.
+//! Guards against ask and deny rules being lost by accident or without notice.
 
 use std::sync::Arc;
 
 use anyhow::ensure;
 use identity::{GATEWAY_ISSUER, Profile};
-use store::{Database, Row, Sql};
+use store::Database;
 
 use crate::{
     audit::{Audit, Entry, Outcome},
     config::{Config, Restriction, Source},
+    db::secrets,
 };
 
 const NO_SETTINGS: &str = "to run with no settings, put a comment in it, such as `# none`";
 
-/// A reload never takes an empty file in place of another.
+/// Fails if a reload would replace a configuration with an empty file.
 pub(crate) fn check_reload(old: &Source, new: &Source) -> anyhow::Result<()> {
     ensure!(
         !new.is_empty() || old.is_empty(),
@@ -23,15 +24,14 @@ pub(crate) fn check_reload(old: &Source, new: &Source) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Nor does a start, where the file had ask or deny rules when it was last in force. Gives the labels
-/// of those that the file has lost since.
+/// Fails if the file is empty at start-up and had ask or deny rules when it was last in force.
+/// Otherwise returns the labels of the rules that it has lost since.
 pub(crate) async fn check_start(
     database: &Database,
     config: &Config,
 ) -> anyhow::Result<Vec<String>> {
-    let select = Sql::new("SELECT value FROM secrets WHERE name = ?").bind(&key(config));
-    let Some(row) = database.read(select).await?.pop() else { return Ok(Vec::new()) };
-    let earlier: Vec<Restriction> = serde_json::from_str(&row.try_get::<String, _>("value")?)?;
+    let Some(stored) = secrets::get(database, &key(config)).await? else { return Ok(Vec::new()) };
+    let earlier: Vec<Restriction> = serde_json::from_str(&stored)?;
     let ended = config.ended(earlier);
     ensure!(
         !config.source.is_empty(),
@@ -45,18 +45,15 @@ pub(crate) async fn check_start(
 /// Stores which ask and deny rules are now in force, for [`check_start`].
 pub(crate) async fn remember(database: &Database, config: &Config) -> store::Result<()> {
     let (name, restrictions) = (key(config), config.restrictions());
-    let change = if restrictions.is_empty() {
-        Sql::new("DELETE FROM secrets WHERE name = ?").bind(&name)
+    if restrictions.is_empty() {
+        secrets::remove(database, &name).await
     } else {
-        let value = wire::raw(&restrictions);
-        Sql::insert("secrets", [("name", (&name).into()), ("value", value.get().into())])
-            .push("ON CONFLICT (name) DO UPDATE SET value = excluded.value")
-    };
-    database.write(change).await.map(drop)
+        secrets::set(database, &name, wire::raw(&restrictions).get()).await
+    }
 }
 
-/// One data directory can serve several files. The file itself may be a link that is swapped, so only
-/// its directory is resolved.
+/// Returns the name under which a file's rules are stored, since one data directory can serve several
+/// files. The file itself may be a link that is swapped, so only its directory is resolved.
 fn key(config: &Config) -> String {
     let (path, directory) = (config.source.path(), config.source.directory());
     let resolved = directory.canonicalize().ok().zip(path.file_name());

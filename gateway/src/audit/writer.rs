@@ -10,7 +10,7 @@ use std::{
 
 use foldhash::HashMap;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
-use store::{Database, Param, Sql};
+use store::{Database, Param, Sql, Timestamp};
 use tokio::{sync::Notify, time::sleep};
 use tokio_util::sync::CancellationToken;
 use wire::RawJson;
@@ -145,7 +145,7 @@ impl Audit {
         }
 
         let mut transaction = self.database.begin().await?;
-        let written_at = store::now();
+        let written_at = Timestamp::now();
         let mut rest = batch.as_slice();
         for size in ROWS_PER_STATEMENT {
             while let Some(rows) = rest.split_off(..size) {
@@ -161,7 +161,7 @@ impl Audit {
 
     /// Removes rows older than `days`, a few at a time so that new ones are not held up.
     pub(crate) async fn purge(&self, days: u16) -> store::Result<()> {
-        let cutoff = store::now() - i64::from(days) * 86_400_000;
+        let cutoff = Timestamp::now() - Duration::from_hours(24 * u64::from(days));
         let delete = Sql::new("DELETE FROM audit WHERE request_id IN")
             .push("(SELECT request_id FROM audit WHERE written_at < ? LIMIT 2000) RETURNING 1")
             .bind(cutoff);
@@ -170,7 +170,7 @@ impl Audit {
     }
 }
 
-pub(crate) fn insert(rows: &[AuditRow], written_at: i64) -> Sql {
+pub(crate) fn insert(rows: &[AuditRow], written_at: Timestamp) -> Sql {
     // A commit whose acknowledgement was lost is tried again.
     Sql::insert_all("audit", rows.iter().map(|row| columns(row, written_at)))
         .push("ON CONFLICT DO NOTHING")
@@ -196,10 +196,10 @@ fn anonymous_summary(count: u64) -> AuditRow {
     }
 }
 
-fn columns(row: &AuditRow, written_at: i64) -> [(&'static str, Param); 16] {
+fn columns(row: &AuditRow, written_at: Timestamp) -> [(&'static str, Param); 16] {
     [
         ("request_id", (&row.request_id).into()),
-        ("time", row.time.as_millisecond().into()),
+        ("time", Timestamp::from(row.time).into()),
         ("written_at", written_at.into()),
         ("realm", row.realm.as_deref().into()),
         ("subject", row.subject.as_deref().into()),

@@ -1,105 +1,116 @@
-//! Shutting a person out.
+//! Blocking a person, and ending the access that they have.
 
-use std::time::Duration;
+use std::{fmt, time::Duration};
 
 use identity::LOCAL_REALM;
-use jiff::Timestamp;
-use store::{Row, Sql, Transaction, now};
+use store::{Database, FromRow, Owner, Rows, Sql, Timestamp, Transaction};
 
-use super::{People, revoke};
-use crate::db::{cancel_approvals, owned_by};
+use super::revocations::{Revocable, revoke};
+use crate::db::cancel_approvals;
 
+#[derive(FromRow)]
 pub struct Block {
-    pub realm: String,
-    pub subject: String,
-    pub since: Timestamp,
+    #[sqlx(flatten)]
+    pub person: Owner,
+    pub blocked_at: Timestamp,
 }
 
-/// How many there were of each kind of access.
-type Ended = [(usize, &'static str); 5];
+/// How many of each kind of access a block or an erasure has ended.
+pub struct EndedAccess {
+    logins: usize,
+    grants: usize,
+    service_credentials: usize,
+    approvals: usize,
+    printed_tokens: usize,
+}
 
-impl People {
-    /// Ends a person's tokens, cookies, links and service credentials, and the approvals that they
-    /// asked for or gave and that have not run.
-    pub async fn block(&self, realm: &str, subject: &str) -> store::Result<Ended> {
+/// The store of blocks.
+pub struct Blocks(pub(super) Database);
+
+impl Blocks {
+    /// Blocks a person. That ends their tokens, cookies, links and service credentials, and the
+    /// approvals that they asked for or gave and that have not run.
+    pub async fn block(&self, person: &Owner) -> store::Result<EndedAccess> {
         let mut transaction = self.0.begin().await?;
-        let row =
-            [("realm", realm.into()), ("subject", subject.into()), ("blocked_at", now().into())];
-        let again = "ON CONFLICT (realm, subject) DO UPDATE SET blocked_at = excluded.blocked_at, lifted_at = NULL";
-        transaction.run(Sql::insert("blocks", row).push(again)).await?;
-        let ended = end_access(&mut transaction, realm, subject, "blocked").await?;
+        let row = [
+            ("realm", (&person.realm).into()),
+            ("subject", (&person.subject).into()),
+            ("blocked_at", Timestamp::now().into()),
+        ];
+        let upsert = Sql::insert("blocks", row)
+            .push("ON CONFLICT (realm, subject)")
+            .push("DO UPDATE SET blocked_at = excluded.blocked_at, lifted_at = NULL");
+        transaction.run(upsert).await?;
+        let ended = end_access(&mut transaction, person, "blocked").await?;
         transaction.commit().await?;
         Ok(ended)
     }
 
-    /// Whether they were blocked. What the block ended stays ended.
-    pub async fn unblock(&self, realm: &str, subject: &str) -> store::Result<bool> {
-        // Tokens count whole seconds, and one from just before a brief block must be the older.
+    /// Lifts a block, without restoring what it ended. Returns false if the person was not blocked.
+    pub async fn unblock(&self, person: &Owner) -> store::Result<bool> {
+        // A token's time is in whole seconds, and one from just before a brief block must stay
+        // older than the lifting.
         tokio::time::sleep(Duration::from_secs(1)).await;
-        let lift = Sql::update("blocks", [("lifted_at", now().into())])
-            .push("WHERE lifted_at IS NULL AND");
-        Ok(!self
-            .0
-            .write(lift.append(owned_by(realm, subject)).push("RETURNING 1"))
-            .await?
-            .is_empty())
+        let lift = Sql::update("blocks", [("lifted_at", Timestamp::now().into())])
+            .push("WHERE lifted_at IS NULL AND")
+            .append(person.filter())
+            .push("RETURNING 1");
+        Ok(!self.0.write(lift).await?.is_empty())
     }
 
-    pub async fn blocks(&self) -> anyhow::Result<Vec<Block>> {
-        let select = "SELECT realm, subject, blocked_at FROM blocks WHERE lifted_at IS NULL ORDER BY blocked_at";
-        let rows = self.0.read(Sql::new(select)).await?;
-        let block = |row: &store::AnyRow| {
-            let since = Timestamp::from_millisecond(row.try_get("blocked_at")?)?;
-            Ok(Block { realm: row.try_get("realm")?, subject: row.try_get("subject")?, since })
-        };
-        rows.iter().map(block).collect()
+    /// Lists the blocks in force, oldest first.
+    pub async fn list(&self) -> store::Result<Vec<Block>> {
+        let select = Sql::new("SELECT realm, subject, blocked_at FROM blocks")
+            .push("WHERE lifted_at IS NULL ORDER BY blocked_at");
+        self.0.read(select).await?.all()
     }
 
-    pub async fn is_blocked(&self, realm: &str, subject: &str) -> store::Result<bool> {
-        let select = Sql::new("SELECT 1 FROM blocks WHERE lifted_at IS NULL AND")
-            .append(owned_by(realm, subject));
+    pub async fn is_blocked(&self, person: &Owner) -> store::Result<bool> {
+        let select =
+            Sql::new("SELECT 1 FROM blocks WHERE lifted_at IS NULL AND").append(person.filter());
         Ok(!self.0.read(select).await?.is_empty())
-    }
-
-    /// The realms in which someone with this subject has signed in, called, got a token or been blocked.
-    pub async fn realms_of(&self, subject: &str) -> store::Result<Vec<String>> {
-        let selects = ["logins", "audit", "blocks", "credentials", "printed_tokens"].map(|table| {
-            Sql::new("SELECT realm FROM").push(table).push("WHERE subject = ?").bind(subject)
-        });
-        self.0
-            .read(Sql::join("UNION", selects))
-            .await?
-            .iter()
-            .map(|row| row.try_get("realm"))
-            .collect()
     }
 }
 
+/// Ends all of a person's access. `cause`, such as "blocked", goes into the reason of each approval
+/// that this cancels.
 pub(crate) async fn end_access(
     transaction: &mut Transaction,
-    realm: &str,
-    subject: &str,
-    because: &str,
-) -> store::Result<Ended> {
-    let own = || owned_by(realm, subject);
+    person: &Owner,
+    cause: &str,
+) -> store::Result<EndedAccess> {
+    let Owner { realm, subject } = person;
+    let named_in = |columns| Sql::new("realm = ? AND ? IN").push(columns).bind(realm).bind(subject);
     if realm == LOCAL_REALM {
         transaction
             .run(Sql::new("DELETE FROM login_links WHERE subject = ?").bind(subject))
             .await?;
     }
-    let logins = Sql::new("DELETE FROM logins WHERE").append(own()).push("RETURNING id");
-    let among = |columns| Sql::new("realm = ? AND ? IN").push(columns).bind(realm).bind(subject);
-    let involved = among("(subject, owner, maker, decided_by)");
-    let approvals = cancel_approvals(involved, &format!("A person involved in it was {because}."));
-    let cancelled = transaction.run(approvals.push("RETURNING id")).await?.len();
-    Ok([
-        (transaction.run(logins).await?.len(), "sign-in(s)"),
-        (revoke(transaction, "grants", own()).await?, "connected client(s)"),
-        (
-            revoke(transaction, "credentials", among("(subject, maker)")).await?,
-            "service credential(s)",
-        ),
-        (cancelled, "open approval(s)"),
-        (revoke(transaction, "printed_tokens", own()).await?, "printed token(s)"),
-    ])
+    // Approvals first: revoking a grant would cancel them too, under another reason.
+    let reason = format!("A person involved in it was {cause}.");
+    let cancel = cancel_approvals(named_in("(subject, owner, maker, decided_by)"), &reason);
+    let delete_logins = Sql::new("DELETE FROM logins WHERE").append(person.filter());
+    Ok(EndedAccess {
+        approvals: transaction.run(cancel.push("RETURNING id")).await?.len(),
+        logins: transaction.run(delete_logins.push("RETURNING id")).await?.len(),
+        grants: revoke(transaction, Revocable::Grants, person.filter()).await?,
+        service_credentials: revoke(
+            transaction,
+            Revocable::ServiceCredentials,
+            named_in("(subject, maker)"),
+        )
+        .await?,
+        printed_tokens: revoke(transaction, Revocable::PrintedTokens, person.filter()).await?,
+    })
+}
+
+impl fmt::Display for EndedAccess {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let Self { logins, grants, service_credentials, approvals, printed_tokens } = self;
+        write!(
+            formatter,
+            "{logins} sign-in(s), {grants} connected client(s), {service_credentials} service \
+             credential(s), {approvals} open approval(s), {printed_tokens} printed token(s)"
+        )
+    }
 }

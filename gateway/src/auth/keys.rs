@@ -5,17 +5,16 @@ use std::{sync::Arc, time::Duration};
 use anyhow::{Context, bail};
 use arc_swap::ArcSwap;
 use identity::{GATEWAY_ISSUER, KeySource, Profile, SigningKey, TokenKind};
-use jiff::Timestamp;
 use secrecy::ExposeSecret;
-use store::{Database, Row, Sql, Transaction, millis, now};
+use store::{Database, FromRow, Rows, Sql, Timestamp, Transaction};
 use tokio::sync::watch;
 
 use super::read_monitor::ReadMonitor;
 
-/// Long enough for every replica and server to have fetched a new key before it signs.
+/// How long a new key is published before it signs, so that every replica and server has it.
 const PUBLISH_AHEAD: Duration = Duration::from_secs(10);
-/// Longer than any token that the gateway mints without recording it.
-const LINGER: Duration = Duration::from_mins(15);
+/// How long a replaced key stays published: longer than any token that does not extend its key.
+const RETIREMENT_DELAY: Duration = Duration::from_mins(15);
 const POLL: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
@@ -32,7 +31,7 @@ pub enum KeyState {
 
 pub struct Key {
     pub state: KeyState,
-    pub created: Timestamp,
+    pub created_at: Timestamp,
     number: i64,
     pair: Arc<SigningKey>,
 }
@@ -54,13 +53,24 @@ pub enum Revoke {
     All,
 }
 
-/// The stored keys.
+#[derive(FromRow)]
+struct KeyRow {
+    number: i64,
+    private_key: String,
+    created_at: Timestamp,
+    signs_from: Timestamp,
+    /// When the last access token that it signed expires.
+    needed_until: Timestamp,
+    revoked_at: Option<Timestamp>,
+}
+
+/// The store of signing keys.
 pub struct Keys(pub(crate) Database);
 
 impl Keys {
-    /// Every key, oldest first. The first use makes the first key.
+    /// Lists every key, oldest first. If none can sign, it first adds or promotes one.
     pub async fn list(&self) -> anyhow::Result<Vec<Key>> {
-        let keys = read(&self.0.read(select()).await?)?;
+        let keys = decode(self.0.read(select()).await?.all()?)?;
         if keys.iter().any(|key| key.state == KeyState::Signing) {
             return Ok(keys);
         }
@@ -75,7 +85,7 @@ impl Keys {
         Ok(self.mint_with_kid(profile, ttl).await?.0)
     }
 
-    /// As [`Self::mint`], and also gives the id of the key that signed it.
+    /// Mints as [`Self::mint`] does, and also returns the id of the key that signed it.
     pub(super) async fn mint_with_kid(
         &self,
         profile: &Profile,
@@ -83,7 +93,7 @@ impl Keys {
     ) -> anyhow::Result<(String, String)> {
         let keys = self.list().await?;
         let signer = signer(&keys)?;
-        let expires = now().saturating_add(millis(ttl));
+        let expires = Timestamp::now() + ttl;
         let keep = Sql::new(
             "UPDATE signing_keys SET needed_until = ? WHERE number = ? AND needed_until < ?",
         );
@@ -91,7 +101,7 @@ impl Keys {
         Ok((signer.pair.mint(TokenKind::Access, profile, ttl)?, signer.kid().to_owned()))
     }
 
-    /// Mints a token for use at once, which its key outlives anyway.
+    /// Mints a two-minute token. Its key stays published for longer than that anyway.
     pub(crate) async fn mint_brief(
         &self,
         kind: TokenKind<'_>,
@@ -108,7 +118,7 @@ impl Keys {
         Ok(transaction.commit().await?)
     }
 
-    /// Withdraws keys and so their tokens. If the signing key goes, another takes over at once.
+    /// Revokes keys, and with them their tokens. If the signing key is among them, another takes over at once.
     pub async fn revoke(&self, which: &Revoke) -> anyhow::Result<()> {
         let (mut transaction, mut keys) = self.lock().await?;
         match which {
@@ -130,7 +140,7 @@ impl Keys {
         }
         for key in keys {
             let revoke = Sql::new("UPDATE signing_keys SET revoked_at = ? WHERE number = ?");
-            transaction.run(revoke.bind(now()).bind(key.number)).await?;
+            transaction.run(revoke.bind(Timestamp::now()).bind(key.number)).await?;
             transaction
                 .run(Sql::new("DELETE FROM printed_tokens WHERE kid = ?").bind(key.kid()))
                 .await?;
@@ -142,7 +152,7 @@ impl Keys {
     async fn lock(&self) -> anyhow::Result<(Transaction, Vec<Key>)> {
         let mut transaction = self.0.begin().await?;
         transaction.lock("signing keys").await?;
-        let keys = read(&transaction.run(select()).await?)?;
+        let keys = decode(transaction.run(select()).await?.all()?)?;
         Ok((transaction, keys))
     }
 }
@@ -152,32 +162,26 @@ fn select() -> Sql {
         .push("FROM signing_keys ORDER BY number DESC")
 }
 
-fn read(newest_first: &[store::AnyRow]) -> anyhow::Result<Vec<Key>> {
-    let now = now();
+/// Decodes the keys and works out their states. Returns them oldest first.
+fn decode(newest_first: Vec<KeyRow>) -> anyhow::Result<Vec<Key>> {
+    let now = Timestamp::now();
     // When the next newer key began to sign.
-    let mut replaced_at: Option<i64> = None;
+    let mut replaced_at: Option<Timestamp> = None;
     let mut keys = Vec::new();
     for row in newest_first {
-        let time = |column| row.try_get::<i64, _>(column);
-        let (signs_from, needed_until) = (time("signs_from")?, time("needed_until")?);
-        let revoked_at: Option<i64> = row.try_get("revoked_at")?;
         let state = match replaced_at {
-            _ if revoked_at.is_some() => KeyState::Revoked,
-            None if signs_from > now => KeyState::Next,
+            _ if row.revoked_at.is_some() => KeyState::Revoked,
+            None if row.signs_from > now => KeyState::Next,
             None => KeyState::Signing,
-            Some(at) if now < needed_until.max(at + millis(LINGER)) => KeyState::Retiring,
+            Some(at) if now < row.needed_until.max(at + RETIREMENT_DELAY) => KeyState::Retiring,
             Some(_) => KeyState::Retired,
         };
-        if signs_from <= revoked_at.unwrap_or(now) {
-            replaced_at = Some(signs_from);
+        if row.signs_from <= row.revoked_at.unwrap_or(now) {
+            replaced_at = Some(row.signs_from);
         }
-        let key = SigningKey::decode(&row.try_get::<String, _>("private_key")?.into());
-        keys.push(Key {
-            state,
-            created: Timestamp::from_millisecond(time("created_at")?)?,
-            number: time("number")?,
-            pair: key.context("a stored signing key is damaged")?.into(),
-        });
+        let pair = SigningKey::decode(&row.private_key.into())
+            .context("a stored signing key is damaged")?;
+        keys.push(Key { state, created_at: row.created_at, number: row.number, pair: pair.into() });
     }
     keys.reverse();
     Ok(keys)
@@ -188,7 +192,7 @@ fn signer(keys: &[Key]) -> anyhow::Result<&Key> {
 }
 
 async fn ensure_signer(transaction: &mut Transaction) -> anyhow::Result<Vec<Key>> {
-    let keys = read(&transaction.run(select()).await?)?;
+    let keys = decode(transaction.run(select()).await?.all()?)?;
     match keys.last() {
         _ if signer(&keys).is_ok() => return Ok(keys),
         Some(next) if next.state == KeyState::Next => {
@@ -197,22 +201,22 @@ async fn ensure_signer(transaction: &mut Transaction) -> anyhow::Result<Vec<Key>
         }
         _ => add(transaction, Duration::ZERO).await?,
     }
-    read(&transaction.run(select()).await?)
+    decode(transaction.run(select()).await?.all()?)
 }
 
 async fn add(transaction: &mut Transaction, delay: Duration) -> anyhow::Result<()> {
-    // 0 rather than now, or a replica with a slower clock would find no signer and add another.
-    let signs_from = if delay.is_zero() { 0 } else { now() + millis(delay) };
+    // The epoch rather than now, or a replica with a slower clock would find no signer and add another.
+    let signs_from = if delay.is_zero() { Timestamp::UNIX_EPOCH } else { Timestamp::now() + delay };
     let insert = Sql::new("INSERT INTO signing_keys (number, private_key, created_at, signs_from)")
         .push("SELECT coalesce(max(number), 0) + 1, ?, ?, ? FROM signing_keys")
         .bind(SigningKey::generate()?.expose_secret())
-        .bind(now())
+        .bind(Timestamp::now())
         .bind(signs_from);
     transaction.run(insert).await?;
     Ok(())
 }
 
-/// The keys as a running gateway uses them.
+/// A running gateway's cache of the signing key and the published key set.
 pub(crate) struct KeyRing {
     keys: Keys,
     signer: ArcSwap<SigningKey>,
@@ -231,7 +235,7 @@ impl KeyRing {
         Ok((Arc::clone(&signer(&keys)?.pair), SigningKey::jwks(published)))
     }
 
-    /// Follows rotations and revocations, for ever. While the database is away, the keys stay.
+    /// Polls for rotations and revocations, for ever. During a database outage the cache is kept.
     pub(crate) async fn follow(&self) {
         let failures = metrics::counter!(identity::KEY_READ_FAILURES, "issuer" => GATEWAY_ISSUER);
         let monitor = ReadMonitor::new("the signing keys", failures);

@@ -3,27 +3,35 @@
 use std::time::Duration;
 
 use identity::Profile;
-use store::{AnyRow, Row, Sql, millis, now};
+use store::{Database, FromRow, OrgName, Owner, Rows, Sql, Timestamp, visible_to};
 
-use super::{People, keys::Keys, revoke};
-use crate::db::{org_of, visible_to};
+use super::{
+    keys::Keys,
+    revocations::{Revocable, revoke},
+};
 
-const MOST_LISTED: i64 = 500;
+const MAX_LISTED: i64 = 500;
 
+/// The record of a printed token.
+#[derive(FromRow)]
 pub(crate) struct PrintedToken {
     pub(crate) id: String,
-    pub(crate) subject: String,
+    #[sqlx(flatten)]
+    pub(crate) owner: Owner,
     pub(crate) person_name: String,
     /// The subcommand that printed it.
     pub(crate) command: String,
     pub(crate) scopes: String,
-    pub(crate) created_at: i64,
-    pub(crate) expires_at: i64,
+    pub(crate) created_at: Timestamp,
+    pub(crate) expires_at: Timestamp,
 }
 
-impl People {
-    /// Gives a token for the subcommand `command` to print. The token itself is not stored.
-    pub async fn issue_token(
+/// The store of printed tokens.
+pub struct PrintedTokens(pub(super) Database);
+
+impl PrintedTokens {
+    /// Mints and records a token for the subcommand `command` to print. The token itself is not stored.
+    pub async fn issue(
         &self,
         command: &str,
         person: &Profile,
@@ -32,37 +40,36 @@ impl People {
         let id = uuid::Uuid::new_v4().to_string();
         let profile = Profile { grant: Some(id.clone()), ..person.clone() };
         let (token, kid) = Keys(self.0.clone()).mint_with_kid(&profile, lifetime).await?;
+        let now = Timestamp::now();
         let row = [
             ("id", (&id).into()),
             ("kid", (&kid).into()),
             ("realm", (&person.realm).into()),
             ("subject", (&person.subject).into()),
-            ("org", org_of(person).into()),
+            ("org", OrgName::of(person).into()),
             ("person_name", person.display_name().into()),
             ("command", command.into()),
             ("scopes", (&identity::join_scopes(&person.scopes)).into()),
-            ("created_at", now().into()),
-            ("expires_at", now().saturating_add(millis(lifetime)).into()),
+            ("created_at", now.into()),
+            ("expires_at", (now + lifetime).into()),
         ];
         self.0.write(Sql::insert("printed_tokens", row)).await?;
         Ok(token)
     }
 
-    /// Those that act for `viewer` or for someone whom they administer, the longest lasting first.
-    pub(crate) async fn printed_tokens(
-        &self,
-        viewer: &Profile,
-    ) -> store::Result<Vec<PrintedToken>> {
+    /// Lists the unexpired tokens of `viewer` and of those whom they administer, the last to expire first.
+    pub(crate) async fn list(&self, viewer: &Profile) -> store::Result<Vec<PrintedToken>> {
         let select = Sql::new("SELECT * FROM printed_tokens WHERE expires_at > ? AND")
-            .bind(now())
+            .bind(Timestamp::now())
             .append(visible_to(viewer))
             .push("ORDER BY expires_at DESC LIMIT ?")
-            .bind(MOST_LISTED);
-        self.0.read(select).await?.iter().map(read).collect()
+            .bind(MAX_LISTED);
+        self.0.read(select).await?.all()
     }
 
-    /// Gives the token's record, if `viewer` had such a token to revoke.
-    pub(crate) async fn revoke_printed_token(
+    /// Revokes a token and returns its record. Returns `None` if there is none with this id that
+    /// `viewer` may see.
+    pub(crate) async fn revoke(
         &self,
         viewer: &Profile,
         id: &str,
@@ -70,21 +77,9 @@ impl People {
         let chosen = Sql::new("id = ? AND").bind(id).append(visible_to(viewer));
         let mut transaction = self.0.begin().await?;
         let select = Sql::new("SELECT * FROM printed_tokens WHERE").append(chosen.clone());
-        let token = transaction.run(select).await?.first().map(read).transpose()?;
-        revoke(&mut transaction, "printed_tokens", chosen).await?;
+        let token = transaction.run(select).await?.optional()?;
+        revoke(&mut transaction, Revocable::PrintedTokens, chosen).await?;
         transaction.commit().await?;
         Ok(token)
     }
-}
-
-fn read(row: &AnyRow) -> store::Result<PrintedToken> {
-    Ok(PrintedToken {
-        id: row.try_get("id")?,
-        subject: row.try_get("subject")?,
-        person_name: row.try_get("person_name")?,
-        command: row.try_get("command")?,
-        scopes: row.try_get("scopes")?,
-        created_at: row.try_get("created_at")?,
-        expires_at: row.try_get("expires_at")?,
-    })
 }

@@ -1,4 +1,4 @@
-//! Reporting a periodic read that guards access, whose failure would otherwise go unseen.
+//! Metrics and logs for the background reads of keys and revocations, which no request sees fail.
 
 use std::{
     fmt::Display,
@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-/// A read that hangs has failed too.
+/// How long a read may take before it counts as failed.
 const TIMEOUT: Duration = Duration::from_secs(5);
 /// Of failures in a row, one in this many is logged.
 const LOG_EVERY: u64 = 60;
@@ -24,7 +24,7 @@ impl ReadMonitor {
         Self { subject, failures, failures_in_a_row: AtomicU64::new(0) }
     }
 
-    /// Gives what `read` gives, or else counts and logs its failure.
+    /// Runs `read`. If it fails, counts and logs the failure and returns `None`.
     pub(crate) async fn run<T, E: Display>(
         &self,
         read: impl Future<Output = Result<T, E>>,

@@ -1,28 +1,43 @@
-//! Tokens that have ended early. Each replica keeps a copy, so that a call needs no query.
+//! Revoking tokens, and the list of revocations that each replica caches so that a call needs no query.
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    collections::{HashMap, HashSet},
+    time::Duration,
+};
 
 use arc_swap::ArcSwap;
 use identity::{Caller, TokenError};
-use store::{Database, Row, Sql, Transaction, now};
+use store::{Database, FromRow, Owner, Rows, Sql, Timestamp, Transaction};
 use tokio::sync::Mutex;
 
 use super::read_monitor::ReadMonitor;
 use crate::db::cancel_approvals;
 
+/// How long a grant's revocation is kept: longer than `access_token_seconds` can be.
+const MAX_ACCESS_TOKEN_LIFETIME: Duration = Duration::from_hours(24);
+
+/// A replica's cache of the revocations and blocks.
 pub(crate) struct Revocations {
     database: Database,
-    known: ArcSwap<Known>,
+    cached: ArcSwap<RevocationList>,
     /// Keeps an older read from replacing a newer one.
     reading: Mutex<()>,
     monitor: ReadMonitor,
 }
 
 #[derive(Default)]
-struct Known {
-    grants: HashSet<String>,
-    /// By realm and subject: when the block was lifted, if it was.
-    blocks: HashMap<String, HashMap<String, Option<i64>>>,
+struct RevocationList {
+    /// The ids of revoked grants, service credentials and printed tokens.
+    ids: HashSet<String>,
+    /// When each block was lifted, if it was, by realm and then by subject.
+    blocks: HashMap<String, HashMap<String, Option<Timestamp>>>,
+}
+
+#[derive(FromRow)]
+struct BlockRow {
+    #[sqlx(flatten)]
+    person: Owner,
+    lifted_at: Option<Timestamp>,
 }
 
 impl Revocations {
@@ -30,72 +45,88 @@ impl Revocations {
         let failures = metrics::counter!("countersign_revocation_read_failures_total");
         let monitor = ReadMonitor::new("the revocation list", failures);
         let revocations =
-            Self { database, known: ArcSwap::default(), reading: Mutex::default(), monitor };
+            Self { database, cached: ArcSwap::default(), reading: Mutex::default(), monitor };
         revocations.read().await?;
         Ok(revocations)
     }
 
-    /// Reads the list again. A failure is reported, and what was known stays.
+    /// Reads the list again. A failure is reported, and leaves the cache as it was.
     pub(crate) async fn refresh(&self) {
         self.monitor.run(self.read()).await;
     }
 
     async fn read(&self) -> store::Result<()> {
-        let _turn = self.reading.lock().await;
-        let mut known = Known::default();
-        for row in self.database.read(Sql::new("SELECT id FROM revocations")).await? {
-            known.grants.insert(row.try_get("id")?);
+        let _guard = self.reading.lock().await;
+        let ids = self.database.read(Sql::new("SELECT id FROM revocations")).await?.scalars()?;
+        let mut list = RevocationList { ids: ids.into_iter().collect(), blocks: HashMap::new() };
+        let select = Sql::new("SELECT realm, subject, lifted_at FROM blocks");
+        for BlockRow { person, lifted_at } in self.database.read(select).await?.all()? {
+            list.blocks.entry(person.realm).or_default().insert(person.subject, lifted_at);
         }
-        for row in
-            self.database.read(Sql::new("SELECT realm, subject, lifted_at FROM blocks")).await?
-        {
-            let realm = known.blocks.entry(row.try_get("realm")?).or_default();
-            realm.insert(row.try_get("subject")?, row.try_get("lifted_at")?);
-        }
-        self.known.store(known.into());
+        self.cached.store(list.into());
         Ok(())
     }
 
+    /// Fails if the caller's token is revoked, or if the caller or a service's owner is blocked.
     pub(crate) fn check(&self, caller: &Caller) -> Result<(), TokenError> {
-        let known = self.known.load();
-        let blocked = match known.blocks.get(&caller.realm).and_then(|realm| {
+        let list = self.cached.load();
+        let block = list.blocks.get(&caller.realm).and_then(|realm| {
             realm.get(&caller.subject).or_else(|| realm.get(caller.owner.as_ref()?))
-        }) {
+        });
+        let is_blocked = match block {
             None => false,
             Some(None) => true,
-            // A token's time is in whole seconds.
+            // Tokens from before the block was lifted stay invalid. Their time is in whole seconds.
             Some(Some(lifted_at)) => {
-                caller.issued_at().is_some_and(|issued| issued < (lifted_at / 1000).unsigned_abs())
+                let lifted_at = lifted_at.to_jiff().as_second().unsigned_abs();
+                caller.issued_at().is_some_and(|issued_at| issued_at < lifted_at)
             }
         };
-        let revoked = caller.grant.as_ref().is_some_and(|id| known.grants.contains(id));
-        if blocked || revoked { Err(TokenError::Revoked) } else { Ok(()) }
+        let is_revoked = caller.grant.as_ref().is_some_and(|id| list.ids.contains(id));
+        if is_blocked || is_revoked { Err(TokenError::Revoked) } else { Ok(()) }
     }
 }
 
-/// Removes the `grants`, `credentials` or `printed_tokens` that meet `condition`, and ends their
-/// tokens and open approvals. Counts them.
-pub(crate) async fn revoke(
+/// A table whose rows have tokens that can be revoked.
+#[derive(Clone, Copy)]
+pub(super) enum Revocable {
+    Grants,
+    ServiceCredentials,
+    PrintedTokens,
+}
+
+#[derive(FromRow)]
+struct DeletedRow {
+    id: String,
+    expires_at: Timestamp,
+}
+
+/// Deletes the rows that meet `condition`, revokes their tokens and cancels their open approvals.
+/// Returns the number of rows.
+pub(super) async fn revoke(
     transaction: &mut Transaction,
-    table: &'static str,
+    kind: Revocable,
     condition: Sql,
 ) -> store::Result<usize> {
-    // Longer than `access_token_seconds` can be.
-    let access_tokens_end = now() + 86_400_000;
+    let table = match kind {
+        Revocable::Grants => "grants",
+        Revocable::ServiceCredentials => "credentials",
+        Revocable::PrintedTokens => "printed_tokens",
+    };
     let delete = Sql::new("DELETE FROM").push(table).push("WHERE").append(condition);
-    let removed = transaction.run(delete.push("RETURNING id, expires_at")).await?;
-    for row in &removed {
-        let until = if table == "grants" { access_tokens_end } else { row.try_get("expires_at")? };
-        let id: String = row.try_get("id")?;
+    let deleted: Vec<DeletedRow> =
+        transaction.run(delete.push("RETURNING id, expires_at")).await?.all()?;
+    for DeletedRow { id, expires_at } in &deleted {
+        let tokens_expire_at = match kind {
+            Revocable::Grants => Timestamp::now() + MAX_ACCESS_TOKEN_LIFETIME,
+            Revocable::ServiceCredentials | Revocable::PrintedTokens => *expires_at,
+        };
+        let row = [("id", id.into()), ("expires_at", tokens_expire_at.into())];
+        transaction.run(Sql::insert("revocations", row)).await?;
+        let asked_through_it = Sql::new("grant_id = ?").bind(id);
         transaction
-            .run(Sql::insert("revocations", [("id", (&id).into()), ("expires_at", until.into())]))
-            .await?;
-        transaction
-            .run(cancel_approvals(
-                Sql::new("grant_id = ?").bind(&id),
-                "The client that asked was revoked.",
-            ))
+            .run(cancel_approvals(asked_through_it, "The client that asked was revoked."))
             .await?;
     }
-    Ok(removed.len())
+    Ok(deleted.len())
 }

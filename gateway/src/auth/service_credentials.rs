@@ -1,35 +1,38 @@
-//! Named tokens for callers that cannot sign in, each with a person who answers for it.
+//! Service credentials: named tokens for callers that cannot sign in, each with a responsible owner.
 
 use std::{collections::BTreeSet, time::Duration};
 
 use identity::{Profile, SERVICE_PREFIX};
-use jiff::Timestamp;
-use store::{AnyRow, Row, Sql, millis, now};
+use store::{Database, FromRow, OrgName, Owner, Rows, Sql, Timestamp, visible_to};
 
-use super::{People, keys::Keys, revoke};
-use crate::db::{org_of, visible_to};
+use super::{
+    Blocks,
+    keys::Keys,
+    revocations::{Revocable, revoke},
+};
 
-const LONGEST_DAYS: u64 = 366;
+const MAX_DAYS: u64 = 366;
 const MAX_NAME: usize = 40;
 
 pub struct NewCredential {
     pub name: String,
-    /// Gives the realm, the organization and the owner's subject.
+    /// The owner. Only the realm, the subject and the organization are used.
     pub owner: Profile,
-    /// The subject of the admin who makes it; the operator has none.
+    /// The subject of the admin who creates it in the console. `None` on the command line.
     pub maker: Option<String>,
     pub scopes: BTreeSet<String>,
     pub lifetime: Duration,
 }
 
+#[derive(FromRow)]
 pub struct Credential {
     pub id: String,
     pub name: String,
-    pub realm: String,
-    pub org: String,
-    pub owner: String,
+    #[sqlx(flatten)]
+    pub owner: Owner,
+    pub org: OrgName,
     pub scopes: String,
-    pub expires: Timestamp,
+    pub expires_at: Timestamp,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -46,24 +49,21 @@ impl From<store::Error> for CredentialError {
     }
 }
 
-/// The same name keeps the same data, so a credential can be replaced.
-fn service_subject(org: &str, name: &str) -> String {
-    let separator = if org.is_empty() { "" } else { "/" };
-    format!("{SERVICE_PREFIX}{org}{separator}{name}")
-}
+/// The store of service credentials.
+pub struct ServiceCredentials(pub(super) Database);
 
-impl People {
-    /// Gives the token, which is not stored.
-    pub async fn create_credential(&self, new: NewCredential) -> Result<String, CredentialError> {
+impl ServiceCredentials {
+    /// Creates a credential and returns its token, which is not stored.
+    pub async fn create(&self, new: NewCredential) -> Result<String, CredentialError> {
         new.check().map_err(CredentialError::Refused)?;
         let NewCredential { name, owner, maker, scopes, lifetime } = new;
-        if self.is_blocked(&owner.realm, &owner.subject).await? {
+        if Blocks(self.0.clone()).is_blocked(&Owner::of(&owner)).await? {
             return Err(CredentialError::Refused("The owner is blocked. Choose another.".into()));
         }
-        let id = uuid::Uuid::new_v4().to_string();
+        let (id, org) = (uuid::Uuid::new_v4().to_string(), OrgName::of(&owner));
         let profile = Profile {
             realm: owner.realm.clone(),
-            subject: service_subject(org_of(&owner), &name),
+            subject: service_subject(&org, &name),
             name: Some(name.clone()),
             org: owner.org.clone(),
             scopes,
@@ -72,21 +72,22 @@ impl People {
             ..Profile::default()
         };
         let token = Keys(self.0.clone()).mint(&profile, lifetime).await?;
+        let now = Timestamp::now();
         let insert = Sql::insert(
             "credentials",
             [
                 ("id", (&id).into()),
                 ("realm", (&owner.realm).into()),
-                ("org", org_of(&owner).into()),
+                ("org", org.into()),
                 ("name", (&name).into()),
                 ("subject", (&owner.subject).into()),
                 ("maker", maker.as_deref().into()),
                 ("scopes", (&identity::join_scopes(&profile.scopes)).into()),
-                ("created_at", now().into()),
-                ("expires_at", (now() + millis(lifetime)).into()),
+                ("created_at", now.into()),
+                ("expires_at", (now + lifetime).into()),
             ],
         );
-        self.0.write(Sql::new("DELETE FROM credentials WHERE expires_at < ?").bind(now())).await?;
+        self.0.write(Sql::new("DELETE FROM credentials WHERE expires_at < ?").bind(now)).await?;
         if self.0.write(insert.push("ON CONFLICT DO NOTHING RETURNING id")).await?.is_empty() {
             let advice = format!(
                 "There is already a credential `{name}`. Revoke it first, or choose another name."
@@ -96,37 +97,33 @@ impl People {
         Ok(token)
     }
 
-    /// The subjects of the services whose credentials `person` owns or has made.
-    pub(crate) async fn services_of(&self, person: &Profile) -> store::Result<Vec<String>> {
-        let select = Sql::new("SELECT org, name FROM credentials")
+    /// Returns the subjects of the services whose credentials `person` owns or has created.
+    pub(crate) async fn services_of(&self, person: &Owner) -> store::Result<Vec<String>> {
+        let select = Sql::new("SELECT * FROM credentials")
             .push("WHERE realm = ? AND ? IN (subject, maker) ORDER BY org, name")
             .bind(&person.realm)
             .bind(&person.subject);
-        let rows = self.0.read(select).await?;
-        rows.iter()
-            .map(|row| {
-                let (org, name): (String, String) = (row.try_get("org")?, row.try_get("name")?);
-                Ok(service_subject(&org, &name))
-            })
-            .collect()
-    }
-
-    /// Those that `viewer` owns or administers.
-    pub async fn credentials(&self, viewer: &Profile) -> store::Result<Vec<Credential>> {
-        let select = Sql::new("SELECT * FROM credentials WHERE expires_at > ? AND").bind(now());
-        self.0
-            .read(select.append(visible_to(viewer)).push("ORDER BY name"))
-            .await?
+        let credentials: Vec<Credential> = self.0.read(select).await?.all()?;
+        Ok(credentials
             .iter()
-            .map(read)
-            .collect()
+            .map(|Credential { org, name, .. }| service_subject(org, name))
+            .collect())
     }
 
-    /// Whether `viewer` had such a credential to revoke.
-    pub async fn revoke_credential(&self, viewer: &Profile, id: &str) -> store::Result<bool> {
+    /// Lists the unexpired credentials that `viewer` owns or administers, by name.
+    pub async fn list(&self, viewer: &Profile) -> store::Result<Vec<Credential>> {
+        let select = Sql::new("SELECT * FROM credentials WHERE expires_at > ? AND")
+            .bind(Timestamp::now())
+            .append(visible_to(viewer))
+            .push("ORDER BY name");
+        self.0.read(select).await?.all()
+    }
+
+    /// Revokes a credential. Returns false if there is none with this id that `viewer` may see.
+    pub async fn revoke(&self, viewer: &Profile, id: &str) -> store::Result<bool> {
         let mut transaction = self.0.begin().await?;
         let chosen = Sql::new("id = ? AND").bind(id).append(visible_to(viewer));
-        let count = revoke(&mut transaction, "credentials", chosen).await?;
+        let count = revoke(&mut transaction, Revocable::ServiceCredentials, chosen).await?;
         transaction.commit().await?;
         Ok(count > 0)
     }
@@ -143,23 +140,19 @@ impl NewCredential {
             Err("The owner must be a person, not a service.".into())
         } else if self.scopes.is_empty() {
             Err("Give it at least one scope, such as `feedback`.".into())
-        } else if self.lifetime.is_zero() || self.lifetime > Duration::from_hours(24 * LONGEST_DAYS)
-        {
-            Err(format!("Give it a lifetime of up to {LONGEST_DAYS} days."))
+        } else if self.lifetime.is_zero() || self.lifetime > Duration::from_hours(24 * MAX_DAYS) {
+            Err(format!("Give it a lifetime of up to {MAX_DAYS} days."))
         } else {
             Ok(())
         }
     }
 }
 
-fn read(row: &AnyRow) -> store::Result<Credential> {
-    Ok(Credential {
-        id: row.try_get("id")?,
-        name: row.try_get("name")?,
-        realm: row.try_get("realm")?,
-        org: row.try_get("org")?,
-        owner: row.try_get("subject")?,
-        scopes: row.try_get("scopes")?,
-        expires: store::time(row.try_get("expires_at")?),
-    })
+/// Returns the subject that a service calls under. It depends only on the name and the organization,
+/// so a replacement credential keeps the service's data.
+fn service_subject(org: &OrgName, name: &str) -> String {
+    match org.get() {
+        Some(org) => format!("{SERVICE_PREFIX}{org}/{name}"),
+        None => format!("{SERVICE_PREFIX}{name}"),
+    }
 }

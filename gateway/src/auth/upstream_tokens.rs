@@ -12,7 +12,7 @@ use quick_cache::sync::Cache;
 use super::keys::KeyRing;
 
 const LIFETIME: Duration = Duration::from_mins(2);
-/// Leaves a minute for the upstream's clock to differ from ours.
+/// How long a token is reused. That leaves a minute for the upstream's clock to differ from ours.
 const REUSE: Duration = Duration::from_mins(1);
 const DELEGATION_LIFETIME: Duration = Duration::from_mins(10);
 const CACHED: usize = 4096;
@@ -26,7 +26,8 @@ impl UpstreamTokens {
         ServerTokens { namespace, keys: Arc::clone(&self.0), minted: Cache::new(CACHED) }
     }
 
-    /// A token with which an upstream calls the gateway as `person`. `None` if it cannot be signed.
+    /// Mints a token with which an upstream calls the gateway as `person`. Returns `None` if it
+    /// cannot be signed.
     pub(crate) fn delegation(&self, person: &Profile) -> Option<String> {
         self.0.signer().mint(TokenKind::Delegation, person, DELEGATION_LIFETIME).ok()
     }
@@ -43,17 +44,17 @@ pub(crate) struct ServerTokens {
 struct Minted {
     header: HeaderValue,
     kid: Arc<str>,
-    /// By the wall clock, which tokens expire by and which goes on while a laptop sleeps.
+    /// When it was minted, by the wall clock: tokens expire by that, even while a laptop sleeps.
     at: SystemTime,
 }
 
 impl ServerTokens {
-    /// An `Authorization` value for this upstream's pages.
+    /// Returns an `Authorization` value for this upstream's pages.
     pub(crate) fn for_pages(&self, person: &Profile) -> anyhow::Result<HeaderValue> {
         mint(&self.keys.signer(), TokenKind::Person(&self.namespace), &self.namespace, person)
     }
 
-    /// An `Authorization` value that is good at this upstream alone.
+    /// Returns an `Authorization` value for MCP requests, which only this upstream accepts.
     pub(crate) fn authorization(&self, caller: &Caller) -> anyhow::Result<HeaderValue> {
         let key = self.keys.signer();
         if let Some(minted) = self.minted.get(caller)

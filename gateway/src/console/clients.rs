@@ -12,7 +12,7 @@ use web::{
 use super::{Posted, SignedInUser};
 use crate::{
     audit::Outcome,
-    auth::{PrintedToken, grants::Grant},
+    auth::{Grant, PrintedToken},
 };
 
 const PATH: &str = "/console/clients";
@@ -23,8 +23,8 @@ pub(super) struct Chosen {
 }
 
 pub(super) async fn list(user: SignedInUser) -> Result<Markup, Problem> {
-    let grants = user.gateway.grants().list(&user.person).await?;
-    let tokens = user.gateway.people.printed_tokens(&user.person).await?;
+    let grants = user.gateway.auth.grants.list(&user.person).await?;
+    let tokens = user.gateway.auth.printed_tokens.list(&user.person).await?;
     let shows_others = user.person.reach() != Reach::Own;
     let content = html! {
         (heading("Connected clients", "Apps and printed tokens that may act for a person. Revoking one ends its access within seconds."))
@@ -50,16 +50,16 @@ pub(super) async fn list(user: SignedInUser) -> Result<Markup, Problem> {
 pub(super) async fn revoke(
     Posted(user, Chosen { id }): Posted<Chosen>,
 ) -> Result<Redirect, Problem> {
-    let (grants, people) = (user.gateway.grants(), &user.gateway.people);
-    let revoked = if let Some(grant) = grants.get(&id).await? {
-        grants.revoke(&user.person, &id).await?.then_some((grant.client_id, grant.person.subject))
+    let auth = &user.gateway.auth;
+    let revoked = if let Some(grant) = auth.grants.get(&id).await? {
+        auth.grants.revoke(&user.person, &id).await?.then_some((grant.client_id, grant.owner))
     } else {
-        let token = people.revoke_printed_token(&user.person, &id).await?;
-        token.map(|token| (format!("printed token {id}"), token.subject))
+        let token = auth.printed_tokens.revoke(&user.person, &id).await?;
+        token.map(|token| (format!("printed token {id}"), token.owner))
     };
-    if let Some((client, subject)) = revoked {
+    if let Some((client, owner)) = revoked {
         user.gateway.apply_revocations().await;
-        let detail = format!("{client}, for {subject}");
+        let detail = format!("{client}, for {}", owner.subject);
         user.audit("console/revoke_client").end(Outcome::Ok, Some(&detail));
     }
     Ok(Redirect::to(PATH))
@@ -82,10 +82,10 @@ fn grant_row(user: &SignedInUser, grant: &Grant, shows_person: bool) -> Markup {
     html! {
         tr {
             td { strong { (reveal(&grant.client_name)) } small { (grant.redirect_uri.destination()) } }
-            @if shows_person { td data-label="Acts for" { bdi { (grant.person.display_name()) } } }
-            td { (scope_tags(grant.scopes.iter().map(String::as_str))) }
-            td data-label="Last renewed" { (time(grant.used_at.unwrap_or_default())) }
-            td data-label="Ends" { (time(grant.expires_at)) }
+            @if shows_person { td data-label="Acts for" { bdi { (grant.person_name) } } }
+            td { (scope_tags(grant.scopes().iter().map(String::as_str))) }
+            td data-label="Last renewed" { @if let Some(used_at) = grant.used_at { (time(used_at.as_millis())) } }
+            td data-label="Ends" { (time(grant.expires_at.as_millis())) }
             td.end { (revoke_button(user, PATH, &grant.id, &grant.client_name)) }
         }
     }
@@ -98,8 +98,8 @@ fn token_row(user: &SignedInUser, token: &PrintedToken, shows_person: bool) -> M
             td { strong { "Token" } small { "printed by " code { "countersign " (token.command) } } }
             @if shows_person { td data-label="Acts for" { bdi { (token.person_name) } } }
             td { (scope_tags(token.scopes.split_whitespace())) }
-            td data-label="Last renewed" { (time(token.created_at)) }
-            td data-label="Ends" { (time(token.expires_at)) }
+            td data-label="Last renewed" { (time(token.created_at.as_millis())) }
+            td data-label="Ends" { (time(token.expires_at.as_millis())) }
             td.end { (revoke_button(user, PATH, &token.id, &name)) }
         }
     }

@@ -63,11 +63,10 @@ pub(super) async fn create(
 pub(super) async fn revoke(
     Posted(user, Chosen { id }): Posted<Chosen>,
 ) -> Result<Redirect, Problem> {
-    let people = &user.gateway.people;
-    if let Some(credential) =
-        people.credentials(&user.person).await?.iter().find(|credential| credential.id == id)
-    {
-        people.revoke_credential(&user.person, &id).await?;
+    let credentials = &user.gateway.auth.service_credentials;
+    let visible = credentials.list(&user.person).await?;
+    if let Some(credential) = visible.iter().find(|credential| credential.id == id) {
+        credentials.revoke(&user.person, &id).await?;
         user.gateway.apply_revocations().await;
         user.audit("console/revoke_credential").end(Outcome::Ok, Some(&credential.name));
     }
@@ -106,7 +105,7 @@ async fn mint(user: &SignedInUser, draft: &Draft) -> Result<String, CredentialEr
         new.owner.subject,
         identity::join_scopes(&new.scopes)
     );
-    let token = user.gateway.people.create_credential(new).await?;
+    let token = user.gateway.auth.service_credentials.create(new).await?;
     user.audit("console/create_credential").end(Outcome::Ok, Some(&detail));
     Ok(token)
 }
@@ -118,7 +117,7 @@ fn own_scopes(user: &SignedInUser) -> String {
 }
 
 async fn page(user: &SignedInUser, draft: &Draft, notice: &Markup) -> Result<Markup, Problem> {
-    let credentials = user.gateway.people.credentials(&user.person).await?;
+    let credentials = user.gateway.auth.service_credentials.list(&user.person).await?;
     let is_admin = user.person.reach() != Reach::Own;
     let content = html! {
         (heading("Service credentials", "Tokens for callers that cannot sign in, such as n8n. The owner decides their approvals."))
@@ -148,10 +147,10 @@ async fn page(user: &SignedInUser, draft: &Draft, notice: &Markup) -> Result<Mar
 fn row(user: &SignedInUser, credential: &Credential) -> Markup {
     html! {
         tr {
-            td { strong { (credential.name) } small { bdi { (credential.org) } } }
-            td data-label="Owner" { bdi { (credential.owner) } }
+            td { strong { (credential.name) } small { bdi { (credential.org.get().unwrap_or_default()) } } }
+            td data-label="Owner" { bdi { (credential.owner.subject) } }
             td { (scope_tags(credential.scopes.split(' '))) }
-            td data-label="Ends" { (time(credential.expires.as_millisecond())) }
+            td data-label="Ends" { (time(credential.expires_at.as_millis())) }
             td.end { (revoke_button(user, "/console/credentials/revoke", &credential.id, &credential.name)) }
         }
     }

@@ -137,7 +137,7 @@ pub(super) async fn show_link(
     RawQuery(query): RawQuery,
 ) -> Result<Response, Problem> {
     let code = link_code(query)?;
-    if !gateway.people.has_link(&code).await? {
+    if !gateway.auth.login_links.is_valid(&code).await? {
         return Err(spent_link());
     }
     let page = web::widgets::login_link_page(&Frame::bare(ROOT), LINK_PATH, code.expose());
@@ -152,7 +152,7 @@ pub(super) async fn use_link(
 ) -> Result<Response, Problem> {
     let (snapshot, code) = (gateway.snapshot(), link_code(query)?);
     csrf::check_origin(&snapshot, &headers)?;
-    let person = gateway.people.redeem_link(&code).await.map_err(Problem::internal)?;
+    let person = gateway.auth.login_links.redeem(&code).await.map_err(Problem::internal)?;
     let wanted = Cookie::Return.read(&snapshot, &headers).unwrap_or_default();
     enter(&gateway, &wanted, &person.ok_or_else(spent_link)?, None).await
 }
@@ -175,14 +175,15 @@ async fn enter(
     at_provider: Option<&SignedIn>,
 ) -> Result<Response, Problem> {
     let (snapshot, mut entry) = (gateway.snapshot(), Entry::action(&gateway.audit, person, METHOD));
-    let login = gateway.people.log_in(person, at_provider).await.map_err(|error| match error {
-        LoginError::Ended(why) => {
-            entry.end(Outcome::Denied, Some(&why));
-            refused(why)
-        }
-        LoginError::Unavailable(cause) => Problem::internal(cause),
-    })?;
-    let session = gateway.people.open_session(&login).await.map_err(Problem::internal)?;
+    let login =
+        gateway.auth.logins.create(person, at_provider).await.map_err(|error| match error {
+            LoginError::Ended(why) => {
+                entry.end(Outcome::Denied, Some(&why));
+                refused(why)
+            }
+            LoginError::Unavailable(cause) => Problem::internal(cause),
+        })?;
+    let session = gateway.auth.console_sessions.open(&login).await.map_err(Problem::internal)?;
     entry.end(Outcome::Ok, at_provider.is_none().then_some("by a login link"));
 
     let is_ours = |path: &&str| {

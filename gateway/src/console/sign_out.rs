@@ -30,7 +30,7 @@ pub(super) async fn sign_out(
         form.map_err(|error| Problem::new(error.status, "That did not arrive", error.message()))?;
     csrf::check(&snapshot, &cookie, &headers, &form)?;
 
-    gateway.people.close_session(&cookie).await?;
+    gateway.auth.console_sessions.close(&cookie).await?;
     let content = html! {
         h1 { "You are signed out" }
         p { "The clients that you connected stay connected." }

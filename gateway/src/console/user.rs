@@ -87,8 +87,10 @@ impl SignedInUser {
         path: &str,
     ) -> anyhow::Result<Option<Self>> {
         let snapshot = gateway.snapshot();
-        let Some(login) = gateway.people.session(&cookie).await? else { return Ok(None) };
-        let person = match gateway.person(&snapshot, &login, Freshness::Recent).await {
+        let Some(login) = gateway.auth.console_sessions.login(&cookie).await? else {
+            return Ok(None);
+        };
+        let person = match gateway.resolve_login(&snapshot, &login, Freshness::Recent).await {
             Ok(person) => person,
             Err(LoginError::Ended(_)) => return Ok(None),
             Err(LoginError::Unavailable(cause)) => return Err(cause),

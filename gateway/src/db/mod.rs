@@ -1,10 +1,11 @@
 //! What the gateway stores.
 
 mod filters;
+pub(crate) mod secrets;
 
 use approval::Ledger;
-pub(crate) use filters::{org_of, owned_by, visible_to};
-use store::{Holding, Migration, Part, Sql};
+pub(crate) use filters::{in_group_of, org_of, owned_by, visible_to};
+use store::{Holding, Migration, Part, Sql, Timestamp};
 
 pub(crate) const APPROVALS: &str = "approvals";
 
@@ -66,7 +67,7 @@ pub const DATA: Part = Part {
     ..Part::new("gateway", MIGRATIONS)
 };
 
-/// The statement that cancels the approvals that match `condition` and have not started.
+/// Returns the statement that cancels the approvals that match `condition` and have not started.
 pub(crate) fn cancel_approvals(condition: Sql, reason: &str) -> Sql {
-    Ledger::cancellation(APPROVALS, condition, reason, store::Timestamp::now())
+    Ledger::cancellation(APPROVALS, condition, reason, Timestamp::now())
 }

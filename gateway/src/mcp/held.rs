@@ -132,7 +132,7 @@ async fn find_awaited(
 /// address is verified.
 async fn describe_client(ctx: &RequestContext) -> store::Result<Option<String>> {
     let grant = match &ctx.caller.grant {
-        Some(id) => ctx.gateway.grants().get(id).await?,
+        Some(id) => ctx.gateway.auth.grants.get(id).await?,
         None => None,
     };
     let described =

@@ -18,11 +18,7 @@ use super::{
 };
 use crate::{
     audit::{Entry, Outcome},
-    auth::{
-        client_document,
-        clients::{Client, Kind},
-        grants::Consent,
-    },
+    auth::{Client, ClientKind, Consent},
     config::RedirectUri,
     console::{Posted, SignedInUser},
     limits::PersonKey,
@@ -66,7 +62,7 @@ pub(super) async fn ask(
         .await
         .map_err(IntoResponse::into_response)?;
     // A mistake is reported before the sign-in, but only a known person can make us fetch a URL.
-    let (user, request) = if matches!(client.kind, Kind::Document(_)) {
+    let (user, request) = if matches!(client.kind, ClientKind::Document(_)) {
         let user = SignedInUser::from_request_parts(&mut parts, &gateway).await?;
         let request = complete(&user, sent, client).await?;
         (user, request)
@@ -101,7 +97,8 @@ pub(super) async fn decide(
             code_challenge,
         };
         let code = gateway
-            .grants()
+            .auth
+            .grants
             .create(consent)
             .await
             .map_err(|error| Problem::internal(error).into_response())?;
@@ -122,12 +119,8 @@ async fn identify(
 ) -> Result<(Parameters, Client), Problem> {
     let sent: Parameters = read_parameters(query.unwrap_or_default().as_bytes())
         .map_err(|error| unusable(error.error_description))?;
-    let client = Client::find(
-        &gateway.backends.database,
-        &snapshot.config,
-        sent.client_id.as_deref().unwrap_or_default(),
-    );
-    let client = client.await?.ok_or_else(|| {
+    let id = sent.client_id.as_deref().unwrap_or_default();
+    let client = gateway.auth.clients.find(&snapshot.config, id).await?.ok_or_else(|| {
         unusable("This client is not known here, or its registration has expired. Remove the connector from your app and add it again.".into())
     })?;
     Ok((sent, client))
@@ -138,15 +131,13 @@ async fn complete(
     sent: Parameters,
     mut client: Client,
 ) -> Result<Authorization, Response> {
-    if let Kind::Document(url) = &client.kind {
-        let (url, limits) = (url.clone(), &user.snapshot.rate_limits);
+    if matches!(client.kind, ClientKind::Document(_)) {
+        let limits = &user.snapshot.rate_limits;
         let admitted = limits
             .admit_caller(&PersonKey::named(&user.person))
             .map_err(|too_fast| too_fast.message);
         admitted.map_err(|why| unusable(why).into_response())?;
-        client_document::complete(&mut client, &url)
-            .await
-            .map_err(|why| unusable(why).into_response())?;
+        client.load_document().await.map_err(|why| unusable(why).into_response())?;
     }
     check(&user.snapshot, sent, client).map_err(|refusal| *refusal)
 }
@@ -182,7 +173,7 @@ fn check(
             let fields = [("error", error), ("error_description", &*error_description)];
             let target = reply(snapshot, &redirect_uri, sent.state.as_deref(), &fields);
             // Anyone can register a URI, and must not get a link of ours that leads there unasked.
-            let vouched_for = matches!(client.kind, Kind::Preset) || redirect_uri.is_local();
+            let vouched_for = matches!(client.kind, ClientKind::Preset) || redirect_uri.is_local();
             Err(Box::new(if vouched_for {
                 Redirect::to(&target).into_response()
             } else {

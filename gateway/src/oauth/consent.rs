@@ -8,7 +8,7 @@ use maud::html;
 use web::{LeavesTheSite, reveal};
 
 use super::{authorize::Authorization, scopes};
-use crate::{auth::clients::Kind, console::SignedInUser};
+use crate::{auth::ClientKind, console::SignedInUser};
 
 /// `action` is the request's own URL, which the decision is posted back to.
 pub(super) fn page(user: &SignedInUser, request: &Authorization, action: &str) -> Response {
@@ -19,9 +19,9 @@ pub(super) fn page(user: &SignedInUser, request: &Authorization, action: &str) -
         h1 { "Let " (reveal(&client.name)) " act for you?" }
         p.muted {
             @match &client.kind {
-                Kind::Preset => "The operator set this client up.",
-                Kind::Document(url) => { "This client is described by " strong { (url.host_str().unwrap_or_default()) } "." }
-                Kind::Registered => "This client registered itself, and chose its own name.",
+                ClientKind::Preset => "The operator set this client up.",
+                ClientKind::Document(url) => { "This client is described by " strong { (url.host_str().unwrap_or_default()) } "." }
+                ClientKind::Registered => "This client registered itself, and chose its own name.",
             }
             " Allow it only if you have just asked it to connect."
         }

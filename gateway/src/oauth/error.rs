@@ -10,7 +10,7 @@ use axum::{
 };
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::auth::{LoginError, grant_tokens::TicketError};
+use crate::auth::{GrantTokenError, LoginError};
 
 const MAX_BODY_BYTES: usize = 32 << 10;
 const BODY_TIMEOUT: Duration = Duration::from_secs(10);
@@ -79,10 +79,10 @@ impl From<LoginError> for OAuthError {
     }
 }
 
-impl From<TicketError> for OAuthError {
-    fn from(error: TicketError) -> Self {
+impl From<GrantTokenError> for OAuthError {
+    fn from(error: GrantTokenError) -> Self {
         match error {
-            TicketError::Failed(cause) => cause.into(),
+            GrantTokenError::Failed(cause) => cause.into(),
             refusal => Self::invalid_grant(refusal.to_string()),
         }
     }

@@ -11,7 +11,7 @@ use super::{
     error::{OAuthError, private, read_body},
 };
 use crate::{
-    auth::clients::{Client, Kind, tidy_name},
+    auth::{Client, ClientKind},
     config::RedirectUri,
     state::GatewayState,
     util::Secret,
@@ -67,16 +67,21 @@ pub(super) async fn register(
         .admit_registration()
         .map_err(|too_fast| OAuthError::new("too_many_requests", too_fast.message))?;
 
-    let name = tidy_name(sent.client_name.as_deref());
+    let name = Client::clean_name(sent.client_name.as_deref());
     let secret = (method != "none").then(Secret::generate);
     let secret_hash = secret.as_ref().map(Secret::hash);
-    let client =
-        Client { id: readable_id(&name), name, redirect_uris, secret_hash, kind: Kind::Registered };
-    client.insert(&gateway.backends.database, snapshot.config.limits.unused_clients.get()).await?;
+    let client = Client {
+        id: readable_id(&name),
+        name,
+        redirect_uris,
+        secret_hash,
+        kind: ClientKind::Registered,
+    };
+    gateway.auth.clients.register(&client, snapshot.config.limits.unused_clients.get()).await?;
 
     let fields = [
         ("client_id", json!(client.id)),
-        ("client_id_issued_at", json!(store::now() / 1000)),
+        ("client_id_issued_at", json!(jiff::Timestamp::now().as_second())),
         ("client_name", json!(client.name)),
         ("redirect_uris", json!(sent.redirect_uris)),
         ("token_endpoint_auth_method", json!(method)),

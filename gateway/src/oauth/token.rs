@@ -12,6 +12,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use identity::Profile;
 use serde::Deserialize;
 use serde_json::json;
+use store::Timestamp;
 
 use super::{
     error::{OAuthError, private, read_body, read_parameters},
@@ -19,13 +20,7 @@ use super::{
 };
 use crate::{
     audit::{Entry, Outcome},
-    auth::{
-        Freshness, LoginError,
-        clients::Client,
-        grant_tokens::{Ticket, TicketError, TicketKind},
-        grants::Grant,
-        keys::Keys,
-    },
+    auth::{Client, Freshness, Grant, GrantToken, GrantTokenError, GrantTokenKind, LoginError},
     snapshot::Snapshot,
     state::GatewayState,
     util::Secret,
@@ -53,11 +48,11 @@ pub(super) async fn token(
 ) -> Result<Response, OAuthError> {
     let (snapshot, sent) =
         (gateway.snapshot(), read_parameters::<Parameters>(&read_body(body).await?)?);
-    let grace_start = store::now() - store::millis(snapshot.config.oauth.refresh_grace());
+    let grace_start = Timestamp::now() - snapshot.config.oauth.refresh_grace();
     let (kind, secret) = match sent.grant_type.as_deref() {
-        Some("authorization_code") => (TicketKind::Code, required(sent.code.as_ref(), "code")?),
+        Some("authorization_code") => (GrantTokenKind::Code, required(sent.code.as_ref(), "code")?),
         Some("refresh_token") => {
-            (TicketKind::Refresh, required(sent.refresh_token.as_ref(), "refresh_token")?)
+            (GrantTokenKind::Refresh, required(sent.refresh_token.as_ref(), "refresh_token")?)
         }
         Some(_) => {
             return Err(OAuthError::new(
@@ -72,36 +67,36 @@ pub(super) async fn token(
         }
     };
     let client = authenticate(&gateway, &snapshot, &headers, &sent).await?;
-    let (grants, ticket) = (gateway.grants(), Ticket { secret, kind, grace_start });
-    let found = grants.by_ticket(&ticket.secret, kind).await?;
+    let (tokens, token) = (&gateway.auth.grant_tokens, GrantToken { secret, kind, grace_start });
+    let found = tokens.grant(&token.secret, kind).await?;
     let mut grant =
-        found.filter(|grant| grant.client_id == client.id).ok_or(TicketError::Unknown)?;
+        found.filter(|grant| grant.client_id == client.id).ok_or(GrantTokenError::Unknown)?;
     check_binding(&snapshot, &grant, kind, &sent)?;
-    let login = revoke_if_replayed(&gateway, &grant, grants.login(&ticket).await).await?;
+    let login = revoke_if_replayed(&gateway, &grant, tokens.login(&token).await).await?;
 
-    // Before the ticket is spent, so that an outage at the provider costs the client nothing.
+    // Before the token is spent, so that an outage at the provider costs the client nothing.
     let freshness = match kind {
-        TicketKind::Code => Freshness::Recent,
-        TicketKind::Refresh => Freshness::ForRefresh(&ticket.secret),
+        GrantTokenKind::Code => Freshness::Recent,
+        GrantTokenKind::Refresh => Freshness::ForRefresh(&token.secret),
     };
-    let person = gateway.person(&snapshot, &login, freshness).await;
+    let person = gateway.resolve_login(&snapshot, &login, freshness).await;
     if let Err(LoginError::Ended(why)) = &person {
         record(&gateway, &grant, "oauth/token", Outcome::Denied, why).await;
     }
     let person = person?;
-    let mut granted = scopes::within(&grant.scopes, &person);
-    if let (TicketKind::Refresh, Some(asked)) = (kind, &sent.scope) {
+    let mut granted = scopes::within(&grant.scopes(), &person);
+    if let (GrantTokenKind::Refresh, Some(asked)) = (kind, &sent.scope) {
         granted = scopes::within(
             &scopes::wanted(&snapshot, Some(asked), None),
             &Profile { scopes: granted, ..Profile::default() },
         );
     }
 
-    if kind == TicketKind::Code {
-        grant.expires_at =
-            store::now() + i64::from(snapshot.config.oauth.grant_days.get()) * 86_400_000;
+    if kind == GrantTokenKind::Code {
+        let days = u64::from(snapshot.config.oauth.grant_days.get());
+        grant.expires_at = Timestamp::now() + Duration::from_hours(24 * days);
     }
-    let left = Duration::from_millis((grant.expires_at - store::now()).max(0).unsigned_abs());
+    let left = grant.expires_at.duration_since(Timestamp::now());
     let lifetime = snapshot.config.oauth.access_token_seconds.get().min(left);
     let profile = Profile {
         scopes: granted,
@@ -109,9 +104,9 @@ pub(super) async fn token(
         grant: Some(grant.id.clone()),
         ..person
     };
-    let access_token = Keys(gateway.backends.database.clone()).mint(&profile, lifetime).await?;
-    let exchanged = grants.exchange(&ticket, &grant, &login).await;
-    let refresh_token = revoke_if_replayed(&gateway, &grant, exchanged).await?;
+    let access_token = gateway.auth.keys.mint(&profile, lifetime).await?;
+    let redeemed = tokens.redeem(&token, &grant, &login).await;
+    let refresh_token = revoke_if_replayed(&gateway, &grant, redeemed).await?;
     let reply = json!({
         "access_token": access_token,
         "token_type": "Bearer",
@@ -139,11 +134,11 @@ pub(super) async fn revoke(
         .ok()
         .and_then(|caller| caller.grant.clone())
     {
-        Some(id) => gateway.grants().get(&id).await?,
-        None => gateway.grants().by_ticket(&token, TicketKind::Refresh).await?,
+        Some(id) => gateway.auth.grants.get(&id).await?,
+        None => gateway.auth.grant_tokens.grant(&token, GrantTokenKind::Refresh).await?,
     };
     if let Some(grant) = grant.filter(|grant| grant.client_id == client.id) {
-        gateway.grants().revoke(&grant.person, &grant.id).await?;
+        gateway.auth.grants.revoke(&grant.person(), &grant.id).await?;
         record(&gateway, &grant, "oauth/revoke", Outcome::Ok, "The client gave up its access.")
             .await;
     }
@@ -164,7 +159,7 @@ async fn authenticate(
 ) -> Result<Client, OAuthError> {
     let (id, secret) = basic_credentials(headers).unzip();
     let id = id.as_ref().or(sent.client_id.as_ref()).map_or("", String::as_str);
-    let client = Client::find(&gateway.backends.database, &snapshot.config, id).await?;
+    let client = gateway.auth.clients.find(&snapshot.config, id).await?;
     // Clients should percent-encode the secret in the header, and many do not.
     let decoded = secret.as_deref().map(form_decoded);
     let offered = [&secret, &decoded, &sent.client_secret];
@@ -196,10 +191,10 @@ fn form_decoded(text: &str) -> String {
 fn check_binding(
     snapshot: &Snapshot,
     grant: &Grant,
-    kind: TicketKind,
+    kind: GrantTokenKind,
     sent: &Parameters,
 ) -> Result<(), OAuthError> {
-    if kind == TicketKind::Code {
+    if kind == GrantTokenKind::Code {
         let verifier = required(sent.code_verifier.as_ref(), "code_verifier")?;
         if verifier.hash() != grant.code_challenge {
             return Err(OAuthError::invalid_grant("`code_verifier` does not match the challenge."));
@@ -227,11 +222,11 @@ fn check_binding(
 async fn revoke_if_replayed<T>(
     gateway: &GatewayState,
     grant: &Grant,
-    outcome: Result<T, TicketError>,
+    outcome: Result<T, GrantTokenError>,
 ) -> Result<T, OAuthError> {
-    if matches!(outcome, Err(TicketError::Replayed)) {
-        gateway.grants().revoke(&grant.person, &grant.id).await?;
-        let why = TicketError::Replayed.to_string();
+    if matches!(outcome, Err(GrantTokenError::Replayed)) {
+        gateway.auth.grants.revoke(&grant.person(), &grant.id).await?;
+        let why = GrantTokenError::Replayed.to_string();
         record(gateway, grant, "oauth/token", Outcome::Denied, &why).await;
     }
     Ok(outcome?)
@@ -246,6 +241,6 @@ async fn record(
     detail: &str,
 ) {
     gateway.apply_revocations().await;
-    let person = Profile { client_id: Some(grant.client_id.clone()), ..grant.person.clone() };
+    let person = Profile { client_id: Some(grant.client_id.clone()), ..grant.person() };
     Entry::action(&gateway.audit, &person, method).end(outcome, Some(detail));
 }

@@ -16,7 +16,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use crate::{
     approvals::Approvals,
     audit::Audit,
-    auth::{Freshness, Login, LoginError, People, Revocations, grants::Grants},
+    auth::{AuthStores, Freshness, Login, LoginError, Revocations},
     limits::PerUserSemaphore,
     snapshot::Snapshot,
 };
@@ -33,7 +33,7 @@ pub(crate) struct GatewayState {
     pub(crate) approval_waits: PerUserSemaphore,
     /// The bytes of open requests.
     bodies: PerUserSemaphore,
-    pub(crate) people: People,
+    pub(crate) auth: AuthStores,
     revocations: Revocations,
     pub(crate) approvals: Approvals,
     /// Approved calls and checks at the provider, which outlive the requests that start them.
@@ -48,7 +48,7 @@ impl GatewayState {
         let (audit, runs) = (Arc::new(Audit::new(database.clone())), TaskTracker::new());
         Ok(Self {
             current: ArcSwap::from_pointee(snapshot).into(),
-            people: People(database.clone()),
+            auth: AuthStores::new(database),
             revocations: Revocations::load(database.clone()).await?,
             approvals: Approvals::new(
                 database.clone(),
@@ -81,14 +81,14 @@ impl GatewayState {
         self.revocations.check(&caller).map(|()| caller)
     }
 
-    /// Who `login` is under the configuration `live`. If they are no longer welcome, it is ended.
-    pub(crate) async fn person(
+    /// Returns the profile of a login's person, or ends the login if they are no longer admitted.
+    pub(crate) async fn resolve_login(
         &self,
         snapshot: &Snapshot,
         login: &Login,
         freshness: Freshness<'_>,
     ) -> Result<Profile, LoginError> {
-        self.people.person(login, snapshot.provider.as_ref(), freshness, &self.runs).await
+        self.auth.logins.resolve(login, snapshot.provider.as_ref(), freshness, &self.runs).await
     }
 
     /// While the database is away, what was known stays.
@@ -100,9 +100,5 @@ impl GatewayState {
     pub(crate) fn readiness(&self) -> Result<(), &'static str> {
         let ready = self.snapshot().upstreams().all(|upstream| upstream.is_ready());
         ready.then_some(()).ok_or("a built-in server has not given its catalog")
-    }
-
-    pub(crate) fn grants(&self) -> Grants<'_> {
-        Grants(&self.backends.database)
     }
 }

@@ -6,7 +6,7 @@ use fetch::Fetcher;
 use serde::Deserialize;
 use url::Url;
 
-use super::clients::{Client, tidy_name};
+use crate::config::RedirectUri;
 
 const FETCHER: Fetcher = Fetcher {
     accept: "application/json",
@@ -17,17 +17,24 @@ const FETCHER: Fetcher = Fetcher {
 const MAX_ID_BYTES: usize = 500;
 
 #[derive(Deserialize)]
-struct Document {
+pub(super) struct Document {
     client_id: String,
-    client_name: Option<String>,
+    pub(super) client_name: Option<String>,
     redirect_uris: Vec<String>,
     token_endpoint_auth_method: Option<String>,
     #[serde(default)]
     token_endpoint_auth_methods_supported: Vec<String>,
 }
 
-/// The URL, if `id` is one: HTTPS, with a path, and spelled the only way that it can be.
-pub(crate) fn location(id: &str) -> Option<Url> {
+impl Document {
+    /// Returns the redirect URIs that the gateway accepts. A client may list others too.
+    pub(super) fn redirect_uris(&self) -> Vec<RedirectUri> {
+        self.redirect_uris.iter().filter_map(|uri| uri.clone().try_into().ok()).collect()
+    }
+}
+
+/// Returns the document's URL if the client id is one: HTTPS, with a path, and in normal form.
+pub(super) fn location(id: &str) -> Option<Url> {
     service::parse_http_url(id).ok().filter(|url| {
         url.scheme() == "https"
             && url.as_str() == id
@@ -37,17 +44,17 @@ pub(crate) fn location(id: &str) -> Option<Url> {
     })
 }
 
-/// Fills in `client` from its document. The error is for the person who is connecting it.
-pub(crate) async fn complete(client: &mut Client, url: &Url) -> Result<(), String> {
+/// Fetches and checks a document. The error is shown to the person who is connecting the client.
+pub(super) async fn fetch(url: &Url) -> Result<Document, String> {
     let fetched = FETCHER.get(url).await.map_err(|error| error.to_string());
-    let outcome = fetched.and_then(|document| read(client, &document.body));
+    let outcome = fetched.and_then(|response| parse(url, &response.body));
     outcome.map_err(|why| format!("The client's description at `{url}` cannot be used: {why}."))
 }
 
-fn read(client: &mut Client, json: &[u8]) -> Result<(), String> {
+fn parse(url: &Url, json: &[u8]) -> Result<Document, String> {
     let document: Document = serde_json::from_slice(json)
         .map_err(|_| "it is not JSON with `client_id` and `redirect_uris`".to_owned())?;
-    if document.client_id != client.id {
+    if document.client_id != url.as_str() {
         return Err("its `client_id` is not its own URL".into());
     }
     // A client that promises to authenticate must not be taken without doing so.
@@ -57,10 +64,7 @@ fn read(client: &mut Client, json: &[u8]) -> Result<(), String> {
     {
         return Err("it does not offer the authentication method `none`".into());
     }
-    client.name = tidy_name(document.client_name.as_deref());
-    client.redirect_uris =
-        document.redirect_uris.into_iter().filter_map(|uri| uri.try_into().ok()).collect();
-    Ok(())
+    Ok(document)
 }
 
 #[cfg(test)]
@@ -68,7 +72,6 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::auth::clients::Kind;
 
     const ID: &str = "https://app.example/client.json";
 
@@ -93,17 +96,8 @@ mod tests {
         let outcome = |changes: Value| {
             let mut document = json!({ "client_id": ID, "client_name": "App", "redirect_uris": ["https://app.example/cb", "javascript:x"] });
             document.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
-            let kind = Kind::Document(ID.parse().unwrap());
-            let mut client = Client {
-                id: ID.into(),
-                name: String::new(),
-                redirect_uris: Vec::new(),
-                secret_hash: None,
-                kind,
-            };
-            read(&mut client, document.to_string().as_bytes())
-                .ok()
-                .map(|()| (client.name, client.redirect_uris.len()))
+            let document = parse(&ID.parse().unwrap(), document.to_string().as_bytes()).ok()?;
+            Some((document.client_name.clone()?, document.redirect_uris().len()))
         };
         assert_eq!(outcome(json!({})), Some(("App".into(), 1)));
         assert_eq!(outcome(json!({ "client_id": "https://other.example/client.json" })), None);

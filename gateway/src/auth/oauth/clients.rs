@@ -1,8 +1,8 @@
-//! The three kinds of client: preset, registered, and described by a document.
+//! OAuth clients: preset by the operator, registered by themselves, or described by a document.
 
 use std::time::Duration;
 
-use store::{Database, Row, Sql, millis, now};
+use store::{Database, FromRow, Rows, Sql, Timestamp};
 use url::Url;
 
 use super::client_document;
@@ -11,8 +11,9 @@ use crate::{
     util::Secret,
 };
 
+/// How long a registered client is kept if nobody uses it.
 const UNUSED_LIFETIME: Duration = Duration::from_hours(24);
-/// From its last token.
+/// How long a registered client is kept after its last token.
 const IDLE_LIFETIME: Duration = Duration::from_hours(24 * 90);
 
 pub(crate) struct Client {
@@ -20,34 +21,58 @@ pub(crate) struct Client {
     pub(crate) name: String,
     pub(crate) redirect_uris: Vec<RedirectUri>,
     pub(crate) secret_hash: Option<String>,
-    pub(crate) kind: Kind,
+    pub(crate) kind: ClientKind,
 }
 
-/// Who vouches for a client's name.
-pub(crate) enum Kind {
-    /// The operator.
+/// Where a client's name and redirect URIs come from, and so how far they can be trusted.
+pub(crate) enum ClientKind {
+    /// The operator's configuration.
     Preset,
-    /// Nobody.
+    /// The client's own registration, which nobody has verified.
     Registered,
-    /// Whoever controls this URL. Its name and redirect URIs are empty until it is fetched.
+    /// The document at this URL. Both are empty until [`Client::load_document`] has fetched it.
     Document(Url),
 }
 
 impl Client {
-    /// Fetches nothing.
-    pub(crate) async fn find(
-        database: &Database,
-        config: &Config,
-        id: &str,
-    ) -> store::Result<Option<Self>> {
-        let client = |name: &str, redirect_uris, secret_hash, kind| {
-            Some(Self {
-                id: id.to_owned(),
-                name: name.to_owned(),
-                redirect_uris,
-                secret_hash,
-                kind,
-            })
+    /// Trims and shortens a self-reported name so that a page can show it.
+    pub(crate) fn clean_name(name: Option<&str>) -> String {
+        let name = name.map(str::trim).filter(|name| !name.is_empty());
+        format!("{:.80}", name.unwrap_or("Unnamed client"))
+    }
+
+    /// Fills in the name and redirect URIs from the client's document, if it has one. The error is
+    /// shown to the person who is connecting the client.
+    pub(crate) async fn load_document(&mut self) -> Result<(), String> {
+        if let ClientKind::Document(url) = &self.kind {
+            let document = client_document::fetch(url).await?;
+            self.name = Self::clean_name(document.client_name.as_deref());
+            self.redirect_uris = document.redirect_uris();
+        }
+        Ok(())
+    }
+}
+
+/// The store of registered clients.
+pub(crate) struct Clients(pub(in crate::auth) Database);
+
+#[derive(FromRow)]
+struct ClientRow {
+    name: String,
+    /// One on each line.
+    redirect_uris: String,
+    secret_hash: Option<String>,
+}
+
+impl Clients {
+    /// Finds a client of any kind by its id. It does not fetch a document.
+    pub(crate) async fn find(&self, config: &Config, id: &str) -> store::Result<Option<Client>> {
+        let client = |name: &str, redirect_uris, secret_hash, kind| Client {
+            id: id.to_owned(),
+            name: name.to_owned(),
+            redirect_uris,
+            secret_hash,
+            kind,
         };
         if let Some(preset) =
             config.oauth.clients.iter().find(|preset| preset.client_id.get_ref() == id)
@@ -55,55 +80,52 @@ impl Client {
             let secret_hash =
                 preset.client_secret.as_deref().map(|secret| Secret::from(secret).hash());
             let name = preset.name.as_deref().unwrap_or(id);
-            return Ok(client(name, preset.redirect_uris.to_vec(), secret_hash, Kind::Preset));
+            return Ok(Some(client(
+                name,
+                preset.redirect_uris.to_vec(),
+                secret_hash,
+                ClientKind::Preset,
+            )));
         }
         if let Some(url) = client_document::location(id).filter(|_| config.oauth.client_documents) {
-            return Ok(client("", Vec::new(), None, Kind::Document(url)));
+            return Ok(Some(client("", Vec::new(), None, ClientKind::Document(url))));
         }
-        let select = Sql::new(
-            "SELECT name, redirect_uris, secret_hash FROM clients WHERE id = ? AND expires_at > ?",
-        );
-        let Some(row) = database.read(select.bind(id).bind(now())).await?.pop() else {
-            return Ok(None);
-        };
-        let (name, uris): (String, String) = (row.try_get("name")?, row.try_get("redirect_uris")?);
-        let uris = uris.lines().filter_map(|uri| uri.to_owned().try_into().ok()).collect();
-        Ok(client(&name, uris, row.try_get("secret_hash")?, Kind::Registered))
+        let select = Sql::new("SELECT name, redirect_uris, secret_hash FROM clients")
+            .push("WHERE id = ? AND expires_at > ?")
+            .bind(id)
+            .bind(Timestamp::now());
+        let row: Option<ClientRow> = self.0.read(select).await?.optional()?;
+        Ok(row.map(|row| {
+            // A URI that was registered under looser checks is dropped, and the others still work.
+            let uris = row.redirect_uris.lines().filter_map(|uri| uri.to_owned().try_into().ok());
+            client(&row.name, uris.collect(), row.secret_hash, ClientKind::Registered)
+        }))
     }
 
-    /// Stores a registered client. Past `most_unused`, the oldest that nobody has used make room.
-    pub(crate) async fn insert(
-        &self,
-        database: &Database,
-        most_unused: usize,
-    ) -> store::Result<()> {
-        let uris: Vec<_> = self.redirect_uris.iter().map(RedirectUri::as_str).collect();
+    /// Stores a registered client. It deletes the oldest unused clients so that at most
+    /// `max_unused` remain.
+    pub(crate) async fn register(&self, client: &Client, max_unused: usize) -> store::Result<()> {
+        let uris: Vec<_> = client.redirect_uris.iter().map(RedirectUri::as_str).collect();
         let row = [
-            ("id", (&self.id).into()),
-            ("name", (&self.name).into()),
+            ("id", (&client.id).into()),
+            ("name", (&client.name).into()),
             ("redirect_uris", (&uris.join("\n")).into()),
-            ("secret_hash", self.secret_hash.as_deref().into()),
-            ("expires_at", (now() + millis(UNUSED_LIFETIME)).into()),
+            ("secret_hash", client.secret_hash.as_deref().into()),
+            ("expires_at", (Timestamp::now() + UNUSED_LIFETIME).into()),
         ];
         let make_room = Sql::new("DELETE FROM clients WHERE used_at IS NULL AND expires_at <= (")
             .push("SELECT expires_at FROM clients WHERE used_at IS NULL ORDER BY expires_at DESC LIMIT 1 OFFSET ?)")
-            .bind(i64::try_from(most_unused).unwrap_or(i64::MAX) - 1);
-        let mut transaction = database.begin().await?;
+            .bind(i64::try_from(max_unused).unwrap_or(i64::MAX) - 1);
+        let mut transaction = self.0.begin().await?;
         transaction.run(make_room).await?;
         transaction.run(Sql::insert("clients", row)).await?;
         transaction.commit().await
     }
-
-    /// The statement that keeps a registered client for longer.
-    pub(crate) fn mark_used(id: &str) -> Sql {
-        let times =
-            [("used_at", now().into()), ("expires_at", (now() + millis(IDLE_LIFETIME)).into())];
-        Sql::update("clients", times).push("WHERE id = ?").bind(id)
-    }
 }
 
-/// A name that a stranger chose, cut to what a page can show.
-pub(crate) fn tidy_name(name: Option<&str>) -> String {
-    let name = name.map(str::trim).filter(|name| !name.is_empty());
-    format!("{:.80}", name.unwrap_or("Unnamed client"))
+/// Returns the statement that marks a registered client as used, which extends its lifetime.
+pub(super) fn mark_used(id: &str) -> Sql {
+    let now = Timestamp::now();
+    let times = [("used_at", now.into()), ("expires_at", (now + IDLE_LIFETIME).into())];
+    Sql::update("clients", times).push("WHERE id = ?").bind(id)
 }

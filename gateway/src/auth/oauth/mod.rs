@@ -1,8 +1,12 @@
 //! What the authorization server stores: clients, grants, and each grant's code and refresh tokens.
 
-pub(crate) mod client_document;
-pub(crate) mod clients;
-pub(crate) mod grant_tokens;
-pub(crate) mod grants;
+mod client_document;
+mod clients;
+mod grant;
+mod grant_tokens;
+mod grants;
 
-use super::{Login, revoke};
+pub(crate) use clients::{Client, ClientKind, Clients};
+pub(crate) use grant::Grant;
+pub(crate) use grant_tokens::{GrantToken, GrantTokenError, GrantTokenKind, GrantTokens};
+pub(crate) use grants::{Consent, Grants};

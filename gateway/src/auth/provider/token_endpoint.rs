@@ -1,4 +1,4 @@
-//! Requests to the provider's token endpoint, and whose fault a refusal is.
+//! Requests to the provider's token endpoint, and telling a refused grant from a refused client.
 
 use std::fmt;
 
@@ -8,8 +8,11 @@ use reqwest::{Method, StatusCode};
 use serde_json::Value;
 use url::form_urlencoded::byte_serialize;
 
-use super::{Provider, ProviderError, Tokens, request, send};
-use crate::util::Secret;
+use super::{
+    ProviderError, Tokens,
+    http::{request, secure_endpoint, send},
+};
+use crate::{config::SignInConfig, util::Secret};
 
 /// How providers describe a wrong client id or secret when they call it `invalid_grant`. The word
 /// "client" alone will not do: the standard's own text for a bad grant has it.
@@ -26,28 +29,37 @@ const CLIENT_FAULTS: [&str; 10] = [
     "unknown client",
 ];
 
-/// What the token endpoint said.
+pub(super) struct TokenEndpoint<'a> {
+    config: &'a SignInConfig,
+    metadata: &'a Metadata,
+}
+
+/// The token endpoint's response.
 struct TokenReply {
     status: StatusCode,
     fields: Claims,
 }
 
-impl Provider {
-    /// Sends a token that cannot exist. Only a client whose secret is right is told of the token.
-    pub(super) async fn check_client(&self, metadata: &Metadata) -> anyhow::Result<()> {
+impl<'a> TokenEndpoint<'a> {
+    pub(super) fn new(config: &'a SignInConfig, metadata: &'a Metadata) -> Self {
+        Self { config, metadata }
+    }
+
+    /// Checks the client id and secret by sending a refresh token that cannot exist. A provider
+    /// complains about the token only once it has accepted the client.
+    pub(super) async fn check_client(&self) -> anyhow::Result<()> {
         let grant = vec![("grant_type", "refresh_token"), ("refresh_token", "countersign-doctor")];
-        let reply = self.post_grant(metadata, grant).await?;
+        let reply = self.post_grant(grant).await?;
         ensure!(reply.blames_the_grant(), "{reply}; check `client_id` and `client_secret`");
         Ok(())
     }
 
-    /// Also gives the ID token, if there is one.
-    pub(super) async fn request_tokens<'a>(
-        &'a self,
-        metadata: &Metadata,
+    /// Posts a grant. Returns the new tokens, and the ID token if there is one.
+    pub(super) async fn request_tokens(
+        &self,
         grant: Vec<(&'a str, &'a str)>,
     ) -> Result<(Tokens, Option<String>), ProviderError> {
-        let reply = self.post_grant(metadata, grant).await?;
+        let reply = self.post_grant(grant).await?;
         if reply.status == StatusCode::TOO_MANY_REQUESTS {
             return Err(ProviderError::Busy(anyhow!("{reply}")));
         }
@@ -64,24 +76,19 @@ impl Provider {
             }
             // These may be about the person or about us: Auth0 answers a wrong secret so.
             "access_denied" | "interaction_required" => {
-                self.check_client(metadata).await?;
+                self.check_client().await?;
                 Err(ProviderError::Refused(reply.to_string()))
             }
             _ => Err(anyhow!("{reply}; check `client_id` and `client_secret`").into()),
         }
     }
 
-    async fn post_grant<'a>(
-        &'a self,
-        metadata: &Metadata,
-        mut form: Vec<(&'a str, &'a str)>,
-    ) -> anyhow::Result<TokenReply> {
-        let mut request = request(
-            Method::POST,
-            self.endpoint(metadata.token_endpoint.as_ref(), "token_endpoint")?,
-        )?;
-        let (id, methods) =
-            (&*self.config.client_id, &metadata.token_endpoint_auth_methods_supported);
+    async fn post_grant(&self, mut form: Vec<(&'a str, &'a str)>) -> anyhow::Result<TokenReply> {
+        let url = self.metadata.token_endpoint.as_ref();
+        let mut request =
+            request(Method::POST, secure_endpoint(&self.config.issuer, url, "token_endpoint")?)?;
+        let id = self.config.client_id.as_str();
+        let methods = &self.metadata.token_endpoint_auth_methods_supported;
         match self.config.client_secret.as_ref().map(Secret::expose) {
             None => form.push(("client_id", id)),
             Some(secret)
@@ -103,7 +110,7 @@ impl TokenReply {
         self.fields.get(name).and_then(Value::as_str).unwrap_or_default()
     }
 
-    /// Whether it finds fault with the refresh token, and so none with the client.
+    /// Returns true if the error is about the refresh token, which means that the client was accepted.
     fn blames_the_grant(&self) -> bool {
         let description = self.text("error_description").to_lowercase().replace('_', " ");
         let names_token = description.contains("refresh token");

@@ -1,17 +1,23 @@
-//! What a provider's user info endpoint answers.
+//! The provider's user info endpoint.
 
 use anyhow::bail;
-use identity::Claims;
+use identity::{Claims, Metadata};
 use reqwest::{
-    StatusCode,
+    Method, StatusCode,
     header::{HeaderMap, WWW_AUTHENTICATE},
 };
 use serde_json::Value;
+
+use super::{
+    Tokens,
+    http::{request, secure_endpoint, send},
+};
 
 /// The OAuth errors that refuse an access token or its owner.
 const REJECTIONS: [&str; 4] =
     ["invalid_token", "insufficient_scope", "invalid_grant", "access_denied"];
 
+/// The endpoint's answer.
 #[derive(Debug, PartialEq)]
 pub(super) enum UserInfo {
     Given(Claims),
@@ -19,16 +25,24 @@ pub(super) enum UserInfo {
     NotOffered,
     /// The access token has ended, or is for another audience.
     Rejected,
-    /// It says nothing about the person: a proxy's page, or claims in a signed form.
+    /// The answer says nothing about the person: a proxy's page, or claims in a signed form.
     Unreadable,
 }
 
 impl UserInfo {
-    pub(super) fn read(
-        status: StatusCode,
-        headers: &HeaderMap,
-        body: Claims,
+    pub(super) async fn fetch(
+        issuer: &str,
+        metadata: &Metadata,
+        tokens: &Tokens,
     ) -> anyhow::Result<Self> {
+        let Some(url) = &metadata.userinfo_endpoint else { return Ok(Self::NotOffered) };
+        let request =
+            request(Method::GET, secure_endpoint(issuer, Some(url), "userinfo_endpoint")?)?;
+        let (status, headers, body) = send(request.bearer_auth(&tokens.access_token)).await?;
+        Self::read(status, &headers, body)
+    }
+
+    fn read(status: StatusCode, headers: &HeaderMap, body: Claims) -> anyhow::Result<Self> {
         Ok(match status {
             StatusCode::OK if body.contains_key("sub") => Self::Given(body),
             StatusCode::UNAUTHORIZED => Self::Rejected,

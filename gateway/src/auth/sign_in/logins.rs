@@ -1,111 +1,70 @@
-//! A sign-in, and whether it still holds.
+//! Recording sign-ins, and deciding whether one is still valid.
 //!
 //! The console and the token endpoint both get their person from here, so they cannot disagree.
 
 use std::{sync::Arc, time::Duration};
 
 use identity::{LOCAL_REALM, Profile};
-use store::{Row, Sql, millis, now};
+use store::{Database, Owner, Sql, Timestamp};
 use tokio_util::task::TaskTracker;
 
-use super::{
-    People, Provider,
-    provider::{SignedIn, Tokens},
-    recheck::Inquiry,
-    revoke,
+use super::{Login, LoginError, login_row::LoginRow, recheck::Recheck};
+use crate::{
+    auth::{
+        Blocks, Provider, SignedIn,
+        revocations::{Revocable, revoke},
+    },
+    util::Secret,
 };
-use crate::util::Secret;
 
-const CONSOLE_RECHECK: Duration = Duration::from_mins(5);
+/// How old claims may be and still count as [`Freshness::Recent`].
+const RECHECK_AFTER: Duration = Duration::from_mins(5);
+/// A new login has no session for a moment, so it is kept at least this long.
+const MIN_LIFETIME: Duration = Duration::from_mins(1);
 
-#[derive(Clone)]
-pub(crate) struct Login {
-    pub(crate) id: String,
-    /// Opens the provider's tokens. The database alone does not reveal it.
-    key: Secret,
-}
-
-/// How old the provider's word on a person may be.
+/// How recently the provider must have confirmed a person.
 #[derive(Clone, Copy)]
 pub(crate) enum Freshness<'a> {
+    /// Within the last few minutes.
     Recent,
-    /// Given for the refresh that presents this token, or for a copy of that refresh.
+    /// For the refresh that presents this token, or for a duplicate of that refresh.
     ForRefresh(&'a Secret),
 }
 
-/// A login's row.
-pub(super) struct StoredLogin {
-    realm: String,
-    subject: String,
-    pub(super) claims: String,
-    /// When the provider last gave all of `claims`.
-    pub(super) checked_at: i64,
-    pub(super) last_check: String,
-    pub(super) busy_until: i64,
-}
+/// The store of sign-ins.
+pub(crate) struct Logins(pub(in crate::auth) Database);
 
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum LoginError {
-    /// The text is for the person.
-    #[error("{0}")]
-    Ended(String),
-    /// Nothing is known, and nothing has changed.
-    #[error(transparent)]
-    Unavailable(#[from] anyhow::Error),
-}
-
-impl From<store::Error> for LoginError {
-    fn from(error: store::Error) -> Self {
-        Self::Unavailable(error.into())
-    }
-}
-
-impl Login {
-    /// The key, in a form that only `holder` can open.
-    pub(crate) fn key_for(&self, holder: &Secret) -> anyhow::Result<String> {
-        holder.seal(self.key.expose())
-    }
-
-    pub(crate) fn held_by(holder: &Secret, id: String, sealed_key: &str) -> anyhow::Result<Self> {
-        Ok(Self { id, key: holder.open(sealed_key)? })
-    }
-
-    pub(super) fn seal(&self, tokens: &Tokens) -> anyhow::Result<String> {
-        self.key.seal(&serde_json::to_string(tokens)?)
-    }
-
-    pub(super) fn open(&self, sealed_tokens: &str) -> anyhow::Result<Tokens> {
-        Ok(serde_json::from_str(self.key.open(sealed_tokens)?.expose())?)
-    }
-}
-
-impl People {
-    /// Records a sign-in: at a provider, or else by a link.
-    pub(crate) async fn log_in(
+impl Logins {
+    /// Records a sign-in. `at_provider` is `None` for one by a login link.
+    pub(crate) async fn create(
         &self,
         person: &Profile,
         at_provider: Option<&SignedIn>,
     ) -> Result<Login, LoginError> {
-        self.refuse_blocked(&person.realm, &person.subject).await?;
-        let login = Login { id: uuid::Uuid::new_v4().to_string(), key: Secret::generate() };
-        let claims =
-            at_provider.map_or_else(|| wire::raw(person), |signed_in| wire::raw(&signed_in.claims));
-        let tokens = at_provider.map(|signed_in| login.seal(&signed_in.tokens)).transpose()?;
+        self.refuse_blocked(&Owner::of(person)).await?;
+        let (login, now) = (Login::generate(), Timestamp::now());
+        let (claims, tokens) = match at_provider {
+            Some(SignedIn { claims, tokens }) => {
+                (wire::raw(claims), Some(login.seal_tokens(tokens)?))
+            }
+            None => (wire::raw(person), None),
+        };
         let row = [
             ("id", (&login.id).into()),
             ("realm", (&person.realm).into()),
             ("subject", (&person.subject).into()),
             ("claims", claims.get().into()),
             ("provider_tokens", tokens.as_deref().into()),
-            ("checked_at", now().into()),
-            ("created_at", now().into()),
+            ("checked_at", now.into()),
+            ("created_at", now.into()),
         ];
         self.0.write(Sql::insert("logins", row)).await?;
         Ok(login)
     }
 
-    /// Who `login` is under today's configuration. If they are no longer welcome, it is ended.
-    pub(crate) async fn person(
+    /// Returns the profile of a login's person under the current configuration. If they are no
+    /// longer admitted, it deletes the login and revokes its grants.
+    pub(crate) async fn resolve(
         &self,
         login: &Login,
         provider: Option<&Arc<Provider>>,
@@ -116,10 +75,20 @@ impl People {
         if let Err(LoginError::Ended(_)) = outcome {
             let mut transaction = self.0.begin().await?;
             transaction.run(Sql::new("DELETE FROM logins WHERE id = ?").bind(&login.id)).await?;
-            revoke(&mut transaction, "grants", Sql::new("login = ?").bind(&login.id)).await?;
+            revoke(&mut transaction, Revocable::Grants, Sql::new("login = ?").bind(&login.id))
+                .await?;
             transaction.commit().await?;
         }
         outcome
+    }
+
+    /// Deletes the logins that no session or grant uses.
+    pub(in crate::auth) async fn purge_unused(&self) -> store::Result<()> {
+        let delete = Sql::new("DELETE FROM logins WHERE created_at < ?")
+            .bind(Timestamp::now() - MIN_LIFETIME)
+            .push("AND NOT EXISTS (SELECT 1 FROM sessions WHERE login = logins.id)")
+            .push("AND NOT EXISTS (SELECT 1 FROM grants WHERE login = logins.id)");
+        self.0.write(delete).await.map(drop)
     }
 
     async fn identify(
@@ -129,58 +98,44 @@ impl People {
         freshness: Freshness<'_>,
         tasks: &TaskTracker,
     ) -> Result<Profile, LoginError> {
-        let mut stored = self.stored_login(login).await?;
-        self.refuse_blocked(&stored.realm, &stored.subject).await?;
-        if stored.realm == LOCAL_REALM {
-            return Ok(serde_json::from_str(&stored.claims).map_err(anyhow::Error::from)?);
+        let mut row = LoginRow::load(&self.0, login).await?;
+        self.refuse_blocked(&row.owner).await?;
+        if row.owner.realm == LOCAL_REALM {
+            return Ok(serde_json::from_str(&row.claims).map_err(anyhow::Error::from)?);
         }
 
-        let provider = provider.ok_or_else(ended)?;
-        if provider.config.issuer != stored.realm {
+        let provider = provider.ok_or_else(LoginError::ended)?;
+        if provider.config.issuer != row.owner.realm {
             // Another provider ends the sign-in. A mistyped `issuer` must not.
             provider.metadata().await?;
-            return Err(ended());
+            return Err(LoginError::ended());
         }
         let refresh = match freshness {
             Freshness::Recent => None,
             Freshness::ForRefresh(token) => Some(token.hash()),
         };
         if refresh.is_some()
-            || stored.checked_at < now() - millis(CONSOLE_RECHECK)
-            || stored.is_refused()
+            || row.checked_at < Timestamp::now() - RECHECK_AFTER
+            || row.is_refused()
         {
-            let (people, login, provider) = (self.clone(), login.clone(), Arc::clone(provider));
-            let inquiry = Inquiry { people, login, provider, refresh };
+            let recheck = Recheck {
+                database: self.0.clone(),
+                login: login.clone(),
+                provider: Arc::clone(provider),
+                refresh,
+            };
             // In a task of its own, or a client that hangs up would lose the provider's new token.
-            stored = tasks.spawn(inquiry.run(stored)).await.map_err(anyhow::Error::from)??;
+            row = tasks.spawn(recheck.run(row)).await.map_err(anyhow::Error::from)??;
         }
-        let claims = serde_json::from_str(&stored.claims).map_err(anyhow::Error::from)?;
+        let claims = serde_json::from_str(&row.claims).map_err(anyhow::Error::from)?;
         let person = provider.config.admit(&claims).map_err(LoginError::Ended)?;
-        if person.subject == stored.subject { Ok(person) } else { Err(ended()) }
+        if person.subject == row.owner.subject { Ok(person) } else { Err(LoginError::ended()) }
     }
 
-    pub(super) async fn stored_login(&self, login: &Login) -> Result<StoredLogin, LoginError> {
-        let select = Sql::new("SELECT realm, subject, claims, checked_at, last_check, busy_until")
-            .push("FROM logins WHERE id = ?");
-        let row = self.0.read(select.bind(&login.id)).await?.pop().ok_or_else(ended)?;
-        Ok(StoredLogin {
-            realm: row.try_get("realm")?,
-            subject: row.try_get("subject")?,
-            claims: row.try_get("claims")?,
-            checked_at: row.try_get("checked_at")?,
-            last_check: row.try_get("last_check")?,
-            busy_until: row.try_get("busy_until")?,
-        })
-    }
-
-    async fn refuse_blocked(&self, realm: &str, subject: &str) -> Result<(), LoginError> {
-        if self.is_blocked(realm, subject).await? {
+    async fn refuse_blocked(&self, person: &Owner) -> Result<(), LoginError> {
+        if Blocks(self.0.clone()).is_blocked(person).await? {
             return Err(LoginError::Ended("The operator has blocked this account.".into()));
         }
         Ok(())
     }
-}
-
-pub(super) fn ended() -> LoginError {
-    LoginError::Ended("The sign-in has ended. Sign in again.".into())
 }

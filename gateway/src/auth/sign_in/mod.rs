@@ -1,8 +1,13 @@
 //! Sign-ins, the console sessions that hold them, and the login links that start them.
 
 mod links;
-pub(super) mod logins;
+mod login;
+mod login_row;
+mod logins;
 mod recheck;
-pub(super) mod sessions;
+mod sessions;
 
-use super::{Login, LoginError, People, Provider, ProviderError, SignedIn, provider, revoke};
+pub use links::LoginLinks;
+pub(crate) use login::{Login, LoginError};
+pub(crate) use logins::{Freshness, Logins};
+pub(crate) use sessions::{ConsoleSessions, SESSION_LIFETIME};

@@ -1,0 +1,45 @@
+//! A person's stored consent for one client.
+
+use std::collections::BTreeSet;
+
+use identity::Profile;
+use store::{FromRow, OrgName, Owner, Timestamp};
+
+use crate::config::RedirectUri;
+
+#[derive(FromRow)]
+pub(crate) struct Grant {
+    pub(crate) id: String,
+    #[sqlx(flatten)]
+    pub(crate) owner: Owner,
+    org: OrgName,
+    pub(crate) person_name: String,
+    pub(crate) client_id: String,
+    pub(crate) client_name: String,
+    #[sqlx(try_from = "String")]
+    pub(crate) redirect_uri: RedirectUri,
+    scopes: String,
+    /// When it last gave a token. `None` until its code is redeemed.
+    pub(crate) used_at: Option<Timestamp>,
+    pub(crate) expires_at: Timestamp,
+    /// The one namespace that it is for, or `None` for all of `/mcp`.
+    pub(crate) namespace: Option<String>,
+    pub(crate) code_challenge: String,
+}
+
+impl Grant {
+    /// Returns the person's realm, subject, organization and name, as they were at the consent.
+    pub(crate) fn person(&self) -> Profile {
+        Profile {
+            realm: self.owner.realm.clone(),
+            subject: self.owner.subject.clone(),
+            org: self.org.clone().into(),
+            name: Some(self.person_name.clone()),
+            ..Profile::default()
+        }
+    }
+
+    pub(crate) fn scopes(&self) -> BTreeSet<String> {
+        identity::split_scopes(&self.scopes).collect()
+    }
+}

@@ -1,0 +1,142 @@
+//! Signing a person in with the authorization code flow.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, anyhow};
+use identity::{Claims, Issuer, Metadata, TokenError};
+use serde_json::Value;
+use store::Timestamp;
+use url::Url;
+
+use super::{
+    ProviderError, SignedIn, http::secure_endpoint, signed_in::merge_claims,
+    token_endpoint::TokenEndpoint, user_info::UserInfo,
+};
+use crate::{config::SignInConfig, util::Secret};
+
+/// The provider that `[sign_in]` configures.
+pub(crate) struct Provider {
+    pub(crate) config: SignInConfig,
+    /// When this configuration was loaded.
+    pub(in crate::auth) configured_at: Timestamp,
+}
+
+impl Provider {
+    pub(crate) fn new(config: SignInConfig) -> Self {
+        Self { config, configured_at: Timestamp::now() }
+    }
+
+    /// Builds the URL to send the browser to. The state, the nonce and the PKCE verifier are all
+    /// derived from `attempt`.
+    pub(crate) async fn authorization_url(
+        &self,
+        redirect_uri: &str,
+        attempt: &Secret,
+    ) -> anyhow::Result<Url> {
+        let metadata = self.metadata().await?;
+        let offers = |scope: &str| metadata.scopes_supported.iter().any(|offered| offered == scope);
+        let offline = offers("offline_access");
+        let scopes = [
+            ("openid", true),
+            ("profile", offers("profile") || metadata.scopes_supported.is_empty()),
+            ("email", offers("email") || metadata.scopes_supported.is_empty()),
+            ("groups", offers("groups")),
+            ("offline_access", offline),
+        ];
+        let scopes: Vec<_> =
+            scopes.into_iter().filter_map(|(scope, wanted)| wanted.then_some(scope)).collect();
+        let mut parameters = BTreeMap::from([
+            ("response_type", "code".to_owned()),
+            ("client_id", self.config.client_id.clone()),
+            ("redirect_uri", redirect_uri.to_owned()),
+            ("scope", scopes.join(" ")),
+            ("state", attempt.derive("state").expose().to_owned()),
+            ("nonce", attempt.derive("nonce").expose().to_owned()),
+            ("code_challenge", attempt.derive("verifier").hash()),
+            ("code_challenge_method", "S256".to_owned()),
+        ]);
+        // The standard ties a refresh token to this. The providers that we know by name do not.
+        if offline && self.config.provider.is_none() {
+            parameters.insert("prompt", "consent".to_owned());
+        }
+        parameters
+            .extend(self.config.parameters.iter().map(|(name, value)| (&**name, value.clone())));
+        let mut url = self.authorization_endpoint(&metadata)?.clone();
+        url.query_pairs_mut()
+            .extend_pairs(parameters.into_iter().filter(|(_, value)| !value.is_empty()));
+        Ok(url)
+    }
+
+    /// Redeems the authorization code that the browser came back with.
+    pub(crate) async fn redeem(
+        &self,
+        code: &str,
+        redirect_uri: &str,
+        attempt: &Secret,
+    ) -> Result<SignedIn, ProviderError> {
+        let (metadata, verifier) = (self.metadata().await?, attempt.derive("verifier"));
+        let grant = vec![
+            ("grant_type", "authorization_code"),
+            ("code", code),
+            ("redirect_uri", redirect_uri),
+            ("code_verifier", verifier.expose()),
+        ];
+        let (mut tokens, id_token) =
+            TokenEndpoint::new(&self.config, &metadata).request_tokens(grant).await?;
+        let mut claims = self.verify(&id_token.context("it sent no ID token")?).await?;
+        if !claims
+            .get("nonce")
+            .and_then(Value::as_str)
+            .is_some_and(|nonce| attempt.derive("nonce").is(nonce))
+        {
+            return Err(ProviderError::Refused("its ID token is for another sign-in".into()));
+        }
+        tokens.client_id = Some(self.config.client_id.clone());
+        tokens.opens_user_info = Some(false);
+        if let UserInfo::Given(details) =
+            UserInfo::fetch(&self.config.issuer, &metadata, &tokens).await?
+        {
+            claims = merge_claims(claims.get("sub"), details, claims.clone())?;
+            tokens.opens_user_info = Some(true);
+        }
+        if tokens.refresh_token.is_none() {
+            tracing::warn!(
+                "the provider gave no refresh token, so this sign-in ends with its access token; \
+                 allow the `refresh_token` grant and `offline_access` for the client"
+            );
+        }
+        Ok(SignedIn { claims, tokens })
+    }
+
+    /// Checks the provider's metadata and keys, and that it knows our client.
+    pub(crate) async fn check(&self) -> anyhow::Result<()> {
+        let metadata = self.metadata().await?;
+        self.authorization_endpoint(&metadata)?;
+        self.issuer()?.check().await?;
+        TokenEndpoint::new(&self.config, &metadata).check_client().await
+    }
+
+    /// Fetches the provider's metadata. It is not cached, because sign-ins and refreshes are rare.
+    pub(in crate::auth) async fn metadata(&self) -> anyhow::Result<Metadata> {
+        Metadata::discover(&self.config.issuer).await
+    }
+
+    fn issuer(&self) -> anyhow::Result<Issuer> {
+        let SignInConfig { issuer, client_id, rules, .. } = &self.config;
+        Issuer::outside(issuer, vec![client_id.clone()], Vec::new(), None, rules.clone())
+    }
+
+    pub(super) async fn verify(&self, id_token: &str) -> Result<Claims, ProviderError> {
+        self.issuer()?.verify_id_token(id_token).await.map_err(|error| match error {
+            TokenError::KeysUnavailable => {
+                ProviderError::Busy(anyhow!("its signing keys cannot be read"))
+            }
+            other => ProviderError::Refused(format!("its ID token is not valid: {other}")),
+        })
+    }
+
+    fn authorization_endpoint<'a>(&self, metadata: &'a Metadata) -> anyhow::Result<&'a Url> {
+        let url = metadata.authorization_endpoint.as_ref();
+        secure_endpoint(&self.config.issuer, url, "authorization_endpoint")
+    }
+}
