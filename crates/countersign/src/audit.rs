@@ -4,6 +4,7 @@ use std::{ops::Range, process::ExitCode, time::Duration};
 
 use countersign_gateway::{AuditFilter, AuditRow, Installation, InstallationFlags, Outcome};
 use identity::LOCAL_REALM;
+use store::Timestamp;
 
 use crate::output;
 
@@ -51,8 +52,10 @@ pub(crate) struct Audit {
 impl Audit {
     pub(crate) async fn run(self) -> anyhow::Result<ExitCode> {
         let Self { json, follow, limit, sub, realm, org, tool, outcome, request_id, .. } = self;
-        let (since, until) =
-            (self.since.map(|period| period.start), self.until.map(|period| period.end));
+        let (since, until) = (
+            self.since.map(|period| Timestamp::from_millis(period.start)),
+            self.until.map(|period| Timestamp::from_millis(period.end)),
+        );
         let filter =
             AuditFilter { subject: sub, realm, org, tool, outcome, request_id, since, until };
         let mut trail = Installation::locate(&self.installation)?.audit_trail(filter).await?;

@@ -9,18 +9,18 @@ use wire::RawJson;
 
 use super::{Audit, AuditRow, Outcome};
 
-/// Callers choose names and URIs, so a row keeps only so much of them.
+/// The most bytes that a row keeps of a text, since callers choose names and URIs.
 const MAX_TEXT: usize = 500;
 
-/// Records itself when dropped, so that no path can skip it. One that is dropped without an
-/// outcome was cancelled.
+/// The audit row of a running request. It is recorded when dropped, so that no path can skip it. A
+/// forwarded request that is dropped before it ends is recorded as cancelled.
 pub(crate) struct Entry {
     audit: Arc<Audit>,
     started: Instant,
     row: AuditRow,
-    /// `None` for a request that is neither a call nor refused.
+    /// How the request ended. Without one nothing is recorded, as for a list that succeeds.
     outcome: Option<Outcome>,
-    /// Only ever a configured namespace, which keeps the metrics' labels few.
+    /// The label for metrics. It is always a configured namespace, so that labels stay few.
     namespace: Option<Arc<str>>,
     span: Option<Span>,
     pub(crate) request_id: HeaderValue,
@@ -43,7 +43,7 @@ impl Entry {
         self.request_id.to_str().unwrap_or_default()
     }
 
-    /// For something that a person did outside MCP, such as `console/sign_in`.
+    /// Starts an entry for something that a person did outside MCP, such as `console/sign_in`.
     pub(crate) fn action(audit: &Arc<Audit>, person: &Profile, method: &str) -> Self {
         let mut entry = Self::start(audit);
         entry.by(person, None);
@@ -86,7 +86,7 @@ impl Entry {
         self.row.rule = rule.map(str::to_owned);
     }
 
-    /// Marks the request as on its way. Gives the `traceparent` for the upstream, if we trace.
+    /// Marks the request as forwarded. Returns the `traceparent` for the upstream, if we trace.
     pub(crate) fn forwarding(&mut self, traceparent: Option<&str>) -> Option<String> {
         self.outcome = Some(Outcome::Cancelled);
         self.span.insert(Span::start(traceparent)).traceparent()

@@ -2,16 +2,16 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use store::{AnyRow, Database, Row, Sql};
-use wire::RawJson;
+use store::{Database, Rows, Sql, Timestamp};
 
-use super::{AuditRow, Outcome};
+use super::{AuditRow, Outcome, row::StoredRow};
 
-/// Replicas commit a little out of order, so a follower looks this far back for rows that it missed.
+/// How far back a follower looks for rows that it missed, since replicas commit a little out of order.
 const OVERLAP: Duration = Duration::from_secs(5);
 
 const NEWEST_FIRST: &str = "ORDER BY written_at DESC, time DESC, request_id DESC LIMIT ?";
 
+/// Which rows to read. A row must meet every condition that is set.
 #[derive(Debug, Default)]
 pub struct AuditFilter {
     pub subject: Option<String>,
@@ -20,52 +20,48 @@ pub struct AuditFilter {
     /// A name, in which `*` stands for anything.
     pub tool: Option<String>,
     pub outcome: Option<Outcome>,
-    /// Or the id of an approval, for every request about it.
+    /// A request's id, or an approval's for every request about it.
     pub request_id: Option<String>,
-    /// Stored times; `until` is the first that is left out.
-    pub since: Option<i64>,
-    pub until: Option<i64>,
+    pub since: Option<Timestamp>,
+    /// The first time that is left out.
+    pub until: Option<Timestamp>,
 }
 
+/// Reads the rows that match a filter, and then follows new ones.
 pub struct AuditTrail {
     database: Database,
     filter: AuditFilter,
-    /// Rows written before this have all been seen.
-    horizon: i64,
+    /// The time before which every written row has been seen.
+    horizon: Timestamp,
     /// The ids of the later rows that have been seen, and when each was written.
-    seen: HashMap<String, i64>,
+    seen: HashMap<String, Timestamp>,
 }
 
 impl AuditTrail {
     pub(crate) fn new(database: Database, filter: AuditFilter) -> Self {
-        let horizon = store::now() - store::millis(OVERLAP);
-        Self { database, filter, horizon, seen: HashMap::new() }
+        Self { database, filter, horizon: Timestamp::now() - OVERLAP, seen: HashMap::new() }
     }
 
-    /// The latest `limit` rows, oldest first.
+    /// Returns the latest `limit` rows, oldest first.
     pub async fn latest(&mut self, limit: u32) -> store::Result<Vec<AuditRow>> {
         // Rows that the limit leaves out must not turn up later as new.
         self.newer().await?;
 
-        let rows = self
-            .database
-            .read(self.filter.select().push(NEWEST_FIRST).bind(i64::from(limit)))
-            .await?;
-        for row in &rows {
-            self.seen.insert(row.try_get("request_id")?, row.try_get("written_at")?);
-        }
-        rows.iter().rev().map(read).collect()
+        let select = self.filter.select().push(NEWEST_FIRST).bind(i64::from(limit));
+        let rows: Vec<StoredRow> = self.database.read(select).await?.all()?;
+        self.seen.extend(rows.iter().map(|row| (row.request_id().to_owned(), row.written_at)));
+        Ok(rows.into_iter().rev().map(AuditRow::from).collect())
     }
 
-    /// The rows that have arrived since the last call.
+    /// Returns the rows that have arrived since the last call.
     pub async fn newer(&mut self) -> store::Result<Vec<AuditRow>> {
-        let next_horizon = store::now() - store::millis(OVERLAP);
+        let next_horizon = Timestamp::now() - OVERLAP;
         let select =
             self.filter.select().push("AND written_at >= ? ORDER BY written_at, time, request_id");
         let mut fresh = Vec::new();
-        for row in self.database.read(select.bind(self.horizon)).await? {
-            if self.seen.insert(row.try_get("request_id")?, row.try_get("written_at")?).is_none() {
-                fresh.push(read(&row)?);
+        for row in self.database.read(select.bind(self.horizon)).await?.all::<StoredRow>()? {
+            if self.seen.insert(row.request_id().to_owned(), row.written_at).is_none() {
+                fresh.push(row.into());
             }
         }
         self.horizon = next_horizon;
@@ -95,7 +91,7 @@ impl AuditFilter {
     }
 }
 
-/// Up to `size` rows that also meet `visible`, newest first, and the cursor for the rest.
+/// Returns up to `size` rows that also meet `visible`, newest first, and the cursor for the rest.
 pub(crate) async fn page(
     database: &Database,
     filter: &AuditFilter,
@@ -111,39 +107,20 @@ pub(crate) async fn page(
             .bind(time)
             .bind(id);
     }
-    let mut rows = database.read(select.push(NEWEST_FIRST).bind(i64::from(size) + 1)).await?;
-    let more = rows.len() > size.into();
+    let select = select.push(NEWEST_FIRST).bind(i64::from(size) + 1);
+    let mut rows: Vec<StoredRow> = database.read(select).await?.all()?;
+    let has_more = rows.len() > size.into();
     rows.truncate(size.into());
-    let next = rows.last().filter(|_| more).map(|row| -> store::Result<_> {
-        let place: (i64, i64, String) =
-            (row.try_get("written_at")?, row.try_get("time")?, row.try_get("request_id")?);
-        Ok(format!("{}_{}_{}", place.0, place.1, place.2))
-    });
-    Ok((rows.iter().map(read).collect::<Result<_, _>>()?, next.transpose()?))
+    let next = rows.last().filter(|_| has_more).map(cursor_after);
+    Ok((rows.into_iter().map(AuditRow::from).collect(), next))
 }
 
-fn read_cursor(cursor: &str) -> Option<(i64, i64, &str)> {
+fn cursor_after(row: &StoredRow) -> String {
+    format!("{}_{}_{}", row.written_at.as_millis(), row.time.as_millis(), row.request_id())
+}
+
+fn read_cursor(cursor: &str) -> Option<(Timestamp, Timestamp, &str)> {
+    let time = |millis: &str| millis.parse().ok().map(Timestamp::from_millis);
     let mut parts = cursor.splitn(3, '_');
-    Some((parts.next()?.parse().ok()?, parts.next()?.parse().ok()?, parts.next()?))
-}
-
-fn read(row: &AnyRow) -> store::Result<AuditRow> {
-    let arguments: Option<String> = row.try_get("arguments")?;
-    Ok(AuditRow {
-        time: store::time(row.try_get("time")?),
-        request_id: row.try_get("request_id")?,
-        realm: row.try_get("realm")?,
-        subject: row.try_get("subject")?,
-        org: row.try_get("org")?,
-        client: row.try_get("client")?,
-        method: row.try_get("method")?,
-        tool: row.try_get("tool")?,
-        arguments_digest: row.try_get("arguments_digest")?,
-        arguments: arguments.and_then(|json| RawJson::parse(json).ok()),
-        rule: row.try_get("rule")?,
-        approval: row.try_get("approval")?,
-        outcome: row.try_get("outcome")?,
-        detail: row.try_get("detail")?,
-        duration_ms: row.try_get("duration_ms")?,
-    })
+    Some((time(parts.next()?)?, time(parts.next()?)?, parts.next()?))
 }

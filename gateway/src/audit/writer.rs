@@ -1,4 +1,4 @@
-//! Getting rows into the database, in batches and off the path of calls.
+//! Writing audit rows in batches, in the background, so that calls do not wait for the database.
 
 use std::{
     collections::VecDeque,
@@ -10,66 +10,73 @@ use std::{
 
 use foldhash::HashMap;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
-use store::{Database, Param, Sql, Timestamp};
+use store::{Database, Sql, Timestamp};
 use tokio::{sync::Notify, time::sleep};
 use tokio_util::sync::CancellationToken;
-use wire::RawJson;
 
-use super::{AuditRow, Outcome};
+use super::{AuditRow, Outcome, insert};
 
-/// Half of the 100 ms that a crash may cost; the write gets the other half.
-const GATHER: Duration = Duration::from_millis(50);
+/// How long rows are collected before a write. A crash may lose 100 ms of rows, and the write
+/// gets the other half.
+const BATCH_DELAY: Duration = Duration::from_millis(50);
 const RETRY: Duration = Duration::from_secs(1);
-const LAST_CHANCE: Duration = Duration::from_secs(5);
-/// Only a few sizes, as the connection keeps a prepared statement for each.
+/// How long the last write may take at shutdown.
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(5);
+/// The sizes of an `INSERT`. They are few, because the connection keeps a prepared statement for each.
 const ROWS_PER_STATEMENT: [usize; 4] = [64, 16, 4, 1];
 const MAX_WAITING_BYTES: usize = 64 << 20;
-/// The last quarter of that is kept for people who have less than this waiting.
-const MODEST_BYTES: usize = 1 << 20;
+/// The last quarter of the queue is reserved for people who have less than this in it.
+const SMALL_SHARE_BYTES: usize = 1 << 20;
 /// Roughly what a row takes in memory without its arguments.
 const ROW_BYTES: usize = 700;
-/// Anyone can send a bad token, so past this many a second they share a row.
-const ANONYMOUS_ROWS: NonZeroU32 = NonZeroU32::MIN.saturating_add(99);
+/// How many requests without a caller get their own row each second. Anyone can send a bad token,
+/// so the rest share one.
+const ANONYMOUS_ROWS_PER_SECOND: NonZeroU32 = NonZeroU32::MIN.saturating_add(99);
 
+/// The queue of rows to write, and its writer.
 pub(crate) struct Audit {
     database: Database,
-    waiting: Mutex<Waiting>,
+    queue: Mutex<Queue>,
     arrived: Notify,
     anonymous: DefaultDirectRateLimiter,
 }
 
 #[derive(Default)]
-struct Waiting {
+struct Queue {
     rows: VecDeque<AuditRow>,
-    /// Also counts the batch that is being written.
+    /// The size of `rows` and of the batch that is being written.
     bytes: usize,
-    /// The same, by a hash of whose rows they are.
+    /// The same size, by a hash of each row's realm and subject.
     bytes_by_person: HashMap<u64, usize>,
-    uncounted_anonymous: u64,
+    /// The number of requests without a caller that got no row of their own.
+    anonymous_overflow: u64,
 }
 
-impl Waiting {
-    fn person(&self, row: &AuditRow) -> u64 {
+impl Queue {
+    fn person_hash(&self, row: &AuditRow) -> u64 {
         self.bytes_by_person.hasher().hash_one((&row.realm, &row.subject))
     }
 
     fn has_room_for(&self, row: &AuditRow) -> bool {
-        let is_modest = || {
-            let own = self.bytes_by_person.get(&self.person(row)).copied().unwrap_or_default();
-            own + weight(row) <= MODEST_BYTES
+        let has_small_share = || {
+            let own = self.bytes_by_person.get(&self.person_hash(row)).copied().unwrap_or_default();
+            own + size_in_memory(row) <= SMALL_SHARE_BYTES
         };
-        self.bytes < MAX_WAITING_BYTES / 4 * 3 || (self.bytes < MAX_WAITING_BYTES && is_modest())
+        self.bytes < MAX_WAITING_BYTES / 4 * 3
+            || (self.bytes < MAX_WAITING_BYTES && has_small_share())
     }
 
-    fn count(&mut self, row: &AuditRow) {
-        self.bytes += weight(row);
-        *self.bytes_by_person.entry(self.person(row)).or_default() += weight(row);
+    fn reserve(&mut self, row: &AuditRow) {
+        self.bytes += size_in_memory(row);
+        *self.bytes_by_person.entry(self.person_hash(row)).or_default() += size_in_memory(row);
     }
 
-    fn uncount(&mut self, rows: &[AuditRow]) {
+    fn release(&mut self, rows: &[AuditRow]) {
         for row in rows {
-            self.bytes -= weight(row);
-            self.bytes_by_person.entry(self.person(row)).and_modify(|own| *own -= weight(row));
+            self.bytes -= size_in_memory(row);
+            self.bytes_by_person
+                .entry(self.person_hash(row))
+                .and_modify(|own| *own -= size_in_memory(row));
         }
         self.bytes_by_person.retain(|_, own| *own > 0);
     }
@@ -77,24 +84,24 @@ impl Waiting {
 
 impl Audit {
     pub(crate) fn new(database: Database) -> Self {
-        let anonymous = RateLimiter::direct(Quota::per_second(ANONYMOUS_ROWS));
-        Self { database, waiting: Mutex::default(), arrived: Notify::new(), anonymous }
+        let anonymous = RateLimiter::direct(Quota::per_second(ANONYMOUS_ROWS_PER_SECOND));
+        Self { database, queue: Mutex::default(), arrived: Notify::new(), anonymous }
     }
 
-    fn waiting(&self) -> MutexGuard<'_, Waiting> {
-        self.waiting.lock().unwrap_or_else(PoisonError::into_inner)
+    fn queue(&self) -> MutexGuard<'_, Queue> {
+        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub(super) fn record(&self, row: AuditRow) {
-        let mut waiting = self.waiting();
+        let mut queue = self.queue();
         if row.subject.is_none() && self.anonymous.check().is_err() {
-            waiting.uncounted_anonymous += 1;
-        } else if !waiting.has_room_for(&row) {
-            drop(waiting);
+            queue.anonymous_overflow += 1;
+        } else if !queue.has_room_for(&row) {
+            drop(queue);
             return spill(row);
         } else {
-            waiting.count(&row);
-            waiting.rows.push_back(row);
+            queue.reserve(&row);
+            queue.rows.push_back(row);
         }
         self.arrived.notify_one();
     }
@@ -110,7 +117,7 @@ impl Audit {
                 if !failing {
                     self.arrived.notified().await;
                 }
-                sleep(if failing { RETRY } else { GATHER }).await;
+                sleep(if failing { RETRY } else { BATCH_DELAY }).await;
                 let outcome = self.write(&mut batch).await;
                 match (&outcome, failing) {
                     (Err(error), false) => {
@@ -123,18 +130,18 @@ impl Audit {
             }
         };
         stop.run_until_cancelled(writing).await;
-        let _ = tokio::time::timeout(LAST_CHANCE, self.write(&mut batch)).await;
+        let _ = tokio::time::timeout(FLUSH_TIMEOUT, self.write(&mut batch)).await;
         batch.into_iter().for_each(spill);
     }
 
     /// Moves the waiting rows into `batch`, which is emptied only once they are committed.
     async fn write(&self, batch: &mut Vec<AuditRow>) -> store::Result<()> {
         {
-            let mut waiting = self.waiting();
-            batch.extend(waiting.rows.drain(..));
-            if let count @ 1.. = std::mem::take(&mut waiting.uncounted_anonymous) {
+            let mut queue = self.queue();
+            batch.extend(queue.rows.drain(..));
+            if let count @ 1.. = std::mem::take(&mut queue.anonymous_overflow) {
                 let summary = anonymous_summary(count);
-                waiting.count(&summary);
+                queue.reserve(&summary);
                 batch.push(summary);
             }
         }
@@ -153,13 +160,14 @@ impl Audit {
             }
         }
         transaction.commit().await?;
-        self.waiting().uncount(batch);
+        self.queue().release(batch);
         batch.clear();
         metrics::gauge!("countersign_audit_rows_waiting").set(0);
         Ok(())
     }
 
-    /// Removes rows older than `days`, a few at a time so that new ones are not held up.
+    /// Removes rows older than `days`, unless that is 0. It takes a few at a time, so that new ones
+    /// are not held up.
     pub(crate) async fn purge(&self, days: u16) -> store::Result<()> {
         let cutoff = Timestamp::now() - Duration::from_hours(24 * u64::from(days));
         let delete = Sql::new("DELETE FROM audit WHERE request_id IN")
@@ -170,16 +178,12 @@ impl Audit {
     }
 }
 
-pub(crate) fn insert(rows: &[AuditRow], written_at: Timestamp) -> Sql {
-    // A commit whose acknowledgement was lost is tried again.
-    Sql::insert_all("audit", rows.iter().map(|row| columns(row, written_at)))
-        .push("ON CONFLICT DO NOTHING")
-}
-
-fn weight(row: &AuditRow) -> usize {
+/// Estimates the memory that a row takes.
+fn size_in_memory(row: &AuditRow) -> usize {
     ROW_BYTES + row.arguments.as_ref().map_or(0, |arguments| arguments.get().len())
 }
 
+/// Logs a row that cannot be stored, without its arguments.
 fn spill(mut row: AuditRow) {
     row.arguments = None;
     metrics::counter!("countersign_audit_rows_spilled_total").increment(1);
@@ -196,27 +200,6 @@ fn anonymous_summary(count: u64) -> AuditRow {
     }
 }
 
-fn columns(row: &AuditRow, written_at: Timestamp) -> [(&'static str, Param); 16] {
-    [
-        ("request_id", (&row.request_id).into()),
-        ("time", Timestamp::from(row.time).into()),
-        ("written_at", written_at.into()),
-        ("realm", row.realm.as_deref().into()),
-        ("subject", row.subject.as_deref().into()),
-        ("org", row.org.as_deref().into()),
-        ("client", row.client.as_deref().into()),
-        ("method", row.method.as_deref().into()),
-        ("tool", row.tool.as_deref().into()),
-        ("arguments_digest", row.arguments_digest.as_deref().into()),
-        ("arguments", row.arguments.as_ref().map(RawJson::get).into()),
-        ("rule", row.rule.as_deref().into()),
-        ("approval", row.approval.as_deref().into()),
-        ("outcome", (&row.outcome).into()),
-        ("detail", row.detail.as_deref().into()),
-        ("duration_ms", row.duration_ms.into()),
-    ]
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -224,12 +207,12 @@ mod tests {
     #[test]
     fn one_person_cannot_fill_the_queue_for_the_others() {
         let row = |subject: &str| AuditRow { subject: Some(subject.into()), ..AuditRow::default() };
-        let (mut waiting, greedy) = (Waiting::default(), row("greedy"));
-        while waiting.has_room_for(&greedy) {
-            waiting.count(&greedy);
+        let (mut queue, greedy) = (Queue::default(), row("greedy"));
+        while queue.has_room_for(&greedy) {
+            queue.reserve(&greedy);
         }
-        assert!(waiting.has_room_for(&row("other")));
-        waiting.uncount(&[row("greedy")]);
-        assert!(waiting.has_room_for(&greedy));
+        assert!(queue.has_room_for(&row("other")));
+        queue.release(&[row("greedy")]);
+        assert!(queue.has_room_for(&greedy));
     }
 }

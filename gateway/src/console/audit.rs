@@ -4,6 +4,7 @@ use axum::extract::RawQuery;
 use identity::{LOCAL_REALM, Reach};
 use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
+use store::{Timestamp, visible_to};
 use strum::VariantNames;
 use web::{
     Problem, time,
@@ -12,10 +13,7 @@ use web::{
 use wire::RawJson;
 
 use super::SignedInUser;
-use crate::{
-    audit::{self, AuditFilter, AuditRow, Outcome},
-    db::visible_to,
-};
+use crate::audit::{self, AuditFilter, AuditRow, Outcome};
 
 const PATH: &str = "/console/audit";
 const PAGE: u8 = 50;
@@ -89,8 +87,8 @@ impl Query {
                 .transpose()
                 .map_err(|_| "Choose an outcome from the list.")?,
             request_id: self.id.clone(),
-            since: period(&self.since)?.map(|period| period.start),
-            until: period(&self.until)?.map(|period| period.end),
+            since: period(&self.since)?.map(|period| Timestamp::from_millis(period.start)),
+            until: period(&self.until)?.map(|period| Timestamp::from_millis(period.end)),
             ..AuditFilter::default()
         })
     }

@@ -1,0 +1,82 @@
+//! A row of the audit trail, and its columns.
+
+use serde::Serialize;
+use store::{FromRow, Param, Sql, Timestamp};
+use wire::RawJson;
+
+/// One request or action. Its serialized form is the output of `audit --json`.
+#[derive(Debug, Default, Serialize, FromRow)]
+pub struct AuditRow {
+    /// When the request ended.
+    #[sqlx(skip)]
+    pub time: jiff::Timestamp,
+    pub request_id: String,
+    pub realm: Option<String>,
+    pub subject: Option<String>,
+    pub org: Option<String>,
+    pub client: Option<String>,
+    pub method: Option<String>,
+    /// A tool's or prompt's canonical name, or a resource's URI.
+    pub tool: Option<String>,
+    pub arguments_digest: Option<String>,
+    #[sqlx(skip)]
+    pub arguments: Option<RawJson>,
+    pub rule: Option<String>,
+    pub approval: Option<String>,
+    pub outcome: String,
+    pub detail: Option<String>,
+    pub duration_ms: f64,
+}
+
+/// A row as it is read from the table.
+#[derive(FromRow)]
+pub(super) struct StoredRow {
+    /// When it was written, which is later than `time` after an outage.
+    pub(super) written_at: Timestamp,
+    pub(super) time: Timestamp,
+    arguments: Option<String>,
+    #[sqlx(flatten)]
+    rest: AuditRow,
+}
+
+impl StoredRow {
+    pub(super) fn request_id(&self) -> &str {
+        &self.rest.request_id
+    }
+}
+
+impl From<StoredRow> for AuditRow {
+    fn from(StoredRow { time, arguments, rest, .. }: StoredRow) -> Self {
+        // Arguments that cannot be parsed must not hide the row, or the rest of the trail.
+        let arguments = arguments.and_then(|json| RawJson::parse(json).ok());
+        Self { time: time.to_jiff(), arguments, ..rest }
+    }
+}
+
+/// Returns the statement that stores `rows`.
+pub(crate) fn insert(rows: &[AuditRow], written_at: Timestamp) -> Sql {
+    // A commit whose acknowledgement was lost is tried again.
+    Sql::insert_all("audit", rows.iter().map(|row| columns(row, written_at)))
+        .push("ON CONFLICT DO NOTHING")
+}
+
+fn columns(row: &AuditRow, written_at: Timestamp) -> [(&'static str, Param); 16] {
+    [
+        ("request_id", (&row.request_id).into()),
+        ("time", Timestamp::from(row.time).into()),
+        ("written_at", written_at.into()),
+        ("realm", row.realm.as_deref().into()),
+        ("subject", row.subject.as_deref().into()),
+        ("org", row.org.as_deref().into()),
+        ("client", row.client.as_deref().into()),
+        ("method", row.method.as_deref().into()),
+        ("tool", row.tool.as_deref().into()),
+        ("arguments_digest", row.arguments_digest.as_deref().into()),
+        ("arguments", row.arguments.as_ref().map(RawJson::get).into()),
+        ("rule", row.rule.as_deref().into()),
+        ("approval", row.approval.as_deref().into()),
+        ("outcome", (&row.outcome).into()),
+        ("detail", row.detail.as_deref().into()),
+        ("duration_ms", row.duration_ms.into()),
+    ]
+}
