@@ -5,6 +5,7 @@ use std::{sync::Arc, time::Instant};
 use axum::http::HeaderValue;
 use identity::Profile;
 use service::Span;
+use store::Owner;
 use wire::RawJson;
 
 use super::{Audit, AuditRow, Outcome};
@@ -66,6 +67,12 @@ impl Entry {
         let client = caller.client_id.as_deref().or(client);
         let delegate = caller.act.as_ref().map(|actor| format!("{} (delegated)", actor.sub));
         self.row.client = delegate.as_deref().or(client).map(|text| bounded(text).into());
+    }
+
+    /// Records that the row's detail names `person`, so that their export and erasure cover it.
+    pub(crate) fn about(&mut self, person: Owner) -> &mut Self {
+        self.row.about = Some(person);
+        self
     }
 
     pub(crate) fn method(&mut self, method: &str) {

@@ -1,7 +1,7 @@
 //! A row of the audit trail, and its columns.
 
 use serde::Serialize;
-use store::{FromRow, Param, Sql, Timestamp};
+use store::{FromRow, Owner, Param, Sql, Timestamp};
 use wire::RawJson;
 
 /// One request or action. Its serialized form is the output of `audit --json`.
@@ -26,6 +26,10 @@ pub struct AuditRow {
     pub outcome: String,
     pub detail: Option<String>,
     pub duration_ms: f64,
+    /// The person whom `detail` names. It is only written, for export and erasure to select by.
+    #[serde(skip)]
+    #[sqlx(skip)]
+    pub(crate) about: Option<Owner>,
 }
 
 /// A row as it is read from the table.
@@ -60,7 +64,8 @@ pub(crate) fn insert(rows: &[AuditRow], written_at: Timestamp) -> Sql {
         .push("ON CONFLICT DO NOTHING")
 }
 
-fn columns(row: &AuditRow, written_at: Timestamp) -> [(&'static str, Param); 16] {
+fn columns(row: &AuditRow, written_at: Timestamp) -> [(&'static str, Param); 18] {
+    let about = row.about.as_ref();
     [
         ("request_id", (&row.request_id).into()),
         ("time", Timestamp::from(row.time).into()),
@@ -78,5 +83,7 @@ fn columns(row: &AuditRow, written_at: Timestamp) -> [(&'static str, Param); 16]
         ("outcome", (&row.outcome).into()),
         ("detail", row.detail.as_deref().into()),
         ("duration_ms", row.duration_ms.into()),
+        ("about_realm", about.map(|person| person.realm.as_str()).into()),
+        ("about_subject", about.map(|person| person.subject.as_str()).into()),
     ]
 }

@@ -60,7 +60,7 @@ pub(super) async fn revoke(
     if let Some((client, owner)) = revoked {
         user.gateway.apply_revocations().await;
         let detail = format!("{client}, for {}", owner.subject);
-        user.audit("console/revoke_client").end(Outcome::Ok, Some(&detail));
+        user.audit("console/revoke_client").about(owner).end(Outcome::Ok, Some(&detail));
     }
     Ok(Redirect::to(PATH))
 }

@@ -6,6 +6,7 @@ use axum::{http::StatusCode, response::Redirect};
 use identity::{Profile, Reach};
 use maud::{Markup, html};
 use serde::Deserialize;
+use store::Owner;
 use web::{
     Problem, time,
     widgets::{empty, heading, text_field},
@@ -99,14 +100,11 @@ async fn mint(user: &SignedInUser, draft: &Draft) -> Result<String, CredentialEr
             return Err(CredentialError::Refused(advice));
         }
     }
-    let detail = format!(
-        "{}, owned by {}: {}",
-        new.name,
-        new.owner.subject,
-        identity::join_scopes(&new.scopes)
-    );
+    let owner = Owner::of(&new.owner);
+    let detail =
+        format!("{}, owned by {}: {}", new.name, owner.subject, identity::join_scopes(&new.scopes));
     let token = user.gateway.auth.service_credentials.create(new).await?;
-    user.audit("console/create_credential").end(Outcome::Ok, Some(&detail));
+    user.audit("console/create_credential").about(owner).end(Outcome::Ok, Some(&detail));
     Ok(token)
 }
 

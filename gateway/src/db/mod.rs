@@ -15,9 +15,16 @@ const MIGRATIONS: &[Migration] = &[
     Migration::portable("people", include_str!("../../migrations/people.sql")),
     Migration::portable("refresh", include_str!("../../migrations/refresh.sql")),
     Migration::portable("printed_tokens", include_str!("../../migrations/printed_tokens.sql")),
+    // Two steps, so that PostgreSQL's lock on the table is not held while its rows are scanned.
+    Migration::portable("audit_about", include_str!("../../migrations/audit_about.sql")),
+    Migration {
+        name: "audit_about_backfill",
+        sqlite: include_str!("../../migrations/audit_about_backfill.sqlite.sql"),
+        postgres: include_str!("../../migrations/audit_about_backfill.postgres.sql"),
+    },
 ];
 
-/// Sessions go with their login, and tickets with their grant.
+/// The rows that are a person's. Sessions are deleted with their login, and tickets with their grant.
 const HOLDINGS: &[Holding] = &[
     Holding::owned("logins").showing(&["claims", "checked_at", "created_at"]),
     Holding::matching("login_links", ":realm = 'local' AND subject = :subject").without(&["hash"]),
@@ -38,22 +45,22 @@ const HOLDINGS: &[Holding] = &[
             maker = CASE maker WHEN :subject THEN :pseudonym ELSE maker END",
         ),
     // A tool's name says nothing about them. A URI, or a name that they made up, may.
-    Holding::owned("audit").without(&["written_at"]).pseudonymised(
+    Holding::owned("audit").without(&["written_at", "about_realm", "about_subject"]).pseudonymised(
         "subject = :pseudonym, client = NULL, arguments = NULL, arguments_digest = NULL, detail = NULL,
+        about_realm = NULL, about_subject = NULL,
         tool = CASE WHEN method IN ('tools/call', 'prompts/get') AND outcome <> 'not_found'
             OR approval IS NOT NULL THEN tool END",
     ),
-    // What an admin did about their client or credential. The operator can be of another realm.
+    // What an admin did about their client or credential. An old row may not name the realm, and
+    // then counts for this subject in every realm.
     Holding::matching(
         "audit",
-        "method IN ('console/revoke_client', 'console/create_credential')
-        AND realm IN (:realm, 'local') AND NOT (realm = :realm AND subject = :subject)
-        AND (replace(detail || ':', ', for ' || :subject || ':', '') <> detail || ':'
-            OR replace(detail, ', owned by ' || :subject || ':', '') <> detail)",
+        "about_subject = :subject AND coalesce(about_realm, :realm) = :realm
+        AND NOT (realm = :realm AND subject = :subject)",
     )
     .showing(&["time", "method", "detail"])
-    .pseudonymised("detail = 'about ' || :pseudonym"),
-    // Without it, their old tokens would work again.
+    .pseudonymised("detail = 'about ' || :pseudonym, about_realm = NULL, about_subject = NULL"),
+    // Without the block, their old tokens would work again.
     Holding::owned("blocks").kept(),
 ];
 

@@ -1,5 +1,6 @@
 //! What is stored: backups, a person's data, and retention.
 
+mod admin_actions;
 mod backups;
 mod losses;
 mod people;

@@ -27,6 +27,16 @@ pub(super) fn versions() -> Vec<PathBuf> {
     paths
 }
 
+/// Copies a version's SQLite files into a new sandbox, which uses them whatever the other tests run on.
+pub(super) fn sqlite_copy(version: &Path) -> Sandbox {
+    let sandbox = Sandbox::new(&[("DATABASE_URL", "")]);
+    std::fs::create_dir(sandbox.storage.data_dir()).unwrap();
+    for file in entries(&version.join("sqlite")) {
+        std::fs::copy(&file, sandbox.storage.data_dir().join(file.file_name().unwrap())).unwrap();
+    }
+    sandbox
+}
+
 /// Whether `row` is a call that may have run after the backup, so that a restore must close it.
 fn is_open(row: &Map<String, Value>) -> bool {
     row.get("state").is_some_and(|state| state == "pending")
@@ -106,12 +116,6 @@ async fn every_released_backup_restores_whole() {
 #[tokio::test]
 async fn every_released_sqlite_directory_opens_whole() {
     for version in versions() {
-        let sandbox = Sandbox::new(&[("DATABASE_URL", "")]);
-        std::fs::create_dir(sandbox.storage.data_dir()).unwrap();
-        for file in entries(&version.join("sqlite")) {
-            std::fs::copy(&file, sandbox.storage.data_dir().join(file.file_name().unwrap()))
-                .unwrap();
-        }
-        assert_whole(&version, sandbox, false).await;
+        assert_whole(&version, sqlite_copy(&version), false).await;
     }
 }

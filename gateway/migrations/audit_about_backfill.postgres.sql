@@ -1,0 +1,21 @@
+-- Fills in `about_realm` and `about_subject` from the `detail` of earlier rows, which has two forms:
+--
+--   console/revoke_client       CLIENT, for SUBJECT
+--   console/create_credential   NAME, owned by SUBJECT: SCOPES
+--
+-- A subject can hold any of these separators and the other parts do not, so it starts after the
+-- first separator and ends before the last ": ".
+--
+-- A credential's owner is in its maker's realm, and an admin can revoke clients only in their own.
+-- The exception is the operator, who is local and has no organization: unless the client was a printed
+-- token, which is always local, such a row does not say whose realm it was about.
+
+UPDATE audit SET
+    about_subject = substring(detail FROM ', for (.*)$'),
+    about_realm = CASE
+        WHEN realm <> 'local' OR coalesce(org, '') <> '' OR detail LIKE 'printed token %' THEN realm
+    END
+WHERE method = 'console/revoke_client' AND strpos(detail, ', for ') > 0;
+
+UPDATE audit SET about_subject = substring(detail FROM ', owned by (.*): '), about_realm = realm
+WHERE method = 'console/create_credential' AND detail ~ ', owned by .*: ';

@@ -1,0 +1,31 @@
+-- Fills in `about_realm` and `about_subject` from the `detail` of earlier rows, which has two forms:
+--
+--   console/revoke_client       CLIENT, for SUBJECT
+--   console/create_credential   NAME, owned by SUBJECT: SCOPES
+--
+-- A subject can hold any of these separators and the other parts do not, so it starts after the
+-- first separator and ends before the last ": ".
+--
+-- A credential's owner is in its maker's realm, and an admin can revoke clients only in their own.
+-- The exception is the operator, who is local and has no organization: unless the client was a printed
+-- token, which is always local, such a row does not say whose realm it was about.
+
+UPDATE audit SET
+    about_subject = substr(detail, instr(detail, ', for ') + length(', for ')),
+    about_realm = CASE
+        WHEN realm <> 'local' OR coalesce(org, '') <> '' OR detail LIKE 'printed token %' THEN realm
+    END
+WHERE method = 'console/revoke_client' AND instr(detail, ', for ') > 0;
+
+-- SQLite cannot search backwards. So each ": " becomes two commas, which no scope has, and trimming
+-- every other character from the right stops at the last of them.
+WITH tails AS (
+    SELECT request_id, substr(detail, instr(detail, ', owned by ') + length(', owned by ')) AS tail
+    FROM audit WHERE method = 'console/create_credential' AND detail GLOB '*, owned by *: *'
+), owners AS (
+    SELECT request_id,
+        substr(tail, 1, length(rtrim(replace(tail, ': ', ',,'), replace(tail, ',', ''))) - 2) AS subject
+    FROM tails
+)
+UPDATE audit SET about_subject = owners.subject, about_realm = realm
+FROM owners WHERE owners.request_id = audit.request_id;
