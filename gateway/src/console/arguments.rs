@@ -1,10 +1,11 @@
-//! A call's arguments, whole and with nothing hidden.
+//! Rendering a call's arguments in full, with invisible characters made visible.
 
 use maud::{Markup, html};
 use web::reveal;
 use wire::RawJson;
 
-/// The tree reads each level anew, and marks take many times the room of what they mark.
+/// The largest arguments that are shown as a tree. The tree parses each level again, and the markup
+/// for an invisible character is many times its size.
 const MAX_TREE_BYTES: usize = 32 << 10;
 
 pub(super) fn show(arguments: Option<&RawJson>) -> Markup {
@@ -24,7 +25,7 @@ pub(super) fn show(arguments: Option<&RawJson>) -> Markup {
     }
 }
 
-/// Numbers, and anything that cannot be decoded, are shown as they were written.
+/// Renders one JSON value. Numbers, and anything that cannot be decoded, are shown as they were written.
 fn value(json: &RawJson, hides_something: &mut bool) -> Markup {
     let object = json.object().filter(|object| !object.is_empty());
     let items = json.items().filter(|items| !items.is_empty());

@@ -3,24 +3,21 @@
 use axum::response::Redirect;
 use identity::Reach;
 use maud::{Markup, html};
-use serde::Deserialize;
 use web::{
     Problem, reveal, time,
     widgets::{empty, heading},
 };
 
-use super::{Posted, SignedInUser};
+use super::{
+    Posted, SignedInUser,
+    widgets::{RevokeForm, revoke_button, scope_tags},
+};
 use crate::{
     audit::Outcome,
     auth::{Grant, PrintedToken},
 };
 
 const PATH: &str = "/console/clients";
-
-#[derive(Deserialize)]
-pub(super) struct Chosen {
-    pub(super) id: String,
-}
 
 pub(super) async fn list(user: SignedInUser) -> Result<Markup, Problem> {
     let grants = user.gateway.auth.grants.list(&user.person).await?;
@@ -48,7 +45,7 @@ pub(super) async fn list(user: SignedInUser) -> Result<Markup, Problem> {
 }
 
 pub(super) async fn revoke(
-    Posted(user, Chosen { id }): Posted<Chosen>,
+    Posted(user, RevokeForm { id }): Posted<RevokeForm>,
 ) -> Result<Redirect, Problem> {
     let auth = &user.gateway.auth;
     let revoked = if let Some(grant) = auth.grants.get(&id).await? {
@@ -63,19 +60,6 @@ pub(super) async fn revoke(
         user.audit("console/revoke_client").about(owner).end(Outcome::Ok, Some(&detail));
     }
     Ok(Redirect::to(PATH))
-}
-
-pub(super) fn scope_tags<'a>(scopes: impl IntoIterator<Item = &'a str>) -> Markup {
-    html! { .tags { @for scope in scopes { span.tag { (scope) } } } }
-}
-
-pub(super) fn revoke_button(user: &SignedInUser, action: &str, id: &str, name: &str) -> Markup {
-    html! {
-        form method="post" action=(action) {
-            (user.frame.csrf_field())
-            button.danger name="id" value=(id) aria-label={ "Revoke " (name) } { "Revoke" }
-        }
-    }
 }
 
 fn grant_row(user: &SignedInUser, grant: &Grant, shows_person: bool) -> Markup {

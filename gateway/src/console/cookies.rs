@@ -14,7 +14,7 @@ use crate::{auth::SESSION_LIFETIME, snapshot::Snapshot};
 #[strum(serialize_all = "lowercase")]
 pub(super) enum Cookie<'a> {
     Session,
-    /// A sign-in that is under way at the provider, by its `state`, so that tabs do not collide.
+    /// A sign-in that is under way at the provider. It is named by its `state`, so tabs do not collide.
     #[strum(to_string = "attempt_{0:.8}")]
     Attempt(&'a str),
     /// The page to go on to after signing in.
@@ -42,18 +42,19 @@ impl Cookie<'_> {
         self.header(snapshot, "", Duration::ZERO)
     }
 
-    /// `Lax`, because people arrive by links from their agents and from their provider.
+    /// Builds a `Set-Cookie` header. It is `Lax`, because people arrive by links from their
+    /// agents and from their provider.
     fn header(self, snapshot: &Snapshot, value: &str, lifetime: Duration) -> (HeaderName, String) {
         let cookie = cookie::Cookie::build((self.name(snapshot), value))
             .path("/")
             .http_only(true)
             .secure(is_https(snapshot))
             .same_site(SameSite::Lax)
-            .max_age(lifetime.try_into().unwrap_or_default());
+            .max_age(lifetime.try_into().unwrap_or(cookie::time::Duration::MAX));
         (SET_COOKIE, cookie.build().encoded().to_string())
     }
 
-    /// The prefix keeps a sibling domain from planting one.
+    /// Returns the cookie's name. The `__Host-` prefix keeps a sibling domain from setting it.
     fn name(self, snapshot: &Snapshot) -> String {
         format!("{}countersign_{self}", if is_https(snapshot) { "__Host-" } else { "" })
     }

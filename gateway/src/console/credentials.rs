@@ -14,7 +14,7 @@ use web::{
 
 use super::{
     Posted, SignedInUser,
-    clients::{Chosen, revoke_button, scope_tags},
+    widgets::{RevokeForm, revoke_button, scope_tags},
 };
 use crate::{
     audit::Outcome,
@@ -24,7 +24,7 @@ use crate::{
 const PATH: &str = "/console/credentials";
 
 #[derive(Default, Deserialize)]
-pub(super) struct Draft {
+pub(super) struct CreateForm {
     name: Option<String>,
     scopes: Option<String>,
     owner: Option<String>,
@@ -32,16 +32,16 @@ pub(super) struct Draft {
 }
 
 pub(super) async fn list(user: SignedInUser) -> Result<Markup, Problem> {
-    page(&user, &Draft::default(), &html! {}).await
+    page(&user, &CreateForm::default(), &html! {}).await
 }
 
 pub(super) async fn create(
-    Posted(user, draft): Posted<Draft>,
+    Posted(user, form): Posted<CreateForm>,
 ) -> Result<(StatusCode, Markup), Problem> {
     if user.person.reach() == Reach::Own {
         return Err(Problem::forbidden("Only an admin can create a service credential."));
     }
-    match mint(&user, &draft).await {
+    match mint(&user, &form).await {
         Ok(token) => {
             let shown = html! {
                 section.card role="status" {
@@ -51,18 +51,18 @@ pub(super) async fn create(
                     .actions { button.primary data-copy="token" hidden { "Copy" } }
                 }
             };
-            Ok((StatusCode::CREATED, page(&user, &Draft::default(), &shown).await?))
+            Ok((StatusCode::CREATED, page(&user, &CreateForm::default(), &shown).await?))
         }
         Err(CredentialError::Refused(advice)) => {
             let notice = html! { p.notice.bad role="alert" { (advice.replace('`', "\"")) } };
-            Ok((StatusCode::BAD_REQUEST, page(&user, &draft, &notice).await?))
+            Ok((StatusCode::BAD_REQUEST, page(&user, &form, &notice).await?))
         }
         Err(CredentialError::Failed(cause)) => Err(Problem::internal(cause)),
     }
 }
 
 pub(super) async fn revoke(
-    Posted(user, Chosen { id }): Posted<Chosen>,
+    Posted(user, RevokeForm { id }): Posted<RevokeForm>,
 ) -> Result<Redirect, Problem> {
     let credentials = &user.gateway.auth.service_credentials;
     let visible = credentials.list(&user.person).await?;
@@ -74,18 +74,19 @@ pub(super) async fn revoke(
     Ok(Redirect::to(PATH))
 }
 
-/// An admin hands out only what they hold, within their own organization.
-async fn mint(user: &SignedInUser, draft: &Draft) -> Result<String, CredentialError> {
+/// Creates a credential in the admin's organization, with only scopes that the admin holds, and
+/// returns its token. A blank field is read as empty or zero, which the store refuses with advice.
+async fn mint(user: &SignedInUser, form: &CreateForm) -> Result<String, CredentialError> {
     let admin = &user.person;
-    let days = draft.days.as_deref().and_then(|days| days.parse::<u16>().ok());
+    let days = form.days.as_deref().and_then(|days| days.parse::<u16>().ok());
     let new = NewCredential {
-        name: draft.name.clone().unwrap_or_default(),
+        name: form.name.clone().unwrap_or_default(),
         owner: Profile {
-            subject: draft.owner.clone().unwrap_or(admin.subject.clone()),
+            subject: form.owner.clone().unwrap_or(admin.subject.clone()),
             ..admin.clone()
         },
         maker: Some(admin.subject.clone()),
-        scopes: identity::split_scopes(draft.scopes.as_deref().unwrap_or_default()).collect(),
+        scopes: identity::split_scopes(form.scopes.as_deref().unwrap_or_default()).collect(),
         lifetime: Duration::from_hours(24 * u64::from(days.unwrap_or_default())),
     };
     for scope in &new.scopes {
@@ -114,7 +115,7 @@ fn own_scopes(user: &SignedInUser) -> String {
     )
 }
 
-async fn page(user: &SignedInUser, draft: &Draft, notice: &Markup) -> Result<Markup, Problem> {
+async fn page(user: &SignedInUser, form: &CreateForm, notice: &Markup) -> Result<Markup, Problem> {
     let credentials = user.gateway.auth.service_credentials.list(&user.person).await?;
     let is_admin = user.person.reach() != Reach::Own;
     let content = html! {
@@ -123,10 +124,10 @@ async fn page(user: &SignedInUser, draft: &Draft, notice: &Markup) -> Result<Mar
         @if is_admin {
             form.card.fields method="post" action=(PATH) {
                 (user.frame.csrf_field())
-                (text_field("Name", "name", draft.name.as_deref(), "n8n"))
-                (text_field("Scopes", "scopes", draft.scopes.as_deref(), &own_scopes(user)))
-                (text_field("Owner's subject", "owner", draft.owner.as_deref().or(Some(&user.person.subject)), ""))
-                (text_field("Days", "days", draft.days.as_deref().or(Some("90")), ""))
+                (text_field("Name", "name", form.name.as_deref(), "n8n"))
+                (text_field("Scopes", "scopes", form.scopes.as_deref(), &own_scopes(user)))
+                (text_field("Owner's subject", "owner", form.owner.as_deref().or(Some(&user.person.subject)), ""))
+                (text_field("Days", "days", form.days.as_deref().or(Some("90")), ""))
                 button.primary { "Create" }
             }
         }

@@ -1,11 +1,11 @@
-//! The proof that a post came from one of our own pages.
+//! Protection against cross-site request forgery.
 
 use axum::http::{HeaderMap, header};
 use web::Problem;
 
 use crate::{snapshot::Snapshot, util::Secret};
 
-/// What the forms of the session with this `cookie` carry.
+/// Derives the CSRF token of the session with this `cookie`.
 pub(super) fn token(cookie: &Secret) -> Secret {
     cookie.derive("csrf")
 }
@@ -25,22 +25,22 @@ pub(super) fn check(
             .map(|(_, sent)| sent)
     };
     if !in_header.or_else(in_form).is_some_and(|sent| token(cookie).is(&sent)) {
-        return Err(foreign_post());
+        return Err(forbidden());
     }
     check_origin(snapshot, headers)
 }
 
-/// Browsers name the origin of every post. Other programs need not.
+/// Refuses a post from another origin. One without `Origin` passes, since every browser sends it.
 pub(super) fn check_origin(snapshot: &Snapshot, headers: &HeaderMap) -> Result<(), Problem> {
     let text = |name| headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()));
     let is_own = text(header::ORIGIN).is_none_or(|origin| {
         origin == snapshot.public_url
             || origin.split_once("://").map(|(_, host)| host) == text(header::HOST).as_deref()
     });
-    if is_own { Ok(()) } else { Err(foreign_post()) }
+    if is_own { Ok(()) } else { Err(forbidden()) }
 }
 
-fn foreign_post() -> Problem {
+fn forbidden() -> Problem {
     Problem::forbidden(
         "This form is out of date, or came from another site, so nothing was changed. Reload the page and try again.",
     )

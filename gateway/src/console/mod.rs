@@ -1,4 +1,4 @@
-//! The pages that people use, behind a cookie that no token can obtain.
+//! The pages that people use. They need a session cookie, which no access token can be traded for.
 
 mod approval;
 mod approvals;
@@ -8,11 +8,13 @@ mod clients;
 mod cookies;
 mod credentials;
 mod csrf;
+mod paths;
 mod proxy;
 mod servers;
 mod sign_in;
 mod sign_out;
 mod user;
+mod widgets;
 
 use std::sync::Arc;
 
@@ -21,15 +23,14 @@ use axum::{
     response::{Redirect, Response},
     routing::{any, get, post},
 };
+use paths::ROOT;
 pub(crate) use sign_in::CALLBACK_PATH;
 pub(crate) use user::{Posted, SignedInUser};
 use web::Frame;
 
 use crate::state::GatewayState;
 
-const ROOT: &str = "/console";
-
-/// `more_pages` are served with the console's headers and error pages.
+/// Builds the console's routes. `more_pages` get the console's headers and error pages too.
 pub(crate) fn router(more_pages: Router<Arc<GatewayState>>) -> Router<Arc<GatewayState>> {
     Router::new()
         .route("/", get(Redirect::to(ROOT)))

@@ -1,4 +1,4 @@
-//! A trusted server's own pages, under `/console/<namespace>/`.
+//! The reverse proxy for a trusted server's own pages, under `/console/<namespace>/`.
 
 use axum::{
     body::Body,
@@ -9,10 +9,10 @@ use http_body_util::Full;
 use percent_encoding::percent_decode_str;
 use web::{Frame, Problem};
 
-use super::{ROOT, SignedInUser};
+use super::{SignedInUser, paths::ROOT};
 use crate::{audit::Outcome, limits::PersonKey, upstream::Fault};
 
-/// Only these pass, so no cookie does, in either direction.
+/// The only headers that are forwarded. No cookie passes in either direction.
 const TO_SERVER: [&str; 5] =
     ["accept", "accept-language", "content-type", "last-event-id", "user-agent"];
 const TO_BROWSER: [&str; 6] = [
@@ -70,7 +70,7 @@ pub(super) async fn forward(
 
     let mut request = Request::new(Full::new(body));
     *request.method_mut() = method;
-    *request.headers_mut() = only(&TO_SERVER, &headers);
+    *request.headers_mut() = copy_headers(&TO_SERVER, &headers);
     let frame = Frame { prefix, ..user.frame.clone() };
     let own = [
         (web::PREFIX_HEADER, frame.prefix.parse().ok()),
@@ -101,7 +101,7 @@ pub(super) async fn forward(
             ),
         })?
         .into_parts();
-    let mut headers = only(&TO_BROWSER, &parts.headers);
+    let mut headers = copy_headers(&TO_BROWSER, &parts.headers);
     // What one person is shown must not be kept where another could get it.
     if let Some(caching) = headers.remove(header::CACHE_CONTROL) {
         let private = format!(
@@ -113,7 +113,7 @@ pub(super) async fn forward(
     Ok((parts.status, headers, body).into_response())
 }
 
-fn only(names: &[&'static str], headers: &HeaderMap) -> HeaderMap {
+fn copy_headers(names: &[&'static str], headers: &HeaderMap) -> HeaderMap {
     names
         .iter()
         .filter_map(|&name| Some((HeaderName::from_static(name), headers.get(name)?.clone())))

@@ -13,7 +13,7 @@ use maud::html;
 use serde::Deserialize;
 use web::{Frame, LeavesTheSite, Problem};
 
-use super::{ROOT, cookies::Cookie, csrf};
+use super::{cookies::Cookie, csrf, paths::ROOT};
 use crate::{
     audit::{Entry, Outcome},
     auth::{LoginError, ProviderError, SignedIn},
@@ -27,24 +27,25 @@ pub(crate) const CALLBACK_PATH: &str = "/console/sign-in/callback";
 pub(super) const LINK_PATH: &str = "/console/sign-in/link";
 const METHOD: &str = "console/sign_in";
 
+/// The query of the provider's callback or of a login link.
 #[derive(Deserialize)]
-struct Arrival {
+struct SignInQuery {
     code: Option<String>,
     state: Option<String>,
     iss: Option<String>,
     error: Option<String>,
 }
 
-/// Sends a stranger to sign in, and remembers what they came for.
+/// Redirects to the sign-in page, and remembers the page that was asked for.
 pub(super) fn require(snapshot: &Snapshot, parts: &Parts) -> Response {
     // A page's background requests must not replace the page that the person wanted.
     let is_page = parts.headers.get("sec-fetch-dest").is_none_or(|kind| kind == "document");
-    let wanted = parts
+    let return_to = parts
         .uri
         .path_and_query()
         .filter(|_| is_page)
         .map(|path| Cookie::Return.set(snapshot, path.as_str()));
-    (AppendHeaders(wanted), Redirect::to(PATH)).into_response()
+    (AppendHeaders(return_to), Redirect::to(PATH)).into_response()
 }
 
 pub(super) async fn page(
@@ -68,13 +69,13 @@ pub(super) async fn page(
         .authorization_url(&callback_url(&snapshot), &attempt)
         .await
         .map_err(|cause| provider_fault(&cause))?;
-    let kept = format!(
+    let cookie = format!(
         "{} {}",
         attempt.expose(),
         Cookie::Return.read(&snapshot, &headers).unwrap_or_default()
     );
     Ok((
-        [Cookie::Attempt(attempt.derive("state").expose()).set(&snapshot, &kept)],
+        [Cookie::Attempt(attempt.derive("state").expose()).set(&snapshot, &cookie)],
         Redirect::to(url.as_str()),
     )
         .into_response())
@@ -86,18 +87,18 @@ pub(super) async fn callback(
     headers: HeaderMap,
 ) -> Result<Response, Problem> {
     let (snapshot, sent) =
-        (gateway.snapshot(), web::read_form::<Arrival>(query.unwrap_or_default().as_bytes())?);
+        (gateway.snapshot(), web::read_form::<SignInQuery>(query.unwrap_or_default().as_bytes())?);
     let provider = snapshot.provider.as_ref().ok_or_else(Problem::not_found)?;
     let state = sent.state.unwrap_or_default();
-    let kept = Cookie::Attempt(&state).read(&snapshot, &headers).unwrap_or_default();
-    let attempt = kept
+    let cookie = Cookie::Attempt(&state).read(&snapshot, &headers).unwrap_or_default();
+    let attempt = cookie
         .split_once(' ')
-        .map(|(secret, wanted)| (Secret::from(secret), wanted))
+        .map(|(secret, return_to)| (Secret::from(secret), return_to))
         .filter(|(attempt, _)| {
             attempt.derive("state").is(&state)
                 && sent.iss.is_none_or(|iss| iss == provider.config.issuer)
         });
-    let (attempt, wanted) = attempt.ok_or_else(|| {
+    let (attempt, return_to) = attempt.ok_or_else(|| {
         refused("This sign-in was not started in this browser, or took too long.")
             .with_way_on("Sign in again", format!("{}{PATH}", snapshot.public_url))
     })?;
@@ -117,21 +118,22 @@ pub(super) async fn callback(
         })?;
     match provider.config.admit(&signed_in.claims) {
         Ok(person) => {
-            let entered = enter(&gateway, wanted, &person, Some(&signed_in)).await?;
-            Ok((AppendHeaders([Cookie::Attempt(&state).clear(&snapshot)]), entered).into_response())
+            let response = open_session(&gateway, return_to, &person, Some(&signed_in)).await?;
+            Ok((AppendHeaders([Cookie::Attempt(&state).clear(&snapshot)]), response)
+                .into_response())
         }
         Err(why) => {
-            if let Ok(stranger) =
+            if let Ok(person) =
                 provider.config.rules.profile(&provider.config.issuer, &signed_in.claims)
             {
-                Entry::action(&gateway.audit, &stranger, METHOD).end(Outcome::Denied, Some(&why));
+                Entry::action(&gateway.audit, &person, METHOD).end(Outcome::Denied, Some(&why));
             }
             Err(refused(why))
         }
     }
 }
 
-/// Spends nothing.
+/// Shows a login link's page without using the link up. Only its form's post does that.
 pub(super) async fn show_link(
     State(gateway): State<Arc<GatewayState>>,
     RawQuery(query): RawQuery,
@@ -153,12 +155,12 @@ pub(super) async fn use_link(
     let (snapshot, code) = (gateway.snapshot(), link_code(query)?);
     csrf::check_origin(&snapshot, &headers)?;
     let person = gateway.auth.login_links.redeem(&code).await.map_err(Problem::internal)?;
-    let wanted = Cookie::Return.read(&snapshot, &headers).unwrap_or_default();
-    enter(&gateway, &wanted, &person.ok_or_else(spent_link)?, None).await
+    let return_to = Cookie::Return.read(&snapshot, &headers).unwrap_or_default();
+    open_session(&gateway, &return_to, &person.ok_or_else(spent_link)?, None).await
 }
 
 fn link_code(query: Option<String>) -> Result<Secret, Problem> {
-    let sent: Arrival = web::read_form(query.unwrap_or_default().as_bytes())?;
+    let sent: SignInQuery = web::read_form(query.unwrap_or_default().as_bytes())?;
     Ok(sent.code.unwrap_or_default().as_str().into())
 }
 
@@ -167,10 +169,10 @@ fn spent_link() -> Problem {
         .with_way_on("Go to the console", ROOT)
 }
 
-/// Opens a session, and goes on to `wanted` if that is a page of ours.
-async fn enter(
+/// Opens a session, and goes on to `return_to` if that is a page of ours.
+async fn open_session(
     gateway: &GatewayState,
-    wanted: &str,
+    return_to: &str,
     person: &Profile,
     at_provider: Option<&SignedIn>,
 ) -> Result<Response, Problem> {
@@ -193,7 +195,7 @@ async fn enter(
 
     let cookies =
         [Cookie::Session.set(&snapshot, session.expose()), Cookie::Return.clear(&snapshot)];
-    Ok((AppendHeaders(cookies), Redirect::to(Some(wanted).filter(is_ours).unwrap_or(ROOT)))
+    Ok((AppendHeaders(cookies), Redirect::to(Some(return_to).filter(is_ours).unwrap_or(ROOT)))
         .into_response())
 }
 

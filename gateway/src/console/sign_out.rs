@@ -11,7 +11,7 @@ use axum::{
 use maud::html;
 use web::{Frame, Problem};
 
-use super::{ROOT, cookies::Cookie, csrf, user::signed_out};
+use super::{cookies::Cookie, csrf, paths::ROOT};
 use crate::{state::GatewayState, util::Secret};
 
 pub(super) const PATH: &str = "/console/sign-out";
@@ -40,8 +40,15 @@ pub(super) async fn sign_out(
         .into_response())
 }
 
-/// The page for a session that cannot be checked just now. Its person can still sign out.
-pub(super) fn offer(cookie: &Secret, cause: &anyhow::Error) -> Response {
+/// Returns the error for a post from someone who is not signed in.
+pub(super) fn signed_out() -> Problem {
+    let advice = "Nothing was changed. Sign in, and try again.";
+    Problem::new(StatusCode::UNAUTHORIZED, "You are signed out", advice)
+        .with_way_on("Sign in", ROOT)
+}
+
+/// Renders the page for a session that cannot be checked just now. Its person can still sign out.
+pub(super) fn unverifiable_session(cookie: &Secret, cause: &anyhow::Error) -> Response {
     const TITLE: &str = "Your sign-in cannot be checked";
     tracing::error!("a page failed: {cause:#}");
     let frame = Frame { csrf: Some(csrf::token(cookie).expose().to_owned()), ..Frame::bare(ROOT) };

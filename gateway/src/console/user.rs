@@ -1,11 +1,11 @@
-//! The person behind a cookie, and the forms that they post.
+//! Extractors for the signed-in person and the forms that they post.
 
 use std::sync::Arc;
 
 use axum::{
     body::{Body, Bytes},
     extract::{FromRequest, FromRequestParts, Request},
-    http::{HeaderMap, Method, StatusCode, request::Parts},
+    http::{HeaderMap, Method, request::Parts},
     response::{IntoResponse, Response},
 };
 use identity::Profile;
@@ -13,7 +13,7 @@ use maud::Markup;
 use serde::de::DeserializeOwned;
 use web::{Frame, Link, Problem};
 
-use super::{ROOT, cookies::Cookie, csrf, sign_in, sign_out};
+use super::{cookies::Cookie, csrf, paths::ROOT, sign_in, sign_out};
 use crate::{
     audit::Entry,
     auth::{Freshness, Login, LoginError},
@@ -31,7 +31,7 @@ const OWN_PAGES: [(&str, &str); 5] = [
     ("Credentials", "credentials"),
 ];
 
-/// Someone who is signed in. It never looks at `Authorization`.
+/// The person whom the session cookie identifies. The `Authorization` header is ignored.
 pub(crate) struct SignedInUser {
     pub(crate) gateway: Arc<GatewayState>,
     pub(crate) snapshot: Arc<Snapshot>,
@@ -54,16 +54,16 @@ impl FromRequestParts<Arc<GatewayState>> for SignedInUser {
         let snapshot = gateway.snapshot();
         if let Some(cookie) = Cookie::Session.read(&snapshot, &parts.headers) {
             let cookie = Secret::from(&*cookie);
-            match Self::of(gateway, cookie.clone(), parts.uri.path()).await {
+            match Self::from_cookie(gateway, cookie.clone(), parts.uri.path()).await {
                 Ok(Some(user)) => return Ok(user),
                 Ok(None) => {}
-                Err(cause) => return Err(sign_out::offer(&cookie, &cause)),
+                Err(cause) => return Err(sign_out::unverifiable_session(&cookie, &cause)),
             }
         }
         if parts.method == Method::GET {
             Err(sign_in::require(&snapshot, parts))
         } else {
-            Err(signed_out().into_response())
+            Err(sign_out::signed_out().into_response())
         }
     }
 }
@@ -81,7 +81,8 @@ impl<T: DeserializeOwned> FromRequest<Arc<GatewayState>> for Posted<T> {
 }
 
 impl SignedInUser {
-    async fn of(
+    /// Returns `None` if the cookie has no session, or its sign-in has ended.
+    async fn from_cookie(
         gateway: &Arc<GatewayState>,
         cookie: Secret,
         path: &str,
@@ -113,7 +114,7 @@ impl SignedInUser {
         Entry::action(&self.gateway.audit, &self.person, method)
     }
 
-    /// The body of a request that changes something, if it came from one of our own pages.
+    /// Reads the body of a request that changes something. Fails unless it came from one of our pages.
     pub(super) async fn read_post(
         &self,
         headers: &HeaderMap,
@@ -128,13 +129,7 @@ impl SignedInUser {
     }
 }
 
-/// For a post from someone who is not signed in.
-pub(super) fn signed_out() -> Problem {
-    let advice = "Nothing was changed. Sign in, and try again.";
-    Problem::new(StatusCode::UNAUTHORIZED, "You are signed out", advice)
-        .with_way_on("Sign in", ROOT)
-}
-
+/// Builds the navigation: Approvals, then the servers' pages, then the console's other pages.
 fn links(snapshot: &Snapshot, person: &Profile, path: &str) -> Vec<Link> {
     let section =
         path.split('/').nth(2).filter(|section| !section.is_empty()).unwrap_or("approvals");

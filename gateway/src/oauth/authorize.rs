@@ -11,11 +11,7 @@ use identity::Profile;
 use serde::Deserialize;
 use web::Problem;
 
-use super::{
-    consent,
-    error::{OAuthError, read_parameters},
-    scopes,
-};
+use super::{consent, error::OAuthError, http::read_parameters, scopes};
 use crate::{
     audit::{Entry, Outcome},
     auth::{Client, ClientKind, Consent},
@@ -39,54 +35,58 @@ struct Parameters {
 }
 
 /// A request that has passed every check.
-pub(super) struct Authorization {
-    pub(super) client: Client,
-    pub(super) redirect_uri: RedirectUri,
-    pub(super) wanted: BTreeSet<String>,
+struct Authorization {
+    client: Client,
+    redirect_uri: RedirectUri,
+    wanted: BTreeSet<String>,
     namespace: Option<String>,
     code_challenge: String,
     state: Option<String>,
 }
 
 #[derive(Deserialize)]
-pub(super) struct Choice {
+pub(super) struct ConsentForm {
     decision: String,
 }
 
-pub(super) async fn ask(
+/// Checks an authorization request and shows its consent page.
+pub(super) async fn show(
     State(gateway): State<Arc<GatewayState>>,
     mut parts: Parts,
 ) -> Result<Response, Response> {
     let snapshot = gateway.snapshot();
-    let (sent, client) = identify(&gateway, &snapshot, parts.uri.query())
+    let (sent, client) = find_client(&gateway, &snapshot, parts.uri.query())
         .await
         .map_err(IntoResponse::into_response)?;
     // A mistake is reported before the sign-in, but only a known person can make us fetch a URL.
     let (user, request) = if matches!(client.kind, ClientKind::Document(_)) {
         let user = SignedInUser::from_request_parts(&mut parts, &gateway).await?;
-        let request = complete(&user, sent, client).await?;
+        let request = fetch_and_check(&user, sent, client).await?;
         (user, request)
     } else {
         let request = check(&snapshot, sent, client).map_err(|refusal| *refusal)?;
         (SignedInUser::from_request_parts(&mut parts, &gateway).await?, request)
     };
-    Ok(consent::page(&user, &request, &parts.uri.to_string()))
+    let Authorization { client, redirect_uri, wanted, .. } = &request;
+    Ok(consent::page(&user, client, redirect_uri, wanted, &parts.uri.to_string()))
 }
 
+/// Takes the person's decision, and redirects to the client with a code or an error.
 pub(super) async fn decide(
     RawQuery(query): RawQuery,
-    Posted(user, choice): Posted<Choice>,
+    Posted(user, form): Posted<ConsentForm>,
 ) -> Result<Response, Response> {
     let SignedInUser { gateway, snapshot, person, login, .. } = &user;
-    let (sent, client) =
-        identify(gateway, snapshot, query.as_deref()).await.map_err(IntoResponse::into_response)?;
-    let request = complete(&user, sent, client).await?;
+    let (sent, client) = find_client(gateway, snapshot, query.as_deref())
+        .await
+        .map_err(IntoResponse::into_response)?;
+    let request = fetch_and_check(&user, sent, client).await?;
     let Authorization { client, redirect_uri, namespace, code_challenge, state, .. } = &request;
     let scopes = &scopes::within(&request.wanted, person);
     let actor = Profile { client_id: Some(client.id.clone()), ..person.clone() };
     let mut entry = Entry::action(&gateway.audit, &actor, "oauth/consent");
 
-    let target = if choice.decision == "allow" && !scopes.is_empty() {
+    let target = if form.decision == "allow" && !scopes.is_empty() {
         let consent = Consent {
             person,
             login,
@@ -104,29 +104,31 @@ pub(super) async fn decide(
             .map_err(|error| Problem::internal(error).into_response())?;
         let detail = format!("{} to {}", identity::join_scopes(scopes), redirect_uri.as_str());
         entry.end(Outcome::Ok, Some(&detail));
-        reply(snapshot, redirect_uri, state.as_deref(), &[("code", code.expose())])
+        redirect_url(snapshot, redirect_uri, state.as_deref(), &[("code", code.expose())])
     } else {
         entry.end(Outcome::Denied, None);
-        reply(snapshot, redirect_uri, state.as_deref(), &[("error", "access_denied")])
+        redirect_url(snapshot, redirect_uri, state.as_deref(), &[("error", "access_denied")])
     };
     Ok(Redirect::to(&target).into_response())
 }
 
-async fn identify(
+/// Parses the request and finds its client.
+async fn find_client(
     gateway: &GatewayState,
     snapshot: &Snapshot,
     query: Option<&str>,
 ) -> Result<(Parameters, Client), Problem> {
     let sent: Parameters = read_parameters(query.unwrap_or_default().as_bytes())
-        .map_err(|error| unusable(error.error_description))?;
+        .map_err(|error| cannot_connect(error.error_description))?;
     let id = sent.client_id.as_deref().unwrap_or_default();
     let client = gateway.auth.clients.find(&snapshot.config, id).await?.ok_or_else(|| {
-        unusable("This client is not known here, or its registration has expired. Remove the connector from your app and add it again.".into())
+        cannot_connect("This client is not known here, or its registration has expired. Remove the connector from your app and add it again.".into())
     })?;
     Ok((sent, client))
 }
 
-async fn complete(
+/// Fetches the client's document if it has one, and then checks the request.
+async fn fetch_and_check(
     user: &SignedInUser,
     sent: Parameters,
     mut client: Client,
@@ -136,8 +138,8 @@ async fn complete(
         let admitted = limits
             .admit_caller(&PersonKey::named(&user.person))
             .map_err(|too_fast| too_fast.message);
-        admitted.map_err(|why| unusable(why).into_response())?;
-        client.load_document().await.map_err(|why| unusable(why).into_response())?;
+        admitted.map_err(|why| cannot_connect(why).into_response())?;
+        client.load_document().await.map_err(|why| cannot_connect(why).into_response())?;
     }
     check(&user.snapshot, sent, client).map_err(|refusal| *refusal)
 }
@@ -155,9 +157,9 @@ fn check(
     };
     let redirect_uri = redirect_uri.ok_or_else(|| {
         let asked = sent.redirect_uri.as_deref().unwrap_or_default();
-        unusable(format!("The client has not registered the `redirect_uri` `{asked:.200}`, so nothing was sent there.")).into_response()
+        cannot_connect(format!("The client has not registered the `redirect_uri` `{asked:.200}`, so nothing was sent there.")).into_response()
     })?;
-    match check_terms(snapshot, &sent) {
+    match check_parameters(snapshot, &sent) {
         Ok((code_challenge, namespace)) => {
             let wanted = scopes::wanted(snapshot, sent.scope.as_deref(), namespace.as_deref());
             Ok(Authorization {
@@ -171,20 +173,20 @@ fn check(
         }
         Err(OAuthError { error, error_description }) => {
             let fields = [("error", error), ("error_description", &*error_description)];
-            let target = reply(snapshot, &redirect_uri, sent.state.as_deref(), &fields);
+            let target = redirect_url(snapshot, &redirect_uri, sent.state.as_deref(), &fields);
             // Anyone can register a URI, and must not get a link of ours that leads there unasked.
-            let vouched_for = matches!(client.kind, ClientKind::Preset) || redirect_uri.is_local();
-            Err(Box::new(if vouched_for {
+            let is_trusted = matches!(client.kind, ClientKind::Preset) || redirect_uri.is_local();
+            Err(Box::new(if is_trusted {
                 Redirect::to(&target).into_response()
             } else {
-                unusable(format!("{error_description} ({error})")).into_response()
+                cannot_connect(format!("{error_description} ({error})")).into_response()
             }))
         }
     }
 }
 
-/// Gives the PKCE challenge and the namespace of the resource.
-fn check_terms(
+/// Checks the response type, PKCE and the resource. Returns the challenge and the resource's namespace.
+fn check_parameters(
     snapshot: &Snapshot,
     sent: &Parameters,
 ) -> Result<(String, Option<String>), OAuthError> {
@@ -210,7 +212,8 @@ fn check_terms(
     Ok((challenge, namespace.flatten()))
 }
 
-fn reply(
+/// Builds the URL that sends the browser back to the client with `fields`.
+fn redirect_url(
     snapshot: &Snapshot,
     to: &RedirectUri,
     state: Option<&str>,
@@ -220,6 +223,6 @@ fn reply(
     to.with(fields.iter().copied().chain(state).chain([("iss", &*snapshot.public_url)]))
 }
 
-fn unusable(why: String) -> Problem {
+fn cannot_connect(why: String) -> Problem {
     Problem::new(StatusCode::BAD_REQUEST, "This app cannot be connected", why)
 }

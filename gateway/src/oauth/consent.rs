@@ -1,5 +1,7 @@
 //! The page on which a person lets a client act for them.
 
+use std::collections::BTreeSet;
+
 use axum::{
     Extension,
     response::{IntoResponse, Response},
@@ -7,13 +9,22 @@ use axum::{
 use maud::html;
 use web::{LeavesTheSite, reveal};
 
-use super::{authorize::Authorization, scopes};
-use crate::{auth::ClientKind, console::SignedInUser};
+use super::scopes;
+use crate::{
+    auth::{Client, ClientKind},
+    config::RedirectUri,
+    console::SignedInUser,
+};
 
-/// `action` is the request's own URL, which the decision is posted back to.
-pub(super) fn page(user: &SignedInUser, request: &Authorization, action: &str) -> Response {
+/// Renders the consent page. `action` is the request's own URL, which the decision is posted back to.
+pub(super) fn page(
+    user: &SignedInUser,
+    client: &Client,
+    redirect_uri: &RedirectUri,
+    wanted: &BTreeSet<String>,
+    action: &str,
+) -> Response {
     let SignedInUser { person, frame, snapshot, .. } = user;
-    let Authorization { client, redirect_uri, wanted, .. } = request;
     let granted = scopes::within(wanted, person);
     let content = html! {
         h1 { "Let " (reveal(&client.name)) " act for you?" }

@@ -1,19 +1,13 @@
-//! Errors in the form of RFC 6749, and reading a client's request.
-
-use std::time::Duration;
+//! Errors in the form of RFC 6749.
 
 use axum::{
     Json,
-    body::{Body, Bytes},
     http::{StatusCode, header},
     response::{IntoResponse, Response},
 };
-use serde::{Serialize, de::DeserializeOwned};
+use serde::Serialize;
 
 use crate::auth::{GrantTokenError, LoginError};
-
-const MAX_BODY_BYTES: usize = 32 << 10;
-const BODY_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Debug, Serialize)]
 pub(super) struct OAuthError {
@@ -50,7 +44,7 @@ impl IntoResponse for OAuthError {
             }
             _ => (StatusCode::BAD_REQUEST, None),
         };
-        (extra, private(status, &self)).into_response()
+        (status, extra, [(header::CACHE_CONTROL, "no-store")], Json(self)).into_response()
     }
 }
 
@@ -86,27 +80,4 @@ impl From<GrantTokenError> for OAuthError {
             refusal => Self::invalid_grant(refusal.to_string()),
         }
     }
-}
-
-/// JSON that no cache may keep.
-pub(super) fn private(status: StatusCode, body: &impl Serialize) -> Response {
-    (status, [(header::CACHE_CONTROL, "no-store")], Json(body)).into_response()
-}
-
-pub(super) async fn read_body(body: Body) -> Result<Bytes, OAuthError> {
-    let read = tokio::time::timeout(BODY_TIMEOUT, axum::body::to_bytes(body, MAX_BODY_BYTES)).await;
-    read.ok().and_then(Result::ok).ok_or_else(|| {
-        OAuthError::invalid_request(format!(
-            "Send a body of at most {MAX_BODY_BYTES} bytes, within {BODY_TIMEOUT:?}."
-        ))
-    })
-}
-
-/// An empty parameter counts as absent, and a repeated one is an error.
-pub(super) fn read_parameters<T: DeserializeOwned>(encoded: &[u8]) -> Result<T, OAuthError> {
-    let given = url::form_urlencoded::parse(encoded).filter(|(_, value)| !value.is_empty());
-    let given = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(given).finish();
-    serde_urlencoded::from_str(&given).map_err(|error| {
-        OAuthError::invalid_request(format!("The form-encoded parameters do not fit: {error}."))
-    })
 }

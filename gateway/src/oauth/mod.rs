@@ -3,6 +3,7 @@
 mod authorize;
 mod consent;
 mod error;
+mod http;
 mod register;
 mod scopes;
 mod token;
@@ -14,15 +15,15 @@ use axum::{
     extract::State,
     routing::{get, post},
 };
+use register::AUTH_METHODS;
 use serde_json::{Value, json};
 
 use crate::state::GatewayState;
 
 const METADATA_PATH: &str = "/.well-known/oauth-authorization-server";
 const AUTHORIZE_PATH: &str = "/oauth/authorize";
-const AUTH_METHODS: [&str; 3] = ["none", "client_secret_basic", "client_secret_post"];
 
-/// What clients call. None of it reads a cookie, so any origin may.
+/// Builds the routes that clients call. None reads a cookie, so any origin may call them.
 pub(crate) fn endpoints() -> Router<Arc<GatewayState>> {
     Router::new()
         .route(METADATA_PATH, get(metadata))
@@ -31,12 +32,12 @@ pub(crate) fn endpoints() -> Router<Arc<GatewayState>> {
         .route("/oauth/revoke", post(token::revoke))
 }
 
-/// What people see.
+/// Builds the route of the consent page.
 pub(crate) fn pages() -> Router<Arc<GatewayState>> {
-    Router::new().route(AUTHORIZE_PATH, get(authorize::ask).post(authorize::decide))
+    Router::new().route(AUTHORIZE_PATH, get(authorize::show).post(authorize::decide))
 }
 
-/// RFC 8414.
+/// Serves the authorization server's metadata, as RFC 8414 describes.
 async fn metadata(State(gateway): State<Arc<GatewayState>>) -> Json<Value> {
     let snapshot = gateway.snapshot();
     let (url, config) = (&snapshot.public_url, &snapshot.config.oauth);

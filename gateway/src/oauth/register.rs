@@ -7,8 +7,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    AUTH_METHODS,
-    error::{OAuthError, private, read_body},
+    error::OAuthError,
+    http::{read_body, uncached_json},
 };
 use crate::{
     auth::{Client, ClientKind},
@@ -17,6 +17,8 @@ use crate::{
     util::Secret,
 };
 
+/// The ways in which a client can authenticate.
+pub(super) const AUTH_METHODS: [&str; 3] = ["none", "client_secret_basic", "client_secret_post"];
 const MAX_REDIRECT_URIS: usize = 10;
 
 #[derive(Deserialize)]
@@ -28,7 +30,8 @@ struct Registration {
     grant_types: Option<Vec<String>>,
 }
 
-/// A registered `scope` is ignored: clients register with the first that they see, and need more later.
+/// Registers a client. Its `scope` is ignored, because clients register with the first scope that they
+/// see and need more later.
 pub(super) async fn register(
     State(gateway): State<Arc<GatewayState>>,
     body: Body,
@@ -91,10 +94,10 @@ pub(super) async fn register(
     let secret = secret.iter().flat_map(|secret| {
         [("client_secret", json!(secret.expose())), ("client_secret_expires_at", json!(0))]
     });
-    Ok(private(StatusCode::CREATED, &fields.into_iter().chain(secret).collect::<Value>()))
+    Ok(uncached_json(StatusCode::CREATED, &fields.into_iter().chain(secret).collect::<Value>()))
 }
 
-/// The id is what the audit shows, so it starts with the name.
+/// Generates a client id. It starts with the client's name, because the audit shows only the id.
 fn readable_id(name: &str) -> String {
     let words: Vec<_> =
         name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();

@@ -1,4 +1,4 @@
-//! What a client asks for, and how much of it a person can give.
+//! The scopes that a client requests, and those of them that a person can grant.
 
 use std::collections::BTreeSet;
 
@@ -7,7 +7,7 @@ use identity::Profile;
 use super::error::OAuthError;
 use crate::snapshot::Snapshot;
 
-/// The one namespace that an RFC 8707 `resource` names, or `None` for all of `/mcp`.
+/// Returns the one namespace that an RFC 8707 `resource` names, or `None` for all of `/mcp`.
 pub(super) fn namespace_of(
     snapshot: &Snapshot,
     resource: &str,
@@ -34,7 +34,8 @@ pub(super) fn namespace_of(
     }
 }
 
-/// The namespace scopes among `asked`. A client that names none, or only such as `openid`, asks for all.
+/// Returns the namespace scopes among `asked`, limited to the namespace `only` if there is one. A
+/// client that names none, or only scopes such as `openid`, requests them all.
 pub(super) fn wanted(
     snapshot: &Snapshot,
     asked: Option<&str>,
@@ -52,7 +53,7 @@ pub(super) fn wanted(
     wanted
 }
 
-/// As much of `wanted` as `holder` has, with one scope for each namespace.
+/// Returns as much of `wanted` as `holder` has, with one scope for each namespace.
 pub(super) fn within(wanted: &BTreeSet<String>, holder: &Profile) -> BTreeSet<String> {
     let granted = wanted.iter().map(|scope| namespace(scope)).filter_map(|name| {
         let held = holder.scope_for(name)?;

@@ -15,7 +15,8 @@ use serde_json::json;
 use store::Timestamp;
 
 use super::{
-    error::{OAuthError, private, read_body, read_parameters},
+    error::OAuthError,
+    http::{read_body, read_parameters, uncached_json},
     scopes,
 };
 use crate::{
@@ -37,10 +38,11 @@ struct Parameters {
     refresh_token: Option<String>,
     resource: Option<String>,
     scope: Option<String>,
-    /// The one to revoke.
+    /// The token to revoke.
     token: Option<String>,
 }
 
+/// Redeems an authorization code or a refresh token.
 pub(super) async fn token(
     State(gateway): State<Arc<GatewayState>>,
     headers: HeaderMap,
@@ -81,7 +83,7 @@ pub(super) async fn token(
     };
     let person = gateway.resolve_login(&snapshot, &login, freshness).await;
     if let Err(LoginError::Ended(why)) = &person {
-        record(&gateway, &grant, "oauth/token", Outcome::Denied, why).await;
+        record_revocation(&gateway, &grant, "oauth/token", Outcome::Denied, why).await;
     }
     let person = person?;
     let mut granted = scopes::within(&grant.scopes(), &person);
@@ -114,10 +116,11 @@ pub(super) async fn token(
         "refresh_token": refresh_token.expose(),
         "scope": identity::join_scopes(&profile.scopes),
     });
-    Ok(private(StatusCode::OK, &reply))
+    Ok(uncached_json(StatusCode::OK, &reply))
 }
 
-/// RFC 7009. Either token ends the whole grant, and an unknown one is no error.
+/// Revokes the grant of an access or refresh token, as RFC 7009 describes. An unknown token is not
+/// an error.
 pub(super) async fn revoke(
     State(gateway): State<Arc<GatewayState>>,
     headers: HeaderMap,
@@ -127,22 +130,23 @@ pub(super) async fn revoke(
         (gateway.snapshot(), read_parameters::<Parameters>(&read_body(body).await?)?);
     let client = authenticate(&gateway, &snapshot, &headers, &sent).await?;
     let token = required(sent.token.as_ref(), "token")?;
-    let grant = match snapshot
-        .verifier
-        .verify(token.expose())
-        .await
-        .ok()
-        .and_then(|caller| caller.grant.clone())
-    {
+    let caller = snapshot.verifier.verify(token.expose()).await.ok();
+    let grant = match caller.and_then(|caller| caller.grant.clone()) {
         Some(id) => gateway.auth.grants.get(&id).await?,
         None => gateway.auth.grant_tokens.grant(&token, GrantTokenKind::Refresh).await?,
     };
     if let Some(grant) = grant.filter(|grant| grant.client_id == client.id) {
         gateway.auth.grants.revoke(&grant.person(), &grant.id).await?;
-        record(&gateway, &grant, "oauth/revoke", Outcome::Ok, "The client gave up its access.")
-            .await;
+        record_revocation(
+            &gateway,
+            &grant,
+            "oauth/revoke",
+            Outcome::Ok,
+            "The client gave up its access.",
+        )
+        .await;
     }
-    Ok(private(StatusCode::OK, &json!({})))
+    Ok(uncached_json(StatusCode::OK, &json!({})))
 }
 
 fn required(value: Option<&String>, name: &str) -> Result<Secret, OAuthError> {
@@ -188,6 +192,7 @@ fn form_decoded(text: &str) -> String {
     percent_encoding::percent_decode_str(&text.replace('+', " ")).decode_utf8_lossy().into_owned()
 }
 
+/// Checks that the request's PKCE verifier, redirect URI and resource are those of the grant.
 fn check_binding(
     snapshot: &Snapshot,
     grant: &Grant,
@@ -205,12 +210,8 @@ fn check_binding(
             ));
         }
     }
-    match sent
-        .resource
-        .as_deref()
-        .map(|resource| scopes::namespace_of(snapshot, resource))
-        .transpose()?
-    {
+    let asked = sent.resource.as_deref().map(|resource| scopes::namespace_of(snapshot, resource));
+    match asked.transpose()? {
         Some(namespace) if namespace != grant.namespace && grant.namespace.is_some() => {
             Err(OAuthError::new("invalid_target", "The grant is for another `resource`."))
         }
@@ -218,7 +219,8 @@ fn check_binding(
     }
 }
 
-/// After a replay, two parties hold one ticket, and there is no telling which is the thief.
+/// Revokes the grant if `outcome` is a replay. Two parties then hold one token, and either may have
+/// stolen it.
 async fn revoke_if_replayed<T>(
     gateway: &GatewayState,
     grant: &Grant,
@@ -227,13 +229,13 @@ async fn revoke_if_replayed<T>(
     if matches!(outcome, Err(GrantTokenError::Replayed)) {
         gateway.auth.grants.revoke(&grant.person(), &grant.id).await?;
         let why = GrantTokenError::Replayed.to_string();
-        record(gateway, grant, "oauth/token", Outcome::Denied, &why).await;
+        record_revocation(gateway, grant, "oauth/token", Outcome::Denied, &why).await;
     }
     Ok(outcome?)
 }
 
-/// For a grant that has just ended.
-async fn record(
+/// Refreshes the revocation list and writes the audit row, for a grant that has just ended.
+async fn record_revocation(
     gateway: &GatewayState,
     grant: &Grant,
     method: &str,
