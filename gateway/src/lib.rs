@@ -26,7 +26,7 @@ mod util;
 
 pub use admin::{
     BuiltInTools, CONFIG_FILE, CommandAudit, Explanation, Finding, Installation, InstallationFlags,
-    KnownSubjects, ServeFlags, Stores, Verdict, personal_data,
+    KnownSubjects, ServeFlags, Stores, Verdict, diagnose, personal_data,
 };
 pub use app::Gateway;
 pub use audit::{AuditFilter, AuditRow, AuditTrail, Outcome};

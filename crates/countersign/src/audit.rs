@@ -62,7 +62,9 @@ impl Audit {
 
         let mut rows = trail.latest(limit).await?;
         if u32::try_from(rows.len()) == Ok(limit) {
-            output::remark(format!("These are the latest {limit} rows; `--limit` shows more."));
+            output::print_stderr(format!(
+                "These are the latest {limit} rows; `--limit` shows more."
+            ));
         }
         loop {
             for row in &rows {
@@ -77,7 +79,8 @@ impl Audit {
     }
 }
 
-/// Stored arguments keep the line breaks that they were sent with.
+/// Formats a row as one line of JSON. Stored arguments still have the line breaks that they were
+/// sent with, so those are replaced.
 fn json_line(row: &AuditRow) -> serde_json::Result<String> {
     Ok(serde_json::to_string(row)?.replace(['\n', '\r'], " "))
 }
@@ -100,5 +103,5 @@ fn line(row: &AuditRow) -> String {
     parts.extend(row.approval.as_ref().map(|id| format!("approval: {id}")));
     parts.extend(row.arguments.as_ref().map(ToString::to_string));
     parts.extend(row.detail.clone());
-    output::inert(&parts.join("  "))
+    output::escape(&parts.join("  "))
 }

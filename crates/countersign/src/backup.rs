@@ -54,27 +54,27 @@ impl Backup {
             write_file(location, &self.file).await?
         };
 
-        output::remark(format!("Backed up {}.", describe(&contents)));
+        output::print_stderr(format!("Backed up {}.", describe(&contents)));
         if let Some(warning) = countersign_gateway::DATA.suspected_loss(location).await? {
-            output::remark(format!("warning: {warning}"));
+            output::print_stderr(format!("warning: {warning}"));
         }
         // A broken configuration is no reason to go without a backup.
         for namespace in installation.namespaces().unwrap_or_default() {
             let is_ours = BUILT_IN.iter().any(|server| server.namespace == namespace);
             if is_ours && !contents.iter().any(|(part, _)| *part == namespace) {
-                output::remark(format!(
+                output::print_stderr(format!(
                     "warning: `{namespace}` keeps its data elsewhere, and is not included. Run this with its `--data-dir` or `DATABASE_URL` too."
                 ));
             }
         }
-        output::remark(
+        output::print_stderr(
             "The backup holds the signing keys and people's data. Keep it as secret as a password.",
         );
         Ok(ExitCode::SUCCESS)
     }
 }
 
-/// The file is private, and gets its name only when it is whole.
+/// Writes a backup that only its owner can read. The file gets its name only once it is complete.
 async fn write_file(location: &Location, path: &Path) -> anyhow::Result<Contents> {
     let name = path.display();
     ensure!(!path.exists(), "`{name}` exists already; name a new file");
@@ -99,8 +99,8 @@ impl Restore {
                 .with_context(|| format!("cannot read `{}`", self.file.display()))?;
             store::backup::restore(location, &parts(), BufReader::new(file)).await?
         };
-        output::remark(format!("Restored {} into {location}.", describe(&contents)));
-        output::remark("Repeat any block, revocation or erasure that came after the backup.");
+        output::print_stderr(format!("Restored {} into {location}.", describe(&contents)));
+        output::print_stderr("Repeat any block, revocation or erasure that came after the backup.");
         Ok(ExitCode::SUCCESS)
     }
 }
@@ -113,9 +113,9 @@ impl StartAfresh {
             format!("there is no part `{}`; name one of {}", self.part, names.join(", "))
         })?;
         part.start_afresh(Installation::locate(&self.installation)?.location()).await?;
-        output::remark(format!("`{}` has a new, empty database.", part.name));
+        output::print_stderr(format!("`{}` has a new, empty database.", part.name));
         if part.name == countersign_gateway::DATA.name {
-            output::remark("Nobody is blocked now. Repeat each block before you start it.");
+            output::print_stderr("Nobody is blocked now. Repeat each block before you start it.");
         }
         Ok(ExitCode::SUCCESS)
     }

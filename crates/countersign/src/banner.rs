@@ -11,7 +11,7 @@ use crate::client::DEFAULT_URL;
 const TOKEN_DAYS: u64 = 30;
 const LINK_LIFETIME: Duration = Duration::from_hours(1);
 
-/// `servers` gives each namespace and its state.
+/// Prints the banner. `servers` gives each namespace and its state.
 pub(crate) async fn print(
     installation: &Installation,
     address: SocketAddr,
@@ -56,8 +56,8 @@ pub(crate) async fn print(
     let width = servers.iter().map(|(namespace, _)| namespace.len()).max().unwrap_or_default();
     lines.extend(servers.iter().map(|(namespace, state)| format!("  {namespace:width$}  {state}")));
     lines.extend([
-"\nOpen the console as the operator, with a link that works once:\n".to_owned(),
-format!("  {link}"),
+        "\nOpen the console as the operator, with a link that works once:\n".to_owned(),
+        format!("  {link}"),
         format!("\nConnect Claude Code, as `{user}` for {TOKEN_DAYS} days:\n"),
         format!(
             r#"  claude mcp add --transport http countersign {} --header "Authorization: Bearer {token}""#,
@@ -72,12 +72,13 @@ format!("  {link}"),
             r#"  {program} call feedback_send_feedback {arguments}{url} --token "$({mint})""#
         ));
     }
-    // Nobody reading is no reason to stop serving.
+    // A closed stdout must not stop the gateway.
     let _ = crate::output::print(lines.join("\n") + "\n");
     Ok(())
 }
 
-/// The bare name only if it finds this very program, which under `cargo run` it does not.
+/// Returns the command that runs this program: its name if `PATH` leads here, or else its path, as
+/// under `cargo run`.
 fn program() -> String {
     let name = env!("CARGO_BIN_NAME");
     let Ok(own) = std::env::current_exe().and_then(|path| path.canonicalize()) else {

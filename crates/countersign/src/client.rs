@@ -23,7 +23,7 @@ use rmcp::{
 };
 use url::Url;
 
-use crate::output::{self, inert, inert_lines};
+use crate::output::{self, escape, escape_lines};
 
 pub(crate) const DEFAULT_URL: &str = "http://127.0.0.1:8700/mcp";
 
@@ -67,13 +67,13 @@ impl Tools {
             return Ok(ExitCode::SUCCESS);
         }
         if tools.is_empty() {
-            output::remark("There are no tools for this caller. Check the token's scopes.");
+            output::print_stderr("There are no tools for this caller. Check the token's scopes.");
         }
         let width = tools.iter().map(|tool| tool.name.len()).max().unwrap_or_default().min(64);
         for tool in &tools {
             let description = tool.description.as_deref().unwrap_or_default().lines().next();
             let first_sentence = description.and_then(|line| line.split_inclusive(". ").next());
-            output::print(inert(
+            output::print(escape(
                 format!("{:width$}  {}", tool.name, first_sentence.unwrap_or_default()).trim_end(),
             ))?;
         }
@@ -95,8 +95,8 @@ impl Call {
         let failed = result.is_error == Some(true);
         match (self.endpoint.json, failed) {
             (true, _) => output::print(serde_json::to_string_pretty(&result)?)?,
-            (false, false) => output::print(inert_lines(&readable(&result)))?,
-            (false, true) => bail!(inert_lines(&readable(&result))),
+            (false, false) => output::print(escape_lines(&readable(&result)))?,
+            (false, true) => bail!(escape_lines(&readable(&result))),
         }
         Ok(output::exit_code(!failed))
     }
@@ -160,7 +160,7 @@ impl Endpoint {
             );
         match (challenge, error) {
             (Some(challenge), _) => self.refused(challenge),
-            (None, ServiceError::McpError(refusal)) => anyhow!(inert(&refusal.message)),
+            (None, ServiceError::McpError(refusal)) => anyhow!(escape(&refusal.message)),
             (None, _) => self.unreachable(error),
         }
     }
@@ -170,7 +170,7 @@ impl Endpoint {
             .split_once("error_description=\"")
             .and_then(|(_, rest)| rest.split('"').next());
         match (reason, &self.token) {
-            (Some(reason), _) => anyhow!("{} refused the token: {}", self.url, inert(reason)),
+            (Some(reason), _) => anyhow!("{} refused the token: {}", self.url, escape(reason)),
             (None, Some(_)) => {
                 anyhow!("{} refused the token (401); pass a valid one with `--token`", self.url)
             }
@@ -182,7 +182,7 @@ impl Endpoint {
     }
 
     fn unreachable(&self, error: &dyn std::error::Error) -> anyhow::Error {
-        let cause = inert(&format!("{:.300}", service::root_cause(error)));
+        let cause = escape(&format!("{:.300}", service::root_cause(error)));
         let hint =
             if self.url.path().contains("mcp") { "" } else { ", which often ends in `/mcp`" };
         anyhow!(
@@ -192,7 +192,7 @@ impl Endpoint {
     }
 }
 
-/// rmcp wraps a transport's error without making it the `source`.
+/// Returns the underlying error. rmcp wraps a transport's error without making it the `source`.
 fn cause_of(error: &ClientInitializeError) -> &dyn std::error::Error {
     let ClientInitializeError::TransportError { error, .. } = error else { return error };
     match error.error.downcast_ref::<StreamableHttpError<reqwest::Error>>() {
@@ -201,7 +201,7 @@ fn cause_of(error: &ClientInitializeError) -> &dyn std::error::Error {
     }
 }
 
-/// Shows progress on stderr.
+/// The MCP client's handler, which shows progress on stderr.
 struct Terminal;
 
 impl ClientHandler for Terminal {
@@ -218,10 +218,10 @@ impl ClientHandler for Terminal {
         _: NotificationContext<RoleClient>,
     ) {
         let total = report.total.map(|total| format!("/{total}")).unwrap_or_default();
-        output::remark(format!(
+        output::print_stderr(format!(
             "[{}{total}] {}",
             report.progress,
-            inert(&report.message.unwrap_or_default())
+            escape(&report.message.unwrap_or_default())
         ));
     }
 }

@@ -8,10 +8,10 @@ use identity::{ADMIN_ROLE, EVERY_NAMESPACE, LOCAL_REALM, Profile};
 use store::Owner;
 
 use crate::{
-    output::{self, inert},
+    flags::{lifetime, name},
+    output::{self, escape},
     person::realm_of,
     servers,
-    token::{lifetime, name},
 };
 
 #[derive(clap::Subcommand)]
@@ -82,7 +82,7 @@ async fn list(stores: &Stores) -> anyhow::Result<()> {
             credential;
         let Owner { realm, subject } = owner;
         let place = org.get().map(|org| format!("{realm} {org}")).unwrap_or(realm);
-        output::print(inert(&format!(
+        output::print(escape(&format!(
             "{id}  {name}  {subject} ({place})  until {expires_at:.0}  {scopes}"
         )))?;
     }
@@ -125,7 +125,7 @@ impl Create {
             );
         }
         if !stores.subjects.realms_of(&owner.subject).await?.contains(&realm) {
-            output::remark(format!(
+            output::print_stderr(format!(
                 "warning: nobody with the subject `{}` has signed in or called yet",
                 owner.subject
             ));

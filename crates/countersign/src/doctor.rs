@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use anyhow::Context;
-use countersign_gateway::{Finding, Installation, InstallationFlags};
+use countersign_gateway::{Finding, Installation, InstallationFlags, diagnose};
 use server_kit::Setup;
 use store::{Location, backup::Checked};
 
@@ -20,18 +20,19 @@ impl Doctor {
         // A stdio server's stderr, or a model server's refusal, is often the real explanation.
         service::LogFormat::Text.install();
         let installation = Installation::locate(&self.installation)?;
-        let data = examine_data(installation.location()).await;
+        let data = check_data(installation.location()).await;
+        // A broken configuration is reported below, and the servers are still checked.
         let servers =
             servers::set_up(&installation, &installation.namespaces().unwrap_or_default(), "")
                 .await;
-        let mut findings = installation.examine(&servers::tools_of(&servers)).await;
+        let mut findings = diagnose(&installation, &servers::tools_of(&servers)).await;
         findings.extend(data);
         for (blueprint, setup) in servers {
             let name = blueprint.name;
             match setup {
                 Err(error) => findings.push(Finding::of(Err(error))),
                 Ok(Setup::Off(advice)) => {
-                    findings.push(Finding::Fine(format!("{name}: off; {advice}")));
+                    findings.push(Finding::Passed(format!("{name}: off; {advice}")));
                 }
                 Ok(Setup::On(server)) => {
                     findings.extend(server.run_checks().await.into_iter().map(|check| {
@@ -43,18 +44,18 @@ impl Doctor {
 
         for finding in &findings {
             let (mark, text) = match finding {
-                Finding::Fine(text) => ("ok", text),
+                Finding::Passed(text) => ("ok", text),
                 Finding::Warning(text) => ("warn", text),
-                Finding::Broken(text) => ("FAIL", text),
+                Finding::Failed(text) => ("FAIL", text),
             };
-            output::print(format!("{mark:4}  {}", output::inert(text)))?;
+            output::print(format!("{mark:4}  {}", output::escape(text)))?;
         }
-        Ok(output::exit_code(!findings.iter().any(|finding| matches!(finding, Finding::Broken(_)))))
+        Ok(output::exit_code(!findings.iter().any(|finding| matches!(finding, Finding::Failed(_)))))
     }
 }
 
-/// Every part that has run here, even one that is off now.
-async fn examine_data(location: &Location) -> Vec<Finding> {
+/// Checks the data of every part that has run here, even one that is off now.
+async fn check_data(location: &Location) -> Vec<Finding> {
     let mut findings = Vec::new();
     for part in servers::parts() {
         let name = format!("data of {}", part.name);

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use countersign_gateway::{Explanation, Installation, InstallationFlags, Verdict};
 use identity::{Caller, LOCAL_REALM};
 
-use crate::{client, output, servers, token::PersonFlags};
+use crate::{client, flags::ProfileFlags, output, servers};
 
 #[derive(clap::Args)]
 pub(crate) struct Explain {
@@ -15,7 +15,7 @@ pub(crate) struct Explain {
     #[arg(value_name = "JSON")]
     arguments: Option<String>,
     #[command(flatten)]
-    person: PersonFlags,
+    person: ProfileFlags,
     /// Their provider's issuer URL, if they have one
     #[arg(long, env = "COUNTERSIGN_REALM", default_value = LOCAL_REALM)]
     realm: String,
@@ -34,7 +34,7 @@ impl Explain {
         let caller = Caller::assumed(self.person.profile(&self.realm));
         let Explanation { verdict, reason } =
             installation.explain(&built_in, &caller, &self.tool, Some(&arguments)).await?;
-        output::print(format!("{verdict}: {}", output::inert(&reason)))?;
+        output::print(format!("{verdict}: {}", output::escape(&reason)))?;
         Ok(output::exit_code(verdict == Verdict::Allowed))
     }
 }

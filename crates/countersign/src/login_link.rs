@@ -7,12 +7,12 @@ use countersign_gateway::{Installation, InstallationFlags};
 use identity::LOCAL_REALM;
 use store::Owner;
 
-use crate::token::{PersonFlags, lifetime};
+use crate::flags::{ProfileFlags, lifetime};
 
 #[derive(clap::Args)]
 pub(crate) struct LoginLink {
     #[command(flatten)]
-    person: PersonFlags,
+    person: ProfileFlags,
     /// How long the link can wait to be opened
     #[arg(long, env = "COUNTERSIGN_LINK_TTL", default_value = "15m", value_parser = lifetime)]
     ttl: Duration,

@@ -7,6 +7,7 @@ mod client;
 mod credential;
 mod doctor;
 mod explain;
+mod flags;
 mod init;
 mod keys;
 mod login_link;
@@ -44,7 +45,7 @@ enum Command {
     Credential(credential::Credential),
     /// Block a person, or export or erase their data
     #[command(subcommand)]
-    Person(person::Person),
+    Person(person::PersonCommand),
     /// List the tools of an MCP endpoint
     Tools(client::Tools),
     /// Call a tool on an MCP endpoint

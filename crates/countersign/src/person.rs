@@ -8,26 +8,26 @@ use identity::LOCAL_REALM;
 use store::{Location, Owner};
 
 use crate::{
-    output::{self, inert},
-    personal_data::Case,
+    flags::name,
+    output::{self, escape},
+    personal_data::DataRequest,
     servers,
-    token::name,
 };
 
 #[derive(clap::Subcommand)]
-pub(crate) enum Person {
+pub(crate) enum PersonCommand {
     /// End someone's tokens, cookies, service credentials and open approvals, and keep them out
-    Block(Who),
+    Block(SubjectFlags),
     /// Let someone sign in again
-    Unblock(Who),
+    Unblock(SubjectFlags),
     /// Show who is blocked
     Blocked(InstallationFlags),
     /// Print, as JSON, what the gateway and every server hold about someone
-    Export(Who),
+    Export(SubjectFlags),
     /// Delete someone's data in every server, and pseudonymise their audit rows
     Erase {
         #[command(flatten)]
-        who: Who,
+        who: SubjectFlags,
         /// Only say what would be erased
         #[arg(long, env = "COUNTERSIGN_DRY_RUN")]
         dry_run: bool,
@@ -35,7 +35,7 @@ pub(crate) enum Person {
 }
 
 #[derive(clap::Args)]
-pub(crate) struct Who {
+pub(crate) struct SubjectFlags {
     /// Their subject, as the audit shows it
     #[arg(long, env = "COUNTERSIGN_SUB", value_name = "ID", value_parser = name)]
     sub: String,
@@ -46,24 +46,24 @@ pub(crate) struct Who {
     installation: InstallationFlags,
 }
 
-impl Person {
+impl PersonCommand {
     pub(crate) async fn run(self) -> anyhow::Result<ExitCode> {
         match self {
             Self::Block(who) => block(&who).await?,
             Self::Unblock(who) => unblock(&who).await?,
             Self::Blocked(flags) => list_blocked(&flags).await?,
-            Self::Export(who) => return who.case().await?.export().await,
-            Self::Erase { who, dry_run } => return who.case().await?.erase(dry_run).await,
+            Self::Export(who) => return who.data_request().await?.export().await,
+            Self::Erase { who, dry_run } => return who.data_request().await?.erase(dry_run).await,
         }
         Ok(ExitCode::SUCCESS)
     }
 }
 
-async fn block(who: &Who) -> anyhow::Result<()> {
+async fn block(who: &SubjectFlags) -> anyhow::Result<()> {
     let (stores, person) = who.find().await?;
     let Owner { realm, subject } = &person;
     if !stores.subjects.realms_of(subject).await?.contains(realm) {
-        output::remark(format!(
+        output::print_stderr(format!(
             "warning: nobody with the subject `{subject}` has been seen. A subject is not an email address; `audit` shows it."
         ));
     }
@@ -72,7 +72,7 @@ async fn block(who: &Who) -> anyhow::Result<()> {
     Ok(output::print(format!("Blocked `{subject}` of {realm}, and ended {ended}."))?)
 }
 
-async fn unblock(who: &Who) -> anyhow::Result<()> {
+async fn unblock(who: &SubjectFlags) -> anyhow::Result<()> {
     let (stores, person) = who.find().await?;
     let Owner { realm, subject } = &person;
     let was_blocked = stores.auth.blocks.unblock(&person).await?;
@@ -84,12 +84,12 @@ async fn unblock(who: &Who) -> anyhow::Result<()> {
 async fn list_blocked(flags: &InstallationFlags) -> anyhow::Result<()> {
     let stores = Installation::locate(flags)?.stores().await?;
     for Block { person, blocked_at } in stores.auth.blocks.list().await? {
-        output::print(inert(&format!("{blocked_at:.0}  {}  {}", person.realm, person.subject)))?;
+        output::print(escape(&format!("{blocked_at:.0}  {}  {}", person.realm, person.subject)))?;
     }
     Ok(())
 }
 
-impl Who {
+impl SubjectFlags {
     /// Opens the stores, and works out which person the flags mean.
     async fn find(&self) -> anyhow::Result<(Stores, Owner)> {
         let installation = Installation::locate(&self.installation)?;
@@ -98,7 +98,7 @@ impl Who {
         Ok((stores, Owner::new(realm, &self.sub)))
     }
 
-    async fn case(&self) -> anyhow::Result<Case> {
+    async fn data_request(&self) -> anyhow::Result<DataRequest> {
         let installation = Installation::locate(&self.installation)?;
         let location = installation.location();
         // A mistyped directory would otherwise become a new installation, in which nothing is found.
@@ -109,11 +109,12 @@ impl Who {
         );
         let (stores, person) = self.find().await?;
         let person = stores.subjects.last_seen(&person).await?;
-        Ok(Case { installation, stores, person })
+        Ok(DataRequest { installation, stores, person })
     }
 }
 
-/// Never a guess between realms, or a command would report success about the wrong person.
+/// Returns a subject's realm: the `given` one, or else the only one that is possible. It never guesses
+/// between realms, or a command would report success about the wrong person.
 pub(crate) async fn realm_of(
     installation: &Installation,
     stores: &Stores,
@@ -143,7 +144,7 @@ pub(crate) async fn realm_of(
     }
 }
 
-/// A server that runs alone has no gateway beside it.
+/// Returns true if any part has data here. A server that runs alone has no gateway beside it.
 async fn is_installed(location: &Location) -> anyhow::Result<bool> {
     for part in servers::parts() {
         if part.stored_version(location).await?.is_some() {

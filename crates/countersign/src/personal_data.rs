@@ -12,77 +12,78 @@ use serde_json::json;
 use store::{Errand, Owner, PersonalData, Report};
 
 use crate::{
-    output::{self, inert},
+    output::{self, escape},
     servers::BUILT_IN,
 };
 
 const NOTHING: &str = "nothing found";
 
-/// One person, and the installation that knows them.
-pub(crate) struct Case {
+/// A request to export or erase one person's data.
+pub(crate) struct DataRequest {
     pub(crate) installation: Installation,
     pub(crate) stores: Stores,
     pub(crate) person: Profile,
 }
 
+/// What each part and upstream answered, by its name.
 #[derive(Default)]
-struct Findings {
+struct Results {
     reports: BTreeMap<String, Report>,
     /// Upstreams that keep their own data.
     not_covered: Vec<String>,
     failures: BTreeMap<String, anyhow::Error>,
 }
 
-impl Case {
+impl DataRequest {
     pub(crate) async fn export(&self) -> anyhow::Result<ExitCode> {
-        let findings = self.visit_all(&Errand::Export).await?;
+        let results = self.run_everywhere(&Errand::Export).await?;
         let data: BTreeMap<_, _> =
-            findings.reports.iter().map(|(part, report)| (part, &report.rows)).collect();
+            results.reports.iter().map(|(part, report)| (part, &report.rows)).collect();
         let export = json!({
             "realm": self.person.realm,
             "subject": self.person.subject,
             "exported_at": format!("{:.0}", jiff::Timestamp::now()),
             "data": data,
-            "not_covered": findings.not_covered,
-            "failed": findings.failures.keys().collect::<Vec<_>>(),
+            "not_covered": results.not_covered,
+            "failed": results.failures.keys().collect::<Vec<_>>(),
         });
         self.stores.audit.record("person_export", &self.person, "").await?;
         output::print(format!("{export:#}"))?;
-        Ok(findings.conclude(&self.person.realm))
+        Ok(results.report_failures(&self.person.realm))
     }
 
     pub(crate) async fn erase(&self, dry_run: bool) -> anyhow::Result<ExitCode> {
         let pseudonym = format!("erased-{}", uuid::Uuid::new_v4().simple());
         let errand =
             if dry_run { Errand::Count } else { Errand::Erase { pseudonym: pseudonym.clone() } };
-        let findings = self.visit_all(&errand).await?;
+        let results = self.run_everywhere(&errand).await?;
         if !dry_run {
-            let stand_in = Profile { subject: pseudonym, ..self.person.clone() };
+            let pseudonymous = Profile { subject: pseudonym, ..self.person.clone() };
             let failed: Vec<_> =
-                findings.failures.keys().map(|part| format!("{part} failed")).collect();
-            self.stores.audit.record("person_erase", &stand_in, &failed.join(", ")).await?;
+                results.failures.keys().map(|part| format!("{part} failed")).collect();
+            self.stores.audit.record("person_erase", &pseudonymous, &failed.join(", ")).await?;
         }
 
         let Profile { realm, subject, .. } = &self.person;
-        output::print(inert(&if dry_run {
+        output::print(escape(&if dry_run {
             format!("Nothing is changed. Erasing `{subject}` of {realm} would leave:")
-        } else if !findings.failures.is_empty() {
+        } else if !results.failures.is_empty() {
             format!("Erased only some of `{subject}` of {realm}:")
-        } else if findings.reports.values().all(|report| summary(report) == NOTHING) {
+        } else if results.reports.values().all(|report| summary(report) == NOTHING) {
             format!("Nothing is stored about `{subject}` of {realm}. Check the subject in `audit`.")
         } else {
             format!("Erased `{subject}` of {realm}:")
         }))?;
-        for (part, report) in &findings.reports {
-            output::print(inert(&format!("  {part}: {}", summary(report))))?;
+        for (part, report) in &results.reports {
+            output::print(escape(&format!("  {part}: {}", summary(report))))?;
         }
         output::print("\nWhat remains elsewhere:")?;
-        for (part, report) in &findings.reports {
+        for (part, report) in &results.reports {
             for sentence in &report.remains {
-                output::print(inert(&format!("  {part}: {sentence}")))?;
+                output::print(escape(&format!("  {part}: {sentence}")))?;
             }
         }
-        for namespace in &findings.not_covered {
+        for namespace in &results.not_covered {
             output::print(format!(
                 "  {namespace}: Whatever this upstream has kept of their calls."
             ))?;
@@ -92,43 +93,47 @@ impl Case {
                 "\nThey can still sign in, and use any token that Clients did not list, such as another issuer's. `person block` ends that.",
             )?;
         }
-        Ok(findings.conclude(&self.person.realm))
+        Ok(results.report_failures(&self.person.realm))
     }
 
-    /// A server that is configured as an upstream is asked. Any other is opened here, even if it is off.
-    async fn visit_all(&self, errand: &Errand) -> anyhow::Result<Findings> {
-        let mut findings = Findings::default();
+    /// Runs `errand` in every server and then in the gateway. A server that is configured as an
+    /// upstream is asked over HTTP. Any other has its database opened here, even if it is off.
+    async fn run_everywhere(&self, errand: &Errand) -> anyhow::Result<Results> {
+        let mut results = Results::default();
         for (namespace, outcome) in
             personal_data::run_in_upstreams(&self.installation, &self.person, errand).await?
         {
             let is_ours = BUILT_IN.iter().any(|server| server.namespace == namespace);
             match outcome {
-                UpstreamReply::Done(report) => findings.note(&namespace, Ok(report)),
-                UpstreamReply::Failed(error) => findings.note(&namespace, Err(error)),
+                UpstreamReply::Done(report) => results.add(&namespace, Ok(report)),
+                UpstreamReply::Failed(error) => results.add(&namespace, Err(error)),
                 UpstreamReply::Refused(why) if is_ours => {
-                    findings.note(&namespace, Err(anyhow!(why)))
+                    results.add(&namespace, Err(anyhow!(why)));
                 }
                 UpstreamReply::Refused(_) | UpstreamReply::NotOffered => {
-                    findings.not_covered.push(namespace)
+                    results.not_covered.push(namespace);
                 }
             }
         }
         for server in BUILT_IN {
-            if !findings.reports.contains_key(server.namespace)
-                && !findings.failures.contains_key(server.namespace)
-                && let Some(outcome) = self.visit(server.data, errand).await.transpose()
+            if !results.reports.contains_key(server.namespace)
+                && !results.failures.contains_key(server.namespace)
+                && let Some(outcome) = self.run_in_part(server.data, errand).await.transpose()
             {
-                findings.note(server.namespace, outcome);
+                results.add(server.namespace, outcome);
             }
         }
         let person = Owner::of(&self.person);
-        findings
-            .note("gateway", personal_data::run_in_gateway(&self.stores, &person, errand).await);
-        Ok(findings)
+        results.add("gateway", personal_data::run_in_gateway(&self.stores, &person, errand).await);
+        Ok(results)
     }
 
-    /// `None` for a part that has never run here.
-    async fn visit(&self, part: &store::Part, errand: &Errand) -> anyhow::Result<Option<Report>> {
+    /// Runs `errand` on a part's database. Returns `None` if the part has never run here.
+    async fn run_in_part(
+        &self,
+        part: &store::Part,
+        errand: &Errand,
+    ) -> anyhow::Result<Option<Report>> {
         let location = self.installation.location();
         if part.stored_version(location).await?.is_none() {
             return Ok(None);
@@ -141,17 +146,17 @@ impl Case {
     }
 }
 
-impl Findings {
-    fn note(&mut self, part: &str, outcome: anyhow::Result<Report>) {
+impl Results {
+    fn add(&mut self, part: &str, outcome: anyhow::Result<Report>) {
         match outcome {
             Ok(report) => drop(self.reports.insert(part.to_owned(), report)),
             Err(error) => drop(self.failures.insert(part.to_owned(), error)),
         }
     }
 
-    fn conclude(&self, realm: &str) -> ExitCode {
+    fn report_failures(&self, realm: &str) -> ExitCode {
         for (part, error) in &self.failures {
-            output::remark(inert(&format!(
+            output::print_stderr(escape(&format!(
                 "error: `{part}` is not done: {error:#}. When it works, run this again with `--realm {realm}`."
             )));
         }

@@ -12,7 +12,7 @@ pub(crate) const BUILT_IN: &[Blueprint] = &[
     command_agent_mcp::BLUEPRINT,
 ];
 
-/// Everything that stores data, starting with the gateway.
+/// Returns every part that stores data, starting with the gateway.
 pub(crate) fn parts() -> Vec<&'static store::Part> {
     [&countersign_gateway::DATA]
         .into_iter()

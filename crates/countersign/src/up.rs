@@ -67,15 +67,16 @@ impl Up {
         );
 
         let gateway = Gateway::start(installation.clone(), address, &addresses).await?;
-        let greet = async {
+        let print_banner = async {
             while gateway.readiness().is_err() {
                 tokio::time::sleep(Duration::from_millis(10)).await;
             }
             banner::print(&installation, address, &gateway.public_url(), &states).await
         };
-        let greet = async { shutdown.run_until_cancelled(greet).await.unwrap_or(Ok(())) };
+        let print_banner =
+            async { shutdown.run_until_cancelled(print_banner).await.unwrap_or(Ok(())) };
         let outcome =
-            tokio::try_join!(Arc::clone(&gateway).serve(listener, shutdown.clone()), greet);
+            tokio::try_join!(Arc::clone(&gateway).serve(listener, shutdown.clone()), print_banner);
 
         gateway_stopped.cancel();
         running.join_all().await;

@@ -13,7 +13,7 @@ use crate::{
 /// Each built-in server's namespace and tool definitions.
 pub type BuiltInTools = BTreeMap<String, Vec<RawJson>>;
 
-/// By namespace; `None` where the upstream has never answered.
+/// Each catalog by its namespace. It is `None` where the upstream has never answered.
 pub(super) type Catalogs = BTreeMap<String, Option<Arc<Catalog>>>;
 
 pub(super) async fn outside_upstream(

@@ -20,56 +20,54 @@ use crate::{
 
 /// The result of one check.
 pub enum Finding {
-    Fine(String),
+    Passed(String),
     Warning(String),
-    Broken(String),
+    Failed(String),
 }
 
-impl Installation {
-    /// Checks the configuration, the database, and every issuer and upstream.
-    pub async fn examine(&self, built_in: &BuiltInTools) -> Vec<Finding> {
-        let mut findings = Vec::new();
-        let config = self.config().context("configuration");
-        findings.push(Finding::of(config.as_ref().map(|_| match self.config_path() {
-            path if path.exists() => format!("configuration: `{}`", path.display()),
-            _ => "configuration: no file, so the defaults apply".to_owned(),
-        })));
-        let backends = self.backends().await.context("database");
-        findings.push(Finding::of(
-            backends.as_ref().map(|_| "database: it opens, and has a signing key".to_owned()),
-        ));
+/// Checks the configuration, the database, and every issuer and upstream.
+pub async fn diagnose(installation: &Installation, built_in: &BuiltInTools) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    let config = installation.config().context("configuration");
+    findings.push(Finding::of(config.as_ref().map(|_| match installation.config_path() {
+        path if path.exists() => format!("configuration: `{}`", path.display()),
+        _ => "configuration: no file, so the defaults apply".to_owned(),
+    })));
+    let backends = installation.backends().await.context("database");
+    findings.push(Finding::of(
+        backends.as_ref().map(|_| "database: it opens, and has a signing key".to_owned()),
+    ));
 
-        let Ok(config) = config else { return findings };
-        findings.extend(examine_issuers(&config).await);
-        if let Some(table) = config.sign_in.clone() {
-            let name = format!("sign-in at {}", table.issuer);
-            let url = config.public_url.as_ref().map_or("<public_url>", |origin| &origin.0);
-            let fine = format!(
-                "{name}: it knows the client, whose redirect URI must be {url}{CALLBACK_PATH}"
-            );
-            findings
-                .push(Finding::of(Provider::new(table).check().await.map(|()| fine).context(name)));
-        }
-        if let Ok(backends) = backends {
-            let mut catalogs = built_in_catalogs(built_in);
-            findings.extend(examine_upstreams(&config, &backends.upstreams, &mut catalogs).await);
-            findings.extend(warnings(&config, &catalogs).into_iter().map(Finding::Warning));
-            backends.close().await;
-        }
+    let Ok(config) = config else { return findings };
+    findings.extend(check_issuers(&config).await);
+    if let Some(table) = config.sign_in.clone() {
+        let name = format!("sign-in at {}", table.issuer);
+        let url = config.public_url.as_ref().map_or("<public_url>", |origin| &origin.0);
+        let passed =
+            format!("{name}: it knows the client, whose redirect URI must be {url}{CALLBACK_PATH}");
         findings
+            .push(Finding::of(Provider::new(table).check().await.map(|()| passed).context(name)));
     }
+    if let Ok(backends) = backends {
+        let mut catalogs = built_in_catalogs(built_in);
+        findings.extend(check_upstreams(&config, &backends.upstreams, &mut catalogs).await);
+        findings.extend(warnings(&config, &catalogs).into_iter().map(Finding::Warning));
+        backends.close().await;
+    }
+    findings
 }
 
 impl Finding {
+    /// Turns a success into a passed check, and an error into a failed one.
     pub fn of(outcome: Result<String, impl std::fmt::Display>) -> Self {
-        outcome.map_or_else(|error| Self::Broken(format!("{error:#}")), Self::Fine)
+        outcome.map_or_else(|error| Self::Failed(format!("{error:#}")), Self::Passed)
     }
 }
 
-async fn examine_issuers(config: &Config) -> Vec<Finding> {
+async fn check_issuers(config: &Config) -> Vec<Finding> {
     let issuers = match outside_issuers(config) {
         Ok(issuers) => issuers,
-        Err(error) => return vec![Finding::Broken(format!("issuers: {error:#}"))],
+        Err(error) => return vec![Finding::Failed(format!("issuers: {error:#}"))],
     };
     let checks = issuers.iter().zip(&config.issuers).map(async |(issuer, table)| {
         let name = table.get_ref().name();
@@ -83,7 +81,7 @@ async fn examine_issuers(config: &Config) -> Vec<Finding> {
             Some(ways) if ways.is_empty() => findings.push(Finding::Warning(format!(
                 "issuer {name}: hosts cannot register themselves there; give each a client id in advance"
             ))),
-            Some(ways) => findings.push(Finding::Fine(format!("issuer {name}: hosts can use {}", ways.join(" or ")))),
+            Some(ways) => findings.push(Finding::Passed(format!("issuer {name}: hosts can use {}", ways.join(" or ")))),
             None => {}
         }
         findings
@@ -91,7 +89,7 @@ async fn examine_issuers(config: &Config) -> Vec<Finding> {
     join_all(checks).await.into_iter().flatten().collect()
 }
 
-async fn examine_upstreams(
+async fn check_upstreams(
     config: &Config,
     shared: &SharedResources,
     catalogs: &mut Catalogs,

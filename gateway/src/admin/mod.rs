@@ -9,7 +9,7 @@ mod stores;
 mod warnings;
 
 pub use catalogs::BuiltInTools;
-pub use doctor::Finding;
+pub use doctor::{Finding, diagnose};
 pub use explain::{Explanation, Verdict};
 pub use installation::{CONFIG_FILE, Installation, InstallationFlags, ServeFlags};
 pub use stores::{CommandAudit, KnownSubjects, Stores};

@@ -11,7 +11,7 @@ use crate::{
     policy::{Inventory, Kind, Policy},
 };
 
-/// What is valid in the configuration, but probably not what was meant.
+/// Lists what is valid in the configuration, but probably not what was meant.
 pub(crate) fn warnings(config: &Config, catalogs: &Catalogs) -> Vec<String> {
     let mut inventory =
         Inventory { outside_realms: config.outside_realms(), ..Inventory::default() };
