@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use anyhow::ensure;
-use identity::{GATEWAY_ISSUER, Profile};
 use store::Database;
 
 use crate::{
     audit::{Audit, Entry, Outcome},
+    auth::gateway_profile,
     config::{Config, Restriction, Source},
     db::secrets,
 };
@@ -70,10 +70,8 @@ pub(crate) fn report_ended(audit: &Arc<Audit>, labels: &[String]) {
         "the configuration has removed or changed these ask or deny rules: {}",
         labels.join(", ")
     );
-    let gateway =
-        Profile { realm: GATEWAY_ISSUER.into(), subject: "gateway".into(), ..Profile::default() };
     for label in labels {
-        let mut entry = Entry::action(audit, &gateway, "config/reload");
+        let mut entry = Entry::action(audit, &gateway_profile(), "config/reload");
         entry.rule(Some(label));
         entry.end(Outcome::Ok, Some(&format!("the rule ({label}) was removed or changed")));
     }

@@ -1,6 +1,7 @@
 //! Who is signed in, what they have granted, and how their access ends.
 
 mod blocks;
+mod gateway_profile;
 pub(crate) mod keys;
 mod oauth;
 mod printed_tokens;
@@ -14,6 +15,7 @@ pub(crate) mod upstream_tokens;
 
 pub(crate) use blocks::end_access;
 pub use blocks::{Block, Blocks, EndedAccess};
+pub(crate) use gateway_profile::gateway_profile;
 pub(crate) use oauth::{
     Client, ClientKind, Consent, Grant, GrantToken, GrantTokenError, GrantTokenKind,
 };

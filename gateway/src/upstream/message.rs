@@ -2,12 +2,15 @@
 
 use axum::http::{HeaderMap, StatusCode};
 use bytes::Bytes;
-use identity::{Caller, GATEWAY_ISSUER, Profile};
+use identity::{Caller, Profile};
 use serde_json::{Value, json};
 use wire::{ObjectWriter, RawJson, RawObject, raw};
 
 use super::Fault;
-use crate::protocol::{self, Era, Headers, meta};
+use crate::{
+    auth::gateway_profile,
+    protocol::{self, Era, Headers, meta},
+};
 
 /// The most members in each of the protocol's own objects that an upstream sends.
 const MAX_MEMBERS: usize = 10_000;
@@ -88,13 +91,7 @@ impl Request {
 
 /// Who the gateway is when it reads a catalog. No person can have this realm.
 pub(crate) fn gateway_caller(namespace: &str) -> Caller {
-    let (realm, subject) = (GATEWAY_ISSUER.to_owned(), "gateway".to_owned());
-    Caller::assumed(Profile {
-        realm,
-        subject,
-        scopes: [namespace.to_owned()].into(),
-        ..Profile::default()
-    })
+    Caller::assumed(Profile { scopes: [namespace.to_owned()].into(), ..gateway_profile() })
 }
 
 /// An upstream's response to a request.
