@@ -113,8 +113,8 @@ impl SubjectFlags {
     }
 }
 
-/// Returns a subject's realm: the `given` one, or else the only one that is possible. It never guesses
-/// between realms, or a command would report success about the wrong person.
+/// Returns a subject's realm: the `given` one, or else the only one that is possible. It never
+/// guesses between realms, or a command would report success about the wrong person.
 pub(crate) async fn realm_of(
     installation: &Installation,
     stores: &Stores,

@@ -52,8 +52,8 @@ pub(crate) async fn remember(database: &Database, config: &Config) -> store::Res
     }
 }
 
-/// Returns the name under which a file's rules are stored, since one data directory can serve several
-/// files. The file itself may be a link that is swapped, so only its directory is resolved.
+/// Returns the name under which a file's rules are stored, since one data directory can serve
+/// several files. The file itself may be a link that is swapped, so only its directory is resolved.
 fn key(config: &Config) -> String {
     let (path, directory) = (config.source.path(), config.source.directory());
     let resolved = directory.canonicalize().ok().zip(path.file_name());

@@ -6,7 +6,8 @@ use store::{Database, Rows, Sql, Timestamp};
 
 use super::{AuditRow, Outcome, row::StoredRow};
 
-/// How far back a follower looks for rows that it missed, since replicas commit a little out of order.
+/// How far back a follower looks for rows that it missed, since replicas commit a little out of
+/// order.
 const OVERLAP: Duration = Duration::from_secs(5);
 
 const NEWEST_FIRST: &str = "ORDER BY written_at DESC, time DESC, request_id DESC LIMIT ?";

@@ -22,7 +22,8 @@ const BATCH_DELAY: Duration = Duration::from_millis(50);
 const RETRY: Duration = Duration::from_secs(1);
 /// How long the last write may take at shutdown.
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(5);
-/// The sizes of an `INSERT`. They are few, because the connection keeps a prepared statement for each.
+/// The sizes of an `INSERT`. They are few, because the connection keeps a prepared statement for
+/// each.
 const ROWS_PER_STATEMENT: [usize; 4] = [64, 16, 4, 1];
 const MAX_WAITING_BYTES: usize = 64 << 20;
 /// The last quarter of the queue is reserved for people who have less than this in it.

@@ -118,7 +118,8 @@ impl Keys {
         Ok(transaction.commit().await?)
     }
 
-    /// Revokes keys, and with them their tokens. If the signing key is among them, another takes over at once.
+    /// Revokes keys, and with them their tokens. If the signing key is among them, another takes
+    /// over at once.
     pub async fn revoke(&self, which: &Revoke) -> anyhow::Result<()> {
         let (mut transaction, mut keys) = self.lock().await?;
         match which {
@@ -205,7 +206,8 @@ async fn ensure_signer(transaction: &mut Transaction) -> anyhow::Result<Vec<Key>
 }
 
 async fn add(transaction: &mut Transaction, delay: Duration) -> anyhow::Result<()> {
-    // The epoch rather than now, or a replica with a slower clock would find no signer and add another.
+    // The epoch rather than now, or a replica with a slower clock would find no signer and add
+    // another.
     let signs_from = if delay.is_zero() { Timestamp::UNIX_EPOCH } else { Timestamp::now() + delay };
     let insert = Sql::new("INSERT INTO signing_keys (number, private_key, created_at, signs_from)")
         .push("SELECT coalesce(max(number), 0) + 1, ?, ?, ? FROM signing_keys")

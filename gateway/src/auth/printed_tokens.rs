@@ -30,7 +30,8 @@ pub(crate) struct PrintedToken {
 pub struct PrintedTokens(pub(super) Database);
 
 impl PrintedTokens {
-    /// Mints and records a token for the subcommand `command` to print. The token itself is not stored.
+    /// Mints and records a token for the subcommand `command` to print. The token itself is not
+    /// stored.
     pub async fn issue(
         &self,
         command: &str,
@@ -57,7 +58,8 @@ impl PrintedTokens {
         Ok(token)
     }
 
-    /// Lists the unexpired tokens of `viewer` and of those whom they administer, the last to expire first.
+    /// Lists the unexpired tokens of `viewer` and of those whom they administer, the last to expire
+    /// first.
     pub(crate) async fn list(&self, viewer: &Profile) -> store::Result<Vec<PrintedToken>> {
         let select = Sql::new("SELECT * FROM printed_tokens WHERE expires_at > ? AND")
             .bind(Timestamp::now())

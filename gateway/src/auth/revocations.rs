@@ -1,4 +1,5 @@
-//! Revoking tokens, and the list of revocations that each replica caches so that a call needs no query.
+//! Revoking tokens, and the list of revocations that each replica caches so that a call needs no
+//! query.
 
 use std::{
     collections::{HashMap, HashSet},

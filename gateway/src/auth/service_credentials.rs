@@ -1,4 +1,5 @@
-//! Service credentials: named tokens for callers that cannot sign in, each with a responsible owner.
+//! Service credentials: named tokens for callers that cannot sign in, each with a responsible
+//! owner.
 
 use std::{collections::BTreeSet, time::Duration};
 
@@ -148,8 +149,8 @@ impl NewCredential {
     }
 }
 
-/// Returns the subject that a service calls under. It depends only on the name and the organization,
-/// so a replacement credential keeps the service's data.
+/// Returns the subject that a service calls under. It depends only on the name and the
+/// organization, so a replacement credential keeps the service's data.
 fn service_subject(org: &OrgName, name: &str) -> String {
     match org.get() {
         Some(org) => format!("{SERVICE_PREFIX}{org}/{name}"),

@@ -25,7 +25,8 @@ pub(super) fn show(arguments: Option<&RawJson>) -> Markup {
     }
 }
 
-/// Renders one JSON value. Numbers, and anything that cannot be decoded, are shown as they were written.
+/// Renders one JSON value. Numbers, and anything that cannot be decoded, are shown as they were
+/// written.
 fn value(json: &RawJson, hides_something: &mut bool) -> Markup {
     let object = json.object().filter(|object| !object.is_empty());
     let items = json.items().filter(|items| !items.is_empty());

@@ -14,7 +14,8 @@ use crate::{auth::SESSION_LIFETIME, snapshot::Snapshot};
 #[strum(serialize_all = "lowercase")]
 pub(super) enum Cookie<'a> {
     Session,
-    /// A sign-in that is under way at the provider. It is named by its `state`, so tabs do not collide.
+    /// A sign-in that is under way at the provider. It is named by its `state`, so tabs do not
+    /// collide.
     #[strum(to_string = "attempt_{0:.8}")]
     Attempt(&'a str),
     /// The page to go on to after signing in.

@@ -114,7 +114,8 @@ impl SignedInUser {
         Entry::action(&self.gateway.audit, &self.person, method)
     }
 
-    /// Reads the body of a request that changes something. Fails unless it came from one of our pages.
+    /// Reads the body of a request that changes something. Fails unless it came from one of our
+    /// pages.
     pub(super) async fn read_post(
         &self,
         headers: &HeaderMap,

@@ -24,7 +24,8 @@ const MIGRATIONS: &[Migration] = &[
     },
 ];
 
-/// The rows that are a person's. Sessions are deleted with their login, and tickets with their grant.
+/// The rows that are a person's. Sessions are deleted with their login, and tickets with their
+/// grant.
 const HOLDINGS: &[Holding] = &[
     Holding::owned("logins").showing(&["claims", "checked_at", "created_at"]),
     Holding::matching("login_links", ":realm = 'local' AND subject = :subject").without(&["hash"]),

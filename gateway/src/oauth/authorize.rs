@@ -185,7 +185,8 @@ fn check(
     }
 }
 
-/// Checks the response type, PKCE and the resource. Returns the challenge and the resource's namespace.
+/// Checks the response type, PKCE and the resource. Returns the challenge and the resource's
+/// namespace.
 fn check_parameters(
     snapshot: &Snapshot,
     sent: &Parameters,

@@ -16,7 +16,8 @@ use crate::{
     console::SignedInUser,
 };
 
-/// Renders the consent page. `action` is the request's own URL, which the decision is posted back to.
+/// Renders the consent page. `action` is the request's own URL, which the decision is posted back
+/// to.
 pub(super) fn page(
     user: &SignedInUser,
     client: &Client,

@@ -30,8 +30,8 @@ struct Registration {
     grant_types: Option<Vec<String>>,
 }
 
-/// Registers a client. Its `scope` is ignored, because clients register with the first scope that they
-/// see and need more later.
+/// Registers a client. Its `scope` is ignored, because clients register with the first scope that
+/// they see and need more later.
 pub(super) async fn register(
     State(gateway): State<Arc<GatewayState>>,
     body: Body,

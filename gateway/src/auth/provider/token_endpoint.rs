@@ -110,7 +110,8 @@ impl TokenReply {
         self.fields.get(name).and_then(Value::as_str).unwrap_or_default()
     }
 
-    /// Returns true if the error is about the refresh token, which means that the client was accepted.
+    /// Returns true if the error is about the refresh token, which means that the client was
+    /// accepted.
     fn blames_the_grant(&self) -> bool {
         let description = self.text("error_description").to_lowercase().replace('_', " ");
         let names_token = description.contains("refresh token");

@@ -33,7 +33,8 @@ pub(super) struct Check {
 #[serde(rename_all = "snake_case")]
 pub(super) enum CheckOutcome {
     Confirmed,
-    /// The provider is busy, and the stored claims are recent enough or a new ID token agrees with them.
+    /// The provider is busy, and the stored claims are recent enough or a new ID token agrees with
+    /// them.
     Postponed,
     Refused,
     Failed,

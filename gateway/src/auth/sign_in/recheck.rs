@@ -22,7 +22,8 @@ use crate::auth::{
 const SHARED_FOR: Duration = Duration::from_secs(10);
 /// How long stored claims may be used while the provider is busy.
 const MAX_CLAIMS_AGE: Duration = Duration::from_hours(1);
-/// The length of a lease. It is renewed while a check runs, so a dead process delays nobody for long.
+/// The length of a lease. It is renewed while a check runs, so a dead process delays nobody for
+/// long.
 const LEASE: Duration = Duration::from_secs(5);
 const LEASE_RENEWAL: Duration = Duration::from_secs(1);
 /// How long to wait for another request's check: longer than all of its time-outs together.

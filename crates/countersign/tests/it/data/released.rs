@@ -27,7 +27,8 @@ pub(super) fn versions() -> Vec<PathBuf> {
     paths
 }
 
-/// Copies a version's SQLite files into a new sandbox, which uses them whatever the other tests run on.
+/// Copies a version's SQLite files into a new sandbox, which uses them whatever the other tests run
+/// on.
 pub(super) fn sqlite_copy(version: &Path) -> Sandbox {
     let sandbox = Sandbox::new(&[("DATABASE_URL", "")]);
     std::fs::create_dir(sandbox.storage.data_dir()).unwrap();
