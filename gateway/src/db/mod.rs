@@ -1,10 +1,8 @@
 //! What the gateway stores.
 
-mod filters;
 pub(crate) mod secrets;
 
 use approval::Ledger;
-pub(crate) use filters::{in_group_of, org_of, owned_by, visible_to};
 use store::{Holding, Migration, Part, Sql, Timestamp};
 
 pub(crate) const APPROVALS: &str = "approvals";
