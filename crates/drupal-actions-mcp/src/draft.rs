@@ -8,7 +8,6 @@ use crate::{
     editor::{Error, refuse},
     item::{Changes, Field, Item, Kind, Link, Value},
     model::ContentType,
-    when,
 };
 
 /// An empty list is taken as not sent, because models fill unused arguments with one.
@@ -234,7 +233,7 @@ fn check(content: &ContentType, field: Field, sent: &Value) -> Result<Value, Str
 }
 
 fn day(typed: &str) -> Result<String, String> {
-    when::day_alone(typed).map(|day| day.to_string())
+    dates::day_alone(typed).map(|day| day.to_string())
 }
 
 fn choose(

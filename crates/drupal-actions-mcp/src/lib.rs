@@ -22,7 +22,6 @@ mod prompts;
 mod schedule;
 mod tools;
 mod view;
-mod when;
 mod writing;
 
 use std::sync::Arc;

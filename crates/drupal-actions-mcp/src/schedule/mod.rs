@@ -13,8 +13,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub(crate) use typed::Timing;
 
-use crate::when;
-
 pub(crate) const MAX_OCCURRENCES: usize = 500;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -108,7 +106,7 @@ impl Schedule {
             Pattern::Rule(rule) => {
                 let time: Time = rule.time.parse().unwrap_or_default();
                 let days =
-                    when::days(rule.start_date, rule.end_date).filter(|day| rule.falls_on(*day));
+                    dates::days(rule.start_date, rule.end_date).filter(|day| rule.falls_on(*day));
                 let starts = days
                     .filter_map(|day| day.to_datetime(time).to_zoned_datetime(zone.clone()).ok())
                     .take(MAX_OCCURRENCES + 1);
@@ -132,7 +130,7 @@ impl Schedule {
 
 impl Rule {
     fn falls_on(&self, day: Date) -> bool {
-        let is_named = self.days.iter().any(|name| name == when::weekday_name(day.weekday()));
+        let is_named = self.days.iter().any(|name| name == dates::weekday_name(day.weekday()));
         let in_week = |week: &Week| match week {
             Week::Last => day.day() + 7 > day.days_in_month(),
             numbered => (day.day() - 1) / 7 == *numbered as i8,

@@ -9,7 +9,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Frequency, MAX_OCCURRENCES, Pattern, Rule, Schedule, Span, Week};
-use crate::when;
 
 /// Give `start`, `dates` or `recurrence`.
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
@@ -76,7 +75,7 @@ impl Timing {
         }
         let zone =
             match (&self.timezone, current) {
-                (Some(name), _) => named("timezone", name, when::zone)?,
+                (Some(name), _) => named("timezone", name, dates::zone)?,
                 (None, Some(current)) => {
                     TimeZone::get(&current.timezone).map_err(|_| "Give `timezone` too.")?
                 }
@@ -119,9 +118,10 @@ impl Timing {
     }
 
     fn span(&self, start: &str, end: Option<&str>, zone: &TimeZone) -> Result<Span, String> {
-        let (from, own_end) = named("start", start, |text| when::moment(text, zone, None))?;
-        let end = end
-            .map(|end| named("end", end, |text| one(when::moment(text, zone, Some(from.date()))?)));
+        let (from, own_end) = named("start", start, |text| dates::moment(text, zone, None))?;
+        let end = end.map(|end| {
+            named("end", end, |text| one(dates::moment(text, zone, Some(from.date()))?))
+        });
         let after = |minutes| from.saturating_add(i64::from(minutes).minutes());
         let ends = [
             ("the range in `start`", own_end),
@@ -147,9 +147,9 @@ impl Timing {
 impl Recurrence {
     fn read(&self, outer_duration: Option<u16>, zone: &TimeZone) -> Result<Rule, String> {
         let (start_date, first_time) =
-            named("start_date", &self.start_date, |text| when::date(text, zone))?;
+            named("start_date", &self.start_date, |text| dates::date(text, zone))?;
         let (end_date, last_time) =
-            named("end_date", &self.end_date, |text| when::date(text, zone))?;
+            named("end_date", &self.end_date, |text| dates::date(text, zone))?;
         if end_date < start_date {
             return Err(format!(
                 "`end_date`, {end_date}, is before `start_date`, {start_date}. Correct one of them."
@@ -162,7 +162,7 @@ impl Recurrence {
         if last_time.is_some_and(|last| {
             last != time
                 && last != time.wrapping_add(i64::from(duration_minutes).minutes())
-                && !when::is_end_of_day(last)
+                && !dates::is_end_of_day(last)
         }) {
             return Err(
                 "The time in `end_date` is not the event's start or end. Give the day alone."
@@ -176,7 +176,7 @@ impl Recurrence {
             .flat_map(|list| list.split(','))
             .filter(|name| !name.trim().is_empty())
             .map(|name| {
-                named("days", name, |text| when::weekday(text).ok_or("is no weekday".into()))
+                named("days", name, |text| dates::weekday(text).ok_or("is no weekday".into()))
             });
         let mut days = names.collect::<Result<Vec<_>, _>>()?;
         let (mut weeks, mut days_of_month) = (self.weeks.clone(), self.days_of_month.clone());
@@ -202,7 +202,7 @@ impl Recurrence {
         days_of_month.dedup();
         let (time, days) = (
             time.strftime("%H:%M").to_string(),
-            days.into_iter().map(|day| when::weekday_name(day).to_owned()).collect(),
+            days.into_iter().map(|day| dates::weekday_name(day).to_owned()).collect(),
         );
         Ok(Rule {
             frequency: self.frequency,
@@ -224,11 +224,11 @@ impl Recurrence {
         first: Date,
     ) -> Result<(Time, u16), String> {
         let (start, own_length) =
-            named("start_time", &self.start_time, |text| when::time(text, zone, first))?;
+            named("start_time", &self.start_time, |text| dates::time(text, zone, first))?;
         let end = self
             .end_time
             .as_ref()
-            .map(|end| named("end_time", end, |text| one(when::time(text, zone, first)?)));
+            .map(|end| named("end_time", end, |text| one(dates::time(text, zone, first)?)));
         let until_end = end.transpose()?.map(|end| end.duration_since(start).as_mins());
         let lengths = [
             ("the range in `start_time`", own_length),
@@ -273,7 +273,7 @@ fn moved(current: &Schedule, zone: &TimeZone) -> Result<Pattern, String> {
         return Ok(current.pattern.clone());
     }
     let there = |time: &ZonedDateTime| {
-        named("timezone", &time.datetime().to_string(), |text| when::moment(text, zone, None))
+        named("timezone", &time.datetime().to_string(), |text| dates::moment(text, zone, None))
             .map(|(time, _)| time.timestamp())
     };
     let spans = current

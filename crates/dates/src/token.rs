@@ -6,7 +6,7 @@ use jiff::{civil::Time, tz::Offset};
 use regex::{Captures, Regex};
 
 const FILLERS: [&str; 6] = ["at", "from", "of", "on", "the", "time"];
-pub(super) const UNCLEAR_TIME: &str = "has no clear time of day. Write it like `14:00` or `2 pm`";
+pub(crate) const UNCLEAR_TIME: &str = "has no clear time of day. Write it like `14:00` or `2 pm`";
 
 /// The first alternative that fits is taken.
 static TOKEN: LazyLock<Option<Regex>> = LazyLock::new(|| {
@@ -29,7 +29,7 @@ static TOKEN: LazyLock<Option<Regex>> = LazyLock::new(|| {
 });
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Token {
+pub(crate) enum Token {
     Clock(Clock),
     Zone(Zone),
     /// A length, such as `for 2 hours`.
@@ -45,14 +45,14 @@ pub(super) enum Token {
 
 /// A time of day, before it is known which half of the day is meant.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Clock {
+pub(crate) struct Clock {
     /// As on a 24-hour clock.
-    pub(super) time: Time,
-    pub(super) style: Style,
+    pub(crate) time: Time,
+    pub(crate) style: Style,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Style {
+pub(crate) enum Style {
     /// `2pm` or `noon`.
     TwelveHour,
     /// `14:00` or `00:30`.
@@ -67,13 +67,13 @@ pub(super) enum Style {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Zone {
+pub(crate) enum Zone {
     Offset(Offset),
     /// A place or an abbreviation, in lower case.
     Name(String),
 }
 
-pub(super) fn tokens(text: &str) -> Result<Vec<Token>, String> {
+pub(crate) fn tokens(text: &str) -> Result<Vec<Token>, String> {
     // Browsers and word processors put other kinds of space into dates.
     let text = text.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase();
     let text = match text.split_once("between ") {
@@ -147,7 +147,7 @@ fn names_a_zone(word: &str) -> bool {
 }
 
 /// A time without `am` or `pm`. It has the style `otherwise` if its digits do not settle one.
-pub(super) fn clock(digits: &str, otherwise: Style) -> Option<Clock> {
+pub(crate) fn clock(digits: &str, otherwise: Style) -> Option<Clock> {
     let time = time(digits)?;
     let style = match time.hour() {
         0 | 13.. => Style::TwentyFourHour,

@@ -9,36 +9,36 @@ use jiff::{
 
 use super::{
     day,
-    words::{self, Clock, Style, Token, Zone},
+    token::{self, Clock, Style, Token, Zone},
 };
 
 const SEVERAL_TIMES: &str = "has more than one time of day. Give one, or a range like `2pm to 4pm`";
 
-pub(super) struct Phrase {
-    pub(super) start: Point,
-    pub(super) end: Option<Point>,
-    pub(super) minutes: Option<i64>,
+pub(crate) struct Phrase {
+    pub(crate) start: Point,
+    pub(crate) end: Option<Point>,
+    pub(crate) minutes: Option<i64>,
 }
 
 /// One end of a range.
 #[derive(Default)]
-pub(super) struct Point {
+pub(crate) struct Point {
     /// Those of its day, and any that are unknown.
-    pub(super) words: Vec<String>,
-    pub(super) time: Option<Time>,
-    pub(super) zones: Vec<Zone>,
+    pub(crate) words: Vec<String>,
+    pub(crate) time: Option<Time>,
+    pub(crate) zones: Vec<Zone>,
 }
 
 impl Phrase {
     /// `setting` is the event's zone and the day to assume, by which `14:00-04:00` can be an offset.
-    pub(super) fn read(
+    pub(crate) fn read(
         text: &str,
         setting: Option<(&TimeZone, Option<Date>)>,
     ) -> Result<Self, String> {
         if let Some(start) = Point::timestamp(text.trim()) {
             return Ok(Self { start, end: None, minutes: None });
         }
-        let mut tokens = words::tokens(text)?;
+        let mut tokens = token::tokens(text)?;
         let mut lengths = tokens.extract_if(.., |token| matches!(token, Token::Minutes(_)));
         let minutes = match (lengths.next(), lengths.next()) {
             (Some(Token::Minutes(minutes)), None) => Some(minutes),
@@ -74,7 +74,7 @@ impl Phrase {
     }
 
     /// The length, given the one that its range has.
-    pub(super) fn agreed(&self, of_range: Option<i64>) -> Result<Option<i64>, String> {
+    pub(crate) fn agreed(&self, of_range: Option<i64>) -> Result<Option<i64>, String> {
         match (of_range, self.minutes) {
             (Some(one), Some(other)) if one != other => {
                 Err(format!("contradicts itself: the range lasts {one} minutes, not {other}"))
@@ -85,7 +85,7 @@ impl Phrase {
 }
 
 impl Point {
-    pub(super) fn day(&self, zone: &TimeZone) -> Result<Option<Date>, String> {
+    pub(crate) fn day(&self, zone: &TimeZone) -> Result<Option<Date>, String> {
         day::read(&self.words, Timestamp::now().to_zoned_datetime(zone.clone()).date())
     }
 
@@ -152,7 +152,7 @@ fn find_bare_hour(tokens: &mut [Token]) {
     if let Token::Word(digits) = number
         && digits.len() <= 2
         && digits.bytes().all(|byte| byte.is_ascii_digit())
-        && let Some(clock) = words::clock(digits, Style::Hour)
+        && let Some(clock) = token::clock(digits, Style::Hour)
     {
         *number = Token::Clock(clock);
     }

@@ -5,20 +5,20 @@
 
 mod day;
 mod phrase;
-mod words;
+mod token;
 
-pub(crate) use day::{days, weekday, weekday_name};
+pub use day::{days, weekday, weekday_name};
 use jiff::{
     ToSpan, ZonedDateTime,
     civil::{Date, DateTime, Time},
     tz::{AmbiguousOffset, Offset, TimeZone},
 };
 use phrase::{Phrase, Point};
-use words::Zone;
+use token::Zone;
 
 const NOT_FORWARD: &str = "does not end after it starts. Correct it, or give the end its own day";
 
-pub(crate) fn zone(text: &str) -> Result<TimeZone, String> {
+pub fn zone(text: &str) -> Result<TimeZone, String> {
     let name = text.trim().replace(' ', "_");
     // `EST` is a zone that never changes its clocks, which is not what people mean by it.
     let is_place = (name.contains('/') && !name.to_lowercase().starts_with("etc/gmt"))
@@ -29,7 +29,7 @@ pub(crate) fn zone(text: &str) -> Result<TimeZone, String> {
 }
 
 /// A day without a time. Midnight is how programs write one.
-pub(crate) fn day_alone(text: &str) -> Result<Date, String> {
+pub fn day_alone(text: &str) -> Result<Date, String> {
     match one_day(text, &TimeZone::UTC)? {
         (day, Point { time: None | Some(Time::MIN), .. }) => Ok(day),
         _ => Err("has a time of day, which the site does not keep. Give the day alone".into()),
@@ -37,7 +37,7 @@ pub(crate) fn day_alone(text: &str) -> Result<Date, String> {
 }
 
 /// A day in `zone`, and the time of day other than midnight that came with it.
-pub(crate) fn date(text: &str, zone: &TimeZone) -> Result<(Date, Option<Time>), String> {
+pub fn date(text: &str, zone: &TimeZone) -> Result<(Date, Option<Time>), String> {
     let (day, point) = one_day(text, zone)?;
     let local = match point.time {
         None => return check_is_local(&point, day, zone).map(|()| (day, None)),
@@ -50,7 +50,7 @@ pub(crate) fn date(text: &str, zone: &TimeZone) -> Result<(Date, Option<Time>), 
     Ok((local.date(), Some(local.time()).filter(|time| *time != Time::MIN)))
 }
 
-pub(crate) fn is_end_of_day(time: Time) -> bool {
+pub fn is_end_of_day(time: Time) -> bool {
     (time.hour(), time.minute()) == (23, 59)
 }
 
@@ -64,11 +64,7 @@ fn one_day(text: &str, zone: &TimeZone) -> Result<(Date, Point), String> {
 }
 
 /// A time of day on the clocks of `zone` from `first` on, and its length in minutes if it is a range.
-pub(crate) fn time(
-    text: &str,
-    zone: &TimeZone,
-    first: Date,
-) -> Result<(Time, Option<i64>), String> {
+pub fn time(text: &str, zone: &TimeZone, first: Date) -> Result<(Time, Option<i64>), String> {
     let phrase = Phrase::read(text, None)?;
     for point in [Some(&phrase.start), phrase.end.as_ref()].into_iter().flatten() {
         if let Some(word) = point.words.first() {
@@ -81,7 +77,7 @@ pub(crate) fn time(
             return Err("has seconds, which a rule cannot keep. Write it like `14:00`".into());
         }
     }
-    let start = phrase.start.time.ok_or(words::UNCLEAR_TIME)?;
+    let start = phrase.start.time.ok_or(token::UNCLEAR_TIME)?;
     let length = match phrase.end.as_ref().and_then(|end| end.time) {
         Some(end) if end > start => Some(end.duration_since(start).as_mins()),
         Some(end) if is_overnight(start, end) => Some(end.duration_since(start).as_mins() + 1440),
@@ -92,7 +88,7 @@ pub(crate) fn time(
 }
 
 /// A date and a time in `zone`, and the end if it is a range. With `same_day`, a time alone will do.
-pub(crate) fn moment(
+pub fn moment(
     text: &str,
     zone: &TimeZone,
     same_day: Option<Date>,

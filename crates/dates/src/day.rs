@@ -22,12 +22,12 @@ const MONTHS: [&str; 12] = [
 const WEEKDAYS: [&str; 7] =
     ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
 
-pub(super) const YEARS: std::ops::Range<i16> = 1900..2200;
+pub(crate) const YEARS: std::ops::Range<i16> = 1900..2200;
 
-pub(super) const UNCLEAR_DAY: &str = "is ambiguous or unclear. Give one day with its full year, such as `2027-03-05` or `5 March 2027`";
+pub(crate) const UNCLEAR_DAY: &str = "is ambiguous or unclear. Give one day with its full year, such as `2027-03-05` or `5 March 2027`";
 
 /// The day that `words` name, if they are more than weekdays.
-pub(super) fn read(words: &[String], today: Date) -> Result<Option<Date>, String> {
+pub(crate) fn read(words: &[String], today: Date) -> Result<Option<Date>, String> {
     let words = without_weekdays(words);
     let number = |word: &str| word.trim_end_matches(char::is_alphabetic).parse::<i16>().ok();
     let year = |word: &str| word.parse::<i16>().ok().filter(|_| word.len() == 4);
@@ -58,11 +58,11 @@ pub(super) fn read(words: &[String], today: Date) -> Result<Option<Date>, String
 }
 
 /// Whether `words` name a whole day or none, so that a number after them is no part of it.
-pub(super) fn is_complete(words: &[String]) -> bool {
+pub(crate) fn is_complete(words: &[String]) -> bool {
     matches!(without_weekdays(words).as_slice(), [] | ["today" | "tomorrow"] | [_, _, _])
 }
 
-pub(super) fn check_weekdays(words: &[String], day: Date) -> Result<(), String> {
+pub(crate) fn check_weekdays(words: &[String], day: Date) -> Result<(), String> {
     let mut named = words.iter().filter_map(|word| place_in(&WEEKDAYS, word));
     if named.any(|place| place != day.weekday().to_monday_one_offset()) {
         return Err(format!("contradicts itself: {day} is a {}", day.strftime("%A")));
@@ -70,17 +70,17 @@ pub(super) fn check_weekdays(words: &[String], day: Date) -> Result<(), String> 
     Ok(())
 }
 
-pub(crate) fn weekday(word: &str) -> Option<Weekday> {
+pub fn weekday(word: &str) -> Option<Weekday> {
     let place = place_in(&WEEKDAYS, word.trim().to_lowercase().trim_end_matches('s'))?;
     Weekday::from_monday_one_offset(place).ok()
 }
 
-pub(crate) fn weekday_name(day: Weekday) -> &'static str {
+pub fn weekday_name(day: Weekday) -> &'static str {
     WEEKDAYS.get(usize::from(day.to_monday_zero_offset().unsigned_abs())).unwrap_or(&"")
 }
 
 /// Every day from `first` to `last`.
-pub(crate) fn days(first: Date, last: Date) -> impl Iterator<Item = Date> {
+pub fn days(first: Date, last: Date) -> impl Iterator<Item = Date> {
     first.series(1.day()).take_while(move |day| *day <= last)
 }
 
