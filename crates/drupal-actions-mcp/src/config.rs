@@ -8,7 +8,7 @@ use secrecy::ExposeSecret;
 use service::Settings;
 use url::Url;
 
-use crate::model::ContentModel;
+use crate::content::model::ContentModel;
 
 pub(crate) const CLAIM_SETTING: &str = "DRUPAL_ACTING_USER_CLAIM";
 

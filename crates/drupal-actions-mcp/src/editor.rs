@@ -7,9 +7,9 @@ use store::{Database, Location};
 
 use crate::{
     config::{CLAIM_SETTING, Config},
+    content::item::{Item, Kind},
     data::DATA,
     drupal::{Acting, Drupal, DrupalError},
-    item::{Item, Kind},
 };
 
 pub(crate) struct Editor {

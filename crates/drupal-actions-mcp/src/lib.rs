@@ -3,26 +3,20 @@
 //! Internal to Countersign: these items may change in any release.
 
 mod audit;
-mod body;
 mod config;
-mod confirmation;
+mod content;
 mod data;
-mod diagnosis;
-mod draft;
+mod doctor;
 mod drupal;
 mod editor;
 mod html;
-mod impact;
-mod item;
-mod lookup;
-mod model;
-mod pages;
+mod input;
 mod plan;
 mod prompts;
 mod schedule;
 mod tools;
 mod view;
-mod writing;
+mod write;
 
 use std::sync::Arc;
 
@@ -62,7 +56,7 @@ async fn set_up(settings: &Settings, location: &Location) -> anyhow::Result<Setu
         });
     let server = Server::new(toolbox, summary)
         .with_database(editor.database.clone())
-        .with_pages(pages::TITLE, pages::router(Arc::clone(&editor)))
-        .with_check(move || diagnosis::check(Arc::clone(&editor)));
+        .with_pages(audit::page::TITLE, audit::page::router(Arc::clone(&editor)))
+        .with_check(move || doctor::check(Arc::clone(&editor)));
     Ok(Setup::On(server))
 }

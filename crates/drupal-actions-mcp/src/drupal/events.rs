@@ -7,8 +7,8 @@ use serde_json::{Map, Value, json};
 
 use super::{Acting, Batch, DrupalError, Write, fields, list_at, send, text_at};
 use crate::{
-    impact::{Affected, Impact},
-    item::{Item, Kind, Reference},
+    content::item::{Item, Kind, Reference},
+    plan::impact::{Affected, Impact},
     schedule::{self, Schedule},
 };
 

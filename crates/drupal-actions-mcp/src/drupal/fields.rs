@@ -4,8 +4,8 @@ use serde_json::{Map, Value as Json, json};
 
 use super::{Write, list_at, text_at};
 use crate::{
-    item::{BodyExtras, Field, Fields, Link, Reference, Value},
-    model::ContentType,
+    content::item::{BodyExtras, Field, Fields, Link, Reference, Value},
+    content::model::ContentType,
 };
 
 pub(super) fn holds_references(field: Field) -> bool {

@@ -26,8 +26,8 @@ pub(crate) use users::User;
 
 use crate::{
     config::Config,
-    impact::Impact,
-    item::{Changes, Item, Kind, Reference},
+    content::item::{Changes, Item, Kind, Reference},
+    plan::impact::Impact,
     schedule::Schedule,
 };
 

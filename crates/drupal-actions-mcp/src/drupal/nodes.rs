@@ -9,8 +9,8 @@ use super::{
     terms::reference, text_at,
 };
 use crate::{
-    item::{Field, Item, Kind, Reference},
-    model::ContentType,
+    content::item::{Field, Item, Kind, Reference},
+    content::model::ContentType,
 };
 
 impl Acting<'_> {

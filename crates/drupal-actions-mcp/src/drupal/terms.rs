@@ -8,7 +8,7 @@ use std::{
 use serde_json::Value;
 
 use super::{Acting, DrupalError, PAGE, Query, has_next_page, list_at, text_at};
-use crate::item::Reference;
+use crate::content::item::Reference;
 
 const TAGS_KEPT: Duration = Duration::from_mins(1);
 const MAX_PAGES: usize = 200;

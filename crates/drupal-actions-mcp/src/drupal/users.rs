@@ -4,7 +4,7 @@ use reqwest::{Method, header::HeaderValue};
 use serde::Deserialize;
 
 use super::{Acting, Drupal, DrupalError, list_at, send, text_at};
-use crate::item::Reference;
+use crate::content::item::Reference;
 
 const API_VERSION: u32 = 2;
 

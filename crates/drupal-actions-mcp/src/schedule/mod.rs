@@ -1,6 +1,6 @@
 //! When an event takes place. Its JSON is that of the module `access_events_api`.
 
-mod typed;
+mod timing;
 
 use std::fmt;
 
@@ -11,7 +11,7 @@ use jiff::{
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-pub(crate) use typed::Timing;
+pub(crate) use timing::Timing;
 
 pub(crate) const MAX_OCCURRENCES: usize = 500;
 

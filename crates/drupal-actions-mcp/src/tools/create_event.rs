@@ -3,13 +3,13 @@ use serde::Deserialize;
 use server_kit::{Call, Effect, Tool, ToolError};
 
 use crate::{
-    draft::EventFields,
+    content::item::Kind,
     editor::Editor,
-    item::Kind,
+    input::draft::EventFields,
     plan::{Intent, Request},
     schedule::Timing,
     view::Outcome,
-    writing::Consent,
+    write::Consent,
 };
 
 pub(super) struct CreateEvent;

@@ -3,11 +3,11 @@ use serde::Deserialize;
 use server_kit::{Call, Effect, Tool, ToolError};
 
 use crate::{
+    content::item::Kind,
     editor::Editor,
-    item::Kind,
     plan::{Intent, Request},
     view::Outcome,
-    writing::Consent,
+    write::Consent,
 };
 
 pub(super) struct DeleteEvent;

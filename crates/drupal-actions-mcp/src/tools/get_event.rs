@@ -2,7 +2,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use server_kit::{Call, Effect, Tool, ToolError};
 
-use crate::{editor::Editor, item::Kind, view::Details};
+use crate::{content::item::Kind, editor::Editor, view::Details};
 
 pub(super) struct GetEvent;
 

@@ -3,7 +3,7 @@ use serde::Deserialize;
 use server_kit::{Call, Effect, Tool, ToolError};
 
 use super::Selection;
-use crate::{editor::Editor, item::Kind, view::Listing};
+use crate::{content::item::Kind, editor::Editor, view::Listing};
 
 pub(super) struct GetMyAnnouncements;
 

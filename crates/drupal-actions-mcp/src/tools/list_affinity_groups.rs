@@ -3,7 +3,7 @@ use serde::{Deserialize, Serialize};
 use server_kit::{Call, Effect, Tool, ToolError};
 
 use super::offset;
-use crate::{audit::Audited, editor::Editor, item::Reference};
+use crate::{audit::Audited, content::item::Reference, editor::Editor};
 
 const PAGE: usize = 200;
 

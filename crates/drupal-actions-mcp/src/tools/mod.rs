@@ -21,8 +21,8 @@ use serde::Deserialize;
 use server_kit::{Call, ToolError, Toolbox};
 
 use crate::{
+    content::item::Kind,
     editor::{Editor, Error},
-    item::Kind,
     view::Listing,
 };
 

@@ -3,12 +3,12 @@ use serde::Deserialize;
 use server_kit::{Call, Effect, Tool, ToolError};
 
 use crate::{
-    draft::AnnouncementFields,
+    content::item::Kind,
     editor::Editor,
-    item::Kind,
+    input::draft::AnnouncementFields,
     plan::{Intent, Request},
     view::Outcome,
-    writing::Consent,
+    write::Consent,
 };
 
 pub(super) struct UpdateAnnouncement;

@@ -1,10 +1,10 @@
 //! A body as the site will show it, and what writing it loses.
 
 use crate::{
+    content::item::{Field, Item, Value},
     drupal::Acting,
     editor::{Error, refuse},
     html::{self, TextFormat},
-    item::{Field, Item, Value},
     plan::Plan,
     view::CUT_MARK,
 };

@@ -1,15 +1,17 @@
 //! What a write would do, with every rule checked. The preview and the write both come from it.
 
+pub(crate) mod impact;
+
 use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::{
-    draft::Draft,
+    content::item::{Changes, Field, Item, Kind, Value, names},
+    content::model::ContentModel,
     drupal::{Acting, DrupalError},
     editor::{Error, refuse},
-    impact::Impact,
-    item::{Changes, Field, Item, Kind, Value, names},
-    model::ContentModel,
+    input::draft::Draft,
+    plan::impact::Impact,
     schedule::{Schedule, Timing},
 };
 

@@ -1,9 +1,9 @@
 //! From the names that people use to the site's tags, groups and users.
 
 use crate::{
+    content::item::{Reference, names},
     drupal::{Acting, Group},
     editor::{Error, refuse},
-    item::{Reference, names},
 };
 
 const SUGGESTIONS: usize = 5;

@@ -4,10 +4,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    content::item::{Changes, Field, Item, Kind, Link, Value},
+    content::model::ContentType,
     drupal::Acting,
     editor::{Error, refuse},
-    item::{Changes, Field, Item, Kind, Link, Value},
-    model::ContentType,
 };
 
 /// An empty list is taken as not sent, because models fill unused arguments with one.

@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    content::item::Item,
     drupal::Acting,
     editor::{Error, refuse},
-    item::Item,
     plan::Plan,
 };
 

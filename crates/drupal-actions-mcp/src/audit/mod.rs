@@ -1,5 +1,7 @@
 //! A row for every operation, whether or not a gateway is in front.
 
+pub(crate) mod page;
+
 use identity::{Caller, Reach};
 use store::{Row, Sql};
 

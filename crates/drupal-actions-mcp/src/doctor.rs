@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{bail, ensure};
 
-use crate::{editor::Editor, item::Kind};
+use crate::{content::item::Kind, editor::Editor};
 
 pub(crate) async fn check(editor: Arc<Editor>) -> anyhow::Result<String> {
     let (drupal, model) = (&editor.drupal, &editor.drupal.config.model);

@@ -6,13 +6,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     audit::Audited,
-    confirmation::LIFETIME,
+    content::item::{Field, Item, Kind, Value},
+    content::model::ContentModel,
     drupal::Acting,
     editor::{Error, read_uuid, refuse},
-    item::{Field, Item, Kind, Value},
-    model::ContentModel,
     plan::{Intent, Plan, Request},
     schedule::Schedule,
+    write::confirmation::LIFETIME,
 };
 
 /// Hosts refuse a result of more than some 25,000 tokens, and ours carries everything twice.

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use anyhow::{anyhow, ensure};
 use serde::Deserialize;
 
-use crate::item::{Field, Kind};
+use crate::content::item::{Field, Kind};
 
-const USUAL: &str = include_str!("../content-model.toml");
+const USUAL: &str = include_str!("../../content-model.toml");
 
 pub(crate) struct ContentModel {
     announcements: ContentType,

@@ -1,18 +1,20 @@
 //! The two steps of every write: the preview, and the one confirmed run.
 
+pub(crate) mod confirmation;
+
 use std::time::Duration;
 
 use approval::State;
 use identity::Caller;
 
 use crate::{
-    confirmation::{Confirmation, call_digest},
+    content::item::{Item, Kind},
     drupal::{Acting, DrupalError, Write},
     editor::{Editor, Error, read_uuid, refuse},
-    item::{Item, Kind},
     plan::{Intent, Plan, Request},
     schedule::Schedule,
     view::Outcome,
+    write::confirmation::{Confirmation, call_digest},
 };
 
 /// Below a tool's deadline, after which the caller would hear that a write may have happened.

@@ -1,0 +1,4 @@
+//! The site's content.
+
+pub(crate) mod item;
+pub(crate) mod model;
