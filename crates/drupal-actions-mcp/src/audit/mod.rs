@@ -2,17 +2,18 @@
 
 pub(crate) mod page;
 
-use identity::{Caller, Reach};
-use store::{Row, Sql};
+use identity::Caller;
+use store::{FromRow, OrgName, Rows, Sql, Timestamp, visible_to};
 
 use crate::{
     drupal::Acting,
     editor::{Editor, Error},
 };
 
+#[derive(FromRow)]
 pub(crate) struct AuditRow {
     pub(crate) id: String,
-    pub(crate) time: i64,
+    pub(crate) time: Timestamp,
     pub(crate) subject: String,
     pub(crate) acting_user: Option<String>,
     pub(crate) action: String,
@@ -46,10 +47,10 @@ impl Editor {
             (name.as_ref().ok().cloned(), entity.map(|entity| format!("{:.100}", entity.trim())));
         let row = [
             ("id", (&id).into()),
-            ("time", store::now().into()),
+            ("time", Timestamp::now().into()),
             ("realm", (&caller.realm).into()),
             ("subject", (&caller.subject).into()),
-            ("org", caller.org.as_deref().unwrap_or_default().into()),
+            ("org", OrgName::of(caller).into()),
             ("acting_user", acting_user.as_deref().into()),
             ("action", action.into()),
             ("entity", entity.as_deref().into()),
@@ -90,34 +91,11 @@ impl Editor {
         before: Option<&str>,
         limit: u8,
     ) -> store::Result<Vec<AuditRow>> {
-        let org = viewer.org.as_deref().unwrap_or_default();
-        let visible = match viewer.reach() {
-            Reach::Own => {
-                Sql::new("realm = ? AND subject = ?").bind(&viewer.realm).bind(&viewer.subject)
-            }
-            Reach::Organization => Sql::new("realm = ? AND (subject = ? OR org = ?)")
-                .bind(&viewer.realm)
-                .bind(&viewer.subject)
-                .bind(org),
-            Reach::Everyone => Sql::new("1 = 1"),
-        };
         let earlier = before.map(|id| Sql::new("AND id < ?").bind(id)).unwrap_or_default();
         let select = Sql::new("SELECT * FROM audit WHERE")
-            .append(visible)
+            .append(visible_to(viewer))
             .append(earlier)
             .push("ORDER BY id DESC LIMIT ?");
-        let read = |row: &store::AnyRow| {
-            Ok(AuditRow {
-                id: row.try_get("id")?,
-                time: row.try_get("time")?,
-                subject: row.try_get("subject")?,
-                acting_user: row.try_get("acting_user")?,
-                action: row.try_get("action")?,
-                entity: row.try_get("entity")?,
-                outcome: row.try_get("outcome")?,
-                detail: row.try_get("detail")?,
-            })
-        };
-        self.database.read(select.bind(i64::from(limit))).await?.iter().map(read).collect()
+        self.database.read(select.bind(i64::from(limit))).await?.all()
     }
 }

@@ -56,7 +56,7 @@ fn line(row: &AuditRow) -> Markup {
     };
     html! {
         tr {
-            td.muted { (web::time(row.time)) }
+            td.muted { (web::time(row.time.as_millis())) }
             td {
                 bdi { (row.acting_user.as_deref().unwrap_or("Unknown")) }
                 @if row.acting_user.as_ref() != Some(&row.subject) { small { bdi { (row.subject) } } }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use approval::{Standing, State};
 use identity::Caller;
-use store::{Row, Sql, millis, now};
+use store::{Rows, Sql, Timestamp};
 
 use crate::{
     drupal::Acting,
@@ -13,7 +13,15 @@ use crate::{
 };
 
 pub(crate) const LIFETIME: Duration = Duration::from_mins(10);
-const HOUR: i64 = 3_600_000;
+const HOUR: Duration = Duration::from_hours(1);
+
+#[derive(store::FromRow)]
+struct Columns {
+    id: String,
+    plan_digest: String,
+    entity: String,
+    result: Option<String>,
+}
 
 pub(crate) struct Confirmation {
     pub(crate) id: String,
@@ -43,7 +51,7 @@ impl Editor {
         let row = [
             ("id", (&id).into()),
             ("state", State::Approved.name().into()),
-            ("deadline", (now() + millis(LIFETIME)).into()),
+            ("deadline", (Timestamp::now() + LIFETIME).into()),
             ("realm", (&caller.realm).into()),
             ("subject", (&caller.subject).into()),
             ("call_digest", call_digest.into()),
@@ -72,17 +80,11 @@ impl Editor {
                 );
             };
             let Standing { state, ended_at, .. } =
-                <Standing as sqlx::FromRow<_>>::from_row(&row)?.as_of(store::Timestamp::now());
+                <Standing as sqlx::FromRow<_>>::from_row(&row)?.as_of(Timestamp::now());
             if state != State::Running {
-                let text = |column| row.try_get(column);
-                return Ok(Confirmation {
-                    id: text("id")?,
-                    state,
-                    plan_digest: text("plan_digest")?,
-                    entity: text("entity")?,
-                    result: row.try_get("result")?,
-                    is_young: ended_at.is_some_and(|end| store::Timestamp::now() < end + LIFETIME),
-                });
+                let Columns { id, plan_digest, entity, result } = sqlx::FromRow::from_row(&row)?;
+                let is_young = ended_at.is_some_and(|end| Timestamp::now() < end + LIFETIME);
+                return Ok(Confirmation { id, state, plan_digest, entity, result, is_young });
             }
             self.confirmations.pause().await;
         }
@@ -93,8 +95,8 @@ impl Editor {
             .database
             .read(Sql::new("SELECT * FROM confirmations WHERE id = ?").bind(id.trim()))
             .await?;
-        let standing = store::Rows::optional::<Standing>(&*rows)?
-            .map(|standing| standing.as_of(store::Timestamp::now()));
+        let standing =
+            rows.optional::<Standing>()?.map(|standing| standing.as_of(Timestamp::now()));
         Ok(standing.is_some_and(|standing| {
             matches!(standing.state, State::Running | State::Completed | State::OutcomeUnknown)
         }))
@@ -121,10 +123,10 @@ impl Editor {
         .push("ORDER BY counted_at DESC LIMIT 1 OFFSET ?")
         .bind(account)
         .bind(id)
-        .bind(now() - HOUR)
+        .bind(Timestamp::now() - HOUR)
         .bind(i64::from(quota) - 1);
-        if let Some(row) = transaction.run(oldest).await?.pop() {
-            let minutes = (row.try_get::<i64, _>("counted_at")? + HOUR - now()) / 60_000 + 1;
+        if let Some(oldest) = transaction.run(oldest).await?.optional_scalar::<Timestamp>()? {
+            let minutes = (oldest + HOUR).duration_since(Timestamp::now()).as_secs() / 60 + 1;
             return refuse(format!(
                 "You have reached the quota of {quota} writes an hour, so nothing was changed. Try again in {minutes} min."
             ));
@@ -132,7 +134,7 @@ impl Editor {
         transaction
             .run(
                 Sql::new("UPDATE confirmations SET counted_at = ? WHERE id = ?")
-                    .bind(now())
+                    .bind(Timestamp::now())
                     .bind(id),
             )
             .await?;
