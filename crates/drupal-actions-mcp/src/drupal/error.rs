@@ -1,12 +1,14 @@
 //! Why Drupal did not do something, and what to do about it.
 
-use reqwest::{
-    StatusCode,
-    header::{HeaderMap, RETRY_AFTER},
-};
+use std::time::Duration;
+
+use reqwest::{StatusCode, header::HeaderMap};
 use serde_json::Value;
 
 use super::{list_at, text_at};
+
+/// How long a caller is told to wait when the site does not say.
+const DEFAULT_RETRY_AFTER: Duration = Duration::from_mins(1);
 
 /// The texts are for the agent. Only Drupal's validation messages are passed on; others name internals.
 #[derive(Debug, thiserror::Error)]
@@ -16,8 +18,8 @@ pub(crate) enum DrupalError {
     /// A write may have happened.
     #[error("Drupal gave no usable answer ({0}). Try again in a minute.")]
     Unanswered(String),
-    #[error("The site is in maintenance or too busy, so nothing was changed. Try again in {0} s.")]
-    Busy(u32),
+    #[error("The site is in maintenance or too busy, so nothing was changed. Try again in {} s.", .0.as_millis().div_ceil(1000))]
+    Busy(Duration),
     #[error(
         "Drupal's JSON:API is in read-only mode, so nothing was changed. The operator must allow writes."
     )]
@@ -81,8 +83,7 @@ impl DrupalError {
             .chain(text_at(body, "/message"));
         let details = format!("{:.1000}", details.collect::<Vec<_>>().join(" "));
         let is_drupals = body.get("errors").or(body.get("error")).is_some();
-        let retry_after =
-            headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+        let retry_after = service::retry_after(headers);
         match (status.as_u16(), text_at(body, "/error")) {
             (301 | 302 | 303 | 307 | 308, _) => Self::Redirected,
             (_, Some("pending_revision")) => Self::PendingRevision,
@@ -99,9 +100,9 @@ impl DrupalError {
             (400 | 409 | 422, _) if is_drupals => Self::Invalid(details),
             (413, _) => Self::Invalid("it is too large.".into()),
             // A proxy's own 503 may come after the write.
-            (429, _) => Self::Busy(retry_after.unwrap_or(60)),
+            (429, _) => Self::Busy(retry_after.unwrap_or(DEFAULT_RETRY_AFTER)),
             (503, _) if is_drupals || retry_after.is_some() => {
-                Self::Busy(retry_after.unwrap_or(60))
+                Self::Busy(retry_after.unwrap_or(DEFAULT_RETRY_AFTER))
             }
             (status @ 400..=431, _) => Self::Rejected(status),
             _ => {
