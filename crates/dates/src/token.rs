@@ -1,37 +1,17 @@
-//! Splits a typed date into tokens. Every character ends up in one, or is punctuation.
-
-use std::sync::LazyLock;
+//! Splits typed text into tokens. Every character becomes part of one, or is punctuation.
 
 use jiff::{civil::Time, tz::Offset};
-use regex::{Captures, Regex};
+use regex::{Captures, Regex, regex};
 
+use crate::{Error, zone::ZoneLabel};
+
+/// Words that carry no meaning of their own.
 const FILLERS: [&str; 6] = ["at", "from", "of", "on", "the", "time"];
-pub(crate) const UNCLEAR_TIME: &str = "has no clear time of day. Write it like `14:00` or `2 pm`";
-
-/// The first alternative that fits is taken.
-static TOKEN: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    Regex::new(
-        r"(?x)
-          (?<date> \d+-\d+-\d+ | \d+/\d+/\d+ | \d+\.\d+\.\d+ )
-        | for\s (?<length>\d{1,4}) (?:\.(?<fraction>\d\d?))? \s? (?<unit>hours?|hrs?|h|minutes?|mins?) \b
-        | (?: (?:utc|gmt)\s?(?<sign>[+-]) | \+ ) (?<offset>\d\d?(?::?\d\d)?) \b
-        | - (?<west> 0\d{3} ) \b
-        | (?:t\s?)? (?<noon> (?:12(?:[:.]00)?\s?(?:pm\s)?)? noon\b )
-        | (?:t\s?)? (?<twelve> \d\d?(?:(?:\s?[:h]\s?|\.)\d\d(?::\d\d(?:\.\d+)?)?)? ) \s? (?<half>[ap]) \.?\s?m\b
-        | t\s? (?<iso> \d\d:\d\d(?::\d\d(?:\.\d+)?)? ) (?: -(?<behind>\d\d(?::?\d\d)?) \b )?
-        | (?:t\s?)? (?<clock> \d\d?\s?:\s?\d\d(?::\d\d(?:\.\d+)?)? | \d\d?(?:\.\d\d|\s?h\s?\d\d|h)\b )
-        | (?<dash> -\s | [–—−] )
-        | (?<hyphen> - )
-        | (?<place> (?:africa|america|antarctica|asia|atlantic|australia|europe|indian|pacific|us)/[a-z_/]+ )
-        | (?<word> \d+(?:st|nd|rd|th)? | \p{L}+ | [^\s,./@()\[\]] )",
-    )
-    .ok()
-});
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Token {
     Clock(Clock),
-    Zone(Zone),
+    Zone(ZoneLabel),
     /// A length, such as `for 2 hours`.
     Minutes(i64),
     /// `to` or `until`.
@@ -46,11 +26,12 @@ pub(crate) enum Token {
 /// A time of day, before it is known which half of the day is meant.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Clock {
-    /// As on a 24-hour clock.
+    /// The time if its digits are read on a 24-hour clock, with any `am` or `pm` applied.
     pub(crate) time: Time,
     pub(crate) style: Style,
 }
 
+/// How a time of day was written.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Style {
     /// `2pm` or `noon`.
@@ -60,20 +41,13 @@ pub(crate) enum Style {
     /// `02:00`, which is in the morning unless it is beside a time with `am` or `pm`.
     Padded,
     /// `2:30` or `11:00`.
-    Either,
+    Ambiguous,
     /// `2`, as in `2-4pm`.
     Hour,
     Midnight,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Zone {
-    Offset(Offset),
-    /// A place or an abbreviation, in lower case.
-    Name(String),
-}
-
-pub(crate) fn tokens(text: &str) -> Result<Vec<Token>, String> {
+pub(crate) fn tokenize(text: &str) -> Result<Vec<Token>, Error> {
     // Browsers and word processors put other kinds of space into dates.
     let text = text.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase();
     let text = match text.split_once("between ") {
@@ -83,13 +57,33 @@ pub(crate) fn tokens(text: &str) -> Result<Vec<Token>, String> {
         _ => text,
     };
     let mut tokens = Vec::new();
-    for found in TOKEN.iter().flat_map(|token| token.captures_iter(&text)) {
-        tokens.extend(read(&found).ok_or(UNCLEAR_TIME)?);
+    for found in pattern().captures_iter(&text) {
+        tokens.extend(from_match(&found).ok_or(Error::UnclearTime)?);
     }
     Ok(tokens)
 }
 
-fn read(found: &Captures) -> Option<Vec<Token>> {
+/// The pattern of one token. The first alternative that matches wins.
+fn pattern() -> &'static Regex {
+    regex!(
+        r"(?x)
+          (?<date> \d+-\d+-\d+ | \d+/\d+/\d+ | \d+\.\d+\.\d+ )
+        | for\s (?<length>\d{1,4}) (?:\.(?<fraction>\d\d?))? \s? (?<unit>hours?|hrs?|h|minutes?|mins?) \b
+        | (?: (?:utc|gmt)\s?(?<sign>[+-]) | \+ ) (?<offset>\d\d?(?::?\d\d)?) \b
+        | - (?<west> 0\d{3} ) \b
+        | (?:t\s?)? (?<noon> (?:12(?:[:.]00)?\s?(?:pm\s)?)? noon\b )
+        | (?:t\s?)? (?<twelve> \d\d?(?:(?:\s?[:h]\s?|\.)\d\d(?::\d\d(?:\.\d+)?)?)? ) \s? (?<half>[ap]) \.?\s?m\b
+        | t\s? (?<iso> \d\d:\d\d(?::\d\d(?:\.\d+)?)? ) (?: -(?<behind>\d\d(?::?\d\d)?) \b )?
+        | (?:t\s?)? (?<clock> \d\d?\s?:\s?\d\d(?::\d\d(?:\.\d+)?)? | \d\d?(?:\.\d\d|\s?h\s?\d\d|h)\b )
+        | (?<dash> -\s | [–—−] )
+        | (?<hyphen> - )
+        | (?<place> (?:africa|america|antarctica|asia|atlantic|australia|europe|indian|pacific|us)/[a-z_/]+ )
+        | (?<word> \d+(?:st|nd|rd|th)? | \p{L}+ | [^\s,./@()\[\]] )"
+    )
+}
+
+/// Returns the tokens for one match of [`pattern`], or `None` if its numbers are out of range.
+fn from_match(found: &Captures) -> Option<Vec<Token>> {
     let part = |name| found.name(name).map(|part| part.as_str());
     let whole = found.get_match().as_str();
     let token = if let Some(date) = part("date") {
@@ -115,7 +109,7 @@ fn read(found: &Captures) -> Option<Vec<Token>> {
         let hour = time.hour() % 12 + if part("half") == Some("p") { 12 } else { 0 };
         Token::Clock(Clock { time: time.with().hour(hour).build().ok()?, style: Style::TwelveHour })
     } else if let Some(digits) = part("clock") {
-        Token::Clock(clock(digits, Style::Either)?)
+        Token::Clock(clock(digits, Style::Ambiguous)?)
     } else if part("noon").is_some() {
         Token::Clock(Clock { time: time("12")?, style: Style::TwelveHour })
     } else if part("dash").is_some() {
@@ -127,9 +121,9 @@ fn read(found: &Captures) -> Option<Vec<Token>> {
             _ if FILLERS.contains(&whole) => return Some(Vec::new()),
             "to" | "until" | "till" | "through" => Token::To,
             "midnight" => Token::Clock(Clock { time: Time::MIN, style: Style::Midnight }),
-            "z" | "utc" => Token::Zone(Zone::Offset(Offset::UTC)),
-            _ if part("place").is_some() || names_a_zone(whole) => {
-                Token::Zone(Zone::Name(whole.into()))
+            "z" | "utc" => Token::Zone(ZoneLabel::Offset(Offset::UTC)),
+            _ if part("place").is_some() || is_zone_name(whole) => {
+                Token::Zone(ZoneLabel::Name(whole.into()))
             }
             _ => Token::Word(whole.into()),
         }
@@ -137,8 +131,9 @@ fn read(found: &Captures) -> Option<Vec<Token>> {
     Some(vec![token])
 }
 
-/// Abbreviations are short and end in `t`. They are checked against `timezone` later.
-fn names_a_zone(word: &str) -> bool {
+/// Returns true if `word` looks like a zone. Abbreviations are short and end in `t`; whether one is
+/// right is checked when the time is resolved.
+fn is_zone_name(word: &str) -> bool {
     let is_abbreviation = (2..=4).contains(&word.len())
         && word.ends_with('t')
         && word.bytes().all(|byte| byte.is_ascii_lowercase())
@@ -146,7 +141,7 @@ fn names_a_zone(word: &str) -> bool {
     is_abbreviation || ["eastern", "central", "mountain", "pacific"].contains(&word)
 }
 
-/// A time without `am` or `pm`. It has the style `otherwise` if its digits do not settle one.
+/// Parses a time without `am` or `pm`. It gets the style `otherwise` if its digits do not settle one.
 pub(crate) fn clock(digits: &str, otherwise: Style) -> Option<Clock> {
     let time = time(digits)?;
     let style = match time.hour() {
@@ -157,7 +152,7 @@ pub(crate) fn clock(digits: &str, otherwise: Style) -> Option<Clock> {
     Some(Clock { time, style })
 }
 
-/// Drupal keeps whole seconds, so a fraction is left out.
+/// Parses hours, minutes and seconds. A fraction of a second is dropped.
 fn time(digits: &str) -> Option<Time> {
     let mut parts = digits.split([':', '.', 'h', ' ']).filter(|part| !part.is_empty());
     let mut next = || parts.next().map_or(Some(0), |part| part.parse().ok());
@@ -167,5 +162,5 @@ fn time(digits: &str) -> Option<Time> {
 fn offset(digits: &str, sign: i32) -> Option<Token> {
     let number: i32 = digits.replace(':', "").parse().ok()?;
     let minutes = if digits.len() > 2 { number / 100 * 60 + number % 100 } else { number * 60 };
-    Some(Token::Zone(Zone::Offset(Offset::from_seconds(sign * minutes * 60).ok()?)))
+    Some(Token::Zone(ZoneLabel::Offset(Offset::from_seconds(sign * minutes * 60).ok()?)))
 }

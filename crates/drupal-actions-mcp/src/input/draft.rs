@@ -195,9 +195,9 @@ fn check(content: &ContentType, field: Field, sent: &Value) -> Result<Value, Str
     let one = |typed: &str| -> Result<String, String> {
         let checked = match (field, content.choices.get(&field)) {
             (_, Some(choices)) => choose(content, field, choices, typed)?,
-            (Field::PublishedDate, _) => {
-                day(typed).map_err(|why| format!("In `{field}`, `{typed:.60}` {why}."))?
-            }
+            (Field::PublishedDate, _) => dates::parse_date(typed)
+                .map_err(|why| format!("In `{field}`, `{typed:.60}` {why}."))?
+                .to_string(),
             (Field::RegistrationUrl | Field::VirtualMeetingUrl | Field::ExternalLink, _) => {
                 web_address(field, typed)?
             }
@@ -230,10 +230,6 @@ fn check(content: &ContentType, field: Field, sent: &Value) -> Result<Value, Str
         }),
         other => other.clone(),
     })
-}
-
-fn day(typed: &str) -> Result<String, String> {
-    dates::day_alone(typed).map(|day| day.to_string())
 }
 
 fn choose(

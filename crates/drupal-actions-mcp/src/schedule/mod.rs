@@ -105,8 +105,11 @@ impl Schedule {
                 .collect(),
             Pattern::Rule(rule) => {
                 let time: Time = rule.time.parse().unwrap_or_default();
-                let days =
-                    dates::days(rule.start_date, rule.end_date).filter(|day| rule.falls_on(*day));
+                let days = rule
+                    .start_date
+                    .series(1.day())
+                    .take_while(|day| *day <= rule.end_date)
+                    .filter(|day| rule.falls_on(*day));
                 let starts = days
                     .filter_map(|day| day.to_datetime(time).to_zoned_datetime(zone.clone()).ok())
                     .take(MAX_OCCURRENCES + 1);

@@ -75,7 +75,7 @@ impl Timing {
         }
         let zone =
             match (&self.timezone, current) {
-                (Some(name), _) => named("timezone", name, dates::zone)?,
+                (Some(name), _) => named("timezone", name, dates::parse_zone)?,
                 (None, Some(current)) => {
                     TimeZone::get(&current.timezone).map_err(|_| "Give `timezone` too.")?
                 }
@@ -118,9 +118,10 @@ impl Timing {
     }
 
     fn span(&self, start: &str, end: Option<&str>, zone: &TimeZone) -> Result<Span, String> {
-        let (from, own_end) = named("start", start, |text| dates::moment(text, zone, None))?;
+        let (from, own_end) =
+            named("start", start, |text| dates::parse_datetime(text, zone, None))?;
         let end = end.map(|end| {
-            named("end", end, |text| one(dates::moment(text, zone, Some(from.date()))?))
+            named("end", end, |text| one(dates::parse_datetime(text, zone, Some(from.date()))))
         });
         let after = |minutes| from.saturating_add(i64::from(minutes).minutes());
         let ends = [
@@ -147,9 +148,9 @@ impl Timing {
 impl Recurrence {
     fn read(&self, outer_duration: Option<u16>, zone: &TimeZone) -> Result<Rule, String> {
         let (start_date, first_time) =
-            named("start_date", &self.start_date, |text| dates::date(text, zone))?;
+            named("start_date", &self.start_date, |text| dates::parse_local_date(text, zone))?;
         let (end_date, last_time) =
-            named("end_date", &self.end_date, |text| dates::date(text, zone))?;
+            named("end_date", &self.end_date, |text| dates::parse_local_date(text, zone))?;
         if end_date < start_date {
             return Err(format!(
                 "`end_date`, {end_date}, is before `start_date`, {start_date}. Correct one of them."
@@ -175,9 +176,7 @@ impl Recurrence {
             .iter()
             .flat_map(|list| list.split(','))
             .filter(|name| !name.trim().is_empty())
-            .map(|name| {
-                named("days", name, |text| dates::weekday(text).ok_or("is no weekday".into()))
-            });
+            .map(|name| named("days", name, dates::parse_weekday));
         let mut days = names.collect::<Result<Vec<_>, _>>()?;
         let (mut weeks, mut days_of_month) = (self.weeks.clone(), self.days_of_month.clone());
         match (self.frequency, !days.is_empty(), !weeks.is_empty(), !days_of_month.is_empty()) {
@@ -224,11 +223,11 @@ impl Recurrence {
         first: Date,
     ) -> Result<(Time, u16), String> {
         let (start, own_length) =
-            named("start_time", &self.start_time, |text| dates::time(text, zone, first))?;
+            named("start_time", &self.start_time, |text| dates::parse_time(text, zone, first))?;
         let end = self
             .end_time
             .as_ref()
-            .map(|end| named("end_time", end, |text| one(dates::time(text, zone, first)?)));
+            .map(|end| named("end_time", end, |text| one(dates::parse_time(text, zone, first))));
         let until_end = end.transpose()?.map(|end| end.duration_since(start).as_mins());
         let lengths = [
             ("the range in `start_time`", own_length),
@@ -263,7 +262,8 @@ fn agreed<T: PartialEq>(
 }
 
 /// For an argument that takes no range.
-fn one<T, U>((point, rest): (T, Option<U>)) -> Result<T, String> {
+fn one<T, U>(parsed: Result<(T, Option<U>), dates::Error>) -> Result<T, String> {
+    let (point, rest) = parsed.map_err(|error| error.to_string())?;
     rest.map_or(Ok(point), |_| Err("is a range. Give only the time at which it ends".into()))
 }
 
@@ -273,8 +273,10 @@ fn moved(current: &Schedule, zone: &TimeZone) -> Result<Pattern, String> {
         return Ok(current.pattern.clone());
     }
     let there = |time: &ZonedDateTime| {
-        named("timezone", &time.datetime().to_string(), |text| dates::moment(text, zone, None))
-            .map(|(time, _)| time.timestamp())
+        named("timezone", &time.datetime().to_string(), |text| {
+            dates::parse_datetime(text, zone, None)
+        })
+        .map(|(time, _)| time.timestamp())
     };
     let spans = current
         .occurrences()
@@ -283,10 +285,10 @@ fn moved(current: &Schedule, zone: &TimeZone) -> Result<Pattern, String> {
     spans.collect::<Result<_, _>>().map(Pattern::Dates)
 }
 
-fn named<T>(
+fn named<T, E: std::fmt::Display>(
     argument: &str,
     text: &str,
-    read: impl FnOnce(&str) -> Result<T, String>,
+    read: impl FnOnce(&str) -> Result<T, E>,
 ) -> Result<T, String> {
     read(text).map_err(|why| format!("In `{argument}`, `{text:.60}` {why}."))
 }
