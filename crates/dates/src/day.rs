@@ -82,6 +82,7 @@ fn date(year: Option<i16>, month: Option<i16>, day: Option<i16>) -> Option<Date>
 
 fn days_from_today(word: &str) -> Option<i16> {
     match word {
+        "yesterday" => Some(-1),
         "today" => Some(0),
         "tomorrow" => Some(1),
         _ => None,
