@@ -1,4 +1,4 @@
-//! What a site's text format shows. Its JSON is that of the module `access_mcp_author`.
+//! A Drupal text format. Its JSON is that of the module `access_mcp_author`.
 
 use std::collections::BTreeMap;
 
@@ -28,9 +28,10 @@ const STOCK: [(&str, &str); 20] = [
     ("ul", "type"),
 ];
 
+/// The filters of a text format that decide which markup the site shows.
 #[derive(Deserialize)]
 pub(crate) struct TextFormat {
-    /// Each element with its attributes, which may end in `*`. `None` allows all.
+    /// Each allowed element with its attributes, which may end in `*`. `None` allows all.
     pub(super) allowed: Option<BTreeMap<String, Vec<String>>>,
     /// Whether it shows HTML as text.
     pub(super) escapes_html: bool,
@@ -38,7 +39,7 @@ pub(crate) struct TextFormat {
 }
 
 impl TextFormat {
-    /// What to assume of a site that cannot be asked.
+    /// Returns Drupal's stock `basic_html`, which is assumed when the site cannot be asked.
     pub(crate) fn stock() -> Self {
         let allowed = STOCK.into_iter().map(|(name, attributes)| {
             (name.to_owned(), attributes.split_whitespace().map(str::to_owned).collect())
@@ -46,11 +47,11 @@ impl TextFormat {
         Self { allowed: Some(allowed.collect()), escapes_html: false, local_images_only: true }
     }
 
-    pub(super) fn shows(&self, element: &str) -> bool {
+    pub(super) fn allows(&self, element: &str) -> bool {
         self.allowed.as_ref().is_none_or(|allowed| allowed.contains_key(element))
     }
 
-    pub(super) fn keeps(&self, element: &str, attribute: &str) -> bool {
+    pub(super) fn allows_attribute(&self, element: &str, attribute: &str) -> bool {
         let fits = |pattern: &String| match pattern.strip_suffix('*') {
             Some(start) => attribute.starts_with(start),
             None => pattern == attribute,

@@ -1,22 +1,19 @@
 //! Names the markup that one body has and another lacks.
 
-use std::{collections::BTreeMap, sync::LazyLock};
+use std::collections::BTreeMap;
 
-use regex::Regex;
+use regex::regex;
 
-/// Layout that says nothing by itself, and the parts of what is named as a whole.
-const UNNAMED: [&str; 13] = [
+use super::names::canonical_name;
+
+/// Elements whose loss is not reported: mere layout, and the parts of lists and tables.
+const UNREPORTED: [&str; 13] = [
     "body", "br", "col", "colgroup", "head", "html", "li", "p", "tbody", "td", "tfoot", "th",
     "thead",
 ];
 
-static ELEMENT: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    Regex::new(r#"<([A-Za-z][A-Za-z0-9_:-]*)((?:"[^"]*"|'[^']*'|[^>"'])*)>"#).ok()
-});
-static ATTRIBUTE: LazyLock<Option<Regex>> =
-    LazyLock::new(|| Regex::new(r#"([^\s="'/]+)(?:\s*=\s*(?:"[^"]*"|'[^']*'|\S*))?"#).ok());
-
-/// Such as "`<table>`" and "`style` of `<p>`": each that `after` has less often than `before`.
+/// Names each element and attribute that `after` has less often than `before`, such as "`<table>`" and
+/// "`style` of `<p>`".
 pub(crate) fn losses(before: &str, after: &str) -> Vec<String> {
     let (before, after) = (count(before), count(after));
     let missing = |key: &Markup| {
@@ -25,8 +22,8 @@ pub(crate) fn losses(before: &str, after: &str) -> Vec<String> {
     };
     let name = |key: &Markup| {
         let (element, attribute) = key;
-        let is_named = !UNNAMED.contains(&&**element);
-        let of_element = if is_named { missing(&(element.clone(), None)) } else { 0 };
+        let is_reported = !UNREPORTED.contains(&&**element);
+        let of_element = if is_reported { missing(&(element.clone(), None)) } else { 0 };
         let is_with_its_table = element == "tr" && missing(&("table".into(), None)) > 0;
         match attribute {
             None if of_element > 0 && !is_with_its_table => Some(format!("`<{element:.30}>`")),
@@ -44,12 +41,13 @@ type Markup = (String, Option<String>);
 
 fn count(html: &str) -> BTreeMap<Markup, usize> {
     let mut counts = BTreeMap::new();
-    for found in ELEMENT.iter().flat_map(|element| element.captures_iter(html)) {
-        let (_, [element, rest]) = found.extract();
-        let attributes = ATTRIBUTE.iter().flat_map(|attribute| attribute.captures_iter(rest));
-        let names = attributes.filter_map(|found| Some(found.get(1)?.as_str().to_lowercase()));
+    let element_pattern = regex!(r#"<([A-Za-z][A-Za-z0-9_:-]*)((?:"[^"]*"|'[^']*'|[^>"'])*)>"#);
+    let attribute_pattern = regex!(r#"([^\s="'/]+)(?:\s*=\s*(?:"[^"]*"|'[^']*'|\S*))?"#);
+    for (_, [element, rest]) in element_pattern.captures_iter(html).map(|found| found.extract()) {
+        let attributes = attribute_pattern.captures_iter(rest).map(|found| found.extract());
+        let names = attributes.map(|(_, [name])| name.to_lowercase());
         for attribute in names.map(Some).chain([None]) {
-            *counts.entry((super::usual_name(element), attribute)).or_default() += 1;
+            *counts.entry((canonical_name(element), attribute)).or_default() += 1;
         }
     }
     counts

@@ -1,19 +1,21 @@
-//! From Markdown or HTML to what the site's text format shows.
+//! Converts Markdown or HTML to the HTML that the site's text format allows.
 //!
 //! Drupal stores a body as it is sent, scripts included, so it is cleaned here.
 
 mod fallback;
 mod format;
 mod losses;
+mod names;
 
-use std::{collections::BTreeSet, sync::LazyLock};
+use std::collections::BTreeSet;
 
 pub(crate) use format::TextFormat;
 pub(crate) use losses::losses;
+use names::canonical_name;
 use pulldown_cmark::{Event, Options, Parser};
-use regex::{Captures, Regex};
+use regex::{Captures, Regex, regex};
 
-/// The most that is kept, whatever a format allows.
+/// The only elements that are ever kept, whatever a format allows.
 const SAFE: &str = "a blockquote br caption cite code dd dl dt em figcaption figure h2 h3 h4 h5 h6 hr \
     img li ol p pre s strong sub sup table tbody td tfoot th thead tr u ul";
 const SAFE_ATTRIBUTES: [(&str, &str); 12] = [
@@ -30,24 +32,19 @@ const SAFE_ATTRIBUTES: [(&str, &str); 12] = [
     ("th", "colspan rowspan"),
     ("ul", "type"),
 ];
-/// Each with the kept tag that means the same.
-const RENAMED: [(&str, &str); 6] =
-    [("h1", "h2"), ("b", "strong"), ("i", "em"), ("del", "s"), ("strike", "s"), ("div", "p")];
 /// Elements without a closing tag. Any other name that is never closed, such as `<username>`, is the
 /// author's text, and so are these without attributes.
 const VOID: [&str; 5] = ["embed", "input", "link", "meta", "source"];
 
-static TAG: LazyLock<Option<Regex>> =
-    LazyLock::new(|| Regex::new(r"<(/?)([A-Za-z][A-Za-z0-9_-]*(?::[a-z]+)?)(\s?)").ok());
-
+/// A body that is ready to store.
 pub(crate) struct Body {
     pub(crate) html: String,
-    /// The markup that was taken out.
+    /// The names of the markup that was removed.
     pub(crate) dropped: Vec<String>,
 }
 
-/// `site` is the address at which images count as the site's own.
-pub(crate) fn clean(text: &str, format: &TextFormat, site: &str) -> Body {
+/// Converts and sanitizes `text` for `format`. Images under `base_url` count as the site's own.
+pub(crate) fn clean(text: &str, format: &TextFormat, base_url: &str) -> Body {
     let text = text.trim();
     let wanted = to_html(text);
     if format.escapes_html {
@@ -56,21 +53,18 @@ pub(crate) fn clean(text: &str, format: &TextFormat, site: &str) -> Body {
     // The first pass gives the fallbacks regular HTML to work on.
     let safe = sanitize(&wanted, |_| true, |_, _| true);
     let html = sanitize(
-        &fallback::rewrite(&safe, format, site),
-        |element| format.shows(element),
-        |element, attribute| format.keeps(element, attribute),
+        &fallback::rewrite(&safe, format, base_url),
+        |element| format.allows(element),
+        |element, attribute| format.allows_attribute(element, attribute),
     );
     Body { dropped: losses(&wanted, &html), html }
 }
 
-/// HTML with the usual name for each element. Nothing is taken out yet.
+/// Converts `text` to HTML with canonical element names. Nothing is removed yet.
 fn to_html(text: &str) -> String {
-    let first_tag = TAG
-        .as_ref()
-        .and_then(|tag| tag.captures(text))
-        .filter(|found| found.get_match().start() == 0);
+    let first_tag = tag_pattern().captures(text).filter(|found| found.get_match().start() == 0);
     let is_document = |found: Captures| {
-        let name = name_of(&found);
+        let name = tag_name(&found);
         ["p", "div", "h1", "h2", "h3", "ul", "ol", "table", "blockquote", "html", "section"]
             .contains(&&*name)
             && text.ends_with('>')
@@ -80,38 +74,33 @@ fn to_html(text: &str) -> String {
     let html =
         if first_tag.is_some_and(is_document) { text.to_owned() } else { from_markdown(text) };
 
-    let tags = TAG.iter().flat_map(|tag| tag.captures_iter(&html));
-    let closed: BTreeSet<_> = tags
+    let closed: BTreeSet<_> = tag_pattern()
+        .captures_iter(&html)
         .filter(|found| found.get_match().as_str().starts_with("</"))
-        .map(|found| name_of(&found))
+        .map(|found| tag_name(&found))
         .collect();
-    let sort = |found: &Captures| {
-        let slash = found.get(1).map_or("", |slash| slash.as_str());
-        let name = usual_name(&name_of(found));
-        let space = found.get(3).map_or("", |space| space.as_str());
+    let rename_or_escape = |found: &Captures| {
+        let (whole, [slash, name, space]) = found.extract();
+        let name = canonical_name(name);
         let is_element = SAFE.split(' ').any(|safe| safe == name)
             || closed.contains(&name)
             || (!space.is_empty() && VOID.contains(&&*name));
-        if is_element {
-            format!("<{slash}{name}{space}")
-        } else {
-            found.get_match().as_str().replacen('<', "&lt;", 1)
-        }
+        if is_element { format!("<{slash}{name}{space}") } else { whole.replacen('<', "&lt;", 1) }
     };
-    TAG.as_ref().map_or(html.as_str().into(), |tag| tag.replace_all(&html, sort)).into_owned()
+    tag_pattern().replace_all(&html, rename_or_escape).into_owned()
 }
 
-/// Keeps those of the safe elements and attributes that `shows` and `keeps` agree to.
+/// Removes everything but the safe elements and attributes that the two predicates allow.
 fn sanitize(
     html: &str,
-    shows: impl Fn(&str) -> bool,
-    keeps: impl Fn(&str, &str) -> bool,
+    allows: impl Fn(&str) -> bool,
+    allows_attribute: impl Fn(&str, &str) -> bool,
 ) -> String {
     let attributes = SAFE_ATTRIBUTES.into_iter().map(|(element, names)| {
-        (element, names.split(' ').filter(|name| keeps(element, name)).collect())
+        (element, names.split(' ').filter(|name| allows_attribute(element, name)).collect())
     });
     let cleaned = ammonia::Builder::empty()
-        .tags(SAFE.split(' ').filter(|element| shows(element)).collect())
+        .tags(SAFE.split(' ').filter(|element| allows(element)).collect())
         .tag_attributes(attributes.collect())
         .generic_attributes([].into())
         .url_schemes(["http", "https", "mailto", "tel"].into())
@@ -129,16 +118,18 @@ fn sanitize(
     cleaned.replace("<p></p>", "").trim().to_owned()
 }
 
-fn usual_name(name: &str) -> String {
-    let name = name.to_lowercase();
-    RENAMED.iter().find(|(old, _)| *old == name).map_or(name, |(_, new)| (*new).to_owned())
+/// The pattern of a tag's start: any slash, the name, and any space after it.
+fn tag_pattern() -> &'static Regex {
+    regex!(r"<(/?)([A-Za-z][A-Za-z0-9_-]*(?::[a-z]+)?)(\s?)")
 }
 
-fn name_of(tag: &Captures) -> String {
-    tag.get(2).map(|name| name.as_str().to_lowercase()).unwrap_or_default()
+/// Returns the lower-case name in a match of [`tag_pattern`].
+fn tag_name(tag: &Captures) -> String {
+    let (_, [_, name, _]) = tag.extract();
+    name.to_lowercase()
 }
 
-/// In chat, a line break is meant.
+/// Renders Markdown. A single line break is kept, because in a chat it is deliberate.
 fn from_markdown(text: &str) -> String {
     let events = Parser::new_ext(text, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH);
     let mut html = String::new();
