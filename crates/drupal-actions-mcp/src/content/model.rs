@@ -3,12 +3,15 @@
 use std::collections::BTreeMap;
 
 use anyhow::{anyhow, ensure};
-use serde::Deserialize;
+use serde::{Deserialize, de::DeserializeOwned};
 
 use crate::content::item::{Field, Kind};
 
-const USUAL: &str = include_str!("../../content-model.toml");
+const DEFAULT_MODEL: &str = include_str!("../../content-model.toml");
 
+/// The mapping from the tools' arguments to the site's bundles and fields.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(crate) struct ContentModel {
     announcements: ContentType,
     events: ContentType,
@@ -16,31 +19,36 @@ pub(crate) struct ContentModel {
     pub(crate) groups: Groups,
 }
 
+/// An operator's file. Each table that it has replaces the default model's.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct File {
+struct Overrides {
     announcements: Option<ContentType>,
     events: Option<ContentType>,
     site: Option<Site>,
     groups: Option<Groups>,
 }
 
+/// How one kind of item is stored on the site.
 #[derive(PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct ContentType {
     pub(crate) bundle: String,
-    /// Whether a workflow governs it.
+    /// Whether a moderation workflow applies to the bundle.
     pub(crate) moderated: bool,
     pub(crate) min_tags: usize,
     pub(crate) max_tags: usize,
-    /// Besides the title.
+    /// The fields that an item must have, besides its title.
     pub(crate) required: Vec<Field>,
+    /// Drupal's machine name for each field that can be set.
     pub(crate) fields: BTreeMap<Field, String>,
+    /// The allowed values of each field that has a fixed list.
     pub(crate) choices: BTreeMap<Field, Vec<String>>,
-    /// What people call a choice whose stored value is something else.
+    /// Maps what people call a choice to its stored value, where the two differ.
     pub(crate) labels: BTreeMap<String, String>,
 }
 
+/// Machine names that apply to the whole site.
 #[derive(Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Site {
@@ -50,12 +58,15 @@ pub(crate) struct Site {
     pub(crate) review_state: String,
 }
 
+/// How affinity groups are stored.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Groups {
     pub(crate) bundle: String,
     pub(crate) coordinator_field: String,
+    /// The values of `where_to_share` that need a group.
     pub(crate) sharing: Vec<String>,
+    /// The values of `where_to_share` that send email to a group's members.
     pub(crate) emailing: Vec<String>,
 }
 
@@ -84,24 +95,14 @@ impl Default for Site {
 }
 
 impl ContentModel {
-    /// Tables that `text` leaves out are the usual ones.
+    /// Parses and checks an operator's file. Tables that it leaves out are the default model's.
     pub(crate) fn parse(text: &str) -> anyhow::Result<Self> {
-        let read = |text: &str| {
-            toml::from_str::<File>(text).map_err(|error| {
-                let line = 1 + text
-                    .bytes()
-                    .take(error.span().unwrap_or_default().start)
-                    .filter(|&byte| byte == b'\n')
-                    .count();
-                anyhow!("line {line}: {}", error.message())
-            })
-        };
-        let (own, usual) = (read(text)?, read(USUAL)?);
+        let (own, default): (Overrides, Self) = (from_toml(text)?, from_toml(DEFAULT_MODEL)?);
         let mut model = Self {
-            announcements: own.announcements.or(usual.announcements).unwrap_or_default(),
-            events: own.events.or(usual.events).unwrap_or_default(),
-            site: own.site.or(usual.site).unwrap_or_default(),
-            groups: own.groups.or(usual.groups).unwrap_or_default(),
+            announcements: own.announcements.unwrap_or(default.announcements),
+            events: own.events.unwrap_or(default.events),
+            site: own.site.unwrap_or(default.site),
+            groups: own.groups.unwrap_or(default.groups),
         };
         let has_events = model.has_events();
         ensure!(
@@ -123,11 +124,11 @@ impl ContentModel {
             &model.groups.coordinator_field,
         ];
         for name in names.into_iter().chain(fields.values()).chain(model.events.fields.values()) {
-            let is_plain = name
+            let is_machine_name = name
                 .bytes()
                 .all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'_');
             ensure!(
-                is_plain,
+                is_machine_name,
                 "`{name}` is no machine name; use lower-case letters, digits and `_`"
             );
         }
@@ -154,12 +155,20 @@ impl ContentModel {
 }
 
 impl ContentType {
-    /// Whether the summary is a part of the body's field, and not a field of its own.
+    /// Returns true if the summary is part of the body's field, and not a field of its own.
     pub(crate) fn has_summary_in_body(&self) -> bool {
         self.fields
             .get(&Field::Summary)
             .is_some_and(|name| self.fields.get(&Field::Body) == Some(name))
     }
+}
+
+fn from_toml<T: DeserializeOwned>(text: &str) -> anyhow::Result<T> {
+    toml::from_str(text).map_err(|error| {
+        let offset = error.span().map_or(0, |span| span.start);
+        let line = 1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
+        anyhow!("line {line}: {}", error.message())
+    })
 }
 
 #[cfg(test)]

@@ -106,7 +106,10 @@ impl Acting<'_> {
         let has_pending_revision = json.get("pending_revision") == Some(&true.into());
         let pending_occurrences = match json.get("pending_occurrences") {
             Some(_) => Some(described(json, "/pending_occurrences", &zone)),
-            None => schedule.as_ref().filter(|_| has_pending_revision).map(Schedule::described),
+            None => schedule
+                .as_ref()
+                .filter(|_| has_pending_revision)
+                .map(Schedule::describe_occurrences),
         };
         let references = |name: &str| {
             list_at(json, &format!("/fields/{name}"))

@@ -65,7 +65,7 @@ impl Request {
                 before.iter().try_for_each(check_editable)?;
                 let current = before.as_ref().and_then(|item| item.schedule.as_ref());
                 plan.schedule = timing
-                    .read(current)
+                    .to_schedule(current)
                     .map_err(Error::Refused)?
                     .filter(|schedule| Some(schedule) != current);
                 (plan.changes, plan.warnings) = draft.resolve(site, kind, before.as_ref()).await?;

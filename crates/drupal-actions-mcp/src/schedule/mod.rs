@@ -10,11 +10,12 @@ use jiff::{
     tz::TimeZone,
 };
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 pub(crate) use timing::Timing;
 
 pub(crate) const MAX_OCCURRENCES: usize = 500;
 
+/// An event's time zone, with a list of dates or a recurrence rule.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Schedule {
     timezone: String,
@@ -39,16 +40,17 @@ struct Span {
 struct Rule {
     frequency: Frequency,
     start_date: Date,
-    /// Inclusive.
+    /// The last day, inclusive.
     end_date: Date,
-    /// `HH:MM` on the zone's clocks, whatever their offset is that day.
-    time: String,
+    /// The local start time, whatever the zone's offset is that day.
+    #[serde(serialize_with = "hours_and_minutes")]
+    time: Time,
     duration_minutes: u16,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     days: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     weeks: Vec<Week>,
-    /// -1 is the last.
+    /// Days of the month, where -1 is the last.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     days_of_month: Vec<i8>,
 }
@@ -90,48 +92,38 @@ impl Schedule {
         &self.timezone
     }
 
-    /// Each start and end. It stops one past the limit.
+    /// Returns the start and end of each occurrence. A rule stops one past [`MAX_OCCURRENCES`].
     pub(crate) fn occurrences(&self) -> Vec<(ZonedDateTime, ZonedDateTime)> {
+        // The site may know a zone that our time zone database does not.
         let zone = TimeZone::get(&self.timezone).unwrap_or(TimeZone::UTC);
+        let local = |time: Timestamp| time.to_zoned_datetime(zone.clone());
         match &self.pattern {
-            Pattern::Dates(spans) => spans
-                .iter()
-                .map(|span| {
-                    (
-                        span.start.to_zoned_datetime(zone.clone()),
-                        span.end.to_zoned_datetime(zone.clone()),
-                    )
-                })
-                .collect(),
-            Pattern::Rule(rule) => {
-                let time: Time = rule.time.parse().unwrap_or_default();
-                let days = rule
-                    .start_date
-                    .series(1.day())
-                    .take_while(|day| *day <= rule.end_date)
-                    .filter(|day| rule.falls_on(*day));
-                let starts = days
-                    .filter_map(|day| day.to_datetime(time).to_zoned_datetime(zone.clone()).ok())
-                    .take(MAX_OCCURRENCES + 1);
-                starts
-                    .map(|start| {
-                        (
-                            start.clone(),
-                            start.saturating_add(i64::from(rule.duration_minutes).minutes()),
-                        )
-                    })
-                    .collect()
+            Pattern::Dates(spans) => {
+                spans.iter().map(|span| (local(span.start), local(span.end))).collect()
             }
+            Pattern::Rule(rule) => rule.occurrences(&zone),
         }
     }
 
-    /// As [`describe`] writes them.
-    pub(crate) fn described(&self) -> Vec<String> {
+    /// Returns its occurrences as [`describe`] writes them.
+    pub(crate) fn describe_occurrences(&self) -> Vec<String> {
         self.occurrences().iter().map(|(start, end)| describe(start, end)).collect()
     }
 }
 
 impl Rule {
+    fn occurrences(&self, zone: &TimeZone) -> Vec<(ZonedDateTime, ZonedDateTime)> {
+        let length = i64::from(self.duration_minutes).minutes();
+        self.start_date
+            .series(1.day())
+            .take_while(|day| *day <= self.end_date)
+            .filter(|day| self.falls_on(*day))
+            .filter_map(|day| day.to_datetime(self.time).to_zoned_datetime(zone.clone()).ok())
+            .take(MAX_OCCURRENCES + 1)
+            .map(|start| (start.clone(), start.saturating_add(length)))
+            .collect()
+    }
+
     fn falls_on(&self, day: Date) -> bool {
         let is_named = self.days.iter().any(|name| name == dates::weekday_name(day.weekday()));
         let in_week = |week: &Week| match week {
@@ -152,7 +144,13 @@ impl Rule {
     }
 }
 
-/// Such as `2027-03-15T14:00:00-04:00 to 2027-03-15T15:00:00-04:00 (Monday)`.
+#[expect(clippy::trivially_copy_pass_by_ref, reason = "serde passes a reference")]
+fn hours_and_minutes<S: Serializer>(time: &Time, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&time.strftime("%H:%M"))
+}
+
+/// Formats an occurrence like
+/// `2027-03-15T14:00:00-04:00 to 2027-03-15T15:00:00-04:00 (Monday)`.
 pub(crate) fn describe(start: &ZonedDateTime, end: &ZonedDateTime) -> String {
     format!(
         "{} to {} ({})",
@@ -164,7 +162,7 @@ pub(crate) fn describe(start: &ZonedDateTime, end: &ZonedDateTime) -> String {
 
 impl fmt::Display for Schedule {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        match (&self.pattern, self.described().as_slice()) {
+        match (&self.pattern, self.describe_occurrences().as_slice()) {
             (Pattern::Dates(_), [only]) => write!(formatter, "{only}")?,
             (Pattern::Dates(_), all) => write!(
                 formatter,
@@ -186,7 +184,8 @@ impl fmt::Display for Schedule {
                     .collect();
                 let on =
                     if on.is_empty() { String::new() } else { format!(" ({})", on.join(", ")) };
-                let Rule { frequency, start_date, end_date, time, duration_minutes, .. } = rule;
+                let time = rule.time.strftime("%H:%M");
+                let Rule { frequency, start_date, end_date, duration_minutes, .. } = rule;
                 write!(
                     formatter,
                     "{frequency}{on} at {time} for {duration_minutes} min, {start_date} to {end_date}"

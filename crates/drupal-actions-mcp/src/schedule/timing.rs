@@ -1,7 +1,7 @@
-//! From the arguments that say when, to a [`Schedule`].
+//! Converts the arguments that say when an event is into a [`Schedule`].
 
 use jiff::{
-    Timestamp, ToSpan, ZonedDateTime,
+    ToSpan, ZonedDateTime,
     civil::{Date, Time, Weekday},
     tz::TimeZone,
 };
@@ -25,12 +25,12 @@ pub(crate) struct Timing {
     /// For several dates.
     #[serde(default)]
     #[schemars(length(max = 100))]
-    dates: Vec<TypedSpan>,
+    dates: Vec<SpanInput>,
     recurrence: Option<Recurrence>,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
-struct TypedSpan {
+struct SpanInput {
     start: String,
     end: Option<String>,
 }
@@ -57,17 +57,21 @@ struct Recurrence {
 }
 
 impl Timing {
-    /// `None` if it says nothing. A new zone alone keeps the clock times of `current`.
-    pub(crate) fn read(&self, current: Option<&Schedule>) -> Result<Option<Schedule>, String> {
+    /// Returns the schedule that the arguments give, or `None` if they say nothing about time. A new
+    /// zone alone keeps the local times of `current`. The error is advice for the caller.
+    pub(crate) fn to_schedule(
+        &self,
+        current: Option<&Schedule>,
+    ) -> Result<Option<Schedule>, String> {
         let forms = usize::from(self.start.is_some())
             + usize::from(!self.dates.is_empty())
             + usize::from(self.recurrence.is_some());
-        let is_loose = (self.end.is_some() && self.start.is_none())
+        let has_stray_end = (self.end.is_some() && self.start.is_none())
             || (self.duration_minutes.is_some() && forms == 0);
-        if forms == 0 && is_loose {
+        if forms == 0 && has_stray_end {
             return Err("To change the end, give `start` too, even if that stays the same.".into());
         }
-        if forms > 1 || is_loose {
+        if forms > 1 || has_stray_end {
             return Err("Say when in one way: `start` with `end` or `duration_minutes`, or `dates`, or `recurrence`.".into());
         }
         if forms == 0 && self.timezone.is_none() {
@@ -75,7 +79,7 @@ impl Timing {
         }
         let zone =
             match (&self.timezone, current) {
-                (Some(name), _) => named("timezone", name, dates::parse_zone)?,
+                (Some(name), _) => parse_argument("timezone", name, dates::parse_zone)?,
                 (None, Some(current)) => {
                     TimeZone::get(&current.timezone).map_err(|_| "Give `timezone` too.")?
                 }
@@ -89,10 +93,10 @@ impl Timing {
                 Pattern::Dates(vec![self.span(start, self.end.as_deref(), &zone)?])
             }
             (_, Some(recurrence), _) => {
-                Pattern::Rule(recurrence.read(self.duration_minutes, &zone)?)
+                Pattern::Rule(recurrence.to_rule(self.duration_minutes, &zone)?)
             }
             _ if forms == 1 => self.spans(&zone)?,
-            (.., Some(current)) => moved(current, &zone)?,
+            (.., Some(current)) => in_zone(current, &zone)?,
             _ => return Ok(None),
         };
         let schedule = Schedule { timezone: zone.iana_name().unwrap_or("UTC").to_owned(), pattern };
@@ -119,9 +123,11 @@ impl Timing {
 
     fn span(&self, start: &str, end: Option<&str>, zone: &TimeZone) -> Result<Span, String> {
         let (from, own_end) =
-            named("start", start, |text| dates::parse_datetime(text, zone, None))?;
+            parse_argument("start", start, |text| dates::parse_datetime(text, zone, None))?;
         let end = end.map(|end| {
-            named("end", end, |text| one(dates::parse_datetime(text, zone, Some(from.date()))))
+            parse_argument("end", end, |text| {
+                single_point(dates::parse_datetime(text, zone, Some(from.date())))
+            })
         });
         let after = |minutes| from.saturating_add(i64::from(minutes).minutes());
         let ends = [
@@ -129,7 +135,8 @@ impl Timing {
             ("`end`", end.transpose()?),
             ("`duration_minutes`", self.duration_minutes.map(after)),
         ];
-        let to = agreed(ends)?.ok_or("Say when it ends, with `end` or `duration_minutes`.")?;
+        let to =
+            consistent_end(ends)?.ok_or("Say when it ends, with `end` or `duration_minutes`.")?;
         if to <= from {
             return Err(format!(
                 "The `end`, {}, is not after its `start`, {}. Correct one of them.",
@@ -137,26 +144,23 @@ impl Timing {
                 from.datetime()
             ));
         }
-        // Drupal keeps whole seconds.
-        let whole = |time: ZonedDateTime| {
-            Timestamp::from_second(time.timestamp().as_second()).unwrap_or_default()
-        };
-        Ok(Span { start: whole(from), end: whole(to) })
+        Ok(Span { start: from.timestamp(), end: to.timestamp() })
     }
 }
 
 impl Recurrence {
-    fn read(&self, outer_duration: Option<u16>, zone: &TimeZone) -> Result<Rule, String> {
-        let (start_date, first_time) =
-            named("start_date", &self.start_date, |text| dates::parse_local_date(text, zone))?;
+    fn to_rule(&self, outer_duration: Option<u16>, zone: &TimeZone) -> Result<Rule, String> {
+        let (start_date, first_time) = parse_argument("start_date", &self.start_date, |text| {
+            dates::parse_local_date(text, zone)
+        })?;
         let (end_date, last_time) =
-            named("end_date", &self.end_date, |text| dates::parse_local_date(text, zone))?;
+            parse_argument("end_date", &self.end_date, |text| dates::parse_local_date(text, zone))?;
         if end_date < start_date {
             return Err(format!(
                 "`end_date`, {end_date}, is before `start_date`, {start_date}. Correct one of them."
             ));
         }
-        let (time, duration_minutes) = self.hours(outer_duration, zone, start_date)?;
+        let (time, duration_minutes) = self.start_and_length(outer_duration, zone, start_date)?;
         if first_time.is_some_and(|first| first != time) {
             return Err("The time in `start_date` is not `start_time`. Give the day alone.".into());
         }
@@ -176,7 +180,7 @@ impl Recurrence {
             .iter()
             .flat_map(|list| list.split(','))
             .filter(|name| !name.trim().is_empty())
-            .map(|name| named("days", name, dates::parse_weekday));
+            .map(|name| parse_argument("days", name, dates::parse_weekday));
         let mut days = names.collect::<Result<Vec<_>, _>>()?;
         let (mut weeks, mut days_of_month) = (self.weeks.clone(), self.days_of_month.clone());
         match (self.frequency, !days.is_empty(), !weeks.is_empty(), !days_of_month.is_empty()) {
@@ -199,10 +203,7 @@ impl Recurrence {
         // As Drupal gives them back: the last day last.
         days_of_month.sort_unstable_by_key(|day| day.cast_unsigned());
         days_of_month.dedup();
-        let (time, days) = (
-            time.strftime("%H:%M").to_string(),
-            days.into_iter().map(|day| dates::weekday_name(day).to_owned()).collect(),
-        );
+        let days = days.into_iter().map(|day| dates::weekday_name(day).to_owned()).collect();
         Ok(Rule {
             frequency: self.frequency,
             start_date,
@@ -215,30 +216,32 @@ impl Recurrence {
         })
     }
 
-    /// The starting time, and the length in minutes.
-    fn hours(
+    /// Returns the start time, and the length in minutes.
+    fn start_and_length(
         &self,
         outer_duration: Option<u16>,
         zone: &TimeZone,
         first: Date,
     ) -> Result<(Time, u16), String> {
-        let (start, own_length) =
-            named("start_time", &self.start_time, |text| dates::parse_time(text, zone, first))?;
-        let end = self
-            .end_time
-            .as_ref()
-            .map(|end| named("end_time", end, |text| one(dates::parse_time(text, zone, first))));
+        let (start, own_length) = parse_argument("start_time", &self.start_time, |text| {
+            dates::parse_time(text, zone, first)
+        })?;
+        let end = self.end_time.as_ref().map(|end| {
+            parse_argument("end_time", end, |text| {
+                single_point(dates::parse_time(text, zone, first))
+            })
+        });
         let until_end = end.transpose()?.map(|end| end.duration_since(start).as_mins());
         let lengths = [
             ("the range in `start_time`", own_length),
             ("`recurrence.duration_minutes`", self.duration_minutes.map(i64::from)),
             ("`duration_minutes`", outer_duration.map(i64::from)),
         ];
-        let length = agreed(
+        let length = consistent_end(
             lengths.into_iter().chain([("`end_time`", until_end.filter(|&minutes| minutes > 0))]),
         )?;
         // Past midnight, `end_time` can only confirm a length.
-        if until_end.is_some_and(|minutes| minutes <= 0 && length != Some(minutes + 1440)) {
+        if until_end.is_some_and(|minutes| minutes <= 0 && length != Some(minutes + 24 * 60)) {
             return Err("`end_time` is not after `start_time`. To go past midnight, give `duration_minutes` instead.".into());
         }
         let length = length.ok_or("Say when it ends, with `end_time` or `duration_minutes`.")?;
@@ -247,8 +250,8 @@ impl Recurrence {
     }
 }
 
-/// The value that all the arguments which give one agree on.
-fn agreed<T: PartialEq>(
+/// Returns the one value that the named arguments give for an event's end. Fails if two differ.
+fn consistent_end<T: PartialEq>(
     sources: impl IntoIterator<Item = (&'static str, Option<T>)>,
 ) -> Result<Option<T>, String> {
     let mut given = sources.into_iter().filter_map(|(name, value)| Some((name, value?)));
@@ -261,19 +264,19 @@ fn agreed<T: PartialEq>(
     }
 }
 
-/// For an argument that takes no range.
-fn one<T, U>(parsed: Result<(T, Option<U>), dates::Error>) -> Result<T, String> {
+/// Takes the point out of a parsed end, which must not be a range.
+fn single_point<T, U>(parsed: Result<(T, Option<U>), dates::Error>) -> Result<T, String> {
     let (point, rest) = parsed.map_err(|error| error.to_string())?;
     rest.map_or(Ok(point), |_| Err("is a range. Give only the time at which it ends".into()))
 }
 
-/// The same clock times in another zone.
-fn moved(current: &Schedule, zone: &TimeZone) -> Result<Pattern, String> {
+/// Returns the pattern that has the local times of `current` in another zone.
+fn in_zone(current: &Schedule, zone: &TimeZone) -> Result<Pattern, String> {
     if let Pattern::Rule(_) = current.pattern {
         return Ok(current.pattern.clone());
     }
     let there = |time: &ZonedDateTime| {
-        named("timezone", &time.datetime().to_string(), |text| {
+        parse_argument("timezone", &time.datetime().to_string(), |text| {
             dates::parse_datetime(text, zone, None)
         })
         .map(|(time, _)| time.timestamp())
@@ -285,12 +288,13 @@ fn moved(current: &Schedule, zone: &TimeZone) -> Result<Pattern, String> {
     spans.collect::<Result<_, _>>().map(Pattern::Dates)
 }
 
-fn named<T, E: std::fmt::Display>(
+/// Parses an argument, and names it and its text in any error.
+fn parse_argument<T, E: std::fmt::Display>(
     argument: &str,
     text: &str,
-    read: impl FnOnce(&str) -> Result<T, E>,
+    parse: impl FnOnce(&str) -> Result<T, E>,
 ) -> Result<T, String> {
-    read(text).map_err(|why| format!("In `{argument}`, `{text:.60}` {why}."))
+    parse(text).map_err(|why| format!("In `{argument}`, `{text:.60}` {why}."))
 }
 
 #[cfg(test)]
@@ -299,10 +303,10 @@ mod tests {
 
     use super::Timing;
 
-    /// The starts, or the refusal.
+    /// Returns the start of each occurrence, or the refusal.
     fn starts(mut timing: Value) -> String {
         timing.as_object_mut().unwrap().entry("timezone").or_insert("Europe/London".into());
-        let schedule = serde_json::from_value::<Timing>(timing).unwrap().read(None);
+        let schedule = serde_json::from_value::<Timing>(timing).unwrap().to_schedule(None);
         let starts = |schedule: super::Schedule| {
             schedule
                 .occurrences()

@@ -130,7 +130,7 @@ impl Outcome {
             change(&"schedule", old_schedule.map(Schedule::to_string), Some(new.to_string()))
         }));
 
-        let planned = || schedule.iter().flat_map(Schedule::described).collect();
+        let planned = || schedule.iter().flat_map(Schedule::describe_occurrences).collect();
         let (mut dates, mut also) =
             (Dates::of(impact.map_or_else(planned, |impact| impact.occurrences)), "");
         match (&request.intent, &before) {

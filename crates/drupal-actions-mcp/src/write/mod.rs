@@ -251,14 +251,15 @@ impl Editor {
             }
             Intent::Save(draft, timing) => {
                 let (changes, _) = draft.resolve(site, request.kind, Some(&item)).await?;
-                let schedule = timing.read(item.schedule.as_ref()).map_err(Error::Refused)?;
+                let schedule =
+                    timing.to_schedule(item.schedule.as_ref()).map_err(Error::Refused)?;
                 changes.iter().all(|(field, value)| item.fields.get(field) == value.as_ref())
                     && schedule.is_none_or(|schedule| {
-                        schedule.described()
+                        schedule.describe_occurrences()
                             == item
                                 .schedule
                                 .iter()
-                                .flat_map(Schedule::described)
+                                .flat_map(Schedule::describe_occurrences)
                                 .collect::<Vec<_>>()
                     })
             }
