@@ -8,24 +8,26 @@ use secrecy::ExposeSecret;
 use service::Settings;
 use url::Url;
 
-use crate::content::model::ContentModel;
+use crate::content::ContentModel;
 
 pub(crate) const CLAIM_SETTING: &str = "DRUPAL_ACTING_USER_CLAIM";
 
 pub(crate) struct Config {
-    /// Without a final slash.
+    /// The site's URL, without a final slash.
     pub(crate) base_url: String,
+    /// The service account's key.
     pub(crate) key: HeaderValue,
-    /// Only its people's claims name Drupal users.
+    /// The only realm whose people may act as Drupal users.
     pub(crate) realm: String,
+    /// The token claim that names the Drupal user.
     pub(crate) claim: String,
-    /// 0 for no limit.
+    /// How many writes a user may confirm in an hour, or 0 for no limit.
     pub(crate) hourly_quota: u32,
     pub(crate) model: ContentModel,
 }
 
 impl Config {
-    /// `None` when Drupal is not set up at all.
+    /// Reads the settings. Returns `None` if Drupal is not set up at all.
     pub(crate) fn from_settings(settings: &Settings) -> anyhow::Result<Option<Self>> {
         let (url, key): (Url, _) = match (
             settings.url("DRUPAL_BASE_URL")?,

@@ -13,7 +13,7 @@ pub(crate) const DATA: Part = Part {
     ],
     remains: &["Their Drupal account, announcements and events stay on the site, as does its log."],
     ageing: &[("audit", "time")],
-    // A confirmation can tell its result for a day.
+    // For a day, repeating a confirmation returns its result.
     tidying: &["DELETE FROM confirmations WHERE deadline < :now - 86400000"],
     after_restore: &[approval::after_restore!("confirmations")],
     ..Part::new("drupal", MIGRATIONS)

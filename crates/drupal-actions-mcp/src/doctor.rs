@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use anyhow::{bail, ensure};
 
-use crate::{content::item::Kind, editor::Editor};
+use crate::{content::Kind, drupal::status, editor::Editor};
 
+/// Checks the key, the modules, the permissions and the content model, and returns a summary.
 pub(crate) async fn check(editor: Arc<Editor>) -> anyhow::Result<String> {
-    let (drupal, model) = (&editor.drupal, &editor.drupal.config.model);
-    drupal.check_key().await?;
-    let Some(status) = drupal.status().await? else {
+    let (client, model) = (&editor.client, &editor.client.config.model);
+    status::check_key(client).await?;
+    let Some(status) = status::read(client).await? else {
         bail!("the module `access_mcp_author` is missing; install it from `deploy/drupal`");
     };
     let bundle = &model.of(Kind::Announcement).bundle;
@@ -39,7 +40,7 @@ pub(crate) async fn check(editor: Arc<Editor>) -> anyhow::Result<String> {
         .has_groups()
         .then(|| (format!("node/{}", model.groups.bundle), &*model.groups.coordinator_field));
     for (kind, field) in announcements.chain([tags]).chain(groups) {
-        let exists = drupal.has_field(&format!("/jsonapi/{kind}"), field).await?;
+        let exists = status::has_field(client, &format!("/jsonapi/{kind}"), field).await?;
         ensure!(
             exists,
             "the site has no `{kind}` with a field `{field}`; correct the content model"
@@ -52,6 +53,6 @@ pub(crate) async fn check(editor: Arc<Editor>) -> anyhow::Result<String> {
     };
     Ok(format!(
         "{} takes the key and allows writes, and has its modules and permissions{outdated}",
-        drupal.config.base_url
+        client.config.base_url
     ))
 }

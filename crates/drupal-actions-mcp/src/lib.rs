@@ -1,7 +1,12 @@
 //! Lets people create announcements and events on a Drupal site by chat, always as drafts.
 //!
+//! A tool calls the `editor`, which finds the caller's Drupal user and audits the operation. A read comes
+//! from `view`. A write passes through `input` and `schedule` to become a `plan`, which `write` previews
+//! or carries out. Only `drupal` talks to the site.
+//!
 //! Internal to Countersign: these items may change in any release.
 
+mod access;
 mod audit;
 mod config;
 mod content;
@@ -9,6 +14,7 @@ mod data;
 mod doctor;
 mod drupal;
 mod editor;
+mod error;
 mod html;
 mod input;
 mod plan;
@@ -48,15 +54,16 @@ async fn set_up(settings: &Settings, location: &Location) -> anyhow::Result<Setu
     };
     let summary =
         format!("{}, for people of {} by their `{}`", config.base_url, config.realm, config.claim);
-    let editor = Arc::new(Editor::open(config, location).await?);
-    let toolbox = prompts::ALL
-        .into_iter()
-        .fold(tools::toolbox(Arc::clone(&editor))?, |toolbox, (name, title, text)| {
-            toolbox.with_prompt(name, title, text)
-        });
+    let database = data::DATA.open(location).await?;
+    let editor = Arc::new(Editor::new(config, &database)?);
+    let pages = audit::page::router(editor.audit.clone(), editor.client.config.base_url.clone());
+    let toolbox = prompts::ALL.into_iter().fold(
+        tools::toolbox(BLUEPRINT.namespace, Arc::clone(&editor))?,
+        |toolbox, (name, title, text)| toolbox.with_prompt(name, title, text),
+    );
     let server = Server::new(toolbox, summary)
-        .with_database(editor.database.clone())
-        .with_pages(audit::page::TITLE, audit::page::router(Arc::clone(&editor)))
+        .with_database(database)
+        .with_pages(audit::page::TITLE, pages)
         .with_check(move || doctor::check(Arc::clone(&editor)));
     Ok(Setup::On(server))
 }

@@ -1,6 +1,6 @@
 //! The guided conversations that a host can offer.
 
-/// Each one's name, title and text.
+/// The name, title and text of each prompt.
 pub(crate) const ALL: [(&str, &str, &str); 2] = [
     (
         "draft_announcement",

@@ -14,40 +14,45 @@ use web::{
     widgets::{Tone, badge, empty, heading},
 };
 
-use crate::{audit::AuditRow, editor::Editor};
+use super::{AuditLog, log::AuditRow};
 
 pub(crate) const TITLE: &str = "Drupal";
-const PAGE: u8 = 100;
+const PAGE_SIZE: u8 = 100;
 
-pub(crate) fn router(editor: Arc<Editor>) -> Router {
-    Router::new().route("/", get(show)).with_state(editor)
+struct PageState {
+    log: AuditLog,
+    /// The site's address.
+    base_url: String,
+}
+
+pub(crate) fn router(log: AuditLog, base_url: String) -> Router {
+    Router::new().route("/", get(show)).with_state(Arc::new(PageState { log, base_url }))
 }
 
 async fn show(
-    State(editor): State<Arc<Editor>>,
+    State(state): State<Arc<PageState>>,
     Extension(caller): Extension<Caller>,
     Extension(frame): Extension<Frame>,
     RawQuery(query): RawQuery,
 ) -> Result<Markup, Problem> {
-    let rows = editor
-        .audit_rows(&caller, query.as_deref().and_then(|query| query.strip_prefix("before=")), PAGE)
-        .await?;
+    let before = query.as_deref().and_then(|query| query.strip_prefix("before="));
+    let rows = state.log.rows(&caller, before, PAGE_SIZE).await?;
     let content = html! {
-        (heading(TITLE, &format!("What agents have done at {}.", editor.drupal.config.base_url)))
+        (heading(TITLE, &format!("What agents have done at {}.", state.base_url)))
         @if rows.is_empty() {
             (empty("Nothing has been done yet", "Ask your agent to draft an announcement or an event."))
         } @else {
             table {
                 thead { tr { th { "Time" } th { "Drupal user" } th { "Action" } th { "Outcome" } } }
-                tbody { @for row in &rows { (line(row)) } }
+                tbody { @for row in &rows { (table_row(row)) } }
             }
         }
-        @if let Some(last) = rows.get(usize::from(PAGE) - 1) { .actions { a.button href=(frame.url(&format!("/?before={}", last.id))) { "Older" } } }
+        @if let Some(last) = rows.get(usize::from(PAGE_SIZE) - 1) { .actions { a.button href=(frame.url(&format!("/?before={}", last.id))) { "Older" } } }
     };
     Ok(frame.page(TITLE, &content))
 }
 
-fn line(row: &AuditRow) -> Markup {
+fn table_row(row: &AuditRow) -> Markup {
     let tone = match &*row.outcome {
         "done" => Tone::Good,
         "ok" | "previewed" | "repeated" => Tone::Plain,

@@ -1,4 +1,4 @@
-//! An announcement or an event, in our own terms.
+//! An item, which is an announcement or an event, and its fields.
 
 use std::{collections::BTreeMap, fmt};
 
@@ -15,7 +15,7 @@ pub(crate) enum Kind {
     Event,
 }
 
-/// Named as the tools' arguments are.
+/// A field of an item, by the name of the tools' argument for it.
 #[derive(
     Clone,
     Copy,
@@ -53,6 +53,7 @@ pub(crate) enum Field {
     Capacity,
 }
 
+/// A field's value.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(untagged)]
 pub(crate) enum Value {
@@ -79,42 +80,44 @@ pub(crate) struct Reference {
     pub(crate) name: String,
 }
 
-/// Empty fields are left out.
+/// An item's values. Empty fields are left out.
 pub(crate) type Fields = BTreeMap<Field, Value>;
-/// `None` clears a field.
+/// New values for some fields. `None` clears a field.
 pub(crate) type Changes = BTreeMap<Field, Option<Value>>;
 
-/// Its text and its state are those of the latest revision, even while that is pending.
+/// An announcement or an event. Its fields and state are those of the latest revision, even while
+/// that is pending.
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct Item {
     pub(crate) kind: Kind,
     pub(crate) uuid: String,
-    /// The author's uuid.
+    /// The author's uuid. It is empty, and so matches no user, if the site shows no author.
     pub(crate) owner: String,
-    /// Missing where no workflow applies.
+    /// The moderation state, or `None` where no workflow applies.
     pub(crate) state: Option<String>,
     /// Whether the public can see some revision of it.
     pub(crate) published: bool,
     pub(crate) has_pending_revision: bool,
-    /// Where a pending revision may have another.
+    /// The published revision's title, if a pending revision may have another.
     pub(crate) public_title: Option<String>,
     /// `<vid>:<changed>`, by which our modules refuse a stale write.
     pub(crate) revision: String,
     pub(crate) changed: String,
     pub(crate) edit_url: String,
     pub(crate) fields: Fields,
-    pub(crate) body: BodyExtras,
-    /// Missing for a kind of rule that only Drupal's own form offers.
+    pub(crate) body: BodyMetadata,
+    /// An event's schedule. It is also `None` for a kind of rule that only Drupal's own form
+    /// offers.
     pub(crate) schedule: Option<Schedule>,
-    /// As the site has them now.
+    /// The occurrences that the site has now.
     pub(crate) occurrences: Vec<String>,
-    /// As they will be once the pending revision is published.
+    /// The occurrences that it will have once the pending revision is published.
     pub(crate) pending_occurrences: Option<Vec<String>>,
 }
 
 /// What Drupal stores with a body's text, and loses unless it is sent along.
 #[derive(Clone, Debug, Serialize)]
-pub(crate) struct BodyExtras {
+pub(crate) struct BodyMetadata {
     pub(crate) format: Option<String>,
     pub(crate) summary: Option<String>,
 }
@@ -126,17 +129,24 @@ impl PartialEq for Reference {
 }
 
 impl Item {
+    /// Returns the title of the latest revision, which is empty if the site sent none.
     pub(crate) fn title(&self) -> String {
         self.fields.get(&Field::Title).map(ToString::to_string).unwrap_or_default()
     }
 
-    /// Whether `typed` is the title that the public sees.
-    pub(crate) fn is_titled(&self, typed: &str) -> bool {
-        typed.split_whitespace().eq(self
-            .public_title
-            .clone()
-            .unwrap_or(self.title())
-            .split_whitespace())
+    /// Returns the title that the public sees.
+    pub(crate) fn public_title(&self) -> String {
+        self.public_title.clone().unwrap_or_else(|| self.title())
+    }
+
+    /// Returns true if `typed` is the public title, apart from spacing.
+    pub(crate) fn has_public_title(&self, typed: &str) -> bool {
+        typed.split_whitespace().eq(self.public_title().split_whitespace())
+    }
+
+    /// Returns the moderation state, or `published` or `unpublished` where no workflow applies.
+    pub(crate) fn effective_state(&self) -> &str {
+        self.state.as_deref().unwrap_or(if self.published { "published" } else { "unpublished" })
     }
 }
 
@@ -169,6 +179,7 @@ impl fmt::Display for Value {
     }
 }
 
+/// Joins the names of `references` with commas.
 pub(crate) fn names(references: &[Reference]) -> String {
     references.iter().map(|reference| &*reference.name).collect::<Vec<_>>().join(", ")
 }

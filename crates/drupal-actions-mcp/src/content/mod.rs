@@ -1,4 +1,13 @@
-//! The site's content.
+//! Announcements and events, independent of how Drupal sends them.
 
-pub(crate) mod item;
-pub(crate) mod model;
+mod impact;
+mod item;
+mod model;
+mod truncate;
+
+pub(crate) use impact::{Affected, Fate, Impact};
+pub(crate) use item::{
+    BodyMetadata, Changes, Field, Fields, Item, Kind, Link, Reference, Value, names,
+};
+pub(crate) use model::{ContentModel, ContentType};
+pub(crate) use truncate::{is_truncated, truncate};

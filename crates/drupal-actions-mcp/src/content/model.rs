@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{anyhow, ensure};
 use serde::{Deserialize, de::DeserializeOwned};
 
-use crate::content::item::{Field, Kind};
+use super::{Field, Kind};
 
 const DEFAULT_MODEL: &str = include_str!("../../content-model.toml");
 

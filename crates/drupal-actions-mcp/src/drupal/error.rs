@@ -5,17 +5,20 @@ use std::time::Duration;
 use reqwest::{StatusCode, header::HeaderMap};
 use serde_json::Value;
 
-use super::{list_at, text_at};
+use super::json::{list_at, text_at};
 
 /// How long a caller is told to wait when the site does not say.
 const DEFAULT_RETRY_AFTER: Duration = Duration::from_mins(1);
 
-/// The texts are for the agent. Only Drupal's validation messages are passed on; others name internals.
+/// A failed request to Drupal.
+///
+/// The messages are for the agent. Of Drupal's own, only validation messages are passed on, because the
+/// others name internals.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum DrupalError {
     #[error("Drupal cannot be reached ({0}), so nothing was changed. Try again in a minute.")]
     Unreachable(String),
-    /// A write may have happened.
+    /// The request was sent, and there is no usable reply. A write may have happened.
     #[error("Drupal gave no usable answer ({0}). Try again in a minute.")]
     Unanswered(String),
     #[error("The site is in maintenance or too busy, so nothing was changed. Try again in {} s.", .0.as_millis().div_ceil(1000))]
@@ -69,20 +72,22 @@ pub(crate) enum DrupalError {
 }
 
 impl DrupalError {
-    pub(super) fn unanswered(error: reqwest::Error) -> Self {
+    /// Classifies a request that got no reply, by whether it can have been sent.
+    pub(super) fn from_transport(error: reqwest::Error) -> Self {
         let unsent = error.is_connect() || error.is_builder();
         let cause = service::root_cause(&error.without_url());
         if unsent { Self::Unreachable(cause) } else { Self::Unanswered(cause) }
     }
 
-    /// `body` is JSON:API's errors, our modules' `{error, message}`, or null.
-    pub(super) fn of(status: StatusCode, headers: &HeaderMap, body: &Value) -> Self {
+    /// Classifies an unsuccessful reply. `body` is JSON:API's errors, our modules' `{error, message}`,
+    /// or null.
+    pub(super) fn from_reply(status: StatusCode, headers: &HeaderMap, body: &Value) -> Self {
         let details = list_at(body, "/errors")
             .iter()
             .filter_map(|error| text_at(error, "/detail"))
             .chain(text_at(body, "/message"));
         let details = format!("{:.1000}", details.collect::<Vec<_>>().join(" "));
-        let is_drupals = body.get("errors").or(body.get("error")).is_some();
+        let is_from_drupal = body.get("errors").or(body.get("error")).is_some();
         let retry_after = service::retry_after(headers);
         match (status.as_u16(), text_at(body, "/error")) {
             (301 | 302 | 303 | 307 | 308, _) => Self::Redirected,
@@ -91,17 +96,17 @@ impl DrupalError {
             (401, _) => Self::WrongKey,
             (403, Some("unknown_user")) => Self::UnknownUser(String::new()),
             (403, _) => Self::Forbidden,
-            (404, _) if is_drupals => Self::NotFound,
+            (404, _) if is_from_drupal => Self::NotFound,
             (404, _) => Self::Missing("a module or content type that this needs"),
             (405, _) => Self::ReadOnly,
             (409, Some("exists")) => Self::Exists,
             (409, None) if details.contains("already exists") => Self::Exists,
             (409, Some("stale") | None) => Self::Stale,
-            (400 | 409 | 422, _) if is_drupals => Self::Invalid(details),
+            (400 | 409 | 422, _) if is_from_drupal => Self::Invalid(details),
             (413, _) => Self::Invalid("it is too large.".into()),
             // A proxy's own 503 may come after the write.
             (429, _) => Self::Busy(retry_after.unwrap_or(DEFAULT_RETRY_AFTER)),
-            (503, _) if is_drupals || retry_after.is_some() => {
+            (503, _) if is_from_drupal || retry_after.is_some() => {
                 Self::Busy(retry_after.unwrap_or(DEFAULT_RETRY_AFTER))
             }
             (status @ 400..=431, _) => Self::Rejected(status),

@@ -1,18 +1,18 @@
-//! Field values, between our terms and Drupal's JSON.
+//! Converts field values to and from Drupal's JSON.
 
 use serde_json::{Map, Value as Json, json};
 
-use super::{Write, list_at, text_at};
-use crate::{
-    content::item::{BodyExtras, Field, Fields, Link, Reference, Value},
-    content::model::ContentType,
+use super::{
+    Write,
+    json::{list_at, text_at},
 };
+use crate::content::{BodyMetadata, ContentType, Field, Fields, Link, Reference, Value};
 
 pub(super) fn holds_references(field: Field) -> bool {
     matches!(field, Field::Tags | Field::AffinityGroups | Field::OtherAuthors)
 }
 
-/// `references` gives the entries of a reference field, by its name.
+/// Decodes an item's fields. `references` returns the entries of a reference field, by its machine name.
 pub(super) fn decode(
     content: &ContentType,
     values: &Json,
@@ -46,15 +46,15 @@ pub(super) fn decode(
     content.fields.iter().filter_map(|(&field, name)| Some((field, read(field, name)?))).collect()
 }
 
-pub(super) fn body_extras(content: &ContentType, values: &Json) -> BodyExtras {
+pub(super) fn body_metadata(content: &ContentType, values: &Json) -> BodyMetadata {
     let part = |path| {
         let text = text_at(values.get(content.fields.get(&Field::Body)?)?, path)?;
         (!text.is_empty()).then(|| text.to_owned())
     };
-    BodyExtras { format: part("/format"), summary: part("/summary") }
+    BodyMetadata { format: part("/format"), summary: part("/summary") }
 }
 
-/// By Drupal's field names. References are lists of uuids.
+/// Encodes the changed fields under their machine names. References become lists of uuids.
 pub(super) fn encode(content: &ContentType, text_format: &str, write: &Write) -> Map<String, Json> {
     let after = |field| {
         write.changes.get(&field).map_or_else(|| write.before?.fields.get(&field), Option::as_ref)
@@ -68,13 +68,11 @@ pub(super) fn encode(content: &ContentType, text_format: &str, write: &Write) ->
     let encoded = write.changes.iter().filter_map(|(&field, value)| {
         let json = match (field, value) {
             // Drupal replaces the whole field, so each half must bring the other along.
-            (Field::Body | Field::Summary, _) if content.has_summary_in_body() => after(
-                Field::Body,
-            )
-            .map(
-                |body| json!({ "value": body, "format": format, "summary": after(Field::Summary) }),
-            )
-            .into(),
+            (Field::Body | Field::Summary, _) if content.has_summary_in_body() => {
+                let summary = after(Field::Summary);
+                let whole = |body| json!({ "value": body, "format": format, "summary": summary });
+                after(Field::Body).map_or(Json::Null, whole)
+            }
             _ if holds_references(field) => {
                 value.iter().flat_map(Value::references).map(|reference| &*reference.uuid).collect()
             }

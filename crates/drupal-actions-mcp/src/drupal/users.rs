@@ -1,123 +1,84 @@
-//! Who Drupal takes us, and the acting user, to be.
+//! Looks up the site's users.
 
 use reqwest::{Method, header::HeaderValue};
 use serde::Deserialize;
+use serde_json::Value;
 
-use super::{Acting, Drupal, DrupalError, list_at, send, text_at};
-use crate::content::item::Reference;
+use super::{
+    Client, DrupalError,
+    client::send,
+    json::{list_at, text_at},
+};
+use crate::content::Reference;
 
-const API_VERSION: u32 = 2;
+/// The version of our Drupal modules' API that this server is written for.
+pub(super) const API_VERSION: u32 = 2;
 
-#[derive(Default, Deserialize)]
+/// The user that a call acts for, as the module `access_mcp_author` describes them.
+#[derive(Deserialize)]
 pub(crate) struct User {
     pub(crate) uuid: String,
+    /// The numeric id, which is not known without the module.
     pub(super) uid: u64,
-    /// By Drupal's word. Without our module there is none, and nobody is an admin.
+    /// Whether Drupal says that they are a site admin. Without the module, nobody is.
     pub(crate) admin: bool,
-    /// Of the modules' API. Their first release sends none.
+    /// The version of the modules' API. Their first release sends none.
     #[serde(default)]
     api_version: u32,
+    /// Whether the site lacks the module, so that the user was found through JSON:API.
     #[serde(skip)]
     pub(super) lacks_module: bool,
 }
 
 impl User {
-    /// Whether the site can describe its text format, and keeps occurrences that do not change.
-    pub(crate) fn has_current_modules(&self) -> bool {
+    /// Returns true if the site can describe its text format, and keeps occurrences that do not change.
+    pub(super) fn has_current_modules(&self) -> bool {
         self.api_version >= API_VERSION
     }
 }
 
-#[derive(Deserialize)]
-pub(crate) struct Status {
-    pub(crate) read_only: bool,
-    pub(crate) missing_permissions: Vec<String>,
-    pub(crate) bundles: Vec<String>,
-    pub(crate) events: bool,
-    #[serde(default)]
-    api_version: u32,
-}
-
-impl Status {
-    pub(crate) fn has_current_modules(&self) -> bool {
-        self.api_version >= API_VERSION
-    }
-}
-
-impl Drupal {
-    /// Asked anew on each call, so that a block or a lost role counts at once.
-    pub(crate) async fn act_as(&self, name: &str) -> Result<Acting<'_>, DrupalError> {
-        let unknown = || DrupalError::UnknownUser(format!("{name:.100}"));
-        let mut acting = Acting {
-            drupal: self,
-            user: User::default(),
-            name: HeaderValue::from_bytes(name.as_bytes()).map_err(|_| unknown())?,
-        };
-        acting.user = match acting.get("/api/mcp/acting-user", &[]).await {
-            Ok(user) => serde_json::from_value(user)
-                .map_err(|_| DrupalError::Unanswered("its reply names no user".into()))?,
-            Err(DrupalError::UnknownUser(_)) => return Err(unknown()),
-            Err(DrupalError::Missing(_) | DrupalError::NotFound) => {
-                let Some(found) = acting.find_user(name).await? else {
-                    // A wrong key is never a 401 here: it just finds nothing.
-                    is_signed_in(&acting.get("/jsonapi", &[]).await?)?;
-                    return Err(DrupalError::UnseenUser(format!("{name:.100}")));
-                };
-                User { uuid: found.uuid, lacks_module: true, ..User::default() }
-            }
-            Err(other) => return Err(other),
-        };
-        Ok(acting)
-    }
-
-    pub(crate) async fn check_key(&self) -> anyhow::Result<()> {
-        match send(self.request(Method::GET, "/jsonapi", &[])).await {
-            Err(DrupalError::Missing(_)) => {
-                anyhow::bail!("the module JSON:API is missing, or `DRUPAL_BASE_URL` is wrong")
-            }
-            index => Ok(is_signed_in(&index?)?),
+/// Asks the site about the acting user, whose `name` is also in the header `acting`.
+pub(super) async fn identify(
+    client: &Client,
+    acting: &HeaderValue,
+    name: &str,
+) -> Result<User, DrupalError> {
+    let get = |path| send(client.request_as(acting, Method::GET, path, &[]));
+    match get("/api/mcp/acting-user").await {
+        Ok(user) => serde_json::from_value(user)
+            .map_err(|_| DrupalError::Unanswered("its reply names no user".into())),
+        Err(DrupalError::UnknownUser(_)) => Err(unknown(name)),
+        Err(DrupalError::Missing(_) | DrupalError::NotFound) => {
+            let Some(Reference { uuid, .. }) = find(client, acting, name).await? else {
+                // A wrong key is never a 401 here: it just finds nothing.
+                check_signed_in(&get("/jsonapi").await?)?;
+                return Err(DrupalError::UnseenUser(format!("{name:.100}")));
+            };
+            Ok(User { uuid, uid: 0, admin: false, api_version: 0, lacks_module: true })
         }
-    }
-
-    /// Whether Drupal knows the collection at `path`, and `field` in it.
-    pub(crate) async fn has_field(&self, path: &str, field: &str) -> Result<bool, DrupalError> {
-        // A filter is checked against the type, even when nothing is stored.
-        let query = [(&*format!("filter[{field}]"), "0"), ("page[limit]", "1")];
-        match send(self.request(Method::GET, path, &query)).await {
-            Err(DrupalError::Invalid(why)) => Ok(!why.contains("does not exist")),
-            Err(DrupalError::Missing(_) | DrupalError::NotFound) => Ok(false),
-            Err(DrupalError::Forbidden) => Ok(true),
-            page => page.map(|_| true),
-        }
-    }
-
-    /// `None` without our module.
-    pub(crate) async fn status(&self) -> anyhow::Result<Option<Status>> {
-        match send(self.request(Method::GET, "/api/mcp/status", &[])).await {
-            Err(DrupalError::Missing(_) | DrupalError::NotFound) => Ok(None),
-            Err(DrupalError::Forbidden) => anyhow::bail!(
-                "the service account's role is missing a permission; grant it: act for other users"
-            ),
-            status => Ok(Some(serde_json::from_value(status?)?)),
-        }
+        Err(other) => Err(other),
     }
 }
 
-impl Acting<'_> {
-    /// Asks for the name alone, since a whole user can hold a key.
-    pub(crate) async fn find_user(&self, name: &str) -> Result<Option<Reference>, DrupalError> {
-        let page = self
-            .get(
-                "/jsonapi/user/user",
-                &[("filter[name]", name), ("fields[user--user]", "display_name")],
-            )
-            .await?;
-        let [only] = list_at(&page, "/data") else { return Ok(None) };
-        let shown = text_at(only, "/attributes/display_name").unwrap_or(name);
-        Ok(text_at(only, "/id").map(|uuid| Reference { uuid: uuid.into(), name: shown.into() }))
-    }
+/// Finds an active user by name, on behalf of the user `acting`.
+pub(super) async fn find(
+    client: &Client,
+    acting: &HeaderValue,
+    name: &str,
+) -> Result<Option<Reference>, DrupalError> {
+    // Only the name is requested, since a whole user can hold a key.
+    let query = [("filter[name]", name), ("fields[user--user]", "display_name")];
+    let page = send(client.request_as(acting, Method::GET, "/jsonapi/user/user", &query)).await?;
+    let [only] = list_at(&page, "/data") else { return Ok(None) };
+    let shown = text_at(only, "/attributes/display_name").unwrap_or(name);
+    Ok(text_at(only, "/id").map(|uuid| Reference { uuid: uuid.into(), name: shown.into() }))
 }
 
-fn is_signed_in(index: &serde_json::Value) -> Result<(), DrupalError> {
+/// Checks that JSON:API's index names a signed-in account, which shows that the key was accepted.
+pub(super) fn check_signed_in(index: &Value) -> Result<(), DrupalError> {
     text_at(index, "/meta/links/me/meta/id").map(drop).ok_or(DrupalError::WrongKey)
+}
+
+pub(super) fn unknown(name: &str) -> DrupalError {
+    DrupalError::UnknownUser(format!("{name:.100}"))
 }

@@ -3,13 +3,12 @@ use serde::Deserialize;
 use server_kit::{Call, Effect, Tool, ToolError};
 
 use crate::{
-    content::item::Kind,
+    content::Kind,
     editor::Editor,
-    input::draft::EventFields,
-    plan::{Intent, Request},
+    input::EventFields,
+    plan::{Operation, Request},
     schedule::Timing,
-    view::Outcome,
-    write::Consent,
+    write::{Consent, Outcome},
 };
 
 pub(super) struct CreateEvent;
@@ -39,11 +38,11 @@ impl Tool for CreateEvent {
     type Output = Outcome;
 
     async fn run(editor: &Editor, input: Input, call: &Call) -> Result<Outcome, ToolError> {
-        let intent = Intent::Save(
+        let operation = Operation::Save(
             input.fields.into_draft(Some(input.title), Vec::new()),
             input.timing.into(),
         );
-        let request = Request { kind: Kind::Event, uuid: None, intent };
+        let request = Request { kind: Kind::Event, uuid: None, operation };
         let consent = Consent { confirmation: input.confirmation, title: None };
         Ok(editor.write(&call.caller, Self::NAME, request, consent).await?)
     }

@@ -3,11 +3,10 @@ use serde::Deserialize;
 use server_kit::{Call, Effect, Tool, ToolError};
 
 use crate::{
-    content::item::Kind,
+    content::Kind,
     editor::Editor,
-    plan::{Intent, Request},
-    view::Outcome,
-    write::Consent,
+    plan::{Operation, Request},
+    write::{Consent, Outcome},
 };
 
 pub(super) struct DeleteEvent;
@@ -34,7 +33,8 @@ impl Tool for DeleteEvent {
     type Output = Outcome;
 
     async fn run(editor: &Editor, input: Input, call: &Call) -> Result<Outcome, ToolError> {
-        let request = Request { kind: Kind::Event, uuid: Some(input.uuid), intent: Intent::Delete };
+        let request =
+            Request { kind: Kind::Event, uuid: Some(input.uuid), operation: Operation::Delete };
         let consent = Consent { confirmation: input.confirmation, title: input.confirm_title };
         Ok(editor.write(&call.caller, Self::NAME, request, consent).await?)
     }

@@ -2,7 +2,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use server_kit::{Call, Effect, Tool, ToolError};
 
-use crate::{content::item::Kind, editor::Editor, view::Details};
+use crate::{content::Kind, editor::Editor, view::Details};
 
 pub(super) struct GetAnnouncement;
 
@@ -24,11 +24,6 @@ impl Tool for GetAnnouncement {
     type Output = Details;
 
     async fn run(editor: &Editor, input: Input, call: &Call) -> Result<Details, ToolError> {
-        let uuid = &input.uuid;
-        Ok(editor
-            .act(&call.caller, Self::NAME, Some(uuid), |site| async move {
-                site.details(Kind::Announcement, uuid).await
-            })
-            .await?)
+        Ok(editor.read(&call.caller, Self::NAME, Kind::Announcement, &input.uuid).await?)
     }
 }

@@ -2,8 +2,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use server_kit::{Call, Effect, Tool, ToolError};
 
-use super::Selection;
-use crate::{content::item::Kind, editor::Editor, view::Listing};
+use crate::{content::Kind, editor::Editor, input::Selection, view::Listing};
 
 pub(super) struct GetMyAnnouncements;
 
@@ -26,6 +25,6 @@ impl Tool for GetMyAnnouncements {
     type Output = Listing;
 
     async fn run(editor: &Editor, input: Input, call: &Call) -> Result<Listing, ToolError> {
-        input.selection.list(editor, call, Self::NAME, Kind::Announcement).await
+        Ok(editor.list(&call.caller, Self::NAME, Kind::Announcement, &input.selection).await?)
     }
 }

@@ -2,10 +2,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use server_kit::{Call, Effect, Tool, ToolError};
 
-use super::offset;
-use crate::{audit::Audited, content::item::Reference, editor::Editor};
+use crate::{
+    audit::Audited, content::Reference, drupal::terms, editor::Editor, input::parse_cursor,
+};
 
-const PAGE: usize = 200;
+const PAGE_SIZE: usize = 200;
 
 pub(super) struct ListAffinityGroups;
 
@@ -35,12 +36,15 @@ impl Tool for ListAffinityGroups {
     type Output = Output;
 
     async fn run(editor: &Editor, input: Input, call: &Call) -> Result<Output, ToolError> {
-        let start = offset(input.cursor.as_deref())?;
-        let listing = editor.act(&call.caller, Self::NAME, None, |site| async move {
-            let mut theirs =
-                site.groups().await?.into_iter().filter(|group| group.is_theirs).skip(start);
-            let groups = theirs.by_ref().take(PAGE).map(|group| group.reference).collect();
-            Ok(Output { groups, next_cursor: theirs.next().map(|_| (start + PAGE).to_string()) })
+        let start = parse_cursor(input.cursor.as_deref())?;
+        let listing = editor.as_user(&call.caller, Self::NAME, None, |site| async move {
+            let mut allowed =
+                terms::groups(&site).await?.into_iter().filter(|group| group.can_post).skip(start);
+            let groups = allowed.by_ref().take(PAGE_SIZE).map(|group| group.reference).collect();
+            Ok(Output {
+                groups,
+                next_cursor: allowed.next().map(|_| (start + PAGE_SIZE).to_string()),
+            })
         });
         Ok(listing.await?)
     }

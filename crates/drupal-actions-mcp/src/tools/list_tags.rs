@@ -2,8 +2,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use server_kit::{Call, Effect, Tool, ToolError};
 
-use super::offset;
-use crate::{audit::Audited, editor::Editor};
+use crate::{audit::Audited, drupal::terms, editor::Editor, input::parse_cursor};
 
 pub(super) struct ListTags;
 
@@ -39,10 +38,11 @@ impl Tool for ListTags {
     type Output = Output;
 
     async fn run(editor: &Editor, input: Input, call: &Call) -> Result<Output, ToolError> {
-        let (start, limit) = (offset(input.cursor.as_deref())?, input.limit.unwrap_or(200).into());
+        let (start, limit) =
+            (parse_cursor(input.cursor.as_deref())?, input.limit.unwrap_or(200).into());
         let part = input.query.unwrap_or_default().trim().to_lowercase();
-        let listing = editor.act(&call.caller, Self::NAME, None, |site| async move {
-            let all = site.all_tags().await?;
+        let listing = editor.as_user(&call.caller, Self::NAME, None, |site| async move {
+            let all = terms::all_tags(&site).await?;
             let matching: Vec<_> =
                 all.iter().filter(|tag| tag.name.to_lowercase().contains(&part)).collect();
             let tags =

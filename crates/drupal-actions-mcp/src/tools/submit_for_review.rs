@@ -3,11 +3,10 @@ use serde::Deserialize;
 use server_kit::{Call, Effect, Tool, ToolError};
 
 use crate::{
-    content::item::Kind,
+    content::Kind,
     editor::Editor,
-    plan::{Intent, Request},
-    view::Outcome,
-    write::Consent,
+    plan::{Operation, Request},
+    write::{Consent, Outcome},
 };
 
 pub(super) struct SubmitForReview;
@@ -32,15 +31,12 @@ impl Tool for SubmitForReview {
     type Output = Outcome;
 
     async fn run(editor: &Editor, input: Input, call: &Call) -> Result<Outcome, ToolError> {
-        let request =
-            Request { kind: Kind::Announcement, uuid: Some(input.uuid), intent: Intent::Submit };
-        Ok(editor
-            .write(
-                &call.caller,
-                Self::NAME,
-                request,
-                Consent { confirmation: input.confirmation, title: None },
-            )
-            .await?)
+        let request = Request {
+            kind: Kind::Announcement,
+            uuid: Some(input.uuid),
+            operation: Operation::Submit,
+        };
+        let consent = Consent { confirmation: input.confirmation, title: None };
+        Ok(editor.write(&call.caller, Self::NAME, request, consent).await?)
     }
 }

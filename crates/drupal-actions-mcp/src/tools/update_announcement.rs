@@ -3,12 +3,11 @@ use serde::Deserialize;
 use server_kit::{Call, Effect, Tool, ToolError};
 
 use crate::{
-    content::item::Kind,
+    content::Kind,
     editor::Editor,
-    input::draft::AnnouncementFields,
-    plan::{Intent, Request},
-    view::Outcome,
-    write::Consent,
+    input::AnnouncementFields,
+    plan::{Operation, Request},
+    write::{Consent, Outcome},
 };
 
 pub(super) struct UpdateAnnouncement;
@@ -41,9 +40,9 @@ impl Tool for UpdateAnnouncement {
     type Output = Outcome;
 
     async fn run(editor: &Editor, input: Input, call: &Call) -> Result<Outcome, ToolError> {
-        let intent =
-            Intent::Save(input.fields.into_draft(input.title, input.clear), Box::default());
-        let request = Request { kind: Kind::Announcement, uuid: Some(input.uuid), intent };
+        let operation =
+            Operation::Save(input.fields.into_draft(input.title, input.clear), Box::default());
+        let request = Request { kind: Kind::Announcement, uuid: Some(input.uuid), operation };
         let consent = Consent { confirmation: input.confirmation, title: None };
         Ok(editor.write(&call.caller, Self::NAME, request, consent).await?)
     }

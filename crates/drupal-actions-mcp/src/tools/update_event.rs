@@ -3,13 +3,12 @@ use serde::Deserialize;
 use server_kit::{Call, Effect, Tool, ToolError};
 
 use crate::{
-    content::item::Kind,
+    content::Kind,
     editor::Editor,
-    input::draft::EventFields,
-    plan::{Intent, Request},
+    input::EventFields,
+    plan::{Operation, Request},
     schedule::Timing,
-    view::Outcome,
-    write::Consent,
+    write::{Consent, Outcome},
 };
 
 pub(super) struct UpdateEvent;
@@ -44,9 +43,9 @@ impl Tool for UpdateEvent {
     type Output = Outcome;
 
     async fn run(editor: &Editor, input: Input, call: &Call) -> Result<Outcome, ToolError> {
-        let intent =
-            Intent::Save(input.fields.into_draft(input.title, input.clear), input.timing.into());
-        let request = Request { kind: Kind::Event, uuid: Some(input.uuid), intent };
+        let operation =
+            Operation::Save(input.fields.into_draft(input.title, input.clear), input.timing.into());
+        let request = Request { kind: Kind::Event, uuid: Some(input.uuid), operation };
         let consent = Consent { confirmation: input.confirmation, title: None };
         Ok(editor.write(&call.caller, Self::NAME, request, consent).await?)
     }

@@ -2,142 +2,166 @@
 
 use std::time::Duration;
 
-use approval::{Standing, State};
-use identity::Caller;
-use store::{Rows, Sql, Timestamp};
+use approval::{Ledger, Standing, State};
+use store::{AnyRow, Database, FromRow, Owner, Rows, Sql, Timestamp};
 
-use crate::{
-    drupal::Acting,
-    editor::{Editor, Error, refuse},
-    plan::Request,
-};
+use crate::error::{Error, refuse};
 
-pub(crate) const LIFETIME: Duration = Duration::from_mins(10);
-const HOUR: Duration = Duration::from_hours(1);
+/// How long a person has to confirm a preview.
+pub(super) const LIFETIME: Duration = Duration::from_mins(10);
+const QUOTA_WINDOW: Duration = Duration::from_hours(1);
 
-#[derive(store::FromRow)]
-struct Columns {
-    id: String,
-    plan_digest: String,
-    entity: String,
-    result: Option<String>,
+/// The table of confirmations.
+pub(crate) struct Confirmations {
+    database: Database,
+    /// The state changes that let each confirmation run at most once.
+    pub(super) ledger: Ledger,
 }
 
-pub(crate) struct Confirmation {
-    pub(crate) id: String,
-    pub(crate) state: State,
-    pub(crate) plan_digest: String,
-    pub(crate) entity: String,
-    pub(crate) result: Option<String>,
-    /// Whether it ended recently enough for the person's agreement to stand.
-    pub(crate) is_young: bool,
+/// What a preview binds its confirmation to.
+pub(super) struct NewConfirmation<'a> {
+    pub(super) owner: &'a Owner,
+    /// The Drupal user's uuid.
+    pub(super) account: &'a str,
+    pub(super) call_digest: &'a str,
+    pub(super) plan_digest: &'a str,
+    pub(super) entity: &'a str,
 }
 
-/// What a token is bound to, besides the plan.
-pub(crate) fn call_digest(caller: &Caller, site: &Acting, request: &Request) -> String {
-    wire::fingerprint(&(&caller.realm, &caller.subject, &site.user.uuid, request))
+/// A stored confirmation.
+#[derive(FromRow)]
+pub(super) struct Confirmation {
+    pub(super) id: String,
+    pub(super) plan_digest: String,
+    /// The item's uuid. For a new item, the preview chose it.
+    pub(super) entity: String,
 }
 
-impl Editor {
-    pub(crate) async fn issue(
-        &self,
-        caller: &Caller,
-        site: &Acting<'_>,
-        call_digest: &str,
-        plan_digest: &str,
-        entity: &str,
-    ) -> store::Result<String> {
+/// Where a confirmation stands, when no call is using it.
+pub(super) enum Progress {
+    Unused,
+    /// The write was carried out, and this is its serialized outcome.
+    Completed(String),
+    /// The write was sent and not answered.
+    OutcomeUnknown {
+        /// Whether that was recent enough for the person's agreement to cover sending it again.
+        is_recent: bool,
+    },
+    Expired,
+}
+
+impl Confirmations {
+    pub(crate) fn new(database: Database) -> Self {
+        Self { ledger: Ledger::new(database.clone(), "confirmations"), database }
+    }
+
+    /// Stores a new confirmation, and returns its id.
+    pub(super) async fn issue(&self, new: NewConfirmation<'_>) -> store::Result<String> {
         let id = uuid::Uuid::new_v4().simple().to_string();
         let row = [
             ("id", (&id).into()),
             ("state", State::Approved.name().into()),
             ("deadline", (Timestamp::now() + LIFETIME).into()),
-            ("realm", (&caller.realm).into()),
-            ("subject", (&caller.subject).into()),
-            ("call_digest", call_digest.into()),
-            ("plan_digest", plan_digest.into()),
-            ("entity", entity.into()),
-            ("account", (&site.user.uuid).into()),
+            ("realm", (&new.owner.realm).into()),
+            ("subject", (&new.owner.subject).into()),
+            ("call_digest", new.call_digest.into()),
+            ("plan_digest", new.plan_digest.into()),
+            ("entity", new.entity.into()),
+            ("account", new.account.into()),
         ];
         self.database.write(Sql::insert("confirmations", row)).await?;
         Ok(id)
     }
 
-    /// Waits while another call is using it.
-    pub(crate) async fn confirmation(
+    /// Finds the confirmation with this id, if it was issued for this call. Waits while another call is
+    /// using it.
+    pub(super) async fn find(
         &self,
         id: &str,
         call_digest: &str,
-    ) -> Result<Confirmation, Error> {
+    ) -> store::Result<Option<(Confirmation, Progress)>> {
         loop {
             let select = Sql::new("SELECT * FROM confirmations WHERE id = ? AND call_digest = ?")
                 .bind(id.trim())
                 .bind(call_digest);
-            let Some(row) = self.database.read(select).await?.pop() else {
-                return refuse(
-                    "That `confirmation` is not from a preview of this call, with these arguments, by you. Nothing was changed. \
-                     Call without it for a new preview, then repeat the arguments exactly.",
-                );
+            let Some(row) = self.database.read(select).await?.pop() else { return Ok(None) };
+            let Standing { state, ended_at, .. } = standing(&row)?;
+            let progress = match state {
+                State::Running => {
+                    self.ledger.pause().await;
+                    continue;
+                }
+                State::Approved => Progress::Unused,
+                State::Completed => Progress::Completed(Completion::from_row(&row)?.result),
+                State::OutcomeUnknown => Progress::OutcomeUnknown {
+                    is_recent: ended_at.is_some_and(|end| Timestamp::now() < end + LIFETIME),
+                },
+                _ => Progress::Expired,
             };
-            let Standing { state, ended_at, .. } =
-                <Standing as sqlx::FromRow<_>>::from_row(&row)?.as_of(Timestamp::now());
-            if state != State::Running {
-                let Columns { id, plan_digest, entity, result } = sqlx::FromRow::from_row(&row)?;
-                let is_young = ended_at.is_some_and(|end| Timestamp::now() < end + LIFETIME);
-                return Ok(Confirmation { id, state, plan_digest, entity, result, is_young });
-            }
-            self.confirmations.pause().await;
+            return Ok(Some((Confirmation::from_row(&row)?, progress)));
         }
     }
 
-    pub(crate) async fn was_sent(&self, id: &str) -> store::Result<bool> {
-        let rows = self
-            .database
-            .read(Sql::new("SELECT * FROM confirmations WHERE id = ?").bind(id.trim()))
-            .await?;
-        let standing =
-            rows.optional::<Standing>()?.map(|standing| standing.as_of(Timestamp::now()));
-        Ok(standing.is_some_and(|standing| {
-            matches!(standing.state, State::Running | State::Completed | State::OutcomeUnknown)
-        }))
+    /// Returns true if a confirmation's write has been sent to Drupal, or may have been.
+    pub(super) async fn was_sent(&self, id: &str) -> store::Result<bool> {
+        let select = Sql::new("SELECT * FROM confirmations WHERE id = ?").bind(id.trim());
+        let Some(row) = self.database.read(select).await?.pop() else { return Ok(false) };
+        Ok(matches!(
+            standing(&row)?.state,
+            State::Running | State::Completed | State::OutcomeUnknown
+        ))
     }
 
-    /// Keeps a creation whose outcome is unknown from bringing back an item that is being deleted.
-    pub(crate) async fn withdraw_creation(&self, entity: &str) -> store::Result<()> {
-        let age = Sql::new("UPDATE confirmations SET ended_at = 0 WHERE entity = ? AND state = ?");
-        self.database.write(age.bind(entity).bind(State::OutcomeUnknown.name())).await.map(drop)
+    /// Stops an unanswered creation of `entity` from being sent again, by making it no longer recent.
+    /// Otherwise it could bring back an item that is being deleted.
+    pub(super) async fn forbid_resending(&self, entity: &str) -> store::Result<()> {
+        let update =
+            Sql::new("UPDATE confirmations SET ended_at = 0 WHERE entity = ? AND state = ?");
+        self.database.write(update.bind(entity).bind(State::OutcomeUnknown.name())).await.map(drop)
     }
 
-    /// Counts a confirmation once, however often it is tried.
-    pub(crate) async fn charge(&self, site: &Acting<'_>, id: &str) -> Result<(), Error> {
-        let (quota, account) = (self.drupal.config.hourly_quota, &site.user.uuid);
+    /// Counts a confirmation against the hourly `quota` of a Drupal account, or refuses it. It counts
+    /// once, however often it is tried. A quota of 0 is no limit.
+    pub(super) async fn charge_quota(
+        &self,
+        id: &str,
+        account: &str,
+        quota: u32,
+    ) -> Result<(), Error> {
         if quota == 0 {
             return Ok(());
         }
         let mut transaction = self.database.begin().await?;
         transaction.lock(&format!("drupal {account}")).await?;
-        // The write that would have to leave the hour to make room.
+        let now = Timestamp::now();
+        // The write that would have to leave the window to make room.
         let oldest = Sql::new(
             "SELECT counted_at FROM confirmations WHERE account = ? AND id <> ? AND counted_at > ?",
         )
         .push("ORDER BY counted_at DESC LIMIT 1 OFFSET ?")
         .bind(account)
         .bind(id)
-        .bind(Timestamp::now() - HOUR)
+        .bind(now - QUOTA_WINDOW)
         .bind(i64::from(quota) - 1);
         if let Some(oldest) = transaction.run(oldest).await?.optional_scalar::<Timestamp>()? {
-            let minutes = (oldest + HOUR).duration_since(Timestamp::now()).as_secs() / 60 + 1;
+            let minutes =
+                (oldest + QUOTA_WINDOW).duration_since(Timestamp::now()).as_secs() / 60 + 1;
             return refuse(format!(
                 "You have reached the quota of {quota} writes an hour, so nothing was changed. Try again in {minutes} min."
             ));
         }
-        transaction
-            .run(
-                Sql::new("UPDATE confirmations SET counted_at = ? WHERE id = ?")
-                    .bind(Timestamp::now())
-                    .bind(id),
-            )
-            .await?;
+        let count = Sql::new("UPDATE confirmations SET counted_at = ? WHERE id = ?");
+        transaction.run(count.bind(now).bind(id)).await?;
         Ok(transaction.commit().await?)
     }
+}
+
+/// The column that a completed confirmation always has.
+#[derive(FromRow)]
+struct Completion {
+    result: String,
+}
+
+fn standing(row: &AnyRow) -> store::Result<Standing> {
+    Ok(Standing::from_row(row)?.as_of(Timestamp::now()))
 }

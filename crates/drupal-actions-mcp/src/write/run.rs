@@ -1,0 +1,89 @@
+//! Carries out a confirmed write at most once, and recovers when its outcome is unknown.
+
+use super::{
+    Confirmations, Outcome,
+    confirmation::Confirmation,
+    send::{observe, send},
+};
+use crate::{
+    drupal::{DrupalError, UserClient},
+    error::{Error, refuse},
+    plan::{self, Operation, Request},
+};
+
+/// A request that came with the confirmation from its preview.
+pub(super) struct ConfirmedWrite<'a> {
+    pub(super) site: &'a UserClient<'a>,
+    pub(super) confirmations: &'a Confirmations,
+    pub(super) request: &'a Request,
+    pub(super) confirmation: Confirmation,
+}
+
+impl ConfirmedWrite<'_> {
+    /// Claims the confirmation, runs the write, and stores how it ended. Returns `None` if the
+    /// confirmation could not be claimed, because another call got it first or it has just expired.
+    pub(super) async fn run_once(&self, title: Option<&str>) -> Result<Option<Outcome>, Error> {
+        let Some(run) = self.confirmations.ledger.start(&self.confirmation.id).await? else {
+            return Ok(None);
+        };
+        let outcome = run.attend(self.execute(title)).await;
+        match &outcome {
+            Ok(done) => run.complete(wire::raw(done).get()).await,
+            Err(Error::OutcomeUnknown(_)) => run.give_up().await,
+            Err(_) => run.release().await,
+        }
+        outcome.map(Some)
+    }
+
+    /// Finds out what became of a write that was sent and not answered. A recent creation that did not
+    /// happen is sent again.
+    pub(super) async fn recover(&self, is_recent: bool) -> Result<Outcome, Error> {
+        let outcome = match observe(self.site, self.request, &self.confirmation.entity).await? {
+            Some(outcome) => outcome,
+            // Drupal takes a uuid only once, so this cannot make a second item.
+            None if self.request.uuid.is_none() && is_recent => self.execute(None).await?,
+            None => {
+                let advice = "The outcome is unknown: the write was sent, but Drupal does not show it so far. Look at the \
+                              item, and if it is still to do, call without `confirmation` for a new preview.";
+                return Err(Error::OutcomeUnknown(advice.into()));
+            }
+        };
+        self.confirmations.ledger.settle(&self.confirmation.id, wire::raw(&outcome).get()).await?;
+        Ok(outcome)
+    }
+
+    /// Plans the request again, and sends it if the plan is still the one that was previewed.
+    async fn execute(&self, title: Option<&str>) -> Result<Outcome, Error> {
+        let Self { site, confirmations, request, .. } = *self;
+        let Confirmation { id, plan_digest, entity } = &self.confirmation;
+        let plan = plan::build(site, request).await?;
+        if wire::fingerprint(&plan) != *plan_digest {
+            return Err(DrupalError::Stale.into());
+        }
+        let to_delete =
+            plan.before.as_ref().filter(|_| matches!(request.operation, Operation::Delete));
+        if let Some(item) = to_delete.filter(|item| item.published)
+            && title.is_none_or(|typed| !item.has_public_title(typed))
+        {
+            return refuse(
+                "It is published, so the person must type its exact title. Pass that as `confirm_title`, with the same `confirmation`.",
+            );
+        }
+        confirmations.charge_quota(id, &site.user.uuid, site.config().hourly_quota).await?;
+        if to_delete.is_some() {
+            confirmations.forbid_resending(entity).await?;
+        }
+        let cause = match send(site, request, &plan, entity).await {
+            Err(Error::Drupal(DrupalError::Unanswered(cause))) => cause,
+            answered => return answered,
+        };
+        match observe(site, request, entity).await {
+            Ok(Some(outcome)) => Ok(outcome),
+            Err(error @ (Error::Undone(_) | Error::OutcomeUnknown(_))) => Err(error),
+            _ => Err(Error::OutcomeUnknown(format!(
+                "Drupal gave no usable answer ({cause}), so the outcome is unknown. Repeat this same call in a few seconds, \
+                 with its `confirmation`: that finds out, and cannot write twice."
+            ))),
+        }
+    }
+}
