@@ -2,7 +2,7 @@
 
 /**
  * @file
- * Carries out a task of staff.rs on a real site, and prints its result as JSON.
+ * Carries out a task of app.rs on a real site, and prints its result as JSON.
  */
 
 [$action, $uuid, $argument] = json_decode(getenv('STAFF_TASK'), TRUE);

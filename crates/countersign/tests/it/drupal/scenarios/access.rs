@@ -2,13 +2,13 @@ use futures::future::join_all;
 use serde_json::json;
 use testkit::assert_contains;
 
-use crate::drupal::{Author, KINDS, Newsroom, minimal, unique, with};
+use crate::drupal::{Author, KINDS, TestApp, minimal, unique, with};
 
 #[tokio::test]
 async fn two_users_and_an_admin_at_once_each_get_their_own_rights() {
-    let room = Newsroom::open(&[]).await;
-    let (bob, admin) = (room.author("bob").await, room.author("editor").await);
-    let people = [&room.alice, &bob, &admin];
+    let app = TestApp::start(&[]).await;
+    let (bob, admin) = (app.author("bob").await, app.author("editor").await);
+    let people = [&app.alice, &bob, &admin];
     let pairs = (0..3).flat_map(|owner| (0..3).map(move |actor| (owner, actor)));
     for kind in KINDS {
         let check = async |(owner, actor): (usize, usize)| {
@@ -47,7 +47,7 @@ async fn try_everything(
                 "with that uuid",
             );
         }
-        let borrowed = owner.agree(&delete, item).await;
+        let borrowed = owner.preview(&delete, item).await;
         assert_contains(
             actor.call(&delete, borrowed).await.tool_error(),
             "not from a preview of this call",
@@ -57,9 +57,9 @@ async fn try_everything(
 
 #[tokio::test]
 async fn drupal_decides_who_is_a_user_and_who_is_an_admin() {
-    let room = Newsroom::open(&[]).await;
+    let app = TestApp::start(&[]).await;
     for name in ["nobody", "blocked"] {
-        let reply = room.author(name).await.call("list_tags", json!({})).await;
+        let reply = app.author(name).await.call("list_tags", json!({})).await;
         assert_contains(
             reply.tool_error(),
             &format!("no active account `{name}@example.org`. Sign in to the site"),
@@ -68,51 +68,51 @@ async fn drupal_decides_who_is_a_user_and_who_is_an_admin() {
     let shared =
         with(minimal("announcement", "Shared"), &json!({ "affinity_groups": ["GPU Users"] }));
     let our_admin =
-        Author(room.stack.client(testkit::Era::Modern, "--sub bob@example.org --role admin").await);
+        Author(app.stack.client(testkit::Era::Modern, "--sub bob@example.org --role admin").await);
     assert_contains(
         our_admin.call("create_announcement", shared.clone()).await.tool_error(),
         "not a coordinator",
     );
     assert_eq!(
-        room.author("editor").await.write("create_announcement", shared).await["status"],
+        app.author("editor").await.write("create_announcement", shared).await["status"],
         "saved"
     );
 }
 
 #[tokio::test]
 async fn a_confirmation_is_for_one_write_of_what_was_previewed() {
-    let room = Newsroom::open(&[]).await;
+    let app = TestApp::start(&[]).await;
     for kind in KINDS {
         let (title, create, update) =
             (unique("Once"), format!("create_{kind}"), format!("update_{kind}"));
-        let agreed = room.alice.agree(&create, minimal(kind, &title)).await;
+        let confirming = app.alice.preview(&create, minimal(kind, &title)).await;
         let other =
-            room.alice.call(&create, with(agreed.clone(), &json!({ "title": "Other" }))).await;
+            app.alice.call(&create, with(confirming.clone(), &json!({ "title": "Other" }))).await;
         assert_contains(other.tool_error(), "with these arguments");
 
-        let before = room.relay.writes();
-        let replies = join_all((0..8).map(|_| room.alice.call(&create, agreed.clone()))).await;
+        let before = app.relay.writes();
+        let replies = join_all((0..8).map(|_| app.alice.call(&create, confirming.clone()))).await;
         let firsts = replies.iter().filter(|reply| reply.structured()["repeated"] == false).count();
         assert_eq!(
-            (firsts, room.relay.writes() - before, room.alice.count(kind, &title).await),
+            (firsts, app.relay.writes() - before, app.alice.count(kind, &title).await),
             (1, 1, 1)
         );
 
         let uuid = &replies[0].structured()["uuid"];
-        let early = room.alice.agree(&update, json!({ "uuid": uuid, "title": "Early" })).await;
-        room.alice.write(&update, json!({ "uuid": uuid, "body": "Meanwhile" })).await;
+        let early = app.alice.preview(&update, json!({ "uuid": uuid, "title": "Early" })).await;
+        app.alice.write(&update, json!({ "uuid": uuid, "body": "Meanwhile" })).await;
         assert_contains(
-            room.alice.call(&update, early).await.tool_error(),
+            app.alice.call(&update, early).await.tool_error(),
             "has changed since the preview",
         );
 
-        let late = room.alice.agree(&update, json!({ "uuid": uuid, "title": "Late" })).await;
-        room.stack
+        let late = app.alice.preview(&update, json!({ "uuid": uuid, "title": "Late" })).await;
+        app.stack
             .sandbox
             .storage
             .execute("drupal", "UPDATE confirmations SET deadline = deadline - 600000")
             .await;
-        assert_contains(room.alice.call(&update, late).await.tool_error(), "has expired");
-        assert_eq!(room.alice.fields(kind, uuid).await["title"], title);
+        assert_contains(app.alice.call(&update, late).await.tool_error(), "has expired");
+        assert_eq!(app.alice.fields(kind, uuid).await["title"], title);
     }
 }

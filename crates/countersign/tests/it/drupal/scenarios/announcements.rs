@@ -1,62 +1,62 @@
 use serde_json::json;
 use testkit::assert_contains;
 
-use crate::drupal::{NEWS, Newsroom, minimal, unique, with};
+use crate::drupal::{NEWS, TestApp, minimal, unique, with};
 
 #[tokio::test]
 async fn an_announcement_goes_from_preview_to_draft_to_review() {
-    let room = Newsroom::open(&[]).await;
+    let app = TestApp::start(&[]).await;
     let arguments = json!({
         "title": "Café \"GPU\" <b>nodes</b>", "body": "We have **more**.<script>alert(1)</script>", "summary": "Short",
         "tags": ["GPU", "c++", "Topic-57"], "affinity_groups": ["gpu users"], "published_date": "15 January 2027",
         "affiliation": "community", "external_link": { "uri": "example.org/more", "title": "More" },
         "where_to_share": ["email_to_your_affinity_group"],
     });
-    let preview = room.alice.call("create_announcement", arguments.clone()).await.structured();
+    let preview = app.alice.call("create_announcement", arguments.clone()).await.structured();
     assert_contains(
         preview["warnings"].to_string(),
         "sends an email to every member of: GPU Users",
     );
-    assert_eq!(room.relay.writes(), 0);
+    assert_eq!(app.relay.writes(), 0);
 
     let confirmed = with(arguments, &json!({ "confirmation": preview["confirmation"] }));
-    let saved = room.alice.call("create_announcement", confirmed).await.structured();
+    let saved = app.alice.call("create_announcement", confirmed).await.structured();
     let uuid = &saved["uuid"];
     assert_eq!((&saved["moderation_state"], &saved["published"]), (&json!("draft"), &json!(false)));
     assert!(saved["edit_url"].as_str().unwrap().ends_with("/edit"), "{saved}");
     // With Basic Auth on, a visitor is challenged.
-    assert!(matches!(room.public(uuid).await.status.as_u16(), 401 | 403));
+    assert!(matches!(app.public(uuid).await.status.as_u16(), 401 | 403));
     let mut expected = json!({
         "title": "Café \"GPU\" <b>nodes</b>", "body": "<p>We have <strong>more</strong>.</p>", "summary": "Short",
         "tags": "gpu, c++, topic-57", "affinity_groups": "GPU Users", "published_date": "2027-01-15", "affiliation": "Community",
         "external_link": "More <https://example.org/more>", "where_to_share": "email_to_your_affinity_group",
     });
-    assert_eq!(room.alice.fields("announcement", uuid).await, expected);
+    assert_eq!(app.alice.fields("announcement", uuid).await, expected);
 
     // Drupal replaces a body whole, so a new summary must bring the text along.
     let edit = json!({ "uuid": uuid, "summary": "Longer", "clear": ["external_link"] });
     assert_eq!(
-        room.alice.call("update_announcement", edit.clone()).await.structured()["changes"],
+        app.alice.call("update_announcement", edit.clone()).await.structured()["changes"],
         json!([{ "field": "summary", "from": "Short", "to": "Longer" }, { "field": "external_link", "from": "More <https://example.org/more>" }])
     );
-    room.alice.write("update_announcement", edit).await;
+    app.alice.write("update_announcement", edit).await;
     expected["summary"] = "Longer".into();
     expected.as_object_mut().unwrap().remove("external_link");
-    assert_eq!(room.alice.fields("announcement", uuid).await, expected);
+    assert_eq!(app.alice.fields("announcement", uuid).await, expected);
 
-    let submitted = room.alice.write("submit_for_review", json!({ "uuid": uuid })).await;
+    let submitted = app.alice.write("submit_for_review", json!({ "uuid": uuid })).await;
     assert_eq!(submitted["moderation_state"], "ready_for_review");
-    room.moderate(NEWS, uuid, json!({ "moderation_state": "needs_adjustment" })).await;
+    app.moderate(NEWS, uuid, json!({ "moderation_state": "needs_adjustment" })).await;
     let fixed =
-        room.alice.write("update_announcement", json!({ "uuid": uuid, "title": "Fixed" })).await;
+        app.alice.write("update_announcement", json!({ "uuid": uuid, "title": "Fixed" })).await;
     assert_eq!(fixed["moderation_state"], "draft");
     assert_eq!(
-        room.alice.write("delete_announcement", json!({ "uuid": uuid })).await["status"],
+        app.alice.write("delete_announcement", json!({ "uuid": uuid })).await["status"],
         "deleted"
     );
-    assert_eq!(room.public(uuid).await.status, 404);
+    assert_eq!(app.public(uuid).await.status, 404);
 
-    for (_, headers) in room.relay.requests() {
+    for (_, headers) in app.relay.requests() {
         assert!(headers.contains_key("api-key") && !headers.contains_key("authorization"));
         assert_eq!(headers["x-acting-user"], "alice@example.org");
     }
@@ -64,44 +64,44 @@ async fn an_announcement_goes_from_preview_to_draft_to_review() {
 
 #[tokio::test]
 async fn published_text_never_changes_and_goes_only_with_its_title() {
-    let (room, title) = (Newsroom::open(&[]).await, unique("Live"));
-    let uuid = &room.alice.draft("announcement", &title).await;
-    room.publish(NEWS, uuid).await;
+    let (app, title) = (TestApp::start(&[]).await, unique("Live"));
+    let uuid = &app.alice.draft("announcement", &title).await;
+    app.publish(NEWS, uuid).await;
     assert_contains(
-        room.alice.call("submit_for_review", json!({ "uuid": uuid })).await.tool_error(),
+        app.alice.call("submit_for_review", json!({ "uuid": uuid })).await.tool_error(),
         "nothing to review",
     );
 
-    let edited = room
+    let edited = app
         .alice
         .write("update_announcement", json!({ "uuid": uuid, "title": "Live", "body": "New" }))
         .await;
     assert_eq!([&edited["published"], &edited["pending_revision"]], [true, true]);
-    let public = room.public(uuid).await.message;
+    let public = app.public(uuid).await.message;
     assert_eq!(
         (&public["data"]["attributes"]["status"], &public["data"]["attributes"]["body"]),
         (&json!(true), &json!(null))
     );
-    assert_eq!(room.alice.fields("announcement", uuid).await["body"], "<p>New</p>");
+    assert_eq!(app.alice.fields("announcement", uuid).await["body"], "<p>New</p>");
     let second =
-        room.alice.call("update_announcement", json!({ "uuid": uuid, "body": "Newer" })).await;
+        app.alice.call("update_announcement", json!({ "uuid": uuid, "body": "Newer" })).await;
     assert_contains(second.tool_error(), "already waiting as a pending revision");
 
-    let agreed = room.alice.agree("delete_announcement", json!({ "uuid": uuid })).await;
+    let confirming = app.alice.preview("delete_announcement", json!({ "uuid": uuid })).await;
     for typed in [json!({}), json!({ "confirm_title": "Live" })] {
-        let refused = room.alice.call("delete_announcement", with(agreed.clone(), &typed)).await;
+        let refused = app.alice.call("delete_announcement", with(confirming.clone(), &typed)).await;
         assert_contains(refused.tool_error(), "must type its exact title");
     }
-    let deleted = room
+    let deleted = app
         .alice
-        .call("delete_announcement", with(agreed, &json!({ "confirm_title": title })))
+        .call("delete_announcement", with(confirming, &json!({ "confirm_title": title })))
         .await;
     assert_eq!(deleted.structured()["status"], "deleted");
 }
 
 #[tokio::test]
 async fn the_rules_are_kept_before_anything_is_sent() {
-    let room = Newsroom::open(&[]).await;
+    let app = TestApp::start(&[]).await;
     let seven: Vec<_> = (10..17).map(|number| format!("topic-{number}")).collect();
     for (change, advice) in [
         (json!({ "tags": [] }), "Give 1 to 6 `tags`, not 0"),
@@ -114,17 +114,17 @@ async fn the_rules_are_kept_before_anything_is_sent() {
         (json!({ "external_link": { "uri": "javascript:alert(1)" } }), "no web address"),
         (json!({ "title": "é".repeat(256) }), "255"),
     ] {
-        let reply = room
+        let reply = app
             .alice
             .call("create_announcement", with(minimal("announcement", "T"), &change))
             .await;
         assert_contains(reply.tool_error(), advice);
     }
     // Drupal would serve a group under the announcements' path.
-    let group = &room.alice.call("list_affinity_groups", json!({})).await.structured()["groups"][0];
+    let group = &app.alice.call("list_affinity_groups", json!({})).await.structured()["groups"][0];
     assert_eq!(group["name"], "GPU Users");
-    let admin = room.author("editor").await;
+    let admin = app.author("editor").await;
     let reply = admin.call("delete_announcement", json!({ "uuid": group["uuid"] })).await;
     assert_contains(reply.tool_error(), "no announcement with that uuid");
-    assert_eq!(room.relay.writes(), 0);
+    assert_eq!(app.relay.writes(), 0);
 }

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 use testkit::assert_contains;
 
-use crate::drupal::{Newsroom, SERIES, minimal, with};
+use crate::drupal::{SERIES, TestApp, minimal, with};
 
 fn starts(outcome: &Value) -> Vec<&str> {
     let occurrences = outcome["occurrences"].as_array().unwrap_or_else(|| panic!("{outcome}"));
@@ -10,7 +10,7 @@ fn starts(outcome: &Value) -> Vec<&str> {
 
 #[tokio::test]
 async fn the_site_makes_the_occurrences_that_the_preview_listed() {
-    let room = Newsroom::open(&[]).await;
+    let app = TestApp::start(&[]).await;
     let rule = |more| json!({ "recurrence": with(json!({ "start_time": "2pm", "duration_minutes": 90 }), &more) });
     for (when, expected) in [
         (
@@ -50,10 +50,10 @@ async fn the_site_makes_the_occurrences_that_the_preview_listed() {
             json!({ "title": "Hours", "event_type": "office hours", "location": "Online", "timezone": "America/New_York" }),
             &when,
         );
-        let preview = room.alice.call("create_event", arguments.clone()).await.structured();
+        let preview = app.alice.call("create_event", arguments.clone()).await.structured();
         assert_eq!(starts(&preview), expected);
         assert_eq!(
-            room.alice.write("create_event", arguments).await["occurrences"],
+            app.alice.write("create_event", arguments).await["occurrences"],
             preview["occurrences"]
         );
     }
@@ -61,7 +61,7 @@ async fn the_site_makes_the_occurrences_that_the_preview_listed() {
 
 #[tokio::test]
 async fn an_event_keeps_every_field_and_its_published_version() {
-    let room = Newsroom::open(&[]).await;
+    let app = TestApp::start(&[]).await;
     let fields = json!({
         "body": "Bring a *laptop*.", "summary": "Short", "tags": ["training"], "affinity_groups": ["GPU Users"],
         "where_to_share": ["on_your_affinity_group_page"], "event_type": "Other", "location": "Room <4>", "in_person": false,
@@ -69,10 +69,10 @@ async fn an_event_keeps_every_field_and_its_published_version() {
         "skill_level": ["beginner", "Advanced"], "speakers": ["A", "B"], "contact": "help@example.org",
         "affiliation": ["Community"], "other_authors": ["bob@example.org"],
     });
-    let uuid = &room.alice.write("create_event", with(minimal("event", "Workshop"), &fields)).await
-        ["uuid"];
+    let uuid =
+        &app.alice.write("create_event", with(minimal("event", "Workshop"), &fields)).await["uuid"];
     assert_eq!(
-        room.alice.fields("event", uuid).await,
+        app.alice.fields("event", uuid).await,
         json!({
             "title": "Workshop", "body": "<p>Bring a <em>laptop</em>.</p>", "summary": "Short", "tags": "training",
             "affinity_groups": "GPU Users", "where_to_share": "on_your_affinity_group_page", "event_type": "zz_other",
@@ -84,50 +84,50 @@ async fn an_event_keeps_every_field_and_its_published_version() {
 
     let moved = json!({ "uuid": uuid, "start": "2037-07-01 10:00", "end": "11:00", "clear": ["capacity", "speakers", "body"] });
     assert_eq!(
-        starts(&room.alice.write("update_event", moved).await),
+        starts(&app.alice.write("update_event", moved).await),
         ["2037-07-01T10:00:00-04:00"]
     );
-    let fields = room.alice.fields("event", uuid).await;
+    let fields = app.alice.fields("event", uuid).await;
     assert_eq!(["capacity", "speakers", "body"].map(|name| fields.get(name)), [None; 3]);
     let backwards = json!({ "uuid": uuid, "start": "2037-07-01 10:00", "end": "9:00" });
     assert_contains(
-        room.alice.call("update_event", backwards).await.tool_error(),
+        app.alice.call("update_event", backwards).await.tool_error(),
         "is not after its `start`",
     );
 
-    room.publish(SERIES, uuid).await;
-    let edited = room
+    app.publish(SERIES, uuid).await;
+    let edited = app
         .alice
         .write("update_event", json!({ "uuid": uuid, "title": "Pending", "timezone": "Europe/Berlin", "recurrence": {}, "dates": [{ "start": "" }] }))
         .await;
     assert_eq!([&edited["published"], &edited["pending_revision"]], [true, true]);
     assert_eq!(starts(&edited), ["2037-07-01T10:00:00+02:00"]);
-    let second = room.alice.call("update_event", json!({ "uuid": uuid, "title": "Again" })).await;
+    let second = app.alice.call("update_event", json!({ "uuid": uuid, "title": "Again" })).await;
     assert_contains(second.tool_error(), "already waiting");
-    let submitted = room.alice.write("submit_for_review", json!({ "uuid": uuid })).await;
+    let submitted = app.alice.write("submit_for_review", json!({ "uuid": uuid })).await;
     assert_eq!(
         (&submitted["moderation_state"], &submitted["pending_revision"]),
         (&json!("ready_for_review"), &json!(true))
     );
 
-    let agreed = room.alice.agree("delete_event", json!({ "uuid": uuid })).await;
+    let confirming = app.alice.preview("delete_event", json!({ "uuid": uuid })).await;
     assert_contains(
-        room.alice.call("delete_event", agreed.clone()).await.tool_error(),
+        app.alice.call("delete_event", confirming.clone()).await.tool_error(),
         "exact title",
     );
-    let deleted = room
+    let deleted = app
         .alice
-        .call("delete_event", with(agreed, &json!({ "confirm_title": "Workshop" })))
+        .call("delete_event", with(confirming, &json!({ "confirm_title": "Workshop" })))
         .await;
     assert_eq!(deleted.structured()["status"], "deleted");
 }
 
 #[tokio::test]
 async fn a_range_in_start_gives_the_start_and_the_end() {
-    let room = Newsroom::open(&[]).await;
+    let app = TestApp::start(&[]).await;
     for start in ["March 15, 2027 2pm to 4pm", "2027-03-15 14:00 - 16:00"] {
         let when = json!({ "start": start, "end": null, "duration_minutes": 120 });
-        let saved = room.alice.write("create_event", with(minimal("event", "Range"), &when)).await;
+        let saved = app.alice.write("create_event", with(minimal("event", "Range"), &when)).await;
         assert_eq!(
             saved["occurrences"],
             json!(["2027-03-15T14:00:00-04:00 to 2027-03-15T16:00:00-04:00 (Monday)"])
@@ -135,5 +135,5 @@ async fn a_range_in_start_gives_the_start_and_the_end() {
     }
     let dated =
         with(minimal("announcement", "Day"), &json!({ "published_date": "2027-03-15 2pm" }));
-    assert_contains(room.alice.call("create_announcement", dated).await.tool_error(), "day alone");
+    assert_contains(app.alice.call("create_announcement", dated).await.tool_error(), "day alone");
 }

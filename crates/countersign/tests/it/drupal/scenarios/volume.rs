@@ -2,12 +2,12 @@ use std::{collections::BTreeMap, time::Instant};
 
 use serde_json::{Value, json};
 
-use crate::drupal::{KINDS, NEWS, Newsroom, minimal, unique};
+use crate::drupal::{KINDS, NEWS, TestApp, minimal, unique};
 
 #[tokio::test]
 async fn lists_go_past_drupals_page_and_tell_the_true_state() {
-    let room = Newsroom::open(&[("DRUPAL_HOURLY_QUOTA", "0")]).await;
-    let (bob, run) = (room.author("bob").await, unique("Many"));
+    let app = TestApp::start(&[("DRUPAL_HOURLY_QUOTA", "0")]).await;
+    let (bob, run) = (app.author("bob").await, unique("Many"));
     let titles: Vec<_> = (0..55).map(|number| format!("{run} {number}")).collect();
     for kind in KINDS {
         let mut uuids = Vec::new();
@@ -16,7 +16,7 @@ async fn lists_go_past_drupals_page_and_tell_the_true_state() {
         }
         bob.write("submit_for_review", json!({ "uuid": uuids[0] })).await;
         if kind == "announcement" {
-            room.publish(NEWS, &uuids[1]).await;
+            app.publish(NEWS, &uuids[1]).await;
             assert_eq!(bob.titles(kind, json!({ "status": "published" })).await[0], titles[53]);
         }
         for limit in [7, 100] {
@@ -33,11 +33,11 @@ async fn lists_go_past_drupals_page_and_tell_the_true_state() {
 /// `just test-drupal` shows the times.
 #[tokio::test]
 async fn every_tool_works_twenty_times_in_a_row() {
-    let room = Newsroom::open(&[("DRUPAL_HOURLY_QUOTA", "0")]).await;
+    let app = TestApp::start(&[("DRUPAL_HOURLY_QUOTA", "0")]).await;
     let mut times = BTreeMap::<_, Vec<_>>::new();
     let mut timed = async |tool: String, mut arguments: Value| loop {
         let started = Instant::now();
-        let result = room.alice.call(&tool, arguments.clone()).await.structured();
+        let result = app.alice.call(&tool, arguments.clone()).await.structured();
         let step = if result["status"] == "preview" { " (preview)" } else { "" };
         times.entry(format!("{tool}{step}")).or_default().push(started.elapsed());
         match result.get("confirmation") {
