@@ -21,7 +21,15 @@ const MONTHS: [&str; 12] = [
 
 /// Returns the day that `words` name, or `None` if there are none besides weekdays.
 pub(crate) fn parse(words: &[String], context: &Context) -> Result<Option<Date>, Error> {
-    let words = without_weekdays(words);
+    let mut words = without_weekdays(words);
+    // `March 102026` has no space before its year.
+    if let [name, digits] = *words
+        && month(name).is_some()
+        && let Some((day, rest)) = digits.split_at_checked(2)
+        && year(rest).is_some()
+    {
+        words = vec![name, day, rest];
+    }
     let is_known = |word: &str| number(word).or(month(word)).or(days_from_today(word)).is_some();
     if let Some(unknown) = words.iter().find(|word| !is_known(word)) {
         return Err(Error::UnknownWord((*unknown).to_owned()));

@@ -7,6 +7,7 @@ use jiff::{
     civil::{Date, DateTime},
     tz::TimeZone,
 };
+use regex::regex;
 
 use crate::{context::Context, parse_span, phrase::Point, zone};
 
@@ -37,9 +38,9 @@ fn parse_at(text: &str, now: Timestamp) -> Option<Range<Timestamp>> {
 /// have any offset and a fraction of a second.
 fn iso_8601(text: &str) -> Option<Range<Timestamp>> {
     let text = text.trim_end_matches(" UTC").replace('/', "-");
-    if let Ok(time) = text.parse() {
+    if let Ok(time) = text.parse::<Timestamp>() {
         period(time, INSTANT)
-    } else if let Ok(time) = text.parse() {
+    } else if let Ok(time) = text.parse::<DateTime>() {
         period(in_utc(time)?, if text.contains([':', 'T']) { INSTANT } else { DAY })
     } else if text.len() == "2026-03".len() {
         let first: Date = format!("{text}-01").parse().ok()?;
@@ -67,7 +68,12 @@ fn age(text: &str, now: Timestamp) -> Option<Range<Timestamp>> {
 /// Parses a day or a time in the grammar that events use, such as `yesterday` or `9 March 2026 2pm`.
 fn typed_date(text: &str, now: Timestamp) -> Option<Range<Timestamp>> {
     let context = Context::new(&TimeZone::UTC, now, YEARS);
-    let (day, point) = Point::parse_dated(text, &context).ok()?;
+    let parse = |text: &str| Point::parse_dated(text, &context).ok();
+    let (day, point) = parse(text).or_else(|| {
+        // Without a time of day, `+2026` is a year and not an offset.
+        let unsigned = regex!(r"\+([1-9]\d{3})\b").replace(text, " $1");
+        parse(&unsigned).filter(|(_, point)| point.time.is_none())
+    })?;
     let (written, length) = match point.time {
         Some(time) => (day.to_datetime(time), INSTANT),
         None => (day.into(), DAY),
@@ -127,7 +133,9 @@ mod tests {
 
     #[test]
     fn a_filter_takes_the_spellings_of_events() {
-        for text in ["Monday, March 9th, 2026", "the 9th of March 2026"] {
+        for text in
+            ["Monday, March 9th, 2026", "the 9th of March 2026", "March092026", "9 Mar +2026"]
+        {
             assert_eq!(shown(text).as_deref(), Some("2026-03-09T00:00:00Z all day"), "{text}");
         }
         for text in ["yesterday at noon", "March 9, 2026 12pm UTC"] {
