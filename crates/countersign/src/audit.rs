@@ -40,11 +40,11 @@ pub(crate) struct Audit {
     #[arg(long, env = "COUNTERSIGN_AUDIT_REQUEST_ID", value_name = "ID")]
     request_id: Option<String>,
     /// From this day, time or age on, such as 2026-03-01 or 2h; UTC
-    #[arg(long, env = "COUNTERSIGN_AUDIT_SINCE", value_name = "WHEN", value_parser = store::period)]
-    since: Option<Range<i64>>,
+    #[arg(long, env = "COUNTERSIGN_AUDIT_SINCE", value_name = "WHEN", value_parser = dates::parse_period)]
+    since: Option<Range<jiff::Timestamp>>,
     /// Up to and including this day or time
-    #[arg(long, env = "COUNTERSIGN_AUDIT_UNTIL", value_name = "WHEN", value_parser = store::period)]
-    until: Option<Range<i64>>,
+    #[arg(long, env = "COUNTERSIGN_AUDIT_UNTIL", value_name = "WHEN", value_parser = dates::parse_period)]
+    until: Option<Range<jiff::Timestamp>>,
     #[command(flatten)]
     installation: InstallationFlags,
 }
@@ -53,8 +53,8 @@ impl Audit {
     pub(crate) async fn run(self) -> anyhow::Result<ExitCode> {
         let Self { json, follow, limit, sub, realm, org, tool, outcome, request_id, .. } = self;
         let (since, until) = (
-            self.since.map(|period| Timestamp::from_millis(period.start)),
-            self.until.map(|period| Timestamp::from_millis(period.end)),
+            self.since.map(|period| period.start.into()),
+            self.until.map(|period| period.end.into()),
         );
         let filter =
             AuditFilter { subject: sub, realm, org, tool, outcome, request_id, since, until };

@@ -59,7 +59,7 @@ pub(crate) fn name(text: &str) -> Result<String, &'static str> {
 
 /// Parses a length of time of at least a second.
 pub(crate) fn lifetime(text: &str) -> Result<Duration, &'static str> {
-    let span = store::length(text);
+    let span = dates::parse_span(text);
     let length = span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()).ok());
     let length = length.and_then(|length| Duration::try_from(length).ok());
     length

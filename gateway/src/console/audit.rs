@@ -72,7 +72,7 @@ pub(super) async fn list(RawQuery(query): RawQuery, user: SignedInUser) -> Resul
 
 impl Query {
     fn filter(&self) -> Result<AuditFilter, String> {
-        let period = |text: &Option<String>| text.as_deref().map(store::period).transpose();
+        let period = |text: &Option<String>| text.as_deref().map(dates::parse_period).transpose();
         Ok(AuditFilter {
             subject: self.subject.clone(),
             // People type part of a name into a search box.
@@ -87,8 +87,8 @@ impl Query {
                 .transpose()
                 .map_err(|_| "Choose an outcome from the list.")?,
             request_id: self.id.clone(),
-            since: period(&self.since)?.map(|period| Timestamp::from_millis(period.start)),
-            until: period(&self.until)?.map(|period| Timestamp::from_millis(period.end)),
+            since: period(&self.since)?.map(|period| period.start.into()),
+            until: period(&self.until)?.map(|period| period.end.into()),
             ..AuditFilter::default()
         })
     }

@@ -12,7 +12,7 @@ pub(super) const ALL_TIME: Range<Timestamp> =
 
 /// Parses a date, a time or an age as the range that it covers. An error names `argument`.
 pub(super) fn parse_period(argument: &str, text: &str) -> Result<Range<Timestamp>, Error> {
-    let period = store::period(text)
+    let period = dates::parse_period(text)
         .map_err(|advice| Error::Refused(format!("In `{argument}`, {advice}")))?;
-    Ok(Timestamp::from_millis(period.start)..Timestamp::from_millis(period.end))
+    Ok(period.start.into()..period.end.into())
 }

@@ -27,11 +27,15 @@ impl Tool for GetResponseStats {
     type Output = Stats;
 
     async fn run(desk: &Desk, input: Input, call: &Call) -> Result<Stats, ToolError> {
-        let since =
-            input.since.as_deref().map(store::period).transpose().map_err(ToolError::Refused)?;
+        let since = input
+            .since
+            .as_deref()
+            .map(dates::parse_period)
+            .transpose()
+            .map_err(ToolError::Refused)?;
         let filter = in_session(input.session_id.as_deref())
             .push("AND created_at >= ?")
-            .bind(since.map_or(0, |period| period.start));
+            .bind(since.map_or(0, |period| period.start.as_millisecond()));
         Ok(desk.stats(&call.caller, filter).await?)
     }
 }
