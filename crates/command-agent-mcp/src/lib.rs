@@ -9,6 +9,8 @@ mod config;
 mod conversation;
 mod data;
 mod error;
+#[doc(hidden)]
+pub mod fuzzing;
 mod models;
 mod pages;
 mod prompt;
