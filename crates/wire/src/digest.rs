@@ -1,6 +1,6 @@
 //! A fingerprint of a call's arguments.
 
-use crate::{RawJson, raw};
+use crate::raw::{RawJson, raw, write_canonical};
 
 /// The BLAKE3 hash, in hex, of the JSON with sorted keys, no padding and the fewest escapes. Numbers
 /// stay as they were written.
@@ -9,7 +9,7 @@ use crate::{RawJson, raw};
 pub fn digest(arguments: Option<&RawJson>) -> String {
     let mut canonical = String::with_capacity(arguments.map_or(0, |json| json.get().len()));
     match arguments {
-        Some(arguments) => arguments.write_canonical(&mut canonical),
+        Some(arguments) => write_canonical(arguments, &mut canonical),
         None => canonical.push_str("{}"),
     }
     blake3::hash(canonical.as_bytes()).to_hex().as_str().to_owned()

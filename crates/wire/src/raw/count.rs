@@ -1,16 +1,16 @@
 //! Counting the values in JSON before it is parsed.
 //!
-//! Parsed, each value takes up to some hundred bytes, however few its text has.
+//! Once parsed, each value can take a few hundred bytes, however short its text is.
 
-use super::string;
+use super::text::scan_string;
 
-/// Whether [`count_values`] is over `limit`. Text that is too short for that is not read.
+/// Checks whether `json` has more than `limit` values. Text that is too short for that is not read.
 pub fn has_more_values(json: &[u8], limit: usize) -> bool {
     json.len() > limit && count_values(json) > limit
 }
 
-/// The strings, numbers, literals, arrays and objects in `json`. It allocates nothing, and counts
-/// text that is not JSON at least as far as a parser could get.
+/// Counts the strings, numbers, literals, arrays and objects in `json`. It allocates nothing, and
+/// counts text that is not JSON at least as far as a parser could get.
 pub fn count_values(json: &[u8]) -> usize {
     let (mut rest, mut count, mut has_just_opened) = (json, 1, false);
     while let Some((&byte, after)) = rest.split_first() {
@@ -22,7 +22,7 @@ pub fn count_values(json: &[u8]) -> usize {
         count += usize::from(byte == b',' || (has_just_opened && !matches!(byte, b']' | b'}')));
         has_just_opened = matches!(byte, b'[' | b'{');
         if byte == b'"' {
-            let Some((length, _)) = string::scan(rest) else { break };
+            let Some((length, _)) = scan_string(rest) else { break };
             rest = rest.get(length..).unwrap_or_default();
         }
     }
@@ -41,9 +41,8 @@ mod tests {
             (r#"{"a,":"[1,2\",3]","b":{"c":[[true]]}}"#, 6),
             ("[[[1,2", 5),
         ] {
-            let verdicts =
-                [values - 1, values].map(|limit| has_more_values(json.as_bytes(), limit));
-            assert_eq!(verdicts, [true, false], "{json}");
+            let is_over = [values - 1, values].map(|limit| has_more_values(json.as_bytes(), limit));
+            assert_eq!(is_over, [true, false], "{json}");
         }
     }
 }

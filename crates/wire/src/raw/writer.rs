@@ -1,16 +1,15 @@
-//! Putting parts together, with one copy of each.
+//! Writing an object from raw parts, copying each part once.
 
-use super::{RawJson, RawObject, raw, string::skip_plain};
+use super::{RawJson, RawObject, text::push_string};
 
-/// Writes one object. Its caller gives each key once.
+/// A builder for one object. It does not check for repeated keys.
 pub struct ObjectWriter(String);
 
 impl ObjectWriter {
-    /// With room for `parts` and a few short members.
+    /// Starts an object, with capacity for `parts` and a few short members.
     pub fn for_parts(parts: &[&RawObject]) -> Self {
-        let members = parts.iter().flat_map(|part| part.entries());
-        let size = members.map(|(key, value)| key.len() + value.get().len() + r#""":,"#.len());
-        let mut json = String::with_capacity(size.sum::<usize>() + 128);
+        let size: usize = parts.iter().map(|part| part.size_hint()).sum();
+        let mut json = String::with_capacity(size + 128);
         json.push('{');
         Self(json)
     }
@@ -52,16 +51,5 @@ impl ObjectWriter {
         push_string(&mut self.0, key);
         self.0.push(':');
         &mut self.0
-    }
-}
-
-/// With the fewest escapes.
-pub(super) fn push_string(json: &mut String, text: &str) {
-    if skip_plain(text.as_bytes()).is_empty() {
-        json.push('"');
-        json.push_str(text);
-        json.push('"');
-    } else {
-        json.push_str(raw(text).get());
     }
 }
