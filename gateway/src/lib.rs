@@ -35,5 +35,5 @@ pub use auth::{
     PrintedTokens, ServiceCredentials,
     keys::{Key, KeyState, Keys, Revoke},
 };
-pub use config::TEMPLATE;
+pub use config::{BuiltInServer, TEMPLATE};
 pub use db::DATA;

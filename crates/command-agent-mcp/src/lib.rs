@@ -56,7 +56,7 @@ async fn set_up(settings: &Settings, location: &Location) -> anyhow::Result<Setu
         tools::toolbox(BLUEPRINT.namespace, Arc::clone(&agent))?,
         agent.models.describe(),
     )
-    .with_upstream_table("delegate = true")
+    .with_delegation()
     .with_pages(pages::TITLE, pages::router(Arc::clone(&agent)))
     .with_own_sign_in(database.clone())
     .with_database(database)

@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use countersign_gateway::{Gateway, Installation, ServeFlags};
+use countersign_gateway::{BuiltInServer, Gateway, Installation, ServeFlags};
 use server_kit::{Access, Setup};
 use tokio::{net::TcpListener, task::JoinSet};
 use tokio_util::sync::CancellationToken;
@@ -37,7 +37,7 @@ impl Up {
 
         // The servers stop only after the gateway, whose last calls still need them.
         let gateway_stopped = CancellationToken::new();
-        let (mut running, mut addresses, mut states) = (JoinSet::new(), Vec::new(), Vec::new());
+        let (mut running, mut built_in, mut states) = (JoinSet::new(), Vec::new(), Vec::new());
         for (blueprint, setup) in
             servers::set_up(&installation, &configured, &service::local_url(address)).await
         {
@@ -48,7 +48,12 @@ impl Up {
                     let own = TcpListener::bind(SocketAddr::from((Ipv4Addr::LOCALHOST, 0))).await?;
                     let access =
                         Access::behind_gateway(&service::local_url(address).parse()?, namespace)?;
-                    addresses.push((namespace, own.local_addr()?, server.upstream_table));
+                    built_in.push(BuiltInServer {
+                        namespace,
+                        address: own.local_addr()?,
+                        delegate: server.delegate,
+                        credential: server.credential.clone(),
+                    });
                     states.push((namespace.to_owned(), format!("on: {}", server.summary)));
                     running.spawn(server.serve(
                         blueprint,
@@ -66,7 +71,7 @@ impl Up {
                 .map(|namespace| (namespace, "from the configuration".to_owned())),
         );
 
-        let gateway = Gateway::start(installation.clone(), address, &addresses).await?;
+        let gateway = Gateway::start(installation.clone(), address, &built_in).await?;
         let print_banner = async {
             while gateway.readiness().is_err() {
                 tokio::time::sleep(Duration::from_millis(10)).await;

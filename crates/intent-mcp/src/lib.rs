@@ -41,18 +41,16 @@ pub const BLUEPRINT: Blueprint = Blueprint {
 async fn set_up(settings: &Settings, location: &Location) -> anyhow::Result<Setup> {
     let database = data::DATA.open(location).await?;
     let extractions = Extractions::new(database.clone(), settings)?;
-    let (backend, table): (Arc<dyn Backend>, _) = match settings.url("PROTOCOL_API_URL")? {
-        Some(url) => {
-            (Arc::new(Protocol::new(&url, settings, extractions)?), protocol::UPSTREAM_TABLE)
-        }
-        None => (Arc::new(Embedded::new(database.clone(), settings, extractions).await?), ""),
+    let (backend, credential): (Arc<dyn Backend>, _) = match settings.url("PROTOCOL_API_URL")? {
+        Some(url) => (
+            Arc::new(Protocol::new(&url, settings, extractions)?),
+            Some(protocol::exchange_terms()),
+        ),
+        None => (Arc::new(Embedded::new(database.clone(), settings, extractions).await?), None),
     };
     let checked = Arc::clone(&backend);
     let server = Server::new(tools::toolbox(Arc::clone(&backend))?, backend.describe())
-        .with_upstream_table(table)
-        .with_exchange_scope(
-            protocol::exchange_terms(table).ok().and_then(|terms| terms.requires_scope),
-        )
+        .with_credential(credential)
         .with_database(database)
         .with_check(move || {
             let backend = Arc::clone(&checked);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use futures::{FutureExt, future::BoxFuture};
-use identity::Caller;
+use identity::{Caller, ExchangeTerms};
 use rmcp::ServiceExt;
 use service::{HeaderLimits, Settings};
 use store::{Database, Location, Part};
@@ -67,9 +67,10 @@ type Check = Box<dyn Fn() -> BoxFuture<'static, anyhow::Result<String>> + Send +
 pub struct Server {
     /// One line for the operator on how it is set up.
     pub summary: String,
-    /// What it needs in its table of the gateway's configuration, as TOML.
-    pub upstream_table: &'static str,
-    exchange_scopes: Vec<String>,
+    /// Whether it needs a token from the gateway with which to call other servers as the caller.
+    pub delegate: bool,
+    /// The token exchange that obtains each caller's credential, if it needs one.
+    pub credential: Option<Box<ExchangeTerms>>,
     tools: Arc<Tools>,
     pages: Option<Pages>,
     pub(crate) logins: Option<Logins>,
@@ -83,8 +84,8 @@ impl Server {
         let tools = toolbox.tools.into();
         Self {
             summary,
-            upstream_table: "",
-            exchange_scopes: Vec::new(),
+            delegate: false,
+            credential: None,
             tools,
             pages: None,
             logins: None,
@@ -94,15 +95,17 @@ impl Server {
         }
     }
 
+    /// Asks the gateway for a delegation token with each call.
     #[must_use]
-    pub fn with_upstream_table(self, upstream_table: &'static str) -> Self {
-        Self { upstream_table, ..self }
+    pub fn with_delegation(self) -> Self {
+        Self { delegate: true, ..self }
     }
 
-    /// Tells hosts to ask for `scope` too, since this server exchanges their tokens.
+    /// Declares a token exchange. The gateway performs it for a built-in server, and a server that
+    /// runs alone tells hosts to ask for the scope that it requires.
     #[must_use]
-    pub fn with_exchange_scope(self, scope: Option<String>) -> Self {
-        Self { exchange_scopes: scope.into_iter().collect(), ..self }
+    pub fn with_credential(self, credential: Option<ExchangeTerms>) -> Self {
+        Self { credential: credential.map(Box::new), ..self }
     }
 
     /// Makes readiness depend on `database`, and closes it at the end.
@@ -185,7 +188,9 @@ impl Server {
         let pages = self.pages.clone().map(|pages| {
             pages.guarded(access_check.clone(), blueprint.namespace, self.logins.clone())
         });
-        let router = http::router(handler, access_check, self.exchange_scopes.clone())
+        let exchange_scope =
+            self.credential.as_ref().and_then(|terms| terms.requires_scope.clone());
+        let router = http::router(handler, access_check, Vec::from_iter(exchange_scope))
             .merge(health)
             .merge(personal_data)
             .merge(pages.unwrap_or_default());

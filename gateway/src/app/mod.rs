@@ -17,7 +17,7 @@ use watcher::ConfigWatcher;
 use crate::{
     admin::Installation,
     approvals::WebhookJob,
-    config::{Namespace, UpstreamConfig},
+    config::BuiltInServer,
     db::secrets,
     snapshot::{ProcessSettings, Snapshot},
     state::GatewayState,
@@ -33,25 +33,21 @@ pub struct Gateway {
 }
 
 impl Gateway {
-    /// Starts to contact the upstreams. `built_in` gives, for each server that runs in this process,
-    /// its namespace, its address and any further lines for its table.
+    /// Starts to contact the upstreams: those in the configuration, and the `built_in` servers.
     pub async fn start(
         installation: Installation,
         address: SocketAddr,
-        built_in: &[(&str, SocketAddr, &str)],
+        built_in: &[BuiltInServer],
     ) -> anyhow::Result<Arc<Self>> {
         let config = installation.config()?;
         let backends = installation.backends().await?;
         let ended_rules = restrictions::check_start(&backends.database, &config).await?;
-        let built_in = built_in.iter().map(|&(namespace, address, more)| {
-            Ok((
-                Namespace(namespace.to_owned()),
-                UpstreamConfig::built_in(&format!("http://{address}/mcp"), more)?,
-            ))
-        });
         let process_settings = ProcessSettings {
             listen_url: service::local_url(address),
-            built_in: built_in.collect::<anyhow::Result<_>>()?,
+            built_in: built_in
+                .iter()
+                .map(BuiltInServer::upstream)
+                .collect::<anyhow::Result<_>>()?,
         };
         let snapshot =
             Snapshot::build(config, &process_settings, &backends.upstreams, &backends.keys, None)

@@ -2,6 +2,7 @@
 
 mod claims;
 pub(crate) mod condition;
+mod credential;
 mod issuer;
 mod limits;
 mod losses;
@@ -27,6 +28,7 @@ use serde::Deserialize;
 pub(crate) use sign_in::SignInConfig;
 pub(crate) use source::Source;
 use toml::Spanned;
+pub use upstream::BuiltInServer;
 pub(crate) use upstream::{CommandTarget, HttpTarget, Namespace, Target, UpstreamConfig};
 use values::HttpUrl;
 pub(crate) use values::{List, Origin, checked_table};

@@ -1,6 +1,6 @@
 //! `[upstreams.<namespace>]`.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, net::SocketAddr};
 
 use anyhow::{Context, bail, ensure};
 use axum::http::{HeaderMap, HeaderName, HeaderValue, Uri, header::AUTHORIZATION};
@@ -9,6 +9,7 @@ use serde::Deserialize;
 
 use super::{
     checked_table,
+    credential::CredentialTable,
     limits::{Amount, Seconds},
     values::HttpUrl,
 };
@@ -76,7 +77,7 @@ struct Fields {
     headers: BTreeMap<String, String>,
     trusted: bool,
     delegate: bool,
-    credential: Option<Box<ExchangeTerms>>,
+    credential: Option<CredentialTable>,
     command: Option<Vec<String>>,
     env: BTreeMap<String, String>,
     timeout_seconds: Option<Seconds>,
@@ -84,16 +85,42 @@ struct Fields {
     refresh_seconds: Option<Seconds>,
 }
 
-impl UpstreamConfig {
-    /// The table that `up` would write for a built-in server, which may ask for `more` lines in it.
-    pub(crate) fn built_in(url: &str, more: &str) -> anyhow::Result<Self> {
-        Self::check(Fields {
-            url: Some(url.to_owned().try_into()?),
-            trusted: true,
-            ..toml::from_str(more)?
-        })
-    }
+/// A server that runs in the gateway's process, and so is a trusted upstream without a table in the
+/// configuration file.
+pub struct BuiltInServer {
+    pub namespace: &'static str,
+    pub address: SocketAddr,
+    /// Whether it gets a token with which it can call other upstreams as the caller.
+    pub delegate: bool,
+    /// The token exchange that obtains each caller's credential for it, if it needs one.
+    pub credential: Option<Box<ExchangeTerms>>,
+}
 
+impl BuiltInServer {
+    pub(crate) fn upstream(&self) -> anyhow::Result<(Namespace, UpstreamConfig)> {
+        self.credential.as_deref().map(ExchangeTerms::check).transpose()?;
+        let target = Target::Http(HttpTarget {
+            url: format!("http://{}/mcp", self.address).parse()?,
+            headers: HeaderMap::new(),
+            trusted: true,
+            delegate: self.delegate,
+            credential: self.credential.clone(),
+        });
+        let upstream = UpstreamConfig {
+            target,
+            timeout_seconds: None,
+            calls_in_flight: None,
+            refresh_seconds: default_refresh(),
+        };
+        Ok((self.namespace.to_owned().try_into()?, upstream))
+    }
+}
+
+fn default_refresh() -> Seconds {
+    Seconds::of(30)
+}
+
+impl UpstreamConfig {
     fn check(fields: Fields) -> anyhow::Result<Self> {
         let Fields { url, headers, trusted, delegate, credential, command, env, .. } = fields;
         let target = match (url, command.as_deref()) {
@@ -109,7 +136,7 @@ impl UpstreamConfig {
                     trusted || !delegate,
                     "`delegate` lets a server act as its callers; it needs `trusted = true`"
                 );
-                credential.iter().try_for_each(|terms| terms.check())?;
+                let credential = credential.map(CredentialTable::check).transpose()?.map(Box::new);
                 Target::Http(HttpTarget {
                     url: url.as_str().parse()?,
                     headers,
@@ -137,7 +164,7 @@ impl UpstreamConfig {
             target,
             timeout_seconds: fields.timeout_seconds,
             calls_in_flight: fields.calls_in_flight,
-            refresh_seconds: fields.refresh_seconds.unwrap_or(Seconds::of(30)),
+            refresh_seconds: fields.refresh_seconds.unwrap_or_else(default_refresh),
         })
     }
 }

@@ -1,30 +1,29 @@
-//! Where and how a token is exchanged, as an operator writes it.
+//! The settings of a token exchange.
 
 use anyhow::{Context, ensure};
-use serde::Deserialize;
 use url::Url;
 
-#[derive(Clone, Default, PartialEq, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+/// Where and how a token is exchanged. The fields are the keys of an upstream's `credential`
+/// table, which `docs/configuration.md` describes.
+#[derive(Clone, Default, PartialEq)]
 pub struct ExchangeTerms {
-    /// The one issuer whose tokens are exchanged. Without it, each goes to its own.
-    pub(super) issuer: Option<String>,
-    /// Tried in turn while they are not found.
-    #[serde(deserialize_with = "one_or_more")]
-    url: Vec<String>,
+    /// The one issuer whose tokens are exchanged. Without it, each token goes to its own issuer.
+    pub issuer: Option<String>,
+    /// Token endpoints, as paths or URLs. The first that exists is used.
+    pub endpoints: Vec<String>,
     pub requires_scope: Option<String>,
-    /// Chooses a bearer POST over RFC 8693, and names the member of its reply.
-    pub(super) token_field: Option<String>,
-    pub(super) client_id: Option<String>,
-    pub(super) client_secret: Option<String>,
-    pub(super) audience: Option<String>,
-    pub(super) resource: Option<String>,
-    pub(super) scope: Option<String>,
+    /// Selects a plain bearer POST instead of RFC 8693, and names the credential in its reply.
+    pub token_field: Option<String>,
+    pub client_id: Option<String>,
+    pub client_secret: Option<String>,
+    pub audience: Option<String>,
+    pub resource: Option<String>,
+    pub scope: Option<String>,
 }
 
 impl ExchangeTerms {
     pub fn check(&self) -> anyhow::Result<()> {
-        ensure!(!self.url.is_empty(), "`credential` needs a `url`, such as \"/oauth/token\"");
+        ensure!(!self.endpoints.is_empty(), "`credential` needs a `url`, such as \"/oauth/token\"");
         let rfc_8693 =
             [&self.client_id, &self.client_secret, &self.audience, &self.resource, &self.scope];
         ensure!(
@@ -37,7 +36,9 @@ impl ExchangeTerms {
         );
         match &self.issuer {
             Some(issuer) => self.urls(issuer).map(drop),
-            None if self.client_id.is_none() && self.url.iter().all(|url| url.starts_with('/')) => {
+            None if self.client_id.is_none()
+                && self.endpoints.iter().all(|url| url.starts_with('/')) =>
+            {
                 Ok(())
             }
             None => anyhow::bail!(
@@ -58,26 +59,16 @@ impl ExchangeTerms {
             );
             Ok(url)
         };
-        self.url.iter().map(resolve).collect()
+        self.endpoints.iter().map(resolve).collect()
     }
 }
 
 /// Without the secret.
 impl std::fmt::Debug for ExchangeTerms {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        formatter.debug_struct("ExchangeTerms").field("url", &self.url).finish_non_exhaustive()
+        formatter
+            .debug_struct("ExchangeTerms")
+            .field("endpoints", &self.endpoints)
+            .finish_non_exhaustive()
     }
-}
-
-fn one_or_more<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {
-    #[derive(Deserialize)]
-    #[serde(untagged, expecting = "a URL, a path, or a list of them")]
-    enum Urls {
-        One(String),
-        More(Vec<String>),
-    }
-    Ok(match Urls::deserialize(from)? {
-        Urls::One(url) => vec![url],
-        Urls::More(urls) => urls,
-    })
 }

@@ -31,19 +31,15 @@ use crate::{
     submission::Submission,
 };
 
-/// Both generations of the Privy exchange. Alone we follow it ourselves; otherwise the gateway does.
-pub(crate) const UPSTREAM_TABLE: &str = r#"[credential]
-url = ["/token/privy/access-token", "/privy/access-token"]
-requires_scope = "privy:token:exchange"
-token_field = "privyAccessToken"
-"#;
-
-pub(crate) fn exchange_terms(upstream_table: &str) -> anyhow::Result<ExchangeTerms> {
-    #[derive(Deserialize)]
-    struct Table {
-        credential: ExchangeTerms,
+/// Describes the Privy token exchange, with the endpoints of both its versions. The gateway performs
+/// it, or this server does when it runs alone.
+pub(crate) fn exchange_terms() -> ExchangeTerms {
+    ExchangeTerms {
+        endpoints: vec!["/token/privy/access-token".into(), "/privy/access-token".into()],
+        requires_scope: Some("privy:token:exchange".into()),
+        token_field: Some("privyAccessToken".into()),
+        ..ExchangeTerms::default()
     }
-    Ok(toml::from_str::<Table>(upstream_table)?.credential)
 }
 
 pub(crate) struct Protocol {
@@ -62,7 +58,7 @@ impl Protocol {
         let timeout = settings.number("PROTOCOL_API_TIMEOUT_MS", 1..=3_600_000)?.unwrap_or(60_000);
         Ok(Self {
             client: Client::new(url, Duration::from_millis(timeout.into()))?,
-            exchange: Exchange::new(exchange_terms(UPSTREAM_TABLE)?),
+            exchange: Exchange::new(exchange_terms()),
             extractions,
             running: TaskTracker::new(),
         })
