@@ -89,9 +89,9 @@ impl Installation {
 
     pub(crate) fn config(&self) -> anyhow::Result<Config> {
         if self.config_required || self.config_path.exists() {
-            self.read_config()?.parse(&self.settings)
+            Config::parse(self.read_config()?, &self.settings)
         } else {
-            Source::new(self.config_path.clone(), String::new()).parse(&self.settings)
+            Config::parse(Source::new(self.config_path.clone(), String::new()), &self.settings)
         }
     }
 

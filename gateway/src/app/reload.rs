@@ -6,7 +6,11 @@ use super::{
     Gateway, restrictions,
     watcher::{ConfigWatcher, DEBOUNCE},
 };
-use crate::{config::Source, snapshot::Snapshot, state::Backends};
+use crate::{
+    config::{Config, Source},
+    snapshot::Snapshot,
+    state::Backends,
+};
 
 impl Gateway {
     pub(super) async fn follow_config(&self, mut watcher: ConfigWatcher<'_>) {
@@ -35,7 +39,7 @@ impl Gateway {
     ) -> anyhow::Result<bool> {
         let (source, old) = (source?, self.state.snapshot());
         restrictions::check_reload(&old.config.source, &source)?;
-        let config = source.parse(self.installation.settings())?;
+        let config = Config::parse(source, self.installation.settings())?;
         let ended_rules = config.ended(old.config.restrictions());
         if !ended_rules.is_empty() || config.lacks_settings_of(&old.config) {
             tracing::info!(

@@ -1,11 +1,13 @@
 //! `countersign.toml`.
 
+mod approvals;
+mod audit;
+mod changes;
 mod claims;
 pub(crate) mod condition;
 mod credential;
 mod issuer;
 mod limits;
-mod losses;
 mod oauth;
 mod redirect_uri;
 mod role;
@@ -17,20 +19,22 @@ mod values;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use approvals::ApprovalsConfig;
+use audit::AuditConfig;
+pub(crate) use changes::Restriction;
 pub(crate) use issuer::IssuerConfig;
 pub(crate) use limits::{Limits, Seconds};
-pub(crate) use losses::Restriction;
 use oauth::OAuthConfig;
 pub(crate) use redirect_uri::RedirectUri;
 pub(crate) use role::Role;
 use rule::CheckedRule;
 use serde::Deserialize;
+use service::Settings;
 pub(crate) use sign_in::SignInConfig;
 pub(crate) use source::Source;
 use toml::Spanned;
 pub use upstream::BuiltInServer;
 pub(crate) use upstream::{CommandTarget, HttpTarget, Namespace, Target, UpstreamConfig};
-use values::HttpUrl;
 pub(crate) use values::{List, Origin, checked_table};
 
 /// What `countersign init` writes.
@@ -54,7 +58,15 @@ pub(crate) struct Config {
 }
 
 impl Config {
-    /// The realms of people who are not local.
+    /// Parses and checks a configuration file. `settings` gives the values for `${NAME}`.
+    pub(crate) fn parse(source: Source, settings: &Settings) -> anyhow::Result<Self> {
+        let config: Self = source.deserialize(settings)?;
+        let config = Self { source, ..config };
+        config.cross_check()?;
+        Ok(config)
+    }
+
+    /// Lists the realms of the sign-in provider and the other issuers.
     pub(crate) fn outside_realms(&self) -> Vec<&str> {
         let issuers = self.issuers.iter().map(|issuer| issuer.get_ref().name());
         let realms = self.sign_in.iter().map(|table| &*table.issuer).chain(issuers);
@@ -62,13 +74,28 @@ impl Config {
         realms.filter(|realm| seen.insert(*realm)).collect()
     }
 
-    /// A rule's name, or else "line N".
+    /// Returns a rule's name, or else "line N".
     pub(crate) fn label(&self, rule: &Spanned<CheckedRule>) -> String {
         let line = || format!("line {}", self.source.line(&rule.span()));
         rule.get_ref().0.name.clone().unwrap_or_else(line)
     }
 
-    /// What one table says about another.
+    /// Lists the ask and deny rules.
+    pub(crate) fn restrictions(&self) -> Vec<Restriction> {
+        changes::restrictions(&self.source.table(), self.rules.iter().map(|rule| self.label(rule)))
+    }
+
+    /// Returns the labels of the `earlier` rules that this configuration has removed or changed.
+    pub(crate) fn ended(&self, earlier: Vec<Restriction>) -> Vec<String> {
+        changes::ended(&self.restrictions(), earlier)
+    }
+
+    /// Checks whether any setting of `old` is missing here, as it would be from a half-written file.
+    pub(crate) fn lacks_settings_of(&self, old: &Self) -> bool {
+        changes::lacks_keys(&self.source.table(), &old.source.table())
+    }
+
+    /// Makes the checks that involve more than one table.
     fn cross_check(&self) -> anyhow::Result<()> {
         if let Some(name) = &self.oauth.advertise
             && self.issuers.iter().all(|issuer| issuer.get_ref().name() != name.get_ref())
@@ -91,40 +118,11 @@ impl Config {
     }
 }
 
-#[derive(Debug, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub(crate) struct ApprovalsConfig {
-    pub(crate) expiry_seconds: Seconds,
-    pub(crate) webhook_url: Option<HttpUrl>,
-    /// After an approval has ended. 0 keeps it for ever.
-    pub(crate) retention_days: u16,
-}
-
-impl Default for ApprovalsConfig {
-    fn default() -> Self {
-        Self { expiry_seconds: Seconds::of(900), webhook_url: None, retention_days: 30 }
-    }
-}
-
-#[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub(crate) struct AuditConfig {
-    pub(crate) store_arguments: bool,
-    /// 0 keeps rows for ever.
-    pub(crate) retention_days: u16,
-}
-
-impl Default for AuditConfig {
-    fn default() -> Self {
-        Self { store_arguments: false, retention_days: 90 }
-    }
-}
-
 #[cfg(test)]
 impl Config {
     pub(crate) fn from_text(text: &str) -> anyhow::Result<Self> {
         let settings = [("TOKEN", "s3cret")].into_iter().collect();
-        Source::new("/etc/countersign.toml".into(), text.into()).parse(&settings)
+        Self::parse(Source::new("/etc/countersign.toml".into(), text.into()), &settings)
     }
 }
 

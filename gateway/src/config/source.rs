@@ -1,4 +1,4 @@
-//! From a file's text to a [`Config`], with errors that point at the line.
+//! Reading the file's text, with errors that point at the line.
 
 use std::{
     fmt::Display,
@@ -8,15 +8,14 @@ use std::{
 
 use anyhow::anyhow;
 use secrecy::ExposeSecret;
-use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use service::Settings;
 use toml::{
     Spanned,
     de::{DeTable, DeValue},
 };
 
-use super::Config;
-
+/// The path and text of a configuration file.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Source {
     path: PathBuf,
@@ -56,15 +55,15 @@ impl Source {
         anyhow!("`{}`, line {}: {message:#}", self.path.display(), self.line(span))
     }
 
-    pub(crate) fn parse(self, settings: &Settings) -> anyhow::Result<Config> {
-        let mut expander = Expander { source: &self, settings, used: Vec::new() };
+    /// Parses the text, and expands the variables in its strings.
+    pub(super) fn deserialize<T: DeserializeOwned>(
+        &self,
+        settings: &Settings,
+    ) -> anyhow::Result<T> {
+        let mut expander = Expander { source: self, settings, used: Vec::new() };
         let mut table = DeTable::parse(&self.text).map_err(|error| expander.explain(&error))?;
         table.get_mut().iter_mut().try_for_each(|(_, value)| expander.expand(value))?;
-        let config = Config::deserialize(toml::Deserializer::from(table));
-        let config = config.map_err(|error| expander.explain(&error))?;
-        let config = Config { source: self, ..config };
-        config.cross_check()?;
-        Ok(config)
+        T::deserialize(toml::Deserializer::from(table)).map_err(|error| expander.explain(&error))
     }
 }
 
