@@ -55,13 +55,16 @@ pub(crate) struct Config {
     pub(crate) audit: AuditConfig,
     #[serde(skip)]
     pub(crate) source: Source,
+    /// The file before its variables are expanded, for comparing two versions.
+    #[serde(skip)]
+    as_written: toml::Table,
 }
 
 impl Config {
     /// Parses and checks a configuration file. `settings` gives the values for `${NAME}`.
     pub(crate) fn parse(source: Source, settings: &Settings) -> anyhow::Result<Self> {
         let config: Self = source.deserialize(settings)?;
-        let config = Self { source, ..config };
+        let config = Self { as_written: source.table()?, source, ..config };
         config.cross_check()?;
         Ok(config)
     }
@@ -82,7 +85,7 @@ impl Config {
 
     /// Lists the ask and deny rules.
     pub(crate) fn restrictions(&self) -> Vec<Restriction> {
-        changes::restrictions(&self.source.table(), self.rules.iter().map(|rule| self.label(rule)))
+        changes::restrictions(&self.as_written, self.rules.iter().map(|rule| self.label(rule)))
     }
 
     /// Returns the labels of the `earlier` rules that this configuration has removed or changed.
@@ -92,7 +95,7 @@ impl Config {
 
     /// Checks whether any setting of `old` is missing here, as it would be from a half-written file.
     pub(crate) fn lacks_settings_of(&self, old: &Self) -> bool {
-        changes::lacks_keys(&self.source.table(), &old.source.table())
+        changes::lacks_keys(&self.as_written, &old.as_written)
     }
 
     /// Makes the checks that involve more than one table.
@@ -181,6 +184,11 @@ mod tests {
                 "[[rules]]\ntools = 'a'\ndecision = 'allow'\napprover = 'others'",
                 1,
                 "need `decision",
+            ),
+            (
+                "[[rules]]\ntools = 'a'\ndecision = 'deny'\nwhen = { argument = 'n', equals = 9223372036854775808 }",
+                4,
+                "too large",
             ),
             ("a = [", 1, "unclosed array"),
         ] {

@@ -41,9 +41,10 @@ impl Source {
         self.text.trim().is_empty()
     }
 
-    /// As it is written, for comparing two versions.
-    pub(super) fn table(&self) -> toml::Table {
-        self.text.parse().unwrap_or_default()
+    /// Parses the text without expanding variables.
+    pub(super) fn table(&self) -> anyhow::Result<toml::Table> {
+        toml::from_str(&self.text)
+            .map_err(|error| self.error(&error.span().unwrap_or_default(), error.message()))
     }
 
     pub(crate) fn line(&self, span: &Range<usize>) -> usize {
