@@ -104,8 +104,9 @@ lint-dependencies:
     [ -x "{{ tools }}/deny/bin/cargo-deny" ] || micromamba create --yes --quiet --prefix "{{ tools }}/deny" --channel conda-forge cargo-deny=0.19.0
     "{{ tools }}/deny/bin/cargo-deny" --locked --workspace check --deny warnings licenses bans sources
 
-# Rewrite the tool snapshots and docs/tools.md from the code
+# Rewrite the tool snapshots, docs/tools.md and docs/configuration.md from the code
 generate:
+    INSTA_UPDATE=always cargo test --workspace --lib config::reference::
     INSTA_UPDATE=always cargo test --workspace --test it catalog::
 
 # Measure the gateway beside nginx: `just bench --help`. Needs Linux, two cores and nginx

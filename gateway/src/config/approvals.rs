@@ -4,12 +4,20 @@ use serde::Deserialize;
 
 use super::{limits::Seconds, values::HttpUrl};
 
+/// Settings for every [approval](approvals.md).
 #[derive(Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct ApprovalsConfig {
+    /// How long an approval can stay `pending`, and then how long it can stay `approved`. A rule
+    /// can set its own value.
     pub(crate) expiry_seconds: Seconds,
+    /// Receives `{"text": …}`, the format of Slack's incoming webhooks, for each new approval. The
+    /// text has the caller, the tool and the link, but no arguments. Delivery is attempted up to
+    /// six times, and a message can arrive twice.
     pub(crate) webhook_url: Option<HttpUrl>,
-    /// After an approval has ended. 0 keeps it for ever.
+    /// How long an approval is kept after it ends, with its arguments and result. Both are stored
+    /// unredacted, including any secrets. 0 keeps it forever.
     pub(crate) retention_days: u16,
 }
 

@@ -2,11 +2,15 @@
 
 use serde::Deserialize;
 
+/// Settings for the [audit trail](operations.md#audit).
 #[derive(Clone, Copy, Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct AuditConfig {
+    /// Stores each call's arguments, and not only their digest. They are stored unredacted,
+    /// including any secrets.
     pub(crate) store_arguments: bool,
-    /// 0 keeps rows for ever.
+    /// How long a row is kept. 0 keeps it forever.
     pub(crate) retention_days: u16,
 }
 

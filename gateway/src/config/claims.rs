@@ -19,14 +19,25 @@ pub(super) struct Mapping {
     pub(super) forward_claims: Vec<String>,
 }
 
+/// The claims that describe a person. Each key takes a dotted path, such as
+/// `resource_access.countersign.roles`, and overrides the [default for the
+/// `provider`](identity.md#claims). Scopes and roles are gathered from every path in a list. For
+/// the other keys, the first path that is present is used.
 #[derive(Clone, Debug, Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct ClaimPaths {
+    /// The person's id within the realm.
     subject: List<String>,
+    /// The person's name, for display.
     name: List<String>,
+    /// The person's email address.
     email: List<String>,
+    /// The person's organization.
     org: List<String>,
+    /// The person's scopes, as a string or a list.
     pub(super) scopes: List<String>,
+    /// The person's roles, as a string or a list.
     roles: List<String>,
 }
 

@@ -42,42 +42,56 @@ pub(crate) enum Number {
     Float(f64),
 }
 
+/// A [condition](policy.md#conditions) in a rule's `when` or `unless`. It has an `argument` and
+/// exactly one of the other keys.
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
-struct Fields {
+pub(super) struct ConditionTable {
+    /// The name of the argument to test, or a dotted path into nested objects.
     argument: String,
+    /// With `true`, the argument must be present and not null. With `false`, it must be absent or
+    /// null.
     present: Option<bool>,
+    /// The argument must equal this value.
     equals: Option<Scalar>,
+    /// The argument must equal one of these values.
     one_of: Option<Vec<Scalar>>,
+    /// The argument must be a string that starts with this text.
     starts_with: Option<String>,
+    /// The argument must be a string that contains this text.
     contains: Option<String>,
+    /// The argument must be a string that contains a match for this regular expression.
     matches: Option<String>,
+    /// The argument must be an absolute path under this directory. Symbolic links are not resolved.
     within: Option<String>,
+    /// The argument must be a number greater than this one.
     greater_than: Option<Number>,
+    /// The argument must be a number less than this one.
     less_than: Option<Number>,
 }
 
 impl<'de> Deserialize<'de> for Condition {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        checked_table(deserializer, |fields: Fields| {
-            if let Some(directory) = &fields.within {
+        checked_table(deserializer, |table: ConditionTable| {
+            if let Some(directory) = &table.within {
                 ensure!(
                     segments(directory).is_some(),
                     "`within` needs an absolute path without `..`"
                 );
             }
             let regex =
-                fields.matches.as_deref().map(Regex::new).transpose().context("`matches`")?;
+                table.matches.as_deref().map(Regex::new).transpose().context("`matches`")?;
             let tests = [
-                fields.present.map(Test::Present),
-                fields.equals.map(|value| Test::OneOf(vec![value])),
-                fields.one_of.map(Test::OneOf),
-                fields.starts_with.map(Test::StartsWith),
-                fields.contains.map(Test::Contains),
+                table.present.map(Test::Present),
+                table.equals.map(|value| Test::OneOf(vec![value])),
+                table.one_of.map(Test::OneOf),
+                table.starts_with.map(Test::StartsWith),
+                table.contains.map(Test::Contains),
                 regex.map(Test::Matches),
-                fields.within.map(Test::Within),
-                fields.greater_than.map(|bound| Test::Compares(Ordering::Greater, bound)),
-                fields.less_than.map(|bound| Test::Compares(Ordering::Less, bound)),
+                table.within.map(Test::Within),
+                table.greater_than.map(|bound| Test::Compares(Ordering::Greater, bound)),
+                table.less_than.map(|bound| Test::Compares(Ordering::Less, bound)),
             ];
             let mut tests = tests.into_iter().flatten();
             let (Some(test), None) = (tests.next(), tests.next()) else {
@@ -86,7 +100,7 @@ impl<'de> Deserialize<'de> for Condition {
                      `contains`, `matches`, `within`, `greater_than` and `less_than`"
                 );
             };
-            Ok(Self { argument: fields.argument, test })
+            Ok(Self { argument: table.argument, test })
         })
     }
 }

@@ -3,17 +3,37 @@
 use identity::ExchangeTerms;
 use serde::Deserialize;
 
+/// The token exchange that obtains [each caller's own
+/// credential](upstreams.md#per-user-credentials) for an upstream. It follows RFC 8693 unless
+/// `token_field` is set.
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
+#[cfg_attr(test, schemars(extend("required" = ["url"])))]
 pub(super) struct CredentialTable {
+    /// The token endpoint: a path to append to the issuer's URL, or a full URL with the issuer's
+    /// origin. If you give a list, the first endpoint that exists is used.
+    #[cfg_attr(test, schemars(with = "super::List<String>"))]
     url: Option<Endpoints>,
+    /// Only this issuer's tokens are exchanged. It is required if you set `client_id` or a full
+    /// `url`.
     issuer: Option<String>,
+    /// A scope that the caller's token must have for the exchange. The gateway advertises it to
+    /// hosts.
     requires_scope: Option<String>,
+    /// Replaces RFC 8693 with a plain `POST` that has the caller's token as its bearer token. The
+    /// credential is read from this field of the JSON response. It cannot be combined with the keys
+    /// below.
     token_field: Option<String>,
+    /// The gateway's client id at the issuer.
     client_id: Option<String>,
+    /// The secret for `client_id`. It is sent with HTTP Basic authentication.
     client_secret: Option<String>,
+    /// The request's `audience` parameter.
     audience: Option<String>,
+    /// The request's `resource` parameter.
     resource: Option<String>,
+    /// The request's `scope` parameter.
     scope: Option<String>,
 }
 

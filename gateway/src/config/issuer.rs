@@ -26,21 +26,41 @@ pub(crate) struct IssuerConfig {
     rules: ClaimRules,
 }
 
+/// An identity provider whose [access tokens are accepted](identity.md#other-issuers-tokens). It
+/// needs `audiences` or `client_ids`. Its public keys are found by discovery, unless you set one of
+/// `jwks_url`, `jwks_file` and `public_key_file`.
 #[derive(Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
-struct Fields {
+#[cfg_attr(test, schemars(extend("required" = ["issuer"])))]
+pub(super) struct IssuerTable {
+    /// The exact value of the tokens' `iss` claim.
     issuer: String,
+    /// Accepted values of `aud`. A trailing slash is ignored.
     audiences: List<String>,
+    /// Accepted values of `client_id`, for tokens that have no `aud`.
     client_ids: List<String>,
+    /// The address of the issuer's JWK set.
     jwks_url: Option<HttpUrl>,
+    /// A file that holds the issuer's JWK set.
     jwks_file: Option<PathBuf>,
+    /// A PEM file that holds one or more of the issuer's public keys.
     public_key_file: Option<PathBuf>,
+    /// Selects the [claims](identity.md#claims) that hold the subject, organization, scopes and
+    /// roles.
+    #[cfg_attr(test, schemars(with = "Option<super::reference::Provider>"))]
     provider: Option<Provider>,
+    /// Overrides where individual claims are read from.
     claims: ClaimPaths,
+    /// Only claimed scopes with this prefix are used, and the prefix is removed.
     scope_prefix: Option<String>,
+    /// A fixed organization for everyone from this issuer.
     org: Option<String>,
+    /// Scopes to grant to everyone from this issuer.
     scopes: Vec<String>,
+    /// Scopes to grant to the holders of each role, such as `{ editor = ["wiki"] }`.
     scopes_by_role: BTreeMap<String, Vec<String>>,
+    /// Claims to pass to trusted upstreams, inside the `ext` claim.
     forward_claims: Vec<String>,
 }
 
@@ -51,10 +71,11 @@ impl<'de> Deserialize<'de> for IssuerConfig {
 }
 
 impl IssuerConfig {
-    fn check(fields: Fields) -> anyhow::Result<Self> {
-        let Fields { issuer, audiences, client_ids, jwks_url, jwks_file, public_key_file, .. } =
-            fields;
-        let Fields {
+    fn check(table: IssuerTable) -> anyhow::Result<Self> {
+        let IssuerTable {
+            issuer, audiences, client_ids, jwks_url, jwks_file, public_key_file, ..
+        } = table;
+        let IssuerTable {
             provider,
             claims,
             scope_prefix,
@@ -63,7 +84,7 @@ impl IssuerConfig {
             scopes_by_role,
             forward_claims,
             ..
-        } = fields;
+        } = table;
         ensure!(!issuer.is_empty(), "set `issuer` to the `iss` of the provider's tokens");
         ensure!(
             !(audiences.is_empty() && client_ids.is_empty()),

@@ -8,30 +8,58 @@ use std::{
 
 use serde::Deserialize;
 
+/// When a request is refused, the error names the limit. [Rules and limits](policy.md#limits)
+/// explains how calls are counted, and lists the limits that cannot be configured.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Limits {
-    /// For each caller; 0 turns it off.
+    /// The call rate for each person. 0 turns the limit off. A call over the limit gets an error
+    /// result that says when to retry.
     pub(crate) calls_per_minute: u32,
-    /// Calls a minute for each caller and tool, by the tool's name or a pattern.
+    /// Call rates for particular tools, by name or pattern. `{ "wiki_*" = 10 }` allows each person
+    /// 10 calls a minute to each matching tool. A call over the limit gets an error result that
+    /// says when to retry.
     pub(crate) tools: BTreeMap<String, NonZeroU32>,
-    /// For each upstream, so that a slow one cannot take the others' share.
+    /// Concurrent calls for each upstream. One person can use half of the capacity that others are
+    /// not using. A call over the limit gets an error result that says when to retry.
     pub(crate) calls_in_flight: Amount,
+    /// Open notification streams. One person can have 64, or half the limit if that is less. A
+    /// further stream gets 503.
     pub(crate) listening_streams: Amount,
+    /// Sessions with each upstream. Over the limit, the least used session is closed.
     pub(crate) upstream_sessions: Amount,
-    /// For each caller.
+    /// Open approvals for each caller. A call that needs one more gets an error result.
     pub(crate) open_approvals: Amount,
-    /// Those that have registered and that nobody has used.
+    /// OAuth client registrations that have never been used. Over the limit, the oldest is removed.
     pub(crate) unused_clients: Amount,
+    /// The size of a request. A larger one gets 413.
     pub(crate) body_bytes: Amount,
-    /// Of all open requests together, and as much again for their replies.
+    /// The total size of all open requests, not counting the first 16 KiB of each. One person can
+    /// use a quarter. A request over the limit gets 503.
+    ///
+    /// Replies have a separate budget of the same size. It counts replies over 64 KiB until their
+    /// callers have read them. On stdio, one person may use half. A reply waits for capacity for up
+    /// to half the upstream's timeout, or 3 seconds on stdio. Then the caller gets an error result:
+    /// outcome unknown. A list or a stored result does not wait, and gets error 503.
     pub(crate) bytes_in_flight: Amount,
+    /// Levels of nesting in a request. A deeper one gets 400, as does one with a duplicate key.
     pub(crate) json_depth: NonZeroU8,
+    /// Strings, numbers, literals, arrays and objects in a request. One with more gets 400.
     pub(crate) json_values: Amount,
+    /// The size of an access token. A larger one gets 401, or 431 if all the headers together
+    /// exceed the limit by 48 KiB.
     pub(crate) token_bytes: Amount,
+    /// The size of an upstream's reply. For a larger one, the caller gets an error result: outcome
+    /// unknown.
     pub(crate) upstream_reply_bytes: Amount,
+    /// The time allowed for a request's headers, after which the connection is closed. It is also
+    /// the idle timeout for connections.
     pub(crate) header_timeout_seconds: Seconds,
+    /// The time allowed for a request's body. A slower request gets 408.
     pub(crate) body_timeout_seconds: Seconds,
+    /// How long a call may go without a message from the upstream. Then the caller gets an error
+    /// result: outcome unknown.
     pub(crate) upstream_timeout_seconds: Seconds,
 }
 
@@ -60,6 +88,8 @@ impl Default for Limits {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[cfg_attr(test, derive(serde::Serialize, schemars::JsonSchema))]
+#[cfg_attr(test, schemars(inline, description = ""))]
 pub(crate) struct Amount(NonZeroU32);
 
 impl Amount {
@@ -69,6 +99,8 @@ impl Amount {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[cfg_attr(test, derive(serde::Serialize, schemars::JsonSchema))]
+#[cfg_attr(test, schemars(inline, description = ""))]
 pub(crate) struct Seconds(NonZeroU16);
 
 impl Seconds {

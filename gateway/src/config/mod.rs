@@ -1,4 +1,7 @@
-//! `countersign.toml`.
+//! `countersign.toml`, with one source file for each table.
+//!
+//! The doc comments on types that derive `JsonSchema`, and on their fields, are written for
+//! operators: `just generate` turns them into `docs/configuration.md`.
 
 mod approvals;
 mod audit;
@@ -10,6 +13,8 @@ mod issuer;
 mod limits;
 mod oauth;
 mod redirect_uri;
+#[cfg(test)]
+mod reference;
 mod role;
 pub(crate) mod rule;
 mod sign_in;
@@ -40,18 +45,37 @@ pub(crate) use values::{List, Origin, checked_table};
 /// What `countersign init` writes.
 pub const TEMPLATE: &str = include_str!("template.toml");
 
+/// These are the keys of `countersign.toml`. [The configuration
+/// file](commands.md#the-configuration-file) explains variables, relative paths and errors.
 #[derive(Debug, Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Config {
+    /// The origin that clients use, without a path. If it is not set, the listen address is used.
     pub(crate) public_url: Option<Origin>,
+    /// Origins that may call the gateway from a browser, in addition to `public_url`. A request
+    /// with any other `Origin` gets 403.
     pub(crate) allowed_origins: Vec<Origin>,
+    /// The OpenID Connect provider at which people sign in. Without one, they need a [login
+    /// link](sign-in.md#login-links).
+    #[cfg_attr(test, schemars(with = "Option<sign_in::SignInTable>"))]
     pub(crate) sign_in: Option<SignInConfig>,
+    /// The gateway's OAuth authorization server.
     pub(crate) oauth: OAuthConfig,
+    /// Identity providers whose access tokens are accepted, besides the gateway's own.
+    #[cfg_attr(test, schemars(with = "Vec<issuer::IssuerTable>"))]
     pub(crate) issuers: Vec<Spanned<IssuerConfig>>,
+    /// The MCP servers behind the gateway.
+    #[cfg_attr(test, schemars(with = "BTreeMap<String, upstream::UpstreamTable>"))]
     pub(crate) upstreams: BTreeMap<Namespace, UpstreamConfig>,
+    /// Rules that allow or deny calls, or require approval for them.
+    #[cfg_attr(test, schemars(with = "Vec<rule::RuleConfig>"))]
     pub(crate) rules: Vec<Spanned<CheckedRule>>,
+    /// Settings for calls that wait for approval.
     pub(crate) approvals: ApprovalsConfig,
+    /// Limits on rates, sizes, concurrency and time.
     pub(crate) limits: Limits,
+    /// Settings for the audit trail.
     pub(crate) audit: AuditConfig,
     #[serde(skip)]
     pub(crate) source: Source,

@@ -11,39 +11,66 @@ use super::{List, Role, Seconds, checked_table, condition::Condition};
 #[derive(Clone, Debug)]
 pub(crate) struct CheckedRule(pub(crate) RuleConfig);
 
-/// A rule as it is written.
+/// A [rule](policy.md). It needs at least one of `tools`, `prompts` and `resources`. In a pattern,
+/// `*` matches any text, and `?` matches one character.
+///
+/// A subject is `{ realm = "<issuer>", subject = "<id>" }`, or a plain string for the realm
+/// `local`. A role is `{ realm = "<issuer>", role = "<name>" }`, or a plain name, which matches
+/// that role in any realm.
 #[derive(Clone, Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(crate) struct RuleConfig {
+    /// Identifies the rule in audit rows and error messages. If it is not set, the rule's line
+    /// number is used.
     pub(crate) name: Option<String>,
+    /// What happens to a matching request. Only tool calls can wait for approval, so `ask` cannot
+    /// be used with `prompts` or `resources`.
     pub(crate) decision: Effect,
-    /// Told to the caller, and to whoever is asked.
+    /// Text for the caller who is denied, or for the person who is asked to approve.
     pub(crate) reason: Option<String>,
+    /// Tools, by their canonical names, which have the form `<namespace>_<name>`.
     #[serde(default)]
     pub(crate) tools: List<Pattern>,
+    /// Prompts, by their canonical names.
     #[serde(default)]
     pub(crate) prompts: List<Pattern>,
+    /// Resources, by their URIs. A URI matches either as sent, or after percent-decoding and path
+    /// normalization. Such a rule cannot have conditions.
     #[serde(default)]
     pub(crate) resources: List<Pattern>,
+    /// The rule applies only to callers who have one of these roles.
     #[serde(default)]
     pub(crate) roles: List<Role>,
+    /// The rule applies only to these callers. If `roles` is also set, a caller must match both.
     #[serde(default)]
     pub(crate) subjects: List<Subject>,
+    /// The rule does not apply to callers who have one of these roles.
     #[serde(default)]
     pub(crate) except_roles: List<Role>,
+    /// The rule does not apply to these callers.
     #[serde(default)]
     pub(crate) except_subjects: List<Subject>,
+    /// The rule applies only if all these conditions are true.
     #[serde(default)]
+    #[cfg_attr(test, schemars(with = "List<super::condition::ConditionTable>"))]
     pub(crate) when: List<Condition>,
+    /// The rule does not apply if all these conditions are true.
     #[serde(default)]
+    #[cfg_attr(test, schemars(with = "List<super::condition::ConditionTable>"))]
     pub(crate) unless: List<Condition>,
+    /// For an `ask` rule: [who approves](approvals.md#who-approves), the caller or anyone except
+    /// the caller. If neither this nor `approver_roles` is set, the caller does.
     pub(crate) approver: Option<Approver>,
+    /// For an `ask` rule: the approver must have one of these roles.
     #[serde(default)]
     pub(crate) approver_roles: List<Role>,
+    /// For an `ask` rule: overrides the key of the same name in `[approvals]`.
     pub(crate) expiry_seconds: Option<Seconds>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(inline))]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Effect {
     Allow,
@@ -52,6 +79,7 @@ pub(crate) enum Effect {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(inline))]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Approver {
     Caller,

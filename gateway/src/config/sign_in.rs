@@ -36,29 +36,68 @@ pub(crate) struct SignInConfig {
     pub(crate) allow: Allow,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+/// Who may sign in. Set at least one of `domains`, `groups` and `subjects`. A person needs to match
+/// only one entry.
+#[derive(Clone, Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Allow {
+    /// Email domains, matched exactly. The provider must assert `email_verified` or, for Entra,
+    /// `xms_edov`.
     domains: List<String>,
+    /// Groups whose members may sign in.
     pub(crate) groups: List<String>,
+    /// Individual subjects. A person who is refused is shown their subject.
     subjects: List<String>,
+    /// The paths of the claims that hold a person's groups.
     groups_claim: List<String>,
 }
 
+impl Default for Allow {
+    fn default() -> Self {
+        Self {
+            domains: List::default(),
+            groups: List::default(),
+            subjects: List::default(),
+            groups_claim: ["groups", "cognito:groups"].map(String::from).into(),
+        }
+    }
+}
+
+/// The OpenID Connect provider at which people [sign in](sign-in.md#a-provider).
 #[derive(Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
-struct Fields {
+#[cfg_attr(test, schemars(extend("required" = ["issuer", "client_id", "allow"])))]
+pub(super) struct SignInTable {
+    /// The provider's issuer URL.
     issuer: String,
+    /// The id that the provider gave Countersign.
     client_id: String,
+    /// The secret that the provider gave Countersign. Omit it for a public client. The gateway
+    /// always uses PKCE.
     client_secret: Option<String>,
+    /// Who may sign in.
     allow: Allow,
+    /// Extra parameters for the authorization request. They can also replace `scope` and `prompt`.
+    /// The value `""` removes a parameter.
     parameters: BTreeMap<String, String>,
+    /// Selects the [claims](identity.md#claims) that hold the subject, organization, scopes and
+    /// roles.
+    #[cfg_attr(test, schemars(with = "Option<super::reference::Provider>"))]
     provider: Option<Provider>,
+    /// Overrides where individual claims are read from.
     claims: ClaimPaths,
+    /// Only claimed scopes with this prefix are used, and the prefix is removed.
     scope_prefix: Option<String>,
+    /// A fixed organization for everyone from this issuer.
     org: Option<String>,
+    /// Scopes to grant to everyone. If none of `scopes`, `scopes_by_role` and `claims.scopes` is
+    /// set, everyone gets every namespace.
     scopes: Option<Vec<String>>,
+    /// Scopes to grant to the holders of each role, such as `{ editor = ["wiki"] }`.
     scopes_by_role: BTreeMap<String, Vec<String>>,
+    /// Claims to pass to trusted upstreams, inside the `ext` claim.
     forward_claims: Vec<String>,
 }
 
@@ -69,9 +108,9 @@ impl<'de> Deserialize<'de> for SignInConfig {
 }
 
 impl SignInConfig {
-    fn check(fields: Fields) -> anyhow::Result<Self> {
-        let Fields { issuer, client_id, client_secret, allow, parameters, .. } = fields;
-        let Fields {
+    fn check(table: SignInTable) -> anyhow::Result<Self> {
+        let SignInTable { issuer, client_id, client_secret, allow, parameters, .. } = table;
+        let SignInTable {
             provider,
             claims,
             scope_prefix,
@@ -80,7 +119,7 @@ impl SignInConfig {
             scopes_by_role,
             forward_claims,
             ..
-        } = fields;
+        } = table;
         service::parse_http_url(&issuer).context("set `issuer` to your provider's issuer URL")?;
         ensure!(
             !client_id.is_empty(),
@@ -118,9 +157,7 @@ impl SignInConfig {
             self.rules.profile(&self.issuer, claims).map_err(|error| error.to_string())?;
         let Allow { domains, groups, subjects, groups_claim } = &self.allow;
 
-        let usual = ["groups".to_owned(), "cognito:groups".to_owned()];
-        let held =
-            identity::names_in(claims, if groups_claim.is_empty() { &usual } else { groups_claim });
+        let held = identity::names_in(claims, groups_claim);
         let email = claims.get("email").and_then(|email| email.as_str()?.rsplit_once('@'));
         let in_domain = email.is_some_and(|(_, own)| {
             domains.iter().any(|domain| domain.trim_start_matches('@').eq_ignore_ascii_case(own))

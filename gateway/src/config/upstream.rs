@@ -70,19 +70,45 @@ pub(crate) struct CommandTarget {
     pub(crate) env: BTreeMap<String, String>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct Fields {
+/// An [MCP server behind the gateway](upstreams.md). The table's name is its namespace: up to 24
+/// lower-case letters and digits, other than the reserved `gateway`.
+///
+/// Give either `url` or `command`. `headers`, `trusted`, `delegate` and `credential` work only with
+/// `url`, and `env` only with `command`.
+#[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub(super) struct UpstreamTable {
+    /// A Streamable HTTP endpoint. The gateway does not follow redirects or use a proxy.
     url: Option<HttpUrl>,
+    /// Headers to send with each request. The caller's own token and headers are never forwarded.
+    #[serde(default)]
     headers: BTreeMap<String, String>,
+    /// Also sends a [token that identifies the caller](identity.md#tokens-for-upstreams), their
+    /// `User-Agent`, the request id and the trace context.
+    #[serde(default)]
     trusted: bool,
+    /// Lets a `trusted` upstream [call other upstreams as the caller](identity.md#delegation).
+    #[serde(default)]
     delegate: bool,
+    /// Sends each caller's own credential, obtained by token exchange.
     credential: Option<CredentialTable>,
+    /// The program and arguments of a stdio server. It runs without a shell, in the configuration
+    /// file's directory.
     command: Option<Vec<String>>,
+    /// The program's entire environment. Nothing is inherited, so launchers such as `npx` need
+    /// `PATH = "${PATH}"` and `HOME = "${HOME}"`.
+    #[serde(default)]
     env: BTreeMap<String, String>,
+    /// How long a call may go without a message. Progress notifications reset the timer, for up to
+    /// an hour in total. It overrides `upstream_timeout_seconds` in `[limits]`.
     timeout_seconds: Option<Seconds>,
+    /// The maximum number of concurrent calls, from all callers together. It overrides the key of
+    /// the same name in `[limits]`.
     calls_in_flight: Option<Amount>,
-    refresh_seconds: Option<Seconds>,
+    /// How often the gateway refetches the upstream's lists of tools, prompts and resources.
+    #[serde(default = "default_refresh")]
+    refresh_seconds: Seconds,
 }
 
 /// A server that runs in the gateway's process, and so is a trusted upstream without a table in the
@@ -121,8 +147,8 @@ fn default_refresh() -> Seconds {
 }
 
 impl UpstreamConfig {
-    fn check(fields: Fields) -> anyhow::Result<Self> {
-        let Fields { url, headers, trusted, delegate, credential, command, env, .. } = fields;
+    fn check(table: UpstreamTable) -> anyhow::Result<Self> {
+        let UpstreamTable { url, headers, trusted, delegate, credential, command, env, .. } = table;
         let target = match (url, command.as_deref()) {
             (Some(HttpUrl(url)), None) => {
                 ensure!(env.is_empty(), "`env` works only with `command`; use `headers`");
@@ -162,9 +188,9 @@ impl UpstreamConfig {
         };
         Ok(Self {
             target,
-            timeout_seconds: fields.timeout_seconds,
-            calls_in_flight: fields.calls_in_flight,
-            refresh_seconds: fields.refresh_seconds.unwrap_or_else(default_refresh),
+            timeout_seconds: table.timeout_seconds,
+            calls_in_flight: table.calls_in_flight,
+            refresh_seconds: table.refresh_seconds,
         })
     }
 }

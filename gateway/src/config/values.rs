@@ -10,11 +10,18 @@ use url::Url;
 
 /// One value or a list of them. An empty list is refused, because it could mean "all" or "none".
 #[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(test, derive(serde::Serialize))]
 pub(crate) struct List<T>(Vec<T>);
 
 impl<T> Default for List<T> {
     fn default() -> Self {
         Self(Vec::new())
+    }
+}
+
+impl<T, const N: usize> From<[T; N]> for List<T> {
+    fn from(entries: [T; N]) -> Self {
+        Self(entries.into())
     }
 }
 
