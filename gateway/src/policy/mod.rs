@@ -1,42 +1,20 @@
 //! Who may use what. [`Policy::decide`] answers both "is it listed" and "may it run".
 
 mod condition;
+mod offer;
 mod rule;
 mod terms;
+mod warnings;
 
 use std::time::Duration;
 
 use identity::Profile;
+pub(crate) use offer::{Arguments, Kind, Offer};
 use rule::{Rule, RuleOutcome};
 pub(crate) use terms::Terms;
-use wildmatch::WildMatch;
-use wire::RawJson;
+pub(crate) use warnings::Inventory;
 
 use crate::config::Config;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Kind {
-    Tool,
-    Prompt,
-    Resource,
-}
-
-/// Something that a caller may want to use.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Offer<'a> {
-    pub(crate) kind: Kind,
-    pub(crate) namespace: &'a str,
-    /// `<namespace>_<name>` on every endpoint; for a resource, its URI.
-    pub(crate) name: &'a str,
-    pub(crate) read_only: bool,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Arguments<'a> {
-    /// For a list: a rule with conditions hides nothing, since some call may pass it.
-    NotYetKnown,
-    Given(Option<&'a RawJson>),
-}
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum Decision<'a> {
@@ -107,7 +85,7 @@ impl Policy {
     /// What looks like a mistake in the rules, given everything that the upstreams offer.
     pub(crate) fn warnings(&self, inventory: &Inventory) -> Vec<String> {
         let warnings = self.rules.iter().flat_map(|(label, rule)| {
-            rule.warnings(inventory)
+            warnings::about(rule, inventory)
                 .into_iter()
                 .map(move |warning| format!("the rule ({label}) {warning}"))
         });
@@ -115,33 +93,10 @@ impl Policy {
     }
 }
 
-/// The installation, as far as it can show a mistake in a rule.
-#[derive(Default)]
-pub(crate) struct Inventory<'a> {
-    /// Each with the names of its arguments, where it declares them.
-    pub(crate) offers: Vec<(Offer<'a>, Option<Vec<&'a str>>)>,
-    /// Those of resources, and the text of templates.
-    pub(crate) uris: Vec<&'a str>,
-    /// Namespaces with no catalog yet, about which nothing can be said.
-    pub(crate) unseen: Vec<&'a str>,
-    pub(crate) outside_realms: Vec<&'a str>,
-}
-
-impl Inventory<'_> {
-    fn names(&self, kind: Kind) -> impl Iterator<Item = &str> {
-        self.offers.iter().filter(move |(offer, _)| offer.kind == kind).map(|(offer, _)| offer.name)
-    }
-
-    pub(crate) fn may_match(&self, kind: Kind, pattern: &WildMatch) -> bool {
-        let prefix = WildMatch::new(pattern.to_string().split('_').next().unwrap_or_default());
-        self.unseen.iter().any(|namespace| prefix.matches(namespace))
-            || self.names(kind).any(|name| pattern.matches(name))
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use identity::Caller;
+    use wire::RawJson;
 
     use super::*;
 

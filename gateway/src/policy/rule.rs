@@ -1,20 +1,19 @@
-//! Applying one rule to a call, and finding likely mistakes in it.
+//! Applying one rule to a call.
 
 use std::time::Duration;
 
-use identity::{LOCAL_REALM, Profile};
+use identity::Profile;
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use super::{Arguments, Inventory, Kind, Offer, Terms, condition};
+use super::{Arguments, Kind, Offer, Terms, condition};
 use crate::config::{
     Role, Seconds,
-    condition::Condition,
     rule::{Approver, Effect, Pattern, RuleConfig, Subject},
 };
 
 #[derive(Clone, Debug)]
-pub(crate) struct Rule(pub(super) RuleConfig);
+pub(super) struct Rule(pub(super) RuleConfig);
 
 pub(super) enum RuleOutcome {
     Silent,
@@ -50,7 +49,7 @@ impl Rule {
             && !(has_role(except_roles) || is_among(except_subjects))
     }
 
-    fn patterns(&self, kind: Kind) -> &[Pattern] {
+    pub(super) fn patterns(&self, kind: Kind) -> &[Pattern] {
         match kind {
             Kind::Tool => &self.0.tools,
             Kind::Prompt => &self.0.prompts,
@@ -58,7 +57,7 @@ impl Rule {
         }
     }
 
-    fn covers(&self, offer: Offer) -> bool {
+    pub(super) fn covers(&self, offer: Offer) -> bool {
         let patterns = self.patterns(offer.kind);
         let matches = |name: &str| patterns.iter().any(|Pattern(pattern)| pattern.matches(name));
         matches(offer.name)
@@ -84,72 +83,6 @@ impl Rule {
                 reason.as_deref().unwrap_or("Only the operator can change that.").to_owned(),
             ),
         }
-    }
-
-    pub(super) fn warnings(&self, inventory: &Inventory) -> Vec<String> {
-        let mut warnings = Vec::new();
-        for (kind, noun) in [(Kind::Tool, "tool"), (Kind::Prompt, "prompt")] {
-            for Pattern(pattern) in self.patterns(kind) {
-                if !inventory.may_match(kind, pattern) {
-                    let hint =
-                        crate::util::did_you_mean(&pattern.to_string(), inventory.names(kind));
-                    warnings.push(format!("matches no {noun} with `{pattern}`{hint}"));
-                }
-            }
-        }
-
-        for Pattern(pattern) in self.0.resources.iter().filter(|_| inventory.unseen.is_empty()) {
-            let text = pattern.to_string();
-            let start = text.split('*').next().unwrap_or_default();
-            let may_match = |uri: &&str| match uri.split_once('{') {
-                Some((fixed, _)) => fixed.starts_with(start) || start.starts_with(fixed),
-                None => pattern.matches(uri),
-            };
-            if !inventory.uris.iter().any(may_match) {
-                warnings.push(format!("matches no listed resource or template with `{pattern}`"));
-            }
-        }
-
-        let conditions = self.0.when.iter().chain(self.0.unless.iter());
-        for argument in conditions.map(Condition::outer_argument) {
-            let mut covered = inventory.offers.iter().filter(|(offer, _)| self.covers(*offer));
-            let lacks =
-                |known: &Option<Vec<&str>>| known.as_ref().is_some_and(|k| !k.contains(&argument));
-            if let Some((offer, _)) = covered.find(|(_, known)| lacks(known)) {
-                warnings.push(format!(
-                    "tests the argument `{argument}`, which `{}` does not take",
-                    offer.name
-                ));
-            }
-        }
-
-        warnings.extend(self.warnings_about_realms(&inventory.outside_realms));
-        warnings
-    }
-
-    fn warnings_about_realms(&self, outside_realms: &[&str]) -> Vec<String> {
-        let (mut warnings, mut named) = (Vec::new(), Vec::new());
-        for person in self.0.subjects.iter().chain(self.0.except_subjects.iter()) {
-            match (person, outside_realms) {
-                (Subject::Local(subject), [realm, ..]) => warnings.push(format!(
-                    r#"means `{subject}` of the realm `local`; for a provider's user write `{{ realm = "{realm}", subject = "{subject}" }}`"#
-                )),
-                (Subject::Local(_), []) => {}
-                (Subject::Of { realm, .. }, _) => named.push(realm.as_str()),
-            }
-        }
-        let RuleConfig { roles, except_roles, approver_roles, .. } = &self.0;
-        for role in roles.iter().chain(except_roles.iter()).chain(approver_roles.iter()) {
-            if let Role::Of { realm, .. } = role {
-                named.push(realm.as_str());
-            }
-        }
-        for realm in named {
-            if realm != LOCAL_REALM && !outside_realms.contains(&realm) {
-                warnings.push(format!("names the realm `{realm}`, which is not among the issuers"));
-            }
-        }
-        warnings
     }
 }
 
