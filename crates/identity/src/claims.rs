@@ -3,14 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
-use crate::{EVERY_NAMESPACE, Profile, SERVICE_PREFIX, TokenError};
+use crate::{Claims, EVERY_NAMESPACE, Profile, SERVICE_PREFIX, TokenError};
 
 /// In bytes. A subject and an organization are keys, and PostgreSQL cannot index much longer ones.
 const LONGEST_FACT: usize = 1024;
-
-pub type Claims = Map<String, Value>;
 
 /// An identity provider whose claim names are known.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, clap::ValueEnum)]

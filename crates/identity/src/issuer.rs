@@ -8,11 +8,11 @@ use serde_json::Value;
 
 use crate::{
     ClaimRules, GATEWAY_ISSUER, KeySource, LOCAL_REALM, Profile, TokenError, TokenKind,
-    claims::{Claims, strings},
+    claims::strings,
     discovery::Metadata,
     key_set::KeySet,
     keys::PublicKey,
-    verifier::read_unverified,
+    token::{Claims, now, read_unverified},
 };
 
 /// How far an issuer's clock may run ahead of ours. Expiry gets no such grace.
@@ -141,7 +141,7 @@ impl Issuer {
             None => Ok(None),
         };
         let expires = time("exp")?.ok_or(TokenError::BadClaim("exp"))?;
-        let now = crate::now().as_secs_f64();
+        let now = now().as_secs_f64();
         if expires <= now {
             return Err(TokenError::Expired);
         }

@@ -11,6 +11,7 @@ mod issuer;
 mod key_set;
 mod keys;
 mod mint;
+mod token;
 mod verifier;
 
 pub use caller::{
@@ -18,15 +19,11 @@ pub use caller::{
     join_scopes, parse_claim, split_scopes,
 };
 pub use challenge::ProtectedResource;
-pub use claims::{ClaimRules, Claims, Provider, names_in};
+pub use claims::{ClaimRules, Provider, names_in};
 pub use discovery::{Metadata, RateLimited};
 pub use exchange::{Credential, Exchange, ExchangeError, ExchangeTerms};
 pub use issuer::Issuer;
 pub use key_set::{KEY_READ_FAILURES, KeySource};
 pub use mint::{GATEWAY_ISSUER, SigningKey, TokenKind};
-pub use verifier::{MAX_TOKEN_BYTES, TokenError, Verifier};
-
-/// The time since the Unix epoch, which is how tokens count it.
-fn now() -> std::time::Duration {
-    std::time::UNIX_EPOCH.elapsed().unwrap_or_default()
-}
+pub use token::{Claims, TokenError};
+pub use verifier::{MAX_TOKEN_BYTES, Verifier};

@@ -12,7 +12,7 @@ use jsonwebtoken::{
 use secrecy::{ExposeSecret, SecretString};
 use serde::Serialize;
 
-use crate::Profile;
+use crate::{Profile, token::now};
 
 /// Not a URL, so that a token stays good when the gateway's address changes.
 pub const GATEWAY_ISSUER: &str = "countersign";
@@ -107,7 +107,7 @@ impl SigningKey {
             kid: self.public.common.key_id.clone(),
             ..Header::new(Algorithm::ES256)
         };
-        let iat = crate::now().as_secs();
+        let iat = now().as_secs();
         let exp = iat.saturating_add(ttl.as_secs());
         let claims = Claims { iss: GATEWAY_ISSUER, aud: kind.audience(), iat, exp, profile };
         Ok(jsonwebtoken::encode(&header, &claims, &self.private)?)

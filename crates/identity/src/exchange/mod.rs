@@ -11,7 +11,10 @@ use serde_json::Value;
 pub use terms::ExchangeTerms;
 use url::Url;
 
-use crate::{Caller, verifier};
+use crate::{
+    Caller,
+    token::{Fingerprint, bearer, fingerprint, now},
+};
 
 /// A tool may then wait 40 s, and no call may take 45.
 const TIMEOUT: Duration = Duration::from_secs(4);
@@ -27,7 +30,7 @@ const MARGIN_SECONDS: f64 = 5.0;
 pub struct Exchange {
     terms: ExchangeTerms,
     /// By the digest of the token that was traded, so a new sign-in gets a new credential.
-    obtained: Cache<verifier::Fingerprint, Obtained>,
+    obtained: Cache<Fingerprint, Obtained>,
 }
 
 #[derive(Clone)]
@@ -82,21 +85,21 @@ impl Exchange {
         {
             return Err(ExchangeError::NoScope(scope.clone()));
         }
-        let token = verifier::bearer(headers).map_err(|_| ExchangeError::OtherIssuer)?;
-        let (key, now) = (verifier::fingerprint(token), crate::now().as_secs_f64());
-        self.obtained.remove_if(&key, |held| held.expires < now + MARGIN_SECONDS);
+        let token = bearer(headers).map_err(|_| ExchangeError::OtherIssuer)?;
+        let (key, started) = (fingerprint(token), now().as_secs_f64());
+        self.obtained.remove_if(&key, |held| held.expires < started + MARGIN_SECONDS);
         let attempt = async {
             let outcome = tokio::time::timeout(TIMEOUT, self.obtain(&caller.realm, token)).await;
             let outcome =
                 outcome.unwrap_or(Err(ExchangeError::Failed("it did not answer in time".into())));
-            let expires = crate::now().as_secs_f64() + MARGIN_SECONDS + FAILURE_SECONDS;
+            let expires = now().as_secs_f64() + MARGIN_SECONDS + FAILURE_SECONDS;
             Ok::<_, std::convert::Infallible>(
                 outcome.unwrap_or_else(|error| Obtained { credential: Err(error), expires }),
             )
         };
         let Ok(obtained) = self.obtained.get_or_insert_async(&key, attempt).await;
         // Some issuers hand back what they stored at sign-in, however old it is.
-        if obtained.expires > now { obtained.credential } else { Err(ExchangeError::Expired) }
+        if obtained.expires > started { obtained.credential } else { Err(ExchangeError::Expired) }
     }
 
     async fn obtain(&self, issuer: &str, token: &str) -> Result<Obtained, ExchangeError> {
@@ -169,7 +172,7 @@ impl Exchange {
         let lifetime = reply.get("expires_in").and_then(Value::as_f64).unwrap_or(DEFAULT_SECONDS);
         Some(Obtained {
             credential: Ok(Credential::new(token)?),
-            expires: own.unwrap_or(crate::now().as_secs_f64() + lifetime),
+            expires: own.unwrap_or(now().as_secs_f64() + lifetime),
         })
     }
 }
