@@ -14,7 +14,7 @@ use std::{
 
 use bytes::Bytes;
 use reqwest::{Response, StatusCode, header};
-use service::BodyError;
+use service::ReadError;
 use url::{Host, Url};
 
 #[derive(Clone, Copy, Debug)]
@@ -86,10 +86,8 @@ impl Fetcher {
                     let content_type = text(header::CONTENT_TYPE);
                     return match service::read_body(response, self.max_bytes).await {
                         Ok(body) => Ok(Document { content_type, body }),
-                        Err(BodyError::TooLong(limit) | BodyError::TooManyValues(limit)) => {
-                            Err(FetchError::TooLarge(limit))
-                        }
-                        Err(BodyError::Broken(error)) => Err(broken(&error)),
+                        Err(ReadError::TooLong(limit)) => Err(FetchError::TooLarge(limit)),
+                        Err(ReadError::Broken(error)) => Err(broken(&error)),
                     };
                 }
                 (status, _) => return Err(FetchError::Status(status)),

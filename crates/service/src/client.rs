@@ -34,6 +34,16 @@ pub fn is_loopback(url: &Url) -> bool {
     }
 }
 
+/// Why a reply's body could not be read.
+#[derive(Debug, thiserror::Error)]
+pub enum ReadError {
+    #[error("the reply is longer than {0} bytes")]
+    TooLong(usize),
+    #[error(transparent)]
+    Broken(#[from] reqwest::Error),
+}
+
+/// Why a reply's body could not be read as JSON: a [`ReadError`], or too many values.
 #[derive(Debug, thiserror::Error)]
 pub enum BodyError {
     #[error("the reply is longer than {0} bytes")]
@@ -44,12 +54,21 @@ pub enum BodyError {
     Broken(#[from] reqwest::Error),
 }
 
+impl From<ReadError> for BodyError {
+    fn from(error: ReadError) -> Self {
+        match error {
+            ReadError::TooLong(limit) => Self::TooLong(limit),
+            ReadError::Broken(error) => Self::Broken(error),
+        }
+    }
+}
+
 /// Reads a reply of at most `limit` bytes.
-pub async fn read_body(mut response: reqwest::Response, limit: usize) -> Result<Bytes, BodyError> {
+pub async fn read_body(mut response: reqwest::Response, limit: usize) -> Result<Bytes, ReadError> {
     let mut body = BytesMut::new();
     while let Some(chunk) = response.chunk().await? {
         if body.len() + chunk.len() > limit {
-            return Err(BodyError::TooLong(limit));
+            return Err(ReadError::TooLong(limit));
         }
         body.extend_from_slice(&chunk);
     }

@@ -21,7 +21,7 @@ mod trace;
 
 pub use bodies::BodyLimits;
 pub use client::{
-    BodyError, http_client, is_loopback, read_body, read_json, retry_after, root_cause,
+    BodyError, ReadError, http_client, is_loopback, read_body, read_json, retry_after, root_cause,
 };
 pub use health::{check_health, health_routes};
 pub use lines::map_lines;

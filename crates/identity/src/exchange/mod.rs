@@ -135,7 +135,7 @@ impl Exchange {
         &self,
         url: &Url,
         token: &str,
-    ) -> Result<(StatusCode, Value), service::BodyError> {
+    ) -> Result<(StatusCode, Value), service::ReadError> {
         let terms = &self.terms;
         let request = service::http_client(url).build()?.post(url.clone());
         let request = if terms.token_field.is_some() {
