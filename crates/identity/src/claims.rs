@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::{Claims, EVERY_NAMESPACE, Profile, SERVICE_PREFIX, TokenError};
 
 /// In bytes. A subject and an organization are keys, and PostgreSQL cannot index much longer ones.
-const LONGEST_FACT: usize = 1024;
+const MAX_CLAIM_BYTES: usize = 1024;
 
 /// An identity provider whose claim names are known.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, clap::ValueEnum)]
@@ -44,7 +44,7 @@ pub struct ClaimRules {
 impl ClaimRules {
     pub fn new(provider: Option<Provider>) -> Self {
         let paths = |paths: &[&str]| paths.iter().map(|&path| path.to_owned()).collect();
-        let usual = Self {
+        let defaults = Self {
             subject: paths(&["sub"]),
             name: paths(&["name"]),
             email: paths(&["email"]),
@@ -58,12 +58,12 @@ impl ClaimRules {
             forward: Vec::new(),
         };
         match provider {
-            None => usual,
+            None => defaults,
             Some(Provider::Keycloak) => Self {
                 name: paths(&["name", "preferred_username"]),
                 org: paths(&["organization", "org"]),
                 roles: paths(&["realm_access.roles"]),
-                ..usual
+                ..defaults
             },
             // Entra's `sub` differs for each application, and its application tokens have only roles.
             Some(Provider::Entra) => Self {
@@ -71,23 +71,25 @@ impl ClaimRules {
                 email: paths(&["email", "upn", "preferred_username"]),
                 org: paths(&["tid"]),
                 scopes: paths(&["scp", "roles"]),
-                ..usual
+                ..defaults
             },
             // Okta's `sub` is the login name, which can change.
             Some(Provider::Okta) => {
-                Self { subject: paths(&["uid", "sub"]), roles: paths(&["groups"]), ..usual }
+                Self { subject: paths(&["uid", "sub"]), roles: paths(&["groups"]), ..defaults }
             }
-            Some(Provider::Auth0) => {
-                Self { org: paths(&["org_id"]), scopes: paths(&["scope", "permissions"]), ..usual }
-            }
+            Some(Provider::Auth0) => Self {
+                org: paths(&["org_id"]),
+                scopes: paths(&["scope", "permissions"]),
+                ..defaults
+            },
             Some(Provider::Cognito) => {
-                Self { name: paths(&["username"]), roles: paths(&["cognito:groups"]), ..usual }
+                Self { name: paths(&["username"]), roles: paths(&["cognito:groups"]), ..defaults }
             }
         }
     }
 
     pub fn profile(&self, realm: &str, claims: &Claims) -> Result<Profile, TokenError> {
-        let text = |paths: &[String]| found(claims, paths).find_map(scalar);
+        let text = |paths: &[String]| values_at(claims, paths).find_map(scalar);
         let roles = names_in(claims, &self.roles);
         let forwarded = |path: &String| Some((path.clone(), lookup(claims, path)?.clone()));
         Ok(Profile {
@@ -112,7 +114,7 @@ impl ClaimRules {
 
     fn scopes(&self, claims: &Claims, roles: &BTreeSet<String>) -> BTreeSet<String> {
         let prefix = self.scope_prefix.as_deref().unwrap_or_default();
-        let claimed = found(claims, &self.scopes)
+        let claimed = values_at(claims, &self.scopes)
             .flat_map(|value| match value {
                 Value::String(list) => list.split_whitespace().collect(),
                 // An entry such as the role "no feedback" must not grant `feedback`.
@@ -133,7 +135,7 @@ impl ClaimRules {
         if self.fixed_org.is_some() {
             return Ok(self.fixed_org.clone());
         }
-        let candidates = match found(claims, &self.org).next() {
+        let candidates = match values_at(claims, &self.org).next() {
             None => return Ok(None),
             Some(Value::String(name)) if name.is_empty() => return Ok(None),
             Some(Value::Array(list)) => list.iter().map(scalar).collect(),
@@ -153,10 +155,10 @@ impl ClaimRules {
 
 /// Every string at any of `paths`, such as a person's roles or groups.
 pub fn names_in(claims: &Claims, paths: &[String]) -> BTreeSet<String> {
-    found(claims, paths).flat_map(strings).map(str::to_owned).collect()
+    values_at(claims, paths).flat_map(strings).map(str::to_owned).collect()
 }
 
-fn found<'a>(claims: &'a Claims, paths: &'a [String]) -> impl Iterator<Item = &'a Value> {
+fn values_at<'a>(claims: &'a Claims, paths: &'a [String]) -> impl Iterator<Item = &'a Value> {
     paths.iter().filter_map(|path| lookup(claims, path)).filter(|value| !value.is_null())
 }
 
@@ -172,7 +174,7 @@ fn lookup<'a>(claims: &'a Claims, path: &str) -> Option<&'a Value> {
 fn scalar(value: &Value) -> Option<String> {
     match value {
         Value::String(text)
-            if (1..=LONGEST_FACT).contains(&text.len()) && !text.contains(char::is_control) =>
+            if (1..=MAX_CLAIM_BYTES).contains(&text.len()) && !text.contains(char::is_control) =>
         {
             Some(text.clone())
         }

@@ -22,10 +22,10 @@ pub struct Issuer {
     pub(crate) name: String,
     pub(crate) keys: KeySet,
     audiences: Vec<String>,
-    origin: Origin,
+    kind: IssuerKind,
 }
 
-enum Origin {
+enum IssuerKind {
     Gateway { token_types: Vec<&'static str> },
     Outside { client_ids: Vec<String>, rules: Box<ClaimRules> },
 }
@@ -39,7 +39,7 @@ impl Issuer {
             name: GATEWAY_ISSUER.to_owned(),
             keys: KeySet::new(keys)?,
             audiences: vec![kind.audience().to_owned()],
-            origin: Origin::Gateway { token_types },
+            kind: IssuerKind::Gateway { token_types },
         })
     }
 
@@ -68,7 +68,7 @@ impl Issuer {
             name: name.to_owned(),
             keys: KeySet::new(keys.unwrap_or_else(|| KeySource::Discovery(name.to_owned())))?,
             audiences,
-            origin: Origin::Outside { client_ids, rules: Box::new(rules) },
+            kind: IssuerKind::Outside { client_ids, rules: Box::new(rules) },
         })
     }
 
@@ -120,13 +120,13 @@ impl Issuer {
         claims: Claims,
     ) -> Result<(Profile, f64), TokenError> {
         let expires = self.check_validity(&claims)?;
-        let profile = match &self.origin {
-            Origin::Gateway { token_types }
+        let profile = match &self.kind {
+            IssuerKind::Gateway { token_types }
                 if token_types.contains(&header.typ.as_deref().unwrap_or_default()) =>
             {
                 serde_json::from_value(claims.into()).map_err(|_| TokenError::Malformed)?
             }
-            Origin::Outside { rules, .. } if !is_id_token(&claims) => {
+            IssuerKind::Outside { rules, .. } if !is_id_token(&claims) => {
                 rules.profile(&self.name, &claims)?
             }
             _ => return Err(TokenError::WrongKind),
@@ -161,14 +161,14 @@ impl Issuer {
         // Clients add or drop the last slash of a URL.
         let same =
             |a: &str, b: &str| a.strip_suffix('/').unwrap_or(a) == b.strip_suffix('/').unwrap_or(b);
-        match (claims.get("aud"), &self.origin) {
+        match (claims.get("aud"), &self.kind) {
             (Some(named), _) => strings(named)
                 .iter()
                 .any(|named| self.audiences.iter().any(|ours| same(named, ours))),
-            (None, Origin::Outside { client_ids, .. }) => {
+            (None, IssuerKind::Outside { client_ids, .. }) => {
                 client_ids.iter().any(|ours| claims.get("client_id").is_some_and(|id| id == ours))
             }
-            (None, Origin::Gateway { .. }) => false,
+            (None, IssuerKind::Gateway { .. }) => false,
         }
     }
 }

@@ -68,12 +68,12 @@ impl Verifier {
             return Ok(seen.caller);
         }
         // Boxed, so that the usual cached case does not carry a key fetch's state.
-        let verified = Box::pin(self.verify_afresh(token)).await?;
+        let verified = Box::pin(self.verify_uncached(token)).await?;
         self.verified.insert(fingerprint, verified.clone());
         Ok(verified.caller)
     }
 
-    async fn verify_afresh(&self, token: &str) -> Result<Verified, TokenError> {
+    async fn verify_uncached(&self, token: &str) -> Result<Verified, TokenError> {
         let TokenData { header, claims } = read_unverified(token)?;
         let named =
             |issuer: &&Arc<Issuer>| claims.get("iss").is_some_and(|iss| *iss == issuer.name);

@@ -11,7 +11,7 @@ use crate::Permit;
 /// This much of each body is not counted, so that large requests cannot shut out usual ones.
 const FREE_BYTES: usize = 16 << 10;
 /// One caller gets this share.
-const SHARES: usize = 4;
+const PER_USER_DIVISOR: usize = 4;
 
 #[derive(Clone, Copy)]
 pub struct BodyLimits {
@@ -35,7 +35,7 @@ impl BodyLimits {
             if counted == 0 {
                 return Ok(());
             }
-            permit.try_grow(counted, total, self.largest.max(total / SHARES)).map_err(|limit| {
+            permit.try_grow(counted, total, self.largest.max(total / PER_USER_DIVISOR)).map_err(|limit| {
                 let message = format!(
                     "Open requests have reached the limit of {limit} bytes (`bytes_in_flight`). Nothing was run. Try again in a few seconds."
                 );

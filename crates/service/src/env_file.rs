@@ -10,7 +10,7 @@ use crate::read_text;
 
 /// What is wrong with a line. No text repeats any of it, since it may hold a secret.
 #[derive(Debug, PartialEq, thiserror::Error)]
-enum Fault {
+enum LineError {
     #[error("write `NAME=value`, or `NAME='a value with spaces'`")]
     Malformed,
     #[error(r"put the whole value in one pair of quotes; in single quotes, write a `'` as `'\''`")]
@@ -40,7 +40,7 @@ pub(crate) fn load() -> anyhow::Result<()> {
     }
     let text = read_text(path)?;
     let values = parse(&text, &|name| std::env::var(name).ok())
-        .map_err(|(line, fault)| anyhow!("`.env`, line {line}: {fault}"))?;
+        .map_err(|(line, error)| anyhow!("`.env`, line {line}: {error}"))?;
     for (name, value) in values {
         // Setting a variable takes unsafe code, so `dotenvy` does it, from a form that it reads exactly.
         let escaped = value
@@ -56,7 +56,10 @@ pub(crate) fn load() -> anyhow::Result<()> {
 }
 
 /// Each name's value, or the first fault with the number of its line.
-fn parse(text: &str, environment: Variables) -> Result<BTreeMap<String, String>, (usize, Fault)> {
+fn parse(
+    text: &str,
+    environment: Variables,
+) -> Result<BTreeMap<String, String>, (usize, LineError)> {
     let (mut values, mut lines) = (BTreeMap::<String, String>::new(), BTreeMap::new());
     let mut rest = text.trim_start();
     while !rest.is_empty() {
@@ -66,10 +69,10 @@ fn parse(text: &str, environment: Variables) -> Result<BTreeMap<String, String>,
         }
         let line = text.strip_suffix(rest).unwrap_or_default().matches('\n').count() + 1;
         let variables = |name: &str| environment(name).or_else(|| values.get(name).cloned());
-        let (name, value, after) = assignment(rest, &variables).map_err(|fault| (line, fault))?;
+        let (name, value, after) = assignment(rest, &variables).map_err(|error| (line, error))?;
         let first = *lines.entry(name).or_insert(line);
         if values.get(name).is_some_and(|earlier| *earlier != value) {
-            return Err((line, Fault::Repeated(first)));
+            return Err((line, LineError::Repeated(first)));
         }
         values.insert(name.to_owned(), value);
         rest = after.trim_start();
@@ -81,11 +84,11 @@ fn parse(text: &str, environment: Variables) -> Result<BTreeMap<String, String>,
 fn assignment<'a>(
     text: &'a str,
     variables: Variables,
-) -> Result<(&'a str, String, &'a str), Fault> {
-    let (left, right) = text.split_once('=').ok_or(Fault::Malformed)?;
+) -> Result<(&'a str, String, &'a str), LineError> {
+    let (left, right) = text.split_once('=').ok_or(LineError::Malformed)?;
     let name = match *left.split_whitespace().collect::<Vec<_>>() {
         [name] | ["export", name] if is_name(name) && !left.contains('\n') => name,
-        _ => return Err(Fault::Malformed),
+        _ => return Err(LineError::Malformed),
     };
     let start = right.trim_start_matches(|c: char| c.is_whitespace() && c != '\n');
     let (value, rest) = if let Some(quoted) = start.strip_prefix('\'') {
@@ -103,20 +106,20 @@ fn assignment<'a>(
     let is_comment = comment.starts_with('#') && comment.len() < tail.len();
     let is_quoted = start.starts_with(['\'', '"']);
     if !(comment.is_empty() || is_comment) {
-        return Err(if is_quoted { Fault::Quotes } else { Fault::Malformed });
+        return Err(if is_quoted { LineError::Quotes } else { LineError::Malformed });
     }
     if value.contains('\0') {
-        return Err(Fault::Malformed);
+        return Err(LineError::Malformed);
     }
     // As in `SLACK_CHANNEL = #agents`, or `SLACK_CHANNELS=one, #two`.
     let may_be_value = comment.chars().nth(1).is_some_and(|c| !c.is_whitespace())
         && !is_quoted
         && (value.is_empty() || value.starts_with('#') || value.ends_with(','));
-    if may_be_value { Err(Fault::Hash) } else { Ok((name, value, after)) }
+    if may_be_value { Err(LineError::Hash) } else { Ok((name, value, after)) }
 }
 
 /// The value up to the first space, and the text from there on.
-fn unquoted<'a>(text: &'a str, variables: Variables) -> Result<(String, &'a str), Fault> {
+fn unquoted<'a>(text: &'a str, variables: Variables) -> Result<(String, &'a str), LineError> {
     let (word, rest) = text.split_at(text.find(char::is_whitespace).unwrap_or(text.len()));
     let (mut value, mut chars) = (String::new(), word.chars());
     while let Some(c) = chars.next() {
@@ -124,7 +127,7 @@ fn unquoted<'a>(text: &'a str, variables: Variables) -> Result<(String, &'a str)
             '$' => value += &variable(&mut chars, variables)?,
             // It may be meant as an escape, or as itself.
             '\\' if chars.as_str().starts_with(['\\', '\'', '"', '$']) => {
-                return Err(Fault::Backslash);
+                return Err(LineError::Backslash);
             }
             c => value.push(c),
         }
@@ -134,10 +137,10 @@ fn unquoted<'a>(text: &'a str, variables: Variables) -> Result<(String, &'a str)
 
 /// The value up to the closing quote, and the text after that. As in a shell, `'\''` and `'"'"'`
 /// each stand for one quote.
-fn single_quoted(mut text: &str) -> Result<(String, &str), Fault> {
+fn single_quoted(mut text: &str) -> Result<(String, &str), LineError> {
     let mut value = String::new();
     loop {
-        let (literal, closed) = text.split_once('\'').ok_or(Fault::Quotes)?;
+        let (literal, closed) = text.split_once('\'').ok_or(LineError::Quotes)?;
         value += literal;
         let mut rest = closed;
         while let Some(after) = rest.strip_prefix(r"\'").or_else(|| rest.strip_prefix("\"'\"")) {
@@ -153,15 +156,15 @@ fn single_quoted(mut text: &str) -> Result<(String, &str), Fault> {
 }
 
 /// The value up to the closing quote, and the text after that.
-fn double_quoted<'a>(text: &'a str, variables: Variables) -> Result<(String, &'a str), Fault> {
+fn double_quoted<'a>(text: &'a str, variables: Variables) -> Result<(String, &'a str), LineError> {
     let (mut value, mut chars) = (String::new(), text.chars());
     loop {
-        match chars.next().ok_or(Fault::Quotes)? {
+        match chars.next().ok_or(LineError::Quotes)? {
             '"' => return Ok((value, chars.as_str())),
             '$' => value += &variable(&mut chars, variables)?,
             '\\' => {
                 let escaped = chars.next().filter(|c| matches!(c, '\\' | '"' | '$'));
-                value.push(escaped.ok_or(Fault::Backslash)?);
+                value.push(escaped.ok_or(LineError::Backslash)?);
             }
             c => value.push(c),
         }
@@ -169,11 +172,11 @@ fn double_quoted<'a>(text: &'a str, variables: Variables) -> Result<(String, &'a
 }
 
 /// Takes the `{NAME}` that follows a `$`, and gives that variable's value.
-fn variable(chars: &mut Chars, variables: Variables) -> Result<String, Fault> {
+fn variable(chars: &mut Chars, variables: Variables) -> Result<String, LineError> {
     let braced = chars.as_str().strip_prefix('{').and_then(|text| text.split_once('}'));
-    let (name, rest) = braced.filter(|(name, _)| is_name(name)).ok_or(Fault::Dollar)?;
+    let (name, rest) = braced.filter(|(name, _)| is_name(name)).ok_or(LineError::Dollar)?;
     *chars = rest.chars();
-    variables(name).ok_or(Fault::Unset)
+    variables(name).ok_or(LineError::Unset)
 }
 
 fn is_name(text: &str) -> bool {
@@ -190,7 +193,7 @@ mod tests {
     use super::*;
 
     /// The value of `KEY`, where `line` is the third of four.
-    fn read(line: &str) -> Result<String, (usize, Fault)> {
+    fn read(line: &str) -> Result<String, (usize, LineError)> {
         let text = format!("# It's a comment.\nABOVE=up\n{line}\nBELOW=down");
         let mut values = parse(&text, &|name| (name == "HOME").then(|| "/home/ann".into()))?;
         assert_eq!(values["BELOW"], "down", "{line}");
@@ -228,34 +231,34 @@ mod tests {
 
     #[test]
     fn a_line_that_could_be_misread_is_refused() {
-        for (line, fault) in [
-            ("KEY=ab$cd9", Fault::Dollar),
-            ("KEY=\"ab$cd9\"", Fault::Dollar),
-            ("KEY=ab$", Fault::Dollar),
-            ("KEY=a$$b", Fault::Dollar),
-            ("KEY=$HOME", Fault::Dollar),
-            ("KEY=${HOME", Fault::Dollar),
-            ("KEY=${ABSENT:-x}", Fault::Dollar),
-            ("KEY=a${ABSENT}b", Fault::Unset),
-            ("KEY=\"${BELOW}\"", Fault::Unset),
-            (r"KEY=a\\b", Fault::Backslash),
-            (r"KEY=a\$b", Fault::Backslash),
-            (r#"KEY="C:\new""#, Fault::Backslash),
-            ("KEY = #agents", Fault::Hash),
-            ("KEY=one, #two", Fault::Hash),
-            ("KEY=#one #two", Fault::Hash),
-            ("KEY=two words", Fault::Malformed),
-            ("KEY='open", Fault::Quotes),
-            ("KEY='open\nNEXT='x'", Fault::Quotes),
-            ("KEY='it's'", Fault::Quotes),
-            ("KEY='it''s'", Fault::Quotes),
-            ("KEY=\"a\"#b", Fault::Quotes),
-            ("KEY=a\0b", Fault::Malformed),
-            ("KEY: value", Fault::Malformed),
-            ("export", Fault::Malformed),
-            ("ABOVE=other", Fault::Repeated(2)),
+        for (line, error) in [
+            ("KEY=ab$cd9", LineError::Dollar),
+            ("KEY=\"ab$cd9\"", LineError::Dollar),
+            ("KEY=ab$", LineError::Dollar),
+            ("KEY=a$$b", LineError::Dollar),
+            ("KEY=$HOME", LineError::Dollar),
+            ("KEY=${HOME", LineError::Dollar),
+            ("KEY=${ABSENT:-x}", LineError::Dollar),
+            ("KEY=a${ABSENT}b", LineError::Unset),
+            ("KEY=\"${BELOW}\"", LineError::Unset),
+            (r"KEY=a\\b", LineError::Backslash),
+            (r"KEY=a\$b", LineError::Backslash),
+            (r#"KEY="C:\new""#, LineError::Backslash),
+            ("KEY = #agents", LineError::Hash),
+            ("KEY=one, #two", LineError::Hash),
+            ("KEY=#one #two", LineError::Hash),
+            ("KEY=two words", LineError::Malformed),
+            ("KEY='open", LineError::Quotes),
+            ("KEY='open\nNEXT='x'", LineError::Quotes),
+            ("KEY='it's'", LineError::Quotes),
+            ("KEY='it''s'", LineError::Quotes),
+            ("KEY=\"a\"#b", LineError::Quotes),
+            ("KEY=a\0b", LineError::Malformed),
+            ("KEY: value", LineError::Malformed),
+            ("export", LineError::Malformed),
+            ("ABOVE=other", LineError::Repeated(2)),
         ] {
-            assert_eq!(read(line), Err((3, fault)), "{line}");
+            assert_eq!(read(line), Err((3, error)), "{line}");
         }
     }
 }

@@ -14,76 +14,76 @@ use tokio::sync::Notify;
 pub struct PerUserSemaphore<P>(Arc<Shared<P>>);
 
 struct Shared<P> {
-    taken: Mutex<Taken<P>>,
+    usage: Mutex<Usage<P>>,
     freed: Notify,
 }
 
-struct Taken<P> {
+struct Usage<P> {
     total: usize,
-    by_person: HashMap<P, usize>,
+    by_user: HashMap<P, usize>,
 }
 
 /// An amount that one user holds, which is released when this is dropped.
 pub struct Permit<P: Clone + Eq + Hash> {
     semaphore: PerUserSemaphore<P>,
-    person: P,
+    user: P,
     size: usize,
 }
 
 impl<P> Default for PerUserSemaphore<P> {
     fn default() -> Self {
-        let taken = Mutex::new(Taken { total: 0, by_person: HashMap::default() });
-        Self(Arc::new(Shared { taken, freed: Notify::new() }))
+        let usage = Mutex::new(Usage { total: 0, by_user: HashMap::default() });
+        Self(Arc::new(Shared { usage, freed: Notify::new() }))
     }
 }
 
 impl<P: Clone + Eq + Hash> PerUserSemaphore<P> {
     /// Acquires one unit. The error is the limit that has been reached.
-    pub fn try_acquire(&self, person: P, total: usize, each: usize) -> Result<Permit<P>, usize> {
-        let mut permit = self.empty(person);
+    pub fn try_acquire(&self, user: P, total: usize, each: usize) -> Result<Permit<P>, usize> {
+        let mut permit = self.empty(user);
         permit.try_grow(1, total, each).map(|()| permit)
     }
 
     /// A permit, if the person has less than half of what the others leave free. So some are always
     /// left for the next person, and nearly all can be used when there are many people.
-    pub fn try_acquire_share(&self, person: P, total: usize) -> Option<Permit<P>> {
-        let mut taken = self.taken();
-        let own = taken.of(&person);
-        let free_of_others = total.saturating_sub(taken.total - own);
+    pub fn try_acquire_share(&self, user: P, total: usize) -> Option<Permit<P>> {
+        let mut usage = self.usage();
+        let own = usage.of(&user);
+        let free_of_others = total.saturating_sub(usage.total - own);
         (own < free_of_others.div_ceil(2)).then(|| {
-            taken.add(&person, 1);
-            Permit { semaphore: self.clone(), person, size: 1 }
+            usage.add(&user, 1);
+            Permit { semaphore: self.clone(), user, size: 1 }
         })
     }
 
     /// A permit that takes no room yet.
-    pub fn empty(&self, person: P) -> Permit<P> {
-        Permit { semaphore: self.clone(), person, size: 0 }
+    pub fn empty(&self, user: P) -> Permit<P> {
+        Permit { semaphore: self.clone(), user, size: 0 }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.taken().total == 0
+        self.usage().total == 0
     }
 
-    fn taken(&self) -> MutexGuard<'_, Taken<P>> {
-        self.0.taken.lock().unwrap_or_else(PoisonError::into_inner)
+    fn usage(&self) -> MutexGuard<'_, Usage<P>> {
+        self.0.usage.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl<P: Clone + Eq + Hash> Taken<P> {
-    fn of(&self, person: &P) -> usize {
-        self.by_person.get(person).copied().unwrap_or_default()
+impl<P: Clone + Eq + Hash> Usage<P> {
+    fn of(&self, user: &P) -> usize {
+        self.by_user.get(user).copied().unwrap_or_default()
     }
 
-    fn add(&mut self, person: &P, size: usize) {
-        *self.by_person.entry(person.clone()).or_default() += size;
+    fn add(&mut self, user: &P, size: usize) {
+        *self.by_user.entry(user.clone()).or_default() += size;
         self.total += size;
     }
 
-    fn remove(&mut self, person: &P, size: usize) {
-        match self.by_person.get_mut(person) {
+    fn remove(&mut self, user: &P, size: usize) {
+        match self.by_user.get_mut(user) {
             Some(own) if *own > size => *own -= size,
-            _ => drop(self.by_person.remove(person)),
+            _ => drop(self.by_user.remove(user)),
         }
         self.total -= size;
     }
@@ -96,14 +96,14 @@ impl<P: Clone + Eq + Hash> Permit<P> {
 
     /// Acquires `by` more units. The error is the limit that would be passed.
     pub fn try_grow(&mut self, by: usize, total: usize, each: usize) -> Result<(), usize> {
-        let mut taken = self.semaphore.taken();
-        if taken.total + by > total {
+        let mut usage = self.semaphore.usage();
+        if usage.total + by > total {
             return Err(total);
         }
-        if taken.of(&self.person) + by > each {
+        if usage.of(&self.user) + by > each {
             return Err(each);
         }
-        taken.add(&self.person, by);
+        usage.add(&self.user, by);
         self.size += by;
         Ok(())
     }
@@ -124,9 +124,9 @@ impl<P: Clone + Eq + Hash> Permit<P> {
     pub fn resize(&mut self, size: usize) {
         let before = std::mem::replace(&mut self.size, size);
         if size > before {
-            self.semaphore.taken().add(&self.person, size - before);
+            self.semaphore.usage().add(&self.user, size - before);
         } else if size < before {
-            self.semaphore.taken().remove(&self.person, before - size);
+            self.semaphore.usage().remove(&self.user, before - size);
             self.semaphore.0.freed.notify_waiters();
         }
     }
@@ -143,23 +143,23 @@ mod tests {
     use super::*;
 
     #[test]
-    fn one_person_cannot_take_every_seat_and_nothing_is_left_behind() {
+    fn one_user_cannot_take_every_permit_and_nothing_is_left_behind() {
         let semaphore = PerUserSemaphore::default();
-        let take = |person| semaphore.try_acquire(person, 3, 2);
+        let take = |user| semaphore.try_acquire(user, 3, 2);
         let held = [take("a"), take("a"), take("a"), take("b"), take("c")];
         assert_eq!(
             held.each_ref().map(|permit| permit.as_ref().err().copied()),
             [None, None, Some(2), None, Some(3)]
         );
         drop(held);
-        assert!(semaphore.taken().by_person.is_empty() && take("c").is_ok());
+        assert!(semaphore.usage().by_user.is_empty() && take("c").is_ok());
     }
 
     #[test]
-    fn each_person_gets_half_of_what_the_others_leave() {
+    fn each_user_gets_half_of_what_the_others_leave() {
         let semaphore = PerUserSemaphore::default();
-        let all_they_can = |person| -> Vec<_> {
-            std::iter::from_fn(|| semaphore.try_acquire_share(person, 8)).collect()
+        let all_they_can = |user| -> Vec<_> {
+            std::iter::from_fn(|| semaphore.try_acquire_share(user, 8)).collect()
         };
         let held = ["a", "b", "c", "d", "e"].map(all_they_can);
         assert_eq!(held.each_ref().map(Vec::len), [4, 2, 1, 1, 0]);

@@ -5,7 +5,7 @@ use std::{pin::pin, sync::Arc, time::Duration};
 use futures::{Stream, StreamExt, stream};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 
-const LONGEST_LINE: u64 = 4096;
+const MAX_LINE_BYTES: u64 = 4096;
 /// Enough for a start-up message or a stack trace.
 const BURST_BYTES: usize = 64 << 10;
 const BYTES_PER_SECOND: usize = 4 << 10;
@@ -46,7 +46,7 @@ pub async fn log_stderr(namespace: Arc<str>, stderr: impl AsyncRead + Unpin) {
 fn lines(input: impl AsyncRead + Unpin) -> impl Stream<Item = Vec<u8>> {
     stream::unfold(BufReader::new(input), async |mut input| {
         let mut line = Vec::new();
-        let length = (&mut input).take(LONGEST_LINE).read_until(b'\n', &mut line).await.ok()?;
+        let length = (&mut input).take(MAX_LINE_BYTES).read_until(b'\n', &mut line).await.ok()?;
         (length > 0).then_some((line, input))
     })
 }

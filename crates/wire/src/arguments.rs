@@ -24,13 +24,13 @@ enum Cleaning {
     Remove,
 }
 
-fn clean_object(schema: &Value, object: &RawJson, strays: &[&str]) -> Option<RawJson> {
+fn clean_object(schema: &Value, object: &RawJson, host_keys: &[&str]) -> Option<RawJson> {
     let (object, properties) = (object.object()?, schema.get("properties"));
     let cleanings = object.entries().map(|(name, value)| {
         let property = properties.and_then(|properties| properties.get(name));
         let is_unwanted = property
-            .map_or_else(|| strays.contains(&name), |property| is_placeholder(property, value));
-        if is_unwanted && !lists(schema, "required", name) {
+            .map_or_else(|| host_keys.contains(&name), |property| is_placeholder(property, value));
+        if is_unwanted && !keyword_contains(schema, "required", name) {
             return Cleaning::Remove;
         }
         property
@@ -68,7 +68,7 @@ fn clean(schema: &Value, value: &RawJson) -> Option<RawJson> {
     match type_of(value) {
         "object" => clean_object(schema, value, &[]),
         "array" => clean_array(schema, value),
-        "string" if !admits(schema, "string") => unquote(schema, value),
+        "string" if !allows_type(schema, "string") => unquote(schema, value),
         _ => None,
     }
 }
@@ -77,23 +77,23 @@ fn clean(schema: &Value, value: &RawJson) -> Option<RawJson> {
 fn unquote(schema: &Value, string: &RawJson) -> Option<RawJson> {
     let text = string.text().filter(|text| !has_more_values(text.as_bytes(), JSON_VALUES))?;
     let value = RawJson::parse_strictly(&*text, MAX_EMBEDDED_DEPTH).ok()?;
-    admits(schema, type_of(&value)).then(|| clean(schema, &value).unwrap_or(value))
+    allows_type(schema, type_of(&value)).then(|| clean(schema, &value).unwrap_or(value))
 }
 
 /// Whether `value` is a `null` or `""` that stands for an unused field.
 fn is_placeholder(schema: &Value, value: &RawJson) -> bool {
     match value.get() {
-        "null" => !admits(schema, "null"),
+        "null" => !allows_type(schema, "null"),
         r#""""# => {
-            !admits(schema, "string")
-                || (schema.get("enum").is_some() && !lists(schema, "enum", ""))
+            !allows_type(schema, "string")
+                || (schema.get("enum").is_some() && !keyword_contains(schema, "enum", ""))
         }
         _ => false,
     }
 }
 
 /// Whether the schema allows a type. One that names no type allows all.
-fn admits(schema: &Value, found: &str) -> bool {
+fn allows_type(schema: &Value, found: &str) -> bool {
     let matches = |wanted: &Value| wanted == found || (wanted == "integer" && found == "number");
     if found == "null" && schema.get("nullable") == Some(&Value::Bool(true)) {
         return true;
@@ -101,12 +101,14 @@ fn admits(schema: &Value, found: &str) -> bool {
     match (schema.get("type"), schema.get("anyOf").or_else(|| schema.get("oneOf"))) {
         (Some(Value::Array(types)), _) => types.iter().any(matches),
         (Some(wanted), _) => matches(wanted),
-        (None, Some(Value::Array(choices))) => choices.iter().any(|choice| admits(choice, found)),
+        (None, Some(Value::Array(choices))) => {
+            choices.iter().any(|choice| allows_type(choice, found))
+        }
         (None, _) => true,
     }
 }
 
-fn lists(schema: &Value, keyword: &str, entry: &str) -> bool {
+fn keyword_contains(schema: &Value, keyword: &str, entry: &str) -> bool {
     schema
         .get(keyword)
         .and_then(Value::as_array)

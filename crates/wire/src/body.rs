@@ -35,20 +35,20 @@ pub async fn read_body(
     let reading = async {
         let mut bytes = Vec::new();
         while let Some(frame) = body.frame().await {
-            let frame = frame.map_err(|_| unreadable("The request's body broke off."))?;
-            let piece = frame.into_data().unwrap_or_default();
-            if bytes.len() + piece.len() > max_bytes {
+            let frame = frame.map_err(|_| parse_error("The request's body broke off."))?;
+            let chunk = frame.into_data().unwrap_or_default();
+            if bytes.len() + chunk.len() > max_bytes {
                 return Err(too_large());
             }
-            admit(piece.len())?;
+            admit(chunk.len())?;
             // A small one is copied, so that a long call does not hold a whole buffer.
-            if bytes.is_empty() && piece.len() > READ_BUFFER && body.is_end_stream() {
-                return Ok(piece);
+            if bytes.is_empty() && chunk.len() > READ_BUFFER && body.is_end_stream() {
+                return Ok(chunk);
             }
             // Room for the rest, but only so much on the sender's word.
             let announced = body.size_hint().lower().try_into().unwrap_or(usize::MAX);
-            bytes.reserve(piece.len() + announced.min(piece.len() * 8));
-            bytes.extend_from_slice(&piece);
+            bytes.reserve(chunk.len() + announced.min(chunk.len() * 8));
+            bytes.extend_from_slice(&chunk);
         }
         Ok(bytes.into())
     };
@@ -58,7 +58,7 @@ pub async fn read_body(
     })
 }
 
-fn unreadable(why: &str) -> RpcError {
+fn parse_error(why: &str) -> RpcError {
     RpcError::bad_request(RpcError::PARSE_ERROR, why)
 }
 
@@ -80,11 +80,11 @@ pub fn checked_json(
     max_values: usize,
 ) -> Result<RawJson, RpcError> {
     check_values(&bytes, max_values)?;
-    let text = message_text(bytes).ok_or_else(|| unreadable("The request is not UTF-8."))?;
-    RawJson::parse_strictly(text.clone(), max_depth).map_err(|fault| {
+    let text = message_text(bytes).ok_or_else(|| parse_error("The request is not UTF-8."))?;
+    RawJson::parse_strictly(text.clone(), max_depth).map_err(|reason| {
         match serde_json::from_str::<IgnoredAny>(&text) {
-            Err(error) => unreadable(&format!("The request is not JSON: {error}.")),
-            Ok(_) => RpcError::bad_request(RpcError::INVALID_REQUEST, fault.to_string()),
+            Err(error) => parse_error(&format!("The request is not JSON: {error}.")),
+            Ok(_) => RpcError::bad_request(RpcError::INVALID_REQUEST, reason.to_string()),
         }
     })
 }

@@ -17,9 +17,9 @@ use crate::{
 };
 
 /// Proxies cut a silent request, so a slow answer becomes a stream that carries comments.
-const FIRST_BYTE: Duration = Duration::from_secs(5);
+const FIRST_BYTE_DEADLINE: Duration = Duration::from_secs(5);
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
-const PIECE_BYTES: usize = 64 << 10;
+const CHUNK_BYTES: usize = 64 << 10;
 const COMMENT: Bytes = Bytes::from_static(b":\n\n");
 
 /// The forms that a request's `Accept` header allows.
@@ -85,11 +85,11 @@ where
             }
         }
         let message = "The call ended without an answer; its outcome is unknown.";
-        let facts = serde_json::json!({ OUTCOME_META: OUTCOME_UNKNOWN });
-        return RpcError::http(StatusCode::BAD_GATEWAY, message).with_data(facts).into_response();
+        let data = serde_json::json!({ OUTCOME_META: OUTCOME_UNKNOWN });
+        return RpcError::http(StatusCode::BAD_GATEWAY, message).with_data(data).into_response();
     }
 
-    let first = match timeout(FIRST_BYTE, messages.next()).await {
+    let first = match timeout(FIRST_BYTE_DEADLINE, messages.next()).await {
         // Clients read an error status as a failed exchange, and look for JSON in its body.
         Ok(Some(Message::Answer(status, body)))
             if accept == Accept::Both || !status.is_success() =>
@@ -133,15 +133,15 @@ fn stream_from(
 /// In pieces that are made as they are sent, so that a large message is not held twice.
 fn event(message: Message) -> impl Iterator<Item = Bytes> {
     let (Message::Notification(json) | Message::Answer(_, json)) = message;
-    let last = json.len().saturating_sub(1) / PIECE_BYTES;
-    (0..=last).map(move |place| {
-        let piece = json.chunks(PIECE_BYTES).nth(place).unwrap_or_default();
-        let mut frame = Vec::with_capacity(piece.len() + 24);
-        if place == 0 {
+    let last = json.len().saturating_sub(1) / CHUNK_BYTES;
+    (0..=last).map(move |index| {
+        let chunk = json.chunks(CHUNK_BYTES).nth(index).unwrap_or_default();
+        let mut frame = Vec::with_capacity(chunk.len() + 24);
+        if index == 0 {
             frame.extend_from_slice(b"event: message\ndata: ");
         }
-        frame.extend(on_one_line(piece));
-        if place == last {
+        frame.extend(on_one_line(chunk));
+        if index == last {
             frame.extend_from_slice(b"\n\n");
         }
         frame.into()

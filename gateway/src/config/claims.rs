@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::List;
 
 /// Serde cannot both flatten a struct and refuse unknown keys, so each table repeats these.
-pub(super) struct Mapping {
+pub(super) struct ClaimMapping {
     pub(super) provider: Option<Provider>,
     pub(super) claims: ClaimPaths,
     pub(super) scope_prefix: Option<String>,
@@ -41,18 +41,20 @@ pub(super) struct ClaimPaths {
     roles: List<String>,
 }
 
-impl Mapping {
+impl ClaimMapping {
     pub(super) fn rules(self) -> anyhow::Result<ClaimRules> {
         ensure!(self.org.as_deref() != Some(""), "`org` is empty; name one, or remove the key");
-        let usual = ClaimRules::new(self.provider);
-        let or = |given: List<String>, usual| if given.is_empty() { usual } else { given.to_vec() };
+        let defaults = ClaimRules::new(self.provider);
+        let or = |given: List<String>, defaults| {
+            if given.is_empty() { defaults } else { given.to_vec() }
+        };
         Ok(ClaimRules {
-            subject: or(self.claims.subject, usual.subject),
-            name: or(self.claims.name, usual.name),
-            email: or(self.claims.email, usual.email),
-            org: or(self.claims.org, usual.org),
-            scopes: or(self.claims.scopes, usual.scopes),
-            roles: or(self.claims.roles, usual.roles),
+            subject: or(self.claims.subject, defaults.subject),
+            name: or(self.claims.name, defaults.name),
+            email: or(self.claims.email, defaults.email),
+            org: or(self.claims.org, defaults.org),
+            scopes: or(self.claims.scopes, defaults.scopes),
+            roles: or(self.claims.roles, defaults.roles),
             scope_prefix: self.scope_prefix,
             fixed_org: self.org,
             scopes_for_everyone: self.scopes,

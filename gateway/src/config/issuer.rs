@@ -11,7 +11,7 @@ use serde::Deserialize;
 
 use super::{
     List, checked_table,
-    claims::{ClaimPaths, Mapping},
+    claims::{ClaimMapping, ClaimPaths},
     values::HttpUrl,
 };
 
@@ -96,9 +96,16 @@ impl IssuerConfig {
             sources.into_iter().filter(|&given| given).count() <= 1,
             "keep only one of `jwks_url`, `jwks_file` and `public_key_file`"
         );
-        let rules =
-            Mapping { provider, claims, scope_prefix, org, scopes, scopes_by_role, forward_claims }
-                .rules()?;
+        let rules = ClaimMapping {
+            provider,
+            claims,
+            scope_prefix,
+            org,
+            scopes,
+            scopes_by_role,
+            forward_claims,
+        }
+        .rules()?;
         Ok(Self { issuer, audiences, client_ids, jwks_url, jwks_file, public_key_file, rules })
     }
 

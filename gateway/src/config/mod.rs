@@ -137,9 +137,9 @@ impl Config {
         }
         let mut ids = BTreeSet::new();
         match self.oauth.clients.iter().find(|client| !ids.insert(client.client_id.get_ref())) {
-            Some(twin) => {
-                Err(self.source.error(&twin.client_id.span(), "two clients have this id; keep one"))
-            }
+            Some(duplicate) => Err(self
+                .source
+                .error(&duplicate.client_id.span(), "two clients have this id; keep one")),
             None => Ok(()),
         }
     }

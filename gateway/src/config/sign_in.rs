@@ -8,12 +8,12 @@ use serde::Deserialize;
 
 use super::{
     List, checked_table,
-    claims::{ClaimPaths, Mapping},
+    claims::{ClaimMapping, ClaimPaths},
 };
 use crate::util::Secret;
 
 /// The gateway sets these for each sign-in.
-const OWN_PARAMETERS: [&str; 8] = [
+const RESERVED_PARAMETERS: [&str; 8] = [
     "client_id",
     "code_challenge",
     "code_challenge_method",
@@ -133,7 +133,7 @@ impl SignInConfig {
             !allow.domains.iter().any(|domain| domain.contains('*')),
             "`allow.domains` takes no patterns; list each domain"
         );
-        let own = parameters.keys().find(|name| OWN_PARAMETERS.contains(&name.as_str()));
+        let own = parameters.keys().find(|name| RESERVED_PARAMETERS.contains(&name.as_str()));
         ensure!(
             own.is_none(),
             "the gateway sets the parameter `{}` itself; remove it",
@@ -144,9 +144,16 @@ impl SignInConfig {
         let scopes = scopes.unwrap_or_else(|| {
             grants_nothing.then(|| EVERY_NAMESPACE.to_owned()).into_iter().collect()
         });
-        let rules =
-            Mapping { provider, claims, scope_prefix, org, scopes, scopes_by_role, forward_claims }
-                .rules()?;
+        let rules = ClaimMapping {
+            provider,
+            claims,
+            scope_prefix,
+            org,
+            scopes,
+            scopes_by_role,
+            forward_claims,
+        }
+        .rules()?;
         let client_secret = client_secret.as_deref().map(Secret::from);
         Ok(Self { issuer, client_id, client_secret, provider, parameters, rules, allow })
     }

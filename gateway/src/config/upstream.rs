@@ -17,7 +17,7 @@ use super::{
 const MAX_NAMESPACE: usize = 24;
 
 /// The gateway sets these for each request.
-const OWN_HEADERS: [&str; 6] =
+const RESERVED_HEADERS: [&str; 6] =
     ["accept", "connection", "content-length", "content-type", "transfer-encoding", "upgrade"];
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
@@ -205,7 +205,7 @@ fn header_map(headers: &BTreeMap<String, String>) -> anyhow::Result<HeaderMap> {
     let header = |(name, value): (&String, &String)| {
         let name = HeaderName::try_from(name).with_context(|| format!("the header `{name}`"))?;
         ensure!(
-            !OWN_HEADERS.contains(&name.as_str()) && !name.as_str().starts_with("mcp-"),
+            !RESERVED_HEADERS.contains(&name.as_str()) && !name.as_str().starts_with("mcp-"),
             "the gateway sets the header `{name}` itself; remove it"
         );
         let mut value = HeaderValue::try_from(value)

@@ -10,7 +10,7 @@ use crate::config::Limits;
 /// A reply up to this size is not counted, so that large ones cannot shut out usual ones.
 pub(crate) const FREE_BYTES: usize = 64 << 10;
 /// One caller gets this share.
-const SHARES: usize = 4;
+const PER_USER_DIVISOR: usize = 4;
 
 /// Requests have a count of their own, because a reply may wait for room while its request is held.
 #[derive(Clone)]
@@ -37,7 +37,7 @@ impl ReplyLimits {
     pub(crate) fn new(limits: &Limits) -> Self {
         let largest = limits.upstream_reply_bytes.get();
         let total = limits.bytes_in_flight.get().max(largest);
-        Self { largest, total, each: largest.max(total / SHARES) }
+        Self { largest, total, each: largest.max(total / PER_USER_DIVISOR) }
     }
 }
 

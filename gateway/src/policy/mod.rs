@@ -34,14 +34,14 @@ pub(crate) enum Decision<'a> {
 pub(crate) struct Policy {
     /// Each with its name, or else "line N".
     rules: Vec<(String, Rule)>,
-    usual_expiry: Duration,
+    default_expiry: Duration,
 }
 
 impl Policy {
     pub(crate) fn new(config: &Config) -> Self {
         let rules =
             config.rules.iter().map(|rule| (config.label(rule), Rule(rule.get_ref().0.clone())));
-        Self { rules: rules.collect(), usual_expiry: config.approvals.expiry_seconds.get() }
+        Self { rules: rules.collect(), default_expiry: config.approvals.expiry_seconds.get() }
     }
 
     pub(crate) fn decide(
@@ -54,12 +54,12 @@ impl Policy {
             return Decision::NoScope;
         }
         let (mut allowed_by, mut asking) = (None, None::<(&str, Terms)>);
-        for (label, rule) in self.rules.iter().filter(|(_, rule)| rule.concerns(caller, offer)) {
+        for (label, rule) in self.rules.iter().filter(|(_, rule)| rule.applies_to(caller, offer)) {
             match rule.evaluate(arguments) {
-                RuleOutcome::Silent => {}
+                RuleOutcome::NoMatch => {}
                 RuleOutcome::Allow => allowed_by = allowed_by.or(Some(label.as_str())),
                 RuleOutcome::Ask => {
-                    let terms = rule.terms(&caller.realm, self.usual_expiry);
+                    let terms = rule.terms(&caller.realm, self.default_expiry);
                     asking = Some(match asking {
                         Some((first, earlier)) => (first, earlier.and(terms)),
                         None => (label, terms),

@@ -16,7 +16,7 @@ use crate::config::{
 pub(super) struct Rule(pub(super) RuleConfig);
 
 pub(super) enum RuleOutcome {
-    Silent,
+    NoMatch,
     Allow,
     Ask,
     Deny(String),
@@ -28,18 +28,18 @@ impl Rule {
     }
 
     /// For a caller of `realm`, which is also where its approvers come from.
-    pub(super) fn terms(&self, realm: &str, usual_expiry: Duration) -> Terms {
+    pub(super) fn terms(&self, realm: &str, default_expiry: Duration) -> Terms {
         let RuleConfig { approver, approver_roles, expiry_seconds, reason, .. } = &self.0;
         let names = approver_roles.iter().filter_map(|role| role.name_in(realm)).map(str::to_owned);
         Terms {
             not_the_caller: *approver == Some(Approver::Others),
             roles: if approver_roles.is_empty() { Vec::new() } else { vec![names.collect()] },
-            expiry: expiry_seconds.map_or(usual_expiry, Seconds::get),
+            expiry: expiry_seconds.map_or(default_expiry, Seconds::get),
             reason: reason.clone(),
         }
     }
 
-    pub(super) fn concerns(&self, caller: &Profile, offer: Offer) -> bool {
+    pub(super) fn applies_to(&self, caller: &Profile, offer: Offer) -> bool {
         let has_role = |roles: &[Role]| roles.iter().any(|role| role.is_held_by(caller));
         let is_among = |people: &[Subject]| people.iter().any(|person| person.is(caller));
         let RuleConfig { roles, subjects, except_roles, except_subjects, .. } = &self.0;
@@ -63,7 +63,7 @@ impl Rule {
         matches(offer.name)
             || (offer.kind == Kind::Resource
                 && !patterns.is_empty()
-                && other_spellings(offer.name).iter().any(|uri| matches(uri)))
+                && normalized_forms(offer.name).iter().any(|uri| matches(uri)))
     }
 
     pub(super) fn evaluate(&self, arguments: Arguments) -> RuleOutcome {
@@ -76,7 +76,7 @@ impl Rule {
         };
         match (applies, self.0.decision) {
             (Err(why), _) => RuleOutcome::Deny(why),
-            (Ok(false), _) => RuleOutcome::Silent,
+            (Ok(false), _) => RuleOutcome::NoMatch,
             (Ok(true), Effect::Allow) => RuleOutcome::Allow,
             (Ok(true), Effect::Ask) => RuleOutcome::Ask,
             (Ok(true), Effect::Deny) => RuleOutcome::Deny(
@@ -87,7 +87,7 @@ impl Rule {
 }
 
 /// What a server may take a URI to mean, once it has decoded it and resolved its path.
-fn other_spellings(uri: &str) -> Vec<String> {
+fn normalized_forms(uri: &str) -> Vec<String> {
     let decoded = percent_decode_str(uri).decode_utf8_lossy().into_owned();
     let resolved = [uri, &decoded].map(Url::parse).into_iter().flatten().flat_map(|mut url| {
         let as_parsed = url.to_string();
@@ -101,7 +101,7 @@ fn other_spellings(uri: &str) -> Vec<String> {
         url.set_fragment(None);
         [as_parsed, percent_decode_str(url.as_str()).decode_utf8_lossy().into_owned(), url.into()]
     });
-    let mut spellings: Vec<_> = resolved.collect();
-    spellings.push(decoded);
-    spellings
+    let mut forms: Vec<_> = resolved.collect();
+    forms.push(decoded);
+    forms
 }

@@ -56,10 +56,11 @@ impl<K: Clone + Ord, T> Waiters<K, T> {
     /// Waits from this call on, and not only once the future is polled.
     pub(crate) fn wait_for(&self, key: K) -> impl Future<Output = T> {
         let (sender, receiver) = oneshot::channel();
-        let place = Place { waiters: self, key: (key, self.count.fetch_add(1, Ordering::Relaxed)) };
-        lock(&self.waiting).insert(place.key.clone(), sender);
+        let registration =
+            Registration { waiters: self, key: (key, self.count.fetch_add(1, Ordering::Relaxed)) };
+        lock(&self.waiting).insert(registration.key.clone(), sender);
         async move {
-            let _place = place;
+            let _registration = registration;
             match receiver.await {
                 Ok(message) => message,
                 Err(_) => std::future::pending().await,
@@ -80,12 +81,12 @@ impl<K: Clone + Ord, T> Waiters<K, T> {
     }
 }
 
-struct Place<'a, K: Ord, T> {
+struct Registration<'a, K: Ord, T> {
     waiters: &'a Waiters<K, T>,
     key: (K, u64),
 }
 
-impl<K: Ord, T> Drop for Place<'_, K, T> {
+impl<K: Ord, T> Drop for Registration<'_, K, T> {
     fn drop(&mut self) {
         lock(&self.waiters.waiting).remove(&self.key);
     }
@@ -98,7 +99,7 @@ mod tests {
     use super::*;
 
     #[tokio::test(start_paused = true)]
-    async fn a_value_leaves_the_shelf_once_or_when_its_time_is_up() {
+    async fn a_value_is_taken_once_or_expires() {
         let map = Arc::new(TtlMap::default());
         map.insert_for(Duration::from_secs(10), "taken", 1);
         map.insert_for(Duration::from_secs(10), "left", 2);

@@ -19,22 +19,22 @@ use crate::{
 /// A tool may then wait 40 s, and no call may take 45.
 const TIMEOUT: Duration = Duration::from_secs(4);
 /// How long a failure is the answer for everyone who sends the same token.
-const FAILURE_SECONDS: f64 = 2.0;
+const FAILURE_TTL_SECONDS: f64 = 2.0;
 const MAX_REPLY_BYTES: usize = 64 << 10;
-const CACHED: usize = 4096;
+const CACHE_CAPACITY: usize = 4096;
 /// For a credential that does not say when it expires.
-const DEFAULT_SECONDS: f64 = 60.0;
+const DEFAULT_TTL_SECONDS: f64 = 60.0;
 /// So that one taken from the cache does not expire on its way.
 const MARGIN_SECONDS: f64 = 5.0;
 
 pub struct Exchange {
     terms: ExchangeTerms,
     /// By the digest of the token that was traded, so a new sign-in gets a new credential.
-    obtained: Cache<Fingerprint, Obtained>,
+    cache: Cache<Fingerprint, Cached>,
 }
 
 #[derive(Clone)]
-struct Obtained {
+struct Cached {
     credential: Result<Credential, ExchangeError>,
     expires: f64,
 }
@@ -65,7 +65,7 @@ pub enum ExchangeError {
 
 impl Exchange {
     pub fn new(terms: ExchangeTerms) -> Self {
-        Self { terms, obtained: Cache::new(CACHED) }
+        Self { terms, cache: Cache::new(CACHE_CAPACITY) }
     }
 
     /// `headers` are those that proved `caller`.
@@ -87,22 +87,22 @@ impl Exchange {
         }
         let token = bearer(headers).map_err(|_| ExchangeError::OtherIssuer)?;
         let (key, started) = (fingerprint(token), now().as_secs_f64());
-        self.obtained.remove_if(&key, |held| held.expires < started + MARGIN_SECONDS);
+        self.cache.remove_if(&key, |cached| cached.expires < started + MARGIN_SECONDS);
         let attempt = async {
             let outcome = tokio::time::timeout(TIMEOUT, self.obtain(&caller.realm, token)).await;
             let outcome =
                 outcome.unwrap_or(Err(ExchangeError::Failed("it did not answer in time".into())));
-            let expires = now().as_secs_f64() + MARGIN_SECONDS + FAILURE_SECONDS;
+            let expires = now().as_secs_f64() + MARGIN_SECONDS + FAILURE_TTL_SECONDS;
             Ok::<_, std::convert::Infallible>(
-                outcome.unwrap_or_else(|error| Obtained { credential: Err(error), expires }),
+                outcome.unwrap_or_else(|error| Cached { credential: Err(error), expires }),
             )
         };
-        let Ok(obtained) = self.obtained.get_or_insert_async(&key, attempt).await;
+        let Ok(cached) = self.cache.get_or_insert_async(&key, attempt).await;
         // Some issuers hand back what they stored at sign-in, however old it is.
-        if obtained.expires > started { obtained.credential } else { Err(ExchangeError::Expired) }
+        if cached.expires > started { cached.credential } else { Err(ExchangeError::Expired) }
     }
 
-    async fn obtain(&self, issuer: &str, token: &str) -> Result<Obtained, ExchangeError> {
+    async fn obtain(&self, issuer: &str, token: &str) -> Result<Cached, ExchangeError> {
         for url in self.terms.urls(issuer).map_err(|_| ExchangeError::OtherIssuer)? {
             let started = Instant::now();
             let (status, reply) = self
@@ -164,13 +164,14 @@ impl Exchange {
         Ok((status, serde_json::from_slice(&body).unwrap_or_default()))
     }
 
-    fn read(&self, reply: &Value) -> Option<Obtained> {
+    fn read(&self, reply: &Value) -> Option<Cached> {
         let token =
             reply.get(self.terms.token_field.as_deref().unwrap_or("access_token"))?.as_str()?;
         let claims = jsonwebtoken::dangerous::insecure_decode::<Value>(token).ok();
         let own = claims.and_then(|data| data.claims.get("exp")?.as_f64());
-        let lifetime = reply.get("expires_in").and_then(Value::as_f64).unwrap_or(DEFAULT_SECONDS);
-        Some(Obtained {
+        let lifetime =
+            reply.get("expires_in").and_then(Value::as_f64).unwrap_or(DEFAULT_TTL_SECONDS);
+        Some(Cached {
             credential: Ok(Credential::new(token)?),
             expires: own.unwrap_or(now().as_secs_f64() + lifetime),
         })
