@@ -29,7 +29,7 @@ const RESERVED_V4: [Ipv4Net; 14] = [
     v4(203, 0, 113, 24),
     v4(224, 0, 0, 3),
 ];
-/// Looks public, but is each Azure machine's line to its host.
+/// The address at which an Azure machine reaches its host. It looks public.
 const AZURE_HOST: Ipv4Addr = Ipv4Addr::new(168, 63, 129, 16);
 
 const GLOBAL_V6: Ipv6Net = v6(0x2000, 0, 3);

@@ -1,7 +1,7 @@
-//! Fetching a URL that a stranger supplied, without lending them our place in the network.
+//! Fetching an untrusted URL, with protection against server-side request forgery (SSRF).
 //!
 //! Each hop's name is resolved once, every address is checked, and the connection goes to those
-//! addresses. So neither a redirect nor a second DNS answer can lead inside.
+//! addresses. So neither a redirect nor a second DNS answer can lead to a private address.
 //!
 //! Internal to Countersign: these items may change in any release.
 
@@ -17,13 +17,14 @@ use reqwest::{Response, StatusCode, header};
 use service::ReadError;
 use url::{Host, Url};
 
+/// The limits for fetching one document.
 #[derive(Clone, Copy, Debug)]
 pub struct Fetcher {
     /// The `Accept` header.
     pub accept: &'static str,
     pub max_bytes: usize,
     pub max_redirects: usize,
-    /// For everything together: names, redirects and the body.
+    /// The time allowed in total, for name lookups, redirects and the body.
     pub deadline: Duration,
 }
 
@@ -33,7 +34,8 @@ pub struct Document {
     pub body: Bytes,
 }
 
-/// Safe to show to the stranger: it tells them nothing about our network.
+/// Why a fetch failed. It reveals nothing about our network, so it can be shown to whoever gave the
+/// URL.
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum FetchError {
     #[error("it is not a plain `http` or `https` URL")]
@@ -53,6 +55,7 @@ pub enum FetchError {
 }
 
 impl Fetcher {
+    /// Fetches `url`, from public addresses only.
     pub async fn get(&self, url: &Url) -> Result<Document, FetchError> {
         self.get_from(url, address::is_public).await
     }
@@ -108,7 +111,7 @@ impl Fetcher {
     }
 }
 
-/// The URL's addresses, if every one is allowed. Makes no connection.
+/// Resolves the URL's host, and checks that every address is allowed. It makes no connection.
 async fn resolve(url: &Url, allowed: fn(IpAddr) -> bool) -> Result<Vec<SocketAddr>, FetchError> {
     let url = service::parse_http_url(url.as_str()).map_err(|_| FetchError::NotHttp)?;
     let port = url.port_or_known_default().ok_or(FetchError::NotHttp)?;

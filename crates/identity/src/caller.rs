@@ -1,4 +1,4 @@
-//! A person, and what they may reach.
+//! A caller's identity, scopes and roles.
 
 use std::{collections::BTreeSet, ops::Deref, sync::Arc};
 
@@ -11,7 +11,7 @@ pub const LOCAL_REALM: &str = "local";
 /// The scope that grants every namespace. Only the gateway's own tokens can carry it.
 pub const EVERY_NAMESPACE: &str = "*";
 
-/// Starts the subject of a service credential. No provider's subject may start so.
+/// The prefix of a service credential's subject. No provider's subject may have it.
 pub const SERVICE_PREFIX: &str = "service:";
 
 pub const ADMIN_ROLE: &str = "admin";
@@ -38,7 +38,7 @@ pub struct Profile {
     /// The grant, service credential or printed token whose revocation ends the token.
     #[serde(rename = "sid", skip_serializing_if = "Option::is_none")]
     pub grant: Option<String>,
-    /// For a service, the subject of the person who answers for it.
+    /// For a service, the subject of the person who is responsible for it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub owner: Option<String>,
     /// In a delegation token, the server that acts for the person.
@@ -49,20 +49,22 @@ pub struct Profile {
     pub ext: Map<String, Value>,
 }
 
-/// As RFC 8693 writes one.
+/// The `act` claim of RFC 8693: who acts on the subject's behalf.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Actor {
     pub sub: String,
 }
 
 impl Profile {
-    /// Whether the scopes grant a tool: `<namespace>` all, `<namespace>:read` the read-only ones.
+    /// Checks whether the scopes grant a tool: `<namespace>` grants all, and `<namespace>:read` the
+    /// read-only ones.
     pub fn may_use(&self, namespace: &str, read_only: bool) -> bool {
         self.scopes.contains(namespace)
             || self.scopes.contains(EVERY_NAMESPACE)
             || (read_only && self.scopes.iter().any(|s| s.strip_suffix(":read") == Some(namespace)))
     }
 
+    /// Returns whose records this person can see.
     pub fn reach(&self) -> Reach {
         if !self.roles.contains(ADMIN_ROLE) {
             Reach::Own
@@ -73,7 +75,7 @@ impl Profile {
         }
     }
 
-    /// The widest scope held for `namespace`.
+    /// Returns the widest scope held for `namespace`.
     pub fn scope_for(&self, namespace: &str) -> Option<String> {
         if self.may_use(namespace, false) {
             Some(namespace.to_owned())
@@ -82,7 +84,7 @@ impl Profile {
         }
     }
 
-    /// What people know them by. Only realm and subject identify them.
+    /// Returns the name to show. It is not unique: only the realm and subject identify a person.
     pub fn display_name(&self) -> &str {
         self.name.as_deref().or(self.email.as_deref()).unwrap_or(&self.subject)
     }
@@ -125,8 +127,8 @@ impl Caller {
         Self { profile: profile.into(), issued_at, is_from_outside }
     }
 
-    /// A caller that no token has proved. Only the operator's word may make one, never a request's:
-    /// `--dev-user`, `--login-link`, `explain`, and the gateway reading a catalog.
+    /// Creates a caller without a token. This may be done only on the operator's authority, never a
+    /// request's: for `--dev-user`, `--login-link`, `explain`, and the gateway reading a catalog.
     pub fn assumed(profile: Profile) -> Self {
         Self::verified(profile, None, false)
     }
@@ -135,12 +137,13 @@ impl Caller {
         Arc::clone(&self.profile)
     }
 
-    /// Whether its token was signed by the issuer of its realm, and not by the gateway.
+    /// Checks whether the token was signed by the issuer of the caller's realm, and not by the
+    /// gateway.
     pub fn is_from_outside(&self) -> bool {
         self.is_from_outside
     }
 
-    /// The token's `iat`, in seconds, if it has one.
+    /// Returns the token's `iat`, in seconds, if it has one.
     pub fn issued_at(&self) -> Option<u64> {
         self.issued_at
     }
@@ -159,7 +162,7 @@ pub fn split_scopes(text: &str) -> impl Iterator<Item = String> {
     text.split([' ', ',']).filter(|scope| !scope.is_empty()).map(str::to_owned)
 }
 
-/// As OAuth writes them.
+/// Joins scopes with spaces, as OAuth writes them.
 pub fn join_scopes(scopes: &BTreeSet<String>) -> String {
     scopes.iter().map(String::as_str).collect::<Vec<_>>().join(" ")
 }

@@ -12,13 +12,13 @@ use crate::{Caller, TokenError};
 /// An MCP endpoint, as OAuth clients see it.
 #[derive(Clone, Copy, Debug)]
 pub struct ProtectedResource<'a> {
-    /// Such as `https://mcp.example.org`.
+    /// The public origin, such as `https://mcp.example.org`.
     pub origin: &'a str,
-    /// Such as `/mcp`.
+    /// The endpoint's path, such as `/mcp`.
     pub path: &'a str,
-    /// The scopes that together grant all of it.
+    /// The namespaces that it serves, which are also its scopes.
     pub namespaces: &'a [String],
-    /// Scopes that a token needs in order to be traded at its issuer.
+    /// The scopes that a token needs for a token exchange at its issuer.
     pub exchange_scopes: &'a [String],
 }
 
@@ -36,7 +36,7 @@ impl ProtectedResource<'_> {
         })
     }
 
-    /// 401 with a challenge, or 503 when the token could not be checked.
+    /// Responds with 401 and a challenge, or with 503 if the token could not be checked.
     pub fn refuse_token(&self, error: &TokenError) -> Response {
         let message = error.to_string();
         let reason = match error {
@@ -51,8 +51,8 @@ impl ProtectedResource<'_> {
         self.challenge(refusal, &reason, &self.namespaces.join(" "))
     }
 
-    /// 403 for a call to `namespace`. The challenge also lists the scopes already held, because
-    /// some clients ask for exactly what it says and would lose them.
+    /// Responds with 403 to a call that lacks the scope `namespace`. The challenge also lists the
+    /// scopes already held, because some clients ask for exactly what it says and would lose them.
     pub fn refuse_scope(&self, caller: &Caller, namespace: &str, id: Option<&RawJson>) -> Response {
         let scopes = self.namespaces.iter().filter_map(|name| {
             if name == namespace { Some(name.clone()) } else { caller.scope_for(name) }
@@ -63,7 +63,8 @@ impl ProtectedResource<'_> {
         self.challenge(refusal, &reason, &scopes.collect::<Vec<_>>().join(" "))
     }
 
-    /// For a tool's result, where hosts such as ChatGPT look to offer a new sign-in.
+    /// Returns the challenge for a tool result's `_meta`, where hosts such as ChatGPT look for it
+    /// to offer a new sign-in.
     pub fn sign_in_challenge(&self) -> String {
         self.describe(
             r#"error="invalid_token", error_description="Sign in again.", "#,

@@ -1,4 +1,4 @@
-//! Reading a person from an outside provider's claims.
+//! Building a profile from an outside provider's claims.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,7 +7,8 @@ use serde_json::Value;
 
 use crate::{Claims, EVERY_NAMESPACE, Profile, SERVICE_PREFIX, TokenError};
 
-/// In bytes. A subject and an organization are keys, and PostgreSQL cannot index much longer ones.
+/// The longest value that is taken from a claim. Subjects and organizations are database keys, and
+/// PostgreSQL cannot index much longer ones.
 const MAX_CLAIM_BYTES: usize = 1024;
 
 /// An identity provider whose claim names are known.
@@ -21,9 +22,9 @@ pub enum Provider {
     Cognito,
 }
 
-/// Where an issuer puts each fact, and what its people are granted.
+/// Which claims of an issuer fill each field of a profile, and which scopes its people are granted.
 ///
-/// Each fact has a list of claim paths. Scopes and roles are gathered from all of them; for the
+/// Each field has a list of claim paths. Scopes and roles are gathered from all of them; for the
 /// others the first that is present wins.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ClaimRules {
@@ -33,7 +34,7 @@ pub struct ClaimRules {
     pub org: Vec<String>,
     pub scopes: Vec<String>,
     pub roles: Vec<String>,
-    /// Removed from the start of scopes, as in Cognito's `https://mcp.example.org/feedback`.
+    /// A prefix to remove from scopes, as in Cognito's `https://mcp.example.org/feedback`.
     pub scope_prefix: Option<String>,
     pub fixed_org: Option<String>,
     pub scopes_for_everyone: Vec<String>,
@@ -129,8 +130,9 @@ impl ClaimRules {
             .collect()
     }
 
-    /// Keycloak gives a list, or a map by name. A token for several organizations is refused,
-    /// because a guess would show one organization's records to another's admin.
+    /// Reads the organization, which Keycloak gives as a list or as a map by name. A token for
+    /// several is refused, because a guess would show one organization's records to another's
+    /// admin.
     fn org(&self, claims: &Claims) -> Result<Option<String>, TokenError> {
         if self.fixed_org.is_some() {
             return Ok(self.fixed_org.clone());
@@ -153,7 +155,7 @@ impl ClaimRules {
     }
 }
 
-/// Every string at any of `paths`, such as a person's roles or groups.
+/// Collects every string at any of `paths`, such as a person's roles or groups.
 pub fn names_in(claims: &Claims, paths: &[String]) -> BTreeSet<String> {
     values_at(claims, paths).flat_map(strings).map(str::to_owned).collect()
 }
@@ -183,7 +185,7 @@ fn scalar(value: &Value) -> Option<String> {
     }
 }
 
-/// One string, or a list of them.
+/// Reads a claim that is one string or a list of them.
 pub(crate) fn strings(value: &Value) -> Vec<&str> {
     match value {
         Value::Array(list) => list.iter().filter_map(Value::as_str).collect(),

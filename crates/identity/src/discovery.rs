@@ -14,6 +14,7 @@ const MAX_DOCUMENT_BYTES: usize = 1 << 20;
 #[error("{0} answered 429 Too Many Requests")]
 pub struct RateLimited(Url);
 
+/// The fields of an issuer's metadata that we use.
 #[derive(Deserialize)]
 pub struct Metadata {
     issuer: String,
@@ -64,6 +65,7 @@ impl Metadata {
         Ok(keys)
     }
 
+    /// Lists the ways in which a client can register itself.
     pub(crate) fn registration(&self) -> Vec<&'static str> {
         let ways = [
             self.client_id_metadata_document_supported

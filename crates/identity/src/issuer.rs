@@ -1,4 +1,4 @@
-//! Whose tokens are taken, and what they must say.
+//! A trusted issuer, and the checks on its tokens' claims.
 
 use std::sync::Arc;
 
@@ -18,6 +18,7 @@ use crate::{
 /// How far an issuer's clock may run ahead of ours. Expiry gets no such grace.
 const CLOCK_SKEW_SECONDS: f64 = 5.0;
 
+/// An issuer whose tokens are accepted: the gateway, or an outside identity provider.
 pub struct Issuer {
     pub(crate) name: String,
     pub(crate) keys: KeySet,
@@ -31,7 +32,8 @@ enum IssuerKind {
 }
 
 impl Issuer {
-    /// The gateway, for one kind of its tokens. Where access tokens are taken, delegation tokens are.
+    /// Trusts the gateway for one kind of its tokens. Accepting access tokens also accepts
+    /// delegation tokens.
     pub fn gateway(kind: TokenKind, keys: KeySource) -> anyhow::Result<Self> {
         let also = matches!(kind, TokenKind::Access).then_some(TokenKind::Delegation);
         let token_types = [kind].into_iter().chain(also).map(TokenKind::token_type).collect();
@@ -43,8 +45,8 @@ impl Issuer {
         })
     }
 
-    /// An identity provider. `client_ids` stand in for the audience in tokens that have none, as
-    /// Cognito's do not. Without `keys`, they are found by discovery.
+    /// Trusts an identity provider. `client_ids` stand in for the audience in tokens that have
+    /// none, such as Cognito's. Without `keys`, they are found by discovery.
     pub fn outside(
         name: &str,
         audiences: Vec<String>,
@@ -72,14 +74,15 @@ impl Issuer {
         })
     }
 
-    /// Checks that the issuer's keys can be had, and says how many there are.
+    /// Loads the issuer's keys as a test, and returns how many there are.
     pub async fn check(&self) -> anyhow::Result<usize> {
         let count = self.keys.probe().await?;
         ensure!(count > 0, "it has no RS256, ES256 or EdDSA signing key");
         Ok(count)
     }
 
-    /// The ways in which a host can become this issuer's client, if its metadata is in use.
+    /// Lists the ways in which a host can register as this issuer's client. Returns `None` unless
+    /// its keys are found by discovery.
     pub async fn registration(&self) -> Option<Vec<&'static str>> {
         self.keys.is_discovered().then_some(())?;
         Some(Metadata::discover(&self.name).await.ok()?.registration())
@@ -97,7 +100,8 @@ impl Issuer {
         }
     }
 
-    /// The claims of an ID token for one of our audiences. Its nonce is for the caller to check.
+    /// Verifies an ID token for one of our audiences, and returns its claims. The caller must check
+    /// the nonce.
     pub async fn verify_id_token(&self, token: &str) -> Result<Claims, TokenError> {
         let jsonwebtoken::TokenData { header, claims } = read_unverified(token)?;
         if claims.get("iss").is_none_or(|iss| *iss != self.name) {
@@ -113,7 +117,8 @@ impl Issuer {
         }
     }
 
-    /// Checks the claims of a token that this issuer signed. Gives the person, and when it expires.
+    /// Checks the claims of a token that this issuer signed. Returns the profile and the `exp`
+    /// claim.
     pub(crate) fn admit(
         &self,
         header: &Header,
@@ -134,7 +139,7 @@ impl Issuer {
         Ok((profile, expires))
     }
 
-    /// Gives the time at which it expires.
+    /// Checks `exp`, `nbf`, `sub` and the audience. Returns `exp`.
     fn check_validity(&self, claims: &Claims) -> Result<f64, TokenError> {
         let time = |name| match claims.get(name) {
             Some(value) => value.as_f64().map(Some).ok_or(TokenError::BadClaim(name)),
@@ -173,7 +178,7 @@ impl Issuer {
     }
 }
 
-/// Cognito and Keycloak mark the tokens that prove a sign-in and grant no access.
+/// Checks for the marks that Cognito and Keycloak put on an ID token, which grants no access.
 fn is_id_token(claims: &Claims) -> bool {
     claims.get("token_use").is_some_and(|purpose| purpose != "access")
         || claims.get("typ").is_some_and(|purpose| purpose == "ID")

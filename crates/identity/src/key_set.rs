@@ -51,13 +51,13 @@ impl KeySource {
             Self::JwksUrl(url) => url.clone(),
             Self::Gateway(origin) => origin.join("/.well-known/jwks.json")?,
             Self::JwksFile(_) | Self::PemFile(_) | Self::Shared(_) => {
-                return self.read_local().map(Option::unwrap_or_default);
+                return self.read_local()?.context("the keys are not local");
             }
         };
         parse_jwks(&fetch(&url).await?).with_context(|| url.to_string())
     }
 
-    /// `None` for a source that needs the network.
+    /// Reads the keys without the network. Returns `None` for a source that needs it.
     fn read_local(&self) -> anyhow::Result<Option<Vec<PublicKey>>> {
         let (path, keys) = match self {
             Self::Discovery(_) | Self::JwksUrl(_) | Self::Gateway(_) => return Ok(None),
@@ -71,15 +71,15 @@ impl KeySource {
 
 pub(crate) struct KeySet {
     source: KeySource,
-    /// `None` until the first load succeeds.
+    /// The current keys, or `None` until the first load succeeds.
     keys: ArcSwapOption<Vec<Arc<PublicKey>>>,
-    /// Held during a load. Inside is when an unknown key may next cause one.
+    /// Locked during a load. It holds the earliest time at which an unknown key may cause another.
     loading: Mutex<Instant>,
 }
 
 impl KeySet {
-    /// Reads a file at once, so that a wrong path stops start-up. A URL is left for later, so that
-    /// a provider's outage does not.
+    /// Creates the set. A file is read at once, so that a wrong path stops start-up. A URL is left
+    /// for later, so that a provider's outage does not.
     pub(crate) fn new(source: KeySource) -> anyhow::Result<Self> {
         let local = source.read_local()?;
         let set =
@@ -148,7 +148,8 @@ impl KeySet {
         }
     }
 
-    /// An unchanged key keeps its `Arc`, which is what keeps tokens cached under it valid.
+    /// Replaces the keys. An unchanged key keeps its `Arc`, which keeps the tokens cached under it
+    /// valid.
     fn replace(&self, fresh: Vec<PublicKey>) {
         let old = self.keys.load_full().unwrap_or_default();
         let keys = fresh.into_iter().map(|key| {

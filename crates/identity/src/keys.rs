@@ -18,7 +18,7 @@ pub(crate) struct PublicKey {
 }
 
 impl PublicKey {
-    /// Whether this key made the token's signature. Claims are checked by the issuer.
+    /// Checks whether this key made the token's signature. It does not check the claims.
     pub(crate) fn signed(&self, token: &str, header: &jsonwebtoken::Header) -> bool {
         let other_kid = matches!((&self.kid, &header.kid), (Some(a), Some(b)) if a != b);
         if other_kid || header.alg != self.algorithm {
@@ -32,7 +32,8 @@ impl PublicKey {
     }
 }
 
-/// The signing keys of a JWK set. Providers mix in encryption keys and other types; those are skipped.
+/// Reads the signing keys of a JWK set. It skips the encryption keys and other types that providers
+/// mix in.
 pub(crate) fn parse_jwks(json: &[u8]) -> anyhow::Result<Vec<PublicKey>> {
     #[derive(Deserialize)]
     struct Set {
@@ -64,7 +65,8 @@ fn signing_key(entry: &Value) -> Option<PublicKey> {
     Some(PublicKey { source: entry.to_string(), kid: jwk.common.key_id, algorithm, key })
 }
 
-/// Every public key or certificate in `text`. Holding two lets an issuer rotate without a gap.
+/// Reads every public key or certificate in `text`. Holding two lets an issuer rotate without a
+/// gap.
 pub(crate) fn parse_pem(text: &str) -> anyhow::Result<Vec<PublicKey>> {
     ensure!(
         !text.contains("PRIVATE KEY-----"),

@@ -14,10 +14,11 @@ use serde::Serialize;
 
 use crate::{Profile, token::now};
 
-/// Not a URL, so that a token stays good when the gateway's address changes.
+/// The `iss` of the gateway's tokens. It is not a URL, so that a token stays valid when the
+/// gateway's address changes.
 pub const GATEWAY_ISSUER: &str = "countersign";
 
-/// What a token of the gateway's is good for. Its type and its audience both say so.
+/// The purpose of a token that the gateway issues. Both its `typ` and its `aud` state it.
 #[derive(Clone, Copy, Debug)]
 pub enum TokenKind<'a> {
     /// For the gateway's `/mcp`.
@@ -57,35 +58,38 @@ impl<'a> TokenKind<'a> {
 pub struct SigningKey {
     private: EncodingKey,
     public: Jwk,
+    kid: String,
 }
 
 impl SigningKey {
-    /// A new private key, as the base64 of its PKCS #8 form.
+    /// Generates a private key, as the base64 of its PKCS #8 form.
     pub fn generate() -> anyhow::Result<SecretString> {
         let key = EcdsaKeyPair::generate(&ECDSA_P256_SHA256_FIXED_SIGNING)?.to_pkcs8v1()?;
         Ok(BASE64_STANDARD.encode(key).into())
     }
 
-    /// Reads what [`Self::generate`] gave.
+    /// Reads a key that [`Self::generate`] returned.
     pub fn decode(stored: &SecretString) -> anyhow::Result<Self> {
         let der = BASE64_STANDARD.decode(stored.expose_secret()).ok().context("not base64")?;
         let private = EncodingKey::from_ec_der(&der);
         let mut public = Jwk::from_encoding_key(&private, Algorithm::ES256)?;
-        public.common.key_id = Some(public.thumbprint(ThumbprintHash::SHA256)?);
+        let kid = public.thumbprint(ThumbprintHash::SHA256)?;
+        public.common.key_id = Some(kid.clone());
         public.common.public_key_use = Some(PublicKeyUse::Signature);
-        Ok(Self { private, public })
+        Ok(Self { private, public, kid })
     }
 
     pub fn kid(&self) -> &str {
-        self.public.common.key_id.as_deref().unwrap_or_default()
+        &self.kid
     }
 
-    /// The public halves of `keys`, as a JWK set.
+    /// Returns the public halves of `keys`, as a JWK set.
     pub fn jwks<'a>(keys: impl IntoIterator<Item = &'a Self>) -> String {
         let keys: Vec<_> = keys.into_iter().map(|key| &key.public).collect();
         serde_json::json!({ "keys": keys }).to_string()
     }
 
+    /// Signs a token for `profile` that is valid for `ttl`.
     pub fn mint(
         &self,
         kind: TokenKind,
@@ -104,7 +108,7 @@ impl SigningKey {
 
         let header = Header {
             typ: Some(kind.token_type().to_owned()),
-            kid: self.public.common.key_id.clone(),
+            kid: Some(self.kid.clone()),
             ..Header::new(Algorithm::ES256)
         };
         let iat = now().as_secs();

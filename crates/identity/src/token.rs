@@ -9,7 +9,8 @@ use serde_json::{Map, Value};
 /// A token's claims.
 pub type Claims = Map<String, Value>;
 
-/// Why a request has no caller. The texts go into a header, so they hold nothing from the token.
+/// Why a request's token was refused. The messages go into a header, so they hold nothing from the
+/// token.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum TokenError {
     #[error("Send a token in the header `Authorization: Bearer <token>`.")]
@@ -38,17 +39,19 @@ pub enum TokenError {
     SeveralOrganizations,
     #[error("The token has been revoked. Get a new one.")]
     Revoked,
-    /// Not the token's fault: it could not be checked.
+    /// The token could not be checked, and may be valid.
     #[error("The issuer's keys have not been loaded yet. Try again in a few seconds.")]
     KeysUnavailable,
 }
 
+/// A token's hash, by which it is cached.
 pub(crate) type Fingerprint = [u8; 32];
 
 pub(crate) fn fingerprint(token: &str) -> Fingerprint {
     blake3::hash(token.as_bytes()).into()
 }
 
+/// Returns the token in the `Authorization` header.
 pub(crate) fn bearer(headers: &HeaderMap) -> Result<&str, TokenError> {
     let mut values = headers.get_all(AUTHORIZATION).into_iter();
     let value = values.next().ok_or(TokenError::Missing)?;
@@ -61,7 +64,8 @@ pub(crate) fn bearer(headers: &HeaderMap) -> Result<&str, TokenError> {
     }
 }
 
-/// Only to choose the key: nothing is believed until that key has signed it.
+/// Decodes a token without checking its signature. Use the result only to choose a key, until that
+/// key has verified it.
 pub(crate) fn read_unverified(token: &str) -> Result<TokenData<Claims>, TokenError> {
     let data =
         jsonwebtoken::dangerous::insecure_decode(token).map_err(|_| TokenError::Malformed)?;

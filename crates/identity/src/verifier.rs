@@ -20,7 +20,7 @@ const CACHED_TOKENS: usize = 10_000;
 pub struct Verifier {
     issuers: Vec<Arc<Issuer>>,
     max_token_bytes: usize,
-    /// By the token's digest, so that no token stays in memory.
+    /// Recently verified tokens. The key is a hash, so that no token stays in memory.
     verified: Cache<Fingerprint, Verified>,
     _refreshers: JoinSet<()>,
 }
@@ -29,7 +29,7 @@ pub struct Verifier {
 struct Verified {
     caller: Caller,
     expires: f64,
-    /// Dead once the issuer has withdrawn the key.
+    /// The key that signed the token. It is dropped once the issuer has withdrawn it.
     key: Weak<PublicKey>,
 }
 
@@ -46,12 +46,12 @@ impl Verifier {
         }
     }
 
-    /// Whether every issuer's keys have arrived.
+    /// Checks whether every issuer's keys have been loaded.
     pub fn has_keys(&self) -> bool {
         self.issuers.iter().all(|issuer| issuer.keys.is_loaded())
     }
 
-    /// The caller that a request's `Authorization` header proves.
+    /// Verifies the token in a request's `Authorization` header.
     pub async fn authenticate(&self, headers: &HeaderMap) -> Result<Caller, TokenError> {
         self.verify(bearer(headers)?).await
     }

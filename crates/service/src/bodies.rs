@@ -8,21 +8,22 @@ use wire::RpcError;
 
 use crate::Permit;
 
-/// This much of each body is not counted, so that large requests cannot shut out usual ones.
+/// How much of each body is not counted, so that large requests cannot shut out small ones.
 const FREE_BYTES: usize = 16 << 10;
-/// One caller gets this share.
+/// One person may use the total divided by this.
 const PER_USER_DIVISOR: usize = 4;
 
 #[derive(Clone, Copy)]
 pub struct BodyLimits {
+    /// The limit on one body, in bytes.
     pub largest: usize,
-    /// Of all open requests together.
+    /// The limit on all open requests together, in bytes.
     pub in_flight: usize,
     pub timeout: Duration,
 }
 
 impl BodyLimits {
-    /// The body counts for as long as `permit` is kept.
+    /// Reads a body, and counts it against the shared budget for as long as `permit` is kept.
     pub async fn read<P: Clone + Eq + Hash>(
         self,
         body: Body,

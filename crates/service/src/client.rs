@@ -6,10 +6,11 @@ use bytes::{Bytes, BytesMut};
 use reqwest::header::{HeaderMap, RETRY_AFTER};
 use url::{Host, Url};
 
-/// In the JSON that a service sends us.
+/// The limit on the JSON values in a service's reply.
 const MAX_REPLY_VALUES: usize = 250_000;
 
-/// A client for the service at `url`. It follows no redirect, so credentials stay with that service.
+/// Starts to build a client for the service at `url`. It follows no redirect, so credentials stay
+/// with that service.
 pub fn http_client(url: &Url) -> reqwest::ClientBuilder {
     let mut client = reqwest::Client::builder()
         .user_agent(concat!("countersign/", env!("CARGO_PKG_VERSION")))
@@ -75,7 +76,7 @@ pub async fn read_body(mut response: reqwest::Response, limit: usize) -> Result<
     Ok(body.freeze())
 }
 
-/// As [`read_body`], for a reply that will be parsed as JSON.
+/// Reads a reply that will be parsed as JSON, and also limits its number of values.
 pub async fn read_json(response: reqwest::Response, limit: usize) -> Result<Bytes, BodyError> {
     let body = read_body(response, limit).await?;
     if wire::has_more_values(&body, MAX_REPLY_VALUES) {
@@ -84,7 +85,7 @@ pub async fn read_json(response: reqwest::Response, limit: usize) -> Result<Byte
     Ok(body)
 }
 
-/// The wait that a reply's `Retry-After` asks for, in seconds or as a date.
+/// Reads the wait that a `Retry-After` header asks for, in seconds or as a date.
 pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     let text = headers.get(RETRY_AFTER)?.to_str().ok()?.trim();
     if let Ok(seconds) = text.parse() {
@@ -94,7 +95,7 @@ pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     Some(then.duration_since(jiff::Timestamp::now()).try_into().unwrap_or_default())
 }
 
-/// The innermost cause, such as "Connection refused": the layers above it add only the URL.
+/// Returns the innermost cause, such as "Connection refused". The layers above it add only the URL.
 pub fn root_cause(mut error: &dyn Error) -> String {
     while let Some(cause) = error.source() {
         error = cause;

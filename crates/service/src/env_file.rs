@@ -8,7 +8,7 @@ use anyhow::{Context, anyhow};
 
 use crate::read_text;
 
-/// What is wrong with a line. No text repeats any of it, since it may hold a secret.
+/// What is wrong with a line. No message repeats any of the line, since it may hold a secret.
 #[derive(Debug, PartialEq, thiserror::Error)]
 enum LineError {
     #[error("write `NAME=value`, or `NAME='a value with spaces'`")]
@@ -55,7 +55,7 @@ pub(crate) fn load() -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Each name's value, or the first fault with the number of its line.
+/// Parses the file into names and values. An error comes with the number of its line.
 fn parse(
     text: &str,
     environment: Variables,
@@ -67,7 +67,8 @@ fn parse(
             rest = split_line(rest).1.trim_start();
             continue;
         }
-        let line = text.strip_suffix(rest).unwrap_or_default().matches('\n').count() + 1;
+        let read = text.bytes().take(text.len() - rest.len());
+        let line = 1 + read.filter(|&byte| byte == b'\n').count();
         let variables = |name: &str| environment(name).or_else(|| values.get(name).cloned());
         let (name, value, after) = assignment(rest, &variables).map_err(|error| (line, error))?;
         let first = *lines.entry(name).or_insert(line);
@@ -80,7 +81,8 @@ fn parse(
     Ok(values)
 }
 
-/// The name and value that `text` starts with, and the lines after them.
+/// Parses the assignment that `text` starts with. Returns its name, its value and the lines after
+/// it.
 fn assignment<'a>(
     text: &'a str,
     variables: Variables,
@@ -118,7 +120,7 @@ fn assignment<'a>(
     if may_be_value { Err(LineError::Hash) } else { Ok((name, value, after)) }
 }
 
-/// The value up to the first space, and the text from there on.
+/// Parses a value up to the first space. Also returns the text from there on.
 fn unquoted<'a>(text: &'a str, variables: Variables) -> Result<(String, &'a str), LineError> {
     let (word, rest) = text.split_at(text.find(char::is_whitespace).unwrap_or(text.len()));
     let (mut value, mut chars) = (String::new(), word.chars());
@@ -135,8 +137,8 @@ fn unquoted<'a>(text: &'a str, variables: Variables) -> Result<(String, &'a str)
     Ok((value, rest))
 }
 
-/// The value up to the closing quote, and the text after that. As in a shell, `'\''` and `'"'"'`
-/// each stand for one quote.
+/// Parses a value up to its closing quote. Also returns the text after that. As in a shell, `'\''`
+/// and `'"'"'` each stand for one quote.
 fn single_quoted(mut text: &str) -> Result<(String, &str), LineError> {
     let mut value = String::new();
     loop {
@@ -155,7 +157,7 @@ fn single_quoted(mut text: &str) -> Result<(String, &str), LineError> {
     }
 }
 
-/// The value up to the closing quote, and the text after that.
+/// Parses a value up to its closing quote. Also returns the text after that.
 fn double_quoted<'a>(text: &'a str, variables: Variables) -> Result<(String, &'a str), LineError> {
     let (mut value, mut chars) = (String::new(), text.chars());
     loop {
@@ -171,7 +173,7 @@ fn double_quoted<'a>(text: &'a str, variables: Variables) -> Result<(String, &'a
     }
 }
 
-/// Takes the `{NAME}` that follows a `$`, and gives that variable's value.
+/// Consumes the `{NAME}` that follows a `$`, and returns that variable's value.
 fn variable(chars: &mut Chars, variables: Variables) -> Result<String, LineError> {
     let braced = chars.as_str().strip_prefix('{').and_then(|text| text.split_once('}'));
     let (name, rest) = braced.filter(|(name, _)| is_name(name)).ok_or(LineError::Dollar)?;

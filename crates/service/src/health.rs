@@ -7,7 +7,7 @@ use axum::{Router, http::StatusCode, routing::get};
 
 use crate::{http_client, local_url, root_cause};
 
-/// `/healthz`, and a `/readyz` that answers 503 with what `ready` says is missing.
+/// Serves `/healthz`, and a `/readyz` that answers 503 with what `ready` says is missing.
 pub fn health_routes<F, Ready>(ready: F) -> Router
 where
     F: Fn() -> Ready + Clone + Send + Sync + 'static,

@@ -5,7 +5,7 @@ use futures::stream;
 use tokio::io::{AsyncBufReadExt, AsyncRead, BufReader};
 use tokio_util::io::StreamReader;
 
-/// `input`, with each line replaced by what `change` makes of it.
+/// Wraps `input` in a reader that passes each line through `change`.
 pub fn map_lines(
     input: impl AsyncRead + Send + Unpin + 'static,
     change: fn(Bytes) -> Bytes,

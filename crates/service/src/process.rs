@@ -11,7 +11,8 @@ use tracing_subscriber::EnvFilter;
 
 use crate::env_file;
 
-/// A call makes many small allocations, and often frees them on another thread.
+/// The allocator, chosen because a call makes many small allocations, and often frees them on
+/// another thread.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
@@ -34,7 +35,8 @@ pub fn run_main(main: impl Future<Output = anyhow::Result<ExitCode>>) -> ExitCod
     })
 }
 
-/// On one core, as in a small container, there is nobody to share work with.
+/// Builds the runtime. It has a single thread where there is only one core, as in a small
+/// container.
 fn runtime() -> std::io::Result<Runtime> {
     let has_one_core = std::thread::available_parallelism().is_ok_and(|cores| cores.get() == 1);
     let mut builder =
@@ -74,7 +76,8 @@ pub struct DataDir {
 }
 
 impl DataDir {
-    /// `None` when no directory was given and the platform has none, as in a bare container.
+    /// Returns the directory. Returns `None` if none was given and the platform has none, as in a
+    /// bare container.
     pub fn path(&self) -> Option<PathBuf> {
         let Some(given) = &self.data_dir else { return Self::platform_default() };
         // No shell expands a `~` in `.env`.

@@ -44,8 +44,9 @@ impl<P: Clone + Eq + Hash> PerUserSemaphore<P> {
         permit.try_grow(1, total, each).map(|()| permit)
     }
 
-    /// A permit, if the person has less than half of what the others leave free. So some are always
-    /// left for the next person, and nearly all can be used when there are many people.
+    /// Acquires one unit, if the user has less than half of what the others leave free. So some
+    /// units are always left for the next user, and nearly all can be used when there are many
+    /// users.
     pub fn try_acquire_share(&self, user: P, total: usize) -> Option<Permit<P>> {
         let mut usage = self.usage();
         let own = usage.of(&user);
@@ -56,7 +57,7 @@ impl<P: Clone + Eq + Hash> PerUserSemaphore<P> {
         })
     }
 
-    /// A permit that takes no room yet.
+    /// Returns a permit for zero units, which can grow.
     pub fn empty(&self, user: P) -> Permit<P> {
         Permit { semaphore: self.clone(), user, size: 0 }
     }
@@ -108,7 +109,7 @@ impl<P: Clone + Eq + Hash> Permit<P> {
         Ok(())
     }
 
-    /// As [`Self::try_grow`], but waits until there is room.
+    /// Acquires `by` more units, and waits until they fit within the limits.
     pub async fn grow(&mut self, by: usize, total: usize, each: usize) {
         let shared = Arc::clone(&self.semaphore.0);
         loop {
@@ -120,7 +121,8 @@ impl<P: Clone + Eq + Hash> Permit<P> {
         }
     }
 
-    /// Takes exactly `size`, whatever the limits: for what is in use already.
+    /// Sets the permit to exactly `size`, whatever the limits. It accounts for what is already in
+    /// use.
     pub fn resize(&mut self, size: usize) {
         let before = std::mem::replace(&mut self.size, size);
         if size > before {

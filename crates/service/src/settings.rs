@@ -23,12 +23,13 @@ impl Settings {
             .collect()
     }
 
-    /// A blank value counts as unset, since Compose files and `.env` templates leave them so.
+    /// Returns a variable's trimmed value. A blank one counts as unset, since Compose files and
+    /// `.env` templates leave them so.
     pub fn text(&self, name: &str) -> Option<&str> {
         self.0.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
     }
 
-    /// The same settings, with `value` for `name` unless that is set.
+    /// Sets `name` to `value`, unless it is already set.
     #[must_use]
     pub fn or(self, name: &str, value: &str) -> Self {
         if self.text(name).is_none() { self.with(name, value) } else { self }
@@ -40,7 +41,7 @@ impl Settings {
         self
     }
 
-    /// The value of `name`, or the contents of the file that `<name>_FILE` points to.
+    /// Returns the value of `name`, or the contents of the file that `<name>_FILE` points to.
     pub fn secret(&self, name: &str) -> anyhow::Result<Option<SecretString>> {
         let file_name = format!("{name}_FILE");
         match (self.text(name), self.text(&file_name)) {

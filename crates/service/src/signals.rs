@@ -1,9 +1,10 @@
-//! Being asked to stop.
+//! Shutdown signals.
 
 use anyhow::Context;
 use tokio_util::sync::CancellationToken;
 
-/// A token that is cancelled on SIGTERM or Ctrl-C. A second signal ends the process at once.
+/// Returns a token that is cancelled on SIGTERM or Ctrl-C. A second signal ends the process at
+/// once.
 pub fn shutdown_signal() -> anyhow::Result<CancellationToken> {
     let mut next_signal = signals().context("cannot listen for signals")?;
     let shutdown = CancellationToken::new();
@@ -20,7 +21,8 @@ pub fn shutdown_signal() -> anyhow::Result<CancellationToken> {
     Ok(shutdown)
 }
 
-/// SIGHUP reloads the gateway, so closing its terminal would otherwise leave it running unseen.
+/// Shuts down when the terminal closes. SIGHUP reloads the gateway, so it would otherwise keep
+/// running unseen.
 #[cfg(unix)]
 fn end_with_terminal(shutdown: CancellationToken) -> std::io::Result<()> {
     use std::io::{IsTerminal, stderr};

@@ -6,13 +6,14 @@ use futures::{Stream, StreamExt, stream};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 
 const MAX_LINE_BYTES: u64 = 4096;
-/// Enough for a start-up message or a stack trace.
+/// How much may be logged at once: enough for a start-up message or a stack trace.
 const BURST_BYTES: usize = 64 << 10;
 const BYTES_PER_SECOND: usize = 4 << 10;
 /// Roughly what the log adds to each line.
 const PREFIX_BYTES: usize = 100;
 
-/// Logs its lines until it ends. Past a limit it only counts them, so a flood fills no disk.
+/// Logs each line of `stderr` until it ends. Past a rate limit it only counts them, so a flood
+/// fills no disk.
 pub async fn log_stderr(namespace: Arc<str>, stderr: impl AsyncRead + Unpin) {
     let mut lines = pin!(lines(stderr));
     let mut seconds = tokio::time::interval(Duration::from_secs(1));
@@ -42,7 +43,7 @@ pub async fn log_stderr(namespace: Arc<str>, stderr: impl AsyncRead + Unpin) {
     }
 }
 
-/// An overlong line comes as several.
+/// Splits `input` into lines. An overlong line becomes several.
 fn lines(input: impl AsyncRead + Unpin) -> impl Stream<Item = Vec<u8>> {
     stream::unfold(BufReader::new(input), async |mut input| {
         let mut line = Vec::new();

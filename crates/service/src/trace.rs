@@ -40,7 +40,7 @@ pub(crate) fn flush() {
     }
 }
 
-/// One call. It costs nothing unless traces are exported.
+/// The OpenTelemetry span of one call. It costs nothing unless traces are exported.
 pub struct Span(Option<Box<opentelemetry_sdk::trace::Span>>);
 
 impl Span {
@@ -56,7 +56,7 @@ impl Span {
         }))
     }
 
-    /// The `traceparent` that makes another part's span a child of this one.
+    /// Returns the `traceparent` that makes another part's span a child of this one.
     pub fn traceparent(&self) -> Option<String> {
         let own = self.0.as_ref()?.span_context();
         Some(format!("00-{}-{}-{:02x}", own.trace_id(), own.span_id(), own.trace_flags()))

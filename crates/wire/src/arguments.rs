@@ -1,4 +1,4 @@
-//! Undoing what hosts do to tool arguments.
+//! Correcting the mistakes that hosts make in tool arguments.
 //!
 //! This runs on calls to any server, so it only changes what the tool's schema would not accept,
 //! and leaves alone whatever it does not understand.
@@ -7,13 +7,14 @@ use serde_json::Value;
 
 use crate::{JSON_VALUES, ObjectWriter, RawJson, has_more_values};
 
-/// n8n adds these to every call.
+/// The keys that n8n adds to every call.
 const HOST_KEYS: [&str; 5] = ["toolCallId", "tool", "sessionId", "action", "chatInput"];
 
-/// JSON that arrives inside a string escapes the request's limits, so it has its own.
+/// The depth limit for JSON inside a string, which the request's own limits do not see.
 const MAX_EMBEDDED_DEPTH: usize = 16;
 
-/// The cleaned arguments, or `None` when they need no change.
+/// Cleans a call's arguments against the tool's input schema. Returns `None` if they need no
+/// change.
 pub fn clean_arguments(schema: &Value, arguments: &RawJson) -> Option<RawJson> {
     clean_object(schema, arguments, &HOST_KEYS)
 }
@@ -80,7 +81,7 @@ fn unquote(schema: &Value, string: &RawJson) -> Option<RawJson> {
     allows_type(schema, type_of(&value)).then(|| clean(schema, &value).unwrap_or(value))
 }
 
-/// Whether `value` is a `null` or `""` that stands for an unused field.
+/// Checks whether `value` is a `null` or `""` that stands for an unused field.
 fn is_placeholder(schema: &Value, value: &RawJson) -> bool {
     match value.get() {
         "null" => !allows_type(schema, "null"),
@@ -92,7 +93,7 @@ fn is_placeholder(schema: &Value, value: &RawJson) -> bool {
     }
 }
 
-/// Whether the schema allows a type. One that names no type allows all.
+/// Checks whether the schema allows a JSON type. A schema that names no type allows all.
 fn allows_type(schema: &Value, found: &str) -> bool {
     let matches = |wanted: &Value| wanted == found || (wanted == "integer" && found == "number");
     if found == "null" && schema.get("nullable") == Some(&Value::Bool(true)) {

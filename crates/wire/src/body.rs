@@ -12,13 +12,13 @@ use serde::de::IgnoredAny;
 
 use crate::{RawJson, RpcError, has_more_values, message_text};
 
-/// The usual limit on the number of values in a request.
+/// The default limit on the number of values in a request.
 pub const JSON_VALUES: usize = 100_000;
 
-/// The least that hyper reads into at once.
+/// The smallest buffer that hyper reads into.
 const READ_BUFFER: usize = 8 << 10;
 
-/// Reads a body of up to `max_bytes`. `admit` is told the size of each piece, and can refuse it.
+/// Reads a body of up to `max_bytes`. `admit` is told the size of each chunk, and can refuse it.
 pub async fn read_body(
     mut body: Body,
     max_bytes: usize,
@@ -41,11 +41,11 @@ pub async fn read_body(
                 return Err(too_large());
             }
             admit(chunk.len())?;
-            // A small one is copied, so that a long call does not hold a whole buffer.
+            // A small body is copied, so that a long call does not hold a whole buffer.
             if bytes.is_empty() && chunk.len() > READ_BUFFER && body.is_end_stream() {
                 return Ok(chunk);
             }
-            // Room for the rest, but only so much on the sender's word.
+            // Reserve for the rest, but trust the announced length only so far.
             let announced = body.size_hint().lower().try_into().unwrap_or(usize::MAX);
             bytes.reserve(chunk.len() + announced.min(chunk.len() * 8));
             bytes.extend_from_slice(&chunk);
@@ -73,7 +73,7 @@ pub fn too_many_values(limit: usize) -> RpcError {
     RpcError::bad_request(RpcError::INVALID_REQUEST, message)
 }
 
-/// A body, once its syntax, depth, keys and number of values are checked.
+/// Parses a body, and checks its depth, keys and number of values.
 pub fn checked_json(
     bytes: Bytes,
     max_depth: usize,

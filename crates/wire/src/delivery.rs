@@ -16,7 +16,8 @@ use crate::{
     sse::EVENT_STREAM,
 };
 
-/// Proxies cut a silent request, so a slow answer becomes a stream that carries comments.
+/// How long an answer may take before it becomes a stream with keep-alive comments. Proxies cut off
+/// a silent request.
 const FIRST_BYTE_DEADLINE: Duration = Duration::from_secs(5);
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
 const CHUNK_BYTES: usize = 64 << 10;
@@ -31,7 +32,8 @@ pub enum Accept {
 }
 
 impl Accept {
-    /// A client gets a stream only if it names one; `*/*` comes from tools that expect JSON.
+    /// Reads the `Accept` header. A client gets a stream only if it names one, since `*/*` comes
+    /// from tools that expect JSON.
     pub fn of(headers: &HeaderMap) -> Self {
         if headers.get_all(header::ACCEPT).iter().any(|value| value == ACCEPT_BOTH) {
             return Self::Both;
@@ -59,7 +61,7 @@ impl Accept {
 #[derive(Debug)]
 pub enum Message {
     Notification(Bytes),
-    /// The result or error, which ends the exchange.
+    /// The result or error, which is the last message.
     Answer(StatusCode, Bytes),
 }
 
@@ -73,7 +75,8 @@ impl Message {
     }
 }
 
-/// Sends `messages`, which end with an answer: as plain JSON if that comes first and soon.
+/// Responds with `messages`, which end with an answer. The response is plain JSON if the answer
+/// comes first and soon, and otherwise an event stream.
 pub async fn deliver<S>(accept: Accept, mut messages: S) -> Response
 where
     S: Stream<Item = Message> + Send + Unpin + 'static,
@@ -90,7 +93,7 @@ where
     }
 
     let first = match timeout(FIRST_BYTE_DEADLINE, messages.next()).await {
-        // Clients read an error status as a failed exchange, and look for JSON in its body.
+        // Clients read an error status as a failed request, and look for JSON in its body.
         Ok(Some(Message::Answer(status, body)))
             if accept == Accept::Both || !status.is_success() =>
         {
@@ -101,12 +104,12 @@ where
     stream_from(first, messages)
 }
 
-/// Starts an event stream at once, for one that may have nothing to say for a long time.
+/// Responds with an event stream at once, for messages that may not come for a long time.
 pub fn stream_events(messages: impl Stream<Item = Message> + Send + Unpin + 'static) -> Response {
     stream_from(None, messages)
 }
 
-/// Where there is no message, it sends a comment.
+/// Streams `first` and then `messages`, with a comment whenever there is no message to send.
 fn stream_from(
     first: Option<Message>,
     messages: impl Stream<Item = Message> + Send + Unpin + 'static,
@@ -130,7 +133,8 @@ fn stream_from(
     (headers, Body::from_stream(frames)).into_response()
 }
 
-/// In pieces that are made as they are sent, so that a large message is not held twice.
+/// Formats a message as an event. The chunks are made as they are sent, so a large message is not
+/// held twice.
 fn event(message: Message) -> impl Iterator<Item = Bytes> {
     let (Message::Notification(json) | Message::Answer(_, json)) = message;
     let last = json.len().saturating_sub(1) / CHUNK_BYTES;

@@ -2,8 +2,8 @@
 
 use crate::raw::{RawJson, raw, write_canonical};
 
-/// The BLAKE3 hash, in hex, of the JSON with sorted keys, no padding and the fewest escapes. Numbers
-/// stay as they were written.
+/// Returns the BLAKE3 hash, in hex, of the JSON with sorted keys, no whitespace and the fewest
+/// escapes. Numbers stay as they were written.
 ///
 /// Every call is hashed, and on a large one SHA-256 would cost more than all the rest.
 pub fn digest(arguments: Option<&RawJson>) -> String {
@@ -15,12 +15,13 @@ pub fn digest(arguments: Option<&RawJson>) -> String {
     blake3::hash(canonical.as_bytes()).to_hex().as_str().to_owned()
 }
 
-/// The [`digest`] of any value's JSON.
+/// Returns the [`digest`] of any value's JSON.
 pub fn fingerprint(value: &impl serde::Serialize) -> String {
     digest(Some(&raw(value)))
 }
 
-/// Names one call of a tool, for a person who approves it somewhere else than on its own page.
+/// Hashes a tool's name and arguments together. This identifies a call that a person approves
+/// somewhere other than on its approval page.
 pub fn call_digest(tool: &str, arguments: Option<&RawJson>) -> String {
     fingerprint(&(tool, digest(arguments)))
 }

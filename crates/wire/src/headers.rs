@@ -1,4 +1,4 @@
-//! Headers that the gateway and the servers both use.
+//! The headers and `_meta` keys that the gateway and the servers both use.
 
 use std::time::SystemTime;
 
@@ -11,14 +11,14 @@ pub const SESSION_HEADER: &str = "mcp-session-id";
 pub const CREDENTIAL_HEADER: &str = "x-upstream-credential";
 /// Carries to a trusted server the token with which it may call the gateway as the caller.
 pub const DELEGATION_HEADER: &str = "x-delegation-token";
-/// Tells such a server the public address of its pages.
+/// Tells a trusted server the public address of its pages.
 pub const PAGES_URL_HEADER: &str = "x-countersign-pages";
 /// The key in a held call's `_meta` under which programs find its approval.
 pub const APPROVAL_META: &str = "countersign/approval";
 /// The key in a failed result's `_meta` whose value is [`OUTCOME_UNKNOWN`] where a write may have happened.
 pub const OUTCOME_META: &str = "countersign/outcome";
 pub const OUTCOME_UNKNOWN: &str = "unknown";
-/// The key in a result's `_meta` that says that the server's state for the caller has started again.
+/// The key in a result's `_meta` that says that the server's state for the caller was reset.
 pub const STATE_META: &str = "countersign/state";
 /// The key in every failed result's `_meta` that holds the request's id.
 pub const REQUEST_ID_META: &str = "countersign/request_id";
@@ -27,7 +27,8 @@ pub const SIGN_IN_META: &str = "mcp/www_authenticate";
 /// The `Accept` header that the protocol asks of clients.
 pub const ACCEPT_BOTH: &str = "application/json, text/event-stream";
 
-/// Ids rise with time, so the audit's index grows at its end. They are no secret.
+/// Generates a request id. Ids increase with time, so the audit trail's index grows at its end.
+/// They are not secret.
 pub fn new_request_id() -> HeaderValue {
     let millis = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis();
     let mut random = [0; 10];

@@ -1,4 +1,4 @@
-//! MCP as it travels, for the code that the gateway and the servers have in common.
+//! MCP's wire format, as far as the gateway and the servers share code for it.
 //!
 //! Internal to Countersign: these items may change in any release.
 
@@ -27,5 +27,6 @@ pub use raw::{
 pub use rpc::{RpcError, post_only, result_body, tool_error};
 pub use sse::{EventParser, events, is_event_stream};
 
-/// Where the command line asks a server to export or erase a person, beside its `/mcp`.
+/// The route, beside a server's `/mcp`, at which the command line exports or erases a person's
+/// data.
 pub const PERSONAL_DATA_PATH: &str = "/personal-data";

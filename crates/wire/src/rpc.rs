@@ -40,8 +40,8 @@ impl RpcError {
         Self::new(StatusCode::BAD_REQUEST, code, message)
     }
 
-    /// A refusal that JSON-RPC has no code for. Its code is the HTTP status, which is outside the
-    /// range that the protocol reserves.
+    /// Creates an error that JSON-RPC has no code for. Its code is the HTTP status, which is
+    /// outside the range that the protocol reserves.
     pub fn http(status: StatusCode, message: impl Into<String>) -> Self {
         Self::new(status, status.as_u16().into(), message)
     }
@@ -55,7 +55,7 @@ impl RpcError {
         &self.message
     }
 
-    /// The response to the request `id`, or to one whose id could not be read.
+    /// Builds the response to the request `id`, or to a request whose id could not be read.
     pub fn reply_to(&self, id: Option<&RawJson>) -> Response {
         json_response(self.status, self.body(id.unwrap_or(&RawJson::null())))
     }
@@ -65,21 +65,22 @@ impl RpcError {
     }
 }
 
-/// For a request whose body may be unread. Its connection cannot be used again, and a client that
-/// was not told so would lose its next request.
+/// Responds to a request whose body may be unread, and closes the connection. It cannot be used
+/// again, and a client that was not told so would lose its next request.
 impl IntoResponse for RpcError {
     fn into_response(self) -> Response {
         ([(CONNECTION, "close")], self.reply_to(None)).into_response()
     }
 }
 
-/// The answer to GET and DELETE. Any other status sends some clients into a reconnect loop.
+/// Returns the 405 response to GET and DELETE. Any other status sends some clients into a reconnect
+/// loop.
 pub fn post_only() -> Response {
     let refusal = RpcError::http(StatusCode::METHOD_NOT_ALLOWED, "Send MCP messages with POST.");
     ([(ALLOW, "POST")], refusal).into_response()
 }
 
-/// The message that answers the request `id` with `result`.
+/// Builds the message that answers the request `id` with `result`.
 pub fn result_body(id: &RawJson, result: &RawObject) -> Bytes {
     body(id, "result", &result.to_json())
 }
@@ -88,7 +89,7 @@ fn body(id: &RawJson, key: &str, value: &RawJson) -> Bytes {
     format!(r#"{{"jsonrpc":"2.0","id":{id},"{key}":{value}}}"#).into()
 }
 
-/// A failed tool call, in the form that reaches the model.
+/// Builds the result of a failed tool call, which hosts show to the model.
 pub fn tool_error(text: &str) -> RawObject {
     let mut result = RawObject::default();
     result.set("content", raw(&json!([{ "type": "text", "text": text }])));

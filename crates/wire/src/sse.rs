@@ -18,29 +18,30 @@ pub fn is_event_stream(headers: &HeaderMap) -> bool {
         .is_some_and(|start| start.eq_ignore_ascii_case(EVENT_STREAM.as_bytes()))
 }
 
-/// The data of each message event. The caller limits the size of `body`.
+/// Streams the data of each message event in `body`. The caller limits its size.
 pub fn events(body: Body) -> impl Stream<Item = Result<String, axum::Error>> {
     let mut parser = EventParser::default();
     let batches = body.into_data_stream().map_ok(move |chunk| parser.feed(&chunk));
     batches.map_ok(|batch| stream::iter(batch.into_iter().map(Ok))).try_flatten()
 }
 
-/// Finds the data of each message event, in a stream that arrives in pieces.
+/// An incremental parser that finds the data of each message event.
 #[derive(Default)]
 pub struct EventParser {
     line: Vec<u8>,
-    /// A line feed that comes next belongs to the line that has just ended.
+    /// Whether the last byte was a carriage return, so that a line feed next ends no further line.
     after_return: bool,
     data: Vec<u8>,
     is_other_event: bool,
 }
 
 impl EventParser {
-    /// The bytes that it holds of an event that has not ended.
+    /// Returns how many bytes it holds of an unfinished event.
     pub fn buffered(&self) -> usize {
         self.line.len() + self.data.len()
     }
 
+    /// Parses the next chunk, and returns the data of the events that it completes.
     pub fn feed(&mut self, chunk: &[u8]) -> Vec<String> {
         let mut events = Vec::new();
         let mut start = 0;

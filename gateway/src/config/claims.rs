@@ -1,4 +1,4 @@
-//! The keys that `[[issuers]]` and `[sign_in]` share: how claims become a person.
+//! The keys that `[[issuers]]` and `[sign_in]` share: how claims become a profile.
 
 use std::collections::BTreeMap;
 
@@ -8,7 +8,8 @@ use serde::Deserialize;
 
 use super::List;
 
-/// Serde cannot both flatten a struct and refuse unknown keys, so each table repeats these.
+/// The keys that turn claims into a profile. Serde cannot both flatten a struct and refuse unknown
+/// keys, so each table repeats them.
 pub(super) struct ClaimMapping {
     pub(super) provider: Option<Provider>,
     pub(super) claims: ClaimPaths,
@@ -42,6 +43,7 @@ pub(super) struct ClaimPaths {
 }
 
 impl ClaimMapping {
+    /// Applies these keys over the provider's defaults.
     pub(super) fn rules(self) -> anyhow::Result<ClaimRules> {
         ensure!(self.org.as_deref() != Some(""), "`org` is empty; name one, or remove the key");
         let defaults = ClaimRules::new(self.provider);

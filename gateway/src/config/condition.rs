@@ -8,6 +8,7 @@ use serde::Deserialize;
 
 use super::checked_table;
 
+/// A test on one argument of a call.
 #[derive(Clone, Debug)]
 pub(crate) struct Condition {
     /// A name, or a dotted path into nested objects.
@@ -34,7 +35,8 @@ pub(crate) enum Scalar {
     Text(String),
 }
 
-/// Integers stay exact: as floats, two large ids could compare equal.
+/// A number in a condition. Integers stay exact, because as floats two large ids could compare
+/// equal.
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(untagged, expecting = "write a number, without quotes")]
 pub(crate) enum Number {
@@ -106,12 +108,14 @@ impl<'de> Deserialize<'de> for Condition {
 }
 
 impl Condition {
+    /// Returns the first name in the argument's path.
     pub(crate) fn outer_argument(&self) -> &str {
         self.argument.split('.').next().unwrap_or_default()
     }
 }
 
-/// The parts of an absolute path. Where `..` leads depends on links that only the server can see.
+/// Splits an absolute path into its parts. Returns `None` for a relative path, or one with a NUL or
+/// `..`: where that leads depends on links that only the server can see.
 pub(crate) fn segments(path: &str) -> Option<Vec<&str>> {
     let parts = path.strip_prefix('/')?.split('/').filter(|part| !matches!(*part, "" | "."));
     let parts: Vec<_> = parts.collect();

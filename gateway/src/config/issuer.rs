@@ -15,6 +15,7 @@ use super::{
     values::HttpUrl,
 };
 
+/// A checked `[[issuers]]` table.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct IssuerConfig {
     issuer: String,
@@ -113,6 +114,7 @@ impl IssuerConfig {
         &self.issuer
     }
 
+    /// Creates the issuer. Relative paths to key files start from `directory`.
     pub(crate) fn build(&self, directory: &Path) -> anyhow::Result<Issuer> {
         let table = self.clone();
         let keys = (table.jwks_url.map(|HttpUrl(url)| KeySource::JwksUrl(url)))

@@ -87,6 +87,7 @@ impl Default for Limits {
     }
 }
 
+/// A positive count or size.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[cfg_attr(test, derive(serde::Serialize, schemars::JsonSchema))]
 #[cfg_attr(test, schemars(inline, description = ""))]
@@ -98,6 +99,7 @@ impl Amount {
     }
 }
 
+/// A positive duration in whole seconds.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[cfg_attr(test, derive(serde::Serialize, schemars::JsonSchema))]
 #[cfg_attr(test, schemars(inline, description = ""))]

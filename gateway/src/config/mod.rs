@@ -42,7 +42,7 @@ pub use upstream::BuiltInServer;
 pub(crate) use upstream::{CommandTarget, HttpTarget, Namespace, Target, UpstreamConfig};
 pub(crate) use values::{List, Origin, checked_table};
 
-/// What `countersign init` writes.
+/// The configuration file that `countersign init` writes.
 pub const TEMPLATE: &str = include_str!("template.toml");
 
 /// These are the keys of `countersign.toml`. [The configuration

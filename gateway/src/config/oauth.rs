@@ -63,7 +63,7 @@ impl Default for OAuthConfig {
 }
 
 impl OAuthConfig {
-    /// How long a spent refresh token still works after its successor was used.
+    /// Returns `refresh_grace_seconds` as a duration.
     pub(crate) fn refresh_grace(&self) -> Duration {
         Duration::from_secs(self.refresh_grace_seconds.into())
     }

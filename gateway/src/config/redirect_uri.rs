@@ -1,10 +1,10 @@
-//! Where a client may have its codes sent.
+//! OAuth redirect URIs: which can be registered, and how they are matched.
 
 use serde::Deserialize;
 use url::Url;
 
 const MAX_BYTES: usize = 2000;
-/// Schemes that a browser handles itself, and that are no application's own.
+/// Schemes that a browser handles itself, so they cannot be an application's custom scheme.
 const BROWSER_SCHEMES: [&str; 12] = [
     "about",
     "blob",
@@ -20,11 +20,11 @@ const BROWSER_SCHEMES: [&str; 12] = [
     "wss",
 ];
 
-/// HTTPS, HTTP to the person's own machine, or an application's scheme.
+/// A redirect URI that uses HTTPS, HTTP on loopback, or an application's custom scheme.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
 pub(crate) struct RedirectUri {
-    /// As it was written, which is how it is compared.
+    /// The original text, which is what is compared.
     text: String,
     url: Url,
 }
@@ -60,8 +60,9 @@ impl RedirectUri {
         is_local(&self.url)
     }
 
-    /// Exactly the same text. A program on the person's machine cannot know its port in advance,
-    /// so one that registered none may use any.
+    /// Checks whether a request may use `asked`, given that this URI is registered. The text must
+    /// be the same, except that a loopback URI without a port matches any port: a local program
+    /// cannot know its port in advance.
     pub(crate) fn admits(&self, asked: &Self) -> bool {
         let without_port = |port| asked.text.replacen(&format!(":{port}"), "", 1);
         self.text == asked.text
@@ -71,7 +72,7 @@ impl RedirectUri {
                 && asked.url.port().is_some_and(|port| without_port(port) == self.text))
     }
 
-    /// Who gets the code, in words that a person can check.
+    /// Describes who gets the authorization code, in words that a person can check.
     pub(crate) fn destination(&self) -> String {
         match (self.url.scheme(), self.url.host_str()) {
             _ if self.is_local() => "a program on your computer".to_owned(),
@@ -80,6 +81,7 @@ impl RedirectUri {
         }
     }
 
+    /// Returns the URI with `parameters` added to its query.
     pub(crate) fn with<'a>(
         &self,
         parameters: impl IntoIterator<Item = (&'a str, &'a str)>,

@@ -7,7 +7,7 @@ use serde::Deserialize;
 #[serde(untagged, deny_unknown_fields)]
 #[serde(expecting = r#"write a role's name, or `{ realm = "<issuer>", role = "<name>" }`"#)]
 pub(crate) enum Role {
-    /// Of any realm.
+    /// A role of this name in any realm.
     Plain(String),
     Of {
         realm: String,
@@ -16,7 +16,7 @@ pub(crate) enum Role {
 }
 
 impl Role {
-    /// Its name, if it counts for people of `realm`.
+    /// Returns the role's name, if it applies in `realm`.
     pub(crate) fn name_in(&self, realm: &str) -> Option<&str> {
         match self {
             Self::Plain(name) => Some(name),

@@ -86,6 +86,7 @@ pub(crate) enum Approver {
     Others,
 }
 
+/// A name or URI with the wildcards `*` and `?`.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(from = "String")]
 pub(crate) struct Pattern(pub(crate) WildMatch);
@@ -96,6 +97,7 @@ impl From<String> for Pattern {
     }
 }
 
+/// A person or service, as a rule names one.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(untagged, deny_unknown_fields)]
 #[serde(expecting = r#"write a local subject, or `{ realm = "<issuer>", subject = "<id>" }`"#)]

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::util::Secret;
 
-/// The gateway sets these for each sign-in.
+/// The parameters that the gateway sets itself for each sign-in.
 const RESERVED_PARAMETERS: [&str; 8] = [
     "client_id",
     "code_challenge",
@@ -24,13 +24,14 @@ const RESERVED_PARAMETERS: [&str; 8] = [
     "state",
 ];
 
+/// A checked `[sign_in]` table.
 #[derive(Clone, Debug)]
 pub(crate) struct SignInConfig {
     pub(crate) issuer: String,
     pub(crate) client_id: String,
     pub(crate) client_secret: Option<Secret>,
     pub(crate) provider: Option<Provider>,
-    /// For the authorization request, over the gateway's own choices.
+    /// Parameters for the authorization request, which override the gateway's own.
     pub(crate) parameters: BTreeMap<String, String>,
     pub(crate) rules: ClaimRules,
     pub(crate) allow: Allow,
@@ -158,7 +159,8 @@ impl SignInConfig {
         Ok(Self { issuer, client_id, client_secret, provider, parameters, rules, allow })
     }
 
-    /// The person that `claims` describe, or why they may not come in.
+    /// Returns the profile that `claims` describe, or a message that says why the person may not
+    /// sign in.
     pub(crate) fn admit(&self, claims: &Claims) -> Result<Profile, String> {
         let profile =
             self.rules.profile(&self.issuer, claims).map_err(|error| error.to_string())?;

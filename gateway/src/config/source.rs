@@ -27,7 +27,7 @@ impl Source {
         Self { path, text }
     }
 
-    /// What relative paths in the file start from.
+    /// Returns the directory that relative paths in the file start from.
     pub(crate) fn directory(&self) -> &Path {
         self.path.parent().unwrap_or(Path::new("."))
     }
@@ -36,7 +36,8 @@ impl Source {
         &self.path
     }
 
-    /// Whether it has nothing, not even a comment, as when a write has only just begun or has failed.
+    /// Checks whether the file has nothing, not even a comment, as when a write has only just begun
+    /// or has failed.
     pub(crate) fn is_empty(&self) -> bool {
         self.text.trim().is_empty()
     }
@@ -47,11 +48,13 @@ impl Source {
             .map_err(|error| self.error(&error.span().unwrap_or_default(), error.message()))
     }
 
+    /// Returns the number of the line on which `span` starts.
     pub(crate) fn line(&self, span: &Range<usize>) -> usize {
         1 + self.text.bytes().take(span.start).filter(|&byte| byte == b'\n').count()
     }
 
-    /// Names the line but does not show it, since it may hold a secret.
+    /// Creates an error that gives the line's number. It omits the line's text, which may hold a
+    /// secret.
     pub(crate) fn error(&self, span: &Range<usize>, message: impl Display) -> anyhow::Error {
         anyhow!("`{}`, line {}: {message:#}", self.path.display(), self.line(span))
     }
@@ -68,11 +71,12 @@ impl Source {
     }
 }
 
-/// Replaces `${NAME}` in strings. Done after parsing, so a value cannot change the file's structure.
+/// Replaces `${NAME}` in strings. It runs after parsing, so a value cannot change the file's
+/// structure.
 struct Expander<'a> {
     source: &'a Source,
     settings: &'a Settings,
-    /// Each variable's name and value.
+    /// The name and value of each variable that was expanded.
     used: Vec<(String, String)>,
 }
 
@@ -112,6 +116,7 @@ impl Expander<'_> {
         Ok(expanded + text)
     }
 
+    /// Converts a TOML error: it hides the values of variables, and suggests a spelling.
     fn explain(&self, error: &toml::de::Error) -> anyhow::Error {
         let mut message = error.message().to_owned();
         // Serde quotes a string of the wrong type or value, after expansion.
@@ -127,7 +132,8 @@ impl Expander<'_> {
     }
 }
 
-/// Serde writes "unknown field `a`, expected one of `b`, `c`".
+/// Finds the likely intended name in a message such as "unknown field `a`, expected one of `b`,
+/// `c`".
 fn nearest_choice(message: &str) -> Option<&str> {
     let mut quoted = message.strip_prefix("unknown ")?.split('`').skip(1).step_by(2);
     crate::util::nearest(quoted.next()?, quoted)

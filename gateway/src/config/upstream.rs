@@ -16,10 +16,11 @@ use super::{
 
 const MAX_NAMESPACE: usize = 24;
 
-/// The gateway sets these for each request.
+/// The headers that the gateway sets itself for each request.
 const RESERVED_HEADERS: [&str; 6] =
     ["accept", "connection", "content-length", "content-type", "transfer-encoding", "upgrade"];
 
+/// An upstream's name.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(try_from = "String")]
 pub(crate) struct Namespace(pub(crate) String);
@@ -38,6 +39,7 @@ impl TryFrom<String> for Namespace {
     }
 }
 
+/// A checked `[upstreams.<namespace>]` table.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct UpstreamConfig {
     pub(crate) target: Target,
@@ -46,6 +48,7 @@ pub(crate) struct UpstreamConfig {
     pub(crate) refresh_seconds: Seconds,
 }
 
+/// How an upstream is reached.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Target {
     Http(HttpTarget),
@@ -56,9 +59,9 @@ pub(crate) enum Target {
 pub(crate) struct HttpTarget {
     pub(crate) url: Uri,
     pub(crate) headers: HeaderMap,
-    /// Gets a token that names the caller.
+    /// Whether it gets a token that identifies the caller.
     pub(crate) trusted: bool,
-    /// Gets a token with which it can call the other servers as the caller.
+    /// Whether it gets a token with which it can call other upstreams as the caller.
     pub(crate) delegate: bool,
     pub(crate) credential: Option<Box<ExchangeTerms>>,
 }

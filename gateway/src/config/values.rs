@@ -95,6 +95,7 @@ where
     deserializer.deserialize_map(Table(convert))
 }
 
+/// An `http` or `https` URL without a user name or password.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
 pub(crate) struct HttpUrl(pub(crate) Url);

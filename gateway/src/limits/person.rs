@@ -1,4 +1,4 @@
-//! A person as a key.
+//! The key by which limits count for each person.
 
 use std::{
     cmp::Ordering,
@@ -20,10 +20,12 @@ impl PersonKey {
         Self(caller.profile())
     }
 
+    /// Creates the key for a profile that does not come from a request's token.
     pub(crate) fn named(profile: &Profile) -> Self {
         Self(profile.clone().into())
     }
 
+    /// Returns the realm and subject.
     pub(crate) fn key(&self) -> (&str, &str) {
         (&self.0.realm, &self.0.subject)
     }

@@ -1,4 +1,4 @@
-//! How often a person may call. Counted in each process.
+//! Rate limits, which each process counts separately.
 
 use std::{num::NonZeroU32, time::Duration};
 
@@ -12,7 +12,7 @@ use wildmatch::WildMatch;
 use super::PersonKey;
 use crate::config::Limits;
 
-/// From everyone together, since they are anonymous.
+/// The limit on OAuth client registrations. They are anonymous, so it is for everyone together.
 const REGISTRATIONS_PER_MINUTE: NonZeroU32 = NonZeroU32::MIN.saturating_add(599);
 
 type Limiter<K> = RateLimiter<K, DashMapStateStore<K>, DefaultClock>;
@@ -29,6 +29,7 @@ struct ToolLimit {
     limiter: Limiter<(PersonKey, String)>,
 }
 
+/// A request that a rate limit refused.
 pub(crate) struct TooFast {
     pub(crate) message: String,
     pub(crate) wait_seconds: u64,
@@ -56,6 +57,7 @@ impl RateLimits {
         })
     }
 
+    /// Counts a call against each entry of `limits.tools` that matches `tool`.
     pub(crate) fn admit_tool(&self, person: &PersonKey, tool: &str) -> Result<(), TooFast> {
         let mut limits = self.per_tool.iter().filter(|limit| limit.pattern.matches(tool));
         limits.try_for_each(|ToolLimit { per_minute, limiter, .. }| {
@@ -66,6 +68,7 @@ impl RateLimits {
         })
     }
 
+    /// Counts an OAuth client registration.
     pub(crate) fn admit_registration(&self) -> Result<(), TooFast> {
         self.registrations.check().map_err(|until| {
             let limit = format!("{REGISTRATIONS_PER_MINUTE} registrations a minute");

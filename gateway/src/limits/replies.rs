@@ -7,12 +7,13 @@ use wire::Message;
 use super::{PerUserSemaphore, Permit, PersonKey};
 use crate::config::Limits;
 
-/// A reply up to this size is not counted, so that large ones cannot shut out usual ones.
+/// The size up to which a reply is not counted, so that large replies cannot shut out small ones.
 pub(crate) const FREE_BYTES: usize = 64 << 10;
-/// One caller gets this share.
+/// One person may use the total divided by this.
 const PER_USER_DIVISOR: usize = 4;
 
-/// Requests have a count of their own, because a reply may wait for room while its request is held.
+/// One person's access to the memory that all replies share. Requests have a separate budget,
+/// because a reply may wait for room while its request is still in memory.
 #[derive(Clone)]
 pub(crate) struct ReplyBudget {
     semaphore: PerUserSemaphore,
@@ -20,6 +21,7 @@ pub(crate) struct ReplyBudget {
     limits: ReplyLimits,
 }
 
+/// The limits in bytes on one reply, on all replies, and on one person's.
 #[derive(Clone, Copy)]
 pub(crate) struct ReplyLimits {
     pub(crate) largest: usize,
@@ -27,7 +29,7 @@ pub(crate) struct ReplyLimits {
     each: usize,
 }
 
-/// Bytes that count for as long as any part of them is alive.
+/// Bytes that hold a permit for as long as any part of them is alive.
 struct Counted {
     bytes: Bytes,
     _permit: Permit,
@@ -50,7 +52,7 @@ impl ReplyBudget {
         Self { semaphore: semaphore.clone(), person, limits }
     }
 
-    /// A permit that takes no room yet.
+    /// Returns a permit for zero bytes, which can grow.
     pub(crate) fn empty(&self) -> Permit {
         self.semaphore.empty(self.person.clone())
     }
@@ -61,8 +63,9 @@ impl ReplyBudget {
         permit.grow(more, self.limits.total, self.limits.each).await;
     }
 
-    /// Makes room for `size` bytes of a reply that may go on. Replies that grow in steps leave room
-    /// for the largest one, or all could be half read and waiting for each other.
+    /// Grows `permit` to cover `size` bytes of a reply whose full size is unknown. Replies that
+    /// grow in steps leave room for one of the largest size, or all could be half read and waiting
+    /// for each other.
     pub(crate) async fn grow(&self, permit: &mut Permit, size: usize) {
         let ReplyLimits { largest, total, each } = self.limits;
         let step = size.next_power_of_two().min(largest).saturating_sub(permit.size());
@@ -71,16 +74,17 @@ impl ReplyBudget {
         }
     }
 
-    /// Waits for room for a reply that is in memory already. It cannot wait long and is lost
-    /// otherwise, so it gets twice the usual share.
+    /// Waits for room for a reply that is already in memory. Such a reply is lost if it waits long,
+    /// so its caller may use twice the normal share.
     pub(crate) async fn reserve_for_received(&self, size: usize) -> Permit {
         let mut permit = self.empty();
         permit.grow(size, self.limits.total, self.limits.each * 2).await;
         permit
     }
 
-    /// Counts a reply of the gateway's own, if there is room. These get an eighth more, so that
-    /// upstreams' replies cannot shut out a list. The error is the limit.
+    /// Counts a reply that the gateway made itself, or returns the limit that it would exceed.
+    /// These replies may go an eighth over the limits, so that upstreams' replies cannot shut out a
+    /// list.
     pub(crate) fn admit(&self, bytes: Bytes) -> Result<Bytes, usize> {
         if bytes.len() <= FREE_BYTES {
             return Ok(bytes);
@@ -108,7 +112,7 @@ impl ReplyBudget {
     }
 }
 
-/// Gives `permit` the size of `bytes`, and keeps it with them.
+/// Resizes `permit` to the length of `bytes`, and releases it when they are dropped.
 pub(crate) fn counted(bytes: Bytes, mut permit: Permit) -> Bytes {
     permit.resize(bytes.len());
     Bytes::from_owner(Counted { bytes, _permit: permit })
@@ -120,7 +124,8 @@ impl AsRef<[u8]> for Counted {
     }
 }
 
-/// What to tell a caller whose request can safely be repeated.
+/// Returns the message for a caller whose reply did not fit, and whose request can safely be
+/// repeated.
 pub(crate) fn no_room(limit: usize) -> String {
     format!(
         "Replies that are not yet read have reached the limit of {limit} bytes (`bytes_in_flight`). \

@@ -6,8 +6,8 @@ use wire::RawJson;
 
 use crate::config::condition::{Condition, Number, Scalar, Test, segments};
 
-/// Stops at the first that does not hold, so `present` can guard the tests after it. The error
-/// tells the caller why one could not be evaluated.
+/// Checks whether every condition is true. It stops at the first false one, so `present` can guard
+/// the tests after it. The error tells the caller why one could not be evaluated.
 pub(super) fn all_hold(
     conditions: &[Condition],
     arguments: Option<&RawJson>,
@@ -23,6 +23,7 @@ pub(super) fn all_hold(
     Ok(true)
 }
 
+/// Applies `test` to the value at a dotted path. The error says what that value must be.
 fn test_path(test: &Test, object: Option<&RawJson>, path: &str) -> Result<bool, &'static str> {
     let (name, rest) = path.split_once('.').map_or((path, None), |(name, rest)| (name, Some(rest)));
     let object = object.map(|object| object.object().ok_or("inside an object"));
@@ -66,7 +67,7 @@ fn test_value(test: &Test, value: Option<&RawJson>) -> Result<bool, &'static str
     }
 }
 
-/// How `value` stands to `number`, if it is one.
+/// Compares `value` with `number`. Returns `None` if it is not a number.
 #[expect(clippy::cast_precision_loss, reason = "only where the other side is a float already")]
 fn compare(value: &RawJson, number: Number) -> Option<Ordering> {
     let float = || value.get().parse::<f64>().ok();

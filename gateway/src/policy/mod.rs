@@ -16,9 +16,10 @@ pub(crate) use warnings::Inventory;
 
 use crate::config::Config;
 
+/// What the policy says about a request.
 #[derive(Debug, PartialEq)]
 pub(crate) enum Decision<'a> {
-    /// By this rule, or by the scope alone.
+    /// It is allowed by the rule with this label, or else by the scope alone.
     Allow(Option<&'a str>),
     Ask {
         rule: &'a str,
@@ -31,8 +32,9 @@ pub(crate) enum Decision<'a> {
     },
 }
 
+/// The rules of one configuration.
 pub(crate) struct Policy {
-    /// Each with its name, or else "line N".
+    /// Each rule with its label: its name, or else "line N".
     rules: Vec<(String, Rule)>,
     default_expiry: Duration,
 }
@@ -44,6 +46,8 @@ impl Policy {
         Self { rules: rules.collect(), default_expiry: config.approvals.expiry_seconds.get() }
     }
 
+    /// Applies the caller's scopes and then every rule. `deny` overrides `ask`, and `ask` overrides
+    /// `allow`.
     pub(crate) fn decide(
         &self,
         caller: &Profile,
@@ -71,10 +75,12 @@ impl Policy {
         asking.map_or(Decision::Allow(allowed_by), |(rule, terms)| Decision::Ask { rule, terms })
     }
 
+    /// Checks whether any rule is an `ask` rule.
     pub(crate) fn may_ask(&self) -> bool {
         self.rules.iter().any(|(_, rule)| rule.asks())
     }
 
+    /// Checks whether `offer` belongs in the caller's lists.
     pub(crate) fn lists(&self, caller: &Profile, offer: Offer) -> bool {
         matches!(
             self.decide(caller, offer, Arguments::NotYetKnown),
@@ -82,7 +88,7 @@ impl Policy {
         )
     }
 
-    /// What looks like a mistake in the rules, given everything that the upstreams offer.
+    /// Lists likely mistakes in the rules, given everything that the upstreams offer.
     pub(crate) fn warnings(&self, inventory: &Inventory) -> Vec<String> {
         let warnings = self.rules.iter().flat_map(|(label, rule)| {
             warnings::about(rule, inventory)

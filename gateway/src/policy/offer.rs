@@ -9,19 +9,21 @@ pub(crate) enum Kind {
     Resource,
 }
 
-/// Something that a caller may want to use.
+/// A tool, prompt or resource that a caller may want to use.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Offer<'a> {
     pub(crate) kind: Kind,
     pub(crate) namespace: &'a str,
-    /// `<namespace>_<name>` on every endpoint; for a resource, its URI.
+    /// The canonical name, or a resource's URI.
     pub(crate) name: &'a str,
     pub(crate) read_only: bool,
 }
 
+/// The arguments that conditions are tested on.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Arguments<'a> {
-    /// For a list: a rule with conditions hides nothing, since some call may pass it.
+    /// The decision is for a list. A rule with conditions then hides nothing, since some call may
+    /// pass it.
     NotYetKnown,
     Given(Option<&'a RawJson>),
 }

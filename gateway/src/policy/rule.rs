@@ -27,7 +27,8 @@ impl Rule {
         self.0.decision == Effect::Ask
     }
 
-    /// For a caller of `realm`, which is also where its approvers come from.
+    /// Returns what the rule demands of an approval for a caller of `realm`. Approvers come from
+    /// the same realm.
     pub(super) fn terms(&self, realm: &str, default_expiry: Duration) -> Terms {
         let RuleConfig { approver, approver_roles, expiry_seconds, reason, .. } = &self.0;
         let names = approver_roles.iter().filter_map(|role| role.name_in(realm)).map(str::to_owned);
@@ -39,6 +40,7 @@ impl Rule {
         }
     }
 
+    /// Checks whether the rule covers this caller and offer, before its conditions are tested.
     pub(super) fn applies_to(&self, caller: &Profile, offer: Offer) -> bool {
         let has_role = |roles: &[Role]| roles.iter().any(|role| role.is_held_by(caller));
         let is_among = |people: &[Subject]| people.iter().any(|person| person.is(caller));
@@ -66,6 +68,8 @@ impl Rule {
                 && normalized_forms(offer.name).iter().any(|uri| matches(uri)))
     }
 
+    /// Tests the conditions. One that cannot be evaluated denies the call, whatever the rule's
+    /// decision.
     pub(super) fn evaluate(&self, arguments: Arguments) -> RuleOutcome {
         let RuleConfig { when, unless, reason, .. } = &self.0;
         let applies = match arguments {
@@ -86,7 +90,7 @@ impl Rule {
     }
 }
 
-/// What a server may take a URI to mean, once it has decoded it and resolved its path.
+/// Lists what a server may take a URI to mean, once it has decoded it and resolved its path.
 fn normalized_forms(uri: &str) -> Vec<String> {
     let decoded = percent_decode_str(uri).decode_utf8_lossy().into_owned();
     let resolved = [uri, &decoded].map(Url::parse).into_iter().flatten().flat_map(|mut url| {

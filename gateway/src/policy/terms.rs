@@ -4,19 +4,22 @@ use std::{collections::BTreeSet, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-/// Stored with each approval.
+/// Who may approve a call, and for how long. They are stored as JSON with each approval, so no
+/// field may be renamed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Terms {
     pub(crate) not_the_caller: bool,
-    /// The approver needs one role from each list, so nobody meets an empty one.
+    /// Lists of roles. The approver needs one role from each list, so nobody satisfies an empty
+    /// list.
     pub(crate) roles: Vec<Vec<String>>,
-    /// The time to decide, and then again the time to run.
+    /// The time allowed to decide, and then again to run.
     pub(crate) expiry: Duration,
     pub(crate) reason: Option<String>,
 }
 
 impl Terms {
-    /// Terms that meet both. A rule that leaves it to the caller gives way to one that does not.
+    /// Combines the terms of two rules, so that both are met. A rule that leaves approval to the
+    /// caller gives way to one that does not.
     pub(super) fn and(self, other: Self) -> Self {
         Self {
             not_the_caller: self.not_the_caller || other.not_the_caller,
@@ -26,7 +29,7 @@ impl Terms {
         }
     }
 
-    /// Whether someone of the caller's organization may approve.
+    /// Checks whether a person in the caller's organization may approve.
     pub(crate) fn accept(&self, is_caller: bool, roles: &BTreeSet<String>) -> bool {
         if self.roles.is_empty() {
             return is_caller != self.not_the_caller;
@@ -36,7 +39,7 @@ impl Terms {
         has_roles && !(is_caller && self.not_the_caller)
     }
 
-    /// Who may approve, in words. `caller` names the caller.
+    /// Describes who may approve. `caller` is the caller's name.
     pub(crate) fn approvers(&self, caller: &str) -> String {
         if self.roles.iter().any(Vec::is_empty) {
             return "someone in the caller's realm, for which the rule names no role".to_owned();

@@ -1,4 +1,4 @@
-//! Everything that follows from one configuration. A reload replaces it whole, so a request sees
+//! Everything that is built from one configuration. A reload replaces it whole, so a request sees
 //! either the old or the new.
 
 use std::{collections::BTreeMap, sync::Arc};
@@ -28,14 +28,15 @@ pub(crate) struct Snapshot {
     upstreams: BTreeMap<String, Arc<Supervised>>,
 }
 
-/// What the process, not the file, decides.
+/// The settings that come from the process and not the file, so a reload does not change them.
 pub(crate) struct ProcessSettings {
     pub(crate) listen_url: String,
     pub(crate) built_in: BTreeMap<Namespace, UpstreamConfig>,
 }
 
 impl Snapshot {
-    /// Keeps from `previous` whatever is unchanged: connections, processes, keys and counters.
+    /// Builds a snapshot. It keeps from `previous` whatever is unchanged: connections, processes,
+    /// keys and counters.
     pub(crate) async fn build(
         config: Config,
         process_settings: &ProcessSettings,
@@ -43,16 +44,8 @@ impl Snapshot {
         keys: &KeyRing,
         previous: Option<&Self>,
     ) -> anyhow::Result<Self> {
-        let issuers = |config: &Config| -> Vec<_> {
-            config.issuers.iter().map(|i| i.get_ref().clone()).collect()
-        };
         let verifier = match previous {
-            Some(old)
-                if issuers(&old.config) == issuers(&config)
-                    && old.config.limits.token_bytes == config.limits.token_bytes =>
-            {
-                Arc::clone(&old.verifier)
-            }
+            Some(old) if verifies_alike(&old.config, &config) => Arc::clone(&old.verifier),
             _ => {
                 let mut issuers = outside_issuers(&config)?;
                 issuers.push(Issuer::gateway(TokenKind::Access, keys.source())?);
@@ -119,7 +112,7 @@ impl Snapshot {
         self.upstreams.values().map(|supervised| &supervised.upstream)
     }
 
-    /// The same, with no upstream left to keep running.
+    /// Returns a copy without upstreams. Replacing a snapshot with it lets them stop.
     pub(crate) fn without_upstreams(&self) -> Self {
         Self {
             config: Config::default(),
@@ -138,7 +131,8 @@ impl Snapshot {
         self.origins.iter().any(|allowed| origin == allowed)
     }
 
-    /// `/mcp`, or one namespace's endpoint if there is such a namespace.
+    /// Calls `then` with the OAuth protected resource for the namespace `only`, or for `/mcp` if
+    /// there is no such namespace.
     pub(crate) fn with_resource<T>(
         &self,
         only: Option<&str>,
@@ -165,7 +159,7 @@ impl Snapshot {
         }
     }
 
-    /// Where clients get tokens.
+    /// Returns the issuer from which clients get tokens.
     pub(crate) fn authorization_server(&self) -> &str {
         self.config.oauth.advertise.as_ref().map_or(&self.public_url, |issuer| issuer.get_ref())
     }
@@ -179,6 +173,13 @@ impl Snapshot {
     }
 }
 
+/// Checks whether two configurations accept the same tokens, so that they can share a verifier.
+fn verifies_alike(a: &Config, b: &Config) -> bool {
+    // `Spanned` compares only its value, so moving a table in the file is no change.
+    a.issuers == b.issuers && a.limits.token_bytes == b.limits.token_bytes
+}
+
+/// Creates the `[[issuers]]`, and refuses one that is listed twice.
 pub(crate) fn outside_issuers(config: &Config) -> anyhow::Result<Vec<Issuer>> {
     let issuers = config.issuers.iter().enumerate().map(|(place, issuer)| {
         let name = issuer.get_ref().name();

@@ -1,5 +1,6 @@
 //! Random secrets: cookies, links, codes and refresh tokens.
 
+use anyhow::Context;
 use aws_lc_rs::{
     aead::{AES_256_GCM, Aad, NONCE_LEN, Nonce, RandomizedNonceKey},
     digest::{SHA256, digest},
@@ -9,12 +10,13 @@ use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD as BASE64};
 use secrecy::{ExposeSecret, SecretString};
 use uuid::Uuid;
 
-/// Has too much entropy to guess, so a plain hash is enough to store it by.
+/// A secret value. A generated one has too much entropy to guess, so a plain hash is enough to
+/// store it by.
 #[derive(Clone, Debug)]
 pub(crate) struct Secret(SecretString);
 
 impl Secret {
-    /// 244 bits from the system's generator.
+    /// Generates a secret from 244 bits of the system's random generator.
     pub(crate) fn generate() -> Self {
         Self::from(
             &*BASE64.encode([Uuid::new_v4().into_bytes(), Uuid::new_v4().into_bytes()].concat()),
@@ -25,17 +27,18 @@ impl Secret {
         self.0.expose_secret()
     }
 
-    /// Also PKCE's `S256`.
+    /// Returns the SHA-256 hash in base64url, which is also PKCE's `S256` challenge.
     pub(crate) fn hash(&self) -> String {
         BASE64.encode(digest(&SHA256, self.expose().as_bytes()))
     }
 
-    /// Compares hashes, so that the time taken says nothing about the secret.
+    /// Checks whether `other` is this secret. It compares hashes, so the time taken reveals
+    /// nothing.
     pub(crate) fn is(&self, other: &str) -> bool {
         self.hash() == Self::from(other).hash()
     }
 
-    /// Another secret, which follows from this one and does not give it away.
+    /// Derives another secret for `purpose`, which does not reveal this one.
     pub(crate) fn derive(&self, purpose: &str) -> Self {
         Self::from(&*BASE64.encode(self.bytes_for(purpose)))
     }
@@ -47,9 +50,11 @@ impl Secret {
         Ok(BASE64.encode([nonce.as_ref().as_slice(), &bytes].concat()))
     }
 
+    /// Decrypts what [`Self::seal`] returned.
     pub(crate) fn open(&self, sealed: &str) -> anyhow::Result<Self> {
         let mut bytes = BASE64.decode(sealed)?;
-        let (nonce, rest) = bytes.split_at_mut_checked(NONCE_LEN).unwrap_or_default();
+        let (nonce, rest) =
+            bytes.split_at_mut_checked(NONCE_LEN).context("the sealed text is too short")?;
         let nonce = Nonce::try_assume_unique_for_key(nonce)?;
         Ok(str::from_utf8(self.cipher()?.open_in_place(nonce, Aad::empty(), rest)?)?.into())
     }

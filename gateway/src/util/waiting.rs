@@ -1,4 +1,4 @@
-//! Things that one request leaves for a later one. They live in this process only.
+//! Passing values from one request to a later one, within this process.
 
 use std::{
     collections::BTreeMap,
@@ -16,7 +16,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Values that are dropped unless they are taken in time.
+/// A map whose entries are dropped unless they are taken in time.
 pub(crate) struct TtlMap<K, V>(Mutex<BTreeMap<K, (V, AbortOnDropHandle<()>)>>);
 
 impl<K, V> Default for TtlMap<K, V> {
@@ -40,7 +40,7 @@ impl<K: Clone + Ord + Send + 'static, V: Send + 'static> TtlMap<K, V> {
     }
 }
 
-/// Requests that wait for a message from another request.
+/// A registry of requests that wait for a message from another request.
 pub(crate) struct Waiters<K, T> {
     waiting: Mutex<BTreeMap<(K, u64), oneshot::Sender<T>>>,
     count: AtomicU64,
@@ -53,7 +53,8 @@ impl<K, T> Default for Waiters<K, T> {
 }
 
 impl<K: Clone + Ord, T> Waiters<K, T> {
-    /// Waits from this call on, and not only once the future is polled.
+    /// Waits for the message for `key`. The wait is registered by this call, before the future is
+    /// polled.
     pub(crate) fn wait_for(&self, key: K) -> impl Future<Output = T> {
         let (sender, receiver) = oneshot::channel();
         let registration =
@@ -68,7 +69,8 @@ impl<K: Clone + Ord, T> Waiters<K, T> {
         }
     }
 
-    /// Does nothing unless exactly one request waits for `key`.
+    /// Sends `message` to the request that waits for `key`. It does nothing unless there is exactly
+    /// one.
     pub(crate) fn wake(&self, key: K, message: T) {
         let mut waiting = lock(&self.waiting);
         let mut found =
@@ -81,6 +83,7 @@ impl<K: Clone + Ord, T> Waiters<K, T> {
     }
 }
 
+/// Removes a waiter from the registry when it is dropped.
 struct Registration<'a, K: Ord, T> {
     waiters: &'a Waiters<K, T>,
     key: (K, u64),

@@ -1,4 +1,5 @@
-//! Trading a person's token, at its own issuer, for their credential at another service.
+//! OAuth token exchange: trading a caller's token, at its own issuer, for their credential at
+//! another service.
 
 mod terms;
 
@@ -16,20 +17,22 @@ use crate::{
     token::{Fingerprint, bearer, fingerprint, now},
 };
 
-/// A tool may then wait 40 s, and no call may take 45.
+/// The time allowed for an exchange. A tool may then wait 40 s, and a whole call must take under
+/// 45.
 const TIMEOUT: Duration = Duration::from_secs(4);
-/// How long a failure is the answer for everyone who sends the same token.
+/// How long a failure is cached for its token.
 const FAILURE_TTL_SECONDS: f64 = 2.0;
 const MAX_REPLY_BYTES: usize = 64 << 10;
 const CACHE_CAPACITY: usize = 4096;
-/// For a credential that does not say when it expires.
+/// The lifetime of a credential that does not say when it expires.
 const DEFAULT_TTL_SECONDS: f64 = 60.0;
-/// So that one taken from the cache does not expire on its way.
+/// How long before its expiry a credential leaves the cache, so that it does not expire on its way.
 const MARGIN_SECONDS: f64 = 5.0;
 
+/// A token exchange client with a cache.
 pub struct Exchange {
     terms: ExchangeTerms,
-    /// By the digest of the token that was traded, so a new sign-in gets a new credential.
+    /// Outcomes by the hash of the caller's token, so a new sign-in gets a new credential.
     cache: Cache<Fingerprint, Cached>,
 }
 
@@ -43,7 +46,7 @@ struct Cached {
 #[derive(Clone)]
 pub struct Credential(SecretString);
 
-/// The texts are for the caller.
+/// Why no credential was obtained. The messages are for the caller.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum ExchangeError {
     #[error(
@@ -68,7 +71,8 @@ impl Exchange {
         Self { terms, cache: Cache::new(CACHE_CAPACITY) }
     }
 
-    /// `headers` are those that proved `caller`.
+    /// Returns the caller's credential, from the cache or by an exchange. `headers` are those of
+    /// the request that authenticated `caller`.
     pub async fn credential(
         &self,
         caller: &Caller,
@@ -179,14 +183,14 @@ impl Exchange {
 }
 
 impl ExchangeError {
-    /// Whether signing in again would help.
+    /// Checks whether signing in again would help.
     pub fn needs_sign_in(&self) -> bool {
         matches!(self, Self::Expired | Self::NoScope(_))
     }
 }
 
 impl Credential {
-    /// `None` unless it can stand in a header.
+    /// Wraps a token. Returns `None` unless it can be sent in a header.
     pub fn new(token: &str) -> Option<Self> {
         (!token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic()))
             .then(|| Self(token.into()))

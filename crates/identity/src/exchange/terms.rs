@@ -22,6 +22,7 @@ pub struct ExchangeTerms {
 }
 
 impl ExchangeTerms {
+    /// Checks that the fields fit together.
     pub fn check(&self) -> anyhow::Result<()> {
         ensure!(!self.endpoints.is_empty(), "`credential` needs a `url`, such as \"/oauth/token\"");
         let rfc_8693 =
@@ -47,7 +48,8 @@ impl ExchangeTerms {
         }
     }
 
-    /// A path is appended to the issuer's URL. No address is anywhere but at the issuer's origin.
+    /// Resolves the endpoints: a path is appended to the issuer's URL. Each must have the issuer's
+    /// origin.
     pub(super) fn urls(&self, issuer: &str) -> anyhow::Result<Vec<Url>> {
         let home = service::parse_http_url(issuer).context("the issuer is not a URL")?.origin();
         let resolve = |text: &String| {
@@ -63,7 +65,7 @@ impl ExchangeTerms {
     }
 }
 
-/// Without the secret.
+/// Omits the client secret.
 impl std::fmt::Debug for ExchangeTerms {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         formatter
