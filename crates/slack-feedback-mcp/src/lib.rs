@@ -2,35 +2,22 @@
 //!
 //! Internal to Countersign: these items may change in any release.
 
-mod asking;
-mod cards;
-mod checking;
+mod background;
 mod clock;
-mod confidence;
 mod config;
-mod confirming;
-mod corrections;
 mod data;
+mod db;
 mod desk;
-mod diagnosis;
-mod emoji;
-mod events;
-mod follow_up;
-mod heard;
-mod later_replies;
-mod listening;
-mod options;
-mod overview;
-mod question;
-mod reactions;
-mod response;
-mod sessions;
-mod settling;
+mod doctor;
+mod matching;
+mod model;
+mod posts;
+mod responses;
 #[cfg(test)]
 mod simulation;
 mod slack;
 mod tools;
-mod topic;
+mod workflow;
 
 use std::sync::Arc;
 
@@ -38,7 +25,12 @@ use server_kit::{Blueprint, Server, Setup};
 use service::Settings;
 use store::Location;
 
-use crate::{clock::Clock, config::Config, desk::Desk};
+use crate::{
+    background::{events, settle},
+    clock::Clock,
+    config::Config,
+    desk::Desk,
+};
 
 pub const BLUEPRINT: Blueprint = Blueprint {
     name: "slack-feedback-mcp",
@@ -73,10 +65,10 @@ async fn set_up(settings: &Settings, location: &Location) -> anyhow::Result<Setu
     let (checked, listening) = (Arc::clone(&desk), Arc::clone(&desk));
     let server = Server::new(tools::toolbox(Arc::clone(&desk))?, summary)
         .with_database(desk.database.clone())
-        .with_check(move || diagnosis::check(Arc::clone(&checked)))
+        .with_check(move || doctor::check(Arc::clone(&checked)))
         .with_task(async move |stop| {
             stop.run_until_cancelled(events::follow(listening)).await.unwrap_or_default();
         })
-        .with_task(async move |stop| settling::work(desk, &stop).await);
+        .with_task(async move |stop| settle::work(desk, &stop).await);
     Ok(Setup::On(server))
 }

@@ -20,8 +20,8 @@ use crate::{
     clock::Clock,
     config::Config,
     desk::Desk,
-    listening::Look,
-    question::{Content, Stage},
+    model::question::{Content, Stage},
+    responses::fetch::Look,
 };
 
 struct Simulation {

@@ -5,24 +5,24 @@
 
 mod address;
 mod api;
-mod budget;
 mod directory;
 mod error;
+mod history;
 mod message;
-mod posting;
-mod reading;
+mod rate_limit;
 mod socket;
+mod writer;
 
 pub(crate) use address::Address;
 use directory::Directory;
 pub(crate) use error::SlackError;
+pub(crate) use history::{Place, Reading};
 pub(crate) use message::{Message, Reaction, Ts};
-pub(crate) use posting::{Card, IS_ASKING, Posted};
-pub(crate) use reading::{Place, Reading};
 use secrecy::SecretString;
 pub(crate) use socket::Event;
 use store::Database;
 use url::Url;
+pub(crate) use writer::{Card, IS_ASKING, Posted};
 
 use crate::{clock::Clock, config::Config};
 

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use server_kit::{Call, Effect, Tool, ToolError};
 
-use crate::{checking::Report, desk::Desk};
+use crate::{desk::Desk, workflow::check::Report};
 
 pub(super) struct CheckResponses;
 

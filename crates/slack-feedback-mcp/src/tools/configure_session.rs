@@ -2,7 +2,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use server_kit::{Call, Effect, Tool, ToolError};
 
-use crate::{desk::Desk, sessions::Session};
+use crate::{db::sessions::Session, desk::Desk};
 
 pub(super) struct ConfigureSession;
 

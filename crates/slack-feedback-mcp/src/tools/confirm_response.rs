@@ -5,11 +5,11 @@ use server_kit::{Call, Effect, Tool, ToolError};
 use super::timestamp;
 use crate::{
     clock::whole_seconds,
-    confidence::Level,
-    corrections::{self, Told},
     desk::{Desk, LONGEST_CALL, LONGEST_WAIT, filled},
-    later_replies,
-    question::{Question, Stage},
+    matching::confidence::Level,
+    model::question::{Question, Stage},
+    responses::corrections::{self, Told},
+    responses::later_replies,
     slack::SlackError,
 };
 

@@ -3,7 +3,7 @@ use serde::Deserialize;
 use server_kit::{Call, Effect, Tool, ToolError};
 
 use super::in_session;
-use crate::{desk::Desk, overview::Stats};
+use crate::{desk::Desk, workflow::list::Stats};
 
 pub(super) struct GetResponseStats;
 

@@ -4,7 +4,7 @@ use server_kit::{Call, Effect, Tool, ToolError};
 use store::Sql;
 
 use super::in_session;
-use crate::{desk::Desk, overview::Summary};
+use crate::{desk::Desk, workflow::list::Summary};
 
 /// A list of open questions also tells of later replies to those asked so recently, in milliseconds.
 const RECENT: i64 = 86_400_000;

@@ -4,8 +4,8 @@ use server_kit::{Call, Effect, Tool, ToolError};
 
 use crate::{
     desk::{Desk, filled},
-    follow_up::latest,
-    question::Status,
+    model::question::Status,
+    workflow::follow_up::latest,
 };
 
 pub(super) struct MarkNoResponse;

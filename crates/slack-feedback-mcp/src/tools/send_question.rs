@@ -4,8 +4,8 @@ use server_kit::{Call, Effect, Tool, ToolError};
 
 use crate::{
     desk::{Desk, Error, filled},
-    follow_up::latest,
-    question::{Content, Priority, ResponseType},
+    model::question::{Content, Priority, ResponseType},
+    workflow::follow_up::latest,
 };
 
 pub(super) struct SendQuestion;

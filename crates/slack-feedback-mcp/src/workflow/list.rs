@@ -10,7 +10,7 @@ use store::{Row, Sql};
 
 use crate::{
     desk::{Desk, owned_by},
-    question::{Question, Stage, Status, WAS_POSTED},
+    model::question::{Question, Stage, Status, WAS_POSTED},
 };
 
 const TOP: usize = 20;

@@ -8,8 +8,8 @@ use slack_morphism::blocks::{
 };
 
 use crate::{
-    confidence::Level,
-    question::{Content, Occasion, Priority, Question, ResponseType, Stage, Window},
+    matching::confidence::Level,
+    model::question::{Content, Occasion, Priority, Question, ResponseType, Stage, Window},
     slack::Card,
 };
 

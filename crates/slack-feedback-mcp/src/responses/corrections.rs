@@ -6,14 +6,14 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
-    checking::shortened,
-    emoji::{approvals_in, is_approval, is_cross_mark, is_thumbs_down},
-    heard::Heard,
-    options,
-    question::{Content, Correction, CorrectionKind, Question, Stage, Window},
-    response::{Response, Source},
+    matching::emoji::{approvals_in, is_approval, is_cross_mark, is_thumbs_down},
+    matching::options,
+    matching::topic,
+    model::question::{Content, Correction, CorrectionKind, Question, Stage, Window},
+    model::response::{Response, Source},
+    responses::observation::Heard,
     slack::{Posted, Ts},
-    topic,
+    workflow::check::shortened,
 };
 
 const MAX_TOLD: usize = 10;

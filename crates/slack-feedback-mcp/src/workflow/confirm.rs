@@ -6,13 +6,13 @@
 use identity::Caller;
 
 use crate::{
-    cards,
-    confidence::Level,
-    corrections,
     desk::{Desk, Error},
-    listening::Look,
-    question::{Correction, CorrectionKind, Question, Stage, Window},
-    response::{Response, Source},
+    matching::confidence::Level,
+    model::question::{Correction, CorrectionKind, Question, Stage, Window},
+    model::response::{Response, Source},
+    posts::render,
+    responses::corrections,
+    responses::fetch::Look,
     slack::{Posted, SlackError, Ts},
 };
 
@@ -177,7 +177,7 @@ impl Desk {
                 (&question.id, &purpose),
                 &answer.channel,
                 Some(answer.thread()),
-                &cards::confirmation(window),
+                &render::confirmation(window),
             )
             .await
     }
@@ -210,7 +210,7 @@ impl Desk {
             .await?;
         if let (Some(notice), Stage::Corrected(..)) = (&window.notice, &question.progress.stage) {
             // Only a courtesy, which must not keep the correction from the agent.
-            let withdrawn = cards::note(
+            let withdrawn = render::note(
                 ":leftwards_arrow_with_hook: Withdrawn after a correction: ",
                 &window.interpretation,
             );

@@ -9,10 +9,10 @@ use store::{
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    cards,
     clock::Clock,
     desk::{Desk, Error},
-    question::{Question, Stage, Status},
+    model::question::{Question, Stage, Status},
+    posts::render,
 };
 
 /// How long the call that made a change gets to follow it up itself.
@@ -67,7 +67,7 @@ impl Desk {
         }
         for asking in &question.progress.askings {
             self.slack
-                .update(&asking.posted, &cards::question(question, &asking.occasion, false))
+                .update(&asking.posted, &render::question(question, &asking.occasion, false))
                 .await?;
         }
         let done = |now: &mut Question| {

@@ -9,15 +9,15 @@ use store::Sql;
 
 use crate::{
     clock::whole_seconds,
-    confidence::{self, Level, Record},
-    corrections::{self, Told},
     desk::{Desk, Error, LONGEST_CALL, LONGEST_WAIT},
-    heard::Heard,
-    later_replies,
-    listening::Look,
-    options,
-    question::{Question, Stage, Status},
-    response::{Response, Source},
+    matching::confidence::{self, Level, Record},
+    matching::options,
+    model::question::{Question, Stage, Status},
+    model::response::{Response, Source},
+    responses::corrections::{self, Told},
+    responses::fetch::Look,
+    responses::later_replies,
+    responses::observation::Heard,
 };
 
 const MAX_TEXT: usize = 4000;

@@ -1,6 +1,6 @@
 //! Which of a question's options a text is, and which it only mentions.
 
-use crate::emoji;
+use crate::matching::emoji;
 
 const DIGIT_EMOJI: [&str; 10] =
     ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "keycap_ten"];

@@ -6,13 +6,13 @@ use identity::Caller;
 use store::Sql;
 
 use crate::{
-    corrections,
     desk::{Desk, Error},
-    heard::Heard,
-    listening::Look,
-    question::{Correction, CorrectionKind, Question, Stage},
-    response::{Response, Source},
-    topic,
+    matching::topic,
+    model::question::{Correction, CorrectionKind, Question, Stage},
+    model::response::{Response, Source},
+    responses::corrections,
+    responses::fetch::Look,
+    responses::observation::Heard,
 };
 
 /// For how long after the end a channel's messages count, in milliseconds. Threads always do.

@@ -5,10 +5,10 @@ use store::Sql;
 use wire::fingerprint;
 
 use crate::{
-    cards,
+    db::sessions::Session,
     desk::{Desk, Error, owned_by, to_json},
-    question::{Asking, Content, Occasion, Progress, Question},
-    sessions::Session,
+    model::question::{Asking, Content, Occasion, Progress, Question},
+    posts::render,
 };
 
 /// For this long, sending a question that is still open gives that question, in milliseconds.
@@ -49,7 +49,7 @@ impl Desk {
         occasion: Occasion,
         purpose: &str,
     ) -> Result<Question, Error> {
-        let card = cards::question(question, &occasion, self.config.app_token.is_some());
+        let card = render::question(question, &occasion, self.config.app_token.is_some());
         let posted = self.slack.post_once((&question.id, purpose), channel, None, &card).await?;
         let has_it = |question: &Question| {
             question.progress.askings.iter().any(|asking| {

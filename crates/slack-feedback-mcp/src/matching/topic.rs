@@ -1,8 +1,8 @@
 //! Whether a channel message may be about a question. The word lists are English.
 
 use crate::{
-    options::{self, words},
-    question::{Question, Stage},
+    matching::options::{self, words},
+    model::question::{Question, Stage},
 };
 
 /// As [`words`] splits them, so `don` stands for "don't".

@@ -7,9 +7,9 @@ use store::Sql;
 use tokio::time::Instant;
 
 use crate::{
-    cards,
     desk::Desk,
-    response::{Response, Source},
+    model::response::{Response, Source},
+    posts::render,
     slack::{Event, IS_ASKING, Place, SlackError},
 };
 
@@ -112,7 +112,7 @@ async fn store_click(desk: &Arc<Desk>, mut click: Response) -> store::Result<()>
         "is not among those who may answer, and chose"
     };
     let (desk, card) =
-        (Arc::clone(desk), cards::note(&format!("<@{}> {lead}: ", click.author), option));
+        (Arc::clone(desk), render::note(&format!("<@{}> {lead}: ", click.author), option));
     tokio::spawn(async move {
         if desk.require_allowed(&question).await.is_ok() {
             let _ = desk

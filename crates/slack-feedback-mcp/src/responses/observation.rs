@@ -1,8 +1,8 @@
 //! What one look at Slack has found.
 
 use crate::{
-    question::Question,
-    response::{Recorded, Response, Source},
+    model::question::Question,
+    model::response::{Recorded, Response, Source},
     slack::{Message, Posted, Reading, SlackError, Ts},
 };
 

@@ -11,9 +11,9 @@ use store::{Row, Sql};
 
 use crate::{
     desk::{Desk, LONGEST_CALL},
-    heard::Heard,
-    later_replies::CHANNEL_COUNTS_FOR,
-    question::{Question, Stage},
+    model::question::{Question, Stage},
+    responses::later_replies::CHANNEL_COUNTS_FOR,
+    responses::observation::Heard,
     slack::{IS_ASKING, Place, Posted, Reading, SlackError, Ts},
 };
 

@@ -5,12 +5,12 @@ use store::Sql;
 use wire::fingerprint;
 
 use crate::{
-    cards,
     desk::{Desk, Error, LONGEST_CALL, owned_by},
-    listening::Look,
-    options,
-    question::{Asking, Occasion, Question, Stage},
-    response::{Response, Source},
+    matching::options,
+    model::question::{Asking, Occasion, Question, Stage},
+    model::response::{Response, Source},
+    posts::render,
+    responses::fetch::Look,
     slack::{Posted, Ts},
 };
 
@@ -54,7 +54,7 @@ impl Desk {
                 (&question.id, &purpose),
                 &channel,
                 Some(thread),
-                &cards::note(&lead, request),
+                &render::note(&lead, request),
             )
             .await?)
     }
@@ -120,11 +120,11 @@ impl Desk {
             question.require_open()?;
             self.require_silence(&question).await?;
             let card = match assumption {
-                Some(assumption) => cards::note(
+                Some(assumption) => render::note(
                     ":hourglass: No answer came, so the agent assumes: ",
                     &format!("{assumption}\n{reason}"),
                 ),
-                None => cards::note(
+                None => render::note(
                     ":hourglass: No answer came, so the agent goes on without one. ",
                     reason,
                 ),

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
     desk::Desk,
-    heard::Heard,
-    question::Question,
-    response::{Response, Source},
+    model::question::Question,
+    model::response::{Response, Source},
+    responses::observation::Heard,
     slack::{Reaction, Ts},
 };
 

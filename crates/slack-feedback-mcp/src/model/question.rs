@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 use store::{AnyRow, Row, Sql};
 
 use crate::{
+    background::settle,
     desk::{Desk, Error, from_json, owned_by, to_json},
-    response::{Response, Source},
-    settling,
+    model::response::{Response, Source},
     slack::{Posted, Ts},
 };
 
@@ -146,7 +146,7 @@ pub(crate) struct Window {
     /// As the agent saw it.
     pub(crate) answer: Response,
     pub(crate) interpretation: String,
-    pub(crate) confidence: Option<crate::confidence::Level>,
+    pub(crate) confidence: Option<crate::matching::confidence::Level>,
     /// The [`Response::wording`] of each response that the agent had seen, by [`Response::key`].
     #[serde(default)]
     pub(crate) seen: BTreeMap<String, String>,
@@ -359,7 +359,7 @@ impl Desk {
                 Sql::update("questions", changes).push("WHERE id = ? AND revision = ? RETURNING 1");
             let mut transaction = self.database.begin().await?;
             if !transaction.run(update.bind(id).bind(question.revision - 1)).await?.is_empty() {
-                settling::schedule(&mut transaction, &question, &self.clock).await?;
+                settle::schedule(&mut transaction, &question, &self.clock).await?;
                 transaction.commit().await?;
                 return Ok(question);
             }

@@ -1,0 +1,3 @@
+//! The queries on questions, responses and sessions.
+
+pub(crate) mod sessions;
