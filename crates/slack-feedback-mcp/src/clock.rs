@@ -44,6 +44,6 @@ impl Clock {
 }
 
 /// Rounded up, as advice on when to try again.
-pub(crate) fn whole_seconds(wait: Duration) -> u64 {
+pub(crate) fn retry_seconds(wait: Duration) -> u64 {
     (wait.as_secs() + u64::from(wait.subsec_nanos() > 0)).max(1)
 }

@@ -54,7 +54,7 @@ impl Config {
             .split([',', ' ', '\n'])
             .filter(|name| !name.is_empty());
         let escalate_to = settings.text("SLACK_ESCALATE_TO").map(|text| {
-            Address::read(text).context("`SLACK_ESCALATE_TO` must be a channel, a member id such as `U012AB3CD`, or an email address")
+            Address::parse(text).context("`SLACK_ESCALATE_TO` must be a channel, a member id such as `U012AB3CD`, or an email address")
         });
         let window = settings.number("SLACK_CORRECTION_SECONDS", 0..=3600)?.unwrap_or(30);
         Ok(Some(Self {
@@ -77,7 +77,7 @@ impl Config {
 }
 
 fn read_channel(setting: &str, text: &str) -> anyhow::Result<Address> {
-    let channel = Address::read(text).filter(|address| !address.is_person());
+    let channel = Address::parse(text).filter(|address| !address.is_person());
     channel.with_context(|| {
         format!("`{setting}` has `{text}`; give a channel's name, or its id such as `C012AB3CD`")
     })

@@ -15,9 +15,9 @@ use crate::{
 };
 
 /// A call stops waiting here, which leaves time for a last look within the 45 seconds.
-pub(crate) const LONGEST_WAIT: Duration = Duration::from_secs(40);
+pub(crate) const MAX_WAIT: Duration = Duration::from_secs(40);
 /// And here it stops reading, however slow Slack is.
-pub(crate) const LONGEST_CALL: Duration = Duration::from_secs(42);
+pub(crate) const CALL_TIMEOUT: Duration = Duration::from_secs(42);
 const POLL: Duration = Duration::from_secs(3);
 
 pub(crate) struct Desk {
@@ -87,7 +87,7 @@ pub(crate) fn from_json<T: DeserializeOwned>(row: &AnyRow, column: &str) -> stor
 }
 
 /// Refuses a required text that has nothing in it.
-pub(crate) fn filled<'a>(name: &str, text: &'a str) -> Result<&'a str, Error> {
+pub(crate) fn require_text<'a>(name: &str, text: &'a str) -> Result<&'a str, Error> {
     Some(text.trim())
         .filter(|text| !text.is_empty())
         .ok_or_else(|| Error::Refused(format!("`{name}` is blank. Fill it in and call again.")))

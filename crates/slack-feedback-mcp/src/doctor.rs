@@ -6,7 +6,7 @@ use anyhow::{Context, ensure};
 
 use crate::{
     desk::Desk,
-    slack::{Address, Place, Ts},
+    slack::{Address, MessageRange, Ts},
 };
 
 /// What every installation uses. Reading a channel is checked by reading it.
@@ -65,8 +65,10 @@ async fn hear(desk: &Desk, address: &Address, may_join: bool) -> anyhow::Result<
         }
     }
     // A thread that cannot exist needs the same scope, and disturbs no reading that is in use.
-    let (nowhere, now) =
-        (Place::Thread(channel, Ts::default().plus_millis(1_000_000_000_000)), desk.clock.now());
+    let (nowhere, now) = (
+        MessageRange::Thread(channel, Ts::default().plus_millis(1_000_000_000_000)),
+        desk.clock.now(),
+    );
     desk.slack.read(&nowhere, now, now + 10_000).await?;
     Ok(true)
 }

@@ -21,7 +21,7 @@ use crate::{
     config::Config,
     desk::Desk,
     model::question::{Content, Stage},
-    responses::fetch::Look,
+    responses::fetch::FetchOptions,
 };
 
 struct Simulation {
@@ -50,7 +50,7 @@ impl Simulation {
         for number in 0..count {
             let content = Content { question: format!("Question {number}?"), ..Content::default() };
             let (question, _) = desks[number % 2].ask(&caller, None, content).await.unwrap();
-            questions.push((question.id, question.progress.askings[0].posted.ts.to_string()));
+            questions.push((question.id, question.progress.posts[0].message.ts.to_string()));
         }
         time.fetch_add(1000, Ordering::SeqCst);
         Self { slack, desks, clock, caller, questions, _storage: storage }
@@ -220,7 +220,7 @@ async fn a_direct_message_is_found_long_after_any_channel_window() {
 
 #[tokio::test]
 async fn a_long_backlog_is_read_once_and_one_that_is_too_long_is_said_to_be_cut() {
-    for (chatter, is_cut) in [(20, false), (50, true)] {
+    for (chatter, is_truncated) in [(20, false), (50, true)] {
         let simulation = Simulation::with_questions(1).await;
         let (slack, desk) = (&simulation.slack, &simulation.desks[0]);
         for _ in 0..chatter {
@@ -231,12 +231,17 @@ async fn a_long_backlog_is_read_once_and_one_that_is_too_long_is_said_to_be_cut(
         let question = desk.reload(&simulation.questions[0].0).await.unwrap();
         let look = async || {
             simulation.pass(20).await;
-            desk.listen(&question, Look { with_channel: true, ..Look::default() }).await.unwrap()
+            desk.listen(&question, FetchOptions { with_channel: true, ..FetchOptions::default() })
+                .await
+                .unwrap()
         };
-        while look().await.hindrance.is_some() {}
+        while look().await.read_error.is_some() {}
         let before = slack.count("conversations.history");
-        let heard = look().await;
-        assert_eq!((heard.is_cut, heard.responses.len()), (is_cut, chatter.min(40)));
+        let observation = look().await;
+        assert_eq!(
+            (observation.is_truncated, observation.responses.len()),
+            (is_truncated, chatter.min(40))
+        );
         assert_eq!(slack.count("conversations.history"), before + 1);
     }
 }

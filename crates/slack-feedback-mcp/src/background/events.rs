@@ -10,7 +10,7 @@ use crate::{
     desk::Desk,
     model::response::{Response, Source},
     posts::render,
-    slack::{Event, IS_ASKING, Place, SlackError},
+    slack::{Event, IS_ASKING, MessageRange, SlackError},
 };
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
@@ -67,7 +67,7 @@ async fn handle(desk: &Arc<Desk>, event: Event) -> store::Result<()> {
             store_click(desk, click).await?;
         }
         Event::Change { channel, thread: Some(thread) } => {
-            desk.slack.mark_changed(&Place::Thread(channel, thread)).await?;
+            desk.slack.mark_changed(&MessageRange::Thread(channel, thread)).await?;
         }
         Event::Change { .. } => {}
         Event::Other => return Ok(()),
@@ -96,8 +96,8 @@ async fn store_click(desk: &Arc<Desk>, mut click: Response) -> store::Result<()>
     desk.record(&question.id, &[&click], false).await?;
 
     // Slack shows nothing for a click, so the thread is told whenever someone's choice changes.
-    let recorded = desk.recorded(&question.id).await?;
-    let earlier = recorded.iter().map(|recorded| &recorded.response).filter(|other| {
+    let stored = desk.stored(&question.id).await?;
+    let earlier = stored.iter().map(|stored| &stored.response).filter(|other| {
         other.source == Source::Button
             && (&other.author, other.asked) == (&click.author, click.asked)
             && other.ts < click.ts

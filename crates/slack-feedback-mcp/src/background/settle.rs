@@ -44,10 +44,10 @@ pub(crate) async fn schedule(
     clock: &Clock,
 ) -> store::Result<()> {
     let wait = match &question.progress.stage {
-        Stage::Confirming(window) => {
-            window.ends_at().map_or(Duration::ZERO, |end| clock.until(end))
+        Stage::Confirming(confirmation) => {
+            confirmation.ends_at().map_or(Duration::ZERO, |end| clock.until(end))
         }
-        _ if question.has_ended() && !question.progress.tidied => Duration::ZERO,
+        _ if question.has_ended() && !question.progress.shows_outcome => Duration::ZERO,
         _ => return Ok(()),
     };
     jobs::enqueue_after(
@@ -62,16 +62,16 @@ pub(crate) async fn schedule(
 impl Desk {
     /// Makes an ended question's messages say how it ended, without their buttons.
     pub(crate) async fn tidy(&self, question: &Question) -> Result<(), Error> {
-        if !question.has_ended() || question.progress.tidied {
+        if !question.has_ended() || question.progress.shows_outcome {
             return Ok(());
         }
-        for asking in &question.progress.askings {
+        for post in &question.progress.posts {
             self.slack
-                .update(&asking.posted, &render::question(question, &asking.occasion, false))
+                .update(&post.message, &render::question(question, &post.kind, false))
                 .await?;
         }
         let done = |now: &mut Question| {
-            now.progress.tidied = now.progress.askings.len() == question.progress.askings.len()
+            now.progress.shows_outcome = now.progress.posts.len() == question.progress.posts.len()
                 && now.progress.later_replies == question.progress.later_replies;
             Ok(())
         };
@@ -91,9 +91,9 @@ impl Job for Settle {
         }
         let settling = async {
             desk.require_allowed(&question).await?;
-            let (question, hindrance) = desk.advance(question).await?;
+            let (question, read_error) = desk.advance(question).await?;
             desk.tidy(&question).await?;
-            hindrance
+            read_error
                 .filter(|_| question.status() == Status::Confirming)
                 .map_or(Ok(question), |fault| Err(fault.into()))
         };

@@ -62,7 +62,7 @@ impl Desk {
             .channels()
             .chain(self.config.escalate_to.iter().filter(|_| or_escalation))
             .collect();
-        let asked = Address::read(text);
+        let asked = Address::parse(text);
         if let Some(same) = allowed.iter().find(|address| Some(**address) == asked.as_ref()) {
             return Ok(self.slack.conversation(same).await?);
         }
@@ -101,7 +101,7 @@ impl Desk {
             let refuse = |why: &dyn std::fmt::Display| {
                 Error::Refused(format!("`{entry:.80}` in `{name}` is no member. {why}"))
             };
-            let person = Address::read(entry).filter(Address::is_person);
+            let person = Address::parse(entry).filter(Address::is_person);
             let person = person.ok_or_else(|| {
                 refuse(&"Give an email address, or a member id such as `U012AB3CD`.")
             })?;

@@ -10,14 +10,14 @@ use crate::{
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Level {
+pub(crate) enum Confidence {
     High,
     Medium,
     Low,
 }
 
 pub(crate) struct Assessment<'a> {
-    pub(crate) level: Level,
+    pub(crate) level: Confidence,
     pub(crate) reasons: Vec<String>,
     /// The option that the text is.
     pub(crate) option: Option<&'a str>,
@@ -27,17 +27,17 @@ pub(crate) struct Assessment<'a> {
 
 /// Of the asker's answered questions, how many this person answered.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Record {
+pub(crate) struct AnswerHistory {
     pub(crate) answered: i64,
     pub(crate) out_of: i64,
 }
 
-/// `has_rival` is for a channel message that came after someone's later question.
+/// `follows_other_question` is for a channel message that came after someone's later question.
 pub(crate) fn assess<'a>(
     response: &Response,
     options: &'a [String],
-    record: Record,
-    has_rival: bool,
+    record: AnswerHistory,
+    follows_other_question: bool,
 ) -> Assessment<'a> {
     let option = options::matched(&response.text, options);
     let mut mentioned = options::mentioned(&response.text, options);
@@ -73,7 +73,7 @@ pub(crate) fn assess<'a>(
                 record.answered, record.out_of
             ),
         ),
-        (has_rival, -2, "a later question is between ours and this".to_owned()),
+        (follows_other_question, -2, "a later question is between ours and this".to_owned()),
     ];
     let signs = signs.into_iter().filter(|(holds, ..)| *holds);
     let (points, mut reasons): (Vec<i32>, Vec<_>) =
@@ -81,35 +81,36 @@ pub(crate) fn assess<'a>(
     if reasons.is_empty() {
         reasons.push("nothing ties it to the question".into());
     }
-    let may_be_other_talk = has_rival || (response.source == Source::Channel && option.is_none());
+    let may_be_other_talk =
+        follows_other_question || (response.source == Source::Channel && option.is_none());
     let level = match points.iter().sum() {
-        4.. if !may_be_other_talk => Level::High,
-        2.. => Level::Medium,
-        _ => Level::Low,
+        4.. if !may_be_other_talk => Confidence::High,
+        2.. => Confidence::Medium,
+        _ => Confidence::Low,
     };
     Assessment { level, reasons, option: option.map(String::as_str), mentioned }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::{Level::*, *};
+    use super::{Confidence::*, *};
     use crate::slack::Ts;
 
     #[test]
     fn the_signs_add_up() {
         let options = ["REST", "GraphQL", "C++", "1"].map(String::from);
-        let regular = Record { answered: 3, out_of: 4 };
-        for (source, text, delay, record, rivals, level, option) in [
-            (Source::Thread, "hm", 500, Record::default(), 0, High, None),
-            (Source::Channel, "rest!", 60, Record::default(), 0, High, Some("REST")),
-            (Source::Channel, "2.", 60, Record::default(), 0, High, Some("GraphQL")),
-            (Source::Channel, "1", 60, Record::default(), 0, High, Some("1")),
+        let regular = AnswerHistory { answered: 3, out_of: 4 };
+        for (source, text, delay, record, next_questions, level, option) in [
+            (Source::Thread, "hm", 500, AnswerHistory::default(), 0, High, None),
+            (Source::Channel, "rest!", 60, AnswerHistory::default(), 0, High, Some("REST")),
+            (Source::Channel, "2.", 60, AnswerHistory::default(), 0, High, Some("GraphQL")),
+            (Source::Channel, "1", 60, AnswerHistory::default(), 0, High, Some("1")),
             (Source::Channel, "not GraphQL please", 25, regular, 0, Medium, None),
-            (Source::Channel, "REST", 60, Record::default(), 1, Medium, Some("REST")),
+            (Source::Channel, "REST", 60, AnswerHistory::default(), 1, Medium, Some("REST")),
             (Source::Channel, "REST", 5, regular, 1, Medium, Some("REST")),
-            (Source::Channel, "REST or GraphQL?", 10, Record::default(), 0, Medium, None),
+            (Source::Channel, "REST or GraphQL?", 10, AnswerHistory::default(), 0, Medium, None),
             (Source::Channel, "a restaurant, in C", 60, regular, 0, Low, None),
-            (Source::Channel, "lunch?", 200, Record::default(), 0, Low, None),
+            (Source::Channel, "lunch?", 200, AnswerHistory::default(), 0, Low, None),
         ] {
             let ts = Ts::default().plus_millis(delay * 1000);
             let response = Response {
@@ -123,7 +124,7 @@ mod tests {
                 text: text.into(),
                 edited: false,
             };
-            let assessment = assess(&response, &options, record, rivals > 0);
+            let assessment = assess(&response, &options, record, next_questions > 0);
             assert_eq!((assessment.level, assessment.option), (level, option), "{text}");
         }
     }

@@ -28,7 +28,9 @@ pub(crate) fn is_named(question: &Question, text: &str) -> bool {
         .into_iter()
         .any(|option| words(option).split_whitespace().any(is_uncommon));
     let outcome = match &question.progress.stage {
-        Stage::Answered(window) => format!("{} {}", window.answer.text, window.interpretation),
+        Stage::Answered(confirmation) => {
+            format!("{} {}", confirmation.answer.text, confirmation.interpretation)
+        }
         Stage::Closed { assumption: Some(assumption), .. } => assumption.clone(),
         _ => String::new(),
     };

@@ -11,7 +11,7 @@ use crate::{
     background::settle,
     desk::{Desk, Error, from_json, owned_by, to_json},
     model::response::{Response, Source},
-    slack::{Posted, Ts},
+    slack::{PostedMessage, Ts},
 };
 
 /// Each is one more thread to read on every check.
@@ -77,10 +77,12 @@ pub(crate) struct Content {
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Progress {
     /// Each time that it was posted, in order. Empty until the first has succeeded.
-    pub(crate) askings: Vec<Asking>,
+    #[serde(rename = "askings")]
+    pub(crate) posts: Vec<Post>,
     pub(crate) stage: Stage,
     /// The cross marks and deleted posts that have been reported, and stay as they are in Slack.
-    pub(crate) crosses_told: BTreeSet<String>,
+    #[serde(rename = "crosses_told")]
+    pub(crate) reported_marks: BTreeSet<String>,
     /// The channel messages that the agent last confirmed or asked about. People reply under them.
     #[serde(default)]
     pub(crate) followed: Vec<(String, Ts)>,
@@ -97,20 +99,23 @@ pub(crate) struct Progress {
     #[serde(default)]
     pub(crate) later_replies: usize,
     /// Whether the askings show how it ended, and that there are later replies.
-    pub(crate) tidied: bool,
+    #[serde(rename = "tidied")]
+    pub(crate) shows_outcome: bool,
 }
 
 /// One top-level message that asks the question.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Asking {
-    pub(crate) posted: Posted,
+pub(crate) struct Post {
+    #[serde(rename = "posted")]
+    pub(crate) message: PostedMessage,
     pub(crate) permalink: String,
-    pub(crate) occasion: Occasion,
+    #[serde(rename = "occasion")]
+    pub(crate) kind: PostKind,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Occasion {
+pub(crate) enum PostKind {
     First,
     Again {
         reason: String,
@@ -129,10 +134,10 @@ pub(crate) enum Occasion {
 pub(crate) enum Stage {
     #[default]
     Open,
-    Confirming(Box<Window>),
+    Confirming(Box<Confirmation>),
     /// Open again, and the agent may not have heard why.
-    Corrected(Box<Window>, Vec<Correction>),
-    Answered(Box<Window>),
+    Corrected(Box<Confirmation>, Vec<Correction>),
+    Answered(Box<Confirmation>),
     Closed {
         reason: String,
         assumption: Option<String>,
@@ -141,24 +146,27 @@ pub(crate) enum Stage {
 
 /// An answer that the agent has accepted, and the time that people get to correct it.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Window {
+pub(crate) struct Confirmation {
     pub(crate) id: String,
     /// As the agent saw it.
     pub(crate) answer: Response,
     pub(crate) interpretation: String,
-    pub(crate) confidence: Option<crate::matching::confidence::Level>,
-    /// The [`Response::wording`] of each response that the agent had seen, by [`Response::key`].
+    pub(crate) confidence: Option<crate::matching::confidence::Confidence>,
+    /// The [`Response::text_digest`] of each response that the agent had seen, by [`Response::key`].
     #[serde(default)]
     pub(crate) seen: BTreeMap<String, String>,
     /// Channels are read from here: the answer, or an earlier message that its author may edit.
     #[serde(default)]
-    pub(crate) reach: Ts,
-    pub(crate) length: i64,
+    #[serde(rename = "reach")]
+    pub(crate) read_from: Ts,
+    #[serde(rename = "length")]
+    pub(crate) window: i64,
     /// The window opens when this is posted.
-    pub(crate) notice: Option<Posted>,
+    pub(crate) notice: Option<PostedMessage>,
     /// Whether a result has told the agent that it was corrected.
     #[serde(default)]
-    pub(crate) told: bool,
+    #[serde(rename = "told")]
+    pub(crate) is_reported: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -178,14 +186,14 @@ pub(crate) enum CorrectionKind {
     QuestionDeleted,
 }
 
-impl Occasion {
+impl PostKind {
     /// Whom it was sent to directly.
     pub(crate) fn person(&self) -> Option<&String> {
         if let Self::Escalated { person, .. } = self { person.as_ref() } else { None }
     }
 }
 
-impl Window {
+impl Confirmation {
     pub(crate) fn ends_at(&self) -> Option<i64> {
         Some(self.notice.as_ref()?.at + self.length)
     }
@@ -220,43 +228,43 @@ impl Question {
 
     pub(crate) fn ended_at(&self) -> Option<i64> {
         match &self.progress.stage {
-            Stage::Answered(window) => window.ends_at(),
+            Stage::Answered(confirmation) => confirmation.ends_at(),
             _ => self.progress.closed_at,
         }
     }
 
     pub(crate) fn may_answer(&self, user: &str) -> bool {
-        let escalated_to = |asking: &Asking| asking.occasion.person().is_some_and(|id| id == user);
+        let escalated_to = |post: &Post| post.kind.person().is_some_and(|id| id == user);
         let listed = &self.content.responders;
         listed.is_empty()
             || listed.iter().any(|id| id == user)
-            || self.progress.askings.iter().any(escalated_to)
+            || self.progress.posts.iter().any(escalated_to)
     }
 
     /// Whether `channel` holds the direct messages of the person that it was escalated to.
     pub(crate) fn is_direct(&self, channel: &str) -> bool {
-        let mut askings = self.progress.askings.iter();
-        askings.any(|asking| asking.posted.channel == channel && asking.occasion.person().is_some())
+        let mut posts = self.progress.posts.iter();
+        posts.any(|post| post.message.channel == channel && post.kind.person().is_some())
     }
 
     /// The first asking in each channel.
-    pub(crate) fn first_posts(&self) -> Vec<&Posted> {
+    pub(crate) fn first_in_each_channel(&self) -> Vec<&PostedMessage> {
         let mut channels = BTreeSet::new();
-        let posts = self.progress.askings.iter().map(|asking| &asking.posted);
+        let posts = self.progress.posts.iter().map(|post| &post.message);
         posts.filter(|posted| channels.insert(&posted.channel)).collect()
     }
 
     /// The last asking in `channel` that is no later than `ts`.
-    pub(crate) fn asking_before(&self, channel: &str, ts: Ts) -> Option<&Asking> {
-        let mut askings = self.progress.askings.iter();
-        askings.rfind(|asking| asking.posted.channel == channel && asking.posted.ts <= ts)
+    pub(crate) fn post_before(&self, channel: &str, ts: Ts) -> Option<&Post> {
+        let mut posts = self.progress.posts.iter();
+        posts.rfind(|post| post.message.channel == channel && post.message.ts <= ts)
     }
 
     /// The parent of each thread where replies count, with the asking that it is or follows.
-    pub(crate) fn threads(&self) -> Vec<(&Posted, Ts)> {
-        let own = self.progress.askings.iter().map(|asking| (&asking.posted, asking.posted.ts));
+    pub(crate) fn threads(&self) -> Vec<(&PostedMessage, Ts)> {
+        let own = self.progress.posts.iter().map(|post| (&post.message, post.message.ts));
         let followed = self.progress.followed.iter().filter_map(|(channel, parent)| {
-            Some((&self.asking_before(channel, *parent)?.posted, *parent))
+            Some((&self.post_before(channel, *parent)?.message, *parent))
         });
         own.chain(followed).collect()
     }
@@ -273,9 +281,9 @@ impl Question {
     }
 
     /// The window that was corrected while the agent was away.
-    pub(crate) fn untold(&self) -> Option<&Window> {
+    pub(crate) fn unreported_correction(&self) -> Option<&Confirmation> {
         match &self.progress.stage {
-            Stage::Corrected(window, _) if !window.told => Some(window),
+            Stage::Corrected(confirmation, _) if !confirmation.is_reported => Some(confirmation),
             _ => None,
         }
     }
@@ -283,15 +291,15 @@ impl Question {
     /// For a question that people may still be asked about.
     pub(crate) fn require_open(&self) -> Result<(), Error> {
         let advice = match &self.progress.stage {
-            Stage::Confirming(window) if window.notice.is_some() => {
+            Stage::Confirming(confirmation) if confirmation.notice.is_some() => {
                 format!(
                     "The answer {} is in its correction window. Call confirm_response with it again for the outcome.",
-                    window.answer.ts
+                    confirmation.answer.ts
                 )
             }
-            Stage::Answered(window) => format!(
+            Stage::Answered(confirmation) => format!(
                 "This question is already answered, by the message {}. Send a new question.",
-                window.answer.ts
+                confirmation.answer.ts
             ),
             Stage::Closed { .. } => {
                 "This question has been closed without an answer. Send a new question.".to_owned()
@@ -343,8 +351,8 @@ impl Desk {
             let mut question = self.reload(id).await?;
             change(&mut question)?;
             question.revision += 1;
-            let answer = if let Stage::Answered(window) = &question.progress.stage {
-                Some(&window.answer)
+            let answer = if let Stage::Answered(confirmation) = &question.progress.stage {
+                Some(&confirmation.answer)
             } else {
                 None
             };

@@ -7,7 +7,7 @@ use wire::fingerprint;
 
 use crate::{
     desk::{Desk, from_json, to_json},
-    slack::{Message, Posted, Ts},
+    slack::{Message, PostedMessage, Ts},
 };
 
 #[derive(
@@ -40,7 +40,7 @@ pub(crate) struct Response {
     pub(crate) edited: bool,
 }
 
-pub(crate) struct Recorded {
+pub(crate) struct StoredResponse {
     pub(crate) response: Response,
     /// When the agent saw it.
     pub(crate) shown_at: Option<i64>,
@@ -48,7 +48,7 @@ pub(crate) struct Recorded {
 
 impl Response {
     /// `None` for a bot's message or a notice.
-    pub(crate) fn of(message: &Message, thread: Option<Ts>, asked: &Posted) -> Option<Self> {
+    pub(crate) fn of(message: &Message, thread: Option<Ts>, asked: &PostedMessage) -> Option<Self> {
         let Message { ts, text, edited, .. } = message.clone();
         Some(Self {
             source: if thread.is_some() { Source::Thread } else { Source::Channel },
@@ -71,13 +71,13 @@ impl Response {
     }
 
     /// Changes when its text does.
-    pub(crate) fn wording(&self) -> String {
+    pub(crate) fn text_digest(&self) -> String {
         fingerprint(&self.text)
     }
 
     /// Its key and its wording together.
     pub(crate) fn version(&self) -> String {
-        format!("{} {}", self.key(), self.wording())
+        format!("{} {}", self.key(), self.text_digest())
     }
 
     /// Where we reply to it.
@@ -97,24 +97,24 @@ impl Response {
 
 impl Desk {
     /// Oldest first.
-    pub(crate) async fn recorded(&self, question: &str) -> store::Result<Vec<Recorded>> {
+    pub(crate) async fn stored(&self, question: &str) -> store::Result<Vec<StoredResponse>> {
         let rows = self
             .database
             .read(
                 Sql::new("SELECT response, shown FROM responses WHERE question = ?").bind(question),
             )
             .await?;
-        let mut recorded = rows
+        let mut stored = rows
             .iter()
             .map(|row| {
-                Ok(Recorded {
+                Ok(StoredResponse {
                     response: from_json(row, "response")?,
                     shown_at: Some(row.try_get("shown")?).filter(|&time| time != 0),
                 })
             })
             .collect::<store::Result<Vec<_>>>()?;
-        recorded.sort_by_key(|recorded| recorded.response.ts);
-        Ok(recorded)
+        stored.sort_by_key(|stored| stored.response.ts);
+        Ok(stored)
     }
 
     /// A click that Slack delivers twice does not become unseen again.

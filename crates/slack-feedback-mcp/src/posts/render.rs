@@ -8,31 +8,35 @@ use slack_morphism::blocks::{
 };
 
 use crate::{
-    matching::confidence::Level,
-    model::question::{Content, Occasion, Priority, Question, ResponseType, Stage, Window},
-    slack::Card,
+    matching::confidence::Confidence,
+    model::question::{Confirmation, Content, PostKind, Priority, Question, ResponseType, Stage},
+    slack::OutgoingMessage,
 };
 
 /// Slack's limits, which it may count in UTF-16 units.
 const MAX_SECTION: usize = 3000;
 const MAX_BUTTON_LABEL: usize = 75;
 
-pub(crate) fn question(question: &Question, occasion: &Occasion, with_buttons: bool) -> Card {
+pub(crate) fn question(
+    question: &Question,
+    kind: &PostKind,
+    with_buttons: bool,
+) -> OutgoingMessage {
     let content = &question.content;
-    let (again, reason, wording) = match occasion {
-        Occasion::First => ("", None, None),
-        Occasion::Again { reason, wording } => (", asked again", Some(reason), wording.as_ref()),
-        Occasion::Escalated { reason, wording, .. } => {
+    let (again, reason, wording) = match kind {
+        PostKind::First => ("", None, None),
+        PostKind::Again { reason, wording } => (", asked again", Some(reason), wording.as_ref()),
+        PostKind::Escalated { reason, wording, .. } => {
             (", escalated", Some(reason), wording.as_ref())
         }
     };
-    let kind = match content.priority {
+    let heading = match content.priority {
         Priority::Low => ":small_blue_diamond: *Low-priority question*",
         Priority::Normal => ":speech_balloon: *Question*",
         Priority::High => ":warning: *Important question*",
         Priority::Urgent => ":rotating_light: *Urgent question*",
     };
-    let mention = if matches!(occasion, Occasion::Escalated { .. }) {
+    let mention = if matches!(kind, PostKind::Escalated { .. }) {
         String::new()
     } else {
         mentions(&content.mention, " ")
@@ -40,7 +44,7 @@ pub(crate) fn question(question: &Question, occasion: &Occasion, with_buttons: b
     let (asker, wording) = (escape(&content.asker), wording.unwrap_or(&content.question));
 
     let mut blocks =
-        vec![aside(format!("{kind} from the agent of {asker}{again} {mention}").trim_end())];
+        vec![aside(format!("{heading} from the agent of {asker}{again} {mention}").trim_end())];
     blocks.extend(sections("", wording));
     blocks.extend(content.context.iter().flat_map(|context| sections("_Context:_ ", context)));
     blocks.extend(reason.iter().flat_map(|reason| sections("_Why:_ ", reason)));
@@ -48,10 +52,10 @@ pub(crate) fn question(question: &Question, occasion: &Occasion, with_buttons: b
         (1..).zip(&content.options).map(|(number, option)| format!("{number}. {option}")).collect();
     blocks.extend(sections("", &options.join("\n")));
     match &question.progress.stage {
-        Stage::Answered(window) => {
+        Stage::Answered(confirmation) => {
             blocks.extend(sections(
-                &format!(":white_check_mark: *Decided by <@{}>:* ", window.answer.author),
-                &window.interpretation,
+                &format!(":white_check_mark: *Decided by <@{}>:* ", confirmation.answer.author),
+                &confirmation.interpretation,
             ));
         }
         Stage::Closed { assumption: Some(assumption), .. } => {
@@ -61,7 +65,7 @@ pub(crate) fn question(question: &Question, occasion: &Occasion, with_buttons: b
         _ => {
             let has_buttons = with_buttons && !options.is_empty();
             blocks.extend(has_buttons.then(|| buttons(content)));
-            blocks.push(aside(&how_to_answer(content, occasion, has_buttons)));
+            blocks.push(aside(&how_to_answer(content, kind, has_buttons)));
         }
     }
     if question.progress.later_replies > 0 {
@@ -69,37 +73,37 @@ pub(crate) fn question(question: &Question, occasion: &Occasion, with_buttons: b
             ":warning: *There is a later reply,* which this does not take into account.",
         ));
     }
-    Card {
+    OutgoingMessage {
         text: format!("{mention} {asker} asks: {}", preview(wording)).trim_start().to_owned(),
         blocks,
     }
 }
 
-pub(crate) fn confirmation(window: &Window) -> Card {
+pub(crate) fn confirmation(confirmation: &Confirmation) -> OutgoingMessage {
     let mut card = note(
-        &format!(":white_check_mark: Taking the answer of <@{}> as: ", window.answer.author),
-        &window.interpretation,
+        &format!(":white_check_mark: Taking the answer of <@{}> as: ", confirmation.answer.author),
+        &confirmation.interpretation,
     );
-    let doubt = match window.confidence {
-        Some(Level::Low) => "The agent is not sure of this. ",
-        Some(Level::Medium) => "The agent is fairly sure of this. ",
-        Some(Level::High) | None => "",
+    let doubt = match confirmation.confidence {
+        Some(Confidence::Low) => "The agent is not sure of this. ",
+        Some(Confidence::Medium) => "The agent is fairly sure of this. ",
+        Some(Confidence::High) | None => "",
     };
-    if window.length > 0 {
+    if confirmation.window > 0 {
         card.blocks.push(aside(&format!(
             "{doubt}Wrong? Reply here or react with :x: within {} seconds.",
-            window.length / 1000
+            confirmation.window / 1000
         )));
     }
     card
 }
 
 /// A reply of ours: `lead` is our own markup, and `text` the agent's.
-pub(crate) fn note(lead: &str, text: &str) -> Card {
-    Card { text: format!("{lead}{}", preview(text)), blocks: sections(lead, text) }
+pub(crate) fn note(lead: &str, text: &str) -> OutgoingMessage {
+    OutgoingMessage { text: format!("{lead}{}", preview(text)), blocks: sections(lead, text) }
 }
 
-fn how_to_answer(content: &Content, occasion: &Occasion, has_buttons: bool) -> String {
+fn how_to_answer(content: &Content, kind: &PostKind, has_buttons: bool) -> String {
     let ways = match content.response_type {
         ResponseType::Quick => ":zap: Quick answer: reply here or in the thread",
         ResponseType::Detailed => ":thread: Detailed answer: reply in the thread",
@@ -107,7 +111,7 @@ fn how_to_answer(content: &Content, occasion: &Occasion, has_buttons: bool) -> S
     };
     let only = match content.responders.as_slice() {
         // The one person who can read a direct message may answer it.
-        responders if responders.is_empty() || occasion.person().is_some() => String::new(),
+        responders if responders.is_empty() || kind.person().is_some() => String::new(),
         responders => format!(" Only an answer from {} counts.", mentions(responders, " or ")),
     };
     format!("{ways}{}.{only}", if has_buttons { ", or press a button" } else { "" })

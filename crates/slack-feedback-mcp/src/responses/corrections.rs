@@ -9,17 +9,17 @@ use crate::{
     matching::emoji::{approvals_in, is_approval, is_cross_mark, is_thumbs_down},
     matching::options,
     matching::topic,
-    model::question::{Content, Correction, CorrectionKind, Question, Stage, Window},
+    model::question::{Confirmation, Content, Correction, CorrectionKind, Question, Stage},
     model::response::{Response, Source},
-    responses::observation::Heard,
-    slack::{Posted, Ts},
-    workflow::check::shortened,
+    responses::observation::Observation,
+    slack::{PostedMessage, Ts},
+    workflow::check::truncate,
 };
 
 const MAX_TOLD: usize = 10;
 
 #[derive(Serialize, JsonSchema)]
-pub(crate) struct Told {
+pub(crate) struct CorrectionEntry {
     kind: CorrectionKind,
     /// The new, edited, deleted or crossed message.
     ts: String,
@@ -28,7 +28,7 @@ pub(crate) struct Told {
 }
 
 /// Those that reopened the question, if it stands so.
-pub(crate) fn tell(question: &Question) -> Vec<Told> {
+pub(crate) fn tell(question: &Question) -> Vec<CorrectionEntry> {
     let Stage::Corrected(_, corrections) = &question.progress.stage else { return Vec::new() };
     if corrections.len() > MAX_TOLD {
         tell_by_priority(question, corrections.clone())
@@ -38,7 +38,10 @@ pub(crate) fn tell(question: &Question) -> Vec<Told> {
 }
 
 /// Changes to what the agent saw go first, then threads, and channel talk last. In each, the newest.
-pub(crate) fn tell_by_priority(question: &Question, mut found: Vec<Correction>) -> Vec<Told> {
+pub(crate) fn tell_by_priority(
+    question: &Question,
+    mut found: Vec<Correction>,
+) -> Vec<CorrectionEntry> {
     found.sort_by_cached_key(|Correction { kind, response }| {
         let is_in_channel =
             response.source == Source::Channel && !question.is_direct(&response.channel);
@@ -63,13 +66,13 @@ pub(crate) fn cut_notice(name: &str, count: usize) -> Option<String> {
     })
 }
 
-fn tell_of(corrections: &[Correction]) -> Vec<Told> {
+fn tell_of(corrections: &[Correction]) -> Vec<CorrectionEntry> {
     let given = |text: String| Some(text).filter(|text| !text.is_empty());
-    let tell = |Correction { kind, response }: &Correction| Told {
+    let tell = |Correction { kind, response }: &Correction| CorrectionEntry {
         kind: *kind,
         ts: response.ts.to_string(),
         user: given(response.author.clone()),
-        text: given(shortened(&response.text)),
+        text: given(truncate(&response.text)),
     };
     corrections.iter().take(MAX_TOLD).map(tell).collect()
 }
@@ -77,19 +80,28 @@ fn tell_of(corrections: &[Correction]) -> Vec<Told> {
 /// Once the question is answered, this also gives what came after the window.
 ///
 /// A reading from before the window may lack a message or have an older text, so it proves nothing.
-pub(crate) fn find(question: &Question, window: &Window, heard: &Heard) -> Vec<Correction> {
-    let Some(notice) = &window.notice else { return Vec::new() };
-    let others =
-        heard.responses.iter().filter(|response| has_a_say(question, window, response)).filter_map(
-            |response| {
-                let kind = novelty(question, response, window, notice, heard)?;
-                Some(Correction { kind, response: response.clone() })
-            },
-        );
-    let marks = marks(question, &window.answer, notice, heard)
+pub(crate) fn find(
+    question: &Question,
+    confirmation: &Confirmation,
+    observation: &Observation,
+) -> Vec<Correction> {
+    let Some(notice) = &confirmation.notice else { return Vec::new() };
+    let others = observation
+        .responses
+        .iter()
+        .filter(|response| has_a_say(question, confirmation, response))
+        .filter_map(|response| {
+            let kind = novelty(question, response, confirmation, notice, observation)?;
+            Some(Correction { kind, response: response.clone() })
+        });
+    let marks = marks(question, &confirmation.answer, notice, observation)
         .into_iter()
-        .filter(|mark| !question.progress.crosses_told.contains(&mark_key(&mark.response)));
-    change_of(&window.answer, notice, heard).into_iter().chain(others).chain(marks).collect()
+        .filter(|mark| !question.progress.reported_marks.contains(&mark_key(&mark.response)));
+    change_of(&confirmation.answer, notice, observation)
+        .into_iter()
+        .chain(others)
+        .chain(marks)
+        .collect()
 }
 
 /// The post that `answer` follows has been deleted, by nobody that Slack names.
@@ -102,11 +114,15 @@ pub(crate) fn mark_key(mark: &Response) -> String {
     format!("{} {}", mark.key(), mark.author)
 }
 
-fn change_of(answer: &Response, notice: &Posted, heard: &Heard) -> Option<Correction> {
-    let (kind, response) = if heard.is_deleted_since(answer, notice.at) {
+fn change_of(
+    answer: &Response,
+    notice: &PostedMessage,
+    observation: &Observation,
+) -> Option<Correction> {
+    let (kind, response) = if observation.is_deleted_since(answer, notice.at) {
         (CorrectionKind::Deletion, Response { text: String::new(), ..answer.clone() })
     } else {
-        let now = heard
+        let now = observation
             .message(&answer.channel, answer.ts, notice.at)
             .filter(|now| now.text != answer.text && answer.message() == answer.ts)?;
         (CorrectionKind::Edit, Response { text: now.text.clone(), edited: true, ..answer.clone() })
@@ -114,15 +130,15 @@ fn change_of(answer: &Response, notice: &Posted, heard: &Heard) -> Option<Correc
     Some(Correction { kind, response })
 }
 
-fn has_a_say(question: &Question, window: &Window, response: &Response) -> bool {
-    let (options, answer) = (&question.content.options, &window.answer);
+fn has_a_say(question: &Question, confirmation: &Confirmation, response: &Response) -> bool {
+    let (options, answer) = (&question.content.options, &confirmation.answer);
     let choice = |response: &Response| options::matched(&response.text, options);
     let is_relevant = match response.source {
         Source::Thread => true,
         Source::Channel => {
             response.author == answer.author
                 || question.is_direct(&response.channel)
-                || (question.has_ended() && may_concern(question, window, response))
+                || (question.has_ended() && may_concern(question, confirmation, response))
         }
         // To name an option is not to choose it: "anything but REST".
         Source::Button => choice(answer) != Some(&response.text),
@@ -164,10 +180,11 @@ fn agrees(question: &Question, answer: &Response, response: &Response) -> bool {
 }
 
 /// Whether someone else's channel message may be about an answered question.
-fn may_concern(question: &Question, window: &Window, response: &Response) -> bool {
-    let end = window.notice.as_ref().map(|notice| notice.ts.plus_millis(window.length));
+fn may_concern(question: &Question, confirmation: &Confirmation, response: &Response) -> bool {
+    let end = confirmation.notice.as_ref().map(|notice| notice.ts.plus_millis(confirmation.window));
     // Without options no wording can be ruled out, and people reply where the answer was given.
-    let any_may = question.content.options.is_empty() || window.answer.source == Source::Channel;
+    let any_may =
+        question.content.options.is_empty() || confirmation.answer.source == Source::Channel;
     (any_may && end.is_some_and(|end| response.ts > end))
         || topic::is_suggested(question, &response.text)
 }
@@ -176,20 +193,24 @@ fn may_concern(question: &Question, window: &Window, response: &Response) -> boo
 fn novelty(
     question: &Question,
     response: &Response,
-    window: &Window,
-    notice: &Posted,
-    heard: &Heard,
+    confirmation: &Confirmation,
+    notice: &PostedMessage,
+    observation: &Observation,
 ) -> Option<CorrectionKind> {
-    if let Some(wording) = window.seen.get(&response.key()) {
-        let is_current = heard.message(&response.channel, response.ts, notice.at).is_some();
-        return (is_current && *wording != response.wording()).then_some(CorrectionKind::Edit);
+    if let Some(wording) = confirmation.seen.get(&response.key()) {
+        let is_current = observation.message(&response.channel, response.ts, notice.at).is_some();
+        return (is_current && *wording != response.text_digest()).then_some(CorrectionKind::Edit);
     }
     if response.source == Source::Reaction {
         return Some(CorrectionKind::Reaction);
     }
     // What the agent had not seen may have come after a reaction, whose time is not known.
-    let start = if window.answer.on.is_some() { window.answer.message() } else { window.answer.ts };
-    let in_time = question.has_ended() || response.ts <= notice.ts.plus_millis(window.length);
+    let start = if confirmation.answer.on.is_some() {
+        confirmation.answer.message()
+    } else {
+        confirmation.answer.ts
+    };
+    let in_time = question.has_ended() || response.ts <= notice.ts.plus_millis(confirmation.window);
     (response.ts > start && in_time).then_some(CorrectionKind::Reply)
 }
 
@@ -197,10 +218,10 @@ fn novelty(
 fn marks(
     question: &Question,
     answer: &Response,
-    notice: &Posted,
-    heard: &Heard,
+    notice: &PostedMessage,
+    observation: &Observation,
 ) -> Vec<Correction> {
-    let posts = question.progress.askings.iter().map(|asking| &asking.posted);
+    let posts = question.progress.posts.iter().map(|post| &post.message);
     let mut crossable: BTreeSet<_> =
         posts.chain([notice]).map(|posted| (&posted.channel, posted.ts)).collect();
     let answered_on = (&answer.channel, answer.message());
@@ -212,7 +233,7 @@ fn marks(
     }
     let mut found = Vec::new();
     for (channel, ts) in crossable {
-        let crosses = heard
+        let crosses = observation
             .message(channel, ts, notice.at)
             .into_iter()
             .flat_map(|message| &message.reactions)
@@ -224,8 +245,8 @@ fn marks(
             response: mark(answer, channel, ts, &cross.user),
         }));
     }
-    let asking = question.asking_before(&answer.channel, answer.asked);
-    if asking.is_some_and(|asking| heard.is_gone(&asking.posted)) {
+    let post = question.post_before(&answer.channel, answer.asked);
+    if post.is_some_and(|post| observation.is_post_deleted(&post.message)) {
         found.push(question_deleted(answer));
     }
     found

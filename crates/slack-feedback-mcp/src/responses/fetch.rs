@@ -10,11 +10,11 @@ use std::time::Duration;
 use store::{Row, Sql};
 
 use crate::{
-    desk::{Desk, LONGEST_CALL},
+    desk::{CALL_TIMEOUT, Desk},
     model::question::{Question, Stage},
-    responses::later_replies::CHANNEL_COUNTS_FOR,
-    responses::observation::Heard,
-    slack::{IS_ASKING, Place, Posted, Reading, SlackError, Ts},
+    responses::later_replies::LATER_REPLY_PERIOD,
+    responses::observation::Observation,
+    slack::{IS_ASKING, MessageRange, PostedMessage, SlackError, Transcript, Ts},
 };
 
 pub(crate) const LONGEST_WINDOW: Duration = Duration::from_mins(5);
@@ -35,7 +35,7 @@ const CURRENT_FOR: i64 = 15_000;
 const TURN: i64 = 3000;
 
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Look {
+pub(crate) struct FetchOptions {
     /// Whether the channels' messages since the question are wanted.
     pub(crate) with_channel: bool,
     /// When something will be decided on it, every reading must have started at this time or later.
@@ -49,7 +49,7 @@ pub(crate) struct Look {
 struct Listener<'a> {
     desk: &'a Desk,
     question: &'a Question,
-    heard: Heard,
+    observation: Observation,
     /// How many questions are being asked about.
     active: i64,
     /// Whether readings are shared with them.
@@ -62,7 +62,11 @@ struct Listener<'a> {
 }
 
 impl Listener<'_> {
-    async fn channel(&mut self, posted: &Posted, wants_recent: bool) -> Result<(), SlackError> {
+    async fn channel(
+        &mut self,
+        posted: &PostedMessage,
+        wants_recent: bool,
+    ) -> Result<(), SlackError> {
         let (since, current) = if self.is_crowded {
             (self.since - SHARED_FOR, self.since - CURRENT_FOR)
         } else {
@@ -71,63 +75,69 @@ impl Listener<'_> {
         let channel = &posted.channel;
         if wants_recent || self.is_crowded {
             let horizon = self.desk.horizon(posted, self.active > FEW).await?;
-            let reading =
-                self.read(&Place::Channel(channel.clone(), horizon), since, current).await?;
-            self.heard.add(channel, None, reading);
+            let transcript =
+                self.read(&MessageRange::Channel(channel.clone(), horizon), since, current).await?;
+            self.observation.add(channel, None, transcript);
         }
         // The shared reading may have been made for a later question, or cut short.
         if let Some(reach) = reach(self.question, posted)
-            && self.heard.of_channel(channel).all(|reading| reading.oldest > reach)
+            && self.observation.of_channel(channel).all(|transcript| transcript.oldest > reach)
         {
-            let reading =
-                self.read(&Place::Stretch(channel.clone(), reach), since, current).await?;
-            self.heard.add(channel, None, reading);
+            let transcript =
+                self.read(&MessageRange::Since(channel.clone(), reach), since, current).await?;
+            self.observation.add(channel, None, transcript);
         }
         Ok(())
     }
 
     /// Reads what was said between `first` and the start of the shared reading.
-    async fn backlog(&mut self, first: &Posted) -> Result<(), SlackError> {
-        let readings = self.heard.of_channel(&first.channel);
-        let Some(shared) = readings.min_by_key(|reading| reading.oldest) else { return Ok(()) };
+    async fn backlog(&mut self, first: &PostedMessage) -> Result<(), SlackError> {
+        let transcripts = self.observation.of_channel(&first.channel);
+        let Some(shared) = transcripts.min_by_key(|transcript| transcript.oldest) else {
+            return Ok(());
+        };
         let gap_end = shared.oldest;
         if gap_end <= first.ts {
             return Ok(());
         }
         // Otherwise it overlaps the shared reading, so that it will do while that moves on.
-        let latest = if shared.is_cut { gap_end } else { first.slack_time(self.since) };
-        let place = Place::Backlog(first.channel.clone(), first.ts, latest);
-        let mut reading = self.desk.slack.last_reading(&place).await?;
-        let closes_gap = |reading: &Reading| reading.latest.is_some_and(|latest| latest >= gap_end);
+        let latest = if shared.is_truncated { gap_end } else { first.slack_time(self.since) };
+        let place = MessageRange::Backlog(first.channel.clone(), first.ts, latest);
+        let mut transcript = self.desk.slack.last_reading(&place).await?;
+        let closes_gap =
+            |transcript: &Transcript| transcript.latest.is_some_and(|latest| latest >= gap_end);
         // It is read again for edits and deletions, and less often the more that costs.
-        let keeps_for = CURRENT_FOR * self.active.max(1) * i64::from(reading.pages);
-        if !closes_gap(&reading) || reading.started_at < self.since - keeps_for {
-            let current = if closes_gap(&reading) { 0 } else { i64::MAX };
-            reading = self.read(&place, reading.started_at + 1, current).await?;
+        let keeps_for = CURRENT_FOR * self.active.max(1) * i64::from(transcript.pages);
+        if !closes_gap(&transcript) || transcript.started_at < self.since - keeps_for {
+            let current = if closes_gap(&transcript) { 0 } else { i64::MAX };
+            transcript = self.read(&place, transcript.started_at + 1, current).await?;
         }
-        self.heard.is_cut |= reading.is_cut || !closes_gap(&reading);
-        self.heard.add(&first.channel, None, reading);
+        self.observation.is_truncated |= transcript.is_truncated || !closes_gap(&transcript);
+        self.observation.add(&first.channel, None, transcript);
         Ok(())
     }
 
     /// Reads what was said in the channel soon after the question ended.
-    async fn after_end(&mut self, first: &Posted) -> Result<(), SlackError> {
+    async fn after_end(&mut self, first: &PostedMessage) -> Result<(), SlackError> {
         let question = self.question;
         let Some(end) = question.ended_at().filter(|_| !question.is_direct(&first.channel)) else {
             return Ok(());
         };
         let oldest = match &question.progress.stage {
-            Stage::Answered(window) => window.reach,
+            Stage::Answered(confirmation) => confirmation.read_from,
             // From before the last look of the call that closed it.
-            _ => first.slack_time(end - store::millis(LONGEST_CALL)),
+            _ => first.slack_time(end - store::millis(CALL_TIMEOUT)),
         };
-        let last = end + CHANNEL_COUNTS_FOR;
-        let place =
-            Place::Backlog(first.channel.clone(), oldest.max(first.ts), first.slack_time(last));
+        let last = end + LATER_REPLY_PERIOD;
+        let place = MessageRange::Backlog(
+            first.channel.clone(),
+            oldest.max(first.ts),
+            first.slack_time(last),
+        );
         let since = self.since.min(last);
-        let reading = self.read(&place, since, since).await?;
-        self.heard.is_cut |= reading.is_cut;
-        self.heard.add(&first.channel, None, reading);
+        let transcript = self.read(&place, since, since).await?;
+        self.observation.is_truncated |= transcript.is_truncated;
+        self.observation.add(&first.channel, None, transcript);
         Ok(())
     }
 
@@ -135,20 +145,20 @@ impl Listener<'_> {
     async fn threads(&mut self) -> Result<(), SlackError> {
         let mut threads = Vec::new();
         for (posted, parent) in self.question.threads() {
-            let place = Place::Thread(posted.channel.clone(), parent);
+            let place = MessageRange::Thread(posted.channel.clone(), parent);
             threads.push((self.desk.slack.last_reading(&place).await?, place, posted, parent));
         }
         threads.sort_by_key(|(last, ..)| last.started_at);
         for (last, place, posted, parent) in threads {
-            let has_moved = !self.is_crowded || has_moved(&self.heard, posted, parent, &last);
+            let has_moved = !self.is_crowded || has_moved(&self.observation, posted, parent, &last);
             let has_its_turn =
                 last.messages.len() > 1 && last.started_at < self.since - self.active * TURN;
-            let reading = if has_moved || has_its_turn {
+            let transcript = if has_moved || has_its_turn {
                 self.read(&place, self.since, if has_moved { self.since } else { 0 }).await?
             } else {
                 last
             };
-            self.heard.add(&posted.channel, Some(parent), reading);
+            self.observation.add(&posted.channel, Some(parent), transcript);
         }
         Ok(())
     }
@@ -156,15 +166,16 @@ impl Listener<'_> {
     /// A reading from `since` on, or else the last one: a hindrance if that is from before `current`.
     async fn read(
         &mut self,
-        place: &Place,
+        place: &MessageRange,
         since: i64,
         current: i64,
-    ) -> Result<Reading, SlackError> {
+    ) -> Result<Transcript, SlackError> {
         let Desk { slack, clock, .. } = self.desk;
         let read = clock.by(self.cutoff, slack.read(place, since, self.patience)).await;
-        match read.unwrap_or_else(|| Err(SlackError::Unread("it is slow to answer".into()))) {
+        match read.unwrap_or_else(|| Err(SlackError::ReadFailed("it is slow to answer".into()))) {
             Err(fault) if fault.retry_after().is_some() => {
-                let (last, worst) = (slack.last_reading(place).await?, &mut self.heard.hindrance);
+                let (last, worst) =
+                    (slack.last_reading(place).await?, &mut self.observation.read_error);
                 if last.started_at < current
                     && worst.as_ref().is_none_or(|worst| worst.retry_after() < fault.retry_after())
                 {
@@ -181,22 +192,22 @@ impl Desk {
     pub(crate) async fn listen(
         &self,
         question: &Question,
-        look: Look,
-    ) -> Result<Heard, SlackError> {
+        look: FetchOptions,
+    ) -> Result<Observation, SlackError> {
         let (now, active) = (self.clock.now(), self.count_active(question).await?);
         let is_crowded = active > FEW && look.fresh_since.is_none();
         let cutoff = self.clock.after(LONGEST_LOOK).min(look.cutoff.unwrap_or(i64::MAX));
         let mut listener = Listener {
             desk: self,
             question,
-            heard: Heard::default(),
+            observation: Observation::default(),
             active,
             is_crowded,
             since: look.fresh_since.unwrap_or(now),
             patience: if is_crowded { now } else { self.clock.after(PATIENCE).min(cutoff) },
             cutoff,
         };
-        let firsts = question.first_posts();
+        let firsts = question.first_in_each_channel();
         for first in &firsts {
             listener.channel(first, look.with_channel).await?;
         }
@@ -210,20 +221,20 @@ impl Desk {
         }
 
         // Last, so that a click that came while Slack was read is not missed.
-        let mut heard = Heard {
-            recorded: self.recorded(&question.id).await?,
-            rivals: self.rivals(question).await?,
-            ..listener.heard
+        let mut observation = Observation {
+            stored: self.stored(&question.id).await?,
+            next_questions: self.next_questions(question).await?,
+            ..listener.observation
         };
-        heard.gather(question);
-        self.gather_reactions(question, &mut heard).await;
-        Ok(heard)
+        observation.gather(question);
+        self.gather_reactions(question, &mut observation).await;
+        Ok(observation)
     }
 
-    async fn rivals(&self, question: &Question) -> store::Result<Vec<(String, Ts)>> {
-        let mut rivals = Vec::new();
-        for Posted { channel, ts, .. } in
-            question.progress.askings.iter().map(|asking| &asking.posted)
+    async fn next_questions(&self, question: &Question) -> store::Result<Vec<(String, Ts)>> {
+        let mut next_questions = Vec::new();
+        for PostedMessage { channel, ts, .. } in
+            question.progress.posts.iter().map(|post| &post.message)
         {
             let next =
                 Sql::new("SELECT ts FROM posts WHERE channel = ? AND ts > ? AND question <> ? AND")
@@ -233,10 +244,10 @@ impl Desk {
                     .push(IS_ASKING);
             if let Some(row) = self.database.read(next.push("ORDER BY ts LIMIT 1")).await?.pop() {
                 let ts = row.try_get::<String, _>("ts")?.parse().unwrap_or_default();
-                rivals.push((channel.clone(), ts));
+                next_questions.push((channel.clone(), ts));
             }
         }
-        Ok(rivals)
+        Ok(next_questions)
     }
 
     /// How many questions are being asked about, this one included.
@@ -260,7 +271,7 @@ impl Desk {
     }
 
     /// How far back to read a channel: the longest window, and when crowded, every active question.
-    async fn horizon(&self, posted: &Posted, is_crowded: bool) -> store::Result<Ts> {
+    async fn horizon(&self, posted: &PostedMessage, is_crowded: bool) -> store::Result<Ts> {
         let mut earliest = self.clock.now() - store::millis(LONGEST_WINDOW);
         if is_crowded {
             let oldest = Sql::new(
@@ -279,16 +290,21 @@ impl Desk {
 }
 
 /// From where on every message counts, however old, in the channel where `first` asked.
-fn reach(question: &Question, first: &Posted) -> Option<Ts> {
+fn reach(question: &Question, first: &PostedMessage) -> Option<Ts> {
     match &question.progress.stage {
         _ if question.is_direct(&first.channel) => Some(first.ts),
-        Stage::Confirming(window) => Some(window.reach.max(first.ts)),
+        Stage::Confirming(confirmation) => Some(confirmation.read_from.max(first.ts)),
         _ => None,
     }
 }
 
-fn has_moved(heard: &Heard, asked: &Posted, parent: Ts, last: &Reading) -> bool {
-    let Some(channel) = heard.of_channel(&asked.channel).next() else { return true };
+fn has_moved(
+    observation: &Observation,
+    asked: &PostedMessage,
+    parent: Ts,
+    last: &Transcript,
+) -> bool {
+    let Some(channel) = observation.of_channel(&asked.channel).next() else { return true };
     let known = last.message(parent).and_then(|parent| parent.replies);
     match channel.message(parent) {
         _ if last.is_outdated && last.started_at > 0 => true,

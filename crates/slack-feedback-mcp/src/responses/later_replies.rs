@@ -11,26 +11,26 @@ use crate::{
     model::question::{Correction, CorrectionKind, Question, Stage},
     model::response::{Response, Source},
     responses::corrections,
-    responses::fetch::Look,
-    responses::observation::Heard,
+    responses::fetch::FetchOptions,
+    responses::observation::Observation,
 };
 
 /// For how long after the end a channel's messages count, in milliseconds. Threads always do.
-pub(crate) const CHANNEL_COUNTS_FOR: i64 = 900_000;
+pub(crate) const LATER_REPLY_PERIOD: i64 = 900_000;
 /// How many ended questions a list reads from Slack, and how long it waits for them.
 const READ_FOR_LIST: i64 = 3;
 const LIST_PATIENCE: Duration = Duration::from_secs(5);
 
 /// What would have corrected the answer in its window, or kept the question from being closed.
-pub(crate) fn find(question: &Question, heard: &Heard) -> Vec<Correction> {
+pub(crate) fn find(question: &Question, observation: &Observation) -> Vec<Correction> {
     let mut found = match &question.progress.stage {
-        Stage::Answered(window) => corrections::find(question, window, heard),
-        Stage::Closed { .. } => after_closing(question, heard),
+        Stage::Answered(confirmation) => corrections::find(question, confirmation, observation),
+        Stage::Closed { .. } => after_closing(question, observation),
         _ => Vec::new(),
     };
     found.retain(|Correction { kind, response }| match kind {
         CorrectionKind::QuestionDeleted => false,
-        CorrectionKind::Reply => !is_other_talk(question, heard, response),
+        CorrectionKind::Reply => !is_other_talk(question, observation, response),
         _ => true,
     });
     found
@@ -45,46 +45,46 @@ pub(crate) fn warning(question: &Question) -> Option<String> {
     }
 }
 
-fn after_closing(question: &Question, heard: &Heard) -> Vec<Correction> {
+fn after_closing(question: &Question, observation: &Observation) -> Vec<Correction> {
     let closed_at = question.ended_at().unwrap_or(i64::MAX);
     let is_later = |response: &&Response| {
         question.may_answer(&response.author)
-            && heard.shown_at(response).is_none_or(|time| time > closed_at)
+            && observation.shown_at(response).is_none_or(|time| time > closed_at)
             && !question.progress.warned_of.contains(&response.version())
     };
     let as_correction = |response: &Response| Correction {
         kind: if response.on.is_some() { CorrectionKind::Reaction } else { CorrectionKind::Reply },
         response: response.clone(),
     };
-    heard.responses.iter().filter(is_later).map(as_correction).collect()
+    observation.responses.iter().filter(is_later).map(as_correction).collect()
 }
 
 /// Whether it is a channel message that belongs to a later question, or came long after the end.
-fn is_other_talk(question: &Question, heard: &Heard, response: &Response) -> bool {
+fn is_other_talk(question: &Question, observation: &Observation, response: &Response) -> bool {
     if response.source != Source::Channel || question.is_direct(&response.channel) {
         return false;
     }
-    let asking = question.asking_before(&response.channel, response.ts);
-    let limit = asking
+    let post = question.post_before(&response.channel, response.ts);
+    let limit = post
         .zip(question.ended_at())
-        .map(|(asking, end)| asking.posted.slack_time(end + CHANNEL_COUNTS_FOR));
-    (heard.has_rival(response) && !topic::is_named(question, &response.text))
+        .map(|(post, end)| post.message.slack_time(end + LATER_REPLY_PERIOD));
+    (observation.follows_other_question(response) && !topic::is_named(question, &response.text))
         || limit.is_none_or(|limit| response.ts > limit)
 }
 
 impl Desk {
-    /// Stores how many later replies `heard` has, for lists and for the question's messages.
+    /// Stores how many later replies `observation` has, for lists and for the question's messages.
     pub(crate) async fn note_later_replies(
         &self,
         question: Question,
-        heard: &Heard,
+        observation: &Observation,
     ) -> Result<Question, Error> {
-        let (count, known) = (find(&question, heard).len(), question.progress.later_replies);
-        if count == known || (count < known && heard.hindrance.is_some()) {
+        let (count, known) = (find(&question, observation).len(), question.progress.later_replies);
+        if count == known || (count < known && observation.read_error.is_some()) {
             return Ok(question);
         }
         self.change(&question.id, |Question { progress, .. }| {
-            progress.tidied &= (progress.later_replies == 0) == (count == 0);
+            progress.shows_outcome &= (progress.later_replies == 0) == (count == 0);
             progress.later_replies = count;
             Ok(())
         })
@@ -98,12 +98,13 @@ impl Desk {
         cutoff: i64,
     ) -> Result<(Question, bool), Error> {
         let now = Some(self.clock.now());
-        let look = Look { fresh_since: now, cutoff: Some(cutoff), ..Look::default() };
-        let heard = self.listen(&question, look).await?;
-        let question = self.note_later_replies(question, &heard).await?;
+        let look =
+            FetchOptions { fresh_since: now, cutoff: Some(cutoff), ..FetchOptions::default() };
+        let observation = self.listen(&question, look).await?;
+        let question = self.note_later_replies(question, &observation).await?;
         // If this fails or takes long, the job does it.
         self.clock.by(cutoff, self.tidy(&question)).await;
-        Ok((question, heard.hindrance.is_none()))
+        Ok((question, observation.read_error.is_none()))
     }
 
     /// Reads the later replies to the caller's newest ended questions, and gives what there is to say.

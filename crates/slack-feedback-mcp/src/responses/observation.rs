@@ -2,47 +2,50 @@
 
 use crate::{
     model::question::Question,
-    model::response::{Recorded, Response, Source},
-    slack::{Message, Posted, Reading, SlackError, Ts},
+    model::response::{Response, Source, StoredResponse},
+    slack::{Message, PostedMessage, SlackError, Transcript, Ts},
 };
 
 #[derive(Default)]
-pub(crate) struct Heard {
+pub(crate) struct Observation {
     /// Oldest first, from anyone, and of channel messages all that the readings have.
     pub(crate) responses: Vec<Response>,
     /// Oldest first.
-    pub(crate) recorded: Vec<Recorded>,
+    pub(crate) stored: Vec<StoredResponse>,
     /// Each reading with its channel and, for a thread, its parent. The newest is first.
-    pub(crate) readings: Vec<(String, Option<Ts>, Reading)>,
+    pub(crate) transcripts: Vec<(String, Option<Ts>, Transcript)>,
     /// For each asking, the next post of another question in its channel.
-    pub(crate) rivals: Vec<(String, Ts)>,
+    pub(crate) next_questions: Vec<(String, Ts)>,
     /// Whether some of what was said in a channel since the question is in no reading.
-    pub(crate) is_cut: bool,
+    pub(crate) is_truncated: bool,
     /// Why something that should have been read was not.
-    pub(crate) hindrance: Option<SlackError>,
+    pub(crate) read_error: Option<SlackError>,
 }
 
-impl Heard {
-    pub(crate) fn add(&mut self, channel: &str, thread: Option<Ts>, reading: Reading) {
-        let place =
-            self.readings.partition_point(|(.., other)| other.started_at > reading.started_at);
-        self.readings.insert(place, (channel.to_owned(), thread, reading));
+impl Observation {
+    pub(crate) fn add(&mut self, channel: &str, thread: Option<Ts>, transcript: Transcript) {
+        let place = self
+            .transcripts
+            .partition_point(|(.., other)| other.started_at > transcript.started_at);
+        self.transcripts.insert(place, (channel.to_owned(), thread, transcript));
     }
 
     /// The readings of a channel's top-level messages.
-    pub(crate) fn of_channel(&self, channel: &str) -> impl Iterator<Item = &Reading> {
-        self.since(channel, 0).filter(|(thread, _)| thread.is_none()).map(|(_, reading)| reading)
+    pub(crate) fn of_channel(&self, channel: &str) -> impl Iterator<Item = &Transcript> {
+        self.since(channel, 0)
+            .filter(|(thread, _)| thread.is_none())
+            .map(|(_, transcript)| transcript)
     }
 
     /// A message as it was last read, unless that was before `since`.
     pub(crate) fn message(&self, channel: &str, ts: Ts, since: i64) -> Option<&Message> {
-        self.since(channel, since).find_map(|(_, reading)| reading.message(ts))
+        self.since(channel, since).find_map(|(_, transcript)| transcript.message(ts))
     }
 
     /// A thread's parent and replies, each as it was last read.
     pub(crate) fn in_thread(&self, channel: &str, parent: Ts) -> Vec<&Message> {
-        let readings = self.since(channel, 0).filter(|(thread, _)| *thread == Some(parent));
-        let replies = readings.flat_map(|(_, reading)| &reading.messages);
+        let transcripts = self.since(channel, 0).filter(|(thread, _)| *thread == Some(parent));
+        let replies = transcripts.flat_map(|(_, transcript)| &transcript.messages);
         let replies = replies.filter(|message| message.ts != parent);
         self.message(channel, parent, 0).into_iter().chain(replies).collect()
     }
@@ -55,29 +58,29 @@ impl Heard {
                 (&reaction.user, &reaction.emoji) == (&response.author, &response.text)
             });
         }
-        self.since(&response.channel, since).any(|(thread, reading)| {
+        self.since(&response.channel, since).any(|(thread, transcript)| {
             let would_have_it = match response.source {
                 Source::Thread | Source::Reaction => thread == Some(response.thread()),
                 Source::Channel => {
-                    thread.map_or(reading.covers(response.ts), |parent| parent == response.ts)
+                    thread.map_or(transcript.covers(response.ts), |parent| parent == response.ts)
                 }
                 Source::Button => false,
             };
-            would_have_it && reading.message(response.message()).is_none()
+            would_have_it && transcript.message(response.message()).is_none()
         })
     }
 
     /// Whether this post of the question has been deleted.
-    pub(crate) fn is_gone(&self, posted: &Posted) -> bool {
-        self.since(&posted.channel, posted.at).any(|(thread, reading)| {
-            thread == Some(posted.ts) && reading.message(posted.ts).is_none()
+    pub(crate) fn is_post_deleted(&self, posted: &PostedMessage) -> bool {
+        self.since(&posted.channel, posted.at).any(|(thread, transcript)| {
+            thread == Some(posted.ts) && transcript.message(posted.ts).is_none()
         })
     }
 
     /// Whether it is a channel message that may as well answer a later question.
-    pub(crate) fn has_rival(&self, response: &Response) -> bool {
+    pub(crate) fn follows_other_question(&self, response: &Response) -> bool {
         response.source == Source::Channel
-            && self.rivals.iter().any(|(channel, ts)| {
+            && self.next_questions.iter().any(|(channel, ts)| {
                 *channel == response.channel && (response.asked..response.ts).contains(ts)
             })
     }
@@ -89,10 +92,10 @@ impl Heard {
 
     /// When the agent first saw it so.
     pub(crate) fn shown_at(&self, response: &Response) -> Option<i64> {
-        let start = self.recorded.partition_point(|old| old.response.ts < response.ts);
-        let rest = self.recorded.get(start..)?.iter();
+        let start = self.stored.partition_point(|old| old.response.ts < response.ts);
+        let rest = self.stored.get(start..)?.iter();
         rest.take_while(|old| old.response.ts == response.ts)
-            .find(|Recorded { response: old, .. }| {
+            .find(|StoredResponse { response: old, .. }| {
                 (&old.channel, &old.text) == (&response.channel, &response.text)
             })?
             .shown_at
@@ -100,33 +103,33 @@ impl Heard {
 
     /// Fills in `responses`. A broadcast is in the channel too, but counts only in its own thread.
     pub(crate) fn gather(&mut self, question: &Question) {
-        let clicks = self.recorded.iter().map(|recorded| &recorded.response);
+        let clicks = self.stored.iter().map(|stored| &stored.response);
         let mut responses: Vec<_> =
             clicks.filter(|response| response.source == Source::Button).cloned().collect();
-        for (channel, thread, reading) in &self.readings {
-            responses.extend(reading.messages.iter().filter_map(|message| {
+        for (channel, thread, transcript) in &self.transcripts {
+            responses.extend(transcript.messages.iter().filter_map(|message| {
                 let counts =
                     thread.map_or(message.reply_to.is_none(), |parent| parent != message.ts);
-                let asking = question.asking_before(channel, thread.unwrap_or(message.ts))?;
-                let response = Response::of(message, *thread, &asking.posted)?;
+                let post = question.post_before(channel, thread.unwrap_or(message.ts))?;
+                let response = Response::of(message, *thread, &post.message)?;
                 // A backlog is kept for a while, and a newer reading may know better.
-                let is_deleted = self.is_deleted_since(&response, reading.started_at + 1);
+                let is_deleted = self.is_deleted_since(&response, transcript.started_at + 1);
                 (counts && !is_deleted).then_some(response)
             }));
         }
         // Everyone's escalations share one conversation with that person.
         responses.retain(|response| {
-            !(question.is_direct(&response.channel) && self.has_rival(response))
+            !(question.is_direct(&response.channel) && self.follows_other_question(response))
         });
         responses.sort_by_key(|response| (response.ts, response.source != Source::Thread));
         responses.dedup_by_key(|response| response.key());
         self.responses = responses;
     }
 
-    fn since(&self, channel: &str, since: i64) -> impl Iterator<Item = (Option<Ts>, &Reading)> {
-        self.readings
+    fn since(&self, channel: &str, since: i64) -> impl Iterator<Item = (Option<Ts>, &Transcript)> {
+        self.transcripts
             .iter()
-            .filter(move |(read, _, reading)| read == channel && reading.started_at >= since)
-            .map(|(_, thread, reading)| (*thread, reading))
+            .filter(move |(read, _, transcript)| read == channel && transcript.started_at >= since)
+            .map(|(_, thread, transcript)| (*thread, transcript))
     }
 }

@@ -6,38 +6,42 @@ use crate::{
     desk::Desk,
     model::question::Question,
     model::response::{Response, Source},
-    responses::observation::Heard,
+    responses::observation::Observation,
     slack::{Reaction, Ts},
 };
 
 impl Desk {
     /// Adds people's reactions in the question's threads to `heard.responses`.
-    pub(crate) async fn gather_reactions(&self, question: &Question, heard: &mut Heard) {
-        let mut reactions = find(question, heard, self.clock.now());
+    pub(crate) async fn gather_reactions(
+        &self,
+        question: &Question,
+        observation: &mut Observation,
+    ) {
+        let mut reactions = find(question, observation, self.clock.now());
         let users: BTreeSet<_> = reactions.iter().map(|reaction| reaction.author.clone()).collect();
         let bots =
             users.into_iter().map(async |user| self.slack.is_bot(&user).await.then_some(user));
         let bots: BTreeSet<_> =
             futures::future::join_all(bots).await.into_iter().flatten().collect();
         reactions.retain(|reaction| !bots.contains(&reaction.author));
-        heard.responses.extend(reactions);
-        heard.responses.sort_by_key(|response| response.ts);
+        observation.responses.extend(reactions);
+        observation.responses.sort_by_key(|response| response.ts);
     }
 }
 
 /// One that has been recorded keeps its `ts`. Any other gets one from `now` that nothing else has.
-fn find(question: &Question, heard: &Heard, now: i64) -> Vec<Response> {
-    let recorded = heard.recorded.iter().map(|recorded| &recorded.response);
+fn find(question: &Question, observation: &Observation, now: i64) -> Vec<Response> {
+    let stored = observation.stored.iter().map(|stored| &stored.response);
     let mut taken: BTreeSet<_> =
-        recorded.clone().chain(&heard.responses).map(|response| response.ts).collect();
-    let known: BTreeMap<_, _> = recorded
+        stored.clone().chain(&observation.responses).map(|response| response.ts).collect();
+    let known: BTreeMap<_, _> = stored
         .filter(|response| response.source == Source::Reaction)
         .map(|response| (response.key(), response.ts))
         .collect();
 
     let mut found = BTreeMap::new();
     for (asked, parent) in question.threads() {
-        for message in heard.in_thread(&asked.channel, parent) {
+        for message in observation.in_thread(&asked.channel, parent) {
             for Reaction { user, emoji } in &message.reactions {
                 let mut response = Response {
                     source: Source::Reaction,

@@ -12,7 +12,7 @@ pub(crate) enum Address {
 
 impl Address {
     /// Also reads a pasted mention, and a link to a channel or a profile.
-    pub(crate) fn read(text: &str) -> Option<Self> {
+    pub(crate) fn parse(text: &str) -> Option<Self> {
         let text = text.trim().trim_start_matches('<').split(['|', '>']).next()?;
         let text = if text.starts_with("https://") {
             text.split('?').next()?.trim_end_matches('/').rsplit('/').next()?
@@ -67,7 +67,7 @@ mod tests {
             ("two words", None),
             ("#", None),
         ] {
-            assert_eq!(Address::read(text), expected, "{text}");
+            assert_eq!(Address::parse(text), expected, "{text}");
         }
     }
 }

@@ -46,7 +46,7 @@ impl Slack {
         loop {
             self.take_turn(&account, deadline).await?;
             match self.send(&self.bot_token, method, arguments).await {
-                Err(SlackError::Busy(wait)) => self.back_off(&account, wait).await?,
+                Err(SlackError::RateLimited(wait)) => self.back_off(&account, wait).await?,
                 outcome => return outcome.map(|(_, reply)| reply),
             }
         }
@@ -60,7 +60,9 @@ impl Slack {
         arguments: &Arguments<'_>,
     ) -> Result<(HeaderMap, Value), SlackError> {
         self.exchange(token, method, arguments).await.map_err(|error| match error {
-            SlackError::Unanswered(cause) if !WRITES.contains(&method) => SlackError::Unread(cause),
+            SlackError::OutcomeUnknown(cause) if !WRITES.contains(&method) => {
+                SlackError::ReadFailed(cause)
+            }
             error => error,
         })
     }
@@ -79,14 +81,14 @@ impl Slack {
         let response = request.send().await.map_err(|error| {
             let unsent = error.is_connect() || error.is_builder();
             let cause = service::root_cause(&error.without_url());
-            if unsent { SlackError::Unreachable(cause) } else { SlackError::Unanswered(cause) }
+            if unsent { SlackError::Unreachable(cause) } else { SlackError::OutcomeUnknown(cause) }
         })?;
         let (status, headers) = (response.status(), response.headers().clone());
         let reply = match service::read_json(response, MAX_REPLY_BYTES).await {
             Ok(body) => parse(&body),
             // The status alone says that nothing was done.
             Err(_) if status.is_client_error() => Value::Null,
-            Err(_) => return Err(SlackError::Unanswered("its reply broke off".into())),
+            Err(_) => return Err(SlackError::OutcomeUnknown("its reply broke off".into())),
         };
 
         let code = reply.get("error").and_then(Value::as_str);
@@ -95,14 +97,14 @@ impl Slack {
         {
             let seconds =
                 headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.trim().parse().ok());
-            return Err(SlackError::Busy(Duration::from_secs(
+            return Err(SlackError::RateLimited(Duration::from_secs(
                 seconds.unwrap_or(30).clamp(1, 3600),
             )));
         }
         match reply.get("ok").and_then(Value::as_bool) {
             Some(true) => Ok((headers, reply)),
             Some(false) if status.is_server_error() => {
-                Err(SlackError::Unanswered(format!("HTTP {status}")))
+                Err(SlackError::OutcomeUnknown(format!("HTTP {status}")))
             }
             Some(false) => Err(SlackError::of(&reply)),
             None if status.is_client_error() || status.is_redirection() => {
@@ -110,7 +112,7 @@ impl Slack {
                     "HTTP {status}; the operator should check `SLACK_API_URL`"
                 )))
             }
-            None => Err(SlackError::Unanswered(format!("HTTP {status}, without Slack's JSON"))),
+            None => Err(SlackError::OutcomeUnknown(format!("HTTP {status}, without Slack's JSON"))),
         }
     }
 }

@@ -187,5 +187,6 @@ impl Slack {
 
 pub(super) fn text_at(reply: &Value, path: &str) -> Result<String, SlackError> {
     let text = reply.pointer(path).and_then(Value::as_str).filter(|text| !text.is_empty());
-    text.map(str::to_owned).ok_or_else(|| SlackError::Unread(format!("its reply has no `{path}`")))
+    text.map(str::to_owned)
+        .ok_or_else(|| SlackError::ReadFailed(format!("its reply has no `{path}`")))
 }

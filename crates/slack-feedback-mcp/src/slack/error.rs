@@ -4,24 +4,24 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::clock::whole_seconds;
+use crate::clock::retry_seconds;
 
 /// The texts are for the agent.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum SlackError {
-    #[error("Pending: Slack's rate limit is used up. Retry in {} s.", whole_seconds(*.0))]
-    Busy(Duration),
+    #[error("Pending: Slack's rate limit is used up. Retry in {} s.", retry_seconds(*.0))]
+    RateLimited(Duration),
     #[error("Slack answered `{code}`. {advice}")]
     Refused { code: String, advice: String },
     #[error("Slack cannot be reached ({0}). Try again in a minute.")]
     Unreachable(String),
     #[error("Slack could not be read ({0}). Try again in 10 s.")]
-    Unread(String),
+    ReadFailed(String),
     /// A write may have happened.
     #[error(
         "Slack gave no usable answer ({0}), so the outcome is unknown. Repeat the same call in 30 s; nothing is posted twice."
     )]
-    Unanswered(String),
+    OutcomeUnknown(String),
     #[error(transparent)]
     Database(#[from] store::Error),
 }
@@ -34,7 +34,7 @@ impl SlackError {
             code @ ("internal_error"
             | "fatal_error"
             | "request_timeout"
-            | "service_unavailable") => Self::Unanswered(code.into()),
+            | "service_unavailable") => Self::OutcomeUnknown(code.into()),
             code @ "missing_scope" => Self::Refused {
                 code: code.into(),
                 advice: format!(
@@ -94,15 +94,15 @@ impl SlackError {
     }
 
     /// Whether a reply failed because its thread's parent has been deleted.
-    pub(crate) fn is_lost_thread(&self) -> bool {
+    pub(crate) fn is_thread_deleted(&self) -> bool {
         self.is("thread_not_found") || self.is("cannot_reply_to_message")
     }
 
     /// When to try again, for a fault that passes by itself.
     pub(crate) fn retry_after(&self) -> Option<Duration> {
         match self {
-            Self::Busy(wait) => Some(*wait),
-            Self::Unreachable(_) | Self::Unread(_) | Self::Unanswered(_) => {
+            Self::RateLimited(wait) => Some(*wait),
+            Self::Unreachable(_) | Self::ReadFailed(_) | Self::OutcomeUnknown(_) => {
                 Some(Duration::from_secs(10))
             }
             Self::Refused { .. } | Self::Database(_) => None,

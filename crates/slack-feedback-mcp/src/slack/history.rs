@@ -21,11 +21,11 @@ const WHILE_LEASED: Duration = Duration::from_millis(200);
 const KEPT_FOR: i64 = 3_600_000;
 
 #[derive(Clone, Debug)]
-pub(crate) enum Place {
+pub(crate) enum MessageRange {
     /// Its top-level messages and broadcasts, back to about a time: all questions share it.
     Channel(String, Ts),
     /// The same, back to exactly this message, however many pages that takes.
-    Stretch(String, Ts),
+    Since(String, Ts),
     /// The same, from a message to about a later time.
     Backlog(String, Ts, Ts),
     /// A message and its replies.
@@ -33,7 +33,7 @@ pub(crate) enum Place {
 }
 
 #[derive(Default, Serialize, Deserialize)]
-pub(crate) struct Reading {
+pub(crate) struct Transcript {
     /// Whatever happened before this is in it.
     pub(crate) started_at: i64,
     /// Nothing is known about earlier messages.
@@ -42,8 +42,8 @@ pub(crate) struct Reading {
     #[serde(default)]
     pub(crate) latest: Option<Ts>,
     /// Whether there were too many pages, so that `oldest` is later than was asked.
-    #[serde(default)]
-    pub(crate) is_cut: bool,
+    #[serde(default, rename = "is_cut")]
+    pub(crate) is_truncated: bool,
     /// Oldest first.
     pub(crate) messages: Vec<Message>,
     /// Whether Slack has told of a change since.
@@ -53,11 +53,11 @@ pub(crate) struct Reading {
     pub(crate) pages: u32,
 }
 
-impl Place {
+impl MessageRange {
     fn key(&self) -> String {
         match self {
             Self::Channel(channel, _) => channel.clone(),
-            Self::Stretch(channel, ts) => format!("{channel} from {ts}"),
+            Self::Since(channel, ts) => format!("{channel} from {ts}"),
             Self::Backlog(channel, ts, _) => format!("{channel} after {ts}"),
             Self::Thread(channel, ts) => format!("{channel} {ts}"),
         }
@@ -67,12 +67,12 @@ impl Place {
         match self {
             Self::Channel(..) => MAX_CHANNEL_PAGES,
             Self::Backlog(..) => MAX_BACKLOG_PAGES,
-            Self::Stretch(..) | Self::Thread(..) => u32::MAX,
+            Self::Since(..) | Self::Thread(..) => u32::MAX,
         }
     }
 }
 
-impl Reading {
+impl Transcript {
     /// Whether it would have a top-level message of this time.
     pub(crate) fn covers(&self, ts: Ts) -> bool {
         ts >= self.oldest && self.latest.is_none_or(|latest| ts <= latest)
@@ -85,26 +85,26 @@ impl Reading {
 
 impl Slack {
     /// The last whole reading, however old. One that was never made started at 0.
-    pub(crate) async fn last_reading(&self, place: &Place) -> store::Result<Reading> {
+    pub(crate) async fn last_reading(&self, place: &MessageRange) -> store::Result<Transcript> {
         let select =
             Sql::new("SELECT whole, touched_at FROM readings WHERE place = ?").bind(&place.key());
         let Some(row) = self.database.read(select).await?.pop() else {
-            return Ok(Reading::default());
+            return Ok(Transcript::default());
         };
-        let reading = from_json::<Option<Reading>>(&row, "whole")?.unwrap_or_default();
-        Ok(Reading {
-            is_outdated: row.try_get::<i64, _>("touched_at")? >= reading.started_at,
-            ..reading
+        let transcript = from_json::<Option<Transcript>>(&row, "whole")?.unwrap_or_default();
+        Ok(Transcript {
+            is_outdated: row.try_get::<i64, _>("touched_at")? >= transcript.started_at,
+            ..transcript
         })
     }
 
     /// A reading that started no earlier than `since`, by us or by another. Waits until `deadline`.
     pub(crate) async fn read(
         self: &Arc<Self>,
-        place: &Place,
+        place: &MessageRange,
         since: i64,
         deadline: i64,
-    ) -> Result<Reading, SlackError> {
+    ) -> Result<Transcript, SlackError> {
         loop {
             let last = self.last_reading(place).await?;
             if last.started_at >= since {
@@ -112,16 +112,16 @@ impl Slack {
             }
             // In a task of its own, or a caller that hangs up would leave the others locked out.
             let page = tokio::spawn(Arc::clone(self).read_page(place.clone(), deadline)).await;
-            if !page.map_err(|error| SlackError::Unread(error.to_string()))?? {
+            if !page.map_err(|error| SlackError::ReadFailed(error.to_string()))?? {
                 if self.clock.now() >= deadline {
-                    return Err(SlackError::Busy(WHILE_LEASED));
+                    return Err(SlackError::RateLimited(WHILE_LEASED));
                 }
                 self.clock.sleep_until(self.clock.after(WHILE_LEASED)).await;
             }
         }
     }
 
-    pub(crate) async fn mark_changed(&self, place: &Place) -> store::Result<()> {
+    pub(crate) async fn mark_changed(&self, place: &MessageRange) -> store::Result<()> {
         let touch =
             Sql::new("UPDATE readings SET touched_at = ? WHERE place = ?").bind(self.clock.now());
         self.database.write(touch.bind(&place.key())).await.map(drop)
@@ -135,7 +135,11 @@ impl Slack {
     }
 
     /// Adds a page to the reading that is under way, unless someone else is doing so.
-    async fn read_page(self: Arc<Self>, place: Place, deadline: i64) -> Result<bool, SlackError> {
+    async fn read_page(
+        self: Arc<Self>,
+        place: MessageRange,
+        deadline: i64,
+    ) -> Result<bool, SlackError> {
         let (now, key) = (self.clock.now(), place.key());
         let lease = deadline.max(now) + 2 * store::millis(TIMEOUT);
         let claim =
@@ -143,14 +147,16 @@ impl Slack {
                 .push("ON CONFLICT (place) DO UPDATE SET leased_until = excluded.leased_until")
                 .push("WHERE readings.leased_until <= ? RETURNING partial");
         let Some(row) = self.database.write(claim.bind(now)).await?.pop() else { return Ok(false) };
-        let mut reading = from_json::<Option<Reading>>(&row, "partial")?.unwrap_or_default();
+        let mut transcript = from_json::<Option<Transcript>>(&row, "partial")?.unwrap_or_default();
 
-        let outcome = self.extend(&mut reading, &place, deadline).await;
+        let outcome = self.extend(&mut transcript, &place, deadline).await;
         let mut changes = vec![("leased_until", now.into())];
-        match (&outcome, &reading.cursor) {
-            (Ok(()), None) => changes
-                .extend([("whole", (&to_json(&reading)).into()), ("partial", None::<&str>.into())]),
-            (Ok(()), Some(_)) => changes.push(("partial", (&to_json(&reading)).into())),
+        match (&outcome, &transcript.cursor) {
+            (Ok(()), None) => changes.extend([
+                ("whole", (&to_json(&transcript)).into()),
+                ("partial", None::<&str>.into()),
+            ]),
+            (Ok(()), Some(_)) => changes.push(("partial", (&to_json(&transcript)).into())),
             (Err(SlackError::Refused { .. }), _) => changes.push(("partial", None::<&str>.into())),
             (Err(_), _) => {}
         }
@@ -164,29 +170,31 @@ impl Slack {
 
     async fn extend(
         &self,
-        reading: &mut Reading,
-        place: &Place,
+        transcript: &mut Transcript,
+        place: &MessageRange,
         deadline: i64,
     ) -> Result<(), SlackError> {
         let own_user = self.own_user().await?;
-        if reading.pages == 0 {
-            reading.started_at = self.clock.now();
-            (reading.oldest, reading.latest) = match place {
-                Place::Channel(_, oldest) | Place::Stretch(_, oldest) => (*oldest, None),
-                Place::Backlog(_, oldest, latest) => (*oldest, Some(*latest)),
-                Place::Thread(..) => (Ts::default(), None),
+        if transcript.pages == 0 {
+            transcript.started_at = self.clock.now();
+            (transcript.oldest, transcript.latest) = match place {
+                MessageRange::Channel(_, oldest) | MessageRange::Since(_, oldest) => {
+                    (*oldest, None)
+                }
+                MessageRange::Backlog(_, oldest, latest) => (*oldest, Some(*latest)),
+                MessageRange::Thread(..) => (Ts::default(), None),
             };
         }
         let (method, channel, (bound, ts)) = match place {
-            Place::Channel(channel, _)
-            | Place::Stretch(channel, _)
-            | Place::Backlog(channel, ..) => {
-                ("conversations.history", channel, ("oldest", reading.oldest))
+            MessageRange::Channel(channel, _)
+            | MessageRange::Since(channel, _)
+            | MessageRange::Backlog(channel, ..) => {
+                ("conversations.history", channel, ("oldest", transcript.oldest))
             }
-            Place::Thread(channel, ts) => ("conversations.replies", channel, ("ts", *ts)),
+            MessageRange::Thread(channel, ts) => ("conversations.replies", channel, ("ts", *ts)),
         };
-        let cursor = reading.cursor.as_deref().unwrap_or_default();
-        let latest = reading.latest.unwrap_or(Ts::beyond(reading.started_at));
+        let cursor = transcript.cursor.as_deref().unwrap_or_default();
+        let latest = transcript.latest.unwrap_or(Ts::beyond(transcript.started_at));
         let arguments = [
             ("channel", &**channel),
             (bound, &ts.to_string()),
@@ -199,21 +207,22 @@ impl Slack {
             Err(error) if error.is("thread_not_found") => serde_json::Value::Null,
             page => page?,
         };
-        reading
+        transcript
             .messages
             .extend(list(&page, "messages").filter_map(|json| Message::read(json, own_user)));
-        reading.messages.sort_by_key(|message| message.ts);
+        transcript.messages.sort_by_key(|message| message.ts);
         // Later pages of a thread may repeat its parent.
-        reading.messages.dedup_by_key(|message| message.ts);
-        (reading.cursor, reading.pages) = (next_cursor(&page), reading.pages + 1);
+        transcript.messages.dedup_by_key(|message| message.ts);
+        (transcript.cursor, transcript.pages) = (next_cursor(&page), transcript.pages + 1);
 
-        let reached = reading.messages.first().map(|message| message.ts);
-        if !matches!(place, Place::Thread(..)) && reading.cursor.is_some() {
-            if reached.is_some_and(|ts| ts < reading.oldest) {
-                reading.cursor = None;
-            } else if reading.pages >= place.max_pages() {
-                reading.is_cut = true;
-                (reading.cursor, reading.oldest) = (None, reached.unwrap_or(reading.oldest));
+        let reached = transcript.messages.first().map(|message| message.ts);
+        if !matches!(place, MessageRange::Thread(..)) && transcript.cursor.is_some() {
+            if reached.is_some_and(|ts| ts < transcript.oldest) {
+                transcript.cursor = None;
+            } else if transcript.pages >= place.max_pages() {
+                transcript.is_truncated = true;
+                (transcript.cursor, transcript.oldest) =
+                    (None, reached.unwrap_or(transcript.oldest));
             }
         }
         Ok(())

@@ -16,13 +16,13 @@ mod writer;
 pub(crate) use address::Address;
 use directory::Directory;
 pub(crate) use error::SlackError;
-pub(crate) use history::{Place, Reading};
+pub(crate) use history::{MessageRange, Transcript};
 pub(crate) use message::{Message, Reaction, Ts};
 use secrecy::SecretString;
 pub(crate) use socket::Event;
 use store::Database;
 use url::Url;
-pub(crate) use writer::{Card, IS_ASKING, Posted};
+pub(crate) use writer::{IS_ASKING, OutgoingMessage, PostedMessage};
 
 use crate::{clock::Clock, config::Config};
 

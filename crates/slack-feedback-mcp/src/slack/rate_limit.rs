@@ -28,7 +28,7 @@ impl Slack {
             let (now, (paid_at, blocked_until)) = (self.clock.now(), self.balance(account).await?);
             let turn = now.max(paid_at - credit).max(blocked_until);
             if turn > deadline.max(now) {
-                return Err(SlackError::Busy(self.clock.until(turn)));
+                return Err(SlackError::RateLimited(self.clock.until(turn)));
             }
             let book = Sql::insert("budgets", [("method", account.into()), ("paid_at", (paid_at.max(turn) + interval).into())])
                 .push("ON CONFLICT (method) DO UPDATE SET paid_at = excluded.paid_at WHERE budgets.paid_at = ? RETURNING 1");

@@ -24,21 +24,21 @@ const INERT: [(&str, &str); 3] =
 /// Of the rows of `posts`, those that ask a question.
 pub(crate) const IS_ASKING: &str = "post_key LIKE (question || ' ask%')";
 
-pub(crate) struct Card {
+pub(crate) struct OutgoingMessage {
     /// For notifications and screen readers. Already escaped.
     pub(crate) text: String,
     pub(crate) blocks: Vec<SlackBlock>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Posted {
+pub(crate) struct PostedMessage {
     pub(crate) channel: String,
     pub(crate) ts: Ts,
     /// By our clock, which ties it to Slack's.
     pub(crate) at: i64,
 }
 
-impl Posted {
+impl PostedMessage {
     /// What Slack's clock showed when ours showed `time`.
     pub(crate) fn slack_time(&self, time: i64) -> Ts {
         self.ts.plus_millis(time - self.at)
@@ -52,8 +52,8 @@ impl Slack {
         (question, purpose): (&str, &str),
         channel: &str,
         thread: Option<Ts>,
-        card: &Card,
-    ) -> Result<Posted, SlackError> {
+        card: &OutgoingMessage,
+    ) -> Result<PostedMessage, SlackError> {
         let key = format!("{question} {purpose}");
         if let Some(earlier) = self.claim(&key, question, channel, thread).await? {
             return Ok(earlier);
@@ -74,11 +74,11 @@ impl Slack {
             .await
             .and_then(|reply| {
                 let ts = text_at(&reply, "/ts").ok().and_then(|ts| ts.parse().ok());
-                ts.ok_or_else(|| SlackError::Unanswered("its reply has no timestamp".into()))
+                ts.ok_or_else(|| SlackError::OutcomeUnknown("its reply has no timestamp".into()))
             });
         match posted {
             Ok(ts) => self.record(&key, channel, ts, self.clock.now()).await,
-            Err(unknown @ SlackError::Unanswered(_)) => {
+            Err(unknown @ SlackError::OutcomeUnknown(_)) => {
                 self.database
                     .write(Sql::new("UPDATE posts SET in_flight = 0 WHERE post_key = ?").bind(&key))
                     .await?;
@@ -104,7 +104,7 @@ impl Slack {
         question: &str,
         channel: &str,
         thread: Option<Ts>,
-    ) -> Result<Option<Posted>, SlackError> {
+    ) -> Result<Option<PostedMessage>, SlackError> {
         loop {
             let now = self.clock.now();
             let row = [
@@ -134,7 +134,7 @@ impl Slack {
                 (row.try_get("channel")?, row.try_get("attempted_at")?);
             if let Some(ts) = row.try_get::<Option<String>, _>("ts")?.and_then(|ts| ts.parse().ok())
             {
-                return Ok(Some(Posted { channel, ts, at }));
+                return Ok(Some(PostedMessage { channel, ts, at }));
             }
             if row.try_get::<i64, _>("in_flight")? == 1 && now < at + millis(PATIENCE + TIMEOUT) {
                 self.clock.sleep_until(now + 100).await;
@@ -143,15 +143,15 @@ impl Slack {
             match self.recover(key, &channel, thread, at).await {
                 Ok(None) => {}
                 Err(fault)
-                    if !fault.is_lost_thread() && !matches!(fault, SlackError::Database(_)) =>
+                    if !fault.is_thread_deleted() && !matches!(fault, SlackError::Database(_)) =>
                 {
                     let cause = format!("the earlier attempt cannot be looked for. {fault}");
-                    return Err(SlackError::Unanswered(cause));
+                    return Err(SlackError::OutcomeUnknown(cause));
                 }
                 outcome => return outcome,
             }
             if now < at + millis(SETTLED) {
-                return Err(SlackError::Unanswered(
+                return Err(SlackError::OutcomeUnknown(
                     "the earlier attempt has not shown up yet".into(),
                 ));
             }
@@ -169,7 +169,7 @@ impl Slack {
         channel: &str,
         thread: Option<Ts>,
         at: i64,
-    ) -> Result<Option<Posted>, SlackError> {
+    ) -> Result<Option<PostedMessage>, SlackError> {
         let (method, bound, ts) = match thread {
             Some(parent) => ("conversations.replies", "ts", parent),
             None => {
@@ -206,7 +206,7 @@ impl Slack {
         channel: &str,
         ts: Ts,
         at: i64,
-    ) -> Result<Posted, SlackError> {
+    ) -> Result<PostedMessage, SlackError> {
         let changes = [
             ("ts", (&ts.to_string()).into()),
             ("attempted_at", at.into()),
@@ -215,11 +215,15 @@ impl Slack {
         self.database
             .write(Sql::update("posts", changes).push("WHERE post_key = ?").bind(key))
             .await?;
-        Ok(Posted { channel: channel.to_owned(), ts, at })
+        Ok(PostedMessage { channel: channel.to_owned(), ts, at })
     }
 
     /// A message that someone has deleted needs no update.
-    pub(crate) async fn update(&self, posted: &Posted, card: &Card) -> Result<(), SlackError> {
+    pub(crate) async fn update(
+        &self,
+        posted: &PostedMessage,
+        card: &OutgoingMessage,
+    ) -> Result<(), SlackError> {
         let arguments = [
             ("channel", &*posted.channel),
             ("ts", &posted.ts.to_string()),
@@ -252,7 +256,10 @@ impl Slack {
     }
 
     /// If Slack is too busy to say, this gives the link that works in any workspace.
-    pub(crate) async fn permalink(&self, Posted { channel, ts, .. }: &Posted) -> String {
+    pub(crate) async fn permalink(
+        &self,
+        PostedMessage { channel, ts, .. }: &PostedMessage,
+    ) -> String {
         let reply = self
             .call_by(
                 0,

@@ -3,7 +3,7 @@ use serde::{Deserialize, Serialize};
 use server_kit::{Call, Effect, Tool, ToolError};
 
 use super::timestamp;
-use crate::desk::{Desk, filled};
+use crate::desk::{Desk, require_text};
 
 pub(super) struct AddReaction;
 
@@ -39,7 +39,8 @@ impl Tool for AddReaction {
     type Output = Output;
 
     async fn run(desk: &Desk, input: Input, call: &Call) -> Result<Output, ToolError> {
-        let reaction = filled("reaction", input.reaction.trim().trim_matches(':'))?.to_lowercase();
+        let reaction =
+            require_text("reaction", input.reaction.trim().trim_matches(':'))?.to_lowercase();
         let (channel, is_new) = desk
             .react(
                 &call.caller,

@@ -4,11 +4,11 @@ use server_kit::{Call, Effect, Tool, ToolError};
 
 use super::timestamp;
 use crate::{
-    clock::whole_seconds,
-    desk::{Desk, LONGEST_CALL, LONGEST_WAIT, filled},
-    matching::confidence::Level,
+    clock::retry_seconds,
+    desk::{CALL_TIMEOUT, Desk, MAX_WAIT, require_text},
+    matching::confidence::Confidence,
     model::question::{Question, Stage},
-    responses::corrections::{self, Told},
+    responses::corrections::{self, CorrectionEntry},
     responses::later_replies,
     slack::SlackError,
 };
@@ -24,22 +24,22 @@ pub(super) struct Input {
     #[schemars(length(min = 1, max = 1000))]
     interpretation: String,
     /// How sure you are.
-    confidence: Option<Level>,
+    confidence: Option<Confidence>,
 }
 
 #[derive(Serialize, JsonSchema)]
 pub(super) struct Output {
-    status: Verdict,
+    status: ConfirmationStatus,
     /// The Slack id of the person whose answer is confirmed.
     decided_by: Option<String>,
-    corrections: Vec<Told>,
+    corrections: Vec<CorrectionEntry>,
     retry_after_seconds: Option<u64>,
     message: String,
 }
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-enum Verdict {
+enum ConfirmationStatus {
     Confirmed,
     Corrected,
     Pending,
@@ -59,11 +59,11 @@ impl Tool for ConfirmResponse {
     type Output = Output;
 
     async fn run(desk: &Desk, input: Input, call: &Call) -> Result<Output, ToolError> {
-        let (deadline, mut news) = (desk.clock.after(LONGEST_WAIT), desk.news.subscribe());
-        let cutoff = desk.clock.after(LONGEST_CALL);
+        let (deadline, mut news) = (desk.clock.after(MAX_WAIT), desk.news.subscribe());
+        let cutoff = desk.clock.after(CALL_TIMEOUT);
         let (ts, interpretation) = (
             timestamp("message_ts", &input.message_ts)?,
-            filled("interpretation", &input.interpretation)?,
+            require_text("interpretation", &input.interpretation)?,
         );
         let mut question = desk
             .accept(&call.caller, &input.question_id, ts, interpretation, input.confidence)
@@ -76,31 +76,32 @@ impl Tool for ConfirmResponse {
         }
         let mut reported = None;
         loop {
-            let hindrance;
-            (question, hindrance) =
+            let read_error;
+            (question, read_error) =
                 match desk.clock.by(cutoff, desk.advance(question.clone())).await {
                     Some(advanced) => advanced?,
                     None => (desk.reload(&question.id).await?, None),
                 };
-            let Stage::Confirming(window) = &question.progress.stage else {
+            let Stage::Confirming(confirmation) = &question.progress.stage else {
                 // If this fails or takes long, the job does it.
                 desk.clock.by(cutoff, desk.tidy(&question)).await;
                 desk.mark_told(&question).await?;
                 return Ok(describe(&question, 0));
             };
             let (end, held_up) = (
-                window.ends_at().unwrap_or(deadline),
-                hindrance.as_ref().and_then(SlackError::retry_after),
+                confirmation.ends_at().unwrap_or(deadline),
+                read_error.as_ref().and_then(SlackError::retry_after),
             );
             let next_chance = desk.clock.after(held_up.unwrap_or_default());
             if next_chance >= deadline {
                 return Ok(describe(
                     &question,
-                    whole_seconds(desk.clock.until(next_chance.max(end))),
+                    retry_seconds(desk.clock.until(next_chance.max(end))),
                 ));
             }
             let seconds = |millis: i64| f64::from(u16::try_from(millis / 1000).unwrap_or(0));
-            let (total, left) = (seconds(window.length), seconds(end - desk.clock.now() + 999));
+            let (total, left) =
+                (seconds(confirmation.window), seconds(end - desk.clock.now() + 999));
             if reported.replace(left).is_none_or(|before| left < before) {
                 call.progress(total - left, total, &format!("{left} s left for corrections")).await;
             }
@@ -118,7 +119,7 @@ fn describe(question: &Question, retry_after: u64) -> Output {
         message: message.into(),
     };
     match &question.progress.stage {
-        Stage::Answered(window) => {
+        Stage::Answered(confirmation) => {
             let message = later_replies::warning(question).map_or_else(
                 || "Nobody corrected it. Go ahead.".to_owned(),
                 |warning| {
@@ -126,14 +127,14 @@ fn describe(question: &Question, retry_after: u64) -> Output {
                 },
             );
             Output {
-                decided_by: Some(window.answer.author.clone()),
-                ..output(Verdict::Confirmed, &message)
+                decided_by: Some(confirmation.answer.author.clone()),
+                ..output(ConfirmationStatus::Confirmed, &message)
             }
         }
         Stage::Confirming(_) => Output {
             retry_after_seconds: Some(retry_after),
             ..output(
-                Verdict::Pending,
+                ConfirmationStatus::Pending,
                 &format!(
                     "Pending: do not act yet. Retry in {retry_after} s, with the same arguments."
                 ),
@@ -145,11 +146,12 @@ fn describe(question: &Question, retry_after: u64) -> Output {
                 .map_or_else(|| advice.to_owned(), |cut| format!("{advice} {cut}"));
             Output {
                 corrections: corrections::tell(question),
-                ..output(Verdict::Corrected, &message)
+                ..output(ConfirmationStatus::Corrected, &message)
             }
         }
-        Stage::Open | Stage::Closed { .. } => {
-            output(Verdict::Corrected, "The confirmation no longer stands. Call check_responses.")
-        }
+        Stage::Open | Stage::Closed { .. } => output(
+            ConfirmationStatus::Corrected,
+            "The confirmation no longer stands. Call check_responses.",
+        ),
     }
 }

@@ -13,7 +13,7 @@ pub(super) struct ListQuestions;
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-enum Which {
+enum StatusArgument {
     Open,
     Answered,
     Assumed,
@@ -24,7 +24,7 @@ enum Which {
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Input {
     /// `open` by default, which includes those that are being confirmed.
-    status: Option<Which>,
+    status: Option<StatusArgument>,
     session_id: Option<String>,
     /// 20 by default.
     #[schemars(range(min = 1, max = 50))]
@@ -54,13 +54,13 @@ impl Tool for ListQuestions {
     type Output = Output;
 
     async fn run(desk: &Desk, input: Input, call: &Call) -> Result<Output, ToolError> {
-        let which = input.status.unwrap_or(Which::Open);
+        let which = input.status.unwrap_or(StatusArgument::Open);
         let mut filter = in_session(input.session_id.as_deref()).push(match which {
-            Which::Open => "AND status IN ('open', 'confirming')",
-            Which::Answered => "AND status = 'answered'",
-            Which::Assumed => "AND status = 'assumed'",
-            Which::Unanswered => "AND status = 'unanswered'",
-            Which::All => "",
+            StatusArgument::Open => "AND status IN ('open', 'confirming')",
+            StatusArgument::Answered => "AND status = 'answered'",
+            StatusArgument::Assumed => "AND status = 'assumed'",
+            StatusArgument::Unanswered => "AND status = 'unanswered'",
+            StatusArgument::All => "",
         });
         if let Some(cursor) = &input.cursor {
             let refusal = |_| {
@@ -74,7 +74,7 @@ impl Tool for ListQuestions {
             );
         }
         let surveyed = match which {
-            Which::Open => in_session(input.session_id.as_deref())
+            StatusArgument::Open => in_session(input.session_id.as_deref())
                 .push("AND created_at > ?")
                 .bind(desk.clock.now() - RECENT),
             _ => filter.clone(),

@@ -3,7 +3,7 @@ use serde::{Deserialize, Serialize};
 use server_kit::{Call, Effect, Tool, ToolError};
 
 use crate::{
-    desk::{Desk, filled},
+    desk::{Desk, require_text},
     model::question::Status,
     workflow::follow_up::latest,
 };
@@ -60,20 +60,19 @@ impl Tool for MarkNoResponse {
 
     async fn run(desk: &Desk, input: Input, call: &Call) -> Result<Output, ToolError> {
         let (caller, id, reason) =
-            (&call.caller, &input.question_id, filled("reason", &input.reason)?);
+            (&call.caller, &input.question_id, require_text("reason", &input.reason)?);
         let question = match input.action {
             Action::AskAgain => desk.ask_again(caller, id, reason, input.question).await?,
             Action::Escalate => desk.escalate(caller, id, reason, input.question).await?,
             Action::Continue => desk.close(caller, id, reason, None).await?,
             Action::Assume => {
                 let assumption =
-                    filled("assumption", input.assumption.as_deref().unwrap_or_default())?;
+                    require_text("assumption", input.assumption.as_deref().unwrap_or_default())?;
                 desk.close(caller, id, reason, Some(assumption)).await?
             }
         };
-        let (status, asking) = (question.status(), latest(&question)?.clone());
-        let is_restricted =
-            !question.content.responders.is_empty() && asking.occasion.person().is_none();
+        let (status, post) = (question.status(), latest(&question)?.clone());
+        let is_restricted = !question.content.responders.is_empty() && post.kind.person().is_none();
         let message = match input.action {
             Action::Continue | Action::Assume => "It is closed. Go on.",
             Action::Escalate if is_restricted => {
@@ -83,11 +82,11 @@ impl Tool for MarkNoResponse {
                 "It is posted. check_responses covers every post of it."
             }
         };
-        let (channel, ts) = (asking.posted.channel, asking.posted.ts.to_string());
+        let (channel, ts) = (post.message.channel, post.message.ts.to_string());
         Ok(Output {
             question_id: question.id,
             status,
-            permalink: asking.permalink,
+            permalink: post.permalink,
             channel,
             ts,
             message,

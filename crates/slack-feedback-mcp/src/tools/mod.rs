@@ -45,7 +45,7 @@ impl From<Error> for ToolError {
     fn from(error: Error) -> Self {
         match error {
             Error::Slack(SlackError::Database(cause)) => cause.into(),
-            Error::Slack(unknown @ SlackError::Unanswered(_)) => {
+            Error::Slack(unknown @ SlackError::OutcomeUnknown(_)) => {
                 Self::OutcomeUnknown(unknown.to_string())
             }
             other => Self::Refused(other.to_string()),

@@ -3,7 +3,7 @@ use serde::{Deserialize, Serialize};
 use server_kit::{Call, Effect, Tool, ToolError};
 
 use super::timestamp;
-use crate::desk::{Desk, filled};
+use crate::desk::{Desk, require_text};
 
 pub(super) struct RequestClarification;
 
@@ -38,7 +38,7 @@ impl Tool for RequestClarification {
 
     async fn run(desk: &Desk, input: Input, call: &Call) -> Result<Output, ToolError> {
         let about = input.message_ts.map(|ts| timestamp("message_ts", &ts)).transpose()?;
-        let request = filled("clarification_request", &input.clarification_request)?;
+        let request = require_text("clarification_request", &input.clarification_request)?;
         let posted = desk.clarify(&call.caller, &input.question_id, about, request).await?;
         Ok(Output { channel: posted.channel, ts: posted.ts.to_string() })
     }

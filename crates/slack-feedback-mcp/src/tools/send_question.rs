@@ -3,7 +3,7 @@ use serde::{Deserialize, Serialize};
 use server_kit::{Call, Effect, Tool, ToolError};
 
 use crate::{
-    desk::{Desk, Error, filled},
+    desk::{Desk, Error, require_text},
     model::question::{Content, Priority, ResponseType},
     workflow::follow_up::latest,
 };
@@ -56,9 +56,9 @@ impl Tool for SendQuestion {
 
     async fn run(desk: &Desk, input: Input, call: &Call) -> Result<Output, ToolError> {
         let options =
-            input.options.iter().map(|option| filled("options", option).map(str::to_owned));
+            input.options.iter().map(|option| require_text("options", option).map(str::to_owned));
         let content = Content {
-            question: filled("question", &input.question)?.to_owned(),
+            question: require_text("question", &input.question)?.to_owned(),
             context: input.context,
             options: options.collect::<Result<_, Error>>()?,
             priority: input.priority.unwrap_or_default(),
@@ -68,8 +68,8 @@ impl Tool for SendQuestion {
         };
         let (question, duplicate) =
             desk.ask(&call.caller, input.session_id.as_deref(), content).await?;
-        let asking = latest(&question)?.clone();
-        let (channel, ts) = (asking.posted.channel, asking.posted.ts.to_string());
-        Ok(Output { question_id: question.id, permalink: asking.permalink, channel, ts, duplicate })
+        let post = latest(&question)?.clone();
+        let (channel, ts) = (post.message.channel, post.message.ts.to_string());
+        Ok(Output { question_id: question.id, permalink: post.permalink, channel, ts, duplicate })
     }
 }

@@ -7,7 +7,7 @@ use wire::fingerprint;
 use crate::{
     db::sessions::Session,
     desk::{Desk, Error, owned_by, to_json},
-    model::question::{Asking, Content, Occasion, Progress, Question},
+    model::question::{Content, Post, PostKind, Progress, Question},
     posts::render,
 };
 
@@ -38,36 +38,34 @@ impl Desk {
             + &label.map(|label| format!(" ({label})")).unwrap_or_default();
 
         let (question, is_repeat) = self.store(caller, session_id, &channel, content).await?;
-        Ok((self.post(&question, &channel, Occasion::First, "ask").await?, is_repeat))
+        Ok((self.post(&question, &channel, PostKind::First, "ask").await?, is_repeat))
     }
 
-    /// Posts the question for `occasion`, once however often this is called with `purpose`.
+    /// Posts the question for `kind`, once however often this is called with `purpose`.
     pub(crate) async fn post(
         &self,
         question: &Question,
         channel: &str,
-        occasion: Occasion,
+        kind: PostKind,
         purpose: &str,
     ) -> Result<Question, Error> {
-        let card = render::question(question, &occasion, self.config.app_token.is_some());
+        let card = render::question(question, &kind, self.config.app_token.is_some());
         let posted = self.slack.post_once((&question.id, purpose), channel, None, &card).await?;
-        let has_it = |question: &Question| {
-            question.progress.askings.iter().any(|asking| {
-                asking.posted.ts == posted.ts && asking.posted.channel == posted.channel
-            })
-        };
+        let has_it =
+            |question: &Question| {
+                question.progress.posts.iter().any(|post| {
+                    post.message.ts == posted.ts && post.message.channel == posted.channel
+                })
+            };
         if has_it(question) {
             return Ok(question.clone());
         }
-        let asking = Asking {
-            permalink: self.slack.permalink(&posted).await,
-            posted: posted.clone(),
-            occasion,
-        };
+        let post =
+            Post { permalink: self.slack.permalink(&posted).await, message: posted.clone(), kind };
         self.change(&question.id, |question| {
             if !has_it(question) {
-                question.progress.askings.push(asking.clone());
-                question.progress.tidied = false;
+                question.progress.posts.push(post.clone());
+                question.progress.shows_outcome = false;
             }
             Ok(())
         })
@@ -76,8 +74,8 @@ impl Desk {
 
     /// Refuses a question that is where the operator no longer lets us read or write.
     pub(crate) async fn require_allowed(&self, question: &Question) -> Result<(), Error> {
-        for asking in &question.progress.askings {
-            self.allowed_channel(&asking.posted.channel, true).await?;
+        for post in &question.progress.posts {
+            self.allowed_channel(&post.message.channel, true).await?;
         }
         Ok(())
     }

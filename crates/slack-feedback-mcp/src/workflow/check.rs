@@ -8,16 +8,16 @@ use serde::Serialize;
 use store::Sql;
 
 use crate::{
-    clock::whole_seconds,
-    desk::{Desk, Error, LONGEST_CALL, LONGEST_WAIT},
-    matching::confidence::{self, Level, Record},
+    clock::retry_seconds,
+    desk::{CALL_TIMEOUT, Desk, Error, MAX_WAIT},
+    matching::confidence::{self, AnswerHistory, Confidence},
     matching::options,
     model::question::{Question, Stage, Status},
     model::response::{Response, Source},
-    responses::corrections::{self, Told},
-    responses::fetch::Look,
+    responses::corrections::{self, CorrectionEntry},
+    responses::fetch::FetchOptions,
     responses::later_replies,
-    responses::observation::Heard,
+    responses::observation::Observation,
 };
 
 const MAX_TEXT: usize = 4000;
@@ -41,9 +41,9 @@ pub(crate) struct Report {
     deleted: Vec<String>,
     question_deleted: bool,
     /// What undid your confirmation.
-    corrections: Vec<Told>,
+    corrections: Vec<CorrectionEntry>,
     /// What came after the question was answered or closed.
-    later_replies: Vec<Told>,
+    later_replies: Vec<CorrectionEntry>,
     /// What was left out and why, and what to do next.
     message: String,
 }
@@ -63,7 +63,7 @@ pub(crate) struct Candidate {
     /// After the question. For a reaction, until it was first seen.
     delay_seconds: i64,
     /// How likely it is to be an answer.
-    confidence: Level,
+    confidence: Confidence,
     reasons: Vec<String>,
     /// The option that the text is, or is the number of.
     matched_option: Option<String>,
@@ -80,8 +80,8 @@ struct Sorted<'a> {
     deleted: Vec<&'a Response>,
     /// Whether every post of a question that has not ended is gone.
     question_deleted: bool,
-    corrections: Vec<Told>,
-    later_replies: Vec<Told>,
+    corrections: Vec<CorrectionEntry>,
+    later_replies: Vec<CorrectionEntry>,
     not_allowed: usize,
     before_window: usize,
     too_many_seen: usize,
@@ -98,31 +98,33 @@ impl Desk {
         window: Option<Duration>,
         wait: Duration,
     ) -> Result<Report, Error> {
-        let (deadline, mut news) =
-            (self.clock.after(wait.min(LONGEST_WAIT)), self.news.subscribe());
-        let cutoff = self.clock.after(LONGEST_CALL);
+        let (deadline, mut news) = (self.clock.after(wait.min(MAX_WAIT)), self.news.subscribe());
+        let cutoff = self.clock.after(CALL_TIMEOUT);
         self.note_channel_choice(caller, id, window.is_none()).await?;
         loop {
             let question = self.question(caller, id).await?;
             self.require_allowed(&question).await?;
             // Of the channel's talk, an ended question gets only its later replies.
             let window = window.filter(|_| !question.has_ended());
-            let look =
-                Look { with_channel: window.is_some(), fresh_since: None, cutoff: Some(cutoff) };
-            let heard = self.listen(&question, look).await?;
-            let question = self.note_later_replies(question, &heard).await?;
+            let look = FetchOptions {
+                with_channel: window.is_some(),
+                fresh_since: None,
+                cutoff: Some(cutoff),
+            };
+            let observation = self.listen(&question, look).await?;
+            let question = self.note_later_replies(question, &observation).await?;
             // If this fails or takes long, the job does it.
             self.clock.by(cutoff, self.tidy(&question)).await;
-            let sorted = self.sort(&question, &heard, window);
+            let sorted = self.sort(&question, &observation, window);
             let retry_after =
-                heard.hindrance.as_ref().and_then(crate::slack::SlackError::retry_after);
+                observation.read_error.as_ref().and_then(crate::slack::SlackError::retry_after);
             let is_hopeless = retry_after.is_some_and(|wait| self.clock.after(wait) > deadline);
             let has_news = !sorted.fresh.is_empty()
                 || !sorted.deleted.is_empty()
                 || !sorted.corrections.is_empty()
                 || sorted.question_deleted;
             if has_news || is_hopeless || question.has_ended() || self.clock.now() >= deadline {
-                return self.report(caller, &question, &heard, sorted).await;
+                return self.report(caller, &question, &observation, sorted).await;
             }
             self.pause(&mut news, deadline).await;
         }
@@ -148,30 +150,34 @@ impl Desk {
     fn sort<'a>(
         &self,
         question: &Question,
-        heard: &'a Heard,
+        observation: &'a Observation,
         window: Option<Duration>,
     ) -> Sorted<'a> {
-        let start = window.zip(question.progress.askings.last()).map(|(window, asking)| {
-            asking.posted.slack_time(self.clock.now() - store::millis(window))
+        let start = window.zip(question.progress.posts.last()).map(|(window, post)| {
+            post.message.slack_time(self.clock.now() - store::millis(window))
         });
         let mut sorted = Sorted {
             question_deleted: !question.has_ended()
-                && question.progress.askings.iter().all(|asking| heard.is_gone(&asking.posted)),
+                && question
+                    .progress
+                    .posts
+                    .iter()
+                    .all(|post| observation.is_post_deleted(&post.message)),
             corrections: corrections::tell(question),
             later_replies: corrections::tell_by_priority(
                 question,
-                later_replies::find(question, heard),
+                later_replies::find(question, observation),
             ),
             ..Sorted::default()
         };
         let mut offered = Vec::new();
-        for response in &heard.responses {
+        for response in &observation.responses {
             // A direct message is no passing talk, so it needs no window.
             let is_direct = question.is_direct(&response.channel) && !question.has_ended();
             match (response.source == Source::Channel && !is_direct, start) {
                 (true, None) => {}
                 _ if !question.may_answer(&response.author) => sorted.not_allowed += 1,
-                (true, Some(start)) if response.ts < start && heard.was_shown(response) => {
+                (true, Some(start)) if response.ts < start && observation.was_shown(response) => {
                     sorted.before_window += 1;
                 }
                 _ => offered.push(response),
@@ -184,23 +190,27 @@ impl Desk {
             .flat_map(|told| &told.text)
             .map(String::len)
             .sum();
-        for response in by_priority(offered, question, heard) {
+        for response in by_priority(offered, question, observation) {
             if bytes <= MAX_BYTES {
-                bytes += shortened(&response.text).len() + BYTES_BESIDE_TEXT;
+                bytes += truncate(&response.text).len() + BYTES_BESIDE_TEXT;
                 sorted.fitting.push(response);
-            } else if heard.was_shown(response) {
+            } else if observation.was_shown(response) {
                 sorted.too_many_seen += 1;
             } else {
                 sorted.too_many_unseen += 1;
             }
         }
         sorted.fitting.sort_by_key(|response| response.ts);
-        sorted.fresh =
-            sorted.fitting.iter().copied().filter(|response| !heard.was_shown(response)).collect();
-        let deleted = heard.recorded.iter().filter(|recorded| {
-            recorded.shown_at.is_some_and(|time| heard.is_deleted_since(&recorded.response, time))
+        sorted.fresh = sorted
+            .fitting
+            .iter()
+            .copied()
+            .filter(|response| !observation.was_shown(response))
+            .collect();
+        let deleted = observation.stored.iter().filter(|stored| {
+            stored.shown_at.is_some_and(|time| observation.is_deleted_since(&stored.response, time))
         });
-        sorted.deleted = deleted.map(|recorded| &recorded.response).collect();
+        sorted.deleted = deleted.map(|stored| &stored.response).collect();
         sorted
     }
 
@@ -208,23 +218,23 @@ impl Desk {
         &self,
         caller: &Caller,
         question: &Question,
-        heard: &Heard,
+        observation: &Observation,
         sorted: Sorted<'_>,
     ) -> Result<Report, Error> {
         let mut report = Report {
             status: question.status(),
-            pending: heard.hindrance.is_some(),
-            retry_after_seconds: heard
-                .hindrance
+            pending: observation.read_error.is_some(),
+            retry_after_seconds: observation
+                .read_error
                 .as_ref()
-                .and_then(|fault| fault.retry_after().map(whole_seconds)),
+                .and_then(|fault| fault.retry_after().map(retry_seconds)),
             thread: Vec::new(),
             channel: Vec::new(),
             buttons: Vec::new(),
             reactions: Vec::new(),
             deleted: sorted.deleted.iter().map(|response| response.ts.to_string()).collect(),
             question_deleted: sorted.question_deleted,
-            message: advice(question, heard, &sorted),
+            message: advice(question, observation, &sorted),
             corrections: sorted.corrections,
             later_replies: sorted.later_replies,
         };
@@ -243,8 +253,8 @@ impl Desk {
                 let assessment = confidence::assess(
                     response,
                     &question.content.options,
-                    Record { answered, out_of },
-                    heard.has_rival(response),
+                    AnswerHistory { answered, out_of },
+                    observation.follows_other_question(response),
                 );
                 let list = match response.source {
                     Source::Thread => &mut report.thread,
@@ -257,7 +267,7 @@ impl Desk {
                     channel: response.channel.clone(),
                     user: response.author.clone(),
                     user_name,
-                    text: shortened(&response.text),
+                    text: truncate(&response.text),
                     reacted_to: response.on.map(String::from),
                     edited: response.edited,
                     delay_seconds: response.delay_seconds(),
@@ -292,13 +302,13 @@ impl Desk {
 fn by_priority<'a>(
     oldest_first: Vec<&'a Response>,
     question: &Question,
-    heard: &Heard,
+    observation: &Observation,
 ) -> impl Iterator<Item = &'a Response> + use<'a> {
     let count = oldest_first.len();
     let mut placed: Vec<_> = oldest_first.into_iter().enumerate().collect();
     placed.sort_by_cached_key(|&(place, response)| {
         (
-            heard.was_shown(response),
+            observation.was_shown(response),
             response.source == Source::Channel,
             options::matched(&response.text, &question.content.options).is_none(),
             place.min(count - 1 - place),
@@ -307,7 +317,7 @@ fn by_priority<'a>(
     placed.into_iter().map(|(_, response)| response)
 }
 
-pub(crate) fn shortened(text: &str) -> String {
+pub(crate) fn truncate(text: &str) -> String {
     if text.chars().nth(MAX_TEXT).is_some() {
         format!("{text:.MAX_TEXT$} [cut short]")
     } else {
@@ -315,7 +325,7 @@ pub(crate) fn shortened(text: &str) -> String {
     }
 }
 
-fn advice(question: &Question, heard: &Heard, sorted: &Sorted) -> String {
+fn advice(question: &Question, observation: &Observation, sorted: &Sorted) -> String {
     let next = match &question.progress.stage {
         Stage::Open if sorted.question_deleted => {
             "Someone deleted the question. Use mark_no_response, to ask again or close it."
@@ -353,7 +363,7 @@ fn advice(question: &Question, heard: &Heard, sorted: &Sorted) -> String {
         Stage::Corrected(_, all) => corrections::cut_notice("corrections", all.len()),
         _ => corrections::cut_notice("later_replies", question.progress.later_replies),
     };
-    let cut = heard.is_cut.then(|| {
+    let cut = observation.is_truncated.then(|| {
         "The reading of the channel was cut: some older messages since the question were not read."
             .to_owned()
     });
@@ -361,8 +371,8 @@ fn advice(question: &Question, heard: &Heard, sorted: &Sorted) -> String {
         .into_iter()
         .filter(|&(count, _)| count > 0)
         .map(|(count, why)| format!("Left out: {count} {why}."));
-    heard
-        .hindrance
+    observation
+        .read_error
         .iter()
         .map(ToString::to_string)
         .chain(later)

@@ -7,13 +7,13 @@ use identity::Caller;
 
 use crate::{
     desk::{Desk, Error},
-    matching::confidence::Level,
-    model::question::{Correction, CorrectionKind, Question, Stage, Window},
+    matching::confidence::Confidence,
+    model::question::{Confirmation, Correction, CorrectionKind, Question, Stage},
     model::response::{Response, Source},
     posts::render,
     responses::corrections,
-    responses::fetch::Look,
-    slack::{Posted, SlackError, Ts},
+    responses::fetch::FetchOptions,
+    slack::{PostedMessage, SlackError, Ts},
 };
 
 impl Desk {
@@ -25,46 +25,47 @@ impl Desk {
         id: &str,
         ts: Ts,
         interpretation: &str,
-        confidence: Option<Level>,
+        confidence: Option<Confidence>,
     ) -> Result<Question, Error> {
         let is_repeat = |question: &Question| match &question.progress.stage {
-            Stage::Confirming(window) | Stage::Corrected(window, _) | Stage::Answered(window) => {
-                window.answer.ts == ts && window.interpretation == interpretation
+            Stage::Confirming(confirmation)
+            | Stage::Corrected(confirmation, _)
+            | Stage::Answered(confirmation) => {
+                confirmation.answer.ts == ts && confirmation.interpretation == interpretation
             }
             Stage::Open | Stage::Closed { .. } => false,
         };
         let question = self.question(caller, id).await?;
         self.require_allowed(&question).await?;
-        let stays = |question: &Question| is_repeat(question) || question.untold().is_some();
+        let stays =
+            |question: &Question| is_repeat(question) || question.unreported_correction().is_some();
         if stays(&question) {
             return Ok(question);
         }
         question.require_open()?;
-        let recorded = self.recorded(&question.id).await?;
-        let shown = recorded
-            .iter()
-            .filter(|recorded| recorded.shown_at.is_some())
-            .map(|recorded| &recorded.response);
+        let stored = self.stored(&question.id).await?;
+        let shown =
+            stored.iter().filter(|stored| stored.shown_at.is_some()).map(|stored| &stored.response);
         let answer = self.response(&question, ts).await?;
         let by_author = shown
             .clone()
             .filter(|other| other.source == Source::Channel && other.author == answer.author);
-        let window = Window {
+        let confirmation = Confirmation {
             id: uuid::Uuid::new_v4().to_string(),
-            reach: by_author.map(|other| other.ts).fold(answer.ts, Ts::min),
+            read_from: by_author.map(|other| other.ts).fold(answer.ts, Ts::min),
             answer,
             interpretation: interpretation.to_owned(),
             confidence,
-            seen: shown.map(|response| (response.key(), response.wording())).collect(),
-            length: store::millis(self.config.correction_window),
+            seen: shown.map(|response| (response.key(), response.text_digest())).collect(),
+            window: store::millis(self.config.correction_window),
             notice: None,
-            told: false,
+            is_reported: false,
         };
         self.change(&question.id, |question| {
             if !stays(question) {
                 question.require_open()?;
-                question.follow(&window.answer);
-                question.progress.stage = Stage::Confirming(window.clone().into());
+                question.follow(&confirmation.answer);
+                question.progress.stage = Stage::Confirming(confirmation.clone().into());
             }
             Ok(())
         })
@@ -74,17 +75,20 @@ impl Desk {
     /// One of the question's responses, as the agent last saw it.
     pub(crate) async fn response(&self, question: &Question, ts: Ts) -> Result<Response, Error> {
         let mut found = self
-            .recorded(&question.id)
+            .stored(&question.id)
             .await?
             .into_iter()
-            .map(|recorded| recorded.response)
+            .map(|stored| stored.response)
             .find(|response| response.ts == ts);
         if found.is_none() {
-            let look =
-                Look { with_channel: true, fresh_since: Some(self.clock.now()), cutoff: None };
-            let heard = self.listen(question, look).await?;
-            found = heard.responses.into_iter().find(|response| response.ts == ts);
-            if let (None, Some(fault)) = (&found, heard.hindrance) {
+            let look = FetchOptions {
+                with_channel: true,
+                fresh_since: Some(self.clock.now()),
+                cutoff: None,
+            };
+            let observation = self.listen(question, look).await?;
+            found = observation.responses.into_iter().find(|response| response.ts == ts);
+            if let (None, Some(fault)) = (&found, observation.read_error) {
                 return Err(fault.into());
             }
         }
@@ -106,63 +110,69 @@ impl Desk {
         &self,
         mut question: Question,
     ) -> Result<(Question, Option<SlackError>), Error> {
-        if let Stage::Confirming(window) = &question.progress.stage
-            && window.notice.is_none()
+        if let Stage::Confirming(confirmation) = &question.progress.stage
+            && confirmation.notice.is_none()
         {
-            let notice = match self.announce(&question, window).await {
-                Err(fault) if fault.is_lost_thread() => {
-                    let deleted = corrections::question_deleted(&window.answer);
-                    return Ok((self.reopen(&question, window, vec![deleted]).await?, None));
+            let notice = match self.announce(&question, confirmation).await {
+                Err(fault) if fault.is_thread_deleted() => {
+                    let deleted = corrections::question_deleted(&confirmation.answer);
+                    return Ok((self.reopen(&question, confirmation, vec![deleted]).await?, None));
                 }
                 notice => notice?,
             };
             question = self
                 .change_window(
                     &question,
-                    window,
-                    |mut window| {
-                        window.notice.get_or_insert(notice.clone());
-                        Stage::Confirming(window)
+                    confirmation,
+                    |mut confirmation| {
+                        confirmation.notice.get_or_insert(notice.clone());
+                        Stage::Confirming(confirmation)
                     },
                     &[],
                 )
                 .await?;
         }
-        let Stage::Confirming(window) = &question.progress.stage else {
+        let Stage::Confirming(confirmation) = &question.progress.stage else {
             return Ok((question, None));
         };
 
         // Any reading from the window's end on will do, so the last look can be made in parts.
-        let ended_at = window.ends_at().filter(|&end| self.clock.now() >= end);
-        let heard =
-            self.listen(&question, Look { fresh_since: ended_at, ..Look::default() }).await?;
-        let corrections = corrections::find(&question, window, &heard);
+        let ended_at = confirmation.ends_at().filter(|&end| self.clock.now() >= end);
+        let observation = self
+            .listen(&question, FetchOptions { fresh_since: ended_at, ..FetchOptions::default() })
+            .await?;
+        let corrections = corrections::find(&question, confirmation, &observation);
         let question = if !corrections.is_empty() {
-            self.reopen(&question, window, corrections).await?
-        } else if ended_at.is_some() && heard.hindrance.is_none() {
-            self.record(&question.id, &[&window.answer], true).await?;
-            let answered = self.change_window(&question, window, Stage::Answered, &[]).await?;
-            self.note_later_replies(answered, &heard).await?
+            self.reopen(&question, confirmation, corrections).await?
+        } else if ended_at.is_some() && observation.read_error.is_none() {
+            self.record(&question.id, &[&confirmation.answer], true).await?;
+            let answered =
+                self.change_window(&question, confirmation, Stage::Answered, &[]).await?;
+            self.note_later_replies(answered, &observation).await?
         } else {
             self.reload(&question.id).await?
         };
-        Ok((question, heard.hindrance))
+        Ok((question, observation.read_error))
     }
 
     /// Notes that the agent is being told why its confirmation was corrected.
     pub(crate) async fn mark_told(&self, question: &Question) -> Result<(), Error> {
-        let Some(untold) = question.untold() else { return Ok(()) };
+        let Some(unreported_correction) = question.unreported_correction() else { return Ok(()) };
         let mark = |question: &mut Question| {
-            if let Stage::Corrected(window, _) = &mut question.progress.stage {
-                window.told |= window.id == untold.id;
+            if let Stage::Corrected(confirmation, _) = &mut question.progress.stage {
+                confirmation.is_reported |= confirmation.id == unreported_correction.id;
             }
             Ok(())
         };
         self.change(&question.id, mark).await.map(drop)
     }
 
-    async fn announce(&self, question: &Question, window: &Window) -> Result<Posted, SlackError> {
-        let answer = &window.answer;
+    async fn announce(
+        &self,
+        question: &Question,
+        confirmation: &Confirmation,
+    ) -> Result<PostedMessage, SlackError> {
+        let answer = &confirmation.answer;
         match self.slack.react(&answer.channel, answer.message(), "white_check_mark").await {
             // The next look reports a deletion, and a full row of reactions is no reason to stop.
             Err(fault)
@@ -171,13 +181,13 @@ impl Desk {
                     .any(|code| fault.is(code)) => {}
             outcome => drop(outcome?),
         }
-        let purpose = format!("confirm {}", window.id);
+        let purpose = format!("confirm {}", confirmation.id);
         self.slack
             .post_once(
                 (&question.id, &purpose),
                 &answer.channel,
                 Some(answer.thread()),
-                &render::confirmation(window),
+                &render::confirmation(confirmation),
             )
             .await
     }
@@ -185,7 +195,7 @@ impl Desk {
     async fn reopen(
         &self,
         question: &Question,
-        window: &Window,
+        confirmation: &Confirmation,
         corrections: Vec<Correction>,
     ) -> Result<Question, Error> {
         let mut crosses = Vec::new();
@@ -203,36 +213,38 @@ impl Desk {
         let question = self
             .change_window(
                 question,
-                window,
-                |window| Stage::Corrected(window, corrections.clone()),
+                confirmation,
+                |confirmation| Stage::Corrected(confirmation, corrections.clone()),
                 &crosses,
             )
             .await?;
-        if let (Some(notice), Stage::Corrected(..)) = (&window.notice, &question.progress.stage) {
+        if let (Some(notice), Stage::Corrected(..)) =
+            (&confirmation.notice, &question.progress.stage)
+        {
             // Only a courtesy, which must not keep the correction from the agent.
             let withdrawn = render::note(
                 ":leftwards_arrow_with_hook: Withdrawn after a correction: ",
-                &window.interpretation,
+                &confirmation.interpretation,
             );
             let _ = self.slack.update(notice, &withdrawn).await;
         }
         Ok(question)
     }
 
-    /// Does nothing if `window` is no longer the one that is open.
+    /// Does nothing if `confirmation` is no longer the one that is open.
     async fn change_window(
         &self,
         question: &Question,
-        window: &Window,
-        next: impl Fn(Box<Window>) -> Stage,
+        confirmation: &Confirmation,
+        next: impl Fn(Box<Confirmation>) -> Stage,
         crosses: &[String],
     ) -> Result<Question, Error> {
         self.change(&question.id, |question| {
             if let Stage::Confirming(current) = &question.progress.stage
-                && current.id == window.id
+                && current.id == confirmation.id
             {
                 question.progress.stage = next(current.clone());
-                question.progress.crosses_told.extend(crosses.iter().cloned());
+                question.progress.reported_marks.extend(crosses.iter().cloned());
             }
             Ok(())
         })

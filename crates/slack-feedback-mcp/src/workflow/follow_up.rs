@@ -5,13 +5,13 @@ use store::Sql;
 use wire::fingerprint;
 
 use crate::{
-    desk::{Desk, Error, LONGEST_CALL, owned_by},
+    desk::{CALL_TIMEOUT, Desk, Error, owned_by},
     matching::options,
-    model::question::{Asking, Occasion, Question, Stage},
+    model::question::{Post, PostKind, Question, Stage},
     model::response::{Response, Source},
     posts::render,
-    responses::fetch::Look,
-    slack::{Posted, Ts},
+    responses::fetch::FetchOptions,
+    slack::{PostedMessage, Ts},
 };
 
 /// Each is one more thread to read on every check.
@@ -27,7 +27,7 @@ impl Desk {
         id: &str,
         about: Option<Ts>,
         request: &str,
-    ) -> Result<Posted, Error> {
+    ) -> Result<PostedMessage, Error> {
         let question = self.open_question(caller, id).await?;
         let (channel, thread, message, lead) = if let Some(ts) = about {
             let response = self.response(&question, ts).await?;
@@ -43,7 +43,7 @@ impl Desk {
                 format!(":question: <@{}> ", response.author),
             )
         } else {
-            let Posted { channel, ts, .. } = &latest(&question)?.posted;
+            let PostedMessage { channel, ts, .. } = &latest(&question)?.message;
             (channel.clone(), *ts, *ts, ":question: ".to_owned())
         };
         self.slack.react(&channel, message, "question").await?;
@@ -70,11 +70,11 @@ impl Desk {
         let question = self.open_question(caller, id).await?;
         let channel = question
             .progress
-            .askings
+            .posts
             .first()
-            .map(|asking| asking.posted.channel.clone())
+            .map(|post| post.message.channel.clone())
             .unwrap_or_default();
-        self.repost(question, &channel, Occasion::Again { reason: reason.to_owned(), wording })
+        self.repost(question, &channel, PostKind::Again { reason: reason.to_owned(), wording })
             .await
     }
 
@@ -99,7 +99,7 @@ impl Desk {
         self.repost(
             question,
             &channel,
-            Occasion::Escalated { reason: reason.to_owned(), wording, person },
+            PostKind::Escalated { reason: reason.to_owned(), wording, person },
         )
         .await
     }
@@ -113,7 +113,7 @@ impl Desk {
         assumption: Option<&str>,
     ) -> Result<Question, Error> {
         let is_repeat = |question: &Question| matches!(&question.progress.stage, Stage::Closed { assumption: earlier, .. } if earlier.as_deref() == assumption);
-        let cutoff = self.clock.after(LONGEST_CALL);
+        let cutoff = self.clock.after(CALL_TIMEOUT);
         let mut question = self.question(caller, id).await?;
         self.require_allowed(&question).await?;
         if !is_repeat(&question) {
@@ -129,11 +129,11 @@ impl Desk {
                     reason,
                 ),
             };
-            let (Posted { channel, ts, .. }, purpose) =
-                (&latest(&question)?.posted, format!("close {}", fingerprint(&assumption)));
+            let (PostedMessage { channel, ts, .. }, purpose) =
+                (&latest(&question)?.message, format!("close {}", fingerprint(&assumption)));
             match self.slack.post_once((&question.id, &purpose), channel, Some(*ts), &card).await {
                 // Someone has deleted the question, which must still be closable.
-                Err(fault) if fault.is_lost_thread() => {}
+                Err(fault) if fault.is_thread_deleted() => {}
                 outcome => drop(outcome?),
             }
             let close = |question: &mut Question| {
@@ -186,23 +186,26 @@ impl Desk {
     /// Refuses to act on silence when there is none, once for each thing that the agent has missed.
     /// All talk in the channel is one such thing, because it may never stop.
     async fn require_silence(&self, question: &Question) -> Result<(), Error> {
-        let look = Look { with_channel: true, fresh_since: Some(self.clock.now()), cutoff: None };
-        let heard = self.listen(question, look).await?;
-        let correction = question
-            .untold()
-            .map(|window| (window.id.clone(), "your confirmation was corrected".to_owned()));
+        let look =
+            FetchOptions { with_channel: true, fresh_since: Some(self.clock.now()), cutoff: None };
+        let observation = self.listen(question, look).await?;
+        let correction = question.unreported_correction().map(|confirmation| {
+            (confirmation.id.clone(), "your confirmation was corrected".to_owned())
+        });
         let is_talk = |response: &&Response| {
             response.source == Source::Channel
                 && !question.is_direct(&response.channel)
-                && (heard.has_rival(response)
+                && (observation.follows_other_question(response)
                     || options::matched(&response.text, &question.content.options).is_none())
         };
-        let (mut talk, answers): (Vec<_>, Vec<_>) = heard
+        let (mut talk, answers): (Vec<_>, Vec<_>) = observation
             .responses
             .iter()
-            .filter(|response| question.may_answer(&response.author) && !heard.was_shown(response))
+            .filter(|response| {
+                question.may_answer(&response.author) && !observation.was_shown(response)
+            })
             .partition(is_talk);
-        let talk_key = format!("talk {}", question.progress.askings.len());
+        let talk_key = format!("talk {}", question.progress.posts.len());
         if question.progress.ignores_channel || question.progress.warned_of.contains(&talk_key) {
             talk.clear();
         }
@@ -215,9 +218,9 @@ impl Desk {
                 ),
             )
         });
-        let unread = (heard.hindrance.is_some() || heard.is_cut).then(|| {
+        let unread = (observation.read_error.is_some() || observation.is_truncated).then(|| {
             (
-                format!("unread {}", question.progress.askings.len()),
+                format!("unread {}", question.progress.posts.len()),
                 "Slack could not be read in full just now, so there may be responses".to_owned(),
             )
         });
@@ -246,10 +249,10 @@ impl Desk {
         &self,
         question: Question,
         channel: &str,
-        occasion: Occasion,
+        kind: PostKind,
     ) -> Result<Question, Error> {
-        let (last, count) = (latest(&question)?, question.progress.askings.len());
-        if last.occasion == occasion && last.posted.at > self.clock.now() - ECHO_WINDOW {
+        let (last, count) = (latest(&question)?, question.progress.posts.len());
+        if last.kind == kind && last.message.at > self.clock.now() - ECHO_WINDOW {
             return Ok(question);
         }
         if count >= MAX_ASKINGS {
@@ -257,18 +260,18 @@ impl Desk {
                 "It has been posted {count} times, which is the limit. Use `continue` or `assume`."
             )));
         }
-        if matches!(occasion, Occasion::Escalated { .. }) {
+        if matches!(kind, PostKind::Escalated { .. }) {
             self.require_silence(&question).await?;
         }
-        let purpose = format!("ask {count} {}", fingerprint(&occasion));
-        self.post(&question, channel, occasion, &purpose).await
+        let purpose = format!("ask {count} {}", fingerprint(&kind));
+        self.post(&question, channel, kind, &purpose).await
     }
 }
 
-pub(crate) fn latest(question: &Question) -> Result<&Asking, Error> {
+pub(crate) fn latest(question: &Question) -> Result<&Post, Error> {
     question
         .progress
-        .askings
+        .posts
         .last()
         .ok_or_else(|| Error::Refused("This question has not been posted. Send it again.".into()))
 }

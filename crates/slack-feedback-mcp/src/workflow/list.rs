@@ -44,11 +44,11 @@ pub(crate) struct Stats {
     /// From the question to its confirmed answer.
     median_seconds: Option<i64>,
     /// Who gave the confirmed answers; the 20 who gave most.
-    responders: Vec<Answerer>,
+    responders: Vec<Responder>,
 }
 
 #[derive(Serialize, JsonSchema)]
-pub(crate) struct Answerer {
+pub(crate) struct Responder {
     pub(crate) user: String,
     user_name: Option<String>,
     pub(crate) answered: i64,
@@ -120,14 +120,14 @@ impl Desk {
         &self,
         caller: &Caller,
         filter: Sql,
-    ) -> store::Result<Vec<Answerer>> {
+    ) -> store::Result<Vec<Responder>> {
         let select = Sql::new(
             "SELECT answered_by, count(*) AS count, CAST(avg(answer_seconds) AS BIGINT) AS seconds",
         )
         .append(own(caller, filter))
         .push("AND status = 'answered' GROUP BY 1 ORDER BY 1");
         let answerer = |row: &store::AnyRow| {
-            Ok(Answerer {
+            Ok(Responder {
                 user: row.try_get("answered_by")?,
                 user_name: None,
                 answered: row.try_get("count")?,
@@ -148,8 +148,8 @@ fn own(caller: &Caller, filter: Sql) -> Sql {
 
 fn summarize(question: Question) -> Summary {
     let (message_ts, outcome) = match &question.progress.stage {
-        Stage::Confirming(window) | Stage::Answered(window) => {
-            (Some(window.answer.ts.to_string()), Some(window.interpretation.clone()))
+        Stage::Confirming(confirmation) | Stage::Answered(confirmation) => {
+            (Some(confirmation.answer.ts.to_string()), Some(confirmation.interpretation.clone()))
         }
         Stage::Closed { assumption, .. } => (None, assumption.clone()),
         Stage::Open | Stage::Corrected(..) => (None, None),
@@ -158,7 +158,7 @@ fn summarize(question: Question) -> Summary {
         question: format!("{:.300}", question.content.question),
         status: question.status(),
         asked_at: store::time(question.created_at),
-        permalink: question.progress.askings.first().map(|asking| asking.permalink.clone()),
+        permalink: question.progress.posts.first().map(|post| post.permalink.clone()),
         message_ts,
         outcome,
         later_replies: Some(question.progress.later_replies).filter(|&count| count > 0),
