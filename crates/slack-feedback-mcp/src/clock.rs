@@ -1,49 +1,61 @@
-//! The time, which the simulation replaces.
+//! A clock that tests can replace.
 
+#[cfg(test)]
+use std::sync::{
+    Arc,
+    atomic::{AtomicI64, Ordering},
+};
 use std::time::Duration;
 
+use store::Timestamp;
+
+/// The source of the current time, and of sleeps.
 #[derive(Clone)]
 pub(crate) enum Clock {
     System,
-    /// Sleeping moves it on.
+    /// Milliseconds since the Unix epoch, shared with the fake Slack. Sleeping advances it.
     #[cfg(test)]
-    Simulated(std::sync::Arc<std::sync::atomic::AtomicI64>),
+    Simulated(Arc<AtomicI64>),
 }
 
 impl Clock {
-    /// As times are stored.
-    pub(crate) fn now(&self) -> i64 {
+    pub(crate) fn now(&self) -> Timestamp {
         match self {
-            Self::System => store::now(),
+            Self::System => Timestamp::now(),
             #[cfg(test)]
-            Self::Simulated(now) => now.load(std::sync::atomic::Ordering::SeqCst),
+            Self::Simulated(now) => Timestamp::from_millis(now.load(Ordering::SeqCst)),
         }
     }
 
-    pub(crate) fn after(&self, wait: Duration) -> i64 {
-        self.now() + store::millis(wait)
+    /// Returns the time left until `time`, or zero if it has passed.
+    pub(crate) fn until(&self, time: Timestamp) -> Duration {
+        time.duration_since(self.now())
     }
 
-    pub(crate) fn until(&self, time: i64) -> Duration {
-        Duration::from_millis((time - self.now()).max(0).unsigned_abs())
-    }
-
-    /// `None` if `work` is not done by `time`.
-    pub(crate) async fn by<T>(&self, time: i64, work: impl Future<Output = T>) -> Option<T> {
-        let left = Some(self.until(time)).filter(|left| !left.is_zero())?;
+    /// Runs `work` until `deadline`. Returns `None` if it has not finished by then, and does not
+    /// start it if the deadline has passed.
+    pub(crate) async fn timeout_at<T>(
+        &self,
+        deadline: Timestamp,
+        work: impl Future<Output = T>,
+    ) -> Option<T> {
+        let left = self.until(deadline);
+        if left.is_zero() {
+            return None;
+        }
         tokio::time::timeout(left, work).await.ok()
     }
 
-    pub(crate) async fn sleep_until(&self, time: i64) {
+    pub(crate) async fn sleep_until(&self, time: Timestamp) {
         match self {
             Self::System => tokio::time::sleep(self.until(time)).await,
             #[cfg(test)]
-            Self::Simulated(now) => drop(now.fetch_max(time, std::sync::atomic::Ordering::SeqCst)),
+            Self::Simulated(now) => drop(now.fetch_max(time.as_millis(), Ordering::SeqCst)),
         }
     }
 }
 
-/// Rounded up, as advice on when to try again.
+/// Rounds `wait` up to whole seconds, and to at least one, for advice on when to retry.
 pub(crate) fn retry_seconds(wait: Duration) -> u64 {
     (wait.as_secs() + u64::from(wait.subsec_nanos() > 0)).max(1)
 }

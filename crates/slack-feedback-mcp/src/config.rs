@@ -9,19 +9,28 @@ use url::Url;
 
 use crate::slack::Address;
 
+/// The settings, validated.
 pub(crate) struct Config {
     pub(crate) api_url: Url,
     pub(crate) bot_token: SecretString,
-    /// Turns on Socket Mode.
+    /// The app-level token, which turns on Socket Mode.
     pub(crate) app_token: Option<SecretString>,
-    pub(crate) channel: Address,
-    pub(crate) other_channels: Vec<Address>,
-    pub(crate) escalate_to: Option<Address>,
+    pub(crate) channels: Channels,
     pub(crate) correction_window: Duration,
 }
 
+/// Where the operator lets the server read and write.
+#[derive(Clone)]
+pub(crate) struct Channels {
+    pub(crate) default: Address,
+    /// The other channels that a session may choose.
+    others: Vec<Address>,
+    /// The channel or person that escalated questions go to.
+    pub(crate) escalate_to: Option<Address>,
+}
+
 impl Config {
-    /// `None` when Slack is not set up at all.
+    /// Reads and validates the settings. Returns `None` if Slack is not set up at all.
     pub(crate) fn from_settings(settings: &Settings) -> anyhow::Result<Option<Self>> {
         let (bot_token, channel) =
             match (settings.secret("SLACK_BOT_TOKEN")?, settings.text("SLACK_CHANNEL")) {
@@ -57,26 +66,31 @@ impl Config {
             Address::parse(text).context("`SLACK_ESCALATE_TO` must be a channel, a member id such as `U012AB3CD`, or an email address")
         });
         let window = settings.number("SLACK_CORRECTION_SECONDS", 0..=3600)?.unwrap_or(30);
-        Ok(Some(Self {
-            api_url,
-            bot_token,
-            app_token,
-            channel: read_channel("SLACK_CHANNEL", channel)?,
-            other_channels: others
-                .map(|name| read_channel("SLACK_CHANNELS", name))
+        let channels = Channels {
+            default: parse_channel("SLACK_CHANNEL", channel)?,
+            others: others
+                .map(|name| parse_channel("SLACK_CHANNELS", name))
                 .collect::<Result<_, _>>()?,
             escalate_to: escalate_to.transpose()?,
-            correction_window: Duration::from_secs(window.into()),
-        }))
-    }
-
-    /// Where questions may be asked.
-    pub(crate) fn channels(&self) -> impl Iterator<Item = &Address> {
-        std::iter::once(&self.channel).chain(&self.other_channels)
+        };
+        let correction_window = Duration::from_secs(window.into());
+        Ok(Some(Self { api_url, bot_token, app_token, channels, correction_window }))
     }
 }
 
-fn read_channel(setting: &str, text: &str) -> anyhow::Result<Address> {
+impl Channels {
+    /// Returns the channels in which questions may be asked.
+    pub(crate) fn for_questions(&self) -> impl Iterator<Item = &Address> {
+        std::iter::once(&self.default).chain(&self.others)
+    }
+
+    /// Returns the channels for questions, and the escalation target.
+    pub(crate) fn all(&self) -> impl Iterator<Item = &Address> {
+        self.for_questions().chain(&self.escalate_to)
+    }
+}
+
+fn parse_channel(setting: &str, text: &str) -> anyhow::Result<Address> {
     let channel = Address::parse(text).filter(|address| !address.is_person());
     channel.with_context(|| {
         format!("`{setting}` has `{text}`; give a channel's name, or its id such as `C012AB3CD`")

@@ -1,22 +1,32 @@
 //! Lets an agent ask people in Slack, and carry on working.
 //!
+//! A call goes from `tools` to a use case in `workflow`. Those fetch `responses`, write `posts` and
+//! build a `report`, on top of `db` and `slack`. `model` has the stored types, and `services` wires
+//! everything together.
+//!
 //! Internal to Countersign: these items may change in any release.
 
+mod allowlist;
+mod arguments;
 mod background;
 mod clock;
 mod config;
 mod data;
 mod db;
-mod desk;
 mod doctor;
+mod error;
+mod json;
 mod matching;
 mod model;
 mod posts;
+mod report;
 mod responses;
+mod services;
 #[cfg(test)]
 mod simulation;
 mod slack;
 mod tools;
+mod waiting;
 mod workflow;
 
 use std::sync::Arc;
@@ -25,12 +35,7 @@ use server_kit::{Blueprint, Server, Setup};
 use service::Settings;
 use store::Location;
 
-use crate::{
-    background::{events, settle},
-    clock::Clock,
-    config::Config,
-    desk::Desk,
-};
+use crate::{background::cache, clock::Clock, config::Config, services::Tasks};
 
 pub const BLUEPRINT: Blueprint = Blueprint {
     name: "slack-feedback-mcp",
@@ -50,7 +55,7 @@ pub const BLUEPRINT: Blueprint = Blueprint {
     set_up: |settings, location| Box::pin(set_up(settings, location)),
 };
 
-/// Makes no call to Slack.
+/// Builds the server from its settings. Makes no call to Slack.
 async fn set_up(settings: &Settings, location: &Location) -> anyhow::Result<Setup> {
     let Some(config) = Config::from_settings(settings)? else {
         return Ok(Setup::Off("set SLACK_BOT_TOKEN and SLACK_CHANNEL".into()));
@@ -60,15 +65,21 @@ async fn set_up(settings: &Settings, location: &Location) -> anyhow::Result<Setu
     } else {
         "without buttons (SLACK_APP_TOKEN)"
     };
-    let summary = format!("asking in {}, {buttons}", config.channel);
-    let desk = Arc::new(Desk::open(config, location, Clock::System).await?);
-    let (checked, listening) = (Arc::clone(&desk), Arc::clone(&desk));
-    let server = Server::new(tools::toolbox(Arc::clone(&desk))?, summary)
-        .with_database(desk.database.clone())
-        .with_check(move || doctor::check(Arc::clone(&checked)))
+    let summary = format!("asking in {}, {buttons}", config.channels.default);
+    let database = data::DATA.open(location).await?;
+    let (services, tasks) = services::build(config, &database, &Clock::System)?;
+    let Tasks { settle, events, history, doctor } = tasks;
+    let server = Server::new(tools::toolbox(BLUEPRINT.namespace, Arc::new(services))?, summary)
+        .with_database(database)
+        .with_check(move || doctor.clone().check())
         .with_task(async move |stop| {
-            stop.run_until_cancelled(events::follow(listening)).await.unwrap_or_default();
+            if let Some(events) = events {
+                stop.run_until_cancelled(events.run()).await;
+            }
         })
-        .with_task(async move |stop| settle::work(desk, &stop).await);
+        .with_task(async move |stop| settle.work(&stop).await)
+        .with_task(async move |stop| {
+            stop.run_until_cancelled(cache::evict_periodically(&history)).await;
+        });
     Ok(Setup::On(server))
 }

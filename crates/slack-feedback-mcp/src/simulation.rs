@@ -11,6 +11,7 @@ use std::{
 
 use identity::{Caller, Profile};
 use serde_json::json;
+use store::{Owner, Timestamp};
 use testkit::{
     Storage,
     slack::{FakeSlack, Fault},
@@ -19,41 +20,48 @@ use testkit::{
 use crate::{
     clock::Clock,
     config::Config,
-    desk::Desk,
-    model::question::{Content, Stage},
-    responses::fetch::FetchOptions,
+    data::DATA,
+    model::{Content, Stage},
+    responses::FetchOptions,
+    services::{self, Services},
+    workflow::Interpretation,
 };
 
 struct Simulation {
     slack: FakeSlack,
-    desks: Vec<Desk>,
+    replicas: Vec<Services>,
     clock: Clock,
-    caller: Caller,
-    /// Each one's id and `ts`.
+    owner: Owner,
+    /// Each question's id and `ts`.
     questions: Vec<(String, String)>,
     _storage: Storage,
 }
 
 impl Simulation {
     async fn with_questions(count: usize) -> Self {
-        let (slack, storage, time) =
-            (FakeSlack::start().await, Storage::new(), Arc::new(AtomicI64::new(store::now())));
+        let (slack, storage, time) = (
+            FakeSlack::start().await,
+            Storage::new(),
+            Arc::new(AtomicI64::new(Timestamp::now().as_millis())),
+        );
         slack.workspace().clock = Some(Arc::clone(&time));
-        let (clock, mut desks) = (Clock::Simulated(Arc::clone(&time)), Vec::new());
+        let (clock, mut replicas) = (Clock::Simulated(Arc::clone(&time)), Vec::new());
         for _ in 0..2 {
             let settings =
                 slack.settings().into_iter().chain([("SLACK_ESCALATE_TO", "U0BOSS".into())]);
             let config = Config::from_settings(&settings.collect()).unwrap().unwrap();
-            desks.push(Desk::open(config, &storage.location(), clock.clone()).await.unwrap());
+            let database = DATA.open(&storage.location()).await.unwrap();
+            replicas.push(services::build(config, &database, &clock).unwrap().0);
         }
         let (caller, mut questions) = (Caller::assumed(Profile::default()), Vec::new());
         for number in 0..count {
             let content = Content { question: format!("Question {number}?"), ..Content::default() };
-            let (question, _) = desks[number % 2].ask(&caller, None, content).await.unwrap();
+            let question =
+                replicas[number % 2].asker.ask(&caller, None, content).await.unwrap().question;
             questions.push((question.id, question.progress.posts[0].message.ts.to_string()));
         }
         time.fetch_add(1000, Ordering::SeqCst);
-        Self { slack, desks, clock, caller, questions, _storage: storage }
+        Self { slack, replicas, clock, owner: Owner::of(&caller), questions, _storage: storage }
     }
 
     /// Checks each question once, over ten seconds, and gives the texts that were found.
@@ -62,11 +70,14 @@ impl Simulation {
         for (number, (id, _)) in self.questions.iter().enumerate() {
             self.clock
                 .sleep_until(
-                    start + i64::try_from((number + 1) * 10_000 / self.questions.len()).unwrap(),
+                    start
+                        + Duration::from_millis(
+                            u64::try_from((number + 1) * 10_000 / self.questions.len()).unwrap(),
+                        ),
                 )
                 .await;
-            let check = self.desks[(number + round) % 2].check(
-                &self.caller,
+            let check = self.replicas[(number + round) % 2].checker.check(
+                &self.owner,
                 id,
                 Some(Duration::from_mins(2)),
                 Duration::ZERO,
@@ -79,23 +90,24 @@ impl Simulation {
     }
 
     async fn pass(&self, seconds: u64) {
-        self.clock.sleep_until(self.clock.after(Duration::from_secs(seconds))).await;
+        self.clock.sleep_until(self.clock.now() + Duration::from_secs(seconds)).await;
     }
 
-    /// Confirms `answer` to the first question, and looks once a minute for ten minutes.
-    async fn confirm(&self, answer: &str, before_each_look: impl Fn()) -> Stage {
-        let (desk, id) = (&self.desks[0], &self.questions[0].0);
-        let mut question =
-            desk.accept(&self.caller, id, answer.parse().unwrap(), "Go", None).await.unwrap();
+    /// Confirms `answer` to the first question, and advances its window once a minute for ten minutes.
+    async fn confirm(&self, answer: &str, before_each_step: impl Fn()) -> Stage {
+        let (replica, id) = (&self.replicas[0], &self.questions[0].0);
+        let interpretation =
+            Interpretation { response_ts: answer.parse().unwrap(), text: "Go", confidence: None };
+        let mut question = replica.confirmer.accept(&self.owner, id, interpretation).await.unwrap();
         for _ in 0..10 {
-            before_each_look();
-            question = desk.advance(question).await.unwrap().0;
+            before_each_step();
+            question = replica.confirmer.window.advance(question).await.unwrap().0;
             self.pass(60).await;
         }
         question.progress.stage
     }
 
-    /// For each method, the most calls in any minute.
+    /// Returns, for each method, the most calls in any minute.
     fn peaks(&self) -> BTreeMap<String, usize> {
         let (calls, mut peaks) = (self.slack.workspace().calls.clone(), BTreeMap::new());
         for (method, start) in &calls {
@@ -133,13 +145,14 @@ async fn two_hundred_questions_stay_within_fifty_calls_a_minute_and_every_answer
         }
     }
     assert_eq!(found, given);
-    let (peaks, seconds) = (simulation.peaks(), (simulation.clock.now() - started) / 1000);
+    let (peaks, seconds) =
+        (simulation.peaks(), simulation.clock.now().duration_since(started).as_secs());
     assert!(peaks.values().all(|&peak| peak <= 50) && seconds <= 400, "{peaks:?} in {seconds} s");
     println!("{peaks:?} in {seconds} s");
 }
 
 #[tokio::test]
-async fn in_a_crowd_quiet_threads_cost_nothing_and_edits_are_still_seen() {
+async fn among_many_questions_quiet_threads_cost_nothing_and_edits_are_still_seen() {
     let simulation = Simulation::with_questions(10).await;
     simulation.round(0).await;
     let before = simulation.slack.count("conversations.replies");
@@ -166,8 +179,9 @@ async fn at_one_short_page_a_minute_a_long_thread_is_still_read_to_its_end() {
     let mut counts = Vec::new();
     for minute in 0..3 {
         slack.workspace().quota = Some(1);
-        let report = simulation.desks[minute % 2]
-            .check(&simulation.caller, id, None, Duration::ZERO)
+        let report = simulation.replicas[minute % 2]
+            .checker
+            .check(&simulation.owner, id, None, Duration::ZERO)
             .await
             .unwrap();
         counts.push((report.pending, report.thread.len()));
@@ -195,11 +209,15 @@ async fn a_correction_in_the_channel_is_found_however_old_and_however_many_pages
 }
 
 #[tokio::test]
-async fn five_posts_are_confirmed_even_when_no_look_can_read_them_all() {
+async fn five_posts_are_confirmed_even_when_no_fetch_can_read_them_all() {
     let simulation = Simulation::with_questions(1).await;
     let (slack, (id, ts)) = (&simulation.slack, &simulation.questions[0]);
     for reason in ["1", "2", "3", "4"] {
-        simulation.desks[0].ask_again(&simulation.caller, id, reason, None).await.unwrap();
+        simulation.replicas[0]
+            .no_response
+            .ask_again(&simulation.owner, id, reason, None)
+            .await
+            .unwrap();
     }
     let answer = slack.reply("U0ANN", ts, "Yes");
     let stage = simulation.confirm(&answer, || slack.workspace().quota = Some(2)).await;
@@ -209,12 +227,16 @@ async fn five_posts_are_confirmed_even_when_no_look_can_read_them_all() {
 #[tokio::test]
 async fn a_direct_message_is_found_long_after_any_channel_window() {
     let simulation = Simulation::with_questions(1).await;
-    let (desk, caller, id) = (&simulation.desks[0], &simulation.caller, &simulation.questions[0].0);
-    desk.escalate(caller, id, "Blocked.", None).await.unwrap();
+    let (replica, owner, id) =
+        (&simulation.replicas[0], &simulation.owner, &simulation.questions[0].0);
+    replica.no_response.escalate(owner, id, "Blocked.", None).await.unwrap();
     simulation.slack.say(json!({ "channel": "D0BOSS", "user": "U0BOSS", "text": "Yes" }));
     simulation.pass(3600).await;
     for window in [Some(Duration::from_mins(2)), None] {
-        assert_eq!(desk.check(caller, id, window, Duration::ZERO).await.unwrap().channel.len(), 1);
+        assert_eq!(
+            replica.checker.check(owner, id, window, Duration::ZERO).await.unwrap().channel.len(),
+            1
+        );
     }
 }
 
@@ -222,22 +244,25 @@ async fn a_direct_message_is_found_long_after_any_channel_window() {
 async fn a_long_backlog_is_read_once_and_one_that_is_too_long_is_said_to_be_cut() {
     for (chatter, is_truncated) in [(20, false), (50, true)] {
         let simulation = Simulation::with_questions(1).await;
-        let (slack, desk) = (&simulation.slack, &simulation.desks[0]);
+        let (slack, replica) = (&simulation.slack, &simulation.replicas[0]);
         for _ in 0..chatter {
             slack.say(json!({ "user": "U0BOB", "text": "Unrelated." }));
         }
         slack.workspace().page_size = 2;
         simulation.pass(3600).await;
-        let question = desk.reload(&simulation.questions[0].0).await.unwrap();
-        let look = async || {
+        let question = replica.checker.questions.reload(&simulation.questions[0].0).await.unwrap();
+        let fetch = async || {
             simulation.pass(20).await;
-            desk.listen(&question, FetchOptions { with_channel: true, ..FetchOptions::default() })
+            replica
+                .checker
+                .fetcher
+                .fetch(&question, FetchOptions { with_channel: true, ..FetchOptions::default() })
                 .await
                 .unwrap()
         };
-        while look().await.read_error.is_some() {}
+        while fetch().await.read_error.is_some() {}
         let before = slack.count("conversations.history");
-        let observation = look().await;
+        let observation = fetch().await;
         assert_eq!(
             (observation.is_truncated, observation.responses.len()),
             (is_truncated, chatter.min(40))

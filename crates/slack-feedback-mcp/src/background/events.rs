@@ -1,125 +1,131 @@
-//! What Socket Mode brings. Clicks come only this way; everything else just wakes whoever waits.
+//! Handling Socket Mode's events. Clicks arrive only this way; any other event just wakes waiting calls.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
-use secrecy::SecretString;
-use store::Sql;
 use tokio::time::Instant;
 
 use crate::{
-    desk::Desk,
-    model::response::{Response, Source},
+    allowlist::Allowlist,
+    db::{QuestionStore, ResponseStore},
+    model::{Question, Response, Source},
     posts::render,
-    slack::{Event, IS_ASKING, MessageRange, SlackError},
+    slack::{Click, Event, History, MessageRange, PostKey, SlackError, SocketMode, Writer},
+    waiting::Notifier,
 };
 
-const FIRST_PAUSE: Duration = Duration::from_millis(500);
-const LONGEST_PAUSE: Duration = Duration::from_mins(2);
+const MIN_BACKOFF: Duration = Duration::from_millis(500);
+const MAX_BACKOFF: Duration = Duration::from_mins(2);
 
-/// Stays connected for ever, if there is an app token.
-pub(crate) async fn follow(desk: Arc<Desk>) {
-    let Some(token) = &desk.config.app_token else { return };
-    let mut pause = FIRST_PAUSE;
-    loop {
-        let started = Instant::now();
-        let outcome = attend(&desk, token).await;
-        if started.elapsed() > LONGEST_PAUSE {
-            pause = FIRST_PAUSE;
-        }
-        if let Err(cause) = outcome {
-            tracing::warn!("Slack's buttons do not work until Socket Mode reconnects: {cause:#}");
-            pause = pause
-                .max(cause.downcast_ref().and_then(SlackError::retry_after).unwrap_or_default());
-        }
-        tokio::time::sleep(pause.mul_f64(1.0 + fastrand::f64() / 4.0)).await;
-        pause = (pause * 2).min(LONGEST_PAUSE);
-    }
+/// Keeps a Socket Mode connection open, and acts on its events.
+#[derive(Clone)]
+pub(crate) struct EventHandler {
+    pub(crate) socket_mode: SocketMode,
+    pub(crate) questions: QuestionStore,
+    pub(crate) responses: ResponseStore,
+    pub(crate) allowlist: Allowlist,
+    pub(crate) history: History,
+    pub(crate) writer: Writer,
+    pub(crate) notifier: Notifier,
 }
 
-async fn attend(desk: &Arc<Desk>, token: &SecretString) -> anyhow::Result<()> {
-    let mut socket = desk.slack.connect(token).await?;
-    tracing::info!("Socket Mode is connected");
-    desk.news.send_replace(());
-    while let Some((id, event)) = socket.next().await? {
-        // Stored before it is acknowledged. Otherwise Slack shows the person that it failed.
-        match handle(desk, event).await {
-            Ok(()) => socket.acknowledge(&id).await?,
-            Err(error) => tracing::error!(%error, "cannot store an event from Slack"),
+impl EventHandler {
+    /// Handles events, and reconnects with exponential backoff. Never returns.
+    pub(crate) async fn run(&self) {
+        let mut backoff = MIN_BACKOFF;
+        loop {
+            let started = Instant::now();
+            let outcome = self.serve_connection().await;
+            if started.elapsed() > MAX_BACKOFF {
+                backoff = MIN_BACKOFF;
+            }
+            if let Err(cause) = outcome {
+                tracing::warn!(
+                    "Slack's buttons do not work until Socket Mode reconnects: {cause:#}"
+                );
+                if let Some(wait) = cause.downcast_ref().and_then(SlackError::retry_after) {
+                    backoff = backoff.max(wait);
+                }
+            }
+            tokio::time::sleep(backoff.mul_f64(1.0 + fastrand::f64() / 4.0)).await;
+            backoff = (backoff * 2).min(MAX_BACKOFF);
         }
     }
-    Ok(())
-}
 
-async fn handle(desk: &Arc<Desk>, event: Event) -> store::Result<()> {
-    match event {
-        Event::Click { channel, message, user, value, at } => {
-            let click = Response {
-                source: Source::Button,
-                channel,
-                ts: at,
-                asked: message,
-                under: None,
-                on: None,
-                author: user,
-                text: value,
-                edited: false,
-            };
-            store_click(desk, click).await?;
+    async fn serve_connection(&self) -> anyhow::Result<()> {
+        let mut socket = self.socket_mode.connect().await?;
+        tracing::info!("Socket Mode is connected");
+        self.notifier.notify();
+        while let Some((id, event)) = socket.next().await? {
+            // Only a stored event is acknowledged. Otherwise Slack shows the person that it failed.
+            match self.handle(event).await {
+                Ok(()) => socket.acknowledge(&id).await?,
+                Err(error) => tracing::error!(%error, "cannot store an event from Slack"),
+            }
         }
-        Event::Change { channel, thread: Some(thread) } => {
-            desk.slack.mark_changed(&MessageRange::Thread(channel, thread)).await?;
-        }
-        Event::Change { .. } => {}
-        Event::Other => return Ok(()),
+        Ok(())
     }
-    desk.news.send_replace(());
-    Ok(())
-}
 
-/// The click's text is still the button's value, which is the option's place.
-async fn store_click(desk: &Arc<Desk>, mut click: Response) -> store::Result<()> {
-    let posted_as = Sql::new("id IN (SELECT question FROM posts WHERE channel = ? AND ts = ? AND")
-        .bind(&click.channel)
-        .bind(&click.asked.to_string())
-        .push(IS_ASKING)
-        .push(")");
-    let Some(question) = desk.find(posted_as).await?.filter(|question| !question.has_ended())
-    else {
-        return Ok(());
-    };
-    let Some(option) =
-        click.text.parse().ok().and_then(|place: usize| question.content.options.get(place))
-    else {
-        return Ok(());
-    };
-    click.text.clone_from(option);
-    desk.record(&question.id, &[&click], false).await?;
-
-    // Slack shows nothing for a click, so the thread is told whenever someone's choice changes.
-    let stored = desk.stored(&question.id).await?;
-    let earlier = stored.iter().map(|stored| &stored.response).filter(|other| {
-        other.source == Source::Button
-            && (&other.author, other.asked) == (&click.author, click.asked)
-            && other.ts < click.ts
-    });
-    if earlier.max_by_key(|other| other.ts).is_some_and(|last| last.text == click.text) {
-        return Ok(());
-    }
-    let purpose = format!("click {} {}", click.author, click.ts);
-    let lead = if question.may_answer(&click.author) {
-        "chose"
-    } else {
-        "is not among those who may answer, and chose"
-    };
-    let (desk, card) =
-        (Arc::clone(desk), render::note(&format!("<@{}> {lead}: ", click.author), option));
-    tokio::spawn(async move {
-        if desk.require_allowed(&question).await.is_ok() {
-            let _ = desk
-                .slack
-                .post_once((&question.id, &purpose), &click.channel, Some(click.asked), &card)
-                .await;
+    async fn handle(&self, event: Event) -> store::Result<()> {
+        match event {
+            Event::Click(click) => self.store_click(click).await?,
+            Event::Change { channel, thread: Some(parent) } => {
+                self.history.invalidate(&MessageRange::Thread { channel, parent }).await?;
+            }
+            Event::Change { .. } => {}
+            Event::Other => return Ok(()),
         }
-    });
-    Ok(())
+        self.notifier.notify();
+        Ok(())
+    }
+
+    /// Stores a click as a response, if it is on an option of a question that has not ended.
+    async fn store_click(&self, click: Click) -> store::Result<()> {
+        let question = self.questions.find_by_post(&click.channel, click.message).await?;
+        let Some(question) = question.filter(|question| !question.has_ended()) else {
+            return Ok(());
+        };
+        let index = click.value.parse::<usize>().ok();
+        let Some(option) = index.and_then(|index| question.content.options.get(index)) else {
+            return Ok(());
+        };
+        let click = Response {
+            source: Source::Button,
+            channel: click.channel,
+            ts: click.at,
+            post_ts: click.message,
+            parent: None,
+            reacted_to: None,
+            author: click.user,
+            text: option.clone(),
+            edited: false,
+        };
+        self.responses.add_click(&question.id, &click).await?;
+
+        // Slack shows nothing for a click, so the thread is told whenever someone's choice changes.
+        let stored = self.responses.list(&question.id).await?;
+        let previous = stored.iter().map(|stored| &stored.response).rfind(|other| {
+            other.source == Source::Button
+                && (&other.author, other.post_ts) == (&click.author, click.post_ts)
+                && other.ts < click.ts
+        });
+        if previous.is_none_or(|previous| previous.text != click.text) {
+            tokio::spawn(self.clone().announce_click(question, click));
+        }
+        Ok(())
+    }
+
+    /// Posts who chose what. This is best effort, since the click is already stored.
+    async fn announce_click(self, question: Question, click: Response) {
+        if self.allowlist.check(&question).await.is_err() {
+            return;
+        }
+        let verb = if question.may_answer(&click.author) {
+            "chose"
+        } else {
+            "is not among those who may answer, and chose"
+        };
+        let note = render::note(&format!("<@{}> {verb}: ", click.author), &click.text);
+        let key = PostKey::new(&question.id, &format!("click {} {}", click.author, click.ts));
+        let _ = self.writer.post_once(&key, &click.channel, Some(click.post_ts), &note).await;
+    }
 }

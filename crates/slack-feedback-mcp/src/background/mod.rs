@@ -1,4 +1,8 @@
 //! Work that runs outside tool calls.
 
-pub(crate) mod events;
-pub(crate) mod settle;
+pub(crate) mod cache;
+mod events;
+mod settle;
+
+pub(crate) use events::EventHandler;
+pub(crate) use settle::SettleJob;

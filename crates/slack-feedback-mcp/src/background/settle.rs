@@ -1,121 +1,72 @@
-//! Finishing in Slack what a tool call has begun, if that call does not live to do it.
-
-use std::{sync::Arc, time::Duration};
+//! The job that finishes what a tool call has begun, if that call does not live to do it.
 
 use store::{
     Transaction,
-    jobs::{self, Failure, Job, Outcome, Policy, Worker},
+    jobs::{Failure, Job, Outcome, Policy, Worker},
 };
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    clock::Clock,
-    desk::{Desk, Error},
-    model::question::{Question, Stage, Status},
-    posts::render,
+    allowlist::Allowlist,
+    db::{QuestionStore, SETTLE_DELAY, SETTLE_JOB},
+    error::Error,
+    model::{Question, Status},
+    posts::Publisher,
+    workflow::CorrectionWindow,
 };
 
-/// How long the call that made a change gets to follow it up itself.
-const HEAD_START: Duration = Duration::from_secs(3);
-
-struct Settle(Arc<Desk>);
-
-pub(crate) async fn work(desk: Arc<Desk>, stop: &CancellationToken) {
-    let forgetting = async {
-        loop {
-            if let Err(error) = desk.slack.forget_old_readings().await {
-                tracing::warn!(%error, "cannot remove old readings");
-            }
-            tokio::time::sleep(Duration::from_mins(10)).await;
-        }
-    };
-    let worker = Worker::new(
-        desk.database.clone(),
-        Settle(Arc::clone(&desk)),
-        Policy { max_attempts: 12, ..Policy::default() },
-    );
-    tokio::join!(worker.run(stop), stop.run_until_cancelled(forgetting));
+/// Completes a question's correction window, and makes its posts show the outcome.
+#[derive(Clone)]
+pub(crate) struct SettleJob {
+    pub(crate) questions: QuestionStore,
+    pub(crate) allowlist: Allowlist,
+    pub(crate) window: CorrectionWindow,
+    pub(crate) publisher: Publisher,
 }
 
-/// Each revision has its own job, and only that of the latest does anything.
-pub(crate) async fn schedule(
-    transaction: &mut Transaction,
-    question: &Question,
-    clock: &Clock,
-) -> store::Result<()> {
-    let wait = match &question.progress.stage {
-        Stage::Confirming(confirmation) => {
-            confirmation.ends_at().map_or(Duration::ZERO, |end| clock.until(end))
-        }
-        _ if question.has_ended() && !question.progress.shows_outcome => Duration::ZERO,
-        _ => return Ok(()),
-    };
-    jobs::enqueue_after(
-        transaction,
-        Settle::KIND,
-        &format!("{} {}", question.id, question.revision),
-        wait + HEAD_START,
-    )
-    .await
-}
+impl SettleJob {
+    /// Runs these jobs as they become due, until `stop`.
+    pub(crate) async fn work(self, stop: &CancellationToken) {
+        let policy = Policy { max_attempts: 12, ..Policy::default() };
+        Worker::new(self.questions.database.clone(), self, policy).run(stop).await;
+    }
 
-impl Desk {
-    /// Makes an ended question's messages say how it ended, without their buttons.
-    pub(crate) async fn tidy(&self, question: &Question) -> Result<(), Error> {
-        if !question.has_ended() || question.progress.shows_outcome {
-            return Ok(());
+    async fn settle(&self, question: Question) -> Result<Question, Error> {
+        self.allowlist.check(&question).await?;
+        let (question, read_error) = self.window.advance(question).await?;
+        self.publisher.show_outcome(&question).await?;
+        match read_error {
+            Some(error) if question.status() == Status::Confirming => Err(error.into()),
+            _ => Ok(question),
         }
-        for post in &question.progress.posts {
-            self.slack
-                .update(&post.message, &render::question(question, &post.kind, false))
-                .await?;
-        }
-        let done = |now: &mut Question| {
-            now.progress.shows_outcome = now.progress.posts.len() == question.progress.posts.len()
-                && now.progress.later_replies == question.progress.later_replies;
-            Ok(())
-        };
-        self.change(&question.id, done).await.map(drop)
     }
 }
 
-impl Job for Settle {
-    const KIND: &'static str = "settle_question";
+impl Job for SettleJob {
+    const KIND: &'static str = SETTLE_JOB;
     type Output = ();
 
     async fn run(&self, key: &str) -> Result<(), Failure> {
-        let (Self(desk), (id, revision)) = (self, key.split_once(' ').unwrap_or_default());
-        let question = desk.reload(id).await?;
-        if question.revision.to_string() != revision {
+        let Some((id, revision)) = key.split_once(' ') else {
+            return Err(Failure::Permanent { reason: format!("The key `{key}` has no revision.") });
+        };
+        let is_unchanged = |question: &Question| question.revision.to_string() == revision;
+        let question = self.questions.reload(id).await?;
+        if !is_unchanged(&question) {
             return Ok(());
         }
-        let settling = async {
-            desk.require_allowed(&question).await?;
-            let (question, read_error) = desk.advance(question).await?;
-            desk.tidy(&question).await?;
-            read_error
-                .filter(|_| question.status() == Status::Confirming)
-                .map_or(Ok(question), |fault| Err(fault.into()))
-        };
-        match settling.await {
+        match self.settle(question).await {
             // Another replica's clock is ahead of ours.
-            Ok(question)
-                if question.revision.to_string() == revision
-                    && question.status() == Status::Confirming =>
-            {
-                Err(Failure::Transient {
-                    reason: "The window is still open.".into(),
-                    not_before: HEAD_START,
-                })
+            Ok(question) if is_unchanged(&question) && question.status() == Status::Confirming => {
+                let reason = "The window is still open.".into();
+                Err(Failure::Transient { reason, not_before: SETTLE_DELAY })
             }
             Ok(_) => Ok(()),
-            Err(Error::Slack(crate::slack::SlackError::Database(cause))) => Err(cause.into()),
-            Err(error) => Err(match &error {
-                Error::Slack(fault) if let Some(not_before) = fault.retry_after() => {
-                    Failure::Transient { reason: error.to_string(), not_before }
-                }
-                _ => Failure::Permanent { reason: error.to_string() },
-            }),
+            Err(Error::Database(cause)) => Err(cause.into()),
+            Err(Error::Slack(error)) if let Some(not_before) = error.retry_after() => {
+                Err(Failure::Transient { reason: error.to_string(), not_before })
+            }
+            Err(error) => Err(Failure::Permanent { reason: error.to_string() }),
         }
     }
 

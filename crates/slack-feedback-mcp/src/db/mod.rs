@@ -1,3 +1,13 @@
 //! The queries on questions, responses and sessions.
 
-pub(crate) mod sessions;
+mod filter;
+mod questions;
+mod responses;
+mod sessions;
+mod stats;
+
+pub(crate) use filter::{QuestionFilter, StatusFilter};
+pub(crate) use questions::{QuestionStore, SETTLE_DELAY, SETTLE_JOB};
+pub(crate) use responses::ResponseStore;
+pub(crate) use sessions::SessionStore;
+pub(crate) use stats::{AnswerCount, StatsStore};

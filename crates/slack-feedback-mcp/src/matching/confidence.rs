@@ -1,42 +1,30 @@
 //! How likely a message is to be an answer. It is advice: the calling model decides.
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use super::options;
+use crate::model::{Confidence, Response, Source};
 
-use crate::{
-    matching::options,
-    model::response::{Response, Source},
-};
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Confidence {
-    High,
-    Medium,
-    Low,
-}
-
+/// How likely a response is to be an answer, and why.
 pub(crate) struct Assessment<'a> {
     pub(crate) level: Confidence,
     pub(crate) reasons: Vec<String>,
     /// The option that the text is.
     pub(crate) option: Option<&'a str>,
-    /// Otherwise, those that it mentions.
+    /// The options that the text mentions, if it is not one itself.
     pub(crate) mentioned: Vec<&'a String>,
 }
 
-/// Of the asker's answered questions, how many this person answered.
+/// How many of the asker's answered questions a person answered.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct AnswerHistory {
     pub(crate) answered: i64,
     pub(crate) out_of: i64,
 }
 
-/// `follows_other_question` is for a channel message that came after someone's later question.
+/// Scores a response. `follows_other_question` is for a channel message that came after a later question.
 pub(crate) fn assess<'a>(
     response: &Response,
     options: &'a [String],
-    record: AnswerHistory,
+    history: AnswerHistory,
     follows_other_question: bool,
 ) -> Assessment<'a> {
     let option = options::matched(&response.text, options);
@@ -44,19 +32,19 @@ pub(crate) fn assess<'a>(
     mentioned.retain(|_| option.is_none());
     let delay = response.delay_seconds();
     let (is_reaction, is_on_question) =
-        (response.on.is_some(), response.on == Some(response.asked));
+        (response.reacted_to.is_some(), response.reacted_to == Some(response.post_ts));
 
-    let signs = [
+    let signals = [
         (response.source == Source::Button, 6, "pressed a button".to_owned()),
         (
-            response.source == Source::Thread && response.under.is_none(),
+            response.source == Source::Thread && response.parent.is_none(),
             6,
             "is in the question's thread".to_owned(),
         ),
         (is_on_question, 4, "is a reaction to the question".to_owned()),
         (is_reaction && !is_on_question, 2, "is a reaction to another message".to_owned()),
         (
-            response.under.is_some() && !is_reaction,
+            response.parent.is_some() && !is_reaction,
             3,
             "is under a message that you took up".to_owned(),
         ),
@@ -66,25 +54,25 @@ pub(crate) fn assess<'a>(
         (delay <= 30, 2, "came within 30 s".to_owned()),
         (delay > 120 && !is_reaction, -1, "came more than 2 min later".to_owned()),
         (
-            record.answered > 0,
-            i32::from(record.answered * 2 >= record.out_of),
+            history.answered > 0,
+            i32::from(history.answered * 2 >= history.out_of),
             format!(
                 "this person gave {} of your {} confirmed answers",
-                record.answered, record.out_of
+                history.answered, history.out_of
             ),
         ),
         (follows_other_question, -2, "a later question is between ours and this".to_owned()),
     ];
-    let signs = signs.into_iter().filter(|(holds, ..)| *holds);
+    let signals = signals.into_iter().filter(|(holds, ..)| *holds);
     let (points, mut reasons): (Vec<i32>, Vec<_>) =
-        signs.map(|(_, points, reason)| (points, reason)).unzip();
+        signals.map(|(_, points, reason)| (points, reason)).unzip();
     if reasons.is_empty() {
         reasons.push("nothing ties it to the question".into());
     }
-    let may_be_other_talk =
+    let may_be_unrelated =
         follows_other_question || (response.source == Source::Channel && option.is_none());
     let level = match points.iter().sum() {
-        4.. if !may_be_other_talk => Confidence::High,
+        4.. if !may_be_unrelated => Confidence::High,
         2.. => Confidence::Medium,
         _ => Confidence::Low,
     };
@@ -93,14 +81,16 @@ pub(crate) fn assess<'a>(
 
 #[cfg(test)]
 mod tests {
+    use std::time::Duration;
+
     use super::{Confidence::*, *};
     use crate::slack::Ts;
 
     #[test]
-    fn the_signs_add_up() {
+    fn the_signals_add_up() {
         let options = ["REST", "GraphQL", "C++", "1"].map(String::from);
         let regular = AnswerHistory { answered: 3, out_of: 4 };
-        for (source, text, delay, record, next_questions, level, option) in [
+        for (source, text, delay, history, later_questions, level, option) in [
             (Source::Thread, "hm", 500, AnswerHistory::default(), 0, High, None),
             (Source::Channel, "rest!", 60, AnswerHistory::default(), 0, High, Some("REST")),
             (Source::Channel, "2.", 60, AnswerHistory::default(), 0, High, Some("GraphQL")),
@@ -112,19 +102,19 @@ mod tests {
             (Source::Channel, "a restaurant, in C", 60, regular, 0, Low, None),
             (Source::Channel, "lunch?", 200, AnswerHistory::default(), 0, Low, None),
         ] {
-            let ts = Ts::default().plus_millis(delay * 1000);
+            let ts = Ts::default() + Duration::from_secs(delay);
             let response = Response {
                 source,
                 channel: "C".into(),
                 ts,
-                asked: Ts::default(),
-                under: None,
-                on: None,
+                post_ts: Ts::default(),
+                parent: None,
+                reacted_to: None,
                 author: "U".into(),
                 text: text.into(),
                 edited: false,
             };
-            let assessment = assess(&response, &options, record, next_questions > 0);
+            let assessment = assess(&response, &options, history, later_questions > 0);
             assert_eq!((assessment.level, assessment.option), (level, option), "{text}");
         }
     }

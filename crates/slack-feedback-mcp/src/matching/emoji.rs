@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 const CROSS_MARKS: [&str; 3] = [":x:", ":negative_squared_cross_mark:", ":heavy_multiplication_x:"];
 const THUMBS_DOWN: [&str; 2] = [":-1:", ":thumbsdown:"];
-/// Slack's name for each, and its character.
+/// The approving emoji: Slack's name for each, and its character.
 const APPROVING: [(&str, &str); 22] = [
     (":+1:", "👍"),
     (":thumbsup:", "👍"),
@@ -38,7 +38,7 @@ pub(crate) fn is_thumbs_down(emoji: &str) -> bool {
     THUMBS_DOWN.contains(&emoji)
 }
 
-/// `text` without its approving emoji, and without skin tones.
+/// Removes approving emoji and skin tones from `text`.
 pub(crate) fn without_approval(text: &str) -> String {
     let mut text = text.replace(|c| matches!(c, '\u{fe0f}' | '\u{1f3fb}'..='\u{1f3ff}'), "");
     for tone in 2..=6 {
@@ -52,7 +52,7 @@ pub(crate) fn is_approval(text: &str) -> bool {
     !text.trim().is_empty() && without_approval(text).trim().is_empty()
 }
 
-/// The characters of the approving emoji that `text` has, by name or as they are.
+/// Returns the characters of the approving emoji in `text`, whether it has their names or the characters.
 pub(crate) fn approvals_in(text: &str) -> BTreeSet<&'static str> {
     let found = APPROVING.iter().filter(|(name, sign)| text.contains(name) || text.contains(sign));
     found.map(|(_, sign)| *sign).collect()

@@ -1,18 +1,18 @@
 //! Which of a question's options a text is, and which it only mentions.
 
-use crate::matching::emoji;
+use super::emoji;
 
 const DIGIT_EMOJI: [&str; 10] =
     ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "keycap_ten"];
 const COURTESIES: [&str; 4] = ["please", "pls", "thanks", "thank you"];
 
-/// The option that `text` is, or is the number of.
+/// Returns the option that `text` is, or is the number of.
 pub(crate) fn matched<'a>(text: &str, options: &'a [String]) -> Option<&'a String> {
     if let Some(same) = options.iter().find(|option| option.trim() == text.trim()) {
         return Some(same);
     }
     let by_wording = |text: String| {
-        let mut alike = options.iter().filter(|option| plain(option) == text);
+        let mut alike = options.iter().filter(|option| normalize(option) == text);
         match (alike.next(), alike.next()) {
             (Some(only), None) => Some(only),
             (Some(_), Some(_)) => None,
@@ -20,11 +20,11 @@ pub(crate) fn matched<'a>(text: &str, options: &'a [String]) -> Option<&'a Strin
         }
     };
     // The whole text goes first, since an option may itself have an emoji or name a person.
-    let wordings = [plain(text), without_courtesies(text)];
+    let wordings = [normalize(text), without_courtesies(text)];
     wordings.into_iter().filter(|text| !text.is_empty()).find_map(by_wording)
 }
 
-/// The options whose words are in `text`, whatever it says of them.
+/// Returns the options whose words are in `text`, whatever it says of them.
 pub(crate) fn mentioned<'a>(text: &str, options: &'a [String]) -> Vec<&'a String> {
     let text = words(text);
     let is_in_text = |option: &&String| {
@@ -34,32 +34,32 @@ pub(crate) fn mentioned<'a>(text: &str, options: &'a [String]) -> Vec<&'a String
     options.iter().filter(is_in_text).collect()
 }
 
-/// The option whose place in the posted list `text` gives.
+/// Returns the option whose position in the posted list `text` gives.
 fn numbered<'a>(text: &str, options: &'a [String]) -> Option<&'a String> {
-    let (place, option) = (1_usize..).zip(options).find(|(place, option)| {
-        let mut rests = labels(*place).filter_map(|label| text.strip_prefix(&label));
+    let (position, option) = (1_usize..).zip(options).find(|(position, option)| {
+        let mut rests = labels(*position).filter_map(|label| text.strip_prefix(&label));
         rests.any(|rest| matches!(rest, "" | ")") || repeats(rest, option))
     })?;
     // Among `2 replicas` and `4 replicas`, a bare `2` is a quantity.
-    let is_quantity = text == place.to_string()
+    let is_quantity = text == position.to_string()
         && (options.iter().all(|other| other.starts_with(|c: char| c.is_ascii_digit()))
             || options.iter().any(|other| other != option && words(other).contains(&words(text))))
         && !words(option).contains(&words(text));
     (!is_quantity).then_some(option)
 }
 
-/// The ways to write a place in the list.
-fn labels(place: usize) -> impl Iterator<Item = String> {
-    let name = DIGIT_EMOJI.get(place - 1).map(|name| format!(":{name}:"));
-    let keycap = if place == 10 { "🔟".to_owned() } else { format!("{place}\u{20e3}") };
+/// Returns the ways to write a position in the list.
+fn labels(position: usize) -> impl Iterator<Item = String> {
+    let name = DIGIT_EMOJI.get(position - 1).map(|name| format!(":{name}:"));
+    let keycap = if position == 10 { "🔟".to_owned() } else { format!("{position}\u{20e3}") };
     let leads = ["", "#", "option ", "option #", "number "];
-    let written = leads.into_iter().map(move |lead| format!("{lead}{place}"));
-    written.chain([format!("({place})"), keycap]).chain(name)
+    let written = leads.into_iter().map(move |lead| format!("{lead}{position}"));
+    written.chain([format!("({position})"), keycap]).chain(name)
 }
 
 /// Whether `rest`, which follows a number, is a separator and then `option`.
 fn repeats(rest: &str, option: &str) -> bool {
-    let option = plain(option);
+    let option = normalize(option);
     let after = if option.starts_with(char::is_alphabetic) {
         Some(rest.trim_start_matches([' ', '.', ')', ':', ',', '-', '–', '—']))
             .filter(|after| after.len() < rest.len())
@@ -67,17 +67,17 @@ fn repeats(rest: &str, option: &str) -> bool {
         // Any other separator may be part of a number, as in `1.5` and `1 - 5`.
         rest.strip_prefix(". ").or(rest.strip_prefix(") "))
     };
-    after.is_some_and(|after| plain(after) == option)
+    after.is_some_and(|after| normalize(after) == option)
 }
 
-/// [`plain`], and without approving emoji, or mentions of people and polite words at either end.
+/// Normalizes `text`, and strips approving emoji, and mentions and polite words at either end.
 fn without_courtesies(text: &str) -> String {
-    let text = plain(&emoji::without_approval(text));
+    let text = normalize(&emoji::without_approval(text));
     let mut rest = &*text;
     while let Some(shorter) = strip_courtesy(rest) {
         rest = shorter;
     }
-    plain(rest)
+    normalize(rest)
 }
 
 fn strip_courtesy(text: &str) -> Option<&str> {
@@ -99,9 +99,9 @@ fn strip_courtesy(text: &str) -> Option<&str> {
     Some(rest.trim_start_matches([' ', ',']).trim_end_matches(is_gap))
 }
 
-/// Without what leaves the meaning as it is: case, spacing, emphasis, quotes and a final `.` or `!`.
-/// Any other sign may change it, as in `REST?`, `~REST~` and `-1`.
-fn plain(text: &str) -> String {
+/// Removes differences that leave the meaning as it is: case, spacing, emphasis, quotes and a final `.`
+/// or `!`. Any other punctuation may change it, as in `REST?`, `~REST~` and `-1`.
+fn normalize(text: &str) -> String {
     let is_wrapping = |c| matches!(c, '*' | '_' | '`' | '"' | '\'' | '“' | '”' | '‘' | ' ');
     let spaced = text.to_lowercase().replace('’', "'").replace('\u{fe0f}', "");
     let spaced = spaced.split_whitespace().collect::<Vec<_>>().join(" ");
@@ -111,7 +111,8 @@ fn plain(text: &str) -> String {
         .to_owned()
 }
 
-/// Lower-case words with a space on each side of each, or nothing. `C++` and `C#` stay apart.
+/// Returns `text`'s words in lower case with a space on each side of each, or an empty string if it has
+/// none. `C++` and `C#` stay distinct.
 pub(crate) fn words(text: &str) -> String {
     let lower = text.to_lowercase();
     let words: Vec<_> = lower

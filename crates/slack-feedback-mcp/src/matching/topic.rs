@@ -1,11 +1,9 @@
 //! Whether a channel message may be about a question. The word lists are English.
 
-use crate::{
-    matching::options::{self, words},
-    model::question::{Question, Stage},
-};
+use super::options::{self, words};
+use crate::model::{Question, Stage};
 
-/// As [`words`] splits them, so `don` stands for "don't".
+/// Words of objection, as [`words`] splits them, so `don` stands for "don't".
 const OBJECTIONS: &str = "abort actually cancel decline deny disagree don dont halt hold instead \
     mistake never no nope not reject revert stop undo veto wait wrong";
 /// Words that could be in any question or answer.
@@ -15,14 +13,14 @@ const COMMON: &str = "a about after ahead all also and any are been before but c
     something than thanks that the their them then there these they this those too use using \
     want was were what when where which who why will with would yes you your";
 
-/// Whether `text` has a word of the kind with which people object.
-pub(crate) fn objects(text: &str) -> bool {
+/// Whether `text` has a word of objection.
+pub(crate) fn has_objection(text: &str) -> bool {
     words(text).split_whitespace().any(|word| is_listed(word, OBJECTIONS))
 }
 
 /// Whether `text` names an option, or has an uncommon word of the question or its outcome.
 /// An option such as "Yes" or "2" does not count, because it could answer anything.
-pub(crate) fn is_named(question: &Question, text: &str) -> bool {
+pub(crate) fn names_topic(question: &Question, text: &str) -> bool {
     let is_uncommon = |word: &str| word.contains(char::is_alphabetic) && !is_listed(word, COMMON);
     let names_option = options::mentioned(text, &question.content.options)
         .into_iter()
@@ -42,9 +40,9 @@ pub(crate) fn is_named(question: &Question, text: &str) -> bool {
 }
 
 /// Whether anything in `text` suggests that it is about the question.
-pub(crate) fn is_suggested(question: &Question, text: &str) -> bool {
-    objects(text)
-        || is_named(question, text)
+pub(crate) fn may_be_related(question: &Question, text: &str) -> bool {
+    has_objection(text)
+        || names_topic(question, text)
         || !options::mentioned(text, &question.content.options).is_empty()
 }
 

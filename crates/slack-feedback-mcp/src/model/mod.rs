@@ -1,4 +1,16 @@
-//! Questions and responses, as they are stored.
+//! Questions, responses and sessions.
+//!
+//! These types are stored as JSON, so their serialized names never change. Fields may be added. A type
+//! that derives `JsonSchema` is also part of the tools' schemas, where a doc comment would show.
 
-pub(crate) mod question;
-pub(crate) mod response;
+mod confirmation;
+mod question;
+mod response;
+mod session;
+
+pub(crate) use confirmation::{Confidence, Confirmation, Correction, CorrectionKind};
+pub(crate) use question::{
+    Content, Post, PostKind, Priority, Progress, Question, ResponseType, Stage, Status,
+};
+pub(crate) use response::{Response, Source, StoredResponse};
+pub(crate) use session::Session;

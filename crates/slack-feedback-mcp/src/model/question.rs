@@ -1,21 +1,36 @@
-//! A stored question. Its JSON is part of the data format: fields may be added, never renamed.
+//! A question, and how far it has got.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use identity::Caller;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use store::{AnyRow, Row, Sql};
+use store::Timestamp;
 
+use super::{
+    confirmation::{Confirmation, Correction},
+    response::{Response, Source},
+};
 use crate::{
-    background::settle,
-    desk::{Desk, Error, from_json, owned_by, to_json},
-    model::response::{Response, Source},
+    error::Error,
     slack::{PostedMessage, Ts},
 };
 
-/// Each is one more thread to read on every check.
+/// The most channel threads that a question follows. Each is one more to read on every check.
 const MAX_FOLLOWED: usize = 3;
+
+/// A question that an agent has asked.
+#[derive(Clone)]
+pub(crate) struct Question {
+    pub(crate) id: String,
+    pub(crate) session: Option<String>,
+    pub(crate) created_at: Timestamp,
+    /// Roughly when its responses were last fetched, or the epoch if they never were.
+    pub(crate) checked_at: Timestamp,
+    pub(crate) content: Content,
+    pub(crate) progress: Progress,
+    /// How often `progress` has changed. Zero until the question has been posted.
+    pub(crate) revision: i64,
+}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -37,7 +52,15 @@ pub(crate) enum ResponseType {
 }
 
 #[derive(
-    Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::IntoStaticStr,
+    strum::EnumString,
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -49,17 +72,9 @@ pub(crate) enum Status {
     Unanswered,
 }
 
-#[derive(Clone)]
-pub(crate) struct Question {
-    pub(crate) id: String,
-    pub(crate) session: Option<String>,
-    pub(crate) created_at: i64,
-    pub(crate) checked_at: i64,
-    pub(crate) content: Content,
-    pub(crate) progress: Progress,
-    pub(crate) revision: i64,
-}
+store::text_column!(Status);
 
+/// What was asked. It never changes.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Content {
     pub(crate) question: String,
@@ -67,26 +82,30 @@ pub(crate) struct Content {
     pub(crate) options: Vec<String>,
     pub(crate) priority: Priority,
     pub(crate) response_type: ResponseType,
-    /// Slack user ids. With none, anyone may answer.
+    /// The ids of the users who may answer. If there are none, anyone may.
     pub(crate) responders: Vec<String>,
+    /// The ids of the users to notify.
     pub(crate) mention: Vec<String>,
     /// The person's name, and the label of their session.
     pub(crate) asker: String,
 }
 
+/// The part of a question that changes.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Progress {
-    /// Each time that it was posted, in order. Empty until the first has succeeded.
+    /// Its posts, oldest first. Empty until the first has succeeded.
     #[serde(rename = "askings")]
     pub(crate) posts: Vec<Post>,
     pub(crate) stage: Stage,
-    /// The cross marks and deleted posts that have been reported, and stay as they are in Slack.
+    /// The keys of the cross marks and deleted posts that have been reported. Slack goes on showing
+    /// them, and each must count only once.
     #[serde(rename = "crosses_told")]
     pub(crate) reported_marks: BTreeSet<String>,
-    /// The channel messages that the agent last confirmed or asked about. People reply under them.
+    /// The channel messages that the agent last confirmed or asked about, newest first. Replies
+    /// under them count.
     #[serde(default)]
     pub(crate) followed: Vec<(String, Ts)>,
-    /// What the agent had not seen when it wanted to give up, and has been warned of.
+    /// The keys of what the agent had not seen when it tried to give up, and was warned of.
     #[serde(default)]
     pub(crate) warned_of: BTreeSet<String>,
     /// Whether the agent's last check left the channel out.
@@ -94,11 +113,11 @@ pub(crate) struct Progress {
     pub(crate) ignores_channel: bool,
     /// When it was closed without an answer.
     #[serde(default)]
-    pub(crate) closed_at: Option<i64>,
+    pub(crate) closed_at: Option<Timestamp>,
     /// How many replies had come after its end, when Slack was last read.
     #[serde(default)]
     pub(crate) later_replies: usize,
-    /// Whether the askings show how it ended, and that there are later replies.
+    /// Whether the posts show the outcome, and whether there are later replies.
     #[serde(rename = "tidied")]
     pub(crate) shows_outcome: bool,
 }
@@ -113,6 +132,7 @@ pub(crate) struct Post {
     pub(crate) kind: PostKind,
 }
 
+/// Why a question was posted. `wording` replaces its text in that post.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum PostKind {
@@ -121,7 +141,7 @@ pub(crate) enum PostKind {
         reason: String,
         wording: Option<String>,
     },
-    /// `person` may answer, too.
+    /// Sent to the escalation target. If that is a `person`, they may answer too.
     Escalated {
         reason: String,
         wording: Option<String>,
@@ -129,89 +149,32 @@ pub(crate) enum PostKind {
     },
 }
 
+/// Where a question is in its lifecycle.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Stage {
     #[default]
     Open,
+    /// An answer has been accepted, and its correction window has not been completed.
     Confirming(Box<Confirmation>),
-    /// Open again, and the agent may not have heard why.
+    /// Open again after corrections, which the agent may not have seen yet.
     Corrected(Box<Confirmation>, Vec<Correction>),
     Answered(Box<Confirmation>),
+    /// Ended without an answer.
     Closed {
         reason: String,
         assumption: Option<String>,
     },
 }
 
-/// An answer that the agent has accepted, and the time that people get to correct it.
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Confirmation {
-    pub(crate) id: String,
-    /// As the agent saw it.
-    pub(crate) answer: Response,
-    pub(crate) interpretation: String,
-    pub(crate) confidence: Option<crate::matching::confidence::Confidence>,
-    /// The [`Response::text_digest`] of each response that the agent had seen, by [`Response::key`].
-    #[serde(default)]
-    pub(crate) seen: BTreeMap<String, String>,
-    /// Channels are read from here: the answer, or an earlier message that its author may edit.
-    #[serde(default)]
-    #[serde(rename = "reach")]
-    pub(crate) read_from: Ts,
-    #[serde(rename = "length")]
-    pub(crate) window: i64,
-    /// The window opens when this is posted.
-    pub(crate) notice: Option<PostedMessage>,
-    /// Whether a result has told the agent that it was corrected.
-    #[serde(default)]
-    #[serde(rename = "told")]
-    pub(crate) is_reported: bool,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Correction {
-    pub(crate) kind: CorrectionKind,
-    pub(crate) response: Response,
-}
-
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum CorrectionKind {
-    Reply,
-    Edit,
-    Deletion,
-    CrossMark,
-    Reaction,
-    QuestionDeleted,
-}
-
 impl PostKind {
-    /// Whom it was sent to directly.
+    /// Returns the user that the post was sent to directly, if any.
     pub(crate) fn person(&self) -> Option<&String> {
         if let Self::Escalated { person, .. } = self { person.as_ref() } else { None }
     }
 }
 
-impl Confirmation {
-    pub(crate) fn ends_at(&self) -> Option<i64> {
-        Some(self.notice.as_ref()?.at + self.length)
-    }
-}
-
 impl Question {
-    pub(crate) fn from_row(row: &AnyRow) -> store::Result<Self> {
-        Ok(Self {
-            id: row.try_get("id")?,
-            session: row.try_get("session")?,
-            created_at: row.try_get("created_at")?,
-            checked_at: row.try_get("checked_at")?,
-            content: from_json(row, "content")?,
-            progress: from_json(row, "progress")?,
-            revision: row.try_get("revision")?,
-        })
-    }
-
     pub(crate) fn status(&self) -> Status {
         match &self.progress.stage {
             Stage::Open | Stage::Corrected(..) => Status::Open,
@@ -222,17 +185,20 @@ impl Question {
         }
     }
 
+    /// Whether it has been answered or closed, which is final.
     pub(crate) fn has_ended(&self) -> bool {
         !matches!(self.status(), Status::Open | Status::Confirming)
     }
 
-    pub(crate) fn ended_at(&self) -> Option<i64> {
+    /// Returns when it ended. `None` too for a closed question that was stored without the time.
+    pub(crate) fn ended_at(&self) -> Option<Timestamp> {
         match &self.progress.stage {
             Stage::Answered(confirmation) => confirmation.ends_at(),
             _ => self.progress.closed_at,
         }
     }
 
+    /// Whether `user`'s responses count.
     pub(crate) fn may_answer(&self, user: &str) -> bool {
         let escalated_to = |post: &Post| post.kind.person().is_some_and(|id| id == user);
         let listed = &self.content.responders;
@@ -247,20 +213,36 @@ impl Question {
         posts.any(|post| post.message.channel == channel && post.kind.person().is_some())
     }
 
-    /// The first asking in each channel.
+    /// Returns the first post. Fails if the question never reached Slack.
+    pub(crate) fn first_post(&self) -> Result<&Post, Error> {
+        self.progress.posts.first().ok_or_else(not_posted)
+    }
+
+    /// Returns the latest post. Fails if the question never reached Slack.
+    pub(crate) fn latest_post(&self) -> Result<&Post, Error> {
+        self.progress.posts.last().ok_or_else(not_posted)
+    }
+
+    /// Whether `message` is one of its posts.
+    pub(crate) fn has_post(&self, message: &PostedMessage) -> bool {
+        let mut messages = self.progress.posts.iter().map(|post| &post.message);
+        messages.any(|own| own.ts == message.ts && own.channel == message.channel)
+    }
+
+    /// Returns the first post in each channel.
     pub(crate) fn first_in_each_channel(&self) -> Vec<&PostedMessage> {
         let mut channels = BTreeSet::new();
         let posts = self.progress.posts.iter().map(|post| &post.message);
         posts.filter(|posted| channels.insert(&posted.channel)).collect()
     }
 
-    /// The last asking in `channel` that is no later than `ts`.
+    /// Returns the last post in `channel` that is no later than `ts`.
     pub(crate) fn post_before(&self, channel: &str, ts: Ts) -> Option<&Post> {
         let mut posts = self.progress.posts.iter();
         posts.rfind(|post| post.message.channel == channel && post.message.ts <= ts)
     }
 
-    /// The parent of each thread where replies count, with the asking that it is or follows.
+    /// Returns the parent of each thread where replies count, with the post that it is or follows.
     pub(crate) fn threads(&self) -> Vec<(&PostedMessage, Ts)> {
         let own = self.progress.posts.iter().map(|post| (&post.message, post.message.ts));
         let followed = self.progress.followed.iter().filter_map(|(channel, parent)| {
@@ -269,10 +251,10 @@ impl Question {
         own.chain(followed).collect()
     }
 
-    /// From now on, replies under the channel message that `response` is, or is under, count.
+    /// Starts counting the replies to the channel message that `response` is, or is a reply to.
     pub(crate) fn follow(&mut self, response: &Response) {
         let parent =
-            if response.source == Source::Channel { Some(response.ts) } else { response.under };
+            if response.source == Source::Channel { Some(response.ts) } else { response.parent };
         let Some(thread) = parent.map(|parent| (response.channel.clone(), parent)) else { return };
         let followed = &mut self.progress.followed;
         followed.retain(|other| *other != thread);
@@ -280,7 +262,7 @@ impl Question {
         followed.truncate(MAX_FOLLOWED);
     }
 
-    /// The window that was corrected while the agent was away.
+    /// Returns the confirmation that was corrected, if the agent has not been told yet.
     pub(crate) fn unreported_correction(&self) -> Option<&Confirmation> {
         match &self.progress.stage {
             Stage::Corrected(confirmation, _) if !confirmation.is_reported => Some(confirmation),
@@ -288,7 +270,7 @@ impl Question {
         }
     }
 
-    /// For a question that people may still be asked about.
+    /// Refuses a question that has ended, or whose correction window is open.
     pub(crate) fn require_open(&self) -> Result<(), Error> {
         let advice = match &self.progress.stage {
             Stage::Confirming(confirmation) if confirmation.notice.is_some() => {
@@ -310,67 +292,34 @@ impl Question {
     }
 }
 
-/// Those that reached Slack.
-pub(crate) const WAS_POSTED: &str = "revision > 0";
+fn not_posted() -> Error {
+    Error::Refused("This question has not been posted. Send it again.".into())
+}
 
-impl Desk {
-    pub(crate) async fn question(&self, caller: &Caller, id: &str) -> Result<Question, Error> {
-        let own = Sql::new("id = ? AND")
-            .bind(id.trim())
-            .append(owned_by(caller))
-            .push("AND")
-            .push(WAS_POSTED);
-        self.find(own).await?.ok_or_else(|| {
-            Error::Refused(
-                "You have no question with that id. Find yours with list_questions.".into(),
-            )
-        })
-    }
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
 
-    pub(crate) async fn find(&self, condition: Sql) -> store::Result<Option<Question>> {
-        self.database
-            .read(Sql::new("SELECT * FROM questions WHERE").append(condition))
-            .await?
-            .first()
-            .map(Question::from_row)
-            .transpose()
-    }
+    use super::Progress;
 
-    pub(crate) async fn reload(&self, id: &str) -> store::Result<Question> {
-        self.find(Sql::new("id = ?").bind(id)).await?.ok_or(store::Error::RowNotFound)
-    }
-
-    /// Applies `change` to the question as it is now, and again if another replica got in between.
-    /// With it goes a job for whatever Slack must still be told.
-    pub(crate) async fn change(
-        &self,
-        id: &str,
-        change: impl Fn(&mut Question) -> Result<(), Error>,
-    ) -> Result<Question, Error> {
-        loop {
-            let mut question = self.reload(id).await?;
-            change(&mut question)?;
-            question.revision += 1;
-            let answer = if let Stage::Answered(confirmation) = &question.progress.stage {
-                Some(&confirmation.answer)
-            } else {
-                None
-            };
-            let changes = [
-                ("progress", (&to_json(&question.progress)).into()),
-                ("status", <&str>::from(question.status()).into()),
-                ("revision", question.revision.into()),
-                ("answered_by", answer.map(|answer| &*answer.author).into()),
-                ("answer_seconds", answer.map(Response::delay_seconds).into()),
-            ];
-            let update =
-                Sql::update("questions", changes).push("WHERE id = ? AND revision = ? RETURNING 1");
-            let mut transaction = self.database.begin().await?;
-            if !transaction.run(update.bind(id).bind(question.revision - 1)).await?.is_empty() {
-                settle::schedule(&mut transaction, &question, &self.clock).await?;
-                transaction.commit().await?;
-                return Ok(question);
-            }
-        }
+    #[test]
+    fn stored_progress_keeps_its_field_names_and_units() {
+        let posted = json!({ "channel": "C1", "ts": "1.000000", "at": 1000 });
+        let answer = json!({
+            "source": "reaction", "channel": "C1", "ts": "3.000000", "asked": "1.000000",
+            "under": "2.000000", "on": "2.000000", "author": "U1", "text": ":+1:", "edited": false,
+        });
+        let confirmation = json!({
+            "id": "1", "answer": answer, "interpretation": "Yes", "confidence": "low", "seen": {},
+            "reach": "2.000000", "length": 30_000, "notice": posted, "told": true,
+        });
+        let stored = json!({
+            "askings": [{ "posted": posted, "permalink": "", "occasion": "first" }],
+            "stage": { "answered": confirmation },
+            "crosses_told": ["a"], "followed": [["C1", "2.000000"]], "warned_of": ["b"],
+            "ignores_channel": true, "closed_at": 5000, "later_replies": 1, "tidied": true,
+        });
+        let progress: Progress = serde_json::from_value(stored.clone()).unwrap();
+        assert_eq!(serde_json::to_value(progress).unwrap(), stored);
     }
 }

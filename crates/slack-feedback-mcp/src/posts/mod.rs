@@ -1,3 +1,6 @@
 //! The messages that show a question and its outcome in Slack.
 
+mod publisher;
 pub(crate) mod render;
+
+pub(crate) use publisher::Publisher;

@@ -1,4 +1,4 @@
-//! What our messages look like.
+//! Rendering our messages as Block Kit.
 //!
 //! Agents' text is escaped, and its blocks are `verbatim`, or a bare `@here` would still ping.
 
@@ -8,8 +8,7 @@ use slack_morphism::blocks::{
 };
 
 use crate::{
-    matching::confidence::Confidence,
-    model::question::{Confirmation, Content, PostKind, Priority, Question, ResponseType, Stage},
+    model::{Confidence, Confirmation, Content, PostKind, Priority, Question, ResponseType, Stage},
     slack::OutgoingMessage,
 };
 
@@ -17,6 +16,7 @@ use crate::{
 const MAX_SECTION: usize = 3000;
 const MAX_BUTTON_LABEL: usize = 75;
 
+/// Renders one post of a question, with its outcome if it has ended.
 pub(crate) fn question(
     question: &Question,
     kind: &PostKind,
@@ -43,8 +43,9 @@ pub(crate) fn question(
     };
     let (asker, wording) = (escape(&content.asker), wording.unwrap_or(&content.question));
 
-    let mut blocks =
-        vec![aside(format!("{heading} from the agent of {asker}{again} {mention}").trim_end())];
+    let mut blocks = vec![context_block(
+        format!("{heading} from the agent of {asker}{again} {mention}").trim_end(),
+    )];
     blocks.extend(sections("", wording));
     blocks.extend(content.context.iter().flat_map(|context| sections("_Context:_ ", context)));
     blocks.extend(reason.iter().flat_map(|reason| sections("_Why:_ ", reason)));
@@ -61,15 +62,17 @@ pub(crate) fn question(
         Stage::Closed { assumption: Some(assumption), .. } => {
             blocks.extend(sections("*No answer. The agent assumed:* ", assumption));
         }
-        Stage::Closed { .. } => blocks.push(aside("*No answer. The agent went on without one.*")),
+        Stage::Closed { .. } => {
+            blocks.push(context_block("*No answer. The agent went on without one.*"));
+        }
         _ => {
             let has_buttons = with_buttons && !options.is_empty();
             blocks.extend(has_buttons.then(|| buttons(content)));
-            blocks.push(aside(&how_to_answer(content, kind, has_buttons)));
+            blocks.push(context_block(&how_to_answer(content, kind, has_buttons)));
         }
     }
     if question.progress.later_replies > 0 {
-        blocks.push(aside(
+        blocks.push(context_block(
             ":warning: *There is a later reply,* which this does not take into account.",
         ));
     }
@@ -79,26 +82,27 @@ pub(crate) fn question(
     }
 }
 
+/// Renders the notice that opens a correction window.
 pub(crate) fn confirmation(confirmation: &Confirmation) -> OutgoingMessage {
-    let mut card = note(
+    let mut message = note(
         &format!(":white_check_mark: Taking the answer of <@{}> as: ", confirmation.answer.author),
         &confirmation.interpretation,
     );
-    let doubt = match confirmation.confidence {
+    let certainty = match confirmation.confidence {
         Some(Confidence::Low) => "The agent is not sure of this. ",
         Some(Confidence::Medium) => "The agent is fairly sure of this. ",
         Some(Confidence::High) | None => "",
     };
-    if confirmation.window > 0 {
-        card.blocks.push(aside(&format!(
-            "{doubt}Wrong? Reply here or react with :x: within {} seconds.",
-            confirmation.window / 1000
+    if !confirmation.window.is_zero() {
+        message.blocks.push(context_block(&format!(
+            "{certainty}Wrong? Reply here or react with :x: within {} seconds.",
+            confirmation.window.as_secs()
         )));
     }
-    card
+    message
 }
 
-/// A reply of ours: `lead` is our own markup, and `text` the agent's.
+/// Renders a reply in a thread. `lead` is our own markup, and `text` is the agent's, which is escaped.
 pub(crate) fn note(lead: &str, text: &str) -> OutgoingMessage {
     OutgoingMessage { text: format!("{lead}{}", preview(text)), blocks: sections(lead, text) }
 }
@@ -117,15 +121,15 @@ fn how_to_answer(content: &Content, kind: &PostKind, has_buttons: bool) -> Strin
     format!("{ways}{}.{only}", if has_buttons { ", or press a button" } else { "" })
 }
 
-/// A label may be cut, since the list above has each option whole.
+/// Renders a button for each option. A label may be cut, since the list above has each option whole.
 fn buttons(content: &Content) -> SlackBlock {
-    let buttons = content.options.iter().enumerate().map(|(place, option)| {
-        let label = match fitting(option, MAX_BUTTON_LABEL, char::len_utf16) {
+    let buttons = content.options.iter().enumerate().map(|(index, option)| {
+        let label = match split_to_fit(option, MAX_BUTTON_LABEL, char::len_utf16) {
             (whole, "") => whole.to_owned(),
-            _ => format!("{}…", fitting(option, MAX_BUTTON_LABEL - 1, char::len_utf16).0),
+            _ => format!("{}…", split_to_fit(option, MAX_BUTTON_LABEL - 1, char::len_utf16).0),
         };
         let button = SlackBlockButtonElement::new(SlackBlockPlainText::new(label).into());
-        button.with_action_id(format!("option_{place}").into()).with_value(place.to_string()).into()
+        button.with_action_id(format!("option_{index}").into()).with_value(index.to_string()).into()
     });
     SlackActionsBlock::new(buttons.collect()).into()
 }
@@ -134,15 +138,16 @@ fn mentions(users: &[String], separator: &str) -> String {
     users.iter().map(|user| format!("<@{user}>")).collect::<Vec<_>>().join(separator)
 }
 
-fn markup(text: &str) -> SlackBlockMarkDownText {
+fn mrkdwn(text: &str) -> SlackBlockMarkDownText {
     SlackBlockMarkDownText::new(text.to_owned()).with_verbatim(true)
 }
 
-fn aside(markup_text: &str) -> SlackBlock {
-    SlackContextBlock::new(vec![markup(markup_text).into()]).into()
+fn context_block(markup_text: &str) -> SlackBlock {
+    SlackContextBlock::new(vec![mrkdwn(markup_text).into()]).into()
 }
 
-/// As many sections as `text` needs once it is escaped, split at a line or a word where possible.
+/// Escapes `text` and splits it into as many sections as it needs, at a line or a word where possible.
+/// The first starts with `lead`.
 fn sections(mut lead: &str, mut text: &str) -> Vec<SlackBlock> {
     let escaped_length = |c| match c {
         '&' => 5,
@@ -151,19 +156,19 @@ fn sections(mut lead: &str, mut text: &str) -> Vec<SlackBlock> {
     };
     let mut blocks = Vec::new();
     while !text.trim().is_empty() {
-        let (most, rest) = fitting(text, MAX_SECTION - lead.len(), escaped_length);
+        let (most, rest) = split_to_fit(text, MAX_SECTION - lead.len(), escaped_length);
         let late = |at: &usize| *at > most.len() / 2;
-        let pause = most
+        let break_at = most
             .rfind('\n')
             .filter(late)
             .or(most.rfind(' ').filter(late))
             .filter(|_| !rest.is_empty());
         let (piece, rest) =
-            pause.and_then(|at| text.split_at_checked(at + 1)).unwrap_or((most, rest));
+            break_at.and_then(|at| text.split_at_checked(at + 1)).unwrap_or((most, rest));
         if !piece.trim().is_empty() {
             blocks.push(
                 SlackSectionBlock::new()
-                    .with_text(markup(&format!("{lead}{}", escape(piece))).into())
+                    .with_text(mrkdwn(&format!("{lead}{}", escape(piece))).into())
                     .into(),
             );
             lead = "";
@@ -173,18 +178,18 @@ fn sections(mut lead: &str, mut text: &str) -> Vec<SlackBlock> {
     blocks
 }
 
-/// The longest start of `text` that is no longer than `room`, and the rest.
-fn fitting(text: &str, room: usize, length: fn(char) -> usize) -> (&str, &str) {
+/// Splits `text` after its longest prefix whose `length` is within `limit`.
+fn split_to_fit(text: &str, limit: usize, length: fn(char) -> usize) -> (&str, &str) {
     let mut used = 0;
     let mut overflowing = text.char_indices().skip_while(|&(_, c)| {
         used += length(c);
-        used <= room
+        used <= limit
     });
     overflowing.next().map_or((text, ""), |(at, _)| text.split_at(at))
 }
 
 fn preview(text: &str) -> String {
-    match fitting(text, 500, char::len_utf16) {
+    match split_to_fit(text, 500, char::len_utf16) {
         (whole, "") => escape(whole),
         (start, _) => escape(start) + "…",
     }

@@ -1,7 +1,11 @@
 //! Finding a question's responses in Slack, and which of them are corrections or later replies.
 
 pub(crate) mod corrections;
-pub(crate) mod fetch;
+mod fetch;
 pub(crate) mod later_replies;
-pub(crate) mod observation;
-pub(crate) mod reactions;
+mod observation;
+mod reactions;
+mod reader;
+
+pub(crate) use fetch::{FetchOptions, Fetcher};
+pub(crate) use observation::Observation;

@@ -1,36 +1,34 @@
-//! Reactions as responses. They come with every reading of a message, and need no scope of their own.
+//! Reactions as responses. They come with the messages that they are on, and need no scope of their own.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use futures::future::join_all;
+use store::Timestamp;
+
+use super::observation::Observation;
 use crate::{
-    desk::Desk,
-    model::question::Question,
-    model::response::{Response, Source},
-    responses::observation::Observation,
-    slack::{Reaction, Ts},
+    model::{Question, Response, Source},
+    slack::{Directory, Reaction, Ts},
 };
 
-impl Desk {
-    /// Adds people's reactions in the question's threads to `heard.responses`.
-    pub(crate) async fn gather_reactions(
-        &self,
-        question: &Question,
-        observation: &mut Observation,
-    ) {
-        let mut reactions = find(question, observation, self.clock.now());
-        let users: BTreeSet<_> = reactions.iter().map(|reaction| reaction.author.clone()).collect();
-        let bots =
-            users.into_iter().map(async |user| self.slack.is_bot(&user).await.then_some(user));
-        let bots: BTreeSet<_> =
-            futures::future::join_all(bots).await.into_iter().flatten().collect();
-        reactions.retain(|reaction| !bots.contains(&reaction.author));
-        observation.responses.extend(reactions);
-        observation.responses.sort_by_key(|response| response.ts);
-    }
+/// Returns people's reactions in the question's threads.
+pub(super) async fn from_people(
+    directory: &Directory,
+    question: &Question,
+    observation: &Observation,
+    now: Timestamp,
+) -> Vec<Response> {
+    let mut reactions = find(question, observation, now);
+    let users: BTreeSet<_> = reactions.iter().map(|reaction| reaction.author.clone()).collect();
+    let look_ups =
+        users.into_iter().map(async |user| directory.is_bot(&user).await.then_some(user));
+    let bots: BTreeSet<_> = join_all(look_ups).await.into_iter().flatten().collect();
+    reactions.retain(|reaction| !bots.contains(&reaction.author));
+    reactions
 }
 
-/// One that has been recorded keeps its `ts`. Any other gets one from `now` that nothing else has.
-fn find(question: &Question, observation: &Observation, now: i64) -> Vec<Response> {
+/// Returns everyone's reactions. A stored one keeps its `ts`, and any other gets an unused one near `now`.
+fn find(question: &Question, observation: &Observation, now: Timestamp) -> Vec<Response> {
     let stored = observation.stored.iter().map(|stored| &stored.response);
     let mut taken: BTreeSet<_> =
         stored.clone().chain(&observation.responses).map(|response| response.ts).collect();
@@ -40,22 +38,22 @@ fn find(question: &Question, observation: &Observation, now: i64) -> Vec<Respons
         .collect();
 
     let mut found = BTreeMap::new();
-    for (asked, parent) in question.threads() {
-        for message in observation.in_thread(&asked.channel, parent) {
+    for (post, parent) in question.threads() {
+        for message in observation.in_thread(&post.channel, parent) {
             for Reaction { user, emoji } in &message.reactions {
                 let mut response = Response {
                     source: Source::Reaction,
-                    channel: asked.channel.clone(),
+                    channel: post.channel.clone(),
                     ts: Ts::default(),
-                    asked: asked.ts,
-                    under: Some(parent).filter(|&parent| parent != asked.ts),
-                    on: Some(message.ts),
+                    post_ts: post.ts,
+                    parent: Some(parent).filter(|&parent| parent != post.ts),
+                    reacted_to: Some(message.ts),
                     author: user.clone(),
                     text: emoji.clone(),
                     edited: false,
                 };
                 response.ts = known.get(&response.key()).copied().unwrap_or_else(|| {
-                    let mut ts = asked.slack_time(now).max(message.ts).next();
+                    let mut ts = post.slack_time(now).max(message.ts).next();
                     while !taken.insert(ts) {
                         ts = ts.next();
                     }

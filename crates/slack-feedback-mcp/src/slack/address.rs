@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+/// A channel or a person, by id, name or email address.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Address {
     ChannelId(String),
@@ -11,7 +12,8 @@ pub(crate) enum Address {
 }
 
 impl Address {
-    /// Also reads a pasted mention, and a link to a channel or a profile.
+    /// Parses an id, a channel name or an email address, also from a pasted mention or from a link to
+    /// a channel or a profile.
     pub(crate) fn parse(text: &str) -> Option<Self> {
         let text = text.trim().trim_start_matches('<').split(['|', '>']).next()?;
         let text = if text.starts_with("https://") {

@@ -1,4 +1,4 @@
-//! Why Slack did not do something, and how to mend it.
+//! Slack's failures, each with advice on how to fix it.
 
 use std::time::Duration;
 
@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::clock::retry_seconds;
 
-/// The texts are for the agent.
+/// Why a call to Slack failed. The messages are written for the agent.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum SlackError {
     #[error("Pending: Slack's rate limit is used up. Retry in {} s.", retry_seconds(*.0))]
@@ -17,18 +17,20 @@ pub(crate) enum SlackError {
     Unreachable(String),
     #[error("Slack could not be read ({0}). Try again in 10 s.")]
     ReadFailed(String),
-    /// A write may have happened.
+    /// A write got no usable reply, so it may have happened.
     #[error(
         "Slack gave no usable answer ({0}), so the outcome is unknown. Repeat the same call in 30 s; nothing is posted twice."
     )]
     OutcomeUnknown(String),
+    #[error("The message could not be encoded ({0}). Tell the operator.")]
+    Encode(#[from] serde_json::Error),
     #[error(transparent)]
     Database(#[from] store::Error),
 }
 
 impl SlackError {
-    /// From a reply with `"ok": false`.
-    pub(super) fn of(reply: &Value) -> Self {
+    /// Builds the error for a reply with `"ok": false`.
+    pub(super) fn from_reply(reply: &Value) -> Self {
         let text = |name| reply.get(name).and_then(Value::as_str).unwrap_or("unknown");
         match text("error") {
             code @ ("internal_error"
@@ -46,6 +48,7 @@ impl SlackError {
         }
     }
 
+    /// Builds the refusal for one of Slack's error codes.
     pub(super) fn refusal(code: &str) -> Self {
         let advice = match code {
             "not_authed"
@@ -89,6 +92,7 @@ impl SlackError {
         Self::Refused { code: format!("{code:.60}"), advice: advice.into() }
     }
 
+    /// Whether Slack refused the call with the error code `wanted`.
     pub(crate) fn is(&self, wanted: &str) -> bool {
         matches!(self, Self::Refused { code, .. } if code == wanted)
     }
@@ -98,14 +102,14 @@ impl SlackError {
         self.is("thread_not_found") || self.is("cannot_reply_to_message")
     }
 
-    /// When to try again, for a fault that passes by itself.
+    /// Returns how long to wait before a retry, or `None` if the error is permanent.
     pub(crate) fn retry_after(&self) -> Option<Duration> {
         match self {
             Self::RateLimited(wait) => Some(*wait),
             Self::Unreachable(_) | Self::ReadFailed(_) | Self::OutcomeUnknown(_) => {
                 Some(Duration::from_secs(10))
             }
-            Self::Refused { .. } | Self::Database(_) => None,
+            Self::Refused { .. } | Self::Encode(_) | Self::Database(_) => None,
         }
     }
 }

@@ -1,64 +1,96 @@
-//! The scheduler. Slack counts calls for the whole app, so the count lives in the database.
+//! The rate limiter. Slack counts calls for the whole app, so the state lives in the database.
 //!
-//! Each call books the next free slot, which makes waiting first come, first served.
+//! It is the generic cell rate algorithm. Each call reserves the next free slot, which makes waiting
+//! first come, first served.
 
 use std::time::Duration;
 
-use store::{Row, Sql};
+use store::{Database, FromRow, Rows, Sql, Timestamp};
 
-use super::{Slack, SlackError};
+use super::error::SlackError;
+use crate::clock::Clock;
 
-/// The milliseconds between calls, and how many may go at once after a quiet spell.
-fn pace(account: &str) -> (i64, i64) {
-    match account {
-        _ if account.starts_with("chat.postMessage") => (1300, 3),
-        // Tier 2 allows 20 a minute.
-        "conversations.list" => (4300, 5),
-        // Tier 3 allows 50, and this is 48.
-        _ => (1500, 8),
+/// Spaces out the calls of all replicas. Each bucket, usually a method's name, has its own quota.
+pub(crate) struct RateLimiter {
+    pub(crate) database: Database,
+    pub(crate) clock: Clock,
+}
+
+struct Quota {
+    /// The time between calls at the sustained rate.
+    interval: Duration,
+    /// How many calls may go at once after an idle period.
+    burst: u32,
+}
+
+#[derive(FromRow)]
+struct BucketState {
+    /// When the bucket will be full again, if no more calls are made.
+    #[sqlx(rename = "paid_at")]
+    full_at: Timestamp,
+    /// When Slack's last `Retry-After` ends.
+    blocked_until: Timestamp,
+}
+
+impl Quota {
+    fn of(bucket: &str) -> Self {
+        let (millis, burst) = match bucket {
+            _ if bucket.starts_with("chat.postMessage") => (1300, 3),
+            // Tier 2 allows 20 a minute.
+            "conversations.list" => (4300, 5),
+            // Tier 3 allows 50, and this is 48.
+            _ => (1500, 8),
+        };
+        Self { interval: Duration::from_millis(millis), burst }
     }
 }
 
-impl Slack {
-    /// Returns when a call may be made, or at once if that would be after `deadline`.
-    pub(super) async fn take_turn(&self, account: &str, deadline: i64) -> Result<(), SlackError> {
-        let (interval, burst) = pace(account);
-        let credit = interval * (burst - 1);
+impl RateLimiter {
+    /// Waits until a call may be made. Fails at once if that would mean waiting past `deadline`.
+    pub(super) async fn acquire(
+        &self,
+        bucket: &str,
+        deadline: Timestamp,
+    ) -> Result<(), SlackError> {
+        let Quota { interval, burst } = Quota::of(bucket);
         loop {
-            let (now, (paid_at, blocked_until)) = (self.clock.now(), self.balance(account).await?);
-            let turn = now.max(paid_at - credit).max(blocked_until);
-            if turn > deadline.max(now) {
-                return Err(SlackError::RateLimited(self.clock.until(turn)));
+            let now = self.clock.now();
+            let BucketState { full_at, blocked_until } = self.state(bucket).await?;
+            let slot = now.max(full_at - interval * (burst - 1)).max(blocked_until);
+            if slot > deadline.max(now) {
+                return Err(SlackError::RateLimited(self.clock.until(slot)));
             }
-            let book = Sql::insert("budgets", [("method", account.into()), ("paid_at", (paid_at.max(turn) + interval).into())])
-                .push("ON CONFLICT (method) DO UPDATE SET paid_at = excluded.paid_at WHERE budgets.paid_at = ? RETURNING 1");
-            if self.database.write(book.bind(paid_at)).await?.is_empty() {
+            let row =
+                [("method", bucket.into()), ("paid_at", (full_at.max(slot) + interval).into())];
+            let reserve = Sql::insert("budgets", row)
+                .push("ON CONFLICT (method) DO UPDATE SET paid_at = excluded.paid_at")
+                .push("WHERE budgets.paid_at = ? RETURNING 1")
+                .bind(full_at);
+            if self.database.write(reserve).await?.is_empty() {
+                // Another call took the slot.
                 continue;
             }
-            self.clock.sleep_until(turn).await;
+            self.clock.sleep_until(slot).await;
             // Another call may have been told to back off in the meantime.
-            if turn == now || self.balance(account).await?.1 <= self.clock.now() {
+            if slot == now || self.state(bucket).await?.blocked_until <= self.clock.now() {
                 return Ok(());
             }
         }
     }
 
-    pub(super) async fn back_off(&self, account: &str, wait: Duration) -> store::Result<()> {
-        let until = self.clock.after(wait);
+    /// Blocks the bucket for `wait`, unless it is already blocked for longer.
+    pub(super) async fn back_off(&self, bucket: &str, wait: Duration) -> store::Result<()> {
+        let until = self.clock.now() + wait;
         let block =
             Sql::new("UPDATE budgets SET blocked_until = ? WHERE method = ? AND blocked_until < ?");
-        self.database.write(block.bind(until).bind(account).bind(until)).await.map(drop)
+        self.database.write(block.bind(until).bind(bucket).bind(until)).await.map(drop)
     }
 
-    async fn balance(&self, account: &str) -> store::Result<(i64, i64)> {
-        let rows = self
-            .database
-            .read(
-                Sql::new("SELECT paid_at, blocked_until FROM budgets WHERE method = ?")
-                    .bind(account),
-            )
-            .await?;
-        rows.first()
-            .map_or(Ok((0, 0)), |row| Ok((row.try_get("paid_at")?, row.try_get("blocked_until")?)))
+    async fn state(&self, bucket: &str) -> store::Result<BucketState> {
+        let select =
+            Sql::new("SELECT paid_at, blocked_until FROM budgets WHERE method = ?").bind(bucket);
+        let unused =
+            BucketState { full_at: Timestamp::UNIX_EPOCH, blocked_until: Timestamp::UNIX_EPOCH };
+        Ok(self.database.read(select).await?.optional()?.unwrap_or(unused))
     }
 }

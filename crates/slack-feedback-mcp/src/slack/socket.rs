@@ -1,6 +1,6 @@
-//! Socket Mode: one connection, over which Slack pushes clicks and news.
+//! Socket Mode: one connection, over which Slack pushes clicks and other events.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context, anyhow, bail, ensure};
 use futures::{SinkExt, StreamExt};
@@ -14,24 +14,28 @@ use tokio_tungstenite::{
 };
 
 use super::{
-    Slack, SlackError, Ts,
-    api::{TIMEOUT, parse},
-    directory::text_at,
+    api::{TIMEOUT, WebApi},
+    error::SlackError,
+    reply::{parse, text_at},
+    ts::Ts,
 };
 
-/// After this much silence we ping, and after as much again we reconnect.
-const QUIET: Duration = Duration::from_secs(20);
+/// How long the connection may be silent before we ping it, and then again before we reconnect.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(20);
 
+/// Opens Socket Mode connections.
+#[derive(Clone)]
+pub(crate) struct SocketMode {
+    pub(crate) api: Arc<WebApi>,
+    pub(crate) app_token: SecretString,
+}
+
+/// An open Socket Mode connection.
 pub(crate) struct Socket(WebSocketStream<Upgraded>);
 
+/// Something that Slack has pushed to us.
 pub(crate) enum Event {
-    Click {
-        channel: String,
-        message: Ts,
-        user: String,
-        value: String,
-        at: Ts,
-    },
+    Click(Click),
     /// Something happened to a message, which is a reply in `thread` if that is known.
     Change {
         channel: String,
@@ -40,55 +44,66 @@ pub(crate) enum Event {
     Other,
 }
 
-impl Slack {
-    /// A fresh address for one connection. It holds a ticket, so it is never logged.
-    pub(crate) async fn socket_url(&self, app_token: &SecretString) -> Result<String, SlackError> {
-        text_at(&self.send(app_token, "apps.connections.open", &[]).await?.1, "/url")
+/// A press of a button.
+pub(crate) struct Click {
+    pub(crate) channel: String,
+    /// The message that has the button.
+    pub(crate) message: Ts,
+    pub(crate) user: String,
+    /// The button's value.
+    pub(crate) value: String,
+    pub(crate) at: Ts,
+}
+
+impl SocketMode {
+    /// Asks for the address of a new connection. It holds a ticket, so it must never be logged.
+    pub(crate) async fn request_url(&self) -> Result<String, SlackError> {
+        let (_, reply) =
+            self.api.call_unlimited(&self.app_token, "apps.connections.open", &[]).await?;
+        text_at(&reply, "/url")
     }
 
-    /// The handshake goes through reqwest, for the same proxy and certificates as other calls.
-    pub(crate) async fn connect(&self, app_token: &SecretString) -> anyhow::Result<Socket> {
-        let url =
-            service::parse_http_url(&self.socket_url(app_token).await?.replacen("ws", "http", 1))?;
+    /// Opens a connection. The handshake goes through reqwest, for the same proxy and certificates as
+    /// other calls.
+    pub(crate) async fn connect(&self) -> anyhow::Result<Socket> {
+        let url = service::parse_http_url(&self.request_url().await?.replacen("ws", "http", 1))?;
         ensure!(
-            url.scheme() == "https" || self.api_url.scheme() == "http",
+            url.scheme() == "https" || self.api.url.scheme() == "http",
             "Slack offered a connection without TLS"
         );
         let request = self
+            .api
             .http
             .get(url)
             .header("connection", "Upgrade")
             .header("upgrade", "websocket")
             .header("sec-websocket-version", "13")
             .header("sec-websocket-key", generate_key());
-        let hidden = |error: reqwest::Error| anyhow!(service::root_cause(&error.without_url()));
+        let without_ticket =
+            |error: reqwest::Error| anyhow!(service::root_cause(&error.without_url()));
         let response = timeout(TIMEOUT, request.send())
             .await
             .context("the handshake timed out")?
-            .map_err(hidden)?;
+            .map_err(without_ticket)?;
         ensure!(
             response.status() == StatusCode::SWITCHING_PROTOCOLS,
             "the handshake got HTTP {}",
             response.status()
         );
-        Ok(Socket(
-            WebSocketStream::from_raw_socket(
-                response.upgrade().await.map_err(hidden)?,
-                Role::Client,
-                None,
-            )
-            .await,
-        ))
+        let stream = response.upgrade().await.map_err(without_ticket)?;
+        Ok(Socket(WebSocketStream::from_raw_socket(stream, Role::Client, None).await))
     }
 }
 
 impl Socket {
-    /// The next event and the id to acknowledge it by. `None` when Slack asks for a new connection.
+    /// Waits for the next event, and returns it with the id to acknowledge it by. Returns `None` when
+    /// Slack asks for a new connection.
     pub(crate) async fn next(&mut self) -> anyhow::Result<Option<(String, Event)>> {
         let mut pinged = false;
         loop {
-            let Ok(frame) = timeout(QUIET, self.0.next()).await else {
-                ensure!(!std::mem::replace(&mut pinged, true), "the connection has gone silent");
+            let Ok(frame) = timeout(IDLE_TIMEOUT, self.0.next()).await else {
+                ensure!(!pinged, "the connection has gone silent");
+                pinged = true;
                 self.0.send(Frame::Ping(Vec::new().into())).await?;
                 continue;
             };
@@ -104,7 +119,10 @@ impl Socket {
                 (_, _, Some(id)) => {
                     return Ok(Some((
                         id.to_owned(),
-                        envelope.get("payload").and_then(Event::read).unwrap_or(Event::Other),
+                        envelope
+                            .get("payload")
+                            .and_then(Event::from_payload)
+                            .unwrap_or(Event::Other),
                     )));
                 }
                 _ => {}
@@ -118,19 +136,19 @@ impl Socket {
 }
 
 impl Event {
-    fn read(payload: &Value) -> Option<Self> {
+    fn from_payload(payload: &Value) -> Option<Self> {
         let text = |paths: &[&str]| {
             paths.iter().find_map(|path| payload.pointer(path)?.as_str()).map(str::to_owned)
         };
         let time = |paths: &[&str]| text(paths)?.parse().ok();
         Some(if payload.get("type")? == "block_actions" {
-            Self::Click {
+            Self::Click(Click {
                 channel: text(&["/container/channel_id", "/channel/id"])?,
                 message: time(&["/container/message_ts", "/message/ts"])?,
                 user: text(&["/user/id"])?,
                 value: text(&["/actions/0/value"])?,
                 at: time(&["/actions/0/action_ts"])?,
-            }
+            })
         } else {
             Self::Change {
                 channel: text(&["/event/channel", "/event/item/channel"])?,

@@ -1,275 +1,287 @@
-//! Writing to Slack. It has no idempotency key, so we keep our own.
+//! Writing to Slack. It has no idempotency key for posts, so we keep our own in the `posts` table.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
 use slack_morphism::blocks::SlackBlock;
-use store::{Row, Sql, millis};
+use store::{Database, Flag, FromRow, Rows, Sql, Timestamp};
 
 use super::{
-    Slack, SlackError, Ts,
-    api::{PATIENCE, TIMEOUT, next_cursor},
-    directory::text_at,
-    message::list,
+    api::{RATE_LIMIT_WAIT, TIMEOUT, WebApi},
+    error::SlackError,
+    reply::{list, next_cursor, text_at},
+    ts::Ts,
 };
-use crate::desk::to_json;
+use crate::clock::Clock;
 
-/// By this long after an attempt, whatever Slack did with it can be read back.
-const SETTLED: Duration = Duration::from_secs(30);
-/// How far our clock may be from Slack's when we look for a lost post.
-const CLOCK_MARGIN: i64 = 600_000;
-/// On every post and update, so that Slack neither links names nor fetches what an agent wrote.
-const INERT: [(&str, &str); 3] =
+/// How long after an attempt a post that Slack accepted is sure to be in its history.
+const VISIBLE_AFTER: Duration = Duration::from_secs(30);
+/// How far our clock may be from Slack's when we search for a lost post.
+const MAX_CLOCK_SKEW: Duration = Duration::from_mins(10);
+/// How often to look at a post that another call is sending.
+const IN_FLIGHT_POLL_INTERVAL: Duration = Duration::from_millis(100);
+/// Arguments for every post and update, so that Slack neither links names nor fetches what an agent wrote.
+const NO_LINKING: [(&str, &str); 3] =
     [("parse", "none"), ("unfurl_links", "false"), ("unfurl_media", "false")];
-/// Of the rows of `posts`, those that ask a question.
-pub(crate) const IS_ASKING: &str = "post_key LIKE (question || ' ask%')";
 
+/// Posts and updates messages, and adds reactions.
+#[derive(Clone)]
+pub(crate) struct Writer {
+    pub(crate) api: Arc<WebApi>,
+    pub(crate) database: Database,
+    pub(crate) clock: Clock,
+}
+
+/// The content of a message that we post.
 pub(crate) struct OutgoingMessage {
-    /// For notifications and screen readers. Already escaped.
+    /// The fallback text for notifications and screen readers, already escaped.
     pub(crate) text: String,
     pub(crate) blocks: Vec<SlackBlock>,
 }
 
+/// The idempotency key of a post.
+pub(crate) struct PostKey<'a> {
+    question_id: &'a str,
+    text: String,
+}
+
+/// A message that we have posted. Its JSON is stored.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct PostedMessage {
     pub(crate) channel: String,
     pub(crate) ts: Ts,
-    /// By our clock, which ties it to Slack's.
-    pub(crate) at: i64,
+    /// When it was posted, by our clock. With `ts`, this gives the offset of Slack's clock.
+    pub(crate) at: Timestamp,
 }
 
-impl PostedMessage {
-    /// What Slack's clock showed when ours showed `time`.
-    pub(crate) fn slack_time(&self, time: i64) -> Ts {
-        self.ts.plus_millis(time - self.at)
+/// A row of `posts`.
+#[derive(FromRow)]
+struct Attempt {
+    channel: String,
+    /// The message, once Slack has confirmed it.
+    ts: Option<Ts>,
+    attempted_at: Timestamp,
+    #[sqlx(try_from = "Flag")]
+    in_flight: bool,
+}
+
+impl<'a> PostKey<'a> {
+    /// `purpose` tells the post apart from the question's other posts.
+    pub(crate) fn new(question_id: &'a str, purpose: &str) -> Self {
+        Self { question_id, text: format!("{question_id} {purpose}") }
     }
 }
 
-impl Slack {
-    /// Posts `card`, unless the same `purpose` has been posted for this question before.
+impl PostedMessage {
+    /// Converts `time` from our clock to Slack's.
+    pub(crate) fn slack_time(&self, time: Timestamp) -> Ts {
+        if time >= self.at {
+            self.ts + time.duration_since(self.at)
+        } else {
+            self.ts - self.at.duration_since(time)
+        }
+    }
+}
+
+impl Writer {
+    /// Posts `message`, or returns the earlier post with the same key.
     pub(crate) async fn post_once(
         &self,
-        (question, purpose): (&str, &str),
+        key: &PostKey<'_>,
         channel: &str,
         thread: Option<Ts>,
-        card: &OutgoingMessage,
+        message: &OutgoingMessage,
     ) -> Result<PostedMessage, SlackError> {
-        let key = format!("{question} {purpose}");
-        if let Some(earlier) = self.claim(&key, question, channel, thread).await? {
+        // A lost post is found again by the id of its first block.
+        let mut blocks = serde_json::to_value(&message.blocks)?;
+        if let Some(first) = blocks.get_mut(0).and_then(|block| block.as_object_mut()) {
+            first.insert("block_id".into(), key.text.clone().into());
+        }
+        if let Some(earlier) = self.claim(key, channel, thread).await? {
             return Ok(earlier);
         }
-        let mut blocks = serde_json::to_value(&card.blocks).unwrap_or_default();
-        if let Some(first) = blocks.get_mut(0).and_then(|block| block.as_object_mut()) {
-            first.insert("block_id".into(), key.clone().into());
-        }
-        let (blocks, parent) = (blocks.to_string(), thread.map(String::from).unwrap_or_default());
         let arguments = [
             ("channel", channel),
-            ("thread_ts", &parent),
-            ("text", &card.text),
-            ("blocks", &blocks),
+            ("thread_ts", &thread.map(String::from).unwrap_or_default()),
+            ("text", &message.text),
+            ("blocks", &blocks.to_string()),
         ];
-        let posted = self
-            .call("chat.postMessage", &[&arguments[..], &INERT].concat())
-            .await
-            .and_then(|reply| {
-                let ts = text_at(&reply, "/ts").ok().and_then(|ts| ts.parse().ok());
-                ts.ok_or_else(|| SlackError::OutcomeUnknown("its reply has no timestamp".into()))
-            });
+        let reply =
+            self.api.call("chat.postMessage", &[&arguments[..], &NO_LINKING].concat()).await;
+        let posted = reply.and_then(|reply| {
+            let ts = text_at(&reply, "/ts").ok().and_then(|ts| ts.parse().ok());
+            ts.ok_or_else(|| SlackError::OutcomeUnknown("its reply has no timestamp".into()))
+        });
         match posted {
-            Ok(ts) => self.record(&key, channel, ts, self.clock.now()).await,
+            Ok(ts) => self.mark_posted(key, channel, ts, self.clock.now()).await,
             Err(unknown @ SlackError::OutcomeUnknown(_)) => {
-                self.database
-                    .write(Sql::new("UPDATE posts SET in_flight = 0 WHERE post_key = ?").bind(&key))
-                    .await?;
-                self.recover(&key, channel, thread, self.clock.now())
-                    .await
-                    .ok()
-                    .flatten()
-                    .ok_or(unknown)
+                let release = Sql::new("UPDATE posts SET in_flight = 0 WHERE post_key = ?");
+                self.database.write(release.bind(&key.text)).await?;
+                match self.recover(key, channel, thread, self.clock.now()).await {
+                    Ok(Some(found)) => Ok(found),
+                    Ok(None) | Err(_) => Err(unknown),
+                }
             }
             Err(unsent) => {
-                self.database
-                    .write(Sql::new("DELETE FROM posts WHERE post_key = ?").bind(&key))
-                    .await?;
+                let delete = Sql::new("DELETE FROM posts WHERE post_key = ?");
+                self.database.write(delete.bind(&key.text)).await?;
                 Err(unsent)
             }
         }
     }
 
-    /// The earlier post, or `None` once it is ours to make.
-    async fn claim(
-        &self,
-        key: &str,
-        question: &str,
-        channel: &str,
-        thread: Option<Ts>,
-    ) -> Result<Option<PostedMessage>, SlackError> {
-        loop {
-            let now = self.clock.now();
-            let row = [
-                ("post_key", key.into()),
-                ("question", question.into()),
-                ("channel", channel.into()),
-                ("attempted_at", now.into()),
-                ("in_flight", 1.into()),
-            ];
-            if !self
-                .database
-                .write(Sql::insert("posts", row).push("ON CONFLICT DO NOTHING RETURNING 1"))
-                .await?
-                .is_empty()
-            {
-                return Ok(None);
-            }
-            let Some(row) = self
-                .database
-                .read(Sql::new("SELECT * FROM posts WHERE post_key = ?").bind(key))
-                .await?
-                .pop()
-            else {
-                continue;
-            };
-            let (channel, at): (String, i64) =
-                (row.try_get("channel")?, row.try_get("attempted_at")?);
-            if let Some(ts) = row.try_get::<Option<String>, _>("ts")?.and_then(|ts| ts.parse().ok())
-            {
-                return Ok(Some(PostedMessage { channel, ts, at }));
-            }
-            if row.try_get::<i64, _>("in_flight")? == 1 && now < at + millis(PATIENCE + TIMEOUT) {
-                self.clock.sleep_until(now + 100).await;
-                continue;
-            }
-            match self.recover(key, &channel, thread, at).await {
-                Ok(None) => {}
-                Err(fault)
-                    if !fault.is_thread_deleted() && !matches!(fault, SlackError::Database(_)) =>
-                {
-                    let cause = format!("the earlier attempt cannot be looked for. {fault}");
-                    return Err(SlackError::OutcomeUnknown(cause));
-                }
-                outcome => return outcome,
-            }
-            if now < at + millis(SETTLED) {
-                return Err(SlackError::OutcomeUnknown(
-                    "the earlier attempt has not shown up yet".into(),
-                ));
-            }
-            let forget = Sql::new(
-                "DELETE FROM posts WHERE post_key = ? AND attempted_at = ? AND ts IS NULL",
-            );
-            self.database.write(forget.bind(key).bind(at)).await?;
-        }
-    }
-
-    /// Looks for a post that Slack did not confirm.
-    async fn recover(
-        &self,
-        key: &str,
-        channel: &str,
-        thread: Option<Ts>,
-        at: i64,
-    ) -> Result<Option<PostedMessage>, SlackError> {
-        let (method, bound, ts) = match thread {
-            Some(parent) => ("conversations.replies", "ts", parent),
-            None => {
-                ("conversations.history", "oldest", Ts::default().plus_millis(at - CLOCK_MARGIN))
-            }
-        };
-        let mut cursor = Some(String::new());
-        while let Some(place) = cursor {
-            let page = self
-                .call(
-                    method,
-                    &[
-                        ("channel", channel),
-                        (bound, &ts.to_string()),
-                        ("latest", &Ts::beyond(at).to_string()),
-                        ("limit", "200"),
-                        ("cursor", &place),
-                    ],
-                )
-                .await?;
-            let found = list(&page, "messages")
-                .find(|message| message.pointer("/blocks/0/block_id") == Some(&key.into()));
-            if let Some(ts) = found.and_then(|message| message.get("ts")?.as_str()?.parse().ok()) {
-                return self.record(key, channel, ts, at).await.map(Some);
-            }
-            cursor = next_cursor(&page);
-        }
-        Ok(None)
-    }
-
-    async fn record(
-        &self,
-        key: &str,
-        channel: &str,
-        ts: Ts,
-        at: i64,
-    ) -> Result<PostedMessage, SlackError> {
-        let changes = [
-            ("ts", (&ts.to_string()).into()),
-            ("attempted_at", at.into()),
-            ("in_flight", 0.into()),
-        ];
-        self.database
-            .write(Sql::update("posts", changes).push("WHERE post_key = ?").bind(key))
-            .await?;
-        Ok(PostedMessage { channel: channel.to_owned(), ts, at })
-    }
-
-    /// A message that someone has deleted needs no update.
+    /// Replaces a message's content. Succeeds too if someone has deleted the message.
     pub(crate) async fn update(
         &self,
         posted: &PostedMessage,
-        card: &OutgoingMessage,
+        message: &OutgoingMessage,
     ) -> Result<(), SlackError> {
         let arguments = [
             ("channel", &*posted.channel),
             ("ts", &posted.ts.to_string()),
-            ("text", &card.text),
-            ("blocks", &to_json(&card.blocks)),
+            ("text", &message.text),
+            ("blocks", &serde_json::to_string(&message.blocks)?),
         ];
-        match self.call("chat.update", &[&arguments[..], &INERT].concat()).await {
+        match self.api.call("chat.update", &[&arguments[..], &NO_LINKING].concat()).await {
             Err(error) if !error.is("message_not_found") => Err(error),
             _ => Ok(()),
         }
     }
 
-    /// Whether the reaction is new.
+    /// Adds a reaction to a message. Returns false if it was already there.
     pub(crate) async fn react(
         &self,
         channel: &str,
         ts: Ts,
         emoji: &str,
     ) -> Result<bool, SlackError> {
-        match self
-            .call(
-                "reactions.add",
-                &[("channel", channel), ("timestamp", &ts.to_string()), ("name", emoji)],
-            )
-            .await
-        {
+        let arguments = [("channel", channel), ("timestamp", &ts.to_string()), ("name", emoji)];
+        match self.api.call("reactions.add", &arguments).await {
             Err(error) if error.is("already_reacted") => Ok(false),
             outcome => outcome.map(|_| true),
         }
     }
 
-    /// If Slack is too busy to say, this gives the link that works in any workspace.
+    /// Returns a link to a message. If Slack does not give one at once, this builds one that works in
+    /// any workspace.
     pub(crate) async fn permalink(
         &self,
         PostedMessage { channel, ts, .. }: &PostedMessage,
     ) -> String {
+        let ts = ts.to_string();
         let reply = self
-            .call_by(
-                0,
-                "chat.getPermalink",
-                &[("channel", channel), ("message_ts", &ts.to_string())],
-            )
+            .api
+            .try_call("chat.getPermalink", &[("channel", channel), ("message_ts", &ts)])
             .await;
-        let general = |_| {
-            format!("https://slack.com/archives/{channel}/p{}", ts.to_string().replace('.', ""))
+        reply.and_then(|reply| text_at(&reply, "/permalink")).unwrap_or_else(|_| {
+            format!("https://slack.com/archives/{channel}/p{}", ts.replace('.', ""))
+        })
+    }
+
+    /// Claims `key` for a new post and returns `None`, or returns the post that already has it.
+    async fn claim(
+        &self,
+        key: &PostKey<'_>,
+        channel: &str,
+        thread: Option<Ts>,
+    ) -> Result<Option<PostedMessage>, SlackError> {
+        loop {
+            let now = self.clock.now();
+            let row = [
+                ("post_key", (&key.text).into()),
+                ("question", key.question_id.into()),
+                ("channel", channel.into()),
+                ("attempted_at", now.into()),
+                ("in_flight", true.into()),
+            ];
+            let insert = Sql::insert("posts", row).push("ON CONFLICT DO NOTHING RETURNING 1");
+            if !self.database.write(insert).await?.is_empty() {
+                return Ok(None);
+            }
+            let select = Sql::new("SELECT * FROM posts WHERE post_key = ?").bind(&key.text);
+            let Some(Attempt { channel, ts, attempted_at, in_flight }) =
+                self.database.read(select).await?.optional()?
+            else {
+                continue;
+            };
+            if let Some(ts) = ts {
+                return Ok(Some(PostedMessage { channel, ts, at: attempted_at }));
+            }
+            if in_flight && now < attempted_at + RATE_LIMIT_WAIT + TIMEOUT {
+                self.clock.sleep_until(now + IN_FLIGHT_POLL_INTERVAL).await;
+                continue;
+            }
+            match self.recover(key, &channel, thread, attempted_at).await {
+                Ok(None) => {}
+                Err(error)
+                    if !error.is_thread_deleted() && !matches!(error, SlackError::Database(_)) =>
+                {
+                    let cause = format!("the earlier attempt cannot be looked for. {error}");
+                    return Err(SlackError::OutcomeUnknown(cause));
+                }
+                outcome => return outcome,
+            }
+            if now < attempted_at + VISIBLE_AFTER {
+                return Err(SlackError::OutcomeUnknown(
+                    "the earlier attempt has not shown up yet".into(),
+                ));
+            }
+            let delete = Sql::new(
+                "DELETE FROM posts WHERE post_key = ? AND attempted_at = ? AND ts IS NULL",
+            );
+            self.database.write(delete.bind(&key.text).bind(attempted_at)).await?;
+        }
+    }
+
+    /// Searches Slack for a post that it did not confirm, and stores it if it is there.
+    async fn recover(
+        &self,
+        key: &PostKey<'_>,
+        channel: &str,
+        thread: Option<Ts>,
+        attempted_at: Timestamp,
+    ) -> Result<Option<PostedMessage>, SlackError> {
+        let (method, bound, ts) = match thread {
+            Some(parent) => ("conversations.replies", "ts", parent),
+            None => {
+                ("conversations.history", "oldest", Ts::approximate(attempted_at - MAX_CLOCK_SKEW))
+            }
         };
-        reply.and_then(|reply| text_at(&reply, "/permalink")).unwrap_or_else(general)
+        let mut next = Some(String::new());
+        while let Some(cursor) = next {
+            let arguments = [
+                ("channel", channel),
+                (bound, &ts.to_string()),
+                ("latest", &Ts::upper_bound(attempted_at).to_string()),
+                ("limit", "200"),
+                ("cursor", &cursor),
+            ];
+            let page = self.api.call(method, &arguments).await?;
+            let found = list(&page, "messages").find(|message| {
+                message.pointer("/blocks/0/block_id").is_some_and(|id| *id == key.text)
+            });
+            if let Some(ts) = found.and_then(|message| message.get("ts")?.as_str()?.parse().ok()) {
+                return self.mark_posted(key, channel, ts, attempted_at).await.map(Some);
+            }
+            next = next_cursor(&page);
+        }
+        Ok(None)
+    }
+
+    async fn mark_posted(
+        &self,
+        key: &PostKey<'_>,
+        channel: &str,
+        ts: Ts,
+        at: Timestamp,
+    ) -> Result<PostedMessage, SlackError> {
+        let changes = [
+            ("ts", (&ts.to_string()).into()),
+            ("attempted_at", at.into()),
+            ("in_flight", false.into()),
+        ];
+        let update = Sql::update("posts", changes).push("WHERE post_key = ?").bind(&key.text);
+        self.database.write(update).await?;
+        Ok(PostedMessage { channel: channel.to_owned(), ts, at })
     }
 }

@@ -1,9 +1,12 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use server_kit::{Call, Effect, Tool, ToolError};
+use store::Owner;
 
-use super::timestamp;
-use crate::desk::{Desk, require_text};
+use crate::{
+    arguments::{parse_ts, require_text},
+    services::Services,
+};
 
 pub(super) struct AddReaction;
 
@@ -34,21 +37,17 @@ impl Tool for AddReaction {
     const EFFECT: Effect = Effect::Adds { idempotent: true };
     const OPEN_WORLD: bool = true;
 
-    type State = Desk;
+    type State = Services;
     type Input = Input;
     type Output = Output;
 
-    async fn run(desk: &Desk, input: Input, call: &Call) -> Result<Output, ToolError> {
+    async fn run(services: &Services, input: Input, call: &Call) -> Result<Output, ToolError> {
         let reaction =
             require_text("reaction", input.reaction.trim().trim_matches(':'))?.to_lowercase();
-        let (channel, is_new) = desk
-            .react(
-                &call.caller,
-                &input.channel,
-                timestamp("timestamp", &input.timestamp)?,
-                &reaction,
-            )
-            .await?;
+        let ts = parse_ts("timestamp", &input.timestamp)?;
+        let owner = Owner::of(&call.caller);
+        let (channel, is_new) =
+            services.follow_ups.react(&owner, &input.channel, ts, &reaction).await?;
         Ok(Output { channel, reaction, already_reacted: !is_new })
     }
 }

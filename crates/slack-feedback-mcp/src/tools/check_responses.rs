@@ -3,8 +3,9 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use server_kit::{Call, Effect, Tool, ToolError};
+use store::Owner;
 
-use crate::{desk::Desk, workflow::check::Report};
+use crate::{report::CheckReport, services::Services};
 
 pub(super) struct CheckResponses;
 
@@ -30,16 +31,17 @@ impl Tool for CheckResponses {
     const EFFECT: Effect = Effect::Reads;
     const OPEN_WORLD: bool = true;
 
-    type State = Desk;
+    type State = Services;
     type Input = Input;
-    type Output = Report;
+    type Output = CheckReport;
 
-    async fn run(desk: &Desk, input: Input, call: &Call) -> Result<Report, ToolError> {
+    async fn run(services: &Services, input: Input, call: &Call) -> Result<CheckReport, ToolError> {
         let window = input
             .include_channel
             .unwrap_or(true)
             .then(|| Duration::from_secs(input.channel_window.unwrap_or(120).into()));
         let wait = Duration::from_secs(input.wait_seconds.unwrap_or(0).into());
-        Ok(desk.check(&call.caller, &input.question_id, window, wait).await?)
+        let owner = Owner::of(&call.caller);
+        Ok(services.checker.check(&owner, &input.question_id, window, wait).await?)
     }
 }

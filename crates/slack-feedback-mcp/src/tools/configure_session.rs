@@ -1,8 +1,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use server_kit::{Call, Effect, Tool, ToolError};
+use store::Owner;
 
-use crate::{db::sessions::Session, desk::Desk};
+use crate::{model::Session, services::Services, workflow::members};
 
 pub(super) struct ConfigureSession;
 
@@ -36,25 +37,28 @@ impl Tool for ConfigureSession {
     const EFFECT: Effect = Effect::Adds { idempotent: false };
     const OPEN_WORLD: bool = true;
 
-    type State = Desk;
+    type State = Services;
     type Input = Input;
     type Output = Output;
 
-    async fn run(desk: &Desk, input: Input, call: &Call) -> Result<Output, ToolError> {
+    async fn run(services: &Services, input: Input, call: &Call) -> Result<Output, ToolError> {
+        let Services { sessions, allowlist, directory, .. } = services;
+        let owner = Owner::of(&call.caller);
         let mut session = match &input.session_id {
-            Some(id) => desk.session(&call.caller, id).await?,
+            Some(id) => sessions.get(&owner, id).await?,
             None => Session::default(),
         };
-        session.label = input.label.map(|label| label.trim().to_owned()).or(session.label);
+        if let Some(label) = &input.label {
+            session.label = Some(label.trim().to_owned());
+        }
         if let Some(channel) = &input.channel {
-            session.channel = Some(desk.allowed_channel(channel, false).await?);
+            session.channel = Some(allowlist.question_channel(channel).await?);
         }
         if let Some(people) = &input.mention {
-            session.mention = desk.members("mention", people).await?;
+            session.mention = members::user_ids(directory, "mention", people).await?;
         }
-        let session_id =
-            desk.save_session(&call.caller, input.session_id.as_deref(), &session).await?;
-        let channel = session.channel.unwrap_or_else(|| desk.config.channel.to_string());
+        let session_id = sessions.save(&owner, input.session_id.as_deref(), &session).await?;
+        let channel = session.channel.unwrap_or_else(|| allowlist.channels.default.to_string());
         Ok(Output { session_id, label: session.label, channel, mention: session.mention })
     }
 }

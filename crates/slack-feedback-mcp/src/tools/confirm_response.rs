@@ -1,16 +1,20 @@
+use std::time::Duration;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use server_kit::{Call, Effect, Tool, ToolError};
+use store::Owner;
 
-use super::timestamp;
 use crate::{
+    arguments::{parse_ts, require_text},
     clock::retry_seconds,
-    desk::{CALL_TIMEOUT, Desk, MAX_WAIT, require_text},
-    matching::confidence::Confidence,
-    model::question::{Question, Stage},
-    responses::corrections::{self, CorrectionEntry},
-    responses::later_replies,
-    slack::SlackError,
+    model::{Confidence, Question, Stage},
+    report::{
+        advice,
+        corrections::{self, CorrectionEntry},
+    },
+    services::Services,
+    workflow::Interpretation,
 };
 
 pub(super) struct ConfirmResponse;
@@ -54,59 +58,34 @@ impl Tool for ConfirmResponse {
     const EFFECT: Effect = Effect::Adds { idempotent: true };
     const OPEN_WORLD: bool = true;
 
-    type State = Desk;
+    type State = Services;
     type Input = Input;
     type Output = Output;
 
-    async fn run(desk: &Desk, input: Input, call: &Call) -> Result<Output, ToolError> {
-        let (deadline, mut news) = (desk.clock.after(MAX_WAIT), desk.news.subscribe());
-        let cutoff = desk.clock.after(CALL_TIMEOUT);
-        let (ts, interpretation) = (
-            timestamp("message_ts", &input.message_ts)?,
-            require_text("interpretation", &input.interpretation)?,
-        );
-        let mut question = desk
-            .accept(&call.caller, &input.question_id, ts, interpretation, input.confidence)
+    async fn run(services: &Services, input: Input, call: &Call) -> Result<Output, ToolError> {
+        let interpretation = Interpretation {
+            response_ts: parse_ts("message_ts", &input.message_ts)?,
+            text: require_text("interpretation", &input.interpretation)?,
+            confidence: input.confidence,
+        };
+        let mut last_left = None;
+        let report_progress = |left: Duration, window: Duration| {
+            let (left, total) = (left.as_secs_f64().ceil(), window.as_secs_f64().floor());
+            // MCP requires progress to increase.
+            let has_advanced = last_left.replace(left).is_none_or(|before| left < before);
+            async move {
+                if has_advanced {
+                    call.progress(total - left, total, &format!("{left} s left for corrections"))
+                        .await;
+                }
+            }
+        };
+        let owner = Owner::of(&call.caller);
+        let (question, retry_after) = services
+            .confirmer
+            .confirm(&owner, &input.question_id, interpretation, report_progress)
             .await?;
-        // The outcome stands even if Slack can no longer be read.
-        if question.has_ended()
-            && let Ok((read, _)) = desk.read_later_replies(question.clone(), cutoff).await
-        {
-            question = read;
-        }
-        let mut reported = None;
-        loop {
-            let read_error;
-            (question, read_error) =
-                match desk.clock.by(cutoff, desk.advance(question.clone())).await {
-                    Some(advanced) => advanced?,
-                    None => (desk.reload(&question.id).await?, None),
-                };
-            let Stage::Confirming(confirmation) = &question.progress.stage else {
-                // If this fails or takes long, the job does it.
-                desk.clock.by(cutoff, desk.tidy(&question)).await;
-                desk.mark_told(&question).await?;
-                return Ok(describe(&question, 0));
-            };
-            let (end, held_up) = (
-                confirmation.ends_at().unwrap_or(deadline),
-                read_error.as_ref().and_then(SlackError::retry_after),
-            );
-            let next_chance = desk.clock.after(held_up.unwrap_or_default());
-            if next_chance >= deadline {
-                return Ok(describe(
-                    &question,
-                    retry_seconds(desk.clock.until(next_chance.max(end))),
-                ));
-            }
-            let seconds = |millis: i64| f64::from(u16::try_from(millis / 1000).unwrap_or(0));
-            let (total, left) =
-                (seconds(confirmation.window), seconds(end - desk.clock.now() + 999));
-            if reported.replace(left).is_none_or(|before| left < before) {
-                call.progress(total - left, total, &format!("{left} s left for corrections")).await;
-            }
-            desk.pause(&mut news, end.max(next_chance).min(deadline)).await;
-        }
+        Ok(describe(&question, retry_seconds(retry_after)))
     }
 }
 
@@ -120,7 +99,7 @@ fn describe(question: &Question, retry_after: u64) -> Output {
     };
     match &question.progress.stage {
         Stage::Answered(confirmation) => {
-            let message = later_replies::warning(question).map_or_else(
+            let message = advice::later_reply_warning(question).map_or_else(
                 || "Nobody corrected it. Go ahead.".to_owned(),
                 |warning| {
                     format!("{warning}, after the window. Call check_responses before you act.")
@@ -142,10 +121,10 @@ fn describe(question: &Question, retry_after: u64) -> Output {
         },
         Stage::Corrected(_, all) => {
             let advice = "Do not act on your interpretation. The question is open again: call check_responses, and confirm anew.";
-            let message = corrections::cut_notice("corrections", all.len())
+            let message = corrections::truncation_notice("corrections", all.len())
                 .map_or_else(|| advice.to_owned(), |cut| format!("{advice} {cut}"));
             Output {
-                corrections: corrections::tell(question),
+                corrections: corrections::list(question),
                 ..output(ConfirmationStatus::Corrected, &message)
             }
         }

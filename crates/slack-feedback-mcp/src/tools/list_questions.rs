@@ -1,13 +1,13 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use server_kit::{Call, Effect, Tool, ToolError};
-use store::Sql;
+use store::Owner;
 
-use super::in_session;
-use crate::{desk::Desk, workflow::list::Summary};
-
-/// A list of open questions also tells of later replies to those asked so recently, in milliseconds.
-const RECENT: i64 = 86_400_000;
+use crate::{
+    db::{QuestionFilter, StatusFilter},
+    model::{Question, Stage, Status},
+    services::Services,
+};
 
 pub(super) struct ListQuestions;
 
@@ -41,6 +41,24 @@ pub(super) struct Output {
     message: Option<String>,
 }
 
+#[derive(Serialize, JsonSchema)]
+struct Summary {
+    question_id: String,
+    /// Its first 300 characters.
+    question: String,
+    status: Status,
+    #[schemars(with = "String")]
+    asked_at: jiff::Timestamp,
+    session_id: Option<String>,
+    permalink: Option<String>,
+    /// The response that is being confirmed, or was.
+    message_ts: Option<String>,
+    /// Your interpretation of it, or your assumption.
+    outcome: Option<String>,
+    /// How many came after it ended, if any. `check_responses` has them, and the current number.
+    later_replies: Option<usize>,
+}
+
 impl Tool for ListQuestions {
     const NAME: &str = "list_questions";
     const TITLE: &str = "List your questions";
@@ -49,43 +67,59 @@ impl Tool for ListQuestions {
     const EFFECT: Effect = Effect::Reads;
     const OPEN_WORLD: bool = true;
 
-    type State = Desk;
+    type State = Services;
     type Input = Input;
     type Output = Output;
 
-    async fn run(desk: &Desk, input: Input, call: &Call) -> Result<Output, ToolError> {
-        let which = input.status.unwrap_or(StatusArgument::Open);
-        let mut filter = in_session(input.session_id.as_deref()).push(match which {
-            StatusArgument::Open => "AND status IN ('open', 'confirming')",
-            StatusArgument::Answered => "AND status = 'answered'",
-            StatusArgument::Assumed => "AND status = 'assumed'",
-            StatusArgument::Unanswered => "AND status = 'unanswered'",
-            StatusArgument::All => "",
-        });
-        if let Some(cursor) = &input.cursor {
-            let refusal = |_| {
-                ToolError::Refused(
-                    "`cursor` is not a `next_cursor` of this tool. Start without one.".into(),
-                )
-            };
-            filter = filter.append(
-                Sql::new("AND id < ?")
-                    .bind(&uuid::Uuid::try_parse(cursor.trim()).map_err(refusal)?.to_string()),
-            );
-        }
-        let surveyed = match which {
-            StatusArgument::Open => in_session(input.session_id.as_deref())
-                .push("AND created_at > ?")
-                .bind(desk.clock.now() - RECENT),
-            _ => filter.clone(),
+    async fn run(services: &Services, input: Input, call: &Call) -> Result<Output, ToolError> {
+        let filter = QuestionFilter {
+            status: match input.status {
+                Some(StatusArgument::Open) | None => StatusFilter::Open,
+                Some(StatusArgument::Answered) => StatusFilter::Only(Status::Answered),
+                Some(StatusArgument::Assumed) => StatusFilter::Only(Status::Assumed),
+                Some(StatusArgument::Unanswered) => StatusFilter::Only(Status::Unanswered),
+                Some(StatusArgument::All) => StatusFilter::Any,
+            },
+            session: input.session_id,
+            created_since: None,
+            before_id: input.cursor.as_deref().map(parse_cursor).transpose()?,
         };
-        let message = desk.survey_later_replies(&call.caller, surveyed).await?;
-        let limit = input.limit.unwrap_or(20);
-        let mut questions = desk.list(&call.caller, filter, i64::from(limit) + 1).await?;
-        let has_more = questions.len() > limit.into();
-        questions.truncate(limit.into());
-        let next_cursor =
-            questions.last().filter(|_| has_more).map(|last| last.question_id.clone());
-        Ok(Output { questions, next_cursor, message })
+        let owner = Owner::of(&call.caller);
+        let page = services.lister.list(&owner, &filter, input.limit.unwrap_or(20)).await?;
+        let last = page.questions.last().filter(|_| page.has_more);
+        Ok(Output {
+            next_cursor: last.map(|question| question.id.clone()),
+            message: (!page.warnings.is_empty()).then(|| page.warnings.join(" ")),
+            questions: page.questions.into_iter().map(summarize).collect(),
+        })
+    }
+}
+
+/// Returns the question id that a cursor is.
+fn parse_cursor(cursor: &str) -> Result<String, ToolError> {
+    let refusal = "`cursor` is not a `next_cursor` of this tool. Start without one.";
+    let id =
+        uuid::Uuid::try_parse(cursor.trim()).map_err(|_| ToolError::Refused(refusal.into()))?;
+    Ok(id.to_string())
+}
+
+fn summarize(question: Question) -> Summary {
+    let (message_ts, outcome) = match &question.progress.stage {
+        Stage::Confirming(confirmation) | Stage::Answered(confirmation) => {
+            (Some(confirmation.answer.ts.to_string()), Some(confirmation.interpretation.clone()))
+        }
+        Stage::Closed { assumption, .. } => (None, assumption.clone()),
+        Stage::Open | Stage::Corrected(..) => (None, None),
+    };
+    Summary {
+        question: format!("{:.300}", question.content.question),
+        status: question.status(),
+        asked_at: question.created_at.to_jiff(),
+        permalink: question.progress.posts.first().map(|post| post.permalink.clone()),
+        message_ts,
+        outcome,
+        later_replies: Some(question.progress.later_replies).filter(|&count| count > 0),
+        question_id: question.id,
+        session_id: question.session,
     }
 }

@@ -1,12 +1,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use server_kit::{Call, Effect, Tool, ToolError};
+use store::Owner;
 
-use crate::{
-    desk::{Desk, require_text},
-    model::question::Status,
-    workflow::follow_up::latest,
-};
+use crate::{arguments::require_text, model::Status, services::Services};
 
 pub(super) struct MarkNoResponse;
 
@@ -54,24 +51,24 @@ impl Tool for MarkNoResponse {
     const EFFECT: Effect = Effect::Adds { idempotent: false };
     const OPEN_WORLD: bool = true;
 
-    type State = Desk;
+    type State = Services;
     type Input = Input;
     type Output = Output;
 
-    async fn run(desk: &Desk, input: Input, call: &Call) -> Result<Output, ToolError> {
-        let (caller, id, reason) =
-            (&call.caller, &input.question_id, require_text("reason", &input.reason)?);
+    async fn run(services: &Services, input: Input, call: &Call) -> Result<Output, ToolError> {
+        let (handler, owner) = (&services.no_response, &Owner::of(&call.caller));
+        let (id, reason) = (&input.question_id, require_text("reason", &input.reason)?);
         let question = match input.action {
-            Action::AskAgain => desk.ask_again(caller, id, reason, input.question).await?,
-            Action::Escalate => desk.escalate(caller, id, reason, input.question).await?,
-            Action::Continue => desk.close(caller, id, reason, None).await?,
+            Action::AskAgain => handler.ask_again(owner, id, reason, input.question).await?,
+            Action::Escalate => handler.escalate(owner, id, reason, input.question).await?,
+            Action::Continue => handler.close(owner, id, reason, None).await?,
             Action::Assume => {
                 let assumption =
                     require_text("assumption", input.assumption.as_deref().unwrap_or_default())?;
-                desk.close(caller, id, reason, Some(assumption)).await?
+                handler.close(owner, id, reason, Some(assumption)).await?
             }
         };
-        let (status, post) = (question.status(), latest(&question)?.clone());
+        let (status, post) = (question.status(), question.latest_post()?.clone());
         let is_restricted = !question.content.responders.is_empty() && post.kind.person().is_none();
         let message = match input.action {
             Action::Continue | Action::Assume => "It is closed. Go on.",

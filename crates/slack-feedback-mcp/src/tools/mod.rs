@@ -13,15 +13,14 @@ mod send_question;
 use std::sync::Arc;
 
 use server_kit::{ToolError, Toolbox};
-use store::Sql;
 
-use crate::{
-    desk::{Desk, Error},
-    slack::{SlackError, Ts},
-};
+use crate::{error::Error, services::Services, slack::SlackError};
 
-pub(crate) fn toolbox(desk: Arc<Desk>) -> anyhow::Result<Toolbox<Desk>> {
-    Toolbox::new(crate::BLUEPRINT.namespace, desk)
+pub(crate) fn toolbox(
+    namespace: &'static str,
+    services: Arc<Services>,
+) -> anyhow::Result<Toolbox<Services>> {
+    Toolbox::new(namespace, services)
         .with::<send_question::SendQuestion>()?
         .with::<check_responses::CheckResponses>()?
         .with::<confirm_response::ConfirmResponse>()?
@@ -33,18 +32,10 @@ pub(crate) fn toolbox(desk: Arc<Desk>) -> anyhow::Result<Toolbox<Desk>> {
         .with::<get_response_stats::GetResponseStats>()
 }
 
-fn timestamp(argument: &str, text: &str) -> Result<Ts, ToolError> {
-    text.parse().map_err(|expected| ToolError::Refused(format!("`{argument}` must be {expected}.")))
-}
-
-fn in_session(id: Option<&str>) -> Sql {
-    id.map(|id| Sql::new("AND session = ?").bind(id.trim())).unwrap_or_default()
-}
-
 impl From<Error> for ToolError {
     fn from(error: Error) -> Self {
         match error {
-            Error::Slack(SlackError::Database(cause)) => cause.into(),
+            Error::Database(cause) => cause.into(),
             Error::Slack(unknown @ SlackError::OutcomeUnknown(_)) => {
                 Self::OutcomeUnknown(unknown.to_string())
             }

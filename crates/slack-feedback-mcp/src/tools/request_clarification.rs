@@ -1,9 +1,12 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use server_kit::{Call, Effect, Tool, ToolError};
+use store::Owner;
 
-use super::timestamp;
-use crate::desk::{Desk, require_text};
+use crate::{
+    arguments::{parse_ts, require_text},
+    services::Services,
+};
 
 pub(super) struct RequestClarification;
 
@@ -32,14 +35,16 @@ impl Tool for RequestClarification {
     const EFFECT: Effect = Effect::Adds { idempotent: true };
     const OPEN_WORLD: bool = true;
 
-    type State = Desk;
+    type State = Services;
     type Input = Input;
     type Output = Output;
 
-    async fn run(desk: &Desk, input: Input, call: &Call) -> Result<Output, ToolError> {
-        let about = input.message_ts.map(|ts| timestamp("message_ts", &ts)).transpose()?;
+    async fn run(services: &Services, input: Input, call: &Call) -> Result<Output, ToolError> {
+        let about = input.message_ts.map(|ts| parse_ts("message_ts", &ts)).transpose()?;
         let request = require_text("clarification_request", &input.clarification_request)?;
-        let posted = desk.clarify(&call.caller, &input.question_id, about, request).await?;
+        let owner = Owner::of(&call.caller);
+        let posted =
+            services.follow_ups.clarify(&owner, &input.question_id, about, request).await?;
         Ok(Output { channel: posted.channel, ts: posted.ts.to_string() })
     }
 }

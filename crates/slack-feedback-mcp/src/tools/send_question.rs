@@ -3,9 +3,11 @@ use serde::{Deserialize, Serialize};
 use server_kit::{Call, Effect, Tool, ToolError};
 
 use crate::{
-    desk::{Desk, Error, require_text},
-    model::question::{Content, Priority, ResponseType},
-    workflow::follow_up::latest,
+    arguments::require_text,
+    error::Error,
+    model::{Content, Priority, ResponseType},
+    services::Services,
+    workflow::{Asked, members},
 };
 
 pub(super) struct SendQuestion;
@@ -50,11 +52,11 @@ impl Tool for SendQuestion {
     const EFFECT: Effect = Effect::Adds { idempotent: false };
     const OPEN_WORLD: bool = true;
 
-    type State = Desk;
+    type State = Services;
     type Input = Input;
     type Output = Output;
 
-    async fn run(desk: &Desk, input: Input, call: &Call) -> Result<Output, ToolError> {
+    async fn run(services: &Services, input: Input, call: &Call) -> Result<Output, ToolError> {
         let options =
             input.options.iter().map(|option| require_text("options", option).map(str::to_owned));
         let content = Content {
@@ -63,13 +65,23 @@ impl Tool for SendQuestion {
             options: options.collect::<Result<_, Error>>()?,
             priority: input.priority.unwrap_or_default(),
             response_type: input.response_type.unwrap_or_default(),
-            responders: desk.members("allowed_responders", &input.allowed_responders).await?,
+            responders: members::user_ids(
+                &services.directory,
+                "allowed_responders",
+                &input.allowed_responders,
+            )
+            .await?,
             ..Content::default()
         };
-        let (question, duplicate) =
-            desk.ask(&call.caller, input.session_id.as_deref(), content).await?;
-        let post = latest(&question)?.clone();
-        let (channel, ts) = (post.message.channel, post.message.ts.to_string());
-        Ok(Output { question_id: question.id, permalink: post.permalink, channel, ts, duplicate })
+        let Asked { question, is_duplicate } =
+            services.asker.ask(&call.caller, input.session_id.as_deref(), content).await?;
+        let post = question.latest_post()?.clone();
+        Ok(Output {
+            question_id: question.id,
+            permalink: post.permalink,
+            channel: post.message.channel,
+            ts: post.message.ts.to_string(),
+            duplicate: is_duplicate,
+        })
     }
 }

@@ -1,138 +1,65 @@
 //! Putting a question to people.
 
+use std::sync::Arc;
+
 use identity::Caller;
-use store::Sql;
-use wire::fingerprint;
+use store::Owner;
 
 use crate::{
-    db::sessions::Session,
-    desk::{Desk, Error, owned_by, to_json},
-    model::question::{Content, Post, PostKind, Progress, Question},
-    posts::render,
+    allowlist::Allowlist,
+    db::{QuestionStore, SessionStore},
+    error::Error,
+    model::{Content, PostKind, Question, Session},
+    posts::Publisher,
+    slack::Directory,
 };
 
-/// For this long, sending a question that is still open gives that question, in milliseconds.
-const REPEAT_WINDOW: i64 = 600_000;
+/// Stores and posts new questions.
+pub(crate) struct Asker {
+    pub(crate) questions: QuestionStore,
+    pub(crate) sessions: SessionStore,
+    pub(crate) allowlist: Allowlist,
+    pub(crate) directory: Arc<Directory>,
+    pub(crate) publisher: Publisher,
+}
 
-impl Desk {
-    /// Also says whether the question had been sent before. `content` lacks what the session gives.
+/// A question that is in Slack.
+pub(crate) struct Asked {
+    pub(crate) question: Question,
+    /// Whether an earlier call had posted it.
+    pub(crate) is_duplicate: bool,
+}
+
+impl Asker {
+    /// Posts a question, unless the same one is still open. `content.mention` and `content.asker` are
+    /// filled in here.
     pub(crate) async fn ask(
         &self,
         caller: &Caller,
         session_id: Option<&str>,
         mut content: Content,
-    ) -> Result<(Question, bool), Error> {
+    ) -> Result<Asked, Error> {
+        let owner = Owner::of(caller);
         let session_id = session_id.map(str::trim);
         let Session { label, channel, mention } = match session_id {
-            Some(id) => self.session(caller, id).await?,
+            Some(id) => self.sessions.get(&owner, id).await?,
             None => Session::default(),
         };
-        // The operator may have withdrawn a session's channel since.
         let channel = match channel {
-            Some(id) => self.allowed_channel(&id, false).await?,
-            None => self.slack.conversation(&self.config.channel).await?,
+            // The operator may have withdrawn the session's channel since.
+            Some(id) => self.allowlist.question_channel(&id).await?,
+            None => self.directory.conversation_id(&self.allowlist.channels.default).await?,
         };
-        self.slack.join(&channel).await?;
+        self.directory.join(&channel).await?;
         content.mention = mention;
-        content.asker = format!("{:.80}", caller.display_name())
-            + &label.map(|label| format!(" ({label})")).unwrap_or_default();
+        content.asker = match label {
+            Some(label) => format!("{:.80} ({label})", caller.display_name()),
+            None => format!("{:.80}", caller.display_name()),
+        };
 
-        let (question, is_repeat) = self.store(caller, session_id, &channel, content).await?;
-        Ok((self.post(&question, &channel, PostKind::First, "ask").await?, is_repeat))
-    }
-
-    /// Posts the question for `kind`, once however often this is called with `purpose`.
-    pub(crate) async fn post(
-        &self,
-        question: &Question,
-        channel: &str,
-        kind: PostKind,
-        purpose: &str,
-    ) -> Result<Question, Error> {
-        let card = render::question(question, &kind, self.config.app_token.is_some());
-        let posted = self.slack.post_once((&question.id, purpose), channel, None, &card).await?;
-        let has_it =
-            |question: &Question| {
-                question.progress.posts.iter().any(|post| {
-                    post.message.ts == posted.ts && post.message.channel == posted.channel
-                })
-            };
-        if has_it(question) {
-            return Ok(question.clone());
-        }
-        let post =
-            Post { permalink: self.slack.permalink(&posted).await, message: posted.clone(), kind };
-        self.change(&question.id, |question| {
-            if !has_it(question) {
-                question.progress.posts.push(post.clone());
-                question.progress.shows_outcome = false;
-            }
-            Ok(())
-        })
-        .await
-    }
-
-    /// Refuses a question that is where the operator no longer lets us read or write.
-    pub(crate) async fn require_allowed(&self, question: &Question) -> Result<(), Error> {
-        for post in &question.progress.posts {
-            self.allowed_channel(&post.message.channel, true).await?;
-        }
-        Ok(())
-    }
-
-    async fn store(
-        &self,
-        caller: &Caller,
-        session: Option<&str>,
-        channel: &str,
-        content: Content,
-    ) -> store::Result<(Question, bool)> {
-        let (now, digest) = (
-            self.clock.now(),
-            fingerprint(&(&caller.realm, &caller.subject, session, channel, &content)),
-        );
-        let mut transaction = self.database.begin().await?;
-        transaction.lock(&digest).await?;
-        // One that never reached Slack is taken up however old it is, in case its post is there.
-        let earlier = Sql::new("SELECT * FROM questions WHERE digest = ? AND")
-            .bind(&digest)
-            .append(owned_by(caller))
-            .push("AND (revision = 0 OR (created_at > ? AND status IN ('open', 'confirming')))")
-            .bind(now - REPEAT_WINDOW);
-        if let Some(row) =
-            transaction.run(earlier.push("ORDER BY created_at DESC LIMIT 1")).await?.pop()
-        {
-            let question = Question::from_row(&row)?;
-            if question.revision == 0 {
-                transaction
-                    .run(
-                        Sql::new("UPDATE questions SET created_at = ? WHERE id = ?")
-                            .bind(now)
-                            .bind(&question.id),
-                    )
-                    .await?;
-                transaction.commit().await?;
-            }
-            let was_posted = question.revision > 0;
-            return Ok((question, was_posted));
-        }
-        let row = [
-            ("id", (&uuid::Uuid::now_v7().to_string()).into()),
-            ("realm", (&caller.realm).into()),
-            ("subject", (&caller.subject).into()),
-            ("session", session.into()),
-            ("digest", (&digest).into()),
-            ("created_at", now.into()),
-            ("status", "open".into()),
-            ("content", (&to_json(&content)).into()),
-            ("progress", (&to_json(&Progress::default())).into()),
-        ];
-        let row = transaction
-            .run(Sql::insert("questions", row).push("RETURNING *"))
-            .await?
-            .pop()
-            .ok_or(store::Error::RowNotFound)?;
-        transaction.commit().await?;
-        Ok((Question::from_row(&row)?, false))
+        let question = self.questions.create(&owner, session_id, &channel, &content).await?;
+        let is_duplicate = question.revision > 0;
+        let question = self.publisher.post(&question, &channel, PostKind::First).await?;
+        Ok(Asked { question, is_duplicate })
     }
 }

@@ -1,253 +1,161 @@
-//! Accepting an answer, and the window in which people can correct that.
-//!
-//! The window is stored, and [`Desk::advance`] takes it one step from wherever it is. So the tool
-//! call, a repeat of it, and the job that follows a restart all do the same.
+//! Accepting an answer, and waiting for its correction window.
 
-use identity::Caller;
+use std::time::Duration;
 
+use store::Owner;
+
+use super::{correction_window::CorrectionWindow, later_replies::LaterReplyTracker};
 use crate::{
-    desk::{Desk, Error},
-    matching::confidence::Confidence,
-    model::question::{Confirmation, Correction, CorrectionKind, Question, Stage},
-    model::response::{Response, Source},
-    posts::render,
-    responses::corrections,
-    responses::fetch::FetchOptions,
-    slack::{PostedMessage, SlackError, Ts},
+    allowlist::Allowlist,
+    clock::Clock,
+    db::{QuestionStore, ResponseStore},
+    error::Error,
+    model::{Confidence, Confirmation, Question, Source, Stage},
+    posts::Publisher,
+    responses::Fetcher,
+    slack::{SlackError, Ts},
+    waiting::{CALL_TIMEOUT, MAX_WAIT, Notifier},
 };
 
-impl Desk {
-    /// Stores the window, unless this very confirmation has one already, or the agent must first
-    /// hear that its last one was corrected.
+/// Confirms answers.
+pub(crate) struct Confirmer {
+    pub(crate) questions: QuestionStore,
+    pub(crate) responses: ResponseStore,
+    pub(crate) allowlist: Allowlist,
+    pub(crate) fetcher: Fetcher,
+    pub(crate) publisher: Publisher,
+    pub(crate) later_replies: LaterReplyTracker,
+    pub(crate) window: CorrectionWindow,
+    pub(crate) window_length: Duration,
+    pub(crate) notifier: Notifier,
+    pub(crate) clock: Clock,
+}
+
+/// What the agent takes one response to mean.
+#[derive(Clone, Copy)]
+pub(crate) struct Interpretation<'a> {
+    pub(crate) response_ts: Ts,
+    pub(crate) text: &'a str,
+    pub(crate) confidence: Option<Confidence>,
+}
+
+impl Confirmer {
+    /// Accepts an answer, and waits for the outcome for as long as a call may. Returns the question and,
+    /// if the outcome is still pending, how long until it can be known.
+    ///
+    /// `on_wait` is given the time left in the window and the window's length, before each wait.
+    pub(crate) async fn confirm<F: Future<Output = ()>>(
+        &self,
+        owner: &Owner,
+        id: &str,
+        interpretation: Interpretation<'_>,
+        mut on_wait: impl FnMut(Duration, Duration) -> F,
+    ) -> Result<(Question, Duration), Error> {
+        let started_at = self.clock.now();
+        let (wait_until, deadline) = (started_at + MAX_WAIT, started_at + CALL_TIMEOUT);
+        let mut events = self.notifier.subscribe();
+        let mut question = self.accept(owner, id, interpretation).await?;
+        // The outcome stands even if Slack can no longer be read.
+        if question.has_ended()
+            && let Ok(refreshed) = self.later_replies.refresh(question.clone(), deadline).await
+        {
+            question = refreshed.question;
+        }
+        loop {
+            let advancing = self.window.advance(question.clone());
+            let read_error;
+            (question, read_error) = match self.clock.timeout_at(deadline, advancing).await {
+                Some(advanced) => advanced?,
+                None => (self.questions.reload(&question.id).await?, None),
+            };
+            let Stage::Confirming(confirmation) = &question.progress.stage else {
+                self.publisher.try_show_outcome(&question, deadline).await;
+                self.mark_correction_reported(&question).await?;
+                return Ok((question, Duration::ZERO));
+            };
+            // The window has no end yet if the call ran out of time before it was opened.
+            let end = confirmation.ends_at().unwrap_or(wait_until);
+            let retry_after = read_error.as_ref().and_then(SlackError::retry_after);
+            let next_read = self.clock.now() + retry_after.unwrap_or(Duration::ZERO);
+            if next_read >= wait_until {
+                return Ok((question, self.clock.until(next_read.max(end))));
+            }
+            on_wait(self.clock.until(end), confirmation.window).await;
+            events.wait(end.max(next_read).min(wait_until)).await;
+        }
+    }
+
+    /// Stores a confirmation. Changes nothing if the same one is already stored, or if the agent has yet
+    /// to be told that its last one was corrected.
     pub(crate) async fn accept(
         &self,
-        caller: &Caller,
+        owner: &Owner,
         id: &str,
-        ts: Ts,
-        interpretation: &str,
-        confidence: Option<Confidence>,
+        interpretation: Interpretation<'_>,
     ) -> Result<Question, Error> {
         let is_repeat = |question: &Question| match &question.progress.stage {
-            Stage::Confirming(confirmation)
-            | Stage::Corrected(confirmation, _)
-            | Stage::Answered(confirmation) => {
-                confirmation.answer.ts == ts && confirmation.interpretation == interpretation
+            Stage::Confirming(stored) | Stage::Corrected(stored, _) | Stage::Answered(stored) => {
+                stored.answer.ts == interpretation.response_ts
+                    && stored.interpretation == interpretation.text
             }
             Stage::Open | Stage::Closed { .. } => false,
         };
-        let question = self.question(caller, id).await?;
-        self.require_allowed(&question).await?;
         let stays =
             |question: &Question| is_repeat(question) || question.unreported_correction().is_some();
+        let question = self.questions.get(owner, id).await?;
+        self.allowlist.check(&question).await?;
         if stays(&question) {
             return Ok(question);
         }
         question.require_open()?;
-        let stored = self.stored(&question.id).await?;
-        let shown =
-            stored.iter().filter(|stored| stored.shown_at.is_some()).map(|stored| &stored.response);
-        let answer = self.response(&question, ts).await?;
-        let by_author = shown
-            .clone()
-            .filter(|other| other.source == Source::Channel && other.author == answer.author);
-        let confirmation = Confirmation {
-            id: uuid::Uuid::new_v4().to_string(),
-            read_from: by_author.map(|other| other.ts).fold(answer.ts, Ts::min),
-            answer,
-            interpretation: interpretation.to_owned(),
-            confidence,
-            seen: shown.map(|response| (response.key(), response.text_digest())).collect(),
-            window: store::millis(self.config.correction_window),
-            notice: None,
-            is_reported: false,
-        };
-        self.change(&question.id, |question| {
+        let confirmation = self.new_confirmation(&question, interpretation).await?;
+        let start_confirming = |question: &mut Question| {
             if !stays(question) {
                 question.require_open()?;
                 question.follow(&confirmation.answer);
                 question.progress.stage = Stage::Confirming(confirmation.clone().into());
             }
             Ok(())
-        })
-        .await
+        };
+        self.questions.try_update(&question.id, start_confirming).await
     }
 
-    /// One of the question's responses, as the agent last saw it.
-    pub(crate) async fn response(&self, question: &Question, ts: Ts) -> Result<Response, Error> {
-        let mut found = self
-            .stored(&question.id)
-            .await?
+    async fn new_confirmation(
+        &self,
+        question: &Question,
+        interpretation: Interpretation<'_>,
+    ) -> Result<Confirmation, Error> {
+        let stored = self.responses.list(&question.id).await?;
+        let shown: Vec<_> = stored
             .into_iter()
+            .filter(|stored| stored.shown_at.is_some())
             .map(|stored| stored.response)
-            .find(|response| response.ts == ts);
-        if found.is_none() {
-            let look = FetchOptions {
-                with_channel: true,
-                fresh_since: Some(self.clock.now()),
-                cutoff: None,
-            };
-            let observation = self.listen(question, look).await?;
-            found = observation.responses.into_iter().find(|response| response.ts == ts);
-            if let (None, Some(fault)) = (&found, observation.read_error) {
-                return Err(fault.into());
-            }
-        }
-        match found {
-            Some(response) if question.may_answer(&response.author) => Ok(response),
-            Some(_) => Err(Error::Refused(
-                "That message's author is not among the allowed responders. Wait for one who is."
-                    .into(),
-            )),
-            None => Err(Error::Refused(format!(
-                "{ts} is not a person's response to this question. Use a `ts` from check_responses."
-            ))),
-        }
-    }
-
-    /// Opens the window if that is still to do, looks for a correction, and closes it when it is over.
-    /// Also gives what kept it from looking.
-    pub(crate) async fn advance(
-        &self,
-        mut question: Question,
-    ) -> Result<(Question, Option<SlackError>), Error> {
-        if let Stage::Confirming(confirmation) = &question.progress.stage
-            && confirmation.notice.is_none()
-        {
-            let notice = match self.announce(&question, confirmation).await {
-                Err(fault) if fault.is_thread_deleted() => {
-                    let deleted = corrections::question_deleted(&confirmation.answer);
-                    return Ok((self.reopen(&question, confirmation, vec![deleted]).await?, None));
-                }
-                notice => notice?,
-            };
-            question = self
-                .change_window(
-                    &question,
-                    confirmation,
-                    |mut confirmation| {
-                        confirmation.notice.get_or_insert(notice.clone());
-                        Stage::Confirming(confirmation)
-                    },
-                    &[],
-                )
-                .await?;
-        }
-        let Stage::Confirming(confirmation) = &question.progress.stage else {
-            return Ok((question, None));
-        };
-
-        // Any reading from the window's end on will do, so the last look can be made in parts.
-        let ended_at = confirmation.ends_at().filter(|&end| self.clock.now() >= end);
-        let observation = self
-            .listen(&question, FetchOptions { fresh_since: ended_at, ..FetchOptions::default() })
-            .await?;
-        let corrections = corrections::find(&question, confirmation, &observation);
-        let question = if !corrections.is_empty() {
-            self.reopen(&question, confirmation, corrections).await?
-        } else if ended_at.is_some() && observation.read_error.is_none() {
-            self.record(&question.id, &[&confirmation.answer], true).await?;
-            let answered =
-                self.change_window(&question, confirmation, Stage::Answered, &[]).await?;
-            self.note_later_replies(answered, &observation).await?
-        } else {
-            self.reload(&question.id).await?
-        };
-        Ok((question, observation.read_error))
-    }
-
-    /// Notes that the agent is being told why its confirmation was corrected.
-    pub(crate) async fn mark_told(&self, question: &Question) -> Result<(), Error> {
-        let Some(unreported_correction) = question.unreported_correction() else { return Ok(()) };
-        let mark = |question: &mut Question| {
-            if let Stage::Corrected(confirmation, _) = &mut question.progress.stage {
-                confirmation.is_reported |= confirmation.id == unreported_correction.id;
-            }
-            Ok(())
-        };
-        self.change(&question.id, mark).await.map(drop)
-    }
-
-    async fn announce(
-        &self,
-        question: &Question,
-        confirmation: &Confirmation,
-    ) -> Result<PostedMessage, SlackError> {
-        let answer = &confirmation.answer;
-        match self.slack.react(&answer.channel, answer.message(), "white_check_mark").await {
-            // The next look reports a deletion, and a full row of reactions is no reason to stop.
-            Err(fault)
-                if ["message_not_found", "too_many_reactions", "too_many_emoji"]
-                    .iter()
-                    .any(|code| fault.is(code)) => {}
-            outcome => drop(outcome?),
-        }
-        let purpose = format!("confirm {}", confirmation.id);
-        self.slack
-            .post_once(
-                (&question.id, &purpose),
-                &answer.channel,
-                Some(answer.thread()),
-                &render::confirmation(confirmation),
-            )
-            .await
-    }
-
-    async fn reopen(
-        &self,
-        question: &Question,
-        confirmation: &Confirmation,
-        corrections: Vec<Correction>,
-    ) -> Result<Question, Error> {
-        let mut crosses = Vec::new();
-        for Correction { kind, response } in &corrections {
-            match kind {
-                CorrectionKind::Reply | CorrectionKind::Edit | CorrectionKind::Reaction => {
-                    self.record(&question.id, &[response], true).await?;
-                }
-                CorrectionKind::Deletion => self.forget(&question.id, response).await?,
-                CorrectionKind::CrossMark | CorrectionKind::QuestionDeleted => {
-                    crosses.push(corrections::mark_key(response));
-                }
-            }
-        }
-        let question = self
-            .change_window(
-                question,
-                confirmation,
-                |confirmation| Stage::Corrected(confirmation, corrections.clone()),
-                &crosses,
-            )
-            .await?;
-        if let (Some(notice), Stage::Corrected(..)) =
-            (&confirmation.notice, &question.progress.stage)
-        {
-            // Only a courtesy, which must not keep the correction from the agent.
-            let withdrawn = render::note(
-                ":leftwards_arrow_with_hook: Withdrawn after a correction: ",
-                &confirmation.interpretation,
-            );
-            let _ = self.slack.update(notice, &withdrawn).await;
-        }
-        Ok(question)
-    }
-
-    /// Does nothing if `confirmation` is no longer the one that is open.
-    async fn change_window(
-        &self,
-        question: &Question,
-        confirmation: &Confirmation,
-        next: impl Fn(Box<Confirmation>) -> Stage,
-        crosses: &[String],
-    ) -> Result<Question, Error> {
-        self.change(&question.id, |question| {
-            if let Stage::Confirming(current) = &question.progress.stage
-                && current.id == confirmation.id
-            {
-                question.progress.stage = next(current.clone());
-                question.progress.reported_marks.extend(crosses.iter().cloned());
-            }
-            Ok(())
+            .collect();
+        let answer = self.fetcher.response(question, interpretation.response_ts).await?;
+        let by_author = shown
+            .iter()
+            .filter(|other| other.source == Source::Channel && other.author == answer.author);
+        Ok(Confirmation {
+            id: uuid::Uuid::new_v4().to_string(),
+            read_from: by_author.map(|other| other.ts).fold(answer.ts, Ts::min),
+            answer,
+            interpretation: interpretation.text.to_owned(),
+            confidence: interpretation.confidence,
+            seen: shown.iter().map(|response| (response.key(), response.text_digest())).collect(),
+            window: self.window_length,
+            notice: None,
+            is_reported: false,
         })
-        .await
+    }
+
+    /// Stores that the agent is being told of the corrections, if there are any.
+    async fn mark_correction_reported(&self, question: &Question) -> Result<(), Error> {
+        let Some(reported) = question.unreported_correction() else { return Ok(()) };
+        let mark = |question: &mut Question| {
+            if let Stage::Corrected(current, _) = &mut question.progress.stage {
+                current.is_reported |= current.id == reported.id;
+            }
+        };
+        self.questions.update(&question.id, mark).await.map(drop)
     }
 }

@@ -1,168 +1,94 @@
-//! A caller's questions together: the list, and the statistics.
+//! Listing a caller's questions.
 
-use std::cmp::Reverse;
+use std::time::Duration;
 
-use identity::Caller;
-use jiff::Timestamp;
-use schemars::JsonSchema;
-use serde::Serialize;
-use store::{Row, Sql};
+use futures::future::join_all;
+use store::{Owner, Timestamp};
 
+use super::later_replies::{LaterReplyTracker, Refreshed};
 use crate::{
-    desk::{Desk, owned_by},
-    model::question::{Question, Stage, Status, WAS_POSTED},
+    allowlist::Allowlist,
+    clock::Clock,
+    db::{QuestionFilter, QuestionStore, StatusFilter},
+    model::Question,
+    report::advice::later_reply_warning,
 };
 
-const TOP: usize = 20;
+/// How many ended questions a list refreshes from Slack.
+const MAX_REFRESHED: i64 = 3;
+const REFRESH_TIMEOUT: Duration = Duration::from_secs(5);
+/// A list of open questions also warns of later replies to ended questions that are this new.
+const RECENT: Duration = Duration::from_hours(24);
 
-#[derive(Serialize, JsonSchema)]
-pub(crate) struct Summary {
-    pub(crate) question_id: String,
-    /// Its first 300 characters.
-    question: String,
-    status: Status,
-    #[schemars(with = "String")]
-    asked_at: Timestamp,
-    session_id: Option<String>,
-    permalink: Option<String>,
-    /// The response that is being confirmed, or was.
-    message_ts: Option<String>,
-    /// Your interpretation of it, or your assumption.
-    outcome: Option<String>,
-    /// How many came after it ended, if any. `check_responses` has them, and the current number.
-    later_replies: Option<usize>,
+/// Lists questions, and warns of later replies to the newest ones that have ended.
+pub(crate) struct Lister {
+    pub(crate) questions: QuestionStore,
+    pub(crate) allowlist: Allowlist,
+    pub(crate) later_replies: LaterReplyTracker,
+    pub(crate) clock: Clock,
 }
 
-#[derive(Default, Serialize, JsonSchema)]
-pub(crate) struct Stats {
-    asked: i64,
-    /// With those that are being confirmed.
-    open: i64,
-    answered: i64,
-    assumed: i64,
-    unanswered: i64,
-    /// From the question to its confirmed answer.
-    median_seconds: Option<i64>,
-    /// Who gave the confirmed answers; the 20 who gave most.
-    responders: Vec<Responder>,
+/// One page of a list.
+pub(crate) struct Page {
+    /// The questions, newest first.
+    pub(crate) questions: Vec<Question>,
+    pub(crate) has_more: bool,
+    /// Which ended questions have later replies, or could not be refreshed.
+    pub(crate) warnings: Vec<String>,
 }
 
-#[derive(Serialize, JsonSchema)]
-pub(crate) struct Responder {
-    pub(crate) user: String,
-    user_name: Option<String>,
-    pub(crate) answered: i64,
-    average_seconds: i64,
-}
-
-impl Desk {
-    /// Newest first. `filter` is empty, or starts with `AND`.
+impl Lister {
     pub(crate) async fn list(
         &self,
-        caller: &Caller,
-        filter: Sql,
-        limit: i64,
-    ) -> store::Result<Vec<Summary>> {
-        Ok(self.newest(caller, filter, limit).await?.into_iter().map(summarize).collect())
+        owner: &Owner,
+        filter: &QuestionFilter,
+        limit: u8,
+    ) -> store::Result<Page> {
+        // First, so that the list has the refreshed counts.
+        let warnings = self.refresh_newest_ended(owner, filter).await?;
+        let mut questions = self.questions.list(owner, filter, i64::from(limit) + 1).await?;
+        let has_more = questions.len() > limit.into();
+        questions.truncate(limit.into());
+        Ok(Page { questions, has_more, warnings })
     }
 
-    pub(crate) async fn newest(
+    /// Refreshes the newest ended questions that go with a list of `listed`, and returns their warnings.
+    async fn refresh_newest_ended(
         &self,
-        caller: &Caller,
-        filter: Sql,
-        limit: i64,
-    ) -> store::Result<Vec<Question>> {
-        let select = Sql::new("SELECT *")
-            .append(own(caller, filter))
-            .push("ORDER BY id DESC LIMIT ?")
-            .bind(limit);
-        self.database.read(select).await?.iter().map(Question::from_row).collect()
-    }
-
-    pub(crate) async fn stats(&self, caller: &Caller, filter: Sql) -> store::Result<Stats> {
-        let (mut stats, chosen) = (Stats::default(), own(caller, filter.clone()));
-        for row in self
-            .database
-            .read(
-                Sql::new("SELECT status, count(*) AS count")
-                    .append(chosen.clone())
-                    .push("GROUP BY status"),
-            )
-            .await?
-        {
-            let count: i64 = row.try_get("count")?;
-            stats.asked += count;
-            *match &*row.try_get::<String, _>("status")? {
-                "answered" => &mut stats.answered,
-                "assumed" => &mut stats.assumed,
-                "unanswered" => &mut stats.unanswered,
-                _ => &mut stats.open,
-            } += count;
-        }
-        let median = Sql::new("SELECT answer_seconds")
-            .append(chosen)
-            .push("AND status = 'answered' ORDER BY 1 LIMIT 1 OFFSET ?");
-        let median = self.database.read(median.bind(stats.answered / 2)).await?;
-        stats.median_seconds =
-            median.first().map(|row| row.try_get("answer_seconds")).transpose()?;
-        stats.responders = self.answerers(caller, filter).await?;
-        stats.responders.sort_by_key(|answerer| Reverse(answerer.answered));
-        stats.responders.truncate(TOP);
-        let naming = stats
-            .responders
-            .iter_mut()
-            .map(async |answerer| answerer.user_name = self.slack.name_of(&answerer.user).await);
-        futures::future::join_all(naming).await;
-        Ok(stats)
-    }
-
-    pub(crate) async fn answerers(
-        &self,
-        caller: &Caller,
-        filter: Sql,
-    ) -> store::Result<Vec<Responder>> {
-        let select = Sql::new(
-            "SELECT answered_by, count(*) AS count, CAST(avg(answer_seconds) AS BIGINT) AS seconds",
-        )
-        .append(own(caller, filter))
-        .push("AND status = 'answered' GROUP BY 1 ORDER BY 1");
-        let answerer = |row: &store::AnyRow| {
-            Ok(Responder {
-                user: row.try_get("answered_by")?,
-                user_name: None,
-                answered: row.try_get("count")?,
-                average_seconds: row.try_get("seconds")?,
-            })
+        owner: &Owner,
+        listed: &QuestionFilter,
+    ) -> store::Result<Vec<String>> {
+        let now = self.clock.now();
+        let ended = match listed.status {
+            StatusFilter::Open => QuestionFilter {
+                status: StatusFilter::Ended,
+                session: listed.session.clone(),
+                created_since: Some(now - RECENT),
+                before_id: None,
+            },
+            StatusFilter::Any => QuestionFilter { status: StatusFilter::Ended, ..listed.clone() },
+            StatusFilter::Ended | StatusFilter::Only(_) => listed.clone(),
         };
-        self.database.read(select).await?.iter().map(answerer).collect()
+        let questions = self.questions.list(owner, &ended, MAX_REFRESHED).await?;
+        let warnings =
+            questions.into_iter().map(|question| self.warning(question, now + REFRESH_TIMEOUT));
+        Ok(join_all(warnings).await.into_iter().flatten().collect())
     }
-}
 
-fn own(caller: &Caller, filter: Sql) -> Sql {
-    Sql::new("FROM questions WHERE")
-        .append(owned_by(caller))
-        .push("AND")
-        .push(WAS_POSTED)
-        .append(filter)
-}
-
-fn summarize(question: Question) -> Summary {
-    let (message_ts, outcome) = match &question.progress.stage {
-        Stage::Confirming(confirmation) | Stage::Answered(confirmation) => {
-            (Some(confirmation.answer.ts.to_string()), Some(confirmation.interpretation.clone()))
+    /// Refreshes a question, and returns its warning if it needs one. No failure fails the list.
+    async fn warning(&self, question: Question, deadline: Timestamp) -> Option<String> {
+        let refreshed = match self.clock.timeout_at(deadline, self.allowlist.check(&question)).await
+        {
+            Some(Ok(())) => self.later_replies.refresh(question.clone(), deadline).await.ok(),
+            Some(Err(_)) | None => None,
+        };
+        let Refreshed { question, is_complete } =
+            refreshed.unwrap_or(Refreshed { question, is_complete: false });
+        let id = &question.id;
+        match later_reply_warning(&question) {
+            Some(warning) => Some(format!("{warning} to {id}: call check_responses.")),
+            None if is_complete => None,
+            None => Some(format!("Slack could not be read for {id} just now.")),
         }
-        Stage::Closed { assumption, .. } => (None, assumption.clone()),
-        Stage::Open | Stage::Corrected(..) => (None, None),
-    };
-    Summary {
-        question: format!("{:.300}", question.content.question),
-        status: question.status(),
-        asked_at: store::time(question.created_at),
-        permalink: question.progress.posts.first().map(|post| post.permalink.clone()),
-        message_ts,
-        outcome,
-        later_replies: Some(question.progress.later_replies).filter(|&count| count > 0),
-        question_id: question.id,
-        session_id: question.session,
     }
 }

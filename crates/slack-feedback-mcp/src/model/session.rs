@@ -1,0 +1,14 @@
+//! Settings for one agent's questions, so that a person's agents do not collide.
+
+use serde::{Deserialize, Serialize};
+
+/// What `configure_session` sets.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Session {
+    /// A text that is shown with each question.
+    pub(crate) label: Option<String>,
+    /// The id of the channel to ask in, if not the default one.
+    pub(crate) channel: Option<String>,
+    /// The ids of the users to notify.
+    pub(crate) mention: Vec<String>,
+}
