@@ -128,9 +128,7 @@ impl WebApi {
         if status == StatusCode::TOO_MANY_REQUESTS
             || matches!(code, Some("ratelimited" | "rate_limited"))
         {
-            let header = headers.get(reqwest::header::RETRY_AFTER);
-            let seconds = header.and_then(|value| value.to_str().ok()?.trim().parse().ok());
-            let wait = seconds.map_or(DEFAULT_RETRY_AFTER, Duration::from_secs);
+            let wait = service::retry_after(&headers).unwrap_or(DEFAULT_RETRY_AFTER);
             return Err(SlackError::RateLimited(
                 wait.clamp(Duration::from_secs(1), Duration::from_hours(1)),
             ));
