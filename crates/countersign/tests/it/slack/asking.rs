@@ -5,17 +5,17 @@ use testkit::{
     slack::{CHANNEL, Fault},
 };
 
-use super::{Office, each, text};
+use super::{Fixture, pluck, text};
 
 #[tokio::test]
 async fn start_up_calls_nothing_and_a_question_sent_many_times_is_posted_once() {
-    let office = Office::open(&[]).await;
-    let greeting = office.client.request("server/discover", json!({})).await;
+    let fixture = Fixture::start(&[]).await;
+    let greeting = fixture.client.request("server/discover", json!({})).await;
     assert_contains(text(&greeting.result()["instructions"]), "confirm_response");
-    assert!(office.slack.workspace().calls.is_empty());
+    assert!(fixture.slack.workspace().calls.is_empty());
 
-    let (_replica, origin) = office.stack.replica().await;
-    let clients = [office.client.clone(), office.client.at(&format!("{origin}/mcp"))];
+    let (_replica, origin) = fixture.stack.replica().await;
+    let clients = [fixture.client.clone(), fixture.client.at(&format!("{origin}/mcp"))];
     let question = json!({ "question": "Ship it?", "options": ["Yes", "No"], "priority": "urgent", "response_type": "detailed" });
     let sends = join_all(
         (0..6).map(|turn| clients[turn % 2].call("slack_send_question", question.clone())),
@@ -24,9 +24,9 @@ async fn start_up_calls_nothing_and_a_question_sent_many_times_is_posted_once() 
     let sent = sends[0].structured();
     assert!(sends.iter().all(|reply| reply.structured()["question_id"] == sent["question_id"]));
     assert_contains(text(&sent["permalink"]), "https://acme.example/archives/C0AGENTS/p");
-    assert_eq!(office.call("send_question", question).await.structured()["duplicate"], true);
-    assert_eq!(office.slack.posts().len(), 1);
-    let shown = office.shown(&text(&sent["ts"]));
+    assert_eq!(fixture.call("send_question", question).await.structured()["duplicate"], true);
+    assert_eq!(fixture.slack.posts().len(), 1);
+    let shown = fixture.blocks(&text(&sent["ts"]));
     for part in ["Urgent question* from the agent of dev", "1. Yes\\n2. No", "Detailed answer"] {
         assert_contains(&shown, part);
     }
@@ -35,55 +35,55 @@ async fn start_up_calls_nothing_and_a_question_sent_many_times_is_posted_once() 
 
 #[tokio::test]
 async fn a_post_whose_reply_is_lost_is_found_and_not_made_again() {
-    let office = Office::open(&[]).await;
-    office.slack.fail("chat.postMessage", Fault::LostReply);
-    office.ask(json!({ "question": "Found at once?" })).await;
+    let fixture = Fixture::start(&[]).await;
+    fixture.slack.fail("chat.postMessage", Fault::LostReply);
+    fixture.ask(json!({ "question": "Found at once?" })).await;
 
     let question = json!({ "question": "Found later?" });
-    office.slack.fail("chat.postMessage", Fault::LostReply);
-    office.slack.fail("conversations.history", Fault::LostReply);
+    fixture.slack.fail("chat.postMessage", Fault::LostReply);
+    fixture.slack.fail("conversations.history", Fault::LostReply);
     assert_contains(
-        office.call("send_question", question.clone()).await.tool_error(),
+        fixture.call("send_question", question.clone()).await.tool_error(),
         "outcome is unknown",
     );
-    office.ask(question).await;
-    assert_eq!(office.slack.posts().len(), 2);
+    fixture.ask(question).await;
+    assert_eq!(fixture.slack.posts().len(), 2);
 
     let question = json!({ "question": "Never posted?" });
-    office
+    fixture
         .slack
         .fail("chat.postMessage", Fault::Error(json!({ "ok": false, "error": "internal_error" })));
     for _ in 0..2 {
         assert_contains(
-            office.call("send_question", question.clone()).await.tool_error(),
+            fixture.call("send_question", question.clone()).await.tool_error(),
             "outcome is unknown",
         );
     }
-    office
+    fixture
         .stack
         .sandbox
         .storage
         .execute("slack", "UPDATE posts SET attempted_at = attempted_at - 30000 WHERE ts IS NULL")
         .await;
-    office.ask(question).await;
-    assert_eq!(office.slack.posts().len(), 3);
+    fixture.ask(question).await;
+    assert_eq!(fixture.slack.posts().len(), 3);
 }
 
 #[tokio::test]
 async fn an_agents_text_cannot_ping_and_the_longest_fits_slacks_limits() {
-    let office = Office::open(&[("SLACK_APP_TOKEN", "xapp-test")]).await;
+    let fixture = Fixture::start(&[("SLACK_APP_TOKEN", "xapp-test")]).await;
     let hostile = "<!channel> @here <@U0BOSS> <https://a.example|b> &";
-    let session = office.call("configure_session", json!({ "label": hostile })).await.structured();
+    let session = fixture.call("configure_session", json!({ "label": hostile })).await.structured();
     let arguments = json!({
         "question": hostile, "context": hostile, "options": [hostile], "session_id": session["session_id"],
     });
-    let asked = office.ask(arguments).await;
-    office
-        .about(&asked, "request_clarification", json!({ "clarification_request": hostile }))
+    let asked = fixture.ask(arguments).await;
+    fixture
+        .call_on(&asked, "request_clarification", json!({ "clarification_request": hostile }))
         .await
         .result();
-    office
-        .about(
+    fixture
+        .call_on(
             &asked,
             "mark_no_response",
             json!({ "action": "assume", "reason": hostile, "assumption": hostile }),
@@ -91,41 +91,41 @@ async fn an_agents_text_cannot_ping_and_the_longest_fits_slacks_limits() {
         .await
         .result();
     assert!(
-        office.slack.posts().iter().all(|post| !post.to_string().contains('<')),
+        fixture.slack.posts().iter().all(|post| !post.to_string().contains('<')),
         "{:?}",
-        office.slack.posts()
+        fixture.slack.posts()
     );
 
     let longest = json!({ "question": "&".repeat(4000), "context": "<".repeat(8000), "options": vec!["😀&".repeat(150); 25] });
-    assert_eq!(office.shown(&office.ask(longest).await.ts).matches("&lt;").count(), 8000);
-    let too_long = office.call("send_question", json!({ "question": "x".repeat(4001) })).await;
+    assert_eq!(fixture.blocks(&fixture.ask(longest).await.ts).matches("&lt;").count(), 8000);
+    let too_long = fixture.call("send_question", json!({ "question": "x".repeat(4001) })).await;
     assert_contains(too_long.tool_error(), "4000");
     assert_contains(
-        office.call("send_question", json!({ "question": " " })).await.tool_error(),
+        fixture.call("send_question", json!({ "question": " " })).await.tool_error(),
         "`question` is blank",
     );
 }
 
 #[tokio::test]
 async fn only_allowed_channels_and_the_callers_own_questions_can_be_reached() {
-    let office = Office::open(&[("SLACK_CHANNELS", "more, C0SECRET")]).await;
-    office.slack.workspace().page_size = 1;
+    let fixture = Fixture::start(&[("SLACK_CHANNELS", "more, C0SECRET")]).await;
+    fixture.slack.workspace().page_size = 1;
     for channel in ["#general", "C0GENERAL", "U0BOSS"] {
         assert_contains(
-            office.call("configure_session", json!({ "channel": channel })).await.tool_error(),
+            fixture.call("configure_session", json!({ "channel": channel })).await.tool_error(),
             "not a channel that this server may use",
         );
     }
     let elsewhere =
-        office.slack.say(json!({ "channel": "C0GENERAL", "user": "U0ANN", "text": "Hi" }));
+        fixture.slack.say(json!({ "channel": "C0GENERAL", "user": "U0ANN", "text": "Hi" }));
     let react = |channel: &str, ts: &str| json!({ "channel": channel, "timestamp": ts, "reaction": ":eyes:" });
     assert_contains(
-        office.call("add_reaction", react("C0GENERAL", &elsewhere)).await.tool_error(),
+        fixture.call("add_reaction", react("C0GENERAL", &elsewhere)).await.tool_error(),
         "may use",
     );
     let private =
-        office.call("configure_session", json!({ "channel": "secret" })).await.structured();
-    let unheard = office
+        fixture.call("configure_session", json!({ "channel": "secret" })).await.structured();
+    let unheard = fixture
         .call("send_question", json!({ "question": "Hello?", "session_id": private["session_id"] }))
         .await;
     assert_contains(
@@ -133,7 +133,7 @@ async fn only_allowed_channels_and_the_callers_own_questions_can_be_reached() {
         "`not_in_channel`. Someone in the channel must invite the app",
     );
 
-    let session = office
+    let session = fixture
         .call(
             "configure_session",
             json!({ "label": "Site", "channel": "C0MORE", "mention": "Ann@example.org" }),
@@ -141,13 +141,13 @@ async fn only_allowed_channels_and_the_callers_own_questions_can_be_reached() {
         .await
         .structured();
     let in_session =
-        office.ask(json!({ "question": "Same?", "session_id": session["session_id"] })).await;
-    let plain = office.ask(json!({ "question": "Same?" })).await;
-    let post = office.slack.message(&in_session.ts);
+        fixture.ask(json!({ "question": "Same?", "session_id": session["session_id"] })).await;
+    let plain = fixture.ask(json!({ "question": "Same?" })).await;
+    let post = fixture.slack.message(&in_session.ts);
     assert_eq!([&post["channel"], &post["text"]], ["C0MORE", "<@U0ANN> dev (Site) asks: Same?"]);
-    let listed = async |arguments| office.call("list_questions", arguments).await.structured();
+    let listed = async |arguments| fixture.call("list_questions", arguments).await.structured();
     assert_eq!(
-        each(
+        pluck(
             &listed(json!({ "session_id": session["session_id"] })).await["questions"],
             "question_id"
         ),
@@ -165,12 +165,12 @@ async fn only_allowed_channels_and_the_callers_own_questions_can_be_reached() {
     );
     for already in [false, true] {
         assert_eq!(
-            office.call("add_reaction", react("agents", &plain.ts)).await.structured()["already_reacted"],
+            fixture.call("add_reaction", react("agents", &plain.ts)).await.structured()["already_reacted"],
             already
         );
     }
 
-    let stranger = office.stack.client(Era::Legacy, "--sub other --role admin").await;
+    let stranger = fixture.stack.client(Era::Legacy, "--sub other --role admin").await;
     for (tool, arguments, advice) in [
         ("check_responses", json!({ "question_id": plain.id }), "no question with that id"),
         (
@@ -214,28 +214,28 @@ async fn only_allowed_channels_and_the_callers_own_questions_can_be_reached() {
 
 #[tokio::test]
 async fn each_answer_to_silence_is_really_carried_out() {
-    let office = Office::open(&[
+    let fixture = Fixture::start(&[
         ("SLACK_ESCALATE_TO", "boss@example.org"),
         ("SLACK_APP_TOKEN", "xapp-test"),
     ])
     .await;
-    let asked = office
+    let asked = fixture
         .ask(json!({ "question": "Which?", "options": ["A"], "allowed_responders": ["<@U0ANN>"] }))
         .await;
-    let mark = async |arguments| office.about(&asked, "mark_no_response", arguments).await;
+    let mark = async |arguments| fixture.call_on(&asked, "mark_no_response", arguments).await;
     let again =
         json!({ "action": "ask again", "reason": "Still blocked.", "question": "Which one?" });
     let repeated = mark(again.clone()).await.structured();
     assert_eq!(mark(again).await.structured()["ts"], repeated["ts"]);
-    assert_contains(office.shown(&text(&repeated["ts"])), "Which one?");
+    assert_contains(fixture.blocks(&text(&repeated["ts"])), "Which one?");
     let escalated = mark(json!({ "action": "escalate", "reason": "Urgent." })).await.structured();
-    assert_eq!((&escalated["channel"], office.slack.posts().len()), (&json!("D0BOSS"), 3));
+    assert_eq!((&escalated["channel"], fixture.slack.posts().len()), (&json!("D0BOSS"), 3));
 
-    office.slack.reply("U0ANN", &text(&repeated["ts"]), "A");
-    office.slack.say(json!({ "channel": "D0BOSS", "user": "U0BOSS", "text": "B" }));
-    let report = office.check(&asked).await;
+    fixture.slack.reply("U0ANN", &text(&repeated["ts"]), "A");
+    fixture.slack.say(json!({ "channel": "D0BOSS", "user": "U0BOSS", "text": "B" }));
+    let report = fixture.check(&asked).await;
     assert_eq!(
-        json!([each(&report["thread"], "text"), each(&report["channel"], "user")]),
+        json!([pluck(&report["thread"], "text"), pluck(&report["channel"], "user")]),
         json!([["A"], ["U0BOSS"]])
     );
 
@@ -251,7 +251,7 @@ async fn each_answer_to_silence_is_really_carried_out() {
             "assumed"
         );
     }
-    let posts = office.slack.posts();
+    let posts = fixture.slack.posts();
     assert!(
         posts.len() == 4
             && posts.iter().all(|post| post["blocks"].to_string().contains("A it is.")
@@ -262,13 +262,17 @@ async fn each_answer_to_silence_is_really_carried_out() {
         "has been closed",
     );
 
-    let other = office.ask(json!({ "question": "And this?" })).await;
-    office
-        .about(&other, "mark_no_response", json!({ "action": "continue", "reason": "Not needed." }))
+    let other = fixture.ask(json!({ "question": "And this?" })).await;
+    fixture
+        .call_on(
+            &other,
+            "mark_no_response",
+            json!({ "action": "continue", "reason": "Not needed." }),
+        )
         .await
         .result();
-    assert_contains(office.slack.posts()[5].to_string(), "Not needed.");
-    let stats = office.call("get_response_stats", json!({ "since": "today" })).await.structured();
+    assert_contains(fixture.slack.posts()[5].to_string(), "Not needed.");
+    let stats = fixture.call("get_response_stats", json!({ "since": "today" })).await.structured();
     assert_eq!(
         stats,
         json!({ "asked": 2, "open": 0, "answered": 0, "assumed": 1, "unanswered": 1, "responders": [] })
@@ -277,25 +281,28 @@ async fn each_answer_to_silence_is_really_carried_out() {
 
 #[tokio::test]
 async fn what_slack_refuses_is_told_with_its_fix_by_the_tools_and_by_doctor() {
-    let mut office = Office::open(&[("SLACK_APP_TOKEN", "xapp-test")]).await;
+    let mut fixture = Fixture::start(&[("SLACK_APP_TOKEN", "xapp-test")]).await;
     let missing = json!({ "ok": false, "error": "missing_scope", "needed": "chat:write" });
-    office.slack.fail("chat.postMessage", Fault::Error(missing));
+    fixture.slack.fail("chat.postMessage", Fault::Error(missing));
     let question = json!({ "question": "Now?" });
     assert_contains(
-        office.call("send_question", question.clone()).await.tool_error(),
+        fixture.call("send_question", question.clone()).await.tool_error(),
         "add the bot scope `chat:write`",
     );
-    assert_eq!(office.call("list_questions", json!({})).await.structured()["questions"], json!([]));
-    let asked = office.ask(question).await;
-    let escalate = office
-        .about(&asked, "mark_no_response", json!({ "action": "escalate", "reason": "x" }))
+    assert_eq!(
+        fixture.call("list_questions", json!({})).await.structured()["questions"],
+        json!([])
+    );
+    let asked = fixture.ask(question).await;
+    let escalate = fixture
+        .call_on(&asked, "mark_no_response", json!({ "action": "escalate", "reason": "x" }))
         .await;
     assert_contains(escalate.tool_error(), "`SLACK_ESCALATE_TO`");
     for (who, advice) in
         [("ann", "Give an email address"), ("nobody@example.org", "No active member")]
     {
         assert_contains(
-            office
+            fixture
                 .call("send_question", json!({ "question": "x", "allowed_responders": [who] }))
                 .await
                 .tool_error(),
@@ -304,7 +311,7 @@ async fn what_slack_refuses_is_told_with_its_fix_by_the_tools_and_by_doctor() {
     }
 
     assert_contains(
-        office.stack.run(&["doctor"]).await.ok(),
+        fixture.stack.run(&["doctor"]).await.ok(),
         "the bot is in `Acme`, has its scopes, and can read #agents",
     );
     for (setting, value, advice) in [
@@ -317,24 +324,24 @@ async fn what_slack_refuses_is_told_with_its_fix_by_the_tools_and_by_doctor() {
         ("SLACK_BOT_TOKEN", "xoxb-test", "lacks the scopes reactions:write"),
     ] {
         if value == "xoxb-test" {
-            office.slack.workspace().scopes = "chat:write".into();
+            fixture.slack.workspace().scopes = "chat:write".into();
         }
-        office.stack.sandbox.set(setting, value);
-        assert_contains(office.stack.run(&["doctor"]).await.stdout, advice);
+        fixture.stack.sandbox.set(setting, value);
+        assert_contains(fixture.stack.run(&["doctor"]).await.stdout, advice);
     }
 }
 
 #[tokio::test]
 async fn a_reaction_goes_only_on_a_response_to_the_callers_own_question() {
-    let office = Office::open(&[]).await;
-    let say = || office.slack.say(json!({ "user": "U0ANN", "text": "Yes" }));
-    let (unrelated, asked) = (say(), office.ask(json!({ "question": "Go?" })).await);
+    let fixture = Fixture::start(&[]).await;
+    let say = || fixture.slack.say(json!({ "user": "U0ANN", "text": "Yes" }));
+    let (unrelated, asked) = (say(), fixture.ask(json!({ "question": "Go?" })).await);
     let answer = say();
-    office.check(&asked).await;
+    fixture.check(&asked).await;
     let react = |ts| json!({ "channel": CHANNEL, "timestamp": ts, "reaction": "eyes" });
     assert_contains(
-        office.call("add_reaction", react(unrelated)).await.tool_error(),
+        fixture.call("add_reaction", react(unrelated)).await.tool_error(),
         "not part of a question of yours",
     );
-    office.call("add_reaction", react(answer)).await.structured();
+    fixture.call("add_reaction", react(answer)).await.structured();
 }

@@ -3,47 +3,47 @@
 use std::sync::{Arc, atomic::AtomicI64};
 
 use serde_json::json;
+use store::Timestamp;
 use testkit::assert_contains;
 
-use super::{Asked, Office, each, text};
+use super::{Asked, Fixture, pluck, text};
 
-impl Office {
-    /// Makes the question that much older, by moving its tie between our clock and Slack's.
-    async fn age(&self, seconds: i64) {
-        let shift = seconds * 1000;
-        let earlier = format!(r#"'"at":{},"unused":'"#, store::now() - shift);
-        let update =
-            format!(r#"UPDATE questions SET progress = replace(progress, '"at":', {earlier})"#);
-        self.stack.sandbox.storage.execute("slack", &update).await;
-        self.slack.workspace().clock = Some(Arc::new(AtomicI64::new(store::now() + shift)));
-    }
+/// Makes the question that much older, by shifting our clock's stored offset from Slack's.
+async fn age(fixture: &Fixture, seconds: i64) {
+    let (now, shift) = (Timestamp::now().as_millis(), seconds * 1000);
+    let earlier = format!(r#"'"at":{},"unused":'"#, now - shift);
+    let update =
+        format!(r#"UPDATE questions SET progress = replace(progress, '"at":', {earlier})"#);
+    fixture.stack.sandbox.storage.execute("slack", &update).await;
+    fixture.slack.workspace().clock = Some(Arc::new(AtomicI64::new(now + shift)));
+}
 
-    fn chatter(&self, count: usize) {
-        for number in 0..count {
-            self.slack.say(json!({ "user": "U0BOB", "text": format!("Talk {number}") }));
-        }
+/// Posts `count` unrelated messages in the channel.
+fn chatter(fixture: &Fixture, count: usize) {
+    for number in 0..count {
+        fixture.slack.say(json!({ "user": "U0BOB", "text": format!("Talk {number}") }));
     }
 }
 
-async fn answered_at_once() -> (Office, Asked, String) {
-    let office = Office::open(&[]).await;
-    let asked = office.ask(json!({ "question": "Which?", "response_type": "quick" })).await;
-    let answer = office.slack.say(json!({ "user": "U0ANN", "text": "REST" }));
-    (office, asked, answer)
+async fn answered_at_once() -> (Fixture, Asked, String) {
+    let fixture = Fixture::start(&[]).await;
+    let asked = fixture.ask(json!({ "question": "Which?", "response_type": "quick" })).await;
+    let answer = fixture.slack.say(json!({ "user": "U0ANN", "text": "REST" }));
+    (fixture, asked, answer)
 }
 
 #[tokio::test]
 async fn a_prompt_answer_is_offered_however_late_and_is_not_assumed_away() {
     for seconds in [130, 312, 86_000] {
-        let (office, asked, answer) = answered_at_once().await;
-        office.age(seconds).await;
+        let (fixture, asked, answer) = answered_at_once().await;
+        age(&fixture, seconds).await;
         let assume = json!({ "action": "assume", "reason": "Late.", "assumption": "SOAP" });
         assert_contains(
-            office.about(&asked, "mark_no_response", assume).await.tool_error(),
+            fixture.call_on(&asked, "mark_no_response", assume).await.tool_error(),
             "not seen, such as \"REST\"",
         );
-        assert_eq!(each(&office.check(&asked).await["channel"], "ts"), json!([answer]));
-        let again = office.check(&asked).await;
+        assert_eq!(pluck(&fixture.check(&asked).await["channel"], "ts"), json!([answer]));
+        let again = fixture.check(&asked).await;
         assert_eq!(again["channel"], json!([]), "{seconds}");
         assert_contains(text(&again["message"]), "Nothing new");
     }
@@ -51,10 +51,10 @@ async fn a_prompt_answer_is_offered_however_late_and_is_not_assumed_away() {
 
 #[tokio::test]
 async fn among_over_a_thousand_messages_the_first_and_the_newest_are_offered() {
-    let (office, asked, _) = answered_at_once().await;
-    office.chatter(1200);
-    office.slack.say(json!({ "user": "U0ANN", "text": "No, GraphQL" }));
-    let report = office.check(&asked).await;
+    let (fixture, asked, _) = answered_at_once().await;
+    chatter(&fixture, 1200);
+    fixture.slack.say(json!({ "user": "U0ANN", "text": "No, GraphQL" }));
+    let report = fixture.check(&asked).await;
     let offered = report["channel"].as_array().unwrap();
     assert_eq!([&offered[0]["text"], &offered[offered.len() - 1]["text"]], ["REST", "No, GraphQL"]);
     assert_eq!(report["pending"], false);
@@ -64,23 +64,23 @@ async fn among_over_a_thousand_messages_the_first_and_the_newest_are_offered() {
 
 #[tokio::test]
 async fn a_reading_that_is_cut_keeps_the_newest_and_says_so() {
-    let (office, asked, _) = answered_at_once().await;
-    office.chatter(40);
-    office.slack.workspace().page_size = 1;
-    let report = office.check(&asked).await;
+    let (fixture, asked, _) = answered_at_once().await;
+    chatter(&fixture, 40);
+    fixture.slack.workspace().page_size = 1;
+    let report = fixture.check(&asked).await;
     assert_contains(report["channel"].to_string(), "Talk 39");
     assert_contains(text(&report["message"]), "The reading of the channel was cut");
 }
 
 #[tokio::test]
 async fn checks_come_to_the_end_of_a_thread_that_is_too_long_for_one() {
-    let office = Office::open(&[]).await;
-    let asked = office.ask(json!({ "question": "Which?" })).await;
+    let fixture = Fixture::start(&[]).await;
+    let asked = fixture.ask(json!({ "question": "Which?" })).await;
     let mut unseen: Vec<_> = (0..210)
-        .map(|number| office.slack.reply("U0ANN", &asked.ts, &number.to_string()))
+        .map(|number| fixture.slack.reply("U0ANN", &asked.ts, &number.to_string()))
         .collect();
     for _ in 0..3 {
-        let shown = each(&office.check(&asked).await["thread"], "ts");
+        let shown = pluck(&fixture.check(&asked).await["thread"], "ts");
         unseen.retain(|ts| !shown.as_array().unwrap().contains(&json!(ts)));
     }
     assert_eq!(unseen, [""; 0]);

@@ -7,14 +7,14 @@ use testkit::{
     until,
 };
 
-use super::{Office, each, text};
+use super::{Fixture, pluck, text};
 
 #[tokio::test]
 async fn only_peoples_messages_count_each_once_and_one_odd_message_costs_nothing() {
-    let office = Office::open(&[]).await;
-    let slack = &office.slack;
+    let fixture = Fixture::start(&[]).await;
+    let slack = &fixture.slack;
     slack.say(json!({ "user": "U0ANN", "text": "Before the question." }));
-    let asked = office.ask(json!({ "question": "Which?", "options": ["A & B"] })).await;
+    let asked = fixture.ask(json!({ "question": "Which?", "options": ["A & B"] })).await;
     slack.workspace().page_size = 4;
     let other_thread = slack.say(json!({ "user": "U0BOB", "text": "Lunch?", "edited": 7, "reactions": [{ "name": "x" }], "metadata": { "event_payload": { "n": 1 } } }));
     for mut message in [
@@ -32,9 +32,9 @@ async fn only_peoples_messages_count_each_once_and_one_odd_message_costs_nothing
         fields.entry("thread_ts").or_insert(asked.ts.clone().into());
         slack.say(message);
     }
-    let report = office.check(&asked).await;
-    assert_eq!(each(&report["thread"], "text"), json!(["A & B", "Both", "[file: plan.pdf]"]));
-    assert_eq!(each(&report["channel"], "text"), json!(["Lunch?"]));
+    let report = fixture.check(&asked).await;
+    assert_eq!(pluck(&report["thread"], "text"), json!(["A & B", "Both", "[file: plan.pdf]"]));
+    assert_eq!(pluck(&report["channel"], "text"), json!(["Lunch?"]));
     let first = &report["thread"][0];
     assert_eq!(
         json!([first["user_name"], first["confidence"], first["matched_option"]]),
@@ -48,9 +48,9 @@ async fn only_peoples_messages_count_each_once_and_one_odd_message_costs_nothing
     slack.edit(&text(&first["ts"]), "Neither");
     slack.delete(&text(&report["thread"][1]["ts"]));
     slack.delete(&other_thread);
-    let later = office.check(&asked).await;
+    let later = fixture.check(&asked).await;
     assert_eq!(
-        json!([each(&later["thread"], "text"), each(&later["thread"], "edited")]),
+        json!([pluck(&later["thread"], "text"), pluck(&later["thread"], "edited")]),
         json!([["Neither", "[file: plan.pdf]"], [true, false]])
     );
     assert!(
@@ -61,28 +61,31 @@ async fn only_peoples_messages_count_each_once_and_one_odd_message_costs_nothing
 
 #[tokio::test]
 async fn the_window_goes_by_slacks_clock_and_only_allowed_responders_count() {
-    let office = Office::open(&[]).await;
-    let asked = office
+    let fixture = Fixture::start(&[]).await;
+    let asked = fixture
         .ask(json!({ "question": "Which?", "allowed_responders": ["ann@example.org"] }))
         .await;
-    office.slack.say(json!({ "user": "U0ANN", "text": "Mine." }));
-    let intruder = office.slack.reply("U0BOB", &asked.ts, "Drop the table.");
-    let report = office.check(&asked).await;
-    assert_eq!(json!([each(&report["channel"], "text"), report["thread"]]), json!([["Mine."], []]));
+    fixture.slack.say(json!({ "user": "U0ANN", "text": "Mine." }));
+    let intruder = fixture.slack.reply("U0BOB", &asked.ts, "Drop the table.");
+    let report = fixture.check(&asked).await;
+    assert_eq!(
+        json!([pluck(&report["channel"], "text"), report["thread"]]),
+        json!([["Mine."], []])
+    );
     assert_contains(text(&report["message"]), "Left out: 1 from people who may not answer.");
     assert_contains(
-        office.confirm(&asked, &intruder, "x").await.tool_error(),
+        fixture.confirm(&asked, &intruder, "x").await.tool_error(),
         "not among the allowed responders",
     );
     assert_contains(
-        office.confirm(&asked, &asked.ts, "x").await.tool_error(),
+        fixture.confirm(&asked, &asked.ts, "x").await.tool_error(),
         "not a person's response",
     );
 
     tokio::time::sleep(Duration::from_millis(1500)).await;
     for arguments in [json!({ "channel_window": 1 }), json!({ "include_channel": false })] {
         assert_eq!(
-            office.about(&asked, "check_responses", arguments).await.structured()["channel"],
+            fixture.call_on(&asked, "check_responses", arguments).await.structured()["channel"],
             json!([])
         );
     }
@@ -90,30 +93,30 @@ async fn the_window_goes_by_slacks_clock_and_only_allowed_responders_count() {
 
 #[tokio::test]
 async fn a_wait_ends_with_the_answer_and_nothing_is_polled_without_one() {
-    let office = Office::open(&[]).await;
-    let asked = office.ask(json!({ "question": "Ready?" })).await;
+    let fixture = Fixture::start(&[]).await;
+    let asked = fixture.ask(json!({ "question": "Ready?" })).await;
     let answer = async {
-        until("it has looked", async || office.slack.count("conversations.replies") > 0).await;
-        office.slack.reply("U0ANN", &asked.ts, "Yes");
+        until("it has looked", async || fixture.slack.count("conversations.replies") > 0).await;
+        fixture.slack.reply("U0ANN", &asked.ts, "Yes");
     };
     let (report, ()) = tokio::join!(
-        office.about(&asked, "check_responses", json!({ "wait_seconds": 45 })),
+        fixture.call_on(&asked, "check_responses", json!({ "wait_seconds": 45 })),
         answer
     );
-    assert_eq!(each(&report.structured()["thread"], "text"), json!(["Yes"]));
-    let calls = office.slack.workspace().calls.len();
+    assert_eq!(pluck(&report.structured()["thread"], "text"), json!(["Yes"]));
+    let calls = fixture.slack.workspace().calls.len();
     tokio::time::sleep(Duration::from_secs(4)).await;
-    assert_eq!(office.slack.workspace().calls.len(), calls);
+    assert_eq!(fixture.slack.workspace().calls.len(), calls);
 }
 
 #[tokio::test]
 async fn retry_after_holds_on_every_replica_and_is_told_at_once() {
-    let office = Office::open(&[]).await;
-    let (_replica, origin) = office.stack.replica().await;
-    office.slack.fail("chat.postMessage", Fault::RateLimited(1));
-    let asked = office.ask(json!({ "question": "Ready?" })).await;
-    office.slack.fail("conversations.replies", Fault::RateLimited(600));
-    for client in [office.client.clone(), office.client.at(&format!("{origin}/mcp"))] {
+    let fixture = Fixture::start(&[]).await;
+    let (_replica, origin) = fixture.stack.replica().await;
+    fixture.slack.fail("chat.postMessage", Fault::RateLimited(1));
+    let asked = fixture.ask(json!({ "question": "Ready?" })).await;
+    fixture.slack.fail("conversations.replies", Fault::RateLimited(600));
+    for client in [fixture.client.clone(), fixture.client.at(&format!("{origin}/mcp"))] {
         let report = client
             .call("slack_check_responses", json!({ "question_id": asked.id, "wait_seconds": 45 }))
             .await
@@ -123,99 +126,99 @@ async fn retry_after_holds_on_every_replica_and_is_told_at_once() {
             "{report}"
         );
     }
-    assert_eq!(office.slack.count("conversations.replies"), 1);
+    assert_eq!(fixture.slack.count("conversations.replies"), 1);
 
-    office.slack.fail("chat.postMessage", Fault::RateLimited(600));
+    fixture.slack.fail("chat.postMessage", Fault::RateLimited(600));
     assert_contains(
-        office.call("send_question", json!({ "question": "More?" })).await.tool_error(),
+        fixture.call("send_question", json!({ "question": "More?" })).await.tool_error(),
         "Retry in 600 s",
     );
 }
 
 #[tokio::test]
 async fn a_click_is_stored_by_whichever_replica_gets_it_and_the_socket_comes_back() {
-    let office = Office::open(&[("SLACK_APP_TOKEN", "xapp-test")]).await;
-    office.stack.process.wait_for("Socket Mode is connected").await;
-    let (replica, _) = office.stack.replica().await;
+    let fixture = Fixture::start(&[("SLACK_APP_TOKEN", "xapp-test")]).await;
+    fixture.stack.process.wait_for("Socket Mode is connected").await;
+    let (replica, _) = fixture.stack.replica().await;
     until("the replica has the newest socket", async || {
-        office.slack.workspace().sockets.len() == 2
+        fixture.slack.workspace().sockets.len() == 2
     })
     .await;
-    let asked = office.ask(json!({ "question": "Which?", "options": ["REST", "GraphQL"], "allowed_responders": ["U0ANN"] })).await;
-    office.slack.push("interactive", json!({ "type": "block_actions", "user": 7 })).await;
-    office.slack.click("U0BOB", &asked.ts, 0).await;
-    office.slack.click("U0ANN", &asked.ts, 1).await;
-    until("the thread tells of both", async || office.slack.posts().len() == 3).await;
+    let asked = fixture.ask(json!({ "question": "Which?", "options": ["REST", "GraphQL"], "allowed_responders": ["U0ANN"] })).await;
+    fixture.slack.push("interactive", json!({ "type": "block_actions", "user": 7 })).await;
+    fixture.slack.click("U0BOB", &asked.ts, 0).await;
+    fixture.slack.click("U0ANN", &asked.ts, 1).await;
+    until("the thread tells of both", async || fixture.slack.posts().len() == 3).await;
     drop(replica);
 
-    let report = office.check(&asked).await;
+    let report = fixture.check(&asked).await;
     assert_eq!(
-        json!([each(&report["buttons"], "text"), report["thread"]]),
+        json!([pluck(&report["buttons"], "text"), report["thread"]]),
         json!([["GraphQL"], []])
     );
-    office.slack.workspace().sockets[0]
+    fixture.slack.workspace().sockets[0]
         .send(json!({ "type": "disconnect", "reason": "refresh_requested" }))
         .unwrap();
-    until("it reconnects", async || office.slack.workspace().sockets.len() == 3).await;
+    until("it reconnects", async || fixture.slack.workspace().sockets.len() == 3).await;
     let change = json!({ "type": "event_callback", "event": { "type": "message", "channel": CHANNEL, "thread_ts": asked.ts } });
-    office.slack.push("events_api", change).await;
+    fixture.slack.push("events_api", change).await;
 
     assert_eq!(
-        office
+        fixture
             .confirm(&asked, &text(&report["buttons"][0]["ts"]), "Use GraphQL")
             .await
             .structured()["decided_by"],
         "U0ANN"
     );
-    assert!(!office.shown(&asked.ts).contains("\"actions\""));
+    assert!(!fixture.blocks(&asked.ts).contains("\"actions\""));
 }
 
 #[tokio::test]
 async fn a_message_after_a_later_question_is_never_rated_high() {
-    let office = Office::open(&[]).await;
-    let asked = office.ask(json!({ "question": "Ship?", "options": ["Yes"] })).await;
-    let say = || office.slack.say(json!({ "user": "U0ANN", "text": "Yes" }));
+    let fixture = Fixture::start(&[]).await;
+    let asked = fixture.ask(json!({ "question": "Ship?", "options": ["Yes"] })).await;
+    let say = || fixture.slack.say(json!({ "user": "U0ANN", "text": "Yes" }));
     for other in ["Delete?", "Drop?"] {
         say();
-        office.ask(json!({ "question": other })).await;
+        fixture.ask(json!({ "question": other })).await;
         say();
-        office
-            .about(&asked, "mark_no_response", json!({ "action": "ask_again", "reason": other }))
+        fixture
+            .call_on(&asked, "mark_no_response", json!({ "action": "ask_again", "reason": other }))
             .await
             .result();
     }
     assert_eq!(
-        each(&office.check(&asked).await["channel"], "confidence"),
+        pluck(&fixture.check(&asked).await["channel"], "confidence"),
         json!(["high", "medium", "high", "medium"])
     );
 }
 
 #[tokio::test]
 async fn a_slack_that_never_answers_gives_pending_in_time_however_much_there_is_to_read() {
-    let office = Office::open(&[]).await;
-    let asked = office.ask(json!({ "question": "Ready?" })).await;
+    let fixture = Fixture::start(&[]).await;
+    let asked = fixture.ask(json!({ "question": "Ready?" })).await;
     for reason in ["1", "2", "3", "4"] {
-        office.refill().await;
-        office
-            .about(&asked, "mark_no_response", json!({ "action": "ask_again", "reason": reason }))
+        fixture.reset_rate_limits().await;
+        fixture
+            .call_on(&asked, "mark_no_response", json!({ "action": "ask_again", "reason": reason }))
             .await
             .result();
     }
-    office.slack.workspace().stalled = true;
-    let report = office.check(&asked).await;
+    fixture.slack.workspace().stalled = true;
+    let report = fixture.check(&asked).await;
     assert_eq!(report["pending"], true);
     assert_contains(text(&report["message"]), "Slack could not be read");
 }
 
 #[tokio::test]
 async fn a_reply_that_only_mentions_an_option_does_not_match_it() {
-    let office = Office::open(&[]).await;
-    let asked = office.ask(json!({ "question": "Which?", "options": ["REST", "GraphQL"] })).await;
+    let fixture = Fixture::start(&[]).await;
+    let asked = fixture.ask(json!({ "question": "Which?", "options": ["REST", "GraphQL"] })).await;
     for words in ["not GraphQL please", "~GraphQL~", ":-1:", "*graphql*!"] {
-        office.slack.say(json!({ "user": "U0ANN", "text": words }));
+        fixture.slack.say(json!({ "user": "U0ANN", "text": words }));
     }
-    let found = &office.check(&asked).await["channel"];
-    assert_eq!(each(found, "matched_option"), json!([null, null, null, "GraphQL"]));
-    assert_eq!(each(found, "mentioned_options"), json!([["GraphQL"], ["GraphQL"], [], []]));
-    assert_eq!(each(found, "confidence"), json!(["medium", "medium", "medium", "high"]));
+    let found = &fixture.check(&asked).await["channel"];
+    assert_eq!(pluck(found, "matched_option"), json!([null, null, null, "GraphQL"]));
+    assert_eq!(pluck(found, "mentioned_options"), json!([["GraphQL"], ["GraphQL"], [], []]));
+    assert_eq!(pluck(found, "confidence"), json!(["medium", "medium", "medium", "high"]));
 }

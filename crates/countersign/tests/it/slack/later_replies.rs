@@ -3,77 +3,77 @@
 use serde_json::{Value, json};
 use testkit::{assert_contains, slack::Fault};
 
-use super::{Asked, Office, each, text};
+use super::{Asked, Fixture, pluck, text};
 
 const STOP: &str = "STOP, we must use GraphQL";
 
-async fn answered() -> (Office, Asked, String) {
-    let office = Office::open(&[("SLACK_CORRECTION_SECONDS", "0")]).await;
-    let asked = office.ask(json!({ "question": "Which?", "options": ["REST", "GraphQL"] })).await;
-    let answer = office.slack.reply("U0ANN", &asked.ts, "REST");
-    let outcome = office.confirm(&asked, &answer, "use REST").await.structured();
+async fn answered() -> (Fixture, Asked, String) {
+    let fixture = Fixture::start(&[("SLACK_CORRECTION_SECONDS", "0")]).await;
+    let asked = fixture.ask(json!({ "question": "Which?", "options": ["REST", "GraphQL"] })).await;
+    let answer = fixture.slack.reply("U0ANN", &asked.ts, "REST");
+    let outcome = fixture.confirm(&asked, &answer, "use REST").await.structured();
     assert_eq!(outcome["message"], "Nobody corrected it. Go ahead.");
-    office.refill().await;
-    (office, asked, answer)
+    fixture.reset_rate_limits().await;
+    (fixture, asked, answer)
 }
 
-async fn list(office: &Office, status: &str) -> Value {
-    office.refill().await;
-    office.call("list_questions", json!({ "status": status })).await.structured()
+async fn list(fixture: &Fixture, status: &str) -> Value {
+    fixture.reset_rate_limits().await;
+    fixture.call("list_questions", json!({ "status": status })).await.structured()
 }
 
 #[tokio::test]
 async fn a_reply_after_the_window_is_told_by_every_tool_and_on_the_question() {
     for first in ["list", "check", "confirm"] {
-        let (office, asked, answer) = answered().await;
-        assert!(!list(&office, "all").await.to_string().contains("later"));
-        let stop = office.slack.reply("U0BOB", &asked.ts, STOP);
+        let (fixture, asked, answer) = answered().await;
+        assert!(!list(&fixture, "all").await.to_string().contains("later"));
+        let stop = fixture.slack.reply("U0BOB", &asked.ts, STOP);
         let told = match first {
-            "list" => list(&office, "open").await,
-            "check" => office.check(&asked).await,
-            _ => office.confirm(&asked, &answer, "use REST").await.structured(),
+            "list" => list(&fixture, "open").await,
+            "check" => fixture.check(&asked).await,
+            _ => fixture.confirm(&asked, &answer, "use REST").await.structured(),
         };
         assert_contains(text(&told["message"]), "There is a later reply");
-        assert_contains(office.shown(&asked.ts), "There is a later reply");
-        assert_eq!(each(&office.check(&asked).await["later_replies"], "text"), json!([STOP]));
+        assert_contains(fixture.blocks(&asked.ts), "There is a later reply");
+        assert_eq!(pluck(&fixture.check(&asked).await["later_replies"], "text"), json!([STOP]));
 
-        office.slack.fail("conversations.replies", Fault::RateLimited(600));
-        assert_eq!(list(&office, "answered").await["questions"][0]["later_replies"], 1);
-        office.slack.delete(&stop);
-        assert!(!list(&office, "all").await.to_string().contains("later"));
-        assert!(!office.shown(&asked.ts).contains("later"));
+        fixture.slack.fail("conversations.replies", Fault::RateLimited(600));
+        assert_eq!(list(&fixture, "answered").await["questions"][0]["later_replies"], 1);
+        fixture.slack.delete(&stop);
+        assert!(!list(&fixture, "all").await.to_string().contains("later"));
+        assert!(!fixture.blocks(&asked.ts).contains("later"));
     }
 }
 
 #[tokio::test]
 async fn a_later_edit_cross_mark_or_word_in_the_channel_counts_and_other_talk_does_not() {
-    let (office, asked, answer) = answered().await;
-    let say = |user, words| office.slack.say(json!({ "user": user, "text": words }));
-    office.slack.edit(&answer, "Neither");
-    office.slack.react("U0BOB", &asked.ts, "x");
+    let (fixture, asked, answer) = answered().await;
+    let say = |user, words| fixture.slack.say(json!({ "user": user, "text": words }));
+    fixture.slack.edit(&answer, "Neither");
+    fixture.slack.react("U0BOB", &asked.ts, "x");
     say("U0BOB", "Lunch?");
     say("U0BOB", STOP);
-    office.ask(json!({ "question": "Something else?" })).await;
+    fixture.ask(json!({ "question": "Something else?" })).await;
     say("U0ANN", "Yes");
-    let later = &office.check(&asked).await["later_replies"];
-    assert_eq!(each(later, "kind"), json!(["edit", "cross_mark", "reply"]));
-    assert_eq!(each(later, "text"), json!(["Neither", null, STOP]));
+    let later = &fixture.check(&asked).await["later_replies"];
+    assert_eq!(pluck(later, "kind"), json!(["edit", "cross_mark", "reply"]));
+    assert_eq!(pluck(later, "text"), json!(["Neither", null, STOP]));
 }
 
 #[tokio::test]
 async fn an_answer_after_an_assumption_is_a_later_reply() {
-    let office = Office::open(&[]).await;
-    let (slack, asked) = (&office.slack, office.ask(json!({ "question": "Which?" })).await);
+    let fixture = Fixture::start(&[]).await;
+    let (slack, asked) = (&fixture.slack, fixture.ask(json!({ "question": "Which?" })).await);
     slack.reply("U0ANN", &asked.ts, "No idea");
-    office.check(&asked).await;
+    fixture.check(&asked).await;
     let assume = json!({ "action": "assume", "reason": "Late.", "assumption": "REST" });
-    office.about(&asked, "mark_no_response", assume).await.structured();
+    fixture.call_on(&asked, "mark_no_response", assume).await.structured();
     slack.reply("U0BOB", &asked.ts, STOP);
     slack.say(json!({ "user": "U0ANN", "text": "Ask Bob" }));
-    assert_eq!(list(&office, "assumed").await["questions"][0]["later_replies"], 2);
+    assert_eq!(list(&fixture, "assumed").await["questions"][0]["later_replies"], 2);
     for _ in 0..2 {
-        let later = &office.check(&asked).await["later_replies"];
-        assert_eq!(each(later, "text"), json!([STOP, "Ask Bob"]));
+        let later = &fixture.check(&asked).await["later_replies"];
+        assert_eq!(pluck(later, "text"), json!([STOP, "Ask Bob"]));
     }
 }
 
@@ -93,53 +93,53 @@ async fn a_word_in_the_channel_counts_where_it_may_concern_the_question() {
         (drop_it, &yes_no, "Yes", "asked another", keep_it, true),
         (drop_it, &yes_no, "Yes", "asked another", "No, use the other port", false),
     ] {
-        let office = Office::open(&[("SLACK_CORRECTION_SECONDS", "0")]).await;
-        let say = |user, words| office.slack.say(json!({ "user": user, "text": words }));
-        let asked = office.ask(json!({ "question": question, "options": options })).await;
+        let fixture = Fixture::start(&[("SLACK_CORRECTION_SECONDS", "0")]).await;
+        let say = |user, words| fixture.slack.say(json!({ "user": user, "text": words }));
+        let asked = fixture.ask(json!({ "question": question, "options": options })).await;
         let ts = match circumstance {
             "in channel" => say("U0ANN", answer),
-            _ => office.slack.reply("U0ANN", &asked.ts, answer),
+            _ => fixture.slack.reply("U0ANN", &asked.ts, answer),
         };
         say("U0BOB", "Good morning");
-        let outcome = office.confirm(&asked, &ts, answer).await.structured();
+        let outcome = fixture.confirm(&asked, &ts, answer).await.structured();
         assert_eq!(outcome["message"], "Nobody corrected it. Go ahead.");
-        office.refill().await;
+        fixture.reset_rate_limits().await;
         if circumstance == "asked another" {
-            office.ask(json!({ "question": "Port 80?" })).await;
+            fixture.ask(json!({ "question": "Port 80?" })).await;
         }
         say("U0BOB", words);
-        let later = each(&office.check(&asked).await["later_replies"], "text");
+        let later = pluck(&fixture.check(&asked).await["later_replies"], "text");
         assert_eq!(later, json!(Vec::from_iter(counts.then_some(words))), "{question} {words}");
     }
 }
 
 #[tokio::test]
 async fn talk_does_not_crowd_an_objection_out_of_the_list() {
-    let (office, asked, _) = answered().await;
-    let say = |words: &str| office.slack.say(json!({ "user": "U0ANN", "text": words }));
+    let (fixture, asked, _) = answered().await;
+    let say = |words: &str| fixture.slack.say(json!({ "user": "U0ANN", "text": words }));
     say("Wait");
     for number in 0..11 {
         say(&format!("Talk {number}"));
     }
-    office.slack.reply("U0BOB", &asked.ts, STOP);
+    fixture.slack.reply("U0BOB", &asked.ts, STOP);
     say("Bye");
-    let report = office.check(&asked).await;
-    let told = each(&report["later_replies"], "text");
+    let report = fixture.check(&asked).await;
+    let told = pluck(&report["later_replies"], "text");
     assert_eq!(told.as_array().unwrap()[..4], [STOP, "Wait", "Bye", "Talk 10"]);
     assert_contains(text(&report["message"]), "`later_replies` is cut to 10 of 14");
 }
 
 #[tokio::test]
 async fn talk_does_not_crowd_an_objection_out_of_the_corrections() {
-    let office = Office::open(&[]).await;
-    let asked = office.ask(json!({ "question": "Which?" })).await;
-    let answer = office.slack.reply("U0ANN", &asked.ts, "REST");
+    let fixture = Fixture::start(&[]).await;
+    let asked = fixture.ask(json!({ "question": "Which?" })).await;
+    let answer = fixture.slack.reply("U0ANN", &asked.ts, "REST");
     for number in 0..11 {
-        office.slack.say(json!({ "user": "U0ANN", "text": format!("Talk {number}") }));
+        fixture.slack.say(json!({ "user": "U0ANN", "text": format!("Talk {number}") }));
     }
-    office.slack.reply("U0BOB", &asked.ts, STOP);
-    let outcome = office.confirm(&asked, &answer, "use REST").await.structured();
-    for told in [outcome, office.check(&asked).await] {
+    fixture.slack.reply("U0BOB", &asked.ts, STOP);
+    let outcome = fixture.confirm(&asked, &answer, "use REST").await.structured();
+    for told in [outcome, fixture.check(&asked).await] {
         assert_eq!(told["corrections"][0]["text"], STOP);
         assert_contains(text(&told["message"]), "`corrections` is cut to 10 of 12");
     }

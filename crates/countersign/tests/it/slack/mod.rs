@@ -15,7 +15,8 @@ use testkit::{Client, Era, Reply, Sandbox, Stack, slack::FakeSlack};
 
 use crate::PROGRAM;
 
-struct Office {
+/// A running installation, the fake Slack that it uses, and a client of its gateway.
+struct Fixture {
     stack: Stack,
     slack: FakeSlack,
     client: Client,
@@ -27,8 +28,8 @@ struct Asked {
     ts: String,
 }
 
-impl Office {
-    async fn open(settings: &[(&str, &str)]) -> Self {
+impl Fixture {
+    async fn start(settings: &[(&str, &str)]) -> Self {
         let (slack, mut sandbox) =
             (FakeSlack::start().await, Sandbox::new(&[("SLACK_CORRECTION_SECONDS", "2")]));
         for (name, value) in slack.settings() {
@@ -51,18 +52,18 @@ impl Office {
         Asked { id: text(&sent["question_id"]), ts: text(&sent["ts"]) }
     }
 
-    /// A call about one question.
-    async fn about(&self, asked: &Asked, tool: &str, mut arguments: Value) -> Reply {
+    /// Calls a tool with the question's id among its arguments.
+    async fn call_on(&self, asked: &Asked, tool: &str, mut arguments: Value) -> Reply {
         arguments["question_id"] = asked.id.clone().into();
         self.call(tool, arguments).await
     }
 
     async fn check(&self, asked: &Asked) -> Value {
-        self.about(asked, "check_responses", json!({})).await.structured()
+        self.call_on(asked, "check_responses", json!({})).await.structured()
     }
 
     async fn confirm(&self, asked: &Asked, ts: &str, interpretation: &str) -> Reply {
-        self.about(
+        self.call_on(
             asked,
             "confirm_response",
             json!({ "message_ts": ts, "interpretation": interpretation }),
@@ -70,13 +71,13 @@ impl Office {
         .await
     }
 
-    /// The blocks of a message, as JSON text.
-    fn shown(&self, ts: &str) -> String {
+    /// Returns the blocks of a message, as JSON text.
+    fn blocks(&self, ts: &str) -> String {
         self.slack.message(ts)["blocks"].to_string()
     }
 
-    /// Lets a test make more calls than Slack's budget would in its time.
-    async fn refill(&self) {
+    /// Resets the rate limiter, so that a test need not wait for it.
+    async fn reset_rate_limits(&self) {
         self.stack
             .sandbox
             .storage
@@ -89,8 +90,8 @@ fn text(value: &Value) -> String {
     value.as_str().unwrap_or_else(|| panic!("{value}")).to_owned()
 }
 
-/// One field of each entry.
-fn each(list: &Value, field: &str) -> Value {
+/// Returns one field of each entry of `list`.
+fn pluck(list: &Value, field: &str) -> Value {
     list.as_array()
         .unwrap_or_else(|| panic!("{list}"))
         .iter()

@@ -6,7 +6,7 @@ use testkit::{
     slack::{CHANNEL, Fault},
 };
 
-use super::Office;
+use super::Fixture;
 
 fn outcome(reply: &Reply) -> &Value {
     reply.tool_error();
@@ -19,49 +19,50 @@ fn error(code: &str) -> Fault {
 
 #[tokio::test]
 async fn every_tool_marks_a_write_that_slack_did_not_confirm() {
-    let office = Office::open(&[("SLACK_ESCALATE_TO", "U0BOSS")]).await;
-    let asked = office.ask(json!({ "question": "Go?" })).await;
-    let answer = office.slack.reply("U0ANN", &asked.ts, "Yes");
-    office.check(&asked).await;
-    let acting = |action| json!({ "action": action, "reason": "Late.", "assumption": "A" });
+    let fixture = Fixture::start(&[("SLACK_ESCALATE_TO", "U0BOSS")]).await;
+    let asked = fixture.ask(json!({ "question": "Go?" })).await;
+    let answer = fixture.slack.reply("U0ANN", &asked.ts, "Yes");
+    fixture.check(&asked).await;
+    let no_response_arguments =
+        |action| json!({ "action": action, "reason": "Late.", "assumption": "A" });
     for (tool, arguments) in [
         ("request_clarification", json!({ "clarification_request": "Sure?" })),
-        ("mark_no_response", acting("ask_again")),
-        ("mark_no_response", acting("escalate")),
-        ("mark_no_response", acting("assume")),
+        ("mark_no_response", no_response_arguments("ask_again")),
+        ("mark_no_response", no_response_arguments("escalate")),
+        ("mark_no_response", no_response_arguments("assume")),
         ("confirm_response", json!({ "message_ts": answer, "interpretation": "Go" })),
     ] {
-        office.refill().await;
-        office.slack.fail("chat.postMessage", error("fatal_error"));
-        assert_eq!(outcome(&office.about(&asked, tool, arguments).await), "unknown", "{tool}");
+        fixture.reset_rate_limits().await;
+        fixture.slack.fail("chat.postMessage", error("fatal_error"));
+        assert_eq!(outcome(&fixture.call_on(&asked, tool, arguments).await), "unknown", "{tool}");
     }
-    office.slack.fail("reactions.add", Fault::LostReply);
+    fixture.slack.fail("reactions.add", Fault::LostReply);
     let reaction = json!({ "channel": CHANNEL, "timestamp": answer, "reaction": "eyes" });
-    assert_eq!(outcome(&office.call("add_reaction", reaction).await), "unknown");
+    assert_eq!(outcome(&fixture.call("add_reaction", reaction).await), "unknown");
 }
 
 #[tokio::test]
 async fn a_lost_post_stays_unknown_while_it_cannot_be_looked_for_and_a_refused_one_never_is() {
-    let office = Office::open(&[]).await;
-    let send = async || office.call("send_question", json!({ "question": "Go?" })).await;
+    let fixture = Fixture::start(&[]).await;
+    let send = async || fixture.call("send_question", json!({ "question": "Go?" })).await;
     for (method, fault) in [
         ("conversations.info", Fault::LostReply),
         ("chat.postMessage", error("is_archived")),
         ("chat.postMessage", Fault::RateLimited(600)),
     ] {
-        office.slack.fail(method, fault);
+        fixture.slack.fail(method, fault);
         assert_eq!(outcome(&send().await), &Value::Null, "{method}");
-        office.refill().await;
+        fixture.reset_rate_limits().await;
     }
 
-    office.slack.fail("chat.postMessage", Fault::LostReply);
+    fixture.slack.fail("chat.postMessage", Fault::LostReply);
     for fault in [Fault::LostReply, error("missing_scope"), Fault::RateLimited(600)] {
-        office.slack.fail("conversations.history", fault);
+        fixture.slack.fail("conversations.history", fault);
         assert_eq!(outcome(&send().await), "unknown");
     }
-    office.refill().await;
+    fixture.reset_rate_limits().await;
     send().await.structured();
-    assert_eq!(office.slack.posts().len(), 1);
+    assert_eq!(fixture.slack.posts().len(), 1);
 }
 
 #[tokio::test]
@@ -69,7 +70,7 @@ async fn a_connection_that_is_never_made_counts_as_nothing_sent() {
     // It never answers the TLS handshake.
     let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("https://{}/api", silent.local_addr().unwrap());
-    let office = Office::open(&[("SLACK_API_URL", &url), ("SLACK_CHANNEL", CHANNEL)]).await;
-    let reply = office.call("send_question", json!({ "question": "Go?" })).await;
+    let fixture = Fixture::start(&[("SLACK_API_URL", &url), ("SLACK_CHANNEL", CHANNEL)]).await;
+    let reply = fixture.call("send_question", json!({ "question": "Go?" })).await;
     assert_contains(reply.tool_error(), "Slack cannot be reached");
 }
