@@ -1,8 +1,8 @@
 //! The command parser's entry point for `fuzz/targets/commands.rs`.
 
 use crate::{
-    proposal::Tool,
-    scan::{Ending, scan},
+    catalog::Tool,
+    scan::{Completeness, scan},
 };
 
 /// Returns `reply` without its commands, read as still streaming, as complete and as cut off.
@@ -14,5 +14,6 @@ pub fn prose_of(reply: &str, tool_names: &[&str]) -> [String; 3] {
         is_read_only: true,
     };
     let tools: Vec<_> = tool_names.iter().map(tool).collect();
-    [Ending::Open, Ending::Whole, Ending::CutOff].map(|ending| scan(reply, ending, &tools).prose)
+    [Completeness::Streaming, Completeness::Complete, Completeness::Truncated]
+        .map(|completeness| scan(reply, completeness, &tools).prose)
 }

@@ -15,7 +15,6 @@ use futures::FutureExt;
 use identity::{Credential, Exchange, ExchangeError, ExchangeTerms};
 use reply::{intent_in, list, read_intent};
 use reqwest::Method;
-use serde::Deserialize;
 use serde_json::{Value, json};
 use service::Settings;
 use submit::submit;

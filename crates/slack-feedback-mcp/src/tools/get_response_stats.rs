@@ -58,8 +58,12 @@ impl Tool for GetResponseStats {
     type Output = Output;
 
     async fn run(services: &Services, input: Input, call: &Call) -> Result<Output, ToolError> {
-        let since =
-            input.since.as_deref().map(dates::parse_period).transpose().map_err(ToolError::Refused)?;
+        let since = input
+            .since
+            .as_deref()
+            .map(dates::parse_period)
+            .transpose()
+            .map_err(ToolError::Refused)?;
         let filter = QuestionFilter {
             session: input.session_id,
             created_since: since.map(|period| period.start.into()),
