@@ -13,7 +13,6 @@ mod query;
 mod scrub;
 mod tools;
 mod triage;
-mod visibility;
 
 use std::sync::Arc;
 

@@ -1,12 +1,11 @@
 //! Changing an item's triage status and note.
 
 use identity::{Caller, Reach};
-use store::{Database, Owner, Param, Rows, Sql, Timestamp, Transaction};
+use store::{Database, Owner, Param, Rows, Sql, Timestamp, Transaction, visible_to};
 
 use crate::{
     error::Error,
     item::{Item, Status},
-    visibility::visible_to,
 };
 
 /// The longest note, in characters.

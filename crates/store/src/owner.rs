@@ -47,12 +47,7 @@ impl Organization {
 
     /// The condition that selects this organization's rows.
     pub fn filter(&self) -> Sql {
-        let in_realm = Sql::new("(realm = ? AND").bind(&self.realm);
-        match self.name.get() {
-            Some(name) => in_realm.push("org = ?)").bind(name),
-            // The gateway's audit stores null where other tables store empty text.
-            None => in_realm.push("(org = '' OR org IS NULL))"),
-        }
+        Sql::new("(realm = ? AND org = ?)").bind(&self.realm).bind(self.name.clone())
     }
 }
 

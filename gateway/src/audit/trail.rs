@@ -2,7 +2,8 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use store::{Database, Rows, Sql, Timestamp};
+use identity::{Profile, Reach};
+use store::{Database, OrgName, Rows, Sql, Timestamp};
 
 use super::{AuditRow, Outcome, row::StoredRow};
 
@@ -92,15 +93,26 @@ impl AuditFilter {
     }
 }
 
-/// Returns up to `size` rows that also meet `visible`, newest first, and the cursor for the rest.
+/// The condition for the rows that `viewer` may see. Unlike other tables, the audit stores null for
+/// a person without an organization.
+fn visible_to(viewer: &Profile) -> Sql {
+    let visible = store::visible_to(viewer);
+    if viewer.reach() == Reach::Organization && OrgName::of(viewer).get().is_none() {
+        Sql::new("(").append(visible).push("OR (realm = ? AND org IS NULL))").bind(&viewer.realm)
+    } else {
+        visible
+    }
+}
+
+/// Returns up to `size` rows that `viewer` may see, newest first, and the cursor for the rest.
 pub(crate) async fn page(
     database: &Database,
     filter: &AuditFilter,
-    visible: Sql,
+    viewer: &Profile,
     cursor: Option<&str>,
     size: u8,
 ) -> store::Result<(Vec<AuditRow>, Option<String>)> {
-    let mut select = filter.select().push("AND").append(visible);
+    let mut select = filter.select().push("AND").append(visible_to(viewer));
     if let Some((written_at, time, id)) = cursor.and_then(read_cursor) {
         select = select
             .push("AND (written_at, time, request_id) < (?, ?, ?)")

@@ -4,7 +4,6 @@ use axum::extract::RawQuery;
 use identity::{LOCAL_REALM, Reach};
 use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
-use store::{Timestamp, visible_to};
 use strum::VariantNames;
 use web::{
     Problem, time,
@@ -33,8 +32,8 @@ pub(super) async fn list(RawQuery(query): RawQuery, user: SignedInUser) -> Resul
     let query: Query = web::read_form(query.unwrap_or_default().as_bytes())?;
     let found = match query.filter() {
         Ok(filter) => {
-            let (database, visible) = (&user.gateway.backends.database, visible_to(&user.person));
-            Ok(audit::page(database, &filter, visible, query.cursor.as_deref(), PAGE).await?)
+            let database = &user.gateway.backends.database;
+            Ok(audit::page(database, &filter, &user.person, query.cursor.as_deref(), PAGE).await?)
         }
         Err(advice) => Err(advice),
     };

@@ -4,10 +4,11 @@ use identity::Caller;
 use store::{
     Database, Rows, Sql,
     jobs::{self, Job, Worker},
+    visible_to,
 };
 
 use super::{analyser::Analyser, job::AnalysisJob};
-use crate::{error::Error, visibility::visible_to};
+use crate::error::Error;
 
 /// The most items that one call queues. On SQLite, a long transaction would hold up new feedback.
 const REQUEUE_BATCH: i64 = 1000;

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use identity::Caller;
 use store::{FromRow, Organization, Owner, Rows, Sql, Timestamp, Transaction};
 
-use crate::{error::Error, visibility::in_organization};
+use crate::error::Error;
 
 const WINDOW: Duration = Duration::from_hours(1);
 
@@ -62,7 +62,7 @@ impl Quotas {
                 .bind(place)
                 .push("FROM (SELECT created_at FROM feedback WHERE")
                 .append(match caller.org {
-                    Some(_) => in_organization(Organization::of(caller)),
+                    Some(_) => Organization::of(caller).filter(),
                     None => Owner::of(caller).filter().push("AND org = ''"),
                 })
                 .push("AND created_at > ? ORDER BY created_at DESC LIMIT ?) AS counted")

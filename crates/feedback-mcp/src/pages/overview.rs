@@ -7,17 +7,14 @@ use axum::{
 use identity::Caller;
 use maud::{Markup, html};
 use serde::Deserialize;
-use store::{Database, Timestamp};
+use store::{Database, Timestamp, visible_to};
 use web::{Frame, Problem, widgets::empty};
 
 use super::{
     chart,
     layout::{page, tabs},
 };
-use crate::{
-    query::{Interval, Summary, Tally, summarize},
-    visibility::visible_to,
-};
+use crate::query::{Interval, Summary, Tally, summarize};
 
 /// Each range's name, its label, and the length and number of its bars.
 const RANGES: [(&str, &str, Interval, i64); 4] = [

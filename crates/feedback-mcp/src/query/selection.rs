@@ -3,16 +3,13 @@
 use std::{ops::Range, time::Duration};
 
 use identity::{Caller, Reach};
-use store::{Dialect, Organization, Owner, Sql, Timestamp};
+use store::{Dialect, Organization, Owner, Sql, Timestamp, visible_to};
 
 use super::{
     label::Label,
     text::{self, FullText},
 };
-use crate::{
-    item::Item,
-    visibility::{in_organization, visible_to},
-};
+use crate::item::Item;
 
 /// Up to this many hits are quicker to check one by one than to intersect with a large
 /// organization's label.
@@ -110,8 +107,8 @@ impl Selection {
             let page = Sql::new("(SELECT id, created_at FROM feedback WHERE").append(owned);
             page.append(rest.clone()).append(newest()).push(")")
         };
-        let shared = in_organization(Organization::of(&self.caller))
-            .append(created_in(self.period.start..end));
+        let shared =
+            Organization::of(&self.caller).filter().append(created_in(self.period.start..end));
         // Once that page is full, nothing older than its last item can count.
         let own = Owner::of(&self.caller)
             .filter()

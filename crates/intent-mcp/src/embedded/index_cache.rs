@@ -13,7 +13,6 @@ use tokio::sync::RwLock;
 use super::{
     index::{Index, Ranking, Update},
     models::Models,
-    table::in_organization,
 };
 use crate::{error::Result, privacy::Pseudonyms};
 
@@ -102,7 +101,7 @@ impl IndexCache {
             .push("CASE WHEN embedding_model = ? THEN embedding END AS embedding")
             .bind(self.models.embedder.as_ref().map(Embedder::name))
             .push("FROM intents WHERE")
-            .append(in_organization(organization))
+            .append(organization.filter())
             .push("AND sequence > ? ORDER BY sequence LIMIT ?")
             .bind(sequence)
             .bind(BATCH_SIZE);

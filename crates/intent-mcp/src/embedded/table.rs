@@ -73,12 +73,6 @@ pub(super) fn select_active(owner: &Owner, org: &OrgName, columns: &'static str)
     select(owner, columns).push("AND org || '' = ? AND archived = 0").bind(org.clone())
 }
 
-/// Returns the condition for an organization's intents. [`Organization::filter`] also tests for
-/// null, which would keep a query from reading `intents_by_change` in order.
-pub(super) fn in_organization(Organization { realm, name }: &Organization) -> Sql {
-    Sql::new("realm = ? AND org = ?").bind(realm).bind(name.clone())
-}
-
 /// Returns `IN (...)` for `values`. If there are none, no row satisfies it.
 pub(super) fn in_list<'a>(values: impl IntoIterator<Item = &'a String>) -> Sql {
     let marks = values.into_iter().map(|value| Sql::new(", ?").bind(value));
@@ -257,7 +251,7 @@ pub(super) async fn next_sequence(
     let Organization { realm, name } = organization;
     transaction.lock(&format!("intents {realm} {}", name.get().unwrap_or(""))).await?;
     let select = Sql::new("SELECT sequence FROM intents WHERE")
-        .append(in_organization(organization))
+        .append(organization.filter())
         .push("ORDER BY sequence DESC LIMIT 1");
     let last: i64 = transaction.run(select).await?.optional_scalar()?.unwrap_or(0);
     // It follows the clock too, so that a number is not used again after its row is deleted.
