@@ -35,18 +35,3 @@ pub use personal::{Errand, Holding, PersonalData, Report};
 pub use sql::{Param, Sql};
 pub use sqlx::{Error, FromRow, Result, Row, any::AnyRow};
 pub use timestamp::Timestamp;
-
-/// The current time, as it is stored.
-pub fn now() -> i64 {
-    jiff::Timestamp::now().as_millisecond()
-}
-
-/// A duration, in the unit of stored times.
-pub fn millis(duration: std::time::Duration) -> i64 {
-    duration.as_millis().try_into().unwrap_or(i64::MAX)
-}
-
-/// A stored time, or the Unix epoch for one that no clock gave.
-pub fn time(millis: i64) -> jiff::Timestamp {
-    jiff::Timestamp::from_millisecond(millis).unwrap_or_default()
-}

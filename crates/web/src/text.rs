@@ -2,9 +2,9 @@
 
 use std::fmt::Write;
 
-use jiff::Timestamp;
 use maud::{Markup, html};
 use regex::regex;
+use store::Timestamp;
 
 /// Checks whether `text` has invisible characters, other than the tabs, line ends and emoji
 /// selectors of everyday text.
@@ -62,8 +62,8 @@ pub fn with_code(text: &str) -> Markup {
 }
 
 /// Renders a time in UTC, which the page's script rewrites for the reader's zone.
-pub fn time(millis: i64) -> Markup {
-    let time = Timestamp::from_millisecond(millis).unwrap_or_default();
+pub fn time(time: impl Into<Timestamp>) -> Markup {
+    let time = time.into().to_jiff();
     html! { time datetime=(format!("{time:.0}")) { (time.strftime("%Y-%m-%d %H:%M UTC")) } }
 }
 

@@ -106,7 +106,7 @@ fn facts(approval: &Approval) -> Markup {
             dt { "Through" }
             dd { (reveal(approval.client.as_deref().unwrap_or("A client that gave no name"))) }
             dt { "Asked at" }
-            dd { (time(approval.created_at.as_millis())) }
+            dd { (time(approval.created_at)) }
             dt { "Rule" }
             dd { (approval.rule) @if let Some(reason) = &approval.terms.reason { ": " (reason) } }
         }
@@ -118,7 +118,7 @@ fn decision(user: &SignedInUser, approval: &Approval) -> Markup {
     html! {
         .spread data-state=(standing.state.name()) { h2 { "Decision" } (state_badge(standing.state)) }
         @if let (Some(decider), Some(at)) = (&approval.decider, standing.decided_at) {
-            p { (if standing.state == State::Denied { "Denied by " } else { "Approved by " }) strong { bdi { (decider.name) } } ", " (time(at.as_millis())) }
+            p { (if standing.state == State::Denied { "Denied by " } else { "Approved by " }) strong { bdi { (decider.name) } } ", " (time(at)) }
         }
         @if let Some(reason) = &standing.reason { p.notice.prose { (reason) } }
         p.muted {
@@ -126,9 +126,9 @@ fn decision(user: &SignedInUser, approval: &Approval) -> Markup {
                 State::Pending => {
                     @if !may_approve { "It needs the approval of " bdi { (approval.approvers()) } ". " }
                     @if !may_approve && approval.caller.realm == LOCAL_REALM { "They can sign in with a link from " code { "countersign login-link" } ". " }
-                    "If approved, it runs once, with exactly these arguments. It expires at " (time(standing.deadline.as_millis())) "."
+                    "If approved, it runs once, with exactly these arguments. It expires at " (time(standing.deadline)) "."
                 }
-                State::Approved => { "It runs when the agent next asks for it, until " (time(standing.deadline.as_millis())) ". Go back and tell the agent to go on." }
+                State::Approved => { "It runs when the agent next asks for it, until " (time(standing.deadline)) ". Go back and tell the agent to go on." }
                 State::Running => "It is running.",
                 State::Completed if approval.failed => "It ran once, and the server reported a failure. The agent has the details.",
                 State::Completed => "It ran once, and the result is with the agent.",

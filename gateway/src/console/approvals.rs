@@ -64,7 +64,7 @@ fn card(approval: &Approval, viewer: &Profile) -> Markup {
         a.card id={ "approval-" (approval.id) } href=(approval.path()) {
             .spread {
                 strong { code { (approval.tool) } }
-                small { "Expires " (time(approval.standing.deadline.as_millis())) }
+                small { "Expires " (time(approval.standing.deadline)) }
             }
             @if let Some(preview) = &approval.preview { code.clipped.muted { (reveal(preview)) } }
             small {
@@ -86,7 +86,7 @@ fn history(approvals: &[Approval]) -> Markup {
                         td { a id={ "approval-" (approval.id) } href=(approval.path()) { code { (approval.tool) } } }
                         td data-label="Asked by" { bdi { (approval.caller.display_name()) } }
                         td data-label="Decided by" { bdi { (approval.decider.as_ref().map_or("Nobody", |decider| &decider.name)) } }
-                        td.muted { (time(approval.created_at.as_millis())) }
+                        td.muted { (time(approval.created_at)) }
                         td { (state_badge(approval.standing.state)) }
                     }
                 }

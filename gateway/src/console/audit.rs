@@ -118,7 +118,7 @@ fn line(row: &AuditRow) -> Markup {
     ];
     html! {
         tr {
-            td.muted { (time(row.time.as_millisecond())) }
+            td.muted { (time(row.time)) }
             td { bdi { (row.subject.as_deref().unwrap_or("Unknown")) } @if let Some(client) = &row.client { small { bdi { (client) } } } }
             td.main {
                 details {

@@ -68,8 +68,8 @@ fn grant_row(user: &SignedInUser, grant: &Grant, shows_person: bool) -> Markup {
             td { strong { (reveal(&grant.client_name)) } small { (grant.redirect_uri.destination()) } }
             @if shows_person { td data-label="Acts for" { bdi { (grant.person_name) } } }
             td { (scope_tags(grant.scopes().iter().map(String::as_str))) }
-            td data-label="Last renewed" { @if let Some(used_at) = grant.used_at { (time(used_at.as_millis())) } }
-            td data-label="Ends" { (time(grant.expires_at.as_millis())) }
+            td data-label="Last renewed" { @if let Some(used_at) = grant.used_at { (time(used_at)) } }
+            td data-label="Ends" { (time(grant.expires_at)) }
             td.end { (revoke_button(user, PATH, &grant.id, &grant.client_name)) }
         }
     }
@@ -82,8 +82,8 @@ fn token_row(user: &SignedInUser, token: &PrintedToken, shows_person: bool) -> M
             td { strong { "Token" } small { "printed by " code { "countersign " (token.command) } } }
             @if shows_person { td data-label="Acts for" { bdi { (token.person_name) } } }
             td { (scope_tags(token.scopes.split_whitespace())) }
-            td data-label="Last renewed" { (time(token.created_at.as_millis())) }
-            td data-label="Ends" { (time(token.expires_at.as_millis())) }
+            td data-label="Last renewed" { (time(token.created_at)) }
+            td data-label="Ends" { (time(token.expires_at)) }
             td.end { (revoke_button(user, PATH, &token.id, &name)) }
         }
     }

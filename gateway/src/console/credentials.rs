@@ -149,7 +149,7 @@ fn row(user: &SignedInUser, credential: &Credential) -> Markup {
             td { strong { (credential.name) } small { bdi { (credential.org.get().unwrap_or_default()) } } }
             td data-label="Owner" { bdi { (credential.owner.subject) } }
             td { (scope_tags(credential.scopes.split(' '))) }
-            td data-label="Ends" { (time(credential.expires_at.as_millis())) }
+            td data-label="Ends" { (time(credential.expires_at)) }
             td.end { (revoke_button(user, "/console/credentials/revoke", &credential.id, &credential.name)) }
         }
     }

@@ -225,7 +225,11 @@ async fn a_printed_token_is_listed_under_clients_and_can_be_revoked_by_itself() 
     let age = "UPDATE revocations SET expires_at = expires_at - 2500000000";
     stack.sandbox.storage.execute("gateway", age).await;
     let expired = "DELETE FROM revocations WHERE expires_at <";
-    stack.sandbox.storage.execute("gateway", &format!("{expired} {}", store::now())).await;
+    stack
+        .sandbox
+        .storage
+        .execute("gateway", &format!("{expired} {}", store::Timestamp::now().as_millis()))
+        .await;
     stack.crash_and_restart().await;
     assert!(!is_let_in(&client(&stack, &token)).await && is_let_in(&client(&stack, &other)).await);
 }

@@ -61,7 +61,7 @@ fn table_row(row: &AuditRow) -> Markup {
     };
     html! {
         tr {
-            td.muted { (web::time(row.time.as_millis())) }
+            td.muted { (web::time(row.time)) }
             td {
                 bdi { (row.acting_user.as_deref().unwrap_or("Unknown")) }
                 @if row.acting_user.as_ref() != Some(&row.subject) { small { bdi { (row.subject) } } }

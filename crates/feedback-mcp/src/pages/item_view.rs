@@ -27,7 +27,7 @@ pub(super) fn item_view(item: &Item) -> Markup {
             small {
                 bdi { (item.user_name.as_ref().unwrap_or(&item.user)) }
                 @if let Some(client) = &item.client { ", through " bdi { (client) } }
-                " · " (time(item.created_at.as_millisecond()))
+                " · " (time(item.created_at))
             }
         }
         p.prose dir="auto" { (item.feedback) }
@@ -39,7 +39,7 @@ pub(super) fn item_view(item: &Item) -> Markup {
         }
         @if let Some(note) = &item.note { p.notice.prose dir="auto" { (note) } }
         @if let Some((author, at)) = item.note_author.as_ref().zip(item.noted_at) {
-            p { small { "Noted by " bdi { (author) } " · " (time(at.as_millisecond())) } }
+            p { small { "Noted by " bdi { (author) } " · " (time(at)) } }
         }
     }
 }

@@ -178,7 +178,10 @@ impl FakeSlack {
 
 impl Workspace {
     fn now(&self) -> i64 {
-        self.clock.as_ref().map_or_else(store::now, |clock| clock.load(Ordering::SeqCst))
+        self.clock.as_ref().map_or_else(
+            || store::Timestamp::now().as_millis(),
+            |clock| clock.load(Ordering::SeqCst),
+        )
     }
 
     /// Slack's clock is a little behind the machine's.

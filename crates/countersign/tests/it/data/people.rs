@@ -196,7 +196,10 @@ async fn working_rows_go_after_a_day_with_no_retention_set() {
     let storage = &lived.stack.sandbox.storage;
     let age = "UPDATE confirmations SET deadline = deadline - 90000000 WHERE subject = 'annabel'";
     storage.execute("drupal", age).await;
-    let (old, recent) = (store::now() - 90_000_000, store::now() - 80_000_000);
+    let (old, recent) = (
+        store::Timestamp::now().as_millis() - 90_000_000,
+        store::Timestamp::now().as_millis() - 80_000_000,
+    );
     let results = format!(
         "INSERT INTO extractions (id, realm, subject, created_at, outcome)
          VALUES ('a', 'local', 'annabel', {old}, '{{}}'), ('b', 'local', 'boris', {recent}, '{{}}')"

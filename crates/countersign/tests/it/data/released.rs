@@ -41,7 +41,7 @@ pub(super) fn sqlite_copy(version: &Path) -> Sandbox {
 /// Whether `row` is a call that may have run after the backup, so that a restore must close it.
 fn is_open(row: &Map<String, Value>) -> bool {
     row.get("state").is_some_and(|state| state == "pending")
-        && row.get("deadline").and_then(Value::as_i64) > Some(store::now())
+        && row.get("deadline").and_then(Value::as_i64) > Some(store::Timestamp::now().as_millis())
 }
 
 /// The host that was connected stays connected, and the call that it left open can be approved.
@@ -75,7 +75,7 @@ async fn assert_whole(version: &Path, mut sandbox: Sandbox, is_restored: bool) {
     }
 
     // However long ago the files were made, nothing in them has expired.
-    let soon = store::now() + 600_000;
+    let soon = store::Timestamp::now().as_millis() + 600_000;
     let renewal = format!(
         "UPDATE grants SET expires_at = {soon}; UPDATE clients SET expires_at = {soon};
          UPDATE approvals SET deadline = {soon} WHERE state = 'pending'"
