@@ -137,3 +137,32 @@ fn read_cursor(cursor: &str) -> Option<(Timestamp, Timestamp, &str)> {
     let mut parts = cursor.splitn(3, '_');
     Some((time(parts.next()?)?, time(parts.next()?)?, parts.next()?))
 }
+
+#[cfg(test)]
+mod tests {
+    use testkit::Storage;
+
+    use super::*;
+    use crate::{audit::insert, db};
+
+    #[tokio::test]
+    async fn an_admin_without_an_organization_sees_only_the_others_without_one_in_their_realm() {
+        let storage = Storage::new();
+        let database = db::DATA.open(&storage.location()).await.unwrap();
+        let rows = [("https://a", None), ("https://a", Some("x")), ("https://b", None)].map(
+            |(realm, org)| AuditRow {
+                request_id: format!("{realm} {org:?}"),
+                realm: Some(realm.into()),
+                subject: Some("other".into()),
+                org: org.map(Into::into),
+                ..AuditRow::default()
+            },
+        );
+        database.write(insert(&rows, Timestamp::now())).await.unwrap();
+
+        let roles = [identity::ADMIN_ROLE.into()].into();
+        let admin = Profile { realm: "https://a".into(), roles, ..Profile::default() };
+        let (seen, _) = page(&database, &AuditFilter::default(), &admin, None, 10).await.unwrap();
+        assert_eq!(seen.iter().map(|row| &row.request_id).collect::<Vec<_>>(), ["https://a None"]);
+    }
+}
