@@ -25,8 +25,8 @@ mod upstream;
 mod util;
 
 pub use admin::{
-    BuiltInTools, CONFIG_FILE, CommandAudit, Explanation, Finding, Installation, InstallationFlags,
-    KnownSubjects, ServeFlags, Stores, Verdict, diagnose, personal_data,
+    Access, BuiltInTools, CONFIG_FILE, CommandAudit, Explanation, Finding, Installation,
+    InstallationFlags, KnownSubjects, ServeFlags, Stores, diagnose, personal_data,
 };
 pub use app::Gateway;
 pub use audit::{AuditFilter, AuditRow, AuditTrail, Outcome};

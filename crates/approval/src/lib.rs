@@ -21,11 +21,11 @@
 
 mod ledger;
 mod run;
-mod standing;
+mod status;
 
 pub use ledger::{Clock, Decision, Ledger};
 pub use run::Run;
-pub use standing::{Standing, State};
+pub use status::{ApprovalStatus, State};
 
 /// The statement for `table` after a restore. What was open may have run since the backup was made.
 #[macro_export]

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use approval::{Decision, Ledger, Standing, State};
+use approval::{ApprovalStatus, Decision, Ledger, State};
 use store::{Database, Migration, Rows, Sql, Timestamp};
 use testkit::Storage;
 
@@ -33,7 +33,7 @@ impl Fixture {
 
     async fn state(&self) -> State {
         let rows = self.database.read(Sql::new("SELECT * FROM calls")).await.unwrap();
-        rows.one::<Standing>().unwrap().as_of(Timestamp::now()).state
+        rows.one::<ApprovalStatus>().unwrap().as_of(Timestamp::now()).state
     }
 
     async fn pass_the_deadline(&self) {

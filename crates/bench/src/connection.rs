@@ -28,7 +28,7 @@ impl Connection {
         Ok(Self { stream, unread: BytesMut::new() })
     }
 
-    pub(crate) async fn exchange(&mut self, request: &[u8]) -> Result<(Head, BytesMut)> {
+    pub(crate) async fn round_trip(&mut self, request: &[u8]) -> Result<(Head, BytesMut)> {
         let head = self.send(request).await?;
         if let Some(length) = head.length {
             return Ok((head, self.take(length).await?));

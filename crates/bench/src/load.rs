@@ -42,7 +42,7 @@ async fn call_until(workload: &Workload, end: Instant) -> Result<Vec<f64>> {
         let number = next_number();
         workload.write(number, &mut request)?;
         let sent = Instant::now();
-        let (head, body) = connection.exchange(&request).await?;
+        let (head, body) = connection.round_trip(&request).await?;
         let answered = Instant::now();
         workload.check(number, head.status, &body)?;
         micros.push((answered - sent).as_secs_f64() * 1e6);

@@ -133,7 +133,7 @@ async fn start(command: &[&str], port: u16, files: &[(&str, &str)], cores: &str)
         Launch { program, arguments, files, settings: &[], cores, address }.start().await?;
     let url = endpoint(address)?;
     let ready = format!("GET /readyz HTTP/1.1\r\nHost: {address}\r\n\r\n");
-    while Connection::open(&url).await?.exchange(ready.as_bytes()).await?.0.status != 200 {
+    while Connection::open(&url).await?.round_trip(ready.as_bytes()).await?.0.status != 200 {
         tokio::time::sleep(SETTLE).await;
     }
     Ok(Ours { url, process })

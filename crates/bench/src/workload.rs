@@ -104,11 +104,11 @@ fn tail(calls: Calls, tool: &str) -> Vec<String> {
 async fn shake_hands(connection: &mut Connection, head: &mut String) -> Result<()> {
     let params = json!({ "protocolVersion": LEGACY, "capabilities": {}, "clientInfo": client() });
     let initialize = json!({ "jsonrpc": "2.0", "id": 0, "method": "initialize", "params": params });
-    let (reply, _) = connection.exchange(with_body(head, &initialize).as_bytes()).await?;
+    let (reply, _) = connection.round_trip(with_body(head, &initialize).as_bytes()).await?;
     ensure!(reply.status == 200, "`initialize` got the status {}", reply.status);
     head.extend(reply.session.map(|id| format!("Mcp-Session-Id: {id}\r\n")));
     let initialized = json!({ "jsonrpc": "2.0", "method": "notifications/initialized" });
-    connection.exchange(with_body(head, &initialized).as_bytes()).await.map(drop)
+    connection.round_trip(with_body(head, &initialized).as_bytes()).await.map(drop)
 }
 
 fn client() -> Value {

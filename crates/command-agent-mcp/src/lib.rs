@@ -58,7 +58,7 @@ async fn set_up(settings: &Settings, location: &Location) -> anyhow::Result<Setu
     )
     .with_delegation()
     .with_pages(pages::TITLE, pages::router(Arc::clone(&agent)))
-    .with_own_sign_in(database.clone())
+    .with_login_links(database.clone())
     .with_database(database)
     .with_check(move || {
         let agent = Arc::clone(&checked);

@@ -4,7 +4,6 @@ use std::{ops::Range, process::ExitCode, time::Duration};
 
 use countersign_gateway::{AuditFilter, AuditRow, Installation, InstallationFlags, Outcome};
 use identity::LOCAL_REALM;
-use store::Timestamp;
 
 use crate::output;
 

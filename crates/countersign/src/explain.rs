@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use countersign_gateway::{Explanation, Installation, InstallationFlags, Verdict};
+use countersign_gateway::{Access, Explanation, Installation, InstallationFlags};
 use identity::{Caller, LOCAL_REALM};
 
 use crate::{client, flags::ProfileFlags, output, servers};
@@ -32,9 +32,9 @@ impl Explain {
         servers.drain(..).try_for_each(|(_, setup)| setup.map(drop))?;
 
         let caller = Caller::assumed(self.person.profile(&self.realm));
-        let Explanation { verdict, reason } =
+        let Explanation { access, reason } =
             installation.explain(&built_in, &caller, &self.tool, Some(&arguments)).await?;
-        output::print(format!("{verdict}: {}", output::escape(&reason)))?;
-        Ok(output::exit_code(verdict == Verdict::Allowed))
+        output::print(format!("{access}: {}", output::escape(&reason)))?;
+        Ok(output::exit_code(access == Access::Allowed))
     }
 }

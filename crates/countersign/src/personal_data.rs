@@ -9,7 +9,7 @@ use countersign_gateway::{
 };
 use identity::Profile;
 use serde_json::json;
-use store::{Errand, Owner, PersonalData, Report};
+use store::{Owner, PersonalData, PrivacyRequest, Report};
 
 use crate::{
     output::{self, escape},
@@ -36,7 +36,7 @@ struct Results {
 
 impl DataRequest {
     pub(crate) async fn export(&self) -> anyhow::Result<ExitCode> {
-        let results = self.run_everywhere(&Errand::Export).await?;
+        let results = self.run_everywhere(&PrivacyRequest::Export).await?;
         let data: BTreeMap<_, _> =
             results.reports.iter().map(|(part, report)| (part, &report.rows)).collect();
         let export = json!({
@@ -54,9 +54,12 @@ impl DataRequest {
 
     pub(crate) async fn erase(&self, dry_run: bool) -> anyhow::Result<ExitCode> {
         let pseudonym = format!("erased-{}", uuid::Uuid::new_v4().simple());
-        let errand =
-            if dry_run { Errand::Count } else { Errand::Erase { pseudonym: pseudonym.clone() } };
-        let results = self.run_everywhere(&errand).await?;
+        let privacy_request = if dry_run {
+            PrivacyRequest::Count
+        } else {
+            PrivacyRequest::Erase { pseudonym: pseudonym.clone() }
+        };
+        let results = self.run_everywhere(&privacy_request).await?;
         if !dry_run {
             let pseudonymous = Profile { subject: pseudonym, ..self.person.clone() };
             let failed: Vec<_> =
@@ -96,12 +99,13 @@ impl DataRequest {
         Ok(results.report_failures(&self.person.realm))
     }
 
-    /// Runs `errand` in every server and then in the gateway. A server that is configured as an
+    /// Runs `privacy_request` in every server and then in the gateway. A server that is configured as an
     /// upstream is asked over HTTP. Any other has its database opened here, even if it is off.
-    async fn run_everywhere(&self, errand: &Errand) -> anyhow::Result<Results> {
+    async fn run_everywhere(&self, privacy_request: &PrivacyRequest) -> anyhow::Result<Results> {
         let mut results = Results::default();
         for (namespace, outcome) in
-            personal_data::run_in_upstreams(&self.installation, &self.person, errand).await?
+            personal_data::run_in_upstreams(&self.installation, &self.person, privacy_request)
+                .await?
         {
             let is_ours = BUILT_IN.iter().any(|server| server.namespace == namespace);
             match outcome {
@@ -118,21 +122,25 @@ impl DataRequest {
         for server in BUILT_IN {
             if !results.reports.contains_key(server.namespace)
                 && !results.failures.contains_key(server.namespace)
-                && let Some(outcome) = self.run_in_part(server.data, errand).await.transpose()
+                && let Some(outcome) =
+                    self.run_in_part(server.data, privacy_request).await.transpose()
             {
                 results.add(server.namespace, outcome);
             }
         }
         let person = Owner::of(&self.person);
-        results.add("gateway", personal_data::run_in_gateway(&self.stores, &person, errand).await);
+        results.add(
+            "gateway",
+            personal_data::run_in_gateway(&self.stores, &person, privacy_request).await,
+        );
         Ok(results)
     }
 
-    /// Runs `errand` on a part's database. Returns `None` if the part has never run here.
+    /// Runs `privacy_request` on a part's database. Returns `None` if the part has never run here.
     async fn run_in_part(
         &self,
         part: &store::Part,
-        errand: &Errand,
+        privacy_request: &PrivacyRequest,
     ) -> anyhow::Result<Option<Report>> {
         let location = self.installation.location();
         if part.stored_version(location).await?.is_none() {
@@ -140,7 +148,7 @@ impl DataRequest {
         }
         let (database, Profile { realm, subject, .. }) =
             (&part.open(location).await?, &self.person);
-        let report = PersonalData { part, database, realm, subject }.run(errand).await;
+        let report = PersonalData { part, database, realm, subject }.run(privacy_request).await;
         database.close().await;
         report.map(Some)
     }

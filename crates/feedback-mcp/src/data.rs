@@ -1,6 +1,6 @@
 //! What this server stores.
 
-use store::{Holding, Migration, Part, jobs};
+use store::{Migration, Part, PersonalRows, jobs};
 
 const MIGRATIONS: &[Migration] = &[
     jobs::TABLE,
@@ -16,14 +16,14 @@ const MIGRATIONS: &[Migration] = &[
 /// The server's migrations and personal data. Deleting an item also deletes its themes and its
 /// entry in the search index.
 pub(crate) const DATA: Part = Part {
-    holdings: &[
-        Holding::matching(
+    personal_rows: &[
+        PersonalRows::matching(
             "jobs",
             "job_key IN (SELECT id FROM feedback WHERE realm = :realm AND subject = :subject)",
         )
         .showing(&[]),
-        Holding::owned("feedback").without(&["digest", "note_realm", "note_subject"]),
-        Holding::matching(
+        PersonalRows::owned("feedback").without(&["digest", "note_realm", "note_subject"]),
+        PersonalRows::matching(
             "feedback",
             "note_realm = :realm AND note_subject = :subject AND NOT (realm = :realm AND subject = :subject)",
         )
@@ -31,6 +31,6 @@ pub(crate) const DATA: Part = Part {
         .pseudonymised("note_subject = :pseudonym, note_author = :pseudonym"),
     ],
     remains: &["If a model analyses feedback, its provider has been sent theirs."],
-    ageing: &[("feedback", "created_at")],
+    retention_tables: &[("feedback", "created_at")],
     ..Part::new("feedback", MIGRATIONS)
 };

@@ -1,6 +1,6 @@
 //! Changing an item's triage status and note.
 
-use identity::{Caller, Reach};
+use identity::{Caller, Visibility};
 use store::{Database, Owner, Param, Rows, Sql, Timestamp, Transaction, visible_to};
 
 use crate::{
@@ -67,10 +67,10 @@ async fn lock_item(
 /// that, only its author or an admin over the item may.
 pub(crate) fn may_write_note(caller: &Caller, item: &Item) -> bool {
     let is_author = item.noted_by == Some(Owner::of(caller));
-    let is_admin = match caller.reach() {
-        Reach::Own => false,
-        Reach::Organization => item.realm == caller.realm && item.organization == caller.org,
-        Reach::Everyone => true,
+    let is_admin = match caller.visibility() {
+        Visibility::Own => false,
+        Visibility::Organization => item.realm == caller.realm && item.organization == caller.org,
+        Visibility::Everyone => true,
     };
     item.note.is_none() || is_author || is_admin
 }

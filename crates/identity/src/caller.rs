@@ -65,13 +65,13 @@ impl Profile {
     }
 
     /// Returns whose records this person can see.
-    pub fn reach(&self) -> Reach {
+    pub fn visibility(&self) -> Visibility {
         if !self.roles.contains(ADMIN_ROLE) {
-            Reach::Own
+            Visibility::Own
         } else if self.realm == LOCAL_REALM && self.org.is_none() {
-            Reach::Everyone
+            Visibility::Everyone
         } else {
-            Reach::Organization
+            Visibility::Organization
         }
     }
 
@@ -110,7 +110,7 @@ pub struct Caller {
 
 /// Whose records a caller sees.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Reach {
+pub enum Visibility {
     Own,
     /// An admin: their own and their organization's.
     Organization,
@@ -219,11 +219,11 @@ mod tests {
     fn only_a_local_admin_without_an_organization_is_the_operator() {
         let reach = |realm: &str, org: Option<&str>, role: &str| {
             let (realm, org, roles) = (realm.into(), org.map(Into::into), [role.into()].into());
-            Caller::assumed(Profile { realm, org, roles, ..Profile::default() }).reach()
+            Caller::assumed(Profile { realm, org, roles, ..Profile::default() }).visibility()
         };
-        assert_eq!(reach("local", None, "admin"), Reach::Everyone);
-        assert_eq!(reach("local", Some("acme"), "admin"), Reach::Organization);
-        assert_eq!(reach("https://login.example.org", None, "admin"), Reach::Organization);
-        assert_eq!(reach("local", None, "editor"), Reach::Own);
+        assert_eq!(reach("local", None, "admin"), Visibility::Everyone);
+        assert_eq!(reach("local", Some("acme"), "admin"), Visibility::Organization);
+        assert_eq!(reach("https://login.example.org", None, "admin"), Visibility::Organization);
+        assert_eq!(reach("local", None, "editor"), Visibility::Own);
     }
 }

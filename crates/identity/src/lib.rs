@@ -15,7 +15,7 @@ mod token;
 mod verifier;
 
 pub use caller::{
-    ADMIN_ROLE, Actor, Caller, EVERY_NAMESPACE, LOCAL_REALM, Profile, Reach, SERVICE_PREFIX,
+    ADMIN_ROLE, Actor, Caller, EVERY_NAMESPACE, LOCAL_REALM, Profile, SERVICE_PREFIX, Visibility,
     join_scopes, parse_claim, split_scopes,
 };
 pub use challenge::ProtectedResource;

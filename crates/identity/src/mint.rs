@@ -30,7 +30,7 @@ pub enum TokenKind<'a> {
     /// For the pages of that server. Only a console cookie leads to one.
     Person(&'a str),
     /// For exporting or erasing its subject's data in that server. Only the command line mints one.
-    Custody(&'a str),
+    PersonalData(&'a str),
 }
 
 impl<'a> TokenKind<'a> {
@@ -40,14 +40,14 @@ impl<'a> TokenKind<'a> {
             Self::Delegation => "delegation+jwt",
             Self::Server(_) => "server+jwt",
             Self::Person(_) => "person+jwt",
-            Self::Custody(_) => "custody+jwt",
+            Self::PersonalData(_) => "custody+jwt",
         }
     }
 
     pub(crate) fn audience(self) -> &'a str {
         match self {
             Self::Access | Self::Delegation => "gateway",
-            Self::Server(namespace) | Self::Person(namespace) | Self::Custody(namespace) => {
+            Self::Server(namespace) | Self::Person(namespace) | Self::PersonalData(namespace) => {
                 namespace
             }
         }

@@ -1,6 +1,6 @@
 //! What this server stores.
 
-use store::{Holding, Migration, Part, jobs};
+use store::{Migration, Part, PersonalRows, jobs};
 
 const MIGRATIONS: &[Migration] =
     &[jobs::TABLE, Migration::portable("intent", include_str!("../migrations/intent.sql"))];
@@ -10,18 +10,18 @@ const THEIR_JOBS: &str = "substr(job_key, 1, 36) IN (
     UNION SELECT id FROM extractions WHERE realm = :realm AND subject = :subject)";
 
 pub(crate) const DATA: Part = Part {
-    holdings: &[
-        Holding::matching("jobs", THEIR_JOBS).showing(&[]),
-        Holding::owned("extractions"),
-        Holding::owned("intents").without(&["digest", "sequence", "embedding", "fresh"]),
+    personal_rows: &[
+        PersonalRows::matching("jobs", THEIR_JOBS).showing(&[]),
+        PersonalRows::owned("extractions"),
+        PersonalRows::owned("intents").without(&["digest", "sequence", "embedding", "fresh"]),
     ],
     remains: &[
         "With `PROTOCOL_API_URL`, their intents are kept by Index Network, and stay there.",
         "If a model reads or embeds intents, its provider has been sent their text.",
     ],
-    ageing: &[("intents", "created_at")],
+    retention_tables: &[("intents", "created_at")],
     // A late result can be fetched for a day.
-    tidying: &["DELETE FROM extractions WHERE work IS NULL AND created_at < :now - 86400000"],
+    cleanup: &["DELETE FROM extractions WHERE work IS NULL AND created_at < :now - 86400000"],
     after_deletion: &["INSERT INTO deletions (only_row, count) VALUES (1, 1)
         ON CONFLICT (only_row) DO UPDATE SET count = deletions.count + 1"],
     ..Part::new("intent", MIGRATIONS)

@@ -42,7 +42,7 @@ impl Access {
         Ok(Self::Tokens {
             verifier: verifier(TokenKind::Server(namespace))?,
             people: Some(verifier(TokenKind::Person(namespace))?),
-            custody: Some(verifier(TokenKind::Custody(namespace))?),
+            custody: Some(verifier(TokenKind::PersonalData(namespace))?),
             mounted_as: Some(namespace.into()),
             authorization_server: url.origin().ascii_serialization(),
             origin: None,

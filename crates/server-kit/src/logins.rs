@@ -13,7 +13,7 @@ use identity::{Caller, Profile};
 use store::{Database, Migration, Owner, Rows, Sql, Timestamp};
 use uuid::Uuid;
 
-/// The migration for the `logins` table. A server that uses [`crate::Server::with_own_sign_in`]
+/// The migration for the `logins` table. A server that uses [`crate::Server::with_login_links`]
 /// must list it.
 pub const LOGINS: Migration = Migration::portable(
     "logins",

@@ -10,7 +10,7 @@ use axum::{
     routing::post,
 };
 use identity::Verifier;
-use store::{Database, Errand, Part, PersonalData};
+use store::{Database, Part, PersonalData, PrivacyRequest};
 
 /// Builds the route that exports or erases a person's data. `custody` accepts only tokens that the
 /// command line mints, each of which names the person concerned.
@@ -21,8 +21,8 @@ pub(crate) fn router(custody: Arc<Verifier>, part: &'static Part, database: Data
             Err(error) => return refuse(StatusCode::UNAUTHORIZED, &error),
         };
         let body = axum::body::to_bytes(body, 1024).await.unwrap_or_default();
-        let errand: Errand = match serde_json::from_slice(&body) {
-            Ok(errand) => errand,
+        let privacy_request: PrivacyRequest = match serde_json::from_slice(&body) {
+            Ok(privacy_request) => privacy_request,
             Err(error) => return refuse(StatusCode::BAD_REQUEST, &error),
         };
         let data = PersonalData {
@@ -31,7 +31,7 @@ pub(crate) fn router(custody: Arc<Verifier>, part: &'static Part, database: Data
             realm: &person.realm,
             subject: &person.subject,
         };
-        match data.run(&errand).await {
+        match data.run(&privacy_request).await {
             Ok(report) => Json(report).into_response(),
             Err(error) => refuse(StatusCode::INTERNAL_SERVER_ERROR, &error),
         }

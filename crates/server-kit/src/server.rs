@@ -44,7 +44,7 @@ impl Blueprint {
         Ok(match (self.set_up)(settings, location).await? {
             Setup::On(server) if let Some(database) = server.database.clone() => {
                 Setup::On(server.with_task(async move |stop| {
-                    stop.run_until_cancelled(part.keep_house(&database, days)).await;
+                    stop.run_until_cancelled(part.run_cleanup(&database, days)).await;
                 }))
             }
             other => other,
@@ -123,7 +123,7 @@ impl Server {
     /// Stops users' access tokens from opening the pages. With `--issuer`, people then sign in by
     /// `--login-link`. `database` must have the table of [`crate::LOGINS`].
     #[must_use]
-    pub fn with_own_sign_in(self, database: Database) -> Self {
+    pub fn with_login_links(self, database: Database) -> Self {
         Self { logins: Some(Logins { database, namespace: self.tools.namespace }), ..self }
     }
 

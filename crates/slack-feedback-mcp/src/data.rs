@@ -1,6 +1,6 @@
 //! What this server stores.
 
-use store::{Holding, Migration, Part, jobs};
+use store::{Migration, Part, PersonalRows, jobs};
 
 const MIGRATIONS: &[Migration] =
     &[jobs::TABLE, Migration::portable("slack", include_str!("../migrations/slack.sql"))];
@@ -9,19 +9,19 @@ const ABOUT_THEIR_QUESTIONS: &str =
     "question IN (SELECT id FROM questions WHERE realm = :realm AND subject = :subject)";
 
 pub(crate) const DATA: Part = Part {
-    holdings: &[
-        Holding::matching("jobs", "substr(job_key, 1, 36) IN (SELECT id FROM questions WHERE realm = :realm AND subject = :subject)").showing(&[]),
+    personal_rows: &[
+        PersonalRows::matching("jobs", "substr(job_key, 1, 36) IN (SELECT id FROM questions WHERE realm = :realm AND subject = :subject)").showing(&[]),
         // Only a cache, and any entry may quote one of their questions.
-        Holding::matching("readings", "EXISTS (SELECT 1 FROM questions WHERE realm = :realm AND subject = :subject)").showing(&[]),
-        Holding::matching("responses", ABOUT_THEIR_QUESTIONS).showing(&["question", "channel", "ts", "author", "response"]),
-        Holding::matching("posts", ABOUT_THEIR_QUESTIONS).showing(&["question", "channel", "ts"]),
-        Holding::owned("questions").without(&["digest", "revision"]),
-        Holding::owned("sessions"),
+        PersonalRows::matching("readings", "EXISTS (SELECT 1 FROM questions WHERE realm = :realm AND subject = :subject)").showing(&[]),
+        PersonalRows::matching("responses", ABOUT_THEIR_QUESTIONS).showing(&["question", "channel", "ts", "author", "response"]),
+        PersonalRows::matching("posts", ABOUT_THEIR_QUESTIONS).showing(&["question", "channel", "ts"]),
+        PersonalRows::owned("questions").without(&["digest", "revision"]),
+        PersonalRows::owned("sessions"),
     ],
     remains: &[
         "Their questions and the replies stay in Slack; the export lists each post.",
         "Their answers to other people's questions stay, since a Slack account is not linked to a person.",
     ],
-    ageing: &[("questions", "created_at"), ("sessions", "updated_at")],
+    retention_tables: &[("questions", "created_at"), ("sessions", "updated_at")],
     ..Part::new("slack", MIGRATIONS)
 };

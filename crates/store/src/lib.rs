@@ -31,7 +31,7 @@ pub use migrate::Migration;
 pub use outage::Outage;
 pub use owner::{OrgName, Organization, Owner, visible_to};
 pub use part::Part;
-pub use personal::{Errand, Holding, PersonalData, Report};
+pub use personal::{PersonalData, PersonalRows, PrivacyRequest, Report};
 pub use sql::{Param, Sql};
 pub use sqlx::{Error, FromRow, Result, Row, any::AnyRow};
 pub use timestamp::Timestamp;

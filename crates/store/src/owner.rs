@@ -1,6 +1,6 @@
 //! Who a row belongs to, and the SQL conditions that select rows by it.
 
-use identity::{Profile, Reach};
+use identity::{Profile, Visibility};
 use sqlx::{
     Any, Decode, Type,
     any::{AnyTypeInfo, AnyValueRef},
@@ -99,12 +99,12 @@ impl<'r> Decode<'r, Any> for OrgName {
 /// too, and all of them for the operator.
 pub fn visible_to(viewer: &Profile) -> Sql {
     let own = Owner::of(viewer).filter();
-    match viewer.reach() {
-        Reach::Own => own,
-        Reach::Organization => {
+    match viewer.visibility() {
+        Visibility::Own => own,
+        Visibility::Organization => {
             let organization = Organization::of(viewer).filter();
             Sql::new("(").append(own).push("OR").append(organization).push(")")
         }
-        Reach::Everyone => Sql::new("1 = 1"),
+        Visibility::Everyone => Sql::new("1 = 1"),
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{Database, Holding, Migration, Result, Sql, Timestamp};
+use crate::{Database, Migration, PersonalRows, Result, Sql, Timestamp};
 
 const DAY: Duration = Duration::from_hours(24);
 const SWEEP_EVERY: Duration = Duration::from_mins(10);
@@ -14,13 +14,13 @@ pub struct Part {
     pub name: &'static str,
     pub migrations: &'static [Migration],
     /// Every row that is about a person. Rows come before those that their condition refers to.
-    pub holdings: &'static [Holding],
+    pub personal_rows: &'static [PersonalRows],
     /// What an erasure cannot reach, as sentences for the operator.
     pub remains: &'static [&'static str],
     /// The tables that retention covers, each with an `id`, and the column that dates a row.
-    pub ageing: &'static [(&'static str, &'static str)],
+    pub retention_tables: &'static [(&'static str, &'static str)],
     /// Statements that remove working rows, whatever the retention. These and the next can use `:now`.
-    pub tidying: &'static [&'static str],
+    pub cleanup: &'static [&'static str],
     /// Statements that follow an erasure or a sweep.
     pub after_deletion: &'static [&'static str],
     pub after_restore: &'static [&'static str],
@@ -32,17 +32,17 @@ impl Part {
         Self {
             name,
             migrations,
-            holdings: &[],
+            personal_rows: &[],
             remains: &[],
-            ageing: &[],
-            tidying: &[],
+            retention_tables: &[],
+            cleanup: &[],
             after_deletion: &[],
             after_restore: &[],
         }
     }
 
     /// Tidies, and removes rows as they grow older than `retention_days`, for ever.
-    pub async fn keep_house(&self, database: &Database, retention_days: Option<u32>) {
+    pub async fn run_cleanup(&self, database: &Database, retention_days: Option<u32>) {
         loop {
             if let Err(error) = self.remove_old_rows(database, retention_days).await {
                 tracing::warn!(part = self.name, %error, "cannot remove old rows");
@@ -52,7 +52,7 @@ impl Part {
     }
 
     async fn remove_old_rows(&self, database: &Database, days: Option<u32>) -> Result<()> {
-        for statement in self.tidying {
+        for statement in self.cleanup {
             database.write(Sql::named(statement, &[("now", Timestamp::now().into())])).await?;
         }
         let Some(days) = days else { return Ok(()) };
@@ -61,7 +61,7 @@ impl Part {
 
     /// A few rows at a time, so that new ones are not held up.
     async fn sweep(&self, database: &Database, cutoff: Timestamp) -> Result<()> {
-        for &(table, time) in self.ageing {
+        for &(table, time) in self.retention_tables {
             let delete = (Sql::new("DELETE FROM").push(table))
                 .append(Sql::new("WHERE id IN (SELECT id FROM").push(table))
                 .append(Sql::new("WHERE").push(time).push("< ? LIMIT 1000) RETURNING 1"))

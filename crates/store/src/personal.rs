@@ -10,7 +10,7 @@ use crate::{Database, Dialect, Part, Result, Rows, Sql, table::Table};
 
 /// Rows of one table that are about a person.
 #[derive(Clone, Copy, Debug)]
-pub struct Holding {
+pub struct PersonalRows {
     table: &'static str,
     /// A condition on `:realm` and `:subject`.
     rows: &'static str,
@@ -31,7 +31,7 @@ enum Erasure {
     Keep,
 }
 
-impl Holding {
+impl PersonalRows {
     /// The rows that have the person's `realm` and `subject`. They are exported whole, and deleted.
     pub const fn owned(table: &'static str) -> Self {
         Self::matching(table, "realm = :realm AND subject = :subject")
@@ -79,7 +79,7 @@ impl Holding {
 /// What to do with a person's data.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Errand {
+pub enum PrivacyRequest {
     Export,
     /// Says what an erasure would do.
     Count,
@@ -108,11 +108,11 @@ pub struct PersonalData<'a> {
 }
 
 impl PersonalData<'_> {
-    pub async fn run(&self, errand: &Errand) -> anyhow::Result<Report> {
-        match errand {
-            Errand::Export => Ok(self.export().await?),
-            Errand::Count => Ok(self.count().await?),
-            Errand::Erase { pseudonym } => {
+    pub async fn run(&self, privacy_request: &PrivacyRequest) -> anyhow::Result<Report> {
+        match privacy_request {
+            PrivacyRequest::Export => Ok(self.export().await?),
+            PrivacyRequest::Count => Ok(self.count().await?),
+            PrivacyRequest::Erase { pseudonym } => {
                 let report = self.count().await?;
                 self.erase(pseudonym).await?;
                 self.scrub()
@@ -128,17 +128,17 @@ impl PersonalData<'_> {
         Sql::named(text, &values.map(|(name, value)| (name, value.into())))
     }
 
-    fn among(&self, statement: Sql, holding: &Holding) -> Sql {
-        statement.push("WHERE").append(self.sql(holding.rows, ""))
+    fn among(&self, statement: Sql, rows: &PersonalRows) -> Sql {
+        statement.push("WHERE").append(self.sql(rows.rows, ""))
     }
 
     async fn export(&self) -> Result<Report> {
         let (mut snapshot, mut report) = (self.database.snapshot().await?, Report::default());
         for table in Table::all(&mut snapshot).await? {
-            for holding in self.part.holdings.iter().filter(|holding| holding.table == table.name) {
-                for row in snapshot.run(self.among(table.select(), holding)).await? {
+            for rows in self.part.personal_rows.iter().filter(|rows| rows.table == table.name) {
+                for row in snapshot.run(self.among(table.select(), rows)).await? {
                     let fields: Map<_, _> = (table.columns.iter().zip(table.read(&row)?))
-                        .filter(|(column, value)| holding.exports(&column.name) && !value.is_null())
+                        .filter(|(column, value)| rows.exports(&column.name) && !value.is_null())
                         .map(|(column, value)| (column.name.clone(), readable(&column.name, value)))
                         .collect();
                     if !fields.is_empty() {
@@ -153,16 +153,16 @@ impl PersonalData<'_> {
     async fn count(&self) -> Result<Report> {
         let remains = self.part.remains.iter().map(ToString::to_string).collect();
         let mut report = Report { remains, ..Report::default() };
-        for holding in self.part.holdings {
-            let select = self.among(Sql::new("SELECT count(*) FROM").push(holding.table), holding);
+        for rows in self.part.personal_rows {
+            let select = self.among(Sql::new("SELECT count(*) FROM").push(rows.table), rows);
             let count: i64 = self.database.read(select).await?.scalar()?;
-            let counts = match holding.erasure {
+            let counts = match rows.erasure {
                 Erasure::Delete => &mut report.deleted,
                 Erasure::Set(_) => &mut report.pseudonymised,
                 Erasure::Keep => &mut report.kept,
             };
             if count > 0 {
-                *counts.entry(holding.table.to_owned()).or_default() += count;
+                *counts.entry(rows.table.to_owned()).or_default() += count;
             }
         }
         Ok(report)
@@ -170,16 +170,16 @@ impl PersonalData<'_> {
 
     async fn erase(&self, pseudonym: &str) -> Result<()> {
         let mut transaction = self.database.begin().await?;
-        for holding in self.part.holdings {
-            let statement = match holding.erasure {
-                Erasure::Delete => Sql::new("DELETE FROM").push(holding.table),
+        for rows in self.part.personal_rows {
+            let statement = match rows.erasure {
+                Erasure::Delete => Sql::new("DELETE FROM").push(rows.table),
                 Erasure::Set(assignments) => Sql::new("UPDATE")
-                    .push(holding.table)
+                    .push(rows.table)
                     .push("SET")
                     .append(self.sql(assignments, pseudonym)),
                 Erasure::Keep => continue,
             };
-            transaction.run(self.among(statement, holding)).await?;
+            transaction.run(self.among(statement, rows)).await?;
         }
         transaction.run_all(self.part.after_deletion).await?;
         transaction.commit().await

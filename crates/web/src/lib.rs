@@ -18,5 +18,5 @@ pub use frame::{
     CSRF_FIELD, CSRF_HEADER, FRAME_HEADER, Frame, Link, PAGES_CAPABILITY, PREFIX_HEADER,
 };
 pub use problem::Problem;
-pub use response::{LeavesTheSite, finish};
-pub use text::{hides_something, label, reveal, reveal_json, time, with_code};
+pub use response::{ExternalRedirect, finish};
+pub use text::{has_invisible_characters, label, reveal, reveal_json, time, with_code};

@@ -48,7 +48,7 @@ impl Problem {
 
     /// Sets the label and target of the page's button.
     #[must_use]
-    pub fn with_way_on(self, label: &'static str, target: impl Into<String>) -> Self {
+    pub fn with_link(self, label: &'static str, target: impl Into<String>) -> Self {
         Self { link: Some((label, target.into())), ..self }
     }
 

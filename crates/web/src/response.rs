@@ -20,7 +20,7 @@ macro_rules! policy {
 /// A response extension for a page whose form is answered with a redirect to another site.
 /// Browsers apply `form-action` to that redirect and to each that follows it.
 #[derive(Clone, Copy)]
-pub struct LeavesTheSite;
+pub struct ExternalRedirect;
 
 /// Renders a [`Problem`], and sets the headers that keep a page from being framed or injected into.
 pub fn finish(frame: &Frame, mut response: Response) -> Response {
@@ -30,7 +30,7 @@ pub fn finish(frame: &Frame, mut response: Response) -> Response {
         response = (parts, problem.render(frame)).into_response();
     }
     let policy = match response.extensions().get() {
-        Some(LeavesTheSite) => policy!(),
+        Some(ExternalRedirect) => policy!(),
         None => policy!("; form-action 'self'"),
     };
     let headers = response.headers_mut();

@@ -8,7 +8,7 @@ use store::Timestamp;
 
 /// Checks whether `text` has invisible characters, other than the tabs, line ends and emoji
 /// selectors of everyday text.
-pub fn hides_something(text: &str) -> bool {
+pub fn has_invisible_characters(text: &str) -> bool {
     runs(text)
         .flat_map(|(_, hidden)| hidden.chars())
         .any(|c| !matches!(c, '\t' | '\r' | '\u{fe0f}'))
@@ -82,7 +82,9 @@ mod tests {
         let shown = reveal("<b>é 中\n\u{202e}x").into_string();
         assert_eq!(shown, "<bdi>&lt;b&gt;é 中\n<mark class=\"invisible\">U+202E</mark>x</bdi>");
         assert_eq!(reveal_json("[\t\"a\u{e0041}\"]"), r#"[ "a\udb40\udc41"]"#);
-        assert!(hides_something("a\u{200b}") && !hides_something("❤\u{fe0f}\t\r\n"));
+        assert!(
+            has_invisible_characters("a\u{200b}") && !has_invisible_characters("❤\u{fe0f}\t\r\n")
+        );
         for hidden in
             "\0\t\r\u{7f}\u{a0}\u{ad}\u{200b}\u{2028}\u{2800}\u{3164}\u{fe0f}\u{feff}\u{e0041}"
                 .chars()

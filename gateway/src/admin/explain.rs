@@ -17,13 +17,13 @@ use crate::{
 
 /// What the rules would do with a call, with the reason in words.
 pub struct Explanation {
-    pub verdict: Verdict,
+    pub access: Access,
     pub reason: String,
 }
 
 #[derive(Clone, Copy, PartialEq, strum::Display)]
 #[strum(serialize_all = "lowercase")]
-pub enum Verdict {
+pub enum Access {
     Allowed,
     Ask,
     Denied,
@@ -68,7 +68,7 @@ impl Installation {
             let all = catalogs.values().flatten().flat_map(|catalog| &catalog.tools.entries);
             let hint = crate::util::did_you_mean(tool, all.map(|entry| entry.canonical.as_str()));
             return Ok(Explanation {
-                verdict: Verdict::Denied,
+                access: Access::Denied,
                 reason: format!("no catalog has the tool `{tool}`{hint}"),
             });
         };
@@ -81,34 +81,34 @@ impl Installation {
             call::clean_and_decide(&policy, &config.limits, caller, offer, schema, &mut params)
                 .map_err(|refusal| anyhow!("{}", refusal.message()))?;
         let scope = caller.scope_for(namespace).unwrap_or_default();
-        let (verdict, reason) = match decision {
+        let (access, reason) = match decision {
             Decision::Allow(None) => (
-                Verdict::Allowed,
+                Access::Allowed,
                 format!("the scope `{scope}` grants `{tool}`, and no rule matches"),
             ),
             Decision::Allow(Some(rule)) => (
-                Verdict::Allowed,
+                Access::Allowed,
                 format!("the scope `{scope}` grants `{tool}`, and a rule ({rule}) allows it"),
             ),
             Decision::Ask { rule, terms } => (
-                Verdict::Ask,
+                Access::Ask,
                 format!(
                     "a rule ({rule}) holds `{tool}` for the approval of {}",
                     terms.approvers("the caller")
                 ),
             ),
             Decision::NoScope if offer.read_only => (
-                Verdict::Denied,
+                Access::Denied,
                 format!("`{tool}` needs the scope `{namespace}` or `{namespace}:read`"),
             ),
             Decision::NoScope => (
-                Verdict::Denied,
+                Access::Denied,
                 format!("`{tool}` is not read-only, so it needs the scope `{namespace}`"),
             ),
             Decision::Deny { rule, why } => {
-                (Verdict::Denied, format!("a rule ({rule}) denies `{tool}`. {why}"))
+                (Access::Denied, format!("a rule ({rule}) denies `{tool}`. {why}"))
             }
         };
-        Ok(Explanation { verdict, reason })
+        Ok(Explanation { access, reason })
     }
 }

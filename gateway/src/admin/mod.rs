@@ -10,7 +10,7 @@ mod warnings;
 
 pub use catalogs::BuiltInTools;
 pub use doctor::{Finding, diagnose};
-pub use explain::{Explanation, Verdict};
+pub use explain::{Access, Explanation};
 pub use installation::{CONFIG_FILE, Installation, InstallationFlags, ServeFlags};
 pub use stores::{CommandAudit, KnownSubjects, Stores};
 pub(crate) use warnings::warnings;

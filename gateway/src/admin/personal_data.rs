@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, anyhow};
 use axum::http::{StatusCode, header};
 use identity::{Profile, TokenKind};
-use store::{Errand, Owner, PersonalData, Report};
+use store::{Owner, PersonalData, PrivacyRequest, Report};
 use url::Url;
 
 use super::{Installation, Stores};
@@ -28,44 +28,44 @@ pub enum UpstreamReply {
     Failed(anyhow::Error),
 }
 
-/// Runs `errand` on the gateway's own database.
+/// Runs `privacy_request` on the gateway's own database.
 pub async fn run_in_gateway(
     stores: &Stores,
     person: &Owner,
-    errand: &Errand,
+    privacy_request: &PrivacyRequest,
 ) -> anyhow::Result<Report> {
     let (database, Owner { realm, subject }) = (&stores.database, person);
     let data = PersonalData { part: &DATA, database, realm, subject };
-    if matches!(errand, Errand::Export) {
-        return data.run(errand).await;
+    if matches!(privacy_request, PrivacyRequest::Export) {
+        return data.run(privacy_request).await;
     }
-    let mut report = data.run(&Errand::Count).await?;
+    let mut report = data.run(&PrivacyRequest::Count).await?;
     let services = stores.auth.service_credentials.services_of(person).await?;
     report.remains.extend(services.iter().map(|service| {
         format!("`{service}` loses the credential that they owned or made. Its data stays until you erase that subject too.")
     }));
-    if matches!(errand, Errand::Count) {
+    if matches!(privacy_request, PrivacyRequest::Count) {
         return Ok(report);
     }
     // Deleting a grant would leave its tokens working, so they are revoked first.
     let mut transaction = database.begin().await?;
     end_access(&mut transaction, person, "erased").await?;
     transaction.commit().await?;
-    data.run(errand).await.map(|_| report)
+    data.run(privacy_request).await.map(|_| report)
 }
 
-/// Sends `errand` to each trusted upstream. Returns a reply for every configured namespace.
+/// Sends `privacy_request` to each trusted upstream. Returns a reply for every configured namespace.
 pub async fn run_in_upstreams(
     installation: &Installation,
     person: &Profile,
-    errand: &Errand,
+    privacy_request: &PrivacyRequest,
 ) -> anyhow::Result<Vec<(String, UpstreamReply)>> {
     let (keys, mut replies) = (installation.keys().await?, Vec::new());
     for (Namespace(namespace), upstream) in installation.config()?.upstreams {
         let reply = match &upstream.target {
             Target::Http(target) if target.trusted => {
-                let token = keys.mint_brief(TokenKind::Custody(&namespace), person).await?;
-                ask(target, &token, errand).await.unwrap_or_else(UpstreamReply::Failed)
+                let token = keys.mint_brief(TokenKind::PersonalData(&namespace), person).await?;
+                ask(target, &token, privacy_request).await.unwrap_or_else(UpstreamReply::Failed)
             }
             _ => UpstreamReply::NotOffered,
         };
@@ -74,14 +74,19 @@ pub async fn run_in_upstreams(
     Ok(replies)
 }
 
-async fn ask(target: &HttpTarget, token: &str, errand: &Errand) -> anyhow::Result<UpstreamReply> {
+async fn ask(
+    target: &HttpTarget,
+    token: &str,
+    privacy_request: &PrivacyRequest,
+) -> anyhow::Result<UpstreamReply> {
     // Beside `/mcp`, as a server's pages are.
     let endpoint: Url = target.url.to_string().trim_end_matches('/').parse()?;
     let url = endpoint.join(wire::PERSONAL_DATA_PATH.trim_start_matches('/'))?;
     let mut headers = target.headers.clone();
     headers.remove(header::AUTHORIZATION);
     let client = service::http_client(&url).no_proxy().timeout(TIMEOUT).build()?;
-    let response = client.post(url).headers(headers).bearer_auth(token).json(errand).send().await;
+    let response =
+        client.post(url).headers(headers).bearer_auth(token).json(privacy_request).send().await;
     let response =
         response.map_err(|error| anyhow!("it does not answer: {}", service::root_cause(&error)))?;
 

@@ -81,7 +81,7 @@ impl Approvals {
         }
 
         // A double click has got what it asked for.
-        let current = self.get_for(id, person).await?.ok_or(DecideError::NotFound)?.standing;
+        let current = self.get_for(id, person).await?.ok_or(DecideError::NotFound)?.status;
         let is_refused = matches!(current.state, State::Denied | State::Cancelled);
         let is_repeat =
             current.decided_by.as_ref() == Some(&person.subject) && is_refused != approves;
@@ -118,7 +118,7 @@ impl Approvals {
 /// The reason that is stored when `person` withdraws an approval. Erasing them finds their name and
 /// words in this row only if the call or the decision is theirs.
 fn withdrawal(approval: &Approval, person: &Profile, reason: Option<&str>) -> String {
-    let involved = [Some(&approval.caller.subject), approval.standing.decided_by.as_ref()];
+    let involved = [Some(&approval.caller.subject), approval.status.decided_by.as_ref()];
     if involved.contains(&Some(&person.subject)) {
         format!("{} withdrew it. {}", person.display_name(), reason.unwrap_or_default())
     } else {

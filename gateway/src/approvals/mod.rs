@@ -59,7 +59,7 @@ impl Approvals {
             let mut entry = Entry::action(&self.audit, &lapsed.caller, "approval/lapse");
             entry.target(None, lapsed.tool.as_str());
             entry.approval(&lapsed.id);
-            let expired = lapsed.standing.state == State::Expired;
+            let expired = lapsed.status.state == State::Expired;
             entry.end(if expired { Outcome::Expired } else { Outcome::OutcomeUnknown }, None);
         }
         Ok(())
@@ -143,7 +143,7 @@ mod tests {
         }
 
         async fn state(&self, id: &str) -> Option<State> {
-            self.approvals.get(id).await.unwrap().map(|approval| approval.standing.state)
+            self.approvals.get(id).await.unwrap().map(|approval| approval.status.state)
         }
 
         /// The subject, method and outcome of each row, sorted.

@@ -32,7 +32,7 @@ impl Job for WebhookJob {
             .approvals
             .get(id)
             .await?
-            .filter(|approval| approval.standing.state == State::Pending);
+            .filter(|approval| approval.status.state == State::Pending);
         let (Some(approval), Some(webhook)) = (approval, &snapshot.config.approvals.webhook_url)
         else {
             return Ok(());

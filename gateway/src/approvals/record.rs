@@ -2,8 +2,8 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use approval::{Standing, State};
-use identity::{Profile, Reach};
+use approval::{ApprovalStatus, State};
+use identity::{Profile, Visibility};
 use serde::{Deserialize, Serialize};
 use store::{AnyRow, Flag, FromRow, Json, OrgName, Rows, Sql, Timestamp};
 
@@ -17,7 +17,7 @@ const REPLAY_WINDOW: Duration = Duration::from_mins(1);
 pub(crate) struct Approval {
     pub(crate) id: String,
     #[sqlx(flatten)]
-    pub(crate) standing: Standing,
+    pub(crate) status: ApprovalStatus,
     pub(crate) created_at: Timestamp,
     /// A digest of the caller, the tool and the arguments.
     pub(crate) fingerprint: String,
@@ -66,7 +66,7 @@ pub(crate) struct Decider {
 
 impl Approval {
     pub(super) fn columns() -> Sql {
-        Sql::new(Standing::COLUMNS)
+        Sql::new(ApprovalStatus::COLUMNS)
             .push(", id, created_at, fingerprint, realm, subject, org, owner, caller_name, client, tool,")
             .push("rule, terms, decider, failed, maker, told, substr(arguments, 1, 200) AS preview")
     }
@@ -78,7 +78,7 @@ impl Approval {
 
     /// Decodes rows of [`Self::columns`], as they stand at `now`.
     pub(super) fn all(rows: &[AnyRow], now: Timestamp) -> store::Result<Vec<Self>> {
-        let as_of_now = |stored: Self| Self { standing: stored.standing.as_of(now), ..stored };
+        let as_of_now = |stored: Self| Self { status: stored.status.as_of(now), ..stored };
         Ok(rows.all()?.into_iter().map(as_of_now).collect())
     }
 
@@ -93,7 +93,7 @@ impl Approval {
 
     /// Whether an identical call gets this approval, and not a new one.
     pub(super) fn is_shared(&self, now: Timestamp) -> bool {
-        let Standing { state, ended_at, deadline, .. } = self.standing;
+        let ApprovalStatus { state, ended_at, deadline, .. } = self.status;
         match state {
             State::Pending | State::Approved | State::Running => true,
             State::Completed | State::OutcomeUnknown => {
@@ -123,18 +123,18 @@ impl Approval {
 
     pub(crate) fn is_visible_to(&self, person: &Profile) -> bool {
         let decided_it = person.realm == self.caller.realm
-            && self.standing.decided_by.as_ref() == Some(&person.subject);
-        let administers = match person.reach() {
-            Reach::Own => false,
-            Reach::Organization => self.is_in_organization_of(person),
-            Reach::Everyone => true,
+            && self.status.decided_by.as_ref() == Some(&person.subject);
+        let administers = match person.visibility() {
+            Visibility::Own => false,
+            Visibility::Organization => self.is_in_organization_of(person),
+            Visibility::Everyone => true,
         };
         self.may_deny(person) || decided_it || administers
     }
 
     /// Whether the person who approved could also have approved under `terms`.
     pub(crate) fn satisfies(&self, terms: &Terms) -> bool {
-        let decision = self.standing.decided_by.as_ref().zip(self.decider.as_ref());
+        let decision = self.status.decided_by.as_ref().zip(self.decider.as_ref());
         decision.is_some_and(|(subject, decider)| self.would_accept(terms, subject, &decider.roles))
     }
 

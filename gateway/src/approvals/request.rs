@@ -52,10 +52,10 @@ impl Approvals {
         let latest = Approval::all(&transaction.run(latest.bind(&fingerprint)).await?, now)?.pop();
         // A delegate repeats nothing by itself: each of its calls is a person's new Run.
         let latest =
-            latest.filter(|latest| caller.act.is_none() || latest.standing.ended_at.is_none());
+            latest.filter(|latest| caller.act.is_none() || latest.status.ended_at.is_none());
         if let Some(shared) = latest.filter(|latest| latest.is_shared(now)) {
             // Otherwise it would sit where the person who must now decide it cannot see it.
-            if shared.standing.state != State::Pending || *shared.terms == **terms {
+            if shared.status.state != State::Pending || *shared.terms == **terms {
                 return Ok(Some(shared.id));
             }
             transaction

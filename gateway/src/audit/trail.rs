@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use identity::{Profile, Reach};
+use identity::{Profile, Visibility};
 use store::{Database, OrgName, Rows, Sql, Timestamp};
 
 use super::{AuditRow, Outcome, row::StoredRow};
@@ -97,7 +97,7 @@ impl AuditFilter {
 /// a person without an organization.
 fn visible_to(viewer: &Profile) -> Sql {
     let visible = store::visible_to(viewer);
-    if viewer.reach() == Reach::Organization && OrgName::of(viewer).get().is_none() {
+    if viewer.visibility() == Visibility::Organization && OrgName::of(viewer).get().is_none() {
         Sql::new("(").append(visible).push("OR (realm = ? AND org IS NULL))").bind(&viewer.realm)
     } else {
         visible

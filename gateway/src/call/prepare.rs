@@ -129,7 +129,7 @@ pub(crate) async fn prepare(
     }
     let mut mirrored = mirror::parameters(&entry.mirrored, params.get("arguments"), mirroring);
     mirrored.push((NAME_HEADER, entry.own_header.clone()));
-    let credentials = upstream.credentials(snapshot.site(), caller, headers).await?;
+    let credentials = upstream.credentials(snapshot.gateway_info(), caller, headers).await?;
     Ok(Preparation::Ready(PreparedCall { upstream: Arc::clone(upstream), mirrored, credentials }))
 }
 

@@ -7,7 +7,7 @@ use identity::ExchangeError;
 use serde_json::{Value, json};
 use wire::{RawObject, RpcError, raw};
 
-use crate::{audit::Outcome, limits::TooFast};
+use crate::{audit::Outcome, limits::RateLimitExceeded};
 
 /// Why the gateway did not forward a request, and how that is answered.
 pub(crate) enum Refusal {
@@ -80,8 +80,8 @@ impl From<ExchangeError> for Refusal {
     }
 }
 
-impl From<TooFast> for Refusal {
-    fn from(TooFast { message, wait_seconds }: TooFast) -> Self {
+impl From<RateLimitExceeded> for Refusal {
+    fn from(RateLimitExceeded { message, wait_seconds }: RateLimitExceeded) -> Self {
         Self::Advice {
             outcome: Outcome::RateLimited,
             text: message,

@@ -82,7 +82,7 @@ pub(super) async fn decide(
             Problem::new(StatusCode::CONFLICT, "This approval is closed", error.to_string())
         }
     };
-    Err(problem.with_way_on("Back to the approval", path))
+    Err(problem.with_link("Back to the approval", path))
 }
 
 fn describe_tool(user: &SignedInUser, tool: &ToolName) -> Option<String> {
@@ -114,21 +114,21 @@ fn facts(approval: &Approval) -> Markup {
 }
 
 fn decision(user: &SignedInUser, approval: &Approval) -> Markup {
-    let (standing, may_approve) = (&approval.standing, approval.may_approve(&user.person));
+    let (status, may_approve) = (&approval.status, approval.may_approve(&user.person));
     html! {
-        .spread data-state=(standing.state.name()) { h2 { "Decision" } (state_badge(standing.state)) }
-        @if let (Some(decider), Some(at)) = (&approval.decider, standing.decided_at) {
-            p { (if standing.state == State::Denied { "Denied by " } else { "Approved by " }) strong { bdi { (decider.name) } } ", " (time(at)) }
+        .spread data-state=(status.state.name()) { h2 { "Decision" } (state_badge(status.state)) }
+        @if let (Some(decider), Some(at)) = (&approval.decider, status.decided_at) {
+            p { (if status.state == State::Denied { "Denied by " } else { "Approved by " }) strong { bdi { (decider.name) } } ", " (time(at)) }
         }
-        @if let Some(reason) = &standing.reason { p.notice.prose { (reason) } }
+        @if let Some(reason) = &status.reason { p.notice.prose { (reason) } }
         p.muted {
-            @match standing.state {
+            @match status.state {
                 State::Pending => {
                     @if !may_approve { "It needs the approval of " bdi { (approval.approvers()) } ". " }
                     @if !may_approve && approval.caller.realm == LOCAL_REALM { "They can sign in with a link from " code { "countersign login-link" } ". " }
-                    "If approved, it runs once, with exactly these arguments. It expires at " (time(standing.deadline)) "."
+                    "If approved, it runs once, with exactly these arguments. It expires at " (time(status.deadline)) "."
                 }
-                State::Approved => { "It runs when the agent next asks for it, until " (time(standing.deadline)) ". Go back and tell the agent to go on." }
+                State::Approved => { "It runs when the agent next asks for it, until " (time(status.deadline)) ". Go back and tell the agent to go on." }
                 State::Running => "It is running.",
                 State::Completed if approval.failed => "It ran once, and the server reported a failure. The agent has the details.",
                 State::Completed => "It ran once, and the result is with the agent.",
@@ -142,7 +142,7 @@ fn decision(user: &SignedInUser, approval: &Approval) -> Markup {
 /// Apart from the state, so that no link leads to the buttons without the arguments. The style
 /// sheet hides them once the state has moved on.
 fn choices(user: &SignedInUser, approval: &Approval) -> Markup {
-    let (state, person) = (approval.standing.state, &user.person);
+    let (state, person) = (approval.status.state, &user.person);
     html! {
         @if matches!(state, State::Pending | State::Approved) && approval.may_deny(person) {
             form.card data-while=(state.name()) method="post" action=(approval.path()) {

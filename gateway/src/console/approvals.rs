@@ -64,7 +64,7 @@ fn card(approval: &Approval, viewer: &Profile) -> Markup {
         a.card id={ "approval-" (approval.id) } href=(approval.path()) {
             .spread {
                 strong { code { (approval.tool) } }
-                small { "Expires " (time(approval.standing.deadline)) }
+                small { "Expires " (time(approval.status.deadline)) }
             }
             @if let Some(preview) = &approval.preview { code.clipped.muted { (reveal(preview)) } }
             small {
@@ -87,7 +87,7 @@ fn history(approvals: &[Approval]) -> Markup {
                         td data-label="Asked by" { bdi { (approval.caller.display_name()) } }
                         td data-label="Decided by" { bdi { (approval.decider.as_ref().map_or("Nobody", |decider| &decider.name)) } }
                         td.muted { (time(approval.created_at)) }
-                        td { (state_badge(approval.standing.state)) }
+                        td { (state_badge(approval.status.state)) }
                     }
                 }
             }

@@ -14,10 +14,10 @@ pub(super) fn show(arguments: Option<&RawJson>) -> Markup {
     if arguments.get().len() > MAX_TREE_BYTES {
         return html! { p.muted { "They are long, so this is the exact JSON, with invisible characters as escapes." } (exact) };
     }
-    let mut hides_something = false;
-    let tree = value(arguments, &mut hides_something);
+    let mut has_invisible_characters = false;
+    let tree = value(arguments, &mut has_invisible_characters);
     html! {
-        @if hides_something {
+        @if has_invisible_characters {
             p.notice.waiting { "Some characters here would be invisible. They are shown by their codes, in red." }
         }
         .json { (tree) }
@@ -27,28 +27,28 @@ pub(super) fn show(arguments: Option<&RawJson>) -> Markup {
 
 /// Renders one JSON value. Numbers, and anything that cannot be decoded, are shown as they were
 /// written.
-fn value(json: &RawJson, hides_something: &mut bool) -> Markup {
+fn value(json: &RawJson, has_invisible_characters: &mut bool) -> Markup {
     let object = json.object().filter(|object| !object.is_empty());
     let items = json.items().filter(|items| !items.is_empty());
     html! {
         @if let Some(object) = object {
             dl.facts {
                 @for (key, entry) in object.entries() {
-                    dt { (text(key, hides_something)) }
-                    dd { (value(entry, hides_something)) }
+                    dt { (text(key, has_invisible_characters)) }
+                    dd { (value(entry, has_invisible_characters)) }
                 }
             }
         } @else if let Some(items) = items {
-            ol { @for item in &items { li { (value(item, hides_something)) } } }
+            ol { @for item in &items { li { (value(item, has_invisible_characters)) } } }
         } @else if let Some(string) = json.text().filter(|string| !string.is_empty()) {
-            span.text { (text(&string, hides_something)) }
+            span.text { (text(&string, has_invisible_characters)) }
         } @else {
-            span.literal { (text(json.get(), hides_something)) }
+            span.literal { (text(json.get(), has_invisible_characters)) }
         }
     }
 }
 
-fn text(text: &str, hides_something: &mut bool) -> Markup {
-    *hides_something |= web::hides_something(text);
+fn text(text: &str, has_invisible_characters: &mut bool) -> Markup {
+    *has_invisible_characters |= web::has_invisible_characters(text);
     reveal(text)
 }

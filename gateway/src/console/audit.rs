@@ -1,7 +1,7 @@
 //! The audit trail, as far as the user may see it.
 
 use axum::extract::RawQuery;
-use identity::{LOCAL_REALM, Reach};
+use identity::{LOCAL_REALM, Visibility};
 use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
 use strum::VariantNames;
@@ -37,10 +37,10 @@ pub(super) async fn list(RawQuery(query): RawQuery, user: SignedInUser) -> Resul
         }
         Err(advice) => Err(advice),
     };
-    let lead = match user.person.reach() {
-        Reach::Own => "Every call that was made for you, and what you did here.",
-        Reach::Organization => "Every call and decision in your organization.",
-        Reach::Everyone => "Every call, refusal and decision.",
+    let lead = match user.person.visibility() {
+        Visibility::Own => "Every call that was made for you, and what you did here.",
+        Visibility::Organization => "Every call and decision in your organization.",
+        Visibility::Everyone => "Every call, refusal and decision.",
     };
     let content = html! {
         (heading("Audit", lead))

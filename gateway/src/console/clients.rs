@@ -1,7 +1,7 @@
 //! The clients that people have let act for them, and the tokens that commands have printed.
 
 use axum::response::Redirect;
-use identity::Reach;
+use identity::Visibility;
 use maud::{Markup, html};
 use web::{
     Problem, reveal, time,
@@ -22,7 +22,7 @@ const PATH: &str = "/console/clients";
 pub(super) async fn list(user: SignedInUser) -> Result<Markup, Problem> {
     let grants = user.gateway.auth.grants.list(&user.person).await?;
     let tokens = user.gateway.auth.printed_tokens.list(&user.person).await?;
-    let shows_others = user.person.reach() != Reach::Own;
+    let shows_others = user.person.visibility() != Visibility::Own;
     let content = html! {
         (heading("Connected clients", "Apps and printed tokens that may act for a person. Revoking one ends its access within seconds."))
         @if grants.is_empty() && tokens.is_empty() {

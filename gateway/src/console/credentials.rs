@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use axum::{http::StatusCode, response::Redirect};
-use identity::{Profile, Reach};
+use identity::{Profile, Visibility};
 use maud::{Markup, html};
 use serde::Deserialize;
 use store::Owner;
@@ -38,7 +38,7 @@ pub(super) async fn list(user: SignedInUser) -> Result<Markup, Problem> {
 pub(super) async fn create(
     Posted(user, form): Posted<CreateForm>,
 ) -> Result<(StatusCode, Markup), Problem> {
-    if user.person.reach() == Reach::Own {
+    if user.person.visibility() == Visibility::Own {
         return Err(Problem::forbidden("Only an admin can create a service credential."));
     }
     match mint(&user, &form).await {
@@ -117,7 +117,7 @@ fn own_scopes(user: &SignedInUser) -> String {
 
 async fn page(user: &SignedInUser, form: &CreateForm, notice: &Markup) -> Result<Markup, Problem> {
     let credentials = user.gateway.auth.service_credentials.list(&user.person).await?;
-    let is_admin = user.person.reach() != Reach::Own;
+    let is_admin = user.person.visibility() != Visibility::Own;
     let content = html! {
         (heading("Service credentials", "Tokens for callers that cannot sign in, such as n8n. The owner decides their approvals."))
         (notice)

@@ -62,8 +62,8 @@ pub(super) async fn forward(
     }
     if !reads {
         let admitted = user.snapshot.rate_limits.admit_caller(&PersonKey::named(&user.person));
-        admitted.map_err(|too_fast| {
-            Problem::new(StatusCode::TOO_MANY_REQUESTS, "Too fast", too_fast.message)
+        admitted.map_err(|exceeded| {
+            Problem::new(StatusCode::TOO_MANY_REQUESTS, "Too fast", exceeded.message)
         })?;
         entry.end(Outcome::Cancelled, None);
     }
@@ -82,7 +82,7 @@ pub(super) async fn forward(
         own.into_iter().filter_map(|(name, value)| Some((HeaderName::from_static(name), value?))),
     );
 
-    request.headers_mut().extend(upstream.delegation(user.snapshot.site(), &user.person));
+    request.headers_mut().extend(upstream.delegation(user.snapshot.gateway_info(), &user.person));
 
     let outcome = upstream.page(&user.person, path, request).await;
     match &outcome {

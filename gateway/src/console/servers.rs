@@ -1,6 +1,6 @@
 //! The servers that the user can use, and for the operator, their health.
 
-use identity::{Profile, Reach};
+use identity::{Profile, Visibility};
 use maud::{Markup, html};
 use web::widgets::{Tone, badge, empty};
 
@@ -13,7 +13,7 @@ use crate::{
 
 pub(super) async fn list(user: SignedInUser) -> Markup {
     let SignedInUser { snapshot, person, .. } = &user;
-    let is_operator = person.reach() == Reach::Everyone;
+    let is_operator = person.visibility() == Visibility::Everyone;
     let upstreams: Vec<_> = snapshot
         .upstreams()
         .filter(|upstream| is_operator || person.may_use(&upstream.namespace, true))

@@ -11,7 +11,7 @@ use axum::{
 use identity::Profile;
 use maud::html;
 use serde::Deserialize;
-use web::{Frame, LeavesTheSite, Problem};
+use web::{ExternalRedirect, Frame, Problem};
 
 use super::{cookies::Cookie, csrf, paths::ROOT};
 use crate::{
@@ -100,7 +100,7 @@ pub(super) async fn callback(
         });
     let (attempt, return_to) = attempt.ok_or_else(|| {
         refused("This sign-in was not started in this browser, or took too long.")
-            .with_way_on("Sign in again", format!("{}{PATH}", snapshot.public_url))
+            .with_link("Sign in again", format!("{}{PATH}", snapshot.public_url))
     })?;
     let code = sent.code.ok_or_else(|| {
         refused(format!("The provider answered `{:.60}`.", sent.error.unwrap_or_default()))
@@ -144,7 +144,7 @@ pub(super) async fn show_link(
     }
     let page = web::widgets::login_link_page(&Frame::bare(ROOT), LINK_PATH, code.expose());
     // An authorization request that it resumes can redirect to its client.
-    Ok((Extension(LeavesTheSite), page).into_response())
+    Ok((Extension(ExternalRedirect), page).into_response())
 }
 
 pub(super) async fn use_link(
@@ -166,7 +166,7 @@ fn link_code(query: Option<String>) -> Result<Secret, Problem> {
 
 fn spent_link() -> Problem {
     refused("This link has been used, or has expired. The operator can make another with `countersign login-link`.")
-        .with_way_on("Go to the console", ROOT)
+        .with_link("Go to the console", ROOT)
 }
 
 /// Opens a session, and goes on to `return_to` if that is a page of ours.
@@ -204,7 +204,7 @@ fn callback_url(snapshot: &Snapshot) -> String {
 }
 
 fn refused(why: impl Into<String>) -> Problem {
-    Problem::new(StatusCode::FORBIDDEN, "You are not signed in", why).with_way_on("Try again", PATH)
+    Problem::new(StatusCode::FORBIDDEN, "You are not signed in", why).with_link("Try again", PATH)
 }
 
 fn provider_fault(cause: &anyhow::Error) -> Problem {
@@ -212,5 +212,5 @@ fn provider_fault(cause: &anyhow::Error) -> Problem {
     let advice =
         "Try again in a moment. The operator can find the cause with `countersign doctor`.";
     Problem::new(StatusCode::BAD_GATEWAY, "The identity provider cannot be used", advice)
-        .with_way_on("Try again", PATH)
+        .with_link("Try again", PATH)
 }

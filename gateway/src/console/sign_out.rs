@@ -43,8 +43,7 @@ pub(super) async fn sign_out(
 /// Returns the error for a post from someone who is not signed in.
 pub(super) fn signed_out() -> Problem {
     let advice = "Nothing was changed. Sign in, and try again.";
-    Problem::new(StatusCode::UNAUTHORIZED, "You are signed out", advice)
-        .with_way_on("Sign in", ROOT)
+    Problem::new(StatusCode::UNAUTHORIZED, "You are signed out", advice).with_link("Sign in", ROOT)
 }
 
 /// Renders the page for a session that cannot be checked just now. Its person can still sign out.

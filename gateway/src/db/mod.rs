@@ -3,7 +3,7 @@
 pub(crate) mod secrets;
 
 use approval::Ledger;
-use store::{Holding, Migration, Part, Sql, Timestamp};
+use store::{Migration, Part, PersonalRows, Sql, Timestamp};
 
 pub(crate) const APPROVALS: &str = "approvals";
 
@@ -24,27 +24,27 @@ const MIGRATIONS: &[Migration] = &[
 
 /// The rows that are a person's. Sessions are deleted with their login, and tickets with their
 /// grant.
-const HOLDINGS: &[Holding] = &[
-    Holding::owned("logins").showing(&["claims", "checked_at", "created_at"]),
-    Holding::matching("login_links", ":realm = 'local' AND subject = :subject").without(&["hash"]),
-    Holding::owned("grants").without(&["login", "code_challenge"]),
-    Holding::owned("printed_tokens"),
-    Holding::owned("credentials"),
-    Holding::matching("credentials", "realm = :realm AND subject <> :subject AND maker = :subject")
+const PERSONAL_ROWS: &[PersonalRows] = &[
+    PersonalRows::owned("logins").showing(&["claims", "checked_at", "created_at"]),
+    PersonalRows::matching("login_links", ":realm = 'local' AND subject = :subject").without(&["hash"]),
+    PersonalRows::owned("grants").without(&["login", "code_challenge"]),
+    PersonalRows::owned("printed_tokens"),
+    PersonalRows::owned("credentials"),
+    PersonalRows::matching("credentials", "realm = :realm AND subject <> :subject AND maker = :subject")
         .showing(&["name", "maker", "created_at"]),
-    Holding::matching("jobs", "job_key IN (SELECT id FROM approvals WHERE realm = :realm AND subject = :subject)").showing(&[]),
-    Holding::owned("approvals").without(&["fingerprint", "told"]),
-    Holding::matching("approvals", "realm = :realm AND subject <> :subject AND decided_by = :subject")
+    PersonalRows::matching("jobs", "job_key IN (SELECT id FROM approvals WHERE realm = :realm AND subject = :subject)").showing(&[]),
+    PersonalRows::owned("approvals").without(&["fingerprint", "told"]),
+    PersonalRows::matching("approvals", "realm = :realm AND subject <> :subject AND decided_by = :subject")
         .showing(&["id", "tool", "decided_by", "decided_at", "decider", "reason"])
         .pseudonymised("decided_by = :pseudonym, decider = NULL, reason = NULL"),
-    Holding::matching("approvals", "realm = :realm AND subject <> :subject AND :subject IN (owner, maker)")
+    PersonalRows::matching("approvals", "realm = :realm AND subject <> :subject AND :subject IN (owner, maker)")
         .showing(&["id", "tool", "subject", "owner", "maker"])
         .pseudonymised(
             "owner = CASE owner WHEN :subject THEN :pseudonym ELSE owner END,
             maker = CASE maker WHEN :subject THEN :pseudonym ELSE maker END",
         ),
     // A tool's name says nothing about them. A URI, or a name that they made up, may.
-    Holding::owned("audit").without(&["written_at", "about_realm", "about_subject"]).pseudonymised(
+    PersonalRows::owned("audit").without(&["written_at", "about_realm", "about_subject"]).pseudonymised(
         "subject = :pseudonym, client = NULL, arguments = NULL, arguments_digest = NULL, detail = NULL,
         about_realm = NULL, about_subject = NULL,
         tool = CASE WHEN method IN ('tools/call', 'prompts/get') AND outcome <> 'not_found'
@@ -52,7 +52,7 @@ const HOLDINGS: &[Holding] = &[
     ),
     // What an admin did about their client or credential. An old row may not name the realm, and
     // then counts for this subject in every realm.
-    Holding::matching(
+    PersonalRows::matching(
         "audit",
         "about_subject = :subject AND coalesce(about_realm, :realm) = :realm
         AND NOT (realm = :realm AND subject = :subject)",
@@ -60,11 +60,11 @@ const HOLDINGS: &[Holding] = &[
     .showing(&["time", "method", "detail"])
     .pseudonymised("detail = 'about ' || :pseudonym, about_realm = NULL, about_subject = NULL"),
     // Without the block, their old tokens would work again.
-    Holding::owned("blocks").kept(),
+    PersonalRows::owned("blocks").kept(),
 ];
 
 pub const DATA: Part = Part {
-    holdings: HOLDINGS,
+    personal_rows: PERSONAL_ROWS,
     remains: &[
         "Their account at the identity provider, and their chats in Claude or another host.",
         "Earlier backups, logs and traces, and notices that went to the approvals webhook.",

@@ -30,7 +30,7 @@ struct ToolLimit {
 }
 
 /// A request that a rate limit refused.
-pub(crate) struct TooFast {
+pub(crate) struct RateLimitExceeded {
     pub(crate) message: String,
     pub(crate) wait_seconds: u64,
 }
@@ -49,30 +49,34 @@ impl RateLimits {
     }
 
     /// Counts a request, whether or not it will be allowed: refusals cost audit rows too.
-    pub(crate) fn admit_caller(&self, person: &PersonKey) -> Result<(), TooFast> {
+    pub(crate) fn admit_caller(&self, person: &PersonKey) -> Result<(), RateLimitExceeded> {
         let Some((per_minute, limiter)) = &self.per_caller else { return Ok(()) };
         limiter.check_key(person).map_err(|until| {
             let limit = format!("{per_minute} calls a minute (`calls_per_minute`)");
-            TooFast::new(&limit, until.wait_time_from(limiter.clock().now()))
+            RateLimitExceeded::new(&limit, until.wait_time_from(limiter.clock().now()))
         })
     }
 
     /// Counts a call against each entry of `limits.tools` that matches `tool`.
-    pub(crate) fn admit_tool(&self, person: &PersonKey, tool: &str) -> Result<(), TooFast> {
+    pub(crate) fn admit_tool(
+        &self,
+        person: &PersonKey,
+        tool: &str,
+    ) -> Result<(), RateLimitExceeded> {
         let mut limits = self.per_tool.iter().filter(|limit| limit.pattern.matches(tool));
         limits.try_for_each(|ToolLimit { per_minute, limiter, .. }| {
             limiter.check_key(&(person.clone(), tool.to_owned())).map_err(|until| {
                 let limit = format!("{per_minute} calls a minute to `{tool}`");
-                TooFast::new(&limit, until.wait_time_from(limiter.clock().now()))
+                RateLimitExceeded::new(&limit, until.wait_time_from(limiter.clock().now()))
             })
         })
     }
 
     /// Counts an OAuth client registration.
-    pub(crate) fn admit_registration(&self) -> Result<(), TooFast> {
+    pub(crate) fn admit_registration(&self) -> Result<(), RateLimitExceeded> {
         self.registrations.check().map_err(|until| {
             let limit = format!("{REGISTRATIONS_PER_MINUTE} registrations a minute");
-            TooFast::new(&limit, until.wait_time_from(self.registrations.clock().now()))
+            RateLimitExceeded::new(&limit, until.wait_time_from(self.registrations.clock().now()))
         })
     }
 
@@ -83,7 +87,7 @@ impl RateLimits {
     }
 }
 
-impl TooFast {
+impl RateLimitExceeded {
     fn new(limit: &str, wait: Duration) -> Self {
         let wait_seconds = wait.as_secs() + 1;
         let message = format!(

@@ -155,10 +155,8 @@ impl ApprovalWait {
     ) -> Result<Answer, Refusal> {
         let last_moment = self.arrived + LONGEST_WAIT;
         let mut approval = self.wait_while(approval, State::Pending, self.arrived + wait).await?;
-        while approval.standing.state == State::Approved
-            || approval.standing.state == State::Running
-        {
-            if approval.standing.state == State::Approved {
+        while approval.status.state == State::Approved || approval.status.state == State::Running {
+            if approval.status.state == State::Approved {
                 let Some(entry) = self.entry.take() else { break };
                 match timeout_at(last_moment, self.execute(&approval, entry, outbox)).await {
                     Ok(Started::Declined(entry, Some(refusal))) => {
@@ -188,7 +186,7 @@ impl ApprovalWait {
         state: State,
         until: Instant,
     ) -> store::Result<Approval> {
-        while approval.standing.state == state && Instant::now() < until {
+        while approval.status.state == state && Instant::now() < until {
             tokio::select! {
                 () = self.gateway.approvals.changed() => {}
                 () = sleep_until(until) => {}
@@ -247,7 +245,7 @@ impl ApprovalWait {
             () = declined => approval,
             decided = async { self.wait_while(self.reread(&approval).await?, State::Pending, self.arrived + LONGEST_WAIT).await } => decided?,
         };
-        if approval.standing.state != State::Pending {
+        if approval.status.state != State::Pending {
             let done = notification(
                 "notifications/elicitation/complete",
                 &json!({ "elicitationId": approval.id }),
@@ -259,15 +257,15 @@ impl ApprovalWait {
 
     /// The call's result, or else the approval's state in words for the model.
     async fn report(&mut self, approval: &Approval) -> Result<Answer, Refusal> {
-        let Approval { id, tool, standing, .. } = approval;
+        let Approval { id, tool, status, .. } = approval;
         let (link, approvals) = (self.link(approval), &self.gateway.approvals);
         let again = format!(r#"call `{AWAIT_TOOL}` with {{"approval_id": "{id}"}}"#);
-        let reason = standing
+        let reason = status
             .reason
             .as_ref()
             .map(|reason| format!(" The reason given: {reason}"))
             .unwrap_or_default();
-        let (outcome, text) = match standing.state {
+        let (outcome, text) = match status.state {
             State::Completed => {
                 let result = approvals.result(id).await?;
                 self.end(Outcome::Replayed, None);
@@ -279,7 +277,7 @@ impl ApprovalWait {
                     "Approval required: `{tool}` has not been run. Approval {id} is pending, for up to \
                      {} min more. Give the person this link, where {} can decide:\n{link}\nThen {again}, \
                      or repeat this call unchanged. Either runs it once it is approved.",
-                    standing.deadline.duration_since(Timestamp::now()).as_millis().div_ceil(60_000),
+                    status.deadline.duration_since(Timestamp::now()).as_millis().div_ceil(60_000),
                     approval.approvers(),
                 ),
             ),
@@ -321,7 +319,7 @@ impl ApprovalWait {
         // A cancelled approval, unlike a cancelled call, is known not to have run.
         let outcome = if outcome == Outcome::Cancelled { Outcome::Denied } else { outcome };
         let mut result = advice_result(outcome, &text, &self.request_id);
-        let facts = json!({ "id": id, "state": standing.state.name(), "url": link, "caller_may_approve": self.caller_may_approve });
+        let facts = json!({ "id": id, "state": status.state.name(), "url": link, "caller_may_approve": self.caller_may_approve });
         result.set_meta(wire::APPROVAL_META, raw(&facts));
         Ok(Answer::of(result))
     }

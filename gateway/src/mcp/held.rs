@@ -97,7 +97,7 @@ async fn find_or_create(
     })?;
     let approval = approvals.get(&id).await?.ok_or(store::Error::RowNotFound)?;
     let elicits =
-        approval.standing.state == State::Pending && supports_url_elicitation(ctx, envelope);
+        approval.status.state == State::Pending && supports_url_elicitation(ctx, envelope);
     Ok((approval, if elicits { WaitMode::Elicit } else { WaitMode::Wait(Duration::ZERO) }))
 }
 

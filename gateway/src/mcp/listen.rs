@@ -62,8 +62,8 @@ pub(super) async fn modern(mut ctx: RequestContext, envelope: Envelope) -> Respo
             )
             .await;
     };
-    if let Err(too_fast) = ctx.snapshot.rate_limits.admit_caller(&ctx.person) {
-        return ctx.refuse(Some(&envelope), too_fast.into()).await;
+    if let Err(exceeded) = ctx.snapshot.rate_limits.admit_caller(&ctx.person) {
+        return ctx.refuse(Some(&envelope), exceeded.into()).await;
     }
     ctx.audit_caller(Some(&envelope));
     ctx.view().await_catalogs().await;

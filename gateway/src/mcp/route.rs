@@ -78,7 +78,8 @@ async fn by_uri(ctx: &mut RequestContext, params: &RawObject) -> Result<Preparat
     let uri = text(params, "uri")?;
     let upstream = resource_owner(ctx, &uri).await?;
     let mirrored = vec![(NAME_HEADER, mirror::encode(&uri))];
-    let credentials = upstream.credentials(ctx.snapshot.site(), &ctx.caller, &ctx.headers).await?;
+    let credentials =
+        upstream.credentials(ctx.snapshot.gateway_info(), &ctx.caller, &ctx.headers).await?;
     Ok(Preparation::Ready(PreparedCall { upstream, mirrored, credentials }))
 }
 

@@ -137,7 +137,7 @@ async fn fetch_and_check(
         let limits = &user.snapshot.rate_limits;
         let admitted = limits
             .admit_caller(&PersonKey::named(&user.person))
-            .map_err(|too_fast| too_fast.message);
+            .map_err(|exceeded| exceeded.message);
         admitted.map_err(|why| cannot_connect(why).into_response())?;
         client.load_document().await.map_err(|why| cannot_connect(why).into_response())?;
     }

@@ -7,7 +7,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use maud::html;
-use web::{LeavesTheSite, reveal};
+use web::{ExternalRedirect, reveal};
 
 use super::scopes;
 use crate::{
@@ -61,5 +61,5 @@ pub(super) fn page(
             button name="decision" value="deny" { "Deny" }
         }
     };
-    (Extension(LeavesTheSite), frame.dialog("Connect a client", &content)).into_response()
+    (Extension(ExternalRedirect), frame.dialog("Connect a client", &content)).into_response()
 }

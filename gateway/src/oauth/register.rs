@@ -68,7 +68,7 @@ pub(super) async fn register(
     snapshot
         .rate_limits
         .admit_registration()
-        .map_err(|too_fast| OAuthError::new("too_many_requests", too_fast.message))?;
+        .map_err(|exceeded| OAuthError::new("too_many_requests", exceeded.message))?;
 
     let name = Client::clean_name(sent.client_name.as_deref());
     let secret = (method != "none").then(Secret::generate);

@@ -12,7 +12,7 @@ use crate::{
     config::{Config, Namespace, Origin, UpstreamConfig},
     limits::RateLimits,
     policy::Policy,
-    upstream::{SharedResources, Site, Spec, Supervised, Tuning, Upstream},
+    upstream::{GatewayInfo, SharedResources, Spec, Supervised, Tuning, Upstream},
 };
 
 /// One configuration, with the policy, verifier and upstreams that are built from it.
@@ -164,8 +164,8 @@ impl Snapshot {
         self.config.oauth.advertise.as_ref().map_or(&self.public_url, |issuer| issuer.get_ref())
     }
 
-    pub(crate) fn site(&self) -> Site<'_> {
-        Site { public_url: &self.public_url, namespaces: &self.namespaces }
+    pub(crate) fn gateway_info(&self) -> GatewayInfo<'_> {
+        GatewayInfo { public_url: &self.public_url, namespaces: &self.namespaces }
     }
 
     pub(crate) fn namespaces(&self) -> &[String] {

@@ -8,7 +8,7 @@ use crate::config::Target;
 
 /// What a delegate is told about the gateway.
 #[derive(Clone, Copy)]
-pub(crate) struct Site<'a> {
+pub(crate) struct GatewayInfo<'a> {
     pub(crate) public_url: &'a str,
     pub(crate) namespaces: &'a [String],
 }
@@ -18,11 +18,11 @@ impl Upstream {
     /// headers of the caller's request.
     pub(crate) async fn credentials(
         &self,
-        site: Site<'_>,
+        gateway_info: GatewayInfo<'_>,
         caller: &Caller,
         received: &HeaderMap,
     ) -> Result<HeaderMap, ExchangeError> {
-        let mut headers = self.delegation(site, caller);
+        let mut headers = self.delegation(gateway_info, caller);
         if let (Some(exchange), Target::Http(target)) = (&self.token_exchange, &self.spec.target) {
             let credential = Box::pin(exchange.credential(caller, received)).await?;
             // A trusted server's `Authorization` holds our own token.
@@ -42,13 +42,14 @@ impl Upstream {
 
     /// A token for calling back as `person`, and where to send them. One delegation never leads to
     /// another, so none can be renewed.
-    pub(crate) fn delegation(&self, site: Site<'_>, person: &Profile) -> HeaderMap {
+    pub(crate) fn delegation(&self, gateway_info: GatewayInfo<'_>, person: &Profile) -> HeaderMap {
         if person.act.is_some()
             || !matches!(&self.spec.target, Target::Http(target) if target.delegate)
         {
             return HeaderMap::new();
         }
-        let others = site.namespaces.iter().filter(|namespace| ***namespace != *self.namespace);
+        let others =
+            gateway_info.namespaces.iter().filter(|namespace| ***namespace != *self.namespace);
         let delegated = Profile {
             scopes: others.filter_map(|namespace| person.scope_for(namespace)).collect(),
             act: Some(Actor { sub: self.namespace.to_string() }),
@@ -57,7 +58,7 @@ impl Upstream {
         let token = self.shared.tokens.delegation(&delegated);
         let token = token
             .and_then(|token| secret(HeaderName::from_static(wire::DELEGATION_HEADER), &token));
-        let pages = format!("{}/console/{}", site.public_url, self.namespace).parse().ok();
+        let pages = format!("{}/console/{}", gateway_info.public_url, self.namespace).parse().ok();
         token
             .into_iter()
             .chain(pages.map(|url| (HeaderName::from_static(wire::PAGES_URL_HEADER), url)))

@@ -22,7 +22,7 @@ use std::{sync::Arc, time::Duration};
 use arc_swap::{ArcSwap, ArcSwapOption};
 use axum::{body::Body, http::StatusCode, response::Response};
 use bytes::Bytes;
-pub(crate) use credentials::Site;
+pub(crate) use credentials::GatewayInfo;
 pub(crate) use fault::Fault;
 use health::Health;
 use http_body_util::{BodyExt, Full};

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use approval::{Decision, Ledger, Run, Standing, State};
+use approval::{ApprovalStatus, Decision, Ledger, Run, State};
 use store::{AnyRow, Database, Flag, FromRow, Json, Owner, Rows, Sql, Timestamp};
 
 use super::changes::Changes;
@@ -40,7 +40,7 @@ struct CommandRow {
     #[sqlx(rename = "result")]
     outcome: Option<Json<Outcome>>,
     #[sqlx(flatten)]
-    standing: Standing,
+    approval_status: ApprovalStatus,
 }
 
 impl Commands {
@@ -189,7 +189,7 @@ pub(super) fn decode(rows: &[AnyRow]) -> store::Result<Vec<Command>> {
 
 impl CommandRow {
     fn into_command(self, now: Timestamp) -> Command {
-        let (status, outcome) = match (self.standing.as_of(now).state, self.outcome) {
+        let (status, outcome) = match (self.approval_status.as_of(now).state, self.outcome) {
             (State::Pending, _) => (Status::Pending, None),
             (State::Approved | State::Running, _) => (Status::Running, None),
             (State::Completed, Some(Json(outcome))) => (outcome.status, Some(outcome)),

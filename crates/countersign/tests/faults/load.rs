@@ -18,7 +18,7 @@ const BETWEEN_QUESTIONS: Duration = Duration::from_secs(2);
 
 /// One write through one part, and for most a read of the person's own list.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Errand {
+pub(crate) enum Scenario {
     Feedback,
     Intent,
     Announcement,
@@ -27,7 +27,7 @@ pub(crate) enum Errand {
     Question,
 }
 
-impl Errand {
+impl Scenario {
     pub(crate) const ALL: [Self; 6] = [
         Self::Feedback,
         Self::Intent,
@@ -39,7 +39,7 @@ impl Errand {
 }
 
 pub(crate) struct Attempt {
-    pub(crate) errand: Errand,
+    pub(crate) scenario: Scenario,
     /// Unique, and ending with the person's name.
     pub(crate) text: String,
     pub(crate) started: Instant,
@@ -117,25 +117,26 @@ impl Person {
         let pause = || tokio::time::sleep(Duration::from_millis(fastrand::u64(1000..4000)));
         while stop.run_until_cancelled(pause()).await.is_some() {
             let started = Instant::now();
-            let errand = {
+            let scenario = {
                 let mut record = record.lock().unwrap();
                 record.open.push(started);
                 if started < record.next_question {
-                    Errand::ALL[fastrand::usize(..5)]
+                    Scenario::ALL[fastrand::usize(..5)]
                 } else {
                     record.next_question = started + BETWEEN_QUESTIONS;
-                    Errand::Question
+                    Scenario::Question
                 }
             };
             let word: String = (0..12).map(|_| fastrand::lowercase()).collect();
-            let text = format!("{errand:?} {word} by {}", self.name);
-            let replies = self.write(errand, &text).await.unwrap_or_else(|error| vec![Err(error)]);
+            let text = format!("{scenario:?} {word} by {}", self.name);
+            let replies =
+                self.write(scenario, &text).await.unwrap_or_else(|error| vec![Err(error)]);
             let (is_acknowledged, read) =
-                (replies.iter().any(Result::is_ok), self.read(errand).await);
+                (replies.iter().any(Result::is_ok), self.read(scenario).await);
             let mut record = record.lock().unwrap();
             record.open.retain(|other| *other != started);
             record.attempts.push(Attempt {
-                errand,
+                scenario,
                 text,
                 started,
                 is_acknowledged,
@@ -145,25 +146,25 @@ impl Person {
     }
 
     /// Gives the replies to the call that writes.
-    async fn write(&self, errand: Errand, text: &str) -> Result<Vec<Answer>, String> {
-        Ok(match errand {
-            Errand::Feedback => {
+    async fn write(&self, scenario: Scenario, text: &str) -> Result<Vec<Answer>, String> {
+        Ok(match scenario {
+            Scenario::Feedback => {
                 vec![self.call("feedback_send_feedback", json!({ "feedback": text })).await]
             }
-            Errand::Intent => {
+            Scenario::Intent => {
                 vec![self.call("intent_extract_intent", json!({ "fullInputText": text })).await]
             }
-            Errand::Question => {
+            Scenario::Question => {
                 vec![self.call("slack_send_question", json!({ "question": text })).await]
             }
-            Errand::Chat => vec![self.call("agent_chat", json!({ "message": text })).await],
-            Errand::Announcement => {
+            Scenario::Chat => vec![self.call("agent_chat", json!({ "message": text })).await],
+            Scenario::Announcement => {
                 let mut draft = json!({ "title": text, "tags": ["gpu"] });
                 let preview = self.call("drupal_create_announcement", draft.clone()).await?;
                 draft["confirmation"] = preview["structuredContent"]["confirmation"].clone();
                 self.call_twice("drupal_create_announcement", draft).await
             }
-            Errand::Approval => {
+            Scenario::Approval => {
                 let held = self.send("test_echo", json!({ "text": text })).await?;
                 let id =
                     held["_meta"]["countersign/approval"]["id"].as_str().ok_or(held.to_string())?;
@@ -183,14 +184,14 @@ impl Person {
         })
     }
 
-    async fn read(&self, errand: Errand) -> Result<(), String> {
-        let tool = match errand {
-            Errand::Feedback => "feedback_search_feedback",
-            Errand::Intent => "intent_list_intents",
-            Errand::Question => "slack_list_questions",
-            Errand::Chat => "agent_list_conversations",
+    async fn read(&self, scenario: Scenario) -> Result<(), String> {
+        let tool = match scenario {
+            Scenario::Feedback => "feedback_search_feedback",
+            Scenario::Intent => "intent_list_intents",
+            Scenario::Question => "slack_list_questions",
+            Scenario::Chat => "agent_list_conversations",
             // They share one Drupal account, and approvals have no list.
-            Errand::Announcement | Errand::Approval => return Ok(()),
+            Scenario::Announcement | Scenario::Approval => return Ok(()),
         };
         self.call(tool, json!({})).await.map(drop)
     }

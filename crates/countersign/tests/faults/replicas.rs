@@ -8,11 +8,11 @@ use tokio::time::sleep;
 
 use crate::{
     cluster::Cluster,
-    load::{Attempt, Errand, Load},
+    load::{Attempt, Load, Scenario},
     shell,
 };
 
-/// With no failure for this long, and a success of every errand, the cluster has recovered.
+/// With no failure for this long, and a success of every scenario, the cluster has recovered.
 const CALM: Duration = Duration::from_secs(5);
 
 #[tokio::test(flavor = "multi_thread")]
@@ -20,7 +20,7 @@ async fn faults_lose_nothing_double_nothing_and_heal() {
     let mut cluster = Cluster::start().await;
     let load = Load::start(&cluster).await;
     let pg_ctl = std::env::var("TEST_PG_CTL").expect("run this by `just test-faults`");
-    println!("\n| Fault | Errands | Failed | Recovery |\n|---|---|---|---|");
+    println!("\n| Fault | Scenarios | Failed | Recovery |\n|---|---|---|---|");
 
     endure(&load, "None", &[], sleep(CALM)).await;
     endure(&load, "SIGTERM and restart, each replica in turn", &[], async {
@@ -37,7 +37,7 @@ async fn faults_lose_nothing_double_nothing_and_heal() {
         }
     })
     .await;
-    endure(&load, "`kill -9` and restart, each replica in turn, twice", &Errand::ALL, async {
+    endure(&load, "`kill -9` and restart, each replica in turn, twice", &Scenario::ALL, async {
         for place in (0..cluster.replicas.len()).chain(0..cluster.replicas.len()) {
             cluster.replicas[place].process.kill().await;
             sleep(Duration::from_millis(400)).await;
@@ -46,9 +46,9 @@ async fn faults_lose_nothing_double_nothing_and_heal() {
     })
     .await;
     let crash = format!("{pg_ctl} stop -m immediate && sleep 4 && {pg_ctl} start");
-    endure(&load, "PostgreSQL crashed, and away for 4 s", &Errand::ALL, shell(&crash)).await;
+    endure(&load, "PostgreSQL crashed, and away for 4 s", &Scenario::ALL, shell(&crash)).await;
 
-    let outward = [Errand::Announcement, Errand::Chat, Errand::Approval, Errand::Question];
+    let outward = [Scenario::Announcement, Scenario::Chat, Scenario::Approval, Scenario::Question];
     for (fault, is_stalled) in
         [("Outside services cut for 8 s", false), ("Outside services stalled for 8 s", true)]
     {
@@ -70,8 +70,8 @@ async fn faults_lose_nothing_double_nothing_and_heal() {
     println!("\n{acknowledged} acknowledged writes of {}, each stored once", attempts.len());
 }
 
-/// Causes a fault, waits for recovery, and checks that only the errands in `may_fail` did.
-async fn endure(load: &Load, name: &str, may_fail: &[Errand], fault: impl Future<Output = ()>) {
+/// Causes a fault, waits for recovery, and checks that only the scenarios in `may_fail` did.
+async fn endure(load: &Load, name: &str, may_fail: &[Scenario], fault: impl Future<Output = ()>) {
     let began = Instant::now();
     fault.await;
     let ended = Instant::now();
@@ -79,15 +79,15 @@ async fn endure(load: &Load, name: &str, may_fail: &[Errand], fault: impl Future
         let record = load.record();
         let failures = record.attempts.iter().filter(|attempt| attempt.failure.is_some());
         let since = failures.map(|attempt| attempt.started).fold(ended, Instant::max);
-        let works = |errand| {
+        let works = |scenario| {
             record
                 .attempts
                 .iter()
-                .any(|attempt| attempt.errand == errand && attempt.started > since)
+                .any(|attempt| attempt.scenario == scenario && attempt.started > since)
         };
         let is_settled =
             since.elapsed() > CALM && record.open.iter().all(|started| *started > since + CALM);
-        (is_settled && Errand::ALL.into_iter().all(works)).then_some(since)
+        (is_settled && Scenario::ALL.into_iter().all(works)).then_some(since)
     })
     .await;
 
@@ -103,7 +103,7 @@ async fn endure(load: &Load, name: &str, may_fail: &[Errand], fault: impl Future
     );
     let unexpected: Vec<_> = failed
         .iter()
-        .filter(|attempt| !may_fail.contains(&attempt.errand))
+        .filter(|attempt| !may_fail.contains(&attempt.scenario))
         .map(|attempt| &attempt.failure)
         .collect();
     assert!(unexpected.is_empty(), "{name}: {unexpected:#?}");
@@ -132,21 +132,21 @@ async fn assert_written_once(cluster: &Cluster, attempts: &[Attempt]) {
             .map(str::to_owned)
             .collect::<Vec<_>>()
     };
-    for errand in Errand::ALL {
-        let written: Vec<String> = match errand {
-            Errand::Feedback => table("feedback"),
-            Errand::Intent => table("intents"),
-            Errand::Chat => table("messages"),
-            Errand::Question => {
+    for scenario in Scenario::ALL {
+        let written: Vec<String> = match scenario {
+            Scenario::Feedback => table("feedback"),
+            Scenario::Intent => table("intents"),
+            Scenario::Chat => table("messages"),
+            Scenario::Question => {
                 cluster.outside.slack.posts().iter().map(Value::to_string).collect()
             }
-            Errand::Approval => {
+            Scenario::Approval => {
                 cluster.outside.fixture.state().calls.iter().map(|(_, body)| body.clone()).collect()
             }
-            Errand::Announcement => announcements(&operator).await,
+            Scenario::Announcement => announcements(&operator).await,
         };
         for Attempt { text, is_acknowledged, .. } in
-            attempts.iter().filter(|attempt| attempt.errand == errand)
+            attempts.iter().filter(|attempt| attempt.scenario == scenario)
         {
             let copies = written.iter().filter(|entry| entry.contains(text)).count();
             assert!(copies == 1 || (copies == 0 && !is_acknowledged), "{copies} of `{text}`");

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use approval::{Ledger, Standing, State};
+use approval::{ApprovalStatus, Ledger, State};
 use store::{AnyRow, Database, FromRow, Owner, Rows, Sql, Timestamp};
 
 use crate::error::{Error, refuse};
@@ -85,7 +85,7 @@ impl Confirmations {
                 .bind(id.trim())
                 .bind(call_digest);
             let Some(row) = self.database.read(select).await?.pop() else { return Ok(None) };
-            let Standing { state, ended_at, .. } = standing(&row)?;
+            let ApprovalStatus { state, ended_at, .. } = approval_status(&row)?;
             let progress = match state {
                 State::Running => {
                     self.ledger.pause().await;
@@ -107,7 +107,7 @@ impl Confirmations {
         let select = Sql::new("SELECT * FROM confirmations WHERE id = ?").bind(id.trim());
         let Some(row) = self.database.read(select).await?.pop() else { return Ok(false) };
         Ok(matches!(
-            standing(&row)?.state,
+            approval_status(&row)?.state,
             State::Running | State::Completed | State::OutcomeUnknown
         ))
     }
@@ -162,6 +162,6 @@ struct Completion {
     result: String,
 }
 
-fn standing(row: &AnyRow) -> store::Result<Standing> {
-    Ok(Standing::from_row(row)?.as_of(Timestamp::now()))
+fn approval_status(row: &AnyRow) -> store::Result<ApprovalStatus> {
+    Ok(ApprovalStatus::from_row(row)?.as_of(Timestamp::now()))
 }

@@ -2,7 +2,7 @@
 
 use std::{ops::Range, time::Duration};
 
-use identity::{Caller, Reach};
+use identity::{Caller, Visibility};
 use store::{Dialect, Organization, Owner, Sql, Timestamp, visible_to};
 
 use super::{
@@ -95,7 +95,7 @@ impl Selection {
         let after =
             |&Cursor { time, id }| Sql::new("AND (created_at, id) < (?, ?)").bind(time).bind(id);
         let rest = self.conditions.clone().append(cursor.map(after).unwrap_or_default());
-        if self.caller.reach() != Reach::Organization {
+        if self.caller.visibility() != Visibility::Organization {
             return Sql::new("feedback WHERE")
                 .append(visible_to(&self.caller))
                 .append(created_in(self.period.start..end))
@@ -176,13 +176,13 @@ impl Selection {
         let caller = &self.caller;
         let owner = |role, name: &str| Label::exact(role, &format!("{}{name}", caller.realm)).0;
         let person = owner("person", &caller.subject);
-        match caller.reach() {
-            Reach::Own => Some(person),
-            Reach::Organization => {
+        match caller.visibility() {
+            Visibility::Own => Some(person),
+            Visibility::Organization => {
                 let group = owner("group", caller.org.as_deref().unwrap_or_default());
                 Some(person.push("|| ' OR ' ||").append(group))
             }
-            Reach::Everyone => None,
+            Visibility::Everyone => None,
         }
     }
 }

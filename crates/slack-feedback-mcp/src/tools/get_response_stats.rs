@@ -4,7 +4,7 @@ use futures::future::join_all;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use server_kit::{Call, Effect, Tool, ToolError};
-use store::{Owner, Timestamp};
+use store::Owner;
 
 use crate::{
     db::{AnswerCount, QuestionFilter},

@@ -31,7 +31,7 @@ impl State {
 
 /// The ledger's columns of one approval. After reading it, apply [`Self::as_of`].
 #[derive(Debug, FromRow)]
-pub struct Standing {
+pub struct ApprovalStatus {
     pub state: State,
     /// When an open state expires.
     pub deadline: Timestamp,
@@ -41,7 +41,7 @@ pub struct Standing {
     pub ended_at: Option<Timestamp>,
 }
 
-impl Standing {
+impl ApprovalStatus {
     pub const COLUMNS: &str = "state, deadline, decided_by, decided_at, reason, ended_at";
 
     /// Ends an open state whose deadline has passed at `now`, even if no sweep has stored that yet.
