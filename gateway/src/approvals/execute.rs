@@ -112,7 +112,7 @@ impl Approvals {
                 let text = "The rules now want another person's approval, so nothing was run. Make the call again to ask anew.";
                 return Err(Refusal::advice(Outcome::Denied, text.into()));
             }
-            Err(PrepareError::NotOffered) => return Err(gone()),
+            Err(PrepareError::NoCatalog | PrepareError::NotOffered) => return Err(gone()),
             Err(PrepareError::Refused(refusal)) => return Err(refusal),
         };
 

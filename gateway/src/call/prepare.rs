@@ -66,7 +66,9 @@ pub(crate) struct Ask {
 }
 
 pub(crate) enum PrepareError {
-    /// The upstream has no catalog, or this name is not in it.
+    /// The upstream has not listed its tools yet.
+    NoCatalog,
+    /// The name is not in the upstream's catalog.
     NotOffered,
     Refused(Refusal),
 }
@@ -92,7 +94,7 @@ pub(crate) async fn prepare(
         return Err(Refusal::Scope(Arc::clone(namespace)).into());
     }
     upstream.await_connection().await;
-    let catalog = upstream.catalog().ok_or(PrepareError::NotOffered)?;
+    let catalog = upstream.catalog().ok_or(PrepareError::NoCatalog)?;
     let entry = catalog.named(kind).get(name).filter(|entry| origin.may_mean(entry));
     let entry = entry.ok_or(PrepareError::NotOffered)?;
     audit.target(Some(namespace), entry.canonical.as_str());

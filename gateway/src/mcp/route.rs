@@ -9,7 +9,7 @@ use crate::{
     call::{self, Call, Origin, Preparation, PrepareError, PreparedCall, Refusal},
     policy::Kind,
     protocol::{Era, NAME_HEADER, ToolName, mirror},
-    upstream::Upstream,
+    upstream::{Fault, Upstream},
 };
 
 /// Finds a request's upstream and prepares the call. Returns the method with it. Afterwards the
@@ -49,14 +49,11 @@ async fn by_name(
     let call = Call { caller, headers, upstream: &upstream, kind, name: local, origin };
     call::prepare(snapshot, call, params, entry).await.map_err(|error| match error {
         PrepareError::Refused(refusal) => refusal,
-        PrepareError::NotOffered => {
-            match upstream.current_fault().filter(|_| upstream.catalog().is_none()) {
-                Some(fault) => {
-                    Refusal::advice(fault.outcome(), fault.advice(namespace, ctx.entry.id()))
-                }
-                None => ctx.view().unknown(kind, &name),
-            }
+        PrepareError::NoCatalog => {
+            let fault = upstream.current_fault().unwrap_or_else(Fault::starting);
+            Refusal::advice(fault.outcome(), fault.advice(namespace, ctx.entry.id()))
         }
+        PrepareError::NotOffered => ctx.view().unknown(kind, &name),
     })
 }
 

@@ -58,6 +58,11 @@ fn hint(status: StatusCode) -> &'static str {
 }
 
 impl Fault {
+    /// The fault of a server that has not answered since it was added.
+    pub(crate) fn starting() -> Self {
+        Self::Unavailable("it has not answered yet".into())
+    }
+
     pub(crate) fn outcome(&self) -> Outcome {
         match self {
             Self::Unreachable(_)

@@ -64,7 +64,7 @@ impl Health {
                 Err(fault.clone().in_handshake())
             }
             Status::Down(fault) => Err(Fault::Unavailable(fault.to_string())),
-            Status::Starting => Err(Fault::Unavailable("it has not answered yet".into())),
+            Status::Starting => Err(Fault::starting()),
         }
     }
 
