@@ -80,7 +80,7 @@ impl Approvals {
             return Ok(());
         }
 
-        // A double click has got what it asked for.
+        // Repeating the same decision, as a double click does, succeeds.
         let current = self.get_for(id, person).await?.ok_or(DecideError::NotFound)?.status;
         let is_refused = matches!(current.state, State::Denied | State::Cancelled);
         let is_repeat =
@@ -115,8 +115,8 @@ impl Approvals {
     }
 }
 
-/// The reason that is stored when `person` withdraws an approval. Erasing them finds their name and
-/// words in this row only if the call or the decision is theirs.
+/// The reason that is stored when `person` withdraws an approval. It names them only if the call or
+/// the decision is theirs, because erasure would not find anyone else in this row.
 fn withdrawal(approval: &Approval, person: &Profile, reason: Option<&str>) -> String {
     let involved = [Some(&approval.caller.subject), approval.status.decided_by.as_ref()];
     if involved.contains(&Some(&person.subject)) {

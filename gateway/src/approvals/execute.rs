@@ -90,7 +90,7 @@ impl Approvals {
         };
         let upstream = snapshot.upstream(tool.namespace()).ok_or_else(gone)?;
         let name = tool.local();
-        // Only what the person saw.
+        // Send only the name and arguments that were approved.
         let mut params = RawObject::from([("name", raw(name))]);
         if let Some(arguments) = self.arguments(&approval.id).await? {
             params.set("arguments", arguments);

@@ -99,7 +99,7 @@ impl Approval {
             State::Completed | State::OutcomeUnknown => {
                 ended_at.is_some_and(|end| now < end + REPLAY_WINDOW)
             }
-            // Or an agent that only ever repeats its call would never hear the answer.
+            // Reused until the caller has been told, since some agents only repeat their call.
             State::Denied => !self.told && now < deadline,
             State::Expired | State::Cancelled => false,
         }

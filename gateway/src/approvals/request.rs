@@ -50,11 +50,11 @@ impl Approvals {
         let latest = Approval::select()
             .push("fingerprint = ? ORDER BY created_at DESC, deadline DESC LIMIT 1");
         let latest = Approval::all(&transaction.run(latest.bind(&fingerprint)).await?, now)?.pop();
-        // A delegate repeats nothing by itself: each of its calls is a person's new Run.
+        // A delegated call never reuses a finished approval: a person has asked for it again.
         let latest =
             latest.filter(|latest| caller.act.is_none() || latest.status.ended_at.is_none());
         if let Some(shared) = latest.filter(|latest| latest.is_shared(now)) {
-            // Otherwise it would sit where the person who must now decide it cannot see it.
+            // If the terms have changed, replace it, so that the new approvers can see it.
             if shared.status.state != State::Pending || *shared.terms == **terms {
                 return Ok(Some(shared.id));
             }

@@ -190,7 +190,7 @@ impl ApprovalWait {
             tokio::select! {
                 () = self.gateway.approvals.changed() => {}
                 () = sleep_until(until) => {}
-                // A gateway that stops waits for a call, as for any other, but not for a person.
+                // Shutdown waits for a running call, but not for a decision.
                 () = self.gateway.closing.cancelled(), if state == State::Pending => break,
             }
             approval = self.reread(&approval).await?;

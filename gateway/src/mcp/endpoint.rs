@@ -35,7 +35,7 @@ pub(crate) async fn serve(
     let request_id = entry.request_id.clone();
     let mut response = admit(gateway, only_namespace, request, entry).await;
     response.headers_mut().insert(protocol::REQUEST_ID_HEADER, request_id);
-    // As with writes to an upstream, replies cost less when they go out one after another.
+    // Yield so that replies are written in batches, which costs less CPU.
     tokio::task::yield_now().await;
     response
 }

@@ -35,7 +35,7 @@ pub(super) fn parse(json: RawJson) -> Result<Incoming, (Option<RawJson>, RpcErro
         let advice = "Send one JSON-RPC message as an object. Batches are not supported.";
         return Err((None, invalid(advice)));
     };
-    // Or each edit below would copy what the two share.
+    // Release the shared buffer, so that the edits below need no copy.
     drop(json);
     let id = message.remove("id").map(|id| id.detached());
     if id.as_ref().is_some_and(|id| id.text().is_none() && id.get().parse::<i128>().is_err()) {

@@ -141,7 +141,7 @@ impl Reply {
     pub(crate) fn parse(json: impl Into<Bytes>) -> Option<Self> {
         let json = RawJson::parse(wire::message_text(json.into())?).ok()?;
         let mut message = json.object_within(MAX_MEMBERS)?;
-        // Or each edit below would copy what the two share.
+        // Release the shared buffer, so that the edits below need no copy.
         drop(json);
         let id = message.remove("id");
         if is_too_wide(&message, 2) {

@@ -55,7 +55,7 @@ impl Provider {
             ("code_challenge", attempt.derive("verifier").hash()),
             ("code_challenge_method", "S256".to_owned()),
         ]);
-        // The standard ties a refresh token to this. The providers that we know by name do not.
+        // OpenID Connect requires this for a refresh token. The preset providers do not.
         if offline && self.config.provider.is_none() {
             parameters.insert("prompt", "consent".to_owned());
         }
