@@ -112,8 +112,11 @@ impl Document {
     ) -> Result<Self, Unreadable> {
         let media_type = media_type.unwrap_or_default().to_lowercase();
         let extension = format_of(name, &media_type).ok_or(Unreadable::UnknownFormat)?;
-        let encoding = declared_encoding(&media_type).unwrap_or_else(|| guess_encoding(bytes));
-        Self::decode(name, extension, bytes, encoding)
+        let guess = guess_encoding(bytes);
+        // Many web servers declare Latin-1 for whatever they serve, and any bytes are valid in it.
+        let declared = declared_encoding(&media_type)
+            .filter(|declared| !(declared.is_single_byte() && guess == UTF_8));
+        Self::decode(name, extension, bytes, declared.unwrap_or(guess))
     }
 
     fn decode(
@@ -244,6 +247,15 @@ mod tests {
         let page =
             [" ".repeat(2 * SAMPLE_BYTES).as_bytes(), b"<p>A caf\xE9 for Zo\xE9.</p>"].concat();
         assert_eq!(read("a.html", "", &page), "txt: A café for Zoé.");
+    }
+
+    #[test]
+    fn utf_8_that_is_declared_as_a_single_byte_encoding_is_not_garbled() {
+        for media_type in ["text/plain; charset=iso-8859-1", "text/plain; charset=us-ascii"] {
+            for bytes in ["Zoë Köln".as_bytes(), b"Zo\xEB K\xF6ln"] {
+                assert_eq!(Document::read("a", Some(media_type), bytes).unwrap().text, "Zoë Köln");
+            }
+        }
     }
 
     #[test]
