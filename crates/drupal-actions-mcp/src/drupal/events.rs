@@ -113,7 +113,13 @@ fn event_path(site: &UserClient<'_>, rest: &str) -> Result<String, DrupalError> 
 }
 
 fn decode(site: &UserClient<'_>, json: &Value) -> Result<Item, DrupalError> {
-    let schedule = json.get("schedule").and_then(|schedule| Schedule::deserialize(schedule).ok());
+    let schedule =
+        json.get("schedule").filter(|schedule| !schedule.is_null()).and_then(|schedule| {
+            // The event's other fields can still be shown and changed.
+            Schedule::deserialize(schedule)
+                .inspect_err(|error| tracing::warn!(%error, "cannot read an event's schedule"))
+                .ok()
+        });
     let zone = zone_of(json);
     let has_pending_revision = json.get("pending_revision") == Some(&true.into());
     let pending_occurrences = match json.get("pending_occurrences") {
