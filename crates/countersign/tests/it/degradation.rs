@@ -120,8 +120,8 @@ async fn a_call_without_an_answer_is_never_repeated_and_does_not_take_its_server
 async fn a_log_line_names_the_request_that_caused_it() {
     let (stack, _fixture) = up_with(Dialect::Modern, "").await;
     let client = stack.client(Era::Modern, "--sub u").await.at(&stack.url("/mcp?secret=hidden"));
-    let failed = client.call("test_vanish", json!({})).await.result();
-    let id = failed["_meta"]["countersign/request_id"].as_str().unwrap();
+    let failed = client.call("test_vanish", json!({})).await;
+    let id = failed.result()["_meta"]["countersign/request_id"].as_str().unwrap();
     stack.process.wait_for(&format!("request{{path=/mcp request_id={id}}}: a call failed")).await;
     assert!(!stack.process.log().contains("hidden"));
 }
