@@ -121,7 +121,7 @@ async fn a_log_line_names_the_request_that_caused_it() {
     let (stack, _fixture) = up_with(Dialect::Modern, "").await;
     let client = stack.client(Era::Modern, "--sub u").await.at(&stack.url("/mcp?secret=hidden"));
     let failed = client.call("test_vanish", json!({})).await;
-    let id = failed.result()["_meta"]["countersign/request_id"].as_str().unwrap();
+    let id = failed.message["result"]["_meta"]["countersign/request_id"].as_str().unwrap();
     stack.process.wait_for(&format!("request{{path=/mcp request_id={id}}}: a call failed")).await;
     assert!(!stack.process.log().contains("hidden"));
 }
