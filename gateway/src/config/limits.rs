@@ -27,8 +27,12 @@ pub(crate) struct Limits {
     /// Open notification streams. One person can have 64, or half the limit if that is less. A
     /// further stream gets 503.
     pub(crate) listening_streams: Amount,
-    /// Sessions with each upstream. Over the limit, the least used session is closed.
+    /// Sessions with each upstream. Over the limit, the least used session is closed. On the
+    /// HTTP+SSE transport, a call that needs one more gets an error result.
     pub(crate) upstream_sessions: Amount,
+    /// People's own stdio processes, for all upstreams together. One person can use half of the
+    /// capacity that others are not using. A call that needs one more gets an error result.
+    pub(crate) processes: Amount,
     /// Open approvals for each caller. A call that needs one more gets an error result.
     pub(crate) open_approvals: Amount,
     /// OAuth client registrations that have never been used. Over the limit, the oldest is removed.
@@ -50,7 +54,7 @@ pub(crate) struct Limits {
     /// The size of an access token. A larger one gets 401, or 431 if all the headers together
     /// exceed the limit by 48 KiB.
     pub(crate) token_bytes: Amount,
-    /// The size of an upstream's reply. For a larger one, the caller gets an error result: outcome
+    /// The size of a message from an upstream. For a larger one, the caller gets an error result: outcome
     /// unknown.
     pub(crate) upstream_reply_bytes: Amount,
     /// The time allowed for a request's headers, after which the connection is closed. It is also
@@ -72,6 +76,7 @@ impl Default for Limits {
             calls_in_flight: amount(1024),
             listening_streams: amount(4096),
             upstream_sessions: amount(1024),
+            processes: amount(100),
             open_approvals: amount(100),
             unused_clients: amount(10_000),
             body_bytes: amount(4 << 20),

@@ -9,6 +9,7 @@ mod changes;
 mod claims;
 pub(crate) mod condition;
 mod credential;
+mod enabled;
 mod issuer;
 mod limits;
 mod oauth;
@@ -77,6 +78,12 @@ pub(crate) struct Config {
     pub(crate) limits: Limits,
     /// Settings for the audit trail.
     pub(crate) audit: AuditConfig,
+    /// The namespaces that are turned off. Their tables are not in `upstreams`.
+    #[serde(skip)]
+    pub(crate) disabled: BTreeSet<Namespace>,
+    /// The tables that have only `enabled`, with its value. They are not in `upstreams` either.
+    #[serde(skip)]
+    pub(crate) built_in_switches: BTreeMap<String, bool>,
     #[serde(skip)]
     pub(crate) source: Source,
     /// The file before its variables are expanded, for comparing two versions.
@@ -87,8 +94,13 @@ pub(crate) struct Config {
 impl Config {
     /// Parses and checks a configuration file. `settings` gives the values for `${NAME}`.
     pub(crate) fn parse(source: Source, settings: &Settings) -> anyhow::Result<Self> {
-        let config: Self = source.deserialize(settings)?;
-        let config = Self { as_written: source.table()?, source, ..config };
+        let as_written = source.table()?;
+        let disabled = enabled::disabled(&as_written);
+        let built_in_switches = enabled::built_in_switches(&as_written);
+        let config: Self = source.deserialize(settings, |name| {
+            built_in_switches.contains_key(name) || disabled.contains(&Namespace(name.to_owned()))
+        })?;
+        let config = Self { disabled, built_in_switches, source, as_written, ..config };
         config.cross_check()?;
         Ok(config)
     }
@@ -191,6 +203,12 @@ mod tests {
                 "`UNSET` is not set",
             ),
             ("[upstreams.a]\ncommand = ['x']\ntrusted = true", 1, "only with `url`"),
+            ("[upstreams.a]\nurl = 'http://h'\nshared = true", 1, "only with `command`"),
+            ("[upstreams.a]\nurl = 'http://h'\nca_file = 'ca.pem'", 1, "`https://`"),
+            ("[upstreams.a]\nurl = 'http://h/${person.dir}'", 2, "only in an upstream's `args`"),
+            ("[upstreams.a]\ncommand = ['x', '${person.home}']", 2, "did you mean `person.dir`?"),
+            ("[upstreams.a]\ncommand = ['x', '${person.dir}']\nshared = true", 1, "remove `shared`"),
+            ("[upstreams.a]\ncommand = 'x'\nenabled = 'no'", 3, "expected a boolean"),
             ("[[issuers]]\nissuer = 'https://h'", 1, "set `audiences`"),
             ("[[rules]]\ntool = 'a'\ndecision = 'deny'", 2, "did you mean `tools`?"),
             ("[[rules]]\ntools = 'a'\ndecision = 'denny'", 3, "did you mean `deny`?"),
@@ -263,13 +281,29 @@ mod tests {
 
     #[test]
     fn variables_are_expanded_in_values_unless_escaped() {
-        let config =
-            Config::from_text("[upstreams.a]\ncommand = ['x', '${TOKEN}$${HOME}$']").unwrap();
+        let table = "command = ['x', '${TOKEN}$${HOME}$']\nargs = ['${person.dir}/$${person.dir}']";
+        let config = Config::from_text(&format!("[upstreams.a]\n{table}")).unwrap();
         let Some(Target::Command(target)) = config.upstreams.into_values().next().map(|u| u.target)
         else {
             panic!("not a command");
         };
-        assert_eq!(target.arguments, ["s3cret${HOME}$"]);
+        assert_eq!(
+            target.with_person_dir("/own").arguments,
+            ["s3cret${HOME}$", "/own/${person.dir}"]
+        );
+    }
+
+    #[test]
+    fn a_disabled_upstream_needs_no_variables() {
+        let config = Config::from_text(
+            "[upstreams]\na = { enabled = false, url = '${UNSET}' }\nb.enabled = false\n\
+             c.enabled = true\nd = { enabled = true, command = 'x' }",
+        )
+        .unwrap();
+        let namespace = |name: &str| Namespace(name.into());
+        assert_eq!(config.disabled, ["a", "b"].map(namespace).into());
+        assert_eq!(config.built_in_switches, [("b".into(), false), ("c".into(), true)].into());
+        assert_eq!(config.upstreams.into_keys().collect::<Vec<_>>(), [namespace("d")]);
     }
 
     proptest! {

@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::anyhow;
+use anyhow::{anyhow, ensure};
 use secrecy::ExposeSecret;
 use serde::de::DeserializeOwned;
 use service::Settings;
@@ -14,6 +14,10 @@ use toml::{
     Spanned,
     de::{DeTable, DeValue},
 };
+
+/// What `${person.dir}` expands to until a process starts. No real argument or variable can hold it,
+/// because of the NUL.
+pub(super) const PERSON_DIR: &str = "\0person.dir";
 
 /// The path and text of a configuration file.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -59,14 +63,22 @@ impl Source {
         anyhow!("`{}`, line {}: {message:#}", self.path.display(), self.line(span))
     }
 
-    /// Parses the text, and expands the variables in its strings.
+    /// Parses the text, and expands the variables in its strings. It leaves out the tables of the
+    /// upstreams that `is_skipped` names.
     pub(super) fn deserialize<T: DeserializeOwned>(
         &self,
         settings: &Settings,
+        is_skipped: impl Fn(&str) -> bool,
     ) -> anyhow::Result<T> {
-        let mut expander = Expander { source: self, settings, used: Vec::new() };
+        let mut expander = Expander { source: self, settings, path: Vec::new(), used: Vec::new() };
         let mut table = DeTable::parse(&self.text).map_err(|error| expander.explain(&error))?;
-        table.get_mut().iter_mut().try_for_each(|(_, value)| expander.expand(value))?;
+        if let Some(DeValue::Table(upstreams)) =
+            table.get_mut().get_mut("upstreams").map(Spanned::get_mut)
+        {
+            let all = std::mem::take(upstreams).into_iter();
+            upstreams.extend(all.filter(|(name, _)| !is_skipped(name.get_ref())));
+        }
+        expander.expand_table(table.get_mut())?;
         T::deserialize(toml::Deserializer::from(table)).map_err(|error| expander.explain(&error))
     }
 }
@@ -76,15 +88,26 @@ impl Source {
 struct Expander<'a> {
     source: &'a Source,
     settings: &'a Settings,
+    /// The keys that lead to the value being expanded.
+    path: Vec<String>,
     /// The name and value of each variable that was expanded.
     used: Vec<(String, String)>,
 }
 
 impl Expander<'_> {
+    fn expand_table(&mut self, table: &mut DeTable) -> anyhow::Result<()> {
+        for (key, value) in table.iter_mut() {
+            self.path.push(key.get_ref().to_string());
+            self.expand(value)?;
+            self.path.pop();
+        }
+        Ok(())
+    }
+
     fn expand(&mut self, value: &mut Spanned<DeValue>) -> anyhow::Result<()> {
         let span = value.span();
         match value.get_mut() {
-            DeValue::Table(table) => table.iter_mut().try_for_each(|(_, value)| self.expand(value)),
+            DeValue::Table(table) => self.expand_table(table),
             DeValue::Array(array) => array.iter_mut().try_for_each(|value| self.expand(value)),
             DeValue::String(text) => {
                 *text = self.expand_text(text).map_err(|e| self.source.error(&span, e))?.into();
@@ -106,14 +129,30 @@ impl Expander<'_> {
             let (name, rest) = (after.split_once('}')).ok_or_else(|| {
                 anyhow!("`${{` has no `}}`; write `$${{` for the characters themselves")
             })?;
-            let value = (self.settings.secret(name)?).ok_or_else(|| {
-                anyhow!("`{name}` is not set; set it, or `{name}_FILE`, or add it to `.env`")
-            })?;
-            expanded.push_str(value.expose_secret());
-            self.used.push((name.to_owned(), value.expose_secret().to_owned()));
+            expanded.push_str(&self.variable(name)?);
             text = rest;
         }
         Ok(expanded + text)
+    }
+
+    fn variable(&mut self, name: &str) -> anyhow::Result<String> {
+        let value = if name.starts_with("person.") {
+            let is_for_process = matches!(&*self.path, [table, _, key, ..]
+                if table == "upstreams" && matches!(&**key, "command" | "args" | "env" | "cwd"));
+            ensure!(name == "person.dir", "there is no `${{{name}}}`; did you mean `person.dir`?");
+            ensure!(
+                is_for_process,
+                "`${{person.dir}}` works only in an upstream's `args`, `env` and `cwd`"
+            );
+            PERSON_DIR.to_owned()
+        } else {
+            let secret = self.settings.secret(name)?.ok_or_else(|| {
+                anyhow!("`{name}` is not set; set it, or `{name}_FILE`, or add it to `.env`")
+            })?;
+            secret.expose_secret().to_owned()
+        };
+        self.used.push((name.to_owned(), value.clone()));
+        Ok(value)
     }
 
     /// Converts a TOML error: it hides the values of variables, and suggests a spelling.

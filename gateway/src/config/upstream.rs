@@ -1,6 +1,6 @@
 //! `[upstreams.<namespace>]`.
 
-use std::{collections::BTreeMap, net::SocketAddr};
+use std::{collections::BTreeMap, net::SocketAddr, path::PathBuf};
 
 use anyhow::{Context, bail, ensure};
 use axum::http::{HeaderMap, HeaderName, HeaderValue, Uri, header::AUTHORIZATION};
@@ -11,7 +11,8 @@ use super::{
     checked_table,
     credential::CredentialTable,
     limits::{Amount, Seconds},
-    values::HttpUrl,
+    source::PERSON_DIR,
+    values::{HttpUrl, List},
 };
 
 const MAX_NAMESPACE: usize = 24;
@@ -46,6 +47,8 @@ pub(crate) struct UpstreamConfig {
     pub(crate) timeout_seconds: Option<Seconds>,
     pub(crate) calls_in_flight: Option<Amount>,
     pub(crate) refresh_seconds: Seconds,
+    pub(crate) start_timeout_seconds: Seconds,
+    pub(crate) idle_timeout_seconds: Seconds,
 }
 
 /// How an upstream is reached.
@@ -64,6 +67,7 @@ pub(crate) struct HttpTarget {
     /// Whether it gets a token with which it can call other upstreams as the caller.
     pub(crate) delegate: bool,
     pub(crate) credential: Option<Box<ExchangeTerms>>,
+    pub(crate) ca_file: Option<PathBuf>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -71,19 +75,48 @@ pub(crate) struct CommandTarget {
     pub(crate) program: String,
     pub(crate) arguments: Vec<String>,
     pub(crate) env: BTreeMap<String, String>,
+    pub(crate) cwd: Option<String>,
+    /// Whether one process serves everyone.
+    pub(crate) shared: bool,
+}
+
+impl CommandTarget {
+    pub(crate) fn uses_person_dir(&self) -> bool {
+        let mut values = self.arguments.iter().chain(self.env.values()).chain(&self.cwd);
+        values.any(|value| value.contains(PERSON_DIR))
+    }
+
+    /// Returns a copy with `directory` in place of each `${person.dir}`.
+    pub(crate) fn with_person_dir(&self, directory: &str) -> Self {
+        let mut target = self.clone();
+        let values = target.arguments.iter_mut().chain(target.env.values_mut());
+        for value in values.chain(&mut target.cwd) {
+            *value = value.replace(PERSON_DIR, directory);
+        }
+        target
+    }
 }
 
 /// An [MCP server behind the gateway](upstreams.md). The table's name is its namespace: up to 24
 /// lower-case letters and digits, other than the reserved `gateway`.
 ///
-/// Give either `url` or `command`. `headers`, `trusted`, `delegate` and `credential` work only with
-/// `url`, and `env` only with `command`.
+/// Give either `url` or `command`. `headers`, `ca_file`, `trusted`, `delegate` and `credential` work
+/// only with `url`. `args`, `env`, `cwd` and `shared` work only with `command`.
 #[derive(Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a key of the table")]
 pub(super) struct UpstreamTable {
-    /// A Streamable HTTP endpoint. The gateway does not follow redirects or use a proxy.
+    /// `false` [turns the server off](upstreams.md#turning-a-server-off), and the rest of its table
+    /// is not read. For a built-in server, write only this key.
+    #[serde(default = "default_enabled")]
+    #[expect(dead_code, reason = "disabled tables are set aside before this is read")]
+    enabled: bool,
+    /// An endpoint of the Streamable HTTP transport, or of the older HTTP+SSE transport.
     url: Option<HttpUrl>,
+    /// A PEM file of certificates to trust for this server, besides the system's: a private
+    /// certificate authority's, or the server's own if it is self-signed.
+    ca_file: Option<PathBuf>,
     /// Headers to send with each request. The caller's own token and headers are never forwarded.
     #[serde(default)]
     headers: BTreeMap<String, String>,
@@ -96,13 +129,29 @@ pub(super) struct UpstreamTable {
     delegate: bool,
     /// Sends each caller's own credential, obtained by token exchange.
     credential: Option<CredentialTable>,
-    /// The program and arguments of a stdio server. It runs without a shell, in the configuration
-    /// file's directory.
-    command: Option<Vec<String>>,
-    /// The program's entire environment. Nothing is inherited, so launchers such as `npx` need
-    /// `PATH = "${PATH}"` and `HOME = "${HOME}"`.
+    /// The program of a stdio server, or a list of the program and its arguments. It runs without a
+    /// shell.
+    command: Option<List<String>>,
+    /// The program's arguments.
+    #[serde(default)]
+    args: Vec<String>,
+    /// Variables for the program. Of the gateway's own, it inherits only `HOME`, `LOGNAME`, `PATH`,
+    /// `SHELL`, `TERM` and `USER`.
     #[serde(default)]
     env: BTreeMap<String, String>,
+    /// The program's working directory. The default is the configuration file's directory.
+    cwd: Option<String>,
+    /// Runs one process for everyone. By default [each person has their
+    /// own](upstreams.md#stdio-servers), and can be given a private directory by `${person.dir}` in
+    /// `args`, `env` and `cwd`.
+    #[serde(default)]
+    shared: bool,
+    /// How long the server may take to answer its handshake, and then to give its first list.
+    #[serde(default = "default_start_timeout")]
+    start_timeout_seconds: Seconds,
+    /// How long a person's process or HTTP+SSE session is kept after their last call.
+    #[serde(default = "default_idle_timeout")]
+    idle_timeout_seconds: Seconds,
     /// How long a call may go without a message. Progress notifications reset the timer, for up to
     /// an hour in total. It overrides `upstream_timeout_seconds` in `[limits]`.
     timeout_seconds: Option<Seconds>,
@@ -134,59 +183,45 @@ impl BuiltInServer {
             trusted: true,
             delegate: self.delegate,
             credential: self.credential.clone(),
+            ca_file: None,
         });
         let upstream = UpstreamConfig {
             target,
             timeout_seconds: None,
             calls_in_flight: None,
             refresh_seconds: default_refresh(),
+            start_timeout_seconds: default_start_timeout(),
+            idle_timeout_seconds: default_idle_timeout(),
         };
         Ok((self.namespace.to_owned().try_into()?, upstream))
     }
+}
+
+fn default_enabled() -> bool {
+    true
 }
 
 fn default_refresh() -> Seconds {
     Seconds::of(30)
 }
 
+fn default_start_timeout() -> Seconds {
+    Seconds::of(120)
+}
+
+fn default_idle_timeout() -> Seconds {
+    Seconds::of(900)
+}
+
 impl UpstreamConfig {
-    fn check(table: UpstreamTable) -> anyhow::Result<Self> {
-        let UpstreamTable { url, headers, trusted, delegate, credential, command, env, .. } = table;
-        let target = match (url, command.as_deref()) {
-            (Some(HttpUrl(url)), None) => {
-                ensure!(env.is_empty(), "`env` works only with `command`; use `headers`");
-                let headers = header_map(&headers)?;
-                ensure!(
-                    !(trusted && headers.contains_key(AUTHORIZATION)),
-                    "a `trusted` upstream gets the gateway's own token; remove `trusted` or the \
-                     `Authorization` header"
-                );
-                ensure!(
-                    trusted || !delegate,
-                    "`delegate` lets a server act as its callers; it needs `trusted = true`"
-                );
-                let credential = credential.map(CredentialTable::check).transpose()?.map(Box::new);
-                Target::Http(HttpTarget {
-                    url: url.as_str().parse()?,
-                    headers,
-                    trusted,
-                    delegate,
-                    credential,
-                })
-            }
+    fn check(mut table: UpstreamTable) -> anyhow::Result<Self> {
+        let target = match (table.url.take(), table.command.take().as_deref()) {
+            (Some(url), None) => Target::Http(table.http_target(&url)?),
             (None, Some([program, arguments @ ..])) => {
-                ensure!(
-                    headers.is_empty() && !trusted && !delegate && credential.is_none(),
-                    "`headers`, `trusted`, `delegate` and `credential` work only with `url`"
-                );
-                Target::Command(CommandTarget {
-                    program: program.clone(),
-                    arguments: arguments.into(),
-                    env,
-                })
+                Target::Command(table.command_target(program, arguments)?)
             }
             _ => bail!(
-                r#"give either `url` or `command`, such as `command = ["program", "argument"]`"#
+                r#"give either `url` or `command`, such as `command = "program"` with `args = ["argument"]`"#
             ),
         };
         Ok(Self {
@@ -194,7 +229,67 @@ impl UpstreamConfig {
             timeout_seconds: table.timeout_seconds,
             calls_in_flight: table.calls_in_flight,
             refresh_seconds: table.refresh_seconds,
+            start_timeout_seconds: table.start_timeout_seconds,
+            idle_timeout_seconds: table.idle_timeout_seconds,
         })
+    }
+}
+
+impl UpstreamTable {
+    fn http_target(&mut self, HttpUrl(url): &HttpUrl) -> anyhow::Result<HttpTarget> {
+        ensure!(self.env.is_empty(), "`env` works only with `command`; use `headers`");
+        ensure!(
+            self.args.is_empty() && self.cwd.is_none() && !self.shared,
+            "`args`, `cwd` and `shared` work only with `command`"
+        );
+        ensure!(
+            self.ca_file.is_none() || url.scheme() == "https",
+            "`ca_file` works only with a `url` that starts with `https://`"
+        );
+        let headers = header_map(&self.headers)?;
+        ensure!(
+            !(self.trusted && headers.contains_key(AUTHORIZATION)),
+            "a `trusted` upstream gets the gateway's own token; remove `trusted` or the \
+             `Authorization` header"
+        );
+        ensure!(
+            self.trusted || !self.delegate,
+            "`delegate` lets a server act as its callers; it needs `trusted = true`"
+        );
+        let credential = self.credential.take().map(CredentialTable::check).transpose()?;
+        Ok(HttpTarget {
+            url: url.as_str().parse()?,
+            headers,
+            trusted: self.trusted,
+            delegate: self.delegate,
+            credential: credential.map(Box::new),
+            ca_file: self.ca_file.take(),
+        })
+    }
+
+    fn command_target(&self, program: &str, arguments: &[String]) -> anyhow::Result<CommandTarget> {
+        ensure!(
+            self.headers.is_empty()
+                && self.ca_file.is_none()
+                && !self.trusted
+                && !self.delegate
+                && self.credential.is_none(),
+            "`headers`, `ca_file`, `trusted`, `delegate` and `credential` work only with `url`"
+        );
+        ensure!(!program.trim().is_empty(), "`command` is empty; name the program to run");
+        ensure!(!program.contains(PERSON_DIR), "`${{person.dir}}` cannot name the program");
+        let target = CommandTarget {
+            program: program.to_owned(),
+            arguments: [arguments, &self.args].concat(),
+            env: self.env.clone(),
+            cwd: self.cwd.clone(),
+            shared: self.shared,
+        };
+        ensure!(
+            !(target.shared && target.uses_person_dir()),
+            "a shared process is nobody's own; remove `shared` or `${{person.dir}}`"
+        );
+        Ok(target)
     }
 }
 
