@@ -10,12 +10,13 @@ mod health;
 mod lines;
 mod listen;
 mod metrics;
+mod output_log;
 mod process;
 mod request_span;
 mod semaphore;
 mod settings;
 mod signals;
-mod stderr;
+
 mod text_file;
 mod trace;
 
@@ -27,11 +28,11 @@ pub use health::{check_health, health_routes};
 pub use lines::map_lines;
 pub use listen::{HeaderLimits, listen, local_url, parse_address, serve};
 pub use metrics::export_metrics;
+pub use output_log::log_stderr;
 pub use process::{DataDir, LogFormat, run_main};
 pub use request_span::record_request_id;
 pub use semaphore::{PerUserSemaphore, Permit};
 pub use settings::{GATEWAY_URL, Settings, parse_http_url};
 pub use signals::shutdown_signal;
-pub use stderr::log_stderr;
 pub use text_file::{decode_text, read_text};
 pub use trace::{Span, export_traces};
