@@ -5,7 +5,7 @@
 
 use serde_json::Value;
 
-use crate::{JSON_VALUES, ObjectWriter, RawJson, has_more_values};
+use crate::{JSON_VALUES, ObjectWriter, RawJson, has_more_values, schema::Schema};
 
 /// The keys that n8n adds to every call.
 const HOST_KEYS: [&str; 5] = ["toolCallId", "tool", "sessionId", "action", "chatInput"];
@@ -16,7 +16,8 @@ const MAX_EMBEDDED_DEPTH: usize = 16;
 /// Cleans a call's arguments against the tool's input schema. Returns `None` if they need no
 /// change.
 pub fn clean_arguments(schema: &Value, arguments: &RawJson) -> Option<RawJson> {
-    clean_object(schema, arguments, &HOST_KEYS)
+    let schema = Schema::root(schema).only_choice_for("object")?;
+    clean_object(schema, arguments, if schema.is_composed() { &[] } else { &HOST_KEYS })
 }
 
 enum Cleaning {
@@ -25,13 +26,13 @@ enum Cleaning {
     Remove,
 }
 
-fn clean_object(schema: &Value, object: &RawJson, host_keys: &[&str]) -> Option<RawJson> {
-    let (object, properties) = (object.object()?, schema.get("properties"));
+fn clean_object(schema: Schema, object: &RawJson, host_keys: &[&str]) -> Option<RawJson> {
+    let object = object.object()?;
     let cleanings = object.entries().map(|(name, value)| {
-        let property = properties.and_then(|properties| properties.get(name));
+        let property = schema.property(name);
         let is_unwanted = property
             .map_or_else(|| host_keys.contains(&name), |property| is_placeholder(property, value));
-        if is_unwanted && !keyword_contains(schema, "required", name) {
+        if is_unwanted && !schema.requires(name) {
             return Cleaning::Remove;
         }
         property
@@ -53,9 +54,8 @@ fn clean_object(schema: &Value, object: &RawJson, host_keys: &[&str]) -> Option<
     Some(writer.finish())
 }
 
-fn clean_array(schema: &Value, array: &RawJson) -> Option<RawJson> {
-    // In a tuple, `items` describes only the tail.
-    let item_schema = schema.get("items").filter(|_| schema.get("prefixItems").is_none())?;
+fn clean_array(schema: Schema, array: &RawJson) -> Option<RawJson> {
+    let item_schema = schema.items()?;
     let (mut items, mut changed) = (array.items()?, false);
     for item in &mut items {
         if let Some(cleaned) = clean(item_schema, item) {
@@ -65,55 +65,29 @@ fn clean_array(schema: &Value, array: &RawJson) -> Option<RawJson> {
     changed.then(|| RawJson::array(&items))
 }
 
-fn clean(schema: &Value, value: &RawJson) -> Option<RawJson> {
+fn clean(schema: Schema, value: &RawJson) -> Option<RawJson> {
     match type_of(value) {
-        "object" => clean_object(schema, value, &[]),
-        "array" => clean_array(schema, value),
-        "string" if !allows_type(schema, "string") => unquote(schema, value),
+        "object" => clean_object(schema.only_choice_for("object")?, value, &[]),
+        "array" => clean_array(schema.only_choice_for("array")?, value),
+        "string" if !schema.allows_type("string") => unquote(schema, value),
         _ => None,
     }
 }
 
 /// Parses `"5"` or `"[\"a\"]"` once, if that gives a type that the schema wants.
-fn unquote(schema: &Value, string: &RawJson) -> Option<RawJson> {
+fn unquote(schema: Schema, string: &RawJson) -> Option<RawJson> {
     let text = string.text().filter(|text| !has_more_values(text.as_bytes(), JSON_VALUES))?;
     let value = RawJson::parse_strictly(&*text, MAX_EMBEDDED_DEPTH).ok()?;
-    allows_type(schema, type_of(&value)).then(|| clean(schema, &value).unwrap_or(value))
+    schema.allows_type(type_of(&value)).then(|| clean(schema, &value).unwrap_or(value))
 }
 
 /// Checks whether `value` is a `null` or `""` that stands for an unused field.
-fn is_placeholder(schema: &Value, value: &RawJson) -> bool {
+fn is_placeholder(schema: Schema, value: &RawJson) -> bool {
     match value.get() {
-        "null" => !allows_type(schema, "null"),
-        r#""""# => {
-            !allows_type(schema, "string")
-                || (schema.get("enum").is_some() && !keyword_contains(schema, "enum", ""))
-        }
+        "null" => !schema.allows_type("null"),
+        r#""""# => !schema.allows_empty_string(),
         _ => false,
     }
-}
-
-/// Checks whether the schema allows a JSON type. A schema that names no type allows all.
-fn allows_type(schema: &Value, found: &str) -> bool {
-    let matches = |wanted: &Value| wanted == found || (wanted == "integer" && found == "number");
-    if found == "null" && schema.get("nullable") == Some(&Value::Bool(true)) {
-        return true;
-    }
-    match (schema.get("type"), schema.get("anyOf").or_else(|| schema.get("oneOf"))) {
-        (Some(Value::Array(types)), _) => types.iter().any(matches),
-        (Some(wanted), _) => matches(wanted),
-        (None, Some(Value::Array(choices))) => {
-            choices.iter().any(|choice| allows_type(choice, found))
-        }
-        (None, _) => true,
-    }
-}
-
-fn keyword_contains(schema: &Value, keyword: &str, entry: &str) -> bool {
-    schema
-        .get(keyword)
-        .and_then(Value::as_array)
-        .is_some_and(|list| list.iter().any(|e| e == entry))
 }
 
 fn type_of(value: &RawJson) -> &'static str {
@@ -138,6 +112,13 @@ mod tests {
         let schema = json!({
             "type": "object",
             "required": ["id"],
+            "$defs": {
+                "a filter": {
+                    "type": "object",
+                    "properties": { "n": { "type": "integer" }, "and": { "$ref": "#/$defs/a%20filter" } },
+                },
+                "endless": { "anyOf": [{ "$ref": "#/$defs/endless" }, { "$ref": "#/$defs/endless" }] },
+            },
             "properties": {
                 "id": { "type": "integer" },
                 "text": { "type": "string" },
@@ -145,6 +126,13 @@ mod tests {
                 "status": { "type": "string", "enum": ["new"] },
                 "done": { "anyOf": [{ "type": "boolean" }, { "type": "null" }] },
                 "anything": {},
+                "filter": { "$ref": "#/$defs/a%20filter" },
+                "maybe": { "anyOf": [{ "$ref": "#/$defs/a%20filter" }, { "type": "null" }] },
+                "wrapped": { "allOf": [{ "$ref": "#/$defs/a%20filter" }], "description": "Old." },
+                "either": { "oneOf": [{ "$ref": "#/$defs/a%20filter" }, { "type": "object" }] },
+                "named": { "$ref": "#/properties/text" },
+                "remote": { "$ref": "https://example.org/schema" },
+                "endless": { "$ref": "#/$defs/endless" },
                 "rows": {
                     "type": "array",
                     "items": { "type": "object", "properties": { "n": { "type": "number" } } },
@@ -172,12 +160,37 @@ mod tests {
     }
 
     #[test]
+    fn references_and_unions_are_followed() {
+        for name in ["filter", "maybe", "wrapped"] {
+            check(
+                &format!(r#"{{"{name}":"{{\"n\":\"1\",\"and\":{{\"n\":\"2\"}}}}"}}"#),
+                Some(&format!(r#"{{"{name}":{{"n":1,"and":{{"n":2}}}}}}"#)),
+            );
+        }
+        check(r#"{"either":"{\"n\":\"1\"}"}"#, Some(r#"{"either":{"n":"1"}}"#));
+        check(r#"{"filter":null,"maybe":null}"#, Some(r#"{"maybe":null}"#));
+        check(r#"{"named":"{}","remote":"{}","endless":"{}"}"#, None);
+    }
+
+    #[test]
     fn keys_from_n8n_go_unless_the_tool_declares_them() {
         check(
             r#"{"id":1,"toolCallId":"c","tool":"t","sessionId":"s","action":"a","chatInput":"i"}"#,
             Some(r#"{"id":1,"action":"a"}"#),
         );
         check(r#"{"rows":[{"tool":"kept"}]}"#, None);
+    }
+
+    #[test]
+    fn a_key_that_a_member_of_a_union_may_declare_stays() {
+        for keyword in ["allOf", "anyOf", "oneOf"] {
+            let members = json!([{ "properties": { "action": { "const": "list" } } }, {}]);
+            let schema = json!({ "type": "object", keyword: members });
+            assert!(
+                clean_arguments(&schema, &RawJson::parse(r#"{"action":"list"}"#).unwrap())
+                    .is_none()
+            );
+        }
     }
 
     #[test]

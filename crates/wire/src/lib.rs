@@ -9,6 +9,7 @@ mod digest;
 mod headers;
 mod raw;
 mod rpc;
+mod schema;
 mod sse;
 
 pub use arguments::clean_arguments;
