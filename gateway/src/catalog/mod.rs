@@ -1,6 +1,7 @@
 //! One upstream's listing, under the names that the gateway publishes.
 
 mod listing;
+mod schema;
 mod shape;
 
 use std::{

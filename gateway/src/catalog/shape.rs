@@ -4,8 +4,11 @@
 //! list is everyone's. So an optional field that is wrong is left out, and an entry whose required
 //! field is wrong is withheld.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use wire::{RawJson, RawObject, raw};
+
+use super::schema::{repair_input_schema, repair_output_schema};
+use crate::protocol::without_lone_surrogates;
 
 const MAX_DEPTH: usize = 64;
 const MAX_VALUES: usize = 50_000;
@@ -35,6 +38,7 @@ pub(super) fn repair(
     json: &RawJson,
     withheld: &mut Vec<String>,
 ) -> Option<RawObject> {
+    let json = &without_lone_surrogates(json);
     let mut entry = json.object().unwrap_or_default();
     let Some(name) = entry.text(shape.key()).filter(|name| !name.is_empty()) else {
         withheld.push(format!("an entry has no `{}`", shape.key()));
@@ -45,25 +49,29 @@ pub(super) fn repair(
         withheld.push(format!("`{name}` has more than the limit of {MAX_VALUES} values"));
         return None;
     }
-    let readable = RawJson::parse_strictly(json.get(), MAX_DEPTH).is_ok();
-    let Some(Value::Object(fields)) =
-        readable.then(|| serde_json::from_str(json.get()).ok()).flatten()
-    else {
+    if RawJson::parse_strictly(json.get(), MAX_DEPTH).is_err() {
         withheld.push(format!("`{name}` nests too deeply, or repeats a key"));
         return None;
-    };
+    }
+    let fields: serde_json::Map<_, _> = serde_json::from_str(json.get())
+        .map_err(|error| withheld.push(format!("`{name}` cannot be read: {error}")))
+        .ok()?;
 
     for (field, value) in &fields {
-        let is_schema = matches!(&**field, "inputSchema" | "outputSchema");
-        match is_schema.then(|| repair_schema(value)) {
+        let schema = match &**field {
+            "inputSchema" => Some(repair_input_schema(value)),
+            "outputSchema" => Some(repair_output_schema(value)),
+            _ => None,
+        };
+        match schema {
             Some(Some(repaired)) if repaired == *value => {}
             Some(Some(repaired)) => entry.replace(field, raw(&repaired)),
             None if fits(field, value) => {}
             _ => {
                 entry.remove(field);
-                withheld.extend(
-                    (!value.is_null()).then(|| format!("the `{field}` of `{name}` is not valid")),
-                );
+                let is_empty = value.is_null() || value.as_array().is_some_and(Vec::is_empty);
+                withheld
+                    .extend((!is_empty).then(|| format!("the `{field}` of `{name}` is not valid")));
             }
         }
     }
@@ -106,28 +114,6 @@ fn fits(field: &str, value: &Value) -> bool {
     }
 }
 
-/// Spells a boolean property as an object, which means the same. `None` if the schema is no object's.
-fn repair_schema(schema: &Value) -> Option<Value> {
-    let mut schema =
-        schema.as_object().filter(|schema| schema.get("type") == Some(&json!("object")))?.clone();
-    schema.retain(|keyword, value| {
-        !(value.is_null() && matches!(&**keyword, "properties" | "required"))
-    });
-    if let Some(properties) = schema.get_mut("properties") {
-        for property in properties.as_object_mut()?.values_mut() {
-            match property {
-                Value::Object(_) => {}
-                Value::Bool(true) => *property = json!({}),
-                Value::Bool(false) => *property = json!({ "not": {} }),
-                _ => return None,
-            }
-        }
-    }
-    let names_required =
-        |names: &Value| names.as_array().is_some_and(|all| all.iter().all(Value::is_string));
-    schema.get("required").is_none_or(names_required).then(|| schema.into())
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -158,6 +144,17 @@ mod tests {
         assert_eq!(
             repaired(Shape::Resource, r#"{"uri":"a://b"}"#).0.unwrap(),
             r#"{"uri":"a://b","name":"a://b"}"#
+        );
+    }
+
+    #[test]
+    fn half_an_emoji_is_replaced_and_nothing_else() {
+        let tool = |text: &str| {
+            format!(r#"{{"name":"a","description":"{text}","inputSchema":{{"type":"object"}}}}"#)
+        };
+        assert_eq!(
+            repaired(Shape::Tool, &tool(r"\ude00 \ud83d\ude00 \\ud83d \uD83D")),
+            (Some(tool(r"\ufffd \ud83d\ude00 \\ud83d \ufffd")), Vec::new())
         );
     }
 

@@ -2,6 +2,7 @@
 
 pub(crate) mod mirror;
 mod outbox;
+mod surrogates;
 mod tool_name;
 
 use axum::http::HeaderName;
@@ -9,6 +10,7 @@ use bytes::Bytes;
 pub(crate) use outbox::Outbox;
 use serde::Serialize;
 use serde_json::{Value, json};
+pub(crate) use surrogates::without_lone_surrogates;
 pub(crate) use tool_name::ToolName;
 use wire::{RawJson, RawObject, raw};
 
