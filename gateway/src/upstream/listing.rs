@@ -1,7 +1,8 @@
 //! Reading an upstream's lists.
 
-use std::time::Duration;
+use std::{collections::HashSet, time::Duration};
 
+use axum::http::StatusCode;
 use futures::future::join_all;
 use identity::Caller;
 use serde_json::Value;
@@ -28,12 +29,26 @@ pub(super) async fn fetch_tools(
         Era::Legacy => None,
     };
     let server_info = fresh.as_ref().unwrap_or(server_info);
+    let capabilities = server_info.get("capabilities").cloned().unwrap_or_default();
+    let tools = match every_page(connection, caller, "tools/list", "tools").await {
+        // Some servers have tools without declaring them, so even one that declares none is asked.
+        Err(
+            Fault::Unavailable(_)
+            | Fault::Rejected(StatusCode::BAD_REQUEST | StatusCode::NOT_FOUND),
+        ) if offers_only_other_lists(&capabilities) => Vec::new(),
+        tools => tools?,
+    };
     Ok(Listing {
-        capabilities: server_info.get("capabilities").cloned().unwrap_or_default(),
+        capabilities,
         instructions: server_info.get("instructions").and_then(Value::as_str).map(Into::into),
-        tools: every_page(connection, caller, "tools/list", "tools").await?,
+        tools,
         ..previous
     })
+}
+
+fn offers_only_other_lists(capabilities: &Value) -> bool {
+    let declares = |list| capabilities.get(list).is_some();
+    !declares("tools") && (declares("prompts") || declares("resources"))
 }
 
 /// Reads the other lists. One that fails stays as it was, since the server's tools still work.
@@ -58,6 +73,7 @@ pub(super) async fn fetch_rest(
     join_all(fetches).await.into_iter().filter_map(Result::err).collect()
 }
 
+/// Reads a list to its end, or until the server repeats itself. An entry that comes twice counts once.
 async fn every_page(
     connection: &Connection,
     caller: &Caller,
@@ -66,6 +82,7 @@ async fn every_page(
 ) -> Result<Vec<RawJson>, Fault> {
     let (mut entries, mut params) = (Vec::new(), RawObject::default());
     let (mut bytes, mut values) = (0, 0);
+    let (mut seen_entries, mut seen_cursors) = (HashSet::new(), HashSet::new());
     for _ in 0..MAX_PAGES {
         let answer = connection.request(&Request::new(caller, method, params)).await?;
         if answer.error_code() == Some(RpcError::METHOD_NOT_FOUND) {
@@ -83,16 +100,21 @@ async fn every_page(
             let cause = format!("`{method}` has more than the limit of {MAX_VALUES} values");
             return Err(Fault::Unavailable(cause));
         }
-        let found: Result<Vec<RawJson>, _> = serde_json::from_str(list);
-        entries.extend(found.map_err(|_| Fault::Unavailable(format!("`{method}` gave no list")))?);
+        let found: Vec<RawJson> = serde_json::from_str(list)
+            .map_err(|_| Fault::Unavailable(format!("`{method}` gave no list")))?;
+        let (known, is_empty) = (entries.len(), found.is_empty());
+        let is_new = |entry: &RawJson| seen_entries.insert(blake3::hash(entry.get().as_bytes()));
+        entries.extend(found.into_iter().filter(is_new));
+        let is_repeat = !is_empty && entries.len() == known;
         bytes += list.len();
         if bytes > MAX_BYTES {
             return Err(Fault::TooLarge(MAX_BYTES));
         }
         // An empty cursor is a valid one, but some servers end with it and would start over.
-        match page.text("nextCursor") {
-            Some(cursor) if !cursor.is_empty() => params = [("cursor", raw(&cursor))].into(),
-            _ => return Ok(entries),
+        let cursor = page.text("nextCursor").filter(|cursor| !cursor.is_empty() && !is_repeat);
+        match cursor.filter(|cursor| seen_cursors.insert(blake3::hash(cursor.as_bytes()))) {
+            Some(cursor) => params = [("cursor", raw(&cursor))].into(),
+            None => return Ok(entries),
         }
     }
     Err(Fault::Unavailable(format!("`{method}` has more than {MAX_PAGES} pages")))
