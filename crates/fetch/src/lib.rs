@@ -3,6 +3,9 @@
 //! Each hop's name is resolved once, every address is checked, and the connection goes to those
 //! addresses. So neither a redirect nor a second DNS answer can lead to a private address.
 //!
+//! A proxy resolves the name again, unchecked. So only HTTPS goes through one, where no other host
+//! than the checked one can answer.
+//!
 //! Internal to Countersign: these items may change in any release.
 
 mod address;
@@ -100,14 +103,18 @@ impl Fetcher {
     }
 
     async fn request(&self, url: &Url, addresses: &[SocketAddr]) -> Result<Response, FetchError> {
-        // A proxy would resolve the name again, unchecked.
-        let client = service::http_client(url)
-            .no_proxy()
+        let is_proxied = url.scheme() == "https" && service::is_proxied(url);
+        let client = service::http_client(url);
+        let client = if is_proxied { client } else { client.no_proxy() };
+        let client = client
             .resolve_to_addrs(url.host_str().unwrap_or_default(), addresses)
             .build()
             .map_err(|error| broken(&error))?;
-        let request = client.get(url.clone()).header(header::ACCEPT, self.accept);
-        request.send().await.map_err(|error| broken(&error))
+        match client.get(url.clone()).header(header::ACCEPT, self.accept).send().await {
+            // The cause would tell what the proxy found at the address that it was given.
+            Err(_) if is_proxied => Err(FetchError::Broken("through the proxy".into())),
+            sent => sent.map_err(|error| broken(&error)),
+        }
     }
 }
 

@@ -3,27 +3,43 @@
 use std::{error::Error, time::Duration};
 
 use bytes::{Bytes, BytesMut};
+use hyper::Uri;
+use hyper_util::client::proxy::matcher::Matcher;
 use reqwest::header::{HeaderMap, RETRY_AFTER};
 use url::{Host, Url};
 
 /// The limit on the JSON values in a service's reply.
 const MAX_REPLY_VALUES: usize = 250_000;
 
+pub const USER_AGENT: &str = concat!("countersign/", env!("CARGO_PKG_VERSION"));
+
 /// Starts to build a client for the service at `url`. It follows no redirect, so credentials stay
 /// with that service.
 pub fn http_client(url: &Url) -> reqwest::ClientBuilder {
     let mut client = reqwest::Client::builder()
-        .user_agent(concat!("countersign/", env!("CARGO_PKG_VERSION")))
+        .user_agent(USER_AGENT)
         .redirect(reqwest::redirect::Policy::none())
         .connect_timeout(Duration::from_secs(10));
     if is_loopback(url) {
         client = client.no_proxy();
     }
-    if url.scheme() == "http" {
+    let has_secure_proxy = proxy_for(url).is_some_and(|uri| uri.scheme_str() == Some("https"));
+    if url.scheme() == "http" && !has_secure_proxy {
         // Plain HTTP must work on a machine that has no CA certificates.
         client = client.tls_certs_only([]);
     }
     client
+}
+
+/// Checks whether [`http_client`] reaches `url` through a proxy.
+pub fn is_proxied(url: &Url) -> bool {
+    proxy_for(url).is_some()
+}
+
+/// Finds the proxy that `HTTPS_PROXY`, `HTTP_PROXY`, `ALL_PROXY` and `NO_PROXY` choose for `url`.
+fn proxy_for(url: &Url) -> Option<Uri> {
+    let uri = url.as_str().parse().ok().filter(|_| !is_loopback(url))?;
+    Some(Matcher::from_env().intercept(&uri)?.uri().clone())
 }
 
 pub fn is_loopback(url: &Url) -> bool {

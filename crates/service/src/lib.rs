@@ -22,13 +22,14 @@ mod trace;
 
 pub use bodies::BodyLimits;
 pub use client::{
-    BodyError, ReadError, http_client, is_loopback, read_body, read_json, retry_after, root_cause,
+    BodyError, ReadError, USER_AGENT, http_client, is_loopback, is_proxied, read_body, read_json,
+    retry_after, root_cause,
 };
 pub use health::{check_health, health_routes};
 pub use lines::map_lines;
 pub use listen::{HeaderLimits, listen, local_url, parse_address, serve};
 pub use metrics::export_metrics;
-pub use output_log::log_stderr;
+pub use output_log::OutputLog;
 pub use process::{DataDir, LogFormat, run_main};
 pub use request_span::record_request_id;
 pub use semaphore::{PerUserSemaphore, Permit};

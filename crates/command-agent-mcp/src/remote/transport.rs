@@ -67,7 +67,7 @@ pub(super) fn spawn(
     let mut child = command.kill_on_drop(true).spawn()?;
     let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
     let ((stdin, stdout), stderr) = pipes.context("the process has no pipes")?;
-    tokio::spawn(service::log_stderr(name.into(), stderr));
+    tokio::spawn(service::OutputLog::new(name.into()).follow(stderr));
     Ok((child, (service::map_lines(stdout, limited), stdin)))
 }
 
