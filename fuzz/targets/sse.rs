@@ -3,7 +3,7 @@
 #![no_main]
 
 use libfuzzer_sys::fuzz_target;
-use wire::EventParser;
+use wire::{Event, EventParser};
 
 fuzz_target!(|stream: &[u8]| {
     let expected = parse([stream]);
@@ -16,7 +16,7 @@ fuzz_target!(|stream: &[u8]| {
 
 #[derive(Debug, PartialEq)]
 struct Parsed {
-    events: Vec<String>,
+    events: Vec<Event>,
     buffered: usize,
 }
 

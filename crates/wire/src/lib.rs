@@ -26,7 +26,7 @@ pub use raw::{
     on_one_line, raw,
 };
 pub use rpc::{RpcError, post_only, result_body, tool_error};
-pub use sse::{EventParser, events, is_event_stream};
+pub use sse::{Event, EventParser, events, is_event_stream};
 
 /// The route, beside a server's `/mcp`, at which the command line exports or erases a person's
 /// data.
