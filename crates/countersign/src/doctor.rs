@@ -48,7 +48,9 @@ impl Doctor {
                 Finding::Warning(text) => ("warn", text),
                 Finding::Failed(text) => ("FAIL", text),
             };
-            output::print(format!("{mark:4}  {}", output::escape(text)))?;
+            // Indented, so that a server's own lines cannot pass for findings.
+            let text = output::escape_lines(text).replace('\n', "\n        ");
+            output::print(format!("{mark:4}  {text}"))?;
         }
         Ok(output::exit_code(!findings.iter().any(|finding| matches!(finding, Finding::Failed(_)))))
     }

@@ -95,15 +95,18 @@ async fn check_upstreams(
     catalogs: &mut Catalogs,
 ) -> Vec<Finding> {
     let probes = config.upstreams.iter().map(async |(Namespace(name), upstream)| {
-        let probe = async {
-            anyhow::Ok(outside_upstream(name, upstream, config, shared).await?.probe().await?)
-        };
+        let probe = async { outside_upstream(name, upstream, config, shared).await?.probe().await };
         (name, Box::pin(probe).await)
     });
-    let mut findings = Vec::new();
+    let disabled = |Namespace(name): &_| format!("upstream {name}: off; it has `enabled = false`");
+    let mut findings: Vec<_> = config.disabled.iter().map(disabled).map(Finding::Passed).collect();
     for (name, outcome) in join_all(probes).await {
         findings.push(Finding::of(match &outcome {
             Ok(catalog) => Ok(format!("upstream {name}: {} tool(s)", catalog.tools.entries.len())),
+            // A process's last lines end the text, and usually name the fix.
+            Err(fault) if fault.to_string().contains('\n') => {
+                Err(format!("upstream {name}: {fault}"))
+            }
             Err(fault) => Err(format!(
                 "upstream {name}: {fault:#}; check that it runs, and `[upstreams.{name}]`"
             )),

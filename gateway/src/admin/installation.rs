@@ -15,6 +15,7 @@ use crate::{
     config::{Config, Source},
     db::{DATA, secrets},
     state::Backends,
+    upstream::PersonDirs,
 };
 
 /// The default configuration file, which commands look for in the working directory.
@@ -59,6 +60,7 @@ pub struct Installation {
     /// Whether the file was named, and so must exist. The default one need not.
     config_required: bool,
     location: Location,
+    person_dirs: PersonDirs,
     settings: Settings,
 }
 
@@ -66,13 +68,30 @@ impl Installation {
     pub fn locate(flags: &InstallationFlags) -> anyhow::Result<Self> {
         let settings = Settings::from_env();
         let location = Location::choose(&settings, flags.data_dir.path())?;
+        let data_dir = flags.data_dir.path().map(std::path::absolute).transpose()?;
+        let person_dirs = PersonDirs::new(data_dir.as_deref());
         let config_path =
             std::path::absolute(flags.config.as_deref().unwrap_or(CONFIG_FILE.as_ref()))?;
-        Ok(Self { config_path, config_required: flags.config.is_some(), location, settings })
+        Ok(Self {
+            config_path,
+            config_required: flags.config.is_some(),
+            location,
+            person_dirs,
+            settings,
+        })
     }
 
     pub fn location(&self) -> &Location {
         &self.location
+    }
+
+    pub(super) fn person_dirs(&self) -> &PersonDirs {
+        &self.person_dirs
+    }
+
+    /// Returns the directory that holds each `${person.dir}`, if any has been made.
+    pub fn people_directory(&self) -> Option<&Path> {
+        self.person_dirs.root()
     }
 
     pub fn settings(&self) -> &Settings {
@@ -131,6 +150,6 @@ impl Installation {
     }
 
     pub(crate) async fn backends(&self) -> anyhow::Result<Backends> {
-        Backends::open(self.database().await?).await
+        Backends::open(self.database().await?, self.person_dirs.clone()).await
     }
 }

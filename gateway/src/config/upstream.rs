@@ -3,9 +3,10 @@
 use std::{collections::BTreeMap, net::SocketAddr, path::PathBuf};
 
 use anyhow::{Context, bail, ensure};
-use axum::http::{HeaderMap, HeaderName, HeaderValue, Uri, header::AUTHORIZATION};
+use axum::http::{HeaderMap, HeaderName, HeaderValue, header::AUTHORIZATION};
 use identity::ExchangeTerms;
 use serde::Deserialize;
+use url::Url;
 
 use super::{
     checked_table,
@@ -60,7 +61,7 @@ pub(crate) enum Target {
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct HttpTarget {
-    pub(crate) url: Uri,
+    pub(crate) url: Url,
     pub(crate) headers: HeaderMap,
     /// Whether it gets a token that identifies the caller.
     pub(crate) trusted: bool,
@@ -258,7 +259,7 @@ impl UpstreamTable {
         );
         let credential = self.credential.take().map(CredentialTable::check).transpose()?;
         Ok(HttpTarget {
-            url: url.as_str().parse()?,
+            url: url.clone(),
             headers,
             trusted: self.trusted,
             delegate: self.delegate,

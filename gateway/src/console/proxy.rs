@@ -5,7 +5,6 @@ use axum::{
     http::{HeaderMap, HeaderName, Method, Request, StatusCode, Uri, header},
     response::{IntoResponse, Redirect, Response},
 };
-use http_body_util::Full;
 use percent_encoding::percent_decode_str;
 use web::{Frame, Problem};
 
@@ -68,7 +67,7 @@ pub(super) async fn forward(
         entry.end(Outcome::Cancelled, None);
     }
 
-    let mut request = Request::new(Full::new(body));
+    let mut request = Request::new(body);
     *request.method_mut() = method;
     *request.headers_mut() = copy_headers(&TO_SERVER, &headers);
     let frame = Frame { prefix, ..user.frame.clone() };

@@ -147,11 +147,20 @@ impl<'a> View<'a> {
                 .filter(|upstream| upstream.catalog().is_some_and(|c| claims(&c, uri)))
                 .collect()
         };
-        let claimed = claimants(Catalog::claims);
-        let claimants = if claimed.is_empty() { claimants(Catalog::would_take) } else { claimed };
-        let message = match claimants.as_slice() {
+        let mut owners = claimants(Catalog::claims);
+        if owners.is_empty() {
+            owners
+                .extend(self.upstreams().filter(|upstream| upstream.has_linked(self.caller, uri)));
+        }
+        if owners.is_empty() {
+            owners = claimants(Catalog::would_take);
+        }
+        let message = match owners.as_slice() {
             [owner] => return Ok(owner),
-            [] => "There is no such resource. List the resources and their templates.".to_owned(),
+            [] => "There is no such resource. List the resources and their templates. If a tool \
+                linked to it, call that tool again, or read it at `/mcp/<namespace>` with that tool's \
+                namespace."
+                .to_owned(),
             [one, other, ..] => format!(
                 "Both `{0}` and `{1}` offer this resource. Read it at `/mcp/{0}` or `/mcp/{1}`.",
                 one.namespace, other.namespace

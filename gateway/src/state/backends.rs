@@ -10,7 +10,7 @@ use crate::{
         upstream_tokens::UpstreamTokens,
     },
     catalog::ListingStore,
-    upstream::SharedResources,
+    upstream::{PersonDirs, SharedResources},
 };
 
 const CLOSING_TIMEOUT: Duration = Duration::from_secs(5);
@@ -23,10 +23,13 @@ pub(crate) struct Backends {
 }
 
 impl Backends {
-    pub(crate) async fn open(database: Database) -> anyhow::Result<Self> {
+    pub(crate) async fn open(database: Database, person_dirs: PersonDirs) -> anyhow::Result<Self> {
         let keys = Arc::new(KeyRing::load(Keys(database.clone())).await?);
-        let upstreams =
-            SharedResources::new(ListingStore(database.clone()), UpstreamTokens(Arc::clone(&keys)));
+        let upstreams = SharedResources::new(
+            ListingStore(database.clone()),
+            UpstreamTokens(Arc::clone(&keys)),
+            person_dirs,
+        );
         Ok(Self { database, keys, upstreams })
     }
 

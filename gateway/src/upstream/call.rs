@@ -1,7 +1,8 @@
 //! A caller's request to an upstream.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
+use axum::http::HeaderMap;
 use futures::{FutureExt, StreamExt, future::ready, stream::BoxStream};
 use identity::Caller;
 use tokio::time::Instant;
@@ -9,7 +10,6 @@ use wire::{Message, RawObject};
 
 use super::{
     Answer, Fault, Request, Tuning, Upstream,
-    backoff::LONGEST_PAUSE,
     connection::Connection,
     fault::within,
     legacy::parked::{ParkedCall, Resumed},
@@ -33,10 +33,16 @@ impl Upstream {
     ) -> Result<Answer, Fault> {
         let messages_before = self.health.messages();
         let outcome = self.run_call(request, outbox).await;
-        if let Err(fault) = &outcome {
-            self.health.note_failed_call(fault, messages_before);
+        match &outcome {
+            Ok(answer) => self.links.note(&request.caller, answer),
+            Err(fault) => {
+                self.health.note_failed_call(fault, messages_before);
+                if fault.is_silence() {
+                    self.personal.request_check(request);
+                }
+            }
         }
-        outcome
+        self.check_credential(request, outcome)
     }
 
     async fn run_call(&self, request: &Request, outbox: &mut Outbox) -> Result<Answer, Fault> {
@@ -91,9 +97,9 @@ impl Upstream {
     async fn send(&self, request: &Request) -> Result<(PendingRequest, Permit, Era), Fault> {
         let Tuning { timeout, max_calls, .. } = self.tuning();
         self.await_connection().await;
-        let connection = self.health.connection()?;
         let permit = self.calls.try_acquire_share(PersonKey::of(&request.caller), max_calls);
         let permit = permit.ok_or(Fault::Overloaded(max_calls))?;
+        let connection = self.connection_for(&request.caller, &request.credentials).await?;
         connection.prepare(request, timeout).await?;
         let pending = within(timeout, connection.open(request)).await?;
         if let Some(instance) = pending.instance(request) {
@@ -102,17 +108,34 @@ impl Upstream {
         Ok((pending, permit, connection.era()))
     }
 
+    /// The connection for a caller's requests. Their own one serves them whatever the state of the
+    /// gateway's.
+    async fn connection_for(
+        &self,
+        caller: &Caller,
+        credentials: &HeaderMap,
+    ) -> Result<Arc<Connection>, Fault> {
+        match self.health.connection() {
+            Ok(own) if own.is_personal() => {
+                Box::pin(self.personal.get_or_start(caller, credentials, own.era())).await
+            }
+            Ok(shared) => Ok(shared),
+            Err(fault) => self.personal.running(caller, credentials).ok_or(fault),
+        }
+    }
+
     /// The `params` of updates to the resources at `uris`, until the upstream's stream ends.
     pub(crate) async fn updates(
         &self,
         caller: &Caller,
         uris: Vec<String>,
     ) -> Result<BoxStream<'static, RawObject>, Fault> {
-        let (connection, most) = (self.health.connection()?, self.tuning().max_sessions);
+        let Tuning { timeout, max_sessions: most, .. } = self.tuning();
+        let connection = self.connection_for(caller, &HeaderMap::new()).await?;
         let needs_session = matches!(*connection, Connection::SessionHttp(..));
         let take = || self.listening_sessions.try_acquire_share(PersonKey::of(caller), most);
         let permit = needs_session.then(|| take().ok_or(Fault::Overloaded(most))).transpose()?;
-        let replies = within(LONGEST_PAUSE, connection.listen(caller, &uris)).await?;
+        let replies = within(timeout, connection.listen(caller, &uris)).await?;
         let replies = replies.inspect(move |_| _ = &permit);
         let updates = replies.take_while(|reply| ready(reply.is_ok())).filter_map(move |reply| {
             ready(match reply {

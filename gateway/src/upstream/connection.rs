@@ -6,28 +6,21 @@ use axum::http::{HeaderValue, Method};
 use futures::{StreamExt, stream};
 use identity::Caller;
 use serde_json::{Value, json};
-use tokio::time::timeout;
 use wire::{RawObject, raw};
 
 use super::{
     Answer, Fault, Request,
     fault::within,
-    legacy::{
-        session::{self, Session},
-        sessions::UpstreamSessions,
-    },
+    legacy::{session::Session, sessions::UpstreamSessions},
     message,
     pending::{BackChannel, PendingRequest, next_id},
     transport::{
-        http::{HttpTransport, Replies},
-        stdio::StdioTransport,
+        Replies,
+        http::HttpTransport,
+        multiplexer::{Channel, ChannelKind},
     },
 };
 use crate::protocol::{self, Era, METHOD_HEADER, VERSION_HEADER};
-
-/// How long a process has to answer `server/discover`. Some legacy servers never answer a method
-/// that they do not know.
-const STDIO_DISCOVERY: Duration = Duration::from_secs(2);
 
 /// A way to send requests to an upstream.
 pub(super) enum Connection {
@@ -35,70 +28,11 @@ pub(super) enum Connection {
     /// The server keeps no sessions, so one handshake serves everyone.
     StatelessHttp(Arc<HttpTransport>, Arc<Session>),
     SessionHttp(Arc<HttpTransport>, Arc<UpstreamSessions>),
-    Stdio(Arc<StdioTransport>, Era),
+    /// A process, or an HTTP+SSE session.
+    Channel(Arc<Channel>, Era),
 }
 
 impl Connection {
-    /// Finds the server's era, preferring the modern one. Also gives what it says about itself.
-    pub(super) async fn over_http(
-        transport: &Arc<HttpTransport>,
-        sessions: &Arc<UpstreamSessions>,
-        caller: &Caller,
-    ) -> Result<(Self, Value), Fault> {
-        let modern = Self::ModernHttp(Arc::clone(transport));
-        match modern.discover(caller).await {
-            Ok(Some(server_info)) => return Ok((modern, server_info)),
-            Err(
-                fault @ (Fault::Unreachable(_)
-                | Fault::ConnectTimedOut
-                | Fault::Unavailable(_)
-                | Fault::RateLimited { .. }),
-            ) => return Err(fault),
-            Err(fault) if fault.retry_after().is_some() => return Err(fault),
-            // Legacy servers refuse an unknown first request in every way imaginable.
-            Ok(None) | Err(_) => {}
-        }
-        let (session, server_info) = Session::open(transport, caller, None, None).await?;
-        let transport = Arc::clone(transport);
-        if session.has_id() {
-            Ok((Self::SessionHttp(transport, Arc::clone(sessions)), server_info))
-        } else {
-            Ok((Self::StatelessHttp(transport, session.into()), server_info))
-        }
-    }
-
-    /// Finds the era of a process, as [`Self::over_http`] does. Some legacy servers exit on
-    /// `server/discover`, so a second try can leave it out.
-    pub(super) async fn over_stdio(
-        transport: StdioTransport,
-        caller: &Caller,
-        try_modern: bool,
-    ) -> Result<(Self, Value), Fault> {
-        let transport = Arc::new(transport);
-        let modern = Self::Stdio(Arc::clone(&transport), Era::Modern);
-        if try_modern
-            && let Ok(discovered) = timeout(STDIO_DISCOVERY, modern.discover(caller)).await
-            && let Some(server_info) = discovered?
-        {
-            return Ok((modern, server_info));
-        }
-        let legacy = Self::Stdio(Arc::clone(&transport), Era::Legacy);
-        match session::read_initialize_result(
-            legacy.request(&session::initialize(caller, None)).await?,
-        ) {
-            Ok((_, server_info)) => {
-                transport.send(session::initialized());
-                Ok((legacy, server_info))
-            }
-            // A modern server that was only slow to start.
-            Err(refusal) => modern
-                .discover(caller)
-                .await?
-                .map(|server_info| (modern, server_info))
-                .ok_or(refusal),
-        }
-    }
-
     /// Asks the server about itself. `None` if it does not speak the modern era.
     pub(super) async fn discover(&self, caller: &Caller) -> Result<Option<Value>, Fault> {
         let answer =
@@ -114,27 +48,29 @@ impl Connection {
         match self {
             Self::ModernHttp(_) => Era::Modern,
             Self::StatelessHttp(..) | Self::SessionHttp(..) => Era::Legacy,
-            Self::Stdio(_, era) => *era,
+            Self::Channel(_, era) => *era,
         }
     }
 
-    /// Returns when the connection can never work again.
-    pub(super) async fn ended(&self) {
+    pub(super) fn channel(&self) -> Option<&Arc<Channel>> {
         match self {
-            Self::Stdio(transport, _) => transport.ended().cancelled().await,
-            _ => std::future::pending().await,
+            Self::Channel(channel, _) => Some(channel),
+            _ => None,
         }
     }
 
-    /// Stops its process, if it has one, and waits until that is gone.
-    pub(super) async fn close(&self) {
-        if let Self::Stdio(transport, _) = self {
-            transport.stop().await;
-        }
+    /// Whether its process or its event stream has ended.
+    pub(super) fn has_ended(&self) -> bool {
+        self.channel().is_some_and(|channel| channel.ended().is_cancelled())
     }
 
     pub(super) fn is_process(&self) -> bool {
-        matches!(self, Self::Stdio(..))
+        self.channel().is_some_and(|channel| channel.kind != ChannelKind::Session)
+    }
+
+    /// Whether it serves one person alone, so that each caller needs another like it.
+    pub(super) fn is_personal(&self) -> bool {
+        self.channel().is_some_and(|channel| channel.kind != ChannelKind::SharedProcess)
     }
 
     /// Opens the session for `request`, if it needs one, so that a delay there is not taken for a
@@ -158,11 +94,11 @@ impl Connection {
             Self::SessionHttp(transport, sessions) => {
                 Box::pin(sessions.send(transport, request)).await
             }
-            Self::Stdio(transport, era) => {
+            Self::Channel(channel, era) => {
                 let number = next_id();
                 let id = raw(&number);
-                let replies = transport.call(number, request, request.encode(*era, &id, true));
-                PendingRequest::new(id, BackChannel::Stdio(Arc::clone(transport))).sent(replies)
+                let replies = channel.call(number, request, request.encode(*era, &id, true));
+                PendingRequest::new(id, BackChannel::Channel(Arc::clone(channel))).sent(replies)
             }
         }
     }
@@ -173,7 +109,7 @@ impl Connection {
             .iter()
             .map(|uri| Request::new(caller, "resources/subscribe", [("uri", raw(uri))].into()));
         match self {
-            Self::ModernHttp(_) | Self::Stdio(_, Era::Modern) => {
+            Self::ModernHttp(_) | Self::Channel(_, Era::Modern) => {
                 let wanted = if uris.is_empty() {
                     json!({ "toolsListChanged": true, "promptsListChanged": true, "resourcesListChanged": true })
                 } else {
@@ -189,12 +125,12 @@ impl Connection {
                 };
                 Ok(stream::unfold(self.open(&request).await?, next).boxed())
             }
-            Self::Stdio(transport, Era::Legacy) => {
-                let notifications = transport.notifications();
+            Self::Channel(channel, Era::Legacy) => {
+                let notifications = channel.notifications();
                 for subscription in subscriptions.collect::<Vec<_>>() {
                     self.request(&subscription).await?;
                 }
-                Ok(notifications.take_until(transport.ended().clone().cancelled_owned()).boxed())
+                Ok(notifications)
             }
             // A session has only one such stream, so each listener gets a session of its own.
             Self::StatelessHttp(transport, _) | Self::SessionHttp(transport, _) => {
@@ -214,7 +150,7 @@ async fn open_modern(
     transport: &HttpTransport,
     request: &Request,
 ) -> Result<PendingRequest, Fault> {
-    let mut headers = transport.headers_for(request);
+    let mut headers = transport.headers_for(&request.credentials, &request.context);
     for (name, value) in &request.mirrored {
         headers.append(name, value.clone());
     }
@@ -225,5 +161,9 @@ async fn open_modern(
     let id = if is_long_number { raw(&next_id()) } else { request.id.clone() };
     let body = request.encode(Era::Modern, &id, false);
     let response = transport.send(Method::POST, &request.caller, headers, body).await?;
-    PendingRequest::new(id, BackChannel::Closed).sent(Ok(response.replies))
+    let replies = match request.method {
+        "server/discover" => response.content.into_greeting(),
+        _ => response.content.into_replies(),
+    };
+    PendingRequest::new(id, BackChannel::Closed).sent(Ok(replies))
 }

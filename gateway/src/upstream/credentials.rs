@@ -1,9 +1,9 @@
 //! What an upstream is given, call by call, to act for the caller elsewhere.
 
-use axum::http::{HeaderMap, HeaderName, HeaderValue, header::AUTHORIZATION};
+use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header::AUTHORIZATION};
 use identity::{Actor, Caller, ExchangeError, Profile};
 
-use super::Upstream;
+use super::{Answer, Fault, Request, Upstream};
 use crate::config::Target;
 
 /// What a delegate is told about the gateway.
@@ -33,6 +33,27 @@ impl Upstream {
             });
         }
         Ok(headers)
+    }
+
+    /// Forgets the exchanged credential of a request whose `outcome` says that it was refused, so
+    /// that the next call gets a new one.
+    pub(super) fn check_credential(
+        &self,
+        request: &Request,
+        outcome: Result<Answer, Fault>,
+    ) -> Result<Answer, Fault> {
+        let Some(exchange) = &self.token_exchange else { return outcome };
+        let is_unauthorized = matches!(outcome, Err(Fault::Rejected(StatusCode::UNAUTHORIZED)));
+        let result = outcome.as_ref().ok().and_then(|answer| answer.body.as_ref().ok());
+        let meta = result.and_then(|result| result.object("_meta"));
+        if is_unauthorized || meta.is_some_and(|meta| meta.get(wire::SIGN_IN_META).is_some()) {
+            let sent = &request.credentials;
+            let sent = sent.get(wire::CREDENTIAL_HEADER).or(sent.get(AUTHORIZATION));
+            if let Some(sent) = sent.and_then(|value| value.to_str().ok()) {
+                exchange.forget(sent.strip_prefix("Bearer ").unwrap_or(sent));
+            }
+        }
+        if is_unauthorized { Err(Fault::CredentialRefused) } else { outcome }
     }
 
     pub(crate) fn exchange_scope(&self) -> Option<String> {

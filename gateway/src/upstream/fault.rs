@@ -1,6 +1,6 @@
 //! Why a request got no answer from its upstream.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use axum::http::StatusCode;
 use futures::FutureExt;
@@ -13,9 +13,14 @@ use crate::audit::Outcome;
 /// the caller.
 #[derive(Clone, Debug, thiserror::Error)]
 pub(crate) enum Fault {
-    /// It takes no connection, or its process has ended.
+    /// It takes no connection.
     #[error("{0}")]
     Unreachable(String),
+    /// Its process has ended, or did not start in time. Only the operator may see `last_lines`.
+    #[error("{cause}")]
+    ProcessFailed { cause: Box<str>, last_lines: Arc<[String]> },
+    #[error("it redirects to `{0}`; if you trust that address, set `url` to it")]
+    Redirected(Box<str>),
     /// Connecting timed out. The server may be gone, or too busy to accept.
     #[error("it took no connection in time")]
     ConnectTimedOut,
@@ -26,6 +31,10 @@ pub(crate) enum Fault {
     Handshake(Box<Self>),
     #[error("the caller has their share of its {0} calls in flight")]
     Overloaded(usize),
+    #[error("the limit of {limit} (`{setting}`) leaves no room for the caller")]
+    NoConnectionLeft { setting: &'static str, limit: usize },
+    #[error("it refused the caller's credential (HTTP 401)")]
+    CredentialRefused,
     #[error("it answered HTTP 429 Too Many Requests")]
     RateLimited { retry_at: Option<Instant>, message: Option<Box<str>> },
     /// A status that says that the request was not acted on.
@@ -48,11 +57,8 @@ pub(crate) enum Fault {
 
 fn hint(status: StatusCode) -> &'static str {
     match status.as_u16() {
-        301..=308 => "; set `url` to where it redirects",
         401 | 403 => "; check `headers` or `trusted`, and which hosts and tokens it accepts",
-        404 | 405 => {
-            "; check that `url` is its streamable HTTP endpoint, which often ends in `/mcp`"
-        }
+        404 | 405 => "; check that `url` is its MCP endpoint, which often ends in `/mcp` or `/sse`",
         _ => "",
     }
 }
@@ -63,14 +69,38 @@ impl Fault {
         Self::Unavailable("it has not answered yet".into())
     }
 
+    /// The fault of a request whose process or session ended before it could be sent.
+    pub(super) fn disconnected() -> Self {
+        Self::Unreachable("its connection has ended".into())
+    }
+
+    /// What its process printed last, if this is a process's fault.
+    pub(crate) fn last_lines(&self) -> &[String] {
+        match self {
+            Self::ProcessFailed { last_lines, .. } => last_lines,
+            _ => &[],
+        }
+    }
+
+    /// The cause with the process's last lines, for the operator.
+    pub(crate) fn report(&self) -> String {
+        match self.last_lines() {
+            [] => self.to_string(),
+            lines => format!("{self}. Its last lines were:\n{}", lines.join("\n")),
+        }
+    }
+
     pub(crate) fn outcome(&self) -> Outcome {
         match self {
             Self::Unreachable(_)
+            | Self::ProcessFailed { .. }
+            | Self::Redirected(_)
             | Self::ConnectTimedOut
             | Self::Unavailable(_)
+            | Self::CredentialRefused
             | Self::Handshake(_)
             | Self::Rejected(_) => Outcome::Unavailable,
-            Self::Overloaded(_) => Outcome::Overloaded,
+            Self::Overloaded(_) | Self::NoConnectionLeft { .. } => Outcome::Overloaded,
             Self::RateLimited { .. } => Outcome::RateLimited,
             _ => Outcome::OutcomeUnknown,
         }
@@ -118,9 +148,20 @@ impl Fault {
         let unknown = "The call was sent (outcome unknown), so check whether it took effect before \
             you repeat it.";
         let (what, next) = match self {
-            Self::Unreachable(_) | Self::ConnectTimedOut | Self::Unavailable(_) | Self::Handshake(_) => {
-                ("is unavailable".to_owned(), &*retry)
-            }
+            Self::Unreachable(_)
+            | Self::ProcessFailed { .. }
+            | Self::Redirected(_)
+            | Self::ConnectTimedOut
+            | Self::Unavailable(_)
+            | Self::Handshake(_) => ("is unavailable".to_owned(), &*retry),
+            Self::NoConnectionLeft { setting, limit } => (
+                format!("runs separately for each person, and the limit of {limit} (`{setting}`) leaves no room for you"),
+                "Nothing was run. Try again in a few minutes.",
+            ),
+            Self::CredentialRefused => (
+                "refused your credential (HTTP 401)".to_owned(),
+                "Nothing was run. Call again, which gets a new one. If that is refused too, sign in again.",
+            ),
             Self::Overloaded(limit) => {
                 let what = format!(
                     "has a limit of {limit} calls in flight (`calls_in_flight`), and your share of it is in use"

@@ -28,6 +28,21 @@ enum Status {
     Down(Fault),
 }
 
+impl Status {
+    fn connection(&self) -> Result<Arc<Connection>, Fault> {
+        match self {
+            Self::Up(connection) => Ok(Arc::clone(connection)),
+            Self::Down(fault)
+                if fault.retry_after().is_some() || matches!(fault, Fault::RateLimited { .. }) =>
+            {
+                Err(fault.clone().in_handshake())
+            }
+            Self::Down(fault) => Err(Fault::Unavailable(fault.to_string())),
+            Self::Starting => Err(Fault::starting()),
+        }
+    }
+}
+
 impl Health {
     pub(super) fn new(namespace: &Arc<str>) -> Self {
         Self {
@@ -54,18 +69,17 @@ impl Health {
         let _ = status.wait_for(|status| !matches!(status, Status::Starting)).await;
     }
 
+    /// Why it takes no calls, if it takes none.
+    pub(super) fn fault(&self) -> Option<Fault> {
+        match &*self.status.borrow() {
+            Status::Down(fault @ Fault::ProcessFailed { .. }) => Some(fault.clone()),
+            status => status.connection().err(),
+        }
+    }
+
     /// The connection for a call, or why there is none.
     pub(super) fn connection(&self) -> Result<Arc<Connection>, Fault> {
-        match &*self.status.borrow() {
-            Status::Up(connection) => Ok(Arc::clone(connection)),
-            Status::Down(fault)
-                if fault.retry_after().is_some() || matches!(fault, Fault::RateLimited { .. }) =>
-            {
-                Err(fault.clone().in_handshake())
-            }
-            Status::Down(fault) => Err(Fault::Unavailable(fault.to_string())),
-            Status::Starting => Err(Fault::starting()),
-        }
+        self.status.borrow().connection()
     }
 
     pub(super) fn mark_up(&self, connection: &Arc<Connection>, tools: usize) {
@@ -79,8 +93,10 @@ impl Health {
     pub(super) fn mark_down(&self, fault: &Fault) {
         let before = self.status.send_replace(Status::Down(fault.clone()));
         if !matches!(before, Status::Down(known) if known.to_string() == fault.to_string()) {
+            let last_lines = Some(fault.last_lines().join("\n")).filter(|text| !text.is_empty());
             tracing::warn!(
                 namespace = &*self.namespace,
+                last_lines,
                 "the server is down, and will be retried: {fault}"
             );
         }

@@ -139,7 +139,24 @@ pub(crate) enum Reply {
 impl Reply {
     /// Parses a JSON-RPC message. `None` for anything else.
     pub(crate) fn parse(json: impl Into<Bytes>) -> Option<Self> {
-        let json = RawJson::parse(wire::message_text(json.into())?).ok()?;
+        let parsed = parse_leniently(&json.into())?;
+        Self::from_json(parsed)
+    }
+
+    /// Parses a message, or a batch of them.
+    pub(crate) fn parse_batch(json: impl Into<Bytes>) -> Vec<Self> {
+        let parsed = parse_leniently(&json.into());
+        match parsed {
+            Some(json) if json.get().starts_with('[') => {
+                let is_small = !wire::has_more_values(json.get().as_bytes(), wire::JSON_VALUES);
+                let messages = is_small.then(|| json.items()).flatten().unwrap_or_default();
+                messages.into_iter().filter_map(Self::from_json).collect()
+            }
+            json => json.and_then(Self::from_json).into_iter().collect(),
+        }
+    }
+
+    fn from_json(json: RawJson) -> Option<Self> {
         let mut message = json.object_within(MAX_MEMBERS)?;
         // Release the shared buffer, so that the edits below need no copy.
         drop(json);
@@ -162,6 +179,12 @@ impl Reply {
         let answer = Answer { status: StatusCode::OK, body, envelope: message };
         Some(Self::Answer { id: id.unwrap_or_default(), answer })
     }
+}
+
+/// Parses JSON. As in the SDKs' clients, a byte that is not UTF-8 becomes U+FFFD.
+fn parse_leniently(json: &Bytes) -> Option<RawJson> {
+    let text = wire::message_text(json.clone());
+    RawJson::parse(text.unwrap_or_else(|| String::from_utf8_lossy(json).into_owned().into())).ok()
 }
 
 /// Whether a part that the gateway reads is past [`MAX_MEMBERS`], down to `levels` below `object`.
@@ -190,7 +213,7 @@ fn too_wide() -> Answer {
 
 /// What a server says about itself, if that is within [`MAX_MEMBERS`] values.
 pub(crate) fn server_info(result: &RawObject) -> Result<Value, Fault> {
-    let json = result.to_json();
+    let json = protocol::without_lone_surrogates(&result.to_json());
     if wire::has_more_values(json.get().as_bytes(), MAX_MEMBERS) {
         let cause = format!("its greeting has more than the limit of {MAX_MEMBERS} values");
         return Err(Fault::Unavailable(cause));
@@ -199,9 +222,17 @@ pub(crate) fn server_info(result: &RawObject) -> Result<Value, Fault> {
     Ok(serde_json::from_str(json.get()).unwrap_or_default())
 }
 
-/// Whether two ids are equal, however their strings are escaped.
+/// Whether two ids are equal, however their strings are escaped and their numbers are written.
 pub(crate) fn same_id(a: &RawJson, b: &RawJson) -> bool {
-    a.get() == b.get() || a.text().is_some_and(|a| Some(a) == b.text())
+    a.get() == b.get()
+        || a.text().is_some_and(|a| Some(a) == b.text())
+        || numeric_id(a).is_some_and(|a| Some(a) == numeric_id(b))
+}
+
+/// Reads an id that was sent as a number. Some servers return `7` as `"7"` or `7.0`.
+pub(crate) fn numeric_id(id: &RawJson) -> Option<u64> {
+    let digits = id.get().trim_matches('"');
+    digits.strip_suffix(".0").unwrap_or(digits).parse().ok()
 }
 
 #[cfg(test)]

@@ -6,13 +6,18 @@ mod call;
 mod connection;
 mod credentials;
 mod fault;
+mod handshake;
 mod health;
 mod legacy;
+mod links;
 mod listing;
 mod message;
 mod pending;
+mod person_dirs;
+mod personal;
 mod refresh;
 mod restart_notices;
+mod shared;
 mod spec;
 mod supervisor;
 mod transport;
@@ -24,72 +29,45 @@ use axum::{body::Body, http::StatusCode, response::Response};
 use bytes::Bytes;
 pub(crate) use credentials::GatewayInfo;
 pub(crate) use fault::Fault;
+use handshake::Connector;
 use health::Health;
-use http_body_util::{BodyExt, Full};
+use http_body_util::BodyExt;
 use identity::{Caller, Profile};
 pub(crate) use legacy::parked::{INPUT_TIMEOUT, is_continuation};
 use legacy::{parked, sessions::UpstreamSessions};
+use links::ResourceLinks;
 pub(crate) use message::{Answer, Request};
-use restart_notices::RestartNotices;
+pub(crate) use person_dirs::{PersonDirs, PersonId};
+use personal::PersonalConnections;
+pub(crate) use shared::SharedResources;
 use spec::SharedTuning;
 pub(crate) use spec::{Spec, Tuning};
 use tokio::{
-    sync::{Notify, watch},
+    sync::Notify,
     time::{Instant, timeout_at},
 };
-use tokio_util::task::{AbortOnDropHandle, TaskTracker};
-use transport::http::HttpTransport;
+use tokio_util::task::AbortOnDropHandle;
+pub(crate) use transport::http::client_builder;
+use transport::{http::HttpTransport, stdio::Launcher};
 
 use crate::{
-    auth::upstream_tokens::UpstreamTokens,
-    catalog::{Catalog, ListingStore},
-    config::{CommandTarget, Target},
+    catalog::Catalog,
+    config::Target,
     limits::{PerUserSemaphore, PersonKey},
 };
 
 /// How long after an upstream is added that lists wait for its first catalog.
 const FIRST_CATALOG: Duration = Duration::from_millis(1500);
-/// How long after it is added that calls wait for its first connection.
+/// How long after a server over HTTP is added that calls wait for its first connection.
 const FIRST_CONNECTION: Duration = Duration::from_secs(5);
-
-/// What all upstreams have in common.
-#[derive(Clone)]
-pub(crate) struct SharedResources {
-    listings: ListingStore,
-    tokens: UpstreamTokens,
-    /// Signalled when a catalog or the configuration changes.
-    pub(crate) changes: watch::Sender<()>,
-    processes: TaskTracker,
-    /// The bytes of replies that their callers do not have yet.
-    pub(crate) replies: PerUserSemaphore,
-    restart_notices: Arc<RestartNotices>,
-}
-
-impl SharedResources {
-    pub(crate) fn new(listings: ListingStore, tokens: UpstreamTokens) -> Self {
-        Self {
-            listings,
-            tokens,
-            changes: watch::Sender::new(()),
-            processes: TaskTracker::new(),
-            replies: PerUserSemaphore::default(),
-            restart_notices: Arc::default(),
-        }
-    }
-
-    /// Waits for the processes of upstreams that have been dropped.
-    pub(crate) async fn close(&self) {
-        self.processes.close();
-        self.processes.wait().await;
-    }
-}
 
 /// One server behind the gateway.
 pub(crate) struct Upstream {
     pub(crate) namespace: Arc<str>,
     pub(crate) spec: Spec,
     shared: SharedResources,
-    transport: Transport,
+    connector: Connector,
+    personal: PersonalConnections,
     token_exchange: Option<identity::Exchange>,
     own_caller: Caller,
     added: Instant,
@@ -103,13 +81,7 @@ pub(crate) struct Upstream {
     listening_sessions: PerUserSemaphore,
     pages: PerUserSemaphore,
     parked: parked::ParkedCalls,
-}
-
-enum Transport {
-    /// A server over HTTP, with its sessions. They outlive a connection, so that only the server
-    /// can end them.
-    Http(Arc<HttpTransport>, Arc<UpstreamSessions>),
-    Command(CommandTarget),
+    links: ResourceLinks,
 }
 
 /// An upstream that is kept connected for as long as this lives. Calls that are under way hold
@@ -117,6 +89,12 @@ enum Transport {
 pub(crate) struct Supervised {
     pub(crate) upstream: Arc<Upstream>,
     _supervisor: AbortOnDropHandle<()>,
+}
+
+impl Drop for Supervised {
+    fn drop(&mut self) {
+        self.upstream.personal.retire();
+    }
 }
 
 impl Upstream {
@@ -131,19 +109,25 @@ impl Upstream {
         let namespace: Arc<str> = namespace.into();
         let tuning = Arc::new(ArcSwap::from_pointee(tuning));
         let mut token_exchange = None;
-        let transport = match spec.target.clone() {
+        let connector = match spec.target.clone() {
             Target::Http(target) => {
                 token_exchange =
                     target.credential.clone().map(|terms| identity::Exchange::new(*terms));
                 let tokens =
                     target.trusted.then(|| shared.tokens.for_server(Arc::clone(&namespace)));
+                let (tuning, replies) = (Arc::clone(&tuning), shared.replies.clone());
                 let transport =
-                    HttpTransport::new(target, tokens, Arc::clone(&tuning), shared.replies.clone());
-                let transport = Arc::new(transport?);
-                let sessions = UpstreamSessions::new(&transport).into();
-                Transport::Http(transport, sessions)
+                    HttpTransport::new(&target, &spec.directory, tokens, tuning, replies)?;
+                let sessions = UpstreamSessions::new(&transport);
+                Connector::Http(transport.into(), sessions.into())
             }
-            Target::Command(target) => Transport::Command(target),
+            Target::Command(target) => Connector::Command(Arc::new(Launcher {
+                namespace: Arc::clone(&namespace),
+                target,
+                directory: spec.directory.clone(),
+                tuning: Arc::clone(&tuning),
+                shared: shared.clone(),
+            })),
         };
         // Only a head start, so a database outage need not stop a reload.
         let stored = shared.listings.load(&namespace, &spec.digest()).await.ok().flatten();
@@ -152,6 +136,7 @@ impl Upstream {
                 stored.map(|listing| Catalog::new(&namespace, listing)),
             ),
             own_caller: message::gateway_caller(&namespace),
+            personal: PersonalConnections::new(&namespace, &connector, &tuning, shared),
             tuning,
             calls: PerUserSemaphore::default(),
             listening_sessions: PerUserSemaphore::default(),
@@ -159,11 +144,12 @@ impl Upstream {
             health: Health::new(&namespace),
             changed: Notify::new(),
             parked: parked::ParkedCalls::default(),
+            links: ResourceLinks::default(),
             added: Instant::now(),
             shared: shared.clone(),
             namespace,
             spec,
-            transport,
+            connector,
             token_exchange,
         })
     }
@@ -189,7 +175,21 @@ impl Upstream {
 
     /// Why it cannot take calls now, if it cannot.
     pub(crate) fn current_fault(&self) -> Option<Fault> {
-        self.health.connection().err()
+        self.health.fault()
+    }
+
+    pub(crate) fn is_starting(&self) -> bool {
+        self.health.is_starting()
+    }
+
+    /// Why a person's own process last failed, unless another has started since.
+    pub(crate) fn personal_fault(&self) -> Option<Arc<Fault>> {
+        self.personal.last_failure()
+    }
+
+    /// Whether one of its results has recently given `caller` a link to `uri`.
+    pub(crate) fn has_linked(&self, caller: &Caller, uri: &str) -> bool {
+        self.links.contains(caller, uri)
     }
 
     /// Why its lists may be out of date, if they may.
@@ -216,9 +216,9 @@ impl Upstream {
         &self,
         person: &Profile,
         path: &str,
-        request: hyper::Request<Full<Bytes>>,
+        request: hyper::Request<Bytes>,
     ) -> Result<Response, Fault> {
-        let Transport::Http(transport, _) = &self.transport else {
+        let Connector::Http(transport, _) = &self.connector else {
             return Err(Fault::Rejected(StatusCode::NOT_FOUND));
         };
         let Tuning { timeout, max_calls, .. } = self.tuning();
@@ -242,7 +242,11 @@ impl Upstream {
     }
 
     pub(crate) async fn await_connection(&self) {
-        self.await_first_attempt(FIRST_CONNECTION).await;
+        let limit = match self.connector {
+            Connector::Http(..) => FIRST_CONNECTION,
+            Connector::Command(_) => self.tuning().start_timeout,
+        };
+        self.await_first_attempt(limit).await;
     }
 
     async fn await_first_attempt(&self, limit: Duration) {

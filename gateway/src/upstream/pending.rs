@@ -22,13 +22,14 @@ use super::{
     },
     message::{Reply, same_id},
     restart_notices::Instance,
-    transport::{http::Replies, stdio::StdioTransport},
+    transport::{Replies, multiplexer::Channel},
 };
 use crate::protocol::{fallback_reply, notification};
 
 /// An id for a request that shares a session or a process, where callers' own ids could collide.
 pub(crate) fn next_id() -> u64 {
-    static NEXT: AtomicU64 = AtomicU64::new(1);
+    // Servers count their own requests from zero, and some confuse the two series.
+    static NEXT: AtomicU64 = AtomicU64::new(10_000);
     NEXT.fetch_add(1, Ordering::Relaxed)
 }
 
@@ -37,7 +38,7 @@ pub(crate) enum BackChannel {
     /// Modern HTTP has none: closing the response is the cancellation.
     Closed,
     Session(Arc<Session>, Caller),
-    Stdio(Arc<StdioTransport>),
+    Channel(Arc<Channel>),
 }
 
 /// A request that awaits its answer. Dropping it before then cancels it upstream.
@@ -93,8 +94,8 @@ impl PendingRequest {
             BackChannel::Session(session, _) if session.has_id() => {
                 Some(Instance { number: session.number, client_kind: client_kind(request) })
             }
-            BackChannel::Stdio(transport) => {
-                Some(Instance { number: transport.number, client_kind: ClientKind::default() })
+            BackChannel::Channel(channel) => {
+                Some(Instance { number: channel.number, client_kind: ClientKind::default() })
             }
             BackChannel::Session(..) | BackChannel::Closed => None,
         }
@@ -104,7 +105,7 @@ impl PendingRequest {
         match &self.back_channel {
             BackChannel::Closed => {}
             BackChannel::Session(session, caller) => session.send_back(caller, message),
-            BackChannel::Stdio(transport) => transport.send(message),
+            BackChannel::Channel(channel) => channel.send(message),
         }
     }
 

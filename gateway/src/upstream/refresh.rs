@@ -17,8 +17,6 @@ use super::{
 };
 use crate::catalog::{Catalog, Listing};
 
-/// How long the gateway's own requests wait for a server over HTTP.
-pub(super) const HTTP_DEADLINE: Duration = Duration::from_secs(10);
 /// How many reasons for withheld entries are logged. The console and `doctor` show them all.
 const LOGGED_REASONS: usize = 100;
 const UNRESPONSIVE: Duration = Duration::from_secs(10);
@@ -59,6 +57,7 @@ impl<'a> Refresher<'a> {
         loop {
             match self.read_tools().await {
                 Ok(listing) => self.complete(listing).await,
+                Err(fault) if self.connection.has_ended() => return fault,
                 Err(fault) => {
                     self.note_failure(&fault);
                     if self.needs_new_connection(&fault) {
@@ -93,11 +92,12 @@ impl<'a> Refresher<'a> {
     /// and asking again would only lengthen its queue.
     fn wait_limit(&self) -> Duration {
         let tuning = self.upstream.tuning();
-        if self.connection.is_process() || self.is_busy() {
+        let usual = if self.connection.is_process() || self.is_busy() {
             tuning.timeout_when_busy()
         } else {
-            tuning.timeout.max(HTTP_DEADLINE)
-        }
+            tuning.timeout.max(UNRESPONSIVE)
+        };
+        if self.upstream.catalog().is_some() { usual } else { usual.max(tuning.start_timeout) }
     }
 
     fn is_unresponsive(&self) -> bool {
@@ -173,7 +173,11 @@ impl<'a> Refresher<'a> {
 
         // Calls are waiting for the first listing, so a slow list is left for the second.
         let are_calls_waiting = !upstream.health.is_up();
-        let wait_limit = if are_calls_waiting { BRIEF_WAIT } else { HTTP_DEADLINE };
+        let wait_limit = if are_calls_waiting {
+            BRIEF_WAIT
+        } else {
+            upstream.tuning().timeout.max(UNRESPONSIVE)
+        };
         let faults =
             listing::fetch_rest(&mut listing, connection, &upstream.own_caller, wait_limit).await;
         self.publish(listing).await;

@@ -1,32 +1,29 @@
 //! Keeping one upstream connected.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
+use anyhow::anyhow;
 use futures::StreamExt;
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
 use super::{
-    Fault, Transport, Upstream,
+    Fault, Upstream,
     backoff::{Backoff, FIRST_PAUSE, LONGEST_PAUSE, LONGEST_WAIT, LONGEST_WAIT_WHILE_DOWN},
     connection::Connection,
     fault::within,
     listing,
     message::Reply,
-    refresh::{HTTP_DEADLINE, Refresher},
-    transport::stdio::StdioTransport,
+    refresh::Refresher,
 };
 use crate::catalog::{Catalog, Listing};
-
-/// How long a process has to start, since it may have to download itself first.
-const START_DEADLINE: Duration = Duration::from_secs(30);
 
 impl Upstream {
     pub(super) async fn supervise(&self) {
         let mut backoff = Backoff::new(FIRST_PAUSE, LONGEST_PAUSE);
         loop {
             let started = Instant::now();
-            let fault = match self.connect(self.tuning().timeout.max(HTTP_DEADLINE)).await {
+            let fault = match self.connect().await {
                 Ok((connection, server_info)) => {
                     self.use_connection(&connection.into(), &server_info).await
                 }
@@ -47,12 +44,22 @@ impl Upstream {
     }
 
     /// Connects and reads the catalog once, for commands that keep nothing running.
-    pub(crate) async fn probe(&self) -> Result<Catalog, Fault> {
-        let (connection, server_info) = self.connect(HTTP_DEADLINE).await?;
-        let mut listing =
-            within(HTTP_DEADLINE, self.fetch_tools(&connection, &server_info)).await?;
+    pub(crate) async fn probe(&self) -> anyhow::Result<Catalog> {
+        let reported = |fault: Fault| anyhow!(fault.report());
+        let (connection, server_info) = self.connect().await.map_err(reported)?;
+        let limit = self.tuning().start_timeout;
+        let mut listing = match within(limit, self.fetch_tools(&connection, &server_info)).await {
+            Ok(listing) => listing,
+            Err(fault) => match connection.channel() {
+                Some(channel) if connection.has_ended() => {
+                    return Err(reported(channel.close().await));
+                }
+                _ => return Err(reported(fault)),
+            },
+        };
         let faults =
-            listing::fetch_rest(&mut listing, &connection, &self.own_caller, HTTP_DEADLINE).await;
+            listing::fetch_rest(&mut listing, &connection, &self.own_caller, self.tuning().timeout)
+                .await;
         let mut catalog = Catalog::new(&self.namespace, listing);
         catalog
             .withheld
@@ -60,44 +67,8 @@ impl Upstream {
         Ok(catalog)
     }
 
-    async fn connect(&self, http_deadline: Duration) -> Result<(Connection, Value), Fault> {
-        match &self.transport {
-            Transport::Http(transport, sessions) => {
-                within(http_deadline, Connection::over_http(transport, sessions, &self.own_caller))
-                    .await
-            }
-            Transport::Command(target) => {
-                let start = async |try_modern| {
-                    let (directory, tuning) = (&self.spec.directory, Arc::clone(&self.tuning));
-                    let transport = StdioTransport::start(
-                        &self.namespace,
-                        target,
-                        directory,
-                        tuning,
-                        &self.shared,
-                        self.health.message_count(),
-                    )
-                    .map_err(|error| Fault::Unavailable(format!("{error:#}")))?;
-                    within(
-                        START_DEADLINE,
-                        Connection::over_stdio(transport, &self.own_caller, try_modern),
-                    )
-                    .await
-                };
-                let started = match start(true).await {
-                    Err(fault) if fault.is_silence() => start(false).await,
-                    started => started,
-                };
-                started.map_err(|fault| match fault {
-                    Fault::Broken(_) | Fault::Unreachable(_) => Fault::Unreachable(
-                        "its process ended before it answered. It gets no environment but `env`, so \
-                         it may need `env = { PATH = \"${PATH}\", HOME = \"${HOME}\" }`"
-                            .into(),
-                    ),
-                    other => other,
-                })
-            }
-        }
+    async fn connect(&self) -> Result<(Connection, Value), Fault> {
+        Box::pin(self.connector.connect(&self.own_caller, self.health.message_count())).await
     }
 
     /// The last listing, with its tools read anew.
@@ -114,18 +85,21 @@ impl Upstream {
     /// one.
     async fn use_connection(&self, connection: &Arc<Connection>, server_info: &Value) -> Fault {
         self.health.note_message();
-        let fault = tokio::select! {
-            biased;
-            () = connection.ended() => {
-                let fault = Fault::Unreachable("its process has ended".into());
-                self.health.mark_down(&fault);
-                fault
+        let serving = async {
+            tokio::select! {
+                fault = Refresher::new(self, connection, server_info).run() => fault,
+                never = self.follow_changes(connection, server_info) => never,
             }
-            fault = Refresher::new(self, connection, server_info).run() => fault,
-            never = self.follow_changes(connection, server_info) => never,
         };
-        connection.close().await;
-        fault
+        let Some(channel) = connection.channel() else { return serving.await };
+        let outcome = channel.ended().run_until_cancelled(serving).await;
+        let has_ended = connection.has_ended();
+        let cause = channel.close().await;
+        // An event stream that ends says nothing about the server, until a new one fails to open.
+        if has_ended && connection.is_process() {
+            self.health.mark_down(&cause);
+        }
+        outcome.unwrap_or(cause)
     }
 
     /// Asks for a refresh whenever the server announces a change. Never returns.

@@ -111,7 +111,7 @@ async fn an_endless_flood_on_stderr_fills_no_log() {
     .await;
     tokio::time::sleep(Duration::from_secs(3)).await;
     let log = scene.stack.process.log();
-    assert_contains(&log, "lines of stderr, which came too fast");
+    assert_contains(&log, "lines of output, which came too fast");
     assert!(log.len() < 200_000, "{} bytes", log.len());
     scene.assert_others_are_served(&format!("a flood on stderr, {} bytes of log", log.len())).await;
 }

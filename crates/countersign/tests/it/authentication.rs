@@ -189,8 +189,9 @@ async fn a_trusted_upstream_gets_a_short_token_of_its_own_and_others_only_their_
     names.sort();
     assert_eq!(
         names.join(" "),
-        "accept content-length content-type host mcp-method mcp-name mcp-protocol-version x-key"
+        "accept content-length content-type host mcp-method mcp-name mcp-protocol-version user-agent x-key"
     );
+    assert_ne!(plain.state().calls[0].0["user-agent"], "host/1");
 }
 
 #[tokio::test]

@@ -143,7 +143,8 @@ async fn others_wait_their_turn_at_a_server_that_does_one_thing_at_a_time() {
 #[tokio::test]
 async fn a_process_that_is_busy_stays_up_even_when_a_call_behind_it_times_out() {
     let table = stdio_table(Dialect::Sessions).replace("']", "', 'serial']");
-    let stack = up(&format!("{table}refresh_seconds = 1\ntimeout_seconds = 4")).await;
+    let stack =
+        up(&format!("{table}shared = true\nrefresh_seconds = 1\ntimeout_seconds = 4")).await;
     let [ann, ben] = ann_and_ben(&stack).await;
     add(&ben, "a").await;
     let meanwhile = async {
@@ -178,7 +179,8 @@ async fn a_server_that_is_gone_behind_a_proxy_fails_fast_and_recovers_with_its_s
 #[tokio::test]
 async fn a_process_that_reports_progress_to_a_caller_who_has_left_stays_up() {
     let table = stdio_table(Dialect::Sessions).replace("']", "', 'serial']");
-    let stack = up(&format!("{table}refresh_seconds = 1\ntimeout_seconds = 2")).await;
+    let stack =
+        up(&format!("{table}shared = true\nrefresh_seconds = 1\ntimeout_seconds = 2")).await;
     let [ann, ben] = ann_and_ben(&stack).await;
     add(&ben, "a").await;
     assert!(tokio::time::timeout(Duration::from_secs(1), long_call(&ann)).await.is_err());

@@ -3,7 +3,7 @@
 use serde_json::json;
 use testkit::{Client, Era, Events, eventually, fixture::Dialect};
 
-use crate::{every_upstream, up, up_with};
+use crate::{stdio_table, up, up_with};
 
 const WATCHED: &str = "test://watched-resource";
 
@@ -40,10 +40,15 @@ async fn provoke(
 
 #[tokio::test]
 async fn changes_and_updates_reach_listeners_of_both_eras() {
-    let mut stacks = every_upstream().await;
     // Without a session, a legacy server has no stream to announce anything on.
-    stacks.remove(1);
+    let mut stacks = Vec::new();
+    for dialect in [Dialect::Modern, Dialect::Sessions] {
+        let (stack, fixture) = up_with(dialect, "").await;
+        stacks.push((stack, Some(fixture)));
+        stacks.push((up(&(stdio_table(dialect) + "shared = true")).await, None));
+    }
     for (stack, _fixture) in stacks {
+        stack.process.wait_for(r#"the server is up namespace="test""#).await;
         for client in stack.clients("--sub u").await {
             let mut events = listen(&client).await;
             let update =
@@ -65,6 +70,19 @@ async fn changes_and_updates_reach_listeners_of_both_eras() {
             .await;
             assert!(client.tool_names().await.len() > before);
         }
+    }
+}
+
+#[tokio::test]
+async fn updates_come_from_the_listeners_own_process() {
+    for dialect in [Dialect::Modern, Dialect::Sessions] {
+        let stack = up(&stdio_table(dialect)).await;
+        stack.process.wait_for(r#"the server is up namespace="test""#).await;
+        let client = stack.client(Era::Modern, "--sub u").await;
+        let mut events = listen(&client).await;
+        let update =
+            provoke(&client, &mut events, "test_touch", "notifications/resources/updated").await;
+        assert_eq!(update["params"]["uri"], WATCHED);
     }
 }
 

@@ -118,7 +118,7 @@ async fn only_the_person_who_was_asked_can_answer_a_legacy_question() {
 
 #[tokio::test]
 async fn a_shared_process_asks_nobody_while_the_question_could_be_anothers() {
-    let stack = up(&stdio_table(Dialect::Sessions)).await;
+    let stack = up(&(stdio_table(Dialect::Sessions) + "shared = true")).await;
     let asker = stack
         .client(Era::Modern, "--sub asker")
         .await

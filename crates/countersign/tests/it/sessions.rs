@@ -73,11 +73,11 @@ async fn a_ping_on_a_sessions_stream_is_answered_whatever_the_caller_declares() 
     for client in [plain.declaring(json!({ "elicitation": {} })).await, plain] {
         session(&client).await;
     }
-    // The two, and the one in which the gateway listens for list changes.
-    until("each has its stream", async || fixture.listeners() == 3).await;
+    // The two, and those in which the gateway reads lists and listens for their changes.
+    until("each has its stream", async || fixture.listeners() == 4).await;
     let sessions: Vec<_> = fixture.state().sessions.keys().cloned().collect();
     let answers = futures::future::join_all(sessions.iter().map(|id| fixture.ping(id))).await;
-    assert_eq!(answers.into_iter().filter(|&answered| answered).count(), 3);
+    assert_eq!(answers.into_iter().filter(|&answered| answered).count(), 4);
 }
 
 #[tokio::test]

@@ -39,7 +39,8 @@ async fn ask_for_large(client: &Client) -> reqwest::Response {
 async fn unread_replies_use_up_their_callers_share_and_nobody_elses() {
     let limits = "timeout_seconds = 10\n[limits]\nbytes_in_flight = 67108864";
     // A process's replies get twice the share.
-    let mut stacks = vec![(up(&(stdio_table(Dialect::Modern) + limits)).await, None, 2)];
+    let mut stacks =
+        vec![(up(&(stdio_table(Dialect::Modern) + "shared = true\n" + limits)).await, None, 2)];
     for dialect in [Dialect::Modern, Dialect::Sessions] {
         let (stack, fixture) = up_with(dialect, limits).await;
         stacks.push((stack, Some(fixture), 1));

@@ -106,6 +106,13 @@ impl Exchange {
         if cached.expires > started { cached.credential } else { Err(ExchangeError::Expired) }
     }
 
+    /// Removes a credential from the cache, because its service has refused it.
+    pub fn forget(&self, refused: &str) {
+        self.cache.retain(|_, cached| {
+            !cached.credential.as_ref().is_ok_and(|credential| credential.expose() == refused)
+        });
+    }
+
     async fn obtain(&self, issuer: &str, token: &str) -> Result<Cached, ExchangeError> {
         for url in self.terms.urls(issuer).map_err(|_| ExchangeError::OtherIssuer)? {
             let started = Instant::now();

@@ -6,7 +6,10 @@ use std::{
 };
 
 use arc_swap::ArcSwapOption;
-use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header::AUTHORIZATION};
+use axum::http::{
+    HeaderMap, HeaderValue, Method, StatusCode,
+    header::{AUTHORIZATION, COOKIE},
+};
 use bytes::Bytes;
 use futures::{StreamExt, channel::mpsc, future::ready, stream};
 use identity::Caller;
@@ -15,20 +18,26 @@ use tokio::{sync::oneshot, time::Instant};
 use tokio_util::task::AbortOnDropHandle;
 use wire::{RawJson, RawObject, raw};
 
+use super::resumption::ResumableReply;
 use crate::{
     protocol::{self, Era, VERSION_HEADER, capability_for, fallback_reply, notification},
     upstream::{
         Answer, Fault, Request,
         backoff::{Backoff, FIRST_PAUSE, LONGEST_PAUSE, LONGEST_WAIT},
-        message::{self, Reply},
+        message::{self, Reply, numeric_id},
         pending::{BackChannel, PendingRequest, next_id},
-        transport::http::{HttpTransport, Replies},
+        transport::{
+            Replies,
+            http::{Content, HttpTransport},
+        },
     },
 };
 
 /// How long to wait for a session's stream to open. Some servers send no headers until they have a
 /// message.
 const STREAM_OPENING: Duration = Duration::from_millis(300);
+/// An early name of 2024-11-05, which the TypeScript SDK's client still accepts.
+const DRAFT_VERSION: &str = "2024-10-07";
 const LONGEST_STREAM_PAUSE: Duration = Duration::from_mins(2);
 
 /// A session at a legacy server. It is ended upstream when the last user drops it.
@@ -36,18 +45,23 @@ pub(crate) struct Session {
     /// Its serial number, higher than every earlier session's and process's.
     pub(crate) number: u64,
     endpoint: SessionEndpoint,
-    /// The session's open calls, oldest first, if its client can be asked questions.
+    /// The session's open calls, oldest first, if its stream is kept open.
     calls: Option<Arc<Mutex<Vec<Call>>>>,
     stream: Option<AbortOnDropHandle<()>>,
 }
 
-type Call = mpsc::Sender<Result<Reply, Fault>>;
+/// An open call, for what the session's stream has to say to it.
+struct Call {
+    id: u64,
+    may_need_input: bool,
+    replies: mpsc::Sender<Result<Reply, Fault>>,
+}
 
 #[derive(Clone)]
 struct SessionEndpoint {
     transport: Arc<HttpTransport>,
     caller: Caller,
-    /// The agreed version and, if there is one, the session's id.
+    /// The agreed version and, if there is one, the session's id and cookies.
     headers: HeaderMap,
     /// The person's latest credential, since a session outlives the one that opened it.
     credential: Arc<ArcSwapOption<HeaderValue>>,
@@ -71,12 +85,13 @@ impl Session {
         let body = request.encode(Era::Legacy, &request.id, false);
         let response = transport.send(Method::POST, caller, endpoint.headers(), body).await?;
         let mut session = Self { number: next_id(), endpoint, calls: None, stream: None };
-        if let Some(id) = response.session {
-            session.endpoint.headers.insert(wire::SESSION_HEADER, id);
+        if let Some(id) = response.headers.get(wire::SESSION_HEADER) {
+            session.endpoint.headers.insert(wire::SESSION_HEADER, id.clone());
+            session.endpoint.headers.extend(response.cookies().map(|all| (COOKIE, all)));
         }
 
-        let pending =
-            PendingRequest::new(request.id, BackChannel::Closed).sent(Ok(response.replies))?;
+        let replies = Ok(response.content.into_greeting());
+        let pending = PendingRequest::new(request.id, BackChannel::Closed).sent(replies)?;
         let (version, server_info) = read_initialize_result(pending.answer().await?)?;
         session.endpoint.headers.insert(VERSION_HEADER, HeaderValue::from_static(version));
         transport.send(Method::POST, caller, session.endpoint.headers(), initialized()).await?;
@@ -92,25 +107,39 @@ impl Session {
         self: &Arc<Self>,
         request: &Request,
     ) -> Result<(PendingRequest, bool), Fault> {
-        let id = raw(&next_id());
+        let number = next_id();
+        let id = raw(&number);
         let body = request.encode(Era::Legacy, &id, false);
         let back_channel = BackChannel::Session(Arc::clone(self), request.caller.clone());
-        let (pending, server_requests) = (PendingRequest::new(id, back_channel), self.join());
+        let pending = PendingRequest::new(id, back_channel);
+        let from_stream = self.join(number, request);
         if let Some(credential) = request.credentials.get(AUTHORIZATION).filter(|_| self.has_id()) {
             self.endpoint.credential.store(Some(credential.clone().into()));
         }
+        let (transport, caller) = (&self.endpoint.transport, &request.caller);
         let mut headers = self.endpoint.headers();
-        headers.extend(self.endpoint.transport.headers_for(request));
-        let response =
-            self.endpoint.transport.send(Method::POST, &request.caller, headers, body).await;
+        headers.extend(transport.headers_for(&request.credentials, &request.context));
+        let response = transport.send(Method::POST, caller, headers.clone(), body).await;
 
         let may_be_lost = response.as_ref().is_ok_and(|response| response.may_have_lost_session);
-        let replies = response.map(|response| match server_requests {
-            None => response.replies,
-            Some(server_requests) => {
-                let own = response.replies.map(Some).chain(stream::iter([None]));
-                let both = stream::select(own, server_requests.map(Some));
-                both.scan((), |(), reply| ready(reply)).boxed()
+        let replies = response.map(|response| {
+            let is_deferred = response.status == StatusCode::ACCEPTED;
+            let own = match response.content {
+                Content::Events(events) => {
+                    let (transport, caller) = (Arc::clone(transport), caller.clone());
+                    ResumableReply { transport, caller, headers, id: number, events }.into_replies()
+                }
+                content @ Content::Messages(_) => content.into_replies(),
+            };
+            match from_stream {
+                None => own,
+                // Some servers only accept a request, and answer it on the session's stream.
+                Some(from_stream) if is_deferred => own.chain(from_stream).boxed(),
+                Some(from_stream) => {
+                    let own = own.map(Some).chain(stream::iter([None]));
+                    let both = stream::select(own, from_stream.map(Some));
+                    both.scan((), |(), reply| ready(reply)).boxed()
+                }
             }
         });
         Ok((pending.sent(replies)?, may_be_lost))
@@ -135,22 +164,19 @@ impl Session {
     }
 
     /// Keeps that stream open, because servers ping on it and end a session that does not answer.
-    pub(crate) async fn keep_stream_open(&mut self, accepts_requests: bool) {
-        self.calls = accepts_requests.then(Arc::default);
+    pub(crate) async fn keep_stream_open(&mut self) {
+        let calls = Arc::clone(self.calls.insert(Arc::default()));
         let (opened, is_open) = oneshot::channel();
-        let reading =
-            self.endpoint.clone().read_stream(self.calls.clone().unwrap_or_default(), opened);
+        let reading = self.endpoint.clone().read_stream(calls, opened);
         self.stream = Some(AbortOnDropHandle::new(tokio::spawn(reading)));
-        if accepts_requests {
-            let _ = tokio::time::timeout(STREAM_OPENING, is_open).await;
-        }
+        let _ = tokio::time::timeout(STREAM_OPENING, is_open).await;
     }
 
-    fn join(&self) -> Option<mpsc::Receiver<Result<Reply, Fault>>> {
+    fn join(&self, id: u64, request: &Request) -> Option<mpsc::Receiver<Result<Reply, Fault>>> {
         let mut calls = self.calls.as_ref()?.lock().unwrap_or_else(PoisonError::into_inner);
-        let (sender, receiver) = mpsc::channel(8);
-        calls.retain(|call| !call.is_closed());
-        calls.push(sender);
+        let (replies, receiver) = mpsc::channel(8);
+        calls.retain(|call| !call.replies.is_closed());
+        calls.push(Call { id, may_need_input: request.may_need_input(), replies });
         Some(receiver)
     }
 }
@@ -169,7 +195,7 @@ impl SessionEndpoint {
         if response.may_have_lost_session {
             return Err(Fault::Rejected(StatusCode::NOT_FOUND));
         }
-        Ok(response.replies)
+        Ok(response.content.into_replies())
     }
 
     /// Reads the session's stream, and opens it again whenever it ends. Drops `opened` after the
@@ -183,7 +209,7 @@ impl SessionEndpoint {
             match outcome {
                 Ok(mut replies) => {
                     while let Some(Ok(reply)) = replies.next().await {
-                        self.route_request(reply, &calls);
+                        self.route(reply, &calls);
                         backoff.reset();
                     }
                     if started.elapsed() > LONGEST_PAUSE {
@@ -198,16 +224,26 @@ impl SessionEndpoint {
         }
     }
 
-    /// Passes a request on the stream, which names no call, to the newest call. That is safe
-    /// because a session is one person's.
-    fn route_request(&self, reply: Reply, calls: &Mutex<Vec<Call>>) {
-        let Reply::ServerRequest { id, method, .. } = &reply else { return };
-        let (fallback, needs_person) =
-            (fallback_reply(id, method), capability_for(method).is_some());
+    /// Passes a message on the stream to its call. A request names none, and goes to the newest.
+    /// That is safe because a session is one person's.
+    fn route(&self, reply: Reply, calls: &Mutex<Vec<Call>>) {
         let mut calls = calls.lock().unwrap_or_else(PoisonError::into_inner);
-        let newest = calls.iter_mut().rfind(|call| needs_person && !call.is_closed());
-        if newest.is_none_or(|call| call.try_send(Ok(reply)).is_err()) {
-            self.transport.send_later(Method::POST, &self.caller, self.headers(), fallback);
+        let mut open = calls.iter_mut().filter(|call| !call.replies.is_closed());
+        match &reply {
+            Reply::Answer { id, .. } => {
+                if let Some(call) = open.find(|call| Some(call.id) == numeric_id(id)) {
+                    let _ = call.replies.try_send(Ok(reply));
+                }
+            }
+            Reply::ServerRequest { id, method, .. } => {
+                let fallback = fallback_reply(id, method);
+                let newest =
+                    open.rfind(|call| call.may_need_input && capability_for(method).is_some());
+                if newest.is_none_or(|call| call.replies.try_send(Ok(reply)).is_err()) {
+                    self.transport.send_later(Method::POST, &self.caller, self.headers(), fallback);
+                }
+            }
+            Reply::Notification { .. } => {}
         }
     }
 }
@@ -248,8 +284,11 @@ pub(crate) fn read_initialize_result(answer: Answer) -> Result<(&'static str, Va
         Fault::Unavailable(format!("it refused `initialize`: {:.200}", error.to_json().get()))
     })?;
     let offered = result.text("protocolVersion").unwrap_or_default();
-    let version =
-        protocol::LEGACY.into_iter().find(|&known| known == offered).ok_or_else(|| {
+    let version = protocol::LEGACY
+        .into_iter()
+        .chain([DRAFT_VERSION])
+        .find(|&known| known == offered)
+        .ok_or_else(|| {
             Fault::Unavailable(format!("it speaks the unknown protocol version `{offered:.40}`"))
         })?;
     Ok((version, message::server_info(&result)?))

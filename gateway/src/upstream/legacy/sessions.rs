@@ -49,10 +49,7 @@ impl UpstreamSessions {
                 request.credentials.get(AUTHORIZATION),
             );
             let (mut session, _) = opened.await.map_err(Fault::in_handshake)?;
-            // The session in which the gateway reads lists has no state to keep alive.
-            if !request.method.ends_with("/list") {
-                session.keep_stream_open(kind.contains(&true)).await;
-            }
+            session.keep_stream_open().await;
             Ok(Arc::new(session))
         };
         self.0.get_or_insert_async(&(PersonKey::of(&request.caller), kind), opening).await

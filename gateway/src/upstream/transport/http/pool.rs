@@ -1,61 +1,61 @@
-//! Connections to one origin, kept between calls.
+//! Plain HTTP connections to one origin, kept between calls.
 //!
-//! hyper-util's client gives each connection a task, which every call must wake several times. Here
-//! the call's own task drives its connection.
+//! reqwest gives each connection a task, which every call must wake several times. Here the call's
+//! own task drives its connection. `docs/performance.md` has what that saves.
 
 use std::{
-    error::Error,
     future::poll_fn,
-    io::ErrorKind,
+    ops::Range,
     pin::{Pin, pin},
     sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
     task::{Context, Poll, Waker, ready},
     time::{Duration, Instant},
 };
 
-use axum::http::{HeaderValue, Request, Response, Uri, header::HOST};
+use axum::http::{HeaderMap, HeaderValue, Request, Response, Uri, header::HOST};
 use bytes::Bytes;
 use futures::FutureExt;
 use http_body_util::Full;
 use hyper::{
     body::{Body, Frame, Incoming, SizeHint},
     client::conn::http1::{self, SendRequest},
-    rt::{Read, Write},
 };
-use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder, MaybeHttpsStream};
-use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::{client::legacy::connect::HttpConnector, rt::TokioIo};
+use tokio::net::TcpStream;
 use tower_service::Service;
+use url::{Position, Url};
 
-use crate::upstream::Fault;
+use super::{
+    client::{IDLE_TIMEOUT, announced_idle_timeout},
+    connect_timeout::{ConnectTimeout, has_timed_out},
+};
+use crate::upstream::{Fault, spec::SharedTuning};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
-/// How long an idle connection is kept. Node and uvicorn close one after five seconds, and a call
-/// sent just then is lost.
-const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
+/// The idle time at which a connection is not used. uvicorn closes one after five seconds without
+/// saying so, and a call sent just then is lost.
+const USUAL_CLOSING: Range<Duration> = Duration::from_millis(4800)..Duration::from_millis(5200);
+/// How often connections that the server has closed are dropped.
+const SWEEP: Duration = Duration::from_secs(4);
 /// The largest read buffer, which is also the limit on a reply's headers. An idle connection keeps
 /// its buffer.
 const LARGEST_BUFFER: usize = 96 << 10;
 
 pub(super) struct Pool {
-    connector: HttpsConnector<HttpConnector>,
-    url: Uri,
+    connector: ConnectTimeout<HttpConnector>,
+    origin: Uri,
     host: HeaderValue,
     /// Idle connections, each with the time of its last use, newest last.
     idle: Mutex<Vec<(Instant, PooledConnection)>>,
 }
 
-/// A plain or TLS socket, boxed so that a plain one does not take the room of a TLS one.
-trait Socket: Read + Write + Send + Unpin {}
-
-impl<T: Read + Write + Send + Unpin> Socket for T {}
-
-type Connection = http1::Connection<Box<dyn Socket>, Full<Bytes>>;
+type Connection = http1::Connection<TokioIo<TcpStream>, Full<Bytes>>;
 
 struct PooledConnection {
     sender: SendRequest<Full<Bytes>>,
     /// The connection, or `None` once it has ended. hyper reports why through the reply or its
     /// body.
     connection: Option<Box<Connection>>,
+    idle_timeout: Duration,
 }
 
 /// A reply's body. It returns its connection to the pool once read, and closes it if dropped
@@ -67,15 +67,15 @@ pub(super) struct ReplyBody {
 }
 
 impl Pool {
-    pub(super) fn start(url: &Uri) -> anyhow::Result<Arc<Self>> {
-        let is_secure = url.scheme_str() == Some("https");
-        let port = url.port_u16().filter(|&port| port != if is_secure { 443 } else { 80 });
-        let host = url.host().unwrap_or_default();
-        let host = port.map_or_else(|| host.to_owned(), |port| format!("{host}:{port}"));
+    pub(super) fn start(url: &Url, tuning: SharedTuning) -> anyhow::Result<Arc<Self>> {
+        let mut connector = HttpConnector::new();
+        connector.set_nodelay(true);
+        // Keeps a firewall from forgetting an idle connection.
+        connector.set_keepalive(Some(Duration::from_secs(15)));
         let pool = Arc::new(Self {
-            connector: connector(is_secure)?,
-            url: url.clone(),
-            host: host.try_into()?,
+            connector: ConnectTimeout { connector, tuning },
+            origin: url[..Position::BeforePath].parse()?,
+            host: url[Position::BeforeHost..Position::AfterPort].try_into()?,
             idle: Mutex::default(),
         });
         tokio::spawn(close_idle(Arc::downgrade(&pool)));
@@ -92,7 +92,7 @@ impl Pool {
         // the code is in the cache.
         tokio::task::yield_now().await;
         loop {
-            let kept = self.idle().pop_if(|(used, _)| used.elapsed() < IDLE_TIMEOUT);
+            let kept = self.idle().pop_if(|(used, pooled)| pooled.is_usable_after(used.elapsed()));
             let (was_kept, mut pooled) = match kept {
                 Some((_, pooled)) => (true, pooled),
                 None => (false, Box::pin(self.connect()).await?),
@@ -103,7 +103,10 @@ impl Pool {
                 reply.poll_unpin(context)
             });
             match reply.await {
-                Ok(reply) => return Ok(reply.map(|body| ReplyBody::new(body, pooled, self))),
+                Ok(reply) => {
+                    pooled.idle_timeout = idle_timeout(reply.headers());
+                    return Ok(reply.map(|body| ReplyBody::new(body, pooled, self)));
+                }
                 // hyper hands a request back only if it has sent none of it.
                 Err(mut error) => {
                     match (error.take_message(), service::root_cause(error.error())) {
@@ -117,9 +120,8 @@ impl Pool {
     }
 
     async fn connect(&self) -> Result<PooledConnection, Fault> {
-        let socket: Box<dyn Socket> = match self.connector.clone().call(self.url.clone()).await {
-            Ok(MaybeHttpsStream::Http(socket)) => Box::new(socket),
-            Ok(MaybeHttpsStream::Https(socket)) => Box::new(socket),
+        let socket = match self.connector.clone().call(self.origin.clone()).await {
+            Ok(socket) => socket,
             Err(error) if has_timed_out(&*error) => return Err(Fault::ConnectTimedOut),
             Err(error) => return Err(Fault::Unreachable(service::root_cause(&*error))),
         };
@@ -128,7 +130,11 @@ impl Pool {
             .handshake(socket)
             .await
             .map_err(|error| Fault::Unreachable(service::root_cause(&error)))?;
-        Ok(PooledConnection { sender, connection: Some(connection.into()) })
+        Ok(PooledConnection {
+            sender,
+            connection: Some(connection.into()),
+            idle_timeout: IDLE_TIMEOUT,
+        })
     }
 
     fn keep(&self, mut pooled: PooledConnection) {
@@ -144,41 +150,30 @@ impl Pool {
     }
 }
 
-fn connector(is_secure: bool) -> anyhow::Result<HttpsConnector<HttpConnector>> {
-    let mut tcp = HttpConnector::new();
-    tcp.enforce_http(false);
-    tcp.set_nodelay(true);
-    tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
-    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-    let tls = if is_secure {
-        HttpsConnectorBuilder::new().with_provider_and_platform_verifier(provider)?
-    } else {
-        // Plain HTTP must work on a machine that has no CA certificates.
-        let unused = rustls::ClientConfig::builder_with_provider(provider)
-            .with_safe_default_protocol_versions()?
-            .with_root_certificates(rustls::RootCertStore::empty());
-        HttpsConnectorBuilder::new().with_tls_config(unused.with_no_client_auth())
-    };
-    Ok(tls.https_or_http().enable_http1().wrap_connector(tcp))
-}
-
-fn has_timed_out(error: &(dyn Error + 'static)) -> bool {
-    std::iter::successors(Some(error), |&error| error.source())
-        .filter_map(|error| error.downcast_ref::<std::io::Error>())
-        .any(|error| error.kind() == ErrorKind::TimedOut)
+/// Returns how long a connection may be idle: a second less than the server's `Keep-Alive` says.
+fn idle_timeout(headers: &HeaderMap) -> Duration {
+    let announced = announced_idle_timeout(headers).unwrap_or(Duration::MAX);
+    announced.saturating_sub(Duration::from_secs(1)).clamp(Duration::from_millis(500), IDLE_TIMEOUT)
 }
 
 async fn close_idle(pool: Weak<Pool>) {
     loop {
-        tokio::time::sleep(IDLE_TIMEOUT).await;
+        tokio::time::sleep(SWEEP).await;
         let Some(pool) = pool.upgrade() else { return };
-        pool.idle().retain(|(used, _)| used.elapsed() < IDLE_TIMEOUT);
+        pool.idle().retain_mut(|(used, pooled)| {
+            pooled.drive(&mut Context::from_waker(Waker::noop()));
+            pooled.connection.is_some() && used.elapsed() < pooled.idle_timeout
+        });
     }
 }
 
 impl PooledConnection {
     fn drive(&mut self, context: &mut Context) {
         self.connection.take_if(|connection| connection.poll_unpin(context).is_ready());
+    }
+
+    fn is_usable_after(&self, idle: Duration) -> bool {
+        idle < self.idle_timeout && !USUAL_CLOSING.contains(&idle)
     }
 }
 
@@ -229,6 +224,7 @@ impl Body for ReplyBody {
 
 #[cfg(test)]
 mod tests {
+    use arc_swap::ArcSwap;
     use http_body_util::BodyExt;
     use tokio::{
         io::{AsyncReadExt, AsyncWriteExt},
@@ -236,6 +232,7 @@ mod tests {
     };
 
     use super::*;
+    use crate::upstream::Tuning;
 
     const WHOLE: &str = "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok";
     const CHUNKED: &str =
@@ -255,7 +252,8 @@ mod tests {
                 }
             }
         });
-        Pool::start(&url.parse().unwrap()).unwrap()
+        Pool::start(&url.parse().unwrap(), Arc::new(ArcSwap::from_pointee(Tuning::usual())))
+            .unwrap()
     }
 
     async fn call(pool: &Arc<Pool>) -> Result<Bytes, Fault> {
@@ -271,6 +269,15 @@ mod tests {
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
         assert!(matches!(call(&pool).await, Err(Fault::Unreachable(_))));
+    }
+
+    #[test]
+    fn a_connection_is_given_up_before_the_time_that_the_server_announces() {
+        let timeout = |value| {
+            let header = ("keep-alive".parse().unwrap(), HeaderValue::from_static(value));
+            idle_timeout(&[header].into_iter().collect()).as_secs()
+        };
+        assert_eq!(["timeout=5", "max=9, timeout=600", "timeout=x"].map(timeout), [4, 90, 90]);
     }
 
     #[tokio::test]

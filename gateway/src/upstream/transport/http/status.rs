@@ -16,16 +16,18 @@ const MAX_EXPLANATION_BYTES: usize = 16 << 10;
 const MESSAGE_POINTERS: [&str; 5] =
     ["/error/message", "/error_description", "/message", "/detail", "/error"];
 
-/// The message in a reply that is no event stream.
-pub(super) fn single_reply(parts: &Parts, body: &Bytes) -> Result<Option<Reply>, Fault> {
+/// The messages in a reply that is no event stream.
+pub(super) fn replies_in(parts: &Parts, body: &Bytes) -> Result<Vec<Reply>, Fault> {
     let status = parts.status;
+    if status.is_success() {
+        return Ok(Reply::parse_batch(body.clone()));
+    }
     let retry_at =
         || service::retry_after(&parts.headers).map(|wait| Instant::now() + wait.min(LONGEST_WAIT));
     match (status.as_u16(), Reply::parse(body.clone())) {
-        (200..=299, reply) => Ok(reply),
         (400 | 404 | 500, Some(Reply::Answer { id, mut answer })) if id.get() != "null" => {
             answer.status = status;
-            Ok(Some(Reply::Answer { id, answer }))
+            Ok(vec![Reply::Answer { id, answer }])
         }
         // Our own servers, before they have keys. A proxy's 503 may come after the call has run.
         (503, Some(Reply::Answer { answer, .. })) if answer.error_code() == Some(503) => {

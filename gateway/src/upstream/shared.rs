@@ -1,0 +1,76 @@
+//! What all upstreams have in common.
+
+use std::sync::Arc;
+
+use tokio::sync::watch;
+use tokio_util::task::TaskTracker;
+
+use super::{PersonDirs, PersonId, restart_notices::RestartNotices};
+use crate::{
+    auth::upstream_tokens::UpstreamTokens, catalog::ListingStore, limits::PerUserSemaphore,
+};
+
+#[derive(Clone)]
+pub(crate) struct SharedResources {
+    pub(super) listings: ListingStore,
+    pub(super) tokens: UpstreamTokens,
+    /// Signalled when a catalog or the configuration changes.
+    pub(crate) changes: watch::Sender<()>,
+    pub(super) process_tasks: TaskTracker,
+    /// People's own processes.
+    pub(super) processes: PerUserSemaphore,
+    pub(super) person_dirs: PersonDirs,
+    /// Everyone who was erased since the gateway started, in order.
+    erased: watch::Sender<Vec<PersonId>>,
+    /// The bytes of replies that their callers do not have yet.
+    pub(crate) replies: PerUserSemaphore,
+    pub(super) restart_notices: Arc<RestartNotices>,
+}
+
+impl SharedResources {
+    pub(crate) fn new(
+        listings: ListingStore,
+        tokens: UpstreamTokens,
+        person_dirs: PersonDirs,
+    ) -> Self {
+        Self {
+            listings,
+            tokens,
+            changes: watch::Sender::new(()),
+            process_tasks: TaskTracker::new(),
+            processes: PerUserSemaphore::default(),
+            person_dirs,
+            erased: watch::Sender::default(),
+            replies: PerUserSemaphore::default(),
+            restart_notices: Arc::default(),
+        }
+    }
+
+    /// Ends a person's processes and HTTP+SSE sessions, and deletes their directories.
+    pub(crate) fn erase(&self, person: PersonId) {
+        self.erased.send_modify(|erased| erased.push(person.clone()));
+        let shared = self.clone();
+        self.process_tasks.spawn(async move { shared.remove_person_dir(&person, None).await });
+    }
+
+    /// Returns a future that ends when `person` is next erased.
+    pub(super) fn erasure_of(&self, person: PersonId) -> impl Future<Output = ()> + use<> {
+        let mut erased = self.erased.subscribe();
+        let earlier = erased.borrow().len();
+        async move {
+            let _ = erased.wait_for(|all| all.iter().skip(earlier).any(|one| *one == person)).await;
+        }
+    }
+
+    pub(super) async fn remove_person_dir(&self, person: &PersonId, namespace: Option<&str>) {
+        if let Err(error) = self.person_dirs.remove(person, namespace).await {
+            tracing::error!(%error, "cannot delete the directory of a person who was erased");
+        }
+    }
+
+    /// Waits for the processes of upstreams that have been dropped.
+    pub(crate) async fn close(&self) {
+        self.process_tasks.close();
+        self.process_tasks.wait().await;
+    }
+}
