@@ -67,6 +67,12 @@ impl Backup {
                 ));
             }
         }
+        if let Some(directory) = installation.people_directory() {
+            output::print_stderr(format!(
+                "warning: the files of stdio servers are not included. Copy `{}` too.",
+                directory.display()
+            ));
+        }
         output::print_stderr(
             "The backup holds the signing keys and people's data. Keep it as secret as a password.",
         );

@@ -133,7 +133,27 @@ impl DataRequest {
             "gateway",
             personal_data::run_in_gateway(&self.stores, &person, privacy_request).await,
         );
+        // After their tokens are revoked, so that no call starts a process again.
+        self.run_in_person_dirs(privacy_request, &mut results).await;
         Ok(results)
+    }
+
+    async fn run_in_person_dirs(&self, privacy_request: &PrivacyRequest, results: &mut Results) {
+        let Self { installation, stores, person } = self;
+        match personal_data::run_in_person_dirs(installation, stores, person, privacy_request).await
+        {
+            Ok(reports) => {
+                for (namespace, files) in reports {
+                    results.not_covered.retain(|other| *other != namespace);
+                    // A built-in server may have had the same namespace.
+                    let report = results.reports.entry(namespace).or_default();
+                    report.rows.extend(files.rows);
+                    report.deleted.extend(files.deleted);
+                    report.remains.extend(files.remains);
+                }
+            }
+            Err(error) => results.add("person.dir", Err(error)),
+        }
     }
 
     /// Runs `privacy_request` on a part's database. Returns `None` if the part has never run here.

@@ -4,6 +4,7 @@ mod catalogs;
 mod doctor;
 mod explain;
 mod installation;
+mod person_files;
 pub mod personal_data;
 mod stores;
 mod warnings;

@@ -1,6 +1,6 @@
 //! Exporting and erasing a person: in the gateway's own database, and by asking its upstreams.
 
-use std::time::Duration;
+use std::{path::Path, time::Duration};
 
 use anyhow::{Context, anyhow};
 use axum::http::{StatusCode, header};
@@ -8,11 +8,13 @@ use identity::{Profile, TokenKind};
 use store::{Owner, PersonalData, PrivacyRequest, Report};
 use url::Url;
 
+pub use super::person_files::run_in_person_dirs;
 use super::{Installation, Stores};
 use crate::{
     auth::end_access,
     config::{HttpTarget, Namespace, Target},
     db::DATA,
+    upstream::client_builder,
 };
 
 /// How long an upstream may take. An erasure on SQLite rewrites the whole file.
@@ -61,21 +63,27 @@ pub async fn run_in_upstreams(
     privacy_request: &PrivacyRequest,
 ) -> anyhow::Result<Vec<(String, UpstreamReply)>> {
     let (keys, mut replies) = (installation.keys().await?, Vec::new());
-    for (Namespace(namespace), upstream) in installation.config()?.upstreams {
+    let config = installation.config()?;
+    for (Namespace(namespace), upstream) in config.upstreams {
         let reply = match &upstream.target {
             Target::Http(target) if target.trusted => {
                 let token = keys.mint_brief(TokenKind::PersonalData(&namespace), person).await?;
-                ask(target, &token, privacy_request).await.unwrap_or_else(UpstreamReply::Failed)
+                let reply = ask(target, config.source.directory(), &token, privacy_request).await;
+                reply.unwrap_or_else(UpstreamReply::Failed)
             }
             _ => UpstreamReply::NotOffered,
         };
         replies.push((namespace, reply));
     }
+    let is_outside = |namespace: &Namespace| !config.built_in_switches.contains_key(&namespace.0);
+    let disabled = config.disabled.into_iter().filter(is_outside);
+    replies.extend(disabled.map(|namespace| (namespace.0, UpstreamReply::NotOffered)));
     Ok(replies)
 }
 
 async fn ask(
     target: &HttpTarget,
+    directory: &Path,
     token: &str,
     privacy_request: &PrivacyRequest,
 ) -> anyhow::Result<UpstreamReply> {
@@ -84,7 +92,7 @@ async fn ask(
     let url = endpoint.join(wire::PERSONAL_DATA_PATH.trim_start_matches('/'))?;
     let mut headers = target.headers.clone();
     headers.remove(header::AUTHORIZATION);
-    let client = service::http_client(&url).no_proxy().timeout(TIMEOUT).build()?;
+    let client = client_builder(target, directory)?.timeout(TIMEOUT).build()?;
     let response =
         client.post(url).headers(headers).bearer_auth(token).json(privacy_request).send().await;
     let response =

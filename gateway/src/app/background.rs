@@ -2,10 +2,9 @@
 
 use std::time::Duration;
 
-use crate::{admin, state::GatewayState};
+use crate::{admin, auth::REVOCATION_POLL, state::GatewayState};
 
 const HOUSEKEEPING: Duration = Duration::from_mins(1);
-const REVOCATION_POLL: Duration = Duration::from_secs(1);
 
 /// Warns once about each likely mistake, as the catalogs that show it arrive.
 pub(super) async fn log_warnings(state: &GatewayState) {

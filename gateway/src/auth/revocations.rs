@@ -17,6 +17,11 @@ use crate::db::cancel_approvals;
 /// How long a grant's revocation is kept: longer than `access_token_seconds` can be.
 const MAX_ACCESS_TOKEN_LIFETIME: Duration = Duration::from_hours(24);
 
+/// How often each replica reads the list.
+pub(crate) const REVOCATION_POLL: Duration = Duration::from_secs(1);
+/// The start of an id that revokes no token, but tells each replica that a person was erased.
+const ERASURE_PREFIX: &str = "erased:";
+
 /// A replica's cache of the revocations and blocks.
 pub(crate) struct Revocations {
     database: Database,
@@ -51,12 +56,15 @@ impl Revocations {
         Ok(revocations)
     }
 
-    /// Reads the list again. A failure is reported, and leaves the cache as it was.
-    pub(crate) async fn refresh(&self) {
-        self.monitor.run(self.read()).await;
+    /// Reads the list again, and returns the people who were erased since the last reading. A
+    /// failure is reported, and leaves the cache as it was.
+    pub(crate) async fn refresh(&self) -> Vec<String> {
+        let mut erased = Vec::new();
+        self.monitor.run(async { self.read().await.map(|new| erased = new) }).await;
+        erased
     }
 
-    async fn read(&self) -> store::Result<()> {
+    async fn read(&self) -> store::Result<Vec<String>> {
         let _guard = self.reading.lock().await;
         let ids = self.database.read(Sql::new("SELECT id FROM revocations")).await?.scalars()?;
         let mut list = RevocationList { ids: ids.into_iter().collect(), blocks: HashMap::new() };
@@ -64,8 +72,12 @@ impl Revocations {
         for BlockRow { person, lifted_at } in self.database.read(select).await?.all()? {
             list.blocks.entry(person.realm).or_default().insert(person.subject, lifted_at);
         }
+        let known = self.cached.load_full();
+        let erasures = list.ids.iter().filter(|id| !known.ids.contains(*id));
+        let erased = erasures.filter_map(|id| id.strip_prefix(ERASURE_PREFIX)?.split(':').next());
+        let erased = erased.map(str::to_owned).collect();
         self.cached.store(list.into());
-        Ok(())
+        Ok(erased)
     }
 
     /// Fails if the caller's token is revoked, or if the caller or a service's owner is blocked.
@@ -86,6 +98,14 @@ impl Revocations {
         let is_revoked = caller.grant.as_ref().is_some_and(|id| list.ids.contains(id));
         if is_blocked || is_revoked { Err(TokenError::Revoked) } else { Ok(()) }
     }
+}
+
+/// Tells the running replicas to end the processes of the person with this digest.
+pub(crate) async fn announce_erasure(database: &Database, digest: &str) -> store::Result<()> {
+    let id = format!("{ERASURE_PREFIX}{digest}:{}", uuid::Uuid::new_v4());
+    let expires_at = Timestamp::now() + MAX_ACCESS_TOKEN_LIFETIME;
+    let row = [("id", (&id).into()), ("expires_at", expires_at.into())];
+    database.write(Sql::insert("revocations", row)).await.map(drop)
 }
 
 /// A table whose rows have tokens that can be revoked.

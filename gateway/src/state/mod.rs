@@ -19,6 +19,7 @@ use crate::{
     auth::{AuthStores, Freshness, Login, LoginError, Revocations},
     limits::PerUserSemaphore,
     snapshot::Snapshot,
+    upstream::PersonId,
 };
 
 pub(crate) struct GatewayState {
@@ -93,7 +94,10 @@ impl GatewayState {
 
     /// While the database is away, what was known stays.
     pub(crate) async fn apply_revocations(&self) {
-        self.revocations.refresh().await;
+        let erased = self.revocations.refresh().await;
+        for person in erased.iter().filter_map(|id| PersonId::parse(id)) {
+            self.backends.upstreams.erase(person);
+        }
     }
 
     /// Why this replica should get no requests yet, if it should not.
