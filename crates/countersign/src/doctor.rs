@@ -22,10 +22,10 @@ impl Doctor {
         let installation = Installation::locate(&self.installation)?;
         let data = check_data(installation.location()).await;
         // A broken configuration is reported below, and the servers are still checked.
-        let servers =
-            servers::set_up(&installation, &installation.namespaces().unwrap_or_default(), "")
-                .await;
-        let mut findings = diagnose(&installation, &servers::tools_of(&servers)).await;
+        let taken = servers::taken(&installation).unwrap_or_default();
+        let servers = servers::set_up(&installation, &taken, "").await;
+        let mut findings =
+            diagnose(&installation, &servers::names(), &servers::tools_of(&servers)).await;
         findings.extend(data);
         for (blueprint, setup) in servers {
             let name = blueprint.name;

@@ -27,7 +27,7 @@ impl Explain {
     pub(crate) async fn run(self) -> anyhow::Result<ExitCode> {
         let arguments = wire::raw(&client::read_arguments(self.arguments)?);
         let installation = Installation::locate(&self.installation)?;
-        let mut servers = servers::set_up(&installation, &installation.namespaces()?, "").await;
+        let mut servers = servers::set_up(&installation, &servers::taken(&installation)?, "").await;
         let built_in = servers::tools_of(&servers);
         servers.drain(..).try_for_each(|(_, setup)| setup.map(drop))?;
 

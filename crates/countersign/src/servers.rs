@@ -20,6 +20,16 @@ pub(crate) fn parts() -> Vec<&'static store::Part> {
         .collect()
 }
 
+pub(crate) fn names() -> Vec<&'static str> {
+    BUILT_IN.iter().map(|server| server.namespace).collect()
+}
+
+/// Returns the namespaces that the configuration keeps from the built-in servers: those of its own
+/// upstreams, and those that it turns off.
+pub(crate) fn taken(installation: &Installation) -> anyhow::Result<Vec<String>> {
+    Ok([installation.namespaces()?, installation.disabled_namespaces(&names())?].concat())
+}
+
 /// Sets up each built-in server whose namespace is not among `taken`. `gateway_url` is empty
 /// when no gateway runs.
 pub(crate) async fn set_up(

@@ -30,6 +30,7 @@ impl Up {
         let shutdown = service::shutdown_signal()?;
         let installation = Installation::locate(&flags.installation)?;
         let configured = installation.namespaces()?;
+        let disabled = installation.disabled_namespaces(&servers::names())?;
         service::export_metrics(flags.metrics_listen).await?;
         service::export_traces(installation.settings(), "countersign")?;
         let listener = service::listen(flags.listen, "--listen").await?;
@@ -38,8 +39,12 @@ impl Up {
         // The servers stop only after the gateway, whose last calls still need them.
         let gateway_stopped = CancellationToken::new();
         let (mut running, mut built_in, mut states) = (JoinSet::new(), Vec::new(), Vec::new());
-        for (blueprint, setup) in
-            servers::set_up(&installation, &configured, &service::local_url(address)).await
+        for (blueprint, setup) in servers::set_up(
+            &installation,
+            &servers::taken(&installation)?,
+            &service::local_url(address),
+        )
+        .await
         {
             let namespace = blueprint.namespace;
             match setup? {
@@ -70,8 +75,11 @@ impl Up {
                 .into_iter()
                 .map(|namespace| (namespace, "from the configuration".to_owned())),
         );
+        let off = |namespace| (namespace, "off: it has `enabled = false`".to_owned());
+        states.extend(disabled.into_iter().map(off));
 
-        let gateway = Gateway::start(installation.clone(), address, &built_in).await?;
+        let gateway =
+            Gateway::start(installation.clone(), address, &built_in, &servers::names()).await?;
         let print_banner = async {
             while gateway.readiness().is_err() {
                 tokio::time::sleep(Duration::from_millis(10)).await;

@@ -26,9 +26,14 @@ pub enum Finding {
 }
 
 /// Checks the configuration, the database, and every issuer and upstream.
-pub async fn diagnose(installation: &Installation, built_in: &BuiltInTools) -> Vec<Finding> {
+pub async fn diagnose(
+    installation: &Installation,
+    built_in_names: &[&str],
+    built_in: &BuiltInTools,
+) -> Vec<Finding> {
     let mut findings = Vec::new();
-    let config = installation.config().context("configuration");
+    let checked = |config: Config| config.check_built_in_switches(built_in_names).map(|()| config);
+    let config = installation.config().and_then(checked).context("configuration");
     findings.push(Finding::of(config.as_ref().map(|_| match installation.config_path() {
         path if path.exists() => format!("configuration: `{}`", path.display()),
         _ => "configuration: no file, so the defaults apply".to_owned(),

@@ -41,6 +41,10 @@ impl Installation {
         let (config, backends) = (self.config()?, self.backends().await?);
         // A name without a namespace is in no catalog, and gets a suggestion below.
         let (namespace, local) = ToolName::split(tool).unwrap_or(("", tool));
+        if config.disabled.contains(&Namespace(namespace.to_owned())) {
+            let reason = format!("`{namespace}` is turned off by `enabled = false`");
+            return Ok(Explanation { access: Access::Denied, reason });
+        }
         let mut catalogs = built_in_catalogs(built_in);
         for (Namespace(name), upstream) in &config.upstreams {
             let upstream = outside_upstream(name, upstream, &config, &backends.upstreams).await?;

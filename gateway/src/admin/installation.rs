@@ -119,6 +119,14 @@ impl Installation {
         Ok(self.config()?.upstreams.into_keys().map(|namespace| namespace.0).collect())
     }
 
+    /// Returns the namespaces that have `enabled = false`. Fails if a table with only `enabled`
+    /// names none of the `built_in` servers.
+    pub fn disabled_namespaces(&self, built_in: &[&str]) -> anyhow::Result<Vec<String>> {
+        let config = self.config()?;
+        config.check_built_in_switches(built_in)?;
+        Ok(config.disabled.into_iter().map(|namespace| namespace.0).collect())
+    }
+
     async fn database(&self) -> anyhow::Result<Database> {
         DATA.open(&self.location).await
     }

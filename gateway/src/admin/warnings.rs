@@ -15,6 +15,7 @@ use crate::{
 pub(crate) fn warnings(config: &Config, catalogs: &Catalogs) -> Vec<String> {
     let mut inventory =
         Inventory { outside_realms: config.outside_realms(), ..Inventory::default() };
+    inventory.unseen.extend(config.disabled.iter().map(|namespace| namespace.0.as_str()));
     let mut shared_uris = BTreeMap::new();
     for (namespace, catalog) in catalogs {
         let Some(catalog) = catalog else {

@@ -34,10 +34,12 @@ pub struct Gateway {
 
 impl Gateway {
     /// Starts to contact the upstreams: those in the configuration, and the `built_in` servers.
+    /// `built_in_names` also has the built-in servers that do not run.
     pub async fn start(
         installation: Installation,
         address: SocketAddr,
         built_in: &[BuiltInServer],
+        built_in_names: &[&'static str],
     ) -> anyhow::Result<Arc<Self>> {
         let config = installation.config()?;
         let backends = installation.backends().await?;
@@ -48,6 +50,7 @@ impl Gateway {
                 .iter()
                 .map(BuiltInServer::upstream)
                 .collect::<anyhow::Result<_>>()?,
+            built_in_names: built_in_names.to_vec(),
         };
         let snapshot =
             Snapshot::build(config, &process_settings, &backends.upstreams, &backends.keys, None)

@@ -7,7 +7,7 @@ use super::{
     watcher::{ConfigWatcher, DEBOUNCE},
 };
 use crate::{
-    config::{Config, Source},
+    config::{Config, Namespace, Source},
     snapshot::Snapshot,
     state::Backends,
 };
@@ -54,6 +54,7 @@ impl Gateway {
         let snapshot = Arc::new(
             Snapshot::build(config, &self.process_settings, upstreams, keys, Some(&old)).await?,
         );
+        self.warn_of_stopped_servers(&old, &snapshot);
         drop(old);
         self.state.current.store(Arc::clone(&snapshot));
         self.state.backends.upstreams.changes.send_replace(());
@@ -65,5 +66,16 @@ impl Gateway {
             tracing::warn!(%error, "cannot store which rules are in force");
         }
         Ok(true)
+    }
+
+    /// Warns of each built-in server that is enabled again, but was not when the process started.
+    fn warn_of_stopped_servers(&self, old: &Snapshot, new: &Snapshot) {
+        for Namespace(name) in old.config.disabled.difference(&new.config.disabled) {
+            if self.process_settings.built_in_names.contains(&name.as_str())
+                && new.upstream(name).is_none()
+            {
+                tracing::warn!("the built-in server `{name}` starts only with a restart");
+            }
+        }
     }
 }

@@ -134,6 +134,19 @@ impl Config {
         changes::lacks_keys(&self.as_written, &old.as_written)
     }
 
+    /// Checks that each table with only `enabled` names one of the `built_in` servers.
+    pub(crate) fn check_built_in_switches(&self, built_in: &[&str]) -> anyhow::Result<()> {
+        let is_unknown = |&(name, &enabled): &(&String, &bool)| {
+            // A gateway without built-in servers may share its file with one that has them.
+            !built_in.contains(&name.as_str()) && (enabled || !built_in.is_empty())
+        };
+        let Some((name, _)) = self.built_in_switches.iter().find(is_unknown) else { return Ok(()) };
+        let hint = crate::util::did_you_mean(name, built_in.iter().copied());
+        anyhow::bail!(
+            "`[upstreams.{name}]` has no `url` or `command`, and no built-in server has that name{hint}"
+        )
+    }
+
     /// Makes the checks that involve more than one table.
     fn cross_check(&self) -> anyhow::Result<()> {
         if let Some(name) = &self.oauth.advertise
@@ -207,7 +220,11 @@ mod tests {
             ("[upstreams.a]\nurl = 'http://h'\nca_file = 'ca.pem'", 1, "`https://`"),
             ("[upstreams.a]\nurl = 'http://h/${person.dir}'", 2, "only in an upstream's `args`"),
             ("[upstreams.a]\ncommand = ['x', '${person.home}']", 2, "did you mean `person.dir`?"),
-            ("[upstreams.a]\ncommand = ['x', '${person.dir}']\nshared = true", 1, "remove `shared`"),
+            (
+                "[upstreams.a]\ncommand = ['x', '${person.dir}']\nshared = true",
+                1,
+                "remove `shared`",
+            ),
             ("[upstreams.a]\ncommand = 'x'\nenabled = 'no'", 3, "expected a boolean"),
             ("[[issuers]]\nissuer = 'https://h'", 1, "set `audiences`"),
             ("[[rules]]\ntool = 'a'\ndecision = 'deny'", 2, "did you mean `tools`?"),

@@ -31,7 +31,10 @@ pub(crate) struct Snapshot {
 /// The settings that come from the process and not the file, so a reload does not change them.
 pub(crate) struct ProcessSettings {
     pub(crate) listen_url: String,
+    /// The built-in servers that run.
     pub(crate) built_in: BTreeMap<Namespace, UpstreamConfig>,
+    /// The namespaces of all built-in servers, running or not.
+    pub(crate) built_in_names: Vec<&'static str>,
 }
 
 impl Snapshot {
@@ -44,6 +47,7 @@ impl Snapshot {
         keys: &KeyRing,
         previous: Option<&Self>,
     ) -> anyhow::Result<Self> {
+        config.check_built_in_switches(&process_settings.built_in_names)?;
         let verifier = match previous {
             Some(old) if verifies_alike(&old.config, &config) => Arc::clone(&old.verifier),
             _ => {
@@ -57,7 +61,10 @@ impl Snapshot {
             _ => RateLimits::new(&config.limits).into(),
         };
 
-        let built_in = process_settings.built_in.iter().map(|(name, table)| (name, (table, true)));
+        let built_in = process_settings.built_in.iter();
+        let built_in = built_in
+            .filter(|(name, _)| !config.disabled.contains(name))
+            .map(|(name, table)| (name, (table, true)));
         let configured = config.upstreams.iter().map(|(name, table)| (name, (table, false)));
         let (mut upstreams, mut tunings) = (BTreeMap::new(), Vec::new());
         for (Namespace(name), (table, built_in)) in

@@ -14,6 +14,7 @@ mod commands;
 mod console;
 mod data;
 mod degradation;
+mod disabled;
 mod drupal;
 mod durability;
 mod eras;
@@ -74,6 +75,21 @@ fn stdio_table(dialect: Dialect) -> String {
         "[upstreams.test]\ncommand = ['{}', 'stdio', '{dialect}']\n",
         built("examples/fixture").display()
     )
+}
+
+/// The table for a shell script, in which `$server` runs the fixture. `arguments` are the script's.
+fn script_table(script: &str, arguments: &str) -> String {
+    let server = format!("{} stdio stateless", built("examples/fixture").display());
+    format!(
+        "[upstreams.test]\ncommand = '/bin/sh'\nargs = ['-c', '''server='{server}'; {script} ''', 'sh', {arguments}]\n"
+    )
+}
+
+/// Whether a process exists, other than as a zombie.
+fn is_running(pid: impl std::fmt::Display) -> bool {
+    let mut ps = std::process::Command::new("ps");
+    let state = ps.args(["-o", "stat=", "-p", &pid.to_string()]).output().unwrap().stdout;
+    !matches!(state.trim_ascii().first(), None | Some(b'Z'))
 }
 
 /// `up` in front of the fixture, in each era and transport. HTTP fixtures come with their handle.
