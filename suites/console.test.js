@@ -1,13 +1,13 @@
 // The console in Chromium, with a real file server behind an `ask` rule.
 
 import assert from "node:assert/strict";
-import { readFile, readdir } from "node:fs/promises";
+import { readFile, readdir, rm, writeFile } from "node:fs/promises";
 import path from "node:path";
 import { test } from "node:test";
 
 import { button, newPage, photograph, signInByLink } from "./browser.js";
 import { decline, sdks } from "./clients.js";
-import { eventually, installed, scratch, up } from "./support.js";
+import { built, eventually, installed, scratch, up } from "./support.js";
 
 const folder = await scratch();
 const { url, command, token } = await up(`
@@ -140,4 +140,29 @@ test("an admin creates a service credential and revokes it", async (t) => {
   await assert.rejects(command("tools", "--url", url, "--token", secret), /has been revoked/);
   await button(page, "Sign out").click();
   await page.getByText("You are signed out").waitFor();
+});
+
+test("the Servers page follows a server that dies and returns, and shows it first", async (t) => {
+  const directory = await scratch();
+  const [keyMissing, pid] = [path.join(directory, "key-missing"), path.join(directory, "pid")];
+  const script = `[ -e ${keyMissing} ] && echo "WIKI_KEY is missing" && exit 2; echo $$ > ${pid}; exec ${built("examples/fixture")} stdio modern`;
+  const gateway = await up(`[upstreams.wiki]\ncommand = "sh"\nargs = ${JSON.stringify(["-c", script])}\n[upstreams.intent]\nenabled = false`);
+  const page = await newPage(t);
+  await signInByLink(page, await gateway.command("login-link", "--sub", "operator", "--role", "admin"));
+  await open(page, "Servers");
+  const [first, tools] = [page.locator("#live section").first(), page.locator("#tools-feedback")];
+  await page.locator("#tools-wiki").waitFor();
+  await tools.locator("summary").click();
+
+  await writeFile(keyMissing, "");
+  process.kill(Number(await readFile(pid, "utf8")));
+  await first.getByText("WIKI_KEY is missing").waitFor();
+  assert.match(await first.innerText(), /^wiki\s+down[^]*exit code 2/i);
+  assert.equal(await page.title(), "(1 down) Servers · Countersign");
+  assert.equal(await tools.getAttribute("open"), null, "a list that the person closed stays closed");
+  await photograph(page, "servers-trouble");
+
+  await rm(keyMissing);
+  await page.getByText("WIKI_KEY is missing").waitFor({ state: "detached" });
+  assert.equal(await page.title(), "Servers · Countersign");
 });

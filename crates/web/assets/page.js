@@ -22,6 +22,9 @@ function follow(region) {
     if (!fresh || fresh.innerHTML === shown) return;
     shown = fresh.innerHTML;
     const focused = region.contains(document.activeElement) && document.activeElement.id;
+    for (const details of region.querySelectorAll("details[id]")) {
+      page.getElementById(details.id)?.toggleAttribute("open", details.open);
+    }
     region.replaceChildren(...fresh.childNodes);
     document.title = page.title;
     localizeTimes(region);

@@ -2,53 +2,125 @@
 
 use identity::{Profile, Visibility};
 use maud::{Markup, html};
-use web::widgets::{Tone, badge, empty};
+use web::{
+    reveal,
+    widgets::{Tone, badge, empty},
+};
 
 use super::SignedInUser;
 use crate::{
     catalog::Catalog,
+    config::Namespace,
     policy::{Arguments, Decision, Policy},
-    upstream::Upstream,
+    upstream::{Fault, Upstream},
 };
+
+/// How a server is doing, worst first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Condition {
+    Down,
+    /// It takes calls, but something is wrong.
+    Degraded,
+    Starting,
+    Up,
+}
 
 pub(super) async fn list(user: SignedInUser) -> Markup {
     let SignedInUser { snapshot, person, .. } = &user;
     let is_operator = person.visibility() == Visibility::Everyone;
-    let upstreams: Vec<_> = snapshot
+    let mut upstreams: Vec<_> = snapshot
         .upstreams()
         .filter(|upstream| is_operator || person.may_use(&upstream.namespace, true))
+        .map(|upstream| (is_operator.then(|| Condition::of(upstream)), upstream))
         .collect();
+    upstreams.sort_by_key(|(condition, _)| *condition);
+    let disabled = snapshot.config.disabled.iter().filter(|_| is_operator);
     let content = html! {
         hgroup { h1 { "Servers" } p { "What your agents can reach at " code { (snapshot.public_url) "/mcp" } "." } }
-        @for upstream in &upstreams {
-            @let catalog = upstream.catalog();
-            section.card {
-                .spread { h2 { (upstream.namespace) } @if is_operator { (health(upstream)) } }
-                @if is_operator {
-                    @if let Some(fault) = upstream.current_fault() { p.notice.bad { "It is being retried: " (fault) } }
-                    @else if let Some(cause) = upstream.stale() { p.notice.waiting { "Its lists may be out of date: " (cause) } }
-                    @for reason in catalog.iter().flat_map(|catalog| &catalog.withheld) { p.notice.waiting { "Withheld: " (reason) } }
-                }
-                @match &catalog {
-                    Some(catalog) => (tools(catalog, &snapshot.policy, person, is_operator)),
-                    None => p.muted { "It has not listed its tools yet." },
+        #live.stack {
+            @for (condition, upstream) in &upstreams {
+                section.card {
+                    .spread { h2 { (upstream.namespace) } @if let Some(condition) = condition { (condition.badge()) } }
+                    @if is_operator { (troubles(upstream)) }
+                    @match upstream.catalog() {
+                        Some(catalog) => (tools(&upstream.namespace, &catalog, &snapshot.policy, person, is_operator)),
+                        None => p.muted { "It has not listed its tools yet." },
+                    }
                 }
             }
+            @for Namespace(name) in disabled {
+                section.card {
+                    .spread { h2 { (name) } (badge("off", Tone::Plain)) }
+                    p.muted { "It has " code { "enabled = false" } " in the configuration." }
+                }
+            }
+            @if upstreams.is_empty() { (empty("You have no servers", "The operator can grant you a scope, or add a server.")) }
         }
-        @if upstreams.is_empty() { (empty("You have no servers", "The operator can grant you a scope, or add a server.")) }
     };
-    user.page("Servers", &content)
-}
-
-fn health(upstream: &Upstream) -> Markup {
-    if upstream.current_fault().is_none() {
-        badge("up", Tone::Good)
-    } else {
-        badge("down", Tone::Bad)
+    let is_down = |(condition, _): &&(_, _)| *condition == Some(Condition::Down);
+    match upstreams.iter().filter(is_down).count() {
+        0 => user.page("Servers", &content),
+        down => user.page(&format!("({down} down) Servers"), &content),
     }
 }
 
-fn tools(catalog: &Catalog, policy: &Policy, person: &Profile, all: bool) -> Markup {
+impl Condition {
+    fn of(upstream: &Upstream) -> Self {
+        let withholds = || upstream.catalog().is_some_and(|catalog| !catalog.withheld.is_empty());
+        if upstream.is_starting() {
+            Self::Starting
+        } else if upstream.current_fault().is_some() {
+            Self::Down
+        } else if upstream.stale().is_some() || upstream.personal_fault().is_some() || withholds() {
+            Self::Degraded
+        } else {
+            Self::Up
+        }
+    }
+
+    fn badge(self) -> Markup {
+        match self {
+            Self::Down => badge("down", Tone::Bad),
+            Self::Degraded => badge("up", Tone::Waiting),
+            Self::Starting => badge("starting", Tone::Waiting),
+            Self::Up => badge("up", Tone::Good),
+        }
+    }
+}
+
+fn troubles(upstream: &Upstream) -> Markup {
+    let catalog = upstream.catalog();
+    html! {
+        @if let Some(fault) = upstream.current_fault().filter(|_| !upstream.is_starting()) {
+            p.notice.bad { "It is being retried: " (fault) }
+            (last_lines(&fault))
+        } @else {
+            @if let Some(cause) = upstream.stale() { p.notice.waiting { "Its lists may be out of date: " (cause) } }
+            @if let Some(fault) = upstream.personal_fault() {
+                p.notice.waiting { "It failed for one person, whose next call starts it again: " (fault) }
+                (last_lines(&fault))
+            }
+        }
+        @for reason in catalog.iter().flat_map(|catalog| &catalog.withheld) { p.notice.waiting { "Withheld: " (reason) } }
+    }
+}
+
+fn last_lines(fault: &Fault) -> Markup {
+    html! {
+        @if !fault.last_lines().is_empty() {
+            p.muted { "Its last lines were:" }
+            pre { (reveal(&fault.last_lines().join("\n"))) }
+        }
+    }
+}
+
+fn tools(
+    namespace: &str,
+    catalog: &Catalog,
+    policy: &Policy,
+    person: &Profile,
+    all: bool,
+) -> Markup {
     let rows = catalog.tools.entries.iter().filter_map(|tool| {
         let offer = catalog.offer(tool);
         let access = match policy.decide(person, offer, Arguments::NotYetKnown) {
@@ -64,7 +136,7 @@ fn tools(catalog: &Catalog, policy: &Policy, person: &Profile, all: bool) -> Mar
     });
     let rows: Vec<_> = rows.collect();
     html! {
-        details open[rows.len() <= 15] {
+        details id={ "tools-" (namespace) } open[rows.len() <= 15] {
             summary { (rows.len()) (if rows.len() == 1 { " tool" } else { " tools" }) }
             table {
                 @for (tool, access) in rows {
