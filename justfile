@@ -57,6 +57,9 @@ test-browser: (_suite "sign-in") (_suite "console") (_suite "agent")
 # Published MCP servers behind the gateway
 test-servers: (_suite "servers")
 
+# Servers on the official SDKs, over TLS, HTTP/2, proxies, redirects and HTTP+SSE. Needs openssl
+test-transports: (_python "v1" "mcp==1.30.0") (_python "old" "mcp==1.9.0 pydantic==2.11.7") (_suite "transports")
+
 # The Slack server against the `emulate` emulator
 test-slack: (_suite "slack")
 
