@@ -147,9 +147,12 @@ async fn tools_and_call_show_results_and_progress_and_fail_with_the_reason() {
     .unwrap();
     assert_eq!(echoed["structuredContent"], json!({ "region": "eu" }));
     let progress = stack.run(&["call", "test_tool_with_progress"]).await;
+    // The client library handles each notification in a task of its own.
+    let mut reports: Vec<_> = progress.stderr.lines().collect();
+    reports.sort_unstable();
     assert_eq!(
-        (&*progress.stdout, &*progress.stderr),
-        ("Done.\n", "[0/100] \n[50/100] \n[100/100] \n")
+        (&*progress.stdout, reports),
+        ("Done.\n", vec!["[0/100] ", "[100/100] ", "[50/100] "])
     );
 
     for (arguments, reason) in [
