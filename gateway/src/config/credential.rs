@@ -27,7 +27,7 @@ pub(super) struct CredentialTable {
     token_field: Option<String>,
     /// The gateway's client id at the issuer.
     client_id: Option<String>,
-    /// The secret for `client_id`. It is sent with HTTP Basic authentication.
+    /// The secret for `client_id`, which must also be set. It is sent with HTTP Basic authentication.
     client_secret: Option<String>,
     /// The request's `audience` parameter.
     audience: Option<String>,
