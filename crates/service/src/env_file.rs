@@ -2,11 +2,17 @@
 //!
 //! The parser of `dotenvy` drops parts of values in silence, such as all from a `$` on.
 
-use std::{collections::BTreeMap, path::Path, str::Chars};
+use std::{collections::BTreeMap, path::Path, str::Chars, sync::OnceLock};
 
 use anyhow::{Context, anyhow};
 
-use crate::read_text;
+use crate::{Settings, read_text};
+
+/// The file that is read from the working directory.
+pub const ENV_FILE: &str = ".env";
+
+/// The environment as the process got it, before the file's variables were added.
+static INHERITED: OnceLock<Settings> = OnceLock::new();
 
 /// What is wrong with a line. No message repeats any of the line, since it may hold a secret.
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -34,14 +40,7 @@ type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 /// Adds the file's variables to the environment, where they are not set already.
 pub(crate) fn load() -> anyhow::Result<()> {
-    let path = Path::new(".env");
-    if !path.is_file() {
-        return Ok(());
-    }
-    let text = read_text(path)?;
-    let values = parse(&text, &|name| std::env::var(name).ok())
-        .map_err(|(line, error)| anyhow!("`.env`, line {line}: {error}"))?;
-    for (name, value) in values {
+    for (name, value) in additions()? {
         // Setting a variable takes unsafe code, so `dotenvy` does it, from a form that it reads exactly.
         let escaped = value
             .replace('\\', r"\\")
@@ -53,6 +52,31 @@ pub(crate) fn load() -> anyhow::Result<()> {
             .with_context(|| format!("cannot set `{name}` from `.env`"))?;
     }
     Ok(())
+}
+
+/// Returns the inherited environment with the variables that the file has now. It leaves the
+/// process's own environment as it is, which is not safe to change once threads run.
+pub fn reread_settings() -> anyhow::Result<Settings> {
+    let settings = inherited().clone();
+    Ok(additions()?.iter().fold(settings, |settings, (name, value)| settings.with(name, value)))
+}
+
+/// Reads the names and values of a file in this format.
+pub fn read_env_file(path: &Path) -> anyhow::Result<BTreeMap<String, String>> {
+    parse(&read_text(path)?, &|name| inherited().raw(name).map(str::to_owned))
+        .map_err(|(line, error)| anyhow!("`{}`, line {line}: {error}", path.display()))
+}
+
+fn inherited() -> &'static Settings {
+    INHERITED.get_or_init(Settings::from_env)
+}
+
+/// Reads the file's variables, other than those that the inherited environment has.
+fn additions() -> anyhow::Result<BTreeMap<String, String>> {
+    let (path, inherited) = (Path::new(ENV_FILE), inherited());
+    let mut values = if path.is_file() { read_env_file(path)? } else { BTreeMap::new() };
+    values.retain(|name, _| inherited.raw(name).is_none());
+    Ok(values)
 }
 
 /// Parses the file into names and values. An error comes with the number of its line.

@@ -23,10 +23,15 @@ impl Settings {
             .collect()
     }
 
+    /// Returns a variable's value as it is, even if it is blank.
+    pub fn raw(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(String::as_str)
+    }
+
     /// Returns a variable's trimmed value. A blank one counts as unset, since Compose files and
     /// `.env` templates leave them so.
     pub fn text(&self, name: &str) -> Option<&str> {
-        self.0.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
+        self.raw(name).map(str::trim).filter(|value| !value.is_empty())
     }
 
     /// Sets `name` to `value`, unless it is already set.

@@ -39,7 +39,8 @@ impl Gateway {
     ) -> anyhow::Result<bool> {
         let (source, old) = (source?, self.state.snapshot());
         restrictions::check_reload(&old.config.source, &source)?;
-        let config = Config::parse(source, self.installation.settings())?;
+        // A new table may come with new variables in `.env`.
+        let config = Config::parse(source, &service::reread_settings()?)?;
         let ended_rules = config.ended(old.config.restrictions());
         if !ended_rules.is_empty() || config.lacks_settings_of(&old.config) {
             tracing::info!(

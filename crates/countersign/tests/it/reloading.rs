@@ -3,10 +3,14 @@
 use std::time::Duration;
 
 use serde_json::json;
-use testkit::{Client, Era, Stack, assert_contains, until};
+use testkit::{
+    Client, Era, Sandbox, Stack, assert_contains,
+    fixture::{Dialect, Fixture},
+    until,
+};
 use tokio::time::sleep;
 
-use crate::{approvals::held, up};
+use crate::{PROGRAM, approvals::held, up};
 
 const FIRST_HALF: &str = "[limits]\ncalls_per_minute = 0\n";
 const ASK: &str = "[[rules]]\nname = 'careful'\ndecision = 'ask'\ntools = 'feedback_send_*'\n";
@@ -98,4 +102,19 @@ async fn a_file_that_lacks_any_setting_of_the_last_must_settle() {
     stack.sandbox.write("countersign.toml", FIRST_HALF);
     stack.process.wait_for("takes something away").await;
     assert!(!stack.process.log().contains("is reloaded"));
+}
+
+#[tokio::test]
+async fn a_reload_reads_new_and_changed_variables_but_the_environment_still_wins() {
+    let fixture = Fixture::start(Dialect::Modern).await;
+    let sandbox = Sandbox::new(&[("INHERITED", "environment")]);
+    sandbox.write(".env", "CHANGED=old");
+    let stack = Stack::start(PROGRAM, sandbox, "# Nothing yet.").await;
+
+    stack.sandbox.write(".env", "CHANGED=new\nADDED=added\nINHERITED=file");
+    let headers = "headers.X-Seen = '${CHANGED} ${ADDED} ${INHERITED}'";
+    stack.reconfigure(&format!("[upstreams.test]\nurl = '{}'\n{headers}", fixture.url())).await;
+    let client = stack.client(Era::Modern, "--sub u").await;
+    client.call("test_echo", json!({})).await.structured();
+    assert_eq!(fixture.state().calls[0].0["x-seen"], "new added environment");
 }
