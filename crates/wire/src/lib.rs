@@ -11,6 +11,7 @@ mod raw;
 mod rpc;
 mod schema;
 mod sse;
+mod surrogates;
 
 pub use arguments::clean_arguments;
 pub use body::{JSON_VALUES, check_values, checked_json, read_body, too_many_values};
@@ -27,6 +28,7 @@ pub use raw::{
 };
 pub use rpc::{RpcError, post_only, result_body, tool_error};
 pub use sse::{Event, EventParser, events, is_event_stream};
+pub use surrogates::replace_lone_surrogates;
 
 /// The route, beside a server's `/mcp`, at which the command line exports or erases a person's
 /// data.
