@@ -25,8 +25,8 @@ mod upstream;
 mod util;
 
 pub use admin::{
-    Access, BuiltInTools, CONFIG_FILE, CommandAudit, Explanation, Finding, Installation,
-    InstallationFlags, KnownSubjects, ServeFlags, Stores, diagnose, personal_data,
+    Access, BuiltInTools, CONFIG_FILE, Candidate, CommandAudit, Explanation, Finding, Installation,
+    InstallationFlags, KnownSubjects, ListedTools, ServeFlags, Stores, diagnose, personal_data,
 };
 pub use app::Gateway;
 pub use audit::{AuditFilter, AuditRow, AuditTrail, Outcome};
@@ -35,5 +35,5 @@ pub use auth::{
     PrintedTokens, ServiceCredentials,
     keys::{Key, KeyState, Keys, Revoke},
 };
-pub use config::{BuiltInServer, TEMPLATE};
+pub use config::{BuiltInServer, TEMPLATE, is_namespace, is_reserved_header};
 pub use db::DATA;

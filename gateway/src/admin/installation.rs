@@ -98,7 +98,7 @@ impl Installation {
         &self.settings
     }
 
-    pub(crate) fn config_path(&self) -> &Path {
+    pub fn config_path(&self) -> &Path {
         &self.config_path
     }
 
@@ -127,7 +127,7 @@ impl Installation {
         Ok(config.disabled.into_iter().map(|namespace| namespace.0).collect())
     }
 
-    async fn database(&self) -> anyhow::Result<Database> {
+    pub(super) async fn database(&self) -> anyhow::Result<Database> {
         DATA.open(&self.location).await
     }
 
@@ -141,11 +141,10 @@ impl Installation {
 
     /// Returns the configured address, or else the one at which a gateway last started.
     pub async fn public_url(&self, stores: &Stores) -> anyhow::Result<String> {
-        if let Some(origin) = self.config()?.public_url {
-            return Ok(origin.0);
+        match self.config()?.public_url {
+            Some(origin) => Ok(origin.0),
+            None => last_address(&stores.database).await,
         }
-        let recorded = secrets::get(&stores.database, secrets::ADDRESS).await?;
-        Ok(recorded.unwrap_or_else(|| format!("http://{DEFAULT_ADDRESS}")))
     }
 
     /// Returns the issuers of people who are not local.
@@ -160,4 +159,10 @@ impl Installation {
     pub(crate) async fn backends(&self) -> anyhow::Result<Backends> {
         Backends::open(self.database().await?, self.person_dirs.clone()).await
     }
+}
+
+/// Returns the address at which a gateway last started, or else the default one.
+pub(super) async fn last_address(database: &Database) -> anyhow::Result<String> {
+    let recorded = secrets::get(database, secrets::ADDRESS).await?;
+    Ok(recorded.unwrap_or_else(|| format!("http://{DEFAULT_ADDRESS}")))
 }

@@ -1,5 +1,6 @@
 //! What the command line does with an installation, without serving it.
 
+mod candidate;
 mod catalogs;
 mod doctor;
 mod explain;
@@ -9,6 +10,7 @@ pub mod personal_data;
 mod stores;
 mod warnings;
 
+pub use candidate::{Candidate, ListedTools};
 pub use catalogs::BuiltInTools;
 pub use doctor::{Finding, diagnose};
 pub use explain::{Access, Explanation};

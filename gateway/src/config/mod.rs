@@ -39,7 +39,7 @@ use service::Settings;
 pub(crate) use sign_in::SignInConfig;
 pub(crate) use source::Source;
 use toml::Spanned;
-pub use upstream::BuiltInServer;
+pub use upstream::{BuiltInServer, is_namespace, is_reserved_header};
 pub(crate) use upstream::{CommandTarget, HttpTarget, Namespace, Target, UpstreamConfig};
 pub(crate) use values::{List, Origin, checked_table};
 

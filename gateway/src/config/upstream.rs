@@ -300,11 +300,22 @@ impl<'de> Deserialize<'de> for UpstreamConfig {
     }
 }
 
+/// Checks whether an upstream may have this name.
+pub fn is_namespace(name: &str) -> bool {
+    Namespace::try_from(name.to_owned()).is_ok()
+}
+
+/// Checks whether the gateway sets this header itself, so that `headers` may not have it.
+pub fn is_reserved_header(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    RESERVED_HEADERS.contains(&name.as_str()) || name.starts_with("mcp-")
+}
+
 fn header_map(headers: &BTreeMap<String, String>) -> anyhow::Result<HeaderMap> {
     let header = |(name, value): (&String, &String)| {
         let name = HeaderName::try_from(name).with_context(|| format!("the header `{name}`"))?;
         ensure!(
-            !RESERVED_HEADERS.contains(&name.as_str()) && !name.as_str().starts_with("mcp-"),
+            !is_reserved_header(name.as_str()),
             "the gateway sets the header `{name}` itself; remove it"
         );
         let mut value = HeaderValue::try_from(value)
