@@ -1,11 +1,14 @@
 //! The command line. It is the only crate that links both the gateway and the servers.
 
+mod add;
 mod audit;
 mod backup;
 mod banner;
 mod client;
 mod credential;
+mod definition;
 mod doctor;
+mod draft;
 mod explain;
 mod flags;
 mod init;
@@ -36,6 +39,8 @@ enum Command {
     Up(up::Up),
     /// Write a commented countersign.toml
     Init(init::Init),
+    /// Try an MCP server, and add it to the configuration
+    Add(add::Add),
     /// Print an access token
     Token(token::Token),
     /// Print a one-time link into the console
@@ -71,6 +76,7 @@ fn main() -> ExitCode {
         let outcome = match Cli::parse().command {
             Command::Up(command) => Box::pin(command.run()).await,
             Command::Init(command) => command.run(),
+            Command::Add(command) => Box::pin(command.run()).await,
             Command::Token(command) => command.run().await,
             Command::LoginLink(command) => command.run().await,
             Command::Credential(command) => command.run().await,

@@ -67,6 +67,11 @@ pub fn read_env_file(path: &Path) -> anyhow::Result<BTreeMap<String, String>> {
         .map_err(|(line, error)| anyhow!("`{}`, line {line}: {error}", path.display()))
 }
 
+/// Returns the line that gives `name` exactly this value, which must have no NUL or carriage return.
+pub fn env_file_line(name: &str, value: &str) -> String {
+    format!("{name}='{}'\n", value.replace('\'', r"'\''"))
+}
+
 fn inherited() -> &'static Settings {
     INHERITED.get_or_init(Settings::from_env)
 }
@@ -252,6 +257,18 @@ mod tests {
             ("KEY=same\nKEY='same'", "same"),
         ] {
             assert_eq!(read(line), Ok(value.into()), "{line}");
+        }
+    }
+
+    #[test]
+    fn a_written_line_is_read_back_exactly() {
+        let pieces = ["", "'", "''", "\"", "\\", "${HOME}", " #", "\n", "é"];
+        for first in pieces {
+            for second in pieces {
+                for value in pieces.map(|third| [first, second, third].concat()) {
+                    assert_eq!(read(&env_file_line("KEY", &value)), Ok(value));
+                }
+            }
         }
     }
 

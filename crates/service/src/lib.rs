@@ -25,7 +25,7 @@ pub use client::{
     BodyError, ReadError, USER_AGENT, http_client, is_loopback, is_proxied, read_body, read_json,
     retry_after, root_cause,
 };
-pub use env_file::{ENV_FILE, read_env_file, reread_settings};
+pub use env_file::{ENV_FILE, env_file_line, read_env_file, reread_settings};
 pub use health::{check_health, health_routes};
 pub use lines::map_lines;
 pub use listen::{HeaderLimits, listen, local_url, parse_address, serve};

@@ -2,6 +2,7 @@
 
 #![cfg(test)]
 
+mod add;
 mod agent;
 mod approvals;
 mod approvers;
