@@ -11,6 +11,8 @@ mod doctor;
 mod draft;
 mod explain;
 mod flags;
+mod host_file;
+mod import;
 mod init;
 mod keys;
 mod login_link;
@@ -41,6 +43,8 @@ enum Command {
     Init(init::Init),
     /// Try an MCP server, and add it to the configuration
     Add(add::Add),
+    /// Add every server in a Claude, Cursor or VS Code file to the configuration
+    Import(import::Import),
     /// Print an access token
     Token(token::Token),
     /// Print a one-time link into the console
@@ -77,6 +81,7 @@ fn main() -> ExitCode {
             Command::Up(command) => Box::pin(command.run()).await,
             Command::Init(command) => command.run(),
             Command::Add(command) => Box::pin(command.run()).await,
+            Command::Import(command) => command.run().await,
             Command::Token(command) => command.run().await,
             Command::LoginLink(command) => command.run().await,
             Command::Credential(command) => command.run().await,

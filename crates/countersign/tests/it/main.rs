@@ -21,6 +21,7 @@ mod durability;
 mod eras;
 mod feedback;
 mod host;
+mod import;
 mod intent;
 mod keys;
 mod leavers;
