@@ -85,6 +85,10 @@ test-small-model: (_python "hub" "huggingface_hub==2.8.0")
 test-recordings directory:
     RECORDINGS="{{ absolute_path(directory) }}" cargo test --workspace --test recordings
 
+# Import real servers' entries and list their tools, from host-config.json and tool-lists.json
+test-real-data directory:
+    REAL_DATA="{{ absolute_path(directory) }}" cargo test --workspace --test real_data
+
 # Fuzz one parser: `json`, `sse` or `commands`. Needs a C++ compiler. Failing inputs go to fuzz/artifacts
 fuzz parser seconds="600":
     [ -x "{{ tools }}/fuzz/bin/cargo-fuzz" ] || cargo install --debug --locked --root "{{ tools }}/fuzz" cargo-fuzz@0.13.2
@@ -132,7 +136,7 @@ accuracy:
 
 _lint-rust:
     cargo fmt --all --check
-    cargo clippy --workspace --all-targets --all-features --test recordings --test faults --locked -- --deny warnings
+    cargo clippy --workspace --all-targets --all-features --test recordings --test faults --test real_data --locked -- --deny warnings
 
 _suite name: _node
     cargo test --workspace --no-run --quiet

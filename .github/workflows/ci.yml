@@ -1,6 +1,7 @@
 # Runs .ci/run. The recordings that it replays are not in this repository: set the variable
 # RECORDINGS_REPOSITORY to the owner/name of one that has `drupal/` and `llm/` at its root, and for a
 # private one the secret RECORDINGS_TOKEN. Without the variable, each run warns that they were not replayed.
+# It leaves out `just test-real-data`, whose data is not in this repository either.
 name: CI
 
 on:
@@ -25,6 +26,7 @@ jobs:
       options: --privileged --init
     env:
       RECORDINGS: ${{ vars.RECORDINGS_REPOSITORY && 'recordings' || 'none' }}
+      REAL_DATA: none
     steps:
       - uses: actions/checkout@v5
         with:
