@@ -60,6 +60,12 @@ test-servers: (_suite "servers")
 # Servers on the official SDKs, over TLS, HTTP/2, proxies, redirects and HTTP+SSE. Needs openssl
 test-transports: (_python "v1" "mcp==1.30.0") (_python "old" "mcp==1.9.0 pydantic==2.11.7") (_suite "transports")
 
+# A host's file of published `npx` and `uvx` servers, imported and compared with a direct client. Needs root
+test-import: _node (_python "uv" "uv==0.13.8")
+    "{{ tools }}/python-uv/bin/pip" download --quiet --dest "{{ tools }}/wheels" --requirement suites/python/servers.txt
+    cargo test --workspace --no-run --quiet
+    PATH="{{ tools }}/python-uv/bin:$PATH" WHEELS="{{ tools }}/wheels" scripts/with-private-network node --test --test-reporter spec --test-timeout 600000 suites/import.test.js
+
 # The Slack server against the `emulate` emulator
 test-slack: (_suite "slack")
 
