@@ -10,24 +10,10 @@ use super::error::SlackError;
 /// that would otherwise fail the whole page.
 pub(super) fn parse(json: &[u8]) -> Value {
     serde_json::from_slice(json)
-        .or_else(|_| serde_json::from_str(&without_lone_surrogates(&String::from_utf8_lossy(json))))
+        .or_else(|_| {
+            serde_json::from_str(&wire::replace_lone_surrogates(&String::from_utf8_lossy(json)))
+        })
         .unwrap_or_default()
-}
-
-fn without_lone_surrogates(json: &str) -> String {
-    let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
-    let (mut repaired, mut rest) = (String::new(), json);
-    while let Some((before, escape)) = rest.find('\\').and_then(|at| rest.split_at_checked(at)) {
-        let (length, keep) = match (unit(escape), escape.get(6..).and_then(unit)) {
-            (Some(0xd800..0xdc00), Some(0xdc00..0xe000)) => (12, true),
-            (Some(0xd800..0xe000), _) => (6, false),
-            _ => (2, true),
-        };
-        let (sequence, after) = escape.split_at_checked(length).unwrap_or((escape, ""));
-        repaired.extend([before, if keep { sequence } else { "\u{fffd}" }]);
-        rest = after;
-    }
-    repaired + rest
 }
 
 /// Returns the text at the JSON pointer `path`, which must be there and not be empty.
