@@ -34,7 +34,8 @@ impl Upstream {
         let messages_before = self.health.messages();
         let outcome = self.run_call(request, outbox).await;
         match &outcome {
-            Ok(answer) => self.links.note(&request.caller, answer),
+            Ok(answer) if self.has_resources() => self.links.note(&request.caller, answer),
+            Ok(_) => {}
             Err(fault) => {
                 self.health.note_failed_call(fault, messages_before);
                 if fault.is_silence() {
@@ -43,6 +44,13 @@ impl Upstream {
             }
         }
         self.check_credential(request, outcome)
+    }
+
+    fn has_resources(&self) -> bool {
+        let catalog = self.catalog.load();
+        catalog
+            .as_ref()
+            .is_some_and(|catalog| catalog.listing.capabilities.get("resources").is_some())
     }
 
     async fn run_call(&self, request: &Request, outbox: &mut Outbox) -> Result<Answer, Fault> {

@@ -7,6 +7,7 @@ use std::{
 };
 
 use identity::Caller;
+use memchr::memmem;
 use quick_cache::sync::Cache;
 use wire::{JSON_VALUES, RawJson, has_more_values};
 
@@ -28,7 +29,8 @@ impl Default for ResourceLinks {
 impl ResourceLinks {
     pub(super) fn note(&self, caller: &Caller, answer: &Answer) {
         let content = answer.body.as_ref().ok().and_then(|result| result.get("content"));
-        let content = content.filter(|content| content.get().contains("resource_link"));
+        let content =
+            content.filter(|json| memmem::find(json.get().as_bytes(), b"resource_link").is_some());
         // Splitting a list of many small values would take many times its size in memory.
         let content = content.filter(|json| !has_more_values(json.get().as_bytes(), JSON_VALUES));
         let blocks = content.and_then(RawJson::items).unwrap_or_default();

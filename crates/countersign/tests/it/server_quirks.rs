@@ -359,6 +359,9 @@ async fn a_linked_resource_is_readable_by_the_person_who_got_the_link() {
             request
                 .reply(r#"{"content":[{"type":"resource_link","name":"r","uri":"report://7"}]}"#),
         ),
+        "initialize" => Some(request.reply(&greeting("2025-06-18").replace("tools", "resources"))),
+        "resources/list" => Some(request.reply(r#"{"resources":[]}"#)),
+        "resources/templates/list" => Some(request.reply(r#"{"resourceTemplates":[]}"#)),
         "resources/read" => {
             Some(request.reply(r#"{"contents":[{"uri":"report://7","text":"Seven."}]}"#))
         }
