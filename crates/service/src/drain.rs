@@ -15,10 +15,8 @@ use std::{
 };
 
 use axum::{
-    Router,
     body::Body,
     http::{HeaderValue, Request, Response, header::CONNECTION},
-    routing::future::RouteFuture,
 };
 use bytes::Bytes;
 use futures::FutureExt;
@@ -32,13 +30,17 @@ use tokio::{net::TcpStream, time::timeout};
 use tokio_io_timeout::TimeoutWriter;
 use tokio_util::sync::CancellationToken;
 
+use crate::request_span::{Traced, TracedBody};
+
+type TracedFuture = <Traced as tower_service::Service<Request<Body>>>::Future;
+
 const QUIET: Duration = Duration::from_secs(1);
 
 pub(crate) type Socket = Pin<Box<TimeoutWriter<TcpStream>>>;
 
-/// The router as one connection's service, which counts that connection's requests.
+/// The routes as one connection's service, which counts that connection's requests.
 pub(crate) struct Watched {
-    router: Router,
+    routes: Traced,
     pub(crate) activity: Arc<Activity>,
 }
 
@@ -55,25 +57,25 @@ pub(crate) struct Open<T> {
 }
 
 impl Watched {
-    pub(crate) fn new(router: Router, shutdown: CancellationToken) -> Self {
-        Self { router, activity: Activity { count: AtomicU64::new(0), shutdown }.into() }
+    pub(crate) fn new(routes: Traced, shutdown: CancellationToken) -> Self {
+        Self { routes, activity: Activity { count: AtomicU64::new(0), shutdown }.into() }
     }
 }
 
 impl Service<Request<Incoming>> for Watched {
-    type Response = Response<Open<Body>>;
+    type Response = Response<Open<TracedBody>>;
     type Error = Infallible;
-    type Future = Open<RouteFuture<Infallible>>;
+    type Future = Open<TracedFuture>;
 
     fn call(&self, request: Request<Incoming>) -> Self::Future {
         self.activity.count.fetch_add(1, Relaxed);
-        let inner = tower_service::Service::call(&mut self.router.clone(), request);
+        let inner = tower_service::Service::call(&mut self.routes.clone(), request.map(Body::new));
         Open { inner, activity: Some(Arc::clone(&self.activity)) }
     }
 }
 
-impl Future for Open<RouteFuture<Infallible>> {
-    type Output = Result<Response<Open<Body>>, Infallible>;
+impl Future for Open<TracedFuture> {
+    type Output = Result<Response<Open<TracedBody>>, Infallible>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<Self::Output> {
         let Ok(mut response) = ready!(self.inner.poll_unpin(context));
@@ -85,7 +87,7 @@ impl Future for Open<RouteFuture<Infallible>> {
     }
 }
 
-impl hyper::body::Body for Open<Body> {
+impl hyper::body::Body for Open<TracedBody> {
     type Data = Bytes;
     type Error = axum::Error;
 

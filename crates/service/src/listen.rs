@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::anyhow;
-use axum::{Router, serve::Listener};
+use axum::serve::Listener;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::{
@@ -19,6 +19,7 @@ use tokio_io_timeout::TimeoutWriter;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
+    Routes,
     drain::{Socket, Watched},
     request_span::with_request_spans,
 };
@@ -73,12 +74,12 @@ pub fn local_url(mut address: SocketAddr) -> String {
     format!("http://{address}")
 }
 
-/// Serves `router` until `shutdown`, then lets open requests finish.
+/// Serves `routes` until `shutdown`, then lets open requests finish.
 ///
 /// `axum::serve` would do, but it has no deadline on headers or on the drain.
 pub async fn serve(
     mut listener: TcpListener,
-    router: Router,
+    routes: impl Into<Routes>,
     limits: HeaderLimits,
     shutdown: CancellationToken,
 ) {
@@ -87,15 +88,14 @@ pub async fn serve(
     http.timer(TokioTimer::new())
         .header_read_timeout(limits.timeout)
         .max_buf_size(limits.token_bytes.saturating_add(OTHER_HEADER_BYTES));
-    // Otherwise axum would turn each handler into a route again for every request.
-    let router = with_request_spans(router.with_state(()));
+    let routes = with_request_spans(routes.into());
 
     let attend = |stream: TcpStream| {
         // Without this, each streamed event waits some 40 ms for an acknowledgement.
         let _ = stream.set_nodelay(true);
         let mut stream = TimeoutWriter::new(stream);
         stream.set_timeout(Some(WRITE_TIMEOUT));
-        let service = Watched::new(router.clone(), shutdown.child_token());
+        let service = Watched::new(routes.clone(), shutdown.child_token());
         let (activity, out_of_time) = (service.activity.clone(), out_of_time.clone());
         let mut connection = http.serve_connection(TokioIo::new(Box::pin(stream)), service);
         connections.spawn(async move {
@@ -142,6 +142,7 @@ async fn linger(mut stream: Socket) {
 
 #[cfg(test)]
 mod tests {
+    use axum::Router;
     use tokio::sync::mpsc;
 
     use super::*;

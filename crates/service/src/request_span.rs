@@ -1,13 +1,25 @@
 //! A `tracing` span for each HTTP request, so that every log line says which request caused it.
 
-use axum::{Router, extract::Request};
-use tower_http::trace::TraceLayer;
+use axum::{body::Body, extract::Request};
+use tower_http::{
+    classify::{NeverClassifyEos, ServerErrorsFailureClass},
+    trace::{HttpMakeClassifier, ResponseBody, Trace},
+};
 use tracing::{Span, field};
 
-/// Runs each request, and its response's body, in a span. The layer itself logs nothing.
-pub(crate) fn with_request_spans(router: Router) -> Router {
-    let layer = TraceLayer::new_for_http().make_span_with(request_span);
-    router.layer(layer.on_request(()).on_response(()).on_body_chunk(()).on_eos(()).on_failure(()))
+use crate::Routes;
+
+const MAX_PATH_BYTES: usize = 100;
+
+pub(crate) type Traced =
+    Trace<Routes, HttpMakeClassifier, fn(&Request) -> Span, (), (), (), (), ()>;
+pub(crate) type TracedBody =
+    ResponseBody<Body, NeverClassifyEos<ServerErrorsFailureClass>, (), (), ()>;
+
+/// Runs each request, and its response's body, in a span. The middleware itself logs nothing.
+pub(crate) fn with_request_spans(routes: Routes) -> Traced {
+    let traced = Trace::new_for_http(routes).make_span_with(request_span as fn(&Request) -> Span);
+    traced.on_request(()).on_response(()).on_body_chunk(()).on_eos(()).on_failure(())
 }
 
 /// Adds the request's id to its span. Call it once, from the request's handler.
@@ -18,5 +30,6 @@ pub fn record_request_id(id: &str) {
 /// Leaves out the query, which can hold a secret such as a login link's.
 fn request_span(request: &Request) -> Span {
     let path = request.uri().path();
-    tracing::info_span!("request", path = %format_args!("{path:.100}"), request_id = field::Empty)
+    let path = path.get(..path.floor_char_boundary(MAX_PATH_BYTES)).unwrap_or(path);
+    tracing::info_span!("request", %path, request_id = field::Empty)
 }

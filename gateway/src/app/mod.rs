@@ -89,7 +89,7 @@ impl Gateway {
         };
         let drained = CancellationToken::new();
         let requests = async {
-            service::serve(listener, routes::router(&self.state), headers, shutdown.clone()).await;
+            service::serve(listener, routes::all(&self.state), headers, shutdown.clone()).await;
             self.state.runs.close();
             let _ = tokio::time::timeout(RUNS_DRAIN, self.state.runs.wait()).await;
             drained.cancel();

@@ -10,12 +10,27 @@ use axum::{
     routing::{any, get},
 };
 use identity::ProtectedResource;
+use service::Routes;
 use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
 use wire::RpcError;
 
 use crate::{console, mcp, oauth, protocol, state::GatewayState};
 
-pub(crate) fn router(gateway: &Arc<GatewayState>) -> Router {
+/// The router, behind a fast path for the usual call. `docs/performance.md` has what that saves.
+pub(crate) fn all(gateway: &Arc<GatewayState>) -> Routes {
+    // Without an `Origin`, the CORS layer has nothing to do. It is the only layer on this route.
+    let is_usual_call = |request: &Request| {
+        request.method() == Method::POST
+            && request.uri().path() == "/mcp"
+            && !request.headers().contains_key(header::ORIGIN)
+    };
+    let (routes, gateway) = (Routes::from(router(gateway)), Arc::clone(gateway));
+    routes.with_fast_path(is_usual_call, move |request| {
+        mcp::serve(Arc::clone(&gateway), None, request)
+    })
+}
+
+fn router(gateway: &Arc<GatewayState>) -> Router {
     let merged =
         any(async |State(gateway), request: Request| mcp::serve(gateway, None, request).await);
     let single = any(async |State(gateway), Path(namespace), request: Request| {
