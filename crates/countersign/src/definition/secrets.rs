@@ -27,6 +27,8 @@ pub(super) fn mark_in_argument(argument: &mut Template, previous: &str) {
     let text = argument.outline();
     let found = if is_secret_flag_value(previous, &text) {
         vec![rest(&text, 0, previous)]
+    } else if let Some(found) = password_after_user(&text, previous) {
+        vec![found]
     } else {
         leading_pair(&text, previous).map_or_else(|| find(&text), |found| vec![found])
     };
@@ -39,7 +41,9 @@ fn is_secret_value(name: &str, value: &str) -> bool {
         let is_location = regex!(r"(?i)(file|path|dir)$").is_match(name) && is_path(value);
         !(is_count || is_location || regex!(r"(?i)^(true|false|0|1)$").is_match(value))
     } else {
-        !(is_plain(value) || is_path(value) || value.contains("://"))
+        // The secrets inside a URL are found one by one.
+        let is_url = regex!(r"^[^{\s]*://\S*$").is_match(value);
+        !(is_plain(value) || is_path(value) || is_url)
     }
 }
 
@@ -55,8 +59,19 @@ fn is_secret_flag_value(flag: &str, value: &str) -> bool {
         && is_secret_value(flag, value)
 }
 
+/// Finds the password in the `user:password` that follows `-u`.
+fn password_after_user(text: &str, previous: &str) -> Option<Found> {
+    let (user, password) = text.split_once(':').filter(|_| matches!(previous, "-u" | "--user"))?;
+    let is_secret = !password.starts_with("//") && !is_plain(password);
+    is_secret.then(|| rest(text, user.len() + 1, "password"))
+}
+
 /// Finds a secret that fills the rest of an argument: `--token=…`, `TOKEN=…` or `Api-Key: …`.
 fn leading_pair(text: &str, previous: &str) -> Option<Found> {
+    let is_script = matches!(previous, "-c" | "-lc" | "/c") && text.contains(' ');
+    if is_script {
+        return None;
+    }
     let pair =
         regex!(r"(?s)^((?:--(?:env|header)=)?([\w.-]+)([=:])\s*)([^=].*)$").captures(text)?;
     let (_, [start, name, separator, value]) = pair.extract();
@@ -87,6 +102,15 @@ fn find(text: &str) -> Vec<Found> {
     search(regex!(r"://([^\s/:@]+)[^\s/]*@"), "user", |user| !is_plain(user));
     search(regex!(r#"(?i)\bbearer +([^\s"']+)"#), "token", |_| true);
     search(regex!(r#"[?&][^\s=&]+=([^\s&#"']+)"#), "parameter", |value| !is_plain(value));
+    // A password in MySQL's and Oracle's addresses, after `-u`, and after `-p`.
+    let address = regex!(r"(?:^|[\s=])[\w.-]+[:/]([^\s/]\S*)@(?:tcp\(|//|[\w.-]+:\d+(?:/|\s|$))");
+    search(address, "password", |_| true);
+    search(regex!(r#"(?:^|\s)(?:-u|--user)[= ][^\s:]+:([^\s/"'][^\s"']*)"#), "password", |word| {
+        !is_plain(word)
+    });
+    search(regex!(r#"(?:^|\s)-p ?([^\s"']+)"#), "password", |word| {
+        is_secret_flag_value("-p", word)
+    });
     // A slash divides a URL into segments. Elsewhere it may be part of a Base64 key.
     let is_url = regex!(r"^[a-z+]+://\S+$").is_match(text);
     if is_url {
@@ -109,17 +133,22 @@ fn named_values(text: &str) -> Vec<Found> {
     let values = regex!(
         r#"(?ix) ^
             (?: " ((?: [^"\\] | \\. )*) "
+              | \\" (.*?) \\"
               | ' ([^']*) '
-              | (?: (?:bearer|basic) \ + )? ([^\s&;=] [^\s&;]*)
+              | (?: (?:bearer|basic|token|apikey) \ + )? ([^\s&;=] [^\s&;]*)
             )"#
     );
+    let up_to_semicolon = regex!(r#"^([^;"'\s][^;]*)"#);
     let (mut found, mut from) = (Vec::new(), 0);
     while let Some(captures) = names.captures_at(text, from) {
         let Some(name) = captures.iter().skip(1).flatten().next() else { break };
         // The space after one name may also be the space before the next.
         from = name.end();
         let start = captures.get_match().end();
-        let value = text.get(start..).and_then(|rest| values.captures(rest));
+        let after = text.get(start..).unwrap_or_default();
+        let is_connection_string = captures.get_match().as_str().starts_with(';');
+        let value = up_to_semicolon.captures(after).filter(|_| is_connection_string);
+        let value = value.or_else(|| values.captures(after));
         if let Some(value) = value.and_then(|value| value.iter().skip(1).flatten().next())
             && is_secret_name(name.as_str())
             && is_secret_value(name.as_str(), value.as_str())
@@ -154,7 +183,8 @@ fn is_plain(text: &str) -> bool {
 
 /// Checks whether `text` starts as a path does, or as a list of them such as `${PATH}:/opt/bin`.
 fn is_path(text: &str) -> bool {
-    regex!(r"^((~|\.\.?|\x00|[A-Za-z]:)?[/\\]|\x00:)").is_match(text)
+    let is_base64 = regex!(r"^/[A-Za-z0-9+]{20,}[A-Za-z0-9+/]*=*$").is_match(text);
+    !is_base64 && regex!(r"^((~|\.\.?|\x00|[A-Za-z]:)?[/\\]|\x00:)").is_match(text)
 }
 
 /// Checks whether `word` looks like a generated key, even without a name that says so.
@@ -246,6 +276,9 @@ mod tests {
             ("ANYTHING", "«qWeRtYuI»"),
             ("HEADERS", r#"{"Authorization": "«Bearer abc»"}"#),
             ("DATABASE", "postgres://ann:«p@s/s»@db:5432/app"),
+            ("DATABASE", "jdbc:sqlserver://db;user=sa;password=«ab&cd9Zq»"),
+            ("ANYTHING", "«/qWeRtYuI1oPaSdFgHjKl2zXcVbNm»"),
+            ("HEADERS", r#"«{"X-Tenant":"Zx81kQp0","Referer":"https://a.example"}»"#),
             ("API_URL", "https://example.org/v1"),
             ("TOKEN", ""),
             ("USE_AUTH", "true"),
@@ -282,6 +315,15 @@ mod tests {
             ("--config", r#"{"region":"eu","apiKey":"«a\"b»"}"#),
             ("-c", "cd /srv && env TOKEN=«abc» server --password '«a b»' --quiet"),
             ("", "Server=db;Password=«abc»;Database=app"),
+            ("", "Server=db;Pwd=«correct horse»;"),
+            ("-c", "TOKEN=«abc» exec server -p «Hunter2x9» --port 80"),
+            ("-c", "server -H 'Authorization: Token «abcDEF123'»"),
+            ("--config", r#""{\"apiKey\":\"«my secret»\"}""#),
+            ("", "root:«Hunter2x9»@tcp(db:3306)/app"),
+            ("", "scott/«tiger»@db:1521/orcl"),
+            ("-u", "admin:«Hunter2x9!»"),
+            ("", "--user=admin:«Hunter2x9!»"),
+            ("", "-p«Hunter2x9»"),
             ("", "«ghp_abc»"),
             ("", "--id=«0123456789abcdef0123»"),
         ] {
@@ -301,6 +343,8 @@ mod tests {
             ("", "--local-timezone=America/New_York"),
             ("-e", "GITHUB_TOKEN"),
             ("-p", "8080"),
+            ("-u", "1000:1000"),
+            ("", "org/server@1.2.3"),
             ("--no-auth", "share"),
             ("--oauth", "--verbose"),
             ("--key-file", "./key.pem"),

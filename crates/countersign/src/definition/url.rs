@@ -12,6 +12,11 @@ use super::{Http, Template, template::PLACEHOLDER};
 /// Returns a note if it did.
 pub(super) fn move_userinfo_to_header(http: &mut Http) -> anyhow::Result<Option<String>> {
     let outline = http.url.outline();
+    ensure!(
+        !regex!(r"^\s*(?i:https?)://[^/?#@\[\x00]*:[^/?#@\x00]*[^/?#@\x00\d][^/?#@]*[/?#].*@")
+            .is_match(&outline),
+        "the password in its URL has a `/`, `?` or `#`; percent-encode it"
+    );
     let found = regex!(r"^\s*(?i:https?)://([^/?#]*@)").captures(&outline);
     let Some(found) = found.and_then(|found| found.get(1)) else { return Ok(None) };
     let has_header = http.headers.keys().any(|name| name.eq_ignore_ascii_case("authorization"));
