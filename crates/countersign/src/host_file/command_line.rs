@@ -15,13 +15,20 @@ pub(super) fn has_arguments(command: &str, mut is_file: impl FnMut(&str) -> bool
     // The file may be on another machine, as `/Applications/My App/server` is.
     let starts_as_path = regex!(r"^([/~]|[A-Za-z]:|\$\{)").is_match(first);
     let has_argument = rest.split_whitespace().any(|word| word.starts_with(['-', '/', '.', '@']));
+    let has_argument = has_argument || regex!(r"(?i)\.(exe|cmd|bat) ").is_match(command);
     !starts_as_path || has_argument || is_file(first)
 }
 
 /// Splits a command line into words, as a shell does.
 pub(super) fn split(line: &str) -> anyhow::Result<Vec<String>> {
-    // In a Windows path, a backslash escapes nothing.
-    let line = if line.contains(r":\") { &line.replace('\\', r"\\") } else { line };
+    ensure!(
+        !regex!(r"(^|\s)#").is_match(&regex!(r#""[^"]*"|'[^']*'"#).replace_all(line, "_")),
+        "a word of its command line starts with `#`; quote it"
+    );
+    // A Windows program's path may have spaces, and a backslash there escapes nothing.
+    let line = regex!(r"(?i)^[a-z]:\\.*?\.(exe|cmd|bat)\b").replace(line, "\"$0\"");
+    let is_windows = regex!(r"[:.]\\").is_match(&line);
+    let line = if is_windows { &line.replace('\\', r"\\") } else { &*line };
     let words = shlex::split(line).context("its command line has an unclosed quote; close it")?;
     ensure!(
         !words.iter().any(|word| matches!(word.as_str(), "&&" | "||" | "|" | ";" | "<" | ">")),
@@ -70,6 +77,9 @@ mod tests {
         let mut words = split(r#"A=1 node "C:\My Files\a.js" B=2"#).unwrap();
         assert_eq!(take_assignments(&mut words), [("A".into(), "1".into())]);
         assert_eq!(words, ["node", r"C:\My Files\a.js", "B=2"]);
+        let words = split(r"C:\Program Files\node.exe .\a.js").unwrap();
+        assert_eq!(words, [r"C:\Program Files\node.exe", r".\a.js"]);
+        assert!(split("draw #fff").is_err() && split("draw 'a #fff'").is_ok());
         assert!(split("cd /srv && node a.js").is_err() && split("node 'a").is_err());
     }
 }
