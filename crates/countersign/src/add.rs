@@ -25,6 +25,9 @@ pub(crate) struct Add {
     name: String,
     /// The endpoint of a server over HTTP
     url: Option<String>,
+    /// Words that belong nowhere, such as the value of a header that lacks its quotes
+    #[arg(hide = true)]
+    surplus: Vec<String>,
     /// The program and arguments of a stdio server
     #[arg(last = true)]
     command: Vec<String>,
@@ -78,6 +81,7 @@ impl Add {
     }
 
     fn target(&self, config_path: &Path) -> anyhow::Result<Target> {
+        ensure!(self.surplus.is_empty(), "{USAGE}; put quotes around a value that has spaces");
         match (&self.url, self.command.split_first()) {
             (Some(url), None) => self.http(url).map(Target::Http),
             (None, Some((program, args))) => {
