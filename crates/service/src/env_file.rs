@@ -61,10 +61,16 @@ pub fn reread_settings() -> anyhow::Result<Settings> {
     Ok(additions()?.iter().fold(settings, |settings, (name, value)| settings.with(name, value)))
 }
 
-/// Reads the names and values of a file in this format.
-pub fn read_env_file(path: &Path) -> anyhow::Result<BTreeMap<String, String>> {
-    parse(&read_text(path)?, &|name| inherited().raw(name).map(str::to_owned))
-        .map_err(|(line, error)| anyhow!("`{}`, line {line}: {error}", path.display()))
+/// Reads the names and values of a file in this format. Its `${NAME}`s see the inherited variables
+/// that `is_visible` picks.
+pub fn read_env_file(
+    path: &Path,
+    is_visible: impl Fn(&str) -> bool,
+) -> anyhow::Result<BTreeMap<String, String>> {
+    parse(&read_text(path)?, &|name| {
+        inherited().raw(name).filter(|_| is_visible(name)).map(str::to_owned)
+    })
+    .map_err(|(line, error)| anyhow!("`{}`, line {line}: {error}", path.display()))
 }
 
 /// Returns the line that gives `name` exactly this value, which must have no NUL or carriage return.
@@ -79,7 +85,7 @@ fn inherited() -> &'static Settings {
 /// Reads the file's variables, other than those that the inherited environment has.
 fn additions() -> anyhow::Result<BTreeMap<String, String>> {
     let (path, inherited) = (Path::new(ENV_FILE), inherited());
-    let mut values = if path.is_file() { read_env_file(path)? } else { BTreeMap::new() };
+    let mut values = if path.is_file() { read_env_file(path, |_| true)? } else { BTreeMap::new() };
     values.retain(|name, _| inherited.raw(name).is_none());
     Ok(values)
 }

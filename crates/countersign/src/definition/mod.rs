@@ -8,7 +8,7 @@ mod url;
 
 use std::collections::BTreeMap;
 
-pub(crate) use table::is_same_server;
+pub(crate) use table::{extra_keys, is_same_server};
 pub(crate) use template::{Part, Template, is_variable_name};
 
 /// How to reach one server. It has no `Debug`, because it holds secrets.
@@ -74,6 +74,11 @@ impl Definition {
     pub(crate) fn lacks_person_dir(&self) -> bool {
         matches!(&self.target, Target::Command(command) if !command.is_shared)
             && !self.parts().any(|part| *part == Part::PersonDir)
+    }
+
+    /// Checks whether its URL starts with a variable.
+    pub(crate) fn has_variable_scheme(&self) -> bool {
+        matches!(&self.target, Target::Http(http) if http.url.outline().starts_with(template::PLACEHOLDER))
     }
 
     /// Checks whether it is the MCP endpoint at one of these origins, or a bridge to it.

@@ -49,19 +49,30 @@ impl Definition {
 }
 
 /// Checks whether `existing` says all that `new` says. It may have gained keys since it was
-/// imported, and its variables may have other names.
+/// imported, and its generated variables may have other names.
 pub(crate) fn is_same_server(existing: &dyn TableLike, new: &Table) -> bool {
     let existing = strings(existing);
     strings(new).iter().all(|(key, value)| existing.get(key) == Some(value))
 }
 
-/// Lists a table's strings by their dotted keys, without the names of variables. `args` count as
+/// Lists the variables and headers that `existing` has and `new` lacks.
+pub(crate) fn extra_keys(existing: &dyn TableLike, new: &Table) -> Vec<String> {
+    let new = strings(new);
+    strings(existing)
+        .into_keys()
+        .filter(|key| key.contains('.') && !new.contains_key(key))
+        .collect()
+}
+
+/// Lists a table's strings by their dotted keys, without generated names. `args` count as
 /// part of `command`.
 fn strings(table: &dyn TableLike) -> BTreeMap<String, Vec<String>> {
     let texts = |item: &Item| -> Vec<String> {
         let listed = item.as_array().into_iter().flatten().filter_map(Value::as_str);
         let texts = item.as_str().into_iter().chain(listed);
-        texts.map(|text| regex!(r"\$\{\w*\}").replace_all(text, "$${}").into_owned()).collect()
+        texts
+            .map(|text| regex!(r"\$\{UPSTREAM_\w*\}").replace_all(text, "$${}").into_owned())
+            .collect()
     };
     let mut strings = BTreeMap::new();
     for (key, item) in table.iter() {

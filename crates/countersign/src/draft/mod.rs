@@ -12,9 +12,9 @@ use config_text::ConfigText;
 use countersign_gateway::{Candidate, Installation};
 pub(crate) use namespaces::is_reserved;
 use text_file::{Permissions, TextFile};
-pub(crate) use variables::{PREFIX, Variables};
+pub(crate) use variables::Variables;
 
-use crate::definition::{Definition, is_same_server};
+use crate::definition::{Definition, extra_keys, is_same_server};
 
 const NEW_FILE: &str =
     "# Countersign's configuration. A running gateway reloads it when it changes.\n";
@@ -138,8 +138,16 @@ impl<'a> Draft<'a> {
         if is_disabled {
             notes.push("its table has `enabled = false`".to_owned());
         }
-        if !self.variables.has_secrets_of(definition) {
-            notes.push("this file has another secret for it; the one in use was kept".to_owned());
+        for label in self.variables.new_secrets(definition) {
+            notes.push(format!(
+                "this file has another `{label}`, and the one in use was kept; to have both, rename \
+                 the server in the file"
+            ));
+        }
+        if let (Some(table), Ok(new)) = (table, definition.table(|_| String::new())) {
+            notes.extend(
+                extra_keys(table, &new).iter().map(|key| format!("its table also has `{key}`")),
+            );
         }
         notes
     }
@@ -157,8 +165,8 @@ impl<'a> Draft<'a> {
             definition.table(|part| assigned.names.get(part).cloned().unwrap_or_default())?;
         // The gateway does not read a disabled table, so it is checked before it is disabled.
         let text = config_text::standalone(namespace, &table);
-        if assigned.missing.is_empty() {
-            self.installation.candidate_table(&text, variables.settings())?;
+        if assigned.missing.is_empty() || !definition.has_variable_scheme() {
+            self.installation.candidate_table(&text, &variables.with_stand_ins())?;
         }
 
         let is_enabled = definition.is_enabled && assigned.missing.is_empty();

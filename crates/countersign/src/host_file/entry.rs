@@ -2,17 +2,14 @@
 
 use std::{collections::BTreeMap, path::Path};
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use countersign_gateway::is_reserved_header;
 use serde_json::{Map, Value};
 
-use super::{
-    Entry, command_line,
-    variables::{Resolver, is_own_setting},
-};
+use super::{Entry, command_line, variables::Resolver};
 use crate::{
     definition::{Command, Definition, Http, Target, Template},
-    draft::{PREFIX, Variables},
+    draft::Variables,
 };
 
 const URL_KEYS: [&str; 3] = ["url", "serverUrl", "httpUrl"];
@@ -96,6 +93,10 @@ impl Reader<'_> {
 
         let mut env = self.env_file()?;
         for (name, value) in self.pairs("env")?.into_iter().chain(assignments) {
+            ensure!(
+                !name.is_empty() && !name.contains('='),
+                "a name in its `env` is empty or has a `=`"
+            );
             env.insert(name, self.resolver.value(&value)?);
         }
         let cwd = match self.text("cwd")?.filter(|cwd| !cwd.is_empty()) {
@@ -140,7 +141,10 @@ impl Reader<'_> {
         let Some(path) = self.text("envFile")? else { return Ok(BTreeMap::new()) };
         let path = self.resolver.path(&path)?;
         let path = path.as_literal().map(|path| self.resolver.directory.join(path));
-        match path.context("its path has a variable").and_then(|path| read_env_file(&path)) {
+        match path
+            .context("its path has a variable")
+            .and_then(|path| read_env_file(&path, self.resolver.variables))
+        {
             Ok(values) => {
                 self.note("the variables in its `envFile` were copied".to_owned());
                 Ok(values)
@@ -208,11 +212,11 @@ impl Reader<'_> {
     }
 }
 
-fn read_env_file(path: &Path) -> anyhow::Result<BTreeMap<String, Template>> {
-    let mut values = service::read_env_file(path)?;
+fn read_env_file(path: &Path, variables: &Variables) -> anyhow::Result<BTreeMap<String, Template>> {
+    let mut values = service::read_env_file(path, |name| !variables.is_reserved(name))?;
     // A project's `.env` may be the gateway's too, with every other server's secrets.
     if path.canonicalize().ok() == Path::new(service::ENV_FILE).canonicalize().ok() {
-        values.retain(|name, _| !name.starts_with(PREFIX) && !is_own_setting(name));
+        values.retain(|name, _| !variables.is_reserved(name));
     }
     Ok(values.into_iter().map(|(name, value)| (name, Template::literal(&value))).collect())
 }

@@ -17,7 +17,7 @@ use crate::{
 /// Translates the variables of one entry into the configuration's.
 pub(super) struct Resolver<'a> {
     entry: &'a Entry,
-    variables: &'a Variables,
+    pub(super) variables: &'a Variables,
     /// The entry's project, or else the working directory.
     pub(super) directory: PathBuf,
     pub(super) notes: BTreeSet<String>,
@@ -30,7 +30,11 @@ impl<'a> Resolver<'a> {
     }
 
     pub(super) fn value(&mut self, text: &str) -> anyhow::Result<Template> {
-        Template::parse(text, |inside| self.resolve(inside))
+        let template = Template::parse(text, |inside| self.resolve(inside))?;
+        if template.outline().contains("${") {
+            self.notes.insert("a `${…}` that is no known variable was kept as text".to_owned());
+        }
+        Ok(template)
     }
 
     /// Translates an argument. A `${NAME}` that the entry's `env` defines is left for the server
@@ -55,7 +59,7 @@ impl<'a> Resolver<'a> {
             ("person.dir", _) => Some(Part::PersonDir),
             ("/" | "pathSeparator", _) => Some(Part::Text(MAIN_SEPARATOR_STR.to_owned())),
             ("userHome", _) => path(&std::env::home_dir()?),
-            ("workspaceFolder" | "workspaceRoot" | "CLAUDE_PROJECT_DIR", _) => {
+            ("workspaceFolder" | "workspaceRoot" | "cwd" | "CLAUDE_PROJECT_DIR", _) => {
                 path(self.workspace())
             }
             ("workspaceFolderBasename", _) => path(self.workspace().file_name()?.as_ref()),
@@ -84,7 +88,7 @@ impl<'a> Resolver<'a> {
     }
 
     fn variable(&mut self, name: &str, default: Option<&str>) -> Part {
-        let is_own = is_own_setting(name);
+        let is_own = self.variables.is_reserved(name);
         match default {
             Some(default) if is_own || !self.variables.is_set(name) => {
                 self.notes.insert(format!("the default of `{name}` was used"));
@@ -116,14 +120,4 @@ impl<'a> Resolver<'a> {
             Part::Text(default.to_owned())
         }
     }
-}
-
-/// Checks whether Countersign itself may read this variable. A server must not be given the
-/// gateway's database, and its token in `.env` must not configure a built-in server.
-pub(super) fn is_own_setting(name: &str) -> bool {
-    regex!(
-        r"(?x) ^(COUNTERSIGN|AGENT|DRUPAL|FEEDBACK|INTENT|LLM|OTEL|PROTOCOL|SLACK|WORKFLOWAI)_
-            | ^(DATABASE_URL|OLLAMA_HOST|RUST_LOG)(_FILE)?$"
-    )
-    .is_match(name)
 }

@@ -120,7 +120,8 @@ async fn a_cursor_file_may_have_whole_command_lines() {
         "wiki": { "url": "http://localhost/mcp", "headers": { "X-Key": "${env:WIKI_TOKEN}" } },
     } });
     let report = import(&sandbox, ".cursor/mcp.json", file.to_string()).await.ok();
-    assert_contains(report, "`WIKI_TOKEN` is set here but not in `.env`");
+    assert_contains(report, "`WIKI_TOKEN`, which was copied from this shell");
+    assert_contains(sandbox.read(".env"), "WIKI_TOKEN='abc'");
     assert_eq!(
         table(&sandbox, "line"),
         r#"command = "run"
@@ -187,9 +188,17 @@ async fn values_reach_the_server_exactly_and_the_result_loads() {
 #[tokio::test]
 async fn a_server_is_never_given_the_gateways_own_settings() {
     let sandbox = Sandbox::new(&[("LLM_API_KEY", "own")]);
-    sandbox.write(".env", "SLACK_CHANNEL=own\nUPSTREAM_OTHER_KEY=own\nMODE=fast\n");
+    sandbox.write(
+        ".env",
+        "SLACK_CHANNEL=own\nUPSTREAM_OTHER_KEY=own\nHOOK=http://localhost\nMODE=fast\n",
+    );
+    sandbox.write("countersign.toml", "public_url = '${HOOK}'");
+    sandbox.write("other.env", "KEY=${LLM_API_KEY}");
     let servers = json!({
         "named": { "command": "x", "env": { "KEY": "${LLM_API_KEY}" } },
+        "used": { "command": "x", "env": { "KEY": "${HOOK}" } },
+        "generated": { "url": "http://localhost", "headers": { "Key": "${UPSTREAM_OTHER_KEY}" } },
+        "expanded": { "command": "x", "envFile": "other.env" },
         "whole": { "command": "x", "envFile": ".env" },
     });
     import_servers(&sandbox, servers).await;
@@ -197,6 +206,11 @@ async fn a_server_is_never_given_the_gateways_own_settings() {
         table(&sandbox, "named"),
         "\"${UPSTREAM_NAMED_LLM_API_KEY}\" }\nenabled = false",
     );
+    for namespace in ["used", "generated", "expanded"] {
+        let table = table(&sandbox, namespace);
+        assert!(!table.contains("${HOOK}") && !table.contains("${UPSTREAM_OTHER_KEY}"), "{table}");
+        assert_contains(table, "enabled = false");
+    }
     assert_contains(table(&sandbox, "whole"), r#"env = { MODE = "fast" }"#);
 }
 
@@ -229,6 +243,18 @@ async fn nothing_is_overwritten_and_a_second_import_changes_nothing() {
     assert_eq!(files(), written);
 }
 
+#[tokio::test]
+async fn a_server_of_the_same_name_is_not_taken_for_present_in_silence() {
+    let sandbox = Sandbox::new(&[]);
+    let first =
+        json!({ "a": { "url": "${ONE}" }, "b": { "command": "x", "env": { "SAFE": "true" } } });
+    import_servers(&sandbox, first).await;
+    let second = json!({ "a": { "url": "${TWO}" }, "b": { "command": "x" } });
+    let report = import_servers(&sandbox, second).await;
+    assert_contains(&report, "a as `a2`");
+    assert_contains(&report, "its table also has `env.SAFE`");
+}
+
 #[cfg(unix)]
 #[tokio::test]
 async fn secrets_are_private_and_the_configuration_keeps_its_link_and_mode() {
@@ -257,6 +283,9 @@ async fn a_bad_entry_is_reported_and_the_others_are_imported() {
         (json!({ "command": "x", "env": { "A": ["hunter2"] } }), "`A` in its `env` must be"),
         (json!({ "command": "x", "args": ["a\0"] }), "NUL"),
         (json!({ "command": "cd /srv && x" }), "needs a shell"),
+        (json!({ "command": "x", "env": { "A=B": "1" } }), "has a `=`"),
+        (json!({ "url": "ftp://localhost/${UNSET}" }), "starts with `http://`"),
+        (json!({ "url": "http://ann:p#hunter2@localhost/mcp" }), "percent-encode"),
         (json!({ "type": "ws", "url": "ws://localhost" }), "`ws` is not supported"),
         (json!({ "url": "localhost/mcp?token=hunter2" }), "starts with `http://`"),
     ]
