@@ -115,7 +115,7 @@ impl Create {
         let scopes: BTreeSet<_> =
             self.scope.iter().flat_map(|list| identity::split_scopes(list)).collect();
         let mut namespaces = installation.namespaces()?;
-        namespaces.extend(servers::BUILT_IN.iter().map(|blueprint| blueprint.namespace.to_owned()));
+        namespaces.extend(servers::names().into_iter().map(str::to_owned));
         for scope in scopes.iter().filter(|&scope| scope != EVERY_NAMESPACE) {
             let is_known = namespaces.iter().any(|name| name == scope.trim_end_matches(":read"));
             ensure!(

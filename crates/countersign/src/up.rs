@@ -31,6 +31,7 @@ impl Up {
         let installation = Installation::locate(&flags.installation)?;
         let configured = installation.namespaces()?;
         let disabled = installation.disabled_namespaces(&servers::names())?;
+        let taken = [configured.as_slice(), &disabled].concat();
         service::export_metrics(flags.metrics_listen).await?;
         service::export_traces(installation.settings(), "countersign")?;
         let listener = service::listen(flags.listen, "--listen").await?;
@@ -39,12 +40,8 @@ impl Up {
         // The servers stop only after the gateway, whose last calls still need them.
         let gateway_stopped = CancellationToken::new();
         let (mut running, mut built_in, mut states) = (JoinSet::new(), Vec::new(), Vec::new());
-        for (blueprint, setup) in servers::set_up(
-            &installation,
-            &servers::taken(&installation)?,
-            &service::local_url(address),
-        )
-        .await
+        for (blueprint, setup) in
+            servers::set_up(&installation, &taken, &service::local_url(address)).await
         {
             let namespace = blueprint.namespace;
             match setup? {
