@@ -73,8 +73,9 @@ impl Revocations {
             list.blocks.entry(person.realm).or_default().insert(person.subject, lifted_at);
         }
         let known = self.cached.load_full();
-        let erasures = list.ids.iter().filter(|id| !known.ids.contains(*id));
-        let erased = erasures.filter_map(|id| id.strip_prefix(ERASURE_PREFIX)?.split(':').next());
+        let erasures = list.ids.iter().filter(|id| id.starts_with(ERASURE_PREFIX));
+        let erased =
+            erasures.filter(|id| !known.ids.contains(*id)).filter_map(|id| id.split(':').nth(1));
         let erased = erased.map(str::to_owned).collect();
         self.cached.store(list.into());
         Ok(erased)
