@@ -2,6 +2,7 @@
 
 mod secret;
 mod spelling;
+pub(crate) mod tls;
 mod waiting;
 
 pub(crate) use secret::Secret;

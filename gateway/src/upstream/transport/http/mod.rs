@@ -6,7 +6,6 @@ mod pool;
 mod remote;
 mod reply_body;
 mod status;
-mod tls;
 
 use std::{path::Path, sync::Arc};
 

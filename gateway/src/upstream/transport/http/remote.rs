@@ -22,11 +22,11 @@ use url::Url;
 use super::{
     client::{IDLE_TIMEOUT, announced_idle_timeout},
     connect_timeout::{ConnectTimeout, has_timed_out},
-    tls,
 };
 use crate::{
     config::HttpTarget,
     upstream::{Fault, spec::SharedTuning},
+    util::tls,
 };
 
 /// The most requests that share an HTTP/2 connection. Servers allow about 100, and hyper would

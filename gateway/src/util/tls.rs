@@ -14,7 +14,7 @@ use rustls::{
 };
 
 /// Builds a TLS configuration that trusts the system's roots and the certificates in `ca_file`.
-pub(super) fn trusting(ca_file: &Path) -> anyhow::Result<ClientConfig> {
+pub(crate) fn trusting(ca_file: &Path) -> anyhow::Result<ClientConfig> {
     let unusable =
         || format!("`{}` must hold certificates in PEM form (`-----BEGIN`)", ca_file.display());
     let text = service::read_text(ca_file)?;
