@@ -4,6 +4,7 @@ mod blocks;
 mod gateway_profile;
 pub(crate) mod keys;
 mod oauth;
+pub(crate) mod oauth_client;
 mod printed_tokens;
 mod provider;
 mod read_monitor;

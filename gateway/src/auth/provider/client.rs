@@ -4,15 +4,19 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, anyhow};
 use identity::{Claims, Issuer, Metadata, TokenError};
+use oauth2::TokenResponse;
 use serde_json::Value;
 use store::Timestamp;
 use url::Url;
 
 use super::{
-    ProviderError, SignedIn, http::secure_endpoint, signed_in::merge_claims,
-    token_endpoint::TokenEndpoint, user_info::UserInfo,
+    ProviderError, SignedIn, Tokens,
+    http::secure_endpoint,
+    signed_in::merge_claims,
+    token_endpoint::{TokenEndpoint, oauth_client},
+    user_info::UserInfo,
 };
-use crate::{config::SignInConfig, util::Secret};
+use crate::{auth::oauth_client::CodeFlow, config::SignInConfig, util::Secret};
 
 /// The provider that `[sign_in]` configures.
 pub(crate) struct Provider {
@@ -45,26 +49,18 @@ impl Provider {
         ];
         let scopes: Vec<_> =
             scopes.into_iter().filter_map(|(scope, wanted)| wanted.then_some(scope)).collect();
-        let mut parameters = BTreeMap::from([
-            ("response_type", "code".to_owned()),
-            ("client_id", self.config.client_id.clone()),
-            ("redirect_uri", redirect_uri.to_owned()),
-            ("scope", scopes.join(" ")),
-            ("state", attempt.derive("state").expose().to_owned()),
-            ("nonce", attempt.derive("nonce").expose().to_owned()),
-            ("code_challenge", attempt.derive("verifier").hash()),
-            ("code_challenge_method", "S256".to_owned()),
-        ]);
+        let (scope, nonce) = (scopes.join(" "), attempt.derive("nonce"));
+        let mut parameters = BTreeMap::from([("scope", &*scope), ("nonce", nonce.expose())]);
         // OpenID Connect requires this for a refresh token. The preset providers do not.
         if offline && self.config.provider.is_none() {
-            parameters.insert("prompt", "consent".to_owned());
+            parameters.insert("prompt", "consent");
         }
-        parameters
-            .extend(self.config.parameters.iter().map(|(name, value)| (&**name, value.clone())));
-        let mut url = self.authorization_endpoint(&metadata)?.clone();
-        url.query_pairs_mut()
-            .extend_pairs(parameters.into_iter().filter(|(_, value)| !value.is_empty()));
-        Ok(url)
+        parameters.extend(self.config.parameters.iter().map(|(name, value)| (&**name, &**value)));
+        oauth_client(&self.config, &metadata).authorization_url(
+            self.authorization_endpoint(&metadata)?,
+            CodeFlow { redirect_uri, attempt },
+            parameters,
+        )
     }
 
     /// Redeems the authorization code that the browser came back with.
@@ -74,16 +70,11 @@ impl Provider {
         redirect_uri: &str,
         attempt: &Secret,
     ) -> Result<SignedIn, ProviderError> {
-        let (metadata, verifier) = (self.metadata().await?, attempt.derive("verifier"));
-        let grant = vec![
-            ("grant_type", "authorization_code"),
-            ("code", code),
-            ("redirect_uri", redirect_uri),
-            ("code_verifier", verifier.expose()),
-        ];
-        let (mut tokens, id_token) =
-            TokenEndpoint::new(&self.config, &metadata).request_tokens(grant).await?;
-        let mut claims = self.verify(&id_token.context("it sent no ID token")?).await?;
+        let metadata = self.metadata().await?;
+        let endpoint = TokenEndpoint::new(&self.config, &metadata)?;
+        let issued = endpoint.redeem(CodeFlow { redirect_uri, attempt }, code).await?;
+        let id_token = issued.id_token.as_ref().context("it sent no ID token")?;
+        let mut claims = self.verify(id_token).await?;
         if !claims
             .get("nonce")
             .and_then(Value::as_str)
@@ -91,8 +82,12 @@ impl Provider {
         {
             return Err(ProviderError::Refused("its ID token is for another sign-in".into()));
         }
-        tokens.client_id = Some(self.config.client_id.clone());
-        tokens.opens_user_info = Some(false);
+        let mut tokens = Tokens {
+            refresh_token: issued.refresh_token().cloned(),
+            access_token: issued.access_token,
+            client_id: Some(self.config.client_id.clone()),
+            opens_user_info: Some(false),
+        };
         if let UserInfo::Given(details) =
             UserInfo::fetch(&self.config.issuer, &metadata, &tokens).await?
         {
@@ -113,7 +108,7 @@ impl Provider {
         let metadata = self.metadata().await?;
         self.authorization_endpoint(&metadata)?;
         self.issuer()?.check().await?;
-        TokenEndpoint::new(&self.config, &metadata).check_client().await
+        TokenEndpoint::new(&self.config, &metadata)?.check_client().await
     }
 
     /// Fetches the provider's metadata. It is not cached, because sign-ins and refreshes are rare.

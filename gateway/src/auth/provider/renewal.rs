@@ -2,6 +2,7 @@
 
 use anyhow::anyhow;
 use identity::{Claims, Metadata, Profile, RateLimited};
+use oauth2::TokenResponse;
 use serde_json::Value;
 
 use super::{
@@ -41,13 +42,11 @@ pub(in crate::auth) async fn renew(
         );
         return Err(fault.into());
     }
-    let grant = vec![("grant_type", "refresh_token"), ("refresh_token", &*refresh_token)];
-    let (new, id_token) =
-        TokenEndpoint::new(&provider.config, &metadata).request_tokens(grant).await?;
-    tokens.access_token = new.access_token;
-    tokens.refresh_token = new.refresh_token.or(Some(refresh_token));
+    let issued = TokenEndpoint::new(&provider.config, &metadata)?.refresh(&refresh_token).await?;
+    tokens.refresh_token = issued.refresh_token().cloned().or(Some(refresh_token));
+    tokens.access_token = issued.access_token;
     tokens.client_id = Some(provider.config.client_id.clone());
-    Ok(Renewal { metadata, id_token })
+    Ok(Renewal { metadata, id_token: issued.id_token })
 }
 
 /// Returns the client that a sign-in was made with, if that is known and is not the configured one.

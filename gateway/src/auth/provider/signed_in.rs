@@ -1,6 +1,7 @@
 //! The claims and tokens that the provider gives for a person.
 
 use identity::Claims;
+use oauth2::{AccessToken, RefreshToken};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -15,8 +16,8 @@ pub(crate) struct SignedIn {
 /// The provider's tokens for one sign-in. They are stored as encrypted JSON.
 #[derive(Serialize, Deserialize)]
 pub(in crate::auth) struct Tokens {
-    pub(super) access_token: String,
-    pub(super) refresh_token: Option<String>,
+    pub(super) access_token: AccessToken,
+    pub(super) refresh_token: Option<RefreshToken>,
     /// The client that they were issued to. Earlier versions did not record it.
     pub(super) client_id: Option<String>,
     /// Whether this sign-in's claims come from the user info endpoint too. Earlier versions did not

@@ -1,18 +1,19 @@
 //! The provider's user info endpoint.
 
-use anyhow::bail;
+use anyhow::{anyhow, bail};
 use identity::{Claims, Metadata};
 use reqwest::{
-    Method, StatusCode,
-    header::{HeaderMap, WWW_AUTHENTICATE},
+    StatusCode,
+    header::{ACCEPT, HeaderMap, WWW_AUTHENTICATE},
 };
 use serde_json::Value;
 
 use super::{
     Tokens,
-    http::{request, secure_endpoint, send},
+    http::{http_client, secure_endpoint},
 };
 
+const MAX_REPLY_BYTES: usize = 1 << 20;
 /// The OAuth errors that refuse an access token or its owner.
 const REJECTIONS: [&str; 4] =
     ["invalid_token", "insufficient_scope", "invalid_grant", "access_denied"];
@@ -36,10 +37,13 @@ impl UserInfo {
         tokens: &Tokens,
     ) -> anyhow::Result<Self> {
         let Some(url) = &metadata.userinfo_endpoint else { return Ok(Self::NotOffered) };
-        let request =
-            request(Method::GET, secure_endpoint(issuer, Some(url), "userinfo_endpoint")?)?;
-        let (status, headers, body) = send(request.bearer_auth(&tokens.access_token)).await?;
-        Self::read(status, &headers, body)
+        let url = secure_endpoint(issuer, Some(url), "userinfo_endpoint")?;
+        let request = http_client(url)?.get(url.clone()).header(ACCEPT, "application/json");
+        let response = request.bearer_auth(tokens.access_token.secret()).send().await;
+        let response = response.map_err(|error| anyhow!(service::root_cause(&error)))?;
+        let (status, headers) = (response.status(), response.headers().clone());
+        let body = service::read_json(response, MAX_REPLY_BYTES).await?;
+        Self::read(status, &headers, serde_json::from_slice(&body).unwrap_or_default())
     }
 
     fn read(status: StatusCode, headers: &HeaderMap, body: Claims) -> anyhow::Result<Self> {
