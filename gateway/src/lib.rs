@@ -12,6 +12,7 @@ mod auth;
 mod call;
 mod catalog;
 mod config;
+mod connections;
 mod console;
 mod db;
 mod limits;
@@ -26,7 +27,8 @@ mod util;
 
 pub use admin::{
     Access, BuiltInTools, CONFIG_FILE, Candidate, CommandAudit, Explanation, Finding, Installation,
-    InstallationFlags, KnownSubjects, ListedTools, ServeFlags, Stores, diagnose, personal_data,
+    InstallationFlags, KnownSubjects, ListedTools, Rotation, ServeFlags, Stores, Trial, diagnose,
+    personal_data,
 };
 pub use app::Gateway;
 pub use audit::{AuditFilter, AuditRow, AuditTrail, Outcome};
@@ -36,4 +38,5 @@ pub use auth::{
     keys::{Key, KeyState, Keys, Revoke},
 };
 pub use config::{BuiltInServer, TEMPLATE, is_namespace, is_reserved_header};
+pub use connections::SealedRows;
 pub use db::DATA;

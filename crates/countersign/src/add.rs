@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, anyhow, bail, ensure};
-use countersign_gateway::{Installation, InstallationFlags, ListedTools};
+use countersign_gateway::{Installation, InstallationFlags, ListedTools, Trial};
 
 use crate::{
     definition::{Command, Definition, Http, Target, Template},
@@ -58,8 +58,8 @@ pub(crate) struct Add {
 impl Add {
     pub(crate) async fn run(self) -> anyhow::Result<ExitCode> {
         let installation = Installation::locate(&self.installation)?;
-        let definition = Definition::new(self.target(installation.config_path())?, Vec::new())?;
-        let lines = try_server(&installation, &self.name, &definition).await?;
+        let mut definition = Definition::new(self.target(installation.config_path())?, Vec::new())?;
+        let lines = try_server(&installation, &self.name, &mut definition).await?;
 
         // The files are read again, since they may have changed while the server started.
         let mut draft = Draft::open(&installation)?;
@@ -103,6 +103,7 @@ impl Add {
             url: Template::parse_config_syntax(url.trim())?,
             headers,
             ca_file: ca_file.as_deref().map(Template::path).transpose()?,
+            takes_oauth: false,
         })
     }
 
@@ -159,10 +160,11 @@ fn pairs(
 }
 
 /// Starts or contacts the server, without writing anything. Returns the lines that show its tools.
+/// If it asks for OAuth instead, that goes into `definition`.
 async fn try_server(
     installation: &Installation,
     name: &str,
-    definition: &Definition,
+    definition: &mut Definition,
 ) -> anyhow::Result<Vec<String>> {
     let mut draft = Draft::open(installation)?;
     ensure!(
@@ -184,11 +186,28 @@ async fn try_server(
     });
     let candidate = installation.candidate_table(&added.text, variables.settings())?;
     let redact = |text: &str| variables.redact(text, definition);
-    let ListedTools { tools, withheld } =
-        candidate.list_tools(&namespace).await.map_err(|error| {
-            let cause = output::escape_lines(&redact(&format!("{error:#}")));
-            anyhow!("nothing was added, because the server did not list its tools: {cause}")
-        })?;
+    let trial = candidate.try_upstream(&namespace).await.map_err(|error| {
+        let cause = output::escape_lines(&redact(&format!("{error:#}")));
+        anyhow!("nothing was added, because the server did not list its tools: {cause}")
+    })?;
+    let ListedTools { tools, withheld } = match trial {
+        Trial::Listed(listed) => listed,
+        Trial::NeedsOAuth(way) => {
+            let way = match way {
+                Ok(way) => format!("- {way}"),
+                Err(error) => format!("- nobody can connect yet: {error:#}"),
+            };
+            let lines = vec![
+                "It takes each person's own account, so it gets `oauth = {}`.".to_owned(),
+                output::escape(&redact(&way)),
+                "- its tools are listed once someone has connected, under Connections in the console".to_owned(),
+            ];
+            if let Target::Http(http) = &mut definition.target {
+                http.takes_oauth = true;
+            }
+            return Ok(lines);
+        }
+    };
 
     let width = tools.iter().map(|(name, _)| name.len()).max().unwrap_or_default();
     let noun = if tools.len() == 1 { "tool" } else { "tools" };

@@ -67,6 +67,11 @@ impl Backup {
                 ));
             }
         }
+        if installation.has_connections() {
+            output::print_stderr(
+                "warning: the secret key is not included. Keep it elsewhere, or people must connect their accounts again after a restore.",
+            );
+        }
         if let Some(directory) = installation.people_directory() {
             output::print_stderr(format!(
                 "warning: the files of stdio servers are not included. Copy `{}` too.",

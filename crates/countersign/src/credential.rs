@@ -10,7 +10,7 @@ use store::Owner;
 use crate::{
     flags::{lifetime, name},
     output::{self, escape},
-    person::realm_of,
+    person::{realm_of, revoke_upstream},
     servers,
 };
 
@@ -59,8 +59,11 @@ impl Credential {
             Self::Create(flags) => output::print(flags.create().await?)?,
             Self::List(flags) => list(&Installation::locate(&flags)?.stores().await?).await?,
             Self::Revoke { name, installation } => {
-                revoke(&Installation::locate(&installation)?.stores().await?, &name).await?;
+                let installation = Installation::locate(&installation)?;
+                let stores = installation.stores().await?;
+                revoke(&stores, &name).await?;
                 output::print(format!("Revoked `{name}`."))?;
+                revoke_upstream(&installation, &stores).await;
             }
         }
         Ok(ExitCode::SUCCESS)

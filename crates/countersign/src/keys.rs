@@ -2,7 +2,9 @@
 
 use std::process::ExitCode;
 
-use countersign_gateway::{Installation, InstallationFlags, Revoke};
+use countersign_gateway::{Installation, InstallationFlags, Revoke, Rotation};
+
+use crate::output;
 
 #[derive(clap::Args)]
 pub(crate) struct Keys {
@@ -27,15 +29,20 @@ enum Action {
         #[command(flatten)]
         installation: InstallationFlags,
     },
+    /// Encrypt people's tokens for upstreams with a new secret key
+    RotateSecret(InstallationFlags),
 }
 
 impl Keys {
     pub(crate) async fn run(self) -> anyhow::Result<ExitCode> {
         let (Action::List(installation)
         | Action::Rotate(installation)
+        | Action::RotateSecret(installation)
         | Action::Revoke { installation, .. }) = &self.action;
-        let keys = Installation::locate(installation)?.keys().await?;
+        let installation = Installation::locate(installation)?;
+        let keys = installation.keys().await?;
         match self.action {
+            Action::RotateSecret(_) => return rotate_secret(&installation).await,
             Action::List(_) => {}
             Action::Rotate(_) => keys.rotate().await?,
             Action::Revoke { kid: Some(kid), .. } => keys.revoke(&Revoke::Kid(kid)).await?,
@@ -43,8 +50,27 @@ impl Keys {
             Action::Revoke { .. } => keys.revoke(&Revoke::AllButNewest).await?,
         }
         for key in keys.list().await? {
-            crate::output::print(format!("{}  {:.0}  {}", key.kid(), key.created_at, key.state))?;
+            output::print(format!("{}  {:.0}  {}", key.kid(), key.created_at, key.state))?;
         }
         Ok(ExitCode::SUCCESS)
     }
+}
+
+async fn rotate_secret(installation: &Installation) -> anyhow::Result<ExitCode> {
+    let Rotation { made_key, rows } = installation.rotate_secret_key().await?;
+    let count = rows.current;
+    output::print(if made_key {
+        format!("Made a new key in `secret.key`, and encrypted {count} stored token(s) with it.")
+    } else {
+        format!(
+            "The first key in `COUNTERSIGN_SECRET_KEY` now opens {count} stored token(s), and the others are no longer needed."
+        )
+    })?;
+    if rows.lost > 0 {
+        output::print_stderr(format!(
+            "warning: no key opens {} more. Run this with the key that the gateway has, or have people connect again.",
+            rows.lost
+        ));
+    }
+    Ok(ExitCode::SUCCESS)
 }

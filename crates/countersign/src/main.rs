@@ -63,7 +63,7 @@ enum Command {
     Explain(explain::Explain),
     /// Print the audit trail
     Audit(audit::Audit),
-    /// List, rotate or revoke the gateway's signing keys
+    /// List, rotate or revoke the gateway's signing keys, or rotate its secret key
     Keys(keys::Keys),
     /// Write every part's data to one file, which holds the signing keys too
     Backup(backup::Backup),

@@ -16,7 +16,7 @@ use crate::{
 
 #[derive(clap::Subcommand)]
 pub(crate) enum PersonCommand {
-    /// End someone's tokens, cookies, service credentials and open approvals, and keep them out
+    /// End someone's tokens, cookies, service credentials, connections and open approvals, and keep them out
     Block(SubjectFlags),
     /// Let someone sign in again
     Unblock(SubjectFlags),
@@ -69,7 +69,18 @@ async fn block(who: &SubjectFlags) -> anyhow::Result<()> {
     }
     let ended = stores.auth.blocks.block(&person).await?.to_string();
     stores.audit.record("person_block", &stores.subjects.last_seen(&person).await?, &ended).await?;
-    Ok(output::print(format!("Blocked `{subject}` of {realm}, and ended {ended}."))?)
+    output::print(format!("Blocked `{subject}` of {realm}, and ended {ended}."))?;
+    revoke_upstream(&Installation::locate(&who.installation)?, &stores).await;
+    Ok(())
+}
+
+/// Revokes the tokens of connections that a command has ended, and warns of any that are left.
+pub(crate) async fn revoke_upstream(installation: &Installation, stores: &Stores) {
+    if !matches!(installation.finish_revocations(stores).await, Ok(true)) {
+        output::print_stderr(
+            "warning: an upstream has not revoked a token yet. The gateway keeps asking for a day, and no longer uses it.",
+        );
+    }
 }
 
 async fn unblock(who: &SubjectFlags) -> anyhow::Result<()> {

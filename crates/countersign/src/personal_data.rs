@@ -13,6 +13,7 @@ use store::{Owner, PersonalData, PrivacyRequest, Report};
 
 use crate::{
     output::{self, escape},
+    person::revoke_upstream,
     servers::BUILT_IN,
 };
 
@@ -61,6 +62,7 @@ impl DataRequest {
         };
         let results = self.run_everywhere(&privacy_request).await?;
         if !dry_run {
+            revoke_upstream(&self.installation, &self.stores).await;
             let pseudonymous = Profile { subject: pseudonym, ..self.person.clone() };
             let failed: Vec<_> =
                 results.failures.keys().map(|part| format!("{part} failed")).collect();

@@ -16,7 +16,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use reqwest::{Response, StatusCode, header};
+use reqwest::{ClientBuilder, Response, StatusCode, header};
 use service::ReadError;
 use url::{Host, Url};
 
@@ -103,19 +103,29 @@ impl Fetcher {
     }
 
     async fn request(&self, url: &Url, addresses: &[SocketAddr]) -> Result<Response, FetchError> {
-        let is_proxied = url.scheme() == "https" && service::is_proxied(url);
-        let client = service::http_client(url);
-        let client = if is_proxied { client } else { client.no_proxy() };
-        let client = client
-            .resolve_to_addrs(url.host_str().unwrap_or_default(), addresses)
-            .build()
-            .map_err(|error| broken(&error))?;
+        let client = pinned_client(url, addresses).build().map_err(|error| broken(&error))?;
         match client.get(url.clone()).header(header::ACCEPT, self.accept).send().await {
             // The cause would tell what the proxy found at the address that it was given.
-            Err(_) if is_proxied => Err(FetchError::Broken("through the proxy".into())),
+            Err(_) if is_proxied(url) => Err(FetchError::Broken("through the proxy".into())),
             sent => sent.map_err(|error| broken(&error)),
         }
     }
+}
+
+/// Starts to build a client for requests to `url` that are more than a GET. It connects only to
+/// that host's public addresses, and follows no redirect.
+pub async fn guarded_client(url: &Url) -> Result<ClientBuilder, FetchError> {
+    Ok(pinned_client(url, &resolve(url, address::is_public).await?))
+}
+
+fn pinned_client(url: &Url, addresses: &[SocketAddr]) -> ClientBuilder {
+    let client = service::http_client(url);
+    let client = if is_proxied(url) { client } else { client.no_proxy() };
+    client.resolve_to_addrs(url.host_str().unwrap_or_default(), addresses)
+}
+
+fn is_proxied(url: &Url) -> bool {
+    url.scheme() == "https" && service::is_proxied(url)
 }
 
 /// Resolves the URL's host, and checks that every address is allowed. It makes no connection.

@@ -1,15 +1,33 @@
 //! Checking and trying a configuration before it is written.
 
-use anyhow::{Context, anyhow};
+use anyhow::{Context, anyhow, bail};
+use axum::http::{StatusCode, header::AUTHORIZATION};
 use service::Settings;
 
-use super::{Installation, catalogs::outside_upstream, installation::last_address};
-use crate::config::{Config, Namespace, Source};
+use super::{
+    Installation,
+    catalogs::outside_upstream,
+    installation::{last_address, public_url},
+};
+use crate::{
+    config::{Config, Namespace, Source, Target, UpstreamConfig, UpstreamOAuth},
+    connections::OAuthServer,
+    state::Backends,
+    upstream::Fault,
+};
 
 /// A valid configuration that is not in the file yet.
 pub struct Candidate<'a> {
     installation: &'a Installation,
     config: Config,
+}
+
+/// What trying an upstream has shown.
+pub enum Trial {
+    Listed(ListedTools),
+    /// It lists nothing without a person's account. This says how they will sign in, or why they
+    /// cannot yet.
+    NeedsOAuth(anyhow::Result<String>),
 }
 
 /// The tools that an upstream listed.
@@ -51,20 +69,49 @@ impl Candidate<'_> {
     }
 
     /// Starts or contacts one upstream, lists its tools, and stops it again.
-    pub async fn list_tools(&self, namespace: &str) -> anyhow::Result<ListedTools> {
+    pub async fn try_upstream(&self, namespace: &str) -> anyhow::Result<Trial> {
         let table = self.config.upstreams.get(&Namespace(namespace.to_owned()));
         let table = table.with_context(|| format!("`{namespace}` is not enabled"))?;
         let backends = self.installation.backends().await?;
-        let probe = async {
-            let upstream = outside_upstream(namespace, table, &self.config, &backends.upstreams);
-            upstream.await?.probe().await
-        };
-        let catalog = Box::pin(probe).await;
+        let trial = Box::pin(self.probe(namespace, table, &backends)).await;
         backends.close().await;
+        trial
+    }
 
-        let catalog = catalog?;
-        let tools = catalog.tools.entries.iter();
-        let tools = tools.map(|tool| (tool.canonical.as_str().to_owned(), tool.summary()));
-        Ok(ListedTools { tools: tools.collect(), withheld: catalog.withheld })
+    async fn probe(
+        &self,
+        namespace: &str,
+        table: &UpstreamConfig,
+        backends: &Backends,
+    ) -> anyhow::Result<Trial> {
+        let upstream =
+            outside_upstream(namespace, table, &self.config, &backends.upstreams).await?;
+        let fault = match upstream.probe().await {
+            Ok(catalog) => {
+                let tools = catalog.tools.entries.iter();
+                let tools = tools.map(|tool| (tool.canonical.as_str().to_owned(), tool.summary()));
+                return Ok(Trial::Listed(ListedTools {
+                    tools: tools.collect(),
+                    withheld: catalog.withheld,
+                }));
+            }
+            Err(fault) => fault,
+        };
+        if let (Fault::Rejected(StatusCode::UNAUTHORIZED), Target::Http(target)) =
+            (&fault, &table.target)
+            && !target.headers.contains_key(AUTHORIZATION)
+        {
+            let (oauth, directory) = (UpstreamOAuth::default(), self.config.source.directory());
+            let store = &backends.upstreams.connections;
+            let server = OAuthServer::new(&upstream.namespace, target, &oauth, directory, store);
+            if server.offers_oauth().await.context("it asks for OAuth")? {
+                server.check_key()?;
+                // The candidate has only the new table, and the file may not exist yet.
+                let config = self.installation.config().unwrap_or_default();
+                let url = public_url(&config, &backends.database).await?;
+                return Ok(Trial::NeedsOAuth(server.check(&url).await));
+            }
+        }
+        bail!(fault.report())
     }
 }

@@ -1,6 +1,6 @@
 //! `doctor`: checking the configuration and everything that it names.
 
-use std::sync::Arc;
+use std::{fmt::Display, sync::Arc};
 
 use anyhow::Context;
 use futures::future::join_all;
@@ -8,14 +8,18 @@ use futures::future::join_all;
 use super::{
     Installation,
     catalogs::{BuiltInTools, Catalogs, built_in_catalogs, outside_upstream},
+    connections,
+    installation::public_url,
     warnings,
 };
 use crate::{
     auth::Provider,
+    call::CONNECTIONS_PATH,
+    catalog::Catalog,
     config::{Config, Namespace},
     console::CALLBACK_PATH,
     snapshot::outside_issuers,
-    upstream::SharedResources,
+    upstream::{AccountProblem, Fault, SharedResources, Upstream},
 };
 
 /// The result of one check.
@@ -55,7 +59,10 @@ pub async fn diagnose(
     }
     if let Ok(backends) = backends {
         let mut catalogs = built_in_catalogs(built_in);
-        findings.extend(check_upstreams(&config, &backends.upstreams, &mut catalogs).await);
+        let url = public_url(&config, &backends.database).await;
+        let url = url.as_deref().unwrap_or("<public_url>");
+        findings.extend(check_upstreams(&config, &backends.upstreams, url, &mut catalogs).await);
+        findings.extend(connections::check_key(&backends.upstreams.connections).await);
         findings.extend(warnings(&config, &catalogs).into_iter().map(Finding::Warning));
         backends.close().await;
     }
@@ -64,7 +71,7 @@ pub async fn diagnose(
 
 impl Finding {
     /// Turns a success into a passed check, and an error into a failed one.
-    pub fn of(outcome: Result<String, impl std::fmt::Display>) -> Self {
+    pub fn of(outcome: Result<String, impl Display>) -> Self {
         outcome.map_or_else(|error| Self::Failed(format!("{error:#}")), Self::Passed)
     }
 }
@@ -97,30 +104,53 @@ async fn check_issuers(config: &Config) -> Vec<Finding> {
 async fn check_upstreams(
     config: &Config,
     shared: &SharedResources,
+    public_url: &str,
     catalogs: &mut Catalogs,
 ) -> Vec<Finding> {
-    let probes = config.upstreams.iter().map(async |(Namespace(name), upstream)| {
-        let probe = async { outside_upstream(name, upstream, config, shared).await?.probe().await };
-        (name, Box::pin(probe).await)
+    let checks = config.upstreams.iter().map(async |(Namespace(name), table)| {
+        let mut findings = Vec::new();
+        let catalog = match outside_upstream(name, table, config, shared).await {
+            Ok(upstream) => Box::pin(check_upstream(&upstream, public_url, &mut findings)).await,
+            Err(error) => {
+                findings.push(Finding::Failed(format!("upstream {name}: {error:#}")));
+                None
+            }
+        };
+        (name, findings, catalog)
     });
     let disabled = |Namespace(name): &_| format!("upstream {name}: off; it has `enabled = false`");
     let mut findings: Vec<_> = config.disabled.iter().map(disabled).map(Finding::Passed).collect();
-    for (name, outcome) in join_all(probes).await {
-        findings.push(Finding::of(match &outcome {
-            Ok(catalog) => Ok(format!("upstream {name}: {} tool(s)", catalog.tools.entries.len())),
-            // A process's last lines end the text, and usually name the fix.
-            Err(fault) if fault.to_string().contains('\n') => {
-                Err(format!("upstream {name}: {fault}"))
-            }
-            Err(fault) => Err(format!(
-                "upstream {name}: {fault:#}; check that it runs, and `[upstreams.{name}]`"
-            )),
-        }));
-        let withheld = outcome.iter().flat_map(|catalog| &catalog.withheld);
-        findings.extend(
-            withheld.map(|reason| Finding::Warning(format!("upstream {name}: withheld: {reason}"))),
-        );
-        catalogs.insert(name.clone(), outcome.ok().map(Arc::new));
+    for (name, found, catalog) in join_all(checks).await {
+        findings.extend(found);
+        catalogs.insert(name.clone(), catalog);
     }
     findings
+}
+
+/// Adds what it finds to `findings`, and returns the upstream's catalog if it gave one.
+async fn check_upstream(
+    upstream: &Upstream,
+    public_url: &str,
+    findings: &mut Vec<Finding>,
+) -> Option<Arc<Catalog>> {
+    let name = &upstream.namespace;
+    let about = |text: &dyn Display| format!("upstream {name}: {text:#}");
+    if let Some(server) = upstream.oauth_server() {
+        let checked = server.check(public_url).await;
+        findings.push(Finding::of(checked.map(|way| about(&way)).map_err(|error| about(&error))));
+    }
+    let outcome = upstream.probe().await;
+    findings.push(match &outcome {
+        Ok(catalog) => Finding::Passed(about(&format!("{} tool(s)", catalog.tools.entries.len()))),
+        Err(Fault::NotConnected(AccountProblem::Missing)) => Finding::Passed(about(&format!(
+            "nobody has connected yet; its tools are read once someone does, at {public_url}{CONNECTIONS_PATH}/{name}"
+        ))),
+        // A process's last lines end the text, and usually name the fix.
+        Err(fault) if !fault.last_lines().is_empty() => Finding::Failed(about(&fault.report())),
+        Err(fault) => Finding::Failed(about(&format!("{fault}; check that it runs, and `[upstreams.{name}]`"))),
+    });
+    let catalog = outcome.ok()?;
+    let withheld = catalog.withheld.iter();
+    findings.extend(withheld.map(|reason| Finding::Warning(about(&format!("withheld: {reason}")))));
+    Some(catalog.into())
 }

@@ -55,7 +55,7 @@ impl Installation {
                 match upstream.probe().await {
                     Ok(fresh) => catalog = Some(fresh.into()),
                     Err(fault) if catalog.is_none() => {
-                        bail!("`{name}` has never listed its tools: {fault}")
+                        bail!("`{name}` has never listed its tools: {}", fault.report())
                     }
                     Err(_) => {}
                 }

@@ -13,6 +13,7 @@ use crate::{
     audit::{AuditFilter, AuditTrail},
     auth::keys::Keys,
     config::{Config, Source},
+    connections::SecretKeys,
     db::{DATA, secrets},
     state::Backends,
     upstream::PersonDirs,
@@ -141,10 +142,7 @@ impl Installation {
 
     /// Returns the configured address, or else the one at which a gateway last started.
     pub async fn public_url(&self, stores: &Stores) -> anyhow::Result<String> {
-        match self.config()?.public_url {
-            Some(origin) => Ok(origin.0),
-            None => last_address(&stores.database).await,
-        }
+        public_url(&self.config()?, &stores.database).await
     }
 
     /// Returns the issuers of people who are not local.
@@ -157,7 +155,19 @@ impl Installation {
     }
 
     pub(crate) async fn backends(&self) -> anyhow::Result<Backends> {
-        Backends::open(self.database().await?, self.person_dirs.clone()).await
+        Backends::open(self.database().await?, self.secret_keys()?, self.person_dirs.clone()).await
+    }
+
+    pub(super) fn secret_keys(&self) -> anyhow::Result<SecretKeys> {
+        SecretKeys::locate(&self.settings, &self.location)
+    }
+}
+
+/// Returns the configured address, or else the one at which a gateway last started.
+pub(super) async fn public_url(config: &Config, database: &Database) -> anyhow::Result<String> {
+    match &config.public_url {
+        Some(origin) => Ok(origin.0.clone()),
+        None => last_address(database).await,
     }
 }
 

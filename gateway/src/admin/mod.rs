@@ -2,6 +2,7 @@
 
 mod candidate;
 mod catalogs;
+mod connections;
 mod doctor;
 mod explain;
 mod installation;
@@ -10,8 +11,9 @@ pub mod personal_data;
 mod stores;
 mod warnings;
 
-pub use candidate::{Candidate, ListedTools};
+pub use candidate::{Candidate, ListedTools, Trial};
 pub use catalogs::BuiltInTools;
+pub use connections::Rotation;
 pub use doctor::{Finding, diagnose};
 pub use explain::{Access, Explanation};
 pub use installation::{CONFIG_FILE, Installation, InstallationFlags, ServeFlags};

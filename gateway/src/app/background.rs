@@ -40,6 +40,7 @@ async fn remove_old_rows(state: &GatewayState) -> store::Result<()> {
     drop(snapshot);
     state.approvals.sweep(approval_days).await?;
     state.auth.purge().await?;
+    state.connections().end_orphans().await?;
     state.auth.grant_tokens.forget_successors(grace_start).await?;
     state.audit.purge(audit_days).await
 }

@@ -126,6 +126,7 @@ impl Gateway {
             background_work,
             access,
             webhook_worker.run(&shutdown),
+            self.state.connections().run_revocations(&shutdown),
             self.state.audit.write_until(&drained)
         );
 

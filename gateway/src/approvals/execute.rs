@@ -41,7 +41,7 @@ pub(crate) enum Started {
     /// It ran. Its outcome is stored with the approval, and audited.
     Ran,
     /// It was not sent, for this reason, and the approval can be used again.
-    Unsent(String),
+    Unsent(Refusal),
     /// It was not started: it was refused, or else another request started it first.
     Declined(Box<Entry>, Option<Refusal>),
 }
@@ -56,6 +56,7 @@ impl Approvals {
         mut entry: Entry,
         outbox: &mut Outbox,
     ) -> Started {
+        let public_url = execution.snapshot.public_url.clone();
         let (upstream, request) = match self.prepare(approval, execution, &mut entry).await {
             Ok(call) => call,
             Err(refusal) => return Started::Declined(entry.into(), Some(refusal)),
@@ -68,6 +69,7 @@ impl Approvals {
             request,
             entry,
             progress,
+            public_url,
         ));
         while let Some(report) = reports.recv().await {
             outbox.send(report).await;
@@ -139,7 +141,9 @@ async fn run(
     request: Request,
     mut entry: Entry,
     progress: mpsc::Sender<Message>,
+    public_url: String,
 ) -> Started {
+    let caller = request.caller.clone();
     let run = match approvals.ledger.start(&id).await {
         Ok(Some(run)) => run,
         Ok(None) => return Started::Declined(entry.into(), None),
@@ -163,9 +167,17 @@ async fn run(
             entry.end(fault.outcome(), Some(&fault.to_string()));
             if fault.outcome() != Outcome::OutcomeUnknown {
                 run.release().await;
-                return Started::Unsent(
-                    fault.advice(&upstream.namespace, entry.id()) + " The approval still holds.",
+                let mut refusal = Refusal::of_fault(
+                    &fault,
+                    &public_url,
+                    &upstream.namespace,
+                    &caller,
+                    entry.id(),
                 );
+                if let Refusal::Advice { text, .. } = &mut refusal {
+                    text.push_str(" The approval still holds.");
+                }
+                return Started::Unsent(refusal);
             }
             run.give_up().await;
         }

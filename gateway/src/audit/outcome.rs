@@ -34,6 +34,8 @@ pub enum Outcome {
     NotFound,
     Invalid,
     Unauthenticated,
+    /// The caller has no account connected at the server, or one that lacks a scope.
+    NotConnected,
     /// The call waits for a person.
     ApprovalPending,
     /// An approval was not decided or not used in time.

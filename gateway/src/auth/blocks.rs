@@ -6,7 +6,7 @@ use identity::LOCAL_REALM;
 use store::{Database, FromRow, Owner, Rows, Sql, Timestamp, Transaction};
 
 use super::revocations::{Revocable, revoke};
-use crate::db::cancel_approvals;
+use crate::db::{cancel_approvals, connections::end_connections};
 
 #[derive(FromRow)]
 pub struct Block {
@@ -22,14 +22,15 @@ pub struct EndedAccess {
     service_credentials: usize,
     approvals: usize,
     printed_tokens: usize,
+    connections: usize,
 }
 
 /// The store of blocks.
 pub struct Blocks(pub(super) Database);
 
 impl Blocks {
-    /// Blocks a person. That ends their tokens, cookies, links and service credentials, and the
-    /// approvals that they asked for or gave and that have not run.
+    /// Blocks a person. That ends their tokens, cookies, links, service credentials and connections,
+    /// and the approvals that they asked for or gave and that have not run.
     pub async fn block(&self, person: &Owner) -> store::Result<EndedAccess> {
         let mut transaction = self.0.begin().await?;
         let row = [
@@ -101,16 +102,19 @@ pub(crate) async fn end_access(
         )
         .await?,
         printed_tokens: revoke(transaction, Revocable::PrintedTokens, person.filter()).await?,
+        connections: end_connections(transaction, person.filter()).await?.len(),
     })
 }
 
 impl fmt::Display for EndedAccess {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let Self { logins, grants, service_credentials, approvals, printed_tokens } = self;
+        let Self { logins, grants, service_credentials, approvals, printed_tokens, connections } =
+            self;
         write!(
             formatter,
             "{logins} sign-in(s), {grants} connected client(s), {service_credentials} service \
-             credential(s), {approvals} open approval(s), {printed_tokens} printed token(s)"
+             credential(s), {approvals} open approval(s), {printed_tokens} printed token(s), \
+             {connections} connection(s) to upstreams"
         )
     }
 }

@@ -12,7 +12,7 @@ use store::{Database, FromRow, Owner, Rows, Sql, Timestamp, Transaction};
 use tokio::sync::Mutex;
 
 use super::read_monitor::ReadMonitor;
-use crate::db::cancel_approvals;
+use crate::db::{cancel_approvals, connections::end_connections};
 
 /// How long a grant's revocation is kept: longer than `access_token_seconds` can be.
 const MAX_ACCESS_TOKEN_LIFETIME: Duration = Duration::from_hours(24);
@@ -149,6 +149,9 @@ pub(super) async fn revoke(
         transaction
             .run(cancel_approvals(asked_through_it, "The client that asked was revoked."))
             .await?;
+        if matches!(kind, Revocable::ServiceCredentials) {
+            end_connections(transaction, Sql::new("credential = ?").bind(id)).await?;
+        }
     }
     Ok(deleted.len())
 }

@@ -105,10 +105,7 @@ impl ServiceCredentials {
             .bind(&person.realm)
             .bind(&person.subject);
         let credentials: Vec<Credential> = self.0.read(select).await?.all()?;
-        Ok(credentials
-            .iter()
-            .map(|Credential { org, name, .. }| service_subject(org, name))
-            .collect())
+        Ok(credentials.iter().map(Credential::subject).collect())
     }
 
     /// Lists the unexpired credentials that `viewer` owns or administers, by name.
@@ -120,6 +117,15 @@ impl ServiceCredentials {
         self.0.read(select).await?.all()
     }
 
+    /// Lists the unexpired credentials that `owner` owns, by name.
+    pub(crate) async fn owned_by(&self, owner: &Owner) -> store::Result<Vec<Credential>> {
+        let select = Sql::new("SELECT * FROM credentials WHERE expires_at > ? AND")
+            .bind(Timestamp::now())
+            .append(owner.filter())
+            .push("ORDER BY name");
+        self.0.read(select).await?.all()
+    }
+
     /// Revokes a credential. Returns false if there is none with this id that `viewer` may see.
     pub async fn revoke(&self, viewer: &Profile, id: &str) -> store::Result<bool> {
         let mut transaction = self.0.begin().await?;
@@ -127,6 +133,13 @@ impl ServiceCredentials {
         let count = revoke(&mut transaction, Revocable::ServiceCredentials, chosen).await?;
         transaction.commit().await?;
         Ok(count > 0)
+    }
+}
+
+impl Credential {
+    /// Returns the subject that it calls under.
+    pub(crate) fn subject(&self) -> String {
+        service_subject(&self.org, &self.name)
     }
 }
 

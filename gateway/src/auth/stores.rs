@@ -10,7 +10,8 @@ use super::{
 };
 
 /// The tables whose rows are deleted once their `expires_at` has passed.
-const EXPIRING_TABLES: [&str; 7] = [
+const EXPIRING_TABLES: [&str; 8] = [
+    "connection_attempts",
     "login_links",
     "sessions",
     "grants",

@@ -12,16 +12,17 @@ use wire::{RawJson, RawObject, RpcError};
 use super::Refusal;
 use crate::{
     audit::Entry,
-    catalog,
+    catalog::{self, Catalog},
     config::Limits,
     limits::PersonKey,
     policy::{Arguments, Decision, Kind, Offer, Policy, Terms},
     protocol::{Headers, NAME_HEADER, ToolName, mirror},
     snapshot::Snapshot,
-    upstream::{Upstream, is_continuation},
+    upstream::{OWN_LISTS_WAIT, Upstream, is_continuation},
 };
 
 /// A request for a tool or a prompt.
+#[derive(Clone, Copy)]
 pub(crate) struct Call<'a> {
     pub(crate) caller: &'a Caller,
     /// The request's headers, which hold the caller's token.
@@ -94,7 +95,11 @@ pub(crate) async fn prepare(
         return Err(Refusal::Scope(Arc::clone(namespace)).into());
     }
     upstream.await_connection().await;
-    let catalog = upstream.catalog().ok_or(PrepareError::NoCatalog)?;
+    let catalog = match upstream.oauth_server() {
+        None => upstream.catalog(),
+        Some(_) => Box::pin(catalog_through_account(snapshot, call, audit)).await?,
+    };
+    let catalog = catalog.ok_or(PrepareError::NoCatalog)?;
     let entry = catalog.named(kind).get(name).filter(|entry| origin.may_mean(entry));
     let entry = entry.ok_or(PrepareError::NotOffered)?;
     audit.target(Some(namespace), entry.canonical.as_str());
@@ -120,6 +125,8 @@ pub(crate) async fn prepare(
     };
     audit.arguments(params.get("arguments"), snapshot.config.audit.store_arguments);
     let ask = enforce(decision, offer, origin, audit)?;
+    // After the rules, so that nobody connects for a denied call, and before anyone is asked.
+    check_account(snapshot, upstream, caller, ask.as_ref().map(|_| &*entry.own), audit).await?;
     if is_new_tool_call && !is_continuation(params) {
         snapshot.rate_limits.admit_tool(&PersonKey::of(caller), entry.canonical.as_str())?;
     }
@@ -133,6 +140,42 @@ pub(crate) async fn prepare(
     mirrored.push((NAME_HEADER, entry.own_header.clone()));
     let credentials = upstream.credentials(snapshot.gateway_info(), caller, headers).await?;
     Ok(Preparation::Ready(PreparedCall { upstream: Arc::clone(upstream), mirrored, credentials }))
+}
+
+/// The catalog for a call to an upstream that lists only through an account.
+async fn catalog_through_account(
+    snapshot: &Snapshot,
+    Call { caller, upstream, kind, .. }: Call<'_>,
+    audit: &Entry,
+) -> Result<Option<Arc<Catalog>>, Refusal> {
+    let (reading, catalog) = if kind == Kind::Tool {
+        (upstream.ensure_tools(caller).await, upstream.catalog())
+    } else {
+        (upstream.read_own_lists(caller, OWN_LISTS_WAIT).await, upstream.own_catalog(caller))
+    };
+    match reading {
+        Err(fault) if catalog.is_none() => Err(Refusal::of_fault(
+            &fault,
+            &snapshot.public_url,
+            &upstream.namespace,
+            caller,
+            audit.id(),
+        )),
+        _ => Ok(catalog),
+    }
+}
+
+/// Refuses a caller who must connect an account first. See [`Upstream::check_account`].
+pub(crate) async fn check_account(
+    snapshot: &Snapshot,
+    upstream: &Upstream,
+    caller: &Caller,
+    held_tool: Option<&str>,
+    audit: &Entry,
+) -> Result<(), Refusal> {
+    upstream.check_account(caller, held_tool).await.map_err(|fault| {
+        Refusal::of_fault(&fault, &snapshot.public_url, &upstream.namespace, caller, audit.id())
+    })
 }
 
 /// The steps of [`prepare`] that contact nothing, which are also all that `explain` takes.

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use axum::http::StatusCode;
-use identity::ExchangeError;
+use identity::{ExchangeError, Profile};
 use serde_json::{Value, json};
 use wire::{RawObject, RpcError, raw};
 
-use crate::{audit::Outcome, limits::RateLimitExceeded};
+use super::ConnectionNeeded;
+use crate::{audit::Outcome, limits::RateLimitExceeded, upstream::Fault};
 
 /// Why the gateway did not forward a request, and how that is answered.
 pub(crate) enum Refusal {
@@ -17,6 +18,8 @@ pub(crate) enum Refusal {
     Scope(Arc<str>),
     /// Advice, with a challenge that has the host offer a new sign-in.
     SignIn(String),
+    /// Advice, with the page on which to connect an account.
+    Connect(Box<ConnectionNeeded>),
     /// The request is sound. For a tool call this is a result with `isError`, because hosts show
     /// those to the model and throw on an error status.
     Advice { outcome: Outcome, text: String, retry_seconds: Option<u64> },
@@ -45,7 +48,46 @@ impl Refusal {
                 format!("This call needs the scope `{namespace}`, so nothing was run."),
             ),
             Self::SignIn(text) => (Outcome::Unauthenticated, text.clone()),
+            Self::Connect(needed) => (Outcome::NotConnected, needed.advice()),
             Self::Advice { outcome, text, .. } => (*outcome, text.clone()),
+        }
+    }
+
+    /// The refusal for a request that an upstream's `fault` has stopped.
+    pub(crate) fn of_fault(
+        fault: &Fault,
+        public_url: &str,
+        namespace: &Arc<str>,
+        caller: &Profile,
+        request_id: &str,
+    ) -> Self {
+        match *fault {
+            Fault::NotConnected(problem) => {
+                Self::Connect(ConnectionNeeded::new(public_url, namespace, caller, problem).into())
+            }
+            _ => Self::advice(fault.outcome(), fault.advice(namespace, request_id)),
+        }
+    }
+
+    /// The refusal as a failed tool call.
+    pub(crate) fn to_result(&self, request_id: &str) -> RawObject {
+        let (outcome, text) = self.in_words();
+        let mut result = advice_result(outcome, &text, request_id);
+        if let Self::Connect(needed) = self {
+            result.set_meta(wire::CONNECT_META, raw(&needed.facts()));
+        }
+        result
+    }
+
+    /// The refusal as a JSON-RPC error, for requests other than tool calls.
+    pub(crate) fn to_error(&self, request_id: &str) -> RpcError {
+        let (outcome, text) = self.in_words();
+        let error = advice_error(outcome, &text, request_id);
+        match self {
+            Self::Connect(needed) => error.with_data(
+                json!({ wire::REQUEST_ID_META: request_id, wire::CONNECT_META: needed.facts() }),
+            ),
+            _ => error,
         }
     }
 
@@ -60,7 +102,7 @@ impl From<RpcError> for Refusal {
     }
 }
 
-/// A database failure. Only approvals need the database on the path of a call.
+/// A database failure. Connections report their own, so this is an approval's.
 impl From<store::Error> for Refusal {
     fn from(error: store::Error) -> Self {
         tracing::error!(%error, "cannot read or store an approval");
@@ -111,7 +153,7 @@ pub(crate) fn advice_result(outcome: Outcome, text: &str, request_id: &str) -> R
 pub(crate) fn advice_error(outcome: Outcome, text: &str, request_id: &str) -> RpcError {
     let code = match outcome {
         Outcome::Unauthenticated => 401,
-        Outcome::Denied => 403,
+        Outcome::Denied | Outcome::NotConnected => 403,
         Outcome::RateLimited => 429,
         Outcome::Cancelled => 499,
         Outcome::Unavailable | Outcome::Overloaded => 503,

@@ -16,6 +16,13 @@ pub(crate) struct Listing {
     pub(crate) templates: Vec<RawJson>,
 }
 
+impl Listing {
+    /// The part that is the same whichever account it was read through.
+    pub(crate) fn shared_part(self) -> Self {
+        Self { capabilities: self.capabilities, tools: self.tools, ..Self::default() }
+    }
+}
+
 /// The last good listing of each upstream, which is served while the upstream is down.
 #[derive(Clone)]
 pub(crate) struct ListingStore(pub(crate) Database);

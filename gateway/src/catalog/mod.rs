@@ -97,6 +97,11 @@ impl Catalog {
         }
     }
 
+    /// Whether it was made from the same `listing`.
+    pub(crate) fn has(&self, listing: &Listing) -> bool {
+        raw(&self.listing).get() == raw(listing).get()
+    }
+
     pub(crate) fn named(&self, kind: Kind) -> &Named {
         if kind == Kind::Prompt { &self.prompts } else { &self.tools }
     }

@@ -21,6 +21,7 @@ pub(crate) mod rule;
 mod sign_in;
 mod source;
 mod upstream;
+mod upstream_oauth;
 mod values;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -41,6 +42,7 @@ pub(crate) use source::Source;
 use toml::Spanned;
 pub use upstream::{BuiltInServer, is_namespace, is_reserved_header};
 pub(crate) use upstream::{CommandTarget, HttpTarget, Namespace, Target, UpstreamConfig};
+pub(crate) use upstream_oauth::{GrantType, UpstreamOAuth};
 pub(crate) use values::{List, Origin, checked_table};
 
 /// The configuration file that `countersign init` writes.
@@ -155,6 +157,11 @@ impl Config {
             let advice = "`advertise` must be the `issuer` of one of the `[[issuers]]`";
             return Err(self.source.error(&name.span(), advice));
         }
+        let callback = self.upstreams.get(&Namespace("callback".into()));
+        anyhow::ensure!(
+            callback.is_none_or(|upstream| !upstream.target.needs_connections()),
+            "`[upstreams.callback]` has `oauth`, and its page would be the redirect URI; rename it"
+        );
         let realms = self.outside_realms();
         for rule in &self.rules {
             let checked = rule.get_ref().check_roles(&realms);

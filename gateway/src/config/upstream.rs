@@ -13,6 +13,7 @@ use super::{
     credential::CredentialTable,
     limits::{Amount, Seconds},
     source::PERSON_DIR,
+    upstream_oauth::{GrantType, OAuthTable, UpstreamOAuth},
     values::{HttpUrl, List},
 };
 
@@ -68,6 +69,7 @@ pub(crate) struct HttpTarget {
     /// Whether it gets a token with which it can call other upstreams as the caller.
     pub(crate) delegate: bool,
     pub(crate) credential: Option<Box<ExchangeTerms>>,
+    pub(crate) oauth: Option<Box<UpstreamOAuth>>,
     pub(crate) ca_file: Option<PathBuf>,
 }
 
@@ -79,6 +81,14 @@ pub(crate) struct CommandTarget {
     pub(crate) cwd: Option<String>,
     /// Whether one process serves everyone.
     pub(crate) shared: bool,
+}
+
+impl Target {
+    /// Whether each person connects their own account.
+    pub(crate) fn needs_connections(&self) -> bool {
+        matches!(self, Self::Http(HttpTarget { oauth: Some(oauth), .. })
+            if oauth.grant == GrantType::AuthorizationCode)
+    }
 }
 
 impl CommandTarget {
@@ -101,8 +111,8 @@ impl CommandTarget {
 /// An [MCP server behind the gateway](upstreams.md). The table's name is its namespace: up to 24
 /// lower-case letters and digits, other than the reserved `gateway`.
 ///
-/// Give either `url` or `command`. `headers`, `ca_file`, `trusted`, `delegate` and `credential` work
-/// only with `url`. `args`, `env`, `cwd` and `shared` work only with `command`.
+/// Give either `url` or `command`. `headers`, `ca_file`, `trusted`, `delegate`, `oauth` and
+/// `credential` work only with `url`. `args`, `env`, `cwd` and `shared` work only with `command`.
 #[derive(Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
@@ -128,6 +138,8 @@ pub(super) struct UpstreamTable {
     /// Lets a `trusted` upstream [call other upstreams as the caller](identity.md#delegation).
     #[serde(default)]
     delegate: bool,
+    /// Sends each caller's own OAuth token, from an account that they connect in the console.
+    oauth: Option<OAuthTable>,
     /// Sends each caller's own credential, obtained by token exchange.
     credential: Option<CredentialTable>,
     /// The program of a stdio server, or a list of the program and its arguments. It runs without a
@@ -184,6 +196,7 @@ impl BuiltInServer {
             trusted: true,
             delegate: self.delegate,
             credential: self.credential.clone(),
+            oauth: None,
             ca_file: None,
         });
         let upstream = UpstreamConfig {
@@ -257,6 +270,15 @@ impl UpstreamTable {
             self.trusted || !self.delegate,
             "`delegate` lets a server act as its callers; it needs `trusted = true`"
         );
+        ensure!(
+            self.oauth.is_none()
+                || !(self.trusted
+                    || self.credential.is_some()
+                    || headers.contains_key(AUTHORIZATION)),
+            "`oauth` decides which token is sent; remove it, or else `trusted`, `credential` and the \
+             `Authorization` header"
+        );
+        let oauth = self.oauth.take().map(OAuthTable::check).transpose()?;
         let credential = self.credential.take().map(CredentialTable::check).transpose()?;
         Ok(HttpTarget {
             url: url.clone(),
@@ -264,6 +286,7 @@ impl UpstreamTable {
             trusted: self.trusted,
             delegate: self.delegate,
             credential: credential.map(Box::new),
+            oauth: oauth.map(Box::new),
             ca_file: self.ca_file.take(),
         })
     }
@@ -274,8 +297,9 @@ impl UpstreamTable {
                 && self.ca_file.is_none()
                 && !self.trusted
                 && !self.delegate
+                && self.oauth.is_none()
                 && self.credential.is_none(),
-            "`headers`, `ca_file`, `trusted`, `delegate` and `credential` work only with `url`"
+            "`headers`, `ca_file`, `trusted`, `delegate`, `oauth` and `credential` work only with `url`"
         );
         ensure!(!program.trim().is_empty(), "`command` is empty; name the program to run");
         ensure!(!program.contains(PERSON_DIR), "`${{person.dir}}` cannot name the program");

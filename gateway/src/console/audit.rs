@@ -96,7 +96,9 @@ impl Query {
 fn line(row: &AuditRow) -> Markup {
     let tone = match row.outcome.parse() {
         Ok(Outcome::Ok) => Tone::Good,
-        Ok(Outcome::ApprovalPending | Outcome::InputRequired) => Tone::Waiting,
+        Ok(Outcome::ApprovalPending | Outcome::InputRequired | Outcome::NotConnected) => {
+            Tone::Waiting
+        }
         Ok(Outcome::Replayed | Outcome::Cancelled | Outcome::Expired) => Tone::Plain,
         _ => Tone::Bad,
     };

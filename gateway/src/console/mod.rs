@@ -5,6 +5,8 @@ mod approvals;
 mod arguments;
 mod audit;
 mod clients;
+mod connect;
+mod connections;
 mod cookies;
 mod credentials;
 mod csrf;
@@ -23,12 +25,13 @@ use axum::{
     response::{Redirect, Response},
     routing::{any, get, post},
 };
+pub(crate) use connect::{OFFER_PATH, connect_button};
 use paths::ROOT;
 pub(crate) use sign_in::CALLBACK_PATH;
 pub(crate) use user::{Posted, SignedInUser};
 use web::Frame;
 
-use crate::state::GatewayState;
+use crate::{call::CONNECTIONS_PATH, state::GatewayState};
 
 /// Builds the console's routes. `more_pages` get the console's headers and error pages too.
 pub(crate) fn router(more_pages: Router<Arc<GatewayState>>) -> Router<Arc<GatewayState>> {
@@ -44,6 +47,10 @@ pub(crate) fn router(more_pages: Router<Arc<GatewayState>>) -> Router<Arc<Gatewa
         .route("/console/approvals/{id}", get(approval::show).post(approval::decide))
         .route("/console/audit", get(audit::list))
         .route("/console/servers", get(servers::list))
+        .route(CONNECTIONS_PATH, get(connections::list))
+        .route(crate::connections::CALLBACK_PATH, get(connect::callback))
+        .route("/console/connections/{namespace}", get(connect::show).post(connect::begin))
+        .route("/console/connections/{namespace}/disconnect", post(connections::disconnect))
         .route("/console/clients", get(clients::list).post(clients::revoke))
         .route("/console/credentials", get(credentials::list).post(credentials::create))
         .route("/console/credentials/revoke", post(credentials::revoke))

@@ -9,6 +9,7 @@ use web::{
 
 use super::SignedInUser;
 use crate::{
+    call::CONNECTIONS_PATH,
     catalog::Catalog,
     config::Namespace,
     policy::{Arguments, Decision, Policy},
@@ -22,6 +23,8 @@ enum Condition {
     /// It takes calls, but something is wrong.
     Degraded,
     Starting,
+    /// Its tools can be read only once someone has connected an account.
+    Unconnected,
     Up,
 }
 
@@ -42,8 +45,14 @@ pub(super) async fn list(user: SignedInUser) -> Markup {
                 section.card {
                     .spread { h2 { (upstream.namespace) } @if let Some(condition) = condition { (condition.badge()) } }
                     @if is_operator { (troubles(upstream)) }
+                    @if upstream.oauth_server().is_some() {
+                        p.muted {
+                            "Each person uses their own account, under " a href=(CONNECTIONS_PATH) { "Connections" } "."
+                        }
+                    }
                     @match upstream.catalog() {
                         Some(catalog) => (tools(&upstream.namespace, &catalog, &snapshot.policy, person, is_operator)),
+                        None if upstream.is_unconnected() && upstream.stale().is_none() => p.muted { "Nobody has connected yet, so its tools are not known." },
                         None => p.muted { "It has not listed its tools yet." },
                     }
                 }
@@ -71,6 +80,8 @@ impl Condition {
             Self::Starting
         } else if upstream.current_fault().is_some() {
             Self::Down
+        } else if upstream.is_unconnected() && upstream.stale().is_none() {
+            Self::Unconnected
         } else if upstream.stale().is_some() || upstream.personal_fault().is_some() || withholds() {
             Self::Degraded
         } else {
@@ -83,6 +94,7 @@ impl Condition {
             Self::Down => badge("down", Tone::Bad),
             Self::Degraded => badge("up", Tone::Waiting),
             Self::Starting => badge("starting", Tone::Waiting),
+            Self::Unconnected => badge("nobody_connected", Tone::Plain),
             Self::Up => badge("up", Tone::Good),
         }
     }

@@ -23,10 +23,11 @@ use crate::{
     util::Secret,
 };
 
-const OWN_PAGES: [(&str, &str); 5] = [
+const OWN_PAGES: [(&str, &str); 6] = [
     ("Approvals", "approvals"),
     ("Audit", "audit"),
     ("Servers", "servers"),
+    ("Connections", "connections"),
     ("Clients", "clients"),
     ("Credentials", "credentials"),
 ];
@@ -110,6 +111,11 @@ impl SignedInUser {
         self.frame.page(title, content)
     }
 
+    /// Returns a proof, for this session alone, that the gateway has vouched for `statement`.
+    pub(crate) fn proof_of(&self, statement: &str) -> Secret {
+        self.cookie.derive(&format!("proof of {statement}"))
+    }
+
     pub(super) fn audit(&self, method: &str) -> Entry {
         Entry::action(&self.gateway.audit, &self.person, method)
     }
@@ -143,6 +149,8 @@ fn links(snapshot: &Snapshot, person: &Profile, path: &str) -> Vec<Link> {
         .upstreams()
         .filter(|upstream| person.may_use(&upstream.namespace, true))
         .filter_map(|upstream| Some(link(&upstream.pages_title()?, &upstream.namespace, "/")));
-    let mut own = OWN_PAGES.into_iter().map(|(label, name)| link(label, name, ""));
+    let has_connections = snapshot.upstreams().any(|upstream| upstream.oauth_server().is_some());
+    let own = OWN_PAGES.into_iter().filter(|&(_, name)| name != "connections" || has_connections);
+    let mut own = own.map(|(label, name)| link(label, name, ""));
     own.next().into_iter().chain(servers).chain(own).collect()
 }

@@ -1,5 +1,6 @@
 //! What the gateway stores.
 
+pub(crate) mod connections;
 pub(crate) mod secrets;
 
 use approval::Ledger;
@@ -20,6 +21,7 @@ const MIGRATIONS: &[Migration] = &[
         sqlite: include_str!("../../migrations/audit_about_backfill.sqlite.sql"),
         postgres: include_str!("../../migrations/audit_about_backfill.postgres.sql"),
     },
+    Migration::portable("connections", include_str!("../../migrations/connections.sql")),
 ];
 
 /// The rows that are a person's. Sessions are deleted with their login, and tickets with their
@@ -32,6 +34,8 @@ const PERSONAL_ROWS: &[PersonalRows] = &[
     PersonalRows::owned("credentials"),
     PersonalRows::matching("credentials", "realm = :realm AND subject <> :subject AND maker = :subject")
         .showing(&["name", "maker", "created_at"]),
+    PersonalRows::owned("connections").showing(&["namespace", "scopes", "created_at"]),
+    PersonalRows::owned("connection_attempts").showing(&[]),
     PersonalRows::matching("jobs", "job_key IN (SELECT id FROM approvals WHERE realm = :realm AND subject = :subject)").showing(&[]),
     PersonalRows::owned("approvals").without(&["fingerprint", "told"]),
     PersonalRows::matching("approvals", "realm = :realm AND subject <> :subject AND decided_by = :subject")

@@ -1,12 +1,15 @@
 //! An upstream's answer, or the lack of one, in the caller's era.
 
+use std::sync::Arc;
+
 use axum::http::StatusCode;
 use wire::{Message, ObjectWriter, RawJson, RawObject, RpcError, raw};
 
 use crate::{
     audit::{Entry, Outcome},
-    call::{advice_error, advice_result, outcome_of},
+    call::{Refusal, outcome_of},
     protocol::{Era, RESOURCE_NOT_FOUND},
+    state::GatewayState,
     upstream::{Answer, Fault, Request},
 };
 
@@ -26,10 +29,11 @@ pub(super) fn final_message(
     outcome: Result<Answer, CallError>,
     request: &Request,
     era: Era,
-    namespace: &str,
+    namespace: &Arc<str>,
+    gateway: &GatewayState,
     entry: &mut Entry,
 ) -> Message {
-    let (outcome, advice) = match outcome {
+    let refusal = match outcome {
         Ok(answer) => {
             entry.end(outcome_of(&answer), None);
             return translate(answer, &request.id, request.method == "resources/read", era);
@@ -37,20 +41,29 @@ pub(super) fn final_message(
         Err(CallError::Upstream(fault)) => {
             entry.end(fault.outcome(), Some(&fault.to_string()));
             if fault.outcome() == Outcome::OutcomeUnknown || matches!(fault, Fault::Rejected(_)) {
-                tracing::warn!(namespace, request_id = entry.id(), "a call failed: {fault}");
+                tracing::warn!(
+                    namespace = &**namespace,
+                    request_id = entry.id(),
+                    "a call failed: {fault}"
+                );
             }
-            (fault.outcome(), fault.advice(namespace, entry.id()))
+            Refusal::of_fault(
+                &fault,
+                &gateway.snapshot().public_url,
+                namespace,
+                &request.caller,
+                entry.id(),
+            )
         }
         Err(CallError::Client(outcome, advice)) => {
             entry.end(outcome, Some(advice));
-            (outcome, advice.to_owned())
+            Refusal::advice(outcome, advice.to_owned())
         }
     };
     if request.method == "tools/call" {
-        translate(Answer::of(advice_result(outcome, &advice, entry.id())), &request.id, false, era)
+        translate(Answer::of(refusal.to_result(entry.id())), &request.id, false, era)
     } else {
-        let error = advice_error(outcome, &advice, entry.id());
-        Message::Answer(StatusCode::OK, error.body(&request.id))
+        Message::Answer(StatusCode::OK, refusal.to_error(entry.id()).body(&request.id))
     }
 }
 

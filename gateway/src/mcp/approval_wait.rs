@@ -7,27 +7,26 @@ use axum::{http::HeaderMap, response::Response};
 use serde_json::json;
 use store::Timestamp;
 use tokio::time::{Instant, sleep_until, timeout_at};
-use wire::{Message, RawJson, RawObject, raw};
+use wire::{RawJson, raw};
 
 use super::{
     answer::translate, await_tool::AWAIT_TOOL, context::RequestContext, incoming::Envelope,
+    url_elicitation::UrlElicitation,
 };
 use crate::{
     approvals::{Approval, Execution, Started},
     audit::{Entry, Outcome},
     call::{Refusal, advice_error, advice_result},
     limits::{PersonKey, no_room},
-    protocol::{Era, Headers, Outbox, meta, notification},
+    protocol::{Era, Headers, Outbox, meta},
     state::GatewayState,
     upstream::Answer,
 };
 
 /// The longest wait for a decision. It leaves one of the 45 seconds to answer in.
 pub(super) const LONGEST_WAIT: Duration = Duration::from_secs(44);
-const MOST_WAITS: usize = 1024;
-/// The start of an elicitation's `requestState`, before the approval's id.
-pub(super) const STATE_PREFIX: &str = "approval:";
-pub(super) const INPUT_KEY: &str = "approval";
+pub(super) const MOST_WAITS: usize = 1024;
+pub(super) const ELICITATION_KEY: &str = "approval";
 
 /// What a request does while its approval is pending.
 #[derive(Clone, Copy)]
@@ -100,7 +99,7 @@ pub(super) async fn await_decision(
     let messages = Outbox::stream(move |mut outbox| async move {
         let answer = match (wait_mode, era) {
             (WaitMode::Wait(wait), _) => waiting.follow(approval, wait, &mut outbox).await,
-            (WaitMode::Elicit, Era::Modern) => Ok(waiting.input_required(&approval)),
+            (WaitMode::Elicit, Era::Modern) => Ok(waiting.elicitation(&approval).input_required()),
             (WaitMode::Elicit, Era::Legacy) => waiting.elicit(approval, &mut outbox).await,
         };
         let answer = answer.unwrap_or_else(|refusal| waiting.refused(&refusal));
@@ -116,11 +115,6 @@ pub(super) async fn await_decision(
         outbox.send(message).await;
     });
     wire::deliver(accept, messages).await
-}
-
-pub(super) fn was_accepted(response: Option<RawObject>) -> bool {
-    response
-        .is_some_and(|response| response.text("action").is_some_and(|action| action == "accept"))
 }
 
 impl ApprovalWait {
@@ -164,9 +158,7 @@ impl ApprovalWait {
                         return Err(refusal);
                     }
                     Ok(Started::Declined(entry, None)) => self.entry = Some(*entry),
-                    Ok(Started::Unsent(advice)) => {
-                        return Err(Refusal::advice(Outcome::Unavailable, advice));
-                    }
+                    Ok(Started::Unsent(refusal)) => return Err(refusal),
                     Ok(Started::Ran) | Err(_) => {}
                 }
             }
@@ -206,51 +198,25 @@ impl ApprovalWait {
         format!("{}{}", self.gateway.snapshot().public_url, approval.path())
     }
 
-    fn question(&self, approval: &Approval) -> RawObject {
-        let mut params = RawObject::default();
-        params.set("mode", raw("url"));
-        params.set("url", raw(&self.link(approval)));
-        params.set(
-            "message",
-            raw(&format!("`{}` needs the approval of {}.", approval.tool, approval.approvers())),
-        );
-        params
+    fn elicitation(&self, approval: &Approval) -> UrlElicitation {
+        UrlElicitation {
+            key: ELICITATION_KEY,
+            id: approval.id.clone(),
+            url: self.link(approval),
+            message: format!("`{}` needs the approval of {}.", approval.tool, approval.approvers()),
+        }
     }
 
-    fn input_required(&self, approval: &Approval) -> Answer {
-        let mut result = RawObject::default();
-        result.set("resultType", raw("input_required"));
-        result.set("inputRequests", raw(&json!({ INPUT_KEY: { "method": "elicitation/create", "params": self.question(approval) } })));
-        result.set("requestState", raw(&format!("{STATE_PREFIX}{}", approval.id)));
-        Answer::of(result)
-    }
-
-    /// Asks a legacy client to show the approval's page, and waits. It does not depend on the
-    /// client's reply, which may reach another replica.
+    /// Asks a legacy client to show the approval's page, and waits.
     async fn elicit(&mut self, approval: Approval, outbox: &mut Outbox) -> Result<Answer, Refusal> {
-        let (id, mut params) = (uuid::Uuid::new_v4().to_string(), self.question(&approval));
-        params.set("elicitationId", raw(&approval.id));
-        let sessions = Arc::clone(&self.gateway.sessions);
-        let reply = sessions.answers.wait_for((self.person.clone(), id.clone()));
-        let request =
-            json!({ "jsonrpc": "2.0", "id": id, "method": "elicitation/create", "params": params });
-        outbox.send(Message::Notification(request.to_string().into())).await;
-
-        let declined = async {
-            if was_accepted(reply.await.object("result")) {
-                std::future::pending::<()>().await;
-            }
-        };
-        let approval = tokio::select! {
-            () = declined => approval,
-            decided = async { self.wait_while(self.reread(&approval).await?, State::Pending, self.arrived + LONGEST_WAIT).await } => decided?,
-        };
+        let (elicitation, until) = (self.elicitation(&approval), self.arrived + LONGEST_WAIT);
+        let decided =
+            async { self.wait_while(self.reread(&approval).await?, State::Pending, until).await };
+        let decided =
+            elicitation.ask_while(&self.gateway.sessions, &self.person, outbox, decided).await;
+        let approval = decided.transpose()?.unwrap_or(approval);
         if approval.status.state != State::Pending {
-            let done = notification(
-                "notifications/elicitation/complete",
-                &json!({ "elicitationId": approval.id }),
-            );
-            outbox.send(Message::Notification(done)).await;
+            elicitation.complete(outbox).await;
         }
         self.follow(approval, Duration::ZERO, outbox).await
     }
@@ -329,7 +295,7 @@ impl ApprovalWait {
     fn refused(&mut self, refusal: &Refusal) -> Answer {
         let (outcome, text) = refusal.in_words();
         self.end(outcome, Some(&text));
-        Answer::of(advice_result(outcome, &text, &self.request_id))
+        Answer::of(refusal.to_result(&self.request_id))
     }
 
     fn end(&mut self, outcome: Outcome, detail: Option<&str>) {

@@ -8,6 +8,7 @@ use axum::{
 };
 use futures::future::BoxFuture;
 use identity::Caller;
+use serde_json::Value;
 use tokio::sync::watch;
 use wire::{Accept, Message, RawJson, RawObject, raw};
 
@@ -43,6 +44,8 @@ pub(super) struct RequestContext {
     pub(super) era: Era,
     pub(super) id: RawJson,
     pub(super) entry: Entry,
+    /// Whether the client has already been asked to show the page that connects an account.
+    pub(super) was_asked_to_connect: bool,
     /// The memory that its body takes.
     pub(super) body_permit: Option<Permit>,
 }
@@ -114,6 +117,22 @@ impl RequestContext {
         context.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
     }
 
+    /// Whether the client can show a page to its person.
+    pub(super) fn supports_url_elicitation(&self, envelope: &Envelope) -> bool {
+        let capabilities = match self.era {
+            Era::Modern => envelope.meta.get(meta::CAPABILITIES),
+            Era::Legacy => self
+                .session
+                .as_ref()
+                .filter(|_| self.accept != Accept::Json)
+                .map(|session| &session.capabilities),
+        };
+        let capabilities =
+            capabilities.and_then(|json| serde_json::from_str::<Value>(json.get()).ok());
+        capabilities
+            .is_some_and(|all| all.pointer("/elicitation/url").is_some_and(Value::is_object))
+    }
+
     /// Answers with a result of the gateway's own.
     pub(super) async fn answer(&self, mut result: RawObject) -> Response {
         if self.era == Era::Modern {
@@ -179,6 +198,14 @@ impl RequestContext {
                     result.set_meta(wire::SIGN_IN_META, raw(&[challenge]));
                 }
                 (advice, None)
+            }
+            Refusal::Connect(ref needed) => {
+                self.entry.end(Outcome::NotConnected, Some(&needed.problem.to_string()));
+                let id = self.entry.id();
+                (
+                    if for_model { Ok(refusal.to_result(id)) } else { Err(refusal.to_error(id)) },
+                    None,
+                )
             }
             Refusal::Advice { outcome, text, retry_seconds } => {
                 (advise(outcome, &text, &mut self.entry), retry_seconds)

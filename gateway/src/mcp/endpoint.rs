@@ -80,6 +80,7 @@ async fn admit(
         era,
         id,
         entry,
+        was_asked_to_connect: false,
         body_permit: None,
     };
     if ctx

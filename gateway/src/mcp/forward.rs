@@ -9,6 +9,7 @@ use wire::{Accept, RawJson, RawObject, raw};
 use super::{
     answer::{CallError, final_message},
     await_tool::AWAIT_TOOL,
+    connect,
     context::RequestContext,
     held,
     incoming::Envelope,
@@ -17,7 +18,7 @@ use super::{
 };
 use crate::{
     audit::Outcome,
-    call::{Preparation, PreparedCall},
+    call::{Preparation, PreparedCall, Refusal},
     protocol::{self, Era, Outbox, meta},
     upstream::Request,
 };
@@ -29,10 +30,18 @@ pub(super) async fn forward(mut ctx: RequestContext, mut envelope: Envelope) -> 
     {
         return Box::pin(held::await_approval(ctx, envelope)).await;
     }
+    if envelope.params.get("requestState").is_some()
+        && let Err(refusal) = Box::pin(connect::resume(&mut ctx, &mut envelope)).await
+    {
+        return ctx.refuse(Some(&envelope), refusal).await;
+    }
     let (method, prepared) = match route(&mut ctx, &mut envelope).await {
         Ok((method, Preparation::Ready(prepared))) => (method, prepared),
         Ok((_, Preparation::NeedsApproval(ask))) => {
             return Box::pin(held::hold(ctx, envelope, *ask)).await;
+        }
+        Err(Refusal::Connect(needed)) if connect::may_elicit(&ctx, &envelope, &needed) => {
+            return connect::elicit(ctx, envelope, needed).await;
         }
         Err(refusal) => {
             if let Some(arguments) = envelope.params.get("arguments") {
@@ -66,7 +75,8 @@ pub(super) async fn forward(mut ctx: RequestContext, mut envelope: Envelope) -> 
                 outcome = legacy_input::call(&upstream, &mut request, &sessions, &mut outbox) => outcome,
             },
         };
-        let answer = final_message(outcome, &request, era, &upstream.namespace, &mut entry);
+        let answer =
+            final_message(outcome, &request, era, &upstream.namespace, &gateway, &mut entry);
         drop((entry, body_permit));
         outbox.send(answer).await;
     });

@@ -1,15 +1,23 @@
 //! What the gateway says about itself: `initialize`, `server/discover`, and a legacy client's settings.
 
+use std::time::Duration;
+
 use axum::response::Response;
 use serde_json::{Value, json};
 use wire::{RawObject, raw};
 
 use super::{context::RequestContext, incoming::supported_versions, view::View};
 use crate::{
-    call::Refusal,
+    call::{Refusal, connect_path},
+    connections::Holder,
     protocol::{self, APPS_EXTENSION},
     state::client_sessions::ClientSession,
+    upstream::Upstream,
 };
+
+/// How long a handshake waits for the instructions of the caller's own accounts. Some hosts go on
+/// without a server that takes a second.
+const OWN_INSTRUCTIONS_WAIT: Duration = Duration::from_millis(600);
 
 pub(super) async fn initialize(ctx: &RequestContext, params: &RawObject) -> Response {
     let wanted = params.text("protocolVersion").unwrap_or_default();
@@ -37,6 +45,7 @@ pub(super) async fn discover(ctx: &RequestContext) -> Response {
 /// has one may come up or be added at any time.
 async fn server_info(view: View<'_>) -> RawObject {
     view.await_catalogs().await;
+    view.read_own_lists(OWN_INSTRUCTIONS_WAIT).await;
     let catalogs = view.catalogs();
     let apps = catalogs
         .iter()
@@ -50,12 +59,15 @@ async fn server_info(view: View<'_>) -> RawObject {
     ];
     let extensions = apps.map(|apps| ("extensions", json!({ APPS_EXTENSION: apps })));
 
-    let instructions = catalogs.iter().filter_map(|catalog| {
-        let (namespace, text) = (&catalog.namespace, catalog.listing.instructions.as_ref()?);
-        Some(match view.only_namespace {
-            Some(_) => text.clone(),
-            None => format!("## {namespace} (its tools start with `{namespace}_`)\n{text}"),
-        })
+    let own_words = catalogs
+        .iter()
+        .filter_map(|catalog| Some((&catalog.namespace, catalog.listing.instructions.clone()?)));
+    let advice = view
+        .upstreams()
+        .filter_map(|upstream| Some((&upstream.namespace, connection_advice(view, upstream)?)));
+    let instructions = own_words.chain(advice).map(|(namespace, text)| match view.only_namespace {
+        Some(_) => text,
+        None => format!("## {namespace} (its tools start with `{namespace}_`)\n{text}"),
     });
     let instructions = instructions.collect::<Vec<_>>().join("\n\n");
 
@@ -65,6 +77,21 @@ async fn server_info(view: View<'_>) -> RawObject {
         result.set("instructions", raw(&instructions));
     }
     result
+}
+
+/// What an agent should know about a server at which its caller has connected no account.
+fn connection_advice(view: View, upstream: &Upstream) -> Option<String> {
+    if upstream.oauth_server().is_none() || upstream.has_account_of(view.caller) {
+        return None;
+    }
+    let path = connect_path(&upstream.namespace, &Holder::of(view.caller));
+    let url = &view.snapshot.public_url;
+    let mut advice =
+        format!("To use this server, the person must first connect their account at {url}{path}");
+    if upstream.catalog().is_none() {
+        advice.push_str("\nNobody has connected yet, so its tools are not listed until then.");
+    }
+    Some(advice)
 }
 
 pub(super) async fn set_log_level(

@@ -5,19 +5,18 @@ use std::time::Duration;
 use approval::State;
 use axum::response::Response;
 use serde::Deserialize;
-use serde_json::Value;
 
 use super::{
-    approval_wait::{self, LONGEST_WAIT, STATE_PREFIX, WaitMode},
+    approval_wait::{self, ELICITATION_KEY, LONGEST_WAIT, WaitMode},
     await_tool::{AWAIT_SCHEMA, AWAIT_TOOL},
     context::RequestContext,
     incoming::Envelope,
+    url_elicitation,
 };
 use crate::{
     approvals::{Approval, HeldCall},
     audit::Outcome,
     call::{Ask, Refusal},
-    protocol::{Era, meta},
 };
 
 #[derive(Deserialize)]
@@ -70,20 +69,14 @@ async fn find_or_create(
         terms: &ask.terms,
     };
 
-    if let Some(id) =
-        params.text("requestState").as_deref().and_then(|state| state.strip_prefix(STATE_PREFIX))
-    {
+    if let Some((id, shown)) = url_elicitation::repeated(params, ELICITATION_KEY) {
         let approval =
-            approvals.get(id).await?.filter(|approval| approval.fingerprint == call.fingerprint());
+            approvals.get(&id).await?.filter(|approval| approval.fingerprint == call.fingerprint());
         let approval = approval.ok_or_else(|| {
             let text = "That approval is not for this caller, tool and arguments, so nothing was run. \
                         Make the call afresh to ask for a new one.";
             Refusal::advice(Outcome::Denied, text.into())
         })?;
-        // "Accept" only says that the person is being shown the page.
-        let shown = params
-            .object("inputResponses")
-            .is_some_and(|all| approval_wait::was_accepted(all.object(approval_wait::INPUT_KEY)));
         return Ok((approval, WaitMode::Wait(if shown { LONGEST_WAIT } else { Duration::ZERO })));
     }
 
@@ -96,8 +89,7 @@ async fn find_or_create(
         Refusal::advice(Outcome::Overloaded, text)
     })?;
     let approval = approvals.get(&id).await?.ok_or(store::Error::RowNotFound)?;
-    let elicits =
-        approval.status.state == State::Pending && supports_url_elicitation(ctx, envelope);
+    let elicits = approval.status.state == State::Pending && ctx.supports_url_elicitation(envelope);
     Ok((approval, if elicits { WaitMode::Elicit } else { WaitMode::Wait(Duration::ZERO) }))
 }
 
@@ -138,17 +130,4 @@ async fn describe_client(ctx: &RequestContext) -> store::Result<Option<String>> 
     let described =
         grant.map(|grant| format!("{} ({})", grant.client_name, grant.redirect_uri.destination()));
     Ok(described.or(ctx.entry.client().map(|name| format!("{name} (unverified)"))))
-}
-
-fn supports_url_elicitation(ctx: &RequestContext, envelope: &Envelope) -> bool {
-    let capabilities = match ctx.era {
-        Era::Modern => envelope.meta.get(meta::CAPABILITIES),
-        Era::Legacy => ctx
-            .session
-            .as_ref()
-            .filter(|_| ctx.accept != wire::Accept::Json)
-            .map(|session| &session.capabilities),
-    };
-    let capabilities = capabilities.and_then(|json| serde_json::from_str::<Value>(json.get()).ok());
-    capabilities.is_some_and(|all| all.pointer("/elicitation/url").is_some_and(Value::is_object))
 }

@@ -30,6 +30,7 @@ use crate::{
     protocol::{Era, Outbox, meta, notification},
     snapshot::Snapshot,
     state::{GatewayState, client_sessions::Preferences},
+    upstream::OWN_LISTS_WAIT,
 };
 
 const MAX_SUBSCRIPTIONS: usize = 100;
@@ -67,6 +68,7 @@ pub(super) async fn modern(mut ctx: RequestContext, envelope: Envelope) -> Respo
     }
     ctx.audit_caller(Some(&envelope));
     ctx.view().await_catalogs().await;
+    ctx.view().read_own_lists(OWN_LISTS_WAIT).await;
 
     let wanted =
         filter.get("resourceSubscriptions").and_then(Value::as_array).into_iter().flatten();

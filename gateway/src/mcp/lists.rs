@@ -1,10 +1,10 @@
-//! The four lists, answered from the catalogs and never by an upstream.
+//! The four lists, answered from the catalogs.
 
 use axum::response::Response;
 use wire::{RawJson, RawObject, raw};
 
 use super::{context::RequestContext, view::List};
-use crate::call::Refusal;
+use crate::{call::Refusal, upstream::OWN_LISTS_WAIT};
 
 const PAGE: usize = 500;
 
@@ -15,6 +15,9 @@ pub(super) async fn list(
 ) -> Result<Response, Refusal> {
     let view = ctx.view();
     view.await_catalogs().await;
+    if list != List::Tools {
+        view.read_own_lists(OWN_LISTS_WAIT).await;
+    }
     let catalogs = view.catalogs();
     let entries = view.list(list, &catalogs);
 

@@ -3,6 +3,7 @@
 mod answer;
 mod approval_wait;
 mod await_tool;
+mod connect;
 mod context;
 mod endpoint;
 mod forward;
@@ -14,6 +15,7 @@ mod listen;
 mod lists;
 mod route;
 mod upstream_subscriptions;
+mod url_elicitation;
 mod view;
 
 pub(crate) use endpoint::serve;

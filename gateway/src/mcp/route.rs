@@ -9,7 +9,7 @@ use crate::{
     call::{self, Call, Origin, Preparation, PrepareError, PreparedCall, Refusal},
     policy::Kind,
     protocol::{Era, NAME_HEADER, ToolName, mirror},
-    upstream::{Fault, Upstream},
+    upstream::{Fault, OWN_LISTS_WAIT, Upstream},
 };
 
 /// Finds a request's upstream and prepares the call. Returns the method with it. Afterwards the
@@ -64,10 +64,12 @@ pub(super) async fn resource_owner(
 ) -> Result<Arc<Upstream>, Refusal> {
     ctx.entry.target(None, uri);
     ctx.view().await_catalogs().await;
+    ctx.view().read_own_lists(OWN_LISTS_WAIT).await;
     let upstream = Arc::clone(ctx.view().owner_of(uri, ctx.era)?);
     ctx.entry.target(Some(&upstream.namespace), uri);
     let offer = resource(&upstream.namespace, uri);
     call::authorize_resource(&ctx.snapshot, &ctx.caller, offer, &mut ctx.entry)?;
+    call::check_account(&ctx.snapshot, &upstream, &ctx.caller, None, &ctx.entry).await?;
     Ok(upstream)
 }
 

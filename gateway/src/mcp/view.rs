@@ -1,8 +1,9 @@
 //! The upstreams as one caller sees them through one endpoint.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use axum::http::StatusCode;
+use futures::future::join_all;
 use identity::Caller;
 use serde_json::json;
 use wire::{RawJson, RpcError};
@@ -45,14 +46,29 @@ impl<'a> View<'a> {
     }
 
     pub(super) fn catalogs(self) -> Vec<Arc<Catalog>> {
-        self.upstreams().filter_map(|upstream| upstream.catalog()).collect()
+        self.upstreams().flat_map(|upstream| self.catalogs_of(upstream)).collect()
+    }
+
+    /// An upstream's shared catalog, and the caller's own if they have an account there.
+    fn catalogs_of(self, upstream: &Upstream) -> impl Iterator<Item = Arc<Catalog>> + use<> {
+        upstream.catalog().into_iter().chain(upstream.own_catalog(self.caller))
     }
 
     /// Waits, briefly and only just after start-up, for catalogs that have not arrived.
     pub(super) async fn await_catalogs(self) {
         for upstream in self.upstreams().collect::<Vec<_>>() {
-            upstream.await_catalog().await;
+            upstream.await_catalog(self.caller).await;
         }
+    }
+
+    /// Reads the prompts and resources of the caller's own accounts. A server that fails, or takes
+    /// longer than `limit`, keeps those that it gave last.
+    pub(super) async fn read_own_lists(self, limit: Duration) {
+        let mut readings = Vec::new();
+        for upstream in self.upstreams().filter(|upstream| upstream.oauth_server().is_some()) {
+            readings.push(upstream.read_own_lists(self.caller, limit));
+        }
+        join_all(readings).await;
     }
 
     /// The entries of a list, in a stable order, each with the name or URI that it is listed by.
@@ -76,8 +92,9 @@ impl<'a> View<'a> {
             let templates = catalog.templates.iter().filter(|_| list == List::Templates);
             let by_uri = resources.chain(templates.map(|(uri, (_, json))| (uri, json)));
             listed.extend(by_uri.map(|(uri, json)| (&**uri, json)).filter(|(uri, _)| {
-                let claimants = catalogs.iter().filter(|other| other.claims(uri)).count();
-                claimants == 1
+                let mut others =
+                    catalogs.iter().filter(|other| other.namespace != catalog.namespace);
+                !others.any(|other| other.claims(uri))
                     && self.snapshot.policy.lists(self.caller, resource(&catalog.namespace, uri))
             }));
         }
@@ -144,7 +161,7 @@ impl<'a> View<'a> {
         }
         let claimants = |claims: fn(&Catalog, &str) -> bool| -> Vec<_> {
             self.upstreams()
-                .filter(|upstream| upstream.catalog().is_some_and(|c| claims(&c, uri)))
+                .filter(|upstream| self.catalogs_of(upstream).any(|c| claims(&c, uri)))
                 .collect()
         };
         let mut owners = claimants(Catalog::claims);

@@ -11,7 +11,7 @@ use identity::Profile;
 use serde::Deserialize;
 use web::Problem;
 
-use super::{consent, error::OAuthError, http::read_parameters, scopes};
+use super::{consent, error::OAuthError, http::read_parameters, offer, scopes};
 use crate::{
     audit::{Entry, Outcome},
     auth::{Client, ClientKind, Consent},
@@ -83,10 +83,16 @@ pub(super) async fn decide(
     let request = fetch_and_check(&user, sent, client).await?;
     let Authorization { client, redirect_uri, namespace, code_challenge, state, .. } = &request;
     let scopes = &scopes::within(&request.wanted, person);
+    if form.decision == "allow"
+        && let Some(page) =
+            offer::address(&user, &query.unwrap_or_default(), &client.name, scopes).await
+    {
+        return Ok(Redirect::to(&page).into_response());
+    }
     let actor = Profile { client_id: Some(client.id.clone()), ..person.clone() };
     let mut entry = Entry::action(&gateway.audit, &actor, "oauth/consent");
 
-    let target = if form.decision == "allow" && !scopes.is_empty() {
+    let target = if matches!(&*form.decision, "allow" | "continue") && !scopes.is_empty() {
         let consent = Consent {
             person,
             login,

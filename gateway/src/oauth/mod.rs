@@ -4,6 +4,7 @@ mod authorize;
 mod consent;
 mod error;
 mod http;
+mod offer;
 mod register;
 mod scopes;
 mod token;
@@ -18,7 +19,11 @@ use axum::{
 use register::AUTH_METHODS;
 use serde_json::{Value, json};
 
-use crate::state::GatewayState;
+use crate::{
+    connections::{CLIENT_DOCUMENT_PATH, client_document},
+    console::OFFER_PATH,
+    state::GatewayState,
+};
 
 const METADATA_PATH: &str = "/.well-known/oauth-authorization-server";
 const AUTHORIZE_PATH: &str = "/oauth/authorize";
@@ -27,14 +32,17 @@ const AUTHORIZE_PATH: &str = "/oauth/authorize";
 pub(crate) fn endpoints() -> Router<Arc<GatewayState>> {
     Router::new()
         .route(METADATA_PATH, get(metadata))
+        .route(CLIENT_DOCUMENT_PATH, get(own_client_document))
         .route("/oauth/register", post(register::register))
         .route("/oauth/token", post(token::token))
         .route("/oauth/revoke", post(token::revoke))
 }
 
-/// Builds the route of the consent page.
+/// Builds the routes of the consent page and the one that follows it.
 pub(crate) fn pages() -> Router<Arc<GatewayState>> {
-    Router::new().route(AUTHORIZE_PATH, get(authorize::show).post(authorize::decide))
+    Router::new()
+        .route(AUTHORIZE_PATH, get(authorize::show).post(authorize::decide))
+        .route(OFFER_PATH, get(offer::show))
 }
 
 /// Serves the authorization server's metadata, as RFC 8414 describes.
@@ -63,4 +71,9 @@ async fn metadata(State(gateway): State<Arc<GatewayState>>) -> Json<Value> {
         fields.insert("registration_endpoint".into(), format!("{url}/oauth/register").into());
     }
     Json(metadata)
+}
+
+/// Serves the document that describes the gateway as a client of upstreams' authorization servers.
+async fn own_client_document(State(gateway): State<Arc<GatewayState>>) -> Json<Value> {
+    Json(client_document(&gateway.snapshot().public_url))
 }

@@ -10,6 +10,7 @@ use crate::{
         upstream_tokens::UpstreamTokens,
     },
     catalog::ListingStore,
+    connections::{Connections, SecretKeys},
     upstream::{PersonDirs, SharedResources},
 };
 
@@ -23,11 +24,16 @@ pub(crate) struct Backends {
 }
 
 impl Backends {
-    pub(crate) async fn open(database: Database, person_dirs: PersonDirs) -> anyhow::Result<Self> {
+    pub(crate) async fn open(
+        database: Database,
+        secret_keys: SecretKeys,
+        person_dirs: PersonDirs,
+    ) -> anyhow::Result<Self> {
         let keys = Arc::new(KeyRing::load(Keys(database.clone())).await?);
         let upstreams = SharedResources::new(
             ListingStore(database.clone()),
             UpstreamTokens(Arc::clone(&keys)),
+            Connections::new(database.clone(), secret_keys),
             person_dirs,
         );
         Ok(Self { database, keys, upstreams })
@@ -35,6 +41,8 @@ impl Backends {
 
     /// Waits for the processes of upstreams that have been dropped, and closes the database.
     pub(crate) async fn close(&self) {
+        // A refresh that is under way has a new token to store.
+        let _ = tokio::time::timeout(CLOSING_TIMEOUT, self.upstreams.connections.close()).await;
         let closing = async { tokio::join!(self.upstreams.close(), self.database.close()) };
         let _ = tokio::time::timeout(CLOSING_TIMEOUT, closing).await;
     }

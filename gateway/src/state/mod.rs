@@ -17,6 +17,7 @@ use crate::{
     approvals::Approvals,
     audit::Audit,
     auth::{AuthStores, Freshness, Login, LoginError, Revocations},
+    connections::Connections,
     limits::PerUserSemaphore,
     snapshot::Snapshot,
     upstream::PersonId,
@@ -30,7 +31,7 @@ pub(crate) struct GatewayState {
     pub(crate) sessions: Arc<ClientSessions>,
     /// Open listening streams.
     pub(crate) listeners: PerUserSemaphore,
-    /// Requests that wait for a decision.
+    /// Requests that wait for a decision or a connection.
     pub(crate) approval_waits: PerUserSemaphore,
     /// The bytes of open requests.
     bodies: PerUserSemaphore,
@@ -70,6 +71,10 @@ impl GatewayState {
 
     pub(crate) fn snapshot(&self) -> Arc<Snapshot> {
         self.current.load_full()
+    }
+
+    pub(crate) fn connections(&self) -> &Connections {
+        &self.backends.upstreams.connections
     }
 
     /// The caller that a request's token proves, unless that token has been revoked.

@@ -43,6 +43,9 @@ impl Upstream {
                 }
             }
         }
+        if let Some(accounts) = &self.accounts {
+            accounts.note_outcome(request, &outcome);
+        }
         self.check_credential(request, outcome)
     }
 
@@ -75,6 +78,9 @@ impl Upstream {
                 }
                 Reply::Notification { method, .. } if method.ends_with("/list_changed") => {
                     self.changed.notify_one();
+                    if let Some(accounts) = &self.accounts {
+                        accounts.note_list_change(&request.caller);
+                    }
                 }
                 Reply::Notification { method, message } => {
                     if let Some(message) = for_caller(request, &method, message) {
@@ -123,6 +129,9 @@ impl Upstream {
         caller: &Caller,
         credentials: &HeaderMap,
     ) -> Result<Arc<Connection>, Fault> {
+        if let Some(accounts) = &self.accounts {
+            return Box::pin(accounts.connection_for(caller)).await;
+        }
         match self.health.connection() {
             Ok(own) if own.is_personal() => {
                 Box::pin(self.personal.get_or_start(caller, credentials, own.era())).await

@@ -7,7 +7,7 @@ use futures::FutureExt;
 use tokio::time::{Instant, timeout};
 
 use super::backoff::LONGEST_PAUSE;
-use crate::audit::Outcome;
+use crate::{audit::Outcome, connections::AccessError};
 
 /// A failure to get an answer. The `Display` form is for the operator, and [`Fault::advice`] for
 /// the caller.
@@ -35,6 +35,8 @@ pub(crate) enum Fault {
     NoConnectionLeft { setting: &'static str, limit: usize },
     #[error("it refused the caller's credential (HTTP 401)")]
     CredentialRefused,
+    #[error("{0}")]
+    NotConnected(AccountProblem),
     #[error("it answered HTTP 429 Too Many Requests")]
     RateLimited { retry_at: Option<Instant>, message: Option<Box<str>> },
     /// A status that says that the request was not acted on.
@@ -55,9 +57,23 @@ pub(crate) enum Fault {
     NotWaiting,
 }
 
+/// Why a server that needs people's own accounts cannot be used through one.
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+pub(crate) enum AccountProblem {
+    #[error("no account is connected")]
+    Missing,
+    #[error("the connected account lacks a scope")]
+    LacksScope,
+    /// A new token got a 401 too.
+    #[error("it refuses the connected account's token")]
+    Refused,
+}
+
 fn hint(status: StatusCode) -> &'static str {
     match status.as_u16() {
-        401 | 403 => "; check `headers` or `trusted`, and which hosts and tokens it accepts",
+        401 | 403 => {
+            "; check `headers`, `oauth` or `trusted`, and which hosts and tokens it accepts"
+        }
         404 | 405 => "; check that `url` is its MCP endpoint, which often ends in `/mcp` or `/sse`",
         _ => "",
     }
@@ -100,6 +116,7 @@ impl Fault {
             | Self::CredentialRefused
             | Self::Handshake(_)
             | Self::Rejected(_) => Outcome::Unavailable,
+            Self::NotConnected(_) => Outcome::NotConnected,
             Self::Overloaded(_) | Self::NoConnectionLeft { .. } => Outcome::Overloaded,
             Self::RateLimited { .. } => Outcome::RateLimited,
             _ => Outcome::OutcomeUnknown,
@@ -162,6 +179,7 @@ impl Fault {
                 "refused your credential (HTTP 401)".to_owned(),
                 "Nothing was run. Call again, which gets a new one. If that is refused too, sign in again.",
             ),
+            Self::NotConnected(problem) => (format!("cannot be used: {problem}"), "Nothing was run."),
             Self::Overloaded(limit) => {
                 let what = format!(
                     "has a limit of {limit} calls in flight (`calls_in_flight`), and your share of it is in use"
@@ -210,4 +228,13 @@ pub(super) fn within<T>(
     work: impl Future<Output = Result<T, Fault>>,
 ) -> impl Future<Output = Result<T, Fault>> {
     timeout(limit, work).map(move |outcome| outcome.unwrap_or(Err(Fault::TimedOut(limit))))
+}
+
+impl From<AccessError> for Fault {
+    fn from(error: AccessError) -> Self {
+        match error {
+            AccessError::NotConnected => Self::NotConnected(AccountProblem::Missing),
+            AccessError::Unavailable(cause) => Self::Unavailable(format!("{cause:#}")),
+        }
+    }
 }

@@ -42,6 +42,12 @@ pub(super) enum Connector {
 type Connected = (Connection, Value);
 
 impl Connector {
+    pub(super) fn http(transport: impl Into<Arc<HttpTransport>>) -> Self {
+        let transport = transport.into();
+        let sessions = UpstreamSessions::new(&transport);
+        Self::Http(transport, sessions.into())
+    }
+
     /// Makes the gateway's own connection, preferring the modern era. `messages` counts what a
     /// process writes.
     pub(super) async fn connect(
@@ -104,6 +110,7 @@ async fn over_http(
             | Fault::Redirected(_)
             | Fault::ConnectTimedOut
             | Fault::Unavailable(_)
+            | Fault::NotConnected(_)
             | Fault::RateLimited { .. }),
         ) => return Err(fault),
         Err(fault) if fault.retry_after().is_some() => return Err(fault),

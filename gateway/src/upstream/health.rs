@@ -8,7 +8,7 @@ use std::sync::{
 use arc_swap::ArcSwapOption;
 use tokio::sync::{Notify, watch};
 
-use super::{Fault, connection::Connection};
+use super::{AccountProblem, Fault, connection::Connection};
 
 pub(super) struct Health {
     namespace: Arc<str>,
@@ -25,6 +25,8 @@ pub(super) struct Health {
 enum Status {
     Starting,
     Up(Arc<Connection>),
+    /// It needs people's own accounts, and none can be used to read its tools.
+    Unconnected,
     Down(Fault),
 }
 
@@ -38,6 +40,7 @@ impl Status {
                 Err(fault.clone().in_handshake())
             }
             Self::Down(fault) => Err(Fault::Unavailable(fault.to_string())),
+            Self::Unconnected => Err(Fault::NotConnected(AccountProblem::Missing)),
             Self::Starting => Err(Fault::starting()),
         }
     }
@@ -63,7 +66,11 @@ impl Health {
         matches!(*self.status.borrow(), Status::Up(_))
     }
 
-    /// Returns once it is either up or down.
+    pub(super) fn is_unconnected(&self) -> bool {
+        matches!(*self.status.borrow(), Status::Unconnected)
+    }
+
+    /// Returns once it is no longer starting.
     pub(super) async fn started(&self) {
         let mut status = self.status.subscribe();
         let _ = status.wait_for(|status| !matches!(status, Status::Starting)).await;
@@ -73,6 +80,7 @@ impl Health {
     pub(super) fn fault(&self) -> Option<Fault> {
         match &*self.status.borrow() {
             Status::Down(fault @ Fault::ProcessFailed { .. }) => Some(fault.clone()),
+            Status::Unconnected => None,
             status => status.connection().err(),
         }
     }
@@ -86,6 +94,16 @@ impl Health {
         let before = self.status.send_replace(Status::Up(Arc::clone(connection)));
         if !matches!(before, Status::Up(_)) {
             tracing::info!(namespace = &*self.namespace, tools, "the server is up");
+        }
+        self.export(true);
+    }
+
+    pub(super) fn mark_unconnected(&self) {
+        if !matches!(self.status.send_replace(Status::Unconnected), Status::Unconnected) {
+            tracing::info!(
+                namespace = &*self.namespace,
+                "the server waits for someone to connect an account"
+            );
         }
         self.export(true);
     }

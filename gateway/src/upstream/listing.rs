@@ -13,7 +13,8 @@ use crate::{catalog::Listing, protocol::Era};
 
 /// The most pages of one list, which stops a server whose cursors never end.
 const MAX_PAGES: usize = 1000;
-const MAX_BYTES: usize = 64 << 20;
+/// The most bytes of one list that everyone shares.
+pub(super) const MAX_BYTES: usize = 64 << 20;
 const MAX_VALUES: usize = 500_000;
 
 /// Reads the tools, and keeps the other lists of `previous`. `server_info` is from the handshake;
@@ -30,7 +31,7 @@ pub(super) async fn fetch_tools(
     };
     let server_info = fresh.as_ref().unwrap_or(server_info);
     let capabilities = server_info.get("capabilities").cloned().unwrap_or_default();
-    let tools = match every_page(connection, caller, "tools/list", "tools").await {
+    let tools = match every_page(connection, caller, "tools/list", "tools", MAX_BYTES).await {
         // Some servers have tools without declaring them, so even one that declares none is asked.
         Err(
             Fault::Unavailable(_)
@@ -38,12 +39,16 @@ pub(super) async fn fetch_tools(
         ) if offers_only_other_lists(&capabilities) => Vec::new(),
         tools => tools?,
     };
-    Ok(Listing {
-        capabilities,
+    Ok(Listing { tools, ..with_greeting(previous, server_info) })
+}
+
+/// `listing` with the capabilities and instructions from a handshake.
+pub(super) fn with_greeting(listing: Listing, server_info: &Value) -> Listing {
+    Listing {
+        capabilities: server_info.get("capabilities").cloned().unwrap_or_default(),
         instructions: server_info.get("instructions").and_then(Value::as_str).map(Into::into),
-        tools,
-        ..previous
-    })
+        ..listing
+    }
 }
 
 fn offers_only_other_lists(capabilities: &Value) -> bool {
@@ -57,6 +62,7 @@ pub(super) async fn fetch_rest(
     connection: &Connection,
     caller: &Caller,
     limit: Duration,
+    max_bytes: usize,
 ) -> Vec<Fault> {
     let lists = [
         (&mut listing.prompts, "prompts", "prompts/list", "prompts"),
@@ -65,7 +71,9 @@ pub(super) async fn fetch_rest(
     ];
     let fetches = lists.map(async |(list, capability, method, key)| {
         *list = match listing.capabilities.get(capability) {
-            Some(_) => within(limit, every_page(connection, caller, method, key)).await?,
+            Some(_) => {
+                within(limit, every_page(connection, caller, method, key, max_bytes)).await?
+            }
             None => Vec::new(),
         };
         Ok(())
@@ -79,6 +87,7 @@ async fn every_page(
     caller: &Caller,
     method: &'static str,
     key: &str,
+    max_bytes: usize,
 ) -> Result<Vec<RawJson>, Fault> {
     let (mut entries, mut params) = (Vec::new(), RawObject::default());
     let (mut bytes, mut values) = (0, 0);
@@ -107,8 +116,8 @@ async fn every_page(
         entries.extend(found.into_iter().filter(is_new));
         let is_repeat = !is_empty && entries.len() == known;
         bytes += list.len();
-        if bytes > MAX_BYTES {
-            return Err(Fault::TooLarge(MAX_BYTES));
+        if bytes > max_bytes {
+            return Err(Fault::TooLarge(max_bytes));
         }
         // An empty cursor is a valid one, but some servers end with it and would start over.
         let cursor = page.text("nextCursor").filter(|cursor| !cursor.is_empty() && !is_repeat);

@@ -1,6 +1,7 @@
 //! The servers behind the gateway. Whatever their transport and era, the rest of the gateway speaks
 //! to them in the modern era's terms.
 
+mod accounts;
 mod backoff;
 mod call;
 mod connection;
@@ -24,17 +25,18 @@ mod transport;
 
 use std::{sync::Arc, time::Duration};
 
+use accounts::Accounts;
 use arc_swap::{ArcSwap, ArcSwapOption};
 use axum::{body::Body, http::StatusCode, response::Response};
 use bytes::Bytes;
 pub(crate) use credentials::GatewayInfo;
-pub(crate) use fault::Fault;
+pub(crate) use fault::{AccountProblem, Fault};
 use handshake::Connector;
 use health::Health;
 use http_body_util::BodyExt;
 use identity::{Caller, Profile};
+use legacy::parked;
 pub(crate) use legacy::parked::{INPUT_TIMEOUT, is_continuation};
-use legacy::{parked, sessions::UpstreamSessions};
 use links::ResourceLinks;
 pub(crate) use message::{Answer, Request};
 pub(crate) use person_dirs::{PersonDirs, PersonId};
@@ -51,8 +53,9 @@ pub(crate) use transport::http::client_builder;
 use transport::{http::HttpTransport, stdio::Launcher};
 
 use crate::{
-    catalog::Catalog,
-    config::Target,
+    catalog::{Catalog, Listing},
+    config::{GrantType, HttpTarget, Target},
+    connections::{OAuthServer, TokenSource},
     limits::{PerUserSemaphore, PersonKey},
 };
 
@@ -61,6 +64,9 @@ const FIRST_CATALOG: Duration = Duration::from_millis(1500);
 /// How long after a server over HTTP is added that calls wait for its first connection.
 const FIRST_CONNECTION: Duration = Duration::from_secs(5);
 
+/// How long a request for a person's own prompts or resources waits for their lists.
+pub(crate) const OWN_LISTS_WAIT: Duration = Duration::from_secs(5);
+
 /// One server behind the gateway.
 pub(crate) struct Upstream {
     pub(crate) namespace: Arc<str>,
@@ -68,6 +74,8 @@ pub(crate) struct Upstream {
     shared: SharedResources,
     connector: Connector,
     personal: PersonalConnections,
+    /// People's own accounts, if it needs them. `connector` is then not used.
+    accounts: Option<Accounts>,
     token_exchange: Option<identity::Exchange>,
     own_caller: Caller,
     added: Instant,
@@ -108,18 +116,14 @@ impl Upstream {
     ) -> anyhow::Result<Self> {
         let namespace: Arc<str> = namespace.into();
         let tuning = Arc::new(ArcSwap::from_pointee(tuning));
-        let mut token_exchange = None;
+        let (mut token_exchange, mut accounts) = (None, None);
         let connector = match spec.target.clone() {
             Target::Http(target) => {
                 token_exchange =
                     target.credential.clone().map(|terms| identity::Exchange::new(*terms));
-                let tokens =
-                    target.trusted.then(|| shared.tokens.for_server(Arc::clone(&namespace)));
-                let (tuning, replies) = (Arc::clone(&tuning), shared.replies.clone());
-                let transport =
-                    HttpTransport::new(&target, &spec.directory, tokens, tuning, replies)?;
-                let sessions = UpstreamSessions::new(&transport);
-                Connector::Http(transport.into(), sessions.into())
+                let connector;
+                (connector, accounts) = over_http(&namespace, &target, &spec, &tuning, shared)?;
+                connector
             }
             Target::Command(target) => Connector::Command(Arc::new(Launcher {
                 namespace: Arc::clone(&namespace),
@@ -131,6 +135,8 @@ impl Upstream {
         };
         // Only a head start, so a database outage need not stop a reload.
         let stored = shared.listings.load(&namespace, &spec.digest()).await.ok().flatten();
+        // It may have been read with a fixed token, before the table had `oauth`.
+        let stored = if accounts.is_some() { stored.map(Listing::shared_part) } else { stored };
         Ok(Self {
             catalog: ArcSwapOption::from_pointee(
                 stored.map(|listing| Catalog::new(&namespace, listing)),
@@ -150,6 +156,7 @@ impl Upstream {
             namespace,
             spec,
             connector,
+            accounts,
             token_exchange,
         })
     }
@@ -235,14 +242,18 @@ impl Upstream {
     }
 
     /// Waits briefly for a new upstream's first catalog, because hosts keep a short list for hours.
-    pub(crate) async fn await_catalog(&self) {
-        if self.catalog.load().is_none() {
+    pub(crate) async fn await_catalog(&self, caller: &Caller) {
+        if self.accounts.is_some() {
+            // A list is no place for the reason, which a call or the Servers page gives.
+            let _ = self.ensure_tools(caller).await;
+        } else if self.catalog.load().is_none() {
             self.await_first_attempt(FIRST_CATALOG).await;
         }
     }
 
     pub(crate) async fn await_connection(&self) {
         let limit = match self.connector {
+            _ if self.accounts.is_some() => return,
             Connector::Http(..) => FIRST_CONNECTION,
             Connector::Command(_) => self.tuning().start_timeout,
         };
@@ -254,4 +265,27 @@ impl Upstream {
             let _ = timeout_at(self.added + limit, self.health.started()).await;
         }
     }
+}
+
+/// Sets up the way to a server over HTTP, and people's accounts there if it needs them.
+fn over_http(
+    namespace: &Arc<str>,
+    target: &HttpTarget,
+    spec: &Spec,
+    tuning: &SharedTuning,
+    shared: &SharedResources,
+) -> anyhow::Result<(Connector, Option<Accounts>)> {
+    let tokens = target.trusted.then(|| shared.tokens.for_server(Arc::clone(namespace)));
+    let (tuning, replies) = (Arc::clone(tuning), shared.replies.clone());
+    let transport = HttpTransport::new(target, &spec.directory, tokens, tuning, replies)?;
+    let Some(oauth) = &target.oauth else { return Ok((Connector::http(transport), None)) };
+
+    let server = OAuthServer::new(namespace, target, oauth, &spec.directory, &shared.connections);
+    if oauth.grant == GrantType::ClientCredentials {
+        return Ok((Connector::http(transport.with_oauth(TokenSource::own(server).into())), None));
+    }
+    server.check_key()?;
+    let transport = Arc::new(transport);
+    let accounts = Accounts::new(server, Arc::clone(&transport));
+    Ok((Connector::http(transport), Some(accounts)))
 }

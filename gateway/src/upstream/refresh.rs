@@ -13,7 +13,6 @@ use super::{
     Fault, Upstream,
     backoff::{Backoff, FIRST_PAUSE, LONGEST_PAUSE, LONGEST_WAIT, LONGEST_WAIT_WHILE_DOWN},
     connection::Connection,
-    listing,
 };
 use crate::catalog::{Catalog, Listing};
 
@@ -58,6 +57,7 @@ impl<'a> Refresher<'a> {
             match self.read_tools().await {
                 Ok(listing) => self.complete(listing).await,
                 Err(fault) if self.connection.has_ended() => return fault,
+                Err(fault) if self.upstream.blames_account(&fault) => return fault,
                 Err(fault) => {
                     self.note_failure(&fault);
                     if self.needs_new_connection(&fault) {
@@ -178,8 +178,7 @@ impl<'a> Refresher<'a> {
         } else {
             upstream.tuning().timeout.max(UNRESPONSIVE)
         };
-        let faults =
-            listing::fetch_rest(&mut listing, connection, &upstream.own_caller, wait_limit).await;
+        let faults = upstream.fetch_rest(&mut listing, connection, wait_limit).await;
         self.publish(listing).await;
         self.has_listed = true;
         if are_calls_waiting && faults.iter().any(|fault| matches!(fault, Fault::TimedOut(_))) {
@@ -211,25 +210,34 @@ impl<'a> Refresher<'a> {
     }
 
     async fn publish(&self, listing: Listing) {
-        let Upstream { namespace, shared, spec, health, .. } = self.upstream;
-        let is_same =
-            |old: &Arc<Catalog>| wire::raw(&old.listing).get() == wire::raw(&listing).get();
-        let known = self.upstream.catalog().filter(is_same);
-        let changed = known.is_none();
-        let catalog = known.unwrap_or_else(|| Catalog::new(namespace, listing).into());
-        self.upstream.catalog.store(Some(Arc::clone(&catalog)));
-        let (namespace, is_new) = (&**namespace, changed || !self.has_listed);
-        for reason in catalog.withheld.iter().take(if is_new { LOGGED_REASONS } else { 0 }) {
+        let (catalog, is_changed) = self.upstream.set_catalog(listing);
+        self.upstream.health.mark_up(self.connection, catalog.tools.entries.len());
+        if is_changed || !self.has_listed {
+            self.upstream.record_catalog(&catalog).await;
+        }
+    }
+}
+
+impl Upstream {
+    /// Puts a listing in force. Returns its catalog, and whether that has changed.
+    pub(super) fn set_catalog(&self, listing: Listing) -> (Arc<Catalog>, bool) {
+        if let Some(known) = self.catalog().filter(|known| known.has(&listing)) {
+            return (known, false);
+        }
+        let catalog = Arc::new(Catalog::new(&self.namespace, listing));
+        self.catalog.store(Some(Arc::clone(&catalog)));
+        self.shared.changes.send_replace(());
+        (catalog, true)
+    }
+
+    /// Logs what a new catalog withholds, and stores its listing.
+    pub(super) async fn record_catalog(&self, catalog: &Catalog) {
+        let namespace = &*self.namespace;
+        for reason in catalog.withheld.iter().take(LOGGED_REASONS) {
             tracing::warn!(namespace, "withheld: {reason}");
         }
-        health.mark_up(self.connection, catalog.tools.entries.len());
-        if changed {
-            shared.changes.send_replace(());
-        }
-        if is_new
-            && let Err(error) =
-                shared.listings.save(&catalog.listing, namespace, &spec.digest()).await
-        {
+        let digest = self.spec.digest();
+        if let Err(error) = self.shared.listings.save(&catalog.listing, namespace, &digest).await {
             tracing::warn!(namespace, %error, "cannot store the catalog");
         }
     }

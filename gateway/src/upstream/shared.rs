@@ -7,13 +7,15 @@ use tokio_util::task::TaskTracker;
 
 use super::{PersonDirs, PersonId, restart_notices::RestartNotices};
 use crate::{
-    auth::upstream_tokens::UpstreamTokens, catalog::ListingStore, limits::PerUserSemaphore,
+    auth::upstream_tokens::UpstreamTokens, catalog::ListingStore, connections::Connections,
+    limits::PerUserSemaphore,
 };
 
 #[derive(Clone)]
 pub(crate) struct SharedResources {
     pub(super) listings: ListingStore,
     pub(super) tokens: UpstreamTokens,
+    pub(crate) connections: Connections,
     /// Signalled when a catalog or the configuration changes.
     pub(crate) changes: watch::Sender<()>,
     pub(super) process_tasks: TaskTracker,
@@ -31,11 +33,13 @@ impl SharedResources {
     pub(crate) fn new(
         listings: ListingStore,
         tokens: UpstreamTokens,
+        connections: Connections,
         person_dirs: PersonDirs,
     ) -> Self {
         Self {
             listings,
             tokens,
+            connections,
             changes: watch::Sender::new(()),
             process_tasks: TaskTracker::new(),
             processes: PerUserSemaphore::default(),

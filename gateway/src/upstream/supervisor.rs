@@ -1,8 +1,7 @@
 //! Keeping one upstream connected.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
-use anyhow::anyhow;
 use futures::StreamExt;
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
@@ -12,6 +11,7 @@ use super::{
     backoff::{Backoff, FIRST_PAUSE, LONGEST_PAUSE, LONGEST_WAIT, LONGEST_WAIT_WHILE_DOWN},
     connection::Connection,
     fault::within,
+    handshake::Connector,
     listing,
     message::Reply,
     refresh::Refresher,
@@ -20,13 +20,22 @@ use crate::catalog::{Catalog, Listing};
 
 impl Upstream {
     pub(super) async fn supervise(&self) {
+        match &self.accounts {
+            Some(accounts) => Box::pin(self.list_through_accounts(accounts)).await,
+            None => drop(self.stay_connected(&self.connector).await),
+        }
+    }
+
+    /// Connects again and again. Returns only if the account that `connector` uses is of no more use.
+    pub(super) async fn stay_connected(&self, connector: &Connector) -> Fault {
         let mut backoff = Backoff::new(FIRST_PAUSE, LONGEST_PAUSE);
         loop {
             let started = Instant::now();
-            let fault = match self.connect().await {
+            let fault = match self.connect(connector).await {
                 Ok((connection, server_info)) => {
                     self.use_connection(&connection.into(), &server_info).await
                 }
+                Err(fault) if self.blames_account(&fault) => fault,
                 Err(fault) => {
                     let is_busy = matches!(fault, Fault::RateLimited { .. } | Fault::Failed { .. });
                     if !(is_busy && self.health.is_up()) {
@@ -35,6 +44,9 @@ impl Upstream {
                     fault
                 }
             };
+            if self.blames_account(&fault) {
+                return fault;
+            }
             // Not on success alone, or a process that dies just after each start would spin.
             if started.elapsed() > LONGEST_PAUSE * 2 {
                 backoff.reset();
@@ -44,22 +56,24 @@ impl Upstream {
     }
 
     /// Connects and reads the catalog once, for commands that keep nothing running.
-    pub(crate) async fn probe(&self) -> anyhow::Result<Catalog> {
-        let reported = |fault: Fault| anyhow!(fault.report());
-        let (connection, server_info) = self.connect().await.map_err(reported)?;
+    pub(crate) async fn probe(&self) -> Result<Catalog, Fault> {
+        match &self.accounts {
+            Some(accounts) => self.probe_through_accounts(accounts).await,
+            None => self.probe_with(&self.connector).await,
+        }
+    }
+
+    pub(super) async fn probe_with(&self, connector: &Connector) -> Result<Catalog, Fault> {
+        let (connection, server_info) = self.connect(connector).await?;
         let limit = self.tuning().start_timeout;
         let mut listing = match within(limit, self.fetch_tools(&connection, &server_info)).await {
             Ok(listing) => listing,
             Err(fault) => match connection.channel() {
-                Some(channel) if connection.has_ended() => {
-                    return Err(reported(channel.close().await));
-                }
-                _ => return Err(reported(fault)),
+                Some(channel) if connection.has_ended() => return Err(channel.close().await),
+                _ => return Err(fault),
             },
         };
-        let faults =
-            listing::fetch_rest(&mut listing, &connection, &self.own_caller, self.tuning().timeout)
-                .await;
+        let faults = self.fetch_rest(&mut listing, &connection, self.tuning().timeout).await;
         let mut catalog = Catalog::new(&self.namespace, listing);
         catalog
             .withheld
@@ -67,8 +81,8 @@ impl Upstream {
         Ok(catalog)
     }
 
-    async fn connect(&self) -> Result<(Connection, Value), Fault> {
-        Box::pin(self.connector.connect(&self.own_caller, self.health.message_count())).await
+    async fn connect(&self, connector: &Connector) -> Result<(Connection, Value), Fault> {
+        Box::pin(connector.connect(&self.own_caller, self.health.message_count())).await
     }
 
     /// The last listing, with its tools read anew.
@@ -78,7 +92,22 @@ impl Upstream {
         server_info: &Value,
     ) -> Result<Listing, Fault> {
         let previous = self.catalog().map(|catalog| catalog.listing.clone()).unwrap_or_default();
-        listing::fetch_tools(connection, &self.own_caller, server_info, previous).await
+        let listing =
+            listing::fetch_tools(connection, &self.own_caller, server_info, previous).await?;
+        Ok(if self.accounts.is_some() { listing.shared_part() } else { listing })
+    }
+
+    /// Reads the other lists into `listing`, unless each person has their own.
+    pub(super) async fn fetch_rest(
+        &self,
+        listing: &mut Listing,
+        connection: &Connection,
+        limit: Duration,
+    ) -> Vec<Fault> {
+        if self.accounts.is_some() {
+            return Vec::new();
+        }
+        listing::fetch_rest(listing, connection, &self.own_caller, limit, listing::MAX_BYTES).await
     }
 
     /// Serves through a connection until it is no more use, and then stops its process, if it has

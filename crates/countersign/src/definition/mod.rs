@@ -32,6 +32,8 @@ pub(crate) struct Http {
     pub(crate) url: Template,
     pub(crate) headers: BTreeMap<String, Template>,
     pub(crate) ca_file: Option<Template>,
+    /// Whether each person connects their own account.
+    pub(crate) takes_oauth: bool,
 }
 
 /// A stdio server.
@@ -95,7 +97,7 @@ impl Definition {
     /// Returns the parts of all its values.
     pub(crate) fn parts(&self) -> impl Iterator<Item = &Part> {
         let values: Vec<_> = match &self.target {
-            Target::Http(Http { url, headers, ca_file }) => {
+            Target::Http(Http { url, headers, ca_file, .. }) => {
                 [url].into_iter().chain(headers.values()).chain(ca_file).collect()
             }
             Target::Command(Command { program, args, env, cwd, .. }) => {

@@ -26,6 +26,9 @@ impl Definition {
                 if let Some(ca_file) = &http.ca_file {
                     set("ca_file", text(ca_file)?);
                 }
+                if http.takes_oauth {
+                    set("oauth", InlineTable::new().into());
+                }
             }
             Target::Command(command) => {
                 set("command", text(&command.program)?);

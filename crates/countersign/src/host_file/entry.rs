@@ -82,7 +82,23 @@ impl Reader<'_> {
                 headers.insert(name, self.resolver.value(&value)?);
             }
         }
-        Ok(Http { url: self.resolver.value(url.trim())?, headers, ca_file: None })
+        let has_token = headers.keys().any(|name| name.eq_ignore_ascii_case("authorization"));
+        let takes_oauth = !has_token && self.takes_oauth();
+        Ok(Http { url: self.resolver.value(url.trim())?, headers, ca_file: None, takes_oauth })
+    }
+
+    /// Reads `oauth`. Its client is not carried over, since that has the host's redirect URI.
+    fn takes_oauth(&mut self) -> bool {
+        let settings = self.fields.get("oauth").and_then(Value::as_object);
+        let Some(settings) = settings.filter(|all| all.get("enabled") != Some(&false.into()))
+        else {
+            return false;
+        };
+        if settings.contains_key("clientId") {
+            self.note("not carried over: its OAuth client; `countersign doctor` says if the gateway needs one".to_owned());
+        }
+        self.fields.shift_remove("oauth");
+        true
     }
 
     fn command(&mut self, project: Option<&Path>) -> anyhow::Result<Command> {

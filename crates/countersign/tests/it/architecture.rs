@@ -72,7 +72,7 @@ fn a_caller_is_assumed_only_on_the_operators_word() {
 }
 
 /// The gateway's modules from the top down. Each may import only those on later lines.
-const LAYERS: [&[&str]; 14] = [
+const LAYERS: [&[&str]; 15] = [
     &["app"],
     &["admin"],
     &["mcp", "oauth"],
@@ -82,6 +82,7 @@ const LAYERS: [&[&str]; 14] = [
     &["call"],
     &["snapshot"],
     &["upstream"],
+    &["connections"],
     &["auth", "catalog"],
     &["audit", "limits", "policy"],
     &["config"],

@@ -219,6 +219,7 @@ impl SessionEndpoint {
                 }
                 // It offers no such stream, or has lost the session.
                 Err(Fault::Rejected(status)) if status != StatusCode::UNAUTHORIZED => return,
+                Err(Fault::NotConnected(_)) => return,
                 Err(fault) => backoff.pause(fault.wait_up_to(LONGEST_WAIT)).await,
             }
         }

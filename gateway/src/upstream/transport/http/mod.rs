@@ -1,5 +1,6 @@
 //! HTTP to an upstream.
 
+mod bearer;
 mod client;
 mod connect_timeout;
 mod pool;
@@ -26,6 +27,7 @@ use super::Replies;
 use crate::{
     auth::upstream_tokens::ServerTokens,
     config::HttpTarget,
+    connections::TokenSource,
     limits::{PerUserSemaphore, PersonKey, ReplyBudget},
     protocol::{Headers, SESSION_HEADER},
     upstream::{Fault, Tuning, message::Reply, spec::SharedTuning},
@@ -34,11 +36,13 @@ use crate::{
 const USUAL_HEADERS: usize = 14;
 
 pub(crate) struct HttpTransport {
-    client: Client,
+    client: Arc<Client>,
     /// The path and query of the configured URL.
     endpoint: Uri,
     configured_headers: HeaderMap,
     tokens: Option<ServerTokens>,
+    /// For an upstream that takes OAuth, whose token goes with every request.
+    oauth: Option<Arc<TokenSource>>,
     tuning: SharedTuning,
     replies: PerUserSemaphore,
 }
@@ -103,13 +107,27 @@ impl HttpTransport {
         replies: PerUserSemaphore,
     ) -> anyhow::Result<Self> {
         Ok(Self {
-            client: Client::new(target, directory, &tuning)?,
+            client: Client::new(target, directory, &tuning)?.into(),
             endpoint: path_and_query(&target.url)?,
             configured_headers: target.headers.clone(),
             tokens,
+            oauth: None,
             tuning,
             replies,
         })
+    }
+
+    /// A transport over the same connections, whose requests have a token from `source`.
+    pub(crate) fn with_oauth(&self, source: Arc<TokenSource>) -> Self {
+        Self {
+            client: Arc::clone(&self.client),
+            endpoint: self.endpoint.clone(),
+            configured_headers: self.configured_headers.clone(),
+            tokens: None,
+            oauth: Some(source),
+            tuning: Arc::clone(&self.tuning),
+            replies: self.replies.clone(),
+        }
     }
 
     pub(crate) fn tuning(&self) -> Tuning {
@@ -178,7 +196,16 @@ impl HttpTransport {
         *request.uri_mut() = path;
         *request.headers_mut() = headers;
 
-        let (parts, body) = self.client.send_following(request).await?.into_parts();
+        let (response, token) = match &self.oauth {
+            None => (self.client.send_following(request).await?, None),
+            Some(source) => {
+                // Half, so that a caller is told that nothing was run.
+                let sending =
+                    bearer::send(&self.client, source, request, self.tuning().timeout / 2);
+                Box::pin(sending).await.map(|(response, token)| (response, Some(token)))?
+            }
+        };
+        let (parts, body) = response.into_parts();
         let body = decompressed(&parts.headers, body);
         let tuning = self.tuning();
         let budget = ReplyBudget::new(&self.replies, PersonKey::of(caller), tuning.replies);
@@ -189,7 +216,10 @@ impl HttpTransport {
         let content = if parts.status.is_success() && wire::is_event_stream(&parts.headers) {
             Content::Events(body.events().into())
         } else {
-            let body = body.whole().await?;
+            let mut body = body.whole().await?;
+            if let Some(token) = token.filter(|_| !parts.status.is_success()) {
+                body = bearer::redact(body, &token);
+            }
             // The protocol says 404, but many servers answer 400 and name the session.
             may_have_lost_session = in_session
                 && (parts.status == 404

@@ -1,0 +1,100 @@
+//! An account's own instructions, prompts and resources, which are read when its holder asks.
+
+use std::{sync::Arc, time::Duration};
+
+use arc_swap::ArcSwapOption;
+use identity::Caller;
+use tokio::{
+    sync::Mutex,
+    time::{Instant, timeout},
+};
+
+use super::Account;
+use crate::{
+    catalog::Catalog,
+    connections::Holder,
+    upstream::{Fault, Upstream, listing},
+};
+
+/// The most bytes of one list. Every connected person can have this much.
+const MAX_BYTES: usize = 2 << 20;
+
+#[derive(Default)]
+pub(super) struct OwnLists {
+    /// A catalog without tools.
+    catalog: ArcSwapOption<Catalog>,
+    read_at: ArcSwapOption<Instant>,
+    /// Held while they are read.
+    reading: Arc<Mutex<()>>,
+}
+
+impl OwnLists {
+    pub(super) fn mark_stale(&self) {
+        self.read_at.store(None);
+    }
+
+    fn are_newer_than(&self, age: Duration) -> bool {
+        self.read_at.load().as_ref().is_some_and(|time| time.elapsed() < age)
+    }
+}
+
+impl Upstream {
+    /// The caller's own instructions, prompts and resources, as they were last read.
+    pub(crate) fn own_catalog(&self, caller: &Caller) -> Option<Arc<Catalog>> {
+        self.accounts.as_ref()?.in_use.get(&Holder::of(caller))?.lists.catalog.load_full()
+    }
+
+    /// Whether the caller had an account here when that was last looked up.
+    pub(crate) fn has_account_of(&self, caller: &Caller) -> bool {
+        self.accounts
+            .as_ref()
+            .is_some_and(|accounts| accounts.in_use.contains_key(&Holder::of(caller)))
+    }
+
+    /// Reads the caller's own lists, if they have any and those are old. After `limit` the reading
+    /// goes on by itself, and listeners hear of its result.
+    pub(crate) async fn read_own_lists(
+        self: &Arc<Self>,
+        caller: &Caller,
+        limit: Duration,
+    ) -> Result<(), Fault> {
+        let Some(accounts) = &self.accounts else { return Ok(()) };
+        let reading = async {
+            let account = accounts.find(Holder::of(caller)).await?;
+            let turn = Arc::clone(&account.lists.reading).lock_owned().await;
+            if account.lists.are_newer_than(self.tuning().refresh) {
+                return Ok(());
+            }
+            let (upstream, caller) = (Arc::clone(self), caller.clone());
+            let task = tokio::spawn(async move {
+                let _turn = turn;
+                upstream.replace_own_lists(&account, &caller).await
+            });
+            task.await.unwrap_or(Ok(()))
+        };
+        let late = || Err(Fault::Unavailable("it has not given the caller's lists yet".into()));
+        timeout(limit, reading).await.unwrap_or_else(|_| late())
+    }
+
+    async fn replace_own_lists(&self, account: &Account, caller: &Caller) -> Result<(), Fault> {
+        let (connection, server_info) = account.connect(caller).await?;
+        let known = account.lists.catalog.load_full();
+        let previous = known.as_ref().map(|catalog| catalog.listing.clone()).unwrap_or_default();
+        let mut new = listing::with_greeting(previous, &server_info);
+        let faults =
+            listing::fetch_rest(&mut new, &connection, caller, self.tuning().timeout, MAX_BYTES)
+                .await;
+        if let Some(fault) = faults.first() {
+            tracing::info!(
+                namespace = &*self.namespace,
+                "cannot read an account's prompts or resources: {fault}"
+            );
+        }
+        account.lists.read_at.store(Some(Instant::now().into()));
+        if known.is_none_or(|known| !known.has(&new)) {
+            account.lists.catalog.store(Some(Catalog::new(&self.namespace, new).into()));
+            self.shared.changes.send_replace(());
+        }
+        Ok(())
+    }
+}
