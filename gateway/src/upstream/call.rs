@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use axum::http::HeaderMap;
+use axum::http::{HeaderMap, StatusCode};
 use futures::{FutureExt, StreamExt, future::ready, stream::BoxStream};
 use identity::Caller;
 use tokio::time::Instant;
@@ -32,7 +32,15 @@ impl Upstream {
         outbox: &mut Outbox,
     ) -> Result<Answer, Fault> {
         let messages_before = self.health.messages();
-        let outcome = self.run_call(request, outbox).await;
+        let mut outcome = self.run_call(request, outbox).await;
+        if let Some(accounts) = &self.accounts {
+            accounts.note_outcome(request, &outcome);
+            // Some servers know a session only with the token that opened it. A 404 ran nothing.
+            if matches!(outcome, Err(Fault::Rejected(StatusCode::NOT_FOUND))) {
+                outcome = Box::pin(self.run_call(request, outbox)).await;
+                accounts.note_outcome(request, &outcome);
+            }
+        }
         match &outcome {
             Ok(answer) if self.has_resources() => self.links.note(&request.caller, answer),
             Ok(_) => {}
@@ -42,9 +50,6 @@ impl Upstream {
                     self.personal.request_check(request);
                 }
             }
-        }
-        if let Some(accounts) = &self.accounts {
-            accounts.note_outcome(request, &outcome);
         }
         self.check_credential(request, outcome)
     }
