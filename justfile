@@ -54,6 +54,9 @@ test-sdks: (_python "v1" "mcp==1.30.0") (_python "v2" "mcp==2.4.1") (_suite "sdk
 # Signing in, approving, the console and the chat, in Chromium. Screenshots go to target/screenshots
 test-browser: (_suite "sign-in") (_suite "console") (_suite "agent")
 
+# People connecting their accounts at a FastMCP server with OAuth, in Chromium
+test-connections: (_python "fastmcp" "fastmcp==4.2.12") (_suite "connections")
+
 # Published MCP servers behind the gateway
 test-servers: (_suite "servers")
 
@@ -74,7 +77,7 @@ test-drupal:
     : "${TEST_DRUPAL_URL:?see docs/drupal.md}"
     cargo test --workspace --test it -- drupal::scenarios a_stock_article --test-threads 1 --nocapture
 
-# The official conformance suite through the gateway
+# The official conformance suite: through the gateway, and with the gateway as an OAuth client
 test-conformance: (_suite "conformance")
 
 # Feedback analysis by the Ollama at OLLAMA_HOST, with LLM_MODEL

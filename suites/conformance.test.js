@@ -1,4 +1,5 @@
-// The official conformance suite, through the gateway, against the fixture server.
+// The official conformance suite, through the gateway against the fixture server, and with the gateway as
+// an OAuth client.
 
 import assert from "node:assert/strict";
 import { once } from "node:events";
@@ -29,10 +30,17 @@ async function gatewayBehindProxy(upstream) {
   return `${origin}/mcp`;
 }
 
-async function requiredScenarios(version) {
+async function requiredScenarios(version, side) {
   const file = path.join(import.meta.dirname, `node_modules/@modelcontextprotocol/conformance/requirements/${version}.yaml`);
-  const [, list] = (await readFile(file, "utf8")).match(/^server:\n(.*?)^client:/ms);
+  const [, list] = (await readFile(file, "utf8")).match(new RegExp(`^${side}:\\n(.*?)^\\w`, "ms"));
   return [...list.matchAll(/^ +- (\S+)/gm)].map(([, name]) => name);
+}
+
+async function assertPassed(folder) {
+  const checks = JSON.parse(await readFile(path.join(folder, "checks.json"), "utf8"));
+  // The suite also passes a scenario that checked nothing, or that only warned.
+  assert.deepEqual(checks.filter((check) => !["SUCCESS", "INFO"].includes(check.status)), []);
+  assert.ok(checks.some((check) => check.status === "SUCCESS"));
 }
 
 // Beside the required ones: the scenarios on mirrored headers, which a gateway must rewrite.
@@ -48,17 +56,37 @@ for (const [version, dialect, count, extra] of [
     const [url, results] = [await gatewayBehindProxy(`url = "${fixture.url}"`), await scratch()];
     await run(installed("conformance"), ["server", "--url", url, "--requirements", version, "-o", results], { maxBuffer: 1e8 }).catch((error) => t.diagnostic(error.stdout.slice(-2000)));
 
-    const required = await requiredScenarios(version);
+    const required = await requiredScenarios(version, "server");
     assert.equal(required.length, count);
     const folders = await readdir(results);
     for (const scenario of [...required, ...extra]) {
       await t.test(scenario, async () => {
         const folder = folders.find((name) => new RegExp(`^server-${scenario}-\\d{4}`).test(name));
-        const checks = JSON.parse(await readFile(path.join(results, folder, "checks.json"), "utf8"));
-        // The suite also passes a scenario that checked nothing, or that only warned.
-        assert.deepEqual(checks.filter((check) => !["SUCCESS", "INFO"].includes(check.status)), []);
-        assert.ok(checks.some((check) => check.status === "SUCCESS"));
+        await assertPassed(path.join(results, folder));
       });
     }
+  });
+}
+
+/** The scenarios in which a right client gives up. In every other, the tool call must succeed. */
+const REFUSALS = /retry-limit|mismatch|iss-(supported-missing|wrong-issuer|unexpected|normalized)/;
+
+for (const [version, count, extra] of [
+  ["2026-07-28", 25, ["auth/client-credentials-basic"]],
+  ["2025-11-25", 14, []],
+  ["2025-03-26", 0, ["auth/2025-03-26-oauth-metadata-backcompat", "auth/2025-03-26-oauth-endpoint-fallback"]],
+]) {
+  test(`${version} with the gateway as an OAuth client`, { concurrency: 2 }, async (t) => {
+    const required = count ? (await requiredScenarios(version, "client")).filter((name) => name.startsWith("auth/")) : [];
+    assert.equal(required.length, count);
+    const client = `${process.execPath} ${path.join(import.meta.dirname, "conformance-client.js")} ${built("countersign")}`;
+    await Promise.all([...required, ...extra].map((scenario) => t.test(scenario, async () => {
+      const results = await scratch();
+      await run(installed("conformance"), ["client", "--command", client, "--scenario", scenario, "--spec-version", version, "--force", "-o", results]);
+      const [folder] = await readdir(path.join(results, "auth"));
+      await assertPassed(path.join(results, "auth", folder));
+      const stderr = await readFile(path.join(results, "auth", folder, "stderr.txt"), "utf8");
+      assert.equal(/^Error: /m.test(stderr), REFUSALS.test(scenario), stderr);
+    })));
   });
 }

@@ -18,6 +18,7 @@ mod browser;
 mod client;
 pub mod drupal;
 pub mod fixture;
+pub mod hosted;
 pub mod index;
 mod issuer;
 mod model;

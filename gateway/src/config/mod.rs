@@ -202,7 +202,7 @@ mod tests {
             .replace("WIKI_TOKEN", "TOKEN")
             .replace("SIGN_IN_SECRET", "TOKEN");
         let config = Config::from_text(&uncommented).unwrap();
-        assert_eq!((config.upstreams.len(), config.issuers.len(), config.rules.len()), (3, 1, 3));
+        assert_eq!((config.upstreams.len(), config.issuers.len(), config.rules.len()), (4, 1, 3));
         assert_eq!(config.limits, Limits::default(), "the template shows the defaults");
     }
 

@@ -75,12 +75,7 @@ impl OAuthServer {
         let scopes = self.scopes_to_request(&discovery, &holder).await?;
         let Discovery { metadata, resource, .. } = &discovery;
         let authorization_endpoint = self.authorization_endpoint(metadata)?;
-        let token_endpoint = self.network.parse(&metadata.token_endpoint)?;
-        // Before the person consents to something that could not be finished.
-        self.network.endpoint(&token_endpoint).await?;
-        let revocation_endpoint = metadata.revocation_endpoint.as_ref();
-        let revocation_endpoint =
-            revocation_endpoint.map(|url| self.network.parse(url)).transpose()?;
+        let (token_endpoint, revocation_endpoint) = self.token_endpoints(metadata).await?;
 
         let is_retry = self.store.has_attempt(person, &self.namespace).await?;
         let client =
@@ -124,6 +119,21 @@ impl OAuthServer {
         self.network.parse(metadata.authorization_endpoint.as_ref().context(
             "its authorization server signs no person in; set `oauth.grant = \"client_credentials\"`",
         )?)
+    }
+
+    /// Checks the token and revocation endpoints, before anyone consents to what could not be
+    /// finished or undone.
+    pub(super) async fn token_endpoints(
+        &self,
+        metadata: &ServerMetadata,
+    ) -> anyhow::Result<(Url, Option<Url>)> {
+        let token = self.network.parse(&metadata.token_endpoint)?;
+        let revocation =
+            metadata.revocation_endpoint.as_ref().map(|url| self.network.parse(url)).transpose()?;
+        for url in [&token].into_iter().chain(&revocation) {
+            self.network.endpoint(url).await?;
+        }
+        Ok((token, revocation))
     }
 
     /// The configured scopes or else the server's, and all that an earlier connection had or lacked.

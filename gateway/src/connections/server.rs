@@ -97,8 +97,7 @@ impl OAuthServer {
             "it publishes no OAuth metadata; check `url`, or set `oauth.issuer`"
         );
         self.authorization_endpoint(&discovery.metadata)?;
-        let _ =
-            self.network.client(&self.network.parse(&discovery.metadata.token_endpoint)?).await?;
+        self.token_endpoints(&discovery.metadata).await?;
         let way = self.client_kind(&discovery.metadata, public_url)?;
         Ok(format!(
             "people sign in at {:.200}, {}",

@@ -12,6 +12,7 @@ mod authentication;
 mod busy;
 mod catalog;
 mod commands;
+mod connections;
 mod console;
 mod data;
 mod degradation;
