@@ -26,6 +26,7 @@ x-gateway-settings: &gateway-settings
   PUBLIC_URL: https://${DOMAIN:?run ./set-up first}
   SIGN_IN_ISSUER: ${SIGN_IN_ISSUER:-}
   SIGN_IN_SECRET_FILE: /run/secrets/sign_in_secret
+  COUNTERSIGN_SECRET_KEY: ${COUNTERSIGN_SECRET_KEY:-}
 
 x-model: &model
   LLM_BASE_URL: ${LLM_BASE_URL:-}
