@@ -94,9 +94,8 @@ impl Job for RevocationJob {
         let endpoint = origin.network.endpoint(url).await.map_err(|cause| retry(&cause))?;
 
         let mut refusals = Vec::new();
-        let all = Vec::from_iter(
-            refresh.map(StandardRevocableToken::from).into_iter().chain([access.token.into()]),
-        );
+        let mut all = Vec::from_iter(refresh.map(StandardRevocableToken::from));
+        all.push(access.token.into());
         let count = all.len();
         for token in all {
             match origin.client.revoke(&endpoint, token).await {

@@ -205,7 +205,7 @@ pub(super) async fn callback(
     let (mut entry, what) = (user.audit("console/connect"), party.describe(&namespace));
     match Box::pin(server.finish(attempt, response)).await {
         Ok(scopes) => {
-            entry.end(Outcome::Ok, Some(format!("{what}: {scopes}").trim_end_matches([':', ' '])))
+            entry.end(Outcome::Ok, Some(format!("{what}: {scopes}").trim_end_matches([':', ' '])));
         }
         Err(FlowError::Declined) => {
             entry.end(Outcome::Denied, Some(&what));

@@ -22,7 +22,7 @@ impl Upstream {
     pub(super) async fn supervise(&self) {
         match &self.accounts {
             Some(accounts) => Box::pin(self.list_through_accounts(accounts)).await,
-            None => drop(self.stay_connected(&self.connector).await),
+            None => drop(Box::pin(self.stay_connected(&self.connector)).await),
         }
     }
 

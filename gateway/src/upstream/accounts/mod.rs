@@ -66,7 +66,7 @@ impl Accounts {
             }
             // The server may speak another era now, which only a handshake tells.
             Fault::Rejected(status) if *status != StatusCode::FORBIDDEN => {
-                account.forget_handshake()
+                account.forget_handshake();
             }
             _ => {}
         }
