@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::HeaderMap;
 use futures::{FutureExt, StreamExt, future::ready, stream::BoxStream};
 use identity::Caller;
 use tokio::time::Instant;
@@ -25,7 +25,7 @@ use crate::{
 const LONGEST_CALL: Duration = Duration::from_hours(1);
 
 impl Upstream {
-    /// Sends `request` once, and passes its notifications to `outbox`.
+    /// Has the server act on `request` at most once, and passes its notifications to `outbox`.
     pub(crate) async fn call(
         &self,
         request: &Request,
@@ -34,9 +34,9 @@ impl Upstream {
         let messages_before = self.health.messages();
         let mut outcome = self.run_call(request, outbox).await;
         if let Some(accounts) = &self.accounts {
+            let was_unread = accounts.has_lost_session(&request.caller, &outcome);
             accounts.note_outcome(request, &outcome);
-            // Some servers know a session only with the token that opened it. A 404 ran nothing.
-            if matches!(outcome, Err(Fault::Rejected(StatusCode::NOT_FOUND))) {
+            if was_unread {
                 outcome = Box::pin(self.run_call(request, outbox)).await;
                 accounts.note_outcome(request, &outcome);
             }

@@ -8,6 +8,7 @@ use std::{
 use arc_swap::ArcSwapOption;
 use identity::Caller;
 use serde_json::Value;
+use tokio::time::Instant;
 
 use super::own_lists::OwnLists;
 use crate::{
@@ -26,6 +27,7 @@ pub(super) struct Account {
     pub(super) tokens: Arc<TokenSource>,
     pub(super) connector: Connector,
     pub(super) lists: OwnLists,
+    pub(super) first_used: Instant,
     connected: ArcSwapOption<Connected>,
     /// Held during a handshake, so that calls which arrive together share one.
     connecting: tokio::sync::Mutex<()>,
@@ -41,6 +43,7 @@ impl Account {
             connector: Connector::http(transport.with_oauth(Arc::clone(&tokens))),
             tokens,
             lists: OwnLists::default(),
+            first_used: Instant::now(),
             connected: ArcSwapOption::empty(),
             connecting: tokio::sync::Mutex::default(),
             lacking: Mutex::default(),
@@ -58,6 +61,10 @@ impl Account {
         let connected = (Arc::new(connection), Arc::new(server_info));
         self.connected.store(Some(connected.clone().into()));
         Ok(connected)
+    }
+
+    pub(super) fn uses_event_stream(&self) -> bool {
+        self.connected.load().as_ref().is_some_and(|known| known.0.channel().is_some())
     }
 
     pub(super) fn forget_handshake(&self) {

@@ -56,6 +56,20 @@ impl Accounts {
         Ok(account.connect(caller).await?.0)
     }
 
+    /// Whether an HTTP+SSE server no longer knew the caller's session, as some do after a refresh.
+    /// Only in that transport is a 404 never the tool's own answer.
+    pub(super) fn has_lost_session(
+        &self,
+        caller: &Caller,
+        outcome: &Result<Answer, Fault>,
+    ) -> bool {
+        matches!(outcome, Err(Fault::Rejected(StatusCode::NOT_FOUND)))
+            && self
+                .in_use
+                .get(&Holder::of(caller))
+                .is_some_and(|account| account.uses_event_stream())
+    }
+
     /// Learns from how a call ended.
     pub(super) fn note_outcome(&self, request: &Request, outcome: &Result<Answer, Fault>) {
         let (Err(fault), holder) = (outcome, Holder::of(&request.caller)) else { return };
