@@ -66,7 +66,7 @@ impl<'a> View<'a> {
     pub(super) async fn read_own_lists(self, limit: Duration) {
         let mut readings = Vec::new();
         for upstream in self.upstreams().filter(|upstream| upstream.oauth_server().is_some()) {
-            readings.push(upstream.read_own_lists(self.caller, limit));
+            readings.push(upstream.update_own_lists(self.caller, limit));
         }
         join_all(readings).await;
     }

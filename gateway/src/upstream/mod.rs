@@ -243,11 +243,14 @@ impl Upstream {
 
     /// Waits briefly for a new upstream's first catalog, because hosts keep a short list for hours.
     pub(crate) async fn await_catalog(&self, caller: &Caller) {
-        if self.accounts.is_some() {
-            // A list is no place for the reason, which a call or the Servers page gives.
-            let _ = self.ensure_tools(caller).await;
-        } else if self.catalog.load().is_none() {
-            self.await_first_attempt(FIRST_CATALOG).await;
+        if self.catalog.load().is_some() {
+            return;
+        }
+        match &self.accounts {
+            Some(accounts) => {
+                Box::pin(self.await_first_tools(accounts, caller, FIRST_CATALOG)).await
+            }
+            None => self.await_first_attempt(FIRST_CATALOG).await,
         }
     }
 

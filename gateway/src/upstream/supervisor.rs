@@ -35,12 +35,8 @@ impl Upstream {
                 Ok((connection, server_info)) => {
                     self.use_connection(&connection.into(), &server_info).await
                 }
-                Err(fault) if self.blames_account(&fault) => fault,
                 Err(fault) => {
-                    let is_busy = matches!(fault, Fault::RateLimited { .. } | Fault::Failed { .. });
-                    if !(is_busy && self.health.is_up()) {
-                        self.health.mark_down(&fault);
-                    }
+                    self.note_failed_handshake(&fault);
                     fault
                 }
             };
@@ -52,6 +48,14 @@ impl Upstream {
                 backoff.reset();
             }
             backoff.pause(fault.wait_up_to(LONGEST_WAIT_WHILE_DOWN)).await;
+        }
+    }
+
+    fn note_failed_handshake(&self, fault: &Fault) {
+        let is_busy = matches!(fault, Fault::RateLimited { .. } | Fault::Failed { .. });
+        let may_be_up = self.blames_account(fault) || (is_busy && self.health.is_up());
+        if !may_be_up {
+            self.health.mark_down(fault);
         }
     }
 

@@ -1,6 +1,12 @@
 //! An account's own instructions, prompts and resources, which are read when its holder asks.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
 use arc_swap::ArcSwapOption;
 use identity::Caller;
@@ -18,12 +24,16 @@ use crate::{
 
 /// The most bytes of one list. Every connected person can have this much.
 const MAX_BYTES: usize = 2 << 20;
+/// How long a list waits for a server that kept the last one waiting in vain.
+const BRIEF_WAIT: Duration = Duration::from_millis(100);
 
 #[derive(Default)]
 pub(super) struct OwnLists {
     /// A catalog without tools.
     catalog: ArcSwapOption<Catalog>,
     read_at: ArcSwapOption<Instant>,
+    /// Whether the last list that waited for them went without.
+    was_late: AtomicBool,
     /// Held while they are read.
     reading: Arc<Mutex<()>>,
 }
@@ -49,6 +59,18 @@ impl Upstream {
         self.accounts
             .as_ref()
             .is_some_and(|accounts| accounts.in_use.contains_key(&Holder::of(caller)))
+    }
+
+    /// Reads the caller's own lists for a request that spans all servers, which one that hangs must
+    /// not hold up again and again.
+    pub(crate) async fn update_own_lists(self: &Arc<Self>, caller: &Caller, limit: Duration) {
+        let Some(accounts) = &self.accounts else { return };
+        let account = accounts.in_use.get(&Holder::of(caller));
+        let is_slow = account.is_some_and(|account| account.lists.was_late.load(Relaxed));
+        let outcome = self.read_own_lists(caller, if is_slow { BRIEF_WAIT } else { limit }).await;
+        if let Some(account) = accounts.in_use.get(&Holder::of(caller)) {
+            account.lists.was_late.store(outcome.is_err(), Relaxed);
+        }
     }
 
     /// Reads the caller's own lists, if they have any and those are old. After `limit` the reading
@@ -90,6 +112,7 @@ impl Upstream {
                 "cannot read an account's prompts or resources: {fault}"
             );
         }
+        account.lists.was_late.store(false, Relaxed);
         account.lists.read_at.store(Some(Instant::now().into()));
         if known.is_none_or(|known| !known.has(&new)) {
             account.lists.catalog.store(Some(Catalog::new(&self.namespace, new).into()));

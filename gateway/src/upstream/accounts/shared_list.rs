@@ -3,7 +3,7 @@
 use std::{collections::HashSet, time::Duration};
 
 use identity::Caller;
-use tokio::time::timeout;
+use tokio::time::{timeout, timeout_at};
 
 use super::{Account, Accounts};
 use crate::{
@@ -99,6 +99,21 @@ impl Upstream {
         };
         Box::pin(async { self.read_first_tools(&*accounts.find(Holder::of(caller)).await?).await })
             .await
+    }
+
+    /// Reads the first tools for a list, until `limit` after the caller's account was first used. A
+    /// list is no place for the reason of a failure, which a call or the Servers page gives.
+    pub(in crate::upstream) async fn await_first_tools(
+        &self,
+        accounts: &Accounts,
+        caller: &Caller,
+        limit: Duration,
+    ) {
+        if let Ok(account) = accounts.find(Holder::of(caller)).await
+            && account.first_used.elapsed() < limit
+        {
+            let _ = timeout_at(account.first_used + limit, self.read_first_tools(&account)).await;
+        }
     }
 
     pub(super) async fn read_first_tools(&self, account: &Account) -> Result<(), Fault> {
