@@ -16,9 +16,11 @@ CREATE TABLE connections (
     sealed TEXT NOT NULL,
     -- Counts the refreshes that have ended, in success or not.
     refreshes BIGINT NOT NULL DEFAULT 0,
-    last_refresh_failed BIGINT NOT NULL DEFAULT 0,
+    -- After a refresh that failed: when the next may be tried, and whether the server said no.
+    retry_at BIGINT,
+    was_declined BIGINT NOT NULL DEFAULT 0,
     -- While one replica refreshes, the others wait: a refresh token may work only once.
-    busy_until BIGINT NOT NULL DEFAULT 0,
+    busy_until BIGINT,
     created_at BIGINT NOT NULL,
     UNIQUE (realm, subject, credential, namespace)
 );

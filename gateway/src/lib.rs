@@ -27,7 +27,7 @@ mod util;
 
 pub use admin::{
     Access, BuiltInTools, CONFIG_FILE, Candidate, CommandAudit, Explanation, Finding, Installation,
-    InstallationFlags, KnownSubjects, ListedTools, Rotation, ServeFlags, Stores, Trial, diagnose,
+    InstallationFlags, KnownSubjects, ListedTools, ServeFlags, Stores, Trial, diagnose,
     personal_data,
 };
 pub use app::Gateway;
@@ -38,5 +38,5 @@ pub use auth::{
     keys::{Key, KeyState, Keys, Revoke},
 };
 pub use config::{BuiltInServer, TEMPLATE, is_namespace, is_reserved_header};
-pub use connections::SealedRows;
+pub use connections::{Rotation, SealedRows};
 pub use db::DATA;

@@ -1,14 +1,7 @@
 //! What commands do with people's connections to upstreams.
 
 use super::{Finding, Installation, Stores};
-use crate::connections::{Connections, SealedRows};
-
-/// The result of rotating the secret key.
-pub struct Rotation {
-    /// Whether a key was made in the key file. Otherwise the operator's first key was used.
-    pub made_key: bool,
-    pub rows: SealedRows,
-}
+use crate::connections::{Connections, Rotation, SealedRows};
 
 impl Installation {
     fn connections(&self, stores: &Stores) -> anyhow::Result<Connections> {
@@ -24,20 +17,24 @@ impl Installation {
 
     /// Encrypts every stored token with a new secret key.
     pub async fn rotate_secret_key(&self) -> anyhow::Result<Rotation> {
-        let (made_key, rows) = self.connections(&self.stores().await?)?.rotate_key().await?;
-        Ok(Rotation { made_key, rows })
+        self.connections(&self.stores().await?)?.rotate_key().await
     }
 
     /// Revokes the tokens of connections that have ended. Returns false if some are left for a
     /// gateway to try again.
     pub async fn finish_revocations(&self, stores: &Stores) -> anyhow::Result<bool> {
-        Ok(self.connections(stores)?.finish_revocations().await)
+        let upstreams = self.config().map(|config| config.upstreams).unwrap_or_default();
+        let target = move |namespace: &str| {
+            let (_, table) = upstreams.iter().find(|(name, _)| name.0 == namespace)?;
+            Some(table.target.clone())
+        };
+        Ok(self.connections(stores)?.finish_revocations(Box::new(target)).await)
     }
 }
 
 /// Reports stored tokens that the first secret key does not open.
 pub(super) async fn check_key(connections: &Connections) -> Vec<Finding> {
-    let SealedRows { older, lost, .. } = match connections.survey(false).await {
+    let SealedRows { older, lost, .. } = match connections.count_sealed().await {
         Ok(rows) => rows,
         Err(error) => return vec![Finding::Failed(format!("secret key: {error:#}"))],
     };

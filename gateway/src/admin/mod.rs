@@ -13,7 +13,6 @@ mod warnings;
 
 pub use candidate::{Candidate, ListedTools, Trial};
 pub use catalogs::BuiltInTools;
-pub use connections::Rotation;
 pub use doctor::{Finding, diagnose};
 pub use explain::{Access, Explanation};
 pub use installation::{CONFIG_FILE, Installation, InstallationFlags, ServeFlags};

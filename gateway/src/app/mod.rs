@@ -121,12 +121,15 @@ impl Gateway {
             },
             policy,
         );
+        let current = Arc::clone(&self.state.current);
+        let target =
+            move |namespace: &str| Some(current.load().upstream(namespace)?.spec.target.clone());
         tokio::join!(
             requests,
             background_work,
             access,
             webhook_worker.run(&shutdown),
-            self.state.connections().run_revocations(&shutdown),
+            self.state.connections().run_revocations(Box::new(target), &shutdown),
             self.state.audit.write_until(&drained)
         );
 

@@ -54,6 +54,10 @@ impl ServerMetadata {
         self.token_endpoint_auth_methods_supported.as_deref().unwrap_or_default()
     }
 
+    fn is_of(&self, issuer: &str) -> bool {
+        self.issuer.trim_end_matches('/') == issuer.trim_end_matches('/')
+    }
+
     /// The endpoints of a server that publishes no metadata.
     fn assumed(origin: &str) -> Self {
         Self {
@@ -76,9 +80,15 @@ impl OAuthServer {
             }
             None => (self.url[..url::Position::AfterPath].to_owned(), None, BTreeSet::new()),
         };
-        let published = match self.config.issuer.as_ref().or(named_issuer.as_ref()) {
-            Some(issuer) => Some(self.issuer_metadata(issuer).await?),
-            None => self.own_metadata().await?,
+        let published = match (&self.config.issuer, &named_issuer) {
+            (Some(trusted), Some(named)) => match self.copied_metadata(named, trusted).await {
+                Some(copy) => Some(copy),
+                None => Some(self.issuer_metadata(trusted).await?),
+            },
+            (Some(issuer), None) | (None, Some(issuer)) => {
+                Some(self.issuer_metadata(issuer).await?)
+            }
+            (None, None) => self.own_metadata().await?,
         };
         let origin = self.url.origin().ascii_serialization();
         Ok(Discovery {
@@ -135,13 +145,27 @@ impl OAuthServer {
         let metadata = metadata.with_context(|| {
             format!("its authorization server `{issuer:.200}` publishes no metadata; check `oauth.issuer`")
         })?;
-        if metadata.issuer.trim_end_matches('/') != issuer.trim_end_matches('/') {
+        if !metadata.is_of(issuer) {
             bail!(
                 "its authorization server `{issuer:.200}` calls itself `{:.200}`; if you trust that, set `oauth.issuer` to it",
                 metadata.issuer
             );
         }
         Ok(metadata)
+    }
+
+    /// The metadata that some upstreams publish at `place` for another issuer, whose own describes
+    /// another service. It counts only if every endpoint that gets a secret is at that issuer.
+    async fn copied_metadata(&self, place: &str, issuer: &str) -> Option<ServerMetadata> {
+        let copy = self.metadata_at(&self.network.parse(place).ok()?).await.ok()??;
+        let origin = Url::parse(issuer).ok()?.origin();
+        let others =
+            [&copy.authorization_endpoint, &copy.registration_endpoint, &copy.revocation_endpoint];
+        let is_at_issuer = |url: &String| Url::parse(url).is_ok_and(|url| url.origin() == origin);
+        let is_faithful = copy.is_of(issuer)
+            && is_at_issuer(&copy.token_endpoint)
+            && others.into_iter().flatten().all(is_at_issuer);
+        is_faithful.then_some(copy)
     }
 
     /// The metadata of an upstream that names no authorization server, and so is its own.
@@ -192,7 +216,7 @@ fn at(origin: &Url, path: &str) -> Url {
 }
 
 /// Checks whether `resource` is the endpoint at `url`, or a path above it.
-fn covers(resource: &str, url: &Url) -> bool {
+pub(super) fn covers(resource: &str, url: &Url) -> bool {
     Url::parse(resource).is_ok_and(|resource| {
         let below = base_path(url).strip_prefix(base_path(&resource));
         resource.origin() == url.origin()

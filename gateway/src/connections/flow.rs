@@ -174,6 +174,11 @@ impl OAuthServer {
             (Some("access_denied"), _) => return Err(FlowError::Declined),
             (error, _) => {
                 let error = error.unwrap_or("no code");
+                if error == "invalid_scope" {
+                    // Otherwise every later attempt would ask for the same scope, and fail.
+                    let forgetting = self.store.forget_wanted(&attempt.holder, &self.namespace);
+                    forgetting.await.map_err(anyhow::Error::from)?;
+                }
                 return Err(anyhow!("its authorization server answered `{error:.60}`").into());
             }
         };

@@ -10,9 +10,10 @@ use store::{
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::{Connections, tokens::Tokens};
+use super::{Connections, discovery::covers, tokens::Tokens};
 use crate::{
     auth::oauth_client::TokenError,
+    config::Target,
     db::connections::{EndedConnection, REVOCATION_JOB},
 };
 
@@ -22,13 +23,24 @@ const MAX_ATTEMPTS: u32 = 300;
 const BRIEF_WAIT: Duration = Duration::from_secs(5);
 const POLL: Duration = Duration::from_millis(50);
 
-struct RevocationJob(Connections);
+/// Looks up a namespace's target in the configuration as it is now.
+type FindTarget = Box<dyn Fn(&str) -> Option<Target> + Send + Sync>;
+
+struct RevocationJob {
+    connections: Connections,
+    find_target: FindTarget,
+}
 
 impl Connections {
     /// Revokes ended connections' tokens, until `shutdown`.
-    pub(crate) async fn run_revocations(&self, shutdown: &CancellationToken) {
+    pub(crate) async fn run_revocations(
+        &self,
+        find_target: FindTarget,
+        shutdown: &CancellationToken,
+    ) {
         let policy = Policy { max_attempts: MAX_ATTEMPTS, ..Policy::default() };
-        Worker::new(self.database.clone(), RevocationJob(self.clone()), policy).run(shutdown).await;
+        let job = RevocationJob { connections: self.clone(), find_target };
+        Worker::new(self.database.clone(), job, policy).run(shutdown).await;
     }
 
     /// Waits briefly until the tokens of the connection `id` are revoked. Returns whether they are.
@@ -37,13 +49,13 @@ impl Connections {
     }
 
     /// Works briefly on the waiting revocations, for a command. Returns whether all are done.
-    pub(crate) async fn finish_revocations(&self) -> bool {
+    pub(crate) async fn finish_revocations(&self, find_target: FindTarget) -> bool {
         let done = CancellationToken::new();
         let waiting = async {
             let _stop = done.drop_guard_ref();
             self.await_none(Sql::default()).await
         };
-        tokio::join!(waiting, self.run_revocations(&done)).0
+        tokio::join!(waiting, self.run_revocations(find_target, &done)).0
     }
 
     async fn await_none(&self, condition: Sql) -> bool {
@@ -80,7 +92,9 @@ impl Job for RevocationJob {
 
     async fn run(&self, id: &str) -> Result<(), Failure> {
         let select = Sql::new("SELECT * FROM ended_connections WHERE id = ?").bind(id);
-        let Some(ended) = self.0.database.read(select).await?.optional::<EndedConnection>()? else {
+        let Some(ended) =
+            self.connections.database.read(select).await?.optional::<EndedConnection>()?
+        else {
             return Ok(());
         };
         let retry = |cause: &dyn std::fmt::Display| Failure::Transient {
@@ -88,8 +102,15 @@ impl Job for RevocationJob {
             not_before: Duration::ZERO,
         };
         // Another process may have the key that this one lacks.
-        let tokens = self.0.open(id, &ended.sealed).map_err(|cause| retry(&cause))?;
-        let Tokens { access, refresh, origin } = tokens.ok_or_else(|| retry(&"its key is lost"))?;
+        let tokens = self.connections.open(id, &ended.sealed).map_err(|cause| retry(&cause))?;
+        let Tokens { access, refresh, mut origin } =
+            tokens.ok_or_else(|| retry(&"its key is lost"))?;
+        if let Some(Target::Http(target)) = (self.find_target)(&ended.namespace)
+            && let Some(config) = &target.oauth
+            && covers(&origin.resource, &target.url)
+        {
+            origin.follow_preset(config);
+        }
         let Some(url) = &origin.revocation_endpoint else { return Ok(()) };
         let endpoint = origin.network.endpoint(url).await.map_err(|cause| retry(&cause))?;
 
@@ -100,15 +121,14 @@ impl Job for RevocationJob {
         for token in all {
             match origin.client.revoke(&endpoint, token).await {
                 Ok(()) => {}
+                Err(TokenError::Answered(reply)) if reply.says_token_is_invalid() => {}
                 Err(TokenError::Answered(reply)) if !reply.is_temporary() => refusals.push(reply),
                 Err(error) => return Err(retry(&error)),
             }
         }
         // Many servers revoke only one kind of token, which ends the other.
         match refusals.first().filter(|_| refusals.len() == count) {
-            Some(reply) => Err(Failure::Permanent {
-                reason: format!("`{}` refused to revoke a token: {reply}", ended.namespace),
-            }),
+            Some(reply) => Err(retry(reply)),
             None => Ok(()),
         }
     }

@@ -7,12 +7,9 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use store::{Database, Flag, FromRow, Owner, Rows, Sql, Timestamp};
 use tokio_util::task::TaskTracker;
 
-use super::{SecretKeys, tokens::Tokens};
+use super::{SecretKeys, refresh::LEASE, tokens::Tokens};
 use crate::{auth::Credential, db::connections::end_connections};
 
-/// The tables with an `id` and a `sealed` column.
-const SEALED_TABLES: [&str; 4] =
-    ["connections", "ended_connections", "connection_attempts", "upstream_clients"];
 /// How many connections are considered for reading an upstream's tools.
 const LISTING_CANDIDATES: i64 = 20;
 /// The limit on the scopes that a server can ask to have added.
@@ -49,17 +46,11 @@ pub(crate) struct Connection {
     wanted_scopes: String,
     pub(super) sealed: String,
     pub(super) refreshes: i64,
+    pub(super) retry_at: Option<Timestamp>,
     #[sqlx(try_from = "Flag")]
-    pub(super) last_refresh_failed: bool,
+    pub(super) was_declined: bool,
+    pub(super) busy_until: Option<Timestamp>,
     pub(crate) created_at: Timestamp,
-}
-
-/// How many encrypted rows there are, by the key that opens them.
-#[derive(Default)]
-pub struct SealedRows {
-    pub current: usize,
-    pub older: usize,
-    pub lost: usize,
 }
 
 impl Holder {
@@ -136,8 +127,10 @@ impl Connections {
         namespace: &str,
         server: &str,
     ) -> store::Result<Vec<Connection>> {
-        let order = "ORDER BY length(scopes) DESC, created_at, id LIMIT ?";
-        self.select(at_server(namespace, server).push(order).bind(LISTING_CANDIDATES)).await
+        let condition = at_server(namespace, server)
+            .push("ORDER BY length(scopes) - length(replace(scopes, ' ', '')) DESC, created_at, id")
+            .push("LIMIT ?");
+        self.select(condition.bind(LISTING_CANDIDATES)).await
     }
 
     pub(super) async fn ids_at(&self, namespace: &str, server: &str) -> store::Result<Vec<String>> {
@@ -176,6 +169,15 @@ impl Connections {
         Ok(())
     }
 
+    pub(super) async fn forget_wanted(
+        &self,
+        holder: &Holder,
+        namespace: &str,
+    ) -> store::Result<()> {
+        let update = Sql::new("UPDATE connections SET wanted_scopes = '' WHERE namespace = ? AND");
+        self.database.write(update.bind(namespace).append(holder.filter())).await.map(drop)
+    }
+
     /// Ends a holder's connection, and has its tokens revoked. Returns its id, if there was one.
     pub(crate) async fn disconnect(
         &self,
@@ -200,42 +202,10 @@ impl Connections {
         transaction.commit().await.map(|()| ended)
     }
 
-    /// Counts the encrypted rows by their key. With `reseal`, it moves older ones to the first key.
-    pub(crate) async fn survey(&self, reseal: bool) -> anyhow::Result<SealedRows> {
-        let mut counts = SealedRows::default();
-        for table in SEALED_TABLES {
-            let rows = self.database.read(Sql::new("SELECT id, sealed FROM").push(table)).await?;
-            for (id, sealed) in rows.all::<(String, String)>()? {
-                match self.keys.open::<serde_json::Value>(&id, &sealed)? {
-                    None => counts.lost += 1,
-                    Some(opened) if opened.is_current => counts.current += 1,
-                    Some(opened) if reseal => {
-                        let new = self.keys.seal(&id, &opened.value)?;
-                        // A refresh may have stored newer tokens since.
-                        let update = Sql::update(table, [("sealed", (&new).into())])
-                            .push("WHERE id = ? AND sealed = ?");
-                        self.database.write(update.bind(&id).bind(&sealed)).await?;
-                        counts.current += 1;
-                    }
-                    Some(_) => counts.older += 1,
-                }
-            }
-        }
-        Ok(counts)
-    }
-
-    /// Encrypts everything with a new key: one that it makes in the key file, or else the first in
-    /// the variable. Returns whether it made one, and the rows.
-    pub(crate) async fn rotate_key(&self) -> anyhow::Result<(bool, SealedRows)> {
-        // The file keeps two keys, so nothing may be left under its second.
-        self.survey(true).await?;
-        Ok((self.keys.rotate()?, self.survey(true).await?))
-    }
-
-    /// Waits for the refreshes that are under way.
+    /// Waits for the refreshes that are under way, which have new tokens to store.
     pub(crate) async fn close(&self) {
         self.refreshes.close();
-        self.refreshes.wait().await;
+        let _ = tokio::time::timeout(LEASE, self.refreshes.wait()).await;
     }
 }
 

@@ -17,6 +17,8 @@ pub(crate) enum TokenSource {
 pub(crate) enum AccessError {
     /// The connection has ended, or its tokens cannot be decrypted.
     NotConnected,
+    /// Its token is refused, and there is no new one. The connection is kept, in case that passes.
+    Refused,
     Unavailable(anyhow::Error),
 }
 

@@ -10,7 +10,10 @@ use store::Timestamp;
 use url::Url;
 
 use super::network::Network;
-use crate::auth::oauth_client::{IssuedTokens, OAuthClient};
+use crate::{
+    auth::oauth_client::{IssuedTokens, OAuthClient},
+    config::UpstreamOAuth,
+};
 
 /// How long before its end a token is replaced, unless that is over a quarter of its lifetime.
 const MARGIN: Duration = Duration::from_secs(30);
@@ -44,6 +47,18 @@ pub(super) struct TokenOrigin {
 impl Tokens {
     pub(super) fn new(issued: &IssuedTokens, origin: TokenOrigin) -> Self {
         Self { access: Access::new(issued), refresh: issued.refresh_token().cloned(), origin }
+    }
+}
+
+impl TokenOrigin {
+    /// Takes the configured secret, which may have been rotated, if the client is the preset one.
+    /// Returns whether it is.
+    pub(super) fn follow_preset(&mut self, config: &UpstreamOAuth) -> bool {
+        let is_preset = config.client_id.as_ref() == Some(&self.client.id);
+        if is_preset {
+            self.client.set_secret(config.client_secret.as_ref());
+        }
+        is_preset
     }
 }
 

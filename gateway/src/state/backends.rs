@@ -41,8 +41,7 @@ impl Backends {
 
     /// Waits for the processes of upstreams that have been dropped, and closes the database.
     pub(crate) async fn close(&self) {
-        // A refresh that is under way has a new token to store.
-        let _ = tokio::time::timeout(CLOSING_TIMEOUT, self.upstreams.connections.close()).await;
+        self.upstreams.connections.close().await;
         let closing = async { tokio::join!(self.upstreams.close(), self.database.close()) };
         let _ = tokio::time::timeout(CLOSING_TIMEOUT, closing).await;
     }

@@ -64,7 +64,7 @@ pub(crate) enum AccountProblem {
     Missing,
     #[error("the connected account lacks a scope")]
     LacksScope,
-    /// A new token got a 401 too.
+    /// A new token got a 401 too, or none was given.
     #[error("it refuses the connected account's token")]
     Refused,
 }
@@ -234,6 +234,7 @@ impl From<AccessError> for Fault {
     fn from(error: AccessError) -> Self {
         match error {
             AccessError::NotConnected => Self::NotConnected(AccountProblem::Missing),
+            AccessError::Refused => Self::NotConnected(AccountProblem::Refused),
             AccessError::Unavailable(cause) => Self::Unavailable(format!("{cause:#}")),
         }
     }

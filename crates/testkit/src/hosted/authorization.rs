@@ -44,7 +44,8 @@ fn refusal(status: u16, error: &str) -> Refusal {
 
 fn respond(outcome: Result<Value, Refusal>) -> Response {
     let (status, body) = outcome.map_or_else(|refusal| refusal, |body| (200, body));
-    (StatusCode::from_u16(status).unwrap(), Json(body)).into_response()
+    let wait = (status == 429).then_some([("retry-after", "3")]);
+    (StatusCode::from_u16(status).unwrap(), wait, Json(body)).into_response()
 }
 
 async fn metadata(Extract(shared): Extract<Shared>, headers: HeaderMap) -> Json<Value> {
@@ -100,6 +101,8 @@ async fn authorize(
         .append_pair("iss", &origin(&headers));
     if state.account.is_empty() {
         back.query_pairs_mut().append_pair("error", "access_denied");
+    } else if state.forbidden_scope.as_ref().is_some_and(|scope| request["scope"].contains(scope)) {
+        back.query_pairs_mut().append_pair("error", "invalid_scope");
     } else {
         let code = state.new_secret();
         back.query_pairs_mut().append_pair("code", &code);

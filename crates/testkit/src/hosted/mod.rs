@@ -50,6 +50,12 @@ pub struct State {
     pub delay: Duration,
     /// Whether every token gets a 401.
     pub refuses_tokens: bool,
+    /// Whether each call, once it is served, is answered with a bare 404.
+    pub relays_404: bool,
+    /// Whether requests with a good token get no answer.
+    pub hangs: bool,
+    /// A scope that no client may ask for.
+    pub forbidden_scope: Option<String>,
     /// Each client's metadata, by its id.
     pub clients: HashMap<String, Value>,
     pub grants: Vec<Grant>,

@@ -44,6 +44,12 @@ pub(super) async fn guard(
             return (status, [("www-authenticate", challenge)]).into_response();
         }
     };
+    if shared.lock().unwrap().hangs {
+        return std::future::pending().await;
+    }
+    if shared.lock().unwrap().relays_404 && message["method"] == "tools/call" {
+        return (StatusCode::NOT_FOUND, Json(json!({ "message": "Not Found" }))).into_response();
+    }
     if let Some(result) = own_result(&account, &message) {
         return Json(json!({ "jsonrpc": "2.0", "id": message["id"], "result": result }))
             .into_response();

@@ -33,13 +33,14 @@ impl Endpoint {
         let sending = self.http.post(self.url.clone()).headers(parts.headers).body(form.clone());
         let response =
             sending.send().await.map_err(|error| anyhow!(service::root_cause(&error)))?;
-        let status = response.status();
+        let (status, retry_after) = (response.status(), service::retry_after(response.headers()));
         let body =
             service::read_json(response, MAX_REPLY_BYTES).await.map_err(anyhow::Error::from)?;
 
         let Some(mut reply) = ErrorReply::find(status, &body) else {
             return Ok(HttpResponse::new(body.into()));
         };
+        reply.retry_after = retry_after;
         for (name, value) in form_urlencoded::parse(&form) {
             if SECRET_FIELDS.contains(&&*name) {
                 reply.redact(&value);

@@ -1,6 +1,6 @@
 //! An authorization server's errors, and telling a refused grant from a refused client.
 
-use std::fmt;
+use std::{fmt, time::Duration};
 
 use anyhow::anyhow;
 use oauth2::{RequestTokenError, basic::BasicErrorResponse};
@@ -38,6 +38,7 @@ pub(crate) struct ErrorReply {
     /// The `error` field, or empty text.
     pub(crate) code: String,
     description: String,
+    pub(crate) retry_after: Option<Duration>,
 }
 
 impl ErrorReply {
@@ -45,7 +46,12 @@ impl ErrorReply {
     pub(crate) fn find(status: StatusCode, body: &[u8]) -> Option<Self> {
         let fields: Value = serde_json::from_slice(body).unwrap_or_default();
         let text = |name| fields.get(name).and_then(Value::as_str).unwrap_or_default().to_owned();
-        let reply = Self { status, code: text("error"), description: text("error_description") };
+        let reply = Self {
+            status,
+            code: text("error"),
+            description: text("error_description"),
+            retry_after: None,
+        };
         (!status.is_success() || !reply.code.is_empty()).then_some(reply)
     }
 
@@ -56,7 +62,19 @@ impl ErrorReply {
 
     /// Returns true if the server is in trouble or busy, whatever else it says.
     pub(crate) fn is_temporary(&self) -> bool {
-        self.status.is_server_error() || self.status == StatusCode::TOO_MANY_REQUESTS
+        self.status.is_server_error()
+            || self.status == StatusCode::TOO_MANY_REQUESTS
+            || matches!(&*self.code, "temporarily_unavailable" | "server_error")
+    }
+
+    /// Returns true if the authorization server itself said no, and not a proxy before it.
+    pub(crate) fn is_decision(&self) -> bool {
+        !self.is_temporary() && (!self.code.is_empty() || self.status == StatusCode::UNAUTHORIZED)
+    }
+
+    /// Returns true if a token that was to be revoked no longer works anyway.
+    pub(crate) fn says_token_is_invalid(&self) -> bool {
+        !self.is_temporary() && (self.code == "invalid_token" || self.blames_the_grant())
     }
 
     /// Returns true if the error is about the refresh token, which means that the client was
@@ -88,7 +106,7 @@ impl ErrorReply {
 
 impl fmt::Display for ErrorReply {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let Self { status, code, description } = self;
+        let Self { status, code, description, .. } = self;
         let words = format!("it answered {status}: {code:.60} {description:.200}");
         formatter.write_str(words.trim_end_matches([' ', ':']))
     }

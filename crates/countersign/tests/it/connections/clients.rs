@@ -61,13 +61,61 @@ async fn a_presets_wrong_secret_ends_no_connection_and_the_secret_stays_with_its
     hosted.end_access_tokens();
     assert_contains(ann.call().await.tool_error(), "unavailable");
     stack.reconfigure(&hosted.table("client_id = 'preset', client_secret = 'rotated'")).await;
-    ann.call().await.result();
+    ann.recover().await;
 
     hosted.state().issuer = other.state().issuer.clone();
     assert_contains(ann.connect(&hosted).await.refused(502), "oauth.issuer");
     hosted.end_access_tokens();
     ann.call().await.result();
     assert_eq!(other.state().refreshes, 0);
+}
+
+#[tokio::test]
+async fn a_revocation_uses_the_presets_newest_secret() {
+    let hosted = HostedServer::start(Dialect::Modern).await;
+    let stack = up_keyed(&hosted.table(PRESET)).await;
+    Person::connected(&stack, &hosted, "ann").await;
+    hosted.state().clients.get_mut("preset").unwrap()["client_secret"] = json!("rotated");
+    let blocked = stack.run(&["person", "block", "--sub", "ann"]).await;
+    assert_contains(&blocked.stderr, "has not revoked a token yet");
+    stack.reconfigure(&hosted.table("client_id = 'preset', client_secret = 'rotated'")).await;
+    testkit::until("it is revoked", async || hosted.live_accounts().is_empty()).await;
+}
+
+#[tokio::test]
+async fn metadata_for_another_issuer_is_used_once_the_operator_names_it() {
+    let (hosted, copy) =
+        (HostedServer::start(Dialect::Modern).await, HostedServer::start(Dialect::Modern).await);
+    let issuer = hosted.state().issuer.clone();
+    hosted.state().issuer = copy.state().issuer.clone();
+    hosted.state().metadata = json!({ "authorization_endpoint": null });
+    copy.state().metadata = json!({
+        "issuer": issuer,
+        "authorization_endpoint": format!("{issuer}/authorize"),
+        "token_endpoint": format!("{issuer}/token"),
+        "registration_endpoint": null,
+        "revocation_endpoint": null,
+    });
+    let stack = up_keyed(&hosted.table(PRESET)).await;
+    let ann = Person::new(&stack, "ann").await;
+    assert_contains(ann.connect(&hosted).await.refused(502), "calls itself");
+    stack.reconfigure(&hosted.table(&format!("{PRESET}, issuer = '{issuer}'"))).await;
+    assert_contains(ann.connect(&hosted).await.ok(), "is connected");
+
+    // A copy that would send the secret elsewhere gives way to the issuer's own metadata.
+    let elsewhere = format!("{}/token", copy.state().issuer);
+    copy.state().metadata["token_endpoint"] = json!(elsewhere);
+    assert_contains(ann.connect(&hosted).await.refused(502), "signs no person in");
+}
+
+#[tokio::test]
+async fn a_scope_that_cannot_be_had_does_not_spoil_later_attempts() {
+    let (stack, hosted) = up_hosted(Dialect::Modern, "").await;
+    let ann = Person::connected(&stack, &hosted, "ann").await;
+    link_in(&ann.agent.call("notes_simple_text", json!({})).await);
+    hosted.state().forbidden_scope = Some("write".into());
+    assert_contains(ann.connect(&hosted).await.refused(502), "invalid_scope");
+    assert_contains(ann.connect(&hosted).await.ok(), "is connected");
 }
 
 #[tokio::test]

@@ -122,3 +122,17 @@ async fn lists_that_were_read_as_the_gateway_are_not_shown_once_people_connect_t
     assert!(has_tools(&eve.agent).await);
     assert_eq!(own_lists(&eve.agent).await, [""; 0]);
 }
+
+#[tokio::test]
+async fn a_server_that_hangs_does_not_hold_up_every_list() {
+    let (stack, hosted) = up_hosted(Dialect::Modern, "").await;
+    hosted.state().hangs = true;
+    let ann = Person::connected(&stack, &hosted, "ann").await;
+    ann.agent.request("prompts/list", json!({})).await.result();
+
+    let started = std::time::Instant::now();
+    for method in ["server/discover", "tools/list", "prompts/list", "resources/list"] {
+        ann.agent.request(method, json!({})).await.result();
+    }
+    assert!(started.elapsed().as_secs() < 4, "{:?}", started.elapsed());
+}

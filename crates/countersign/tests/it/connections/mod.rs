@@ -10,7 +10,7 @@ mod tokens;
 use serde_json::{Value, json};
 use testkit::{
     Browser, Client, Era, Page, Reply, Sandbox, Stack, assert_contains, fixture::Dialect,
-    hosted::HostedServer,
+    hosted::HostedServer, until,
 };
 
 use crate::PROGRAM;
@@ -67,6 +67,12 @@ impl Person {
 
     async fn call(&self) -> Reply {
         self.agent.call("notes_echo", json!({})).await
+    }
+
+    /// Calls until the pause after a failed refresh is over.
+    async fn recover(&self) {
+        until("a call works", async || self.call().await.message["result"]["isError"] != true)
+            .await;
     }
 
     /// Presses Connect, and returns the address at which the browser would come back.

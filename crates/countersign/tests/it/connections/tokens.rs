@@ -72,7 +72,18 @@ async fn only_a_refusal_ends_a_connection() {
         let reply = ann.call().await;
         assert_contains(reply.tool_error(), "is unavailable. Nothing was run");
         hosted.state().outage = None;
-        ann.call().await.result();
+        ann.recover().await;
+    }
+    for outage in [
+        (400, json!({ "error": "access_denied" })),
+        (401, json!("")),
+        (200, json!({ "error": "account_inactive" })),
+    ] {
+        hosted.end_access_tokens();
+        hosted.state().outage = Some(outage);
+        link_in(&ann.call().await);
+        hosted.state().outage = None;
+        ann.recover().await;
     }
 
     hosted.state().grants[0].is_revoked = true;
@@ -103,14 +114,46 @@ async fn a_401_refreshes_once_and_the_connection_stays() {
 }
 
 #[tokio::test]
-async fn a_token_that_cannot_be_refreshed_is_used_until_it_is_refused() {
+async fn a_token_that_cannot_be_refreshed_outlasts_a_401_until_it_has_expired() {
     let (stack, hosted) = up_hosted(Dialect::Modern, "").await;
     hosted.state().gives_refresh_tokens = false;
     let ann = Person::connected(&stack, &hosted, "ann").await;
+    hosted.state().refuses_tokens = true;
+    link_in(&ann.call().await);
+    hosted.state().refuses_tokens = false;
     ann.call().await.result();
-    hosted.end_access_tokens();
+
+    hosted.state().token_seconds = 1;
+    ann.connect(&hosted).await.ok();
+    tokio::time::sleep(Duration::from_secs(1)).await;
     link_in(&ann.call().await);
     assert_contains(ann.browser.get("/console/connections").await.ok(), "Not connected");
+}
+
+#[tokio::test]
+async fn a_failed_refresh_is_not_repeated_before_its_retry_after() {
+    let (stack, hosted) = up_hosted(Dialect::Stateless, QUIET).await;
+    let ann = Person::connected(&stack, &hosted, "ann").await;
+    stack.process.wait_for(r#"the server is up namespace="notes""#).await;
+    hosted.end_access_tokens();
+    hosted.state().outage = Some((429, json!({})));
+    let started = std::time::Instant::now();
+    ann.call().await.tool_error();
+    hosted.state().outage = None;
+    ann.recover().await;
+    assert!(started.elapsed() >= Duration::from_secs(3));
+    assert_eq!(hosted.state().refreshes, 2);
+}
+
+#[tokio::test]
+async fn a_call_that_is_answered_with_404_is_not_sent_again() {
+    for dialect in [Dialect::Modern, Dialect::Stateless, Dialect::Sessions] {
+        let (stack, hosted) = up_hosted(dialect, "").await;
+        let ann = Person::connected(&stack, &hosted, "ann").await;
+        hosted.state().relays_404 = true;
+        ann.call().await.tool_error();
+        assert_eq!(hosted.callers(), ["ann"]);
+    }
 }
 
 #[tokio::test]
