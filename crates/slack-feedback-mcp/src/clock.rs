@@ -54,8 +54,3 @@ impl Clock {
         }
     }
 }
-
-/// Rounds `wait` up to whole seconds, and to at least one, for advice on when to retry.
-pub(crate) fn retry_seconds(wait: Duration) -> u64 {
-    (wait.as_secs() + u64::from(wait.subsec_nanos() > 0)).max(1)
-}

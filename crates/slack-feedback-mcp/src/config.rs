@@ -50,12 +50,7 @@ impl Config {
             app_token.as_ref().is_none_or(|token| !token.expose_secret().starts_with("xox")),
             "`SLACK_APP_TOKEN` must be an app-level token, which starts with `xapp-`"
         );
-        let api_url =
-            settings.url("SLACK_API_URL")?.map_or_else(|| "https://slack.com/api".parse(), Ok)?;
-        ensure!(
-            api_url.scheme() == "https" || service::is_loopback(&api_url),
-            "`SLACK_API_URL` must be HTTPS, unless it is on this machine"
-        );
+        let api_url = slack_api::api_url(settings)?;
 
         let others = settings
             .text("SLACK_CHANNELS")

@@ -53,7 +53,8 @@ pub(crate) fn build(
     clock: &Clock,
 ) -> anyhow::Result<(Services, Tasks)> {
     let limiter = RateLimiter { database: database.clone(), clock: clock.clone() };
-    let api = Arc::new(WebApi::new(config.api_url, config.bot_token, limiter, clock.clone())?);
+    let client = slack_api::Client::new(config.api_url)?;
+    let api = Arc::new(WebApi::new(client.clone(), config.bot_token, limiter, clock.clone()));
     let directory = Arc::new(Directory::new(Arc::clone(&api), clock.clone()));
     let history = History {
         api: Arc::clone(&api),
@@ -61,8 +62,8 @@ pub(crate) fn build(
         database: database.clone(),
         clock: clock.clone(),
     };
-    let writer = Writer { api: Arc::clone(&api), database: database.clone(), clock: clock.clone() };
-    let socket_mode = config.app_token.map(|app_token| SocketMode { api, app_token });
+    let writer = Writer { api, database: database.clone(), clock: clock.clone() };
+    let socket_mode = config.app_token.map(|app_token| SocketMode { client, app_token });
 
     let questions = QuestionStore { database: database.clone(), clock: clock.clone() };
     let responses = ResponseStore { database: database.clone(), clock: clock.clone() };

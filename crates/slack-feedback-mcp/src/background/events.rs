@@ -1,20 +1,15 @@
 //! Handling Socket Mode's events. Clicks arrive only this way; any other event just wakes waiting calls.
 
-use std::time::Duration;
-
-use tokio::time::Instant;
+use slack_api::Socket;
 
 use crate::{
     allowlist::Allowlist,
     db::{QuestionStore, ResponseStore},
     model::{Question, Response, Source},
     posts::render,
-    slack::{Click, Event, History, MessageRange, PostKey, SlackError, SocketMode, Writer},
+    slack::{Click, Event, History, MessageRange, PostKey, SocketMode, Writer},
     waiting::Notifier,
 };
-
-const MIN_BACKOFF: Duration = Duration::from_millis(500);
-const MAX_BACKOFF: Duration = Duration::from_mins(2);
 
 /// Keeps a Socket Mode connection open, and acts on its events.
 #[derive(Clone)]
@@ -29,31 +24,12 @@ pub(crate) struct EventHandler {
 }
 
 impl EventHandler {
-    /// Handles events, and reconnects with exponential backoff. Never returns.
+    /// Handles events. Never returns.
     pub(crate) async fn run(&self) {
-        let mut backoff = MIN_BACKOFF;
-        loop {
-            let started = Instant::now();
-            let outcome = self.serve_connection().await;
-            if started.elapsed() > MAX_BACKOFF {
-                backoff = MIN_BACKOFF;
-            }
-            if let Err(cause) = outcome {
-                tracing::warn!(
-                    "Slack's buttons do not work until Socket Mode reconnects: {cause:#}"
-                );
-                if let Some(wait) = cause.downcast_ref().and_then(SlackError::retry_after) {
-                    backoff = backoff.max(wait);
-                }
-            }
-            tokio::time::sleep(backoff.mul_f64(1.0 + fastrand::f64() / 4.0)).await;
-            backoff = (backoff * 2).min(MAX_BACKOFF);
-        }
+        self.socket_mode.stay_connected(|socket| self.serve(socket)).await;
     }
 
-    async fn serve_connection(&self) -> anyhow::Result<()> {
-        let mut socket = self.socket_mode.connect().await?;
-        tracing::info!("Socket Mode is connected");
+    async fn serve(&self, mut socket: Socket) -> anyhow::Result<()> {
         self.notifier.notify();
         while let Some((id, event)) = socket.next().await? {
             // Only a stored event is acknowledged. Otherwise Slack shows the person that it failed.

@@ -2,6 +2,7 @@
 //!
 //! Agents' text is escaped, and its blocks are `verbatim`, or a bare `@here` would still ping.
 
+use slack_api::escape;
 use slack_morphism::blocks::{
     SlackActionsBlock, SlackBlock, SlackBlockButtonElement, SlackBlockMarkDownText,
     SlackBlockPlainText, SlackContextBlock, SlackSectionBlock,
@@ -193,10 +194,6 @@ fn preview(text: &str) -> String {
         (whole, "") => escape(whole),
         (start, _) => escape(start) + "…",
     }
-}
-
-fn escape(text: &str) -> String {
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
 }
 
 #[cfg(test)]

@@ -2,10 +2,10 @@
 
 use schemars::JsonSchema;
 use serde::Serialize;
+use slack_api::retry_seconds;
 
 use super::{advice, corrections::CorrectionEntry, selection::Selection, text::truncate};
 use crate::{
-    clock::retry_seconds,
     matching::confidence::Assessment,
     model::{Confidence, Question, Response, Source, Status},
     responses::Observation,

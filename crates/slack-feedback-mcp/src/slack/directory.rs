@@ -4,14 +4,13 @@ use std::{sync::Arc, time::Duration};
 
 use quick_cache::sync::Cache;
 use serde_json::Value;
-use tokio::sync::OnceCell;
-
-use super::{
-    address::Address,
-    api::WebApi,
-    error::SlackError,
+use slack_api::{
+    SlackError,
     reply::{list, next_cursor, text_at},
 };
+use tokio::sync::OnceCell;
+
+use super::{address::Address, api::WebApi};
 use crate::clock::Clock;
 
 const PROFILE_TIMEOUT: Duration = Duration::from_secs(2);
@@ -136,8 +135,7 @@ impl Directory {
 
     /// Asks Slack about the bot token. The answer is not cached.
     pub(crate) async fn token_info(&self) -> Result<TokenInfo, SlackError> {
-        let (headers, reply) =
-            self.api.call_unlimited(&self.api.bot_token, "auth.test", &[]).await?;
+        let (headers, reply) = self.api.client.call(&self.api.bot_token, "auth.test", &[]).await?;
         let scopes = headers.get("x-oauth-scopes").and_then(|value| value.to_str().ok());
         Ok(TokenInfo {
             team: text_at(&reply, "/team").ok(),

@@ -5,16 +5,13 @@
 use std::{sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
+use slack_api::{
+    SlackError, TIMEOUT, Ts,
+    reply::{list, next_cursor},
+};
 use store::{Database, FromRow, Json, Rows, Sql, Timestamp};
 
-use super::{
-    api::{TIMEOUT, WebApi},
-    directory::Directory,
-    error::SlackError,
-    message::Message,
-    reply::{list, next_cursor},
-    ts::Ts,
-};
+use super::{api::WebApi, directory::Directory, message::Message};
 use crate::{clock::Clock, json};
 
 /// The page limit of [`MessageRange::Recent`]. Questions that are further back have their threads

@@ -2,8 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-
-use super::{reply::list, ts::Ts};
+use slack_api::{Ts, reply::list};
 
 /// Subtypes that a person's own message can have.
 const HUMAN_SUBTYPES: [&str; 3] = ["thread_broadcast", "file_share", "me_message"];

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use store::{Database, FromRow, Rows, Sql, Timestamp};
 
-use super::error::SlackError;
+use super::SlackError;
 use crate::clock::Clock;
 
 /// Spaces out the calls of all replicas. Each bucket, usually a method's name, has its own quota.

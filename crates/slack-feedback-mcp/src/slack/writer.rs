@@ -3,15 +3,14 @@
 use std::{sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
+use slack_api::{
+    NO_LINKING, SlackError, TIMEOUT, Ts,
+    reply::{list, next_cursor, text_at},
+};
 use slack_morphism::blocks::SlackBlock;
 use store::{Database, Flag, FromRow, Rows, Sql, Timestamp};
 
-use super::{
-    api::{RATE_LIMIT_WAIT, TIMEOUT, WebApi},
-    error::SlackError,
-    reply::{list, next_cursor, text_at},
-    ts::Ts,
-};
+use super::api::{RATE_LIMIT_WAIT, WebApi};
 use crate::clock::Clock;
 
 /// How long after an attempt a post that Slack accepted is sure to be in its history.
@@ -20,9 +19,6 @@ const VISIBLE_AFTER: Duration = Duration::from_secs(30);
 const MAX_CLOCK_SKEW: Duration = Duration::from_mins(10);
 /// How often to look at a post that another call is sending.
 const IN_FLIGHT_POLL_INTERVAL: Duration = Duration::from_millis(100);
-/// Arguments for every post and update, so that Slack neither links names nor fetches what an agent wrote.
-const NO_LINKING: [(&str, &str); 3] =
-    [("parse", "none"), ("unfurl_links", "false"), ("unfurl_media", "false")];
 
 /// Posts and updates messages, and adds reactions.
 #[derive(Clone)]

@@ -3,11 +3,11 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use server_kit::{Call, Effect, Tool, ToolError};
+use slack_api::retry_seconds;
 use store::Owner;
 
 use crate::{
     arguments::{parse_ts, require_text},
-    clock::retry_seconds,
     model::{Confidence, Question, Stage},
     report::{
         advice,

@@ -4,11 +4,9 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::clock::retry_seconds;
-
 /// Why a call to Slack failed. The messages are written for the agent.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum SlackError {
+pub enum SlackError {
     #[error("Pending: Slack's rate limit is used up. Retry in {} s.", retry_seconds(*.0))]
     RateLimited(Duration),
     #[error("Slack answered `{code}`. {advice}")]
@@ -28,9 +26,14 @@ pub(crate) enum SlackError {
     Database(#[from] store::Error),
 }
 
+/// Rounds `wait` up to whole seconds, and to at least one, for advice on when to retry.
+pub fn retry_seconds(wait: Duration) -> u64 {
+    (wait.as_secs() + u64::from(wait.subsec_nanos() > 0)).max(1)
+}
+
 impl SlackError {
     /// Builds the error for a reply with `"ok": false`.
-    pub(super) fn from_reply(reply: &Value) -> Self {
+    pub(crate) fn from_reply(reply: &Value) -> Self {
         let text = |name| reply.get(name).and_then(Value::as_str).unwrap_or("unknown");
         match text("error") {
             code @ ("internal_error"
@@ -49,7 +52,7 @@ impl SlackError {
     }
 
     /// Builds the refusal for one of Slack's error codes.
-    pub(super) fn refusal(code: &str) -> Self {
+    pub fn refusal(code: &str) -> Self {
         let advice = match code {
             "not_authed"
             | "invalid_auth"
@@ -93,17 +96,17 @@ impl SlackError {
     }
 
     /// Whether Slack refused the call with the error code `wanted`.
-    pub(crate) fn is(&self, wanted: &str) -> bool {
+    pub fn is(&self, wanted: &str) -> bool {
         matches!(self, Self::Refused { code, .. } if code == wanted)
     }
 
     /// Whether a reply failed because its thread's parent has been deleted.
-    pub(crate) fn is_thread_deleted(&self) -> bool {
+    pub fn is_thread_deleted(&self) -> bool {
         self.is("thread_not_found") || self.is("cannot_reply_to_message")
     }
 
     /// Returns how long to wait before a retry, or `None` if the error is permanent.
-    pub(crate) fn retry_after(&self) -> Option<Duration> {
+    pub fn retry_after(&self) -> Option<Duration> {
         match self {
             Self::RateLimited(wait) => Some(*wait),
             Self::Unreachable(_) | Self::ReadFailed(_) | Self::OutcomeUnknown(_) => {

@@ -1,40 +1,40 @@
 //! Socket Mode: one connection, over which Slack pushes clicks and other events.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail, ensure};
 use futures::{SinkExt, StreamExt};
 use reqwest::{StatusCode, Upgraded};
 use secrecy::SecretString;
 use serde_json::{Value, json};
-use tokio::time::timeout;
+use tokio::time::{Instant, sleep, timeout};
 use tokio_tungstenite::{
     WebSocketStream,
     tungstenite::{Message as Frame, handshake::client::generate_key, protocol::Role},
 };
 
-use super::{
-    api::{TIMEOUT, WebApi},
-    error::SlackError,
+use crate::{
+    Client, SlackError, TIMEOUT, Ts,
     reply::{parse, text_at},
-    ts::Ts,
 };
 
 /// How long the connection may be silent before we ping it, and then again before we reconnect.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(20);
+const MIN_BACKOFF: Duration = Duration::from_millis(500);
+const MAX_BACKOFF: Duration = Duration::from_mins(2);
 
 /// Opens Socket Mode connections.
 #[derive(Clone)]
-pub(crate) struct SocketMode {
-    pub(crate) api: Arc<WebApi>,
-    pub(crate) app_token: SecretString,
+pub struct SocketMode {
+    pub client: Client,
+    pub app_token: SecretString,
 }
 
 /// An open Socket Mode connection.
-pub(crate) struct Socket(WebSocketStream<Upgraded>);
+pub struct Socket(WebSocketStream<Upgraded>);
 
 /// Something that Slack has pushed to us.
-pub(crate) enum Event {
+pub enum Event {
     Click(Click),
     /// Something happened to a message, which is a reply in `thread` if that is known.
     Change {
@@ -45,34 +45,64 @@ pub(crate) enum Event {
 }
 
 /// A press of a button.
-pub(crate) struct Click {
-    pub(crate) channel: String,
+pub struct Click {
+    pub channel: String,
     /// The message that has the button.
-    pub(crate) message: Ts,
-    pub(crate) user: String,
+    pub message: Ts,
+    pub user: String,
     /// The button's value.
-    pub(crate) value: String,
-    pub(crate) at: Ts,
+    pub value: String,
+    pub at: Ts,
 }
 
 impl SocketMode {
+    /// Gives `serve` one connection after another, with exponential backoff. Never returns.
+    pub async fn stay_connected<F>(&self, serve: impl Fn(Socket) -> F)
+    where
+        F: Future<Output = anyhow::Result<()>>,
+    {
+        let mut backoff = MIN_BACKOFF;
+        loop {
+            let started = Instant::now();
+            let outcome = match self.connect().await {
+                Ok(socket) => {
+                    tracing::info!("Socket Mode is connected");
+                    serve(socket).await
+                }
+                Err(cause) => Err(cause),
+            };
+            if started.elapsed() > MAX_BACKOFF {
+                backoff = MIN_BACKOFF;
+            }
+            if let Err(cause) = outcome {
+                tracing::warn!(
+                    "Slack's buttons do not work until Socket Mode reconnects: {cause:#}"
+                );
+                if let Some(wait) = cause.downcast_ref().and_then(SlackError::retry_after) {
+                    backoff = backoff.max(wait);
+                }
+            }
+            sleep(backoff.mul_f64(1.0 + fastrand::f64() / 4.0)).await;
+            backoff = (backoff * 2).min(MAX_BACKOFF);
+        }
+    }
+
     /// Asks for the address of a new connection. It holds a ticket, so it must never be logged.
-    pub(crate) async fn request_url(&self) -> Result<String, SlackError> {
-        let (_, reply) =
-            self.api.call_unlimited(&self.app_token, "apps.connections.open", &[]).await?;
+    pub async fn request_url(&self) -> Result<String, SlackError> {
+        let (_, reply) = self.client.call(&self.app_token, "apps.connections.open", &[]).await?;
         text_at(&reply, "/url")
     }
 
     /// Opens a connection. The handshake goes through reqwest, for the same proxy and certificates as
     /// other calls.
-    pub(crate) async fn connect(&self) -> anyhow::Result<Socket> {
+    async fn connect(&self) -> anyhow::Result<Socket> {
         let url = service::parse_http_url(&self.request_url().await?.replacen("ws", "http", 1))?;
         ensure!(
-            url.scheme() == "https" || self.api.url.scheme() == "http",
+            url.scheme() == "https" || self.client.url.scheme() == "http",
             "Slack offered a connection without TLS"
         );
         let request = self
-            .api
+            .client
             .http
             .get(url)
             .header("connection", "Upgrade")
@@ -98,7 +128,7 @@ impl SocketMode {
 impl Socket {
     /// Waits for the next event, and returns it with the id to acknowledge it by. Returns `None` when
     /// Slack asks for a new connection.
-    pub(crate) async fn next(&mut self) -> anyhow::Result<Option<(String, Event)>> {
+    pub async fn next(&mut self) -> anyhow::Result<Option<(String, Event)>> {
         let mut pinged = false;
         loop {
             let Ok(frame) = timeout(IDLE_TIMEOUT, self.0.next()).await else {
@@ -130,7 +160,7 @@ impl Socket {
         }
     }
 
-    pub(crate) async fn acknowledge(&mut self, id: &str) -> anyhow::Result<()> {
+    pub async fn acknowledge(&mut self, id: &str) -> anyhow::Result<()> {
         Ok(self.0.send(Frame::text(json!({ "envelope_id": id }).to_string())).await?)
     }
 }

@@ -14,13 +14,13 @@ use store::Timestamp;
 /// Arithmetic saturates, and stops at zero.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
-pub(crate) struct Ts(i64);
+pub struct Ts(i64);
 
 store::text_column!(Ts);
 
 impl Ts {
     /// Converts a time by our clock, without allowing for any difference from Slack's.
-    pub(crate) fn approximate(time: Timestamp) -> Self {
+    pub fn approximate(time: Timestamp) -> Self {
         Self::default() + time.duration_since(Timestamp::UNIX_EPOCH)
     }
 
@@ -28,17 +28,17 @@ impl Ts {
     /// clock is well ahead.
     ///
     /// Every history request sends a `latest`, since `oldest` alone may page from the oldest message on.
-    pub(super) fn upper_bound(now: Timestamp) -> Self {
+    pub fn upper_bound(now: Timestamp) -> Self {
         Self::approximate(now + Duration::from_hours(24))
     }
 
     /// Returns the smallest later timestamp.
-    pub(crate) fn next(self) -> Self {
+    pub fn next(self) -> Self {
         Self(self.0.saturating_add(1))
     }
 
     /// Returns the whole seconds since `earlier`, or zero if that is later.
-    pub(crate) fn seconds_since(self, earlier: Self) -> i64 {
+    pub fn seconds_since(self, earlier: Self) -> i64 {
         (self.0 - earlier.0).max(0) / 1_000_000
     }
 }
