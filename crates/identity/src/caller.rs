@@ -128,7 +128,8 @@ impl Caller {
     }
 
     /// Creates a caller without a token. This may be done only on the operator's authority, never a
-    /// request's: for `--dev-user`, `--login-link`, `explain`, and the gateway reading a catalog.
+    /// request's: for `--dev-user`, `--login-link`, `explain`, the gateway reading a catalog, and
+    /// an approved call whose caller was verified when it was held.
     pub fn assumed(profile: Profile) -> Self {
         Self::verified(profile, None, false)
     }

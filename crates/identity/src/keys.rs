@@ -32,6 +32,23 @@ impl PublicKey {
     }
 }
 
+/// Returns the claims of a compact JWS of `token_type`, if a key in `jwks` signed it. It checks no
+/// claim, so it is for records and not for access.
+pub fn verify_record(jws: &str, token_type: &str, jwks: &str) -> anyhow::Result<Value> {
+    let header = jsonwebtoken::decode_header(jws).ok().context("it is not a compact JWS")?;
+    ensure!(header.typ.as_deref() == Some(token_type), "its type is not `{token_type}`");
+    let keys = parse_jwks(jwks.as_bytes())?;
+    ensure!(
+        keys.iter().any(|key| key.kid == header.kid),
+        "the key that it names is not among the keys; it may be revoked, or another gateway's"
+    );
+    ensure!(
+        keys.iter().any(|key| key.signed(jws, &header)),
+        "its signature does not fit, so it was changed after it was signed"
+    );
+    Ok(jsonwebtoken::dangerous::insecure_decode(jws)?.claims)
+}
+
 /// Reads the signing keys of a JWK set. It skips the encryption keys and other types that providers
 /// mix in.
 pub(crate) fn parse_jwks(json: &[u8]) -> anyhow::Result<Vec<PublicKey>> {

@@ -24,6 +24,7 @@ pub use discovery::{Metadata, RateLimited};
 pub use exchange::{Credential, Exchange, ExchangeError, ExchangeTerms};
 pub use issuer::Issuer;
 pub use key_set::{KEY_READ_FAILURES, KeySource};
+pub use keys::verify_record;
 pub use mint::{GATEWAY_ISSUER, SigningKey, TokenKind};
 pub use token::{Claims, TokenError};
 pub use verifier::{MAX_TOKEN_BYTES, Verifier};

@@ -106,14 +106,19 @@ impl SigningKey {
             profile: &'a Profile,
         }
 
-        let header = Header {
-            typ: Some(kind.token_type().to_owned()),
-            kid: Some(self.kid.clone()),
-            ..Header::new(Algorithm::ES256)
-        };
         let iat = now().as_secs();
         let exp = iat.saturating_add(ttl.as_secs());
         let claims = Claims { iss: GATEWAY_ISSUER, aud: kind.audience(), iat, exp, profile };
-        Ok(jsonwebtoken::encode(&header, &claims, &self.private)?)
+        self.sign(kind.token_type(), &claims)
+    }
+
+    /// Signs `claims` as a compact JWS whose `typ` is `token_type`.
+    pub fn sign(&self, token_type: &str, claims: &impl Serialize) -> anyhow::Result<String> {
+        let header = Header {
+            typ: Some(token_type.to_owned()),
+            kid: Some(self.kid.clone()),
+            ..Header::new(Algorithm::ES256)
+        };
+        Ok(jsonwebtoken::encode(&header, claims, &self.private)?)
     }
 }

@@ -7,12 +7,15 @@ use crate::raw::{RawJson, raw, write_canonical};
 ///
 /// Every call is hashed, and on a large one SHA-256 would cost more than all the rest.
 pub fn digest(arguments: Option<&RawJson>) -> String {
-    let mut canonical = String::with_capacity(arguments.map_or(0, |json| json.get().len()));
-    match arguments {
-        Some(arguments) => write_canonical(arguments, &mut canonical),
-        None => canonical.push_str("{}"),
-    }
+    let canonical = arguments.map_or_else(|| "{}".to_owned(), canonical);
     blake3::hash(canonical.as_bytes()).to_hex().as_str().to_owned()
+}
+
+/// Returns the text that [`digest`] hashes.
+pub fn canonical(json: &RawJson) -> String {
+    let mut text = String::with_capacity(json.get().len());
+    write_canonical(json, &mut text);
+    text
 }
 
 /// Returns the [`digest`] of any value's JSON.

@@ -15,6 +15,8 @@ pub const DELEGATION_HEADER: &str = "x-delegation-token";
 pub const PAGES_URL_HEADER: &str = "x-countersign-pages";
 /// The key in a held call's `_meta` under which programs find its approval.
 pub const APPROVAL_META: &str = "countersign/approval";
+/// In a request: an id that keeps the call from sharing an approval with an identical one.
+pub const CALL_ID_META: &str = "countersign/call_id";
 /// The `_meta` key that says where to connect the account that a call needs.
 pub const CONNECT_META: &str = "countersign/connect";
 /// The key in a failed result's `_meta` whose value is [`OUTCOME_UNKNOWN`] where a write may have happened.

@@ -16,11 +16,11 @@ mod surrogates;
 pub use arguments::clean_arguments;
 pub use body::{JSON_VALUES, check_values, checked_json, read_body, too_many_values};
 pub use delivery::{Accept, Message, deliver, stream_events};
-pub use digest::{call_digest, digest, fingerprint};
+pub use digest::{call_digest, canonical, digest, fingerprint};
 pub use headers::{
-    ACCEPT_BOTH, APPROVAL_META, CONNECT_META, CREDENTIAL_HEADER, DELEGATION_HEADER, OUTCOME_META,
-    OUTCOME_UNKNOWN, PAGES_URL_HEADER, REQUEST_ID_HEADER, REQUEST_ID_META, SESSION_HEADER,
-    SIGN_IN_META, STATE_META, new_request_id,
+    ACCEPT_BOTH, APPROVAL_META, CALL_ID_META, CONNECT_META, CREDENTIAL_HEADER, DELEGATION_HEADER,
+    OUTCOME_META, OUTCOME_UNKNOWN, PAGES_URL_HEADER, REQUEST_ID_HEADER, REQUEST_ID_META,
+    SESSION_HEADER, SIGN_IN_META, STATE_META, new_request_id,
 };
 pub use raw::{
     BadJson, ObjectWriter, RawJson, RawObject, count_values, has_more_values, message_text,
