@@ -13,12 +13,14 @@ use serde_json::{Value, json};
 use super::{BOT, CHANNEL, Fault, Shared, Workspace, blocks};
 
 /// Each with whether it is private.
-const CHANNELS: [(&str, &str, bool); 5] = [
+const CHANNELS: [(&str, &str, bool); 7] = [
     ("C0GENERAL", "general", false),
     ("C0MORE", "more", false),
     (CHANNEL, "agents", false),
     ("C0SECRET", "secret", true),
     ("D0BOSS", "", true),
+    ("D0ANN", "", true),
+    ("D0BOB", "", true),
 ];
 const USERS: [&str; 4] = ["ann", "bob", "boss", "app"];
 
@@ -119,9 +121,16 @@ impl Workspace {
             _ => {}
         }
 
-        let channel = arguments.get("channel");
-        let known =
-            CHANNELS.into_iter().find(|(id, ..)| *id == channel).ok_or("channel_not_found")?;
+        // Only a post may name its channel.
+        let wanted = arguments.get("channel");
+        let is_named = |name: &str| {
+            method == "chat.postMessage"
+                && !name.is_empty()
+                && wanted.trim_start_matches('#') == name
+        };
+        let known = CHANNELS.into_iter().find(|(id, name, _)| *id == wanted || is_named(name));
+        let known = known.ok_or("channel_not_found")?;
+        let channel = known.0;
         match method {
             "conversations.info" => Ok(json!({ "channel": describe(known) })),
             "conversations.join" if known.2 => Err("method_not_supported_for_channel_type"),
@@ -195,6 +204,13 @@ impl Workspace {
                         is_parent.then_some(&**parent).ok_or("cannot_reply_to_message")?.into();
                 }
                 Ok(json!({ "channel": channel, "ts": self.add(message)["ts"] }))
+            }
+            "chat.postEphemeral" if arguments.get("user").is_empty() => Err("user_not_in_channel"),
+            "chat.postEphemeral" => {
+                let blocks = blocks::check(arguments.get("blocks"))?;
+                self.ephemeral
+                    .push(json!({ "user": arguments.get("user"), "text": text, "blocks": blocks }));
+                Ok(json!({}))
             }
             "chat.update" if text.chars().count() > 4000 => Err("msg_too_long"),
             "chat.update" => {

@@ -48,6 +48,8 @@ pub enum Fault {
 pub struct Workspace {
     /// Each has its `channel` in it.
     pub messages: Vec<Value>,
+    /// Messages that only their `user` sees.
+    pub ephemeral: Vec<Value>,
     /// Each call's method and time.
     pub calls: Vec<(String, i64)>,
     pub faults: HashMap<&'static str, VecDeque<Fault>>,
@@ -73,7 +75,7 @@ impl FakeSlack {
         let workspace = Workspace {
             page_size: 200,
             scopes,
-            joined: vec![CHANNEL.into(), "D0BOSS".into()],
+            joined: vec![CHANNEL.into(), "D0BOSS".into(), "D0ANN".into(), "D0BOB".into()],
             ..Workspace::default()
         };
         let workspace = Arc::new(Mutex::new(workspace));
