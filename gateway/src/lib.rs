@@ -27,14 +27,14 @@ mod util;
 
 pub use admin::{
     Access, BuiltInTools, CONFIG_FILE, Candidate, CommandAudit, Explanation, Finding, Installation,
-    InstallationFlags, KnownSubjects, ListedTools, ServeFlags, Stores, Trial, diagnose,
-    personal_data,
+    InstallationFlags, ListedTools, ServeFlags, Stores, Trial, diagnose, personal_data,
 };
 pub use app::Gateway;
+pub use approvals::verify_receipt;
 pub use audit::{AuditFilter, AuditRow, AuditTrail, Outcome};
 pub use auth::{
-    AuthStores, Block, Blocks, Credential, CredentialError, EndedAccess, LoginLinks, NewCredential,
-    PrintedTokens, ServiceCredentials,
+    AuthStores, Block, Blocks, Credential, CredentialError, EndedAccess, KnownSubjects, LoginLinks,
+    NewCredential, PrintedTokens, ServiceCredentials,
     keys::{Key, KeyState, Keys, Revoke},
 };
 pub use config::{BuiltInServer, TEMPLATE, is_namespace, is_reserved_header};

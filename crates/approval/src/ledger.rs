@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use store::{AnyRow, Database, Param, Result, Rows, Sql, Timestamp};
+use store::{Database, Param, Result, Rows, Sql, Timestamp};
 use tokio::sync::watch;
 
 use crate::{Run, State, run::LEASE};
@@ -22,14 +22,6 @@ pub struct Ledger {
     clock: Clock,
 }
 
-/// Who decided an approval, and why.
-pub struct Decision<'a> {
-    pub by: &'a str,
-    pub reason: Option<&'a str>,
-    /// Further columns of the table to set in the same statement.
-    pub also: Vec<(&'static str, Param)>,
-}
-
 impl Ledger {
     pub fn new(database: Database, table: &'static str) -> Self {
         Self::with_clock(database, table, Arc::new(Timestamp::now))
@@ -45,38 +37,24 @@ impl Ledger {
     }
 
     /// Approves a pending call, which must then start within `window`. False if it was not pending.
-    pub async fn approve(
-        &self,
-        id: &str,
-        decision: Decision<'_>,
-        window: Duration,
-    ) -> Result<bool> {
-        self.decide(id, decision, State::Approved, ("deadline", self.now() + window)).await
+    pub async fn approve(&self, id: &str, by: &str, window: Duration) -> Result<bool> {
+        self.apply(id, self.approval(by, window), &[]).await
     }
 
-    /// Denies a pending call. False if it was not pending.
-    pub async fn deny(&self, id: &str, decision: Decision<'_>) -> Result<bool> {
-        self.decide(id, decision, State::Denied, ("ended_at", self.now())).await
+    /// The step that approves a pending call, which must then start within `window`.
+    pub fn approval(&self, by: &str, window: Duration) -> Sql {
+        self.decision(by, State::Approved, ("deadline", self.now() + window))
     }
 
-    async fn decide(
-        &self,
-        id: &str,
-        Decision { by, reason, also }: Decision<'_>,
-        state: State,
-        (column, time): (&'static str, Timestamp),
-    ) -> Result<bool> {
-        let columns = [
-            ("decided_by", by.into()),
-            ("decided_at", self.now().into()),
-            ("reason", reason.into()),
-            (column, time.into()),
-        ];
-        let step = self
-            .step(state, columns.into_iter().chain(also))
-            .push("state = 'pending' AND deadline > ?")
-            .bind(self.now());
-        self.apply(id, step).await
+    /// The step that denies a pending call.
+    pub fn denial(&self, by: &str) -> Sql {
+        self.decision(by, State::Denied, ("ended_at", self.now()))
+    }
+
+    fn decision(&self, by: &str, state: State, (column, time): (&'static str, Timestamp)) -> Sql {
+        let columns =
+            [("decided_by", by.into()), ("decided_at", self.now().into()), (column, time.into())];
+        self.step(state, columns).push("state = 'pending' AND deadline > ?").bind(self.now())
     }
 
     /// The statement that cancels the approvals that match `condition` and have not started.
@@ -97,7 +75,8 @@ impl Ledger {
 
     /// Cancels a call that has not started. False if it had, or had ended.
     pub async fn cancel(&self, id: &str, reason: &str) -> Result<bool> {
-        self.apply(id, Self::cancellation(self.table, Sql::new("1 = 1"), reason, self.now())).await
+        self.apply(id, Self::cancellation(self.table, Sql::new("1 = 1"), reason, self.now()), &[])
+            .await
     }
 
     /// Claims the right to run an approved call. Only one caller gets it.
@@ -113,32 +92,55 @@ impl Ledger {
             .push("state = 'approved' AND deadline = ? AND deadline > ?")
             .bind(window_end)
             .bind(self.now());
-        let won = self.apply(id, step).await?;
-        Ok(won.then(|| Run { ledger: self.clone(), id: id.to_owned(), window_end }))
+        let won = self.apply(id, step, &[]).await?;
+        Ok(won.then(|| Run {
+            ledger: self.clone(),
+            id: id.to_owned(),
+            window_end,
+            records: Vec::new(),
+        }))
     }
 
     /// Stores a result that has been found out for a run whose outcome was unknown.
     pub async fn settle(&self, id: &str, result: &str) -> Result<()> {
-        let step = self
-            .step(State::Completed, [("result", result.into()), ("ended_at", self.now().into())]);
-        self.apply(id, step.push("state IN ('running', 'outcome_unknown')")).await.map(drop)
+        let step = self.completion(result).push("state IN ('running', 'outcome_unknown')");
+        self.apply(id, step, &[]).await.map(drop)
     }
 
-    /// Ends the approvals whose deadline has passed, and gives `columns` of those rows, to one replica only.
-    pub async fn sweep(&self, columns: Sql) -> Result<Vec<AnyRow>> {
-        let lapse = Sql::new("UPDATE")
+    /// Stores the result of a run that was [suspended](Run::suspend). Only one caller gets true.
+    pub async fn complete_suspended(&self, id: &str, result: &str) -> Result<bool> {
+        self.apply(id, self.completion(result).push("state = 'approved'"), &[]).await
+    }
+
+    fn completion(&self, result: &str) -> Sql {
+        self.step(State::Completed, [("result", result.into()), ("ended_at", self.now().into())])
+    }
+
+    /// The step that ends an open approval whose deadline has passed.
+    pub fn lapse(&self) -> Sql {
+        Sql::new("UPDATE")
             .push(self.table)
             .push(
                 "SET state = CASE state WHEN 'running' THEN 'outcome_unknown' ELSE 'expired' END,",
             )
             .push("ended_at = deadline")
-            .push("WHERE state IN ('pending', 'approved', 'running') AND deadline <= ? RETURNING");
-        self.database.write(lapse.bind(self.now()).append(columns)).await
+            .push("WHERE state IN ('pending', 'approved', 'running') AND deadline <= ?")
+            .bind(self.now())
     }
 
     /// Waits until this replica changes an approval, or until it is time to poll for other replicas.
     pub async fn pause(&self) {
-        let _ = tokio::time::timeout(POLL, self.changes.subscribe().changed()).await;
+        let _ = tokio::time::timeout(POLL, self.changes().changed()).await;
+    }
+
+    /// A signal of each change that this replica makes.
+    pub fn changes(&self) -> watch::Receiver<()> {
+        self.changes.subscribe()
+    }
+
+    /// Signals a change that was made in a transaction of the caller's own.
+    pub fn notify(&self) {
+        self.changes.send_replace(());
     }
 
     /// Starts the `UPDATE` for a change of state, up to and including its `WHERE`.
@@ -150,9 +152,18 @@ impl Ledger {
         Sql::update(self.table, [("state", to.name().into())].into_iter().chain(also)).push("WHERE")
     }
 
-    /// Runs a [`Self::step`] on one approval. False if its condition did not hold.
-    pub(crate) async fn apply(&self, id: &str, step: Sql) -> Result<bool> {
-        let rows = self.database.write(step.push("AND id = ? RETURNING id").bind(id)).await?;
-        Ok(self.changes.send_if_modified(|()| !rows.is_empty()))
+    /// Takes a step on one approval, and runs `records` in the same transaction. If the step's
+    /// condition does not hold, it does neither and returns false.
+    pub async fn apply(&self, id: &str, step: Sql, records: &[Sql]) -> Result<bool> {
+        let mut transaction = self.database.begin().await?;
+        if transaction.run(step.push("AND id = ? RETURNING id").bind(id)).await?.is_empty() {
+            return Ok(false);
+        }
+        for record in records {
+            transaction.run(record.clone()).await?;
+        }
+        transaction.commit().await?;
+        self.notify();
+        Ok(true)
     }
 }

@@ -23,7 +23,7 @@ mod ledger;
 mod run;
 mod status;
 
-pub use ledger::{Clock, Decision, Ledger};
+pub use ledger::{Clock, Ledger};
 pub use run::Run;
 pub use status::{ApprovalStatus, State};
 

@@ -20,9 +20,15 @@ pub struct Run {
     pub(crate) id: String,
     /// When the approval would have expired unused.
     pub(crate) window_end: Timestamp,
+    pub(crate) records: Vec<Sql>,
 }
 
 impl Run {
+    /// Adds a statement to the transaction that ends the run.
+    pub fn record(&mut self, statement: Sql) {
+        self.records.push(statement);
+    }
+
     /// Runs `work`, and renews the run's lease until it ends.
     pub async fn attend<T>(&self, work: impl Future<Output = T>) -> T {
         tokio::select! {
@@ -59,9 +65,16 @@ impl Run {
         let step = self.ledger.step(State::Approved, [("deadline", self.window_end.into())]);
         // No second try: if the first got through unacknowledged, it could undo another's start.
         let step = step.push("state = 'running' AND deadline > ?").bind(self.ledger.now());
-        if let Err(error) = self.ledger.apply(&self.id, step).await {
+        if let Err(error) = self.ledger.apply(&self.id, step, &self.records).await {
             tracing::warn!(approval = self.id, %error, "cannot hand back an approval");
         }
+    }
+
+    /// Gives up the lease of a call that now waits elsewhere, for up to `limit`. Anyone may then
+    /// store its result, with [`Ledger::complete_suspended`].
+    pub async fn suspend(mut self, limit: Duration) {
+        self.window_end = self.ledger.now() + limit;
+        self.release().await;
     }
 
     async fn end(self, state: State, result: Option<&str>) {
@@ -70,7 +83,7 @@ impl Run {
             self.ledger.step(state, columns).push("state IN ('running', 'outcome_unknown')")
         };
         for attempt in 1..=ATTEMPTS_TO_RECORD {
-            match self.ledger.apply(&self.id, step()).await {
+            match self.ledger.apply(&self.id, step(), &self.records).await {
                 Ok(_) => return,
                 Err(_) if attempt < ATTEMPTS_TO_RECORD => sleep(Duration::from_secs(1)).await,
                 Err(error) => tracing::error!(approval = self.id, %error, "cannot keep a result"),

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use approval::{ApprovalStatus, Decision, Ledger, State};
+use approval::{ApprovalStatus, Ledger, State};
 use store::{Database, Migration, Rows, Sql, Timestamp};
 use testkit::Storage;
 
@@ -12,7 +12,6 @@ const TABLE: Migration = Migration::portable(
      decided_by TEXT, decided_at BIGINT, reason TEXT, ended_at BIGINT, result TEXT)",
 );
 const ID: &str = "1";
-const BY_ANN: Decision = Decision { by: "ann", reason: None, also: Vec::new() };
 const MINUTE: Duration = Duration::from_mins(1);
 
 struct Fixture {
@@ -43,8 +42,9 @@ impl Fixture {
     /// Whether `step` was taken.
     async fn attempt(&self, step: &str) -> bool {
         match step {
-            "approve" => self.ledger.approve(ID, BY_ANN, MINUTE).await.unwrap(),
-            "deny" => self.ledger.deny(ID, BY_ANN).await.unwrap(),
+            "approve" => self.ledger.approve(ID, "ann", MINUTE).await.unwrap(),
+            "deny" => self.ledger.apply(ID, self.ledger.denial("ann"), &[]).await.unwrap(),
+            "lapse" => self.ledger.apply(ID, self.ledger.lapse(), &[]).await.unwrap(),
             "cancel" => self.ledger.cancel(ID, "Why not.").await.unwrap(),
             _ => self.ledger.start(ID).await.unwrap().is_some(),
         }
@@ -81,11 +81,11 @@ async fn only_these_steps_exist_and_none_after_the_deadline() {
 #[tokio::test]
 async fn silence_expires_and_is_swept_once() {
     let fixture = Fixture::with(State::Pending).await;
-    assert!(fixture.ledger.sweep(Sql::new("id")).await.unwrap().is_empty());
+    assert!(!fixture.attempt("lapse").await);
     fixture.pass_the_deadline().await;
     assert_eq!(fixture.state().await, State::Expired);
-    assert_eq!(fixture.ledger.sweep(Sql::new("id")).await.unwrap().len(), 1);
-    assert!(fixture.ledger.sweep(Sql::new("id")).await.unwrap().is_empty());
+    assert!(fixture.attempt("lapse").await);
+    assert!(!fixture.attempt("lapse").await);
     assert_eq!(fixture.state().await, State::Expired);
 }
 
@@ -97,7 +97,7 @@ async fn a_run_that_lost_its_lease_can_still_tell_its_result_but_not_be_started_
 
     let run = fixture.ledger.start(ID).await.unwrap().unwrap();
     fixture.pass_the_deadline().await;
-    fixture.ledger.sweep(Sql::new("id")).await.unwrap();
+    fixture.attempt("lapse").await;
     assert_eq!(fixture.state().await, State::OutcomeUnknown);
     assert!(!fixture.attempt("start").await);
     run.complete("late").await;

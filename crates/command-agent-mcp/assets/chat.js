@@ -53,15 +53,19 @@ async function run(commandId) {
   await response.body.cancel();
 }
 
-/** Gives the gateway's approval for commands that were run from this page, where this person may give it. */
+/** Gives the gateway's approval of exactly the call that a card shows. */
+async function approve(commandId) {
+  const link = document.querySelector(`#command-${commandId} a[data-call]`);
+  const body = new URLSearchParams({ csrf, decision: "approve", call: link.dataset.call });
+  const response = await fetch(link.href, { method: "POST", body, redirect: "manual" });
+  if (response.type !== "opaqueredirect") throw await failure(response);
+}
+
+/** Passes on each click on Run as an approval, where this person may give it. */
 function approveClickedCommands() {
-  for (const link of thread.querySelectorAll("a[data-call]")) {
-    if (!clicked.delete(link.closest("[data-command]").dataset.command)) continue;
-    attempt(link, async () => {
-      const body = new URLSearchParams({ csrf, decision: "approve", call: link.dataset.call });
-      const response = await fetch(link.href, { method: "POST", body, redirect: "manual" });
-      if (response.type !== "opaqueredirect") throw await failure(response);
-    });
+  for (const button of thread.querySelectorAll("[data-action=approve]")) {
+    const { command } = button.closest("[data-command]").dataset;
+    if (clicked.delete(command)) attempt(button, () => approve(command));
   }
 }
 
@@ -69,6 +73,7 @@ const followUp = async (id, kind) => (await (await post(`/commands/${id}/follow`
 
 const actions = {
   run,
+  approve,
   cancel: (id) => post(`/commands/${id}/cancel`),
   retry: async (id) => run(await followUp(id, "retry")),
   confirm: async (id) => run(await followUp(id, "confirm")),

@@ -10,7 +10,7 @@ use crate::{
     config::Config,
     models::Models,
     remote::Remote,
-    runner::Runner,
+    runner::{Followed, Runner},
     storage::{Changes, Commands, Conversations, Messages},
     turn::{Generator, Turns},
 };
@@ -60,6 +60,7 @@ impl Agent {
             turns: Arc::clone(&turns),
             timeout: config.command_timeout,
             tasks: tasks.clone(),
+            followed: Followed::default(),
         });
         Ok(Arc::new(Self { conversations, commands, models, remote, turns, runner, tasks }))
     }

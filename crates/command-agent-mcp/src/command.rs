@@ -65,6 +65,12 @@ pub(crate) struct GatewayApproval {
     pub(crate) id: String,
     #[serde(default)]
     pub(crate) caller_may_approve: bool,
+    /// Whether its page shows more than the card can, so that Run is not enough to give it.
+    #[serde(default)]
+    pub(crate) has_preview: bool,
+    /// Whether it has been given, and the call has yet to end.
+    #[serde(default)]
+    pub(crate) is_given: bool,
 }
 
 /// A way to make a new command from an earlier one.
@@ -92,6 +98,11 @@ impl Outcome {
 }
 
 impl GatewayApproval {
+    /// Checks whether the person can give it on the card itself.
+    pub(crate) fn is_on_card(&self) -> bool {
+        self.caller_may_approve && !self.has_preview && !self.is_given
+    }
+
     /// Returns the path of the approval's page in the console.
     pub(crate) fn path(&self) -> String {
         format!("/console/approvals/{}", self.id)

@@ -58,6 +58,7 @@ pub(crate) async fn print(
     lines.extend([
         "\nOpen the console as the operator, with a link that works once:\n".to_owned(),
         format!("  {link}"),
+        "\nIts first page is Approvals, where risky calls wait for a person. Press \"Try an approval\" there.".to_owned(),
         format!("\nConnect Claude Code, as `{user}` for {TOKEN_DAYS} days:\n"),
         format!(
             r#"  claude mcp add --transport http countersign {} --header "Authorization: Bearer {token}""#,

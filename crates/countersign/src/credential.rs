@@ -103,7 +103,7 @@ async fn revoke(stores: &Stores, name: &str) -> anyhow::Result<()> {
         _ => bail!("several organizations have a `{name}`; give the id from `credential list`"),
     };
     credentials.revoke(&operator(), &credential.id).await?;
-    let owner = stores.subjects.last_seen(&credential.owner).await?;
+    let owner = stores.auth.subjects.last_seen(&credential.owner).await?;
     Ok(stores.audit.record("credential_revoke", &owner, &credential.name).await?)
 }
 
@@ -113,7 +113,7 @@ impl Create {
         let installation = Installation::locate(&self.installation)?;
         let stores = installation.stores().await?;
         let realm = realm_of(&installation, &stores, &self.owner, self.realm.as_deref()).await?;
-        let mut owner = stores.subjects.last_seen(&Owner::new(&realm, self.owner)).await?;
+        let mut owner = stores.auth.subjects.last_seen(&Owner::new(&realm, self.owner)).await?;
         owner.org = self.org.or(owner.org);
         let scopes: BTreeSet<_> =
             self.scope.iter().flat_map(|list| identity::split_scopes(list)).collect();
@@ -127,7 +127,7 @@ impl Create {
                 namespaces.join(", ")
             );
         }
-        if !stores.subjects.realms_of(&owner.subject).await?.contains(&realm) {
+        if !stores.auth.subjects.realms_of(&owner.subject).await?.contains(&realm) {
             output::print_stderr(format!(
                 "warning: nobody with the subject `{}` has signed in or called yet",
                 owner.subject

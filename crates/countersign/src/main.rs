@@ -1,6 +1,7 @@
 //! The command line. It is the only crate that links both the gateway and the servers.
 
 mod add;
+mod approvals;
 mod audit;
 mod backup;
 mod banner;
@@ -61,6 +62,9 @@ enum Command {
     Call(client::Call),
     /// Say whether a call would run, and which scope or rule decides
     Explain(explain::Explain),
+    /// List approvals, and print or check their signed receipts
+    #[command(subcommand)]
+    Approvals(approvals::Approvals),
     /// Print the audit trail
     Audit(audit::Audit),
     /// List, rotate or revoke the gateway's signing keys, or rotate its secret key
@@ -89,6 +93,7 @@ fn main() -> ExitCode {
             Command::Tools(command) => command.run().await,
             Command::Call(command) => command.run().await,
             Command::Explain(command) => Box::pin(command.run()).await,
+            Command::Approvals(command) => command.run().await,
             Command::Audit(command) => command.run().await,
             Command::Keys(command) => command.run().await,
             Command::Backup(command) => command.run().await,

@@ -62,13 +62,16 @@ impl PersonCommand {
 async fn block(who: &SubjectFlags) -> anyhow::Result<()> {
     let (stores, person) = who.find().await?;
     let Owner { realm, subject } = &person;
-    if !stores.subjects.realms_of(subject).await?.contains(realm) {
+    if !stores.auth.subjects.realms_of(subject).await?.contains(realm) {
         output::print_stderr(format!(
             "warning: nobody with the subject `{subject}` has been seen. A subject is not an email address; `audit` shows it."
         ));
     }
     let ended = stores.auth.blocks.block(&person).await?.to_string();
-    stores.audit.record("person_block", &stores.subjects.last_seen(&person).await?, &ended).await?;
+    stores
+        .audit
+        .record("person_block", &stores.auth.subjects.last_seen(&person).await?, &ended)
+        .await?;
     output::print(format!("Blocked `{subject}` of {realm}, and ended {ended}."))?;
     revoke_upstream(&Installation::locate(&who.installation)?, &stores).await;
     Ok(())
@@ -88,7 +91,10 @@ async fn unblock(who: &SubjectFlags) -> anyhow::Result<()> {
     let Owner { realm, subject } = &person;
     let was_blocked = stores.auth.blocks.unblock(&person).await?;
     ensure!(was_blocked, "`{subject}` of {realm} is not blocked; `person blocked` shows who is");
-    stores.audit.record("person_unblock", &stores.subjects.last_seen(&person).await?, "").await?;
+    stores
+        .audit
+        .record("person_unblock", &stores.auth.subjects.last_seen(&person).await?, "")
+        .await?;
     Ok(output::print(format!("`{subject}` of {realm} can sign in again."))?)
 }
 
@@ -119,7 +125,7 @@ impl SubjectFlags {
             "there is no installation in {location}; give the `--data-dir` or `DATABASE_URL` that it runs with"
         );
         let (stores, person) = self.find().await?;
-        let person = stores.subjects.last_seen(&person).await?;
+        let person = stores.auth.subjects.last_seen(&person).await?;
         Ok(DataRequest { installation, stores, person })
     }
 }
@@ -133,7 +139,7 @@ pub(crate) async fn realm_of(
     given: Option<&str>,
 ) -> anyhow::Result<String> {
     let (seen, mut realms) =
-        (stores.subjects.realms_of(subject).await?, installation.outside_realms()?);
+        (stores.auth.subjects.realms_of(subject).await?, installation.outside_realms()?);
     realms.push(LOCAL_REALM.to_owned());
     let same = |realm: &&String| {
         given.is_some_and(|given| realm.trim_end_matches('/') == given.trim_end_matches('/'))

@@ -4,6 +4,16 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+/// The error codes that say that a token does not work.
+const BAD_TOKEN: [&str; 6] = [
+    "not_authed",
+    "invalid_auth",
+    "token_revoked",
+    "token_expired",
+    "account_inactive",
+    "not_allowed_token_type",
+];
+
 /// Why a call to Slack failed. The messages are written for the agent.
 #[derive(Debug, thiserror::Error)]
 pub enum SlackError {
@@ -54,12 +64,7 @@ impl SlackError {
     /// Builds the refusal for one of Slack's error codes.
     pub fn refusal(code: &str) -> Self {
         let advice = match code {
-            "not_authed"
-            | "invalid_auth"
-            | "token_revoked"
-            | "token_expired"
-            | "account_inactive"
-            | "not_allowed_token_type" => {
+            _ if BAD_TOKEN.contains(&code) => {
                 "The operator must set a current token: `SLACK_BOT_TOKEN` starts with `xoxb-`, and `SLACK_APP_TOKEN` with `xapp-`."
             }
             "not_in_channel" => {
@@ -98,6 +103,10 @@ impl SlackError {
     /// Whether Slack refused the call with the error code `wanted`.
     pub fn is(&self, wanted: &str) -> bool {
         matches!(self, Self::Refused { code, .. } if code == wanted)
+    }
+
+    pub fn is_bad_token(&self) -> bool {
+        BAD_TOKEN.iter().any(|code| self.is(code))
     }
 
     /// Whether a reply failed because its thread's parent has been deleted.

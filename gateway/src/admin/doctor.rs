@@ -13,6 +13,7 @@ use super::{
     warnings,
 };
 use crate::{
+    approvals::SlackApp,
     auth::Provider,
     call::CONNECTIONS_PATH,
     catalog::Catalog,
@@ -56,6 +57,10 @@ pub async fn diagnose(
             format!("{name}: it knows the client, whose redirect URI must be {url}{CALLBACK_PATH}");
         findings
             .push(Finding::of(Provider::new(table).check().await.map(|()| passed).context(name)));
+    }
+    if let Some(workspace) = SlackApp::check(&config).await {
+        let passed = |name| format!("Slack app for approvals: both tokens work, in {name}");
+        findings.push(Finding::of(workspace.map(passed).context("Slack app for approvals")));
     }
     if let Ok(backends) = backends {
         let mut catalogs = built_in_catalogs(built_in);

@@ -94,13 +94,17 @@ impl Installation {
                 Access::Allowed,
                 format!("the scope `{scope}` grants `{tool}`, and a rule ({rule}) allows it"),
             ),
-            Decision::Ask { rule, terms } => (
-                Access::Ask,
-                format!(
-                    "a rule ({rule}) holds `{tool}` for the approval of {}",
-                    terms.approvers("the caller")
-                ),
-            ),
+            Decision::Ask { rule, terms } => {
+                let approvers = terms.approvers("the caller");
+                let obstacle = terms.obstacle(caller, &config).map(|why| format!(". {why}"));
+                let obstacle = obstacle.unwrap_or_default();
+                (
+                    Access::Ask,
+                    format!(
+                        "a rule ({rule}) holds `{tool}` for the approval of {approvers}{obstacle}"
+                    ),
+                )
+            }
             Decision::NoScope if offer.read_only => (
                 Access::Denied,
                 format!("`{tool}` needs the scope `{namespace}` or `{namespace}:read`"),

@@ -1,5 +1,6 @@
 //! What the command line does with an installation, without serving it.
 
+mod approvals;
 mod candidate;
 mod catalogs;
 mod connections;
@@ -16,5 +17,5 @@ pub use catalogs::BuiltInTools;
 pub use doctor::{Finding, diagnose};
 pub use explain::{Access, Explanation};
 pub use installation::{CONFIG_FILE, Installation, InstallationFlags, ServeFlags};
-pub use stores::{CommandAudit, KnownSubjects, Stores};
+pub use stores::{CommandAudit, Stores};
 pub(crate) use warnings::warnings;

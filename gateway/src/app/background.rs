@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{admin, auth::REVOCATION_POLL, state::GatewayState};
+use crate::{admin, approvals::Notifier, auth::REVOCATION_POLL, state::GatewayState};
 
 const HOUSEKEEPING: Duration = Duration::from_mins(1);
 
@@ -38,7 +38,8 @@ async fn remove_old_rows(state: &GatewayState) -> store::Result<()> {
         (snapshot.config.audit.retention_days, snapshot.config.approvals.retention_days);
     let grace_start = store::Timestamp::now() - snapshot.config.oauth.refresh_grace();
     drop(snapshot);
-    state.approvals.sweep(approval_days).await?;
+    state.approvals.purge(approval_days).await?;
+    Notifier::purge(&state.approvals).await?;
     state.auth.purge().await?;
     state.connections().end_orphans().await?;
     state.auth.grant_tokens.forget_successors(grace_start).await?;

@@ -9,14 +9,13 @@ mod watcher;
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use service::HeaderLimits;
-use store::jobs::{Policy, Worker};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 use watcher::ConfigWatcher;
 
 use crate::{
     admin::Installation,
-    approvals::WebhookJob,
+    approvals::Notifier,
     config::BuiltInServer,
     db::secrets,
     snapshot::{ProcessSettings, Snapshot},
@@ -112,23 +111,19 @@ impl Gateway {
                 background::follow_revocations(&self.state)
             )
         });
-        let policy = Policy { concurrency: 1, ..Policy::default() };
-        let webhook_worker = Worker::new(
-            self.state.backends.database.clone(),
-            WebhookJob {
-                approvals: self.state.approvals.clone(),
-                current: Arc::clone(&self.state.current),
-            },
-            policy,
-        );
-        let current = Arc::clone(&self.state.current);
+        let (approvals, current) = (&self.state.approvals, &self.state.current);
+        let notifier = Notifier { approvals: approvals.clone(), current: Arc::clone(current) };
+        let latest = Arc::clone(current);
         let target =
-            move |namespace: &str| Some(current.load().upstream(namespace)?.spec.target.clone());
+            move |namespace: &str| Some(latest.load().upstream(namespace)?.spec.target.clone());
         tokio::join!(
             requests,
             background_work,
             access,
-            webhook_worker.run(&shutdown),
+            approvals.work(current, &shutdown),
+            drained.run_until_cancelled(approvals.serve_watches()),
+            notifier.run(&shutdown),
+            shutdown.run_until_cancelled(notifier.serve_slack()),
             self.state.connections().run_revocations(Box::new(target), &shutdown),
             self.state.audit.write_until(&drained)
         );

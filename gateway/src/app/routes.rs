@@ -46,6 +46,7 @@ fn router(gateway: &Arc<GatewayState>) -> Router {
     let metadata = ProtectedResource::METADATA_PATH;
     let public = Router::new()
         .route("/.well-known/jwks.json", get(jwks))
+        .route("/.well-known/receipt-keys.json", get(receipt_keys))
         .route(metadata, get(resource_metadata))
         .route(&format!("{metadata}/mcp"), get(resource_metadata))
         .route(&format!("{metadata}/mcp/{{namespace}}"), get(resource_metadata))
@@ -82,6 +83,11 @@ fn cors(gateway: Arc<GatewayState>) -> CorsLayer {
 async fn jwks(State(gateway): State<Arc<GatewayState>>) -> impl IntoResponse {
     let headers = [(header::CONTENT_TYPE, "application/json"), (header::CACHE_CONTROL, "no-cache")];
     (headers, gateway.backends.keys.jwks())
+}
+
+async fn receipt_keys(State(gateway): State<Arc<GatewayState>>) -> impl IntoResponse {
+    let keys = gateway.auth.keys.receipt_jwks().await.map_err(|_| StatusCode::SERVICE_UNAVAILABLE);
+    keys.map(|keys| ([(header::CONTENT_TYPE, "application/json")], keys))
 }
 
 async fn resource_metadata(

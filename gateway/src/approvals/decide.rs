@@ -1,19 +1,27 @@
-//! A person's decision on an approval.
+//! A person's decision on an approval, and an agent's withdrawal of its own.
 
-use approval::State;
+use std::time::Duration;
+
+use approval::{Ledger, State};
 use identity::Profile;
 use serde::Deserialize;
+use store::{Rows, Sql, Transaction};
 use wire::raw;
 
-use super::{Approval, Approvals, record::Decider};
-use crate::audit::{Entry, Outcome};
+use super::{Allowance, Approval, Approvals, Via, vote::Voter};
+use crate::{audit::Outcome, db};
 
 /// The longest reason, in characters.
 pub(crate) const MAX_REASON: usize = 2000;
+/// The limits on how long the gateway tries to send an approved call. Within them, the rule's expiry
+/// decides.
+const SHORTEST_WINDOW: Duration = Duration::from_mins(1);
+const LONGEST_WINDOW: Duration = Duration::from_hours(24);
 
 /// Which button a person pressed.
-#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Deserialize, strum::EnumString)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub(crate) enum Choice {
     Approve,
     /// Denies a pending approval, or withdraws an approved one whose call has not started.
@@ -24,9 +32,14 @@ pub(crate) enum Choice {
 #[derive(Clone, Copy)]
 pub(crate) struct Decision<'a> {
     pub(crate) choice: Choice,
+    pub(crate) via: Via,
+    /// The sign-in through which it was made.
+    pub(crate) login: Option<&'a str>,
     pub(crate) reason: Option<&'a str>,
     /// The digest of the call as the person saw it, from a page that showed the call itself.
     pub(crate) shown_digest: Option<&'a str>,
+    /// The later calls that a yes allows too.
+    pub(crate) allowance: Option<&'a Allowance>,
 }
 
 /// Why a decision changed nothing.
@@ -36,14 +49,31 @@ pub(crate) enum DecideError {
     NotFound,
     #[error("This call is for {approvers} to decide.")]
     NotPermitted { approvers: String },
-    #[error("Go back and shorten the reason to {MAX_REASON} characters.")]
-    ReasonTooLong,
+    #[error("{0}")]
+    BadInput(String),
     #[error("This is not the call that you were shown, so nothing was decided.")]
     NotTheCallShown,
-    #[error("It had already been decided or run, or had expired, so your choice changed nothing.")]
-    Closed,
+    #[error("{}, so your choice changed nothing.", closed_by(*.0))]
+    Closed(State),
     #[error(transparent)]
     Store(#[from] store::Error),
+}
+
+fn closed_by(state: State) -> &'static str {
+    match state {
+        State::Running => "The call is already running",
+        State::Completed => "The call has already run",
+        State::OutcomeUnknown => "The call has already been sent, and may have run",
+        State::Expired => "It has expired",
+        State::Cancelled => "It has been cancelled",
+        State::Pending | State::Approved | State::Denied => "It has already been decided",
+    }
+}
+
+impl Decision<'_> {
+    pub(crate) fn new(choice: Choice, via: Via) -> Self {
+        Self { choice, via, login: None, reason: None, shown_digest: None, allowance: None }
+    }
 }
 
 impl Approvals {
@@ -57,16 +87,18 @@ impl Approvals {
         let approval = self.get_for(id, person).await?.ok_or(DecideError::NotFound)?;
         let approves = decision.choice == Choice::Approve;
         let method = if approves { "approval/approve" } else { "approval/deny" };
-        let mut entry = Entry::action(&self.audit, person, method);
-        entry.target(None, approval.tool.as_str());
-        entry.approval(id);
+        let mut entry = approval.entry(&self.audit, person, method);
+        if decision.via == Via::Slack {
+            entry.by(person, Some("Slack"));
+        }
 
         if !(if approves { approval.may_approve(person) } else { approval.may_deny(person) }) {
             entry.end(Outcome::Denied, Some("not theirs to decide"));
             return Err(DecideError::NotPermitted { approvers: approval.approvers() });
         }
         if decision.reason.is_some_and(|reason| reason.chars().count() > MAX_REASON) {
-            return Err(DecideError::ReasonTooLong);
+            let advice = format!("Go back and shorten the reason to {MAX_REASON} characters.");
+            return Err(DecideError::BadInput(advice));
         }
         if let Some(shown) = decision.shown_digest
             && shown
@@ -75,53 +107,144 @@ impl Approvals {
             entry.end(Outcome::Denied, Some("not the call that was shown"));
             return Err(DecideError::NotTheCallShown);
         }
-        if self.record_decision(&approval, person, decision).await? {
-            entry.end(Outcome::Ok, decision.reason);
+        let grant = match decision.allowance.filter(|_| approves) {
+            Some(allowance) => self.new_standing_grant(&approval, person, allowance).await?,
+            None => Vec::new(),
+        };
+
+        let mut transaction = self.database.begin().await?;
+        let is_cast = if approves {
+            self.cast_yes(&mut transaction, &approval, person, decision).await?
+        } else {
+            self.cast_no(&mut transaction, &approval, person, decision).await?
+        };
+        if is_cast {
+            for statement in
+                grant.into_iter().chain([entry.into_insert(Outcome::Ok, decision.reason)])
+            {
+                transaction.run(statement).await?;
+            }
+            transaction.commit().await?;
+            self.ledger.notify();
             return Ok(());
         }
+        drop(transaction);
 
         // Repeating the same decision, as a double click does, succeeds.
-        let current = self.get_for(id, person).await?.ok_or(DecideError::NotFound)?.status;
-        let is_refused = matches!(current.state, State::Denied | State::Cancelled);
-        let is_repeat =
-            current.decided_by.as_ref() == Some(&person.subject) && is_refused != approves;
-        if is_repeat { Ok(()) } else { Err(DecideError::Closed) }
+        let current = self.get(id).await?.ok_or(DecideError::NotFound)?;
+        let is_refused = matches!(current.status.state, State::Denied | State::Cancelled);
+        let mut own = current.votes.iter().filter(|vote| vote.subject == person.subject);
+        if is_refused != approves && own.any(|vote| vote.approves == approves) {
+            return Ok(());
+        }
+        Err(DecideError::Closed(current.status.state))
     }
 
-    /// Stores a decision. False if the approval was past the state in which it could be made.
-    async fn record_decision(
+    /// Stores a yes, and approves the call if it is the last that is needed. False if it adds nothing.
+    async fn cast_yes(
         &self,
-        approval: &Approval,
+        transaction: &mut Transaction,
+        Approval { id, terms, .. }: &Approval,
         person: &Profile,
         decision: Decision<'_>,
     ) -> store::Result<bool> {
-        let decider =
-            Decider { name: person.display_name().to_owned(), roles: person.roles.clone() };
-        let stored = approval::Decision {
-            by: &person.subject,
-            reason: decision.reason,
-            also: vec![("decider", raw(&decider).get().into())],
-        };
-        match decision.choice {
-            Choice::Approve => {
-                self.ledger.approve(&approval.id, stored, approval.terms.expiry).await
-            }
-            Choice::Deny => {
-                let withdrawal = withdrawal(approval, person, decision.reason);
-                Ok(self.ledger.deny(&approval.id, stored).await?
-                    || self.ledger.cancel(&approval.id, withdrawal.trim()).await?)
-            }
+        let now = self.ledger.now();
+        // This locks the row, so that votes are counted one after another, and has messages updated.
+        let touch = Sql::new("UPDATE approvals SET announced = ''")
+            .push("WHERE id = ? AND state = 'pending' AND deadline > ? RETURNING 1");
+        if transaction.run(touch.bind(id).bind(now)).await?.is_empty() {
+            return Ok(false);
         }
+        let forget = "DELETE FROM votes WHERE approval = ? AND subject = ? AND has_lapsed = 1";
+        transaction.run(Sql::new(forget).bind(id).bind(&person.subject)).await?;
+        if !self.insert_vote(transaction, id, person, decision).await? {
+            return Ok(false);
+        }
+
+        let count =
+            "SELECT count(*) FROM votes WHERE approval = ? AND approves = 1 AND has_lapsed = 0";
+        let yeses: i64 = transaction.run(Sql::new(count).bind(id)).await?.scalar()?;
+        if usize::try_from(yeses).is_ok_and(|yeses| yeses < terms.people) {
+            return Ok(true);
+        }
+        let (window, due_at) = if terms.runs_on_approval {
+            (terms.expiry.clamp(SHORTEST_WINDOW, LONGEST_WINDOW), Some(now))
+        } else {
+            (terms.expiry, None)
+        };
+        let schedule = Sql::update("approvals", [("due_at", due_at.into())]).push("WHERE id = ?");
+        transaction.run(schedule.bind(id)).await?;
+        take_step(transaction, self.ledger.approval(&person.subject, window), id).await
+    }
+
+    /// Stores a no, which ends the approval. False if the call has started, or it had ended.
+    async fn cast_no(
+        &self,
+        transaction: &mut Transaction,
+        Approval { id, .. }: &Approval,
+        person: &Profile,
+        decision: Decision<'_>,
+    ) -> store::Result<bool> {
+        let withdrawal =
+            Ledger::cancellation(db::APPROVALS, Sql::new("1 = 1"), "", self.ledger.now());
+        if !take_step(transaction, self.ledger.denial(&person.subject), id).await?
+            && !take_step(transaction, withdrawal, id).await?
+        {
+            return Ok(false);
+        }
+        transaction.run(Sql::new("DELETE FROM standing_grants WHERE id = ?").bind(id)).await?;
+        self.insert_vote(transaction, id, person, decision).await
+    }
+
+    async fn insert_vote(
+        &self,
+        transaction: &mut Transaction,
+        id: &str,
+        person: &Profile,
+        decision: Decision<'_>,
+    ) -> store::Result<bool> {
+        let voter = Voter { name: person.display_name().to_owned(), roles: person.roles.clone() };
+        let row = [
+            ("approval", id.into()),
+            ("realm", (&person.realm).into()),
+            ("subject", (&person.subject).into()),
+            ("approves", (decision.choice == Choice::Approve).into()),
+            ("voter", raw(&voter).get().into()),
+            ("reason", decision.reason.into()),
+            ("via", <&str>::from(decision.via).into()),
+            ("login", decision.login.into()),
+            ("created_at", self.ledger.now().into()),
+        ];
+        let insert = Sql::insert("votes", row).push("ON CONFLICT DO NOTHING RETURNING 1");
+        Ok(!transaction.run(insert).await?.is_empty())
+    }
+
+    /// Cancels an approval for its own caller, unless its call has started. Returns it as it is then.
+    pub(crate) async fn withdraw(
+        &self,
+        approval: &Approval,
+        caller: &Profile,
+    ) -> store::Result<Approval> {
+        self.cancel(approval, caller, "The agent withdrew it.").await?;
+        self.get(&approval.id).await?.ok_or(store::Error::RowNotFound)
+    }
+
+    /// Cancels an approval whose call has not started, and audits that under `person`.
+    pub(super) async fn cancel(
+        &self,
+        approval: &Approval,
+        person: &Profile,
+        reason: &str,
+    ) -> store::Result<()> {
+        let entry = approval.entry(&self.audit, person, "approval/cancel");
+        let step =
+            Ledger::cancellation(db::APPROVALS, Sql::new("1 = 1"), reason, self.ledger.now());
+        let row = entry.into_insert(Outcome::Ok, Some(reason));
+        self.ledger.apply(&approval.id, step, &[row]).await.map(drop)
     }
 }
 
-/// The reason that is stored when `person` withdraws an approval. It names them only if the call or
-/// the decision is theirs, because erasure would not find anyone else in this row.
-fn withdrawal(approval: &Approval, person: &Profile, reason: Option<&str>) -> String {
-    let involved = [Some(&approval.caller.subject), approval.status.decided_by.as_ref()];
-    if involved.contains(&Some(&person.subject)) {
-        format!("{} withdrew it. {}", person.display_name(), reason.unwrap_or_default())
-    } else {
-        "Another person withdrew it. The audit says who, and why.".to_owned()
-    }
+/// Takes one of the ledger's steps. False if its condition did not hold.
+async fn take_step(transaction: &mut Transaction, step: Sql, id: &str) -> store::Result<bool> {
+    Ok(!transaction.run(step.push("AND id = ? RETURNING 1").bind(id)).await?.is_empty())
 }

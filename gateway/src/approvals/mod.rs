@@ -2,29 +2,46 @@
 //!
 //! Each step checks permission and writes its own audit row, so an adapter only parses and renders.
 
+mod brief;
 mod decide;
+mod example;
 mod execute;
+mod lapse;
 mod notify;
+mod preview;
 mod queries;
+mod receipt;
 mod record;
 mod request;
+mod runner;
+mod slack;
+mod standing_grants;
 mod stored_answer;
+mod stored_caller;
+mod template;
+mod vote;
+mod watch;
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
-use approval::{Clock, Ledger, State};
+use approval::{Clock, Ledger};
+use arc_swap::ArcSwap;
+pub(crate) use brief::Brief;
 pub(crate) use decide::{Choice, DecideError, Decision, MAX_REASON};
-pub(crate) use execute::{Execution, Started};
-pub(crate) use notify::WebhookJob;
-pub(crate) use record::Approval;
-pub(crate) use request::HeldCall;
-use store::{Database, Sql};
+pub(crate) use execute::LiveRequest;
+pub(crate) use notify::Notifier;
+pub(crate) use preview::{Preview, PreviewKind};
+pub use receipt::verify_receipt;
+pub(crate) use record::{Approval, LIST_PATH, SLACK_PATH};
+pub(crate) use request::{ClientNames, HeldCall, Requested};
+pub(crate) use slack::{SlackApp, SlackLinks};
+pub(crate) use standing_grants::{Allowance, StandingGrant};
+use store::Database;
 use tokio_util::task::TaskTracker;
+pub(crate) use vote::{Via, Vote};
+pub(crate) use watch::{Update, Watch};
 
-use crate::{
-    audit::{Audit, Entry, Outcome},
-    db,
-};
+use crate::{audit::Audit, db};
 
 /// The approvals service. Cheap to clone.
 #[derive(Clone)]
@@ -34,6 +51,8 @@ pub(crate) struct Approvals {
     audit: Arc<Audit>,
     /// The tasks of approved calls, which outlive the requests that start them.
     runs: TaskTracker,
+    watched: Arc<watch::Watched>,
+    untold: Arc<ArcSwap<request::UntoldCalls>>,
 }
 
 impl Approvals {
@@ -44,34 +63,18 @@ impl Approvals {
         clock: Clock,
     ) -> Self {
         let ledger = Ledger::with_clock(database.clone(), db::APPROVALS, clock);
-        Self { database, ledger, audit, runs }
-    }
-
-    /// Audits the approvals whose time has run out, and removes those that ended over `days` ago.
-    pub(crate) async fn sweep(&self, days: u16) -> store::Result<()> {
-        let now = self.ledger.now();
-        if days > 0 {
-            let cutoff = now - Duration::from_hours(24) * days.into();
-            let delete = Sql::new("DELETE FROM approvals WHERE created_at < ? AND ended_at < ?");
-            self.database.write(delete.bind(cutoff).bind(cutoff)).await?;
-        }
-        for lapsed in Approval::all(&self.ledger.sweep(Approval::columns()).await?, now)? {
-            let mut entry = Entry::action(&self.audit, &lapsed.caller, "approval/lapse");
-            entry.target(None, lapsed.tool.as_str());
-            entry.approval(&lapsed.id);
-            let expired = lapsed.status.state == State::Expired;
-            entry.end(if expired { Outcome::Expired } else { Outcome::OutcomeUnknown }, None);
-        }
-        Ok(())
+        Self { database, ledger, audit, runs, watched: Arc::default(), untold: Arc::default() }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Mutex;
+    use std::{sync::Mutex, time::Duration};
 
+    use approval::State;
+    use axum::http::HeaderMap;
     use identity::{Caller, Profile};
-    use store::{Rows, Timestamp};
+    use store::{Rows, Sql, Timestamp};
     use testkit::Storage;
     use tokio_util::sync::CancellationToken;
 
@@ -113,22 +116,18 @@ mod tests {
 
         /// A call of `caller`'s that someone in finance must approve.
         async fn hold(&self) -> String {
-            let terms = Terms {
-                not_the_caller: false,
-                roles: vec![vec!["finance".into()]],
-                expiry: EXPIRY,
-                reason: None,
-            };
-            let caller = &Caller::assumed(person("caller", "staff"));
+            let roles = vec![vec!["finance".into()]];
             let call = HeldCall {
-                caller,
+                caller: &Caller::assumed(person("caller", "staff")),
+                headers: &HeaderMap::new(),
                 client: None,
+                call_id: None,
                 tool: &ToolName::new("shop", "refund"),
                 arguments: None,
-                rule: "refunds",
-                terms: &terms,
             };
-            self.approvals.hold(&call, &Config::default()).await.unwrap().unwrap()
+            let terms = Terms { roles, expiry: EXPIRY, ..Terms::default() };
+            let new = request::NewApproval::new("refunds", &terms);
+            self.approvals.hold(&call, &new, &Config::default()).await.ok().unwrap().id
         }
 
         async fn decide(
@@ -137,9 +136,7 @@ mod tests {
             person: &Profile,
             choice: Choice,
         ) -> Result<(), DecideError> {
-            self.approvals
-                .decide(id, person, Decision { choice, reason: None, shown_digest: None })
-                .await
+            self.approvals.decide(id, person, Decision::new(choice, Via::Console)).await
         }
 
         async fn state(&self, id: &str) -> Option<State> {
@@ -166,7 +163,7 @@ mod tests {
         assert!(matches!(own, Err(DecideError::NotPermitted { .. })));
         let approver = person("approver", "finance");
         let other_call =
-            Decision { choice: Choice::Approve, reason: None, shown_digest: Some("0") };
+            Decision { shown_digest: Some("0"), ..Decision::new(Choice::Approve, Via::Console) };
         let misled = service.approvals.decide(&id, &approver, other_call).await;
         assert!(matches!(misled, Err(DecideError::NotTheCallShown)));
         assert_eq!(service.state(&id).await, Some(State::Pending));
@@ -190,7 +187,7 @@ mod tests {
         let undecided = service.hold().await;
         service.advance(EXPIRY);
         let late = service.decide(&undecided, &approver, Choice::Approve).await;
-        assert!(matches!(late, Err(DecideError::Closed)));
+        assert!(matches!(late, Err(DecideError::Closed(State::Expired))));
 
         let unused = service.hold().await;
         service.advance(EXPIRY / 2);
@@ -198,20 +195,23 @@ mod tests {
         service.advance(EXPIRY / 2);
         assert_eq!(service.state(&unused).await, Some(State::Approved));
         service.advance(EXPIRY / 2);
-        service.approvals.sweep(30).await.unwrap();
+        service.approvals.end_overdue().await.unwrap();
         assert_eq!(service.audit().await[1..], ["caller approval/lapse expired"; 2]);
 
         service.advance(Duration::from_hours(31 * 24));
-        service.approvals.sweep(30).await.unwrap();
+        service.approvals.purge(30).await.unwrap();
         assert_eq!(service.state(&unused).await, None);
     }
 
     #[tokio::test]
-    async fn an_identical_call_shares_the_result_for_a_minute() {
+    async fn an_identical_call_shares_the_result_until_a_minute_after_it_was_collected() {
         let service = Service::start().await;
         let id = service.hold().await;
         service.decide(&id, &person("approver", "finance"), Choice::Approve).await.unwrap();
         service.approvals.ledger.start(&id).await.unwrap().unwrap().complete("{}").await;
+        service.advance(Duration::from_hours(20 * 24));
+        assert_eq!(service.hold().await, id);
+        service.approvals.mark_told(&id).await.unwrap();
         service.advance(Duration::from_secs(59));
         assert_eq!(service.hold().await, id);
         service.advance(Duration::from_secs(1));

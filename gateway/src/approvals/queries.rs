@@ -1,15 +1,19 @@
-//! Reading approvals, and noting small facts about them.
+//! Reading approvals, and noting that their callers have been told.
 
+use std::collections::HashMap;
+
+use approval::State;
 use identity::Profile;
-use store::{Organization, Rows, Sql, visible_to};
+use store::{Json, Organization, Rows, Sql, visible_to};
 use wire::RawJson;
 
-use super::{Approval, Approvals, stored_answer::decode_answer};
+use super::{Approval, Approvals, Preview, Vote, stored_answer::decode_answer};
 use crate::upstream::Answer;
 
-const MOST_LISTED: usize = 200;
-/// How many of an organization's approvals are read to find those that one person may decide.
-const MOST_CONSIDERED: i64 = 2000;
+const MOST_RECENT: usize = 50;
+/// How many of an organization's latest approvals are read to find those that one person could decide.
+const MOST_CONSIDERED: i64 = 500;
+const MOST_EARLIER: i64 = 5;
 
 impl Approvals {
     /// An approval, if `viewer` may see it.
@@ -21,74 +25,134 @@ impl Approvals {
         Ok(self.get(id).await?.filter(|approval| approval.is_visible_to(viewer)))
     }
 
+    /// An approval. If its time has run out, that is stored first, so that no clock can undo what
+    /// someone is told.
     pub(crate) async fn get(&self, id: &str) -> store::Result<Option<Approval>> {
-        Ok(self.select(Approval::select().push("id = ?").bind(id)).await?.pop())
+        let read =
+            async || store::Result::Ok(self.select(Sql::new("id = ?").bind(id)).await?.pop());
+        match read().await? {
+            Some(approval) if approval.is_overdue => {
+                self.store_lapse(&approval).await?;
+                read().await
+            }
+            found => Ok(found),
+        }
     }
 
-    async fn select(&self, select: Sql) -> store::Result<Vec<Approval>> {
-        Approval::all(&self.database.read(select).await?, self.ledger.now())
+    /// The approvals that meet `condition`, as they stand now and with their votes.
+    pub(crate) async fn select(&self, condition: Sql) -> store::Result<Vec<Approval>> {
+        let stored: Vec<Approval> =
+            self.database.read(Approval::select().append(condition)).await?.all()?;
+        let mut votes = HashMap::<_, Vec<_>>::new();
+        let ids: Vec<_> = stored.iter().map(|approval| approval.id.as_str()).collect();
+        for among in id_lists(&ids) {
+            let select = Sql::new("SELECT * FROM votes WHERE approval IN").append(among);
+            for vote in
+                self.database.read(select.push("ORDER BY created_at")).await?.all::<Vote>()?
+            {
+                votes.entry(vote.approval.clone()).or_default().push(vote);
+            }
+        }
+        let now = self.ledger.now();
+        let complete = |stored: Approval| Approval {
+            votes: votes.remove(&stored.id).unwrap_or_default(),
+            is_overdue: stored.status.state.is_open() && stored.status.deadline <= now,
+            status: stored.status.as_of(now),
+            ..stored
+        };
+        Ok(stored.into_iter().map(complete).collect())
     }
 
     pub(crate) async fn arguments(&self, id: &str) -> store::Result<Option<RawJson>> {
-        let json = self.large_column("arguments", id).await?;
+        let json: Option<String> = self.database.read(column("arguments", id)).await?.scalar()?;
         json.map(RawJson::parse).transpose().map_err(|error| store::Error::Decode(error.into()))
+    }
+
+    pub(crate) async fn preview(&self, id: &str) -> store::Result<Option<Preview>> {
+        let stored: Option<Json<Preview>> =
+            self.database.read(column("preview", id)).await?.scalar()?;
+        Ok(stored.map(|Json(preview)| preview))
     }
 
     /// The answer of a call that has completed.
     pub(crate) async fn result(&self, id: &str) -> store::Result<Answer> {
-        let stored = self.large_column("result", id).await?;
+        let stored: Option<String> = self.database.read(column("result", id)).await?.scalar()?;
         let damaged = || store::Error::Decode("a completed approval has no readable result".into());
         stored.and_then(decode_answer).ok_or_else(damaged)
     }
 
-    /// Waits until an approval may have changed.
-    pub(crate) async fn changed(&self) {
-        self.ledger.pause().await;
-    }
-
-    async fn large_column(&self, column: &'static str, id: &str) -> store::Result<Option<String>> {
-        let select = Sql::new("SELECT").push(column).push("FROM approvals WHERE id = ?").bind(id);
-        self.database.read(select).await?.scalar()
-    }
-
-    /// The approvals that `viewer` may see: all that are pending, oldest first, and the latest of the rest.
-    pub(crate) async fn list(&self, viewer: &Profile) -> store::Result<[Vec<Approval>; 2]> {
-        let involved = Sql::new("(realm = ? AND ? IN (owner, decided_by)) OR")
-            .bind(&viewer.realm)
-            .bind(&viewer.subject);
-        let involved = involved.append(visible_to(viewer));
-        let pending = Sql::new("state = 'pending' AND deadline > ?").bind(self.ledger.now());
-        let waiting = Approval::select()
-            .append(pending.clone())
-            .push("AND (")
-            .append(involved.clone())
+    /// Every pending approval that `viewer` may see, oldest first.
+    pub(crate) async fn pending_for(&self, viewer: &Profile) -> store::Result<Vec<Approval>> {
+        let condition = Sql::new("state = 'pending' AND (")
+            .append(involving(viewer))
             .push("OR")
             .append(Organization::of(viewer).filter())
-            .push(") ORDER BY created_at LIMIT ?")
-            .bind(MOST_CONSIDERED);
-        let rest =
-            Approval::select().push("NOT (").append(pending).push(") AND (").append(involved);
-        let rest = rest.push(") ORDER BY created_at DESC LIMIT 50");
-        let read = async |select| -> store::Result<_> {
-            let found = self.select(select).await?.into_iter();
-            Ok(found.filter(|approval| approval.is_visible_to(viewer)).take(MOST_LISTED).collect())
+            .push(") ORDER BY created_at, id");
+        let mut pending = self.select(condition).await?;
+        pending.retain(|found| found.status.state == State::Pending && found.is_visible_to(viewer));
+        Ok(pending)
+    }
+
+    /// The approvals that `viewer` may see and that were decided or ended last, newest first.
+    pub(crate) async fn recent_for(&self, viewer: &Profile) -> store::Result<Vec<Approval>> {
+        let latest = |condition: Sql, limit: i64| {
+            Sql::new("coalesce(decided_at, ended_at) IS NOT NULL AND (")
+                .append(condition)
+                .push(") ORDER BY coalesce(decided_at, ended_at) DESC LIMIT ?")
+                .bind(limit)
         };
-        Ok([read(waiting).await?, read(rest).await?])
+        let own_limit = i64::try_from(MOST_RECENT).unwrap_or(MOST_CONSIDERED);
+        let mut recent = self.select(latest(involving(viewer), own_limit)).await?;
+        recent
+            .extend(self.select(latest(Organization::of(viewer).filter(), MOST_CONSIDERED)).await?);
+        recent.retain(|approval| approval.is_visible_to(viewer));
+        recent.sort_by_cached_key(|Approval { status, id, .. }| {
+            (std::cmp::Reverse(status.decided_at.or(status.ended_at)), id.clone())
+        });
+        recent.dedup_by(|first, second| first.id == second.id);
+        recent.truncate(MOST_RECENT);
+        Ok(recent)
     }
 
-    /// Notes that the caller has heard of the denial, so that the same call may ask anew.
-    pub(crate) async fn mark_told(&self, id: &str) -> store::Result<()> {
-        self.database
-            .write(Sql::new("UPDATE approvals SET told = 1 WHERE id = ?").bind(id))
-            .await
-            .map(drop)
+    /// The latest earlier approvals of the same call on which someone voted, newest first.
+    pub(crate) async fn earlier(&self, approval: &Approval) -> store::Result<Vec<Approval>> {
+        let condition = Sql::new("fingerprint = ? AND created_at < ?")
+            .bind(&approval.fingerprint)
+            .bind(approval.created_at)
+            .push("AND EXISTS (SELECT 1 FROM votes WHERE approval = approvals.id)")
+            .push("ORDER BY created_at DESC LIMIT ?");
+        self.select(condition.bind(MOST_EARLIER)).await
     }
 
-    /// Notes that the server reported a failure.
-    pub(super) async fn mark_failed(&self, id: &str) -> store::Result<()> {
-        self.database
-            .write(Sql::new("UPDATE approvals SET failed = 1 WHERE id = ?").bind(id))
-            .await
-            .map(drop)
+    /// Notes that the caller has heard how it ended. Returns false if they had heard before.
+    pub(crate) async fn mark_told(&self, id: &str) -> store::Result<bool> {
+        let update = Sql::new("UPDATE approvals SET told = 1, told_after = ? - ended_at")
+            .bind(self.ledger.now())
+            .push("WHERE id = ? AND told = 0 AND ended_at IS NOT NULL RETURNING 1");
+        Ok(!self.database.write(update.bind(id)).await?.is_empty())
     }
+}
+
+fn column(name: &'static str, id: &str) -> Sql {
+    Sql::new("SELECT").push(name).push("FROM approvals WHERE id = ?").bind(id)
+}
+
+/// The condition for approvals that `viewer` asked for, answers for, voted on or administers.
+fn involving(viewer: &Profile) -> Sql {
+    Sql::new("(realm = ? AND owner = ?) OR id IN (SELECT approval FROM votes WHERE")
+        .bind(&viewer.realm)
+        .bind(&viewer.subject)
+        .append(store::Owner::of(viewer).filter())
+        .push(") OR")
+        .append(visible_to(viewer))
+}
+
+/// Splits `ids` into lists for `IN`. They have few lengths, since a connection keeps a prepared
+/// statement for each.
+pub(super) fn id_lists(ids: &[&str]) -> Vec<Sql> {
+    let list = |some: &[&str]| {
+        let padded = some.iter().cycle().take(some.len().next_power_of_two());
+        Sql::new("(").append(Sql::join(",", padded.map(|&id| Sql::new("?").bind(id)))).push(")")
+    };
+    ids.chunks(256).map(list).collect()
 }

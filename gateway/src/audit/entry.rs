@@ -5,10 +5,10 @@ use std::{sync::Arc, time::Instant};
 use axum::http::HeaderValue;
 use identity::Profile;
 use service::Span;
-use store::Owner;
+use store::{Owner, Sql, Timestamp};
 use wire::RawJson;
 
-use super::{Audit, AuditRow, Outcome};
+use super::{Audit, AuditRow, Outcome, insert};
 
 /// The most bytes that a row keeps of a text, since callers choose names and URIs.
 const MAX_TEXT: usize = 500;
@@ -24,6 +24,7 @@ pub(crate) struct Entry {
     /// The label for metrics. It is always a configured namespace, so that labels stay few.
     namespace: Option<Arc<str>>,
     span: Option<Span>,
+    is_granted: bool,
     pub(crate) request_id: HeaderValue,
 }
 
@@ -36,6 +37,7 @@ impl Entry {
             outcome: None,
             namespace: None,
             span: None,
+            is_granted: false,
             request_id: wire::new_request_id(),
         }
     }
@@ -54,6 +56,16 @@ impl Entry {
 
     pub(crate) fn client(&self) -> Option<&str> {
         self.row.client.as_deref()
+    }
+
+    pub(crate) fn tool(&self) -> Option<&str> {
+        self.row.tool.as_deref()
+    }
+
+    /// Records that the standing grant `id` lets the call through.
+    pub(crate) fn standing_grant(&mut self, id: &str) {
+        self.approval(id);
+        self.is_granted = true;
     }
 
     pub(crate) fn approval(&mut self, id: &str) {
@@ -103,12 +115,28 @@ impl Entry {
         self.outcome = Some(outcome);
         self.row.detail = detail.map(|text| bounded(text).into());
     }
-}
 
-impl Drop for Entry {
-    fn drop(&mut self) {
-        let Some(outcome) = self.outcome else { return };
+    /// Records nothing when it is dropped, unless it is ended after this.
+    pub(crate) fn discard(&mut self) {
+        self.outcome = None;
+    }
+
+    /// Ends the entry, and returns the statement that stores its row. This is for a row that must be
+    /// written in the transaction that it is about.
+    pub(crate) fn into_insert(mut self, outcome: Outcome, detail: Option<&str>) -> Sql {
+        self.end(outcome, detail);
+        self.discard();
+        insert(&[self.finish(outcome)], Timestamp::now())
+    }
+
+    /// Ends the span, counts the request, and returns its row.
+    fn finish(&mut self, outcome: Outcome) -> AuditRow {
         let (outcome, elapsed): (&'static str, _) = (outcome.into(), self.started.elapsed());
+        if self.is_granted {
+            let rest =
+                self.row.detail.take().map(|detail| format!("; {detail}")).unwrap_or_default();
+            self.row.detail = Some(format!("under a standing grant{rest}"));
+        }
         let row = AuditRow {
             time: jiff::Timestamp::now(),
             request_id: self.id().to_owned(),
@@ -126,7 +154,16 @@ impl Drop for Entry {
         }
         metrics::counter!("countersign_calls_total", "namespace" => namespace, "outcome" => outcome)
             .increment(1);
-        self.audit.record(row);
+        row
+    }
+}
+
+impl Drop for Entry {
+    fn drop(&mut self) {
+        if let Some(outcome) = self.outcome {
+            let row = self.finish(outcome);
+            self.audit.record(row);
+        }
     }
 }
 

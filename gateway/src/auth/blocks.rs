@@ -6,7 +6,7 @@ use identity::LOCAL_REALM;
 use store::{Database, FromRow, Owner, Rows, Sql, Timestamp, Transaction};
 
 use super::revocations::{Revocable, revoke};
-use crate::db::{cancel_approvals, connections::end_connections};
+use crate::db::{cancel_approvals, connections::end_connections, end_standing_grants, lapse_votes};
 
 #[derive(FromRow)]
 pub struct Block {
@@ -90,6 +90,8 @@ pub(crate) async fn end_access(
     // Approvals first: revoking a grant would cancel them too, under another reason.
     let reason = format!("A person involved in it was {cause}.");
     let cancel = cancel_approvals(named_in("(subject, owner, maker, decided_by)"), &reason);
+    transaction.run(end_standing_grants(named_in("(subject, owner, maker)"))).await?;
+    lapse_votes(transaction, person.filter()).await?;
     let delete_logins = Sql::new("DELETE FROM logins WHERE").append(person.filter());
     Ok(EndedAccess {
         approvals: transaction.run(cancel.push("RETURNING id")).await?.len(),

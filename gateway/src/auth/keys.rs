@@ -80,6 +80,19 @@ impl Keys {
         Ok(keys)
     }
 
+    /// Returns the key that signs now.
+    pub(crate) async fn signer(&self) -> anyhow::Result<Arc<SigningKey>> {
+        Ok(Arc::clone(&signer(&self.list().await?)?.pair))
+    }
+
+    /// Returns every key that is not revoked, as a JWK set. A receipt outlasts any token, so this
+    /// has the retired ones too.
+    pub(crate) async fn receipt_jwks(&self) -> anyhow::Result<String> {
+        let keys = self.list().await?;
+        let trusted = keys.iter().filter(|key| key.state != KeyState::Revoked);
+        Ok(SigningKey::jwks(trusted.map(|key| &*key.pair)))
+    }
+
     /// Mints an access token, and keeps its key published until it expires.
     pub(crate) async fn mint(&self, profile: &Profile, ttl: Duration) -> anyhow::Result<String> {
         Ok(self.mint_with_kid(profile, ttl).await?.0)
@@ -107,7 +120,7 @@ impl Keys {
         kind: TokenKind<'_>,
         profile: &Profile,
     ) -> anyhow::Result<String> {
-        signer(&self.list().await?)?.pair.mint(kind, profile, Duration::from_mins(2))
+        self.signer().await?.mint(kind, profile, Duration::from_mins(2))
     }
 
     /// Adds a key that starts to sign shortly.

@@ -40,6 +40,8 @@ pub struct Credential {
 pub enum CredentialError {
     #[error("{0}")]
     Refused(String),
+    #[error("nobody with the subject `{0}` has signed in or called yet")]
+    UnknownOwner(String),
     #[error(transparent)]
     Failed(#[from] anyhow::Error),
 }

@@ -3,14 +3,15 @@
 use store::{Database, Sql, Timestamp};
 
 use super::{
-    Blocks, PrintedTokens, ServiceCredentials,
+    Blocks, KnownSubjects, PrintedTokens, ServiceCredentials,
     keys::Keys,
     oauth::{Clients, GrantTokens, Grants},
     sign_in::{ConsoleSessions, LoginLinks, Logins},
 };
 
 /// The tables whose rows are deleted once their `expires_at` has passed.
-const EXPIRING_TABLES: [&str; 8] = [
+const EXPIRING_TABLES: [&str; 9] = [
+    "standing_grants",
     "connection_attempts",
     "login_links",
     "sessions",
@@ -26,6 +27,7 @@ pub struct AuthStores {
     pub login_links: LoginLinks,
     pub printed_tokens: PrintedTokens,
     pub service_credentials: ServiceCredentials,
+    pub subjects: KnownSubjects,
     pub(crate) clients: Clients,
     pub(crate) console_sessions: ConsoleSessions,
     pub(crate) grant_tokens: GrantTokens,
@@ -42,6 +44,7 @@ impl AuthStores {
             login_links: LoginLinks(database.clone()),
             printed_tokens: PrintedTokens(database.clone()),
             service_credentials: ServiceCredentials(database.clone()),
+            subjects: KnownSubjects(database.clone()),
             clients: Clients(database.clone()),
             console_sessions: ConsoleSessions(database.clone()),
             grant_tokens: GrantTokens(database.clone()),

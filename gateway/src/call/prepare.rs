@@ -9,9 +9,9 @@ use identity::{Caller, Profile};
 use serde_json::Value;
 use wire::{RawJson, RawObject, RpcError};
 
-use super::Refusal;
+use super::{Refusal, misfit};
 use crate::{
-    audit::Entry,
+    audit::{Entry, Outcome},
     catalog::{self, Catalog},
     config::Limits,
     limits::PersonKey,
@@ -41,7 +41,8 @@ pub(crate) enum Origin<'a> {
     Client { is_modern: bool },
     /// A client wants an argument completed, so the arguments are not known yet.
     Completion,
-    /// A person has approved it. Its arguments were cleaned, and its rate counted, when it was held.
+    /// It is, or it previews, a call that was held. That call's arguments were cleaned and its rate
+    /// counted then. `satisfies` says whether it may pass an `ask` rule.
     Approval { tool: &'a ToolName, satisfies: &'a (dyn Fn(&Terms) -> bool + Sync) },
 }
 
@@ -125,6 +126,16 @@ pub(crate) async fn prepare(
     };
     audit.arguments(params.get("arguments"), snapshot.config.audit.store_arguments);
     let ask = enforce(decision, offer, origin, audit)?;
+    if is_new_tool_call
+        && ask.is_some()
+        && let Some(misfit) = misfit(&entry.input_schema, params.get("arguments"))
+    {
+        let text = format!(
+            "The arguments do not fit `{}`: {misfit}. Nothing was run, and nobody was asked to approve it.",
+            entry.canonical
+        );
+        return Err(Refusal::advice(Outcome::Invalid, text).into());
+    }
     // After the rules, so that nobody connects for a denied call, and before anyone is asked.
     check_account(snapshot, upstream, caller, ask.as_ref().map(|_| &*entry.own), audit).await?;
     if is_new_tool_call && !is_continuation(params) {
@@ -132,7 +143,8 @@ pub(crate) async fn prepare(
     }
 
     params.set("name", entry.own_json.clone());
-    if let Some((rule, terms)) = ask {
+    if let Some((rule, mut terms)) = ask {
+        terms.runs_on_approval &= !upstream.needs_live_token();
         let ask = Ask { tool: entry.canonical.clone(), rule: rule.to_owned(), terms };
         return Ok(Preparation::NeedsApproval(ask.into()));
     }
@@ -235,7 +247,7 @@ fn enforce<'a>(
             return Err(Refusal::denied(rule, offer.name, &why));
         }
         Decision::Allow(rule) => (rule, None),
-        Decision::Ask { rule, terms } => (Some(rule), Some((rule, terms))),
+        Decision::Ask { rule, terms } => (Some(rule), Some((rule, *terms))),
     };
     // An approved call's row keeps the rule that held it.
     if let Origin::Approval { satisfies, .. } = origin {

@@ -23,14 +23,16 @@ mod source;
 mod upstream;
 mod upstream_oauth;
 mod values;
+mod webhook;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use approvals::ApprovalsConfig;
+pub(crate) use approvals::{PreviewCall, SlackAppConfig, SlackRoute, Wait};
 use audit::AuditConfig;
 pub(crate) use changes::Restriction;
 pub(crate) use issuer::IssuerConfig;
-pub(crate) use limits::{Limits, Seconds};
+pub(crate) use limits::Limits;
 use oauth::OAuthConfig;
 pub(crate) use redirect_uri::RedirectUri;
 pub(crate) use role::Role;
@@ -44,6 +46,7 @@ pub use upstream::{BuiltInServer, is_namespace, is_reserved_header};
 pub(crate) use upstream::{CommandTarget, HttpTarget, Namespace, Target, UpstreamConfig};
 pub(crate) use upstream_oauth::{GrantType, UpstreamOAuth};
 pub(crate) use values::{List, Origin, checked_table};
+pub(crate) use webhook::WebhookConfig;
 
 /// The configuration file that `countersign init` writes.
 pub const TEMPLATE: &str = include_str!("template.toml");
@@ -76,6 +79,9 @@ pub(crate) struct Config {
     pub(crate) rules: Vec<Spanned<CheckedRule>>,
     /// Settings for calls that wait for approval.
     pub(crate) approvals: ApprovalsConfig,
+    /// Receivers of signed events.
+    #[cfg_attr(test, schemars(with = "Vec<WebhookConfig>"))]
+    pub(crate) webhooks: Vec<Spanned<WebhookConfig>>,
     /// Limits on rates, sizes, concurrency and time.
     pub(crate) limits: Limits,
     /// Settings for the audit trail.
@@ -86,6 +92,9 @@ pub(crate) struct Config {
     /// The tables that have only `enabled`, with its value. They are not in `upstreams` either.
     #[serde(skip)]
     pub(crate) built_in_switches: BTreeMap<String, bool>,
+    /// Slack's Web API, if there is an `[approvals.slack]`.
+    #[serde(skip)]
+    pub(crate) slack_api_url: Option<url::Url>,
     #[serde(skip)]
     pub(crate) source: Source,
     /// The file before its variables are expanded, for comparing two versions.
@@ -102,7 +111,10 @@ impl Config {
         let config: Self = source.deserialize(settings, |name| {
             built_in_switches.contains_key(name) || disabled.contains(&Namespace(name.to_owned()))
         })?;
-        let config = Self { disabled, built_in_switches, source, as_written, ..config };
+        let slack_api_url =
+            config.approvals.slack.as_ref().map(|_| slack_api::api_url(settings)).transpose()?;
+        let config =
+            Self { disabled, built_in_switches, slack_api_url, source, as_written, ..config };
         config.cross_check()?;
         Ok(config)
     }
@@ -149,6 +161,29 @@ impl Config {
         )
     }
 
+    fn check_notices(&self) -> anyhow::Result<()> {
+        match (
+            &self.approvals.slack,
+            self.rules.iter().find(|rule| rule.get_ref().0.slack.is_some()),
+        ) {
+            (Some(app), _) => app.check()?,
+            (None, Some(rule)) => {
+                let advice = "`slack` needs the app's tokens, in `[approvals.slack]`";
+                return Err(self.source.error(&rule.span(), advice));
+            }
+            (None, None) => {}
+        }
+        let mut urls = BTreeSet::new();
+        for webhook in &self.webhooks {
+            webhook.get_ref().check().map_err(|error| self.source.error(&webhook.span(), error))?;
+            if !urls.insert(&webhook.get_ref().url.0) {
+                let advice = "two webhooks have this `url`; keep one, with the `events` of both";
+                return Err(self.source.error(&webhook.span(), advice));
+            }
+        }
+        Ok(())
+    }
+
     /// Makes the checks that involve more than one table.
     fn cross_check(&self) -> anyhow::Result<()> {
         if let Some(name) = &self.oauth.advertise
@@ -167,6 +202,7 @@ impl Config {
             let checked = rule.get_ref().check_roles(&realms);
             checked.map_err(|error| self.source.error(&rule.span(), error))?;
         }
+        self.check_notices()?;
         let mut ids = BTreeSet::new();
         match self.oauth.clients.iter().find(|client| !ids.insert(client.client_id.get_ref())) {
             Some(duplicate) => Err(self

@@ -7,7 +7,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde_json::Value;
 
 use super::{
-    Config, List, Origin, RedirectUri, Role,
+    Config, List, Origin, RedirectUri, Role, Wait,
     condition::{Number, Scalar},
     rule::{Pattern, Subject},
     values::HttpUrl,
@@ -174,6 +174,7 @@ inline_schema!(RedirectUri, |_| json_schema!({ "title": "URI" }));
 inline_schema!(Role, |_| json_schema!({ "title": "role" }));
 inline_schema!(Scalar, |_| json_schema!({ "title": "string, number or boolean" }));
 inline_schema!(Subject, |_| json_schema!({ "title": "subject" }));
+inline_schema!(Wait, |_| json_schema!({ "type": "integer", "minimum": 1, "maximum": 2_592_000 }));
 inline_schema!(List<T> where T, |generator| {
     json_schema!({ "title": ONE_OR_MANY, "items": generator.subschema_for::<T>() })
 });

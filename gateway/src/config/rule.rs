@@ -1,11 +1,13 @@
 //! One `[[rules]]` table.
 
+use std::num::NonZeroU8;
+
 use anyhow::{bail, ensure};
 use identity::{LOCAL_REALM, Profile};
 use serde::Deserialize;
 use wildmatch::WildMatch;
 
-use super::{List, Role, Seconds, checked_table, condition::Condition};
+use super::{List, PreviewCall, Role, SlackRoute, Wait, checked_table, condition::Condition};
 
 /// A rule whose keys are known to fit together.
 #[derive(Clone, Debug)]
@@ -66,7 +68,22 @@ pub(crate) struct RuleConfig {
     #[serde(default)]
     pub(crate) approver_roles: List<Role>,
     /// For an `ask` rule: overrides the key of the same name in `[approvals]`.
-    pub(crate) expiry_seconds: Option<Seconds>,
+    pub(crate) expiry_seconds: Option<Wait>,
+    /// For an `ask` rule: how many different people must approve. If it is not set, one must.
+    pub(crate) approvals: Option<NonZeroU8>,
+    /// For an `ask` rule: the line that lists and notices show. `{name}` stands for an argument,
+    /// and `{order.id}` for one inside another.
+    pub(crate) summary: Option<String>,
+    /// For an `ask` rule: the call that shows what would change.
+    pub(crate) preview: Option<PreviewCall>,
+    /// For an `ask` rule: with `false`, an approved call waits until the agent repeats it.
+    /// Otherwise the last approval starts it.
+    pub(crate) run_on_approval: Option<bool>,
+    /// For an `ask` rule: the approver may also [allow later calls](approvals.md#standing-grants),
+    /// for up to this long.
+    pub(crate) standing_seconds: Option<Wait>,
+    /// For an `ask` rule: where its approvals go in Slack.
+    pub(crate) slack: Option<SlackRoute>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
@@ -122,18 +139,46 @@ impl<'de> Deserialize<'de> for CheckedRule {
                 !asks || (rule.prompts.is_empty() && rule.resources.is_empty()),
                 "only tool calls can wait for approval; give `prompts` and `resources` their own rule"
             );
-            ensure!(
-                asks || (rule.approver.is_none()
-                    && rule.approver_roles.is_empty()
-                    && rule.expiry_seconds.is_none()),
-                r#"`approver`, `approver_roles` and `expiry_seconds` need `decision = "ask"`"#
-            );
-            ensure!(
-                rule.approver != Some(Approver::Caller) || rule.approver_roles.is_empty(),
-                r#"keep either `approver = "caller"` or `approver_roles`"#
-            );
+            rule.check_ask_keys()?;
             Ok(Self(rule))
         })
+    }
+}
+
+impl RuleConfig {
+    fn check_ask_keys(&self) -> anyhow::Result<()> {
+        let keys = [
+            ("approver", self.approver.is_some()),
+            ("approver_roles", !self.approver_roles.is_empty()),
+            ("expiry_seconds", self.expiry_seconds.is_some()),
+            ("approvals", self.approvals.is_some()),
+            ("summary", self.summary.is_some()),
+            ("preview", self.preview.is_some()),
+            ("run_on_approval", self.run_on_approval.is_some()),
+            ("standing_seconds", self.standing_seconds.is_some()),
+            ("slack", self.slack.is_some()),
+        ];
+        if let Some((key, _)) = keys.iter().find(|(_, is_set)| *is_set) {
+            ensure!(
+                self.decision == Effect::Ask,
+                r#"keys such as `{key}` need `decision = "ask"`"#
+            );
+        }
+        ensure!(
+            self.approver != Some(Approver::Caller) || self.approver_roles.is_empty(),
+            r#"keep either `approver = "caller"` or `approver_roles`"#
+        );
+        if self.approvals.is_some_and(|people| people.get() > 1) {
+            ensure!(
+                self.approver == Some(Approver::Others) || !self.approver_roles.is_empty(),
+                r#"only the caller could approve, so `approvals` needs `approver = "others"` or `approver_roles`"#
+            );
+            ensure!(
+                self.standing_seconds.is_none(),
+                "one person cannot allow what needs several; remove `standing_seconds`"
+            );
+        }
+        self.preview.as_ref().map_or(Ok(()), PreviewCall::check)
     }
 }
 

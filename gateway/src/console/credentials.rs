@@ -10,6 +10,7 @@ use store::Owner;
 use web::{
     Problem, time,
     widgets::{empty, heading, text_field},
+    with_code,
 };
 
 use super::{
@@ -29,6 +30,8 @@ pub(super) struct CreateForm {
     scopes: Option<String>,
     owner: Option<String>,
     days: Option<String>,
+    /// An owner whom the gateway does not know, and whom the admin has confirmed.
+    confirmed_owner: Option<String>,
 }
 
 pub(super) async fn list(user: SignedInUser) -> Result<Markup, Problem> {
@@ -42,8 +45,9 @@ pub(super) async fn create(
         return Err(Problem::forbidden("Only an admin can create a service credential."));
     }
     match mint(&user, &form).await {
-        Ok(token) => {
+        Ok((token, owner)) => {
             let shown = html! {
+                (obstacle(&user, &owner))
                 section.card role="status" {
                     h2 { "Copy the token now" }
                     p.muted { "It is not stored, and will not be shown again. Send it as " code { "Authorization: Bearer …" } "." }
@@ -56,6 +60,16 @@ pub(super) async fn create(
         Err(CredentialError::Refused(advice)) => {
             let notice = html! { p.notice.bad role="alert" { (advice.replace('`', "\"")) } };
             Ok((StatusCode::BAD_REQUEST, page(&user, &form, &notice).await?))
+        }
+        Err(CredentialError::UnknownOwner(subject)) => {
+            let question = html! {
+                p.notice.waiting role="alert" {
+                    "Nobody with the subject " code { (subject) } " has signed in or called in this organization, so nobody may \
+                    be able to decide this credential's approvals. Correct it, or press Create again if it is right."
+                }
+            };
+            let form = CreateForm { confirmed_owner: Some(subject), ..form };
+            Ok((StatusCode::CONFLICT, page(&user, &form, &question).await?))
         }
         Err(CredentialError::Failed(cause)) => Err(Problem::internal(cause)),
     }
@@ -74,18 +88,56 @@ pub(super) async fn revoke(
     Ok(Redirect::to(PATH))
 }
 
-/// Creates a credential in the admin's organization, with only scopes that the admin holds, and
-/// returns its token. A blank field is read as empty or zero, which the store refuses with advice.
-async fn mint(user: &SignedInUser, form: &CreateForm) -> Result<String, CredentialError> {
+/// Warns if a rule would hold the new credential's calls for people who cannot approve them.
+fn obstacle(user: &SignedInUser, owner: &Profile) -> Markup {
+    let service = Profile { realm: owner.realm.clone(), ..Profile::default() };
+    let asks = user.snapshot.policy.asks_of(&service);
+    let found = asks
+        .iter()
+        .find_map(|(rule, terms)| Some((rule, terms.obstacle(&service, &user.snapshot.config)?)));
+    html! {
+        @if let Some((rule, why)) = found { p.notice.waiting { "A rule (" (rule) ") may hold a call of this credential. " (with_code(&why)) } }
+    }
+}
+
+/// Returns the owner that the form names, in their own realm and organization.
+async fn find_owner(user: &SignedInUser, form: &CreateForm) -> Result<Profile, CredentialError> {
+    let (admin, subjects) = (&user.person, &user.gateway.auth.subjects);
+    let Some(subject) = form.owner.as_ref().filter(|&subject| *subject != admin.subject) else {
+        return Ok(admin.clone());
+    };
+    let is_operator = admin.visibility() == Visibility::Everyone;
+    let mut known = Vec::new();
+    for realm in subjects.realms_of(subject).await? {
+        known.push(subjects.last_seen(&Owner::new(realm, subject)).await?);
+    }
+    known.retain(|owner| is_operator || (owner.realm == admin.realm && owner.org == admin.org));
+    match (known.pop(), known.is_empty()) {
+        (Some(owner), true) => Ok(owner),
+        (Some(_), false) => Err(CredentialError::Refused(format!(
+            "Several realms have a `{subject}`. Use `countersign credential create` with `--realm`."
+        ))),
+        (None, _) if form.confirmed_owner.as_ref() == Some(subject) => {
+            Ok(Profile { subject: subject.clone(), ..admin.clone() })
+        }
+        (None, _) => Err(CredentialError::UnknownOwner(subject.clone())),
+    }
+}
+
+/// Creates a credential in its owner's organization, with only scopes that the admin holds, and
+/// returns its token and owner. A blank field is read as empty or zero, which the store refuses with advice.
+async fn mint(
+    user: &SignedInUser,
+    form: &CreateForm,
+) -> Result<(String, Profile), CredentialError> {
+    let profile = find_owner(user, form).await?;
     let admin = &user.person;
     let days = form.days.as_deref().and_then(|days| days.parse::<u16>().ok());
     let new = NewCredential {
         name: form.name.clone().unwrap_or_default(),
-        owner: Profile {
-            subject: form.owner.clone().unwrap_or(admin.subject.clone()),
-            ..admin.clone()
-        },
-        maker: Some(admin.subject.clone()),
+        owner: profile.clone(),
+        // A subject means someone else in another realm.
+        maker: (profile.realm == admin.realm).then(|| admin.subject.clone()),
         scopes: identity::split_scopes(form.scopes.as_deref().unwrap_or_default()).collect(),
         lifetime: Duration::from_hours(24 * u64::from(days.unwrap_or_default())),
     };
@@ -106,7 +158,7 @@ async fn mint(user: &SignedInUser, form: &CreateForm) -> Result<String, Credenti
         format!("{}, owned by {}: {}", new.name, owner.subject, identity::join_scopes(&new.scopes));
     let token = user.gateway.auth.service_credentials.create(new).await?;
     user.audit("console/create_credential").about(owner).end(Outcome::Ok, Some(&detail));
-    Ok(token)
+    Ok((token, profile))
 }
 
 fn own_scopes(user: &SignedInUser) -> String {
@@ -124,6 +176,7 @@ async fn page(user: &SignedInUser, form: &CreateForm, notice: &Markup) -> Result
         @if is_admin {
             form.card.fields method="post" action=(PATH) {
                 (user.frame.csrf_field())
+                input type="hidden" name="confirmed_owner" value=[&form.confirmed_owner];
                 (text_field("Name", "name", form.name.as_deref(), "n8n"))
                 (text_field("Scopes", "scopes", form.scopes.as_deref(), &own_scopes(user)))
                 (text_field("Owner's subject", "owner", form.owner.as_deref().or(Some(&user.person.subject)), ""))

@@ -1,8 +1,6 @@
 //! The pages that people use. They need a session cookie, which no access token can be traded for.
 
-mod approval;
 mod approvals;
-mod arguments;
 mod audit;
 mod clients;
 mod connect;
@@ -37,14 +35,11 @@ use crate::{call::CONNECTIONS_PATH, state::GatewayState};
 pub(crate) fn router(more_pages: Router<Arc<GatewayState>>) -> Router<Arc<GatewayState>> {
     Router::new()
         .route("/", get(Redirect::to(ROOT)))
-        .route("/console", get(approvals::list))
-        .route("/console/", get(approvals::list))
         .route("/console/sign-in", get(sign_in::page))
         .route(sign_in::LINK_PATH, get(sign_in::show_link).post(sign_in::use_link))
         .route(CALLBACK_PATH, get(sign_in::callback))
         .route(sign_out::PATH, post(sign_out::sign_out))
-        .route("/console/approvals", get(approvals::list))
-        .route("/console/approvals/{id}", get(approval::show).post(approval::decide))
+        .merge(approvals::router())
         .route("/console/audit", get(audit::list))
         .route("/console/servers", get(servers::list))
         .route(CONNECTIONS_PATH, get(connections::list))

@@ -116,6 +116,11 @@ impl SignedInUser {
         self.cookie.derive(&format!("proof of {statement}"))
     }
 
+    /// The hash under which this session is stored.
+    pub(super) fn session(&self) -> String {
+        self.cookie.hash()
+    }
+
     pub(super) fn audit(&self, method: &str) -> Entry {
         Entry::action(&self.gateway.audit, &self.person, method)
     }

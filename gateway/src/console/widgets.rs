@@ -1,4 +1,4 @@
-//! The markup that the lists of clients and of service credentials share.
+//! The markup that the lists of clients, service credentials and standing grants share.
 
 use maud::{Markup, html};
 use serde::Deserialize;

@@ -4,7 +4,7 @@ pub(crate) mod connections;
 pub(crate) mod secrets;
 
 use approval::Ledger;
-use store::{Migration, Part, PersonalRows, Sql, Timestamp};
+use store::{Migration, Part, PersonalRows, Sql, Timestamp, Transaction};
 
 pub(crate) const APPROVALS: &str = "approvals";
 
@@ -22,7 +22,14 @@ const MIGRATIONS: &[Migration] = &[
         postgres: include_str!("../../migrations/audit_about_backfill.postgres.sql"),
     },
     Migration::portable("connections", include_str!("../../migrations/connections.sql")),
+    Migration::portable(
+        "durable_approvals",
+        include_str!("../../migrations/durable_approvals.sql"),
+    ),
 ];
+
+const IN_THEIR_APPROVALS: &str =
+    "approval IN (SELECT id FROM approvals WHERE realm = :realm AND subject = :subject)";
 
 /// The rows that are a person's. Sessions are deleted with their login, and tickets with their
 /// grant.
@@ -36,8 +43,16 @@ const PERSONAL_ROWS: &[PersonalRows] = &[
         .showing(&["name", "maker", "created_at"]),
     PersonalRows::owned("connections").showing(&["namespace", "scopes", "created_at"]),
     PersonalRows::owned("connection_attempts").showing(&[]),
-    PersonalRows::matching("jobs", "job_key IN (SELECT id FROM approvals WHERE realm = :realm AND subject = :subject)").showing(&[]),
-    PersonalRows::owned("approvals").without(&["fingerprint", "told"]),
+    PersonalRows::owned("slack_links").showing(&["slack_user"]),
+    PersonalRows::owned("standing_grants"),
+    PersonalRows::matching("notices", IN_THEIR_APPROVALS).showing(&[]),
+    PersonalRows::matching("slack_messages", IN_THEIR_APPROVALS).showing(&[]),
+    PersonalRows::owned("votes")
+        .without(&["login"])
+        .pseudonymised("subject = :pseudonym, voter = NULL, reason = NULL, login = NULL"),
+    PersonalRows::owned("approvals").without(&[
+        "fingerprint", "sharing_key", "brief", "told", "told_after", "due_at", "announced", "announced_stage",
+    ]),
     PersonalRows::matching("approvals", "realm = :realm AND subject <> :subject AND decided_by = :subject")
         .showing(&["id", "tool", "decided_by", "decided_at", "decider", "reason"])
         .pseudonymised("decided_by = :pseudonym, decider = NULL, reason = NULL"),
@@ -45,7 +60,7 @@ const PERSONAL_ROWS: &[PersonalRows] = &[
         .showing(&["id", "tool", "subject", "owner", "maker"])
         .pseudonymised(
             "owner = CASE owner WHEN :subject THEN :pseudonym ELSE owner END,
-            maker = CASE maker WHEN :subject THEN :pseudonym ELSE maker END",
+            maker = CASE maker WHEN :subject THEN :pseudonym ELSE maker END, caller = NULL",
         ),
     // A tool's name says nothing about them. A URI, or a name that they made up, may.
     PersonalRows::owned("audit").without(&["written_at", "about_realm", "about_subject"]).pseudonymised(
@@ -71,13 +86,39 @@ pub const DATA: Part = Part {
     personal_rows: PERSONAL_ROWS,
     remains: &[
         "Their account at the identity provider, and their chats in Claude or another host.",
-        "Earlier backups, logs and traces, and notices that went to the approvals webhook.",
+        "Earlier backups, logs and traces, and notices that went to a webhook or to Slack.",
     ],
-    after_restore: &[approval::after_restore!("approvals")],
+    after_restore: &[
+        approval::after_restore!("approvals"),
+        // Each may have been revoked or used up since.
+        "DELETE FROM standing_grants",
+    ],
     ..Part::new("gateway", MIGRATIONS)
 };
 
 /// Returns the statement that cancels the approvals that match `condition` and have not started.
 pub(crate) fn cancel_approvals(condition: Sql, reason: &str) -> Sql {
     Ledger::cancellation(APPROVALS, condition, reason, Timestamp::now())
+}
+
+/// Makes the votes that match `condition` stop counting, where their call has not started. The
+/// standing grants that were given with them end too.
+pub(crate) async fn lapse_votes(
+    transaction: &mut Transaction,
+    condition: Sql,
+) -> store::Result<()> {
+    let given =
+        Sql::new("DELETE FROM standing_grants WHERE id IN (SELECT approval FROM votes WHERE");
+    transaction.run(given.append(condition.clone()).push(")")).await?;
+    let lapse = Sql::new("UPDATE votes SET has_lapsed = 1 WHERE approves = 1 AND approval IN")
+        .push("(SELECT id FROM approvals WHERE state IN ('pending', 'approved')) AND");
+    transaction.run(lapse.append(condition)).await.map(drop)
+}
+
+/// Returns the statement that ends the standing grants whose approvals match `condition`.
+pub(crate) fn end_standing_grants(condition: Sql) -> Sql {
+    Sql::new("DELETE FROM standing_grants WHERE EXISTS")
+        .push("(SELECT 1 FROM approvals WHERE approvals.id = standing_grants.id AND")
+        .append(condition)
+        .push(")")
 }

@@ -1,24 +1,23 @@
-//! Following an approval for its caller: waiting, starting the run, and telling how it stands.
+//! Following an approval for its caller, until there is something to tell.
 
 use std::{sync::Arc, time::Duration};
 
 use approval::State;
 use axum::{http::HeaderMap, response::Response};
-use serde_json::json;
-use store::Timestamp;
-use tokio::time::{Instant, sleep_until, timeout_at};
-use wire::{RawJson, raw};
+use identity::Caller;
+use tokio::time::{Instant, sleep_until};
+use wire::{Message, RawJson};
 
 use super::{
-    answer::translate, await_tool::AWAIT_TOOL, context::RequestContext, incoming::Envelope,
-    url_elicitation::UrlElicitation,
+    answer::translate, approval_report::Report, approval_tools::CANCEL_TOOL,
+    context::RequestContext, incoming::Envelope, url_elicitation::UrlElicitation,
 };
 use crate::{
-    approvals::{Approval, Execution, Started},
+    approvals::{Approval, LiveRequest, Update, Watch},
     audit::{Entry, Outcome},
-    call::{Refusal, advice_error, advice_result},
+    call::{Refusal, advice_error},
     limits::{PersonKey, no_room},
-    protocol::{Era, Headers, Outbox, meta},
+    protocol::{Era, Headers, Outbox, meta, notification},
     state::GatewayState,
     upstream::Answer,
 };
@@ -27,29 +26,37 @@ use crate::{
 pub(super) const LONGEST_WAIT: Duration = Duration::from_secs(44);
 pub(super) const MOST_WAITS: usize = 1024;
 pub(super) const ELICITATION_KEY: &str = "approval";
+/// How often a call that is about to start is read, since a failed try leaves its state as it was.
+const START_POLL: Duration = Duration::from_millis(500);
 
-/// What a request does while its approval is pending.
-#[derive(Clone, Copy)]
+/// What a request wants of its approval. A call that is under way always gets the longest wait.
+#[derive(Clone, Copy, PartialEq)]
 pub(super) enum WaitMode {
-    /// Wait this long for a decision. A call that is under way always gets the longest wait.
-    Wait(Duration),
-    /// Have the client show the page.
+    /// It is the call itself, which waits this long for a decision.
+    Call(Duration),
+    /// It is the call itself, and has the client show the page.
     Elicit,
+    /// It only waits, this long for a decision.
+    Await(Duration),
+    Cancel,
 }
 
 /// One request that waits on an approval.
 struct ApprovalWait {
     gateway: Arc<GatewayState>,
+    caller: Caller,
+    person: PersonKey,
     headers: HeaderMap,
-    id: RawJson,
     context: Headers,
     progress_token: Option<RawJson>,
-    person: PersonKey,
-    caller_may_approve: bool,
+    /// Whether it is the call itself, and so may start one that waits for its agent.
+    is_call: bool,
     /// The audit entry. It moves to the run, if this request is the one to start it.
     entry: Option<Entry>,
     request_id: String,
     arrived: Instant,
+    /// When it must answer, even if the call is still running.
+    last_moment: Instant,
 }
 
 pub(super) async fn await_decision(
@@ -76,218 +83,210 @@ pub(super) async fn await_decision(
     ctx.entry.rule(Some(&approval.rule));
     ctx.entry.end(Outcome::ApprovalPending, None);
 
-    // Each wait reads the database again and again. Past their share, a caller is answered at once.
+    // Past their share, a caller is answered at once.
     let permit = ctx.gateway.approval_waits.try_acquire_share(ctx.person.clone(), MOST_WAITS);
-    let wait_mode = if permit.is_some() { wait_mode } else { WaitMode::Wait(Duration::ZERO) };
+    let longest = if permit.is_some() { LONGEST_WAIT } else { Duration::ZERO };
 
-    let caller_may_approve = approval.may_approve(&ctx.caller);
     let budget = ctx.reply_budget();
-    let RequestContext { gateway, person, headers, id, era, accept, entry, .. } = ctx;
-    let progress_token = envelope.meta.get(meta::PROGRESS).map(RawJson::detached);
+    let RequestContext { gateway, caller, person, headers, id, era, accept, entry, .. } = ctx;
     let mut waiting = ApprovalWait {
         gateway,
-        headers,
-        id,
-        context,
-        progress_token,
+        caller,
         person,
-        caller_may_approve,
+        headers,
+        context,
+        progress_token: envelope.meta.get(meta::PROGRESS).map(RawJson::detached),
+        is_call: matches!(wait_mode, WaitMode::Call(_) | WaitMode::Elicit),
         request_id: entry.id().to_owned(),
         entry: Some(entry),
         arrived: Instant::now(),
+        last_moment: Instant::now() + longest,
     };
     let messages = Outbox::stream(move |mut outbox| async move {
         let answer = match (wait_mode, era) {
-            (WaitMode::Wait(wait), _) => waiting.follow(approval, wait, &mut outbox).await,
+            (WaitMode::Call(wait) | WaitMode::Await(wait), _) => {
+                Box::pin(waiting.follow(&approval.id, wait, &mut outbox)).await
+            }
             (WaitMode::Elicit, Era::Modern) => Ok(waiting.elicitation(&approval).input_required()),
-            (WaitMode::Elicit, Era::Legacy) => waiting.elicit(approval, &mut outbox).await,
+            (WaitMode::Elicit, Era::Legacy) => {
+                Box::pin(waiting.elicit(&approval, &mut outbox)).await
+            }
+            (WaitMode::Cancel, _) => waiting.withdraw(&approval).await,
         };
         let answer = answer.unwrap_or_else(|refusal| waiting.refused(&refusal));
         drop((waiting.entry, permit));
         // A kept result can be asked for again, so it need not wait for room.
-        let (id, request_id) = (&waiting.id, &waiting.request_id);
         let admit = |body| {
             budget.admit(body).unwrap_or_else(|limit| {
-                advice_error(Outcome::Overloaded, &no_room(limit), request_id).body(id)
+                advice_error(Outcome::Overloaded, &no_room(limit), &waiting.request_id).body(&id)
             })
         };
-        let message = translate(answer, id, false, era).map(admit);
+        let message = translate(answer, &id, false, era).map(admit);
         outbox.send(message).await;
     });
     wire::deliver(accept, messages).await
 }
 
 impl ApprovalWait {
-    /// Runs the approved call. The wait may have been long, so the token is checked again.
-    async fn execute(&self, approval: &Approval, entry: Entry, outbox: &mut Outbox) -> Started {
-        let snapshot = self.gateway.snapshot();
-        let caller = match self.gateway.authenticate(&snapshot, &self.headers).await {
-            Ok(caller) => caller,
-            Err(error) => {
-                let text = format!("The call is approved, but was not run. {error}");
-                let refusal = Refusal::advice(Outcome::Unauthenticated, text);
-                return Started::Declined(entry.into(), Some(refusal));
-            }
-        };
-        let execution = Execution {
-            snapshot,
-            caller,
-            headers: &self.headers,
-            id: self.id.clone(),
-            context: self.context.clone(),
-            progress_token: self.progress_token.clone(),
-        };
-        self.gateway.approvals.execute(approval, execution, entry, outbox).await
-    }
-
-    /// Waits for a decision, runs the call if it is approved, and reports the result.
+    /// Waits up to `wait` for a decision, and then for the run, and reports how the approval stands.
     async fn follow(
         &mut self,
-        approval: Approval,
+        id: &str,
         wait: Duration,
         outbox: &mut Outbox,
     ) -> Result<Answer, Refusal> {
-        let last_moment = self.arrived + LONGEST_WAIT;
-        let mut approval = self.wait_while(approval, State::Pending, self.arrived + wait).await?;
-        while approval.status.state == State::Approved || approval.status.state == State::Running {
-            if approval.status.state == State::Approved {
-                let Some(entry) = self.entry.take() else { break };
-                match timeout_at(last_moment, self.execute(&approval, entry, outbox)).await {
-                    Ok(Started::Declined(entry, Some(refusal))) => {
-                        self.entry = Some(*entry);
-                        return Err(refusal);
-                    }
-                    Ok(Started::Declined(entry, None)) => self.entry = Some(*entry),
-                    Ok(Started::Unsent(refusal)) => return Err(refusal),
-                    Ok(Started::Ran) | Err(_) => {}
-                }
+        let mut watch = self.gateway.approvals.watch(id);
+        let mut has_tried = false;
+        loop {
+            let approval = self.read(id).await?;
+            let may_start = self.is_call || approval.starts_on_wait();
+            if approval.waits_for_agent() && may_start && !has_tried {
+                has_tried = true;
+                self.start(approval).await?;
+                continue;
             }
-            approval =
-                self.wait_while(self.reread(&approval).await?, State::Running, last_moment).await?;
-            if Instant::now() >= last_moment {
-                break;
+            let patience = self.last_moment.min(self.arrived + wait);
+            let (until, pause) = match approval.status.state {
+                State::Pending => (patience, LONGEST_WAIT),
+                State::Approved if approval.waits_for_agent() => (self.arrived, Duration::ZERO),
+                State::Approved if approval.last_failure.is_some() => (patience, LONGEST_WAIT),
+                State::Approved => (self.last_moment, START_POLL),
+                State::Running => (self.last_moment, LONGEST_WAIT),
+                _ => (self.arrived, Duration::ZERO),
+            };
+            // Shutdown waits for a running call, but not for a decision.
+            let ends_on_close = approval.status.state != State::Running;
+            if Instant::now() >= until || (ends_on_close && self.gateway.closing.is_cancelled()) {
+                return self.report(&approval).await;
             }
-        }
-        self.report(&approval).await
-    }
-
-    /// The approval, once it has left `state` or the time is up.
-    async fn wait_while(
-        &self,
-        mut approval: Approval,
-        state: State,
-        until: Instant,
-    ) -> store::Result<Approval> {
-        while approval.status.state == state && Instant::now() < until {
             tokio::select! {
-                () = self.gateway.approvals.changed() => {}
-                () = sleep_until(until) => {}
-                // Shutdown waits for a running call, but not for a decision.
-                () = self.gateway.closing.cancelled(), if state == State::Pending => break,
+                () = self.next_change(&mut watch, outbox) => {}
+                () = sleep_until(until.min(Instant::now() + pause)) => {}
+                () = self.gateway.closing.cancelled(), if ends_on_close => {}
             }
-            approval = self.reread(&approval).await?;
         }
-        Ok(approval)
     }
 
-    async fn reread(&self, approval: &Approval) -> store::Result<Approval> {
-        self.gateway.approvals.get(&approval.id).await?.ok_or(store::Error::RowNotFound)
+    /// Passes on the run's progress until the approval may have changed.
+    async fn next_change(&self, watch: &mut Watch, outbox: &mut Outbox) {
+        while let Update::Progress(mut params) = watch.next().await {
+            if let Some(token) = &self.progress_token {
+                params.set(meta::PROGRESS, token.clone());
+                outbox
+                    .send(Message::Notification(notification("notifications/progress", &params)))
+                    .await;
+            }
+        }
     }
 
-    fn link(&self, approval: &Approval) -> String {
-        format!("{}{}", self.gateway.snapshot().public_url, approval.path())
+    /// Starts a call that waits for its agent. The wait may have been long, so the token is checked again.
+    async fn start(&mut self, approval: Approval) -> Result<(), Refusal> {
+        let snapshot = self.gateway.snapshot();
+        let caller =
+            self.gateway.authenticate(&snapshot, &self.headers).await.map_err(|error| {
+                Refusal::advice(
+                    Outcome::Unauthenticated,
+                    format!("The call is approved, but was not run. {error}"),
+                )
+            })?;
+        let live =
+            LiveRequest { caller: &caller, headers: &self.headers, context: self.context.clone() };
+        self.gateway.approvals.start_for_agent(&snapshot, approval, live, &mut self.entry).await
+    }
+
+    async fn read(&self, id: &str) -> store::Result<Approval> {
+        self.gateway.approvals.get(id).await?.ok_or(store::Error::RowNotFound)
     }
 
     fn elicitation(&self, approval: &Approval) -> UrlElicitation {
+        let report = self.report_on(approval);
+        let obstacle = report.obstacle.map(|why| format!(" {why}")).unwrap_or_default();
         UrlElicitation {
             key: ELICITATION_KEY,
             id: approval.id.clone(),
-            url: self.link(approval),
-            message: format!("`{}` needs the approval of {}.", approval.tool, approval.approvers()),
+            url: report.link,
+            message: format!(
+                "`{}` needs the approval of {}.{obstacle}",
+                approval.tool,
+                approval.approvers()
+            ),
         }
     }
 
     /// Asks a legacy client to show the approval's page, and waits.
-    async fn elicit(&mut self, approval: Approval, outbox: &mut Outbox) -> Result<Answer, Refusal> {
-        let (elicitation, until) = (self.elicitation(&approval), self.arrived + LONGEST_WAIT);
-        let decided =
-            async { self.wait_while(self.reread(&approval).await?, State::Pending, until).await };
+    async fn elicit(
+        &mut self,
+        approval: &Approval,
+        outbox: &mut Outbox,
+    ) -> Result<Answer, Refusal> {
+        let elicitation = self.elicitation(approval);
+        let decided = async {
+            let mut watch = self.gateway.approvals.watch(&approval.id);
+            while self.read(&approval.id).await?.status.state == State::Pending {
+                tokio::select! {
+                    _ = watch.next() => {}
+                    () = sleep_until(self.last_moment) => return Ok(false),
+                    () = self.gateway.closing.cancelled() => return Ok(false),
+                }
+            }
+            Ok::<_, store::Error>(true)
+        };
         let decided =
             elicitation.ask_while(&self.gateway.sessions, &self.person, outbox, decided).await;
-        let approval = decided.transpose()?.unwrap_or(approval);
-        if approval.status.state != State::Pending {
+        if decided.transpose()? == Some(true) {
             elicitation.complete(outbox).await;
         }
-        self.follow(approval, Duration::ZERO, outbox).await
+        self.follow(&approval.id, Duration::ZERO, outbox).await
+    }
+
+    async fn withdraw(&mut self, approval: &Approval) -> Result<Answer, Refusal> {
+        let approvals = &self.gateway.approvals;
+        let approval = approvals.withdraw(approval, &self.caller).await?;
+        let (outcome, result) = self.report_on(&approval).of_withdrawal();
+        if outcome == Outcome::Ok {
+            approvals.mark_told(&approval.id).await?;
+        }
+        if let Some(entry) = &mut self.entry {
+            entry.target(None, CANCEL_TOOL);
+            entry.end(outcome, None);
+        }
+        Ok(Answer::of(result))
+    }
+
+    fn report_on<'a>(&'a self, approval: &'a Approval) -> Report<'a> {
+        let snapshot = self.gateway.snapshot();
+        Report {
+            approval,
+            link: format!("{}{}", snapshot.public_url, approval.path()),
+            caller_may_approve: approval.may_approve(&self.caller)
+                && approval.yeses().all(|vote| vote.subject != self.caller.subject),
+            obstacle: approval.terms.obstacle(&approval.caller, &snapshot.config),
+            request_id: &self.request_id,
+        }
     }
 
     /// The call's result, or else the approval's state in words for the model.
     async fn report(&mut self, approval: &Approval) -> Result<Answer, Refusal> {
-        let Approval { id, tool, status, .. } = approval;
-        let (link, approvals) = (self.link(approval), &self.gateway.approvals);
-        let again = format!(r#"call `{AWAIT_TOOL}` with {{"approval_id": "{id}"}}"#);
-        let reason = status
-            .reason
-            .as_ref()
-            .map(|reason| format!(" The reason given: {reason}"))
-            .unwrap_or_default();
-        let (outcome, text) = match status.state {
-            State::Completed => {
-                let result = approvals.result(id).await?;
-                self.end(Outcome::Replayed, None);
-                return Ok(result);
+        let (approvals, id) = (&self.gateway.approvals, &approval.id);
+        let stored = match approval.status.state {
+            State::Completed => Some(approvals.result(id).await?),
+            _ => None,
+        };
+        let is_first =
+            !approval.told && !approval.status.state.is_open() && approvals.mark_told(id).await?;
+        let report = self.report_on(approval);
+        let (outcome, answer) = if let Some(mut answer) = stored {
+            match &mut answer.body {
+                Ok(result) => report.mark(result, !is_first, self.is_call),
+                Err(error) => report.mark_error(error, !is_first),
             }
-            State::Pending => (
-                Outcome::ApprovalPending,
-                format!(
-                    "Approval required: `{tool}` has not been run. Approval {id} is pending, for up to \
-                     {} min more. Give the person this link, where {} can decide:\n{link}\nThen {again}, \
-                     or repeat this call unchanged. Either runs it once it is approved.",
-                    status.deadline.duration_since(Timestamp::now()).as_millis().div_ceil(60_000),
-                    approval.approvers(),
-                ),
-            ),
-            State::Approved | State::Running => (
-                Outcome::ApprovalPending,
-                format!("`{tool}` is approved, and has not finished. For its result, {again}."),
-            ),
-            State::OutcomeUnknown => (
-                Outcome::OutcomeUnknown,
-                format!(
-                    "`{tool}` may have run, but no answer was kept (outcome unknown). Approval \
-                     {id} will not run it again. Check whether it took effect before you ask anew."
-                ),
-            ),
-            State::Denied => {
-                approvals.mark_told(id).await?;
-                let by = approval.decider.as_ref().map_or("someone", |decider| &decider.name);
-                (
-                    Outcome::Denied,
-                    format!(
-                        "`{tool}` was denied by {by}, so nothing was run. Do not ask again unless they say so.{reason}"
-                    ),
-                )
-            }
-            State::Expired => (
-                Outcome::Expired,
-                format!(
-                    "Approval {id} has expired, so `{tool}` was not run. Make the call again to ask anew."
-                ),
-            ),
-            State::Cancelled => (
-                Outcome::Cancelled,
-                format!(
-                    "Approval {id} was cancelled, so `{tool}` was not run. Make the call again to ask anew.{reason}"
-                ),
-            ),
+            (Outcome::Replayed, answer)
+        } else {
+            let (outcome, result) = report.without_result(!self.is_call);
+            (outcome, Answer::of(result))
         };
         self.end(outcome, None);
-        // A cancelled approval, unlike a cancelled call, is known not to have run.
-        let outcome = if outcome == Outcome::Cancelled { Outcome::Denied } else { outcome };
-        let mut result = advice_result(outcome, &text, &self.request_id);
-        let facts = json!({ "id": id, "state": status.state.name(), "url": link, "caller_may_approve": self.caller_may_approve });
-        result.set_meta(wire::APPROVAL_META, raw(&facts));
-        Ok(Answer::of(result))
+        Ok(answer)
     }
 
     /// A refusal as a tool result. The response may have begun, so even a missing scope cannot be a

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::{
-    http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header},
+    http::{HeaderMap, HeaderValue, StatusCode, header},
     response::{IntoResponse, Response},
 };
 use futures::future::BoxFuture;
@@ -17,7 +17,7 @@ use crate::{
     audit::{Entry, Outcome},
     call::{Refusal, advice_error, advice_result},
     limits::{Permit, PersonKey, ReplyBudget, ReplyLimits, no_room},
-    protocol::{self, Era, Headers, meta},
+    protocol::{self, Era, Headers, TRACEPARENT, meta},
     snapshot::Snapshot,
     state::{
         GatewayState,
@@ -25,7 +25,6 @@ use crate::{
     },
 };
 
-const TRACEPARENT: HeaderName = HeaderName::from_static("traceparent");
 /// How long a host may keep a list.
 const LIST_TTL_MS: u32 = 30_000;
 

@@ -8,10 +8,11 @@ use wire::{Accept, RawJson, RawObject, raw};
 
 use super::{
     answer::{CallError, final_message},
-    await_tool::AWAIT_TOOL,
+    approval_tools::{AWAIT_TOOL, CANCEL_TOOL},
+    approval_wait::await_decision,
     connect,
     context::RequestContext,
-    held,
+    held::{self, Next},
     incoming::Envelope,
     legacy_input,
     route::route,
@@ -25,10 +26,10 @@ use crate::{
 
 /// Sends a request to its upstream, or holds it for approval, and streams the answer.
 pub(super) async fn forward(mut ctx: RequestContext, mut envelope: Envelope) -> Response {
-    if envelope.method == "tools/call"
-        && envelope.params.text("name").is_some_and(|name| name == AWAIT_TOOL)
-    {
-        return Box::pin(held::await_approval(ctx, envelope)).await;
+    let tool = envelope.params.text("name").filter(|_| envelope.method == "tools/call");
+    let own_tool = [AWAIT_TOOL, CANCEL_TOOL].into_iter().find(|&own| tool.as_deref() == Some(own));
+    if let Some(tool) = own_tool {
+        return Box::pin(held::serve_own_tool(ctx, envelope, tool)).await;
     }
     if envelope.params.get("requestState").is_some()
         && let Err(refusal) = Box::pin(connect::resume(&mut ctx, &mut envelope)).await
@@ -36,9 +37,17 @@ pub(super) async fn forward(mut ctx: RequestContext, mut envelope: Envelope) -> 
         return ctx.refuse(Some(&envelope), refusal).await;
     }
     let (method, prepared) = match route(&mut ctx, &mut envelope).await {
-        Ok((method, Preparation::Ready(prepared))) => (method, prepared),
-        Ok((_, Preparation::NeedsApproval(ask))) => {
-            return Box::pin(held::hold(ctx, envelope, *ask)).await;
+        Ok((method, Preparation::Ready(prepared))) if !held::may_have_approval(&ctx, method) => {
+            (method, prepared)
+        }
+        Ok((method, preparation)) => {
+            match Box::pin(held::next_step(&mut ctx, &mut envelope, preparation)).await {
+                Ok(Next::Send(prepared)) => (method, prepared),
+                Ok(Next::Follow(approval, mode)) => {
+                    return Box::pin(await_decision(ctx, &envelope, *approval, mode)).await;
+                }
+                Err(refusal) => return ctx.refuse(Some(&envelope), refusal).await,
+            }
         }
         Err(Refusal::Connect(needed)) if connect::may_elicit(&ctx, &envelope, &needed) => {
             return connect::elicit(ctx, envelope, needed).await;

@@ -1,75 +1,70 @@
-//! The two ways to an approval: a call that an `ask` rule holds back, and `gateway_await_approval`.
+//! The ways to an approval: a call that an `ask` rule holds back, and the gateway's own two tools.
 
 use std::time::Duration;
 
 use approval::State;
 use axum::response::Response;
 use serde::Deserialize;
+use serde_json::json;
+use wire::raw;
 
 use super::{
-    approval_wait::{self, ELICITATION_KEY, LONGEST_WAIT, WaitMode},
-    await_tool::{AWAIT_SCHEMA, AWAIT_TOOL},
+    approval_tools::{AWAIT_SCHEMA, CANCEL_TOOL},
+    approval_wait::{ELICITATION_KEY, LONGEST_WAIT, WaitMode, await_decision},
     context::RequestContext,
     incoming::Envelope,
     url_elicitation,
 };
 use crate::{
-    approvals::{Approval, HeldCall},
+    approvals::{Approval, ClientNames, HeldCall, Requested},
     audit::Outcome,
-    call::{Ask, Refusal},
+    call::{
+        self, Ask, Call, Origin, Preparation, PrepareError, PreparedCall, Refusal, advice_result,
+    },
+    policy::Kind,
+    protocol::ToolName,
 };
 
 #[derive(Deserialize)]
-struct AwaitArguments {
+struct OwnArguments {
     approval_id: String,
     wait_seconds: Option<u64>,
 }
 
-/// Stores a call for approval, or finds its existing approval, and tells the caller how it stands.
-pub(super) async fn hold(mut ctx: RequestContext, envelope: Envelope, ask: Ask) -> Response {
-    ctx.audit_caller(Some(&envelope));
-    let outcome = find_or_create(&ctx, &envelope, &ask).await;
-    proceed(ctx, envelope, outcome).await
+/// What becomes of a tool call once its approvals have been looked at.
+pub(super) enum Next {
+    Send(PreparedCall),
+    Follow(Box<Approval>, WaitMode),
 }
 
-/// Serves `gateway_await_approval`.
-pub(super) async fn await_approval(mut ctx: RequestContext, envelope: Envelope) -> Response {
-    ctx.audit_caller(Some(&envelope));
-    ctx.entry.target(None, AWAIT_TOOL);
-    let outcome = find_awaited(&mut ctx, &envelope).await;
-    proceed(ctx, envelope, outcome).await
+/// Whether a call that the rules allow may have been held before they did.
+pub(super) fn may_have_approval(ctx: &RequestContext, method: &str) -> bool {
+    method == "tools/call"
+        && ctx.entry.tool().is_some_and(|tool| ctx.gateway.approvals.has_untold(tool))
 }
 
-async fn proceed(
-    ctx: RequestContext,
-    envelope: Envelope,
-    outcome: Result<(Approval, WaitMode), Refusal>,
-) -> Response {
-    match outcome {
-        Ok((approval, wait_mode)) => {
-            approval_wait::await_decision(ctx, &envelope, approval, wait_mode).await
-        }
-        Err(refusal) => ctx.refuse(Some(&envelope), refusal).await,
-    }
-}
-
-async fn find_or_create(
-    ctx: &RequestContext,
-    envelope: &Envelope,
-    ask: &Ask,
-) -> Result<(Approval, WaitMode), Refusal> {
-    let (approvals, params) = (&ctx.gateway.approvals, &envelope.params);
-    let client = describe_client(ctx).await?;
+/// Finds or makes the approval of a call that needs one, or that has one already.
+pub(super) async fn next_step(
+    ctx: &mut RequestContext,
+    envelope: &mut Envelope,
+    preparation: Preparation,
+) -> Result<Next, Refusal> {
+    ctx.audit_caller(Some(envelope));
+    let tool = ctx.entry.tool().unwrap_or_default().parse::<ToolName>();
+    let tool = tool.map_err(|error| Refusal::invalid_params(error.to_string()))?;
+    let is_asked = matches!(preparation, Preparation::NeedsApproval(_));
+    let client = if is_asked { describe_client(ctx).await? } else { None };
+    let call_id = envelope.meta.text(wire::CALL_ID_META);
     let call = HeldCall {
         caller: &ctx.caller,
-        client: client.as_deref(),
-        tool: &ask.tool,
-        arguments: params.get("arguments"),
-        rule: &ask.rule,
-        terms: &ask.terms,
+        headers: &ctx.headers,
+        client: client.as_deref().map(|shown| ClientNames { own: ctx.entry.client(), shown }),
+        call_id: call_id.as_deref(),
+        tool: &tool,
+        arguments: envelope.params.get("arguments"),
     };
-
-    if let Some((id, shown)) = url_elicitation::repeated(params, ELICITATION_KEY) {
+    let approvals = &ctx.gateway.approvals;
+    if let Some((id, shown)) = url_elicitation::repeated(&envelope.params, ELICITATION_KEY) {
         let approval =
             approvals.get(&id).await?.filter(|approval| approval.fingerprint == call.fingerprint());
         let approval = approval.ok_or_else(|| {
@@ -77,47 +72,103 @@ async fn find_or_create(
                         Make the call afresh to ask for a new one.";
             Refusal::advice(Outcome::Denied, text.into())
         })?;
-        return Ok((approval, WaitMode::Wait(if shown { LONGEST_WAIT } else { Duration::ZERO })));
+        let wait = if shown { LONGEST_WAIT } else { Duration::ZERO };
+        return Ok(Next::Follow(approval.into(), WaitMode::Call(wait)));
     }
 
-    let id = approvals.hold(&call, &ctx.snapshot.config).await?.ok_or_else(|| {
-        let limit = ctx.snapshot.config.limits.open_approvals.get();
-        let text = format!(
-            "You have reached the limit of {limit} open approvals (`open_approvals`), so nothing was \
-             run or stored. Wait until a person has decided some of them."
-        );
-        Refusal::advice(Outcome::Overloaded, text)
-    })?;
-    let approval = approvals.get(&id).await?.ok_or(store::Error::RowNotFound)?;
-    let elicits = approval.status.state == State::Pending && ctx.supports_url_elicitation(envelope);
-    Ok((approval, if elicits { WaitMode::Elicit } else { WaitMode::Wait(Duration::ZERO) }))
+    let ask = match preparation {
+        Preparation::NeedsApproval(ask) => ask,
+        Preparation::Ready(prepared) if !approvals.may_have_approval(&call) => {
+            return Ok(Next::Send(prepared));
+        }
+        Preparation::Ready(prepared) => {
+            return Ok(match approvals.supersede(&call).await? {
+                Some(approval) => Next::Follow(approval.into(), WaitMode::Call(Duration::ZERO)),
+                None => Next::Send(prepared),
+            });
+        }
+    };
+    match approvals.request(&ctx.snapshot, &call, &ask.rule, &ask.terms).await? {
+        Requested::Held(approval) => {
+            let elicits =
+                approval.status.state == State::Pending && ctx.supports_url_elicitation(envelope);
+            Ok(Next::Follow(
+                approval,
+                if elicits { WaitMode::Elicit } else { WaitMode::Call(Duration::ZERO) },
+            ))
+        }
+        Requested::Granted(grant) => {
+            ctx.entry.standing_grant(&grant);
+            prepare_granted(ctx, envelope, &ask).await.map(Next::Send)
+        }
+    }
 }
 
-async fn find_awaited(
+/// Finishes preparing a call that a standing grant lets through.
+async fn prepare_granted(
     ctx: &mut RequestContext,
-    envelope: &Envelope,
-) -> Result<(Approval, WaitMode), Refusal> {
+    envelope: &mut Envelope,
+    ask: &Ask,
+) -> Result<PreparedCall, Refusal> {
+    let (RequestContext { snapshot, caller, headers, entry, .. }, tool) = (ctx, &ask.tool);
+    let gone = || {
+        Refusal::advice(
+            Outcome::NotFound,
+            format!("No server offers `{tool}` now, so nothing was run."),
+        )
+    };
+    let upstream = snapshot.upstream(tool.namespace()).ok_or_else(gone)?;
+    let origin = Origin::Approval { tool, satisfies: &|_| true };
+    let call = Call { caller, headers, upstream, kind: Kind::Tool, name: tool.local(), origin };
+    match call::prepare(snapshot, call, &mut envelope.params, entry).await {
+        Ok(Preparation::Ready(prepared)) => Ok(prepared),
+        Err(PrepareError::Refused(refusal)) => Err(refusal),
+        _ => Err(gone()),
+    }
+}
+
+/// Serves `gateway_await_approval` or `gateway_cancel_approval`.
+pub(super) async fn serve_own_tool(
+    mut ctx: RequestContext,
+    envelope: Envelope,
+    tool: &str,
+) -> Response {
+    ctx.audit_caller(Some(&envelope));
+    ctx.entry.target(None, tool);
+    let arguments = match read_arguments(&ctx, &envelope) {
+        Ok(arguments) => arguments,
+        Err(refusal) => return ctx.refuse(Some(&envelope), refusal).await,
+    };
+    // Models also pass the link.
+    let id = arguments.approval_id.trim().rsplit('/').next().unwrap_or_default();
+    ctx.entry.approval(id);
+    let wait = arguments.wait_seconds.map_or(LONGEST_WAIT, Duration::from_secs).min(LONGEST_WAIT);
+    let mode = if tool == CANCEL_TOOL { WaitMode::Cancel } else { WaitMode::Await(wait) };
+    match ctx.gateway.approvals.get(id).await {
+        Ok(Some(approval)) if approval.belongs_to(&ctx.caller) => {
+            await_decision(ctx, &envelope, approval, mode).await
+        }
+        Ok(_) => {
+            let text =
+                "You have no approval with that id. Use the id from the result of your own call.";
+            ctx.entry.end(Outcome::NotFound, Some(text));
+            let mut result = advice_result(Outcome::NotFound, text, ctx.entry.id());
+            result.set_meta(wire::APPROVAL_META, raw(&json!({ "state": "not_found" })));
+            ctx.answer(result).await
+        }
+        Err(error) => ctx.refuse(Some(&envelope), error.into()).await,
+    }
+}
+
+fn read_arguments(ctx: &RequestContext, envelope: &Envelope) -> Result<OwnArguments, Refusal> {
     ctx.snapshot.rate_limits.admit_caller(&ctx.person)?;
     let sent = envelope.params.get("arguments").cloned().unwrap_or_default();
     let cleaned = wire::clean_arguments(&AWAIT_SCHEMA, &sent);
-    let AwaitArguments { approval_id, wait_seconds } =
-        serde_json::from_str(cleaned.unwrap_or(sent).get()).map_err(|_| {
-            let text =
-                "Give `approval_id` as a string, and `wait_seconds`, if at all, as a whole number.";
-            Refusal::advice(Outcome::Invalid, text.into())
-        })?;
-    // Models also pass the link.
-    let id = approval_id.trim().rsplit('/').next().unwrap_or_default();
-    ctx.entry.approval(id);
-    let approval =
-        ctx.gateway.approvals.get(id).await?.filter(|approval| approval.belongs_to(&ctx.caller));
-    let approval = approval.ok_or_else(|| {
+    serde_json::from_str(cleaned.unwrap_or(sent).get()).map_err(|_| {
         let text =
-            "You have no approval with that id. Use the id from the result of your own call.";
-        Refusal::advice(Outcome::NotFound, text.into())
-    })?;
-    let wait = wait_seconds.map_or(LONGEST_WAIT, Duration::from_secs).min(LONGEST_WAIT);
-    Ok((approval, WaitMode::Wait(wait)))
+            "Give `approval_id` as a string, and `wait_seconds`, if at all, as a whole number.";
+        Refusal::advice(Outcome::Invalid, text.into())
+    })
 }
 
 /// Describes the client for the approver. A client's name is self-reported; a grant's redirect

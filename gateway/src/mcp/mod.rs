@@ -1,8 +1,9 @@
 //! The MCP endpoint, in both eras.
 
 mod answer;
+mod approval_report;
+mod approval_tools;
 mod approval_wait;
-mod await_tool;
 mod connect;
 mod context;
 mod endpoint;

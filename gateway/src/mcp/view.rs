@@ -8,7 +8,7 @@ use identity::Caller;
 use serde_json::json;
 use wire::{RawJson, RpcError};
 
-use super::await_tool::{AWAIT_DEFINITION, AWAIT_TOOL};
+use super::approval_tools::{AWAIT_DEFINITION, AWAIT_TOOL, CANCEL_DEFINITION, CANCEL_TOOL};
 use crate::{
     audit::Outcome,
     call::Refusal,
@@ -99,8 +99,8 @@ impl<'a> View<'a> {
             }));
         }
         if list == List::Tools && self.snapshot.policy.may_ask() && !listed.is_empty() {
-            listed.retain(|&(name, _)| name != AWAIT_TOOL);
-            listed.push((AWAIT_TOOL, &AWAIT_DEFINITION));
+            listed.retain(|&(name, _)| name != AWAIT_TOOL && name != CANCEL_TOOL);
+            listed.extend([(AWAIT_TOOL, &*AWAIT_DEFINITION), (CANCEL_TOOL, &*CANCEL_DEFINITION)]);
         }
         listed
     }

@@ -23,7 +23,7 @@ pub(crate) enum Decision<'a> {
     Allow(Option<&'a str>),
     Ask {
         rule: &'a str,
-        terms: Terms,
+        terms: Box<Terms>,
     },
     NoScope,
     Deny {
@@ -72,12 +72,23 @@ impl Policy {
                 RuleOutcome::Deny(why) => return Decision::Deny { rule: label, why },
             }
         }
-        asking.map_or(Decision::Allow(allowed_by), |(rule, terms)| Decision::Ask { rule, terms })
+        asking.map_or(Decision::Allow(allowed_by), |(rule, terms)| Decision::Ask {
+            rule,
+            terms: terms.into(),
+        })
     }
 
     /// Checks whether any rule is an `ask` rule.
     pub(crate) fn may_ask(&self) -> bool {
         self.rules.iter().any(|(_, rule)| rule.asks())
+    }
+
+    /// Returns the label and the terms of each `ask` rule that some call of `caller`'s could meet.
+    pub(crate) fn asks_of(&self, caller: &Profile) -> Vec<(&str, Terms)> {
+        let rules = self.rules.iter().filter(|(_, rule)| rule.asks() && rule.is_for(caller));
+        rules
+            .map(|(label, rule)| (&**label, rule.terms(&caller.realm, self.default_expiry)))
+            .collect()
     }
 
     /// Checks whether `offer` belongs in the caller's lists.

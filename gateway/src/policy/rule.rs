@@ -8,7 +8,7 @@ use url::Url;
 
 use super::{Arguments, Kind, Offer, Terms, condition};
 use crate::config::{
-    Role, Seconds,
+    Role, Wait,
     rule::{Approver, Effect, Pattern, RuleConfig, Subject},
 };
 
@@ -30,23 +30,36 @@ impl Rule {
     /// Returns what the rule demands of an approval for a caller of `realm`. Approvers come from
     /// the same realm.
     pub(super) fn terms(&self, realm: &str, default_expiry: Duration) -> Terms {
-        let RuleConfig { approver, approver_roles, expiry_seconds, reason, .. } = &self.0;
-        let names = approver_roles.iter().filter_map(|role| role.name_in(realm)).map(str::to_owned);
+        let rule = &self.0;
+        let roles = &rule.approver_roles;
+        let names = roles.iter().filter_map(|role| role.name_in(realm)).map(str::to_owned);
+        let patterns: Vec<_> = rule.tools.iter().map(|Pattern(tools)| tools.to_string()).collect();
+        let unnamed = || format!("Calls to {:.200} need approval", patterns.join(", "));
         Terms {
-            not_the_caller: *approver == Some(Approver::Others),
-            roles: if approver_roles.is_empty() { Vec::new() } else { vec![names.collect()] },
-            expiry: expiry_seconds.map_or(default_expiry, Seconds::get),
-            reason: reason.clone(),
+            not_the_caller: rule.approver == Some(Approver::Others),
+            roles: if roles.is_empty() { Vec::new() } else { vec![names.collect()] },
+            people: rule.approvals.map_or(1, |people| people.get().into()),
+            expiry: rule.expiry_seconds.map_or(default_expiry, Wait::get),
+            runs_on_approval: rule.run_on_approval.unwrap_or(true),
+            standing: rule.standing_seconds.map(Wait::get),
+            rules: vec![rule.name.clone().unwrap_or_else(unnamed)],
+            reason: rule.reason.clone(),
+            summary: rule.summary.clone(),
+            preview: rule.preview.clone(),
+            slack: rule.slack.clone(),
         }
     }
 
     /// Checks whether the rule covers this caller and offer, before its conditions are tested.
     pub(super) fn applies_to(&self, caller: &Profile, offer: Offer) -> bool {
+        self.covers(offer) && self.is_for(caller)
+    }
+
+    pub(super) fn is_for(&self, caller: &Profile) -> bool {
         let has_role = |roles: &[Role]| roles.iter().any(|role| role.is_held_by(caller));
         let is_among = |people: &[Subject]| people.iter().any(|person| person.is(caller));
         let RuleConfig { roles, subjects, except_roles, except_subjects, .. } = &self.0;
-        self.covers(offer)
-            && (roles.is_empty() || has_role(roles))
+        (roles.is_empty() || has_role(roles))
             && (subjects.is_empty() || is_among(subjects))
             && !(has_role(except_roles) || is_among(except_subjects))
     }

@@ -2,31 +2,93 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
+use identity::{LOCAL_REALM, Profile};
 use serde::{Deserialize, Serialize};
 
-/// Who may approve a call, and for how long. They are stored as JSON with each approval, so no
-/// field may be renamed.
+use crate::config::{Config, PreviewCall, SlackRoute};
+
+/// Who may approve a call, and what they are shown and offered. They are stored as JSON with each
+/// approval, so no field may be renamed, and each default is what older approvals meant.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub(crate) struct Terms {
     pub(crate) not_the_caller: bool,
-    /// Lists of roles. The approver needs one role from each list, so nobody satisfies an empty
+    /// Lists of roles. An approver needs one role from each list, so nobody satisfies an empty
     /// list.
     pub(crate) roles: Vec<Vec<String>>,
-    /// The time allowed to decide, and then again to run.
+    /// How many different people must approve.
+    pub(crate) people: usize,
+    /// The time allowed to decide.
     pub(crate) expiry: Duration,
+    /// Whether the last approval starts the call. Otherwise the agent must repeat it.
+    pub(crate) runs_on_approval: bool,
+    /// The longest standing grant that an approver may give.
+    pub(crate) standing: Option<Duration>,
+    /// Each rule that asks, by its name or else by what it covers.
+    pub(crate) rules: Vec<String>,
+    /// The rules' reasons, one to a line.
     pub(crate) reason: Option<String>,
+    pub(crate) summary: Option<String>,
+    pub(crate) preview: Option<PreviewCall>,
+    pub(crate) slack: Option<SlackRoute>,
+}
+
+impl Default for Terms {
+    fn default() -> Self {
+        Self {
+            not_the_caller: false,
+            roles: Vec::new(),
+            people: 1,
+            expiry: Duration::ZERO,
+            runs_on_approval: false,
+            standing: None,
+            rules: Vec::new(),
+            reason: None,
+            summary: None,
+            preview: None,
+            slack: None,
+        }
+    }
 }
 
 impl Terms {
     /// Combines the terms of two rules, so that both are met. A rule that leaves approval to the
     /// caller gives way to one that does not.
     pub(super) fn and(self, other: Self) -> Self {
+        let mut roles = self.roles;
+        for choice in other.roles {
+            if !roles.contains(&choice) {
+                roles.push(choice);
+            }
+        }
+        let both_routes = |first: SlackRoute, second: SlackRoute| SlackRoute {
+            channel: first.channel.or(second.channel),
+            decide: first.decide && second.decide,
+        };
         Self {
             not_the_caller: self.not_the_caller || other.not_the_caller,
-            roles: [self.roles, other.roles].concat(),
+            roles,
+            people: self.people.max(other.people),
             expiry: self.expiry.min(other.expiry),
-            reason: self.reason.or(other.reason),
+            runs_on_approval: self.runs_on_approval && other.runs_on_approval,
+            standing: self.standing.zip(other.standing).map(|(first, second)| first.min(second)),
+            rules: [self.rules, other.rules].concat(),
+            reason: self
+                .reason
+                .into_iter()
+                .chain(other.reason)
+                .reduce(|all, next| all + "\n" + &next),
+            summary: self.summary.or(other.summary),
+            preview: self.preview.or(other.preview),
+            slack: self.slack.into_iter().chain(other.slack).reduce(both_routes),
         }
+    }
+
+    /// Checks whether both need the same people.
+    pub(crate) fn has_same_approvers(&self, other: &Self) -> bool {
+        let choices = |terms: &'_ Self| terms.roles.iter().cloned().collect::<BTreeSet<_>>();
+        (self.not_the_caller, self.people, choices(self))
+            == (other.not_the_caller, other.people, choices(other))
     }
 
     /// Checks whether a person in the caller's organization may approve.
@@ -48,10 +110,35 @@ impl Terms {
             self.roles.iter().map(|choice| format!("the role {}", choice.join(" or "))).collect();
         let other =
             if self.not_the_caller { format!(" other than {caller}") } else { String::new() };
+        let who = match self.people {
+            1 => "someone".to_owned(),
+            people => format!("{people} people"),
+        };
         match (roles.is_empty(), self.not_the_caller) {
             (true, false) => caller.to_owned(),
-            (true, true) => format!("someone in the organization{other}"),
-            (false, _) => format!("someone{other} with {}", roles.join(" and ")),
+            (true, true) => format!("{who} in the organization{other}"),
+            (false, _) => format!("{who}{other} with {}", roles.join(" and ")),
+        }
+    }
+
+    /// Says why the people who are meant to approve `caller`'s call cannot, if they cannot.
+    pub(crate) fn obstacle(&self, caller: &Profile, config: &Config) -> Option<String> {
+        let (realm, provider) = (&caller.realm, config.sign_in.as_ref().map(|table| &table.issuer));
+        let needs_others = self.not_the_caller || !self.roles.is_empty();
+        match provider {
+            _ if self.roles.iter().any(Vec::is_empty) => Some(format!(
+                "Nobody can approve it, because `approver_roles` has no role of the realm `{realm}`."
+            )),
+            Some(provider) if realm == LOCAL_REALM && needs_others => Some(format!(
+                "Nobody who signs in at {provider} can approve it, because the caller is of the realm \
+                 `local`. Call with a sign-in or a credential from that provider, or give the approver \
+                 a link from `countersign login-link`."
+            )),
+            _ if realm != LOCAL_REALM && provider != Some(realm) => Some(format!(
+                "Nobody can approve it, because people of the realm `{realm}` cannot sign in to the \
+                 console. The operator must name that issuer in `[sign_in]`."
+            )),
+            _ => None,
         }
     }
 }

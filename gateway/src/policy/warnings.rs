@@ -44,6 +44,7 @@ pub(super) fn about(rule: &Rule, inventory: &Inventory) -> Vec<String> {
         unmatched_names(rule, inventory),
         unmatched_resources(&rule.0, inventory),
         unknown_arguments(rule, inventory),
+        unusable_preview(rule, inventory).into_iter().collect(),
         unlikely_realms(&rule.0, &inventory.outside_realms),
     ]
     .concat()
@@ -93,6 +94,30 @@ fn unknown_arguments(rule: &Rule, inventory: &Inventory) -> Vec<String> {
         }
     }
     warnings
+}
+
+fn unusable_preview(rule: &Rule, inventory: &Inventory) -> Option<String> {
+    let preview = rule.0.preview.as_ref()?;
+    if let Some(tool) = &preview.tool {
+        return match inventory.offers.iter().find(|(offer, _)| offer.name == tool) {
+            Some((offer, _)) if offer.read_only => None,
+            Some(_) => Some(format!("previews with `{tool}`, which is not marked read-only")),
+            None if inventory.may_match(Kind::Tool, &WildMatch::new(tool)) => None,
+            None => {
+                let hint = did_you_mean(tool, inventory.names(Kind::Tool));
+                Some(format!("previews with `{tool}`, which no server offers{hint}"))
+            }
+        };
+    }
+    let mut covered = inventory.offers.iter().filter(|(offer, _)| rule.covers(*offer));
+    covered.find_map(|(offer, known)| {
+        let is_unknown = |name: &&String| known.iter().flatten().all(|own| own != name);
+        let argument = preview.arguments.keys().find(is_unknown)?;
+        Some(format!(
+            "previews with the argument `{argument}`, which `{}` does not take",
+            offer.name
+        ))
+    })
 }
 
 fn unlikely_realms(rule: &RuleConfig, outside_realms: &[&str]) -> Vec<String> {

@@ -22,6 +22,7 @@ pub(crate) const VERSION_HEADER: HeaderName = HeaderName::from_static("mcp-proto
 pub(crate) const METHOD_HEADER: HeaderName = HeaderName::from_static("mcp-method");
 pub(crate) const NAME_HEADER: HeaderName = HeaderName::from_static("mcp-name");
 pub(crate) const REQUEST_ID_HEADER: HeaderName = HeaderName::from_static(wire::REQUEST_ID_HEADER);
+pub(crate) const TRACEPARENT: HeaderName = HeaderName::from_static("traceparent");
 pub(crate) const SESSION_HEADER: HeaderName = HeaderName::from_static(wire::SESSION_HEADER);
 
 /// Keys of `_meta`.

@@ -23,6 +23,8 @@ pub(crate) struct Snapshot {
     pub(crate) provider: Option<Arc<Provider>>,
     pub(crate) policy: Policy,
     pub(crate) rate_limits: Arc<RateLimits>,
+    /// The client for `[approvals.slack]`.
+    pub(crate) slack: Option<slack_api::Client>,
     origins: Vec<String>,
     namespaces: Vec<String>,
     upstreams: BTreeMap<String, Arc<Supervised>>,
@@ -61,6 +63,7 @@ impl Snapshot {
             _ => RateLimits::new(&config.limits).into(),
         };
 
+        let slack = config.slack_api_url.clone().map(slack_api::Client::new).transpose()?;
         let built_in = process_settings.built_in.iter();
         let built_in = built_in
             .filter(|(name, _)| !config.disabled.contains(name))
@@ -105,6 +108,7 @@ impl Snapshot {
             provider,
             policy,
             rate_limits,
+            slack,
             origins,
             namespaces,
             upstreams,
@@ -128,6 +132,7 @@ impl Snapshot {
             provider: None,
             policy: Policy::new(&self.config),
             rate_limits: Arc::clone(&self.rate_limits),
+            slack: None,
             origins: Vec::new(),
             namespaces: Vec::new(),
             upstreams: BTreeMap::new(),

@@ -56,6 +56,11 @@ impl Upstream {
         if is_unauthorized { Err(Fault::CredentialRefused) } else { outcome }
     }
 
+    /// Whether a call needs the caller's own token, to exchange it for a credential.
+    pub(crate) fn needs_live_token(&self) -> bool {
+        self.token_exchange.is_some()
+    }
+
     pub(crate) fn exchange_scope(&self) -> Option<String> {
         let Target::Http(target) = &self.spec.target else { return None };
         target.credential.as_ref()?.requires_scope.clone()

@@ -204,11 +204,13 @@ impl Upstream {
         self.health.stale()
     }
 
+    pub(crate) fn is_trusted(&self) -> bool {
+        matches!(&self.spec.target, Target::Http(target) if target.trusted)
+    }
+
     /// The title of its pages in the console, if it is trusted and says that it has some.
     pub(crate) fn pages_title(&self) -> Option<String> {
-        let catalog = self
-            .catalog()
-            .filter(|_| matches!(&self.spec.target, Target::Http(target) if target.trusted))?;
+        let catalog = self.catalog().filter(|_| self.is_trusted())?;
         let title = catalog
             .listing
             .capabilities

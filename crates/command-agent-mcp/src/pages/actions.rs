@@ -36,6 +36,7 @@ pub(super) async fn delete(
     requester: Requester,
     Path(id): Path<String>,
 ) -> Result<()> {
+    agent.runner.withdraw_in(&requester, &id).await?;
     Ok(agent.conversations.delete(&requester.owner(), &id).await?)
 }
 
@@ -44,7 +45,7 @@ pub(super) async fn cancel(
     requester: Requester,
     Path(id): Path<String>,
 ) -> Result<()> {
-    agent.commands.cancel(&requester.owner(), &id).await.map(drop)
+    agent.runner.cancel(&requester, &id).await.map(drop)
 }
 
 pub(super) async fn follow_up(

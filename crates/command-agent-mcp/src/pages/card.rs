@@ -7,12 +7,13 @@ use web::{
     widgets::{Tone, badge},
 };
 
-use crate::command::{Command, Outcome, Status};
+use crate::command::{Command, GatewayApproval, Outcome, Status};
 
 /// Renders a command's card. Only a command with no follow-up `is_last`, and gets buttons.
 pub(super) fn render(command: &Command, is_last: bool) -> Markup {
     let (proposal, status) = (&command.proposal, command.status);
     let arguments = format!("{:#}", Value::from(proposal.arguments.clone()));
+    let is_waiting = command.approval.as_ref().is_some_and(|approval| !approval.is_given);
     let tone = match status {
         Status::Completed => Tone::Good,
         Status::Pending | Status::Running => Tone::Waiting,
@@ -25,8 +26,8 @@ pub(super) fn render(command: &Command, is_last: bool) -> Markup {
                 code { span.muted aria-hidden="true" { "$ " } strong { (proposal.tool.name) } }
                 .tags {
                     @if status == Status::Pending { span.tag { (if proposal.tool.is_read_only { "Reads only" } else { "May change things" }) } }
-                    @if status == Status::Running { span.spinner aria-hidden="true" {} }
-                    (badge(status.name(), tone))
+                    @if status == Status::Running && !is_waiting { span.spinner aria-hidden="true" {} }
+                    (badge(if is_waiting { "needs_approval" } else { status.name() }, tone))
                 }
             }
             @if !proposal.arguments.is_empty() { pre.arguments dir="ltr" { (reveal(&arguments)) } }
@@ -34,9 +35,13 @@ pub(super) fn render(command: &Command, is_last: bool) -> Markup {
             @if !command.progress.is_empty() { pre.output.muted { (command.progress) } }
             @if let Some(approval) = &command.approval {
                 p.muted {
-                    "A rule puts this under an "
-                    a href=(approval.path()) target="_blank" data-call=[approval.caller_may_approve.then(|| command.call_digest())] { "approval" }
-                    (if approval.caller_may_approve { "." } else { " by someone else." })
+                    (if approval.is_given { "It has its " } else { "It has not run. A rule puts it under an " })
+                    a href=(approval.path()) target="_blank" data-call=[approval.is_on_card().then(|| command.call_digest())] { "approval" }
+                    @match (approval.is_given, approval.caller_may_approve) {
+                        (false, true) if approval.has_preview => ", where you can see what it would change.",
+                        (false, false) => " by someone else.",
+                        _ => ".",
+                    }
                 }
             }
             @if let Some(outcome) = &command.outcome { (result(outcome)) }
@@ -84,7 +89,10 @@ fn buttons(command: &Command, arguments: &str) -> Markup {
         .actions {
             @match command.status {
                 Status::Pending => { (button("run", "primary", "Run")) (button("cancel", "", "Cancel")) (edit) }
-                Status::Running => (button("cancel", "danger", "Stop")),
+                Status::Running => {
+                    @if command.approval.as_ref().is_some_and(GatewayApproval::is_on_card) { (button("approve", "primary", "Approve")) }
+                    (button("cancel", "danger", "Stop"))
+                }
                 Status::Completed if command.confirmation().is_some() => { (button("confirm", "primary", "Confirm")) (edit) }
                 Status::Completed => {}
                 Status::Error => { (button("retry", "", "Retry")) (edit) }

@@ -1,6 +1,10 @@
 //! `POST /api/mcp/agent/execute-command`: runs a command, and streams the run as events.
 
-use std::{convert::Infallible, sync::Arc};
+use std::{
+    convert::Infallible,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use axum::{
     Json,
@@ -22,8 +26,12 @@ use crate::{
     command::{Command, GatewayApproval, Status},
     error::Result,
     requester::Requester,
+    runner::Runner,
     storage::Commands,
 };
+
+/// How long a stream waits for a held command that nothing in this process follows.
+const UNFOLLOWED_LIMIT: Duration = Duration::from_secs(10);
 
 /// The request's body. A tool or arguments in it are refused rather than ignored, since the sender
 /// would believe that those had run.
@@ -43,6 +51,9 @@ struct RunEvents {
     progress_sent: usize,
     /// The last approval that was sent.
     approval: Option<GatewayApproval>,
+    runner: Arc<Runner>,
+    /// Since when nothing has followed its approval, as when this request's token has expired.
+    unfollowed_since: Option<Instant>,
 }
 
 /// Starts a command and streams its events. A second request for the same command streams the first
@@ -59,8 +70,15 @@ pub(super) async fn execute(
     };
     let owner = requester.owner();
     agent.runner.start(requester, &id).await?;
-    let run =
-        RunEvents { commands: agent.commands.clone(), owner, id, progress_sent: 0, approval: None };
+    let run = RunEvents {
+        commands: agent.commands.clone(),
+        owner,
+        id,
+        progress_sent: 0,
+        approval: None,
+        runner: Arc::clone(&agent.runner),
+        unfollowed_since: None,
+    };
     let events =
         stream::unfold(Some(run), async |run| Some(run?.next().await)).flat_map(stream::iter);
     let events = events.map(|event| Ok::<_, Infallible>(Event::default().data(event.to_string())));
@@ -81,6 +99,15 @@ impl RunEvents {
             if !command.status.is_open() {
                 return (events, None);
             }
+            if command.approval.is_some() && !self.runner.follows(&command.id) {
+                self.unfollowed_since.get_or_insert_with(Instant::now);
+            } else {
+                self.unfollowed_since = None;
+            }
+            if self.unfollowed_since.is_some_and(|since| since.elapsed() > UNFOLLOWED_LIMIT) {
+                let text = "The command still waits for its approval. Send this request again to go on following it.";
+                return (vec![json!({ "type": "error", "content": text })], None);
+            }
             if !events.is_empty() {
                 return (events, Some(self));
             }
@@ -99,13 +126,13 @@ impl RunEvents {
         self.progress_sent = command.progress.len();
 
         if let Some(approval) = &command.approval
-            && self.approval.as_ref() != Some(approval)
+            && self.approval.as_ref().is_none_or(|sent| sent.id != approval.id)
         {
             events.push(json!({
                 "type": "approval",
                 "id": approval.id,
                 "call": command.call_digest(),
-                "yours": approval.caller_may_approve,
+                "yours": approval.is_on_card(),
             }));
             self.approval = Some(approval.clone());
         }

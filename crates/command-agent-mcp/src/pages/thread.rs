@@ -68,6 +68,7 @@ pub(super) async fn events(
 ) -> Result<impl IntoResponse> {
     let owner = requester.owner();
     agent.conversations.summary(&owner, &id).await?;
+    agent.runner.follow_in(&requester, &id).await?;
     let seen = headers
         .get("last-event-id")
         .and_then(|value| value.to_str().ok())

@@ -124,15 +124,20 @@ impl Client {
         &self,
         tool: &str,
         arguments: Map<String, Value>,
+        call_id: Option<&str>,
         progress: &mpsc::Sender<String>,
     ) -> Result<ToolResult, NoResponse> {
         let mut reports = self.service.service().0.subscribe();
         let request = CallToolRequest::new(
             CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments),
         );
+        let mut options = PeerRequestOptions::no_options();
+        if let Some(id) = call_id {
+            options.meta.get_or_insert_default().insert(wire::CALL_ID_META.into(), id.into());
+        }
         let sent = self
             .service
-            .send_cancellable_request(request.into(), PeerRequestOptions::no_options())
+            .send_cancellable_request(request.into(), options)
             .await
             .map_err(|_| NoResponse)?;
         let token = sent.progress_token.clone();
@@ -165,7 +170,7 @@ impl Client {
                 })
             }
             Ok(_) => Ok(failed("The server asked for more input, which a command cannot give, so it did not finish.".into())),
-            Err(ServiceError::McpError(error)) => Ok(ToolResult { meta: outcome_in(error.data.as_ref()), ..failed(error.message.into()) }),
+            Err(ServiceError::McpError(error)) => Ok(ToolResult { meta: markers_in(error.data.as_ref()), ..failed(error.message.into()) }),
             Err(error) => {
                 tracing::warn!(tool, "a call got no answer: {}", service::root_cause(&error));
                 Err(NoResponse)
@@ -174,12 +179,13 @@ impl Client {
     }
 }
 
-/// Extracts the outcome marker from a JSON-RPC error's `data`, in the form of a result's `_meta`.
-fn outcome_in(data: Option<&Value>) -> Map<String, Value> {
-    let outcome = data.and_then(|data| {
-        data.get(wire::OUTCOME_META).or_else(|| data.get("_meta")?.get(wire::OUTCOME_META))
-    });
-    outcome.map(|outcome| (wire::OUTCOME_META.to_owned(), outcome.clone())).into_iter().collect()
+/// Extracts our markers from a JSON-RPC error's `data`, in the form of a result's `_meta`.
+fn markers_in(data: Option<&Value>) -> Map<String, Value> {
+    let marker = |key: &str| {
+        let value = data?.get(key).or_else(|| data?.get("_meta")?.get(key))?;
+        Some((key.to_owned(), value.clone()))
+    };
+    [wire::OUTCOME_META, wire::APPROVAL_META].into_iter().filter_map(marker).collect()
 }
 
 fn text_of(block: &ContentBlock) -> &str {

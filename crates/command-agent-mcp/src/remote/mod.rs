@@ -92,6 +92,17 @@ impl Remote {
             .ok_or_else(|| format!("`{tool}` is no longer on offer to you."))
     }
 
+    /// Returns one of the gateway's own tools, or `None` if the gateway cannot be reached.
+    pub(crate) async fn gateway_tool(
+        &self,
+        requester: &Requester,
+        name: &str,
+    ) -> Option<RemoteTool> {
+        let client =
+            tokio::time::timeout(LIST_TIMEOUT, self.connect(requester, "")).await.ok()?.ok()?;
+        Some(RemoteTool { client, name: name.to_owned(), is_gateway: true })
+    }
+
     /// Connects to one server and lists its tools, each paired with its name at that server. The
     /// gateway's namespace is empty.
     async fn list(
@@ -162,22 +173,16 @@ impl Remote {
 }
 
 impl RemoteTool {
-    /// Sends the call once. Dropping the future asks the server to stop.
+    /// Sends the call once. Dropping the future asks the server to stop. The gateway is told
+    /// `command_id`, so that two identical commands each need their own approval.
     pub(crate) async fn call(
         &self,
+        command_id: &str,
         arguments: Map<String, Value>,
         progress: &mpsc::Sender<String>,
     ) -> Result<ToolResult, NoResponse> {
-        self.client.call(&self.name, arguments, progress).await
-    }
-
-    /// Waits at the gateway for an approval to be decided, and for its call's result.
-    pub(crate) async fn await_approval(
-        &self,
-        id: &str,
-        progress: &mpsc::Sender<String>,
-    ) -> Result<ToolResult, NoResponse> {
-        let arguments = Map::from_iter([("approval_id".to_owned(), id.into())]);
-        self.client.call("gateway_await_approval", arguments, progress).await
+        self.client
+            .call(&self.name, arguments, self.is_gateway.then_some(command_id), progress)
+            .await
     }
 }

@@ -1,19 +1,24 @@
 //! Running a command that a person has approved. Each command runs at most once.
 
+mod held;
+mod outcome;
+mod progress;
+
 use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use approval::Run;
 use futures::FutureExt;
-use serde::Deserialize;
-use serde_json::Value;
-use store::Owner;
+pub(crate) use held::Followed;
+use held::{GatewayAnswer, read_answer};
+use outcome::{outcome_of, unknown_outcome};
+use progress::Progress;
 use tokio::sync::mpsc;
 use tokio_util::task::TaskTracker;
 
 use crate::{
     command::{Command, GatewayApproval, Outcome, Status},
     error::{Result, refuse},
-    remote::{NoResponse, Remote, ToolResult},
+    remote::Remote,
     requester::Requester,
     storage::Commands,
     turn::Turns,
@@ -21,13 +26,6 @@ use crate::{
 
 /// How often a run stores its progress and checks whether it should stop.
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
-const MAX_RESULT_CHARS: usize = 100_000;
-const MAX_LINKS: usize = 5;
-const MAX_PROGRESS_BYTES: usize = 20_000;
-const MAX_REPORT_CHARS: usize = 1000;
-/// More reports than fit in `MAX_PROGRESS_BYTES`, so that none is dropped silently.
-const REPORT_QUEUE: usize = 4096;
-const CHECK_FIRST: &str = "Check whether it took effect before you repeat it.";
 
 /// Runs commands as background tasks, and has the model explain their results.
 pub(crate) struct Runner {
@@ -37,12 +35,13 @@ pub(crate) struct Runner {
     /// How long one command may run.
     pub(crate) timeout: Duration,
     pub(crate) tasks: TaskTracker,
+    pub(crate) followed: Followed,
 }
 
-/// A run's progress reports, gathered into one text of limited size.
-struct Progress {
-    reports: mpsc::Receiver<String>,
-    text: String,
+/// How sending a command ended.
+enum Sent {
+    Ended(Outcome),
+    Held(GatewayApproval),
 }
 
 impl Runner {
@@ -57,6 +56,7 @@ impl Runner {
                 command.status.name()
             ));
         }
+        self.follow(&requester, std::slice::from_ref(&command));
         // The writes are in a task, so that a browser that disconnects leaves nothing half done.
         let runner = Arc::clone(self);
         let starting = self.tasks.spawn(async move {
@@ -68,27 +68,63 @@ impl Runner {
         starting.await?
     }
 
-    /// Makes the call until it ends, is stopped or times out, and stores its outcome.
+    /// Cancels a pending command or stops a running one, and waits until it has ended. A command that
+    /// has already ended stays as it is.
+    pub(crate) async fn cancel(&self, requester: &Requester, id: &str) -> Result<Command> {
+        let owner = requester.owner();
+        let mut command = self.commands.get(&owner, id).await?;
+        if command.approval.is_none() {
+            self.commands.request_stop(&command.id).await?;
+        }
+        loop {
+            command = self.commands.get(&owner, &command.id).await?;
+            if !command.status.is_open() {
+                return Ok(command);
+            }
+            match &command.approval {
+                Some(approval) => self.withdraw(requester, &command.id, approval).await?,
+                None => self.commands.wait_for_change().await,
+            }
+        }
+    }
+
+    /// Makes the call until it ends, is held, is stopped or times out, and stores that.
     async fn execute(self: Arc<Self>, requester: Requester, command: Command, run: Run) {
-        let (sender, reports) = mpsc::channel(REPORT_QUEUE);
-        let mut progress = Progress { reports, text: String::new() };
-        let outcome = run.attend(async {
+        let (sender, mut progress) = Progress::after(String::new());
+        let sending = run.attend(async {
             tokio::select! {
                 biased;
-                outcome = catch_panic(self.call(&requester, &command, &sender)) => outcome,
-                () = self.save_until_stopped(&command.id, &mut progress) => {
-                    self.stopped_outcome(&requester.owner(), &command.id).await
-                }
-                () = tokio::time::sleep(self.timeout) => unknown_outcome(&format!(
+                sent = catch_panic(self.send(&requester, &command, &sender)) => sent,
+                () = self.save_until_stopped(&command.id, &mut progress) => Sent::Ended(Outcome::new(
+                    Status::Cancelled,
+                    "It was stopped. Whatever it had done by then stays done.",
+                )),
+                () = tokio::time::sleep(self.timeout) => Sent::Ended(unknown_outcome(&format!(
                     "It did not end within the limit of {} s",
                     self.timeout.as_secs()
-                )),
+                ))),
             }
         });
-        let outcome = Box::pin(outcome).await;
+        let sent = Box::pin(sending).await;
         let _ = self.save_progress(&command.id, &mut progress).await;
-        // The result is stored before the model sees it, so that a model failure cannot lose it.
-        self.commands.complete(run, &outcome).await;
+        match sent {
+            Sent::Ended(outcome) => {
+                // The result is stored before the model sees it, so that a model failure cannot lose it.
+                self.commands.complete(run, &outcome).await;
+                self.conclude(requester, &command, &outcome).await;
+            }
+            Sent::Held(approval) => {
+                self.commands.suspend(run, &command.id, &approval).await;
+                // Its conversation may have been deleted while the call was on its way.
+                if let Ok(true) = self.commands.should_stop(&command.id).await {
+                    let _ = self.withdraw(&requester, &command.id, &approval).await;
+                }
+                self.follow(&requester, &[Command { approval: Some(approval), ..command }]);
+            }
+        }
+    }
+
+    async fn conclude(&self, requester: Requester, command: &Command, outcome: &Outcome) {
         tracing::info!(
             command = command.id,
             tool = command.proposal.tool.name,
@@ -109,43 +145,26 @@ impl Runner {
         Ok(())
     }
 
-    /// Sends the call. If the gateway holds it for approval, waits for that too.
-    async fn call(
+    async fn send(
         &self,
         requester: &Requester,
         command: &Command,
         progress: &mpsc::Sender<String>,
-    ) -> Outcome {
+    ) -> Sent {
         let tool = match self.remote.resolve(requester, &command.proposal.tool.name).await {
             Ok(tool) => tool,
-            Err(why) => return Outcome::new(Status::Error, format!("{why} Nothing was run.")),
+            Err(why) => {
+                return Sent::Ended(Outcome::new(Status::Error, format!("{why} Nothing was run.")));
+            }
         };
-        let mut response = tool.call(command.proposal.arguments.clone(), progress).await;
-        while let Ok(result) = response {
-            let Some(approval) = open_approval_in(&result).filter(|_| tool.is_gateway) else {
-                return outcome_of(result);
-            };
-            response = match self.commands.set_approval(&command.id, &approval).await {
-                Ok(()) => tool.await_approval(&approval.id, progress).await,
-                Err(_) => Err(NoResponse),
-            };
-        }
-        unknown_outcome("It was sent, but no answer came")
-    }
-
-    /// Returns the outcome of a command that was stopped. It is unknown if the gateway held the
-    /// call, because the gateway lets an approved call finish even when its caller disconnects.
-    async fn stopped_outcome(&self, owner: &Owner, id: &str) -> Outcome {
-        let Ok(Command { approval: Some(approval), .. }) = self.commands.get(owner, id).await
+        let Ok(result) = tool.call(&command.id, command.proposal.arguments.clone(), progress).await
         else {
-            return Outcome::new(
-                Status::Cancelled,
-                "It was stopped. Whatever it had done by then stays done.",
-            );
+            return Sent::Ended(unknown_outcome("It was sent, but no answer came"));
         };
-        let text = "It is no longer followed. If its approval had been given, it runs to its end (outcome unknown).";
-        let links = vec![("approval".into(), approval.path())];
-        Outcome { links, ..Outcome::new(Status::OutcomeUnknown, text) }
+        match read_answer(&result) {
+            GatewayAnswer::Open { approval, .. } if tool.is_gateway => Sent::Held(approval),
+            _ => Sent::Ended(outcome_of(result)),
+        }
     }
 
     /// Stores progress as it arrives. Returns once the command should stop.
@@ -169,89 +188,11 @@ impl Runner {
     }
 }
 
-impl Progress {
-    /// Appends the queued reports, one to a line. Returns true if the text grew.
-    fn receive(&mut self) -> bool {
-        let before = self.text.len();
-        while let Ok(report) = self.reports.try_recv() {
-            if self.text.len() >= MAX_PROGRESS_BYTES {
-                continue;
-            }
-            let mut characters = report.trim_end().chars();
-            self.text.extend(characters.by_ref().take(MAX_REPORT_CHARS));
-            self.text.push_str(if characters.next().is_some() { "…\n" } else { "\n" });
-            if self.text.len() >= MAX_PROGRESS_BYTES {
-                self.text.push_str("[Later progress is not kept.]\n");
-            }
-        }
-        self.text.len() > before
-    }
-}
-
 /// Turns a panic into an unknown outcome. Otherwise the run would stay open, and later be reported
 /// as interrupted by a server that had stopped.
-async fn catch_panic(call: impl Future<Output = Outcome>) -> Outcome {
+async fn catch_panic(call: impl Future<Output = Sent>) -> Sent {
     let outcome = AssertUnwindSafe(call).catch_unwind().await;
-    outcome.unwrap_or_else(|_| unknown_outcome("An internal error occurred"))
-}
-
-fn unknown_outcome(cause: &str) -> Outcome {
-    Outcome::new(Status::OutcomeUnknown, format!("{cause} (outcome unknown). {CHECK_FIRST}"))
-}
-
-/// Returns the approval that a result says its call is still waiting for.
-fn open_approval_in(result: &ToolResult) -> Option<GatewayApproval> {
-    let approval = result.meta.get(wire::APPROVAL_META).filter(|_| result.is_error)?;
-    let is_open = matches!(approval.get("state")?.as_str()?, "pending" | "approved" | "running");
-    GatewayApproval::deserialize(approval)
-        .ok()
-        .filter(|approval| is_open && uuid::Uuid::try_parse(&approval.id).is_ok())
-}
-
-/// Converts a tool's result to the form that is stored.
-fn outcome_of(ToolResult { is_error, text, structured, meta }: ToolResult) -> Outcome {
-    let is_unknown = meta.get(wire::OUTCOME_META).is_some_and(|is| is == wire::OUTCOME_UNKNOWN);
-    let status = match is_error {
-        _ if is_unknown => Status::OutcomeUnknown,
-        true => Status::Error,
-        false => Status::Completed,
-    };
-    let text = match &structured {
-        Some(structured) if text.is_empty() => structured.to_string(),
-        _ => text,
-    };
-
-    let members = structured.as_ref().and_then(Value::as_object).into_iter().flatten();
-    let short_strings: Vec<_> = members
-        .filter_map(|(name, value)| Some((name, value.as_str().filter(|text| text.len() < 2000)?)))
-        .collect();
-    let is_url =
-        |text: &str| !text.contains(char::is_whitespace) && service::parse_http_url(text).is_ok();
-    Outcome {
-        status,
-        is_structured: structured.is_some() && serde_json::from_str(&text).ok() == structured,
-        confirmation: short_strings
-            .iter()
-            .find(|(name, _)| *name == "confirmation" && !is_error)
-            .map(|(_, token)| (*token).to_owned()),
-        links: short_strings
-            .iter()
-            .filter(|(_, text)| is_url(text))
-            .take(MAX_LINKS)
-            .map(|&(name, url)| (format!("{name:.60}"), url.to_owned()))
-            .collect(),
-        text: truncate_result(text),
-    }
-}
-
-fn truncate_result(text: String) -> String {
-    match text.chars().count().checked_sub(MAX_RESULT_CHARS) {
-        Some(more @ 1..) => {
-            let kept: String = text.chars().take(MAX_RESULT_CHARS).collect();
-            format!("{kept}\n[{more} more characters were not kept.]")
-        }
-        _ => text,
-    }
+    outcome.unwrap_or_else(|_| Sent::Ended(unknown_outcome("An internal error occurred")))
 }
 
 #[cfg(test)]
@@ -260,7 +201,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_panic_in_a_call_is_an_internal_error_with_an_unknown_outcome() {
-        let outcome = catch_panic(async { panic!("a bug") }).await;
+        let Sent::Ended(outcome) = catch_panic(async { panic!("a bug") }).await else { panic!() };
         assert_eq!(outcome.status, Status::OutcomeUnknown);
         testkit::assert_contains(outcome.text, "internal error");
     }

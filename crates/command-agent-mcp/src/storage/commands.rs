@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use approval::{ApprovalStatus, Decision, Ledger, Run, State};
+use approval::{ApprovalStatus, Ledger, Run, State};
 use store::{AnyRow, Database, Flag, FromRow, Json, Owner, Rows, Sql, Timestamp};
 
 use super::changes::Changes;
@@ -17,6 +17,8 @@ const TABLE: &str = "commands";
 const LIFETIME: Duration = Duration::from_hours(1);
 /// How long after its approval a command may start. It starts at once unless the process dies.
 const START_WINDOW: Duration = Duration::from_secs(10);
+/// How long a command can wait at the gateway: longer than any approval and its run.
+const LONGEST_HOLD: Duration = Duration::from_hours(32 * 24);
 const INTERRUPTED: &str = "The server stopped while this ran (outcome unknown). Check whether it took effect before you repeat it.";
 
 /// Reads commands and changes their state. Cheap to clone.
@@ -63,22 +65,30 @@ impl Commands {
         self.changes.wait().await;
     }
 
-    /// Cancels a pending command or asks the runner to stop a running one, and waits until it has
-    /// ended. A command that has already ended stays as it is.
-    pub(crate) async fn cancel(&self, owner: &Owner, id: &str) -> Result<Command> {
-        let Command { id, .. } = self.get(owner, id).await?;
-        if !self.ledger.cancel(&id, "").await? {
-            let stop = Sql::new("UPDATE commands SET is_stopping = 1 WHERE id = ?").bind(&id);
+    /// Cancels a pending command, or asks the runner to stop a running one.
+    pub(crate) async fn request_stop(&self, id: &str) -> store::Result<()> {
+        let if_unsent = Sql::new("hold IS NULL");
+        let cancel = Ledger::cancellation(TABLE, if_unsent, "", Timestamp::now());
+        if !self.ledger.apply(id, cancel, &[]).await? {
+            let stop = Sql::new("UPDATE commands SET is_stopping = 1 WHERE id = ?").bind(id);
             self.database.write(stop).await?;
         }
         self.changes.notify();
-        loop {
-            let command = self.get(owner, &id).await?;
-            if !command.status.is_open() {
-                return Ok(command);
-            }
-            self.changes.wait().await;
-        }
+        Ok(())
+    }
+
+    /// Lists the commands in one of `owner`'s conversations that wait at the gateway.
+    pub(crate) async fn held_in(
+        &self,
+        owner: &Owner,
+        conversation_id: &str,
+    ) -> store::Result<Vec<Command>> {
+        let select = Sql::new("SELECT commands.* FROM commands")
+            .push("JOIN conversations ON conversations.id = conversation_id")
+            .push("WHERE conversation_id = ? AND state = 'approved' AND hold IS NOT NULL AND")
+            .bind(conversation_id.trim())
+            .append(owner.filter());
+        decode(&self.database.read(select).await?)
     }
 
     /// Stores a new command that is made from an earlier one, and returns its id. A command has at
@@ -120,8 +130,7 @@ impl Commands {
 
     /// Approves a pending command and claims its one run. Returns `None` if it was not pending.
     pub(crate) async fn start(&self, owner: &Owner, id: &str) -> store::Result<Option<Run>> {
-        let decision = Decision { by: &owner.subject, reason: None, also: Vec::new() };
-        if !self.ledger.approve(id, decision, START_WINDOW).await? {
+        if !self.ledger.approve(id, &owner.subject, START_WINDOW).await? {
             return Ok(None);
         }
         Ok(self.ledger.start(id).await?.inspect(|_| self.changes.notify()))
@@ -131,6 +140,21 @@ impl Commands {
     pub(crate) async fn complete(&self, run: Run, outcome: &Outcome) {
         run.complete(wire::raw(outcome).get()).await;
         self.changes.notify();
+    }
+
+    /// Notes that a run waits for `approval`. It then needs no process, and so outlasts a restart.
+    pub(crate) async fn suspend(&self, mut run: Run, id: &str, approval: &GatewayApproval) {
+        let hold = Sql::update(TABLE, [("hold", wire::raw(approval).get().into())]);
+        run.record(hold.push("WHERE id = ?").bind(id));
+        run.suspend(LONGEST_HOLD).await;
+        self.changes.notify();
+    }
+
+    /// Stores the outcome of a command that waited at the gateway. Only one caller gets true.
+    pub(crate) async fn complete_held(&self, id: &str, outcome: &Outcome) -> store::Result<bool> {
+        let is_first = self.ledger.complete_suspended(id, wire::raw(outcome).get()).await?;
+        self.changes.notify();
+        Ok(is_first)
     }
 
     /// Records the gateway's approval that a running command waits for.

@@ -3,9 +3,8 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use server_kit::{Call, Effect, Tool, ToolError};
-use store::Owner;
 
-use crate::{agent::Agent, report::CommandReport};
+use crate::{agent::Agent, report::CommandReport, requester::Requester};
 
 pub(super) struct CancelCommand;
 
@@ -30,7 +29,10 @@ impl Tool for CancelCommand {
         input: Input,
         call: &Call,
     ) -> Result<CommandReport, ToolError> {
-        let command = agent.commands.cancel(&Owner::of(&call.caller), &input.command_id).await?;
+        let command = agent
+            .runner
+            .cancel(&Requester::new(&call.caller, &call.headers), &input.command_id)
+            .await?;
         Ok(CommandReport::of(&command))
     }
 }

@@ -9,6 +9,7 @@ use crate::{
     agent::Agent,
     config::wait_time,
     report::{ConversationStatus, MAX_REPORT, MessageReport},
+    requester::Requester,
 };
 
 pub(super) struct GetConversation;
@@ -51,6 +52,7 @@ impl Tool for GetConversation {
     async fn run(agent: &Arc<Agent>, input: Input, call: &Call) -> Result<Output, ToolError> {
         let owner = Owner::of(&call.caller);
         let mut conversation = agent.conversations.get(&owner, &input.conversation_id).await?;
+        agent.runner.follow(&Requester::new(&call.caller, &call.headers), &conversation.commands);
         let may_change = input.version.is_some()
             || conversation.is_writing()
             || conversation.commands.iter().any(|command| command.status.is_open());

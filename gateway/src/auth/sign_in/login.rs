@@ -27,12 +27,12 @@ impl Login {
     }
 
     /// Encrypts the key so that only `holder` can decrypt it.
-    pub(in crate::auth) fn seal_key(&self, holder: &Secret) -> anyhow::Result<String> {
+    pub(crate) fn seal_key(&self, holder: &Secret) -> anyhow::Result<String> {
         holder.seal(self.key.expose())
     }
 
     /// Rebuilds a login from its id and the result of [`Self::seal_key`].
-    pub(in crate::auth) fn from_sealed_key(
+    pub(crate) fn from_sealed_key(
         id: String,
         sealed_key: &str,
         holder: &Secret,

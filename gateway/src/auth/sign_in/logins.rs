@@ -14,6 +14,7 @@ use crate::{
         Blocks, Provider, SignedIn,
         revocations::{Revocable, revoke},
     },
+    db::lapse_votes,
     util::Secret,
 };
 
@@ -77,6 +78,7 @@ impl Logins {
             transaction.run(Sql::new("DELETE FROM logins WHERE id = ?").bind(&login.id)).await?;
             revoke(&mut transaction, Revocable::Grants, Sql::new("login = ?").bind(&login.id))
                 .await?;
+            lapse_votes(&mut transaction, Sql::new("login = ?").bind(&login.id)).await?;
             transaction.commit().await?;
         }
         outcome

@@ -4,17 +4,33 @@ use maud::{Markup, html};
 use web::reveal;
 use wire::RawJson;
 
-/// The largest arguments that are shown as a tree. The tree parses each level again, and the markup
-/// for an invisible character is many times its size.
+/// The largest value that is shown as a tree. The tree parses each level again, and the markup for an
+/// invisible character is many times its size.
 const MAX_TREE_BYTES: usize = 32 << 10;
+/// The most arguments that each get a field of their own when together they are too long for a tree.
+const MAX_LONG_FIELDS: usize = 32;
 
 pub(super) fn show(arguments: Option<&RawJson>) -> Markup {
-    let Some(arguments) = arguments else { return html! { p.muted { "None." } } };
+    let Some(arguments) = arguments.filter(|json| json.get() != "{}") else {
+        return html! { p.muted { "None." } };
+    };
     let exact = html! { pre dir="ltr" { (web::reveal_json(arguments.get())) } };
-    if arguments.get().len() > MAX_TREE_BYTES {
-        return html! { p.muted { "They are long, so this is the exact JSON, with invisible characters as escapes." } (exact) };
-    }
     let mut has_invisible_characters = false;
+    if arguments.get().len() > MAX_TREE_BYTES {
+        let Some(fields) = arguments.object_within(MAX_LONG_FIELDS) else {
+            return html! { p.muted { "They are many, so this is the exact JSON, with invisible characters as escapes." } (exact) };
+        };
+        return html! {
+            .json {
+                dl.facts {
+                    @for (name, field) in fields.entries() {
+                        dt { (web::reveal_json(name)) }
+                        dd { @if field.get().len() > MAX_TREE_BYTES / 8 { (long_value(field)) } @else { (value(field, &mut has_invisible_characters)) } }
+                    }
+                }
+            }
+        };
+    }
     let tree = value(arguments, &mut has_invisible_characters);
     html! {
         @if has_invisible_characters {
@@ -22,6 +38,15 @@ pub(super) fn show(arguments: Option<&RawJson>) -> Markup {
         }
         .json { (tree) }
         details { summary { "The exact JSON" } (exact) }
+    }
+}
+
+/// Renders a long value in a box that scrolls: a text in its own lines, and the rest as JSON.
+fn long_value(json: &RawJson) -> Markup {
+    let text = json.text().map_or_else(|| json.get().to_owned(), String::from);
+    html! {
+        small { (text.len()) " bytes, with invisible characters as escapes" }
+        pre.long dir="ltr" tabindex="0" { (web::reveal_json(&text)) }
     }
 }
 

@@ -1,0 +1,63 @@
+//! Events for `[[webhooks]]`, signed as Standard Webhooks describes.
+
+use std::time::Duration;
+
+use aws_lc_rs::hmac;
+use axum::http::HeaderName;
+use base64::{Engine, prelude::BASE64_STANDARD};
+use serde_json::json;
+use store::jobs::Failure;
+
+use super::{
+    Event,
+    delivery::{Notice, post},
+};
+use crate::{
+    approvals::{Approval, Approvals},
+    config::WebhookConfig,
+};
+
+pub(super) fn type_of(event: Event) -> String {
+    format!("approval.{}", event.name())
+}
+
+pub(super) async fn send(
+    approvals: &Approvals,
+    table: &WebhookConfig,
+    notice: &Notice,
+    approval: &Approval,
+    public_url: &str,
+) -> Result<(), Failure> {
+    let mut data = approval.facts();
+    let is_end = !matches!(
+        notice.event,
+        Event::Pending | Event::Reminder | Event::Approved | Event::Running
+    );
+    if let Some(data) = data.as_object_mut() {
+        data.insert("url".into(), format!("{public_url}{}", approval.path()).into());
+        if is_end {
+            let receipt =
+                approvals.receipt(approval).await.map_err(|cause| Failure::Transient {
+                    reason: format!("a receipt cannot be signed: {cause:#}"),
+                    not_before: Duration::ZERO,
+                })?;
+            data.insert("receipt".into(), receipt.into());
+        }
+    }
+    let event = json!({ "type": type_of(notice.event), "timestamp": notice.created_at.to_jiff(), "data": data });
+    let (id, body) = (format!("msg_{}", notice.id), event.to_string());
+    let time = approvals.ledger.now().to_jiff().as_second().to_string();
+    let signature = signature(&table.secret.0, &id, &time, &body);
+    let headers =
+        [("webhook-id", id), ("webhook-timestamp", time), ("webhook-signature", signature)];
+    let headers = headers
+        .into_iter()
+        .filter_map(|(name, value)| Some((HeaderName::from_static(name), value.parse().ok()?)));
+    let name = format!("the webhook at {}", table.url.0.host_str().unwrap_or_default());
+    post(&table.url.0, &name, headers.collect(), body).await
+}
+
+fn signature(key: &hmac::Key, id: &str, time: &str, body: &str) -> String {
+    let tag = hmac::sign(key, format!("{id}.{time}.{body}").as_bytes());
+    format!("v1,{}", BASE64_STANDARD.encode(tag))
+}

@@ -1,0 +1,180 @@
+//! Posting an approval's messages, and keeping them up to date.
+
+use approval::State;
+use slack_api::{SlackError, reply::text_at};
+use store::{FromRow, Owner, Rows, Sql, jobs::Failure};
+
+use super::{
+    SlackApp, failure,
+    message::{self, Details, Message},
+};
+use crate::{
+    approvals::{
+        Approval,
+        notify::{Event, sentence},
+    },
+    auth::LoginError,
+};
+
+/// The start of the `recipient` of a direct message, before the member's id.
+const DIRECT: &str = "@";
+
+#[derive(FromRow)]
+struct Posted {
+    recipient: String,
+    channel: String,
+    ts: String,
+    content: String,
+}
+
+impl SlackApp<'_> {
+    /// Brings an approval's messages up to date, and sends whatever else `event` calls for.
+    pub(in crate::approvals) async fn announce(
+        &self,
+        approval: &Approval,
+        event: Event,
+    ) -> Result<(), Failure> {
+        self.try_announce(approval, event).await.map_err(|error| failure(&error))
+    }
+
+    async fn try_announce(&self, approval: &Approval, event: Event) -> Result<(), SlackError> {
+        let public_url = &self.snapshot.public_url;
+        let message =
+            message::of_approval(approval, self.details(approval).await?.as_ref(), public_url);
+        let content = wire::fingerprint(&message.blocks);
+        let select = Sql::new("SELECT * FROM slack_messages WHERE approval = ?").bind(&approval.id);
+        let posted: Vec<Posted> = self.approvals.database.read(select).await?.all()?;
+        for outdated in posted.iter().filter(|posted| posted.content != content) {
+            self.update(approval, outdated, &message, &content).await?;
+        }
+
+        let url = format!("{public_url}{}", approval.path());
+        let note = message::note(&sentence(event, approval), &url, "Open it in the console");
+        let is_pending = approval.status.state == State::Pending;
+        if is_pending && matches!(event, Event::Pending | Event::Reminder) {
+            for recipient in self.recipients(approval).await? {
+                match posted.iter().find(|posted| posted.recipient == recipient) {
+                    None => {
+                        skip_refusal(self.post(approval, &recipient, &message, &content).await)?
+                    }
+                    Some(Posted { channel, ts, .. }) if event == Event::Reminder => {
+                        let place = [
+                            ("channel", &**channel),
+                            ("thread_ts", ts),
+                            ("reply_broadcast", "true"),
+                        ];
+                        skip_refusal(
+                            self.write("chat.postMessage", &place, &note).await.map(drop),
+                        )?;
+                    }
+                    Some(_) => {}
+                }
+            }
+        } else if is_news_to_caller(approval, event) {
+            for member in
+                self.links().of(&Owner::new(&approval.caller.realm, &approval.owner)).await?
+            {
+                let channel = self.direct_channel(&member).await?;
+                self.write("chat.postMessage", &[("channel", &channel)], &note).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// What the page shows of an approval, if its rule lets people decide in Slack.
+    pub(super) async fn details(&self, approval: &Approval) -> store::Result<Option<Details>> {
+        if !approval.terms.slack.as_ref().is_some_and(|route| route.decide) {
+            return Ok(None);
+        }
+        Ok(Some(Details {
+            arguments: self.approvals.arguments(&approval.id).await?,
+            preview: self.approvals.preview(&approval.id).await?,
+            earlier: self.approvals.earlier(approval).await?,
+        }))
+    }
+
+    /// The rule's channel, or else each linked member for whom the approval waits.
+    async fn recipients(&self, approval: &Approval) -> store::Result<Vec<String>> {
+        if let Some(channel) = approval.terms.slack.as_ref().and_then(|route| route.channel.clone())
+        {
+            return Ok(vec![channel]);
+        }
+        let mut members = Vec::new();
+        for link in self.links().select(Sql::new("realm = ?").bind(&approval.caller.realm)).await? {
+            match self.person_of(&link).await {
+                Ok((person, _)) if approval.waits_for(&person) => {
+                    members.push(format!("{DIRECT}{}", link.slack_user))
+                }
+                Err(LoginError::Unavailable(cause)) => {
+                    tracing::warn!("cannot check an approver's sign-in: {cause:#}")
+                }
+                _ => {}
+            }
+        }
+        Ok(members)
+    }
+
+    async fn post(
+        &self,
+        approval: &Approval,
+        recipient: &str,
+        message: &Message,
+        content: &str,
+    ) -> Result<(), SlackError> {
+        let channel = match recipient.strip_prefix(DIRECT) {
+            Some(member) => self.direct_channel(member).await?,
+            None => recipient.to_owned(),
+        };
+        let reply = self.write("chat.postMessage", &[("channel", &channel)], message).await?;
+        let row = [
+            ("approval", (&approval.id).into()),
+            ("recipient", recipient.into()),
+            ("channel", (&text_at(&reply, "/channel")?).into()),
+            ("ts", (&text_at(&reply, "/ts")?).into()),
+            ("content", content.into()),
+        ];
+        self.approvals
+            .database
+            .write(Sql::insert("slack_messages", row).push("ON CONFLICT DO NOTHING"))
+            .await?;
+        Ok(())
+    }
+
+    async fn update(
+        &self,
+        approval: &Approval,
+        posted: &Posted,
+        message: &Message,
+        content: &str,
+    ) -> Result<(), SlackError> {
+        let place = [("channel", &*posted.channel), ("ts", &posted.ts)];
+        skip_refusal(self.write("chat.update", &place, message).await.map(drop))?;
+        let update = Sql::update("slack_messages", [("content", content.into())])
+            .push("WHERE approval = ? AND recipient = ?");
+        self.approvals.database.write(update.bind(&approval.id).bind(&posted.recipient)).await?;
+        Ok(())
+    }
+}
+
+/// Whether `event` is a decision that the caller did not make, or an end that they would not expect.
+fn is_news_to_caller(approval: &Approval, event: Event) -> bool {
+    let is_own = |subject: &str| subject == approval.owner;
+    match event {
+        Event::Approved => !approval.yeses().all(|vote| is_own(&vote.subject)),
+        Event::Denied | Event::Cancelled => approval.no().is_none_or(|vote| !is_own(&vote.subject)),
+        Event::Completed => approval.failed,
+        Event::Expired | Event::OutcomeUnknown => true,
+        Event::Pending | Event::Voted | Event::Reminder | Event::Running => false,
+    }
+}
+
+/// Logs a refusal for one recipient, so that the others still get their message.
+fn skip_refusal(outcome: Result<(), SlackError>) -> Result<(), SlackError> {
+    match outcome {
+        Err(error @ SlackError::Refused { .. }) if !error.is_bad_token() => {
+            tracing::error!("a message about an approval was refused: {error}");
+            Ok(())
+        }
+        other => other,
+    }
+}
