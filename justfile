@@ -52,7 +52,7 @@ test-containers: _deploy _node
 test-sdks: (_python "v1" "mcp==1.30.0") (_python "v2" "mcp==2.4.1") (_suite "sdks")
 
 # Signing in, approving, the console and the chat, in Chromium. Screenshots go to target/screenshots
-test-browser: (_suite "sign-in") (_suite "console") (_suite "agent")
+test-browser: (_suite "sign-in") (_suite "console") (_suite "approvals") (_suite "agent")
 
 # People connecting their accounts at a FastMCP server with OAuth, in Chromium
 test-connections: (_python "fastmcp" "fastmcp==4.2.12") (_suite "connections")

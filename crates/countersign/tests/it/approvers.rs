@@ -44,12 +44,12 @@ async fn the_rule_says_who_approves_and_never_beyond_the_organization() {
         decide(&stack.browser("--sub ann --org a").await, &id, "deny").await.ok(),
         "Denied by",
     );
-    assert_eq!(runs(&fixture), 0);
+    until("the five that were approved have run", async || runs(&fixture) == 5).await;
 }
 
 #[tokio::test]
 async fn no_token_approves_and_no_other_caller_redeems() {
-    let (stack, fixture) = up_with(Dialect::Modern, ASK).await;
+    let (stack, fixture) = up_with(Dialect::Modern, &format!("{ASK}run_on_approval = false")).await;
     let token = stack.token("--sub ann --role admin").await;
     let (client, browser) = (
         Client::new(&stack.url("/mcp"), Some(&token), Era::Modern),
@@ -91,25 +91,72 @@ async fn no_token_approves_and_no_other_caller_redeems() {
 }
 
 #[tokio::test]
-async fn the_token_and_the_rules_are_checked_again_when_it_runs() {
+async fn the_rules_are_checked_again_when_it_runs() {
     let (stack, fixture) = up_with(Dialect::Modern, ASK).await;
     let (client, browser) =
         (stack.client(Era::Modern, "--sub ann").await, stack.browser("--sub ann").await);
-    let id = held(&client, "test_show", json!({})).await;
-    let brief = stack.client(Era::Modern, "--sub ann --ttl 4s").await;
-    let approve_late = async {
-        until("the token has expired", async || !is_let_in(&brief).await).await;
-        decide(&browser, &id, "approve").await
-    };
-    assert_contains(tokio::join!(awaited(&brief, &id), approve_late).0.tool_error(), "has expired");
-
+    let mut ids = Vec::new();
+    for count in 0..3 {
+        ids.push(held(&client, "test_echo", json!({ "count": count })).await);
+    }
     let upstream = format!("[upstreams.test]\nurl = '{}'\n", fixture.url());
-    stack.reconfigure(&format!("{upstream}{}", ASK.replace("'ask'", "'deny'"))).await;
-    assert_contains(awaited(&client, &id).await.tool_error(), "A rule (careful) denies");
-    stack.reconfigure(&format!("{upstream}{ASK}approver = 'others'")).await;
-    assert_contains(awaited(&client, &id).await.tool_error(), "another person's approval");
-    assert_ne!(held(&client, "test_show", json!({})).await, id);
+    for (id, (rules, reason)) in ids.iter().zip([
+        (ASK.replace("'ask'", "'deny'"), "A rule (careful) denies"),
+        (format!("{ASK}approver = 'others'"), "another person"),
+        (format!("{ASK}approver_roles = 'lead'\napprovals = 2"), "another person"),
+    ]) {
+        stack.reconfigure(&format!("{upstream}{rules}")).await;
+        decide(&browser, id, "approve").await.ok();
+        assert_contains(awaited(&client, id).await.tool_error(), reason);
+    }
+    assert_ne!(held(&client, "test_echo", json!({ "count": 2 })).await, ids[2]);
     assert_eq!(runs(&fixture), 0);
+}
+
+#[tokio::test]
+async fn a_credential_takes_its_owners_organization_and_an_unknown_owner_is_queried() {
+    let (stack, _fixture) = up_with(Dialect::Modern, RULES).await;
+    let owner = stack.browser("--sub ann --org a").await;
+    stack.audit(&["--sub", "ann"], 1).await;
+    let operator = stack.browser("--sub op --role admin").await;
+    let create = async |name, owner, confirmed| {
+        let fields = [
+            ("name", name),
+            ("scopes", "test"),
+            ("owner", owner),
+            ("days", "1"),
+            ("confirmed_owner", confirmed),
+        ];
+        operator.post("/console/credentials", &fields).await
+    };
+    let token = create("n8n", "ann", "").await.between(r#"<code id="token">"#, "<");
+    let id =
+        held(&Client::new(&stack.url("/mcp"), Some(&token), Era::Modern), "test_echo", json!({}))
+            .await;
+    decide(&owner, &id, "approve").await.ok();
+
+    assert_contains(create("cron", "anne", "").await.refused(409), "Nobody with the subject");
+    create("cron", "annie", "anne").await.refused(409);
+    assert_eq!(create("cron", "anne", "anne").await.status, 201);
+}
+
+#[tokio::test]
+async fn the_caller_explain_and_the_form_say_when_nobody_at_the_provider_can_approve() {
+    let provider = testkit::FakeProvider::start(json!({ "sub": "fay" })).await;
+    let rules = format!("{RULES}\n{}", provider.table("allow.subjects = 'fay'\nscopes = ['test']"));
+    let (stack, _fixture) = up_with(Dialect::Modern, &rules).await;
+    let (client, warning) =
+        (stack.client(Era::Modern, "--sub ann").await, "Nobody who signs in at");
+    assert_contains(client.call("test_slow", json!({})).await.tool_error(), warning);
+    assert!(!client.call("test_echo", json!({})).await.tool_error().contains(warning));
+    assert_contains(
+        stack.run(&["explain", "--sub", "ann", "--realm", "local", "test_slow"]).await.stdout,
+        warning,
+    );
+    let fields = [("name", "n8n"), ("scopes", "test"), ("days", "1")];
+    let made =
+        stack.browser("--sub op --role admin").await.post("/console/credentials", &fields).await;
+    assert_contains(made.html, warning);
 }
 
 #[tokio::test]
@@ -119,6 +166,7 @@ async fn a_service_credential_has_its_scopes_and_its_owner_decides() {
         stack.browser("--sub di --org a --role admin --scope test").await,
         stack.browser("--sub ann --org a").await,
     );
+    stack.audit(&["--sub", "ann"], 1).await;
     let create = async |browser: &Browser, scopes, days| {
         browser
             .post(

@@ -68,7 +68,10 @@ fn a_caller_is_assumed_only_on_the_operators_word() {
     let files = crates.iter().flat_map(|directory| sources(&directory.join("src"))).filter(assumes);
     let mut names: Vec<_> = files.map(|file| file.file_name().unwrap().to_owned()).collect();
     names.sort();
-    assert_eq!(names, ["explain.rs", "flags.rs", "logins.rs", "message.rs"]);
+    assert_eq!(
+        names,
+        ["example.rs", "explain.rs", "flags.rs", "logins.rs", "message.rs", "stored_caller.rs"]
+    );
 }
 
 /// The gateway's modules from the top down. Each may import only those on later lines.

@@ -94,25 +94,20 @@ async fn a_held_call_runs_once_its_very_arguments_are_approved() {
 #[tokio::test]
 async fn a_second_run_of_a_held_call_is_never_given_the_first_ones_result() {
     let harness = Harness::start(&[], "[[rules]]\ntools = 'test_slow'\ndecision = 'ask'").await;
-    for (done, milliseconds, status) in
-        [(1, 1, "completed"), (2, 1, "completed"), (3, 30_000, "outcome_unknown")]
-    {
+    for (done, milliseconds) in [(1, 1), (2, 1), (3, 3000)] {
         let (conversation, id) = harness.propose("test_slow", json!({ "ms": milliseconds })).await;
         let approver = async {
-            let rows = harness
-                .stack
-                .audit(&["--tool", "test_slow", "--outcome", "approval_pending"], done)
-                .await;
-            decide(&harness.browser, rows.last().unwrap()["approval"].as_str().unwrap(), "approve")
+            decide(&harness.browser, &harness.approval_in(&conversation).await, "approve")
                 .await
                 .ok();
             testkit::until("it is sent", async || harness.calls_made() == done).await;
-            if status != "completed" {
-                harness.call("cancel_command", json!({ "command_id": id })).await.result();
+            if done == 3 {
+                let stop = harness.call("cancel_command", json!({ "command_id": id })).await;
+                assert_contains(stop.tool_error(), "runs to its end");
             }
         };
         let (events, ()) = tokio::join!(harness.run(&id), approver);
-        assert_eq!(events.last().unwrap()["status"], status);
+        assert_eq!(events.last().unwrap()["status"], "completed");
         harness.messages_when(&conversation, |messages| messages[2]["status"] == "done").await;
     }
 }

@@ -1,6 +1,7 @@
 //! The command agent through the gateway. The page itself is tested in a browser, by `just test-browser`.
 
 mod delegation;
+mod held;
 mod proposing;
 mod running;
 
@@ -101,6 +102,16 @@ impl Harness {
             self.call("get_conversation", json!({ "conversation_id": id })).await.structured()["messages"].clone()
         };
         eventually("the conversation gets there", async || Some(read().await).filter(&holds)).await
+    }
+
+    /// Waits until a conversation's card links to an approval, and returns that approval's id.
+    async fn approval_in(&self, conversation: &Value) -> String {
+        let path = format!("/console/agent/c/{}", conversation.as_str().unwrap());
+        eventually("it is held", async || {
+            let page = self.browser.get(&path).await;
+            page.ok().contains("Needs approval").then(|| page.between("/console/approvals/", "\""))
+        })
+        .await
     }
 
     fn last_request(&self) -> Value {

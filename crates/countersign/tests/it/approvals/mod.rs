@@ -1,5 +1,15 @@
 //! An approved call runs once, as it was stored, and nothing else does.
 
+mod durable;
+mod previews;
+mod queue;
+mod quorum;
+mod receipts;
+mod refusals;
+mod slack;
+mod standing;
+mod webhooks;
+
 use futures::future::join_all;
 use serde_json::{Value, json};
 use testkit::{
@@ -41,8 +51,31 @@ pub(crate) fn runs(fixture: &Fixture) -> usize {
     fixture.state().calls.len()
 }
 
+/// The value of `countersign/approval` in a result.
+fn facts(reply: &Reply) -> &Value {
+    &reply.message["result"]["_meta"]["countersign/approval"]
+}
+
+/// How an approval stands, without waiting for a decision.
+async fn peek(client: &Client, id: &str) -> Reply {
+    client.call("gateway_await_approval", json!({ "approval_id": id, "wait_seconds": 0 })).await
+}
+
+async fn page_of(browser: &Browser, id: &str) -> String {
+    browser.get(&format!("/console/approvals/{id}")).await.ok().to_owned()
+}
+
+async fn until_page_says(browser: &Browser, id: &str, words: &str) {
+    until(words, async || page_of(browser, id).await.contains(words)).await;
+}
+
 async fn asking() -> (Stack, Fixture, Client, Browser) {
-    let (stack, fixture) = up_with(Dialect::Modern, ASK).await;
+    asking_with("").await
+}
+
+/// `rest` continues the rule that holds every tool of the fixture.
+async fn asking_with(rest: &str) -> (Stack, Fixture, Client, Browser) {
+    let (stack, fixture) = up_with(Dialect::Modern, &format!("{ASK}{rest}")).await;
     let (client, browser) =
         (stack.client(Era::Modern, "--sub ann").await, stack.browser("--sub ann").await);
     (stack, fixture, client, browser)
@@ -60,16 +93,16 @@ async fn a_held_call_runs_once_when_approved_and_is_shared_for_a_minute() {
         let impatient = client
             .call("gateway_await_approval", json!({ "approval_id": id, "wait_seconds": "0" }))
             .await;
-        assert_contains(impatient.tool_error(), "is pending");
+        assert_contains(impatient.content(), "is pending");
         assert_eq!(runs(&fixture), done);
 
         let (reply, _) = tokio::join!(awaited(client, &id), decide(&browser, &id, "approve"));
         assert_eq!(reply.content(), "simple_text");
         assert_contains(&fixture.state().calls[done].1, &arguments.to_string());
-        assert_eq!(
-            client.call("test_simple_text", arguments.clone()).await.result(),
-            reply.result()
-        );
+        let repeated = client.call("test_simple_text", arguments.clone()).await;
+        assert_eq!(repeated.content(), "simple_text");
+        assert_contains(repeated.result()["content"][1].to_string(), "the earlier result");
+        assert_eq!([&facts(&reply)["replayed"], &facts(&repeated)["replayed"]], [false, true]);
         assert_ne!(held(client, "test_simple_text", json!({ "count": 9 })).await, id);
 
         stack
@@ -78,10 +111,10 @@ async fn a_held_call_runs_once_when_approved_and_is_shared_for_a_minute() {
             .execute("gateway", "UPDATE approvals SET ended_at = ended_at - 60000")
             .await;
         assert_ne!(held(client, "test_simple_text", arguments).await, id);
-        assert_eq!(awaited(client, &id).await.result(), reply.result(), "the result is kept");
+        assert_eq!(awaited(client, &id).await.content(), "simple_text", "the result is kept");
         assert_eq!(runs(&fixture), done + 1);
 
-        let rows = stack.audit(&["--request-id", &id], 7).await;
+        let rows = stack.audit(&["--request-id", &id], 8).await;
         let count = |method: &str, outcome: &str| {
             rows.iter().filter(|row| row["method"] == method && row["outcome"] == outcome).count()
         };
@@ -91,7 +124,7 @@ async fn a_held_call_runs_once_when_approved_and_is_shared_for_a_minute() {
             count("tools/call", "ok"),
             count("tools/call", "replayed"),
         ];
-        assert_eq!(counts, [3, 1, 1, 2], "{rows:#?}");
+        assert_eq!(counts, [3, 1, 1, 3], "{rows:#?}");
     }
     let explained = stack.run(&["explain", "--sub", "ann", "test_echo"]).await.stdout;
     assert_eq!(
@@ -102,7 +135,7 @@ async fn a_held_call_runs_once_when_approved_and_is_shared_for_a_minute() {
 
 #[tokio::test]
 async fn a_denial_is_told_with_its_reason_and_silence_expires() {
-    let (stack, fixture, client, browser) = asking().await;
+    let (stack, fixture, client, browser) = asking_with("run_on_approval = false").await;
     let id = held(&client, "test_echo", json!({})).await;
     assert_contains(decide(&browser, &id, "deny").await.ok(), "Not &lt;today&gt;.");
     assert_contains(decide(&browser, &id, "approve").await.refused(409), "already been decided");
@@ -157,7 +190,7 @@ async fn fifty_racing_approvals_and_redemptions_over_two_gateways_run_the_call_o
     let (repeats, waits) = tokio::join!(join_all(racers), waiters);
     assert!(repeats.iter().chain(&waits).all(|reply| reply.content() == "Done."));
     assert_eq!(runs(&fixture), 1);
-    let rows = stack.audit(&["--request-id", id], 151).await;
+    let rows = stack.audit(&["--request-id", id], 152).await;
     assert_eq!(
         rows.iter().filter(|row| row["outcome"] == "ok").count(),
         2,
@@ -174,9 +207,13 @@ async fn a_run_outlives_its_client_and_a_stop_but_a_crash_leaves_its_outcome_unk
         let page = browser.get(&approve).await;
         let form =
             [("decision", "approve"), ("csrf", &page.between(r#"name="csrf" value=""#, "\""))];
-        browser.send(browser.http.post(approve).form(&form)).await.ok();
+        let approving = async {
+            tokio::time::sleep(std::time::Duration::from_millis(500)).await;
+            browser.send(browser.http.post(approve).form(&form)).await.ok();
+        };
         let params = json!({ "name": "gateway_await_approval", "arguments": { "approval_id": id }, "_meta": { "progressToken": "p" } });
-        let mut events = Events::open(client.post(client.message("tools/call", params))).await;
+        let waiting = Events::open(client.post(client.message("tools/call", params)));
+        let (mut events, ()) = tokio::join!(waiting, approving);
         assert_eq!(events.next().await.unwrap()["params"]["progressToken"], "p");
         id
     };
@@ -205,7 +242,7 @@ async fn a_gateway_that_stops_waits_for_a_run_but_not_for_a_decision() {
     let undecided = held(&client, "test_show", json!({})).await;
     let running = held(&client, "test_slow", json!({ "ms": 9000, "beats": 1 })).await;
     decide(&browser, &running, "approve").await.ok();
-    // Of the two that wait for the run, one starts it. Each stream opens after five silent seconds.
+    // Each stream opens after five silent seconds.
     let waits = [&running, &running, &undecided].map(|id| {
         let params =
             json!({ "name": "gateway_await_approval", "arguments": { "approval_id": id } });
@@ -227,21 +264,21 @@ async fn a_call_that_was_not_taken_keeps_its_approval_and_one_that_was_lost_does
         held(&client, "test_show", json!({})).await,
         held(&client, "test_vanish", json!({})).await,
     );
-    for id in [&refused, &lost] {
-        decide(&browser, id, "approve").await.ok();
-    }
     fixture.state().failures.insert("tools/call", (429, "Later."));
-    assert_contains(awaited(&client, &refused).await.tool_error(), "The approval still holds.");
+    decide(&browser, &refused, "approve").await.ok();
+    assert_contains(peek(&client, &refused).await.content(), "The approval still holds");
+    assert_contains(page_of(&browser, &refused).await, "HTTP 429");
     fixture.state().failures.clear();
     assert_eq!(awaited(&client, &refused).await.content(), "show");
 
     let cut_off = held(&client, "test_echo", json!({ "text": "\u{200b}".repeat(20_000) })).await;
-    assert_contains(decide(&browser, &cut_off, "approve").await.ok(), &"\\u200b".repeat(20_000));
     fixture.state().failures.insert("tools/call", (408, "A proxy gave up."));
+    assert_contains(decide(&browser, &cut_off, "approve").await.ok(), &"\\u200b".repeat(20_000));
     assert_contains(awaited(&client, &cut_off).await.tool_error(), "outcome unknown");
     fixture.state().failures.clear();
 
     let before = runs(&fixture);
+    decide(&browser, &lost, "approve").await.ok();
     for _ in 0..2 {
         assert_contains(awaited(&client, &lost).await.tool_error(), "outcome unknown");
     }
@@ -266,7 +303,6 @@ async fn a_modern_client_is_asked_to_show_the_link_and_its_state_opens_no_other_
         client.request("tools/call", params).await
     };
     assert_contains(answer(&client, 1, "decline").await.tool_error(), "is pending");
-    decide(&browser, &id, "approve").await.ok();
     assert_contains(
         answer(&client, 2, "accept").await.tool_error(),
         "not for this caller, tool and arguments",
@@ -276,6 +312,7 @@ async fn a_modern_client_is_asked_to_show_the_link_and_its_state_opens_no_other_
         "not for this caller",
     );
     assert_eq!(runs(&fixture), 0);
+    decide(&browser, &id, "approve").await.ok();
     assert_eq!(answer(&client, 1, "accept").await.structured(), json!({ "count": 1 }));
     assert!(!fixture.state().calls[0].1.contains("requestState"));
 }

@@ -69,7 +69,11 @@ async fn a_caller_connects_before_anyone_is_asked_but_not_for_a_denied_call() {
     // The approval outlasts a scope that is missing, and the next such call asks nobody.
     let id = held(&ann.agent, "notes_simple_text", json!({})).await;
     decide(&ann.browser, &id, "approve").await.ok();
-    assert_contains(awaited(&ann.agent, &id).await.tool_error(), "needs a scope");
+    let impatient = json!({ "approval_id": id, "wait_seconds": 0 });
+    assert_contains(
+        ann.agent.call("gateway_await_approval", impatient).await.content(),
+        "needs a scope",
+    );
     link_in(&ann.agent.call("notes_simple_text", json!({ "text": "another" })).await);
     assert_contains(ann.browser.get(PAGE).await.ok(), r#"<span class="tag">write</span>"#);
     ann.connect(&hosted).await.ok();

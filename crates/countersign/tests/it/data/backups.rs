@@ -62,9 +62,13 @@ async fn an_approval_that_ran_after_the_backup_does_not_run_again() {
     let client = lived.client("boris", "bob").await;
     let id = held(&client, "test_echo", json!({ "text": "once" })).await;
     let while_pending = backup(&lived.stack.sandbox).await;
+    let fixture = &lived.outside.fixture;
+    fixture.state().failures.insert("tools/call", (429, "Later."));
     decide(&lived.stack.browser("--sub boris").await, &id, "approve").await.ok();
     let while_approved = backup(&lived.stack.sandbox).await;
+    fixture.state().failures.clear();
     awaited(&client, &id).await.result();
+    let sent = fixture.state().calls.len();
 
     for backup in [while_pending, while_approved] {
         let sandbox = Sandbox::new(&[]);
@@ -73,8 +77,7 @@ async fn an_approval_that_ran_after_the_backup_does_not_run_again() {
         let restored = Stack::start(PROGRAM, sandbox, &lived.outside.config()).await;
         assert!(awaited(&client.at(&restored.url("/mcp")), &id).await.is_outcome_unknown());
     }
-    let state = lived.outside.fixture.state();
-    assert_eq!(state.calls.iter().filter(|(_, body)| body.contains("once")).count(), 1);
+    assert_eq!(fixture.state().calls.len(), sent);
 }
 
 #[tokio::test]

@@ -91,7 +91,10 @@ async fn an_erasure_leaves_no_trace_of_one_person_and_all_of_another() {
     }
     assert!(!after.contains_key("feedback.jobs"));
     assert_eq!(after["drupal.audit"].len(), before["drupal.audit"].len());
-    assert_eq!(holding(&after, "erased-"), ["drupal.audit", "gateway.approvals", "gateway.audit"]);
+    assert_eq!(
+        holding(&after, "erased-"),
+        ["drupal.audit", "gateway.approvals", "gateway.audit", "gateway.votes"]
+    );
     let kept = export(stack, "boris").await;
     for part in ["feedback", "slack", "drupal", "intent", "agent"] {
         assert_eq!(kept["data"][part], others["data"][part]);
@@ -138,7 +141,7 @@ async fn a_server_with_its_own_storage_is_reached_and_takes_no_other_token() {
 #[tokio::test]
 async fn withdrawing_what_another_approved_leaves_no_trace_either() {
     let fixture = Fixture::start(Dialect::Modern).await;
-    let rule = "[[rules]]\ntools = 'test_echo'\ndecision = 'ask'\napprover_roles = ['admin']";
+    let rule = "[[rules]]\ntools = 'test_echo'\ndecision = 'ask'\napprover_roles = ['admin']\nrun_on_approval = false";
     let stack = up(&format!("[upstreams.test]\nurl = '{}'\n{rule}", fixture.url())).await;
     let client = stack.client(Era::Modern, "--sub boris").await;
     let id = held(&client, "test_echo", json!({})).await;
