@@ -99,8 +99,8 @@ test("a phone shows a write's diff, then the outcome, and Next leads to an edit'
   await writeFile(notes, "# Notes\n\nExports time out.\nSearch is slow.\n");
   await writeFile(plan, "Ship on Friday.\n");
   const content = "# Notes\n\nExports no longer time out.\nSearch is slow.\n";
-  const write = await hold("files_write_file", { path: notes, content });
-  const edit = await hold("files_edit_file", { path: plan, edits: [{ oldText: "Friday", newText: "Monday" }] });
+  const write = await hold("files_write_file", { path: "notes.md", content });
+  const edit = await hold("files_edit_file", { path: "plan.md", edits: [{ oldText: "Friday", newText: "Monday" }] });
   await page.locator(`#call-${edit}`).waitFor();
   await photograph(page, "queue-diffs");
 
@@ -125,15 +125,15 @@ test("a phone shows a write's diff, then the outcome, and Next leads to an edit'
   await page.keyboard.press("a");
   await page.getByText("Its preview has changed").waitFor();
   assert.match((await call("gateway_await_approval", { approval_id: edit })).content[0].text, /preview has changed/);
-  const again = await hold("files_edit_file", { path: plan, edits: [{ oldText: "Friday", newText: "Monday" }] });
+  const again = await hold("files_edit_file", { path: "plan.md", edits: [{ oldText: "Friday", newText: "Monday" }] });
   await openApproval(page, again);
   await photograph(page, "approval-history");
   await button(page, "Approve").click();
   await page.getByText("It ran once").waitFor();
   assert.equal(await readFile(plan, "utf8"), "Do not ship on Monday.\n");
 
-  assert.notEqual((await call("files_write_file", { path: notes, content: "Granted." })).isError, true);
-  await openApproval(page, await hold("files_write_file", { path: path.join(folder, "new.md"), content }));
+  assert.notEqual((await call("files_write_file", { path: "notes.md", content: "Granted." })).isError, true);
+  await openApproval(page, await hold("files_write_file", { path: "new.md", content }));
   await page.getByText(/The preview failed.*ENOENT/).waitFor();
   await photograph(page, "approval-new-file");
   await page.keyboard.press("u");
@@ -141,7 +141,7 @@ test("a phone shows a write's diff, then the outcome, and Next leads to an edit'
   await photograph(page, "standing-grants");
   await button(page, "Revoke files_write_file").click();
   await page.getByText("Standing grants").waitFor({ state: "detached" });
-  await hold("files_write_file", { path: notes, content: "No longer." });
+  await hold("files_write_file", { path: "notes.md", content: "No longer." });
 });
 
 test("a newcomer tries an approval", async (t) => {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use axum::http::HeaderMap;
 use identity::Caller;
+use regex::regex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use similar::TextDiff;
@@ -82,7 +83,10 @@ impl Approvals {
         let digest = reading.as_ref().ok().map(Reading::digest);
         let (kind, mut text) = match (reading, &request.how.compare) {
             (Err(why) | Ok(Reading(Err(why))), _) => (PreviewKind::Failed, why),
-            (Ok(Reading(Ok(result))), None) => (PreviewKind::Text, result),
+            (Ok(Reading(Ok(result))), None) => match hunks_in(&result) {
+                Some(hunks) => (PreviewKind::Diff, hunks.to_owned()),
+                None => (PreviewKind::Text, result),
+            },
             (Ok(Reading(Ok(before))), Some(name)) => {
                 match template::argument(request.arguments, name) {
                     Some(after) => {
@@ -215,6 +219,12 @@ pub(super) fn text_of(answer: &Answer) -> String {
         })
     };
     blocks.iter().map(text).collect::<Vec<_>>().join("\n")
+}
+
+/// Returns the hunks of a result that is nothing but one file's diff in a Markdown fence.
+fn hunks_in(result: &str) -> Option<&str> {
+    let fenced = regex!(r"\A`{3,}diff\n(?:(?:Index: |===|--- |\+\+\+ ).*\n){0,4}((?:[-+ @\\].*\n)*)`{3,}\s*\z");
+    Some(fenced.captures(result)?.get(1)?.as_str())
 }
 
 async fn diff(before: String, after: String) -> String {
