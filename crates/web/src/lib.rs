@@ -19,4 +19,6 @@ pub use frame::{
 };
 pub use problem::Problem;
 pub use response::{ExternalRedirect, finish};
-pub use text::{has_invisible_characters, label, reveal, reveal_json, time, with_code};
+pub use text::{
+    has_invisible_characters, label, reveal, reveal_json, reveal_text, time, with_code,
+};

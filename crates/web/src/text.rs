@@ -29,16 +29,18 @@ pub fn reveal(text: &str) -> Markup {
 
 /// Rewrites the invisible characters in JSON as escapes, which take less room than marks.
 pub fn reveal_json(json: &str) -> String {
-    let mut revealed = String::with_capacity(json.len());
-    for (visible, hidden) in runs(json) {
+    // These can only be padding, since a string must escape them.
+    reveal_text(&json.replace(['\t', '\r'], " "))
+}
+
+/// Rewrites the invisible characters in `text` as JSON's escapes, except for tabs.
+pub fn reveal_text(text: &str) -> String {
+    let mut revealed = String::with_capacity(text.len());
+    for (visible, hidden) in runs(text) {
         revealed.push_str(visible);
         for unit in hidden.encode_utf16() {
-            // These can only be padding, since a string must escape them.
-            let _ = if matches!(unit, 9 | 13) {
-                write!(revealed, " ")
-            } else {
-                write!(revealed, "\\u{unit:04x}")
-            };
+            let _ =
+                if unit == 9 { write!(revealed, "\t") } else { write!(revealed, "\\u{unit:04x}") };
         }
     }
     revealed

@@ -24,7 +24,7 @@ pub(super) fn show(arguments: Option<&RawJson>) -> Markup {
             .json {
                 dl.facts {
                     @for (name, field) in fields.entries() {
-                        dt { (web::reveal_json(name)) }
+                        dt { (web::reveal_text(name)) }
                         dd { @if field.get().len() > MAX_TREE_BYTES / 8 { (long_value(field)) } @else { (value(field, &mut has_invisible_characters)) } }
                     }
                 }
@@ -46,7 +46,7 @@ fn long_value(json: &RawJson) -> Markup {
     let text = json.text().map_or_else(|| json.get().to_owned(), String::from);
     html! {
         small { (text.len()) " bytes, with invisible characters as escapes" }
-        pre.long dir="ltr" tabindex="0" { (web::reveal_json(&text)) }
+        pre.long dir="ltr" tabindex="0" { (web::reveal_text(&text)) }
     }
 }
 

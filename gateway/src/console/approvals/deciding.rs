@@ -61,13 +61,11 @@ pub(super) async fn decide(
     Path(id): Path<String>,
     Posted(user, form): Posted<Fields>,
 ) -> Result<Redirect, Problem> {
-    let allowance = form.allowance()?;
+    let decision = form.decision(&user)?;
+    let allowance = if decision.choice == Choice::Approve { form.allowance()? } else { None };
     // `call` is from a page that has shown the call itself: the digest of what it showed.
-    let decision = Decision {
-        shown_digest: form.get("call"),
-        allowance: allowance.as_ref(),
-        ..form.decision(&user)?
-    };
+    let decision =
+        Decision { shown_digest: form.get("call"), allowance: allowance.as_ref(), ..decision };
     let path = Approval::path_of(&id);
     let problem = match user.gateway.approvals.decide(&id, &user.person, decision).await {
         Ok(()) => return Ok(Redirect::to(&path)),
@@ -84,18 +82,26 @@ pub(super) async fn decide(
     Err(problem.with_link("Back to the approval", path))
 }
 
-/// Decides the calls that the form names, and so none that arrived after its page was shown.
+/// Decides the calls that the form names, and so none that arrived after its page was shown. It
+/// approves only those that the queue shows whole.
 pub(super) async fn decide_several(
     Posted(user, form): Posted<Fields>,
 ) -> Result<Redirect, Problem> {
-    let (decision, ids) = (form.decision(&user)?, Vec::from_iter(form.all("id")));
+    let (decision, ids) = (form.decision(&user)?, form.all("id").collect::<Vec<_>>());
     if ids.is_empty() || ids.len() > MOST_AT_ONCE {
         let advice = format!("Nothing was decided. Select from 1 to {MOST_AT_ONCE} calls first.");
         return Err(Problem::bad_input(advice).with_link("Back to the approvals", LIST_PATH));
     }
-    let mut decided = 0;
+    let (approvals, mut decided, mut unseen) = (&user.gateway.approvals, 0, 0);
     for id in &ids {
-        match user.gateway.approvals.decide(id, &user.person, decision).await {
+        let is_shortened =
+            |approval: Approval| approval.waits_for(&user.person) && !approval.brief.is_whole;
+        if decision.choice == Choice::Approve && approvals.get(id).await?.is_some_and(is_shortened)
+        {
+            unseen += 1;
+            continue;
+        }
+        match approvals.decide(id, &user.person, decision).await {
             Ok(()) => decided += 1,
             Err(DecideError::Store(error)) => return Err(error.into()),
             Err(DecideError::BadInput(advice)) => return Err(Problem::bad_input(advice)),
@@ -108,7 +114,8 @@ pub(super) async fn decide_several(
         page: None,
         approved: (decision.choice == Choice::Approve).then_some(decided),
         denied: (decision.choice == Choice::Deny).then_some(decided),
-        missed: Some(ids.len() - decided).filter(|&missed| missed > 0),
+        missed: Some(ids.len() - decided - unseen).filter(|&missed| missed > 0),
+        unseen: Some(unseen).filter(|&unseen| unseen > 0),
     };
     Ok(Redirect::to(&web::with_query(LIST_PATH, &query)))
 }

@@ -30,6 +30,8 @@ pub(super) struct QueueQuery {
     pub(super) denied: Option<usize>,
     /// How many had been decided by someone else, or had expired.
     pub(super) missed: Option<usize>,
+    /// How many were left, because the queue shows only part of them.
+    pub(super) unseen: Option<usize>,
 }
 
 impl QueueQuery {
@@ -97,6 +99,9 @@ fn just_decided(query: &QueueQuery) -> Markup {
     html! {
         @if let Some(count) = query.approved { p.notice.good role="status" { "You approved " (calls(count)) "." } }
         @if let Some(count) = query.denied { p.notice role="status" { "You denied " (calls(count)) "." } }
+        @if let Some(count) = query.unseen {
+            p.notice.waiting role="status" { "This list shows only part of " (calls(count)) ". Open each one to approve it." }
+        }
         @if let Some(count) = query.missed {
             p.notice.waiting role="status" {
                 "Your choice came too late for " (calls(count)) ". Recent shows what became of each."
@@ -250,7 +255,7 @@ fn row(approval: &Approval, is_for_viewer: bool) -> Markup {
                 @if let Some((kind, text)) = &brief.preview { (preview::show(*kind, text)) }
                 .tags {
                     @if brief.was_refused { span.tag.bad { "Refused before" } }
-                    @if !brief.is_whole { span.tag.waiting { "Shortened: open it to see everything" } }
+                    @if !brief.is_whole { span.tag.waiting { "Shortened: open it to approve it" } }
                     @if terms.people > 1 { span.tag { (approval.yeses().count()) " of " (terms.people) " approvals" } }
                     small {
                         @if let Some(client) = &approval.client { "Through " (reveal(client)) ". " }

@@ -4,7 +4,7 @@ use maud::{Markup, html};
 use web::{reveal, time};
 
 use super::status::state_badge;
-use crate::approvals::Approval;
+use crate::approvals::{Approval, Vote};
 
 pub(super) fn table(approvals: &[Approval]) -> Markup {
     html! {
@@ -17,7 +17,7 @@ pub(super) fn table(approvals: &[Approval]) -> Markup {
 
 fn row(approval: &Approval) -> Markup {
     let Approval { brief, status, .. } = approval;
-    let mut deciders: Vec<_> = approval.votes.iter().map(|vote| vote.name()).collect();
+    let mut deciders: Vec<_> = approval.votes.iter().map(Vote::name).collect();
     deciders.dedup();
     let fields: Vec<_> =
         brief.fields.iter().map(|(name, value)| format!("{name}: {value}")).collect();

@@ -91,7 +91,11 @@ async fn each_client_is_named_and_long_arguments_keep_their_fields() {
     for words in ["; Second (unverified)", "<dt>count</dt>", ">line\nline\n"] {
         assert_contains(&page, words);
     }
-    assert_contains(browser.get("/console").await.ok(), "Shortened");
+    let page =
+        browser.post("/console/approvals", &[("decision", "approve"), ("id", &id)]).await.html;
+    for words in ["shows only part of 1 call", "Shortened", "Waiting for you (1)"] {
+        assert_contains(&page, words);
+    }
 }
 
 #[tokio::test]
