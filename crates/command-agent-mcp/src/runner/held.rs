@@ -146,15 +146,13 @@ impl Runner {
         id: &str,
         approval: &GatewayApproval,
     ) -> Result<bool> {
-        let arguments = Map::from_iter([("approval_id".to_owned(), approval.id.clone().into())]);
-        let result = match self.remote.gateway_tool(requester, CANCEL_TOOL).await {
-            Some(tool) => tool.call(id, arguments, &mpsc::channel(1).0).await.ok(),
-            None => None,
-        };
+        let result = self.cancel_at_gateway(requester, id, &approval.id).await;
         let outcome = match result.as_ref().and_then(state_in) {
-            Some("cancelled" | "denied" | "expired") => {
-                Outcome::new(Status::Cancelled, "It was withdrawn before it ran.")
-            }
+            // The text has the reason of a colleague who said no first.
+            Some("cancelled" | "denied" | "expired") => Outcome::new(
+                Status::Cancelled,
+                result.map(|result| result.text).unwrap_or_default(),
+            ),
             Some("not_found") => forgotten(),
             Some(_) => return Ok(false),
             None => {
@@ -165,6 +163,28 @@ impl Runner {
         };
         self.commands.complete_held(id, &outcome).await?;
         Ok(true)
+    }
+
+    /// Withdraws the approval of a command whose call got no answer, in case the gateway had held it.
+    pub(super) async fn withdraw_unanswered(
+        &self,
+        requester: &Requester,
+        id: &str,
+    ) -> Option<Outcome> {
+        let result = self.cancel_at_gateway(requester, id, id).await?;
+        (state_in(&result) == Some("cancelled"))
+            .then(|| Outcome::new(Status::Cancelled, result.text))
+    }
+
+    async fn cancel_at_gateway(
+        &self,
+        requester: &Requester,
+        id: &str,
+        approval_id: &str,
+    ) -> Option<ToolResult> {
+        let arguments = Map::from_iter([("approval_id".to_owned(), approval_id.into())]);
+        let tool = self.remote.gateway_tool(requester, CANCEL_TOOL).await?;
+        tool.call(id, arguments, &mpsc::channel(1).0).await.ok()
     }
 
     async fn follow_one(&self, requester: &Requester, id: &str) -> Result<()> {

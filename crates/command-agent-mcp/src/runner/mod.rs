@@ -105,7 +105,15 @@ impl Runner {
                 ))),
             }
         });
-        let sent = Box::pin(sending).await;
+        let mut sent = Box::pin(sending).await;
+        if let Sent::Ended(Outcome { status: Status::Cancelled | Status::OutcomeUnknown, .. }) =
+            sent
+            && matches!(*self.remote, Remote::Gateway(_))
+            && let Some(outcome) =
+                Box::pin(run.attend(self.withdraw_unanswered(&requester, &command.id))).await
+        {
+            sent = Sent::Ended(outcome);
+        }
         let _ = self.save_progress(&command.id, &mut progress).await;
         match sent {
             Sent::Ended(outcome) => {
