@@ -13,6 +13,7 @@ oauth_config:
   scopes:
     bot:
       - chat:write
+      - chat:write.public
       - im:write
       # To find the account that a person wants to link.
       - users:read

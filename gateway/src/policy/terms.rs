@@ -61,10 +61,10 @@ impl Terms {
                 roles.push(choice);
             }
         }
-        let both_routes = |first: SlackRoute, second: SlackRoute| SlackRoute {
-            channel: first.channel.or(second.channel),
-            decide: first.decide && second.decide,
-        };
+        // The arguments go to Slack only if every rule sends them to the same place.
+        let decide =
+            self.slack == other.slack && self.slack.as_ref().is_some_and(|route| route.decide);
+        let channel = self.slack.into_iter().chain(other.slack).find_map(|route| route.channel);
         Self {
             not_the_caller: self.not_the_caller || other.not_the_caller,
             roles,
@@ -80,7 +80,7 @@ impl Terms {
                 .reduce(|all, next| all + "\n" + &next),
             summary: self.summary.or(other.summary),
             preview: self.preview.or(other.preview),
-            slack: self.slack.into_iter().chain(other.slack).reduce(both_routes),
+            slack: Some(SlackRoute { channel, decide }),
         }
     }
 

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use super::{Event, delivery::Notice};
 use crate::approvals::{Approval, LIST_PATH};
 
-/// The most entries in one message.
-const MAX_ENTRIES: usize = 15;
+/// The length beyond which a message gets no further entry. Some chats take only 2000 characters.
+const MAX_BYTES: usize = 1900;
 /// The most approvals of one caller, tool and event that each get an entry of their own.
 const MAX_SEPARATE: usize = 3;
 
@@ -30,27 +30,32 @@ pub(super) fn message<'a>(batch: &'a [Item], public_url: &str) -> (Value, Vec<&'
         }
     }
 
-    let (mut entries, mut covered) = (Vec::new(), Vec::new());
-    for group in groups {
-        if entries.len() >= MAX_ENTRIES {
-            break;
-        }
-        covered.extend(group.iter().map(|(notice, _)| notice.id.as_str()));
+    let mut entries = Vec::new();
+    for group in &groups {
         match group.first() {
             Some((notice, approval)) if group.len() > MAX_SEPARATE => {
                 let words = plain(&digest(notice.event, approval, group.len()));
-                entries.push(format!("{words}\n{public_url}{LIST_PATH}"));
+                entries.push((format!("{words}\n{public_url}{LIST_PATH}"), group.clone()));
             }
-            _ => entries.extend(group.iter().map(|(notice, approval)| {
-                format!(
-                    "{}\n{public_url}{}",
-                    plain(&sentence(notice.event, approval)),
-                    approval.path()
-                )
+            _ => entries.extend(group.iter().map(|&item| {
+                let (notice, approval) = item;
+                let words = plain(&sentence(notice.event, approval));
+                (format!("{words}\n{public_url}{}", approval.path()), vec![item])
             })),
         }
     }
-    let text = entries.join("\n\n");
+
+    let (mut text, mut covered) = (String::new(), Vec::new());
+    for (entry, items) in entries {
+        if !text.is_empty() {
+            if text.len() + entry.len() > MAX_BYTES {
+                break;
+            }
+            text.push_str("\n\n");
+        }
+        text.push_str(&entry);
+        covered.extend(items.iter().map(|(notice, _)| notice.id.as_str()));
+    }
     (
         json!({ "text": text, "mrkdwn": false, "unfurl_links": false, "unfurl_media": false }),
         covered,
@@ -113,6 +118,7 @@ fn outcome(event: Event, approval: &Approval) -> &'static str {
 
 /// Makes words that can neither ping, link nor hide anything.
 fn plain(words: &str) -> String {
-    // Some servers that take Slack's format ping on a bare `@channel`.
-    slack_api::escape(&web::reveal_json(words)).replace('@', "@\u{200b}").replace('\n', " ")
+    // Some servers that take Slack's format ping on a bare `@channel`, and read Markdown.
+    let escaped = slack_api::escape(&web::reveal_text(words)).replace('\n', " ");
+    escaped.replace('@', "@\u{200b}").replace("://", ":\u{200b}//").replace("](", "]\u{200b}(")
 }

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use axum::http::{HeaderMap, StatusCode, header::CONTENT_TYPE};
+use approval::State;
+use axum::http::{HeaderMap, header::CONTENT_TYPE};
 use store::{
     FromRow, Rows, Sql, Timestamp, Transaction,
     jobs::{Failure, Job, Outcome},
@@ -40,6 +41,32 @@ pub(super) struct Notice {
     pub(super) created_at: Timestamp,
 }
 
+/// Why a notice was not delivered.
+pub(in crate::approvals) enum Undelivered {
+    /// The destination takes nothing now, and may have asked for a wait.
+    Busy(String, Duration),
+    /// This notice failed, and others may not.
+    Failed(String),
+    /// This notice will never be taken.
+    Refused(String),
+}
+
+/// What one job has learned about its destination.
+#[derive(Default)]
+struct Progress {
+    has_delivered: bool,
+    refuses_digests: bool,
+}
+
+/// The further condition for notices that do not wait after a failure.
+pub(super) fn is_due(now: Timestamp) -> Sql {
+    Sql::new(
+        "AND NOT EXISTS (SELECT 1 FROM notices AS failed WHERE failed.approval = notices.approval",
+    )
+    .push("AND failed.destination = notices.destination AND failed.retry_at > ?)")
+    .bind(now)
+}
+
 impl<'a> Destination<'a> {
     pub(super) fn all(config: &'a Config) -> impl Iterator<Item = Self> {
         let chat = config.approvals.webhook_url.iter().map(|url| Self::Chat(&url.0));
@@ -71,13 +98,13 @@ impl Job for Notifier {
     type Output = ();
 
     async fn run(&self, key: &str) -> Result<(), Failure> {
-        let mut has_delivered = false;
+        let mut progress = Progress::default();
         loop {
-            match self.deliver_some(key, &mut has_delivered).await {
+            match self.deliver_some(key, &mut progress).await {
                 Ok(true) => {}
                 Ok(false) => return Ok(()),
                 // A new job follows, so that a destination which works is not backed away from.
-                Err(Failure::Transient { not_before, .. }) if has_delivered => {
+                Err(Failure::Transient { not_before, .. }) if progress.has_delivered => {
                     sleep(not_before).await;
                     return Ok(());
                 }
@@ -93,7 +120,7 @@ impl Job for Notifier {
 
 impl Notifier {
     /// Delivers a batch of a destination's notices. Returns false if it has none.
-    async fn deliver_some(&self, key: &str, has_delivered: &mut bool) -> Result<bool, Failure> {
+    async fn deliver_some(&self, key: &str, progress: &mut Progress) -> Result<bool, Failure> {
         let (approvals, snapshot) = (&self.approvals, self.current.load_full());
         let Some(destination) = Destination::all(&snapshot.config).find(|found| found.key() == key)
         else {
@@ -101,20 +128,14 @@ impl Notifier {
             let reason = "its destination is no longer configured".to_owned();
             return Err(Failure::Transient { reason, not_before: Duration::ZERO });
         };
-        let limit = if matches!(destination, Destination::Chat(_)) { DIGEST_BATCH } else { BATCH };
-        let batch = self.next_notices(key, limit).await?;
-        if let Destination::Chat(url) = destination
-            && !batch.is_empty()
-        {
-            let (message, covered) = chat_webhook::message(&batch, &snapshot.public_url);
-            let outcome = post(url, "`webhook_url`", HeaderMap::new(), message.to_string()).await;
-            self.settle(&covered, outcome).await?;
-            *has_delivered = true;
-            sleep(CHAT_PAUSE).await;
-            return Ok(true);
+        if let Destination::Chat(url) = destination {
+            return self.deliver_digest(key, url, &snapshot.public_url, progress).await;
         }
+        let batch = self.next_notices(key, BATCH).await?;
+        let mut failed = Vec::new();
         for (notice, approval) in &batch {
             let outcome = match (destination, SlackApp::new(approvals, &snapshot)) {
+                _ if failed.contains(&&approval.id) => continue,
                 (Destination::Signed(table), _) => {
                     signed_webhook::send(approvals, table, notice, approval, &snapshot.public_url)
                         .await
@@ -122,34 +143,85 @@ impl Notifier {
                 (_, Some(app)) => app.announce(approval, notice.event).await,
                 (_, None) => Ok(()),
             };
+            if let Err(Undelivered::Failed(reason)) = &outcome {
+                tracing::warn!(approval = approval.id, "a notice will be sent again: {reason}");
+                self.postpone(notice).await?;
+                failed.push(&approval.id);
+                continue;
+            }
             self.settle(&[&notice.id], outcome).await?;
-            *has_delivered = true;
+            progress.has_delivered = true;
         }
         Ok(!batch.is_empty())
     }
 
+    async fn deliver_digest(
+        &self,
+        key: &str,
+        url: &Url,
+        public_url: &str,
+        progress: &mut Progress,
+    ) -> Result<bool, Failure> {
+        let batch =
+            self.next_notices(key, if progress.refuses_digests { 1 } else { DIGEST_BATCH }).await?;
+        if batch.is_empty() {
+            return Ok(false);
+        }
+        let (message, covered) = chat_webhook::message(&batch, public_url);
+        match post(url, "`webhook_url`", HeaderMap::new(), message.to_string()).await {
+            Err(Undelivered::Refused(_)) if covered.len() > 1 => progress.refuses_digests = true,
+            outcome => {
+                self.settle(&covered, outcome).await?;
+                progress.has_delivered = true;
+            }
+        }
+        sleep(CHAT_PAUSE).await;
+        Ok(true)
+    }
+
+    /// The pause grows with the notice's age.
+    async fn postpone(&self, notice: &Notice) -> store::Result<()> {
+        let now = self.approvals.ledger.now();
+        let retry_at = now + now.duration_since(notice.created_at).clamp(CHAT_PAUSE, LONGEST_WAIT);
+        let update = Sql::update("notices", [("retry_at", retry_at.into())]).push("WHERE id = ?");
+        self.approvals.database.write(update.bind(&notice.id)).await.map(drop)
+    }
+
     /// The next notices, with their approvals. Each caller's first comes before anyone's second.
     async fn next_notices(&self, key: &str, limit: i64) -> store::Result<Vec<(Notice, Approval)>> {
+        let (approvals, mut batch) = (&self.approvals, Vec::new());
         let select = Sql::new("SELECT * FROM notices WHERE destination = ?")
+            .bind(key)
+            .append(is_due(approvals.ledger.now()))
             .push("ORDER BY row_number() OVER (PARTITION BY person ORDER BY id), id LIMIT ?");
-        let mut batch = Vec::new();
-        for notice in
-            self.approvals.database.read(select.bind(key).bind(limit)).await?.all::<Notice>()?
-        {
-            if let Some(approval) = self.approvals.get(&notice.approval).await? {
-                batch.push((notice, approval));
+        for notice in approvals.database.read(select.bind(limit)).await?.all::<Notice>()? {
+            let is_useful = |approval: &Approval| {
+                notice.event != Event::Reminder || approval.status.state == State::Pending
+            };
+            match approvals.get(&notice.approval).await?.filter(is_useful) {
+                Some(approval) => batch.push((notice, approval)),
+                None => self.remove(&[&notice.id]).await?,
             }
         }
         Ok(batch)
     }
 
     /// Removes notices that were delivered, or that never can be.
-    async fn settle(&self, ids: &[&str], outcome: Result<(), Failure>) -> Result<(), Failure> {
+    async fn settle(&self, ids: &[&str], outcome: Result<(), Undelivered>) -> Result<(), Failure> {
         match outcome {
             Ok(()) => {}
-            Err(Failure::Permanent { reason }) => tracing::error!("a notice was refused: {reason}"),
-            transient => return transient,
+            Err(Undelivered::Refused(reason)) => tracing::error!("a notice was refused: {reason}"),
+            Err(Undelivered::Busy(reason, not_before)) => {
+                return Err(Failure::Transient { reason, not_before });
+            }
+            Err(Undelivered::Failed(reason)) => {
+                return Err(Failure::Transient { reason, not_before: Duration::ZERO });
+            }
         }
+        Ok(self.remove(ids).await?)
+    }
+
+    async fn remove(&self, ids: &[&str]) -> store::Result<()> {
         for among in id_lists(ids) {
             self.approvals
                 .database
@@ -166,25 +238,24 @@ pub(super) async fn post(
     name: &str,
     headers: HeaderMap,
     body: String,
-) -> Result<(), Failure> {
+) -> Result<(), Undelivered> {
     let sending = async {
         let request = service::http_client(url).timeout(TIMEOUT).build()?.post(url.clone());
         request.headers(headers).header(CONTENT_TYPE, "application/json").body(body).send().await
     };
-    let response = sending.await.map_err(|error| Failure::Transient {
-        reason: format!("{name}: {}", service::root_cause(&error.without_url())),
-        not_before: Duration::ZERO,
+    let response = sending.await.map_err(|error| {
+        Undelivered::Busy(
+            format!("{name}: {}", service::root_cause(&error.without_url())),
+            Duration::ZERO,
+        )
     })?;
     let reason = format!("{name} answered {}", response.status());
-    match response.status() {
-        status if status.is_success() => Ok(()),
-        // These are about the notice itself, which must not hold up the rest.
-        StatusCode::BAD_REQUEST
-        | StatusCode::PAYLOAD_TOO_LARGE
-        | StatusCode::UNPROCESSABLE_ENTITY => Err(Failure::Permanent { reason }),
-        _ => {
-            let wait = service::retry_after(response.headers()).unwrap_or_default();
-            Err(Failure::Transient { reason, not_before: wait.min(LONGEST_WAIT) })
+    match (response.status().as_u16(), service::retry_after(response.headers())) {
+        (200..300, _) => Ok(()),
+        (400 | 413 | 422, _) => Err(Undelivered::Refused(reason)),
+        (429 | 502..=504, wait) | (_, wait @ Some(_)) => {
+            Err(Undelivered::Busy(reason, wait.unwrap_or_default().min(LONGEST_WAIT)))
         }
+        _ => Err(Undelivered::Failed(reason)),
     }
 }

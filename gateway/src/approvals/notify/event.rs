@@ -8,7 +8,7 @@ use crate::approvals::Approval;
 #[strum(serialize_all = "snake_case")]
 pub(in crate::approvals) enum Event {
     Pending,
-    /// Someone said yes, and more people must.
+    /// A yes was given or has lapsed, and more are needed.
     Voted,
     /// It is pending, and will soon expire.
     Reminder,

@@ -12,6 +12,7 @@ use std::{sync::Arc, time::Duration};
 
 use arc_swap::ArcSwap;
 pub(super) use chat_webhook::sentence;
+pub(super) use delivery::Undelivered;
 pub(super) use event::Event;
 use store::{
     Rows, Sql,
@@ -95,8 +96,10 @@ impl Notifier {
         }
 
         let idle = Sql::new("SELECT DISTINCT destination FROM notices")
-            .push("WHERE destination NOT IN (SELECT job_key FROM jobs WHERE kind = ?)");
-        let destinations: Vec<String> = database.read(idle.bind(Self::KIND)).await?.scalars()?;
+            .push("WHERE destination NOT IN (SELECT job_key FROM jobs WHERE kind = ?)")
+            .bind(Self::KIND)
+            .append(delivery::is_due(now));
+        let destinations: Vec<String> = database.read(idle).await?.scalars()?;
         if destinations.is_empty() {
             return Ok(false);
         }

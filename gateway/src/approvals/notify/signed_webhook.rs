@@ -1,15 +1,12 @@
 //! Events for `[[webhooks]]`, signed as Standard Webhooks describes.
 
-use std::time::Duration;
-
 use aws_lc_rs::hmac;
 use axum::http::HeaderName;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::json;
-use store::jobs::Failure;
 
 use super::{
-    Event,
+    Event, Undelivered,
     delivery::{Notice, post},
 };
 use crate::{
@@ -27,20 +24,21 @@ pub(super) async fn send(
     notice: &Notice,
     approval: &Approval,
     public_url: &str,
-) -> Result<(), Failure> {
+) -> Result<(), Undelivered> {
     let mut data = approval.facts();
     let is_end = !matches!(
         notice.event,
         Event::Pending | Event::Reminder | Event::Approved | Event::Running
     );
     if let Some(data) = data.as_object_mut() {
+        let state = if notice.event == Event::Reminder { Event::Pending } else { notice.event };
+        data.insert("state".into(), state.name().into());
         data.insert("url".into(), format!("{public_url}{}", approval.path()).into());
         if is_end {
-            let receipt =
-                approvals.receipt(approval).await.map_err(|cause| Failure::Transient {
-                    reason: format!("a receipt cannot be signed: {cause:#}"),
-                    not_before: Duration::ZERO,
-                })?;
+            let receipt = approvals.receipt(approval).await;
+            let receipt = receipt.map_err(|cause| {
+                Undelivered::Failed(format!("a receipt cannot be signed: {cause:#}"))
+            })?;
             data.insert("receipt".into(), receipt.into());
         }
     }

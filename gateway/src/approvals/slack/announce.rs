@@ -2,16 +2,16 @@
 
 use approval::State;
 use slack_api::{SlackError, reply::text_at};
-use store::{FromRow, Owner, Rows, Sql, jobs::Failure};
+use store::{Flag, FromRow, Owner, Rows, Sql};
 
 use super::{
-    SlackApp, failure,
+    SlackApp,
     message::{self, Details, Message},
 };
 use crate::{
     approvals::{
         Approval,
-        notify::{Event, sentence},
+        notify::{Event, Undelivered, sentence},
     },
     auth::LoginError,
 };
@@ -25,6 +25,8 @@ struct Posted {
     channel: String,
     ts: String,
     content: String,
+    #[sqlx(try_from = "Flag")]
+    was_reminded: bool,
 }
 
 impl SlackApp<'_> {
@@ -33,11 +35,7 @@ impl SlackApp<'_> {
         &self,
         approval: &Approval,
         event: Event,
-    ) -> Result<(), Failure> {
-        self.try_announce(approval, event).await.map_err(|error| failure(&error))
-    }
-
-    async fn try_announce(&self, approval: &Approval, event: Event) -> Result<(), SlackError> {
+    ) -> Result<(), Undelivered> {
         let public_url = &self.snapshot.public_url;
         let message =
             message::of_approval(approval, self.details(approval).await?.as_ref(), public_url);
@@ -52,23 +50,23 @@ impl SlackApp<'_> {
         let note = message::note(&sentence(event, approval), &url, "Open it in the console");
         let is_pending = approval.status.state == State::Pending;
         if is_pending && matches!(event, Event::Pending | Event::Reminder) {
-            for recipient in self.recipients(approval).await? {
-                match posted.iter().find(|posted| posted.recipient == recipient) {
-                    None => {
-                        skip_refusal(self.post(approval, &recipient, &message, &content).await)?
+            let (recipients, mut trouble) = self.recipients(approval).await?;
+            for recipient in recipients {
+                let outcome = match posted.iter().find(|posted| posted.recipient == recipient) {
+                    None => self.post(approval, &recipient, &message, &content).await,
+                    Some(posted) if event == Event::Reminder && !posted.was_reminded => {
+                        self.remind(approval, posted, &note).await
                     }
-                    Some(Posted { channel, ts, .. }) if event == Event::Reminder => {
-                        let place = [
-                            ("channel", &**channel),
-                            ("thread_ts", ts),
-                            ("reply_broadcast", "true"),
-                        ];
-                        skip_refusal(
-                            self.write("chat.postMessage", &place, &note).await.map(drop),
-                        )?;
-                    }
-                    Some(_) => {}
+                    Some(_) => Ok(()),
+                };
+                // Someone may yet invite the app, and the other recipients need not wait for that.
+                match outcome.map_err(Undelivered::from) {
+                    Err(Undelivered::Refused(reason)) => trouble = Some(reason),
+                    other => other?,
                 }
+            }
+            if let Some(reason) = trouble {
+                return Err(Undelivered::Failed(reason));
             }
         } else if is_news_to_caller(approval, event) {
             for member in
@@ -93,25 +91,29 @@ impl SlackApp<'_> {
         }))
     }
 
-    /// The rule's channel, or else each linked member for whom the approval waits.
-    async fn recipients(&self, approval: &Approval) -> store::Result<Vec<String>> {
+    /// The rule's channel, or else each linked member for whom the approval waits. Also returns why
+    /// someone may be missing.
+    async fn recipients(
+        &self,
+        approval: &Approval,
+    ) -> store::Result<(Vec<String>, Option<String>)> {
         if let Some(channel) = approval.terms.slack.as_ref().and_then(|route| route.channel.clone())
         {
-            return Ok(vec![channel]);
+            return Ok((vec![channel], None));
         }
-        let mut members = Vec::new();
+        let (mut members, mut trouble) = (Vec::new(), None);
         for link in self.links().select(Sql::new("realm = ?").bind(&approval.caller.realm)).await? {
             match self.person_of(&link).await {
                 Ok((person, _)) if approval.waits_for(&person) => {
-                    members.push(format!("{DIRECT}{}", link.slack_user))
+                    members.push(format!("{DIRECT}{}", link.slack_user));
                 }
                 Err(LoginError::Unavailable(cause)) => {
-                    tracing::warn!("cannot check an approver's sign-in: {cause:#}")
+                    trouble = Some(format!("an approver's sign-in cannot be checked: {cause:#}"));
                 }
                 _ => {}
             }
         }
-        Ok(members)
+        Ok((members, trouble))
     }
 
     async fn post(
@@ -125,10 +127,15 @@ impl SlackApp<'_> {
             Some(member) => self.direct_channel(member).await?,
             None => recipient.to_owned(),
         };
+        let member = recipient.strip_prefix(DIRECT).unwrap_or_default();
+        let subject = Sql::new("SELECT subject FROM slack_links WHERE slack_user = ?").bind(member);
+        let subject: Option<String> =
+            self.approvals.database.read(subject).await?.optional_scalar()?;
         let reply = self.write("chat.postMessage", &[("channel", &channel)], message).await?;
         let row = [
             ("approval", (&approval.id).into()),
             ("recipient", recipient.into()),
+            ("subject", subject.as_deref().into()),
             ("channel", (&text_at(&reply, "/channel")?).into()),
             ("ts", (&text_at(&reply, "/ts")?).into()),
             ("content", content.into()),
@@ -137,6 +144,22 @@ impl SlackApp<'_> {
             .database
             .write(Sql::insert("slack_messages", row).push("ON CONFLICT DO NOTHING"))
             .await?;
+        Ok(())
+    }
+
+    async fn remind(
+        &self,
+        approval: &Approval,
+        posted: &Posted,
+        note: &Message,
+    ) -> Result<(), SlackError> {
+        let place =
+            [("channel", &*posted.channel), ("thread_ts", &posted.ts), ("reply_broadcast", "true")];
+        self.write("chat.postMessage", &place, note).await?;
+        let update = Sql::new(
+            "UPDATE slack_messages SET was_reminded = 1 WHERE approval = ? AND recipient = ?",
+        );
+        self.approvals.database.write(update.bind(&approval.id).bind(&posted.recipient)).await?;
         Ok(())
     }
 
@@ -168,7 +191,7 @@ fn is_news_to_caller(approval: &Approval, event: Event) -> bool {
     }
 }
 
-/// Logs a refusal for one recipient, so that the others still get their message.
+/// Logs the refusal of an update, as when someone has deleted the message.
 fn skip_refusal(outcome: Result<(), SlackError>) -> Result<(), SlackError> {
     match outcome {
         Err(error @ SlackError::Refused { .. }) if !error.is_bad_token() => {

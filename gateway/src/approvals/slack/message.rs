@@ -69,7 +69,7 @@ impl Details {
         sections.extend((!earlier.is_empty()).then(|| earlier.join("\n")));
 
         let fits = |text: &String| {
-            escape(text).encode_utf16().count() <= MAX_SECTION
+            escape(&web::reveal_text(text)).encode_utf16().count() <= MAX_SECTION
                 && !web::has_invisible_characters(text)
         };
         sections.iter().all(fits).then_some(sections)
@@ -99,7 +99,7 @@ pub(super) fn of_approval(
     match sections {
         Some(Some(_)) if is_pending => blocks.push(buttons(&approval.id)),
         Some(None) if is_pending => {
-            link.push_str(" to decide, since a message cannot show all of it.")
+            link.push_str(" to decide, since a message cannot show all of it.");
         }
         _ => {}
     }
@@ -165,7 +165,8 @@ fn buttons(id: &str) -> SlackBlock {
 
 fn plain(text: &str) -> SlackBlock {
     let text = SlackBlockPlainText::new(fit(text)).with_emoji(false);
-    SlackSectionBlock::new().with_text(text.into()).into()
+    // Otherwise Slack may fold a long section away, above the buttons.
+    SlackSectionBlock::new().with_text(text.into()).with_expand(true).into()
 }
 
 fn footer(markup: String) -> SlackBlock {
@@ -176,7 +177,7 @@ fn footer(markup: String) -> SlackBlock {
 /// Escapes `text`, shows its invisible characters, and cuts it to what a section holds.
 fn fit(text: &str) -> String {
     let (mut fitted, mut length) = (String::new(), 0);
-    for character in escape(&web::reveal_json(text)).chars() {
+    for character in escape(&web::reveal_text(text)).chars() {
         length += character.len_utf16();
         if length > MAX_SECTION {
             fitted.push('…');

@@ -12,9 +12,8 @@ pub(crate) use links::SlackLinks;
 use message::Message;
 use serde_json::Value;
 use slack_api::{Arguments, Client, NO_LINKING, SlackError, SocketMode, reply::text_at};
-use store::jobs::Failure;
 
-use super::Approvals;
+use super::{Approvals, notify::Undelivered};
 use crate::{
     config::{Config, SlackAppConfig},
     snapshot::Snapshot,
@@ -94,12 +93,19 @@ fn describe(error: &SlackError) -> String {
     }
 }
 
-/// A refusal for one channel or member must not hold up the notices for the others.
-fn failure(error: &SlackError) -> Failure {
-    let reason = describe(error);
-    match error {
-        SlackError::RateLimited(wait) => Failure::Transient { reason, not_before: *wait },
-        SlackError::Refused { .. } if !error.is_bad_token() => Failure::Permanent { reason },
-        _ => Failure::Transient { reason, not_before: Duration::ZERO },
+impl From<SlackError> for Undelivered {
+    fn from(error: SlackError) -> Self {
+        let reason = describe(&error);
+        match error {
+            SlackError::RateLimited(wait) => Self::Busy(reason, wait),
+            SlackError::Refused { .. } if !error.is_bad_token() => Self::Refused(reason),
+            _ => Self::Busy(reason, Duration::ZERO),
+        }
+    }
+}
+
+impl From<store::Error> for Undelivered {
+    fn from(error: store::Error) -> Self {
+        Self::Busy(error.to_string(), Duration::ZERO)
     }
 }

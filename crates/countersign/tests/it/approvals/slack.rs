@@ -42,7 +42,13 @@ impl Team {
     async fn invitation(&self, browser: &Browser, member: &str) -> String {
         browser.post(PAGE, &[("action", "invite"), ("member", member)]).await.ok();
         let sent = self.slack.posts().pop().unwrap()["blocks"][1]["elements"][0]["text"].take();
-        sent.as_str().unwrap()[1..].split('|').next().unwrap().replace("&amp;", "&")
+        sent.as_str()
+            .unwrap()
+            .trim_start_matches('<')
+            .split('|')
+            .next()
+            .unwrap()
+            .replace("&amp;", "&")
     }
 
     async fn linked(&self, name: &str, flags: &str) -> Browser {
@@ -177,4 +183,14 @@ async fn a_link_works_only_in_the_session_that_asked_and_only_for_that_member() 
             .refused(400),
         "No active member",
     );
+}
+
+#[tokio::test]
+async fn a_message_is_posted_once_the_app_is_invited_and_a_second_rule_keeps_the_arguments_out() {
+    let second = "[[rules]]\ntools = 'test_echo'\ndecision = 'ask'";
+    let team = Team::start(&format!("{{ channel = 'agents', decide = true }}\n{second}")).await;
+    team.slack
+        .fail("chat.postMessage", Fault::Error(json!({ "ok": false, "error": "not_in_channel" })));
+    let (_, message) = team.ask(json!({ "text": "hello", "note": "private" })).await;
+    assert!(!has_buttons(&message) && !message.to_string().contains("private"));
 }

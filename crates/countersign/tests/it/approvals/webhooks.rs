@@ -22,6 +22,8 @@ struct Inbox {
     posts: Vec<(String, Value)>,
     refused_ids: Vec<String>,
     is_down: bool,
+    /// A post that has this text gets a 500.
+    poison: Option<&'static str>,
     /// The time that must pass between two posts.
     pace: Duration,
     last: Option<Instant>,
@@ -35,11 +37,14 @@ async fn receiver(inbox: Inbox) -> (LocalServer, Arc<Mutex<Inbox>>) {
         let id = headers.get("webhook-id").map_or("", |id| id.to_str().unwrap()).to_owned();
         if inbox.is_down || inbox.last.is_some_and(|last| last.elapsed() < inbox.pace) {
             inbox.refused_ids.push(id);
-            return (StatusCode::TOO_MANY_REQUESTS, [("retry-after", "1")]);
+            return Ok((StatusCode::TOO_MANY_REQUESTS, [("retry-after", "1")]));
+        }
+        if inbox.poison.is_some_and(|poison| body.to_string().contains(poison)) {
+            return Err(StatusCode::INTERNAL_SERVER_ERROR);
         }
         inbox.last = Some(Instant::now());
         inbox.posts.push((id, body));
-        (StatusCode::OK, [("retry-after", "0")])
+        Ok((StatusCode::OK, [("retry-after", "0")]))
     });
     (LocalServer::start(Router::new().route("/hook", hook)).await, inbox)
 }
@@ -154,4 +159,17 @@ async fn a_burst_becomes_a_digest_in_which_nobody_is_lost_and_a_decision_is_told
     decide(&browser, &id, "deny").await.ok();
     until("the no is told", async || all_text().contains("bob said no to bob's call of test_show"))
         .await;
+}
+
+#[tokio::test]
+async fn an_event_that_keeps_failing_holds_up_only_its_own_approval() {
+    let (server, inbox) = receiver(Inbox { poison: Some("test_show"), ..Inbox::default() }).await;
+    let (_stack, _fixture, client, browser) = asking_with(&signed(&server, "")).await;
+    let failing = held(&client, "test_show", json!({})).await;
+    decide(&browser, &failing, "deny").await.ok();
+    let other = held(&client, "test_echo", json!({})).await;
+    until("the other arrives", async || types(&inbox, &other) == ["pending"]).await;
+    inbox.lock().unwrap().poison = None;
+    until("both arrive in order", async || types(&inbox, &failing) == ["pending", "denied"]).await;
+    assert_eq!(inbox.lock().unwrap().posts[1].1["data"]["state"], "pending");
 }
