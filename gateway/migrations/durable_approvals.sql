@@ -4,8 +4,8 @@ ALTER TABLE approvals ADD COLUMN caller TEXT;
 ALTER TABLE approvals ADD COLUMN sharing_key TEXT;
 -- JSON: the summary and the readable fields that lists show.
 ALTER TABLE approvals ADD COLUMN brief TEXT;
--- How many milliseconds after its end the caller first heard of that. `told` now covers every end.
-ALTER TABLE approvals ADD COLUMN told_after BIGINT NOT NULL DEFAULT 0;
+-- How many milliseconds after its end the caller first heard of that. It replaces `told`.
+ALTER TABLE approvals ADD COLUMN told_after BIGINT;
 -- While it is pending, when to remind. Once it is approved, when to try to run it.
 ALTER TABLE approvals ADD COLUMN due_at BIGINT;
 -- Why the last try did not send the call.
@@ -13,11 +13,15 @@ ALTER TABLE approvals ADD COLUMN last_failure TEXT;
 -- The state for which notices were last queued, and how far along its life they have come.
 ALTER TABLE approvals ADD COLUMN announced TEXT NOT NULL DEFAULT '';
 ALTER TABLE approvals ADD COLUMN announced_stage BIGINT NOT NULL DEFAULT 0;
+-- The upstream of a call that has a preview. Such calls of one upstream run one at a time.
+ALTER TABLE approvals ADD COLUMN preview_namespace TEXT;
+-- Until when a replica may take to read the preview again and start the call.
+ALTER TABLE approvals ADD COLUMN checking_until BIGINT;
 -- JSON: what the call would change.
 ALTER TABLE approvals ADD COLUMN preview TEXT;
 
 -- Nothing recorded whether these were collected, so an identical call asks anew, as it did.
-UPDATE approvals SET told = 1 WHERE state IN ('completed', 'outcome_unknown', 'cancelled');
+UPDATE approvals SET told_after = 0 WHERE told = 1 OR state IN ('completed', 'outcome_unknown', 'cancelled');
 UPDATE approvals
 SET announced = state,
     announced_stage = CASE state WHEN 'pending' THEN 1 WHEN 'approved' THEN 2 WHEN 'running' THEN 3 ELSE 4 END
@@ -28,9 +32,9 @@ CREATE INDEX approvals_due ON approvals (state, due_at);
 CREATE INDEX approvals_by_deadline ON approvals (state, deadline);
 CREATE INDEX approvals_by_decision ON approvals ((coalesce(decided_at, ended_at)));
 CREATE INDEX approvals_unannounced ON approvals (created_at) WHERE announced <> state;
-CREATE INDEX approvals_untold ON approvals (tool, fingerprint) WHERE told = 0 AND state <> 'expired';
+CREATE INDEX approvals_untold ON approvals (tool, fingerprint) WHERE told_after IS NULL AND state <> 'expired';
 
--- One person's yes or no. Someone who withdraws their yes has both.
+-- One person's yes or no, in place of `decider`. Someone who withdraws their yes has both.
 CREATE TABLE votes (
     approval TEXT NOT NULL REFERENCES approvals (id) ON DELETE CASCADE,
     realm TEXT NOT NULL,
@@ -77,6 +81,8 @@ CREATE TABLE notices (
     event TEXT NOT NULL,
     -- A digest of the caller, by which people take turns.
     person TEXT NOT NULL,
+    -- After a failure of its own. Its approval's later notices wait too.
+    retry_at BIGINT,
     created_at BIGINT NOT NULL
 );
 CREATE INDEX notices_by_destination ON notices (destination, id);
@@ -98,9 +104,12 @@ CREATE TABLE slack_messages (
     approval TEXT NOT NULL REFERENCES approvals (id) ON DELETE CASCADE,
     -- The channel as the rule names it, or a member's id.
     recipient TEXT NOT NULL,
+    -- That member's subject, in the approval's realm.
+    subject TEXT,
     channel TEXT NOT NULL,
     ts TEXT NOT NULL,
     -- A digest of what it shows.
     content TEXT NOT NULL,
+    was_reminded BIGINT NOT NULL DEFAULT 0,
     PRIMARY KEY (approval, recipient)
 );

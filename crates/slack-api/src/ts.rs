@@ -33,6 +33,7 @@ impl Ts {
     }
 
     /// Returns the smallest later timestamp.
+    #[must_use]
     pub fn next(self) -> Self {
         Self(self.0.saturating_add(1))
     }

@@ -192,7 +192,7 @@ impl Approvals {
         {
             return Ok(false);
         }
-        transaction.run(Sql::new("DELETE FROM standing_grants WHERE id = ?").bind(id)).await?;
+        transaction.run(end_grant(id)).await?;
         self.insert_vote(transaction, id, person, decision).await
     }
 
@@ -236,12 +236,26 @@ impl Approvals {
         person: &Profile,
         reason: &str,
     ) -> store::Result<()> {
-        let entry = approval.entry(&self.audit, person, "approval/cancel");
         let step =
             Ledger::cancellation(db::APPROVALS, Sql::new("1 = 1"), reason, self.ledger.now());
-        let row = entry.into_insert(Outcome::Ok, Some(reason));
-        self.ledger.apply(&approval.id, step, &[row]).await.map(drop)
+        let records = self.cancellation_records(approval, person, reason);
+        self.ledger.apply(&approval.id, step, &records).await.map(drop)
     }
+
+    /// The statements that go with a cancellation. Its standing grant would let the same call through.
+    pub(super) fn cancellation_records(
+        &self,
+        approval: &Approval,
+        person: &Profile,
+        reason: &str,
+    ) -> Vec<Sql> {
+        let entry = approval.entry(&self.audit, person, "approval/cancel");
+        vec![entry.into_insert(Outcome::Ok, Some(reason)), end_grant(&approval.id)]
+    }
+}
+
+fn end_grant(id: &str) -> Sql {
+    Sql::new("DELETE FROM standing_grants WHERE id = ?").bind(id)
 }
 
 /// Takes one of the ledger's steps. False if its condition did not hold.

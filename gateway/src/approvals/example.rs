@@ -77,8 +77,8 @@ impl Approvals {
         {
             return Ok(None);
         }
-        if !approval.told {
-            self.mark_told(&approval.id).await?;
+        if !approval.is_told() {
+            self.mark_told(approval).await?;
         }
         Ok(Some(text_of(&self.result(&approval.id).await?)))
     }

@@ -19,6 +19,7 @@ use crate::{
         self, Call, Origin, Preparation, PrepareError, PreparedCall, Refusal, advice_result,
         outcome_of,
     },
+    db::APPROVER_LOST,
     policy::{Kind, Terms},
     protocol::{self, Headers, Outbox, ToolName, meta},
     snapshot::Snapshot,
@@ -160,7 +161,7 @@ impl Approvals {
     }
 
     /// Starts an approved call for the request that repeats it. The run takes `entry`, and does not
-    /// depend on the request. Without an error, the approval is no longer waiting.
+    /// depend on the request. Without an error, the approval says how that went.
     pub(crate) async fn start_for_agent(
         &self,
         snapshot: &Snapshot,
@@ -169,6 +170,15 @@ impl Approvals {
         entry: &mut Option<Entry>,
     ) -> Result<(), Refusal> {
         let Some(own_entry) = entry.as_mut() else { return Ok(()) };
+        if !self.take_turn(&approval).await? {
+            let why =
+                "Another approved call of its server is running. Repeat the call in a few seconds.";
+            return Ok(self
+                .database
+                .write(self.postponement(&approval, why, None))
+                .await
+                .map(drop)?);
+        }
         let arguments = self.arguments(&approval.id).await?;
         let caller = live.caller;
         let (upstream, request) =
@@ -177,7 +187,12 @@ impl Approvals {
                 Err(Stop::Cancel(reason)) => {
                     return Ok(self.cancel(&approval, caller, &reason).await?);
                 }
-                Err(Stop::Postpone(refusal)) => return Err(refusal),
+                Err(Stop::Postpone(refusal)) => {
+                    self.database
+                        .write(self.postponement(&approval, &refusal.in_words().1, None))
+                        .await?;
+                    return Err(refusal);
+                }
             };
         let Some(own_entry) = entry.take() else { return Ok(()) };
         let (approvals, public_url) = (self.clone(), snapshot.public_url.clone());
@@ -209,9 +224,7 @@ impl Approvals {
         let standing = Standing { database: &self.database, config: &snapshot.config };
         let approvers = approval.current_approvers(&standing).await?;
         if !approval.is_approved_under(&approval.terms, &approvers) {
-            return Err(Stop::Cancel(
-                "Someone who approved it has since lost the right to.".into(),
-            ));
+            return Err(Stop::Cancel(APPROVER_LOST.into()));
         }
         let tool = &approval.tool;
         let satisfies = &|terms: &Terms| approval.is_approved_under(terms, &approvers);
@@ -264,7 +277,10 @@ impl Approvals {
                     answer = Answer::of(advice_result(outcome, text, entry.id()));
                 }
                 // A caller who was told "outcome unknown" meanwhile has not had this result.
-                let facts = [("failed", (outcome != Outcome::Ok).into()), ("told", false.into())];
+                let facts = [
+                    ("failed", (outcome != Outcome::Ok).into()),
+                    ("told_after", None::<i64>.into()),
+                ];
                 run.record(Sql::update("approvals", facts).push("WHERE id = ?").bind(id));
                 run.record(entry.into_insert(outcome, None));
                 run.complete(&encode_answer(&answer)).await;
@@ -291,7 +307,7 @@ impl Approvals {
             (waited / 2).clamp(SHORTEST_PAUSE, LONGEST_PAUSE).max(asked.unwrap_or_default());
         let due_at = approval.terms.runs_on_approval.then(|| now + pause);
         Sql::update("approvals", [("last_failure", why.into()), ("due_at", due_at.into())])
-            .push("WHERE id = ? AND state = 'approved'")
+            .push(", checking_until = NULL WHERE id = ? AND state = 'approved'")
             .bind(&approval.id)
     }
 }

@@ -19,6 +19,7 @@ mod standing_grants;
 mod stored_answer;
 mod stored_caller;
 mod template;
+mod turns;
 mod vote;
 mod watch;
 
@@ -211,7 +212,11 @@ mod tests {
         service.approvals.ledger.start(&id).await.unwrap().unwrap().complete("{}").await;
         service.advance(Duration::from_hours(20 * 24));
         assert_eq!(service.hold().await, id);
-        service.approvals.mark_told(&id).await.unwrap();
+        service
+            .approvals
+            .mark_told(&service.approvals.get(&id).await.unwrap().unwrap())
+            .await
+            .unwrap();
         service.advance(Duration::from_secs(59));
         assert_eq!(service.hold().await, id);
         service.advance(Duration::from_secs(1));

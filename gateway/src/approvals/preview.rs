@@ -223,7 +223,9 @@ pub(super) fn text_of(answer: &Answer) -> String {
 
 /// Returns the hunks of a result that is nothing but one file's diff in a Markdown fence.
 fn hunks_in(result: &str) -> Option<&str> {
-    let fenced = regex!(r"\A`{3,}diff\n(?:(?:Index: |===|--- |\+\+\+ ).*\n){0,4}((?:[-+ @\\].*\n)*)`{3,}\s*\z");
+    let fenced = regex!(
+        r"\A`{3,}diff\n(?:(?:Index: |===|--- |\+\+\+ ).*\n){0,4}((?:[-+ @\\].*\n)*)`{3,}\s*\z"
+    );
     Some(fenced.captures(result)?.get(1)?.as_str())
 }
 

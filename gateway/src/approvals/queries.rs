@@ -124,12 +124,23 @@ impl Approvals {
         self.select(condition.bind(MOST_EARLIER)).await
     }
 
-    /// Notes that the caller has heard how it ended. Returns false if they had heard before.
-    pub(crate) async fn mark_told(&self, id: &str) -> store::Result<bool> {
-        let update = Sql::new("UPDATE approvals SET told = 1, told_after = ? - ended_at")
+    /// Notes that the caller has heard of this end. Returns false if they had heard before, or a late
+    /// result has taken its place.
+    pub(crate) async fn mark_told(&self, approval: &Approval) -> store::Result<bool> {
+        let update = Sql::new("UPDATE approvals SET told_after = ? - ended_at")
             .bind(self.ledger.now())
-            .push("WHERE id = ? AND told = 0 AND ended_at IS NOT NULL RETURNING 1");
-        Ok(!self.database.write(update.bind(id)).await?.is_empty())
+            .push("WHERE id = ? AND state = ? AND told_after IS NULL AND ended_at IS NOT NULL RETURNING 1")
+            .bind(&approval.id)
+            .bind(approval.status.state.name());
+        Ok(!self.database.write(update).await?.is_empty())
+    }
+
+    /// Undoes [`Self::mark_told`], for an answer that could not be sent.
+    pub(crate) async fn mark_untold(&self, id: &str) -> store::Result<()> {
+        self.database
+            .write(Sql::new("UPDATE approvals SET told_after = NULL WHERE id = ?").bind(id))
+            .await
+            .map(drop)
     }
 }
 

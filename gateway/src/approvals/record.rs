@@ -60,10 +60,8 @@ pub(crate) struct Approval {
     pub(crate) last_failure: Option<String>,
     /// Who made the service credential that asked, and so could be the one using it.
     pub(super) maker: Option<String>,
-    /// Whether the caller has been told how it ended.
-    #[sqlx(try_from = "Flag")]
-    pub(crate) told: bool,
-    pub(super) told_after: i64,
+    /// How many milliseconds after its end the caller first heard of that, if they have.
+    pub(super) told_after: Option<i64>,
     pub(super) announced: String,
     pub(super) announced_stage: i64,
 }
@@ -79,7 +77,7 @@ impl From<BriefColumns> for Brief {
     fn from(BriefColumns { brief, start }: BriefColumns) -> Self {
         match (brief, start.and_then(|start| RawJson::parse(start).ok())) {
             (Some(Json(brief)), _) => brief,
-            (None, Some(arguments)) => Self::new(None, Some(&arguments), None),
+            (None, Some(arguments)) => Self::new(&Terms::default(), Some(&arguments), None),
             (None, None) => Self::default(),
         }
     }
@@ -105,7 +103,7 @@ impl Approval {
         Sql::new("SELECT")
             .push(ApprovalStatus::COLUMNS)
             .push(", id, created_at, fingerprint, realm, subject, org, owner, caller_name,")
-            .push("caller, client, tool, brief, rule, terms, failed, last_failure, maker, told,")
+            .push("caller, client, tool, brief, rule, terms, failed, last_failure, maker,")
             .push("told_after, announced, announced_stage,")
             .push("CASE WHEN brief IS NULL THEN substr(coalesce(arguments, '{}'), 1, 4000) END AS start")
             .push("FROM approvals WHERE")
@@ -131,8 +129,12 @@ impl Approval {
 
     /// When the caller first heard how it ended.
     pub(crate) fn told_at(&self) -> Option<Timestamp> {
-        let ended_at = self.status.ended_at.filter(|_| self.told)?;
-        Some(Timestamp::from_millis(ended_at.as_millis().saturating_add(self.told_after)))
+        let ended_at = self.status.ended_at?.as_millis();
+        Some(Timestamp::from_millis(ended_at.saturating_add(self.told_after?)))
+    }
+
+    pub(crate) fn is_told(&self) -> bool {
+        self.told_after.is_some()
     }
 
     /// Whether an identical call gets this approval, and not a new one. Some agents only repeat their
@@ -143,7 +145,7 @@ impl Approval {
             State::Completed | State::OutcomeUnknown => {
                 self.told_at().is_none_or(|told_at| now < told_at + REPLAY_WINDOW)
             }
-            State::Denied | State::Cancelled => !self.told,
+            State::Denied | State::Cancelled => !self.is_told(),
             State::Expired => false,
         }
     }
@@ -153,8 +155,9 @@ impl Approval {
         self.status.state == State::Approved && !self.terms.runs_on_approval
     }
 
-    /// Whether it was stored without its caller, under terms by which a wait starts the call too.
-    pub(crate) fn starts_on_wait(&self) -> bool {
+    /// Whether it was stored without its caller, as approvals once were. A wait then starts its call
+    /// too, and nothing may have recorded whether its result was collected.
+    pub(crate) fn has_early_terms(&self) -> bool {
         self.stored_caller.is_none()
     }
 

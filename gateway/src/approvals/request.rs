@@ -80,11 +80,6 @@ impl HeldCall<'_> {
         ))
     }
 
-    /// A name that a client gives itself does not count, since it may change between two tries.
-    fn sharing_key(&self) -> String {
-        wire::fingerprint(&(self.call_id, &self.caller.client_id))
-    }
-
     pub(super) fn client_key(&self) -> String {
         let Profile { grant, client_id, act, .. } = &**self.caller;
         wire::fingerprint(&(grant, client_id, act, self.client.map(|client| client.shown)))
@@ -94,13 +89,14 @@ impl HeldCall<'_> {
     fn latest(&self) -> Sql {
         Sql::new("fingerprint = ? AND (sharing_key IS NULL OR sharing_key = ?)")
             .bind(&self.fingerprint())
-            .bind(&self.sharing_key())
+            .bind(&sharing_key(self.call_id, self.caller))
             .push("ORDER BY created_at DESC, deadline DESC LIMIT 1")
     }
 
     fn shares(&self, latest: &Approval, now: Timestamp) -> bool {
         // A delegate that has had its answer calls again only because a person has asked again.
-        let is_new_request = self.caller.act.is_some() && self.call_id.is_none() && latest.told;
+        let is_new_request =
+            self.caller.act.is_some() && self.call_id.is_none() && latest.is_told();
         latest.is_shared(now) && !is_new_request
     }
 }
@@ -151,8 +147,7 @@ impl Approvals {
     }
 
     pub(super) async fn read_untold(&self) -> store::Result<()> {
-        let select =
-            "SELECT tool, fingerprint FROM approvals WHERE told = 0 AND state <> 'expired'";
+        let select = "SELECT tool, fingerprint FROM approvals WHERE told_after IS NULL AND state <> 'expired'";
         let mut untold = UntoldCalls::new();
         for (tool, fingerprint) in
             self.database.read(Sql::new(select)).await?.all::<(String, String)>()?
@@ -167,12 +162,48 @@ impl Approvals {
     /// call's pending approval, and returns any other, which then answers the call.
     pub(crate) async fn supersede(&self, call: &HeldCall<'_>) -> store::Result<Option<Approval>> {
         let Some(shared) = self.shared_approval(call).await? else { return Ok(None) };
-        let reason = "The agent made the call again when it no longer needed an approval.";
-        let cancel = cancel_pending(reason, self.ledger.now());
-        if self.ledger.apply(&shared.id, cancel, &[mark_replaced(&shared.id)]).await? {
-            return Ok(None);
+        if shared.status.state == State::Pending {
+            let reason = "The agent made the call again when it no longer needed an approval.";
+            let mut transaction = self.database.begin().await?;
+            if self.replace(&mut transaction, &shared, reason).await? {
+                return transaction.commit().await.map(|()| None);
+            }
         }
         self.get(&shared.id).await
+    }
+
+    /// Cancels a pending approval whose call goes on without it, so that the caller need not hear of
+    /// that. False if it is no longer pending.
+    async fn replace(
+        &self,
+        transaction: &mut Transaction,
+        approval: &Approval,
+        reason: &str,
+    ) -> store::Result<bool> {
+        let if_pending = Sql::new("state = 'pending' AND id = ?").bind(&approval.id);
+        let cancel = Ledger::cancellation(db::APPROVALS, if_pending, reason, self.ledger.now());
+        if transaction.run(cancel.push("RETURNING 1")).await?.is_empty() {
+            return Ok(false);
+        }
+        transaction
+            .run(Sql::new("UPDATE approvals SET told_after = 0 WHERE id = ?").bind(&approval.id))
+            .await?;
+        for record in self.cancellation_records(approval, &approval.caller, reason) {
+            transaction.run(record).await?;
+        }
+        Ok(true)
+    }
+
+    /// Returns the open approval of the call that its client gave this id.
+    pub(crate) async fn with_call_id(
+        &self,
+        caller: &Profile,
+        call_id: &str,
+    ) -> store::Result<Option<Approval>> {
+        let condition = Sql::new("state IN ('pending', 'approved') AND sharing_key = ? AND")
+            .bind(&sharing_key(Some(call_id), caller))
+            .append(Owner::of(caller).filter());
+        Ok(self.select(condition).await?.pop())
     }
 
     async fn shared_approval(&self, call: &HeldCall<'_>) -> store::Result<Option<Approval>> {
@@ -224,15 +255,9 @@ impl Approvals {
         let mut kept = None;
         if let Some(shared) = latest.filter(|latest| call.shares(latest, now)) {
             // If the approvers have changed, it is replaced, so that the new ones can see it.
-            let cancel =
-                cancel_pending("The rules have changed.", now).push("AND id = ? RETURNING 1");
-            if fits(&shared, new.terms)
-                || transaction.run(cancel.bind(&shared.id)).await?.is_empty()
-            {
-                kept = Some(shared.id);
-            } else {
-                transaction.run(mark_replaced(&shared.id)).await?;
-            }
+            let is_replaced = !fits(&shared, new.terms)
+                && self.replace(&mut transaction, &shared, "The rules have changed.").await?;
+            kept = Some(shared.id).filter(|_| !is_replaced);
         }
         if kept.is_none() {
             check_room(&mut transaction, caller, config.limits.open_approvals.get(), now).await?;
@@ -250,13 +275,9 @@ fn fits(approval: &Approval, terms: &Terms) -> bool {
     approval.status.state != State::Pending || approval.terms.has_same_approvers(terms)
 }
 
-fn cancel_pending(reason: &str, now: Timestamp) -> Sql {
-    Ledger::cancellation(db::APPROVALS, Sql::new("state = 'pending'"), reason, now)
-}
-
-/// The statement for an approval whose end the caller need not hear of, since their call goes on.
-fn mark_replaced(id: &str) -> Sql {
-    Sql::new("UPDATE approvals SET told = 1 WHERE id = ?").bind(id)
+/// A name that a client gives itself does not count, since it may change between two tries.
+fn sharing_key(call_id: Option<&str>, caller: &Profile) -> String {
+    wire::fingerprint(&(call_id, &caller.client_id))
 }
 
 async fn check_room(
@@ -294,7 +315,7 @@ async fn insert(
         .push("WHERE fingerprint = ? AND approves = 0 LIMIT 1");
     let brief = Brief {
         was_refused: !transaction.run(refusals.bind(&fingerprint)).await?.is_empty(),
-        ..Brief::new(terms.summary.as_deref(), call.arguments, preview.as_ref())
+        ..Brief::new(terms, call.arguments, preview.as_ref())
     };
     let deadline = now + terms.expiry;
     let row = [
@@ -304,7 +325,7 @@ async fn insert(
         ("due_at", (deadline - EARLIEST_REMINDER.min(terms.expiry / 5)).into()),
         ("created_at", now.into()),
         ("fingerprint", (&fingerprint).into()),
-        ("sharing_key", (&call.sharing_key()).into()),
+        ("sharing_key", (&sharing_key(call.call_id, caller)).into()),
         ("realm", (&caller.realm).into()),
         ("subject", (&caller.subject).into()),
         ("org", OrgName::of(caller).into()),
@@ -319,6 +340,7 @@ async fn insert(
         ("terms", raw(terms).get().into()),
         ("brief", raw(&brief).get().into()),
         ("preview", preview.as_ref().map(raw).as_ref().map(RawJson::get).into()),
+        ("preview_namespace", preview.as_ref().map(|_| call.tool.namespace()).into()),
         ("arguments", call.arguments.map(RawJson::get).into()),
     ];
     transaction.run(Sql::insert("approvals", row)).await.map(drop)

@@ -6,6 +6,7 @@ use std::{
     time::Duration,
 };
 
+use approval::State;
 use arc_swap::ArcSwap;
 use store::{Rows, Sql};
 use tokio::time::{sleep, timeout};
@@ -95,24 +96,34 @@ impl Runner {
         for id in ids.into_iter().take_while(|_| !self.shutdown.is_cancelled()) {
             let runner = self.clone();
             let attempt = self.approvals.runs.spawn(async move {
-                if let Err(error) = Box::pin(runner.attempt(&id)).await {
+                Box::pin(runner.attempt(&id)).await.unwrap_or_else(|error| {
                     tracing::warn!(approval = id, %error, "cannot start an approved call yet");
-                }
+                    false
+                })
             });
-            let _ = timeout(HEAD_START, attempt).await;
+            if let Ok(Ok(false)) = timeout(HEAD_START, attempt).await {
+                break;
+            }
         }
         self.busy().remove(&key);
     }
 
-    async fn attempt(&self, id: &str) -> store::Result<()> {
-        let (approvals, now) = (&self.approvals, self.approvals.ledger.now());
-        let claim = Sql::update("approvals", [("due_at", (now + CLAIM).into())]).push(
-            "WHERE id = ? AND state = 'approved' AND due_at <= ? AND deadline > ? RETURNING 1",
-        );
-        if approvals.database.write(claim.bind(id).bind(now).bind(now)).await?.is_empty() {
-            return Ok(());
+    /// Runs a call, unless another replica has it. Returns false if it must wait for its turn.
+    async fn attempt(&self, id: &str) -> store::Result<bool> {
+        let approvals = &self.approvals;
+        let approval = approvals.get(id).await?;
+        let Some(approval) = approval.filter(|found| found.status.state == State::Approved) else {
+            return Ok(true);
+        };
+        if !approvals.take_turn(&approval).await? {
+            return Ok(false);
         }
-        let Some(approval) = approvals.get(id).await? else { return Ok(()) };
-        approvals.run_by_itself(self.current.load_full(), approval).await
+        let now = approvals.ledger.now();
+        let claim = Sql::update("approvals", [("due_at", (now + CLAIM).into())])
+            .push("WHERE id = ? AND state = 'approved' AND due_at <= ? RETURNING 1");
+        if !approvals.database.write(claim.bind(id).bind(now)).await?.is_empty() {
+            approvals.run_by_itself(self.current.load_full(), approval).await?;
+        }
+        Ok(true)
     }
 }

@@ -134,11 +134,20 @@ impl Approvals {
                     .current_approvers(&Standing { database: &self.database, config })
                     .await?;
                 if approval.is_approved_under(terms, &approvers) {
-                    return Ok(Some(grant.id));
+                    return Ok((!self.was_last_refused(call).await?).then_some(grant.id));
                 }
             }
         }
         Ok(None)
+    }
+
+    /// Whether the last word on an identical call was a no, which only a person can overrule.
+    async fn was_last_refused(&self, call: &HeldCall<'_>) -> store::Result<bool> {
+        let select = Sql::new("SELECT approves FROM approvals JOIN votes ON approval = id")
+            .push("WHERE fingerprint = ? ORDER BY votes.created_at DESC, approves LIMIT 1");
+        let last =
+            self.database.read(select.bind(&call.fingerprint())).await?.optional_scalar::<i64>()?;
+        Ok(last == Some(0))
     }
 
     /// Counts a call against a grant. False if the grant has ended meanwhile.

@@ -89,12 +89,12 @@ pub(crate) async fn end_access(
     }
     // Approvals first: revoking a grant would cancel them too, under another reason.
     let reason = format!("A person involved in it was {cause}.");
-    let cancel = cancel_approvals(named_in("(subject, owner, maker, decided_by)"), &reason);
+    let cancel = cancel_approvals(named_in("(subject, owner, maker)"), &reason);
     transaction.run(end_standing_grants(named_in("(subject, owner, maker)"))).await?;
-    lapse_votes(transaction, person.filter()).await?;
+    let asked_for = transaction.run(cancel.push("RETURNING id")).await?.len();
     let delete_logins = Sql::new("DELETE FROM logins WHERE").append(person.filter());
     Ok(EndedAccess {
-        approvals: transaction.run(cancel.push("RETURNING id")).await?.len(),
+        approvals: asked_for + lapse_votes(transaction, person.filter()).await?,
         logins: transaction.run(delete_logins.push("RETURNING id")).await?.len(),
         grants: revoke(transaction, Revocable::Grants, person.filter()).await?,
         service_credentials: revoke(

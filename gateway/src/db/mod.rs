@@ -7,6 +7,8 @@ use approval::Ledger;
 use store::{Migration, Part, PersonalRows, Sql, Timestamp, Transaction};
 
 pub(crate) const APPROVALS: &str = "approvals";
+/// Why a call is cancelled whose approver has lost their access or their role.
+pub(crate) const APPROVER_LOST: &str = "Someone who approved it has since lost the right to.";
 
 const MIGRATIONS: &[Migration] = &[
     Migration::portable("gateway", include_str!("../../migrations/gateway.sql")),
@@ -47,11 +49,13 @@ const PERSONAL_ROWS: &[PersonalRows] = &[
     PersonalRows::owned("standing_grants"),
     PersonalRows::matching("notices", IN_THEIR_APPROVALS).showing(&[]),
     PersonalRows::matching("slack_messages", IN_THEIR_APPROVALS).showing(&[]),
+    PersonalRows::matching("slack_messages", "subject = :subject AND approval IN (SELECT id FROM approvals WHERE realm = :realm AND subject <> :subject)")
+        .showing(&["approval", "recipient"]),
     PersonalRows::owned("votes")
         .without(&["login"])
         .pseudonymised("subject = :pseudonym, voter = NULL, reason = NULL, login = NULL"),
     PersonalRows::owned("approvals").without(&[
-        "fingerprint", "sharing_key", "brief", "told", "told_after", "due_at", "announced", "announced_stage",
+        "fingerprint", "sharing_key", "brief", "told", "told_after", "due_at", "checking_until", "preview_namespace", "announced", "announced_stage",
     ]),
     PersonalRows::matching("approvals", "realm = :realm AND subject <> :subject AND decided_by = :subject")
         .showing(&["id", "tool", "decided_by", "decided_at", "decider", "reason"])
@@ -89,7 +93,8 @@ pub const DATA: Part = Part {
         "Earlier backups, logs and traces, and notices that went to a webhook or to Slack.",
     ],
     after_restore: &[
-        approval::after_restore!("approvals"),
+        // Whatever its deadline, it may have been approved and run since the backup was made.
+        "UPDATE approvals SET state = 'outcome_unknown', ended_at = :now WHERE state IN ('pending', 'approved')",
         // Each may have been revoked or used up since.
         "DELETE FROM standing_grants",
     ],
@@ -101,18 +106,25 @@ pub(crate) fn cancel_approvals(condition: Sql, reason: &str) -> Sql {
     Ledger::cancellation(APPROVALS, condition, reason, Timestamp::now())
 }
 
-/// Makes the votes that match `condition` stop counting, where their call has not started. The
-/// standing grants that were given with them end too.
+/// Makes the votes that match `condition` stop counting, where their call has not started. That ends
+/// the standing grants that were given with them, and cancels the calls that they had helped to
+/// approve. Returns the number of those calls.
 pub(crate) async fn lapse_votes(
     transaction: &mut Transaction,
     condition: Sql,
-) -> store::Result<()> {
-    let given =
-        Sql::new("DELETE FROM standing_grants WHERE id IN (SELECT approval FROM votes WHERE");
-    transaction.run(given.append(condition.clone()).push(")")).await?;
+) -> store::Result<usize> {
+    let voted_on = Sql::new("id IN (SELECT approval FROM votes WHERE approves = 1 AND")
+        .append(condition.clone())
+        .push(")");
+    transaction.run(Sql::new("DELETE FROM standing_grants WHERE").append(voted_on.clone())).await?;
     let lapse = Sql::new("UPDATE votes SET has_lapsed = 1 WHERE approves = 1 AND approval IN")
         .push("(SELECT id FROM approvals WHERE state IN ('pending', 'approved')) AND");
-    transaction.run(lapse.append(condition)).await.map(drop)
+    transaction.run(lapse.append(condition)).await?;
+    let update_messages =
+        Sql::new("UPDATE approvals SET announced = '' WHERE state = 'pending' AND");
+    transaction.run(update_messages.append(voted_on.clone())).await?;
+    let cancel = cancel_approvals(voted_on.push("AND state = 'approved'"), APPROVER_LOST);
+    Ok(transaction.run(cancel.push("RETURNING id")).await?.len())
 }
 
 /// Returns the statement that ends the standing grants whose approvals match `condition`.

@@ -51,6 +51,7 @@ struct ApprovalWait {
     progress_token: Option<RawJson>,
     /// Whether it is the call itself, and so may start one that waits for its agent.
     is_call: bool,
+    is_first_to_tell: bool,
     /// The audit entry. It moves to the run, if this request is the one to start it.
     entry: Option<Entry>,
     request_id: String,
@@ -97,6 +98,7 @@ pub(super) async fn await_decision(
         context,
         progress_token: envelope.meta.get(meta::PROGRESS).map(RawJson::detached),
         is_call: matches!(wait_mode, WaitMode::Call(_) | WaitMode::Elicit),
+        is_first_to_tell: false,
         request_id: entry.id().to_owned(),
         entry: Some(entry),
         arrived: Instant::now(),
@@ -116,12 +118,17 @@ pub(super) async fn await_decision(
         let answer = answer.unwrap_or_else(|refusal| waiting.refused(&refusal));
         drop((waiting.entry, permit));
         // A kept result can be asked for again, so it need not wait for room.
+        let mut had_room = true;
         let admit = |body| {
             budget.admit(body).unwrap_or_else(|limit| {
+                had_room = false;
                 advice_error(Outcome::Overloaded, &no_room(limit), &waiting.request_id).body(&id)
             })
         };
         let message = translate(answer, &id, false, era).map(admit);
+        if waiting.is_first_to_tell && !had_room {
+            let _ = waiting.gateway.approvals.mark_untold(&approval.id).await;
+        }
         outbox.send(message).await;
     });
     wire::deliver(accept, messages).await
@@ -139,7 +146,7 @@ impl ApprovalWait {
         let mut has_tried = false;
         loop {
             let approval = self.read(id).await?;
-            let may_start = self.is_call || approval.starts_on_wait();
+            let may_start = self.is_call || approval.has_early_terms();
             if approval.waits_for_agent() && may_start && !has_tried {
                 has_tried = true;
                 self.start(approval).await?;
@@ -244,7 +251,7 @@ impl ApprovalWait {
         let approval = approvals.withdraw(approval, &self.caller).await?;
         let (outcome, result) = self.report_on(&approval).of_withdrawal();
         if outcome == Outcome::Ok {
-            approvals.mark_told(&approval.id).await?;
+            approvals.mark_told(&approval).await?;
         }
         if let Some(entry) = &mut self.entry {
             entry.target(None, CANCEL_TOOL);
@@ -272,8 +279,10 @@ impl ApprovalWait {
             State::Completed => Some(approvals.result(id).await?),
             _ => None,
         };
-        let is_first =
-            !approval.told && !approval.status.state.is_open() && approvals.mark_told(id).await?;
+        let is_first = !approval.is_told()
+            && !approval.status.state.is_open()
+            && approvals.mark_told(approval).await?;
+        self.is_first_to_tell = is_first;
         let report = self.report_on(approval);
         let (outcome, answer) = if let Some(mut answer) = stored {
             match &mut answer.body {

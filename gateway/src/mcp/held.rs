@@ -144,7 +144,13 @@ pub(super) async fn serve_own_tool(
     ctx.entry.approval(id);
     let wait = arguments.wait_seconds.map_or(LONGEST_WAIT, Duration::from_secs).min(LONGEST_WAIT);
     let mode = if tool == CANCEL_TOOL { WaitMode::Cancel } else { WaitMode::Await(wait) };
-    match ctx.gateway.approvals.get(id).await {
+    let approvals = &ctx.gateway.approvals;
+    // A client that never got its call's answer knows only the id that it gave the call.
+    let found = match envelope.meta.text(wire::CALL_ID_META).filter(|call_id| call_id == id) {
+        Some(call_id) => approvals.with_call_id(&ctx.caller, &call_id).await,
+        None => approvals.get(id).await,
+    };
+    match found {
         Ok(Some(approval)) if approval.belongs_to(&ctx.caller) => {
             await_decision(ctx, &envelope, approval, mode).await
         }

@@ -250,7 +250,7 @@ impl Upstream {
         }
         match &self.accounts {
             Some(accounts) => {
-                Box::pin(self.await_first_tools(accounts, caller, FIRST_CATALOG)).await
+                Box::pin(self.await_first_tools(accounts, caller, FIRST_CATALOG)).await;
             }
             None => self.await_first_attempt(FIRST_CATALOG).await,
         }

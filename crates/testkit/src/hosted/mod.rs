@@ -35,6 +35,7 @@ pub struct HostedServer {
 
 /// What the server has seen, and what tests may change about it.
 #[derive(Default)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a switch of its own")]
 pub struct State {
     /// The account that signs in next. If it is empty, the person declines.
     pub account: String,

@@ -5,7 +5,7 @@
 use std::{sync::Arc, time::Duration};
 
 use identity::{LOCAL_REALM, Profile};
-use store::{Database, Owner, Sql, Timestamp};
+use store::{Database, Owner, Rows, Sql, Timestamp};
 use tokio_util::task::TaskTracker;
 
 use super::{Login, LoginError, login_row::LoginRow, recheck::Recheck};
@@ -14,7 +14,7 @@ use crate::{
         Blocks, Provider, SignedIn,
         revocations::{Revocable, revoke},
     },
-    db::lapse_votes,
+    db::{cancel_approvals, end_standing_grants, lapse_votes},
     util::Secret,
 };
 
@@ -75,7 +75,15 @@ impl Logins {
         let outcome = self.identify(login, provider, freshness, tasks).await;
         if let Err(LoginError::Ended(_)) = outcome {
             let mut transaction = self.0.begin().await?;
-            transaction.run(Sql::new("DELETE FROM logins WHERE id = ?").bind(&login.id)).await?;
+            let delete = Sql::new("DELETE FROM logins WHERE id = ? RETURNING realm, subject");
+            if let Some(person) =
+                transaction.run(delete.bind(&login.id)).await?.optional::<Owner>()?
+            {
+                // What they asked for in the console has no grant to end with.
+                let asked = person.filter().push("AND grant_id IS NULL");
+                transaction.run(end_standing_grants(asked.clone())).await?;
+                transaction.run(cancel_approvals(asked, "The caller's sign-in has ended.")).await?;
+            }
             revoke(&mut transaction, Revocable::Grants, Sql::new("login = ?").bind(&login.id))
                 .await?;
             lapse_votes(&mut transaction, Sql::new("login = ?").bind(&login.id)).await?;
@@ -84,12 +92,17 @@ impl Logins {
         outcome
     }
 
-    /// Deletes the logins that no session or grant uses.
+    /// Deletes the logins that no session or grant uses. Those of someone with a part in an open
+    /// approval or a standing grant stay, as the last word on their roles.
     pub(in crate::auth) async fn purge_unused(&self) -> store::Result<()> {
         let delete = Sql::new("DELETE FROM logins WHERE created_at < ?")
             .bind(Timestamp::now() - MIN_LIFETIME)
             .push("AND NOT EXISTS (SELECT 1 FROM sessions WHERE login = logins.id)")
-            .push("AND NOT EXISTS (SELECT 1 FROM grants WHERE login = logins.id)");
+            .push("AND NOT EXISTS (SELECT 1 FROM grants WHERE login = logins.id)")
+            .push("AND (realm, subject) NOT IN (SELECT realm, subject FROM votes WHERE approval IN")
+            .push("(SELECT id FROM standing_grants UNION")
+            .push("SELECT id FROM approvals WHERE state IN ('pending', 'approved'))")
+            .push("UNION SELECT realm, subject FROM approvals WHERE state IN ('pending', 'approved'))");
         self.0.write(delete).await.map(drop)
     }
 

@@ -66,7 +66,7 @@ pub(super) fn outcome(approval: &Approval) -> Markup {
                 State::Completed => {
                     (if approval.failed { "It ran once, and the server reported a failure. " } else { "It ran once. " })
                     @match approval.told_at() {
-                        _ if approval.is_example() => {}
+                        _ if approval.is_example() || approval.has_early_terms() => {}
                         Some(at) => { "The agent collected the result at " (time(at)) "." }
                         None => "The agent has not collected the result yet.",
                     }

@@ -83,6 +83,22 @@ async fn an_agent_withdraws_only_its_own_call_and_only_before_it_starts() {
 }
 
 #[tokio::test]
+async fn a_call_id_keeps_identical_calls_apart_and_withdraws_one_whose_answer_was_lost() {
+    let (_stack, _fixture, client, _) = asking().await;
+    let call = async |tool: &str, arguments, id: &str| {
+        let params =
+            json!({ "name": tool, "arguments": arguments, "_meta": { "countersign/call_id": id } });
+        facts(&client.request("tools/call", params).await).clone()
+    };
+    let (first, second) =
+        (call("test_show", json!({}), "a").await, call("test_show", json!({}), "b").await);
+    assert_ne!(first["id"], second["id"]);
+    let withdrawn = call("gateway_cancel_approval", json!({ "approval_id": "a" }), "a").await;
+    assert_eq!([&withdrawn["id"], &withdrawn["state"]], [&first["id"], &json!("cancelled")]);
+    assert_eq!(call("test_show", json!({}), "b").await, second);
+}
+
+#[tokio::test]
 async fn a_call_does_not_run_twice_when_its_rule_is_removed() {
     let (stack, fixture, client, browser) = asking().await;
     let (ran, pending) =
@@ -129,7 +145,7 @@ async fn every_run_has_its_audit_row_after_a_crash() {
         .state()
         .calls
         .iter()
-        .map(|(_, body)| body.split("count").nth(1).unwrap()[..4].to_owned())
+        .map(|(_, body)| format!("{:.4}", body.split("count").nth(1).unwrap()))
         .collect();
     sent.sort();
     sent.dedup();

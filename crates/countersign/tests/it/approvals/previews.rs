@@ -100,3 +100,37 @@ async fn a_preview_that_could_write_or_is_not_allowed_is_not_called_and_says_so(
         awaited(&client, &id).await.result();
     }
 }
+
+#[tokio::test]
+async fn a_grant_ends_with_the_approval_whose_preview_has_changed() {
+    let (_stack, fixture, client, browser) = previewing(READ, "standing_seconds = 60").await;
+    let id = held(&client, WRITE, write("mine")).await;
+    fixture.state().document = Some("a colleague's".into());
+    let form = [("decision", "approve"), ("standing_seconds", "60")];
+    browser.post(&format!("/console/approvals/{id}"), &form).await.ok();
+    awaited(&client, &id).await.tool_error();
+    assert_ne!(held(&client, WRITE, write("mine")).await, id);
+}
+
+#[tokio::test]
+async fn of_several_writes_that_showed_the_same_before_only_one_runs() {
+    let (stack, _fixture, _, _) = previewing(READ, "").await;
+    let (_replica, origin) = stack.replica().await;
+    let mut people = Vec::new();
+    for (place, name) in ["bob", "cy", "di", "ed"].into_iter().enumerate() {
+        let flags = format!("--sub {name}");
+        let (client, browser) =
+            (stack.client(Era::Modern, &flags).await, stack.browser(&flags).await);
+        let id = held(&client, WRITE, write(name)).await;
+        let url = format!("{}/console/approvals/{id}", [&stack.origin, &origin][place % 2]);
+        people.push((client, browser.csrf().await, browser, id, url));
+    }
+    let approve = people.iter().map(async |(client, csrf, browser, id, url)| {
+        browser
+            .send(browser.http.post(url).form(&[("decision", "approve"), ("csrf", csrf)]))
+            .await
+            .ok();
+        super::facts(&awaited(client, id).await)["state"] == "completed"
+    });
+    assert_eq!(futures::future::join_all(approve).await.into_iter().filter(|&ran| ran).count(), 1);
+}

@@ -169,3 +169,19 @@ async fn a_rule_that_cannot_work_says_why() {
         assert_contains(sandbox.run(PROGRAM, &["up"]).await.error(), advice);
     }
 }
+
+#[tokio::test]
+async fn blocking_the_first_of_two_approvers_cancels_a_call_that_has_not_started() {
+    let (stack, _fixture, client, _) = asking_with(&format!("{TWO}run_on_approval = false")).await;
+    let id = held(&client, "test_show", json!({})).await;
+    for name in ["eve", "fay"] {
+        decide(&stack.browser(&format!("--sub {name} --role finance")).await, &id, "approve")
+            .await
+            .ok();
+    }
+    assert_contains(
+        stack.run(&["person", "block", "--sub", "eve"]).await.ok(),
+        "1 open approval(s)",
+    );
+    assert_contains(awaited(&client, &id).await.tool_error(), "has since lost the right");
+}

@@ -68,7 +68,7 @@ async fn it_ends_when_revoked_when_its_time_is_up_and_with_its_approver() {
                     .sandbox
                     .storage
                     .execute("gateway", "UPDATE standing_grants SET expires_at = 1")
-                    .await
+                    .await;
             }
             _ => drop(stack.run(&["person", "block", "--sub", "eve"]).await.ok()),
         }
@@ -112,4 +112,18 @@ async fn it_never_beats_a_deny_a_quorum_or_a_stricter_rule() {
         ))
         .await;
     held(&client, "test_echo", json!({ "count": 6 })).await;
+}
+
+#[tokio::test]
+async fn it_does_not_run_a_call_that_a_person_has_refused() {
+    let (stack, _fixture, client, _) = asking_with(OFFERED).await;
+    let eve = stack.browser("--sub eve").await;
+    let refused = held(&client, "test_echo", json!({ "count": 1 })).await;
+    grant(&client, &eve, json!({ "count": 0 }), &[]).await;
+    super::decide(&eve, &refused, "deny").await.ok();
+    assert_contains(
+        client.call("test_echo", json!({ "count": 1 })).await.tool_error(),
+        "was denied",
+    );
+    assert_ne!(held(&client, "test_echo", json!({ "count": 1 })).await, refused);
 }

@@ -57,11 +57,18 @@ async fn a_new_row_belongs_to_one_subject_in_one_realm() {
     sandbox.storage.execute("gateway", &(grant + &sign_in)).await;
     let operator = stack.browser("--sub root --role admin").await;
     operator.post("/console/clients", &[("id", "g")]).await.ok();
+    let admin = stack.browser("--sub root --org a --role admin").await;
     for (name, owner) in [("a", "dora"), ("b", AWKWARD), ("own", "root")] {
-        let form = [("name", name), ("owner", owner), ("days", "1"), ("scopes", "feedback")];
-        operator.post("/console/credentials", &form).await.ok();
+        let form = [
+            ("name", name),
+            ("owner", owner),
+            ("days", "1"),
+            ("scopes", "feedback"),
+            ("confirmed_owner", owner),
+        ];
+        admin.post("/console/credentials", &form).await.ok();
     }
-    stack.audit(&["--sub", "root"], 5).await;
+    stack.audit(&["--sub", "root"], 6).await;
 
     let awkward = [format!("b, owned by {AWKWARD}: feedback")];
     assert_eq!(exported(sandbox, "local", "dora").await, ["a, owned by dora: feedback"]);

@@ -39,9 +39,10 @@ pub(super) fn sqlite_copy(version: &Path) -> Sandbox {
 }
 
 /// Whether `row` is a call that may have run after the backup, so that a restore must close it.
-fn is_open(row: &Map<String, Value>) -> bool {
+fn is_open(table: &str, row: &Map<String, Value>) -> bool {
+    let now = store::Timestamp::now().as_millis();
     row.get("state").is_some_and(|state| state == "pending")
-        && row.get("deadline").and_then(Value::as_i64) > Some(store::Timestamp::now().as_millis())
+        && (table == "gateway.approvals" || row.get("deadline").and_then(Value::as_i64) > Some(now))
 }
 
 /// The host that was connected stays connected, and the call that it left open can be approved.
@@ -53,7 +54,8 @@ async fn assert_host_goes_on(stack: &Stack, saved: &Value, is_restored: bool) {
     assert!(is_let_in(&client).await);
     if !is_restored {
         let id = saved["approval_id"].as_str().unwrap();
-        decide(&stack.browser("--sub annabel").await, id, "approve").await.ok();
+        let approved = decide(&stack.browser("--sub annabel").await, id, "approve").await;
+        testkit::assert_contains(approved.ok(), "It waits for the agent");
         assert_eq!(awaited(&client, id).await.structured(), json!({ "text": "still open" }));
     }
 }
@@ -66,7 +68,7 @@ async fn assert_whole(version: &Path, mut sandbox: Sandbox, is_restored: bool) {
     let now = tables(&backup(&sandbox).await);
     for (table, rows) in tables(&read("backup.jsonl")) {
         assert_eq!(now[&table].len(), rows.len(), "{table}");
-        for row in rows.into_iter().filter(|row| !(is_restored && is_open(row))) {
+        for row in rows.into_iter().filter(|row| !(is_restored && is_open(&table, row))) {
             let is_kept = now[&table]
                 .iter()
                 .any(|kept| row.iter().all(|(column, value)| kept[column] == *value));
@@ -87,7 +89,8 @@ async fn assert_whole(version: &Path, mut sandbox: Sandbox, is_restored: bool) {
         let file = sandbox.storage.data_dir().join("gateway.db");
         testkit::execute_at(&format!("sqlite://{}", file.display()), &renewal).await;
     }
-    let config = format!("{}[audit]\nretention_days = 0", outside.config());
+    let config =
+        format!("{}[audit]\nretention_days = 0\n[approvals]\nretention_days = 0", outside.config());
     let stack = Stack::start(PROGRAM, sandbox, &config).await;
     let client = Client::new(&stack.url("/mcp"), Some(read("token").trim()), Era::Modern);
     assert_usable(&client, "annabel").await;
@@ -95,6 +98,8 @@ async fn assert_whole(version: &Path, mut sandbox: Sandbox, is_restored: bool) {
         stack.audit(&["--sub", "boris", "--tool", "feedback_send_feedback"], 1).await.len(),
         1
     );
+    let recent = stack.browser("--sub boris").await.get("/console").await;
+    testkit::assert_contains(recent.ok(), r#"data-label="Decided by"><bdi>boris"#);
     // The first release's files have no host.
     if !version.ends_with("0.1.0") {
         let saved = serde_json::from_str(&read("host.json")).unwrap();
