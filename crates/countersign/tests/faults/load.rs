@@ -205,7 +205,13 @@ impl Person {
 
     async fn call(&self, tool: &str, arguments: Value) -> Answer {
         let result = self.send(tool, arguments).await?;
-        if result["isError"] == true { Err(format!("{tool}: {result}")) } else { Ok(result) }
+        let approval = &result["_meta"]["countersign/approval"];
+        let is_open = approval.is_object() && approval["state"] != "completed";
+        if result["isError"] == true || is_open {
+            Err(format!("{tool}: {result}"))
+        } else {
+            Ok(result)
+        }
     }
 
     async fn send(&self, tool: &str, arguments: Value) -> Answer {
