@@ -86,9 +86,10 @@ impl Gateway {
             timeout: limits.header_timeout_seconds.get(),
             token_bytes: limits.token_bytes.get(),
         };
-        let drained = CancellationToken::new();
+        let (answered, drained) = (CancellationToken::new(), CancellationToken::new());
         let requests = async {
             service::serve(listener, routes::all(&self.state), headers, shutdown.clone()).await;
+            answered.cancel();
             self.state.runs.close();
             let _ = tokio::time::timeout(RUNS_DRAIN, self.state.runs.wait()).await;
             drained.cancel();
@@ -120,7 +121,8 @@ impl Gateway {
             requests,
             background_work,
             access,
-            approvals.work(current, &shutdown),
+            // An open request may be waiting for a call that has just been approved.
+            approvals.work(current, &answered),
             drained.run_until_cancelled(approvals.serve_watches()),
             notifier.run(&shutdown),
             shutdown.run_until_cancelled(notifier.serve_slack()),

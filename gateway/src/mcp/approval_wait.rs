@@ -161,8 +161,11 @@ impl ApprovalWait {
                 State::Running => (self.last_moment, LONGEST_WAIT),
                 _ => (self.arrived, Duration::ZERO),
             };
-            // Shutdown waits for a running call, but not for a decision.
-            let ends_on_close = approval.status.state != State::Running;
+            // Shutdown waits for a call that is under way, but not for a decision.
+            let ends_on_close = match approval.status.state {
+                State::Approved => approval.last_failure.is_some(),
+                state => state != State::Running,
+            };
             if Instant::now() >= until || (ends_on_close && self.gateway.closing.is_cancelled()) {
                 return self.report(&approval).await;
             }
