@@ -8,7 +8,7 @@ use store::Timestamp;
 use wire::{RawJson, RawObject, raw};
 
 use super::approval_tools::{AWAIT_TOOL, CANCEL_TOOL};
-use crate::{approvals::Approval, audit::Outcome, call::advice_result};
+use crate::{approvals::Approval, audit::Outcome, call::advice_result, protocol::append_text};
 
 /// A repeated call that comes this long after the run is told that its result is not new.
 const LATE: Duration = Duration::from_mins(1);
@@ -47,9 +47,7 @@ impl Report<'_> {
                 "Note from the gateway: this is the earlier result of the identical call, which ran at \
                  {ended_at:.0}. Nothing was run again. To run it anew, repeat the call after a minute."
             );
-            let note = raw(&json!({ "type": "text", "text": text }));
-            let content = result.get("content").and_then(|content| content.with_item(&note));
-            result.set("content", content.unwrap_or_else(|| RawJson::array([&note])));
+            append_text(result, &text);
         }
     }
 

@@ -75,6 +75,13 @@ pub(crate) fn notification(method: &str, params: &impl Serialize) -> Bytes {
     format!(r#"{{"jsonrpc":"2.0","method":{},"params":{}}}"#, raw(method), raw(params)).into()
 }
 
+/// Adds a text of the gateway's own to the end of a tool result's `content`.
+pub(crate) fn append_text(result: &mut RawObject, text: &str) {
+    let block = raw(&json!({ "type": "text", "text": text }));
+    let content = result.get("content").and_then(|content| content.with_item(&block));
+    result.set("content", content.unwrap_or_else(|| RawJson::array([&block])));
+}
+
 /// The answer to a server's request that no client will see: a ping succeeds, and all else fails.
 pub(crate) fn fallback_reply(id: &RawJson, method: &str) -> Bytes {
     if method == "ping" {

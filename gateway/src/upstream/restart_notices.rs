@@ -1,9 +1,10 @@
 //! Telling a person when the state that a server kept for them has started again.
 
 use quick_cache::sync::Cache;
-use wire::{RawJson, RawObject, raw};
+use wire::{RawObject, raw};
 
 use super::{Answer, Request, legacy::sessions::ClientKind};
+use crate::protocol::append_text;
 
 const REMEMBERED: usize = 100_000;
 
@@ -64,8 +65,6 @@ fn add_notice(namespace: &str, result: &mut RawObject) {
         "Note from the gateway: the `{namespace}` server's state started again before this call. \
          What earlier calls left only in its memory, such as a cart or an open page, is gone."
     );
-    let notice = raw(&serde_json::json!({ "type": "text", "text": text }));
-    let content = result.get("content").and_then(|content| content.with_item(&notice));
-    result.set("content", content.unwrap_or_else(|| RawJson::array([&notice])));
+    append_text(result, &text);
     result.set_meta(wire::STATE_META, raw("restarted"));
 }
