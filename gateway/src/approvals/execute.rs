@@ -15,12 +15,9 @@ use super::{Approval, Approvals, preview::PreviewRequest, stored_answer::encode_
 use crate::{
     audit::{Entry, Outcome},
     auth::Standing,
-    call::{
-        self, Call, Origin, Preparation, PrepareError, PreparedCall, Refusal, advice_result,
-        outcome_of,
-    },
+    call::{PreparedCall, Refusal, advice_result, outcome_of, prepare_held},
     db::APPROVER_LOST,
-    policy::{Kind, Terms},
+    policy::Terms,
     protocol::{self, Headers, Outbox, ToolName, meta},
     snapshot::Snapshot,
     upstream::{Answer, Fault, Request, Upstream},
@@ -74,29 +71,17 @@ impl StoredCall<'_> {
         entry: &mut Entry,
     ) -> Result<Option<(Arc<Upstream>, Request)>, Refusal> {
         let Self { caller, headers, tool, arguments, satisfies } = self;
-        let gone = || {
-            Refusal::advice(
-                Outcome::NotFound,
-                format!("No server offers `{tool}` now, so nothing was run."),
-            )
-        };
-        let upstream = snapshot.upstream(tool.namespace()).ok_or_else(gone)?;
-        let name = tool.local();
         // Send only the name and arguments that were approved.
-        let mut params = RawObject::from([("name", raw(name))]);
+        let mut params = RawObject::from([("name", raw(tool.local()))]);
         if let Some(arguments) = arguments {
             params.set("arguments", arguments);
         }
 
-        let origin = Origin::Approval { tool, satisfies };
-        let call = Call { caller, headers, upstream, kind: Kind::Tool, name, origin };
-        let PreparedCall { upstream, mirrored, credentials } =
-            match call::prepare(snapshot, call, &mut params, entry).await {
-                Ok(Preparation::Ready(prepared)) => prepared,
-                Ok(Preparation::NeedsApproval(_)) => return Ok(None),
-                Err(PrepareError::NoCatalog | PrepareError::NotOffered) => return Err(gone()),
-                Err(PrepareError::Refused(refusal)) => return Err(refusal),
-            };
+        let prepared =
+            prepare_held(snapshot, caller, headers, tool, satisfies, &mut params, entry).await?;
+        let Some(PreparedCall { upstream, mirrored, credentials }) = prepared else {
+            return Ok(None);
+        };
         // The caller may be gone, so the server can ask it nothing.
         let meta = RawObject::from([
             (meta::VERSION, raw(protocol::MODERN)),

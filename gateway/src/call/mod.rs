@@ -1,16 +1,18 @@
 //! From a request for a tool, a prompt or a resource to what its upstream is sent.
 
 mod connect;
+mod held;
 mod misfit;
 mod outcome;
 mod prepare;
 mod refusal;
 
 pub(crate) use connect::{CONNECTIONS_PATH, ConnectionNeeded, connect_path};
+pub(crate) use held::{not_offered, prepare_held};
 pub(crate) use misfit::misfit;
 pub(crate) use outcome::outcome_of;
 pub(crate) use prepare::{
-    Ask, Call, Origin, Preparation, PrepareError, PreparedCall, authorize_resource, check_account,
+    Call, Origin, Preparation, PrepareError, PreparedCall, authorize_resource, check_account,
     clean_and_decide, prepare,
 };
 pub(crate) use refusal::{Refusal, advice_error, advice_result};

@@ -18,10 +18,7 @@ use super::{
 use crate::{
     approvals::{Approval, ClientNames, HeldCall, Requested},
     audit::Outcome,
-    call::{
-        self, Ask, Call, Origin, Preparation, PrepareError, PreparedCall, Refusal, advice_result,
-    },
-    policy::Kind,
+    call::{Preparation, PreparedCall, Refusal, advice_result, not_offered, prepare_held},
     protocol::ToolName,
 };
 
@@ -99,31 +96,13 @@ pub(super) async fn next_step(
         }
         Requested::Granted(grant) => {
             ctx.entry.standing_grant(&grant);
-            prepare_granted(ctx, envelope, &ask).await.map(Next::Send)
+            let RequestContext { snapshot, caller, headers, entry, .. } = ctx;
+            let params = &mut envelope.params;
+            let prepared =
+                prepare_held(snapshot, caller, headers, &ask.tool, &|_| true, params, entry)
+                    .await?;
+            prepared.map(Next::Send).ok_or_else(|| not_offered(&ask.tool))
         }
-    }
-}
-
-/// Finishes preparing a call that a standing grant lets through.
-async fn prepare_granted(
-    ctx: &mut RequestContext,
-    envelope: &mut Envelope,
-    ask: &Ask,
-) -> Result<PreparedCall, Refusal> {
-    let (RequestContext { snapshot, caller, headers, entry, .. }, tool) = (ctx, &ask.tool);
-    let gone = || {
-        Refusal::advice(
-            Outcome::NotFound,
-            format!("No server offers `{tool}` now, so nothing was run."),
-        )
-    };
-    let upstream = snapshot.upstream(tool.namespace()).ok_or_else(gone)?;
-    let origin = Origin::Approval { tool, satisfies: &|_| true };
-    let call = Call { caller, headers, upstream, kind: Kind::Tool, name: tool.local(), origin };
-    match call::prepare(snapshot, call, &mut envelope.params, entry).await {
-        Ok(Preparation::Ready(prepared)) => Ok(prepared),
-        Err(PrepareError::Refused(refusal)) => Err(refusal),
-        _ => Err(gone()),
     }
 }
 
