@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use approval::{Ledger, State};
 use identity::Profile;
-use serde::Deserialize;
 use store::{Rows, Sql, Transaction};
 use wire::raw;
 
@@ -19,8 +18,7 @@ const SHORTEST_WINDOW: Duration = Duration::from_mins(1);
 const LONGEST_WINDOW: Duration = Duration::from_hours(24);
 
 /// Which button a person pressed.
-#[derive(Clone, Copy, PartialEq, Deserialize, strum::EnumString)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, PartialEq, strum::EnumString)]
 #[strum(serialize_all = "lowercase")]
 pub(crate) enum Choice {
     Approve,

@@ -54,13 +54,6 @@ impl Pin {
     }
 }
 
-impl Approval {
-    /// The longest standing grant that may be given with it, if any may.
-    pub(crate) fn longest_standing_grant(&self) -> Option<Duration> {
-        self.terms.standing.filter(|_| self.terms.people == 1)
-    }
-}
-
 impl Approvals {
     /// Returns the statements that store a grant and audit it.
     pub(super) async fn new_standing_grant(
@@ -71,7 +64,7 @@ impl Approvals {
     ) -> Result<Vec<Sql>, DecideError> {
         let bad_input =
             |advice: &str| DecideError::BadInput(format!("{advice} Nothing was decided."));
-        let longest = approval.longest_standing_grant();
+        let longest = approval.terms.longest_standing_grant();
         let longest = longest.ok_or_else(|| bad_input("The rule offers no standing grant."))?;
         if duration.is_zero() || *duration > longest || *calls == Some(0) {
             let seconds = longest.as_secs();
@@ -116,7 +109,7 @@ impl Approvals {
         call: &HeldCall<'_>,
         terms: &Terms,
     ) -> store::Result<Option<String>> {
-        let Some(longest) = terms.standing.filter(|_| terms.people == 1) else { return Ok(None) };
+        let Some(longest) = terms.longest_standing_grant() else { return Ok(None) };
         let arguments = call.arguments.and_then(RawJson::object).unwrap_or_default();
         let condition =
             Owner::of(call.caller).filter().push("AND tool = ?").bind(call.tool.as_str());

@@ -84,6 +84,11 @@ impl Terms {
         }
     }
 
+    /// Returns the longest standing grant that one approver may give, if they may give any.
+    pub(crate) fn longest_standing_grant(&self) -> Option<Duration> {
+        self.standing.filter(|_| self.people == 1)
+    }
+
     /// Checks whether both need the same people.
     pub(crate) fn has_same_approvers(&self, other: &Self) -> bool {
         let choices = |terms: &'_ Self| terms.roles.iter().cloned().collect::<BTreeSet<_>>();

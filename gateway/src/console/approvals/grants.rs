@@ -22,7 +22,8 @@ const MOST_ARGUMENTS: usize = 20;
 
 /// Renders the fields by which an approver also allows later calls, if the rule offers that.
 pub(super) fn offer(approval: &Approval, arguments: Option<&RawJson>) -> Markup {
-    let Some(longest) = approval.longest_standing_grant().as_ref().map(Duration::as_secs) else {
+    let Some(longest) = approval.terms.longest_standing_grant().as_ref().map(Duration::as_secs)
+    else {
         return html! {};
     };
     let times = USUAL_TIMES.into_iter().filter(|&seconds| seconds < longest).chain([longest]);
