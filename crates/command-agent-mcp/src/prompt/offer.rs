@@ -1,7 +1,6 @@
 //! Choosing the tools to offer the model, and simplifying their schemas.
 
-use std::collections::HashSet;
-
+use ranking::{Index, ToolText};
 use serde_json::{Map, Value, json};
 
 use super::tokens;
@@ -46,30 +45,20 @@ pub(super) fn choose(conversation: &Conversation, tools: &[Tool], mut budget: us
     chosen.into_iter().map(|(_, offer)| offer).collect()
 }
 
-/// Scores each tool by the rare words that it shares with the person's latest messages.
-#[expect(clippy::cast_precision_loss, reason = "these are small counts")]
-fn relevance(conversation: &Conversation, tools: &[Tool]) -> Vec<f64> {
+/// Scores each tool by how well it fits the person's latest messages.
+fn relevance(conversation: &Conversation, tools: &[Tool]) -> Vec<f32> {
+    let index = Index::new(tools.iter().map(|tool| {
+        let (server, name) = tool.name.split_once('_').unwrap_or(("", &tool.name));
+        ToolText { server, name, description: &tool.description, input_schema: &tool.schema }
+    }));
     let from_user = conversation.messages.iter().rev().filter(|message| message.role == Role::User);
     let recent: Vec<_> = from_user.map(|message| &*message.text).take(3).collect();
-    let described: Vec<_> =
-        tools.iter().map(|tool| (stems(&tool.name), stems(&tool.description))).collect();
     let mut scores = vec![0.0; tools.len()];
     for (text, recency) in recent.iter().zip([1.0, 0.4, 0.2]) {
-        for word in stems(text)
-            .into_iter()
-            .chain(names_a_file(text).then(|| "file".into()))
-            .collect::<HashSet<_>>()
-        {
-            let weight = |(name, about): &(HashSet<_>, HashSet<_>)| {
-                if name.contains(&word) { 3.0 } else { f64::from(about.contains(&word)) }
-            };
-            let rarity = (tools.len() as f64
-                / described.iter().filter(|tool| weight(tool) > 0.0).count().max(1) as f64)
-                .ln();
-            scores
-                .iter_mut()
-                .zip(&described)
-                .for_each(|(score, tool)| *score += recency * rarity * weight(tool));
+        for hit in ranking::rank(text, &[&index], |_| true) {
+            if let Some(score) = scores.get_mut(hit.tool) {
+                *score += recency * hit.score;
+            }
         }
     }
     for (score, tool) in scores.iter_mut().zip(tools) {
@@ -80,24 +69,9 @@ fn relevance(conversation: &Conversation, tools: &[Tool]) -> Vec<f64> {
             .rev()
             .take(3)
             .any(|command| command.proposal.tool.name == tool.name);
-        *score += 1000.0 * f64::from(is_named) + 3.0 * f64::from(was_used);
+        *score += 1000.0 * f32::from(is_named) + 2.0 * f32::from(was_used);
     }
     scores
-}
-
-/// Checks for a file name such as `todo.md`, which shares no word with any tool.
-fn names_a_file(text: &str) -> bool {
-    let words =
-        text.split_whitespace().map(|word| word.trim_end_matches(|c: char| !c.is_alphanumeric()));
-    words.filter_map(|word| word.rsplit_once('.')).any(|(_, ending)| {
-        (2..=4).contains(&ending.len()) && ending.starts_with(char::is_lowercase)
-    })
-}
-
-/// Returns the first letters of each word, which is enough stemming here.
-fn stems(text: &str) -> HashSet<String> {
-    let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| word.len() > 2).take(300);
-    words.map(|word| format!("{:.6}", word.to_lowercase().trim_end_matches('s'))).collect()
 }
 
 /// Reduces a schema to the keywords that every model server passes on. Ollama drops `$ref` and
