@@ -28,7 +28,7 @@ pub(crate) struct RuleConfig {
     pub(crate) name: Option<String>,
     /// What happens to a matching request. Only tool calls can wait for approval, so `ask` cannot
     /// be used with `prompts` or `resources`.
-    pub(crate) decision: Effect,
+    pub(crate) decision: RuleDecision,
     /// Text for the caller who is denied, or for the person who is asked to approve.
     pub(crate) reason: Option<String>,
     /// Tools, by their canonical names, which have the form `<namespace>_<name>`.
@@ -89,7 +89,7 @@ pub(crate) struct RuleConfig {
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema), schemars(inline))]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum Effect {
+pub(crate) enum RuleDecision {
     Allow,
     Ask,
     Deny,
@@ -134,7 +134,7 @@ impl<'de> Deserialize<'de> for CheckedRule {
                 rule.resources.is_empty() || (rule.when.is_empty() && rule.unless.is_empty()),
                 "resources have no arguments; give them a rule without `when` and `unless`"
             );
-            let asks = rule.decision == Effect::Ask;
+            let asks = rule.decision == RuleDecision::Ask;
             ensure!(
                 !asks || (rule.prompts.is_empty() && rule.resources.is_empty()),
                 "only tool calls can wait for approval; give `prompts` and `resources` their own rule"
@@ -160,7 +160,7 @@ impl RuleConfig {
         ];
         if let Some((key, _)) = keys.iter().find(|(_, is_set)| *is_set) {
             ensure!(
-                self.decision == Effect::Ask,
+                self.decision == RuleDecision::Ask,
                 r#"keys such as `{key}` need `decision = "ask"`"#
             );
         }
@@ -187,8 +187,8 @@ impl CheckedRule {
     pub(crate) fn check_roles(&self, outside_realms: &[&str]) -> anyhow::Result<()> {
         let [first, _, ..] = outside_realms else { return Ok(()) };
         let widening = match self.0.decision {
-            Effect::Allow => ("roles", &self.0.roles),
-            Effect::Ask | Effect::Deny => ("except_roles", &self.0.except_roles),
+            RuleDecision::Allow => ("roles", &self.0.roles),
+            RuleDecision::Ask | RuleDecision::Deny => ("except_roles", &self.0.except_roles),
         };
         for (key, roles) in [widening, ("approver_roles", &self.0.approver_roles)] {
             for role in roles.iter() {

@@ -9,7 +9,7 @@ use url::Url;
 use super::{Arguments, Kind, Offer, Terms, condition};
 use crate::config::{
     Role, Wait,
-    rule::{Approver, Effect, Pattern, RuleConfig, Subject},
+    rule::{Approver, Pattern, RuleConfig, RuleDecision, Subject},
 };
 
 #[derive(Clone, Debug)]
@@ -24,7 +24,7 @@ pub(super) enum RuleOutcome {
 
 impl Rule {
     pub(super) fn asks(&self) -> bool {
-        self.0.decision == Effect::Ask
+        self.0.decision == RuleDecision::Ask
     }
 
     /// Returns what the rule demands of an approval for a caller of `realm`. Approvers come from
@@ -94,9 +94,9 @@ impl Rule {
         match (applies, self.0.decision) {
             (Err(why), _) => RuleOutcome::Deny(why),
             (Ok(false), _) => RuleOutcome::NoMatch,
-            (Ok(true), Effect::Allow) => RuleOutcome::Allow,
-            (Ok(true), Effect::Ask) => RuleOutcome::Ask,
-            (Ok(true), Effect::Deny) => RuleOutcome::Deny(
+            (Ok(true), RuleDecision::Allow) => RuleOutcome::Allow,
+            (Ok(true), RuleDecision::Ask) => RuleOutcome::Ask,
+            (Ok(true), RuleDecision::Deny) => RuleOutcome::Deny(
                 reason.as_deref().unwrap_or("Only the operator can change that.").to_owned(),
             ),
         }
