@@ -35,6 +35,9 @@ pub(crate) struct Audit {
     /// Only calls that ended so
     #[arg(long, env = "COUNTERSIGN_AUDIT_OUTCOME")]
     outcome: Option<Outcome>,
+    /// Only requests that this rule matched, by its name or as `line N`
+    #[arg(long, env = "COUNTERSIGN_AUDIT_RULE", value_name = "NAME")]
+    rule: Option<String>,
     /// Only this request, or those about this approval
     #[arg(long, env = "COUNTERSIGN_AUDIT_REQUEST_ID", value_name = "ID")]
     request_id: Option<String>,
@@ -50,13 +53,14 @@ pub(crate) struct Audit {
 
 impl Audit {
     pub(crate) async fn run(self) -> anyhow::Result<ExitCode> {
-        let Self { json, follow, limit, sub, realm, org, tool, outcome, request_id, .. } = self;
+        let Self { json, follow, limit, sub, realm, org, tool, outcome, rule, request_id, .. } =
+            self;
         let (since, until) = (
             self.since.map(|period| period.start.into()),
             self.until.map(|period| period.end.into()),
         );
         let filter =
-            AuditFilter { subject: sub, realm, org, tool, outcome, request_id, since, until };
+            AuditFilter { subject: sub, realm, org, tool, outcome, rule, request_id, since, until };
         let mut trail = Installation::locate(&self.installation)?.audit_trail(filter).await?;
 
         let mut rows = trail.latest(limit).await?;
@@ -99,6 +103,7 @@ fn line(row: &AuditRow) -> String {
     ];
     parts.extend(row.client.as_ref().map(|client| format!("via {client}")));
     parts.extend(row.rule.as_ref().map(|rule| format!("rule: {rule}")));
+    parts.extend(row.watched().map(|watched| format!("watching: {watched}")));
     parts.extend(row.approval.as_ref().map(|id| format!("approval: {id}")));
     parts.extend(row.arguments.as_ref().map(ToString::to_string));
     parts.extend(row.detail.clone());

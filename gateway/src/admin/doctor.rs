@@ -19,6 +19,7 @@ use crate::{
     catalog::Catalog,
     config::{Config, Namespace},
     console::CALLBACK_PATH,
+    policy::Policy,
     snapshot::outside_issuers,
     upstream::{AccountProblem, Fault, SharedResources, Upstream},
 };
@@ -68,7 +69,8 @@ pub async fn diagnose(
         let url = url.as_deref().unwrap_or("<public_url>");
         findings.extend(check_upstreams(&config, &backends.upstreams, url, &mut catalogs).await);
         findings.extend(connections::check_key(&backends.upstreams.connections).await);
-        findings.extend(warnings(&config, &catalogs).into_iter().map(Finding::Warning));
+        let warnings = warnings(&config, &Policy::new(&config), &catalogs);
+        findings.extend(warnings.into_iter().map(Finding::Warning));
         backends.close().await;
     }
     findings

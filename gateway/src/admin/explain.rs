@@ -10,8 +10,8 @@ use super::{
 };
 use crate::{
     call,
-    config::Namespace,
-    policy::{Decision, Kind, Policy},
+    config::{Config, Namespace},
+    policy::{Decision, MatchedRule, Offer, Policy},
     protocol::ToolName,
 };
 
@@ -66,9 +66,7 @@ impl Installation {
 
         let policy = Policy::new(&config);
         let catalog = catalogs.get(namespace).and_then(Option::as_ref);
-        let Some((catalog, entry)) =
-            catalog.and_then(|c| Some((c, c.named(Kind::Tool).get(local)?)))
-        else {
+        let Some(entry) = catalog.and_then(|catalog| catalog.tools.get(local)) else {
             let all = catalogs.values().flatten().flat_map(|catalog| &catalog.tools.entries);
             let hint = crate::util::did_you_mean(tool, all.map(|entry| entry.canonical.as_str()));
             return Ok(Explanation {
@@ -77,46 +75,56 @@ impl Installation {
             });
         };
 
-        let (offer, schema) = (catalog.offer(entry), &entry.input_schema);
+        let (offer, schema) = (entry.offer(&policy), &entry.input_schema);
         let mut params = arguments
             .map(|sent| RawObject::from([("arguments", sent.clone())]))
             .unwrap_or_default();
-        let decision =
-            call::clean_and_decide(&policy, &config.limits, caller, offer, schema, &mut params)
+        let ruling =
+            call::clean_and_decide(&policy, &config.limits, caller, &offer, schema, &mut params)
                 .map_err(|refusal| anyhow!("{}", refusal.message()))?;
-        let scope = caller.scope_for(namespace).unwrap_or_default();
-        let (access, reason) = match decision {
-            Decision::Allow(None) => (
-                Access::Allowed,
-                format!("the scope `{scope}` grants `{tool}`, and no rule matches"),
-            ),
-            Decision::Allow(Some(rule)) => (
-                Access::Allowed,
-                format!("the scope `{scope}` grants `{tool}`, and a rule ({rule}) allows it"),
-            ),
-            Decision::Ask { rule, terms } => {
-                let approvers = terms.approvers("the caller");
-                let obstacle = terms.obstacle(caller, &config).map(|why| format!(". {why}"));
-                let obstacle = obstacle.unwrap_or_default();
-                (
-                    Access::Ask,
-                    format!(
-                        "a rule ({rule}) holds `{tool}` for the approval of {approvers}{obstacle}"
-                    ),
-                )
-            }
-            Decision::NoScope if offer.read_only => (
-                Access::Denied,
-                format!("`{tool}` needs the scope `{namespace}` or `{namespace}:read`"),
-            ),
-            Decision::NoScope => (
-                Access::Denied,
-                format!("`{tool}` is not read-only, so it needs the scope `{namespace}`"),
-            ),
-            Decision::Deny { rule, why } => {
-                (Access::Denied, format!("a rule ({rule}) denies `{tool}`. {why}"))
-            }
-        };
+        let (access, mut reason) = describe(ruling.decision, &offer, caller, &config);
+        if let Some(watched) = MatchedRule::describe_watched(&ruling.matched) {
+            reason = format!("{reason} (watching: {watched})");
+        }
         Ok(Explanation { access, reason })
+    }
+}
+
+fn describe(
+    decision: Decision,
+    offer: &Offer,
+    caller: &Caller,
+    config: &Config,
+) -> (Access, String) {
+    let Offer { namespace, name: tool, .. } = offer;
+    let scope = caller.scope_for(namespace).unwrap_or_default();
+    match decision {
+        Decision::Allow(None) => {
+            (Access::Allowed, format!("the scope `{scope}` grants `{tool}`, and no rule matches"))
+        }
+        Decision::Allow(Some(rule)) => (
+            Access::Allowed,
+            format!("the scope `{scope}` grants `{tool}`, and a rule ({rule}) allows it"),
+        ),
+        Decision::Ask { rule, terms } => {
+            let approvers = terms.approvers("the caller");
+            let obstacle = terms.obstacle(caller, config).map(|why| format!(". {why}"));
+            let obstacle = obstacle.unwrap_or_default();
+            (
+                Access::Ask,
+                format!("a rule ({rule}) holds `{tool}` for the approval of {approvers}{obstacle}"),
+            )
+        }
+        Decision::NoScope if offer.is_read_only() => (
+            Access::Denied,
+            format!("`{tool}` needs the scope `{namespace}` or `{namespace}:read`"),
+        ),
+        Decision::NoScope => (
+            Access::Denied,
+            format!("`{tool}` is not read-only, so it needs the scope `{namespace}`"),
+        ),
+        Decision::Deny { rule, why } => {
+            (Access::Denied, format!("a rule ({rule}) denies `{tool}`. {why}"))
+        }
     }
 }

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
-use wildmatch::WildMatch;
 
 use super::catalogs::Catalogs;
 use crate::{
@@ -12,7 +11,7 @@ use crate::{
 };
 
 /// Lists what is valid in the configuration, but probably not what was meant.
-pub(crate) fn warnings(config: &Config, catalogs: &Catalogs) -> Vec<String> {
+pub(crate) fn warnings(config: &Config, policy: &Policy, catalogs: &Catalogs) -> Vec<String> {
     let mut inventory =
         Inventory { outside_realms: config.outside_realms(), ..Inventory::default() };
     inventory.unseen.extend(config.disabled.iter().map(|namespace| namespace.0.as_str()));
@@ -25,7 +24,7 @@ pub(crate) fn warnings(config: &Config, catalogs: &Catalogs) -> Vec<String> {
         for entry in catalog.tools.entries.iter().chain(&catalog.prompts.entries) {
             let properties = entry.input_schema.get("properties").and_then(Value::as_object);
             inventory.offers.push((
-                catalog.offer(entry),
+                entry.offer(policy),
                 properties.map(|all| all.keys().map(String::as_str).collect()),
             ));
         }
@@ -40,12 +39,12 @@ pub(crate) fn warnings(config: &Config, catalogs: &Catalogs) -> Vec<String> {
         }
     }
 
-    let mut warnings = Policy::new(config).warnings(&inventory);
+    let mut warnings = policy.warnings(&inventory);
     for pattern in config
         .limits
         .tools
         .keys()
-        .filter(|pattern| !inventory.may_match(Kind::Tool, &WildMatch::new(pattern)))
+        .filter(|pattern| !inventory.may_match(Kind::Tool, &(*pattern).clone().into()))
     {
         warnings.push(format!("the rate limit for `{pattern}` matches no tool"));
     }

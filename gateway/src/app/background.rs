@@ -2,20 +2,22 @@
 
 use std::time::Duration;
 
-use crate::{admin, approvals::Notifier, auth::REVOCATION_POLL, state::GatewayState};
+use tokio::task::spawn_blocking;
+
+use crate::{
+    admin, approvals::Notifier, auth::REVOCATION_POLL, snapshot::Snapshot, state::GatewayState,
+};
 
 const HOUSEKEEPING: Duration = Duration::from_mins(1);
 
-/// Warns once about each likely mistake, as the catalogs that show it arrive.
-pub(super) async fn log_warnings(state: &GatewayState) {
+/// Follows each change of a catalog or the configuration. It does the work that would otherwise
+/// fall to the next request, and warns once about each likely mistake.
+pub(super) async fn follow_catalogs(state: &GatewayState) {
     let (mut changes, mut reported) = (state.backends.upstreams.changes.subscribe(), Vec::new());
     loop {
         let snapshot = state.snapshot();
-        let catalogs = snapshot
-            .upstreams()
-            .map(|upstream| (upstream.namespace.to_string(), upstream.catalog()));
-        let warnings = admin::warnings(&snapshot.config, &catalogs.collect());
-        drop(snapshot);
+        let warnings =
+            spawn_blocking(move || prepare_catalogs(&snapshot)).await.unwrap_or_default();
         warnings
             .iter()
             .filter(|warning| !reported.contains(*warning))
@@ -23,6 +25,13 @@ pub(super) async fn log_warnings(state: &GatewayState) {
         reported = warnings;
         let _ = changes.changed().await;
     }
+}
+
+/// Matches the rules to every tool and prompt, and returns the warnings about them.
+fn prepare_catalogs(snapshot: &Snapshot) -> Vec<String> {
+    let catalogs =
+        snapshot.upstreams().map(|upstream| (upstream.namespace.to_string(), upstream.catalog()));
+    admin::warnings(&snapshot.config, &snapshot.policy, &catalogs.collect())
 }
 
 pub(super) async fn follow_revocations(state: &GatewayState) {

@@ -98,7 +98,7 @@ impl Gateway {
             let background_work = async {
                 tokio::join!(
                     self.follow_config(watcher),
-                    background::log_warnings(&self.state),
+                    background::follow_catalogs(&self.state),
                     background::run_housekeeping(&self.state)
                 )
             };

@@ -25,10 +25,10 @@ impl Approvals {
             .filter(|upstream| upstream.is_trusted() && !upstream.needs_live_token());
         usable.filter_map(|upstream| upstream.catalog()).find_map(|catalog| {
             let tool = catalog.tools.entries.iter().find(|tool| {
-                let offer = catalog.offer(tool);
-                offer.read_only
+                let offer = tool.offer(&snapshot.policy);
+                offer.is_read_only()
                     && matches!(
-                        snapshot.policy.decide(person, offer, Arguments::Given(None)),
+                        snapshot.policy.decide(person, &offer, Arguments::Given(None)).decision,
                         Decision::Allow(_)
                     )
                     && misfit(&tool.input_schema, None).is_none()

@@ -173,7 +173,7 @@ fn preview_call(
         let kept = own.entries().filter(|(key, _)| !is_laid_over(key));
         members.extend(kept.map(|(key, value)| (key.to_owned(), value.clone())));
         members.extend(how.arguments.iter().map(|(key, value)| (key.clone(), raw(value))));
-    } else if catalog.offer(entry).read_only {
+    } else if entry.offer(&snapshot.policy).is_read_only() {
         for (key, value) in &how.arguments {
             let value = match value {
                 Value::String(text) => template::fill_argument(text, arguments),

@@ -9,6 +9,7 @@ use store::{Owner, Sql, Timestamp};
 use wire::RawJson;
 
 use super::{Audit, AuditRow, Outcome, insert};
+use crate::policy::MatchedRule;
 
 /// The most bytes that a row keeps of a text, since callers choose names and URIs.
 const MAX_TEXT: usize = 500;
@@ -103,6 +104,10 @@ impl Entry {
 
     pub(crate) fn rule(&mut self, rule: Option<&str>) {
         self.row.rule = rule.map(str::to_owned);
+    }
+
+    pub(crate) fn matched_rules(&mut self, rules: Vec<MatchedRule>) {
+        self.row.matched_rules = rules;
     }
 
     /// Marks the request as forwarded. Returns the `traceparent` for the upstream, if we trace.

@@ -1,8 +1,10 @@
 //! A row of the audit trail, and its columns.
 
 use serde::Serialize;
-use store::{FromRow, Owner, Param, Sql, Timestamp};
-use wire::RawJson;
+use store::{FromRow, Json, Owner, Param, Sql, Timestamp};
+use wire::{RawJson, raw};
+
+use crate::policy::MatchedRule;
 
 /// One request or action. Its serialized form is the output of `audit --json`.
 #[derive(Debug, Default, Serialize, FromRow)]
@@ -21,7 +23,10 @@ pub struct AuditRow {
     pub arguments_digest: Option<String>,
     #[sqlx(skip)]
     pub arguments: Option<RawJson>,
+    /// The rule that decided.
     pub rule: Option<String>,
+    #[sqlx(skip)]
+    pub(crate) matched_rules: Vec<MatchedRule>,
     pub approval: Option<String>,
     pub outcome: String,
     pub detail: Option<String>,
@@ -39,8 +44,16 @@ pub(super) struct StoredRow {
     pub(super) written_at: Timestamp,
     pub(super) time: Timestamp,
     arguments: Option<String>,
+    matched_rules: Option<Json<Vec<MatchedRule>>>,
     #[sqlx(flatten)]
     rest: AuditRow,
+}
+
+impl AuditRow {
+    /// Says what the rules in watch mode would have decided, if any matched.
+    pub fn watched(&self) -> Option<String> {
+        MatchedRule::describe_watched(&self.matched_rules)
+    }
 }
 
 impl StoredRow {
@@ -50,10 +63,11 @@ impl StoredRow {
 }
 
 impl From<StoredRow> for AuditRow {
-    fn from(StoredRow { time, arguments, rest, .. }: StoredRow) -> Self {
+    fn from(StoredRow { time, arguments, matched_rules, rest, .. }: StoredRow) -> Self {
         // Arguments that cannot be parsed must not hide the row, or the rest of the trail.
         let arguments = arguments.and_then(|json| RawJson::parse(json).ok());
-        Self { time: time.to_jiff(), arguments, ..rest }
+        let matched_rules = matched_rules.map(|Json(rules)| rules).unwrap_or_default();
+        Self { time: time.to_jiff(), arguments, matched_rules, ..rest }
     }
 }
 
@@ -64,7 +78,8 @@ pub(crate) fn insert(rows: &[AuditRow], written_at: Timestamp) -> Sql {
         .push("ON CONFLICT DO NOTHING")
 }
 
-fn columns(row: &AuditRow, written_at: Timestamp) -> [(&'static str, Param); 18] {
+fn columns(row: &AuditRow, written_at: Timestamp) -> [(&'static str, Param); 19] {
+    let matched_rules = (!row.matched_rules.is_empty()).then(|| raw(&row.matched_rules));
     let about = row.about.as_ref();
     [
         ("request_id", (&row.request_id).into()),
@@ -79,6 +94,7 @@ fn columns(row: &AuditRow, written_at: Timestamp) -> [(&'static str, Param); 18]
         ("arguments_digest", row.arguments_digest.as_deref().into()),
         ("arguments", row.arguments.as_ref().map(RawJson::get).into()),
         ("rule", row.rule.as_deref().into()),
+        ("matched_rules", matched_rules.as_ref().map(RawJson::get).into()),
         ("approval", row.approval.as_deref().into()),
         ("outcome", (&row.outcome).into()),
         ("detail", row.detail.as_deref().into()),

@@ -22,6 +22,8 @@ pub struct AuditFilter {
     /// A name, in which `*` stands for anything.
     pub tool: Option<String>,
     pub outcome: Option<Outcome>,
+    /// The label of a rule that decided or matched.
+    pub rule: Option<String>,
     /// A request's id, or an approval's for every request about it.
     pub request_id: Option<String>,
     pub since: Option<Timestamp>,
@@ -74,7 +76,8 @@ impl AuditTrail {
 
 impl AuditFilter {
     fn select(&self) -> Sql {
-        let AuditFilter { subject, realm, org, tool, outcome, request_id, since, until } = self;
+        let AuditFilter { subject, realm, org, tool, outcome, rule, request_id, since, until } =
+            self;
         let like = tool.as_ref().map(|pattern| {
             pattern.replace('!', "!!").replace('%', "!%").replace('_', "!_").replace('*', "%")
         });
@@ -89,13 +92,24 @@ impl AuditFilter {
         let times = [("AND time >= ?", *since), ("AND time < ?", *until)];
         let texts = texts.into_iter().filter_map(|(test, text)| Some(Sql::new(test).bind(text?)));
         let times = times.into_iter().filter_map(|(test, time)| Some(Sql::new(test).bind(time?)));
-        texts.chain(times).fold(Sql::new("SELECT * FROM audit WHERE 1 = 1"), Sql::append)
+        let rule = rule.as_deref().map(has_rule);
+        texts
+            .chain(times)
+            .chain(rule)
+            .fold(Sql::new("SELECT * FROM audit WHERE 1 = 1"), Sql::append)
     }
+}
+
+fn has_rule(label: &str) -> Sql {
+    // Unlike `LIKE`, this needs no escapes, and heeds case in both databases.
+    Sql::new("AND (rule = ? OR replace(matched_rules, ?, '') <> matched_rules)")
+        .bind(label)
+        .bind(&format!(r#"{{"rule":{},"#, wire::raw(label)))
 }
 
 /// The condition for the rows that `viewer` may see. Unlike other tables, the audit stores null for
 /// a person without an organization.
-fn visible_to(viewer: &Profile) -> Sql {
+pub(super) fn visible_to(viewer: &Profile) -> Sql {
     let visible = store::visible_to(viewer);
     if viewer.visibility() == Visibility::Organization && OrgName::of(viewer).get().is_none() {
         Sql::new("(").append(visible).push("OR (realm = ? AND org IS NULL))").bind(&viewer.realm)

@@ -181,7 +181,9 @@ impl Audit {
 
 /// Estimates the memory that a row takes.
 fn size_in_memory(row: &AuditRow) -> usize {
-    ROW_BYTES + row.arguments.as_ref().map_or(0, |arguments| arguments.get().len())
+    let rules = row.matched_rules.iter().map(|matched| size_of_val(matched) + matched.rule.len());
+    let arguments = row.arguments.as_ref().map_or(0, |arguments| arguments.get().len());
+    ROW_BYTES + arguments + rules.sum::<usize>()
 }
 
 /// Logs a row that cannot be stored, without its arguments.

@@ -15,7 +15,7 @@ use crate::{
     catalog::{self, Catalog},
     config::Limits,
     limits::PersonKey,
-    policy::{Arguments, Decision, Kind, Offer, Policy, Terms},
+    policy::{Arguments, Decision, Kind, Offer, Policy, Ruling, Terms},
     protocol::{Headers, NAME_HEADER, ToolName, mirror},
     snapshot::Snapshot,
     upstream::{OWN_LISTS_WAIT, Upstream, is_continuation},
@@ -110,9 +110,9 @@ pub(crate) async fn prepare(
     if let Some(headers) = mirroring {
         mirror::check_parameters(headers, &entry.mirrored, params.get("arguments"))?;
     }
-    let (policy, offer) = (&snapshot.policy, catalog.offer(entry));
+    let (policy, offer) = (&snapshot.policy, &*entry.offer(&snapshot.policy));
     let is_new_tool_call = kind == Kind::Tool && matches!(origin, Origin::Client { .. });
-    let decision = match origin {
+    let ruling = match origin {
         _ if is_new_tool_call => clean_and_decide(
             policy,
             &snapshot.config.limits,
@@ -125,7 +125,7 @@ pub(crate) async fn prepare(
         _ => policy.decide(caller, offer, Arguments::Given(params.get("arguments"))),
     };
     audit.arguments(params.get("arguments"), snapshot.config.audit.store_arguments);
-    let ask = enforce(decision, offer, origin, audit)?;
+    let ask = enforce(ruling, offer, origin, audit)?;
     if is_new_tool_call
         && ask.is_some()
         && let Some(misfit) = misfit(&entry.input_schema, params.get("arguments"))
@@ -192,13 +192,13 @@ pub(crate) async fn check_account(
 
 /// The steps of [`prepare`] that contact nothing, which are also all that `explain` takes.
 pub(crate) fn clean_and_decide<'a>(
-    policy: &'a Policy,
+    policy: &Policy,
     limits: &Limits,
     caller: &Profile,
-    offer: Offer,
+    offer: &'a Offer,
     schema: &Value,
     params: &mut RawObject,
-) -> Result<Decision<'a>, RpcError> {
+) -> Result<Ruling<'a>, RpcError> {
     if let Some(cleaned) =
         params.get("arguments").and_then(|sent| wire::clean_arguments(schema, sent))
     {
@@ -213,11 +213,11 @@ pub(crate) fn clean_and_decide<'a>(
 pub(crate) fn authorize_resource(
     snapshot: &Snapshot,
     caller: &Profile,
-    offer: Offer,
+    offer: &Offer,
     audit: &mut Entry,
 ) -> Result<(), Refusal> {
-    let decision = snapshot.policy.decide(caller, offer, Arguments::Given(None));
-    enforce(decision, offer, Origin::Client { is_modern: false }, audit).map(drop)
+    let ruling = snapshot.policy.decide(caller, offer, Arguments::Given(None));
+    enforce(ruling, offer, Origin::Client { is_modern: false }, audit).map(drop)
 }
 
 /// Refuses `arguments` that are no object, and takes `null` for none.
@@ -233,18 +233,22 @@ fn check_arguments(params: &mut RawObject) -> Result<(), Refusal> {
 }
 
 /// Turns a decision into a refusal, or into the rule and terms of an approval that is still needed.
-/// Records the rule in the audit entry.
+/// Records the rules in the audit entry.
 fn enforce<'a>(
-    decision: Decision<'a>,
-    offer: Offer,
+    Ruling { decision, matched }: Ruling<'a>,
+    offer: &Offer,
     origin: Origin,
     audit: &mut Entry,
 ) -> Result<Option<(&'a str, Terms)>, Refusal> {
+    // A held call's matches were recorded when it was held.
+    if matches!(origin, Origin::Client { .. }) {
+        audit.matched_rules(matched);
+    }
     let (rule, ask) = match decision {
-        Decision::NoScope => return Err(Refusal::Scope(offer.namespace.into())),
+        Decision::NoScope => return Err(Refusal::Scope(Arc::clone(&offer.namespace))),
         Decision::Deny { rule, why } => {
             audit.rule(Some(rule));
-            return Err(Refusal::denied(rule, offer.name, &why));
+            return Err(Refusal::denied(rule, &offer.name, &why));
         }
         Decision::Allow(rule) => (rule, None),
         Decision::Ask { rule, terms } => (Some(rule), Some((rule, *terms))),

@@ -9,6 +9,7 @@ use std::{
     sync::Arc,
 };
 
+use arc_swap::ArcSwapOption;
 use axum::http::HeaderValue;
 pub(crate) use listing::{Listing, ListingStore};
 use serde_json::Value;
@@ -17,7 +18,8 @@ use wildmatch::WildMatch;
 use wire::{RawJson, RawObject, raw};
 
 use crate::{
-    policy::{Kind, Offer},
+    config::Effect,
+    policy::{Kind, Offer, Policy},
     protocol::{
         ToolName,
         mirror::{self, Mirrored, find_mirrored},
@@ -62,7 +64,10 @@ pub(crate) struct Entry {
     pub(crate) canonical: ToolName,
     pub(crate) local_json: RawJson,
     pub(crate) canonical_json: RawJson,
-    read_only: bool,
+    /// Its effect, by the upstream's word.
+    declared: Effect,
+    /// What the policy that last asked makes of it.
+    offer: ArcSwapOption<Offer>,
     /// The tool's input schema, or null for a prompt.
     pub(crate) input_schema: Value,
     pub(crate) mirrored: Vec<Mirrored>,
@@ -104,11 +109,6 @@ impl Catalog {
 
     pub(crate) fn named(&self, kind: Kind) -> &Named {
         if kind == Kind::Prompt { &self.prompts } else { &self.tools }
-    }
-
-    pub(crate) fn offer<'a>(&'a self, entry: &'a Entry) -> Offer<'a> {
-        let Entry { kind, read_only, .. } = *entry;
-        Offer { kind, namespace: &self.namespace, name: entry.canonical.as_str(), read_only }
     }
 
     /// Whether it lists `uri`, has it as a view, or has a template for it.
@@ -164,6 +164,17 @@ impl Named {
 }
 
 impl Entry {
+    /// Returns it with the rules that cover it, which are matched once for each policy.
+    pub(crate) fn offer(&self, policy: &Policy) -> Arc<Offer> {
+        self.offer.load_full().filter(|known| policy.has_made(known)).unwrap_or_else(|| {
+            let name = &self.canonical;
+            let offer =
+                Arc::new(policy.offer(self.kind, name.namespace(), name.as_str(), self.declared));
+            self.offer.store(Some(Arc::clone(&offer)));
+            offer
+        })
+    }
+
     /// The first sentence of its description.
     pub(crate) fn summary(&self) -> Option<String> {
         let fields = self.local_json.object()?;
@@ -183,8 +194,8 @@ impl Entry {
         });
         Self {
             kind,
-            read_only: kind == Kind::Prompt
-                || annotations.get("readOnlyHint") == Some(&true.into()),
+            declared: if kind == Kind::Prompt { Effect::Reads } else { effect_of(&annotations) },
+            offer: ArcSwapOption::empty(),
             mirrored: find_mirrored(&input_schema),
             in_app: meta.get("ui").or(meta.get("ui/resourceUri")).is_some(),
             own_json: raw(&own),
@@ -195,6 +206,16 @@ impl Entry {
             canonical_json,
             input_schema,
         }
+    }
+}
+
+/// A tool's effect. Without annotations it is the worst, as the protocol says.
+fn effect_of(annotations: &Value) -> Effect {
+    let hint = |name| annotations.get(name).and_then(Value::as_bool);
+    match (hint("readOnlyHint"), hint("destructiveHint")) {
+        (Some(true), _) => Effect::Reads,
+        (_, Some(false)) => Effect::Writes,
+        _ => Effect::Destroys,
     }
 }
 

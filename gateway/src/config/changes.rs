@@ -11,14 +11,10 @@ pub(crate) struct Restriction {
     fingerprint: String,
 }
 
-/// Finds the ask and deny rules in `file`. `labels` has one entry for each of its rules.
-pub(super) fn restrictions(file: &Table, labels: impl Iterator<Item = String>) -> Vec<Restriction> {
-    let rules = file.get("rules").and_then(Value::as_array).into_iter().flatten();
-    labels
-        .zip(rules)
-        .filter(|(_, rule)| rule.get("decision").and_then(Value::as_str) != Some("allow"))
-        .map(|(label, rule)| Restriction { label, fingerprint: wire::fingerprint(rule) })
-        .collect()
+impl Restriction {
+    pub(super) fn new(label: String, as_written: &impl Serialize) -> Self {
+        Self { label, fingerprint: wire::fingerprint(as_written) }
+    }
 }
 
 /// Returns the labels of the `old` restrictions that are changed or missing in `new`.

@@ -13,11 +13,13 @@ mod enabled;
 mod issuer;
 mod limits;
 mod oauth;
+mod policy;
 mod redirect_uri;
 #[cfg(test)]
 mod reference;
 mod role;
 pub(crate) mod rule;
+mod selection;
 mod sign_in;
 mod source;
 mod upstream;
@@ -34,9 +36,12 @@ pub(crate) use changes::Restriction;
 pub(crate) use issuer::IssuerConfig;
 pub(crate) use limits::Limits;
 use oauth::OAuthConfig;
+pub(crate) use policy::DEFAULT_LABEL;
+use policy::PolicyConfig;
 pub(crate) use redirect_uri::RedirectUri;
 pub(crate) use role::Role;
-use rule::CheckedRule;
+use rule::{CheckedRule, RuleDecision};
+pub(crate) use selection::{Effect, Pattern, ToolSelection};
 use serde::Deserialize;
 use service::Settings;
 pub(crate) use sign_in::SignInConfig;
@@ -74,6 +79,8 @@ pub(crate) struct Config {
     /// The MCP servers behind the gateway.
     #[cfg_attr(test, schemars(with = "BTreeMap<String, upstream::UpstreamTable>"))]
     pub(crate) upstreams: BTreeMap<Namespace, UpstreamConfig>,
+    /// What happens when no rule matches.
+    pub(crate) policy: PolicyConfig,
     /// Rules that allow or deny calls, or require approval for them.
     #[cfg_attr(test, schemars(with = "Vec<rule::RuleConfig>"))]
     pub(crate) rules: Vec<Spanned<CheckedRule>>,
@@ -133,9 +140,17 @@ impl Config {
         rule.get_ref().0.name.clone().unwrap_or_else(line)
     }
 
-    /// Lists the ask and deny rules.
+    /// Lists the ask and deny rules that are in force, and the default if it is one of those.
     pub(crate) fn restrictions(&self) -> Vec<Restriction> {
-        changes::restrictions(&self.as_written, self.rules.iter().map(|rule| self.label(rule)))
+        let written = self.as_written.get("rules").and_then(toml::Value::as_array);
+        let rules = self.rules.iter().zip(written.into_iter().flatten());
+        let rules = rules
+            .filter(|(rule, _)| rule.get_ref().0.restricts())
+            .map(|(rule, written)| Restriction::new(self.label(rule), written));
+        let default = Some(self.policy.default).filter(|default| *default != RuleDecision::Allow);
+        rules
+            .chain(default.map(|default| Restriction::new(DEFAULT_LABEL.into(), &default)))
+            .collect()
     }
 
     /// Returns the labels of the `earlier` rules that this configuration has removed or changed.
@@ -227,7 +242,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::policy::{Arguments, Decision, Kind, Offer, Policy};
+    use crate::policy::{Arguments, Decision, Kind, Policy};
 
     #[test]
     fn the_template_is_valid_as_written_and_with_every_example_switched_on() {
@@ -291,6 +306,13 @@ mod tests {
                 "[[rules]]\ntools = 'a'\ndecision = 'deny'\nwhen = { argument = 'n', equals = 9223372036854775808 }",
                 4,
                 "too large",
+            ),
+            ("[policy]\ndefault = 'dney'", 2, "did you mean `deny`?"),
+            ("[[rules]]\neffect = 'writes'\ndecision = 'ask'", 1, r#"add `tools = "*"`"#),
+            (
+                "[[rules]]\ntools = '*'\neffect = 'write'\ndecision = 'ask'",
+                3,
+                "did you mean `writes`?",
             ),
             ("a = [", 1, "unclosed array"),
         ] {
@@ -385,12 +407,12 @@ mod tests {
                 }
             };
             let caller = Caller::assumed(Profile { scopes: ["n".into()].into(), ..Profile::default() });
-            let offer = Offer { kind: Kind::Tool, namespace: "n", name: "n_t", read_only: false };
             let arguments = format!(r#"{{"a":{value}}}"#);
             let arguments = wire::RawJson::parse(arguments).unwrap();
             let arguments = Arguments::Given(Some(&arguments));
             let policy = Policy::new(&config);
-            let decision = policy.decide(&caller, offer, arguments);
+            let offer = policy.offer(Kind::Tool, "n", "n_t", Effect::Destroys);
+            let decision = policy.decide(&caller, &offer, arguments).decision;
             // No argument is named `b`, so any test on it but `present` must refuse.
             let must_refuse = argument.starts_with('b') && test != "present";
             prop_assert!(matches!(decision, Decision::Deny { .. }) || !must_refuse, "{decision:?}");

@@ -7,9 +7,9 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde_json::Value;
 
 use super::{
-    Config, List, Origin, RedirectUri, Role, Wait,
+    Config, List, Origin, Pattern, RedirectUri, Role, Wait,
     condition::{Number, Scalar},
-    rule::{Pattern, Subject},
+    rule::Subject,
     values::HttpUrl,
 };
 

@@ -4,10 +4,12 @@ use std::num::NonZeroU8;
 
 use anyhow::{bail, ensure};
 use identity::{LOCAL_REALM, Profile};
-use serde::Deserialize;
-use wildmatch::WildMatch;
+use serde::{Deserialize, Serialize};
 
-use super::{List, PreviewCall, Role, SlackRoute, Wait, checked_table, condition::Condition};
+use super::{
+    Effect, List, Pattern, PreviewCall, Role, SlackRoute, ToolSelection, Wait, checked_table,
+    condition::Condition,
+};
 
 /// A rule whose keys are known to fit together.
 #[derive(Clone, Debug)]
@@ -29,11 +31,20 @@ pub(crate) struct RuleConfig {
     /// What happens to a matching request. Only tool calls can wait for approval, so `ask` cannot
     /// be used with `prompts` or `resources`.
     pub(crate) decision: RuleDecision,
+    /// With `watch`, the rule [only records](policy.md#trying-a-rule) what it would have decided.
+    #[serde(default)]
+    pub(crate) mode: Mode,
     /// Text for the caller who is denied, or for the person who is asked to approve.
     pub(crate) reason: Option<String>,
     /// Tools, by their canonical names, which have the form `<namespace>_<name>`.
     #[serde(default)]
     pub(crate) tools: List<Pattern>,
+    /// Tools that the rule does not cover, although `tools` matches them.
+    #[serde(default)]
+    pub(crate) except_tools: List<Pattern>,
+    /// The rule covers only the tools that have [this effect](policy.md#reads-and-writes).
+    #[serde(default)]
+    pub(crate) effect: List<Effect>,
     /// Prompts, by their canonical names.
     #[serde(default)]
     pub(crate) prompts: List<Pattern>,
@@ -86,13 +97,24 @@ pub(crate) struct RuleConfig {
     pub(crate) slack: Option<SlackRoute>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, strum::Display)]
 #[cfg_attr(test, derive(schemars::JsonSchema), schemars(inline))]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub(crate) enum RuleDecision {
+    #[default]
     Allow,
     Ask,
     Deny,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(inline))]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Mode {
+    #[default]
+    Enforce,
+    Watch,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
@@ -101,17 +123,6 @@ pub(crate) enum RuleDecision {
 pub(crate) enum Approver {
     Caller,
     Others,
-}
-
-/// A name or URI with the wildcards `*` and `?`.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(from = "String")]
-pub(crate) struct Pattern(pub(crate) WildMatch);
-
-impl From<String> for Pattern {
-    fn from(text: String) -> Self {
-        Self(WildMatch::new(&text))
-    }
 }
 
 /// A person or service, as a rule names one.
@@ -126,12 +137,13 @@ pub(crate) enum Subject {
 impl<'de> Deserialize<'de> for CheckedRule {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         checked_table(deserializer, |rule: RuleConfig| {
+            rule.selection().check()?;
             ensure!(
                 !(rule.tools.is_empty() && rule.prompts.is_empty() && rule.resources.is_empty()),
                 r#"say what the rule covers with `tools`, `prompts` or `resources`; "*" is all"#
             );
             ensure!(
-                rule.resources.is_empty() || (rule.when.is_empty() && rule.unless.is_empty()),
+                rule.resources.is_empty() || !rule.has_conditions(),
                 "resources have no arguments; give them a rule without `when` and `unless`"
             );
             let asks = rule.decision == RuleDecision::Ask;
@@ -146,7 +158,37 @@ impl<'de> Deserialize<'de> for CheckedRule {
 }
 
 impl RuleConfig {
-    fn check_ask_keys(&self) -> anyhow::Result<()> {
+    pub(crate) fn selection(&self) -> ToolSelection<'_> {
+        ToolSelection {
+            tools: &self.tools,
+            except_tools: &self.except_tools,
+            effects: &self.effect,
+        }
+    }
+
+    /// Checks whether it is in force, and asks or denies.
+    pub(crate) fn restricts(&self) -> bool {
+        self.mode == Mode::Enforce && self.decision != RuleDecision::Allow
+    }
+
+    pub(crate) fn has_conditions(&self) -> bool {
+        !(self.when.is_empty() && self.unless.is_empty())
+    }
+
+    /// Checks whether it applies whoever calls, and with whatever arguments.
+    pub(crate) fn always_applies(&self) -> bool {
+        let no_people = self.subjects.is_empty() && self.except_subjects.is_empty();
+        no_people && self.roles.is_empty() && self.except_roles.is_empty() && !self.has_conditions()
+    }
+
+    /// Checks whether it says no more than that writes need approval. Any other `ask` rule that
+    /// matches then sets the terms alone.
+    pub(crate) fn gives_way(&self) -> bool {
+        *self.effect == [Effect::Writes] && self.always_applies() && self.first_ask_key().is_none()
+    }
+
+    /// Returns the first key that is set and that only an `ask` rule may have.
+    fn first_ask_key(&self) -> Option<&'static str> {
         let keys = [
             ("approver", self.approver.is_some()),
             ("approver_roles", !self.approver_roles.is_empty()),
@@ -158,7 +200,11 @@ impl RuleConfig {
             ("standing_seconds", self.standing_seconds.is_some()),
             ("slack", self.slack.is_some()),
         ];
-        if let Some((key, _)) = keys.iter().find(|(_, is_set)| *is_set) {
+        keys.into_iter().find_map(|(key, is_set)| is_set.then_some(key))
+    }
+
+    fn check_ask_keys(&self) -> anyhow::Result<()> {
+        if let Some(key) = self.first_ask_key() {
             ensure!(
                 self.decision == RuleDecision::Ask,
                 r#"keys such as `{key}` need `decision = "ask"`"#

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use url::Url;
 
 use super::{
-    checked_table,
+    Pattern, checked_table,
     credential::CredentialTable,
     limits::{Amount, Seconds},
     source::PERSON_DIR,
@@ -46,6 +46,7 @@ impl TryFrom<String> for Namespace {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct UpstreamConfig {
     pub(crate) target: Target,
+    pub(crate) reads: List<Pattern>,
     pub(crate) timeout_seconds: Option<Seconds>,
     pub(crate) calls_in_flight: Option<Amount>,
     pub(crate) refresh_seconds: Seconds,
@@ -159,6 +160,10 @@ pub(super) struct UpstreamTable {
     /// `args`, `env` and `cwd`.
     #[serde(default)]
     shared: bool,
+    /// Tools that [count as reads](policy.md#reads-and-writes), whatever the server says of them.
+    /// Write their names without the namespace.
+    #[serde(default)]
+    reads: List<Pattern>,
     /// How long the server may take to answer its handshake, and then to give its first list.
     #[serde(default = "default_start_timeout")]
     start_timeout_seconds: Seconds,
@@ -201,6 +206,7 @@ impl BuiltInServer {
         });
         let upstream = UpstreamConfig {
             target,
+            reads: List::default(),
             timeout_seconds: None,
             calls_in_flight: None,
             refresh_seconds: default_refresh(),
@@ -240,6 +246,7 @@ impl UpstreamConfig {
         };
         Ok(Self {
             target,
+            reads: table.reads,
             timeout_seconds: table.timeout_seconds,
             calls_in_flight: table.calls_in_flight,
             refresh_seconds: table.refresh_seconds,

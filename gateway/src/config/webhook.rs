@@ -5,7 +5,7 @@ use aws_lc_rs::hmac;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::Deserialize;
 
-use super::{List, rule::Pattern, values::HttpUrl};
+use super::{List, Pattern, values::HttpUrl};
 
 /// The type of every event.
 const EVENTS: [&str; 9] = [
@@ -44,7 +44,7 @@ pub(crate) struct WebhookSecret(pub(crate) hmac::Key);
 
 impl WebhookConfig {
     pub(crate) fn wants(&self, event: &str) -> bool {
-        self.events.is_empty() || self.events.iter().any(|Pattern(pattern)| pattern.matches(event))
+        self.events.is_empty() || Pattern::any_matches(&self.events, event)
     }
 
     /// Fails if it would never be sent anything.

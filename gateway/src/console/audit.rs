@@ -14,7 +14,7 @@ use wire::RawJson;
 use super::SignedInUser;
 use crate::audit::{self, AuditFilter, AuditRow, Outcome};
 
-const PATH: &str = "/console/audit";
+pub(super) const PATH: &str = "/console/audit";
 const PAGE: u8 = 50;
 
 #[derive(Default, PartialEq, Serialize, Deserialize)]
@@ -22,6 +22,7 @@ struct Query {
     tool: Option<String>,
     subject: Option<String>,
     outcome: Option<String>,
+    rule: Option<String>,
     since: Option<String>,
     until: Option<String>,
     id: Option<String>,
@@ -48,6 +49,7 @@ pub(super) async fn list(RawQuery(query): RawQuery, user: SignedInUser) -> Resul
             (text_field("Tool", "tool", query.tool.as_deref(), "wiki_*"))
             (text_field("Subject", "subject", query.subject.as_deref(), ""))
             (select_field("Outcome", "outcome", Some("Any"), Outcome::VARIANTS, query.outcome.as_deref()))
+            (text_field("Rule", "rule", query.rule.as_deref(), "Its name, or line 12"))
             (text_field("Since (UTC)", "since", query.since.as_deref(), "2h, yesterday"))
             (text_field("Until (UTC)", "until", query.until.as_deref(), "2026-03-01"))
             (text_field("Request or approval", "id", query.id.as_deref(), "Its id"))
@@ -85,6 +87,7 @@ impl Query {
                 .map(str::parse)
                 .transpose()
                 .map_err(|_| "Choose an outcome from the list.")?,
+            rule: self.rule.clone(),
             request_id: self.id.clone(),
             since: period(&self.since)?.map(|period| period.start.into()),
             until: period(&self.until)?.map(|period| period.end.into()),
@@ -109,10 +112,12 @@ fn line(row: &AuditRow) -> Markup {
     };
     let method =
         row.method.as_deref().filter(|&method| method != "tools/call" && row.tool.is_some());
+    let watched = row.watched();
     let facts = [
         ("Realm", row.realm.as_deref().filter(|&realm| realm != LOCAL_REALM)),
         ("Organization", row.org.as_deref()),
         ("Rule", row.rule.as_deref()),
+        ("Watching", watched.as_deref()),
         ("Detail", row.detail.as_deref()),
         ("Arguments", row.arguments.as_ref().map(RawJson::get)),
         ("Digest", row.arguments_digest.as_deref()),

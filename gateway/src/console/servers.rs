@@ -134,11 +134,11 @@ fn tools(
     all: bool,
 ) -> Markup {
     let rows = catalog.tools.entries.iter().filter_map(|tool| {
-        let offer = catalog.offer(tool);
-        let access = match policy.decide(person, offer, Arguments::NotYetKnown) {
+        let offer = tool.offer(policy);
+        let access = match policy.decide(person, &offer, Arguments::NotYetKnown).decision {
             Decision::Ask { .. } => badge("needs_approval", Tone::Waiting),
             Decision::Allow(_) => {
-                badge(if offer.read_only { "reads" } else { "writes" }, Tone::Plain)
+                badge(if offer.is_read_only() { "reads" } else { "writes" }, Tone::Plain)
             }
             Decision::NoScope | Decision::Deny { .. } => {
                 all.then(|| badge("not_for_you", Tone::Bad))?

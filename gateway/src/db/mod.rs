@@ -28,6 +28,7 @@ const MIGRATIONS: &[Migration] = &[
         "durable_approvals",
         include_str!("../../migrations/durable_approvals.sql"),
     ),
+    Migration::portable("matched_rules", include_str!("../../migrations/matched_rules.sql")),
 ];
 
 const IN_THEIR_APPROVALS: &str =

@@ -70,7 +70,7 @@ pub(super) async fn await_decision(
     // Even its result is only for a token that could make the call.
     let catalog = ctx.snapshot.upstream(namespace).and_then(|upstream| upstream.catalog());
     let is_read_only = catalog.is_some_and(|catalog| {
-        catalog.tools.get(local).is_some_and(|tool| catalog.offer(tool).read_only)
+        catalog.tools.get(local).is_some_and(|tool| tool.offer(&ctx.snapshot.policy).is_read_only())
     });
     if !ctx.caller.may_use(namespace, is_read_only) {
         return ctx.refuse(Some(envelope), Refusal::Scope(namespace.into())).await;

@@ -22,7 +22,7 @@ use super::{
     incoming::Envelope,
     route,
     upstream_subscriptions::UpstreamSubscriptions,
-    view::{List, View, resource},
+    view::{List, View},
 };
 use crate::{
     audit::Outcome,
@@ -280,5 +280,5 @@ impl Listener {
 /// The namespace that serves `uri`, if the caller may read it.
 fn owner(view: View, uri: &str) -> Option<Arc<str>> {
     let namespace = &view.owner_of(uri, Era::Modern).ok()?.namespace;
-    view.snapshot.policy.lists(view.caller, resource(namespace, uri)).then(|| Arc::clone(namespace))
+    view.lists_resource(namespace, uri).then(|| Arc::clone(namespace))
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use wire::RawObject;
 
-use super::{context::RequestContext, incoming::Envelope, view::resource};
+use super::{context::RequestContext, incoming::Envelope};
 use crate::{
     call::{self, Call, Origin, Preparation, PrepareError, PreparedCall, Refusal},
     policy::Kind,
@@ -67,8 +67,8 @@ pub(super) async fn resource_owner(
     ctx.view().read_own_lists(OWN_LISTS_WAIT).await;
     let upstream = Arc::clone(ctx.view().owner_of(uri, ctx.era)?);
     ctx.entry.target(Some(&upstream.namespace), uri);
-    let offer = resource(&upstream.namespace, uri);
-    call::authorize_resource(&ctx.snapshot, &ctx.caller, offer, &mut ctx.entry)?;
+    let offer = ctx.snapshot.policy.resource(&upstream.namespace, uri);
+    call::authorize_resource(&ctx.snapshot, &ctx.caller, &offer, &mut ctx.entry)?;
     call::check_account(&ctx.snapshot, &upstream, &ctx.caller, None, &ctx.entry).await?;
     Ok(upstream)
 }

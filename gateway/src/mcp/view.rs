@@ -13,7 +13,7 @@ use crate::{
     audit::Outcome,
     call::Refusal,
     catalog::Catalog,
-    policy::{Kind, Offer},
+    policy::Kind,
     protocol::{Era, RESOURCE_NOT_FOUND, ToolName},
     snapshot::Snapshot,
     upstream::Upstream,
@@ -80,9 +80,9 @@ impl<'a> View<'a> {
                 List::Prompts => &*catalog.prompts.entries,
                 List::Resources | List::Templates => &[],
             };
-            let allowed = entries
-                .iter()
-                .filter(|entry| self.snapshot.policy.lists(self.caller, catalog.offer(entry)));
+            let allowed = entries.iter().filter(|entry| {
+                self.snapshot.policy.lists(self.caller, &entry.offer(&self.snapshot.policy))
+            });
             listed.extend(allowed.map(|entry| match self.only_namespace {
                 Some(_) => (entry.canonical.local(), &entry.local_json),
                 None => (entry.canonical.as_str(), &entry.canonical_json),
@@ -95,7 +95,7 @@ impl<'a> View<'a> {
                 let mut others =
                     catalogs.iter().filter(|other| other.namespace != catalog.namespace);
                 !others.any(|other| other.claims(uri))
-                    && self.snapshot.policy.lists(self.caller, resource(&catalog.namespace, uri))
+                    && self.lists_resource(&catalog.namespace, uri)
             }));
         }
         if list == List::Tools && self.snapshot.policy.may_ask() && !listed.is_empty() {
@@ -103,6 +103,11 @@ impl<'a> View<'a> {
             listed.extend([(AWAIT_TOOL, &*AWAIT_DEFINITION), (CANCEL_TOOL, &*CANCEL_DEFINITION)]);
         }
         listed
+    }
+
+    pub(super) fn lists_resource(self, namespace: &str, uri: &str) -> bool {
+        let policy = &self.snapshot.policy;
+        policy.lists(self.caller, &policy.resource(namespace, uri))
     }
 
     /// The upstream that a tool's or prompt's name points to, and the name within it.
@@ -187,10 +192,6 @@ impl<'a> View<'a> {
         let error = RpcError::new(StatusCode::OK, code, message).with_data(json!({ "uri": uri }));
         Err(Refusal::Protocol(Outcome::NotFound, error))
     }
-}
-
-pub(super) fn resource<'a>(namespace: &'a str, uri: &'a str) -> Offer<'a> {
-    Offer { kind: Kind::Resource, namespace, name: uri, read_only: true }
 }
 
 fn only_one<T>(mut items: impl Iterator<Item = T>) -> Option<T> {

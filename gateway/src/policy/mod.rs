@@ -3,289 +3,217 @@
 mod condition;
 mod offer;
 mod rule;
+mod ruling;
 mod terms;
+#[cfg(test)]
+mod tests;
+mod uri;
 mod warnings;
 
-use std::time::Duration;
+use std::{
+    collections::BTreeMap,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
 use identity::Profile;
 pub(crate) use offer::{Arguments, Kind, Offer};
-use rule::{Rule, RuleOutcome};
+pub(crate) use rule::Rule;
+pub(crate) use ruling::{Decision, MatchedRule, Ruling};
 pub(crate) use terms::Terms;
 pub(crate) use warnings::Inventory;
 
-use crate::config::Config;
-
-/// What the policy says about a request.
-#[derive(Debug, PartialEq)]
-pub(crate) enum Decision<'a> {
-    /// It is allowed by the rule with this label, or else by the scope alone.
-    Allow(Option<&'a str>),
-    Ask {
-        rule: &'a str,
-        terms: Box<Terms>,
+use crate::{
+    config::{
+        Config, DEFAULT_LABEL, Effect, List, Namespace, Pattern,
+        rule::{Mode, RuleDecision},
     },
-    NoScope,
-    Deny {
-        rule: &'a str,
-        why: String,
-    },
-}
+    protocol::ToolName,
+};
 
 /// The rules of one configuration.
 pub(crate) struct Policy {
-    /// Each rule with its label: its name, or else "line N".
-    rules: Vec<(String, Rule)>,
+    /// Tells its offers from those of other configurations.
+    id: u64,
+    rules: Vec<Arc<Rule>>,
+    /// Those of the rules that cover resources, which cannot be matched in advance.
+    resource_rules: Vec<Arc<Rule>>,
+    default: RuleDecision,
+    /// Each upstream's `reads`.
+    reads: BTreeMap<String, List<Pattern>>,
     default_expiry: Duration,
+    may_ask: bool,
 }
 
 impl Policy {
     pub(crate) fn new(config: &Config) -> Self {
-        let rules =
-            config.rules.iter().map(|rule| (config.label(rule), Rule(rule.get_ref().0.clone())));
-        Self { rules: rules.collect(), default_expiry: config.approvals.expiry_seconds.get() }
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        let rules = config.rules.iter().map(|rule| {
+            Arc::new(Rule { label: config.label(rule), config: rule.get_ref().0.clone() })
+        });
+        let rules: Vec<_> = rules.collect();
+        let resource_rules = rules.iter().filter(|rule| !rule.config.resources.is_empty());
+        let reads = config.upstreams.iter();
+        let default = config.policy.default;
+        Self {
+            id: NEXT_ID.fetch_add(1, Relaxed),
+            resource_rules: resource_rules.cloned().collect(),
+            reads: reads
+                .map(|(Namespace(name), table)| (name.clone(), table.reads.clone()))
+                .collect(),
+            default_expiry: config.approvals.expiry_seconds.get(),
+            may_ask: default == RuleDecision::Ask || rules.iter().any(|rule| rule.asks()),
+            default,
+            rules,
+        }
     }
 
-    /// Applies the caller's scopes and then every rule. `deny` overrides `ask`, and `ask` overrides
-    /// `allow`.
-    pub(crate) fn decide(
+    pub(crate) fn rules(&self) -> &[Arc<Rule>] {
+        &self.rules
+    }
+
+    /// Matches the rules to a tool, a prompt or a resource. `declared` is its effect by its server's
+    /// word. This takes a step for each rule, so a catalog keeps the result.
+    pub(crate) fn offer(&self, kind: Kind, namespace: &str, name: &str, declared: Effect) -> Offer {
+        let reads = self.reads.get(namespace).zip(ToolName::split(name).ok());
+        let is_read = reads.is_some_and(|(reads, (_, local))| Pattern::any_matches(reads, local));
+        let effect = if is_read { Effect::Reads } else { declared };
+        let rules = if kind == Kind::Resource { &self.resource_rules } else { &self.rules };
+        Offer {
+            rules: rules.iter().filter(|rule| rule.covers(kind, name, effect)).cloned().collect(),
+            namespace: namespace.into(),
+            name: name.to_owned(),
+            policy: self.id,
+            kind,
+            effect,
+        }
+    }
+
+    pub(crate) fn resource(&self, namespace: &str, uri: &str) -> Offer {
+        self.offer(Kind::Resource, namespace, uri, Effect::Reads)
+    }
+
+    pub(crate) fn has_made(&self, offer: &Offer) -> bool {
+        offer.policy == self.id
+    }
+
+    /// Applies the caller's scopes, then the rules, and then the default if none matches. `deny`
+    /// overrides `ask`, and `ask` overrides `allow`.
+    pub(crate) fn decide<'a>(
         &self,
         caller: &Profile,
-        offer: Offer,
+        offer: &'a Offer,
         arguments: Arguments,
-    ) -> Decision<'_> {
-        if !caller.may_use(offer.namespace, offer.read_only) {
-            return Decision::NoScope;
+    ) -> Ruling<'a> {
+        let mut matched = Vec::new();
+        if !caller.may_use(&offer.namespace, offer.is_read_only()) {
+            return Ruling { decision: Decision::NoScope, matched };
         }
-        let (mut allowed_by, mut asking) = (None, None::<(&str, Terms)>);
-        for (label, rule) in self.rules.iter().filter(|(_, rule)| rule.applies_to(caller, offer)) {
-            match rule.evaluate(arguments) {
-                RuleOutcome::NoMatch => {}
-                RuleOutcome::Allow => allowed_by = allowed_by.or(Some(label.as_str())),
-                RuleOutcome::Ask => {
-                    let terms = rule.terms(&caller.realm, self.default_expiry);
-                    asking = Some(match asking {
-                        Some((first, earlier)) => (first, earlier.and(terms)),
-                        None => (label, terms),
-                    });
+        let (mut denial, mut asking, mut allowing) = (None, Vec::new(), None);
+        for rule in offer.rules.iter().filter(|rule| rule.is_for(caller)) {
+            let (decision, why) = match rule.holds(arguments) {
+                Ok(false) => continue,
+                Ok(true) => (rule.config.decision, None),
+                Err(why) => (RuleDecision::Deny, Some(why)),
+            };
+            matched.push(MatchedRule {
+                rule: rule.label.clone(),
+                decision,
+                mode: rule.config.mode,
+            });
+            match decision {
+                _ if !rule.is_enforced() => {}
+                RuleDecision::Allow => allowing = allowing.or(Some(&*rule.label)),
+                RuleDecision::Ask => asking.push(&**rule),
+                RuleDecision::Deny => {
+                    let why = why.unwrap_or_else(|| rule.reason());
+                    denial = denial.or(Some(Decision::Deny { rule: &rule.label, why }));
                 }
-                RuleOutcome::Deny(why) => return Decision::Deny { rule: label, why },
             }
         }
-        asking.map_or(Decision::Allow(allowed_by), |(rule, terms)| Decision::Ask {
-            rule,
-            terms: terms.into(),
-        })
+        let by_rules = denial
+            .or_else(|| self.ask(caller, asking))
+            .or(allowing.map(|rule| Decision::Allow(Some(rule))));
+        let decision =
+            by_rules.unwrap_or_else(|| self.by_default(caller, offer, arguments, &mut matched));
+        Ruling { decision, matched }
     }
 
-    /// Checks whether any rule is an `ask` rule.
+    /// Combines the terms of the `ask` rules that match, if any do.
+    fn ask<'a>(&self, caller: &Profile, mut rules: Vec<&'a Rule>) -> Option<Decision<'a>> {
+        if !rules.iter().all(|rule| rule.config.gives_way()) {
+            rules.retain(|rule| !rule.config.gives_way());
+        }
+        let terms = rules.iter().map(|rule| rule.terms(&caller.realm, self.default_expiry));
+        Some(Decision::Ask { terms: terms.reduce(Terms::and)?.into(), rule: &rules.first()?.label })
+    }
+
+    fn by_default<'a>(
+        &self,
+        caller: &Profile,
+        offer: &'a Offer,
+        arguments: Arguments,
+        matched: &mut Vec<MatchedRule>,
+    ) -> Decision<'a> {
+        let decision = match self.default {
+            RuleDecision::Allow => return Decision::Allow(None),
+            RuleDecision::Ask if offer.kind == Kind::Tool => RuleDecision::Ask,
+            RuleDecision::Ask | RuleDecision::Deny => RuleDecision::Deny,
+        };
+        matched.push(MatchedRule { rule: DEFAULT_LABEL.into(), decision, mode: Mode::Enforce });
+        if decision == RuleDecision::Ask {
+            return Decision::Ask { rule: DEFAULT_LABEL, terms: self.default_terms().into() };
+        }
+        // A list has whatever some arguments would get through.
+        let may_grant = |rule: &&Arc<Rule>| {
+            matches!(arguments, Arguments::NotYetKnown)
+                && rule.is_enforced()
+                && rule.config.decision != RuleDecision::Deny
+                && rule.is_for(caller)
+        };
+        match offer.rules.iter().find(may_grant) {
+            Some(rule) => {
+                let asking = Vec::from_iter(rule.asks().then_some(&**rule));
+                self.ask(caller, asking).unwrap_or(Decision::Allow(Some(&rule.label)))
+            }
+            None => Decision::Deny {
+                rule: DEFAULT_LABEL,
+                why: "No other rule allows this request, and only the operator can add one.".into(),
+            },
+        }
+    }
+
+    fn default_terms(&self) -> Terms {
+        Terms {
+            expiry: self.default_expiry,
+            runs_on_approval: true,
+            rules: vec!["Calls that no rule allows need approval".into()],
+            ..Terms::default()
+        }
+    }
+
+    /// Checks whether any call could need approval.
     pub(crate) fn may_ask(&self) -> bool {
-        self.rules.iter().any(|(_, rule)| rule.asks())
+        self.may_ask
     }
 
     /// Returns the label and the terms of each `ask` rule that some call of `caller`'s could meet.
     pub(crate) fn asks_of(&self, caller: &Profile) -> Vec<(&str, Terms)> {
-        let rules = self.rules.iter().filter(|(_, rule)| rule.asks() && rule.is_for(caller));
-        rules
-            .map(|(label, rule)| (&**label, rule.terms(&caller.realm, self.default_expiry)))
-            .collect()
+        let rules = self.rules.iter().filter(|rule| rule.asks() && rule.is_for(caller));
+        let rules =
+            rules.map(|rule| (&*rule.label, rule.terms(&caller.realm, self.default_expiry)));
+        let default = (self.default == RuleDecision::Ask).then(|| self.default_terms());
+        rules.chain(default.map(|terms| (DEFAULT_LABEL, terms))).collect()
     }
 
     /// Checks whether `offer` belongs in the caller's lists.
-    pub(crate) fn lists(&self, caller: &Profile, offer: Offer) -> bool {
+    pub(crate) fn lists(&self, caller: &Profile, offer: &Offer) -> bool {
         matches!(
-            self.decide(caller, offer, Arguments::NotYetKnown),
+            self.decide(caller, offer, Arguments::NotYetKnown).decision,
             Decision::Allow(_) | Decision::Ask { .. }
         )
-    }
-
-    /// Lists likely mistakes in the rules, given everything that the upstreams offer.
-    pub(crate) fn warnings(&self, inventory: &Inventory) -> Vec<String> {
-        let warnings = self.rules.iter().flat_map(|(label, rule)| {
-            warnings::about(rule, inventory)
-                .into_iter()
-                .map(move |warning| format!("the rule ({label}) {warning}"))
-        });
-        warnings.collect()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use identity::Caller;
-    use wire::RawJson;
-
-    use super::*;
-
-    const WRITE: Offer =
-        Offer { kind: Kind::Tool, namespace: "files", name: "files_write", read_only: false };
-
-    fn caller(realm: &str, subject: &str, role: &str) -> Caller {
-        let (realm, subject) = (realm.into(), subject.into());
-        let (roles, scopes) = ([role.into()].into(), ["files".into()].into());
-        Caller::assumed(Profile { realm, subject, roles, scopes, ..Profile::default() })
-    }
-
-    fn policy(rules: &str) -> Policy {
-        Policy::new(&Config::from_text(&format!("rules = [\n{rules}\n]")).unwrap())
-    }
-
-    fn allows(policy: &Policy, caller: &Caller, offer: Offer, arguments: &str) -> bool {
-        let arguments = RawJson::parse(arguments).unwrap();
-        let arguments = Arguments::Given(Some(&arguments));
-        matches!(policy.decide(caller, offer, arguments), Decision::Allow(_))
-    }
-
-    #[test]
-    fn deny_beats_allow_and_no_rule_replaces_a_scope() {
-        let policy = policy(
-            "{ tools = '*', decision = 'allow', name = 'all' },
-             { tools = 'files_w*', roles = 'guest', decision = 'deny', reason = 'Ask.' },",
-        );
-        let decide =
-            |role, offer| policy.decide(&caller("local", "u", role), offer, Arguments::Given(None));
-        assert_eq!(decide("staff", WRITE), Decision::Allow(Some("all")));
-        assert_eq!(decide("guest", WRITE), Decision::Deny { rule: "line 3", why: "Ask.".into() });
-        assert_eq!(decide("guest", Offer { kind: Kind::Prompt, ..WRITE }), Decision::Allow(None));
-        assert_eq!(decide("staff", Offer { namespace: "wiki", ..WRITE }), Decision::NoScope);
-    }
-
-    #[test]
-    fn ask_is_between_deny_and_allow_and_an_approver_must_satisfy_every_rule() {
-        let policy = policy(
-            "{ tools = '*', decision = 'allow' }, { tools = '*', decision = 'ask', name = 'own' },
-             { tools = '*', roles = 'new', decision = 'ask', approver_roles = ['lead', 'chief'] },
-             { tools = '*', roles = 'new', decision = 'ask', approver = 'others', expiry_seconds = 9 },
-             { tools = '*', roles = 'guest', decision = 'deny' },",
-        );
-        let terms = |role| match policy.decide(
-            &caller("local", "u", role),
-            WRITE,
-            Arguments::Given(None),
-        ) {
-            Decision::Ask { rule: "own", terms } => Some(terms),
-            _ => None,
-        };
-        let accepted = |terms: &Terms| {
-            [(true, ""), (true, "lead"), (false, ""), (false, "chief")]
-                .map(|(is_caller, role)| terms.accept(is_caller, &[role.into()].into()))
-        };
-        assert_eq!(accepted(&terms("staff").unwrap()), [true, true, false, false]);
-        assert_eq!(accepted(&terms("new").unwrap()), [false, false, false, true]);
-        assert_eq!(terms("new").unwrap().expiry, Duration::from_secs(9));
-        assert_eq!(terms("guest"), None);
-        assert!(policy.lists(&caller("local", "u", "new"), WRITE));
-    }
-
-    #[test]
-    fn a_person_is_a_realm_and_a_subject() {
-        let policy = policy(
-            "{ tools = '*', decision = 'deny', except_roles = 'admin', \
-               except_subjects = ['u1', { realm = 'https://idp', subject = 'u2' }] }",
-        );
-        let listed = |realm, subject, role| policy.lists(&caller(realm, subject, role), WRITE);
-        assert!(
-            listed("local", "u1", "")
-                && listed("https://idp", "u2", "")
-                && listed("x", "y", "admin")
-        );
-        assert!(!listed("https://idp", "u1", "") && !listed("local", "u2", ""));
-    }
-
-    #[test]
-    fn a_role_with_a_realm_counts_only_there() {
-        let role = "{ realm = 'https://staff', role = 'lead' }";
-        let listed = |key: &str| {
-            let policy = policy(&format!("{{ tools = '*', decision = 'deny', {key} = {role} }}"));
-            ["https://staff", "https://customers", "local"]
-                .map(|realm| policy.lists(&caller(realm, "u", "lead"), WRITE))
-        };
-        assert_eq!(listed("except_roles"), [true, false, false]);
-        assert_eq!(listed("roles"), [false, true, true]);
-
-        let policy =
-            policy(&format!("{{ tools = '*', decision = 'ask', approver_roles = {role} }}"));
-        let terms =
-            |realm| match policy.decide(&caller(realm, "u", ""), WRITE, Arguments::Given(None)) {
-                Decision::Ask { terms, .. } => terms,
-                other => panic!("{other:?}"),
-            };
-        let (staff, customers) = (terms("https://staff"), terms("https://customers"));
-        assert!(staff.accept(false, &["lead".into()].into()));
-        for is_caller in [true, false] {
-            assert!(!customers.accept(is_caller, &["lead".into()].into()));
-        }
-        assert!(customers.approvers("u").contains("names no role"));
-        assert!(policy.warnings(&Inventory::default()).concat().contains("not among the issuers"));
-    }
-
-    #[test]
-    fn a_rule_with_conditions_refuses_calls_but_hides_nothing() {
-        let policy = policy(
-            "{ tools = '*', decision = 'deny', when = [{ argument = 'size', present = true }, \
-               { argument = 'size', greater_than = 9 }], unless = { argument = 'dry', equals = true } }",
-        );
-        let caller = caller("local", "u", "");
-        assert!(policy.lists(&caller, WRITE));
-        for (arguments, allowed) in [
-            ("{}", true),
-            (r#"{"size":9}"#, true),
-            (r#"{"size":10,"dry":true}"#, true),
-            (r#"{"size":10,"dry":false}"#, false),
-            (r#"{"size":10}"#, false),
-            (r#"{"size":"1"}"#, false),
-        ] {
-            assert_eq!(allows(&policy, &caller, WRITE, arguments), allowed, "{arguments}");
-        }
-    }
-
-    #[test]
-    fn an_allow_rule_that_cannot_be_evaluated_refuses_too() {
-        let policy =
-            policy("{ tools = '*', decision = 'allow', when = { argument = 'n', equals = 1 } }");
-        assert!(!allows(&policy, &caller("local", "u", ""), WRITE, r#"{"n":"1"}"#));
-    }
-
-    #[test]
-    fn another_spelling_of_a_uri_does_not_escape_its_rule() {
-        let policy =
-            policy("{ resources = ['file:///secret/*', 'wiki://home'], decision = 'deny' }");
-        let listed = |name| {
-            policy.lists(&caller("local", "u", ""), Offer { kind: Kind::Resource, name, ..WRITE })
-        };
-        assert!(listed("file:///public/a"));
-        for uri in [
-            "wiki://Home/",
-            "file:///secret/a",
-            "FILE:///public/../secret/a",
-            "file:///%73ecret/a",
-            "file:///public/..%2Fsecret/a",
-            "file://localhost/secret/a",
-            "file:////secret//a",
-        ] {
-            assert!(!listed(uri), "{uri}");
-        }
-    }
-
-    #[test]
-    fn likely_mistakes_are_reported() {
-        let policy = policy(
-            "{ tools = ['files_write', 'files_wirte', 'down_*'], decision = 'deny' },
-             { tools = 'files_*', subjects = 'u', decision = 'deny', when = { argument = 'pth', equals = '' } },",
-        );
-        let inventory = Inventory {
-            offers: vec![(WRITE, Some(vec!["path"]))],
-            uris: Vec::new(),
-            unseen: vec!["down"],
-            outside_realms: vec!["https://idp"],
-        };
-        let warnings = policy.warnings(&inventory);
-        assert_eq!(warnings.len(), 3, "{warnings:?}");
-        assert_eq!(
-            warnings[0],
-            "the rule (line 2) matches no tool with `files_wirte`; did you mean `files_write`?"
-        );
-        assert!(warnings[1].contains("`pth`, which `files_write` does not take"));
-        assert!(warnings[2].contains("`u` of the realm `local`"));
     }
 }

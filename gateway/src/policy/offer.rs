@@ -1,6 +1,11 @@
 //! What a decision is about.
 
+use std::sync::Arc;
+
 use wire::RawJson;
+
+use super::Rule;
+use crate::config::Effect;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
@@ -9,14 +14,18 @@ pub(crate) enum Kind {
     Resource,
 }
 
-/// A tool, prompt or resource that a caller may want to use.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Offer<'a> {
+/// A tool, prompt or resource, with all that one policy says of it whoever calls.
+#[derive(Debug)]
+pub(crate) struct Offer {
     pub(crate) kind: Kind,
-    pub(crate) namespace: &'a str,
+    pub(crate) namespace: Arc<str>,
     /// The canonical name, or a resource's URI.
-    pub(crate) name: &'a str,
-    pub(crate) read_only: bool,
+    pub(crate) name: String,
+    pub(crate) effect: Effect,
+    /// The rules that cover it, in the file's order.
+    pub(crate) rules: Vec<Arc<Rule>>,
+    /// The id of the policy that it was made by.
+    pub(super) policy: u64,
 }
 
 /// The arguments that conditions are tested on.
@@ -26,4 +35,10 @@ pub(crate) enum Arguments<'a> {
     /// pass it.
     NotYetKnown,
     Given(Option<&'a RawJson>),
+}
+
+impl Offer {
+    pub(crate) fn is_read_only(&self) -> bool {
+        self.effect == Effect::Reads
+    }
 }

@@ -1,66 +1,110 @@
-//! Finding likely mistakes in a rule. Each warning is a sentence without its subject, the rule.
+//! Finding likely mistakes in the rules.
+
+use std::{cell::Cell, sync::Arc};
 
 use identity::LOCAL_REALM;
-use wildmatch::WildMatch;
 
-use super::{Kind, Offer, rule::Rule};
+use super::{Kind, Offer, Policy, Rule};
 use crate::{
     config::{
-        Role,
+        Pattern, Role,
         condition::Condition,
-        rule::{Pattern, RuleConfig, Subject},
+        rule::{RuleConfig, RuleDecision, Subject},
     },
+    protocol::ToolName,
     util::did_you_mean,
 };
+
+/// How many warnings may suggest a name, since each compares with every name.
+const MAX_SUGGESTIONS: usize = 20;
 
 /// Everything in the installation that a rule can refer to.
 #[derive(Default)]
 pub(crate) struct Inventory<'a> {
     /// Tools and prompts, each with the names of its arguments if it declares them.
-    pub(crate) offers: Vec<(Offer<'a>, Option<Vec<&'a str>>)>,
+    pub(crate) offers: Vec<(Arc<Offer>, Option<Vec<&'a str>>)>,
     /// The URIs of resources, and resource templates.
     pub(crate) uris: Vec<&'a str>,
     /// Namespaces that have no catalog yet, and so may offer anything.
     pub(crate) unseen: Vec<&'a str>,
     pub(crate) outside_realms: Vec<&'a str>,
+    pub(crate) suggestions: Cell<usize>,
 }
 
 impl Inventory<'_> {
     fn names(&self, kind: Kind) -> impl Iterator<Item = &str> {
-        self.offers.iter().filter(move |(offer, _)| offer.kind == kind).map(|(offer, _)| offer.name)
+        let offers = self.offers.iter().filter(move |(offer, _)| offer.kind == kind);
+        offers.map(|(offer, _)| &*offer.name)
     }
 
     /// Checks whether `pattern` matches a known name, or could match one in an unseen namespace.
-    pub(crate) fn may_match(&self, kind: Kind, pattern: &WildMatch) -> bool {
-        let prefix = WildMatch::new(pattern.to_string().split('_').next().unwrap_or_default());
-        self.unseen.iter().any(|namespace| prefix.matches(namespace))
-            || self.names(kind).any(|name| pattern.matches(name))
+    pub(crate) fn may_match(&self, kind: Kind, pattern: &Pattern) -> bool {
+        self.unseen.iter().any(|namespace| pattern.may_match_in(namespace))
+            || self.names(kind).any(|name| pattern.0.matches(name))
+    }
+
+    fn suggestion(&self, kind: Kind, typed: &str) -> String {
+        let is_wanted = self.suggestions.replace(self.suggestions.get() + 1) < MAX_SUGGESTIONS;
+        if is_wanted { did_you_mean(typed, self.names(kind)) } else { String::new() }
+    }
+
+    /// Lists the patterns that match nothing, each as a sentence without its subject.
+    fn unmatched(&self, kind: Kind, patterns: &[Pattern]) -> Vec<String> {
+        let noun = if kind == Kind::Tool { "tool" } else { "prompt" };
+        let unmatched = patterns.iter().filter(|pattern| !self.may_match(kind, pattern));
+        let describe = |Pattern(pattern): &Pattern| {
+            let hint = self.suggestion(kind, &pattern.to_string());
+            format!("matches no {noun} with `{pattern}`{hint}")
+        };
+        unmatched.map(describe).collect()
+    }
+
+    fn covered_by<'a>(
+        &'a self,
+        rule: &'a Rule,
+    ) -> impl Iterator<Item = &'a (Arc<Offer>, Option<Vec<&'a str>>)> {
+        self.offers.iter().filter(|(offer, _)| rule.covers(offer.kind, &offer.name, offer.effect))
     }
 }
 
-/// Lists the warnings about one rule.
-pub(super) fn about(rule: &Rule, inventory: &Inventory) -> Vec<String> {
-    [
-        unmatched_names(rule, inventory),
-        unmatched_resources(&rule.0, inventory),
-        unknown_arguments(rule, inventory),
-        unusable_preview(rule, inventory).into_iter().collect(),
-        unlikely_realms(&rule.0, &inventory.outside_realms),
-    ]
-    .concat()
-}
-
-fn unmatched_names(rule: &Rule, inventory: &Inventory) -> Vec<String> {
-    let mut warnings = Vec::new();
-    for (kind, noun) in [(Kind::Tool, "tool"), (Kind::Prompt, "prompt")] {
-        for Pattern(pattern) in rule.patterns(kind) {
-            if !inventory.may_match(kind, pattern) {
-                let hint = did_you_mean(&pattern.to_string(), inventory.names(kind));
-                warnings.push(format!("matches no {noun} with `{pattern}`{hint}"));
+impl Policy {
+    /// Lists likely mistakes, given everything that the upstreams offer.
+    pub(crate) fn warnings(&self, inventory: &Inventory) -> Vec<String> {
+        let mut warnings = Vec::new();
+        for rule in &self.rules {
+            let about = [
+                inventory.unmatched(Kind::Tool, &rule.config.tools),
+                inventory.unmatched(Kind::Prompt, &rule.config.prompts),
+                unmatched_resources(&rule.config, inventory),
+                unknown_arguments(rule, inventory),
+                Vec::from_iter(unusable_preview(rule, inventory)),
+                Vec::from_iter(self.undoes_default(rule)),
+                unlikely_realms(&rule.config, &inventory.outside_realms),
+            ];
+            let about = about.into_iter().flatten();
+            warnings.extend(about.map(|warning| format!("the rule ({}) {warning}", rule.label)));
+        }
+        for (namespace, reads) in &self.reads {
+            for Pattern(pattern) in reads.iter() {
+                let canonical = ToolName::new(namespace, &pattern.to_string()).to_string();
+                if !inventory.may_match(Kind::Tool, &canonical.into()) {
+                    warnings.push(format!(
+                        "`reads` of `{namespace}` matches no tool with `{pattern}`; it takes names without the namespace"
+                    ));
+                }
             }
         }
+        warnings
     }
-    warnings
+
+    fn undoes_default(&self, rule: &Rule) -> Option<String> {
+        let is_for_all = rule.config.tools.contains(&"*".to_owned().into());
+        (self.default == RuleDecision::Deny && rule.asks() && is_for_all).then(|| {
+            "lets a call of any tool that it covers be approved, although the default is `deny`; \
+             name its tools, or remove it"
+                .to_owned()
+        })
+    }
 }
 
 fn unmatched_resources(rule: &RuleConfig, inventory: &Inventory) -> Vec<String> {
@@ -81,9 +125,9 @@ fn unmatched_resources(rule: &RuleConfig, inventory: &Inventory) -> Vec<String> 
 
 fn unknown_arguments(rule: &Rule, inventory: &Inventory) -> Vec<String> {
     let mut warnings = Vec::new();
-    let conditions = rule.0.when.iter().chain(rule.0.unless.iter());
+    let conditions = rule.config.when.iter().chain(rule.config.unless.iter());
     for argument in conditions.map(Condition::outer_argument) {
-        let mut covered = inventory.offers.iter().filter(|(offer, _)| rule.covers(*offer));
+        let mut covered = inventory.covered_by(rule);
         let lacks =
             |known: &Option<Vec<&str>>| known.as_ref().is_some_and(|k| !k.contains(&argument));
         if let Some((offer, _)) = covered.find(|(_, known)| lacks(known)) {
@@ -97,19 +141,19 @@ fn unknown_arguments(rule: &Rule, inventory: &Inventory) -> Vec<String> {
 }
 
 fn unusable_preview(rule: &Rule, inventory: &Inventory) -> Option<String> {
-    let preview = rule.0.preview.as_ref()?;
+    let preview = rule.config.preview.as_ref()?;
     if let Some(tool) = &preview.tool {
-        return match inventory.offers.iter().find(|(offer, _)| offer.name == tool) {
-            Some((offer, _)) if offer.read_only => None,
+        return match inventory.offers.iter().find(|(offer, _)| offer.name == *tool) {
+            Some((offer, _)) if offer.is_read_only() => None,
             Some(_) => Some(format!("previews with `{tool}`, which is not marked read-only")),
-            None if inventory.may_match(Kind::Tool, &WildMatch::new(tool)) => None,
+            None if inventory.may_match(Kind::Tool, &tool.clone().into()) => None,
             None => {
-                let hint = did_you_mean(tool, inventory.names(Kind::Tool));
+                let hint = inventory.suggestion(Kind::Tool, tool);
                 Some(format!("previews with `{tool}`, which no server offers{hint}"))
             }
         };
     }
-    let mut covered = inventory.offers.iter().filter(|(offer, _)| rule.covers(*offer));
+    let mut covered = inventory.covered_by(rule);
     covered.find_map(|(offer, known)| {
         let is_unknown = |name: &&String| known.iter().flatten().all(|own| own != name);
         let argument = preview.arguments.keys().find(is_unknown)?;

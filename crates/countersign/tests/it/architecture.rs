@@ -62,7 +62,7 @@ fn a_caller_is_assumed_only_on_the_operators_word() {
     let mut crates = entries(&workspace_file("crates"));
     crates.push(workspace_file("gateway"));
     let assumes = |file: &PathBuf| {
-        !file.ends_with("simulation.rs")
+        !(file.ends_with("simulation.rs") || file.ends_with("tests.rs"))
             && read(file).split("#[cfg(test)]").next().unwrap().contains("Caller::assumed")
     };
     let files = crates.iter().flat_map(|directory| sources(&directory.join("src"))).filter(assumes);
@@ -75,7 +75,7 @@ fn a_caller_is_assumed_only_on_the_operators_word() {
 }
 
 /// The gateway's modules from the top down. Each may import only those on later lines.
-const LAYERS: [&[&str]; 15] = [
+const LAYERS: [&[&str]; 16] = [
     &["app"],
     &["admin"],
     &["mcp", "oauth"],
@@ -87,7 +87,8 @@ const LAYERS: [&[&str]; 15] = [
     &["upstream"],
     &["connections"],
     &["auth", "catalog"],
-    &["audit", "limits", "policy"],
+    &["audit"],
+    &["limits", "policy"],
     &["config"],
     &["db", "protocol"],
     &["util"],

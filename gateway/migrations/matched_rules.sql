@@ -1,0 +1,2 @@
+-- JSON: every rule that matched the request, with its decision and its mode.
+ALTER TABLE audit ADD COLUMN matched_rules TEXT;
