@@ -20,6 +20,7 @@ mod mcp;
 mod oauth;
 mod policy;
 mod protocol;
+mod review;
 mod snapshot;
 mod state;
 mod upstream;
@@ -27,7 +28,7 @@ mod util;
 
 pub use admin::{
     Access, BuiltInTools, CONFIG_FILE, Candidate, CommandAudit, Explanation, Finding, Installation,
-    InstallationFlags, ListedTools, ServeFlags, Stores, Trial, diagnose, personal_data,
+    InstallationFlags, ListedTools, Review, ServeFlags, Stores, Trial, diagnose, personal_data,
 };
 pub use app::Gateway;
 pub use approvals::verify_receipt;
@@ -40,3 +41,4 @@ pub use auth::{
 pub use config::{BuiltInServer, TEMPLATE, is_namespace, is_reserved_header};
 pub use connections::{Rotation, SealedRows};
 pub use db::DATA;
+pub use review::Change;

@@ -71,7 +71,7 @@ impl Credential {
 }
 
 /// Returns a profile that may see every credential.
-fn operator() -> Profile {
+pub(crate) fn operator() -> Profile {
     Profile {
         realm: LOCAL_REALM.to_owned(),
         roles: [ADMIN_ROLE.to_owned()].into(),

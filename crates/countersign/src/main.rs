@@ -20,6 +20,7 @@ mod login_link;
 mod output;
 mod person;
 mod personal_data;
+mod review;
 mod servers;
 mod token;
 mod up;
@@ -62,6 +63,8 @@ enum Command {
     Call(client::Call),
     /// Say whether a call would run, and which scope or rule decides
     Explain(explain::Explain),
+    /// Show the tools that servers have added, changed or removed, and accept them
+    Review(review::Review),
     /// List approvals, and print or check their signed receipts
     #[command(subcommand)]
     Approvals(approvals::Approvals),
@@ -93,6 +96,7 @@ fn main() -> ExitCode {
             Command::Tools(command) => command.run().await,
             Command::Call(command) => command.run().await,
             Command::Explain(command) => Box::pin(command.run()).await,
+            Command::Review(command) => command.run().await,
             Command::Approvals(command) => command.run().await,
             Command::Audit(command) => command.run().await,
             Command::Keys(command) => command.run().await,

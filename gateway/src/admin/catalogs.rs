@@ -22,7 +22,8 @@ pub(super) async fn outside_upstream(
     config: &Config,
     shared: &SharedResources,
 ) -> anyhow::Result<Upstream> {
-    Upstream::new(name, Spec::new(table, config, false), Tuning::new(table, config), shared).await
+    Upstream::new(name, Spec::new(table, config, false), Tuning::new(name, table, config), shared)
+        .await
 }
 
 pub(super) fn built_in_catalogs(built_in: &BuiltInTools) -> Catalogs {

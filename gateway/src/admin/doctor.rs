@@ -156,7 +156,12 @@ async fn check_upstream(
         Err(fault) if !fault.last_lines().is_empty() => Finding::Failed(about(&fault.report())),
         Err(fault) => Finding::Failed(about(&format!("{fault}; check that it runs, and `[upstreams.{name}]`"))),
     });
-    let catalog = outcome.ok()?;
+    let catalog = upstream.would_serve(outcome.ok()?);
+    if !catalog.held.is_empty() {
+        let held =
+            format!("{} change(s) are held; see `countersign review {name}`", catalog.held.len());
+        findings.push(Finding::Warning(about(&held)));
+    }
     let withheld = catalog.withheld.iter();
     findings.extend(withheld.map(|reason| Finding::Warning(about(&format!("withheld: {reason}")))));
     Some(catalog.into())

@@ -53,7 +53,7 @@ impl Installation {
                 && catalog.as_ref().is_none_or(|known| known.tools.get(local).is_none())
             {
                 match upstream.probe().await {
-                    Ok(fresh) => catalog = Some(fresh.into()),
+                    Ok(fresh) => catalog = Some(upstream.would_serve(fresh).into()),
                     Err(fault) if catalog.is_none() => {
                         bail!("`{name}` has never listed its tools: {}", fault.report())
                     }
@@ -67,6 +67,11 @@ impl Installation {
         let policy = Policy::new(&config);
         let catalog = catalogs.get(namespace).and_then(Option::as_ref);
         let Some(entry) = catalog.and_then(|catalog| catalog.tools.get(local)) else {
+            if catalog.is_some_and(|catalog| catalog.held.contains(tool)) {
+                let reason =
+                    format!("`{tool}` is new, and is held until `countersign review` accepts it");
+                return Ok(Explanation { access: Access::Denied, reason });
+            }
             let all = catalogs.values().flatten().flat_map(|catalog| &catalog.tools.entries);
             let hint = crate::util::did_you_mean(tool, all.map(|entry| entry.canonical.as_str()));
             return Ok(Explanation {

@@ -9,6 +9,7 @@ mod explain;
 mod installation;
 mod person_files;
 pub mod personal_data;
+mod review;
 mod stores;
 mod warnings;
 
@@ -17,5 +18,6 @@ pub use catalogs::BuiltInTools;
 pub use doctor::{Finding, diagnose};
 pub use explain::{Access, Explanation};
 pub use installation::{CONFIG_FILE, Installation, InstallationFlags, ServeFlags};
+pub use review::Review;
 pub use stores::{CommandAudit, Stores};
 pub(crate) use warnings::warnings;

@@ -4,7 +4,7 @@ use identity::Profile;
 use store::{Database, Timestamp};
 
 use crate::{
-    audit::{self, AuditRow, Outcome},
+    audit::{self, AuditRow},
     auth::AuthStores,
 };
 
@@ -27,17 +27,7 @@ pub struct CommandAudit(Database);
 impl CommandAudit {
     /// Records what the operator's `command` did to `person`.
     pub async fn record(&self, command: &str, person: &Profile, detail: &str) -> store::Result<()> {
-        let row = AuditRow {
-            time: jiff::Timestamp::now(),
-            request_id: uuid::Uuid::new_v4().to_string(),
-            realm: Some(person.realm.clone()),
-            subject: Some(person.subject.clone()),
-            org: person.org.clone(),
-            method: Some(format!("command/{command}")),
-            outcome: <&str>::from(Outcome::Ok).to_owned(),
-            detail: Some(detail.to_owned()),
-            ..AuditRow::default()
-        };
+        let row = AuditRow::action(person, &format!("command/{command}"), detail);
         self.0.write(audit::insert(&[row], Timestamp::now())).await.map(drop)
     }
 }

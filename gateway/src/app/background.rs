@@ -8,6 +8,8 @@ use crate::{
     admin, approvals::Notifier, auth::REVOCATION_POLL, snapshot::Snapshot, state::GatewayState,
 };
 
+/// How soon a replica serves what the operator has accepted elsewhere.
+const ACCEPTANCE_POLL: Duration = Duration::from_millis(500);
 const HOUSEKEEPING: Duration = Duration::from_mins(1);
 
 /// Follows each change of a catalog or the configuration. It does the work that would otherwise
@@ -32,6 +34,19 @@ fn prepare_catalogs(snapshot: &Snapshot) -> Vec<String> {
     let catalogs =
         snapshot.upstreams().map(|upstream| (upstream.namespace.to_string(), upstream.catalog()));
     admin::warnings(&snapshot.config, &snapshot.policy, &catalogs.collect())
+}
+
+/// Has the upstreams catch up after each acceptance of changes, and after each outage of the database.
+pub(super) async fn follow_acceptances(state: &GatewayState) {
+    let mut known = None;
+    loop {
+        tokio::time::sleep(ACCEPTANCE_POLL).await;
+        let revision = state.reviews().revision().await.ok();
+        if revision.is_some() && revision != known {
+            state.follow_acceptance().await;
+        }
+        known = revision;
+    }
 }
 
 pub(super) async fn follow_revocations(state: &GatewayState) {

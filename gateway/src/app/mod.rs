@@ -99,6 +99,7 @@ impl Gateway {
                 tokio::join!(
                     self.follow_config(watcher),
                     background::follow_catalogs(&self.state),
+                    background::follow_acceptances(&self.state),
                     background::run_housekeeping(&self.state)
                 )
             };

@@ -159,6 +159,12 @@ fn preview_call(
 
     let mut members = Vec::new();
     if how.tool.is_none() {
+        // The accepted schema may have an argument for a dry run that the server has since dropped.
+        if catalog.held.contains(entry.canonical.as_str()) {
+            return Err(format!(
+                "`{tool}` has a change that waits for review, so no dry run was tried."
+            ));
+        }
         // A server ignores an argument that it does not know, and would then run the call.
         let known = entry.input_schema.get("properties");
         let is_unknown = |key: &&String| known.and_then(|known| known.get(key)).is_none();

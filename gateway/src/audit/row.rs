@@ -1,9 +1,11 @@
 //! A row of the audit trail, and its columns.
 
+use identity::Profile;
 use serde::Serialize;
 use store::{FromRow, Json, Owner, Param, Sql, Timestamp};
 use wire::{RawJson, raw};
 
+use super::Outcome;
 use crate::policy::MatchedRule;
 
 /// One request or action. Its serialized form is the output of `audit --json`.
@@ -50,6 +52,21 @@ pub(super) struct StoredRow {
 }
 
 impl AuditRow {
+    /// A row for something that `person` has just done, outside any request.
+    pub(crate) fn action(person: &Profile, method: &str, detail: &str) -> Self {
+        Self {
+            time: jiff::Timestamp::now(),
+            request_id: uuid::Uuid::new_v4().to_string(),
+            realm: Some(person.realm.clone()),
+            subject: Some(person.subject.clone()),
+            org: person.org.clone(),
+            method: Some(method.to_owned()),
+            outcome: <&str>::from(Outcome::Ok).to_owned(),
+            detail: Some(detail.to_owned()),
+            ..Self::default()
+        }
+    }
+
     /// Says what the rules in watch mode would have decided, if any matched.
     pub fn watched(&self) -> Option<String> {
         MatchedRule::describe_watched(&self.matched_rules)

@@ -102,7 +102,7 @@ pub(crate) async fn prepare(
     };
     let catalog = catalog.ok_or(PrepareError::NoCatalog)?;
     let entry = catalog.named(kind).get(name).filter(|entry| origin.may_mean(entry));
-    let entry = entry.ok_or(PrepareError::NotOffered)?;
+    let entry = entry.ok_or_else(|| missing(&catalog, name))?;
     audit.target(Some(namespace), entry.canonical.as_str());
 
     check_arguments(params)?;
@@ -152,6 +152,16 @@ pub(crate) async fn prepare(
     mirrored.push((NAME_HEADER, entry.own_header.clone()));
     let credentials = upstream.credentials(snapshot.gateway_info(), caller, headers).await?;
     Ok(Preparation::Ready(PreparedCall { upstream: Arc::clone(upstream), mirrored, credentials }))
+}
+
+/// The error for a name that `catalog` does not serve.
+fn missing(catalog: &Catalog, local: &str) -> PrepareError {
+    let name = ToolName::new(&catalog.namespace, local);
+    if !catalog.held.contains(name.as_str()) {
+        return PrepareError::NotOffered;
+    }
+    let text = format!("`{name}` is new, and cannot be used until the operator has accepted it.");
+    Refusal::not_found(text).into()
 }
 
 /// The catalog for a call to an upstream that lists only through an account.

@@ -33,6 +33,14 @@ impl Refusal {
         )
     }
 
+    /// The refusal of a name that the caller cannot use, as the protocol has it for an unknown tool.
+    pub(crate) fn not_found(message: String) -> Self {
+        Self::Protocol(
+            Outcome::NotFound,
+            RpcError::new(StatusCode::OK, RpcError::INVALID_PARAMS, message),
+        )
+    }
+
     pub(crate) fn denied(rule: &str, name: &str, why: &str) -> Self {
         Self::advice(
             Outcome::Denied,

@@ -14,9 +14,17 @@ pub(crate) struct Listing {
     pub(crate) prompts: Vec<RawJson>,
     pub(crate) resources: Vec<RawJson>,
     pub(crate) templates: Vec<RawJson>,
+    /// Whether `prompts` is empty only because that list has never been read.
+    #[serde(default)]
+    pub(crate) has_unread_prompts: bool,
 }
 
 impl Listing {
+    /// The listing of a server from which nothing has been read.
+    pub(crate) fn unread() -> Self {
+        Self { has_unread_prompts: true, ..Self::default() }
+    }
+
     /// The part that is the same whichever account it was read through.
     pub(crate) fn shared_part(self) -> Self {
         Self { capabilities: self.capabilities, tools: self.tools, ..Self::default() }

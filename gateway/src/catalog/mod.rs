@@ -43,6 +43,8 @@ pub(crate) struct Catalog {
     views: BTreeSet<String>,
     /// What was left out, and why.
     pub(crate) withheld: Vec<String>,
+    /// The canonical names of what waits for the operator's review. Instructions have the namespace's.
+    pub(crate) held: BTreeSet<String>,
 }
 
 /// Tools or prompts.
@@ -98,6 +100,7 @@ impl Catalog {
                 .map(|(text, fields)| (text.clone(), (wildcard(&text), fields.to_json())))
                 .collect(),
             withheld,
+            held: BTreeSet::new(),
             listing,
         }
     }
@@ -173,6 +176,13 @@ impl Entry {
             self.offer.store(Some(Arc::clone(&offer)));
             offer
         })
+    }
+
+    /// Its definition under the upstream's own name.
+    pub(crate) fn definition(&self) -> RawJson {
+        let mut fields = self.local_json.object().unwrap_or_default();
+        fields.set("name", self.own_json.clone());
+        fields.to_json()
     }
 
     /// The first sentence of its description.

@@ -40,7 +40,7 @@ pub(crate) use policy::DEFAULT_LABEL;
 use policy::PolicyConfig;
 pub(crate) use redirect_uri::RedirectUri;
 pub(crate) use role::Role;
-use rule::{CheckedRule, RuleDecision};
+use rule::{CheckedRule, RuleConfig, RuleDecision};
 pub(crate) use selection::{Effect, Pattern, ToolSelection};
 use serde::Deserialize;
 use service::Settings;
@@ -48,7 +48,7 @@ pub(crate) use sign_in::SignInConfig;
 pub(crate) use source::Source;
 use toml::Spanned;
 pub use upstream::{BuiltInServer, is_namespace, is_reserved_header};
-pub(crate) use upstream::{CommandTarget, HttpTarget, Namespace, Target, UpstreamConfig};
+pub(crate) use upstream::{Changes, CommandTarget, HttpTarget, Namespace, Target, UpstreamConfig};
 pub(crate) use upstream_oauth::{GrantType, UpstreamOAuth};
 pub(crate) use values::{List, Origin, checked_table};
 pub(crate) use webhook::WebhookConfig;
@@ -138,6 +138,20 @@ impl Config {
     pub(crate) fn label(&self, rule: &Spanned<CheckedRule>) -> String {
         let line = || format!("line {}", self.source.line(&rule.span()));
         rule.get_ref().0.name.clone().unwrap_or_else(line)
+    }
+
+    /// Returns what happens to an upstream's changes, or `None` for one without a table, which is a
+    /// built-in server.
+    pub(crate) fn changes_of(&self, namespace: &str) -> Option<Changes> {
+        let table = self.upstreams.get(&Namespace(namespace.to_owned()))?;
+        let covers = |rule: &RuleConfig| {
+            rule.selection().may_cover(namespace)
+                || rule.prompts.iter().any(|pattern| pattern.may_match_in(namespace))
+        };
+        let mut rules = self.rules.iter().map(|rule| &rule.get_ref().0);
+        let is_restricted = self.policy.default != RuleDecision::Allow
+            || rules.any(|rule| rule.restricts() && covers(rule));
+        table.changes.or(Some(if is_restricted { Changes::Hold } else { Changes::Report }))
     }
 
     /// Lists the ask and deny rules that are in force, and the default if it is one of those.
@@ -352,6 +366,27 @@ mod tests {
                     assert!(widens && error.to_string().contains(fix), "{rule}: {error}");
                 }
             }
+        }
+    }
+
+    #[test]
+    fn changes_are_held_where_a_rule_in_force_could_ask_or_deny() {
+        for (rest, holds) in [
+            ("", false),
+            ("changes = 'hold'", true),
+            ("[policy]\ndefault = 'ask'", true),
+            ("changes = 'report'\n[policy]\ndefault = 'deny'", false),
+            ("[[rules]]\ntools = '*_delete_*'\ndecision = 'deny'", true),
+            ("[[rules]]\nprompts = 'crm_a'\ndecision = 'deny'", true),
+            ("[[rules]]\ntools = 'crm_*'\ndecision = 'allow'", false),
+            ("[[rules]]\ntools = 'crm2_*'\ndecision = 'ask'", false),
+            ("[[rules]]\ntools = '*'\nexcept_tools = 'crm_*'\ndecision = 'ask'", false),
+            ("[[rules]]\ntools = '*'\nmode = 'watch'\ndecision = 'ask'", false),
+        ] {
+            let config =
+                Config::from_text(&format!("[upstreams.crm]\ncommand = 'x'\n{rest}")).unwrap();
+            assert_eq!(config.changes_of("crm") == Some(Changes::Hold), holds, "{rest}");
+            assert_eq!(config.changes_of("feedback"), None);
         }
     }
 

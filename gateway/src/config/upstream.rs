@@ -47,11 +47,21 @@ impl TryFrom<String> for Namespace {
 pub(crate) struct UpstreamConfig {
     pub(crate) target: Target,
     pub(crate) reads: List<Pattern>,
+    pub(super) changes: Option<Changes>,
     pub(crate) timeout_seconds: Option<Seconds>,
     pub(crate) calls_in_flight: Option<Amount>,
     pub(crate) refresh_seconds: Seconds,
     pub(crate) start_timeout_seconds: Seconds,
     pub(crate) idle_timeout_seconds: Seconds,
+}
+
+/// What happens when an upstream adds or changes a tool.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(inline))]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Changes {
+    Hold,
+    Report,
 }
 
 /// How an upstream is reached.
@@ -164,6 +174,9 @@ pub(super) struct UpstreamTable {
     /// Write their names without the namespace.
     #[serde(default)]
     reads: List<Pattern>,
+    /// Whether [new and changed tools](tool-changes.md) wait until the operator accepts them. If it
+    /// is not set, they do wherever an `ask` or `deny` rule, or such a default, covers the namespace.
+    changes: Option<Changes>,
     /// How long the server may take to answer its handshake, and then to give its first list.
     #[serde(default = "default_start_timeout")]
     start_timeout_seconds: Seconds,
@@ -207,6 +220,7 @@ impl BuiltInServer {
         let upstream = UpstreamConfig {
             target,
             reads: List::default(),
+            changes: None,
             timeout_seconds: None,
             calls_in_flight: None,
             refresh_seconds: default_refresh(),
@@ -247,6 +261,7 @@ impl UpstreamConfig {
         Ok(Self {
             target,
             reads: table.reads,
+            changes: table.changes,
             timeout_seconds: table.timeout_seconds,
             calls_in_flight: table.calls_in_flight,
             refresh_seconds: table.refresh_seconds,

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::{List, Pattern, values::HttpUrl};
 
 /// The type of every event.
-const EVENTS: [&str; 9] = [
+const EVENTS: [&str; 10] = [
     "approval.pending",
     "approval.reminder",
     "approval.approved",
@@ -18,6 +18,7 @@ const EVENTS: [&str; 9] = [
     "approval.denied",
     "approval.expired",
     "approval.cancelled",
+    "tools.changed",
 ];
 /// The shortest secret that Standard Webhooks allows.
 const MIN_SECRET_BYTES: usize = 24;

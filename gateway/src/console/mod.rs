@@ -2,6 +2,7 @@
 
 mod approvals;
 mod audit;
+mod changes;
 mod clients;
 mod connect;
 mod connections;
@@ -29,7 +30,7 @@ pub(crate) use sign_in::CALLBACK_PATH;
 pub(crate) use user::{Posted, SignedInUser};
 use web::Frame;
 
-use crate::{call::CONNECTIONS_PATH, state::GatewayState};
+use crate::{call::CONNECTIONS_PATH, review::CHANGES_PATH, state::GatewayState};
 
 /// Builds the console's routes. `more_pages` get the console's headers and error pages too.
 pub(crate) fn router(more_pages: Router<Arc<GatewayState>>) -> Router<Arc<GatewayState>> {
@@ -42,6 +43,7 @@ pub(crate) fn router(more_pages: Router<Arc<GatewayState>>) -> Router<Arc<Gatewa
         .merge(approvals::router())
         .route("/console/audit", get(audit::list))
         .route("/console/servers", get(servers::list))
+        .route(CHANGES_PATH, get(changes::list).post(changes::accept))
         .route(CONNECTIONS_PATH, get(connections::list))
         .route(crate::connections::CALLBACK_PATH, get(connect::callback))
         .route("/console/connections/{namespace}", get(connect::show).post(connect::begin))

@@ -7,12 +7,13 @@ use web::{
     widgets::{Tone, badge, empty},
 };
 
-use super::SignedInUser;
+use super::{SignedInUser, changes};
 use crate::{
     call::CONNECTIONS_PATH,
     catalog::Catalog,
     config::Namespace,
     policy::{Arguments, Decision, Policy},
+    review::{CHANGES_PATH, Change},
     upstream::{Fault, Upstream},
 };
 
@@ -38,6 +39,10 @@ pub(super) async fn list(user: SignedInUser) -> Markup {
         .collect();
     upstreams.sort_by_key(|(condition, _)| *condition);
     let disabled = snapshot.config.disabled.iter().filter(|_| is_operator);
+    let changes = match user.require_admin() {
+        Ok(()) => changes::visible(&user).await.unwrap_or_default(),
+        Err(_) => Vec::new(),
+    };
     let content = html! {
         hgroup { h1 { "Servers" } p { "What your agents can reach at " code { (snapshot.public_url) "/mcp" } "." } }
         #live.stack {
@@ -45,6 +50,7 @@ pub(super) async fn list(user: SignedInUser) -> Markup {
                 section.card {
                     .spread { h2 { (upstream.namespace) } @if let Some(condition) = condition { (condition.badge()) } }
                     @if is_operator { (troubles(upstream)) }
+                    (changes_notice(&upstream.namespace, &changes))
                     @if upstream.oauth_server().is_some() {
                         p.muted {
                             "Each person uses their own account, under " a href=(CONNECTIONS_PATH) { "Connections" } "."
@@ -96,6 +102,19 @@ impl Condition {
             Self::Starting => badge("starting", Tone::Waiting),
             Self::Unconnected => badge("nobody_connected", Tone::Plain),
             Self::Up => badge("up", Tone::Good),
+        }
+    }
+}
+
+fn changes_notice(namespace: &str, changes: &[Change]) -> Markup {
+    let own: Vec<_> = changes.iter().filter(|change| change.namespace == namespace).collect();
+    let held = own.iter().filter(|change| change.is_held).count();
+    html! {
+        @if !own.is_empty() {
+            p.notice.waiting[held > 0] {
+                a href=(CHANGES_PATH) { "Review " (own.len()) (if own.len() == 1 { " change" } else { " changes" }) }
+                @if held > 0 { ". Held until then: " (held) "." }
+            }
         }
     }
 }

@@ -8,7 +8,7 @@ use axum::{
     http::{HeaderMap, Method, request::Parts},
     response::{IntoResponse, Response},
 };
-use identity::Profile;
+use identity::{Profile, Visibility};
 use maud::Markup;
 use serde::de::DeserializeOwned;
 use web::{Frame, Link, Problem};
@@ -109,6 +109,15 @@ impl SignedInUser {
 
     pub(super) fn page(&self, title: &str, content: &Markup) -> Markup {
         self.frame.page(title, content)
+    }
+
+    pub(super) fn require_admin(&self) -> Result<(), Problem> {
+        match self.person.visibility() {
+            Visibility::Own => {
+                Err(Problem::forbidden("This page is for people with the role `admin`."))
+            }
+            Visibility::Organization | Visibility::Everyone => Ok(()),
+        }
     }
 
     /// Returns a proof, for this session alone, that the gateway has vouched for `statement`.

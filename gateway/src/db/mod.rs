@@ -29,6 +29,7 @@ const MIGRATIONS: &[Migration] = &[
         include_str!("../../migrations/durable_approvals.sql"),
     ),
     Migration::portable("matched_rules", include_str!("../../migrations/matched_rules.sql")),
+    Migration::portable("catalog_review", include_str!("../../migrations/catalog_review.sql")),
 ];
 
 const IN_THEIR_APPROVALS: &str =
@@ -44,6 +45,8 @@ const PERSONAL_ROWS: &[PersonalRows] = &[
     PersonalRows::owned("credentials"),
     PersonalRows::matching("credentials", "realm = :realm AND subject <> :subject AND maker = :subject")
         .showing(&["name", "maker", "created_at"]),
+    PersonalRows::matching("catalog_items", "source IN (SELECT id FROM connections WHERE realm = :realm AND subject = :subject)")
+        .showing(&["kind", "name", "reviewed", "accepted", "latest"]),
     PersonalRows::owned("connections").showing(&["namespace", "scopes", "created_at"]),
     PersonalRows::owned("connection_attempts").showing(&[]),
     PersonalRows::owned("slack_links").showing(&["slack_user"]),

@@ -12,9 +12,13 @@ pub(crate) async fn get(database: &Database, name: &str) -> store::Result<Option
 
 /// Stores a value, in place of any other with this name.
 pub(crate) async fn set(database: &Database, name: &str, value: &str) -> store::Result<()> {
-    let upsert = Sql::insert("secrets", [("name", name.into()), ("value", value.into())])
-        .push("ON CONFLICT (name) DO UPDATE SET value = excluded.value");
-    database.write(upsert).await.map(drop)
+    database.write(upsert(name, value)).await.map(drop)
+}
+
+/// Returns the statement that [`set`] runs.
+pub(crate) fn upsert(name: &str, value: &str) -> Sql {
+    Sql::insert("secrets", [("name", name.into()), ("value", value.into())])
+        .push("ON CONFLICT (name) DO UPDATE SET value = excluded.value")
 }
 
 pub(crate) async fn remove(database: &Database, name: &str) -> store::Result<()> {

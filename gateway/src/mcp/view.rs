@@ -150,10 +150,7 @@ impl<'a> View<'a> {
                 format!("There is no {noun} `{name}`. List the {noun}s to see which you can use.")
             }
         };
-        Refusal::Protocol(
-            Outcome::NotFound,
-            RpcError::new(StatusCode::OK, RpcError::INVALID_PARAMS, message),
-        )
+        Refusal::not_found(message)
     }
 
     /// The upstream that serves a URI. If two claim it neither gets it, or one could pose as the

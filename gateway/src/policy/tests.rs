@@ -1,4 +1,3 @@
-
 use identity::Caller;
 use wire::RawJson;
 

@@ -73,7 +73,8 @@ impl Snapshot {
         for (Namespace(name), (table, built_in)) in
             built_in.chain(configured).collect::<BTreeMap<_, _>>()
         {
-            let (spec, tuning) = (Spec::new(table, &config, built_in), Tuning::new(table, &config));
+            let (spec, tuning) =
+                (Spec::new(table, &config, built_in), Tuning::new(name, table, &config));
             let supervised = match previous.and_then(|old| old.upstreams.get(name)) {
                 Some(running) if running.upstream.spec == spec => {
                     tunings.push((&running.upstream, tuning));

@@ -9,7 +9,6 @@ use crate::{
         keys::{KeyRing, Keys},
         upstream_tokens::UpstreamTokens,
     },
-    catalog::ListingStore,
     connections::{Connections, SecretKeys},
     upstream::{PersonDirs, SharedResources},
 };
@@ -31,7 +30,7 @@ impl Backends {
     ) -> anyhow::Result<Self> {
         let keys = Arc::new(KeyRing::load(Keys(database.clone())).await?);
         let upstreams = SharedResources::new(
-            ListingStore(database.clone()),
+            &database,
             UpstreamTokens(Arc::clone(&keys)),
             Connections::new(database.clone(), secret_keys),
             person_dirs,

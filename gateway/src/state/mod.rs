@@ -19,6 +19,7 @@ use crate::{
     auth::{AuthStores, Freshness, Login, LoginError, Revocations},
     connections::Connections,
     limits::PerUserSemaphore,
+    review::Reviews,
     snapshot::Snapshot,
     upstream::PersonId,
 };
@@ -75,6 +76,18 @@ impl GatewayState {
 
     pub(crate) fn connections(&self) -> &Connections {
         &self.backends.upstreams.connections
+    }
+
+    pub(crate) fn reviews(&self) -> &Reviews {
+        &self.backends.upstreams.reviews
+    }
+
+    /// Serves the changes that the operator has accepted.
+    pub(crate) async fn follow_acceptance(&self) {
+        let upstreams: Vec<_> = self.snapshot().upstreams().cloned().collect();
+        for upstream in upstreams {
+            upstream.follow_acceptance().await;
+        }
     }
 
     /// The caller that a request's token proves, unless that token has been revoked.

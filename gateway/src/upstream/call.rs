@@ -55,7 +55,7 @@ impl Upstream {
     }
 
     fn has_resources(&self) -> bool {
-        let catalog = self.catalog.load();
+        let catalog = self.catalog();
         catalog
             .as_ref()
             .is_some_and(|catalog| catalog.listing.capabilities.get("resources").is_some())

@@ -3,7 +3,6 @@
 use std::{collections::HashSet, time::Duration};
 
 use axum::http::StatusCode;
-use futures::future::join_all;
 use identity::Caller;
 use serde_json::Value;
 use wire::{RawJson, RawObject, RpcError, raw};
@@ -78,7 +77,10 @@ pub(super) async fn fetch_rest(
         };
         Ok(())
     });
-    join_all(fetches).await.into_iter().filter_map(Result::err).collect()
+    let [prompts, resources, templates] = fetches;
+    let (prompts, resources, templates) = tokio::join!(prompts, resources, templates);
+    listing.has_unread_prompts &= prompts.is_err();
+    [prompts, resources, templates].into_iter().filter_map(Result::err).collect()
 }
 
 /// Reads a list to its end, or until the server repeats itself. An entry that comes twice counts once.

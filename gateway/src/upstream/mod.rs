@@ -4,6 +4,7 @@
 mod accounts;
 mod backoff;
 mod call;
+mod catalog;
 mod connection;
 mod credentials;
 mod fault;
@@ -26,7 +27,7 @@ mod transport;
 use std::{sync::Arc, time::Duration};
 
 use accounts::Accounts;
-use arc_swap::{ArcSwap, ArcSwapOption};
+use arc_swap::ArcSwap;
 use axum::{body::Body, http::StatusCode, response::Response};
 use bytes::Bytes;
 pub(crate) use credentials::GatewayInfo;
@@ -53,10 +54,11 @@ pub(crate) use transport::http::client_builder;
 use transport::{http::HttpTransport, stdio::Launcher};
 
 use crate::{
-    catalog::{Catalog, Listing},
+    catalog::Listing,
     config::{GrantType, HttpTarget, Target},
     connections::{OAuthServer, TokenSource},
     limits::{PerUserSemaphore, PersonKey},
+    review::TrackedCatalog,
 };
 
 /// How long after an upstream is added that lists wait for its first catalog.
@@ -80,7 +82,7 @@ pub(crate) struct Upstream {
     own_caller: Caller,
     added: Instant,
     /// The last good catalog, which stays listed while the server is down.
-    catalog: ArcSwapOption<Catalog>,
+    catalog: TrackedCatalog,
     health: Health,
     /// Signalled when the server announces that a list has changed.
     changed: Notify,
@@ -137,10 +139,10 @@ impl Upstream {
         let stored = shared.listings.load(&namespace, &spec.digest()).await.ok().flatten();
         // It may have been read with a fixed token, before the table had `oauth`.
         let stored = if accounts.is_some() { stored.map(Listing::shared_part) } else { stored };
+        let (catalog, changes) = (TrackedCatalog::new(&namespace, None), tuning.load().changes);
+        let _ = catalog.restore(&shared.reviews, stored, changes).await;
         Ok(Self {
-            catalog: ArcSwapOption::from_pointee(
-                stored.map(|listing| Catalog::new(&namespace, listing)),
-            ),
+            catalog,
             own_caller: message::gateway_caller(&namespace),
             personal: PersonalConnections::new(&namespace, &connector, &tuning, shared),
             tuning,
@@ -168,12 +170,10 @@ impl Upstream {
         Supervised { upstream, _supervisor: AbortOnDropHandle::new(supervisor) }
     }
 
-    pub(crate) fn catalog(&self) -> Option<Arc<Catalog>> {
-        self.catalog.load_full()
-    }
-
     pub(crate) fn retune(&self, tuning: Tuning) {
-        self.tuning.store(tuning.into());
+        if self.tuning.swap(tuning.into()).changes != tuning.changes {
+            self.changed.notify_one();
+        }
     }
 
     fn tuning(&self) -> Tuning {
@@ -245,7 +245,7 @@ impl Upstream {
 
     /// Waits briefly for a new upstream's first catalog, because hosts keep a short list for hours.
     pub(crate) async fn await_catalog(&self, caller: &Caller) {
-        if self.catalog.load().is_some() {
+        if self.catalog().is_some() {
             return;
         }
         match &self.accounts {

@@ -14,10 +14,8 @@ use super::{
     backoff::{Backoff, FIRST_PAUSE, LONGEST_PAUSE, LONGEST_WAIT, LONGEST_WAIT_WHILE_DOWN},
     connection::Connection,
 };
-use crate::catalog::{Catalog, Listing};
+use crate::catalog::Listing;
 
-/// How many reasons for withheld entries are logged. The console and `doctor` show them all.
-const LOGGED_REASONS: usize = 100;
 const UNRESPONSIVE: Duration = Duration::from_secs(10);
 /// How long calls wait for a list: for the tools if older ones are known, and then for the others.
 const BRIEF_WAIT: Duration = Duration::from_secs(1);
@@ -210,35 +208,17 @@ impl<'a> Refresher<'a> {
     }
 
     async fn publish(&self, listing: Listing) {
-        let (catalog, is_changed) = self.upstream.set_catalog(listing);
-        self.upstream.health.mark_up(self.connection, catalog.tools.entries.len());
+        let upstream = self.upstream;
+        let is_changed = upstream.set_listing(listing);
+        // A first list that may be held is served only once the database has it.
+        if upstream.catalog().is_none() {
+            upstream.sync_review().await;
+        }
+        let tools = upstream.catalog().map_or(0, |catalog| catalog.tools.entries.len());
+        upstream.health.mark_up(self.connection, tools);
+        upstream.sync_review().await;
         if is_changed || !self.has_listed {
-            self.upstream.record_catalog(&catalog).await;
-        }
-    }
-}
-
-impl Upstream {
-    /// Puts a listing in force. Returns its catalog, and whether that has changed.
-    pub(super) fn set_catalog(&self, listing: Listing) -> (Arc<Catalog>, bool) {
-        if let Some(known) = self.catalog().filter(|known| known.has(&listing)) {
-            return (known, false);
-        }
-        let catalog = Arc::new(Catalog::new(&self.namespace, listing));
-        self.catalog.store(Some(Arc::clone(&catalog)));
-        self.shared.changes.send_replace(());
-        (catalog, true)
-    }
-
-    /// Logs what a new catalog withholds, and stores its listing.
-    pub(super) async fn record_catalog(&self, catalog: &Catalog) {
-        let namespace = &*self.namespace;
-        for reason in catalog.withheld.iter().take(LOGGED_REASONS) {
-            tracing::warn!(namespace, "withheld: {reason}");
-        }
-        let digest = self.spec.digest();
-        if let Err(error) = self.shared.listings.save(&catalog.listing, namespace, &digest).await {
-            tracing::warn!(namespace, %error, "cannot store the catalog");
+            upstream.store_listing().await;
         }
     }
 }

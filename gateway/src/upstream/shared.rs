@@ -2,18 +2,20 @@
 
 use std::sync::Arc;
 
+use store::Database;
 use tokio::sync::watch;
 use tokio_util::task::TaskTracker;
 
 use super::{PersonDirs, PersonId, restart_notices::RestartNotices};
 use crate::{
     auth::upstream_tokens::UpstreamTokens, catalog::ListingStore, connections::Connections,
-    limits::PerUserSemaphore,
+    limits::PerUserSemaphore, review::Reviews,
 };
 
 #[derive(Clone)]
 pub(crate) struct SharedResources {
     pub(super) listings: ListingStore,
+    pub(crate) reviews: Reviews,
     pub(super) tokens: UpstreamTokens,
     pub(crate) connections: Connections,
     /// Signalled when a catalog or the configuration changes.
@@ -31,13 +33,14 @@ pub(crate) struct SharedResources {
 
 impl SharedResources {
     pub(crate) fn new(
-        listings: ListingStore,
+        database: &Database,
         tokens: UpstreamTokens,
         connections: Connections,
         person_dirs: PersonDirs,
     ) -> Self {
         Self {
-            listings,
+            listings: ListingStore(database.clone()),
+            reviews: Reviews(database.clone()),
             tokens,
             connections,
             changes: watch::Sender::new(()),

@@ -5,7 +5,7 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 use arc_swap::ArcSwap;
 
 use crate::{
-    config::{Config, HttpTarget, Target, UpstreamConfig},
+    config::{Changes, Config, HttpTarget, Target, UpstreamConfig},
     limits::ReplyLimits,
 };
 
@@ -30,6 +30,8 @@ pub(crate) struct Tuning {
     pub(crate) max_sessions: usize,
     pub(crate) max_processes: usize,
     pub(crate) replies: ReplyLimits,
+    /// It is `None` for a built-in server, whose changes are not tracked.
+    pub(crate) changes: Option<Changes>,
 }
 
 pub(crate) type SharedTuning = Arc<ArcSwap<Tuning>>;
@@ -59,7 +61,8 @@ impl Spec {
 }
 
 impl Tuning {
-    pub(crate) fn new(upstream: &UpstreamConfig, Config { limits, .. }: &Config) -> Self {
+    pub(crate) fn new(namespace: &str, upstream: &UpstreamConfig, config: &Config) -> Self {
+        let limits = &config.limits;
         Self {
             timeout: upstream.timeout_seconds.unwrap_or(limits.upstream_timeout_seconds).get(),
             start_timeout: upstream.start_timeout_seconds.get(),
@@ -69,6 +72,7 @@ impl Tuning {
             max_sessions: limits.upstream_sessions.get(),
             max_processes: limits.processes.get(),
             replies: ReplyLimits::new(limits),
+            changes: config.changes_of(namespace),
         }
     }
 
@@ -88,6 +92,6 @@ impl Tuning {
 impl Tuning {
     pub(crate) fn usual() -> Self {
         let config = Config::from_text("[upstreams.a]\nurl = 'http://localhost'").unwrap();
-        Self::new(config.upstreams.values().next().unwrap(), &config)
+        Self::new("a", config.upstreams.values().next().unwrap(), &config)
     }
 }

@@ -95,7 +95,7 @@ impl Upstream {
         connection: &Connection,
         server_info: &Value,
     ) -> Result<Listing, Fault> {
-        let previous = self.catalog().map(|catalog| catalog.listing.clone()).unwrap_or_default();
+        let previous = self.catalog.latest_listing();
         let listing =
             listing::fetch_tools(connection, &self.own_caller, server_info, previous).await?;
         Ok(if self.accounts.is_some() { listing.shared_part() } else { listing })

@@ -85,7 +85,7 @@ const LAYERS: [&[&str]; 16] = [
     &["call"],
     &["snapshot"],
     &["upstream"],
-    &["connections"],
+    &["connections", "review"],
     &["auth", "catalog"],
     &["audit"],
     &["limits", "policy"],

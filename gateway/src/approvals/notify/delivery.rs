@@ -11,7 +11,7 @@ use store::{
 use tokio::time::sleep;
 use url::Url;
 
-use super::{Event, Notifier, chat_webhook, signed_webhook};
+use super::{Event, Notifier, catalog_events::CatalogNotice, chat_webhook, signed_webhook};
 use crate::{
     approvals::{Approval, SlackApp, queries::id_lists},
     config::{Config, WebhookConfig},
@@ -61,8 +61,9 @@ struct Progress {
 /// The further condition for notices that do not wait after a failure.
 pub(super) fn is_due(now: Timestamp) -> Sql {
     Sql::new(
-        "AND NOT EXISTS (SELECT 1 FROM notices AS failed WHERE failed.approval = notices.approval",
+        "AND NOT EXISTS (SELECT 1 FROM notices AS failed WHERE (failed.approval = notices.approval",
     )
+    .push("OR (failed.approval IS NULL AND notices.approval IS NULL))")
     .push("AND failed.destination = notices.destination AND failed.retry_at > ?)")
     .bind(now)
 }
@@ -131,6 +132,12 @@ impl Notifier {
         if let Destination::Chat(url) = destination {
             return self.deliver_digest(key, url, &snapshot.public_url, progress).await;
         }
+        let had_catalog_notice = match destination {
+            Destination::Signed(table) => {
+                self.deliver_catalog_notice(key, table, &snapshot.public_url, progress).await?
+            }
+            _ => false,
+        };
         let batch = self.next_notices(key, BATCH).await?;
         let mut failed = Vec::new();
         for (notice, approval) in &batch {
@@ -145,14 +152,37 @@ impl Notifier {
             };
             if let Err(Undelivered::Failed(reason)) = &outcome {
                 tracing::warn!(approval = approval.id, "a notice will be sent again: {reason}");
-                self.postpone(notice).await?;
+                self.postpone(&notice.id, notice.created_at).await?;
                 failed.push(&approval.id);
                 continue;
             }
             self.settle(&[&notice.id], outcome).await?;
             progress.has_delivered = true;
         }
-        Ok(!batch.is_empty())
+        Ok(had_catalog_notice || !batch.is_empty())
+    }
+
+    /// Delivers the next `tools.changed`. Returns false if none is due.
+    async fn deliver_catalog_notice(
+        &self,
+        key: &str,
+        table: &WebhookConfig,
+        public_url: &str,
+        progress: &mut Progress,
+    ) -> Result<bool, Failure> {
+        let (database, now) = (&self.approvals.database, self.approvals.ledger.now());
+        let Some(notice) = CatalogNotice::next(database, key, now).await? else { return Ok(false) };
+        match notice.send(table, public_url).await {
+            Err(Undelivered::Failed(reason)) => {
+                tracing::warn!("a notice will be sent again: {reason}");
+                self.postpone(&notice.id, notice.created_at).await?;
+            }
+            outcome => {
+                self.settle(&[&notice.id], outcome).await?;
+                progress.has_delivered = true;
+            }
+        }
+        Ok(true)
     }
 
     async fn deliver_digest(
@@ -180,20 +210,21 @@ impl Notifier {
     }
 
     /// The pause grows with the notice's age.
-    async fn postpone(&self, notice: &Notice) -> store::Result<()> {
+    async fn postpone(&self, id: &str, created_at: Timestamp) -> store::Result<()> {
         let now = self.approvals.ledger.now();
-        let retry_at = now + now.duration_since(notice.created_at).clamp(CHAT_PAUSE, LONGEST_WAIT);
+        let retry_at = now + now.duration_since(created_at).clamp(CHAT_PAUSE, LONGEST_WAIT);
         let update = Sql::update("notices", [("retry_at", retry_at.into())]).push("WHERE id = ?");
-        self.approvals.database.write(update.bind(&notice.id)).await.map(drop)
+        self.approvals.database.write(update.bind(id)).await.map(drop)
     }
 
     /// The next notices, with their approvals. Each caller's first comes before anyone's second.
     async fn next_notices(&self, key: &str, limit: i64) -> store::Result<Vec<(Notice, Approval)>> {
         let (approvals, mut batch) = (&self.approvals, Vec::new());
-        let select = Sql::new("SELECT * FROM notices WHERE destination = ?")
-            .bind(key)
-            .append(is_due(approvals.ledger.now()))
-            .push("ORDER BY row_number() OVER (PARTITION BY person ORDER BY id), id LIMIT ?");
+        let select =
+            Sql::new("SELECT * FROM notices WHERE approval IS NOT NULL AND destination = ?")
+                .bind(key)
+                .append(is_due(approvals.ledger.now()))
+                .push("ORDER BY row_number() OVER (PARTITION BY person ORDER BY id), id LIMIT ?");
         for notice in approvals.database.read(select.bind(limit)).await?.all::<Notice>()? {
             let is_useful = |approval: &Approval| {
                 notice.event != Event::Reminder || approval.status.state == State::Pending

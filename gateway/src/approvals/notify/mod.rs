@@ -1,8 +1,9 @@
-//! Notices: telling webhooks and Slack of each change of an approval.
+//! Notices: telling webhooks and Slack of each change of an approval, and webhooks of changed tools.
 //!
 //! A notice is a row until it is delivered. Each destination has one job, which takes its notices in
 //! order, with callers taking turns.
 
+mod catalog_events;
 mod chat_webhook;
 mod delivery;
 mod event;
@@ -94,6 +95,7 @@ impl Notifier {
                 "UPDATE approvals SET due_at = NULL WHERE state = 'pending' AND due_at IS NOT NULL";
             self.queue(&snapshot.config, &approval, Sql::new(claim), &[Event::Reminder]).await?;
         }
+        self.queue_catalog_events(&snapshot.config).await?;
 
         let idle = Sql::new("SELECT DISTINCT destination FROM notices")
             .push("WHERE destination NOT IN (SELECT job_key FROM jobs WHERE kind = ?)")

@@ -3,7 +3,8 @@
 use aws_lc_rs::hmac;
 use axum::http::HeaderName;
 use base64::{Engine, prelude::BASE64_STANDARD};
-use serde_json::json;
+use serde_json::{Value, json};
+use store::Timestamp;
 
 use super::{
     Event, Undelivered,
@@ -42,9 +43,19 @@ pub(super) async fn send(
             data.insert("receipt".into(), receipt.into());
         }
     }
-    let event = json!({ "type": type_of(notice.event), "timestamp": notice.created_at.to_jiff(), "data": data });
-    let (id, body) = (format!("msg_{}", notice.id), event.to_string());
-    let time = approvals.ledger.now().to_jiff().as_second().to_string();
+    post_event(table, &notice.id, &type_of(notice.event), notice.created_at, &data).await
+}
+
+pub(super) async fn post_event(
+    table: &WebhookConfig,
+    notice: &str,
+    event_type: &str,
+    created_at: Timestamp,
+    data: &Value,
+) -> Result<(), Undelivered> {
+    let event = json!({ "type": event_type, "timestamp": created_at.to_jiff(), "data": data });
+    let (id, body) = (format!("msg_{notice}"), event.to_string());
+    let time = jiff::Timestamp::now().as_second().to_string();
     let signature = signature(&table.secret.0, &id, &time, &body);
     let headers =
         [("webhook-id", id), ("webhook-timestamp", time), ("webhook-signature", signature)];

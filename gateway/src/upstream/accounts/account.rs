@@ -42,7 +42,7 @@ impl Account {
             id: id.to_owned(),
             connector: Connector::http(transport.with_oauth(Arc::clone(&tokens))),
             tokens,
-            lists: OwnLists::default(),
+            lists: OwnLists::new(&server.namespace, id),
             first_used: Instant::now(),
             connected: ArcSwapOption::empty(),
             connecting: tokio::sync::Mutex::default(),

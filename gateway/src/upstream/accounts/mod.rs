@@ -19,7 +19,10 @@ use super::{
     AccountProblem, Answer, Fault, Request, Upstream, connection::Connection,
     transport::http::HttpTransport,
 };
-use crate::connections::{AccessError, Holder, OAuthServer};
+use crate::{
+    connections::{AccessError, Holder, OAuthServer},
+    review::TrackedCatalog,
+};
 
 /// The accounts at one upstream that this replica has used.
 pub(super) struct Accounts {
@@ -91,6 +94,11 @@ impl Accounts {
         if let Some(account) = self.in_use.get(&Holder::of(caller)) {
             account.lists.mark_stale();
         }
+    }
+
+    /// The own catalog of each account that this replica has used.
+    pub(super) fn catalogs(&self) -> Vec<Arc<TrackedCatalog>> {
+        self.in_use.iter().map(|(_, account)| Arc::clone(&account.lists.catalog)).collect()
     }
 
     /// Drops the sessions of accounts that were disconnected elsewhere.

@@ -19,6 +19,7 @@ use super::Account;
 use crate::{
     catalog::Catalog,
     connections::Holder,
+    review::TrackedCatalog,
     upstream::{Fault, Upstream, listing},
 };
 
@@ -27,10 +28,9 @@ const MAX_BYTES: usize = 2 << 20;
 /// How long a list waits for a server that kept the last one waiting in vain.
 const BRIEF_WAIT: Duration = Duration::from_millis(100);
 
-#[derive(Default)]
 pub(super) struct OwnLists {
     /// A catalog without tools.
-    catalog: ArcSwapOption<Catalog>,
+    pub(super) catalog: Arc<TrackedCatalog>,
     read_at: ArcSwapOption<Instant>,
     /// Whether the last list that waited for them went without.
     was_late: AtomicBool,
@@ -39,6 +39,15 @@ pub(super) struct OwnLists {
 }
 
 impl OwnLists {
+    pub(super) fn new(namespace: &Arc<str>, account: &str) -> Self {
+        Self {
+            catalog: TrackedCatalog::new(namespace, Some(account)).into(),
+            read_at: ArcSwapOption::empty(),
+            was_late: AtomicBool::new(false),
+            reading: Arc::default(),
+        }
+    }
+
     pub(super) fn mark_stale(&self) {
         self.read_at.store(None);
     }
@@ -51,7 +60,13 @@ impl OwnLists {
 impl Upstream {
     /// The caller's own instructions, prompts and resources, as they were last read.
     pub(crate) fn own_catalog(&self, caller: &Caller) -> Option<Arc<Catalog>> {
-        self.accounts.as_ref()?.in_use.get(&Holder::of(caller))?.lists.catalog.load_full()
+        self.accounts
+            .as_ref()?
+            .in_use
+            .get(&Holder::of(caller))?
+            .lists
+            .catalog
+            .served(self.changes())
     }
 
     /// Whether the caller had an account here when that was last looked up.
@@ -100,9 +115,7 @@ impl Upstream {
 
     async fn replace_own_lists(&self, account: &Account, caller: &Caller) -> Result<(), Fault> {
         let (connection, server_info) = account.connect(caller).await?;
-        let known = account.lists.catalog.load_full();
-        let previous = known.as_ref().map(|catalog| catalog.listing.clone()).unwrap_or_default();
-        let mut new = listing::with_greeting(previous, &server_info);
+        let mut new = listing::with_greeting(account.lists.catalog.latest_listing(), &server_info);
         let faults =
             listing::fetch_rest(&mut new, &connection, caller, self.tuning().timeout, MAX_BYTES)
                 .await;
@@ -114,10 +127,10 @@ impl Upstream {
         }
         account.lists.was_late.store(false, Relaxed);
         account.lists.read_at.store(Some(Instant::now().into()));
-        if known.is_none_or(|known| !known.has(&new)) {
-            account.lists.catalog.store(Some(Catalog::new(&self.namespace, new).into()));
+        if account.lists.catalog.set_latest(new) {
             self.shared.changes.send_replace(());
         }
+        self.sync(&account.lists.catalog).await;
         Ok(())
     }
 }

@@ -125,8 +125,10 @@ impl Upstream {
             self.fetch_tools(&connection, &server_info).await
         };
         let listing = within(FIRST_TOOLS, reading).await.map_err(Fault::in_handshake)?;
-        if let (catalog, true) = self.set_catalog(listing) {
-            self.record_catalog(&catalog).await;
+        let is_changed = self.set_listing(listing);
+        self.sync_review().await;
+        if is_changed {
+            self.store_listing().await;
         }
         Ok(())
     }
