@@ -38,6 +38,9 @@ pub struct Profile {
     /// The grant, service credential or printed token whose revocation ends the token.
     #[serde(rename = "sid", skip_serializing_if = "Option::is_none")]
     pub grant: Option<String>,
+    /// The toolset outside which the token may use nothing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub toolset: Option<String>,
     /// For a service, the subject of the person who is responsible for it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub owner: Option<String>,

@@ -108,6 +108,7 @@ impl ClaimRules {
                 .find_map(|name| scalar(claims.get(name)?)),
             ext: self.forward.iter().filter_map(forwarded).collect(),
             grant: None,
+            toolset: None,
             owner: None,
             act: None,
         })

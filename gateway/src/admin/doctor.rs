@@ -38,7 +38,7 @@ pub async fn diagnose(
     built_in: &BuiltInTools,
 ) -> Vec<Finding> {
     let mut findings = Vec::new();
-    let checked = |config: Config| config.check_built_in_switches(built_in_names).map(|()| config);
+    let checked = |config: Config| config.check_built_in_names(built_in_names).map(|()| config);
     let config = installation.config().and_then(checked).context("configuration");
     findings.push(Finding::of(config.as_ref().map(|_| match installation.config_path() {
         path if path.exists() => format!("configuration: `{}`", path.display()),

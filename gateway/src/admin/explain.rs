@@ -128,6 +128,7 @@ fn describe(
             Access::Denied,
             format!("`{tool}` is not read-only, so it needs the scope `{namespace}`"),
         ),
+        Decision::OutsideToolset => (Access::Denied, format!("the toolset does not have `{tool}`")),
         Decision::Deny { rule, why } => {
             (Access::Denied, format!("a rule ({rule}) denies `{tool}`. {why}"))
         }

@@ -124,7 +124,7 @@ impl Installation {
     /// names none of the `built_in` servers.
     pub fn disabled_namespaces(&self, built_in: &[&str]) -> anyhow::Result<Vec<String>> {
         let config = self.config()?;
-        config.check_built_in_switches(built_in)?;
+        config.check_built_in_names(built_in)?;
         Ok(config.disabled.into_iter().map(|namespace| namespace.0).collect())
     }
 

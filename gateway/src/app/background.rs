@@ -29,8 +29,15 @@ pub(super) async fn follow_catalogs(state: &GatewayState) {
     }
 }
 
-/// Matches the rules to every tool and prompt, and returns the warnings about them.
+/// Indexes the tools that can be searched, matches the rules to every tool and prompt, and returns
+/// the warnings about them.
 fn prepare_catalogs(snapshot: &Snapshot) -> Vec<String> {
+    let searching: Vec<_> = snapshot.policy.toolsets().filter(|set| set.config.search).collect();
+    for catalog in snapshot.upstreams().filter_map(|upstream| upstream.catalog()) {
+        if searching.iter().any(|toolset| toolset.reaches(&catalog.namespace)) {
+            catalog.index();
+        }
+    }
     let catalogs =
         snapshot.upstreams().map(|upstream| (upstream.namespace.to_string(), upstream.catalog()));
     admin::warnings(&snapshot.config, &snapshot.policy, &catalogs.collect())

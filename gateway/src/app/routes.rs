@@ -33,14 +33,14 @@ pub(crate) fn all(gateway: &Arc<GatewayState>) -> Routes {
 fn router(gateway: &Arc<GatewayState>) -> Router {
     let merged =
         any(async |State(gateway), request: Request| mcp::serve(gateway, None, request).await);
-    let single = any(async |State(gateway), Path(namespace), request: Request| {
-        mcp::serve(gateway, Some(namespace), request).await
+    let single = any(async |State(gateway), Path(name), request: Request| {
+        mcp::serve(gateway, Some(name), request).await
     });
     let mcp = Router::new()
         .route("/mcp", merged.clone())
         .route("/mcp/", merged)
-        .route("/mcp/{namespace}", single.clone())
-        .route("/mcp/{namespace}/", single)
+        .route("/mcp/{name}", single.clone())
+        .route("/mcp/{name}/", single)
         .route_layer(cors(Arc::clone(gateway)));
 
     let metadata = ProtectedResource::METADATA_PATH;
@@ -49,7 +49,7 @@ fn router(gateway: &Arc<GatewayState>) -> Router {
         .route("/.well-known/receipt-keys.json", get(receipt_keys))
         .route(metadata, get(resource_metadata))
         .route(&format!("{metadata}/mcp"), get(resource_metadata))
-        .route(&format!("{metadata}/mcp/{{namespace}}"), get(resource_metadata))
+        .route(&format!("{metadata}/mcp/{{name}}"), get(resource_metadata))
         .merge(oauth::endpoints())
         .route_layer(CorsLayer::permissive().allow_headers(AllowHeaders::mirror_request()));
 
@@ -92,15 +92,13 @@ async fn receipt_keys(State(gateway): State<Arc<GatewayState>>) -> impl IntoResp
 
 async fn resource_metadata(
     State(gateway): State<Arc<GatewayState>>,
-    namespace: Option<Path<String>>,
+    name: Option<Path<String>>,
 ) -> Response {
-    let (snapshot, namespace) = (gateway.snapshot(), namespace.as_deref().map(String::as_str));
-    if namespace.is_some_and(|namespace| snapshot.upstream(namespace).is_none()) {
+    let (snapshot, name) = (gateway.snapshot(), name.as_deref().map(String::as_str));
+    if name.is_some_and(|name| !snapshot.has_endpoint(name)) {
         return StatusCode::NOT_FOUND.into_response();
     }
     snapshot
-        .with_resource(namespace, |resource| {
-            Json(resource.metadata(snapshot.authorization_server()))
-        })
+        .with_resource(name, |resource| Json(resource.metadata(snapshot.authorization_server())))
         .into_response()
 }

@@ -4,7 +4,7 @@ use axum::http::HeaderMap;
 use identity::Caller;
 use wire::RawObject;
 
-use super::{Call, Origin, Preparation, PrepareError, PreparedCall, Refusal, prepare};
+use super::{Call, Origin, Preparation, PrepareError, PreparedCall, Reach, Refusal, prepare};
 use crate::{
     audit::{Entry, Outcome},
     policy::{Kind, Terms},
@@ -25,7 +25,15 @@ pub(crate) async fn prepare_held(
 ) -> Result<Option<PreparedCall>, Refusal> {
     let upstream = snapshot.upstream(tool.namespace()).ok_or_else(|| not_offered(tool))?;
     let origin = Origin::Approval { tool, satisfies };
-    let call = Call { caller, headers, upstream, kind: Kind::Tool, name: tool.local(), origin };
+    let call = Call {
+        caller,
+        headers,
+        upstream,
+        kind: Kind::Tool,
+        name: tool.local(),
+        origin,
+        reach: Reach::default(),
+    };
     match prepare(snapshot, call, params, audit).await {
         Ok(Preparation::Ready(prepared)) => Ok(Some(prepared)),
         Ok(Preparation::NeedsApproval(_)) => Ok(None),

@@ -12,7 +12,7 @@ pub(crate) use held::{not_offered, prepare_held};
 pub(crate) use misfit::misfit;
 pub(crate) use outcome::outcome_of;
 pub(crate) use prepare::{
-    Call, Origin, Preparation, PrepareError, PreparedCall, authorize_resource, check_account,
-    clean_and_decide, prepare,
+    Call, Origin, Preparation, PrepareError, PreparedCall, Reach, authorize_resource,
+    check_account, clean_and_decide, prepare,
 };
-pub(crate) use refusal::{Refusal, advice_error, advice_result};
+pub(crate) use refusal::{CALL_WRITE_TOOL, Refusal, advice_error, advice_result};

@@ -32,13 +32,24 @@ pub(crate) struct Call<'a> {
     /// The tool's or prompt's name, without the namespace.
     pub(crate) name: &'a str,
     pub(crate) origin: Origin<'a>,
+    pub(crate) reach: Reach<'a>,
+}
+
+/// What the way by which a call came can reach, whatever the rules allow.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Reach<'a> {
+    /// The toolset at whose endpoint it came.
+    pub(crate) toolset: Option<&'a str>,
+    /// Whether it came through the tool that only reads.
+    pub(crate) only_reads: bool,
 }
 
 /// How a call came about, which decides the steps that it needs.
 #[derive(Clone, Copy)]
 pub(crate) enum Origin<'a> {
-    /// A client has just sent it. A modern client repeats some arguments in headers.
-    Client { is_modern: bool },
+    /// A client has just sent it. A modern client repeats some arguments in headers, unless it
+    /// calls through another tool.
+    Client { is_mirrored: bool },
     /// A client wants an argument completed, so the arguments are not known yet.
     Completion,
     /// It is, or it previews, a call that was held. That call's arguments were cleaned and its rate
@@ -89,7 +100,7 @@ pub(crate) async fn prepare(
     params: &mut RawObject,
     audit: &mut Entry,
 ) -> Result<Preparation, PrepareError> {
-    let Call { caller, headers, upstream, kind, name, origin } = call;
+    let Call { caller, headers, upstream, kind, name, origin, reach } = call;
     let namespace = &upstream.namespace;
     // Before the catalog, which a caller without the scope may learn nothing about.
     if !caller.may_use(namespace, true) {
@@ -103,14 +114,20 @@ pub(crate) async fn prepare(
     let catalog = catalog.ok_or(PrepareError::NoCatalog)?;
     let entry = catalog.named(kind).get(name).filter(|entry| origin.may_mean(entry));
     let entry = entry.ok_or_else(|| missing(&catalog, name))?;
+    let (policy, offer) = (&snapshot.policy, &*entry.offer(&snapshot.policy));
+    if !offer.is_within(reach.toolset) {
+        return Err(PrepareError::NotOffered);
+    }
     audit.target(Some(namespace), entry.canonical.as_str());
+    if reach.only_reads && !offer.is_read_only() {
+        return Err(Refusal::not_read_only(&offer.name).into());
+    }
 
     check_arguments(params)?;
-    let mirroring = matches!(origin, Origin::Client { is_modern: true }).then_some(headers);
+    let mirroring = matches!(origin, Origin::Client { is_mirrored: true }).then_some(headers);
     if let Some(headers) = mirroring {
         mirror::check_parameters(headers, &entry.mirrored, params.get("arguments"))?;
     }
-    let (policy, offer) = (&snapshot.policy, &*entry.offer(&snapshot.policy));
     let is_new_tool_call = kind == Kind::Tool && matches!(origin, Origin::Client { .. });
     let ruling = match origin {
         _ if is_new_tool_call => clean_and_decide(
@@ -227,7 +244,7 @@ pub(crate) fn authorize_resource(
     audit: &mut Entry,
 ) -> Result<(), Refusal> {
     let ruling = snapshot.policy.decide(caller, offer, Arguments::Given(None));
-    enforce(ruling, offer, Origin::Client { is_modern: false }, audit).map(drop)
+    enforce(ruling, offer, Origin::Client { is_mirrored: false }, audit).map(drop)
 }
 
 /// Refuses `arguments` that are no object, and takes `null` for none.
@@ -256,6 +273,7 @@ fn enforce<'a>(
     }
     let (rule, ask) = match decision {
         Decision::NoScope => return Err(Refusal::Scope(Arc::clone(&offer.namespace))),
+        Decision::OutsideToolset => return Err(Refusal::outside_toolset(&offer.name)),
         Decision::Deny { rule, why } => {
             audit.rule(Some(rule));
             return Err(Refusal::denied(rule, &offer.name, &why));

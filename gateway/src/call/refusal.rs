@@ -10,6 +10,9 @@ use wire::{RawObject, RpcError, raw};
 use super::ConnectionNeeded;
 use crate::{audit::Outcome, limits::RateLimitExceeded, upstream::Fault};
 
+/// The tool through which a toolset with search calls what is not read-only.
+pub(crate) const CALL_WRITE_TOOL: &str = "gateway_call_write_tool";
+
 /// Why the gateway did not forward a request, and how that is answered.
 pub(crate) enum Refusal {
     /// The request is wrong, and gets a JSON-RPC error.
@@ -46,6 +49,28 @@ impl Refusal {
             Outcome::Denied,
             format!("A rule ({rule}) denies `{name:.200}`, so nothing was run. {why}"),
         )
+    }
+
+    pub(crate) fn outside_toolset(name: &str) -> Self {
+        let text = format!(
+            "The toolset that this client is connected to does not have `{name:.200}`, so nothing was run."
+        );
+        Self::advice(Outcome::Denied, text)
+    }
+
+    pub(crate) fn not_read_only(name: &str) -> Self {
+        let text = format!(
+            "`{name}` is not read-only, so nothing was run. Call it through `{CALL_WRITE_TOOL}`."
+        );
+        Self::advice(Outcome::Denied, text)
+    }
+
+    /// Turns a protocol error into advice, for a mistake that is in a tool's arguments.
+    pub(crate) fn for_model(self) -> Self {
+        match self {
+            Self::Protocol(outcome, error) => Self::advice(outcome, error.message().to_owned()),
+            other => other,
+        }
     }
 
     pub(crate) fn in_words(&self) -> (Outcome, String) {

@@ -6,12 +6,13 @@ mod shape;
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
-    sync::Arc,
+    sync::{Arc, OnceLock},
 };
 
 use arc_swap::ArcSwapOption;
 use axum::http::HeaderValue;
 pub(crate) use listing::{Listing, ListingStore};
+use ranking::{Index, ToolText};
 use serde_json::Value;
 use shape::{Shape, repair};
 use wildmatch::WildMatch;
@@ -41,6 +42,7 @@ pub(crate) struct Catalog {
     pub(crate) templates: BTreeMap<String, (WildMatch, RawJson)>,
     /// The views of MCP Apps, which a server need not list.
     views: BTreeSet<String>,
+    index: OnceLock<Index>,
     /// What was left out, and why.
     pub(crate) withheld: Vec<String>,
     /// The canonical names of what waits for the operator's review. Instructions have the namespace's.
@@ -99,6 +101,7 @@ impl Catalog {
             templates: templates
                 .map(|(text, fields)| (text.clone(), (wildcard(&text), fields.to_json())))
                 .collect(),
+            index: OnceLock::new(),
             withheld,
             held: BTreeSet::new(),
             listing,
@@ -112,6 +115,20 @@ impl Catalog {
 
     pub(crate) fn named(&self, kind: Kind) -> &Named {
         if kind == Kind::Prompt { &self.prompts } else { &self.tools }
+    }
+
+    /// The search index of its tools, in their order. It is built when it is first needed.
+    pub(crate) fn index(&self) -> &Index {
+        self.index.get_or_init(|| {
+            let tools = &self.tools.entries;
+            let descriptions: Vec<_> = tools.iter().map(Entry::description).collect();
+            Index::new(tools.iter().zip(&descriptions).map(|(tool, description)| ToolText {
+                server: &self.namespace,
+                name: &tool.own,
+                description: description.as_deref().unwrap_or_default(),
+                input_schema: &tool.input_schema,
+            }))
+        })
     }
 
     /// Whether it lists `uri`, has it as a view, or has a template for it.
@@ -185,10 +202,13 @@ impl Entry {
         fields.to_json()
     }
 
+    fn description(&self) -> Option<String> {
+        self.local_json.object()?.text("description").map(String::from)
+    }
+
     /// The first sentence of its description.
     pub(crate) fn summary(&self) -> Option<String> {
-        let fields = self.local_json.object()?;
-        let description = fields.text("description")?;
+        let description = self.description()?;
         Some(format!("{:.300}", description.trim().lines().next()?.split_inclusive(". ").next()?))
     }
 

@@ -22,6 +22,7 @@ pub(crate) mod rule;
 mod selection;
 mod sign_in;
 mod source;
+mod toolset;
 mod upstream;
 mod upstream_oauth;
 mod values;
@@ -47,6 +48,7 @@ use service::Settings;
 pub(crate) use sign_in::SignInConfig;
 pub(crate) use source::Source;
 use toml::Spanned;
+pub(crate) use toolset::{ToolsetConfig, ToolsetName};
 pub use upstream::{BuiltInServer, is_namespace, is_reserved_header};
 pub(crate) use upstream::{Changes, CommandTarget, HttpTarget, Namespace, Target, UpstreamConfig};
 pub(crate) use upstream_oauth::{GrantType, UpstreamOAuth};
@@ -79,6 +81,9 @@ pub(crate) struct Config {
     /// The MCP servers behind the gateway.
     #[cfg_attr(test, schemars(with = "BTreeMap<String, upstream::UpstreamTable>"))]
     pub(crate) upstreams: BTreeMap<Namespace, UpstreamConfig>,
+    /// Chosen sets of tools, each at an endpoint of its own.
+    #[cfg_attr(test, schemars(with = "BTreeMap<String, ToolsetConfig>"))]
+    pub(crate) toolsets: BTreeMap<ToolsetName, Spanned<ToolsetConfig>>,
     /// What happens when no rule matches.
     pub(crate) policy: PolicyConfig,
     /// Rules that allow or deny calls, or require approval for them.
@@ -177,8 +182,10 @@ impl Config {
         changes::lacks_keys(&self.as_written, &old.as_written)
     }
 
-    /// Checks that each table with only `enabled` names one of the `built_in` servers.
-    pub(crate) fn check_built_in_switches(&self, built_in: &[&str]) -> anyhow::Result<()> {
+    /// Checks that each table with only `enabled` names one of the `built_in` servers, and that no
+    /// toolset does.
+    pub(crate) fn check_built_in_names(&self, built_in: &[&str]) -> anyhow::Result<()> {
+        self.check_toolset_names(|name| built_in.contains(&name))?;
         let is_unknown = |&(name, &enabled): &(&String, &bool)| {
             // A gateway without built-in servers may share its file with one that has them.
             !built_in.contains(&name.as_str()) && (enabled || !built_in.is_empty())
@@ -188,6 +195,18 @@ impl Config {
         anyhow::bail!(
             "`[upstreams.{name}]` has no `url` or `command`, and no built-in server has that name{hint}"
         )
+    }
+
+    fn check_toolset_names(&self, is_server: impl Fn(&str) -> bool) -> anyhow::Result<()> {
+        match self.toolsets.iter().find(|(ToolsetName(name), _)| is_server(name)) {
+            Some((ToolsetName(name), table)) => {
+                let advice = format!(
+                    "`/mcp/{name}` is the endpoint of the server `{name}`; rename the toolset"
+                );
+                Err(self.source.error(&table.span(), advice))
+            }
+            None => Ok(()),
+        }
     }
 
     fn check_notices(&self) -> anyhow::Result<()> {
@@ -232,6 +251,9 @@ impl Config {
             checked.map_err(|error| self.source.error(&rule.span(), error))?;
         }
         self.check_notices()?;
+        self.check_toolset_names(|name| {
+            self.upstreams.keys().chain(&self.disabled).any(|namespace| namespace.0 == name)
+        })?;
         let mut ids = BTreeSet::new();
         match self.oauth.clients.iter().find(|client| !ids.insert(client.client_id.get_ref())) {
             Some(duplicate) => Err(self
@@ -328,6 +350,9 @@ mod tests {
                 3,
                 "did you mean `writes`?",
             ),
+            ("[toolsets.a]\nsearch = true", 1, "`tools`"),
+            ("[toolsets.'a b']\ntools = '*'", 1, "cannot name a toolset"),
+            ("[upstreams.a]\ncommand = 'x'\n[toolsets.a]\ntools = '*'", 3, "rename the toolset"),
             ("a = [", 1, "unclosed array"),
         ] {
             let error = Config::from_text(text).unwrap_err().to_string();

@@ -60,6 +60,7 @@ fn find_tables<'a>(root: &'a Value, parent: &'a Value, prefix: &str, tables: &mu
         let property = without_null(property);
         let (path, inner, is_array) = match (property.get("items"), entries(property)) {
             (Some(items), _) => (format!("{prefix}{key}"), items, true),
+            (_, Some(entries)) if key == "toolsets" => (format!("{key}.<name>"), entries, false),
             (_, Some(entries)) => (format!("{prefix}{key}.<namespace>"), entries, false),
             (None, None) => (format!("{prefix}{key}"), property, false),
         };

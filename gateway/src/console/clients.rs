@@ -67,7 +67,7 @@ fn grant_row(user: &SignedInUser, grant: &Grant, shows_person: bool) -> Markup {
         tr {
             td { strong { (reveal(&grant.client_name)) } small { (grant.redirect_uri.destination()) } }
             @if shows_person { td data-label="Acts for" { bdi { (grant.person_name) } } }
-            td { (scope_tags(grant.scopes().iter().map(String::as_str))) }
+            td { (scope_tags(grant.scopes().iter().map(String::as_str))) @if let Some(name) = &grant.toolset { small { "Only the toolset " (name) } } }
             td data-label="Last renewed" { @if let Some(used_at) = grant.used_at { (time(used_at)) } }
             td data-label="Ends" { (time(grant.expires_at)) }
             td.end { (revoke_button(user, PATH, &grant.id, &grant.client_name)) }

@@ -159,7 +159,7 @@ fn tools(
             Decision::Allow(_) => {
                 badge(if offer.is_read_only() { "reads" } else { "writes" }, Tone::Plain)
             }
-            Decision::NoScope | Decision::Deny { .. } => {
+            Decision::NoScope | Decision::OutsideToolset | Decision::Deny { .. } => {
                 all.then(|| badge("not_for_you", Tone::Bad))?
             }
         };

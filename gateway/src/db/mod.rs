@@ -30,6 +30,7 @@ const MIGRATIONS: &[Migration] = &[
     ),
     Migration::portable("matched_rules", include_str!("../../migrations/matched_rules.sql")),
     Migration::portable("catalog_review", include_str!("../../migrations/catalog_review.sql")),
+    Migration::portable("toolset_grants", include_str!("../../migrations/toolset_grants.sql")),
 ];
 
 const IN_THEIR_APPROVALS: &str =

@@ -16,7 +16,9 @@ use crate::{
     approvals::{Approval, LiveRequest, Update, Watch},
     audit::{Entry, Outcome},
     call::{Refusal, advice_error},
+    config::Effect,
     limits::{PersonKey, no_room},
+    policy::Kind,
     protocol::{Era, Headers, Outbox, meta, notification},
     state::GatewayState,
     upstream::Answer,
@@ -69,10 +71,19 @@ pub(super) async fn await_decision(
     let (namespace, local) = (approval.tool.namespace(), approval.tool.local());
     // Even its result is only for a token that could make the call.
     let catalog = ctx.snapshot.upstream(namespace).and_then(|upstream| upstream.catalog());
-    let is_read_only = catalog.is_some_and(|catalog| {
-        catalog.tools.get(local).is_some_and(|tool| tool.offer(&ctx.snapshot.policy).is_read_only())
-    });
-    if !ctx.caller.may_use(namespace, is_read_only) {
+    let policy = &ctx.snapshot.policy;
+    let offer = match catalog.as_ref().and_then(|catalog| catalog.tools.get(local)) {
+        Some(tool) => tool.offer(policy),
+        None => {
+            policy.offer(Kind::Tool, namespace, approval.tool.as_str(), Effect::Destroys).into()
+        }
+    };
+    if !offer.is_within(ctx.view().endpoint.toolset())
+        || !offer.is_within(ctx.caller.toolset.as_deref())
+    {
+        return ctx.refuse(Some(envelope), Refusal::outside_toolset(&offer.name)).await;
+    }
+    if !ctx.caller.may_use(namespace, offer.is_read_only()) {
         return ctx.refuse(Some(envelope), Refusal::Scope(namespace.into())).await;
     }
     let context = ctx.context_headers(envelope);

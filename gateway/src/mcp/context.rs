@@ -12,7 +12,7 @@ use serde_json::Value;
 use tokio::sync::watch;
 use wire::{Accept, Message, RawJson, RawObject, raw};
 
-use super::{incoming::Envelope, view::View};
+use super::{incoming::Envelope, search::CallTool, view::View};
 use crate::{
     audit::{Entry, Outcome},
     call::{Refusal, advice_error, advice_result},
@@ -34,8 +34,8 @@ pub(super) struct RequestContext {
     pub(super) snapshot: Arc<Snapshot>,
     pub(super) caller: Caller,
     pub(super) person: PersonKey,
-    /// The namespace of `/mcp/<namespace>`, or `None` at `/mcp`.
-    pub(super) only_namespace: Option<String>,
+    /// The server or the toolset of `/mcp/<name>`, or `None` at `/mcp`.
+    pub(super) endpoint_name: Option<String>,
     pub(super) headers: HeaderMap,
     pub(super) accept: Accept,
     /// What a legacy client declared in `initialize`, read from its session id.
@@ -43,6 +43,8 @@ pub(super) struct RequestContext {
     pub(super) era: Era,
     pub(super) id: RawJson,
     pub(super) entry: Entry,
+    /// The tool that the client called, if that stands for the one in `params`.
+    pub(super) called_through: Option<CallTool>,
     /// Whether the client has already been asked to show the page that connects an account.
     pub(super) was_asked_to_connect: bool,
     /// The memory that its body takes.
@@ -54,7 +56,7 @@ impl RequestContext {
         View {
             snapshot: &self.snapshot,
             caller: &self.caller,
-            only_namespace: self.only_namespace.as_deref(),
+            endpoint: self.snapshot.endpoint(self.endpoint_name.as_deref()),
         }
     }
 
@@ -179,7 +181,7 @@ impl RequestContext {
         let (error, retry_seconds) = match refusal {
             Refusal::Scope(namespace) => {
                 self.entry.end(Outcome::NoScope, Some(&format!("needs the scope `{namespace}`")));
-                return self.snapshot.with_resource(self.only_namespace.as_deref(), |resource| {
+                return self.snapshot.with_resource(self.endpoint_name.as_deref(), |resource| {
                     resource.refuse_scope(&self.caller, &namespace, Some(&self.id))
                 });
             }
@@ -191,7 +193,7 @@ impl RequestContext {
                 let mut advice = advise(Outcome::Unauthenticated, &text, &mut self.entry);
                 if let Ok(result) = &mut advice {
                     let challenge =
-                        self.snapshot.with_resource(self.only_namespace.as_deref(), |resource| {
+                        self.snapshot.with_resource(self.endpoint_name.as_deref(), |resource| {
                             resource.sign_in_challenge()
                         });
                     result.set_meta(wire::SIGN_IN_META, raw(&[challenge]));

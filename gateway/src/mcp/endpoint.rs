@@ -24,16 +24,16 @@ use crate::{
     state::GatewayState,
 };
 
-/// Serves `/mcp`, or with `only_namespace`, `/mcp/<namespace>`.
+/// Serves `/mcp`, or with `endpoint_name`, `/mcp/<name>`.
 pub(crate) async fn serve(
     gateway: Arc<GatewayState>,
-    only_namespace: Option<String>,
+    endpoint_name: Option<String>,
     request: Request,
 ) -> Response {
     let entry = Entry::start(&gateway.audit);
     service::record_request_id(entry.id());
     let request_id = entry.request_id.clone();
-    let mut response = admit(gateway, only_namespace, request, entry).await;
+    let mut response = admit(gateway, endpoint_name, request, entry).await;
     response.headers_mut().insert(protocol::REQUEST_ID_HEADER, request_id);
     // Yield so that replies are written in batches, which costs less CPU.
     tokio::task::yield_now().await;
@@ -43,7 +43,7 @@ pub(crate) async fn serve(
 /// Checks the origin and the token, and reads and parses the body.
 async fn admit(
     gateway: Arc<GatewayState>,
-    only_namespace: Option<String>,
+    endpoint_name: Option<String>,
     request: Request,
     mut entry: Entry,
 ) -> Response {
@@ -58,9 +58,8 @@ async fn admit(
         Ok(caller) => caller,
         Err(error) => {
             entry.end(Outcome::Unauthenticated, Some(&error.to_string()));
-            return snapshot.with_resource(only_namespace.as_deref(), |resource| {
-                resource.refuse_token(&error)
-            });
+            return snapshot
+                .with_resource(endpoint_name.as_deref(), |resource| resource.refuse_token(&error));
         }
     };
 
@@ -73,24 +72,25 @@ async fn admit(
         snapshot,
         caller,
         person,
-        only_namespace,
+        endpoint_name,
         headers,
         accept,
         session,
         era,
         id,
         entry,
+        called_through: None,
         was_asked_to_connect: false,
         body_permit: None,
     };
     if ctx
-        .only_namespace
+        .endpoint_name
         .as_ref()
-        .is_some_and(|only_namespace| ctx.snapshot.upstream(only_namespace).is_none())
+        .is_some_and(|endpoint_name| !ctx.snapshot.has_endpoint(endpoint_name))
     {
         let error = RpcError::http(
             StatusCode::NOT_FOUND,
-            "No server has this namespace. `/mcp` serves them all.",
+            "No server has this namespace, and no toolset this name. `/mcp` serves all servers.",
         );
         return ctx.refuse(None, Refusal::Protocol(Outcome::NotFound, error)).await;
     }

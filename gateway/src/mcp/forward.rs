@@ -16,6 +16,8 @@ use super::{
     incoming::Envelope,
     legacy_input,
     route::route,
+    search::{self, CallTool},
+    search_tools::FIND_TOOL,
 };
 use crate::{
     audit::Outcome,
@@ -30,6 +32,16 @@ pub(super) async fn forward(mut ctx: RequestContext, mut envelope: Envelope) -> 
     let own_tool = [AWAIT_TOOL, CANCEL_TOOL].into_iter().find(|&own| tool.as_deref() == Some(own));
     if let Some(tool) = own_tool {
         return Box::pin(held::serve_own_tool(ctx, envelope, tool)).await;
+    }
+    if let Some(tool) = tool.filter(|_| ctx.view().endpoint.has_search()) {
+        if tool == FIND_TOOL {
+            return Box::pin(search::find(ctx, envelope)).await;
+        }
+        if let Some(through) = CallTool::named(&tool)
+            && let Err(refusal) = search::unwrap_call(&mut ctx, &mut envelope, through)
+        {
+            return ctx.refuse(Some(&envelope), refusal).await;
+        }
     }
     if envelope.params.get("requestState").is_some()
         && let Err(refusal) = Box::pin(connect::resume(&mut ctx, &mut envelope)).await
@@ -56,6 +68,7 @@ pub(super) async fn forward(mut ctx: RequestContext, mut envelope: Envelope) -> 
             if let Some(arguments) = envelope.params.get("arguments") {
                 ctx.entry.arguments(Some(arguments), ctx.snapshot.config.audit.store_arguments);
             }
+            let refusal = if ctx.called_through.is_some() { refusal.for_model() } else { refusal };
             return ctx.refuse(Some(&envelope), refusal).await;
         }
     };

@@ -65,10 +65,11 @@ async fn server_info(view: View<'_>) -> RawObject {
     let advice = view
         .upstreams()
         .filter_map(|upstream| Some((&upstream.namespace, connection_advice(view, upstream)?)));
-    let instructions = own_words.chain(advice).map(|(namespace, text)| match view.only_namespace {
-        Some(_) => text,
-        None => format!("## {namespace} (its tools start with `{namespace}_`)\n{text}"),
-    });
+    let instructions =
+        own_words.chain(advice).map(|(namespace, text)| match view.endpoint.namespace() {
+            Some(_) => text,
+            None => format!("## {namespace} (its tools start with `{namespace}_`)\n{text}"),
+        });
     let instructions = instructions.collect::<Vec<_>>().join("\n\n");
 
     let mut result = RawObject::default();

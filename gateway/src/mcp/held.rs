@@ -147,9 +147,7 @@ pub(super) async fn serve_own_tool(
 
 fn read_arguments(ctx: &RequestContext, envelope: &Envelope) -> Result<OwnArguments, Refusal> {
     ctx.snapshot.rate_limits.admit_caller(&ctx.person)?;
-    let sent = envelope.params.get("arguments").cloned().unwrap_or_default();
-    let cleaned = wire::clean_arguments(&AWAIT_SCHEMA, &sent);
-    serde_json::from_str(cleaned.unwrap_or(sent).get()).map_err(|_| {
+    serde_json::from_str(envelope.cleaned_arguments(&AWAIT_SCHEMA).get()).map_err(|_| {
         let text =
             "Give `approval_id` as a string, and `wait_seconds`, if at all, as a whole number.";
         Refusal::advice(Outcome::Invalid, text.into())

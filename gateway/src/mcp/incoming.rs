@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use axum::http::HeaderMap;
-use serde_json::json;
+use serde_json::{Value, json};
 use wire::{RawJson, RawObject, RpcError};
 
 use crate::protocol::{
@@ -85,6 +85,12 @@ fn envelope(mut message: RawObject) -> Result<Envelope, String> {
 }
 
 impl Envelope {
+    /// The arguments of a call to one of the gateway's own tools, cleaned against its `schema`.
+    pub(super) fn cleaned_arguments(&self, schema: &Value) -> RawJson {
+        let sent = self.params.get("arguments").cloned().unwrap_or_default();
+        wire::clean_arguments(schema, &sent).unwrap_or(sent)
+    }
+
     /// The request's era. A modern request must be complete, and its headers must match its body.
     pub(super) fn era(&self, headers: &HeaderMap) -> Result<Era, RpcError> {
         let in_body = self.meta.text(meta::VERSION);

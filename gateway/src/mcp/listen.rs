@@ -146,10 +146,10 @@ async fn open(
     };
 
     let budget = ctx.reply_budget();
-    let RequestContext { gateway, caller, only_namespace, headers, era, id, .. } = ctx;
+    let RequestContext { gateway, caller, endpoint_name, headers, era, id, .. } = ctx;
     let subscription = (era == Era::Modern).then_some(id);
     let listener =
-        Listener { gateway, caller, only_namespace, headers, subscription, changes, preferences };
+        Listener { gateway, caller, endpoint_name, headers, subscription, changes, preferences };
     wire::stream_events(budget.count(Outbox::stream(|outbox| async move {
         listener.run(outbox).await;
         drop(permit);
@@ -160,7 +160,7 @@ async fn open(
 struct Listener {
     gateway: Arc<GatewayState>,
     caller: Caller,
-    only_namespace: Option<String>,
+    endpoint_name: Option<String>,
     headers: HeaderMap,
     /// The id of a modern request, which each of its notifications carries.
     subscription: Option<RawJson>,
@@ -216,7 +216,11 @@ impl Listener {
     }
 
     fn view<'a>(&'a self, snapshot: &'a Snapshot) -> View<'a> {
-        View { snapshot, caller: &self.caller, only_namespace: self.only_namespace.as_deref() }
+        View {
+            snapshot,
+            caller: &self.caller,
+            endpoint: snapshot.endpoint(self.endpoint_name.as_deref()),
+        }
     }
 
     /// A hash of each watched list as this caller sees it, so that a change which they cannot see

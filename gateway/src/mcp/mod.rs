@@ -15,6 +15,8 @@ mod legacy_input;
 mod listen;
 mod lists;
 mod route;
+mod search;
+mod search_tools;
 mod upstream_subscriptions;
 mod url_elicitation;
 mod view;

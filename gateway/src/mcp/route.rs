@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use wire::RawObject;
 
-use super::{context::RequestContext, incoming::Envelope};
+use super::{context::RequestContext, incoming::Envelope, search::CallTool};
 use crate::{
-    call::{self, Call, Origin, Preparation, PrepareError, PreparedCall, Refusal},
+    call::{self, Call, Origin, Preparation, PrepareError, PreparedCall, Reach, Refusal},
     policy::Kind,
     protocol::{Era, NAME_HEADER, ToolName, mirror},
     upstream::{Fault, OWN_LISTS_WAIT, Upstream},
@@ -23,7 +23,8 @@ pub(super) async fn route(
         ctx.entry.target(None, &name);
     }
     ctx.snapshot.rate_limits.admit_caller(&ctx.person)?;
-    let origin = Origin::Client { is_modern: ctx.era == Era::Modern };
+    let origin =
+        Origin::Client { is_mirrored: ctx.era == Era::Modern && ctx.called_through.is_none() };
     Ok(match &*envelope.method {
         "tools/call" => ("tools/call", by_name(ctx, Kind::Tool, origin, params).await?),
         "prompts/get" => ("prompts/get", by_name(ctx, Kind::Prompt, origin, params).await?),
@@ -45,8 +46,13 @@ async fn by_name(
     let namespace = &upstream.namespace;
     ctx.entry.target(Some(namespace), ToolName::new(namespace, local).as_str());
 
-    let RequestContext { snapshot, caller, headers, entry, .. } = ctx;
-    let call = Call { caller, headers, upstream: &upstream, kind, name: local, origin };
+    let RequestContext { snapshot, caller, headers, entry, endpoint_name, called_through, .. } =
+        ctx;
+    let reach = Reach {
+        toolset: snapshot.endpoint(endpoint_name.as_deref()).toolset(),
+        only_reads: *called_through == Some(CallTool::Read),
+    };
+    let call = Call { caller, headers, upstream: &upstream, kind, name: local, origin, reach };
     call::prepare(snapshot, call, params, entry).await.map_err(|error| match error {
         PrepareError::Refused(refusal) => refusal,
         PrepareError::NoCatalog => {
@@ -68,6 +74,9 @@ pub(super) async fn resource_owner(
     let upstream = Arc::clone(ctx.view().owner_of(uri, ctx.era)?);
     ctx.entry.target(Some(&upstream.namespace), uri);
     let offer = ctx.snapshot.policy.resource(&upstream.namespace, uri);
+    if !offer.is_within(ctx.view().endpoint.toolset()) {
+        return Err(Refusal::outside_toolset(uri));
+    }
     call::authorize_resource(&ctx.snapshot, &ctx.caller, &offer, &mut ctx.entry)?;
     call::check_account(&ctx.snapshot, &upstream, &ctx.caller, None, &ctx.entry).await?;
     Ok(upstream)

@@ -8,14 +8,17 @@ use identity::Caller;
 use serde_json::json;
 use wire::{RawJson, RpcError};
 
-use super::approval_tools::{AWAIT_DEFINITION, AWAIT_TOOL, CANCEL_DEFINITION, CANCEL_TOOL};
+use super::{
+    approval_tools::{AWAIT_DEFINITION, AWAIT_TOOL, CANCEL_DEFINITION, CANCEL_TOOL},
+    search_tools,
+};
 use crate::{
     audit::Outcome,
     call::Refusal,
     catalog::Catalog,
-    policy::Kind,
+    policy::{Kind, Offer},
     protocol::{Era, RESOURCE_NOT_FOUND, ToolName},
-    snapshot::Snapshot,
+    snapshot::{Endpoint, Snapshot},
     upstream::Upstream,
 };
 
@@ -24,8 +27,7 @@ use crate::{
 pub(super) struct View<'a> {
     pub(super) snapshot: &'a Snapshot,
     pub(super) caller: &'a Caller,
-    /// The namespace of `/mcp/<namespace>`.
-    pub(super) only_namespace: Option<&'a str>,
+    pub(super) endpoint: Endpoint<'a>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -40,7 +42,7 @@ impl<'a> View<'a> {
     /// The upstreams of which the caller may use something.
     pub(super) fn upstreams(self) -> impl Iterator<Item = &'a Arc<Upstream>> {
         self.snapshot.upstreams().filter(move |upstream| {
-            self.only_namespace.is_none_or(|only_namespace| only_namespace == &*upstream.namespace)
+            self.endpoint.reaches(&upstream.namespace)
                 && self.caller.may_use(&upstream.namespace, true)
         })
     }
@@ -73,6 +75,19 @@ impl<'a> View<'a> {
 
     /// The entries of a list, in a stable order, each with the name or URI that it is listed by.
     pub(super) fn list(self, list: List, catalogs: &[Arc<Catalog>]) -> Vec<(&str, &RawJson)> {
+        let mut listed = match list {
+            List::Tools if self.endpoint.has_search() => search_tools::listed(),
+            _ => self.entries(list, catalogs),
+        };
+        if list == List::Tools && self.snapshot.policy.may_ask() && !listed.is_empty() {
+            listed.retain(|&(name, _)| name != AWAIT_TOOL && name != CANCEL_TOOL);
+            listed.extend([(AWAIT_TOOL, &*AWAIT_DEFINITION), (CANCEL_TOOL, &*CANCEL_DEFINITION)]);
+        }
+        listed
+    }
+
+    /// What the upstreams have for a list, as far as the caller may use it.
+    fn entries(self, list: List, catalogs: &[Arc<Catalog>]) -> Vec<(&str, &RawJson)> {
         let mut listed = Vec::new();
         for catalog in catalogs {
             let entries = match list {
@@ -80,10 +95,9 @@ impl<'a> View<'a> {
                 List::Prompts => &*catalog.prompts.entries,
                 List::Resources | List::Templates => &[],
             };
-            let allowed = entries.iter().filter(|entry| {
-                self.snapshot.policy.lists(self.caller, &entry.offer(&self.snapshot.policy))
-            });
-            listed.extend(allowed.map(|entry| match self.only_namespace {
+            let allowed =
+                entries.iter().filter(|entry| self.lists(&entry.offer(&self.snapshot.policy)));
+            listed.extend(allowed.map(|entry| match self.endpoint.namespace() {
                 Some(_) => (entry.canonical.local(), &entry.local_json),
                 None => (entry.canonical.as_str(), &entry.canonical_json),
             }));
@@ -98,16 +112,16 @@ impl<'a> View<'a> {
                     && self.lists_resource(&catalog.namespace, uri)
             }));
         }
-        if list == List::Tools && self.snapshot.policy.may_ask() && !listed.is_empty() {
-            listed.retain(|&(name, _)| name != AWAIT_TOOL && name != CANCEL_TOOL);
-            listed.extend([(AWAIT_TOOL, &*AWAIT_DEFINITION), (CANCEL_TOOL, &*CANCEL_DEFINITION)]);
-        }
         listed
     }
 
+    /// Checks whether the endpoint serves `offer`, and the caller may use it.
+    pub(super) fn lists(self, offer: &Offer) -> bool {
+        offer.is_within(self.endpoint.toolset()) && self.snapshot.policy.lists(self.caller, offer)
+    }
+
     pub(super) fn lists_resource(self, namespace: &str, uri: &str) -> bool {
-        let policy = &self.snapshot.policy;
-        policy.lists(self.caller, &policy.resource(namespace, uri))
+        self.lists(&self.snapshot.policy.resource(namespace, uri))
     }
 
     /// The upstream that a tool's or prompt's name points to, and the name within it.
@@ -116,11 +130,12 @@ impl<'a> View<'a> {
         kind: Kind,
         name: &'n str,
     ) -> Option<(&'a Arc<Upstream>, &'n str)> {
-        if let Some(only_namespace) = self.only_namespace {
-            return Some((self.snapshot.upstream(only_namespace)?, name));
+        if let Endpoint::Server(namespace) = self.endpoint {
+            return Some((self.snapshot.upstream(namespace)?, name));
         }
         let prefixed = ToolName::split(name)
             .ok()
+            .filter(|(namespace, _)| self.endpoint.reaches(namespace))
             .and_then(|(namespace, rest)| Some((self.snapshot.upstream(namespace)?, rest)));
         // The view of an MCP App calls its tools by the names that were compiled into it.
         prefixed.or_else(|| {
@@ -136,7 +151,9 @@ impl<'a> View<'a> {
         let (noun, list) =
             if kind == Kind::Prompt { ("prompt", List::Prompts) } else { ("tool", List::Tools) };
         let catalogs = self.catalogs();
-        let visible = self.list(list, &catalogs);
+        let is_searched = kind == Kind::Tool && self.endpoint.has_search();
+        let visible =
+            if is_searched { self.entries(list, &catalogs) } else { self.list(list, &catalogs) };
         let name = format!("{name:.100}");
         let suffix = format!("_{name}");
         // A name without its namespace is the commonest slip, and too far off for spelling.
@@ -146,6 +163,10 @@ impl<'a> View<'a> {
             .or_else(|| crate::util::nearest(&name, visible.iter().map(|&(known, _)| known)));
         let message = match meant {
             Some(meant) => format!("There is no {noun} `{name}`. Did you mean `{meant}`?"),
+            None if is_searched => format!(
+                "There is no tool `{name}`. Look for one with `{}`.",
+                search_tools::FIND_TOOL
+            ),
             None => {
                 format!("There is no {noun} `{name}`. List the {noun}s to see which you can use.")
             }
@@ -157,7 +178,7 @@ impl<'a> View<'a> {
     /// other.
     pub(super) fn owner_of(self, uri: &str, era: Era) -> Result<&'a Arc<Upstream>, Refusal> {
         if let Some(upstream) =
-            self.only_namespace.and_then(|only_namespace| self.snapshot.upstream(only_namespace))
+            self.endpoint.namespace().and_then(|namespace| self.snapshot.upstream(namespace))
         {
             return Ok(upstream);
         }

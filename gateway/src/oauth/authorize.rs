@@ -39,7 +39,8 @@ struct Authorization {
     client: Client,
     redirect_uri: RedirectUri,
     wanted: BTreeSet<String>,
-    namespace: Option<String>,
+    /// The server or the toolset that it is for.
+    endpoint_name: Option<String>,
     code_challenge: String,
     state: Option<String>,
 }
@@ -67,8 +68,9 @@ pub(super) async fn show(
         let request = check(&snapshot, sent, client).map_err(|refusal| *refusal)?;
         (SignedInUser::from_request_parts(&mut parts, &gateway).await?, request)
     };
-    let Authorization { client, redirect_uri, wanted, .. } = &request;
-    Ok(consent::page(&user, client, redirect_uri, wanted, &parts.uri.to_string()))
+    let Authorization { client, redirect_uri, wanted, endpoint_name, .. } = &request;
+    let toolset = snapshot.endpoint(endpoint_name.as_deref()).toolset();
+    Ok(consent::page(&user, client, redirect_uri, wanted, toolset, &parts.uri.to_string()))
 }
 
 /// Takes the person's decision, and redirects to the client with a code or an error.
@@ -81,7 +83,8 @@ pub(super) async fn decide(
         .await
         .map_err(IntoResponse::into_response)?;
     let request = fetch_and_check(&user, sent, client).await?;
-    let Authorization { client, redirect_uri, namespace, code_challenge, state, .. } = &request;
+    let Authorization { client, redirect_uri, endpoint_name, code_challenge, state, .. } = &request;
+    let endpoint = user.snapshot.endpoint(endpoint_name.as_deref());
     let scopes = &scopes::within(&request.wanted, person);
     if form.decision == "allow"
         && let Some(page) =
@@ -98,7 +101,8 @@ pub(super) async fn decide(
             login,
             client,
             redirect_uri,
-            namespace: namespace.as_deref(),
+            namespace: endpoint.namespace(),
+            toolset: endpoint.toolset(),
             scopes,
             code_challenge,
         };
@@ -166,13 +170,14 @@ fn check(
         cannot_connect(format!("The client has not registered the `redirect_uri` `{asked:.200}`, so nothing was sent there.")).into_response()
     })?;
     match check_parameters(snapshot, &sent) {
-        Ok((code_challenge, namespace)) => {
-            let wanted = scopes::wanted(snapshot, sent.scope.as_deref(), namespace.as_deref());
+        Ok((code_challenge, endpoint_name)) => {
+            let endpoint = snapshot.endpoint(endpoint_name.as_deref());
+            let wanted = scopes::wanted(snapshot, sent.scope.as_deref(), endpoint);
             Ok(Authorization {
                 client,
                 redirect_uri,
                 wanted,
-                namespace,
+                endpoint_name,
                 code_challenge,
                 state: sent.state,
             })
@@ -191,8 +196,8 @@ fn check(
     }
 }
 
-/// Checks the response type, PKCE and the resource. Returns the challenge and the resource's
-/// namespace.
+/// Checks the response type, PKCE and the resource. Returns the challenge and the name in the
+/// resource.
 fn check_parameters(
     snapshot: &Snapshot,
     sent: &Parameters,
@@ -211,12 +216,12 @@ fn check_parameters(
             "PKCE is required: send a `code_challenge`, with `code_challenge_method=S256`.",
         )
     })?;
-    let namespace = sent
+    let name = sent
         .resource
         .as_deref()
-        .map(|resource| scopes::namespace_of(snapshot, resource))
+        .map(|resource| scopes::endpoint_name(snapshot, resource))
         .transpose()?;
-    Ok((challenge, namespace.flatten()))
+    Ok((challenge, name.flatten()))
 }
 
 /// Builds the URL that sends the browser back to the client with `fields`.

@@ -23,6 +23,7 @@ pub(super) fn page(
     client: &Client,
     redirect_uri: &RedirectUri,
     wanted: &BTreeSet<String>,
+    toolset: Option<&str>,
     action: &str,
 ) -> Response {
     let SignedInUser { person, frame, snapshot, .. } = user;
@@ -50,6 +51,7 @@ pub(super) fn page(
                         li { (if namespace == scope { "Read and change things in " } else { "Only read from " }) strong { (namespace) } }
                     }
                 }
+                @if let Some(name) = toolset { p.muted { "But only with the tools in the toolset " strong { (name) } "." } }
                 @if granted.is_empty() { "Nothing: you have no access to what it asks for. The operator can grant you a scope." }
             }
             dt { "For" }

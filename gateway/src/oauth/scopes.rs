@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use identity::Profile;
 
 use super::error::OAuthError;
-use crate::snapshot::Snapshot;
+use crate::snapshot::{Endpoint, Snapshot};
 
-/// Returns the one namespace that an RFC 8707 `resource` names, or `None` for all of `/mcp`.
-pub(super) fn namespace_of(
+/// Returns the server or the toolset that an RFC 8707 `resource` names, or `None` for all of `/mcp`.
+pub(super) fn endpoint_name(
     snapshot: &Snapshot,
     resource: &str,
 ) -> Result<Option<String>, OAuthError> {
@@ -20,26 +20,25 @@ pub(super) fn namespace_of(
     match url.as_ref().map(|url| url.path().trim_end_matches('/')) {
         Some("" | "/mcp") => Ok(None),
         path => {
-            let namespace = path
+            let name = path
                 .and_then(|path| path.strip_prefix("/mcp/"))
-                .filter(|name| snapshot.upstream(name).is_some());
+                .filter(|name| snapshot.has_endpoint(name));
             let advice = format!(
-                "`resource` must be `{}/mcp`, or one of its namespaces.",
+                "`resource` must be `{}/mcp`, or one of its namespaces or toolsets.",
                 snapshot.public_url
             );
-            namespace
-                .map(|name| Some(name.to_owned()))
+            name.map(|name| Some(name.to_owned()))
                 .ok_or_else(|| OAuthError::new("invalid_target", advice))
         }
     }
 }
 
-/// Returns the namespace scopes among `asked`, limited to the namespace `only` if there is one. A
+/// Returns the namespace scopes among `asked`, limited to those that `endpoint` reaches. A
 /// client that names none, or only scopes such as `openid`, requests them all.
 pub(super) fn wanted(
     snapshot: &Snapshot,
     asked: Option<&str>,
-    only: Option<&str>,
+    endpoint: Endpoint,
 ) -> BTreeSet<String> {
     let names_a_server = |scope: &String| snapshot.upstream(namespace(scope)).is_some();
     let mut wanted: BTreeSet<_> =
@@ -49,7 +48,7 @@ pub(super) fn wanted(
         let suffix = if asked.is_some_and(|asked| asked.contains(":read")) { ":read" } else { "" };
         wanted.extend(snapshot.namespaces().iter().map(|name| format!("{name}{suffix}")));
     }
-    wanted.retain(|scope| only.is_none_or(|only| namespace(scope) == only));
+    wanted.retain(|scope| endpoint.reaches(namespace(scope)));
     wanted
 }
 

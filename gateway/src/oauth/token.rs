@@ -22,7 +22,7 @@ use super::{
 use crate::{
     audit::{Entry, Outcome},
     auth::{Client, Freshness, Grant, GrantToken, GrantTokenError, GrantTokenKind, LoginError},
-    snapshot::Snapshot,
+    snapshot::{Endpoint, Snapshot},
     state::GatewayState,
     util::Secret,
 };
@@ -89,7 +89,7 @@ pub(super) async fn token(
     let mut granted = scopes::within(&grant.scopes(), &person);
     if let (GrantTokenKind::Refresh, Some(asked)) = (kind, &sent.scope) {
         granted = scopes::within(
-            &scopes::wanted(&snapshot, Some(asked), None),
+            &scopes::wanted(&snapshot, Some(asked), Endpoint::All),
             &Profile { scopes: granted, ..Profile::default() },
         );
     }
@@ -104,6 +104,7 @@ pub(super) async fn token(
         scopes: granted,
         client_id: Some(client.id),
         grant: Some(grant.id.clone()),
+        toolset: grant.toolset.clone(),
         ..person
     };
     let access_token = gateway.auth.keys.mint(&profile, lifetime).await?;
@@ -210,9 +211,10 @@ fn check_binding(
             ));
         }
     }
-    let asked = sent.resource.as_deref().map(|resource| scopes::namespace_of(snapshot, resource));
+    let asked = sent.resource.as_deref().map(|resource| scopes::endpoint_name(snapshot, resource));
+    let granted = grant.namespace.as_ref().or(grant.toolset.as_ref());
     match asked.transpose()? {
-        Some(namespace) if namespace != grant.namespace && grant.namespace.is_some() => {
+        Some(asked) if granted.is_some() && asked.as_ref() != granted => {
             Err(OAuthError::new("invalid_target", "The grant is for another `resource`."))
         }
         _ => Ok(()),

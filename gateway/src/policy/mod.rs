@@ -7,6 +7,7 @@ mod ruling;
 mod terms;
 #[cfg(test)]
 mod tests;
+mod toolset;
 mod uri;
 mod warnings;
 
@@ -24,17 +25,18 @@ pub(crate) use offer::{Arguments, Kind, Offer};
 pub(crate) use rule::Rule;
 pub(crate) use ruling::{Decision, MatchedRule, Ruling};
 pub(crate) use terms::Terms;
+pub(crate) use toolset::Toolset;
 pub(crate) use warnings::Inventory;
 
 use crate::{
     config::{
-        Config, DEFAULT_LABEL, Effect, List, Namespace, Pattern,
+        Config, DEFAULT_LABEL, Effect, List, Namespace, Pattern, ToolsetName,
         rule::{Mode, RuleDecision},
     },
     protocol::ToolName,
 };
 
-/// The rules of one configuration.
+/// The rules and the toolsets of one configuration.
 pub(crate) struct Policy {
     /// Tells its offers from those of other configurations.
     id: u64,
@@ -42,6 +44,7 @@ pub(crate) struct Policy {
     /// Those of the rules that cover resources, which cannot be matched in advance.
     resource_rules: Vec<Arc<Rule>>,
     default: RuleDecision,
+    toolsets: Vec<Arc<Toolset>>,
     /// Each upstream's `reads`.
     reads: BTreeMap<String, List<Pattern>>,
     default_expiry: Duration,
@@ -57,6 +60,9 @@ impl Policy {
         let rules: Vec<_> = rules.collect();
         let resource_rules = rules.iter().filter(|rule| !rule.config.resources.is_empty());
         let reads = config.upstreams.iter();
+        let toolsets = config.toolsets.iter().map(|(ToolsetName(name), table)| {
+            Arc::new(Toolset { name: name.clone(), config: table.get_ref().clone() })
+        });
         let default = config.policy.default;
         Self {
             id: NEXT_ID.fetch_add(1, Relaxed),
@@ -64,6 +70,7 @@ impl Policy {
             reads: reads
                 .map(|(Namespace(name), table)| (name.clone(), table.reads.clone()))
                 .collect(),
+            toolsets: toolsets.collect(),
             default_expiry: config.approvals.expiry_seconds.get(),
             may_ask: default == RuleDecision::Ask || rules.iter().any(|rule| rule.asks()),
             default,
@@ -75,6 +82,14 @@ impl Policy {
         &self.rules
     }
 
+    pub(crate) fn toolsets(&self) -> impl Iterator<Item = &Toolset> {
+        self.toolsets.iter().map(|toolset| &**toolset)
+    }
+
+    pub(crate) fn toolset(&self, name: &str) -> Option<&Toolset> {
+        self.toolsets().find(|toolset| toolset.name == name)
+    }
+
     /// Matches the rules to a tool, a prompt or a resource. `declared` is its effect by its server's
     /// word. This takes a step for each rule, so a catalog keeps the result.
     pub(crate) fn offer(&self, kind: Kind, namespace: &str, name: &str, declared: Effect) -> Offer {
@@ -82,7 +97,9 @@ impl Policy {
         let is_read = reads.is_some_and(|(reads, (_, local))| Pattern::any_matches(reads, local));
         let effect = if is_read { Effect::Reads } else { declared };
         let rules = if kind == Kind::Resource { &self.resource_rules } else { &self.rules };
+        let toolsets = self.toolsets.iter().filter(|set| set.has(kind, namespace, name, effect));
         Offer {
+            toolsets: toolsets.cloned().collect(),
             rules: rules.iter().filter(|rule| rule.covers(kind, name, effect)).cloned().collect(),
             namespace: namespace.into(),
             name: name.to_owned(),
@@ -100,7 +117,7 @@ impl Policy {
         offer.policy == self.id
     }
 
-    /// Applies the caller's scopes, then the rules, and then the default if none matches. `deny`
+    /// Applies the caller's toolset and scopes, then the rules, and then the default if none matches. `deny`
     /// overrides `ask`, and `ask` overrides `allow`.
     pub(crate) fn decide<'a>(
         &self,
@@ -109,6 +126,9 @@ impl Policy {
         arguments: Arguments,
     ) -> Ruling<'a> {
         let mut matched = Vec::new();
+        if !offer.is_within(caller.toolset.as_deref()) {
+            return Ruling { decision: Decision::OutsideToolset, matched };
+        }
         if !caller.may_use(&offer.namespace, offer.is_read_only()) {
             return Ruling { decision: Decision::NoScope, matched };
         }

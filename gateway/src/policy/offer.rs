@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use wire::RawJson;
 
-use super::Rule;
+use super::{Rule, Toolset};
 use crate::config::Effect;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,6 +24,7 @@ pub(crate) struct Offer {
     pub(crate) effect: Effect,
     /// The rules that cover it, in the file's order.
     pub(crate) rules: Vec<Arc<Rule>>,
+    pub(super) toolsets: Vec<Arc<Toolset>>,
     /// The id of the policy that it was made by.
     pub(super) policy: u64,
 }
@@ -38,6 +39,11 @@ pub(crate) enum Arguments<'a> {
 }
 
 impl Offer {
+    /// Checks whether the toolset with this name has it. Without a name there is no such limit.
+    pub(crate) fn is_within(&self, toolset: Option<&str>) -> bool {
+        toolset.is_none_or(|name| self.toolsets.iter().any(|toolset| toolset.name == name))
+    }
+
     pub(crate) fn is_read_only(&self) -> bool {
         self.effect == Effect::Reads
     }

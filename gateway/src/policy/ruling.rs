@@ -21,6 +21,8 @@ pub(crate) enum Decision<'a> {
         terms: Box<Terms>,
     },
     NoScope,
+    /// The caller's token is for a toolset that does not have it.
+    OutsideToolset,
     Deny {
         rule: &'a str,
         why: String,

@@ -4,7 +4,7 @@ use std::{cell::Cell, sync::Arc};
 
 use identity::LOCAL_REALM;
 
-use super::{Kind, Offer, Policy, Rule};
+use super::{Kind, Offer, Policy, Rule, Toolset};
 use crate::{
     config::{
         Pattern, Role,
@@ -83,6 +83,14 @@ impl Policy {
             ];
             let about = about.into_iter().flatten();
             warnings.extend(about.map(|warning| format!("the rule ({}) {warning}", rule.label)));
+        }
+        for Toolset { name, config } in self.toolsets() {
+            let unmatched = [
+                inventory.unmatched(Kind::Tool, &config.tools),
+                inventory.unmatched(Kind::Prompt, &config.prompts),
+            ];
+            let unmatched = unmatched.into_iter().flatten();
+            warnings.extend(unmatched.map(|warning| format!("the toolset `{name}` {warning}")));
         }
         for (namespace, reads) in &self.reads {
             for Pattern(pattern) in reads.iter() {

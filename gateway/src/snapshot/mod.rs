@@ -1,11 +1,14 @@
 //! Everything that is built from one configuration. A reload replaces it whole, so a request sees
 //! either the old or the new.
 
+mod endpoint;
+
 use std::{collections::BTreeMap, sync::Arc};
 
 use anyhow::{Context, ensure};
 use axum::http::HeaderValue;
-use identity::{Issuer, ProtectedResource, TokenKind, Verifier};
+pub(crate) use endpoint::Endpoint;
+use identity::{Issuer, TokenKind, Verifier};
 
 use crate::{
     auth::{Provider, keys::KeyRing},
@@ -49,7 +52,7 @@ impl Snapshot {
         keys: &KeyRing,
         previous: Option<&Self>,
     ) -> anyhow::Result<Self> {
-        config.check_built_in_switches(&process_settings.built_in_names)?;
+        config.check_built_in_names(&process_settings.built_in_names)?;
         let verifier = match previous {
             Some(old) if verifies_alike(&old.config, &config) => Arc::clone(&old.verifier),
             _ => {
@@ -142,34 +145,6 @@ impl Snapshot {
 
     pub(crate) fn allows_origin(&self, origin: &HeaderValue) -> bool {
         self.origins.iter().any(|allowed| origin == allowed)
-    }
-
-    /// Calls `then` with the OAuth protected resource for the namespace `only`, or for `/mcp` if
-    /// there is no such namespace.
-    pub(crate) fn with_resource<T>(
-        &self,
-        only: Option<&str>,
-        then: impl FnOnce(ProtectedResource) -> T,
-    ) -> T {
-        let concerned = self
-            .upstreams()
-            .filter(|upstream| only.is_none_or(|only| *upstream.namespace == *only));
-        let mut exchange_scopes: Vec<_> =
-            concerned.filter_map(|upstream| upstream.exchange_scope()).collect();
-        exchange_scopes.dedup();
-        let (origin, exchange_scopes) = (&self.public_url, &*exchange_scopes);
-        match self.namespaces.iter().find(|name| Some(name.as_str()) == only) {
-            Some(name) => {
-                let (path, namespaces) = (&format!("/mcp/{name}"), std::slice::from_ref(name));
-                then(ProtectedResource { origin, path, namespaces, exchange_scopes })
-            }
-            None => then(ProtectedResource {
-                origin,
-                path: "/mcp",
-                namespaces: &self.namespaces,
-                exchange_scopes,
-            }),
-        }
     }
 
     /// Returns the issuer from which clients get tokens.

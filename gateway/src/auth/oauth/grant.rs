@@ -22,8 +22,9 @@ pub(crate) struct Grant {
     /// When it last gave a token. `None` until its code is redeemed.
     pub(crate) used_at: Option<Timestamp>,
     pub(crate) expires_at: Timestamp,
-    /// The one namespace that it is for, or `None` for all of `/mcp`.
+    /// The one namespace that it is for, if it is for a server's own endpoint.
     pub(crate) namespace: Option<String>,
+    pub(crate) toolset: Option<String>,
     pub(crate) code_challenge: String,
 }
 

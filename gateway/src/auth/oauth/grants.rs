@@ -28,6 +28,7 @@ pub(crate) struct Consent<'a> {
     pub(crate) client: &'a Client,
     pub(crate) redirect_uri: &'a RedirectUri,
     pub(crate) namespace: Option<&'a str>,
+    pub(crate) toolset: Option<&'a str>,
     pub(crate) scopes: &'a BTreeSet<String>,
     pub(crate) code_challenge: &'a str,
 }
@@ -49,6 +50,7 @@ impl Grants {
             ("client_name", (&consent.client.name).into()),
             ("redirect_uri", consent.redirect_uri.as_str().into()),
             ("namespace", consent.namespace.into()),
+            ("toolset", consent.toolset.into()),
             ("scopes", (&identity::join_scopes(consent.scopes)).into()),
             ("code_challenge", consent.code_challenge.into()),
             ("created_at", now.into()),
