@@ -11,6 +11,7 @@ mod credentials;
 mod csrf;
 mod paths;
 mod proxy;
+mod rules;
 mod servers;
 mod sign_in;
 mod sign_out;
@@ -42,6 +43,7 @@ pub(crate) fn router(more_pages: Router<Arc<GatewayState>>) -> Router<Arc<Gatewa
         .route(sign_out::PATH, post(sign_out::sign_out))
         .merge(approvals::router())
         .route("/console/audit", get(audit::list))
+        .route(rules::PATH, get(rules::list))
         .route("/console/servers", get(servers::list))
         .route(CHANGES_PATH, get(changes::list).post(changes::accept))
         .route(CONNECTIONS_PATH, get(connections::list))

@@ -23,10 +23,11 @@ use crate::{
     util::Secret,
 };
 
-const OWN_PAGES: [(&str, &str); 6] = [
+const OWN_PAGES: [(&str, &str); 7] = [
     ("Approvals", "approvals"),
     ("Audit", "audit"),
     ("Servers", "servers"),
+    ("Rules", "rules"),
     ("Connections", "connections"),
     ("Clients", "clients"),
     ("Credentials", "credentials"),
@@ -164,7 +165,11 @@ fn links(snapshot: &Snapshot, person: &Profile, path: &str) -> Vec<Link> {
         .filter(|upstream| person.may_use(&upstream.namespace, true))
         .filter_map(|upstream| Some(link(&upstream.pages_title()?, &upstream.namespace, "/")));
     let has_connections = snapshot.upstreams().any(|upstream| upstream.oauth_server().is_some());
-    let own = OWN_PAGES.into_iter().filter(|&(_, name)| name != "connections" || has_connections);
+    let own = OWN_PAGES.into_iter().filter(|&(_, name)| match name {
+        "connections" => has_connections,
+        "rules" => person.visibility() != Visibility::Own,
+        _ => true,
+    });
     let mut own = own.map(|(label, name)| link(label, name, ""));
     own.next().into_iter().chain(servers).chain(own).collect()
 }

@@ -28,7 +28,7 @@ impl Rule {
 
     /// Returns what the rule demands of an approval for a caller of `realm`. Approvers come from
     /// the same realm.
-    pub(super) fn terms(&self, realm: &str, default_expiry: Duration) -> Terms {
+    pub(crate) fn terms(&self, realm: &str, default_expiry: Duration) -> Terms {
         let rule = &self.config;
         let roles = &rule.approver_roles;
         let names = roles.iter().filter_map(|role| role.name_in(realm)).map(str::to_owned);
