@@ -19,7 +19,7 @@ async function gatewayWithNotes(transport = "http") {
   const hosted = await start(built("../tools/python-fastmcp/bin/python"), [script, transport]);
   const gateway = await up();
   const endpoint = `${hosted.url}/${transport === "sse" ? "sse" : "mcp"}`;
-  assert.match(await gateway.command("add", "notes", endpoint), /oauth = \{\}/);
+  assert.match(await gateway.command("add", "notes", endpoint, "--no-ask"), /oauth = \{\}/);
   await eventually(async () => (await fetch(new URL("/.well-known/oauth-protected-resource/mcp/notes", gateway.url))).ok);
   const endAccessTokens = async () => (await fetch(`${hosted.url}/test/end-access-tokens`, { method: "POST" })).json();
   return { ...gateway, endAccessTokens };

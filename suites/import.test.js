@@ -76,7 +76,7 @@ const countersign = async (...args) => (await run(built("countersign"), args, op
 
 const mcpServers = Object.fromEntries(Object.entries(servers).map(([name, { entry }]) => [name, entry]));
 await writeFile(path.join(home, "claude_desktop_config.json"), JSON.stringify({ mcpServers }));
-assert.match(await countersign("import", "claude_desktop_config.json"), /Added 6 of 6 servers/);
+assert.match(await countersign("import", "claude_desktop_config.json", "--no-ask"), /Added 6 of 6 servers/);
 const { url } = await start(built("countersign"), ["up", "--listen", "127.0.0.1:0"], options);
 
 /** Connects to one upstream through the gateway, once that lists its tools. */

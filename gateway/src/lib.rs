@@ -28,7 +28,8 @@ mod util;
 
 pub use admin::{
     Access, BuiltInTools, CONFIG_FILE, Candidate, CommandAudit, Explanation, Finding, Installation,
-    InstallationFlags, ListedTools, Review, ServeFlags, Stores, Trial, diagnose, personal_data,
+    InstallationFlags, ListedTools, Review, ServeFlags, Stores, Trial, Writes, diagnose,
+    personal_data,
 };
 pub use app::Gateway;
 pub use approvals::verify_receipt;

@@ -10,6 +10,7 @@ use anyhow::{Context, anyhow, bail, ensure};
 use countersign_gateway::{Installation, InstallationFlags, ListedTools, Trial};
 
 use crate::{
+    ask_rule::AskFlag,
     definition::{Command, Definition, Http, Target, Template},
     draft::{self, Draft},
     output,
@@ -52,6 +53,8 @@ pub(crate) struct Add {
     #[arg(long, env = "COUNTERSIGN_ADD_SHARED")]
     shared: bool,
     #[command(flatten)]
+    ask: AskFlag,
+    #[command(flatten)]
     installation: InstallationFlags,
 }
 
@@ -64,7 +67,8 @@ impl Add {
         // The files are read again, since they may have changed while the server started.
         let mut draft = Draft::open(&installation)?;
         let namespace = draft.free_namespace(&self.name)?;
-        let added = draft.add(&namespace, &definition)?;
+        let mut added = draft.add(&namespace, &definition)?;
+        added.notes.push(draft.guard_writes(&namespace, &self.ask)?);
         let advice = draft.save()?;
 
         lines.iter().try_for_each(output::print)?;

@@ -10,6 +10,7 @@ use anyhow::ensure;
 use countersign_gateway::{Installation, InstallationFlags};
 
 use crate::{
+    ask_rule::AskFlag,
     definition::Definition,
     draft::{self, Draft, Place},
     host_file::{self, Entry},
@@ -21,6 +22,8 @@ pub(crate) struct Import {
     /// The host's file, such as `claude_desktop_config.json`, `.mcp.json` or `.vscode/mcp.json`
     file: PathBuf,
     #[command(flatten)]
+    ask: AskFlag,
+    #[command(flatten)]
     installation: InstallationFlags,
 }
 
@@ -29,6 +32,7 @@ struct Importer<'a> {
     draft: Draft<'a>,
     config_directory: &'a Path,
     own_addresses: Vec<String>,
+    ask: &'a AskFlag,
     /// The names of all the file's servers.
     names: BTreeSet<&'a str>,
     /// Each server so far, with its name and namespace. Several projects may have the same one.
@@ -60,6 +64,7 @@ impl Import {
         let mut importer = Importer {
             own_addresses: draft.own_addresses().await?,
             draft,
+            ask: &self.ask,
             config_directory: config_path.parent().unwrap_or(config_path),
             names: entries.iter().map(|entry| entry.name.as_str()).collect(),
             placed: Vec::new(),
@@ -141,6 +146,7 @@ impl<'a> Importer<'a> {
             let missing = added.missing.join(" and ");
             notes.push(format!("put {missing} in `.env`, then remove `enabled = false`"));
         }
+        notes.push(self.draft.guard_writes(namespace, self.ask)?);
         Ok((if added.is_enabled { Outcome::Added } else { Outcome::Disabled }, notes))
     }
 }

@@ -2,6 +2,7 @@
 
 mod add;
 mod approvals;
+mod ask_rule;
 mod audit;
 mod backup;
 mod banner;

@@ -10,7 +10,10 @@ use super::{
     installation::{last_address, public_url},
 };
 use crate::{
-    config::{Config, Namespace, Source, Target, UpstreamConfig, UpstreamOAuth},
+    config::{
+        Config, Namespace, Source, Target, UpstreamConfig, UpstreamOAuth,
+        rule::{RuleConfig, RuleDecision},
+    },
     connections::OAuthServer,
     state::Backends,
     upstream::Fault,
@@ -28,6 +31,15 @@ pub enum Trial {
     /// It lists nothing without a person's account. This says how they will sign in, or why they
     /// cannot yet.
     NeedsOAuth(anyhow::Result<String>),
+}
+
+/// What a configuration already does about the writes of a server.
+pub enum Writes {
+    /// The rule with this label asks about them all, or denies them.
+    Covered(String),
+    /// They are denied by default, so a rule that asks would give access.
+    DeniedByDefault,
+    Uncovered,
 }
 
 /// The tools that an upstream listed.
@@ -66,6 +78,19 @@ impl Candidate<'_> {
         let last = last_address(&self.installation.database().await?).await?;
         let configured = self.config.public_url.iter().map(|origin| origin.0.clone());
         Ok(configured.chain([last]).collect())
+    }
+
+    pub fn writes_of(&self, namespace: &str) -> Writes {
+        let covers = |rule: &RuleConfig| {
+            rule.restricts()
+                && rule.always_applies()
+                && rule.selection().covers_all_writes_of(namespace)
+        };
+        match self.config.rules.iter().find(|rule| covers(&rule.get_ref().0)) {
+            Some(rule) => Writes::Covered(self.config.label(rule)),
+            None if self.config.policy.default == RuleDecision::Deny => Writes::DeniedByDefault,
+            None => Writes::Uncovered,
+        }
     }
 
     /// Starts or contacts one upstream, lists its tools, and stops it again.

@@ -13,7 +13,7 @@ mod review;
 mod stores;
 mod warnings;
 
-pub use candidate::{Candidate, ListedTools, Trial};
+pub use candidate::{Candidate, ListedTools, Trial, Writes};
 pub use catalogs::BuiltInTools;
 pub use doctor::{Finding, diagnose};
 pub use explain::{Access, Explanation};

@@ -27,24 +27,42 @@ impl ConfigText {
         self.document.get(UPSTREAMS)?.get(namespace)?.as_table_like()
     }
 
-    /// Adds the table at the very end. Above a trailing comment such as `# public_url = …`, it
-    /// would capture that key once the comment sign is removed.
     pub(super) fn add(&mut self, namespace: &str, table: Table) -> anyhow::Result<()> {
         let mut document = self.document.clone();
-        let inline = document.get_mut(UPSTREAMS).and_then(Item::as_inline_table_mut);
         // TOML does not let a later header extend an inline table.
-        let text = if let Some(upstreams) = inline {
-            upstreams.insert(namespace, table.into_inline_table().into());
-            document.to_string()
-        } else {
-            let gap = match self.text.as_str() {
-                text if text.is_empty() || text.ends_with("\n\n") => "",
-                text if text.ends_with('\n') => "\n",
-                _ => "\n\n",
-            };
-            [&self.text, gap, &standalone(namespace, &table)].concat()
+        match document.get_mut(UPSTREAMS).and_then(Item::as_inline_table_mut) {
+            Some(upstreams) => {
+                upstreams.insert(namespace, table.into_inline_table().into());
+                self.replace(&document.to_string())
+            }
+            None => self.append(&standalone(namespace, &table)),
+        }
+    }
+
+    pub(super) fn add_rule(&mut self, rule: Table) -> anyhow::Result<()> {
+        let mut document = self.document.clone();
+        match document.get_mut("rules").and_then(Item::as_array_mut) {
+            Some(rules) => {
+                rules.push(rule.into_inline_table());
+                self.replace(&document.to_string())
+            }
+            None => self.append(&format!("[[rules]]\n{rule}")),
+        }
+    }
+
+    /// Adds a table at the very end. Above a trailing comment such as `# public_url = …`, it would
+    /// capture that key once the comment sign is removed.
+    fn append(&mut self, table: &str) -> anyhow::Result<()> {
+        let gap = match self.text.as_str() {
+            text if text.is_empty() || text.ends_with("\n\n") => "",
+            text if text.ends_with('\n') => "\n",
+            _ => "\n\n",
         };
-        *self = Self::parse(&text)?;
+        self.replace(&[&self.text, gap, table].concat())
+    }
+
+    fn replace(&mut self, text: &str) -> anyhow::Result<()> {
+        *self = Self::parse(text)?;
         Ok(())
     }
 }
@@ -71,6 +89,18 @@ mod tests {
             ["# public_url = 'x'", "upstreams.a.url  =  'x' # why", "[upstreams.a]\n[limits]"]
         {
             assert_eq!(with_table(text), format!("{text}\n\n[upstreams.new]\ncommand = \"x\"\n"));
+        }
+    }
+
+    #[test]
+    fn a_rule_joins_the_others_however_they_are_written() {
+        for (text, end) in [
+            ("[[rules]]\ntools = 'a'\n[limits]\n", "[limits]\n\n[[rules]]\ntools = \"b\"\n"),
+            ("rules = [{ tools = 'a' }]\n", "rules = [{ tools = 'a' }, { tools = \"b\" }]\n"),
+        ] {
+            let mut config = ConfigText::parse(text).unwrap();
+            config.add_rule(Table::from_iter([("tools", "b")])).unwrap();
+            assert!(config.text.ends_with(end), "{}", config.text);
         }
     }
 

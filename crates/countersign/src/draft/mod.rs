@@ -9,12 +9,15 @@ use std::{collections::BTreeSet, fs::File, path::Path};
 
 use anyhow::{Context, ensure};
 use config_text::ConfigText;
-use countersign_gateway::{Candidate, Installation};
+use countersign_gateway::{Candidate, Installation, Writes};
 pub(crate) use namespaces::is_reserved;
 use text_file::{Permissions, TextFile};
 pub(crate) use variables::Variables;
 
-use crate::definition::{Definition, extra_keys, is_same_server};
+use crate::{
+    ask_rule::{self, AskFlag},
+    definition::{Definition, extra_keys, is_same_server},
+};
 
 const NEW_FILE: &str =
     "# Countersign's configuration. A running gateway reloads it when it changes.\n";
@@ -33,6 +36,8 @@ pub(crate) struct Draft<'a> {
     claimed: BTreeSet<String>,
     /// Whether people's processes of any new server will share its files.
     lacks_person_dir: bool,
+    /// Whether the writes of any new server will need approval.
+    asks: bool,
     /// Makes a second command wait, so that neither overwrites what the other adds.
     _lock: Option<File>,
 }
@@ -78,6 +83,7 @@ impl<'a> Draft<'a> {
             variables,
             claimed: BTreeSet::new(),
             lacks_person_dir: false,
+            asks: false,
             _lock: lock,
         })
     }
@@ -181,10 +187,42 @@ impl<'a> Draft<'a> {
         Ok(Added { text, is_enabled, missing: assigned.missing, notes })
     }
 
+    /// Adds the rule that a new server's writes ask, where that is wanted and makes the rules stricter.
+    /// Returns a note on what will happen to them.
+    pub(crate) fn guard_writes(
+        &mut self,
+        namespace: &str,
+        flag: &AskFlag,
+    ) -> anyhow::Result<String> {
+        Ok(match self.candidate()?.writes_of(namespace) {
+            Writes::Covered(label) if flag.no_ask => format!(
+                "a rule ({label}) still covers its writes; to exempt them, put \"{namespace}_*\" in that rule's `except_tools`"
+            ),
+            Writes::Covered(label) => {
+                self.asks = true;
+                format!("a rule ({label}) already asks about its writes, or denies them")
+            }
+            Writes::DeniedByDefault => {
+                "the default is `deny`, so no rule was added; write one for the tools that you want"
+                    .to_owned()
+            }
+            Writes::Uncovered if flag.no_ask => "no rule was added for its writes".to_owned(),
+            Writes::Uncovered => {
+                self.config.add_rule(ask_rule::for_server(namespace))?;
+                self.asks = true;
+                format!(
+                    "a new rule ({}) asks for approval of its writes",
+                    ask_rule::name_for(namespace)
+                )
+            }
+        })
+    }
+
     /// Checks the result, and replaces the files. Returns what the operator should know about it.
     pub(crate) fn save(self) -> anyhow::Result<Vec<String>> {
         self.candidate().context("nothing was written, because the result would not load")?;
         let mut advice = Vec::from_iter(self.lacks_person_dir.then(|| PER_PERSON.to_owned()));
+        advice.extend(self.asks.then(|| ask_rule::ADVICE.to_owned()));
         let config = self.config_file.stage(self.config.text(), Permissions::Keep)?;
         // The variables come first, since a running gateway reloads when the configuration changes.
         if let Some(text) = self.variables.appended_to(self.env_file.text().unwrap_or_default()) {

@@ -21,7 +21,9 @@ async fn a_running_gateway_serves_an_added_url_with_its_secret_header() {
         stack.sandbox.read("countersign.toml"),
         format!(
             "{before}\n[upstreams.teamwiki]\nurl = \"{url}\"\n\
-             headers = {{ Authorization = \"Bearer ${{UPSTREAM_TEAMWIKI_AUTHORIZATION}}\" }}\n"
+             headers = {{ Authorization = \"Bearer ${{UPSTREAM_TEAMWIKI_AUTHORIZATION}}\" }}\n\n\
+             [[rules]]\nname = \"teamwiki-writes\"\ntools = \"teamwiki_*\"\neffect = \"writes\"\n\
+             decision = \"ask\"\n"
         )
     );
 
@@ -51,7 +53,8 @@ async fn an_added_command_gets_its_arguments_variables_and_directory() {
     );
     let flags = ["--env", "API_KEY=a b#c", "--env", "MODE=fast", "--cwd", "work", "--shared"];
     let command = ["--", "sh", "-c", &script, "-", "$${literal}"];
-    let report = sandbox.run(PROGRAM, &[&["add", "slack"], &flags[..], &command].concat()).await;
+    let report =
+        sandbox.run(PROGRAM, &[&["add", "slack", "--no-ask"], &flags[..], &command].concat()).await;
     assert_contains(report.ok(), "as `slack2`");
 
     let config = sandbox.read("countersign.toml");

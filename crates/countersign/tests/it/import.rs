@@ -175,7 +175,7 @@ async fn values_reach_the_server_exactly_and_the_result_loads() {
     let waiting = json!({ "command": "x", "env": { "KEY": "${UNSET}" } });
     import_servers(&sandbox, json!({ "test": server, "waiting": waiting })).await;
 
-    let config = sandbox.read("countersign.toml");
+    let config = sandbox.read("countersign.toml").replace(r#""ask""#, r#""allow""#);
     assert!(!config.contains("hunter2") && !config.contains("abc"), "{config}");
     let stack = Stack::start(PROGRAM, sandbox, &config).await;
     let client = stack.client(Era::Modern, "--sub u").await;
