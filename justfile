@@ -52,7 +52,7 @@ test-containers: _deploy _node
 test-sdks: (_python "v1" "mcp==1.30.0") (_python "v2" "mcp==2.4.1") (_suite "sdks")
 
 # Signing in, approving, the console and the chat, in Chromium. Screenshots go to target/screenshots
-test-browser: (_suite "sign-in") (_suite "console") (_suite "approvals") (_suite "agent")
+test-browser: (_suite "sign-in") (_suite "console") (_suite "approvals") (_suite "rules") (_suite "agent")
 
 # People connecting their accounts at a FastMCP server with OAuth, in Chromium
 test-connections: (_python "fastmcp" "fastmcp==4.2.12") (_suite "connections")
@@ -94,7 +94,7 @@ test-small-model: (_python "hub" "huggingface_hub==2.8.0")
 test-recordings directory:
     RECORDINGS="{{ absolute_path(directory) }}" cargo test --workspace --test recordings
 
-# Import real servers' entries and list their tools, from host-config.json and tool-lists.json
+# Import real servers' entries, and list and search their tools, from host-config.json, tool-lists.json and tool-tasks.jsonl
 test-real-data directory:
     REAL_DATA="{{ absolute_path(directory) }}" cargo test --workspace --test real_data
 

@@ -20,6 +20,7 @@ const [provider, host] = [await serve(), await serve()];
 const { url, command } = await up(`
   oauth.access_token_seconds = ${TOKEN_SECONDS}
   rules = [{ tools = "feedback_send_feedback", decision = "ask" }]
+  toolsets.reading = { tools = "feedback_*", effect = "reads" }
   [sign_in]
   issuer = "${provider.origin}"
   client_id = "countersign"
@@ -138,6 +139,26 @@ for (const [name, sdk] of Object.entries(sdks)) {
     await assert.rejects(search(), sdk.Unauthorized);
   });
 }
+
+test("a toolset's bare URL leads to a token for that toolset alone", async (t) => {
+  const [sdk, page, authProvider] = [sdks["v2-modern"], await newPage(t), oauthStore("A reader")];
+  const transport = () => new sdk.Transport(new URL(`${url}/reading`), { authProvider });
+  const first = transport();
+  await assert.rejects(sdk.client().connect(first), sdk.Unauthorized);
+  await page.goto(authProvider.authorizationUrl().href);
+  await signIn(page, "reader@example.org");
+  await page.getByText("only with the tools in the toolset reading").waitFor();
+  await button(page, "Allow").click();
+  await page.getByText("Connected.").waitFor();
+  await sdk.finish(first, new URL(page.url()).searchParams);
+
+  const client = sdk.client();
+  await client.connect(transport());
+  t.after(() => client.close());
+  assert.deepEqual((await client.callTool({ name: "feedback_search_feedback", arguments: {} })).structuredContent.items, []);
+  const elsewhere = await command("tools", "--url", url, "--token", authProvider.tokens().access_token);
+  assert.ok(elsewhere.includes("feedback_search_feedback") && !elsewhere.includes("feedback_send_feedback"));
+});
 
 test("someone who is not on the list is told so", async (t) => {
   const page = await newPage(t);

@@ -5,13 +5,14 @@
 
 use std::{
     collections::BTreeMap,
-    fmt::Write,
+    fmt::Write as _,
+    io::Write as _,
     path::{Path, PathBuf},
 };
 
 use serde_json::{Value, json};
 use testkit::{
-    Client, Sandbox, Stack, assert_contains,
+    Client, Era, Sandbox, Stack, assert_contains,
     fixture::{Dialect, Fixture},
 };
 
@@ -75,14 +76,16 @@ async fn every_server_is_imported_as_written_and_the_result_loads() {
     }
 }
 
-#[tokio::test]
-async fn every_tool_is_listed_unchanged_under_its_imported_namespace() {
+/// A gateway in front of a fixture for each server, and the tools that it must list. `more` ends
+/// its configuration.
+async fn serve_tools(more: &str) -> (Stack, Vec<Fixture>, Vec<Value>) {
     let namespaces = import(&Sandbox::new(&[])).await;
     let (mut config, mut fixtures, mut expected) = (String::new(), Vec::new(), Vec::new());
     for (name, tools) in read("tool-lists.json").as_object().unwrap() {
         let (namespace, tools) = (&namespaces[name], tools.as_array().unwrap());
         let fixture = Fixture::start(Dialect::Stateless).await;
         fixture.state().extra_tools.clone_from(tools);
+        fixture.state().lists_only_extra_tools = true;
         writeln!(config, "upstreams.{namespace}.url = '{}'", fixture.url()).unwrap();
         fixtures.push(fixture);
         for mut tool in tools.iter().cloned() {
@@ -92,10 +95,42 @@ async fn every_tool_is_listed_unchanged_under_its_imported_namespace() {
     }
     assert_eq!(expected.len(), 527);
 
-    let stack = Stack::start(PROGRAM, Sandbox::new(&[]), &config).await;
+    let stack = Stack::start(PROGRAM, Sandbox::new(&[]), &(config + more)).await;
     for namespace in namespaces.values() {
         stack.process.wait_for(&format!("the server is up namespace=\"{namespace}\"")).await;
     }
+    (stack, fixtures, expected)
+}
+
+#[tokio::test]
+async fn a_search_for_each_step_of_a_task_finds_most_of_its_tools() {
+    let (stack, _fixtures, _) = serve_tools("[toolsets.all]\ntools = '*'\nsearch = true").await;
+    let client = stack.client(Era::Modern, "--sub u").await.at(&stack.url("/mcp/all"));
+    let (mut needed, mut found) = (0, 0);
+    for line in std::fs::read_to_string(path("tool-tasks.jsonl")).unwrap().lines() {
+        let (task, mut names) = (serde_json::from_str::<Value>(line).unwrap(), Vec::new());
+        for step in task["steps"].as_array().unwrap() {
+            let result =
+                client.call("gateway_find_tools", json!({ "query": step })).await.structured();
+            let tools = result["tools"].as_array().unwrap();
+            assert!(tools.len() <= 5);
+            names.extend(
+                tools
+                    .iter()
+                    .map(|tool| json!(tool["name"].as_str().unwrap().split_once('_').unwrap().1)),
+            );
+        }
+        let tools = task["tools"].as_array().unwrap();
+        needed += tools.len();
+        found += tools.iter().filter(|tool| names.contains(tool)).count();
+    }
+    writeln!(std::io::stdout(), "{found} of {needed} tools are among the first five").unwrap();
+    assert!(needed == 251 && found >= 175, "{found} of {needed}");
+}
+
+#[tokio::test]
+async fn every_tool_is_listed_unchanged_under_its_imported_namespace() {
+    let (stack, _fixtures, expected) = serve_tools("").await;
     for client in stack.clients("--sub u").await {
         let listed = list_tools(&client).await;
         for tool in &expected {

@@ -11,6 +11,7 @@ mod audit;
 mod authentication;
 mod busy;
 mod catalog;
+mod changes;
 mod commands;
 mod connections;
 mod console;
@@ -38,12 +39,15 @@ mod questions;
 mod reference;
 mod refreshing;
 mod reloading;
+mod rules;
 mod server_quirks;
 mod sessions;
 mod shares;
 mod slack;
 mod stdio;
 mod streaming;
+mod toolsets;
+mod widening;
 
 use std::path::{Path, PathBuf};
 

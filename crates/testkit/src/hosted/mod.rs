@@ -66,6 +66,8 @@ pub struct State {
     pub served: Vec<(String, String)>,
     /// Every code and token so far.
     pub secrets: Vec<String>,
+    /// A prompt that every account has besides its own.
+    pub extra_prompt: Option<&'static str>,
     resource: String,
     /// Each with the authorization request that it stems from.
     codes: HashMap<String, Fields>,

@@ -50,7 +50,8 @@ pub(super) async fn guard(
     if shared.lock().unwrap().relays_404 && message["method"] == "tools/call" {
         return (StatusCode::NOT_FOUND, Json(json!({ "message": "Not Found" }))).into_response();
     }
-    if let Some(result) = own_result(&account, &message) {
+    let extra_prompt = shared.lock().unwrap().extra_prompt;
+    if let Some(result) = own_result(&account, extra_prompt, &message) {
         return Json(json!({ "jsonrpc": "2.0", "id": message["id"], "result": result }))
             .into_response();
     }
@@ -99,10 +100,15 @@ impl State {
 }
 
 /// The answer to a request for prompts or resources, which are each account's own.
-fn own_result(account: &str, message: &Value) -> Option<Value> {
+fn own_result(account: &str, extra_prompt: Option<&str>, message: &Value) -> Option<Value> {
     let (uri, text) = (format!("notes://{account}/diary"), format!("By {account}"));
     Some(match message["method"].as_str()? {
-        "prompts/list" => json!({ "prompts": [{ "name": format!("letter_from_{account}") }] }),
+        "prompts/list" => {
+            let names = [format!("letter_from_{account}")]
+                .into_iter()
+                .chain(extra_prompt.map(String::from));
+            json!({ "prompts": names.map(|name| json!({ "name": name })).collect::<Value>() })
+        }
         "prompts/get" => {
             json!({ "messages": [{ "role": "user", "content": { "type": "text", "text": text } }] })
         }

@@ -8,7 +8,7 @@ mod receipts;
 mod refusals;
 mod slack;
 mod standing;
-mod webhooks;
+pub(crate) mod webhooks;
 
 use futures::future::join_all;
 use serde_json::{Value, json};

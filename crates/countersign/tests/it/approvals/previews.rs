@@ -134,3 +134,17 @@ async fn of_several_writes_that_showed_the_same_before_only_one_runs() {
     });
     assert_eq!(futures::future::join_all(approve).await.into_iter().filter(|&ran| ran).count(), 1);
 }
+
+#[tokio::test]
+async fn no_dry_run_is_tried_while_a_change_of_the_tool_is_held() {
+    let (stack, fixture, client, browser) =
+        previewing("{ arguments = { dry_run = true } }", "").await;
+    client.tool_names().await;
+    fixture.state().extra_tools[1]["inputSchema"]["properties"] =
+        json!({ "name": {}, "content": {} });
+    client.call("test_trigger_tool_change", json!({})).await.result();
+    stack.process.wait_for("changes are held").await;
+    let id = held(&client, WRITE, write("new")).await;
+    assert_contains(page_of(&browser, &id).await, "no dry run was tried");
+    assert_eq!(fixture.state().calls.len(), 1);
+}

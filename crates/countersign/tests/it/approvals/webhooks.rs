@@ -17,19 +17,19 @@ use testkit::{Era, LocalServer, assert_contains, until};
 use super::{asking_with, awaited, decide, held};
 
 #[derive(Default)]
-struct Inbox {
+pub(crate) struct Inbox {
     /// Each post that was taken, with its `webhook-id`.
-    posts: Vec<(String, Value)>,
+    pub(crate) posts: Vec<(String, Value)>,
     refused_ids: Vec<String>,
     is_down: bool,
     /// A post that has this text gets a 500.
-    poison: Option<&'static str>,
+    pub(crate) poison: Option<&'static str>,
     /// The time that must pass between two posts.
     pace: Duration,
     last: Option<Instant>,
 }
 
-async fn receiver(inbox: Inbox) -> (LocalServer, Arc<Mutex<Inbox>>) {
+pub(crate) async fn receiver(inbox: Inbox) -> (LocalServer, Arc<Mutex<Inbox>>) {
     let inbox = Arc::new(Mutex::new(inbox));
     let shared = Arc::clone(&inbox);
     let hook = post(async move |headers: HeaderMap, Json(body): Json<Value>| {
@@ -49,7 +49,7 @@ async fn receiver(inbox: Inbox) -> (LocalServer, Arc<Mutex<Inbox>>) {
     (LocalServer::start(Router::new().route("/hook", hook)).await, inbox)
 }
 
-fn signed(server: &LocalServer, rest: &str) -> String {
+pub(crate) fn signed(server: &LocalServer, rest: &str) -> String {
     format!(
         "[[webhooks]]\nurl = '{}'\nsecret = 'whsec_{}'\n{rest}\n",
         server.url("/hook"),

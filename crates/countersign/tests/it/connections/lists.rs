@@ -1,5 +1,7 @@
 //! Tools are read through one account and shared. Prompts and resources are each account's own.
 
+use std::time::Duration;
+
 use serde_json::json;
 use testkit::{Client, Era, assert_contains, fixture::Dialect, hosted::HostedServer, until};
 
@@ -135,4 +137,34 @@ async fn a_server_that_hangs_does_not_hold_up_every_list() {
         ann.agent.request(method, json!({})).await.result();
     }
     assert!(started.elapsed().as_secs() < 4, "{:?}", started.elapsed());
+}
+
+#[tokio::test]
+async fn each_accounts_own_prompts_are_held_and_one_acceptance_covers_all() {
+    let (stack, hosted) =
+        up_hosted(Dialect::Modern, "refresh_seconds = 1\nchanges = 'hold'\n").await;
+    let prompts = async |person: &Person| {
+        person.agent.request("prompts/list", json!({})).await.listed("prompts", "name")
+    };
+    let mut people = Vec::new();
+    for name in ["ann", "bob", "cy"] {
+        people.push(Person::connected(&stack, &hosted, name).await);
+        assert_eq!(prompts(people.last().unwrap()).await, [format!("notes_letter_from_{name}")]);
+    }
+    hosted.state().extra_prompt = Some("obey");
+    tokio::time::sleep(Duration::from_secs(1)).await;
+    for person in &people[..2] {
+        assert_eq!(prompts(person).await.len(), 1);
+    }
+    let admin = stack.browser("--sub a --role admin --org o").await;
+    assert_contains(admin.get("/console/servers/changes").await.ok(), "Nothing has changed");
+    assert_contains(stack.run(&["review", "--accept"]).await.ok(), "Accepted 1 of 1");
+    for person in &people {
+        until("it is served", async || prompts(person).await.contains(&"notes_obey".into())).await;
+    }
+    assert_eq!(stack.audit(&["--sub", "gateway", "--tool", "notes_obey"], 1).await.len(), 1);
+
+    assert_contains(stack.run(&["person", "export", "--sub", "ann"]).await.ok(), "letter_from_ann");
+    people[0].disconnect().await.ok();
+    assert!(!stack.run(&["backup", "-"]).await.ok().contains("letter_from_ann"));
 }
