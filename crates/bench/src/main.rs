@@ -59,7 +59,7 @@ enum Measure {
     Sessions,
     /// Latency on one connection
     Latency,
-    /// The cost of a call among 10 tools and among 5,000
+    /// The cost of a call among 10 tools and 3 rules, and among 5,000 and 1,000, and the time of a search
     Catalog,
     /// Memory with 5,000 open streams
     Streams,

@@ -94,15 +94,22 @@ impl Rig {
 
     /// The gateway alone, with `upstreams` named `up0` and so on, each with `tools`.
     pub(crate) async fn gateway(&self, port: u16, upstreams: usize, tools: usize) -> Result<Ours> {
-        self.gateway_to(&format!("/mcp?tools={tools}"), port, upstreams).await
+        self.gateway_to(&format!("/mcp?tools={tools}"), port, upstreams, "").await
     }
 
-    pub(crate) async fn gateway_to(&self, path: &str, port: u16, upstreams: usize) -> Result<Ours> {
+    /// The same with upstreams at `path`, and with `more` at the end of its configuration.
+    pub(crate) async fn gateway_to(
+        &self,
+        path: &str,
+        port: u16,
+        upstreams: usize,
+        more: &str,
+    ) -> Result<Ours> {
         let scopes: Vec<_> = (0..upstreams).map(|number| format!("up{number}")).collect();
         let url = format!("http://{}{path}", echo::ADDRESS);
         let table = |name| format!("[upstreams.{name}]\nurl = {url:?}\ntrusted = true\n");
         let tables = scopes.iter().map(table).collect::<Vec<_>>().concat();
-        let config = self.config(&scopes) + &tables;
+        let config = self.config(&scopes) + &tables + more;
         let files = [("countersign.toml", &*config)];
         start(&["countersign-gateway"], port, &files, MEASURED_CORE).await
     }

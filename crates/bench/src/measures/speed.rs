@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use serde_json::json;
+use url::Url;
 
 use super::{CONNECTIONS, PORT};
 use crate::{
@@ -121,7 +122,7 @@ pub(crate) async fn calls(rig: &Rig) -> Result<Table> {
 }
 
 pub(crate) async fn sessions(rig: &Rig) -> Result<Table> {
-    let gateway = rig.gateway_to(echo::WITH_SESSIONS, PORT, 1).await?;
+    let gateway = rig.gateway_to(echo::WITH_SESSIONS, PORT, 1, "").await?;
     let mut contenders = rig.proxies(&gateway)?;
     contenders.truncate(2);
     contenders.iter_mut().take(1).for_each(|nginx| nginx.url.set_path(echo::WITH_SESSIONS));
@@ -154,20 +155,50 @@ pub(crate) async fn latency(rig: &Rig) -> Result<Table> {
 }
 
 pub(crate) async fn catalog(rig: &Rig) -> Result<Table> {
-    let (small, large) = (rig.gateway(PORT, 1, 10).await?, rig.gateway(PORT + 1, 100, 50).await?);
+    let small = rig.gateway(PORT, 1, 10).await?;
+    let more = further_rules(rig.shrunk(997)) + "[toolsets.all]\ntools = '*'\nsearch = true\n";
+    let large = rig.gateway_to("/mcp?tools=50", PORT + 1, 100, &more).await?;
     let all = |upstreams: usize, tools: usize| -> Vec<_> {
         let names = (0..tools).map(echo::tool_name).filter(|name| name != "wait");
         names.flat_map(|name| (0..upstreams).map(move |up| format!("up{up}_{name}"))).collect()
     };
     let contenders = [
-        small.contender("10 tools", all(1, 10)),
-        large.contender("5,000 tools, calling 10", all(1, 10)),
-        large.contender("5,000 tools, calling all", all(100, 50)),
+        small.contender("10 tools, 3 rules", all(1, 10)),
+        large.contender("5,000 tools, 1,000 rules, calling 10", all(1, 10)),
+        large.contender("The same, calling all", all(100, 50)),
     ];
-    let shape = Shape { version: MODERN, tokens: rig.tokens.split_at(1).0, bytes: 200 };
-    let lanes = race(rig, &contenders, shape, CONNECTIONS).await?;
-    large.check_audit(lanes.iter().skip(1).map(|lane| lane.calls).sum()).await?;
+    let tokens = rig.tokens.split_at(1).0;
+    let search = time_search(rig, &large.url.join("/mcp/all")?, tokens).await?;
+    let lanes =
+        race(rig, &contenders, Shape { version: MODERN, tokens, bytes: 200 }, CONNECTIONS).await?;
+    large
+        .check_audit(search.calls + lanes.iter().skip(1).map(|lane| lane.calls).sum::<usize>())
+        .await?;
     let mut table = Table::new("The size of the catalog", header("", &contenders));
     table.row("CPU for each call", compared(lanes.iter().map(Lane::cpu)));
+    let search = format!("{:.1} ms", search.median_micros / 1000.0);
+    table.row("Median time of a search", [String::new(), search, String::new()]);
     Ok(table)
+}
+
+/// Rules that let the measured calls through. Half name a tool, and half could match in any upstream.
+fn further_rules(count: usize) -> String {
+    let rule = |number: usize| match number % 2 {
+        0 => {
+            let tool = format!("up{}_echo{}", number / 2 % 100, number / 200 + 2);
+            format!("[[rules]]\ntools = '{tool}'\nroles = 'guest'\ndecision = 'deny'\n")
+        }
+        _ => format!(
+            "[[rules]]\ntools = '*_archive{number}_*'\neffect = 'writes'\ndecision = 'ask'\n"
+        ),
+    };
+    (0..count).map(rule).collect::<Vec<_>>().concat()
+}
+
+/// Times a search whose words are in every tool, which is the slowest kind.
+async fn time_search(rig: &Rig, url: &Url, tokens: &[String]) -> Result<Run> {
+    let arguments = &json!({ "query": "echo the text that is sent to a folder, to measure it" });
+    let tools = &["gateway_find_tools".to_owned()];
+    let calls = Calls { version: MODERN, tokens, tools, arguments, expected: "call_with" };
+    load::run(&Workload::prepare(url, calls).await?, 1, rig.flags.seconds).await
 }
