@@ -135,7 +135,7 @@ impl Command {
 
     /// Builds the proposal for a follow-up, or refuses one that its status does not allow.
     pub(crate) fn proposal_for(&self, follow_up: FollowUp) -> Result<Proposal> {
-        let mut arguments = self.proposal.arguments.clone();
+        let (mut arguments, mut source) = (self.proposal.arguments.clone(), String::new());
         match (follow_up, self.confirmation()) {
             _ if self.status == Status::Running => {
                 return refuse("It is running. Stop it, or wait for it.");
@@ -162,8 +162,12 @@ impl Command {
                 arguments = serde_json::from_str(&typed).or_else(|error| {
                     refuse(format!("The arguments are not a JSON object: {error}."))
                 })?;
+                source = typed;
             }
         }
-        Proposal::new(self.proposal.tool.clone(), &Value::from(arguments)).map_err(Error::Refused)
+        let proposal = Proposal::new(self.proposal.tool.clone(), &Value::from(arguments));
+        let proposal =
+            proposal.and_then(|new| new.check_numbers(&source)).map_err(Error::Refused)?;
+        Ok(Proposal { attachments: self.proposal.attachments.clone(), ..proposal })
     }
 }

@@ -37,9 +37,8 @@ pub const BLUEPRINT: Blueprint = Blueprint {
     namespace: "agent",
     about: "Chats with a model that proposes commands, and runs only what a person approves",
     port: 8705,
-    instructions: "chat passes a message to another model, which may propose commands. Nothing \
-        runs until the person presses Run at the result's `link`: give them that link. No tool can \
-        approve a command. Afterwards get_conversation has the results and their explanation.",
+    instructions: "Give the person the `link` from chat: only they can run its commands. \
+        get_conversation then has the results.",
     claim_setting: None,
     data: &data::DATA,
     set_up: |settings, location| Box::pin(set_up(settings, location)),
@@ -62,7 +61,7 @@ async fn set_up(settings: &Settings, location: &Location) -> anyhow::Result<Setu
     .with_database(database)
     .with_check(move || {
         let agent = Arc::clone(&checked);
-        async move { agent.models.check().await }
+        async move { agent.models.check(&agent.turns.generator.config).await }
     })
     .with_task(async move |stop| agent.drain_after(&stop).await);
     Ok(Setup::On(server))

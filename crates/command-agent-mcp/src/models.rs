@@ -1,16 +1,17 @@
 //! Which models people can choose, and how each proposes commands.
 
-use std::{
-    collections::HashSet,
-    sync::{Mutex, PoisonError},
-    time::Duration,
-};
+use std::time::Duration;
 
-use anyhow::{anyhow, bail, ensure};
-use llm::{ModelError, ModelServer};
+use anyhow::{anyhow, bail};
+use llm::{Chat, Message, ModelError, ModelServer};
+use serde_json::json;
 use service::Settings;
 
+use crate::config::Config;
+
 const LIST_TIMEOUT: Duration = Duration::from_secs(5);
+/// The longest reply to the chat that `doctor` sends.
+const CHECK_TOKENS: usize = 64;
 
 /// The model server, and the models on it that people may use.
 pub(crate) struct Models {
@@ -20,8 +21,6 @@ pub(crate) struct Models {
     allowed: Vec<String>,
     /// Whether native tool calling is switched off for every model.
     prefers_text: bool,
-    /// The models that have refused native tools.
-    without_tools: Mutex<HashSet<String>>,
 }
 
 impl Models {
@@ -46,13 +45,7 @@ impl Models {
             "text" => true,
             _ => bail!("`AGENT_TOOL_CALLS` must be `auto` or `text`"),
         };
-        Ok(Some(Self {
-            server,
-            default_model,
-            allowed,
-            prefers_text,
-            without_tools: Mutex::default(),
-        }))
+        Ok(Some(Self { server, default_model, allowed, prefers_text }))
     }
 
     /// Returns the line that the operator sees at start-up.
@@ -72,12 +65,11 @@ impl Models {
             (Err(error), _) => return Err(self.explain(&error, "")),
         };
         installed.retain(|name| {
-            !name.contains("embed")
-                && self.default_model.as_ref().is_none_or(|default| !is_same(name, default))
+            self.default_model.as_ref().is_none_or(|default| !is_same(name, default))
         });
         installed.splice(..0, self.default_model.clone());
         if installed.is_empty() {
-            return Err("The model server has no model yet. With Ollama, install one that can call tools: `ollama pull qwen3`.".into());
+            return Err("The model server has no model that can chat. With Ollama, install one that can call tools: `ollama pull qwen3`.".into());
         }
         Ok(installed)
     }
@@ -108,13 +100,7 @@ impl Models {
 
     /// Checks whether to offer `model` native tool calling.
     pub(crate) fn has_native_tools(&self, model: &str) -> bool {
-        !self.prefers_text
-            && !self.without_tools.lock().unwrap_or_else(PoisonError::into_inner).contains(model)
-    }
-
-    /// Remembers that `model` has refused native tools.
-    pub(crate) fn note_no_tools(&self, model: &str) {
-        self.without_tools.lock().unwrap_or_else(PoisonError::into_inner).insert(model.to_owned());
+        !self.prefers_text && self.server.takes_tools(model)
     }
 
     /// Describes an error for the person, with the fix where it is known.
@@ -128,24 +114,42 @@ impl Models {
         }
     }
 
-    /// Checks the server and the default model, for `countersign doctor`.
-    pub(crate) async fn check(&self) -> anyhow::Result<String> {
-        let model = self.choose(None).await.map_err(|advice| anyhow!(advice))?;
-        match self.installed().await {
-            Ok(installed) if self.server.is_ollama() => {
-                ensure!(
-                    installed.iter().any(|name| is_same(name, &model)),
-                    self.explain(&ModelError::NotFound, &model)
-                );
+    /// Sends the default model one chat with a tool, for `countersign doctor`.
+    pub(crate) async fn check(&self, config: &Config) -> anyhow::Result<String> {
+        let model = &self.choose(None).await.map_err(|advice| anyhow!(advice))?;
+        let parameters =
+            json!({ "type": "object", "properties": { "city": { "type": "string" } } });
+        let tool = json!({ "name": "get_time", "description": "Get the time in a city.", "parameters": parameters });
+        loop {
+            let is_native = self.has_native_tools(model);
+            let chat = Chat {
+                model,
+                messages: &[Message::User("What time is it in Oslo?".into())],
+                tools: if is_native { std::slice::from_ref(&tool) } else { &[] },
+                schema: None,
+                temperature: 0.0,
+                context_tokens: config.context_tokens,
+                reply_tokens: CHECK_TOKENS,
+            };
+            let reading = async {
+                let mut reply = self.server.chat(&chat).await?;
+                while reply.advance().await? {}
+                Ok(())
+            };
+            match reading.await {
+                Err(ModelError::NoTools) if is_native => {}
+                // The chat repairs such a call.
+                Ok(()) | Err(ModelError::BadToolCall) => {
+                    let way = if is_native { "takes tools" } else { "proposes commands in text" };
+                    return Ok(format!("{model}, the usual model, answers and {way}"));
+                }
+                Err(error) => bail!("{model}: {}", self.explain(&error, model)),
             }
-            Ok(_) | Err(ModelError::NotFound) => {}
-            Err(error) => bail!(self.explain(&error, &model)),
         }
-        Ok(format!("the model server answers, and {model} is the usual model"))
     }
 
     async fn installed(&self) -> Result<Vec<String>, ModelError> {
-        tokio::time::timeout(LIST_TIMEOUT, self.server.models())
+        tokio::time::timeout(LIST_TIMEOUT, self.server.chat_models())
             .await
             .unwrap_or(Err(ModelError::Unreachable))
     }

@@ -1,5 +1,7 @@
 //! Validating a parsed call against its tool, before it is shown to a person.
 
+use llm::Attachments;
+use regex::regex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -19,6 +21,9 @@ pub(crate) struct Proposal {
     pub(crate) arguments: Map<String, Value>,
     /// The model's own description of the call, which is not verified.
     pub(crate) description: Option<String>,
+    /// What goes back to the model with it, if it was a native call.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) attachments: Option<Attachments>,
 }
 
 impl Proposal {
@@ -66,7 +71,24 @@ impl Proposal {
                 error.masked_with(what).to_string()
             ));
         }
-        Ok(Self { tool, arguments, description: None })
+        Ok(Self { tool, arguments, description: None, attachments: None })
+    }
+
+    /// Refuses arguments that have rounded a whole number in `source`, the text that they were read from.
+    pub(crate) fn check_numbers(self, source: &str) -> Result<Self, String> {
+        let arguments = wire::raw(&self.arguments);
+        let is_rounded = |digits: &&str| {
+            let number = serde_json::from_str::<Value>(digits).ok().filter(Value::is_f64);
+            number.is_some_and(|rounded| arguments.get().contains(&rounded.to_string()))
+        };
+        match regex!(r"-?[0-9]{19,}").find_iter(source).map(|found| found.as_str()).find(is_rounded)
+        {
+            Some(digits) => Err(format!(
+                "The number `{digits:.80}` is too large to send exactly. Put it in quotes, if `{}` takes it as text.",
+                self.tool.name
+            )),
+            None => Ok(self),
+        }
     }
 
     /// Checks whether both have the same tool and arguments.
@@ -94,6 +116,27 @@ mod tests {
                 |why| why,
                 |proposal| format!("{}{}", proposal.tool.name, json!(proposal.arguments)),
             )
+    }
+
+    #[test]
+    fn a_whole_number_is_never_rounded() {
+        let tool = Tool {
+            name: "a".into(),
+            description: String::new(),
+            schema: json!({}),
+            is_read_only: true,
+        };
+        for (typed, is_kept) in [
+            (r#"{"n":12345678901234567890123}"#, false),
+            (r#"{"n":[-9223372036854775809]}"#, false),
+            (r#"{"n":18446744073709551615}"#, true),
+            (r#"{"n":"12345678901234567890123"}"#, true),
+            (r#"{"n":6.022e23}"#, true),
+        ] {
+            let proposal =
+                Proposal::new(tool.clone(), &serde_json::from_str(typed).unwrap()).unwrap();
+            assert_eq!(proposal.check_numbers(typed).is_ok(), is_kept, "{typed}");
+        }
     }
 
     #[test]

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use reqwest::{Response, StatusCode, header::HeaderMap};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use crate::{
-    ModelError, ModelServer,
+    Attachments, ModelError, ModelServer, attachments,
     error::Rejection,
     server::{self, transport_error},
 };
@@ -14,6 +14,8 @@ use crate::{
 const MAX_LINE_BYTES: usize = 1 << 20;
 /// The size at which a reply is cut off.
 const MAX_REPLY_BYTES: usize = 64 << 10;
+/// The size of its attachments at which a reply is cut off. A model may reason at length.
+const MAX_ATTACHED_BYTES: usize = 1 << 20;
 
 /// A chat request.
 pub struct Chat<'a> {
@@ -55,6 +57,7 @@ pub struct ToolCall {
     pub name: String,
     /// The arguments as the model wrote them, which may not be valid JSON.
     pub arguments: String,
+    pub attachments: Attachments,
 }
 
 /// A reply as it arrives. Dropping it stops the model.
@@ -63,6 +66,10 @@ pub struct Reply<'a> {
     /// Whether a limit, rather than the model, ended the reply.
     pub is_cut_off: bool,
     calls: BTreeMap<u64, ToolCall>,
+    /// The attachments of the message as a whole.
+    attached: Map<String, Value>,
+    attached_bytes: usize,
+    model: &'a str,
     server: &'a ModelServer,
     /// The response that is being read, or `None` once it has ended.
     response: Option<Response>,
@@ -73,10 +80,26 @@ pub struct Reply<'a> {
 
 impl ModelServer {
     /// Sends a chat request. Call [`Reply::advance`] to read the reply.
-    pub async fn chat(&self, chat: &Chat<'_>) -> Result<Reply<'_>, ModelError> {
-        let response = self
-            .complete(chat.temperature, |temperature| chat.request(self.is_ollama(), temperature))
-            .await?;
+    pub async fn chat<'a>(&'a self, chat: &Chat<'a>) -> Result<Reply<'a>, ModelError> {
+        self.start(chat.model, &chat.request(self.is_ollama())).await
+    }
+
+    /// Sends a chat request that has a schema, and returns the whole text of the reply.
+    pub async fn chat_for_json(&self, chat: &Chat<'_>) -> Result<String, ModelError> {
+        let read = |request| async move {
+            let mut reply = self.start(chat.model, &request).await?;
+            while reply.advance().await? {}
+            Ok(reply.text)
+        };
+        self.with_thinking_if_empty(chat.model, chat.request(self.is_ollama()), read).await
+    }
+
+    async fn start<'a>(
+        &'a self,
+        model: &'a str,
+        request: &Map<String, Value>,
+    ) -> Result<Reply<'a>, ModelError> {
+        let response = self.complete(model, request).await?;
         let is_unstreamed = response
             .headers()
             .get("content-type")
@@ -85,6 +108,9 @@ impl ModelServer {
             text: String::new(),
             is_cut_off: false,
             calls: BTreeMap::new(),
+            attached: Map::new(),
+            attached_bytes: 0,
+            model,
             server: self,
             response: None,
             buffer: Vec::new(),
@@ -104,12 +130,15 @@ impl ModelServer {
 }
 
 impl Chat<'_> {
-    fn request(&self, is_ollama: bool, temperature: Option<f64>) -> Value {
+    fn request(&self, is_ollama: bool) -> Map<String, Value> {
         let tools: Vec<_> =
             self.tools.iter().map(|tool| json!({ "type": "function", "function": tool })).collect();
         let common = [
             ("model", json!(self.model)),
-            ("messages", self.messages.iter().map(|message| message.encode(is_ollama)).collect()),
+            (
+                "messages",
+                self.messages.iter().map(|message| message.encode(self.model, is_ollama)).collect(),
+            ),
             ("tools", (!tools.is_empty()).then_some(tools).into()),
             ("stream", true.into()),
         ];
@@ -125,31 +154,42 @@ impl Chat<'_> {
             ]
         } else {
             let format = self.schema.map(|schema| json!({ "type": "json_schema", "json_schema": { "name": "reply", "schema": schema } }));
-            vec![("response_format", format.into()), ("temperature", temperature.into())]
+            vec![("response_format", format.into()), ("temperature", self.temperature.into())]
         };
-        common.into_iter().chain(own).filter(|(_, value)| !value.is_null()).collect()
+        let fields = common.into_iter().chain(own).filter(|(_, value)| !value.is_null());
+        fields.map(|(name, value)| (name.to_owned(), value)).collect()
     }
 }
 
 impl Message {
-    fn encode(&self, is_ollama: bool) -> Value {
+    fn encode(&self, model: &str, is_ollama: bool) -> Value {
+        // Another model would refuse fields that it does not know.
+        let with = |mut json: Value, call: &ToolCall, part: fn(&Attachments) -> &Map<_, _>| {
+            if let Some(fields) = json.as_object_mut().filter(|_| call.attachments.model == model) {
+                fields.extend(part(&call.attachments).clone());
+            }
+            json
+        };
         let encode_call = |call: &ToolCall| {
             let arguments = if is_ollama {
                 serde_json::from_str(&call.arguments).unwrap_or(json!({}))
             } else {
                 json!(call.arguments)
             };
-            json!({ "id": call.id, "type": "function", "function": { "name": call.name, "arguments": arguments } })
+            let json = json!({ "id": call.id, "type": "function", "function": { "name": call.name, "arguments": arguments } });
+            with(json, call, |attached| &attached.call)
         };
         match self {
             Self::System(text) => json!({ "role": "system", "content": text }),
             Self::User(text) => json!({ "role": "user", "content": text }),
-            Self::Assistant { text, calls } if calls.is_empty() => {
-                json!({ "role": "assistant", "content": text })
-            }
-            Self::Assistant { text, calls } => {
-                json!({ "role": "assistant", "content": text, "tool_calls": calls.iter().map(encode_call).collect::<Value>() })
-            }
+            Self::Assistant { text, calls } => match calls.first() {
+                None => json!({ "role": "assistant", "content": text }),
+                Some(first) => {
+                    let calls: Value = calls.iter().map(encode_call).collect();
+                    let json = json!({ "role": "assistant", "content": text, "tool_calls": calls });
+                    with(json, first, |attached| &attached.message)
+                }
+            },
             Self::Result { call, text } if is_ollama => {
                 json!({ "role": "tool", "tool_name": call.name, "content": text })
             }
@@ -176,7 +216,10 @@ impl Reply<'_> {
                 .values()
                 .map(|call| call.name.len() + call.arguments.len() + 1)
                 .sum::<usize>();
-        if size > MAX_REPLY_BYTES || self.buffer.len() > MAX_LINE_BYTES {
+        if size > MAX_REPLY_BYTES
+            || self.attached_bytes > MAX_ATTACHED_BYTES
+            || self.buffer.len() > MAX_LINE_BYTES
+        {
             (self.is_cut_off, self.response) = (true, None);
         } else if chunk.is_none() {
             self.response = None;
@@ -185,9 +228,19 @@ impl Reply<'_> {
         Ok(true)
     }
 
-    /// Returns the native tool calls so far.
-    pub fn calls(&self) -> impl Iterator<Item = &ToolCall> {
-        self.calls.values()
+    /// Returns the native tool calls so far, each with all that must go back with it.
+    pub fn calls(&self) -> Vec<ToolCall> {
+        let mut calls: Vec<_> = self.calls.values().cloned().collect();
+        // Of several calls Gemini signs only the first, and each may go back in a message of its own.
+        let first = calls.first().map(|call| call.attachments.call.clone()).unwrap_or_default();
+        for ToolCall { attachments, .. } in &mut calls {
+            self.model.clone_into(&mut attachments.model);
+            attachments.message.clone_from(&self.attached);
+            if attachments.call.is_empty() {
+                attachments.call.clone_from(&first);
+            }
+        }
+        calls
     }
 
     /// Reads one line of the stream. Ollama sends a line of JSON, and the others an event whose
@@ -223,6 +276,7 @@ impl Reply<'_> {
         self.text.extend(
             ["content", "refusal"].into_iter().filter_map(|name| delta.get(name)?.as_str()),
         );
+        self.attached_bytes += attachments::gather(&mut self.attached, delta);
         for part in delta.get("tool_calls").and_then(Value::as_array).into_iter().flatten() {
             let name = part.pointer("/function/name").and_then(Value::as_str).unwrap_or_default();
             // Only a call's first part has its name. Indexes cannot be trusted: some servers give every call 0.
@@ -233,6 +287,7 @@ impl Reply<'_> {
             };
             let call = self.calls.entry(place).or_default();
             call.name.push_str(name);
+            self.attached_bytes += attachments::gather(&mut call.attachments.call, part);
             match part.pointer("/function/arguments") {
                 Some(Value::String(fragment)) => call.arguments.push_str(fragment),
                 Some(whole @ Value::Object(_)) => call.arguments = whole.to_string(),

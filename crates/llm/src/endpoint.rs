@@ -24,6 +24,8 @@ pub(crate) enum Route {
     Chat,
     Embeddings,
     Models,
+    /// Ollama's description of one model.
+    Details,
 }
 
 #[derive(Debug)]
@@ -61,6 +63,7 @@ impl Endpoint {
             (Route::Chat, _) => return self.chat_url.clone(),
             (Route::Embeddings, Api::Ollama) => "embed",
             (Route::Embeddings, _) => "embeddings",
+            (Route::Details, _) => "show",
             (Route::Models, Api::Ollama) => "tags",
             (Route::Models, _) => "models",
         };

@@ -29,6 +29,8 @@ pub enum ModelError {
     BadRequest(u16),
     #[error("The model cannot call tools.")]
     NoTools,
+    #[error("The model wrote a tool call that its server could not read.")]
+    BadToolCall,
     #[error("The model declined to answer.")]
     Declined,
     #[error("The model's answer was cut off.")]
@@ -61,6 +63,8 @@ pub(crate) struct Rejection {
 impl Rejection {
     /// Returns the error that a response holds, if it holds one.
     pub(crate) fn find(status: StatusCode, headers: &HeaderMap, body: &Value) -> Option<Self> {
+        // Gemini wraps it in an array.
+        let body = body.get(0).unwrap_or(body);
         let error = body.get("error").or_else(|| body.pointer("/choices/0/error"));
         let error = error.filter(|error| !error.is_null());
         let status = if status.is_success() {
@@ -85,9 +89,13 @@ impl Rejection {
         self.error.as_str().unwrap_or_else(|| self.field("message"))
     }
 
-    pub(crate) fn is_about_temperature(&self) -> bool {
-        self.status == 400
-            && (self.field("param") == "temperature" || self.message().contains("temperature"))
+    pub(crate) fn blames_the_request(&self) -> bool {
+        matches!(self.status, 400 | 422)
+    }
+
+    /// Checks whether it has `words` anywhere. OpenRouter nests its provider's own error.
+    pub(crate) fn names(&self, words: &str) -> bool {
+        self.error.to_string().contains(words)
     }
 
     fn field(&self, name: &str) -> &str {
@@ -102,12 +110,8 @@ impl Rejection {
         let is_transient = matches!(self.status, 408 | 409 | 429 | 500..)
             // Ollama reports this fault of the request as one of its own.
             && !self.message().contains("invalid JSON schema");
-        let lacks_tools =
-            ["does not support tools", "tools param requires", "enable-auto-tool-choice"];
         match self.status {
-            _ if lacks_tools.iter().any(|phrase| self.message().contains(phrase)) => {
-                ModelError::NoTools
-            }
+            _ if self.names("error parsing tool call") => ModelError::BadToolCall,
             status if status == 402 || is("insufficient_quota") => ModelError::NoCredit,
             status if self.should_retry.unwrap_or(is_transient) => {
                 ModelError::Busy { status, wait: self.wait }

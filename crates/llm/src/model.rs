@@ -79,19 +79,26 @@ impl Model {
         messages: &[Value],
         prompt: &Prompt<'_>,
     ) -> Result<String, ModelError> {
-        let (server, api) = (&self.server, self.server.endpoint.api);
-        let metadata = (api == Api::WorkflowAi).then_some(&prompt.metadata);
-        let request = |temperature| match api {
-            Api::Ollama => ollama::request::<T>(&self.name, messages),
-            _ => openai::request::<T>(&self.name, messages, temperature, metadata),
-        };
-        let reading = async { server::read(server.complete(0.0, request).await?).await };
-        let reply = tokio::time::timeout(server.endpoint.timeout, reading)
+        let Self { server, name } = self;
+        if !server.is_ollama() {
+            let metadata = (server.endpoint.api == Api::WorkflowAi).then_some(&prompt.metadata);
+            let reply = self.send(&openai::request::<T>(name, messages, metadata)).await?;
+            return openai::content(&reply).map(Into::into);
+        }
+        let read =
+            |request| async move { ollama::content(&self.send(&request).await?).map(String::from) };
+        let text =
+            server.with_thinking_if_empty(name, ollama::request::<T>(name, messages), read).await?;
+        if text.is_empty() { Err(ModelError::BadAnswer("it was empty".into())) } else { Ok(text) }
+    }
+
+    async fn send(&self, request: &Map<String, Value>) -> Result<Value, ModelError> {
+        let reading =
+            async { server::read(self.server.complete(&self.name, request).await?).await };
+        let reply = tokio::time::timeout(self.server.endpoint.timeout, reading)
             .await
             .map_err(|_| ModelError::TimedOut)??;
-        let reply = reply.map_err(|rejection| server.log_rejection(&rejection))?;
-        if api == Api::Ollama { ollama::content(&reply) } else { openai::content(&reply) }
-            .map(Into::into)
+        reply.map_err(|rejection| self.server.log_rejection(&rejection))
     }
 }
 

@@ -9,9 +9,8 @@ use crate::{ModelError, Structured};
 pub(crate) fn request<T: Structured>(
     model: &str,
     messages: &[Value],
-    temperature: Option<f64>,
     metadata: Option<&Map<String, Value>>,
-) -> Value {
+) -> Map<String, Value> {
     let format = json!({
         "type": "json_schema",
         "json_schema": { "name": T::NAME, "strict": true, "schema": T::schema() },
@@ -20,10 +19,10 @@ pub(crate) fn request<T: Structured>(
         ("model", Some(model.into())),
         ("messages", Some(messages.into())),
         ("response_format", Some(format)),
-        ("temperature", temperature.map(Value::from)),
+        ("temperature", Some(0.into())),
         ("metadata", metadata.cloned().map(Value::from)),
     ];
-    fields.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
+    fields.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()
 }
 
 /// Returns the answer's text. A response with status 200 can still be a refusal or half an answer.

@@ -1,15 +1,14 @@
 //! Requests to a model server.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-
 use reqwest::{RequestBuilder, Response, header::AUTHORIZATION};
-use serde_json::Value;
+use serde_json::{Map, Value};
 use service::{BodyError, Settings};
 
 use crate::{
     ModelError,
     endpoint::{Api, Endpoint, Route},
     error::Rejection,
+    quirks::{Quirk, Quirks},
 };
 
 const MAX_REPLY_BYTES: usize = 4 << 20;
@@ -19,9 +18,7 @@ const MAX_REPLY_BYTES: usize = 4 << 20;
 pub struct ModelServer {
     pub(crate) endpoint: Endpoint,
     client: reqwest::Client,
-    /// Whether the server has refused a `temperature`. Learning this from the first refusal spares
-    /// us a list of reasoning models.
-    refuses_temperature: AtomicBool,
+    pub(crate) quirks: Quirks,
 }
 
 impl ModelServer {
@@ -31,7 +28,7 @@ impl ModelServer {
         // Model servers drop idle connections, and a new one costs nothing beside a completion.
         let client = service::http_client(&endpoint.chat_url).pool_max_idle_per_host(0);
         let client = client.read_timeout(endpoint.timeout).build()?;
-        Ok(Some(Self { endpoint, client, refuses_temperature: AtomicBool::new(false) }))
+        Ok(Some(Self { endpoint, client, quirks: Quirks::default() }))
     }
 
     pub fn is_ollama(&self) -> bool {
@@ -42,14 +39,14 @@ impl ModelServer {
         self.endpoint.authorization.is_some()
     }
 
-    /// Lists the names of the server's models.
-    pub async fn models(&self) -> Result<Vec<String>, ModelError> {
-        let reply =
-            read(self.send(self.client.get(self.endpoint.url(Route::Models))).await?).await?;
-        let (list, key) = if self.is_ollama() { ("models", "name") } else { ("data", "id") };
-        let reply = reply.map_err(|rejection| self.log_rejection(&rejection))?;
-        let entries = reply.get(list).and_then(Value::as_array).into_iter().flatten();
-        Ok(entries.filter_map(|entry| Some(entry.get(key)?.as_str()?.to_owned())).collect())
+    /// Checks whether `model` may take native tools, as it does until it has refused them.
+    pub fn takes_tools(&self, model: &str) -> bool {
+        !self.quirks.of(model).contains(&Quirk::NoTools)
+    }
+
+    pub(crate) async fn get(&self, route: Route) -> Result<Value, ModelError> {
+        let response = self.send(self.client.get(self.endpoint.url(route))).await?;
+        read(response).await?.map_err(|rejection| self.log_rejection(&rejection))
     }
 
     /// Posts a request whose reply is not streamed.
@@ -58,28 +55,56 @@ impl ModelServer {
         read(self.send(request).await?).await?.map_err(|rejection| self.log_rejection(&rejection))
     }
 
-    /// Posts the chat request that `body` builds, and returns a response whose status is a success.
-    /// `body` gets `None` for the temperature if the server takes none.
+    /// Posts a chat request in a form that `model` takes, and returns a response whose status is a
+    /// success. A quirk is remembered only once going around it has worked.
     pub(crate) async fn complete(
         &self,
-        temperature: f64,
-        body: impl Fn(Option<f64>) -> Value,
+        model: &str,
+        request: &Map<String, Value>,
     ) -> Result<Response, ModelError> {
+        let mut quirks = self.quirks.of(model);
         loop {
-            let temperature =
-                (!self.refuses_temperature.load(Ordering::Relaxed)).then_some(temperature);
-            let response = self.send(self.request(Route::Chat, &body(temperature))).await?;
+            let mut adapted = request.clone();
+            quirks.iter().for_each(|quirk| quirk.adapt(&mut adapted));
+            let adapted = Value::from(adapted);
+            let response = self.send(self.request(Route::Chat, &adapted)).await?;
             if response.status().is_success() {
+                self.quirks.remember(model, quirks);
                 return Ok(response);
             }
-            match read(response).await? {
-                Err(rejection) if temperature.is_some() && rejection.is_about_temperature() => {
-                    self.refuses_temperature.store(true, Ordering::Relaxed);
+            let Err(rejection) = read(response).await? else { return Err(ModelError::Unreachable) };
+            match Quirk::shown_by(&rejection, &adapted) {
+                Some(Quirk::NoTools) => {
+                    self.quirks.remember(model, [Quirk::NoTools].into());
+                    return Err(ModelError::NoTools);
                 }
-                Err(rejection) => return Err(self.log_rejection(&rejection)),
-                Ok(_) => return Err(ModelError::Unreachable),
+                Some(quirk) if quirks.insert(quirk) => {}
+                _ => return Err(self.log_rejection(&rejection)),
             }
         }
+    }
+
+    /// Gets a structured answer's text through `read`. Ollama does not refuse a model that must think,
+    /// so an empty answer is the only sign, and the request is then tried with thinking.
+    pub(crate) async fn with_thinking_if_empty<F: Future<Output = Result<String, ModelError>>>(
+        &self,
+        model: &str,
+        mut request: Map<String, Value>,
+        read: impl Fn(Map<String, Value>) -> F,
+    ) -> Result<String, ModelError> {
+        let text = read(request.clone()).await?;
+        if !text.is_empty()
+            || !self.is_ollama()
+            || self.quirks.of(model).contains(&Quirk::MustThink)
+        {
+            return Ok(text);
+        }
+        Quirk::MustThink.adapt(&mut request);
+        let text = read(request).await?;
+        if !text.is_empty() {
+            self.quirks.remember(model, [Quirk::MustThink].into());
+        }
+        Ok(text)
     }
 
     /// Logs the server's own message, which users do not get, and returns the error that they do.

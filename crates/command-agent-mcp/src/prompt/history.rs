@@ -115,7 +115,9 @@ impl Renderer<'_> {
         };
         let result = self.result(command);
         if self.is_native {
-            let call = ToolCall { id: command.id.chars().rev().take(9).collect(), name, arguments };
+            let id = command.id.chars().rev().take(9).collect();
+            let attachments = command.proposal.attachments.clone().unwrap_or_default();
+            let call = ToolCall { id, name, arguments, attachments };
             messages.extend([
                 Message::Assistant { text: prose, calls: vec![call.clone()] },
                 Message::Result { call, text: result },

@@ -43,10 +43,21 @@ struct TurnContext<'a> {
 }
 
 /// The model's whole output for one request.
+#[derive(Default)]
 struct Completion {
     text: String,
     calls: Vec<llm::ToolCall>,
     is_cut_off: bool,
+    /// Whether the server could not read a native call, and so has not passed it on.
+    has_lost_call: bool,
+}
+
+impl Completion {
+    /// The text and the native calls, as one text.
+    fn as_text(&self) -> String {
+        let calls = self.calls.iter().map(|call| format!("\n{} {}", call.name, call.arguments));
+        [self.text.clone()].into_iter().chain(calls).collect()
+    }
 }
 
 impl Generator {
@@ -70,10 +81,10 @@ impl Generator {
             notices.push("The reply was cut off at its limit.".into());
         }
         let mut reply = Box::pin(turn.interpret(&prompt, &completion)).await;
-        reply.notices.splice(..0, notices);
         if reply.prose.is_empty() && reply.proposals.is_empty() && reply.notices.is_empty() {
             return Err("The model gave an empty reply. Ask again, or choose another model.".into());
         }
+        reply.notices.splice(..0, notices);
         Ok(reply)
     }
 
@@ -110,9 +121,13 @@ impl TurnContext<'_> {
                 .ok_or(ModelError::TooLong)?;
             let tools = if is_native { &*prompt.offered } else { &[] };
             let chat = Chat { tools, temperature, ..self.chat(&prompt.messages) };
-            match self.complete(&chat, |text| draft.set_text(text)).await {
-                Err(ModelError::NoTools) if !tools.is_empty() => {
-                    self.models.note_no_tools(self.model);
+            match self.complete(&chat, draft).await {
+                Err(ModelError::NoTools) if !tools.is_empty() => {}
+                Err(ModelError::BadToolCall) => {
+                    return Ok((
+                        prompt,
+                        Completion { has_lost_call: true, ..Completion::default() },
+                    ));
                 }
                 Err(ModelError::TooLong) => budget = budget * 3 / 5,
                 completion => return Ok((prompt, completion?)),
@@ -122,8 +137,8 @@ impl TurnContext<'_> {
 
     /// Turns the model's output into a reply. If it has calls and none is valid, tries one repair.
     async fn interpret(&self, prompt: &Prompt, completion: &Completion) -> Reply {
-        let Scan { prose, calls, is_malformed, invents_result } = self.parse(completion);
-        let (mut proposals, mut errors) = self.validate(calls, is_malformed);
+        let Scan { prose, calls, is_malformed, invents_result } = self.scan(completion);
+        let (mut proposals, mut errors) = self.validate(completion, calls, is_malformed);
         let needs_repair = proposals.is_empty() && !errors.is_empty();
         let can_repair = !completion.is_cut_off && !prompt.offered.is_empty();
         if needs_repair
@@ -145,35 +160,46 @@ impl TurnContext<'_> {
         reply
     }
 
-    /// Separates the prose from the calls, whether they are in the text or native.
-    fn parse(&self, completion: &Completion) -> Scan {
-        let Completion { text, calls, is_cut_off } = completion;
-        let mut scan = if self.conversation.summary.uses_tools {
+    /// Separates the prose from the calls in the text.
+    fn scan(&self, Completion { text, is_cut_off, .. }: &Completion) -> Scan {
+        if self.conversation.summary.uses_tools {
             let completeness =
                 if *is_cut_off { Completeness::Truncated } else { Completeness::Complete };
             scan::scan(text, completeness, self.tools)
         } else {
             Scan { prose: scan::without_thinking(text).trim().to_owned(), ..Scan::default() }
-        };
-        // The last call of a reply that was cut off may lack the arguments that were to come.
-        for call in calls.iter().filter(|call| !(*is_cut_off && call.arguments.is_empty())) {
-            match ParsedCall::from_native(call) {
-                Some(call) => scan.calls.push(call),
-                None => scan.is_malformed = true,
-            }
         }
-        scan
     }
 
-    /// Checks each call against its tool. Returns the valid ones, and what is wrong with the rest.
-    fn validate(&self, calls: Vec<ParsedCall>, is_malformed: bool) -> (Vec<Proposal>, Vec<String>) {
-        let (mut proposals, mut errors) = (Vec::new(), Vec::new());
-        if is_malformed {
+    /// Checks the calls `in_text`, and then the native ones, against their tools. Returns the valid
+    /// ones, and what is wrong with the rest.
+    fn validate(
+        &self,
+        completion: &Completion,
+        in_text: Vec<ParsedCall>,
+        mut is_malformed: bool,
+    ) -> (Vec<Proposal>, Vec<String>) {
+        let mut calls: Vec<_> = in_text.into_iter().map(|call| (call, None)).collect();
+        // The last call of a reply that was cut off may lack the arguments that were to come.
+        for native in completion
+            .calls
+            .iter()
+            .filter(|call| !(completion.is_cut_off && call.arguments.is_empty()))
+        {
+            match ParsedCall::from_native(native) {
+                Some(call) => calls.push((call, Some(native.attachments.clone()))),
+                None => is_malformed = true,
+            }
+        }
+        let (mut proposals, mut errors, source) = (Vec::new(), Vec::new(), completion.as_text());
+        if is_malformed || completion.has_lost_call {
             errors.push("Its command could not be read.".to_owned());
         }
-        for call in calls {
-            match Proposal::check(call, self.tools) {
-                Ok(proposal) => proposals.push(proposal),
+        for (call, attachments) in calls {
+            match Proposal::check(call, self.tools)
+                .and_then(|proposal| proposal.check_numbers(&source))
+            {
+                Ok(proposal) => proposals.push(Proposal { attachments, ..proposal }),
                 Err(_) if self.tools.is_empty() => errors.push("It has no tools here.".into()),
                 Err(error) => errors.push(error),
             }
@@ -209,10 +235,7 @@ impl TurnContext<'_> {
         completion: &Completion,
         errors: &str,
     ) -> Option<Proposal> {
-        let mut output = completion.text.clone();
-        for call in &completion.calls {
-            output.extend(["\n", &call.name, " ", &call.arguments]);
-        }
+        let output = completion.as_text();
         let names: Vec<_> =
             prompt.offered.iter().filter_map(|tool| tool.get("name")?.as_str()).collect();
         let request = format!(
@@ -221,14 +244,19 @@ impl TurnContext<'_> {
             names.join(", ")
         );
         let mut messages = prompt.messages.clone();
-        messages.push(Message::Assistant { text: format!("{output:.3000}"), calls: Vec::new() });
+        let text =
+            if output.is_empty() { "(a tool call)".into() } else { format!("{output:.3000}") };
+        messages.push(Message::Assistant { text, calls: Vec::new() });
         messages.push(Message::User(request));
 
         let schema = prompt::repair_schema(&prompt.offered);
         let chat = Chat { schema: Some(&schema), ..self.chat(&messages) };
-        let repaired = self.complete(&chat, |_| {}).await.ok()?;
-        let json: Value = serde_json::from_str(scan::without_thinking(&repaired.text)).ok()?;
-        Proposal::check(ParsedCall::from_json(json.get("command")?)?, self.tools).ok()
+        let repaired = self.models.server.chat_for_json(&chat).await.ok()?;
+        let json: Value = serde_json::from_str(scan::without_thinking(&repaired)).ok()?;
+        let proposal =
+            Proposal::check(ParsedCall::from_json(json.get("command")?)?, self.tools).ok()?;
+        let attachments = completion.calls.first().map(|call| call.attachments.clone());
+        Proposal { attachments, ..proposal }.check_numbers(&repaired).ok()
     }
 
     /// Builds a request with no tools and no schema, at temperature 0.
@@ -244,20 +272,17 @@ impl TurnContext<'_> {
         }
     }
 
-    /// Sends a request and reads its output to the end. Calls `on_text` with the text so far.
-    async fn complete(
-        &self,
-        chat: &Chat<'_>,
-        on_text: impl Fn(&str),
-    ) -> Result<Completion, ModelError> {
+    /// Sends a request and reads its output to the end, with the text so far in `draft`.
+    async fn complete(&self, chat: &Chat<'_>, draft: &Draft) -> Result<Completion, ModelError> {
         let mut stream = self.models.server.chat(chat).await?;
         while stream.advance().await? {
-            on_text(&stream.text);
+            draft.set_text(&stream.text);
         }
         Ok(Completion {
-            calls: stream.calls().cloned().collect(),
+            calls: stream.calls(),
             is_cut_off: stream.is_cut_off,
             text: stream.text,
+            has_lost_call: false,
         })
     }
 }
