@@ -4,12 +4,12 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use axum::{
     Extension,
-    extract::{Path, State},
+    extract::{Path, RawQuery, State},
 };
 use maud::{Markup, html};
 use web::{Frame, Problem, with_code};
 
-use super::thread;
+use super::{sidebar, thread};
 use crate::{
     agent::Agent,
     catalog::Catalog,
@@ -20,15 +20,14 @@ use crate::{
 };
 
 pub(crate) const TITLE: &str = "Chat";
-/// The most conversations that the sidebar lists.
-const LISTED: u32 = 100;
 
 pub(super) async fn new(
     State(agent): State<Arc<Agent>>,
     requester: Requester,
     Extension(frame): Extension<Frame>,
+    RawQuery(query): RawQuery,
 ) -> Result<Markup, Problem> {
-    page(&agent, &requester, &frame, None).await
+    page(&agent, &requester, &frame, query, None).await
 }
 
 pub(super) async fn existing(
@@ -36,35 +35,43 @@ pub(super) async fn existing(
     requester: Requester,
     Extension(frame): Extension<Frame>,
     Path(id): Path<String>,
+    RawQuery(query): RawQuery,
 ) -> Result<Markup, Problem> {
     match agent.conversations.get(&requester.owner(), &id).await {
-        Ok(conversation) => page(&agent, &requester, &frame, Some(&conversation)).await,
+        Ok(conversation) => page(&agent, &requester, &frame, query, Some(&conversation)).await,
         Err(Error::Database(cause)) => Err(cause.into()),
         Err(_) => Err(Problem::not_found()),
     }
+}
+
+/// The part of the page that depends on the model server, for a page that was shown while it was away.
+pub(super) async fn models(State(agent): State<Arc<Agent>>, _: Requester) -> Markup {
+    composer(None, &agent.models.available().await)
 }
 
 async fn page(
     agent: &Agent,
     requester: &Requester,
     frame: &Frame,
+    query: Option<String>,
     open: Option<&Conversation>,
 ) -> Result<Markup, Problem> {
     let catalog = async {
         if open.is_none() { agent.remote.catalog(requester).await } else { Catalog::default() }
     };
-    let owner = requester.owner();
-    let (summaries, models, catalog) = tokio::join!(
-        agent.conversations.list(&owner, 0, LISTED),
+    let (owner, query) = (requester.owner(), web::read_form(query.unwrap_or_default().as_bytes())?);
+    let summary = open.map(|conversation| &conversation.summary);
+    let id = summary.map(|summary| &*summary.id);
+    let (sidebar, models, catalog) = tokio::join!(
+        sidebar::render(&agent.conversations, &owner, frame, &query, id),
         agent.models.available(),
         catalog
     );
-    let summary = open.map(|conversation| &conversation.summary);
     let content = html! {
         link rel="stylesheet" href=(frame.url("/chat.css"));
         script type="module" src=(frame.url("/chat.js")) {}
-        #chat data-prefix=(frame.prefix) data-csrf=[&frame.csrf] data-conversation=[summary.map(|summary| &summary.id)] {
-            (sidebar(frame, &summaries?, summary))
+        #chat data-prefix=(frame.prefix) data-csrf=[&frame.csrf] data-conversation=[id] data-model=[summary.and_then(|summary| summary.model.as_ref())] {
+            (sidebar?)
             .talk {
                 @if let Some(conversation) = open {
                     .spread.title { h1.clipped { bdi { (conversation.summary.title) } } button.quiet.danger type="button" data-action="delete" { "Delete" } }
@@ -77,22 +84,6 @@ async fn page(
         }
     };
     Ok(frame.page(summary.map_or(TITLE, |summary| &summary.title), &content))
-}
-
-fn sidebar(
-    frame: &Frame,
-    summaries: &[ConversationSummary],
-    open: Option<&ConversationSummary>,
-) -> Markup {
-    html! {
-        nav.conversations aria-label="Conversations" {
-            a.button href=(frame.url("/")) { "New chat" }
-            @for ConversationSummary { id, title, .. } in summaries {
-                a.clipped href=(frame.url(&format!("/c/{id}"))) aria-current=[open.filter(|open| open.id == *id).map(|_| "page")] { bdi { (title) } }
-            }
-            @if summaries.len() == LISTED as usize { p.muted { "Only the newest " (LISTED) " are listed." } }
-        }
-    }
 }
 
 /// Renders the start of a new chat, with the tools that the model can reach.
@@ -130,7 +121,8 @@ fn welcome(remote: &Remote, catalog: &Catalog) -> Markup {
 fn composer(open: Option<&ConversationSummary>, models: &Result<Vec<String>, String>) -> Markup {
     html! {
         form #composer {
-            @if let Err(advice) = models { p.notice.waiting { (with_code(advice)) } }
+            @if let Err(advice) = models { p #no-models.notice.waiting { (with_code(advice)) } }
+            p #offline.notice.waiting role="status" hidden { "Not connected, so this page may be out of date. It keeps trying. If you were signed out, reload it." }
             p #error.notice.bad role="alert" hidden {}
             .box {
                 textarea name="message" rows="2" placeholder="Ask for something" aria-label="Message" autofocus required {}

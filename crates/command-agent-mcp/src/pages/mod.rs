@@ -5,6 +5,7 @@ mod card;
 mod chat;
 mod execute;
 mod markdown;
+mod sidebar;
 mod thread;
 
 use std::sync::Arc;
@@ -30,6 +31,7 @@ pub(crate) fn router(agent: Arc<Agent>) -> Router {
         .route("/c/{id}/events", get(thread::events))
         .route("/c/{id}/stop", post(actions::stop))
         .route("/c/{id}/delete", post(actions::delete))
+        .route("/models", get(chat::models))
         .route("/say", post(actions::send_message))
         .route("/commands/{id}/cancel", post(actions::cancel))
         .route("/commands/{id}/follow", post(actions::follow_up))

@@ -35,12 +35,6 @@ pub(super) fn render(conversation: &Conversation) -> impl Iterator<Item = Markup
 fn render_message(conversation: &Conversation, message: &Message, is_last: bool) -> Markup {
     let is_followed =
         |id: &String| conversation.commands.iter().any(|other| other.follows.as_ref() == Some(id));
-    let is_repeated = |notice: &String| {
-        message.state == MessageState::Done
-            && conversation
-                .visible_messages()
-                .any(|later| later.number > message.number && later.notices.contains(notice))
-    };
     html! {
         article.message.(<&str>::from(message.role)) #(format!("message-{}", message.number)) aria-busy=[(message.state == MessageState::Writing).then_some("true")] {
             @if message.role == Role::User {
@@ -49,7 +43,7 @@ fn render_message(conversation: &Conversation, message: &Message, is_last: bool)
                 @if !message.text.is_empty() { .markdown dir="auto" { (markdown::render(&message.text)) } }
                 @if message.state == MessageState::Writing { p.writing { span.spinner {} span.unseen { "The model is writing" } } }
                 @for command in conversation.commands_of(message) { (card::render(command, !is_followed(&command.id))) }
-                @for notice in message.notices.iter().filter(|notice| !is_repeated(notice)) {
+                @for notice in &message.notices {
                     p.(if message.state == MessageState::Failed { "notice bad" } else { "aside" }) { (with_code(notice)) }
                 }
                 @if message.state == MessageState::Failed && is_last { .actions { button type="button" data-action="again" { "Try again" } } }

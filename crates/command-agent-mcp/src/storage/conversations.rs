@@ -31,14 +31,17 @@ impl Conversations {
         Self { database, changes }
     }
 
-    /// Lists `owner`'s conversations, the most recently used first.
+    /// Lists `owner`'s conversations, the most recently used first. With `words`, only those in which
+    /// the person has written them.
     pub(crate) async fn list(
         &self,
         owner: &Owner,
+        words: Option<&str>,
         offset: u32,
         limit: u32,
     ) -> store::Result<Vec<ConversationSummary>> {
         let select = select_owned(owner)
+            .append(words.map(has_words).unwrap_or_default())
             .push("ORDER BY updated_at DESC, id LIMIT ? OFFSET ?")
             .bind(i64::from(limit))
             .bind(i64::from(offset));
@@ -113,4 +116,10 @@ impl VersionRow {
 
 fn select_owned(owner: &Owner) -> Sql {
     Sql::new("SELECT * FROM conversations WHERE").append(owner.filter())
+}
+
+fn has_words(words: &str) -> Sql {
+    Sql::new("AND EXISTS (SELECT 1 FROM messages WHERE conversation_id = conversations.id")
+        .push("AND role = 'user' AND replace(lower(text), lower(?), '') <> lower(text))")
+        .bind(words)
 }

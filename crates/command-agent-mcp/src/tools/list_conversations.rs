@@ -48,7 +48,7 @@ impl Tool for ListConversations {
                 )
             })?;
         let owner = Owner::of(&call.caller);
-        let summaries = agent.conversations.list(&owner, offset, u32::from(PAGE) + 1).await?;
+        let summaries = agent.conversations.list(&owner, None, offset, u32::from(PAGE) + 1).await?;
         let entry = |summary: ConversationSummary| Entry {
             conversation_id: summary.id,
             title: summary.title,
