@@ -37,12 +37,9 @@ pub const BLUEPRINT: Blueprint = Blueprint {
     namespace: "drupal",
     about: "Lets people create Drupal announcements and events by chat",
     port: 8703,
-    instructions: "These tools write announcements and events as the signed-in person, always as \
-        drafts that staff publish. Every write takes two calls. The first changes nothing and \
-        returns a preview: show it to the person, warnings included. Only when they agree, repeat \
-        the call with the same arguments and the preview's `confirmation`. Then give them the \
-        `edit_url` and the next step. Tags must exist already; list_tags finds them. Ask for an \
-        event's time zone rather than guess it.",
+    instructions: "A write first returns a preview. Show it to the person, with its warnings. If \
+        they agree, repeat the call with its `confirmation`, and give them the `edit_url`. Ask \
+        for an event's time zone.",
     claim_setting: Some(config::CLAIM_SETTING),
     data: &data::DATA,
     set_up: |settings, location| Box::pin(set_up(settings, location)),

@@ -27,8 +27,8 @@ pub const BLUEPRINT: Blueprint = Blueprint {
     namespace: inbox::NAMESPACE,
     about: "Takes feedback from agents, analyses it and makes it searchable",
     port: 8701,
-    instructions: "When a tool fails, confuses you, lacks something that you needed, or works \
-        especially well, report it with send_feedback and carry on with your task.",
+    instructions: "When a tool fails, confuses you, lacks something or works especially well, \
+        report it with send_feedback and carry on.",
     claim_setting: None,
     data: &data::DATA,
     set_up: |settings, location| Box::pin(set_up(settings, location)),
