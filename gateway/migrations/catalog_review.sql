@@ -5,7 +5,8 @@ CREATE TABLE catalog_sources (
     namespace TEXT NOT NULL,
     account TEXT REFERENCES connections (id) ON DELETE CASCADE,
     -- Whether its first list of prompts has come, which may be later than that of its tools.
-    has_prompts BIGINT NOT NULL
+    has_prompts BIGINT NOT NULL,
+    created_at BIGINT NOT NULL
 );
 CREATE INDEX catalog_sources_by_account ON catalog_sources (account);
 

@@ -10,7 +10,7 @@ use anyhow::{Context, anyhow, bail, ensure};
 use countersign_gateway::{Installation, InstallationFlags, ListedTools, Trial};
 
 use crate::{
-    ask_rule::AskFlag,
+    ask_rule::{self, AskFlag},
     definition::{Command, Definition, Http, Target, Template},
     draft::{self, Draft},
     output,
@@ -69,6 +69,9 @@ impl Add {
         let namespace = draft.free_namespace(&self.name)?;
         let mut added = draft.add(&namespace, &definition)?;
         added.notes.push(draft.guard_writes(&namespace, &self.ask)?);
+        if installation.reviewed_namespaces().await?.contains(&namespace) {
+            added.notes.push(ask_rule::reuse_note(&namespace));
+        }
         let advice = draft.save()?;
 
         lines.iter().try_for_each(output::print)?;

@@ -35,3 +35,10 @@ fn rule(name: &str, tools: &str, except_tools: Option<Array>) -> Table {
     rule.extend([("effect", "writes"), ("decision", "ask")]);
     rule
 }
+
+/// What the operator is told of a namespace that another server has had.
+pub(crate) fn reuse_note(namespace: &str) -> String {
+    format!(
+        "`{namespace}` has had a server before, so `countersign review` shows how this one differs, and may hold that"
+    )
+}

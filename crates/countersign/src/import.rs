@@ -10,7 +10,7 @@ use anyhow::ensure;
 use countersign_gateway::{Installation, InstallationFlags};
 
 use crate::{
-    ask_rule::AskFlag,
+    ask_rule::{self, AskFlag},
     definition::Definition,
     draft::{self, Draft, Place},
     host_file::{self, Entry},
@@ -33,6 +33,8 @@ struct Importer<'a> {
     config_directory: &'a Path,
     own_addresses: Vec<String>,
     ask: &'a AskFlag,
+    /// The namespaces that some server has had before.
+    reviewed: Vec<String>,
     /// The names of all the file's servers.
     names: BTreeSet<&'a str>,
     /// Each server so far, with its name and namespace. Several projects may have the same one.
@@ -65,6 +67,7 @@ impl Import {
             own_addresses: draft.own_addresses().await?,
             draft,
             ask: &self.ask,
+            reviewed: installation.reviewed_namespaces().await?,
             config_directory: config_path.parent().unwrap_or(config_path),
             names: entries.iter().map(|entry| entry.name.as_str()).collect(),
             placed: Vec::new(),
@@ -147,6 +150,9 @@ impl<'a> Importer<'a> {
             notes.push(format!("put {missing} in `.env`, then remove `enabled = false`"));
         }
         notes.push(self.draft.guard_writes(namespace, self.ask)?);
+        if self.reviewed.iter().any(|known| known == namespace) {
+            notes.push(ask_rule::reuse_note(namespace));
+        }
         Ok((if added.is_enabled { Outcome::Added } else { Outcome::Disabled }, notes))
     }
 }

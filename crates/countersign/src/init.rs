@@ -52,7 +52,7 @@ impl Init {
         output::print(format!("Wrote `{path}`. Everything in it is optional."))?;
         if !self.ask.no_ask {
             output::print(
-                "Its one active rule (writes) asks for approval of every write to a server that you add.",
+                "Its one active rule (writes) asks for approval of every write to a server that you add, unless it has a built-in server's name.",
             )?;
             output::print(ask_rule::ADVICE)?;
         }

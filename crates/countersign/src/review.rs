@@ -11,9 +11,12 @@ use crate::{credential, output};
 pub(crate) struct Review {
     /// Only this server's changes
     namespace: Option<String>,
-    /// Accept the changes. After a run without it, only those that it showed
+    /// Accept the changes. If the last run showed any, only those
     #[arg(long, env = "COUNTERSIGN_REVIEW_ACCEPT")]
     accept: bool,
+    /// Accept only if the changes are still those for which this digest was printed
+    #[arg(long, env = "COUNTERSIGN_REVIEW_DIGEST", requires = "accept")]
+    digest: Option<String>,
     #[command(flatten)]
     installation: InstallationFlags,
 }
@@ -33,11 +36,11 @@ impl Review {
             output::print("Nothing has changed since the last review.")?;
         } else if self.accept {
             let operator = Profile { subject: "operator".into(), ..credential::operator() };
-            let accepted = review.accept(&operator).await?;
+            let accepted = review.accept(self.digest.as_deref(), &operator).await?;
             output::print(format!("Accepted {accepted} of {count}."))?;
             for change in &review.changes {
                 output::print(format!(
-                    "- Not accepted, because it came after your last look: {change}"
+                    "- Not accepted, because there is something new since your last look: {change}"
                 ))?;
             }
         }
@@ -47,7 +50,8 @@ impl Review {
             (review.changes.len(), review.changes.iter().filter(|change| change.is_held).count());
         if open > 0 {
             output::print(format!(
-                "{open} to review, {held} held. To accept what is shown here, run this with `--accept`."
+                "{open} to review, {held} held. To accept exactly these, add `--accept --digest {}`.",
+                review.digest()
             ))?;
         }
         Ok(output::exit_code(held == 0))

@@ -67,7 +67,7 @@ impl Installation {
         let policy = Policy::new(&config);
         let catalog = catalogs.get(namespace).and_then(Option::as_ref);
         let Some(entry) = catalog.and_then(|catalog| catalog.tools.get(local)) else {
-            if catalog.is_some_and(|catalog| catalog.held.contains(tool)) {
+            if catalog.is_some_and(|catalog| catalog.holds_tool(tool)) {
                 let reason =
                     format!("`{tool}` is new, and is held until `countersign review` accepts it");
                 return Ok(Explanation { access: Access::Denied, reason });

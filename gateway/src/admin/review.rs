@@ -19,13 +19,18 @@ pub struct Review {
 }
 
 impl Installation {
+    /// Lists the namespaces under which some server has had a first list.
+    pub async fn reviewed_namespaces(&self) -> anyhow::Result<Vec<String>> {
+        Ok(Reviews(self.database().await?).namespaces().await?)
+    }
+
     /// Reads the open changes of one upstream, or of all.
     pub async fn review(&self, namespace: Option<String>) -> anyhow::Result<Review> {
         let (config, reviews) = (self.config()?, Reviews(self.database().await?));
         if let Some(namespace) = &namespace {
             ensure!(
                 config.changes_of(namespace).is_some(),
-                "the configuration has no enabled `[upstreams.{namespace}]`{}",
+                "`{namespace}` is built in, turned off or unknown, so it has no changes to review{}",
                 did_you_mean(namespace, config.upstreams.keys().map(|known| known.0.as_str()))
             );
         }
@@ -36,14 +41,28 @@ impl Installation {
 }
 
 impl Review {
-    /// Accepts the changes, and leaves in `changes` those that it does not. If an earlier run has
-    /// shown any, the operator has decided on those, so whatever has come since is left.
-    pub async fn accept(&mut self, operator: &Profile) -> store::Result<usize> {
+    /// Identifies exactly these changes.
+    pub fn digest(&self) -> String {
+        format!(
+            "{:.12}",
+            wire::fingerprint(&self.changes.iter().map(Change::id).collect::<Vec<_>>())
+        )
+    }
+
+    /// Accepts the changes, and leaves in `changes` those that it does not. With a `digest` it takes all
+    /// or none. Without, if an earlier run has shown any, it leaves whatever has come since.
+    pub async fn accept(
+        &mut self,
+        digest: Option<&str>,
+        operator: &Profile,
+    ) -> store::Result<usize> {
         let mut ids: BTreeSet<_> = self.changes.iter().map(Change::id).collect();
         let mut shown = self.reviews.shown().await?;
         shown.retain(|_, namespace| self.covers(namespace));
-        if !shown.is_empty() {
-            ids.retain(|id| shown.contains_key(id));
+        match digest {
+            Some(digest) if digest != self.digest() => ids.clear(),
+            None if !shown.is_empty() => ids.retain(|id| shown.contains_key(id)),
+            _ => {}
         }
         let accepted = self.reviews.accept(&ids, operator).await?;
         self.changes.retain(|change| !accepted.contains(&change.id()));

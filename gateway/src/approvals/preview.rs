@@ -160,7 +160,7 @@ fn preview_call(
     let mut members = Vec::new();
     if how.tool.is_none() {
         // The accepted schema may have an argument for a dry run that the server has since dropped.
-        if catalog.held.contains(entry.canonical.as_str()) {
+        if catalog.holds_tool(entry.canonical.as_str()) {
             return Err(format!(
                 "`{tool}` has a change that waits for review, so no dry run was tried."
             ));

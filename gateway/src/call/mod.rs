@@ -15,4 +15,4 @@ pub(crate) use prepare::{
     Call, Origin, Preparation, PrepareError, PreparedCall, Reach, authorize_resource,
     check_account, clean_and_decide, prepare,
 };
-pub(crate) use refusal::{CALL_WRITE_TOOL, Refusal, advice_error, advice_result};
+pub(crate) use refusal::{Refusal, advice_error, advice_result};

@@ -13,7 +13,7 @@ use super::{Refusal, misfit};
 use crate::{
     audit::{Entry, Outcome},
     catalog::{self, Catalog},
-    config::Limits,
+    config::{Effect, Limits},
     limits::PersonKey,
     policy::{Arguments, Decision, Kind, Offer, Policy, Ruling, Terms},
     protocol::{Headers, NAME_HEADER, ToolName, mirror},
@@ -113,7 +113,7 @@ pub(crate) async fn prepare(
     };
     let catalog = catalog.ok_or(PrepareError::NoCatalog)?;
     let entry = catalog.named(kind).get(name).filter(|entry| origin.may_mean(entry));
-    let entry = entry.ok_or_else(|| missing(&catalog, name))?;
+    let entry = entry.ok_or_else(|| missing(&snapshot.policy, &catalog, call))?;
     let (policy, offer) = (&snapshot.policy, &*entry.offer(&snapshot.policy));
     if !offer.is_within(reach.toolset) {
         return Err(PrepareError::NotOffered);
@@ -172,9 +172,13 @@ pub(crate) async fn prepare(
 }
 
 /// The error for a name that `catalog` does not serve.
-fn missing(catalog: &Catalog, local: &str) -> PrepareError {
-    let name = ToolName::new(&catalog.namespace, local);
-    if !catalog.held.contains(name.as_str()) {
+fn missing(policy: &Policy, catalog: &Catalog, call: Call) -> PrepareError {
+    let name = ToolName::new(&catalog.namespace, call.name);
+    let would_be_listed = || {
+        let offer = policy.offer(Kind::Tool, name.namespace(), name.as_str(), Effect::Destroys);
+        offer.is_within(call.reach.toolset) && policy.lists(call.caller, &offer)
+    };
+    if !(call.kind == Kind::Tool && catalog.holds_tool(name.as_str()) && would_be_listed()) {
         return PrepareError::NotOffered;
     }
     let text = format!("`{name}` is new, and cannot be used until the operator has accepted it.");

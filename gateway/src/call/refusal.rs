@@ -8,10 +8,9 @@ use serde_json::{Value, json};
 use wire::{RawObject, RpcError, raw};
 
 use super::ConnectionNeeded;
-use crate::{audit::Outcome, limits::RateLimitExceeded, upstream::Fault};
-
-/// The tool through which a toolset with search calls what is not read-only.
-pub(crate) const CALL_WRITE_TOOL: &str = "gateway_call_write_tool";
+use crate::{
+    audit::Outcome, limits::RateLimitExceeded, protocol::CALL_WRITE_TOOL, upstream::Fault,
+};
 
 /// Why the gateway did not forward a request, and how that is answered.
 pub(crate) enum Refusal {

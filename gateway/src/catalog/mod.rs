@@ -46,8 +46,30 @@ pub(crate) struct Catalog {
     /// What was left out, and why.
     pub(crate) withheld: Vec<String>,
     /// The canonical names of what waits for the operator's review. Instructions have the namespace's.
-    pub(crate) held: BTreeSet<String>,
+    pub(crate) held: BTreeSet<(ItemKind, String)>,
 }
+
+/// The parts of a catalog whose changes are reviewed.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    strum::EnumString,
+    strum::IntoStaticStr,
+    strum::Display,
+)]
+#[strum(serialize_all = "snake_case")]
+pub(crate) enum ItemKind {
+    Instructions,
+    Tool,
+    Prompt,
+}
+
+store::text_column!(ItemKind);
 
 /// Tools or prompts.
 #[derive(Default)]
@@ -70,6 +92,8 @@ pub(crate) struct Entry {
     pub(crate) canonical_json: RawJson,
     /// Its effect, by the upstream's word.
     declared: Effect,
+    /// The worse effect that a held version of it has.
+    announced: Option<Effect>,
     /// What the policy that last asked makes of it.
     offer: ArcSwapOption<Offer>,
     /// The tool's input schema, or null for a prompt.
@@ -115,6 +139,11 @@ impl Catalog {
 
     pub(crate) fn named(&self, kind: Kind) -> &Named {
         if kind == Kind::Prompt { &self.prompts } else { &self.tools }
+    }
+
+    /// Checks whether the tool with this canonical name has a version that waits for review.
+    pub(crate) fn holds_tool(&self, name: &str) -> bool {
+        self.held.contains(&(ItemKind::Tool, name.to_owned()))
     }
 
     /// The search index of its tools, in their order. It is built when it is first needed.
@@ -177,6 +206,14 @@ impl Named {
         named
     }
 
+    /// Has each entry also pass the rules for the effect that it has in `latest`, where that is worse.
+    pub(crate) fn heed_effects_of(&mut self, latest: &Self) {
+        for entry in &mut self.entries {
+            let effect = latest.get(entry.canonical.local()).map(|latest| latest.declared);
+            entry.announced = effect.filter(|&effect| effect > entry.declared);
+        }
+    }
+
     /// Finds an entry by its local name or its own.
     pub(crate) fn get(&self, name: &str) -> Option<&Entry> {
         self.entries.get(*self.by_name.get(name)?)
@@ -188,8 +225,8 @@ impl Entry {
     pub(crate) fn offer(&self, policy: &Policy) -> Arc<Offer> {
         self.offer.load_full().filter(|known| policy.has_made(known)).unwrap_or_else(|| {
             let name = &self.canonical;
-            let offer =
-                Arc::new(policy.offer(self.kind, name.namespace(), name.as_str(), self.declared));
+            let with = |effect| policy.offer(self.kind, name.namespace(), name.as_str(), effect);
+            let offer = Arc::new(with(self.declared).and(self.announced.map(with)));
             self.offer.store(Some(Arc::clone(&offer)));
             offer
         })
@@ -225,6 +262,7 @@ impl Entry {
         Self {
             kind,
             declared: if kind == Kind::Prompt { Effect::Reads } else { effect_of(&annotations) },
+            announced: None,
             offer: ArcSwapOption::empty(),
             mirrored: find_mirrored(&input_schema),
             in_app: meta.get("ui").or(meta.get("ui/resourceUri")).is_some(),

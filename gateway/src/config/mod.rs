@@ -42,7 +42,7 @@ use policy::PolicyConfig;
 pub(crate) use redirect_uri::RedirectUri;
 pub(crate) use role::Role;
 use rule::{CheckedRule, RuleConfig, RuleDecision};
-pub(crate) use selection::{Effect, Pattern, ToolSelection};
+pub(crate) use selection::{Effect, Pattern, ToolSelection, reaches};
 use serde::Deserialize;
 use service::Settings;
 pub(crate) use sign_in::SignInConfig;
@@ -149,13 +149,12 @@ impl Config {
     /// built-in server.
     pub(crate) fn changes_of(&self, namespace: &str) -> Option<Changes> {
         let table = self.upstreams.get(&Namespace(namespace.to_owned()))?;
-        let covers = |rule: &RuleConfig| {
-            rule.selection().may_cover(namespace)
-                || rule.prompts.iter().any(|pattern| pattern.may_match_in(namespace))
-        };
+        let covers = |rule: &RuleConfig| reaches(rule.selection(), &rule.prompts, namespace);
         let mut rules = self.rules.iter().map(|rule| &rule.get_ref().0);
+        let mut selections = self.toolsets.values().map(|toolset| toolset.get_ref().selection());
         let is_restricted = self.policy.default != RuleDecision::Allow
-            || rules.any(|rule| rule.restricts() && covers(rule));
+            || rules.any(|rule| rule.restricts() && covers(rule))
+            || selections.any(|tools| !tools.effects.is_empty() && tools.may_cover(namespace));
         table.changes.or(Some(if is_restricted { Changes::Hold } else { Changes::Report }))
     }
 
@@ -399,6 +398,8 @@ mod tests {
         for (rest, holds) in [
             ("", false),
             ("changes = 'hold'", true),
+            ("[toolsets.a]\ntools = '*'", false),
+            ("[toolsets.a]\ntools = '*'\neffect = 'reads'", true),
             ("[policy]\ndefault = 'ask'", true),
             ("changes = 'report'\n[policy]\ndefault = 'deny'", false),
             ("[[rules]]\ntools = '*_delete_*'\ndecision = 'deny'", true),

@@ -9,7 +9,7 @@ use wildmatch::WildMatch;
 #[serde(from = "String")]
 pub(crate) struct Pattern(pub(crate) WildMatch);
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Deserialize, strum::Display)]
 #[cfg_attr(test, derive(schemars::JsonSchema), schemars(inline))]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -90,6 +90,11 @@ impl ToolSelection<'_> {
             && self.tools.iter().any(|pattern| pattern.matches_all_in(namespace))
             && !self.except_tools.iter().any(|pattern| pattern.may_match_in(namespace))
     }
+}
+
+/// Checks whether a rule or a toolset could have a tool or a prompt of `namespace`.
+pub(crate) fn reaches(tools: ToolSelection, prompts: &[Pattern], namespace: &str) -> bool {
+    tools.may_cover(namespace) || prompts.iter().any(|pattern| pattern.may_match_in(namespace))
 }
 
 #[cfg(test)]

@@ -175,7 +175,8 @@ pub(super) struct UpstreamTable {
     #[serde(default)]
     reads: List<Pattern>,
     /// Whether [new and changed tools](tool-changes.md) wait until the operator accepts them. If it
-    /// is not set, they do wherever an `ask` or `deny` rule, or such a default, covers the namespace.
+    /// is not set, they do wherever an `ask` or `deny` rule, such a default, or a toolset with an
+    /// `effect` covers the namespace.
     changes: Option<Changes>,
     /// How long the server may take to answer its handshake, and then to give its first list.
     #[serde(default = "default_start_timeout")]

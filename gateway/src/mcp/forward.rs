@@ -17,12 +17,11 @@ use super::{
     legacy_input,
     route::route,
     search::{self, CallTool},
-    search_tools::FIND_TOOL,
 };
 use crate::{
     audit::Outcome,
     call::{Preparation, PreparedCall, Refusal},
-    protocol::{self, Era, Outbox, meta},
+    protocol::{self, Era, FIND_TOOL, Outbox, meta},
     upstream::Request,
 };
 

@@ -10,16 +10,14 @@ use wire::{RawJson, RawObject, raw};
 use super::{
     context::RequestContext,
     incoming::Envelope,
-    search_tools::{
-        CALL_READ_TOOL, CALL_SCHEMA, CALL_WRITE_TOOL, DEFAULT_LIMIT, FIND_SCHEMA, FIND_TOOL,
-    },
+    search_tools::{CALL_SCHEMA, DEFAULT_LIMIT, FIND_SCHEMA},
     view::View,
 };
 use crate::{
     audit::Outcome,
     call::Refusal,
     catalog::{Catalog, Entry},
-    protocol::ToolName,
+    protocol::{CALL_READ_TOOL, CALL_WRITE_TOOL, FIND_TOOL, ToolName},
 };
 
 /// The most characters of a query that are searched for.
@@ -114,15 +112,16 @@ fn read_arguments(ctx: &RequestContext, envelope: &Envelope) -> Result<FindArgum
 
 /// Ranks the tools that the caller may use. One whose name is the query comes first.
 fn best_tools<'a>(view: View, catalogs: &'a [Arc<Catalog>], query: &str) -> Vec<&'a Entry> {
-    let is_usable = |tool: &Entry| view.lists(&tool.offer(&view.snapshot.policy));
     let named = ToolName::split(query).ok().and_then(|(namespace, local)| {
         catalogs.iter().find(|catalog| *catalog.namespace == *namespace)?.tools.get(local)
     });
-    let named = named.filter(|tool| is_usable(tool));
+    let named = named.filter(|tool| view.lists_entry(tool));
 
     let indexes: Vec<_> = catalogs.iter().map(|catalog| catalog.index()).collect();
     let tool_of = |hit: &ranking::Hit| catalogs.get(hit.index)?.tools.entries.get(hit.tool);
-    let hits = ranking::rank(query, &indexes, |hit| tool_of(hit).is_some_and(is_usable));
+    let hits = ranking::rank(query, &indexes, |hit| {
+        tool_of(hit).is_some_and(|tool| view.lists_entry(tool))
+    });
     let others = hits.iter().filter_map(tool_of);
     let others = others.filter(|tool| named.is_none_or(|named| named.canonical != tool.canonical));
     named.into_iter().chain(others).collect()
@@ -141,8 +140,9 @@ fn describe(view: View, tool: &Entry) -> RawJson {
 }
 
 fn no_match(view: View, catalogs: &[Arc<Catalog>]) -> String {
-    let is_usable = |tool: &Entry| view.lists(&tool.offer(&view.snapshot.policy));
-    let usable = catalogs.iter().filter(|catalog| catalog.tools.entries.iter().any(is_usable));
+    let usable = catalogs
+        .iter()
+        .filter(|catalog| catalog.tools.entries.iter().any(|tool| view.lists_entry(tool)));
     match usable.map(|catalog| &*catalog.namespace).collect::<Vec<_>>().as_slice() {
         [] => "There are no tools that you can use here.".to_owned(),
         servers => {

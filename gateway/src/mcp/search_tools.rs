@@ -5,10 +5,7 @@ use std::sync::LazyLock;
 use serde_json::{Value, json};
 use wire::{RawJson, raw};
 
-pub(super) use crate::call::CALL_WRITE_TOOL;
-
-pub(super) const FIND_TOOL: &str = "gateway_find_tools";
-pub(super) const CALL_READ_TOOL: &str = "gateway_call_read_tool";
+use crate::protocol::{CALL_READ_TOOL, CALL_WRITE_TOOL, FIND_TOOL};
 
 pub(super) const DEFAULT_LIMIT: usize = 5;
 

@@ -15,9 +15,9 @@ use super::{
 use crate::{
     audit::Outcome,
     call::Refusal,
-    catalog::Catalog,
+    catalog::{Catalog, Entry},
     policy::{Kind, Offer},
-    protocol::{Era, RESOURCE_NOT_FOUND, ToolName},
+    protocol::{Era, FIND_TOOL, RESOURCE_NOT_FOUND, ToolName},
     snapshot::{Endpoint, Snapshot},
     upstream::Upstream,
 };
@@ -95,8 +95,7 @@ impl<'a> View<'a> {
                 List::Prompts => &*catalog.prompts.entries,
                 List::Resources | List::Templates => &[],
             };
-            let allowed =
-                entries.iter().filter(|entry| self.lists(&entry.offer(&self.snapshot.policy)));
+            let allowed = entries.iter().filter(|entry| self.lists_entry(entry));
             listed.extend(allowed.map(|entry| match self.endpoint.namespace() {
                 Some(_) => (entry.canonical.local(), &entry.local_json),
                 None => (entry.canonical.as_str(), &entry.canonical_json),
@@ -116,8 +115,12 @@ impl<'a> View<'a> {
     }
 
     /// Checks whether the endpoint serves `offer`, and the caller may use it.
-    pub(super) fn lists(self, offer: &Offer) -> bool {
+    fn lists(self, offer: &Offer) -> bool {
         offer.is_within(self.endpoint.toolset()) && self.snapshot.policy.lists(self.caller, offer)
+    }
+
+    pub(super) fn lists_entry(self, entry: &Entry) -> bool {
+        self.lists(&entry.offer(&self.snapshot.policy))
     }
 
     pub(super) fn lists_resource(self, namespace: &str, uri: &str) -> bool {
@@ -163,10 +166,9 @@ impl<'a> View<'a> {
             .or_else(|| crate::util::nearest(&name, visible.iter().map(|&(known, _)| known)));
         let message = match meant {
             Some(meant) => format!("There is no {noun} `{name}`. Did you mean `{meant}`?"),
-            None if is_searched => format!(
-                "There is no tool `{name}`. Look for one with `{}`.",
-                search_tools::FIND_TOOL
-            ),
+            None if is_searched => {
+                format!("There is no tool `{name}`. Look for one with `{}`.", FIND_TOOL)
+            }
             None => {
                 format!("There is no {noun} `{name}`. List the {noun}s to see which you can use.")
             }

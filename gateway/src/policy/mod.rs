@@ -103,6 +103,7 @@ impl Policy {
             rules: rules.iter().filter(|rule| rule.covers(kind, name, effect)).cloned().collect(),
             namespace: namespace.into(),
             name: name.to_owned(),
+            announced: None,
             policy: self.id,
             kind,
             effect,
@@ -159,7 +160,11 @@ impl Policy {
             .or(allowing.map(|rule| Decision::Allow(Some(rule))));
         let decision =
             by_rules.unwrap_or_else(|| self.by_default(caller, offer, arguments, &mut matched));
-        Ruling { decision, matched }
+        let ruling = Ruling { decision, matched };
+        match &offer.announced {
+            Some(announced) => ruling.and(self.decide(caller, announced, arguments)),
+            None => ruling,
+        }
     }
 
     /// Combines the terms of the `ask` rules that match, if any do.

@@ -25,6 +25,8 @@ pub(crate) struct Offer {
     /// The rules that cover it, in the file's order.
     pub(crate) rules: Vec<Arc<Rule>>,
     pub(super) toolsets: Vec<Arc<Toolset>>,
+    /// The same tool as its server describes it now, if that is held and worse. A call must pass as both.
+    pub(super) announced: Option<Box<Self>>,
     /// The id of the policy that it was made by.
     pub(super) policy: u64,
 }
@@ -39,12 +41,17 @@ pub(crate) enum Arguments<'a> {
 }
 
 impl Offer {
+    pub(crate) fn and(self, announced: Option<Self>) -> Self {
+        Self { announced: announced.map(Box::new), ..self }
+    }
+
     /// Checks whether the toolset with this name has it. Without a name there is no such limit.
     pub(crate) fn is_within(&self, toolset: Option<&str>) -> bool {
         toolset.is_none_or(|name| self.toolsets.iter().any(|toolset| toolset.name == name))
+            && self.announced.as_ref().is_none_or(|other| other.is_within(toolset))
     }
 
     pub(crate) fn is_read_only(&self) -> bool {
-        self.effect == Effect::Reads
+        self.announced.as_deref().unwrap_or(self).effect == Effect::Reads
     }
 }

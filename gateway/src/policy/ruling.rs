@@ -37,6 +37,25 @@ pub(crate) struct MatchedRule {
     pub(crate) mode: Mode,
 }
 
+impl Ruling<'_> {
+    /// Combines two rulings, so that a request must pass both.
+    pub(super) fn and(mut self, other: Self) -> Self {
+        let decision = match (self.decision, other.decision) {
+            (Decision::Ask { rule, terms }, Decision::Ask { terms: more, .. }) if terms != more => {
+                Decision::Ask { rule, terms: terms.and(*more).into() }
+            }
+            (own, Decision::Allow(_)) => own,
+            (Decision::Allow(_) | Decision::Ask { .. }, stricter) | (stricter, _) => stricter,
+        };
+        for matched in other.matched {
+            if !self.matched.contains(&matched) {
+                self.matched.push(matched);
+            }
+        }
+        Self { decision, matched: self.matched }
+    }
+}
+
 impl MatchedRule {
     /// Says what the watching rules among `matched` would have decided, if there are any.
     pub(crate) fn describe_watched(matched: &[Self]) -> Option<String> {

@@ -300,3 +300,22 @@ fn likely_mistakes_are_reported() {
     assert!(warnings[1].contains("`pth`, which `files_write` does not take"));
     assert!(warnings[2].contains("`u` of the realm `local`"));
 }
+
+#[test]
+fn what_would_undo_a_default_of_deny_is_reported() {
+    let policy = with_default(
+        "deny",
+        "{ name = 'a', tools = 'files_*', effect = 'writes', decision = 'ask' },
+         { name = 'a', tools = 'files_*', except_tools = 'write', decision = 'allow' }",
+    );
+    let inventory =
+        Inventory { offers: vec![(write(&policy).into(), None)], ..Inventory::default() };
+    let warnings = policy.warnings(&inventory).join("\n");
+    for part in [
+        "although the default is `deny`",
+        "several rules have the name `a`",
+        "no tool with `write`",
+    ] {
+        testkit::assert_contains(&warnings, part);
+    }
+}

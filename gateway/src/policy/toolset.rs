@@ -1,7 +1,7 @@
 //! A chosen set of tools, which narrows what an endpoint or a token reaches.
 
 use super::{Kind, uri};
-use crate::config::{Effect, Pattern, ToolsetConfig};
+use crate::config::{Effect, Pattern, ToolsetConfig, reaches};
 
 #[derive(Debug)]
 pub(crate) struct Toolset {
@@ -12,8 +12,7 @@ pub(crate) struct Toolset {
 impl Toolset {
     /// Checks whether it could have a tool or a prompt of `namespace`.
     pub(crate) fn reaches(&self, namespace: &str) -> bool {
-        self.config.selection().may_cover(namespace)
-            || self.config.prompts.iter().any(|pattern| pattern.may_match_in(namespace))
+        reaches(self.config.selection(), &self.config.prompts, namespace)
     }
 
     pub(super) fn has(&self, kind: Kind, namespace: &str, name: &str, effect: Effect) -> bool {

@@ -1,6 +1,6 @@
 //! Finding likely mistakes in the rules.
 
-use std::{cell::Cell, sync::Arc};
+use std::{cell::Cell, collections::HashSet, sync::Arc};
 
 use identity::LOCAL_REALM;
 
@@ -70,11 +70,18 @@ impl Inventory<'_> {
 impl Policy {
     /// Lists likely mistakes, given everything that the upstreams offer.
     pub(crate) fn warnings(&self, inventory: &Inventory) -> Vec<String> {
-        let mut warnings = Vec::new();
+        let (mut warnings, mut labels) = (Vec::new(), HashSet::new());
         for rule in &self.rules {
+            if rule.config.name.is_some() && !labels.insert(&rule.label) {
+                warnings.push(format!(
+                    "several rules have the name `{}`, so the audit cannot tell them apart",
+                    rule.label
+                ));
+            }
             let about = [
                 inventory.unmatched(Kind::Tool, &rule.config.tools),
                 inventory.unmatched(Kind::Prompt, &rule.config.prompts),
+                unmatched_exceptions(rule, inventory),
                 unmatched_resources(&rule.config, inventory),
                 unknown_arguments(rule, inventory),
                 Vec::from_iter(unusable_preview(rule, inventory)),
@@ -87,6 +94,7 @@ impl Policy {
         for Toolset { name, config } in self.toolsets() {
             let unmatched = [
                 inventory.unmatched(Kind::Tool, &config.tools),
+                inventory.unmatched(Kind::Tool, config.selection().except_tools),
                 inventory.unmatched(Kind::Prompt, &config.prompts),
             ];
             let unmatched = unmatched.into_iter().flatten();
@@ -106,12 +114,21 @@ impl Policy {
     }
 
     fn undoes_default(&self, rule: &Rule) -> Option<String> {
-        let is_for_all = rule.config.tools.contains(&"*".to_owned().into());
+        let is_for_all =
+            rule.config.gives_way() || rule.config.tools.contains(&"*".to_owned().into());
         (self.default == RuleDecision::Deny && rule.asks() && is_for_all).then(|| {
             "lets a call of any tool that it covers be approved, although the default is `deny`; \
              name its tools, or remove it"
                 .to_owned()
         })
+    }
+}
+
+/// A mistyped exception gives access only in an `allow` rule. Others may name servers that are off.
+fn unmatched_exceptions(Rule { config, .. }: &Rule, inventory: &Inventory) -> Vec<String> {
+    match config.decision {
+        RuleDecision::Allow => inventory.unmatched(Kind::Tool, &config.except_tools),
+        RuleDecision::Ask | RuleDecision::Deny => Vec::new(),
     }
 }
 

@@ -11,7 +11,7 @@ pub(crate) use outbox::Outbox;
 use serde::Serialize;
 use serde_json::{Value, json};
 pub(crate) use surrogates::without_lone_surrogates;
-pub(crate) use tool_name::ToolName;
+pub(crate) use tool_name::{CALL_READ_TOOL, CALL_WRITE_TOOL, FIND_TOOL, ToolName};
 use wire::{RawJson, RawObject, raw};
 
 pub(crate) const MODERN: &str = "2026-07-28";

@@ -2,6 +2,11 @@
 
 use std::{fmt, str::FromStr};
 
+/// The three tools that a toolset with `search` lists.
+pub(crate) const FIND_TOOL: &str = "gateway_find_tools";
+pub(crate) const CALL_READ_TOOL: &str = "gateway_call_read_tool";
+pub(crate) const CALL_WRITE_TOOL: &str = "gateway_call_write_tool";
+
 /// The canonical name of a tool or prompt: `<namespace>_<local name>`.
 ///
 /// A namespace has no underscore, so the first one always separates the two parts.

@@ -7,8 +7,11 @@ use serde_json::{Value, json};
 use similar::TextDiff;
 use store::{Sql, Timestamp};
 
-use super::definition::{ItemKind, Key, readable};
-use crate::audit::{self, AuditRow};
+use super::definition::{Key, readable};
+use crate::{
+    audit::{self, AuditRow},
+    catalog::ItemKind,
+};
 
 const DIFF_TIMEOUT: Duration = Duration::from_millis(50);
 const CONTEXT_LINES: usize = 5;

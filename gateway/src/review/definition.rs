@@ -2,32 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use regex::{Captures, regex};
 use serde_json::Value;
 use store::FromRow;
 use wire::{RawJson, raw};
 
-use crate::catalog::{Catalog, Listing};
-
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    strum::EnumString,
-    strum::IntoStaticStr,
-    strum::Display,
-)]
-#[strum(serialize_all = "snake_case")]
-pub(super) enum ItemKind {
-    Instructions,
-    Tool,
-    Prompt,
-}
-
-store::text_column!(ItemKind);
+use crate::catalog::{Catalog, ItemKind, Listing};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, FromRow)]
 pub(super) struct Key {
@@ -74,7 +54,8 @@ pub(super) fn as_accepted(latest: &Catalog, accepted: &Definitions) -> Option<Ca
     let mut catalog = Catalog::new(&latest.namespace, listing);
     catalog.withheld.clone_from(&latest.withheld);
     let held = current.iter().filter(|(key, json)| !is_same(accepted.get(key), Some(json)));
-    catalog.held = held.map(|(key, _)| key.name.clone()).collect();
+    catalog.held = held.map(|(key, _)| (key.kind, key.name.clone())).collect();
+    catalog.tools.heed_effects_of(&latest.tools);
     Some(catalog)
 }
 
@@ -110,7 +91,11 @@ pub(super) fn readable(json: Option<&String>) -> String {
     let Some(json) = json else { return String::new() };
     let mut value = serde_json::from_str(json).unwrap_or_else(|_| Value::from(json.as_str()));
     value.sort_all_objects();
-    web::reveal_json(&format!("{value:#}")).replace(r"\n", "\\n\n    ") + "\n"
+    let break_line = |escape: &Captures| match escape.get_match().as_str() {
+        r"\n" => "\\n\n    ".to_owned(),
+        other => other.to_owned(),
+    };
+    regex!(r"\\.").replace_all(&web::reveal_json(&format!("{value:#}\n")), break_line).into_owned()
 }
 
 #[cfg(test)]
@@ -141,5 +126,6 @@ mod tests {
     fn a_diff_shows_what_is_invisible() {
         let shown = readable(Some(&"{\"b\":\"x\u{e0041}\\ny\",\"a\":1}".into()));
         assert_eq!(shown, "{\n  \"a\": 1,\n  \"b\": \"x\\udb40\\udc41\\n\n    y\"\n}\n");
+        assert_eq!(readable(Some(&r#""C:\\new""#.into())).trim(), r#""C:\\new""#);
     }
 }

@@ -1,19 +1,39 @@
 //! Comparing a new catalog with the stored one, and announcing what has changed.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use serde_json::json;
-use store::{Rows, Sql, Timestamp, Transaction};
+use store::{FromRow, Rows, Sql, Timestamp, Transaction};
 
 use super::{
     Change, LOCK, Reviews,
-    definition::{self, Definitions, ItemKind, Key, is_same},
+    definition::{self, Definitions, Key, is_same},
     item::Item,
 };
-use crate::{auth::gateway_profile, catalog::Catalog, config::Changes};
+use crate::{
+    auth::gateway_profile,
+    catalog::{Catalog, ItemKind},
+    config::Changes,
+};
 
 /// The most changes in one event.
 const EVENT_SIZE: usize = 500;
+/// How long after a first list of tools its prompts may come, and still be part of it.
+const LATE_PROMPTS: Duration = Duration::from_mins(10);
+
+/// Which part of a catalog is a source's first, and so is accepted as it is.
+#[derive(Clone, Copy, PartialEq)]
+enum First {
+    All,
+    Prompts,
+    Nothing,
+}
+
+#[derive(FromRow)]
+struct SourceRow {
+    has_prompts: i64,
+    created_at: Timestamp,
+}
 
 /// Whose lists a catalog has.
 pub(super) struct Source {
@@ -28,7 +48,7 @@ impl Source {
     }
 
     fn select(&self) -> Sql {
-        Sql::new("SELECT has_prompts FROM catalog_sources WHERE id = ?").bind(self.id())
+        Sql::new("SELECT has_prompts, created_at FROM catalog_sources WHERE id = ?").bind(self.id())
     }
 
     fn select_items(&self) -> Sql {
@@ -45,6 +65,27 @@ impl Reviews {
         Ok(Some(accepted(self.0.read(source.select_items()).await?.all()?)))
     }
 
+    /// Checks whether the operator is shown a version of each thing that `catalog` holds.
+    pub(super) async fn shows_held(
+        &self,
+        source: &Source,
+        catalog: &Catalog,
+    ) -> store::Result<bool> {
+        let select = Sql::new(
+            "SELECT name FROM catalog_items WHERE is_open = 1 AND latest IS NOT NULL AND source = ?",
+        );
+        let open: Vec<String> = self.0.read(select.bind(source.id())).await?.scalars()?;
+        Ok(catalog.held.iter().all(|(_, name)| open.contains(name)))
+    }
+
+    /// Lists the namespaces that have had a first list.
+    pub(crate) async fn namespaces(&self) -> store::Result<Vec<String>> {
+        self.0
+            .read(Sql::new("SELECT id FROM catalog_sources WHERE account IS NULL"))
+            .await?
+            .scalars()
+    }
+
     /// Stores `catalog` as the latest, and returns the definitions that are accepted after that.
     /// However many replicas see a change, only the first announces it.
     pub(super) async fn record(
@@ -57,7 +98,7 @@ impl Reviews {
         let has_prompts = !catalog.listing.has_unread_prompts;
         let mut transaction = self.0.begin().await?;
         transaction.lock(LOCK).await?;
-        let had_prompts = note_list(&mut transaction, source, has_prompts).await?;
+        let first = note_list(&mut transaction, source, has_prompts).await?;
         let stored: Vec<Item> = transaction.run(source.select_items()).await?.all()?;
         let mut items: BTreeMap<_, _> =
             stored.into_iter().map(|item| (item.key.clone(), item)).collect();
@@ -72,13 +113,11 @@ impl Reviews {
             if is_prompt && !has_prompts {
                 continue;
             }
-            if had_prompts.is_none_or(|had_prompts| is_prompt && !had_prompts) {
+            if first == First::All || (first == First::Prompts && is_prompt) {
                 item.latest = version;
                 item.close(false);
             } else if !is_same(item.latest.as_ref(), version.as_ref()) {
                 changes.extend(update(&mut transaction, source, item, version, mode).await?);
-            } else if mode == Changes::Report && !item.is_accepted() {
-                item.accepted.clone_from(&item.latest);
             } else {
                 continue;
             }
@@ -95,26 +134,32 @@ fn accepted(items: Vec<Item>) -> Definitions {
     items.into_iter().filter_map(|item| Some((item.key, item.accepted?))).collect()
 }
 
-/// Records that `source` has given a list. Returns whether any earlier one had its prompts, or `None`
-/// if this is the first.
+/// Records that `source` has given a list.
 async fn note_list(
     transaction: &mut Transaction,
     source: &Source,
     has_prompts: bool,
-) -> store::Result<Option<bool>> {
-    let earlier: Option<i64> = transaction.run(source.select()).await?.optional_scalar()?;
-    let had_prompts = earlier.map(|flag| flag == 1);
-    if had_prompts.is_none_or(|had_prompts| has_prompts && !had_prompts) {
+) -> store::Result<First> {
+    let Some(SourceRow { has_prompts: had_prompts, created_at }) =
+        transaction.run(source.select()).await?.optional()?
+    else {
         let row = [
             ("id", source.id().into()),
             ("namespace", (*source.namespace).into()),
             ("account", source.account.as_deref().into()),
             ("has_prompts", i64::from(has_prompts).into()),
+            ("created_at", Timestamp::now().into()),
         ];
-        let upsert = "ON CONFLICT (id) DO UPDATE SET has_prompts = excluded.has_prompts";
-        transaction.run(Sql::insert("catalog_sources", row).push(upsert)).await?;
+        transaction.run(Sql::insert("catalog_sources", row)).await?;
+        return Ok(First::All);
+    };
+    if had_prompts == 1 || !has_prompts {
+        return Ok(First::Nothing);
     }
-    Ok(had_prompts)
+    transaction
+        .run(Sql::new("UPDATE catalog_sources SET has_prompts = 1 WHERE id = ?").bind(source.id()))
+        .await?;
+    Ok(if created_at > Timestamp::now() - LATE_PROMPTS { First::Prompts } else { First::Nothing })
 }
 
 /// Gives an item its new version. Returns the change, unless another account has had it already.

@@ -30,8 +30,8 @@ struct State {
     accepted: Option<Definitions>,
     /// Whether the latest catalog came from the server, and not only from the database.
     is_fresh: bool,
-    /// The catalog that this replica last recorded, and under which setting.
-    recorded: Option<(Arc<Catalog>, Changes)>,
+    /// The catalog that this replica last recorded.
+    recorded: Option<Arc<Catalog>>,
 }
 
 impl TrackedCatalog {
@@ -109,21 +109,22 @@ impl TrackedCatalog {
     ) -> store::Result<bool> {
         let _turn = self.syncing.lock().await;
         let Some((latest, mode)) = self.latest().zip(mode) else { return Ok(false) };
-        let needs_record = {
-            let state = self.state();
-            let is_latest =
-                |(catalog, under): &(_, _)| Arc::ptr_eq(catalog, &latest) && *under == mode;
-            state.is_fresh && !state.recorded.as_ref().is_some_and(is_latest)
-        };
-        if needs_record {
-            let accepted = reviews.record(&self.source, &latest, mode).await?;
-            self.state().recorded = Some((latest, mode));
-            return Ok(self.set_accepted(Some(accepted)));
+        let mut is_changed = false;
+        let mut is_recorded =
+            self.state().recorded.as_ref().is_some_and(|known| Arc::ptr_eq(known, &latest));
+        if self.as_accepted.load().as_ref().is_none_or(|catalog| !catalog.held.is_empty()) {
+            is_changed = self.set_accepted(reviews.accepted(&self.source).await?);
+            // A replica that still saw the server as it was may have taken the change back.
+            if let Some(catalog) = self.as_accepted.load_full() {
+                is_recorded &= reviews.shows_held(&self.source, &catalog).await?;
+            }
         }
-        if self.served(Some(mode)).is_some_and(|catalog| catalog.held.is_empty()) {
-            return Ok(false);
+        if !is_recorded && self.state().is_fresh {
+            is_changed |=
+                self.set_accepted(Some(reviews.record(&self.source, &latest, mode).await?));
+            self.state().recorded = Some(latest);
         }
-        Ok(self.set_accepted(reviews.accepted(&self.source).await?))
+        Ok(is_changed)
     }
 
     fn set_accepted(&self, accepted: Option<Definitions>) -> bool {

@@ -171,9 +171,7 @@ impl Upstream {
     }
 
     pub(crate) fn retune(&self, tuning: Tuning) {
-        if self.tuning.swap(tuning.into()).changes != tuning.changes {
-            self.changed.notify_one();
-        }
+        self.tuning.store(tuning.into());
     }
 
     fn tuning(&self) -> Tuning {

@@ -39,7 +39,7 @@ async fn every_call_and_refusal_is_a_row_without_its_arguments() {
         json!({ "time": rows[0]["time"].as_str().unwrap(), "request_id": first.header("x-request-id"),
         "realm": "local", "subject": "u", "org": "acme", "client": "test-client", "method": "tools/call",
         "tool": "test_echo", "arguments_digest": rows[1]["arguments_digest"].as_str().unwrap(), "arguments": null,
-        "rule": null, "approval": null, "outcome": "ok", "detail": null, "duration_ms": rows[0]["duration_ms"].as_f64().unwrap() })
+        "rule": null, "matched_rules": [], "approval": null, "outcome": "ok", "detail": null, "duration_ms": rows[0]["duration_ms"].as_f64().unwrap() })
     );
     assert_eq!([&rows[1]["tool"], &rows[4]["rule"]], ["test_echo", "no"]);
 

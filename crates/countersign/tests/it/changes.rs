@@ -36,14 +36,17 @@ async fn started(rest: &str) -> (Stack, Fixture, Client) {
     fixture.state().extra_tools = vec![tool("added_pay"), tool("added_old")];
     let stack = up(&(table(&fixture) + rest)).await;
     let client = stack.client(Era::Modern, "--sub u").await;
+    stack.process.wait_for(r#"the server is up namespace="test""#).await;
     refreshed(&fixture).await;
     (stack, fixture, client)
 }
 
 /// Waits until the gateway has taken in what the fixture lists now.
 pub(crate) async fn refreshed(fixture: &Fixture) {
-    let before = fixture.count("tools/list");
-    until("it has listed twice", async || fixture.count("tools/list") >= before + 2).await;
+    // Each reading of a modern server starts with this request.
+    let readings = || fixture.count("server/discover");
+    let before = readings();
+    until("two readings have begun", async || readings() >= before + 2).await;
 }
 
 async fn listed(client: &Client, name: &str) -> Option<Value> {
@@ -178,6 +181,14 @@ async fn only_the_version_that_the_operator_saw_is_accepted() {
     );
     assert_eq!(listed(&client, "test_added_pay").await.unwrap()["description"], "Third.");
     describe("Fourth.").await;
+    let report = stack.run(&["review"]).await.stdout;
+    let digest = report.split_once("--digest ").unwrap().1.split('`').next().unwrap();
+    describe("Fifth.").await;
+    stack.run(&["review"]).await;
+    assert_contains(
+        stack.run(&["review", "--accept", "--digest", digest]).await.stdout,
+        "Accepted 0 of 1",
+    );
     assert_contains(stack.run(&["review", "--accept"]).await.ok(), "Accepted 1 of 1");
 }
 
@@ -206,6 +217,9 @@ async fn without_a_rule_changes_take_effect_and_are_still_shown() {
     stack.reconfigure(&format!("{}changes = 'report'\n{hook}{WRITES_ASK}", table(&fixture))).await;
     assert_eq!(fate(&client, "test_added_later").await, "runs");
     stack.run(&["review"]).await.ok();
+    refreshed(&fixture).await;
+    stack.reconfigure(&format!("{}changes = 'hold'\n{hook}{WRITES_ASK}", table(&fixture))).await;
+    assert_eq!(fate(&client, "test_added_later").await, "unknown", "nobody has accepted it");
 }
 
 #[tokio::test]
@@ -271,4 +285,37 @@ async fn the_list_that_an_earlier_version_stored_is_the_accepted_one() {
         [fate(&client, "test_added_pay").await, fate(&client, "test_added_new").await],
         ["asks", "unknown"]
     );
+}
+
+#[tokio::test]
+async fn a_held_tool_that_no_longer_calls_itself_read_only_must_pass_as_a_write_too() {
+    let (stack, fixture, client) = started(WRITES_ASK).await;
+    fixture.state().extra_tools.push(reading("added_sync"));
+    refreshed(&fixture).await;
+    stack.run(&["review", "--accept"]).await.ok();
+    until("it runs", async || fate(&client, "test_added_sync").await == "runs").await;
+
+    fixture.state().extra_tools[2] = tool("added_sync");
+    refreshed(&fixture).await;
+    assert_eq!(
+        listed(&client, "test_added_sync").await.unwrap()["annotations"]["readOnlyHint"],
+        true
+    );
+    assert_eq!(fate(&client, "test_added_sync").await, "asks");
+    let reader = stack.client(Era::Modern, "--sub u --scope test:read").await;
+    assert_eq!(reader.call("test_added_sync", json!({})).await.status, 403);
+}
+
+#[tokio::test]
+async fn a_held_change_that_another_replica_takes_back_is_shown_again() {
+    let (stack, fixture, _) = started(WRITES_ASK).await;
+    fixture.state().extra_tools.push(tool("added_new"));
+    refreshed(&fixture).await;
+    stack
+        .sandbox
+        .storage
+        .execute("gateway", "DELETE FROM catalog_items WHERE accepted IS NULL")
+        .await;
+    refreshed(&fixture).await;
+    assert_contains(stack.run(&["review"]).await.stdout, "new tool `test_added_new`: held");
 }

@@ -139,6 +139,9 @@ async fn nothing_turns_a_refused_or_held_call_into_an_allowed_one() {
             servers.push((fixture, namespace, case));
         }
         let stack = up(&config).await;
+        for (_, namespace, _) in &servers {
+            stack.process.wait_for(&format!("is up namespace={namespace:?}")).await;
+        }
         let reader = format!("--sub reader --scope {}", read_scopes.join(","));
         let clients = [
             stack.client(Era::Modern, "--sub writer").await,

@@ -75,12 +75,12 @@ fn offers(SignedInUser { snapshot, person, .. }: &SignedInUser) -> Vec<Arc<Offer
 
 /// The default, and the writing tools that it decides.
 fn uncovered(user: &SignedInUser, offers: &[Arc<Offer>], hits: Option<&Hits>) -> Markup {
-    let is_uncovered = |offer: &&Arc<Offer>| {
-        offer.kind == Kind::Tool
-            && !offer.is_read_only()
-            && !offer.rules.iter().any(|rule| rule.is_enforced())
-    };
-    let writes: Vec<_> = offers.iter().filter(is_uncovered).map(|offer| &**offer).collect();
+    let is_for_all = |rule: &Arc<Rule>| rule.is_enforced() && rule.config.always_applies();
+    let writes = offers.iter().filter(|offer| offer.kind == Kind::Tool && !offer.is_read_only());
+    let (partly, writes): (Vec<_>, Vec<_>) = writes
+        .map(|offer| &**offer)
+        .filter(|offer| !offer.rules.iter().any(is_for_all))
+        .partition(|offer| offer.rules.iter().any(|rule| rule.is_enforced()));
     let default = user.snapshot.config.policy.default;
     html! {
         section.card aria-label="Writing tools that no rule covers" {
@@ -99,6 +99,13 @@ fn uncovered(user: &SignedInUser, offers: &[Arc<Offer>], hits: Option<&Hits>) ->
                     summary { @if let Some(tool) = tools.first() { (tool.namespace) } ": " (tools.len()) }
                     (names(tools))
                 }
+            }
+        }
+        @if !partly.is_empty() {
+            section.card aria-label="Covered in part" {
+                h2 { "Covered in part" }
+                p.muted { "Rules cover these writing tools only for some people or some arguments. The default decides the rest." }
+                details open[partly.len() <= NAMED_TOOLS] { summary { "Tools: " (partly.len()) } (names(&partly)) }
             }
         }
     }
