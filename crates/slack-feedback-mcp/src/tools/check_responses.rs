@@ -27,7 +27,8 @@ impl Tool for CheckResponses {
     const TITLE: &str = "Check for answers";
     const DESCRIPTION: &str = "Get the thread replies, clicks, reactions and channel messages since a question, each \
         with a confidence and its reasons. Use it now and then after send_question. You decide \
-        which is an answer.";
+        which is an answer: thread replies and clicks nearly always are, and a channel message \
+        likely is if it came within 30 seconds or names an option. Ignore unrelated talk.";
     const EFFECT: Effect = Effect::Reads;
     const OPEN_WORLD: bool = true;
 
