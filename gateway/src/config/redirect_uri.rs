@@ -61,15 +61,17 @@ impl RedirectUri {
     }
 
     /// Checks whether a request may use `asked`, given that this URI is registered. The text must
-    /// be the same, except that a loopback URI without a port matches any port: a local program
-    /// cannot know its port in advance.
+    /// be the same, except for a loopback URI's port: a local program cannot know that in advance.
     pub(crate) fn admits(&self, asked: &Self) -> bool {
-        let without_port = |port| asked.text.replacen(&format!(":{port}"), "", 1);
         self.text == asked.text
             || (self.is_local()
                 && asked.url.host() == self.url.host()
-                && self.url.port().is_none()
-                && asked.url.port().is_some_and(|port| without_port(port) == self.text))
+                && asked.without_port() == self.without_port())
+    }
+
+    fn without_port(&self) -> String {
+        let port = self.url.port().map(|port| format!(":{port}"));
+        port.map_or_else(|| self.text.clone(), |port| self.text.replacen(&port, "", 1))
     }
 
     /// Describes who gets the authorization code, in words that a person can check.
@@ -123,7 +125,7 @@ mod tests {
     }
 
     #[test]
-    fn matching_is_exact_but_for_an_open_port_on_loopback() {
+    fn matching_is_exact_but_for_the_port_on_loopback() {
         for (registered, asked, admitted) in [
             ("https://a.org/cb", "https://a.org/cb", true),
             ("https://a.org/cb", "https://a.org/cb/", false),
@@ -134,7 +136,10 @@ mod tests {
             ("http://[::1]/cb", "http://[::1]:5000/cb", true),
             ("http://localhost/cb", "http://localhost:5000/other", false),
             ("http://localhost/cb", "http://127.0.0.1:5000/cb", false),
-            ("http://localhost:4000/cb", "http://localhost:5000/cb", false),
+            ("http://localhost:4000/cb", "http://localhost:5000/cb", true),
+            ("http://127.0.0.1:33418/", "http://127.0.0.1/", true),
+            ("http://127.0.0.1:33418/", "http://127.0.0.1:5/x", false),
+            ("https://localhost:4000/cb", "https://localhost:5000/cb", false),
         ] {
             assert_eq!(
                 read(registered).unwrap().admits(&read(asked).unwrap()),
