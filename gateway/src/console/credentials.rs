@@ -15,7 +15,7 @@ use web::{
 
 use super::{
     Posted, SignedInUser,
-    widgets::{RevokeForm, revoke_button, scope_tags},
+    widgets::{IdForm, revoke_button, scope_tags},
 };
 use crate::{
     audit::Outcome,
@@ -76,7 +76,7 @@ pub(super) async fn create(
 }
 
 pub(super) async fn revoke(
-    Posted(user, RevokeForm { id }): Posted<RevokeForm>,
+    Posted(user, IdForm { id }): Posted<IdForm>,
 ) -> Result<Redirect, Problem> {
     let credentials = &user.gateway.auth.service_credentials;
     let visible = credentials.list(&user.person).await?;

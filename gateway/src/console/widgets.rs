@@ -6,9 +6,9 @@ use web::reveal;
 
 use super::SignedInUser;
 
-/// What [`revoke_button`] posts.
+/// What a button for one row posts, such as [`revoke_button`].
 #[derive(Deserialize)]
-pub(super) struct RevokeForm {
+pub(super) struct IdForm {
     pub(super) id: String,
 }
 

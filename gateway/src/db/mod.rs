@@ -31,6 +31,7 @@ const MIGRATIONS: &[Migration] = &[
     Migration::portable("matched_rules", include_str!("../../migrations/matched_rules.sql")),
     Migration::portable("catalog_review", include_str!("../../migrations/catalog_review.sql")),
     Migration::portable("toolset_grants", include_str!("../../migrations/toolset_grants.sql")),
+    Migration::portable("open_consent", include_str!("../../migrations/open_consent.sql")),
 ];
 
 const IN_THEIR_APPROVALS: &str =

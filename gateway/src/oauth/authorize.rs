@@ -48,6 +48,8 @@ struct Authorization {
 #[derive(Deserialize)]
 pub(super) struct ConsentForm {
     decision: String,
+    /// `listed` keeps the grant to the servers that the page has shown.
+    servers: Option<String>,
 }
 
 /// Checks an authorization request and shows its consent page.
@@ -69,8 +71,8 @@ pub(super) async fn show(
         (SignedInUser::from_request_parts(&mut parts, &gateway).await?, request)
     };
     let Authorization { client, redirect_uri, wanted, endpoint_name, .. } = &request;
-    let toolset = snapshot.endpoint(endpoint_name.as_deref()).toolset();
-    Ok(consent::page(&user, client, redirect_uri, wanted, toolset, &parts.uri.to_string()))
+    let endpoint = snapshot.endpoint(endpoint_name.as_deref());
+    Ok(consent::page(&user, client, redirect_uri, wanted, endpoint, &parts.uri.to_string()))
 }
 
 /// Takes the person's decision, and redirects to the client with a code or an error.
@@ -86,9 +88,12 @@ pub(super) async fn decide(
     let Authorization { client, redirect_uri, endpoint_name, code_challenge, state, .. } = &request;
     let endpoint = user.snapshot.endpoint(endpoint_name.as_deref());
     let scopes = &scopes::within(&request.wanted, person);
+    let covers_all = form.servers.as_deref() != Some(consent::LISTED)
+        && scopes::is_everything(snapshot, &request.wanted, endpoint);
     if form.decision == "allow"
         && let Some(page) =
-            offer::address(&user, &query.unwrap_or_default(), &client.name, scopes).await
+            offer::address(&user, &query.unwrap_or_default(), &client.name, scopes, covers_all)
+                .await
     {
         return Ok(Redirect::to(&page).into_response());
     }
@@ -104,6 +109,7 @@ pub(super) async fn decide(
             namespace: endpoint.namespace(),
             toolset: endpoint.toolset(),
             scopes,
+            covers_all,
             code_challenge,
         };
         let code = gateway
@@ -112,7 +118,9 @@ pub(super) async fn decide(
             .create(consent)
             .await
             .map_err(|error| Problem::internal(error).into_response())?;
-        let detail = format!("{} to {}", identity::join_scopes(scopes), redirect_uri.as_str());
+        let later = if covers_all { " and later servers" } else { "" };
+        let detail =
+            format!("{}{later} to {}", identity::join_scopes(scopes), redirect_uri.as_str());
         entry.end(Outcome::Ok, Some(&detail));
         redirect_url(snapshot, redirect_uri, state.as_deref(), &[("code", code.expose())])
     } else {
@@ -149,7 +157,12 @@ async fn fetch_and_check(
             .admit_caller(&PersonKey::named(&user.person))
             .map_err(|exceeded| exceeded.message);
         admitted.map_err(|why| cannot_connect(why).into_response())?;
-        client.load_document().await.map_err(|why| cannot_connect(why).into_response())?;
+        user.gateway
+            .auth
+            .clients
+            .load_document(&mut client)
+            .await
+            .map_err(|why| cannot_connect(why).into_response())?;
     }
     check(&user.snapshot, sent, client).map_err(|refusal| *refusal)
 }

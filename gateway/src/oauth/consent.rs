@@ -13,8 +13,12 @@ use super::scopes;
 use crate::{
     auth::{Client, ClientKind},
     config::RedirectUri,
-    console::SignedInUser,
+    console::{SignedInUser, other_account_path},
+    snapshot::Endpoint,
 };
+
+/// The value of the field `servers` that leaves out the servers that are added later.
+pub(super) const LISTED: &str = "listed";
 
 /// Renders the consent page. `action` is the request's own URL, which the decision is posted back
 /// to.
@@ -23,7 +27,7 @@ pub(super) fn page(
     client: &Client,
     redirect_uri: &RedirectUri,
     wanted: &BTreeSet<String>,
-    toolset: Option<&str>,
+    endpoint: Endpoint,
     action: &str,
 ) -> Response {
     let SignedInUser { person, frame, snapshot, .. } = user;
@@ -40,7 +44,7 @@ pub(super) fn page(
         }
         dl.facts {
             dt { "You are" }
-            dd { bdi { (person.display_name()) } }
+            dd { bdi { (person.display_name()) } " " small { a href=(other_account_path(action)) { "Not you?" } } }
             dt { "Access goes to" }
             dd { strong { (redirect_uri.destination()) } br; small { code { (redirect_uri.as_str()) } } }
             dt { "It may" }
@@ -51,7 +55,7 @@ pub(super) fn page(
                         li { (if namespace == scope { "Read and change things in " } else { "Only read from " }) strong { (namespace) } }
                     }
                 }
-                @if let Some(name) = toolset { p.muted { "But only with the tools in the toolset " strong { (name) } "." } }
+                @if let Some(name) = endpoint.toolset() { p.muted { "But only with the tools in the toolset " strong { (name) } "." } }
                 @if granted.is_empty() { "Nothing: you have no access to what it asks for. The operator can grant you a scope." }
             }
             dt { "For" }
@@ -59,6 +63,13 @@ pub(super) fn page(
         }
         form.actions method="post" action=(action) {
             (frame.csrf_field())
+            @if !granted.is_empty() && scopes::is_everything(snapshot, wanted, endpoint) {
+                fieldset.wide {
+                    legend.unseen { "Which servers" }
+                    label.check { input type="radio" name="servers" value="all" checked; "Whatever I may use, now or later" }
+                    label.check { input type="radio" name="servers" value=(LISTED); "Only the servers listed here" }
+                }
+            }
             @if !granted.is_empty() { button.primary name="decision" value="allow" { "Allow" } }
             button name="decision" value="deny" { "Deny" }
         }

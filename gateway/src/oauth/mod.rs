@@ -57,7 +57,8 @@ async fn metadata(State(gateway): State<Arc<GatewayState>>) -> Json<Value> {
         "token_endpoint": format!("{url}/oauth/token"),
         "revocation_endpoint": format!("{url}/oauth/revoke"),
         "jwks_uri": format!("{url}/.well-known/jwks.json"),
-        "scopes_supported": scopes.collect::<Vec<_>>(),
+        // Every grant has a refresh token, and some hosts use one only if this is listed.
+        "scopes_supported": scopes.chain(["offline_access".to_owned()]).collect::<Vec<_>>(),
         "response_types_supported": ["code"],
         "response_modes_supported": ["query"],
         "grant_types_supported": ["authorization_code", "refresh_token"],

@@ -30,13 +30,17 @@ struct Offer {
     client: String,
     /// The namespaces to offer, with spaces between.
     servers: String,
+    /// Whether the consent covers servers that are added later.
+    covers_all: bool,
     /// That this session has consented to the rest. Going on consents again, without the details.
     proof: String,
 }
 
 impl Offer {
     fn statement(&self) -> String {
-        wire::raw(&("consent", &self.request, &self.client, &self.servers)).get().to_owned()
+        wire::raw(&("consent", &self.request, &self.client, &self.servers, self.covers_all))
+            .get()
+            .to_owned()
     }
 }
 
@@ -47,6 +51,7 @@ pub(super) async fn address(
     request: &str,
     client: &str,
     granted: &BTreeSet<String>,
+    covers_all: bool,
 ) -> Option<String> {
     let namespaces: BTreeSet<_> = granted.iter().map(|scope| scopes::namespace(scope)).collect();
     let mut unconnected = Vec::new();
@@ -59,6 +64,7 @@ pub(super) async fn address(
         request: request.to_owned(),
         client: client.to_owned(),
         servers: unconnected.join(" "),
+        covers_all,
         proof: String::new(),
     };
     user.proof_of(&offer.statement()).expose().clone_into(&mut offer.proof);
@@ -100,6 +106,7 @@ pub(super) async fn show(
         }
         form.actions method="post" action={ (AUTHORIZE_PATH) "?" (offer.request) } {
             (user.frame.csrf_field())
+            @if !offer.covers_all { input type="hidden" name="servers" value=(super::consent::LISTED); }
             button.primary[is_done] name="decision" value="continue" { "Continue to\u{a0}" (reveal(&offer.client)) }
         }
     };

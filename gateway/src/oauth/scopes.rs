@@ -5,7 +5,10 @@ use std::collections::BTreeSet;
 use identity::Profile;
 
 use super::error::OAuthError;
-use crate::snapshot::{Endpoint, Snapshot};
+use crate::{
+    auth::Grant,
+    snapshot::{Endpoint, Snapshot},
+};
 
 /// Returns the server or the toolset that an RFC 8707 `resource` names, or `None` for all of `/mcp`.
 pub(super) fn endpoint_name(
@@ -52,6 +55,17 @@ pub(super) fn wanted(
     wanted
 }
 
+/// Checks whether `wanted` is full use of all that `endpoint` has now. A host that copies the scopes
+/// from our challenge asks for that, and means the servers that are added later too.
+pub(super) fn is_everything(
+    snapshot: &Snapshot,
+    wanted: &BTreeSet<String>,
+    endpoint: Endpoint,
+) -> bool {
+    let mut reached = snapshot.namespaces().iter().filter(|name| endpoint.reaches(name));
+    endpoint.namespace().is_none() && reached.all(|name| wanted.contains(name))
+}
+
 /// Returns as much of `wanted` as `holder` has, with one scope for each namespace.
 pub(super) fn within(wanted: &BTreeSet<String>, holder: &Profile) -> BTreeSet<String> {
     let granted = wanted.iter().map(|scope| namespace(scope)).filter_map(|name| {
@@ -59,6 +73,37 @@ pub(super) fn within(wanted: &BTreeSet<String>, holder: &Profile) -> BTreeSet<St
         Some(if wanted.contains(name) { held } else { format!("{name}:read") })
     });
     granted.collect()
+}
+
+/// Returns the scopes for a new token of `grant`. `asked` is a refresh's own `scope`.
+pub(super) fn of_token(
+    snapshot: &Snapshot,
+    grant: &Grant,
+    person: &Profile,
+    asked: Option<&str>,
+) -> BTreeSet<String> {
+    let consented = grant.scopes();
+    let granted = if grant.covers_all { person.scopes.clone() } else { within(&consented, person) };
+    let Some(asked) = asked.map(|asked| wanted(snapshot, Some(asked), Endpoint::All)) else {
+        return granted;
+    };
+    // Hosts repeat what they first asked for or got, and mean no limit by it.
+    let is_repeated = |scope: &String| {
+        asked.contains(scope)
+            || asked.contains(namespace(scope))
+            || snapshot.upstream(namespace(scope)).is_none()
+    };
+    if grant.covers_all && consented.iter().all(is_repeated) {
+        return granted;
+    }
+    within(&asked, &Profile { scopes: granted, ..Profile::default() })
+}
+
+/// Names the scopes of a token by the servers that it can use now.
+pub(super) fn usable(snapshot: &Snapshot, token: &Profile) -> BTreeSet<String> {
+    let endpoint = snapshot.endpoint(token.toolset.as_deref());
+    let reached = snapshot.namespaces().iter().filter(|name| endpoint.reaches(name));
+    reached.filter_map(|name| token.scope_for(name)).collect()
 }
 
 pub(super) fn namespace(scope: &str) -> &str {

@@ -22,7 +22,7 @@ use super::{
 use crate::{
     audit::{Entry, Outcome},
     auth::{Client, Freshness, Grant, GrantToken, GrantTokenError, GrantTokenKind, LoginError},
-    snapshot::{Endpoint, Snapshot},
+    snapshot::Snapshot,
     state::GatewayState,
     util::Secret,
 };
@@ -86,13 +86,8 @@ pub(super) async fn token(
         record_revocation(&gateway, &grant, "oauth/token", Outcome::Denied, why).await;
     }
     let person = person?;
-    let mut granted = scopes::within(&grant.scopes(), &person);
-    if let (GrantTokenKind::Refresh, Some(asked)) = (kind, &sent.scope) {
-        granted = scopes::within(
-            &scopes::wanted(&snapshot, Some(asked), Endpoint::All),
-            &Profile { scopes: granted, ..Profile::default() },
-        );
-    }
+    let asked = sent.scope.as_deref().filter(|_| kind == GrantTokenKind::Refresh);
+    let granted = scopes::of_token(&snapshot, &grant, &person, asked);
 
     if kind == GrantTokenKind::Code {
         let days = u64::from(snapshot.config.oauth.grant_days.get());
@@ -115,7 +110,7 @@ pub(super) async fn token(
         "token_type": "Bearer",
         "expires_in": lifetime.as_secs(),
         "refresh_token": refresh_token.expose(),
-        "scope": identity::join_scopes(&profile.scopes),
+        "scope": identity::join_scopes(&scopes::usable(&snapshot, &profile)),
     });
     Ok(uncached_json(StatusCode::OK, &reply))
 }

@@ -30,7 +30,7 @@ pub(crate) enum ClientKind {
     Preset,
     /// The client's own registration, which nobody has verified.
     Registered,
-    /// The document at this URL. Both are empty until [`Client::load_document`] has fetched it.
+    /// The document at this URL. Both are empty until [`Clients::load_document`] has fetched it.
     Document(Url),
 }
 
@@ -39,17 +39,6 @@ impl Client {
     pub(crate) fn clean_name(name: Option<&str>) -> String {
         let name = name.map(str::trim).filter(|name| !name.is_empty());
         format!("{:.80}", name.unwrap_or("Unnamed client"))
-    }
-
-    /// Fills in the name and redirect URIs from the client's document, if it has one. The error is
-    /// shown to the person who is connecting the client.
-    pub(crate) async fn load_document(&mut self) -> Result<(), String> {
-        if let ClientKind::Document(url) = &self.kind {
-            let document = client_document::fetch(url).await?;
-            self.name = Self::clean_name(document.client_name.as_deref());
-            self.redirect_uris = document.redirect_uris();
-        }
-        Ok(())
     }
 }
 
@@ -100,6 +89,17 @@ impl Clients {
             let uris = row.redirect_uris.lines().filter_map(|uri| uri.to_owned().try_into().ok());
             client(&row.name, uris.collect(), row.secret_hash, ClientKind::Registered)
         }))
+    }
+
+    /// Fills in a client's name and redirect URIs from its document, if it has one. The error is
+    /// shown to the person who is connecting the client.
+    pub(crate) async fn load_document(&self, client: &mut Client) -> Result<(), String> {
+        if let ClientKind::Document(url) = &client.kind {
+            let document = client_document::load(&self.0, url).await?;
+            client.name = Client::clean_name(document.client_name.as_deref());
+            client.redirect_uris = document.redirect_uris();
+        }
+        Ok(())
     }
 
     /// Stores a registered client. It deletes the oldest unused clients so that at most

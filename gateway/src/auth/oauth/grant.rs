@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use identity::Profile;
-use store::{FromRow, OrgName, Owner, Timestamp};
+use store::{Flag, FromRow, OrgName, Owner, Timestamp};
 
 use crate::config::RedirectUri;
 
@@ -18,7 +18,11 @@ pub(crate) struct Grant {
     pub(crate) client_name: String,
     #[sqlx(try_from = "String")]
     pub(crate) redirect_uri: RedirectUri,
+    /// Those at the consent.
     scopes: String,
+    /// Whether it covers whatever its person may use, and not only `scopes`.
+    #[sqlx(try_from = "Flag")]
+    pub(crate) covers_all: bool,
     /// When it last gave a token. `None` until its code is redeemed.
     pub(crate) used_at: Option<Timestamp>,
     pub(crate) expires_at: Timestamp,

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use identity::Profile;
-use store::{Database, OrgName, Rows, Sql, Timestamp, visible_to};
+use store::{Database, OrgName, Owner, Rows, Sql, Timestamp, visible_to};
 
 use super::{Client, Grant, GrantTokenKind, clients, grant_tokens};
 use crate::{
@@ -30,6 +30,7 @@ pub(crate) struct Consent<'a> {
     pub(crate) namespace: Option<&'a str>,
     pub(crate) toolset: Option<&'a str>,
     pub(crate) scopes: &'a BTreeSet<String>,
+    pub(crate) covers_all: bool,
     pub(crate) code_challenge: &'a str,
 }
 
@@ -52,6 +53,7 @@ impl Grants {
             ("namespace", consent.namespace.into()),
             ("toolset", consent.toolset.into()),
             ("scopes", (&identity::join_scopes(consent.scopes)).into()),
+            ("covers_all", i64::from(consent.covers_all).into()),
             ("code_challenge", consent.code_challenge.into()),
             ("created_at", now.into()),
             ("expires_at", (now + CODE_LIFETIME).into()),
@@ -79,6 +81,19 @@ impl Grants {
                 .push("ORDER BY used_at DESC LIMIT ?")
                 .bind(MAX_LISTED);
         self.0.read(select).await?.all()
+    }
+
+    /// Has one of a person's own grants cover whatever they may use. Returns false if they have none
+    /// with this id, or it is for one server's endpoint.
+    pub(crate) async fn widen(&self, person: &Profile, id: &str) -> store::Result<bool> {
+        let update =
+            Sql::new("UPDATE grants SET covers_all = 1 WHERE namespace IS NULL AND id = ? AND")
+                .bind(id);
+        Ok(!self
+            .0
+            .write(update.append(Owner::of(person).filter()).push("RETURNING 1"))
+            .await?
+            .is_empty())
     }
 
     /// Revokes a grant. Returns false if there is none with this id that `viewer` may see.

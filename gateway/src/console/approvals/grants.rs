@@ -12,7 +12,7 @@ use crate::{
     approvals::{Approval, LIST_PATH, StandingGrant},
     console::{
         Posted, SignedInUser,
-        widgets::{RevokeForm, revoke_button},
+        widgets::{IdForm, revoke_button},
     },
 };
 
@@ -98,7 +98,7 @@ pub(super) fn table(user: &SignedInUser, grants: &[(StandingGrant, Approval)]) -
 }
 
 pub(super) async fn revoke(
-    Posted(user, RevokeForm { id }): Posted<RevokeForm>,
+    Posted(user, IdForm { id }): Posted<IdForm>,
 ) -> Result<Redirect, Problem> {
     user.gateway.approvals.revoke_standing_grant(&id, &user.person).await?;
     Ok(Redirect::to(LIST_PATH))
