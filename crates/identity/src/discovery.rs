@@ -26,6 +26,8 @@ pub struct Metadata {
     pub scopes_supported: Vec<String>,
     #[serde(default)]
     pub token_endpoint_auth_methods_supported: Vec<String>,
+    #[serde(default)]
+    pub prompt_values_supported: Vec<String>,
     registration_endpoint: Option<String>,
     client_id_metadata_document_supported: Option<bool>,
 }

@@ -9,7 +9,7 @@ use super::{
     Installation,
     catalogs::{BuiltInTools, Catalogs, built_in_catalogs, outside_upstream},
     connections,
-    installation::public_url,
+    installation::{known_url, public_url},
     warnings,
 };
 use crate::{
@@ -51,14 +51,11 @@ pub async fn diagnose(
 
     let Ok(config) = config else { return findings };
     findings.extend(check_issuers(&config).await);
-    if let Some(table) = config.sign_in.clone() {
-        let name = format!("sign-in at {}", table.issuer);
-        let url = config.public_url.as_ref().map_or("<public_url>", |origin| &origin.0);
-        let passed =
-            format!("{name}: it knows the client, whose redirect URI must be {url}{CALLBACK_PATH}");
-        findings
-            .push(Finding::of(Provider::new(table).check().await.map(|()| passed).context(name)));
-    }
+    let url = match &backends {
+        Ok(backends) => known_url(&config, &backends.database).await.ok().flatten(),
+        Err(_) => None,
+    };
+    findings.extend(check_sign_in(&config, url.as_deref()).await);
     if let Some(workspace) = SlackApp::check(&config).await {
         let passed = |name| format!("Slack app for approvals: both tokens work, in {name}");
         findings.push(Finding::of(workspace.map(passed).context("Slack app for approvals")));
@@ -80,6 +77,23 @@ impl Finding {
     /// Turns a success into a passed check, and an error into a failed one.
     pub fn of(outcome: Result<String, impl Display>) -> Self {
         outcome.map_or_else(|error| Self::Failed(format!("{error:#}")), Self::Passed)
+    }
+}
+
+async fn check_sign_in(config: &Config, public_url: Option<&str>) -> Vec<Finding> {
+    let Some(table) = config.sign_in.clone() else { return Vec::new() };
+    let name = format!("sign-in at {}", table.issuer);
+    let redirect_uri = public_url.map(|url| format!("{url}{CALLBACK_PATH}"));
+    match Provider::new(table).check(redirect_uri.as_deref()).await {
+        Ok(doubts) => {
+            let uri = redirect_uri.unwrap_or_else(|| format!("<public_url>{CALLBACK_PATH}"));
+            let passed = Finding::Passed(format!(
+                "{name}: it knows the client, whose redirect URI must be {uri}"
+            ));
+            let doubts = doubts.iter().map(|doubt| Finding::Warning(format!("{name}: {doubt}")));
+            [passed].into_iter().chain(doubts).collect()
+        }
+        Err(error) => vec![Finding::Failed(format!("{name}: {error:#}"))],
     }
 }
 

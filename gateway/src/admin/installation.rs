@@ -163,12 +163,20 @@ impl Installation {
     }
 }
 
-/// Returns the configured address, or else the one at which a gateway last started.
-pub(super) async fn public_url(config: &Config, database: &Database) -> anyhow::Result<String> {
+/// Returns the configured address, or else the one at which a gateway last started, if any has.
+pub(super) async fn known_url(
+    config: &Config,
+    database: &Database,
+) -> store::Result<Option<String>> {
     match &config.public_url {
-        Some(origin) => Ok(origin.0.clone()),
-        None => last_address(database).await,
+        Some(origin) => Ok(Some(origin.0.clone())),
+        None => secrets::get(database, secrets::ADDRESS).await,
     }
+}
+
+/// Returns [`known_url`], or else the default address.
+pub(super) async fn public_url(config: &Config, database: &Database) -> anyhow::Result<String> {
+    Ok(known_url(config, database).await?.unwrap_or_else(|| format!("http://{DEFAULT_ADDRESS}")))
 }
 
 /// Returns the address at which a gateway last started, or else the default one.

@@ -25,7 +25,7 @@ pub(crate) use oauth::{
 };
 pub(crate) use printed_tokens::PrintedToken;
 pub use printed_tokens::PrintedTokens;
-pub(crate) use provider::{Provider, ProviderError, SignedIn};
+pub(crate) use provider::{Account, Provider, ProviderError, SignedIn, explain as explain_refusal};
 pub(crate) use revocations::{REVOCATION_POLL, Revocations, announce_erasure};
 pub use service_credentials::{Credential, CredentialError, NewCredential, ServiceCredentials};
 pub use sign_in::LoginLinks;

@@ -181,14 +181,48 @@ impl SignInConfig {
             || (in_domain && verified)
         {
             Ok(Profile { client_id: None, ..profile })
-        } else if in_domain {
-            Err("The provider has not verified your email address. Verify it there, and sign in again.".into())
         } else {
+            let cause = self
+                .allow
+                .what_is_missing(claims, in_domain)
+                .unwrap_or("Ask the operator to add it.");
+            let (name, subject) =
+                (profile.email.as_deref().unwrap_or(profile.display_name()), &profile.subject);
             Err(format!(
-                "Your account, with the subject `{}`, is not on the list of who may sign in. Ask the operator to add it.",
-                profile.subject
+                "You signed in as {name}. That account, with the subject `{subject}`, is not on the list of who may sign in. {cause}"
             ))
         }
+    }
+}
+
+impl Allow {
+    /// Says what the provider has left out, if that may be why a person is not admitted.
+    fn what_is_missing(&self, claims: &Claims, is_in_domain: bool) -> Option<&'static str> {
+        let has_groups = !identity::names_in(claims, &self.groups_claim).is_empty();
+        let has_too_many_groups = claims.contains_key("hasgroups")
+            || claims.get("_claim_names").is_some_and(|names| names.get("groups").is_some());
+        Some(match () {
+            () if !self.groups.is_empty() && has_too_many_groups => {
+                "The provider left out its groups, because it has too many. The operator can have Entra send \
+                 only the groups that are assigned to the application, or allow by app role with `groups_claim = \"roles\"`."
+            }
+            () if is_in_domain && claims.contains_key("email_verified") => {
+                "The provider has not verified its email address. Verify it there if you can. If the provider \
+                 verifies nobody's, the operator must have it send `email_verified` as true, or allow by `groups` or `subjects`."
+            }
+            () if is_in_domain => {
+                "The provider does not say whether its email address is verified. The operator must have it \
+                 send `email_verified`, or allow by `groups` or `subjects`."
+            }
+            () if !self.domains.is_empty() && !claims.contains_key("email") => {
+                "The provider sent no email address. The operator must have it send `email`, or allow by `groups` or `subjects`."
+            }
+            () if !self.groups.is_empty() && !has_groups => {
+                "The provider sent no groups. If the account has some, the operator must have it send them, and \
+                 name that claim in `allow.groups_claim`."
+            }
+            () => return None,
+        })
     }
 }
 
@@ -227,6 +261,25 @@ mod tests {
             (json!({ "sub": "service:x" }), false),
         ] {
             assert_eq!(admit(allow, claims.clone()).is_ok(), admitted, "{claims}");
+        }
+    }
+
+    #[test]
+    fn a_refusal_says_what_the_provider_left_out() {
+        for (allow, claims, cause) in [
+            ("groups", json!({ "_claim_names": { "groups": "src1" } }), "too many"),
+            ("groups", json!({ "hasgroups": true }), "too many"),
+            ("groups", json!({}), "sent no groups"),
+            ("groups", json!({ "groups": ["other"] }), "Ask the operator to add it"),
+            ("domains", json!({ "email": "a@x", "email_verified": false }), "verifies nobody's"),
+            ("domains", json!({ "email": "a@x" }), "as a@x. That account, with the subject `u`"),
+            ("domains", json!({ "email": "a@x" }), "does not say whether"),
+            ("domains", json!({}), "sent no email"),
+        ] {
+            testkit::assert_contains(
+                admit(&format!("allow.{allow} = 'x'"), claims).unwrap_err(),
+                cause,
+            );
         }
     }
 

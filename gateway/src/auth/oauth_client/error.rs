@@ -55,6 +55,11 @@ impl ErrorReply {
         (!status.is_success() || !reply.code.is_empty()).then_some(reply)
     }
 
+    /// Wraps the error with which an authorization endpoint has sent a browser back.
+    pub(crate) fn from_redirect(code: String, description: String) -> Self {
+        Self { status: StatusCode::SEE_OTHER, code, description, retry_after: None }
+    }
+
     pub(super) fn redact(&mut self, secret: &str) {
         self.code = self.code.replace(secret, "[redacted]");
         self.description = self.description.replace(secret, "[redacted]");
@@ -99,6 +104,16 @@ impl ErrorReply {
         }
     }
 
+    /// Returns true if the server does not let the client have a scope that it asked for.
+    pub(crate) fn blames_a_scope(&self) -> bool {
+        self.code == "invalid_scope" || self.describes("scope") || self.describes("offline")
+    }
+
+    /// Returns true if both say the same, apart from their descriptions, which may have a trace id.
+    pub(crate) fn is_like(&self, other: &Self) -> bool {
+        (self.status, &self.code) == (other.status, &other.code)
+    }
+
     fn describes(&self, words: &str) -> bool {
         self.description.to_lowercase().replace('_', " ").contains(words)
     }
@@ -107,7 +122,8 @@ impl ErrorReply {
 impl fmt::Display for ErrorReply {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let Self { status, code, description, .. } = self;
-        let words = format!("it answered {status}: {code:.60} {description:.200}");
+        let status = if status.is_redirection() { String::new() } else { format!(" {status}") };
+        let words = format!("it answered{status}: {code:.60} {description:.200}");
         formatter.write_str(words.trim_end_matches([' ', ':']))
     }
 }

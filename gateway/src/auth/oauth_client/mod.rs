@@ -62,6 +62,17 @@ impl OAuthClient {
         self.secret = secret.map(|secret| ClientSecret::new(secret.expose().to_owned()));
     }
 
+    /// Returns the same client with its secret in the form, if that is now in a header.
+    pub(crate) fn posting_secret(&self) -> Option<Self> {
+        (self.secret.is_some() && !self.posts_secret)
+            .then(|| Self { posts_secret: true, ..self.clone() })
+    }
+
+    /// Returns a client that no server accepts, to see how one refuses it.
+    pub(crate) fn impostor(&self) -> Self {
+        Self { id: format!("{}-unknown", self.id), ..self.clone() }
+    }
+
     /// Builds the URL to send the browser to. It leaves out those `parameters` that are empty.
     pub(crate) fn authorization_url<'a>(
         &self,

@@ -25,6 +25,14 @@ pub(crate) struct Provider {
     pub(in crate::auth) configured_at: Timestamp,
 }
 
+/// Which account a person wants to sign in with.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Account {
+    Any,
+    /// Not the one that the provider would take without asking.
+    Other,
+}
+
 impl Provider {
     pub(crate) fn new(config: SignInConfig) -> Self {
         Self { config, configured_at: Timestamp::now() }
@@ -36,6 +44,7 @@ impl Provider {
         &self,
         redirect_uri: &str,
         attempt: &Secret,
+        account: Account,
     ) -> anyhow::Result<Url> {
         let metadata = self.metadata().await?;
         let offers = |scope: &str| metadata.scopes_supported.iter().any(|offered| offered == scope);
@@ -56,6 +65,15 @@ impl Provider {
             parameters.insert("prompt", "consent");
         }
         parameters.extend(self.config.parameters.iter().map(|(name, value)| (&**name, &**value)));
+        // Google refuses `login`, and does not list what it takes.
+        let can_choose =
+            metadata.prompt_values_supported.iter().any(|value| value == "select_account")
+                || self.config.issuer == "https://accounts.google.com";
+        let change = if can_choose { "select_account" } else { "login" };
+        let prompt = format!("{change} {}", parameters.get("prompt").unwrap_or(&""));
+        if account == Account::Other {
+            parameters.insert("prompt", prompt.trim_end());
+        }
         oauth_client(&self.config, &metadata).authorization_url(
             self.authorization_endpoint(&metadata)?,
             CodeFlow { redirect_uri, attempt },
@@ -103,20 +121,12 @@ impl Provider {
         Ok(SignedIn { claims, tokens })
     }
 
-    /// Checks the provider's metadata and keys, and that it knows our client.
-    pub(crate) async fn check(&self) -> anyhow::Result<()> {
-        let metadata = self.metadata().await?;
-        self.authorization_endpoint(&metadata)?;
-        self.issuer()?.check().await?;
-        TokenEndpoint::new(&self.config, &metadata)?.check_client().await
-    }
-
     /// Fetches the provider's metadata. It is not cached, because sign-ins and refreshes are rare.
     pub(in crate::auth) async fn metadata(&self) -> anyhow::Result<Metadata> {
         Metadata::discover(&self.config.issuer).await
     }
 
-    fn issuer(&self) -> anyhow::Result<Issuer> {
+    pub(super) fn issuer(&self) -> anyhow::Result<Issuer> {
         let SignInConfig { issuer, client_id, rules, .. } = &self.config;
         Issuer::outside(issuer, vec![client_id.clone()], Vec::new(), None, rules.clone())
     }
@@ -130,7 +140,10 @@ impl Provider {
         })
     }
 
-    fn authorization_endpoint<'a>(&self, metadata: &'a Metadata) -> anyhow::Result<&'a Url> {
+    pub(super) fn authorization_endpoint<'a>(
+        &self,
+        metadata: &'a Metadata,
+    ) -> anyhow::Result<&'a Url> {
         let url = metadata.authorization_endpoint.as_ref();
         secure_endpoint(&self.config.issuer, url, "authorization_endpoint")
     }

@@ -138,7 +138,7 @@ mod tests {
     use url::Url;
 
     use super::*;
-    use crate::{config::Config, util::Secret};
+    use crate::{auth::Account, config::Config, util::Secret};
 
     fn provider_of(table: &str) -> Provider {
         Provider::new(Config::from_text(table).unwrap().sign_in.unwrap())
@@ -149,7 +149,7 @@ mod tests {
         let fake = FakeProvider::start(json!({ "sub": "ann", "groups": ["staff"] })).await;
         let provider = provider_of(&fake.table("allow.groups = 'staff'"));
         let (back, attempt) = ("http://localhost/back", Secret::generate());
-        let url = provider.authorization_url(back, &attempt).await.unwrap();
+        let url = provider.authorization_url(back, &attempt, Account::Any).await.unwrap();
         let browser = service::http_client(&url).redirect(reqwest::redirect::Policy::none());
         let reply = browser.build().unwrap().get(url).send().await.unwrap();
         let location = Url::parse(reply.headers()["location"].to_str().unwrap()).unwrap();

@@ -1,38 +1,88 @@
 //! Requests to the provider's token endpoint, and what their errors mean for a sign-in.
 
-use anyhow::anyhow;
+use anyhow::{anyhow, bail, ensure};
 use identity::Metadata;
 use oauth2::RefreshToken;
 use reqwest::StatusCode;
 
 use super::{
-    ProviderError,
+    ProviderError, advice,
     http::{http_client, secure_endpoint},
 };
 use crate::{
-    auth::oauth_client::{CodeFlow, Endpoint, IssuedTokens, OAuthClient, TokenError},
+    auth::oauth_client::{CodeFlow, Endpoint, ErrorReply, IssuedTokens, OAuthClient, TokenError},
     config::SignInConfig,
+    util::Secret,
 };
+
+const MADE_UP: &str = "countersign-doctor";
 
 pub(super) struct TokenEndpoint {
     client: OAuthClient,
+    /// Whether the provider also takes the secret in the form.
+    takes_posted_secret: bool,
     endpoint: Endpoint,
+}
+
+/// What a request with a made-up grant has shown of our client.
+pub(super) enum ClientCheck {
+    Accepted,
+    /// It gets this answer, and so does a client that does not exist.
+    Unknown(ErrorReply),
 }
 
 impl TokenEndpoint {
     pub(super) fn new(config: &SignInConfig, metadata: &Metadata) -> anyhow::Result<Self> {
         let url = metadata.token_endpoint.as_ref();
         let url = secure_endpoint(&config.issuer, url, "token_endpoint")?;
-        let endpoint = Endpoint::new(url.clone(), http_client(url)?);
-        Ok(Self { client: oauth_client(config, metadata), endpoint })
+        let methods = &metadata.token_endpoint_auth_methods_supported;
+        Ok(Self {
+            client: oauth_client(config, metadata),
+            takes_posted_secret: methods.iter().any(|method| method == "client_secret_post"),
+            endpoint: Endpoint::new(url.clone(), http_client(url)?),
+        })
     }
 
-    pub(super) async fn check_client(&self) -> anyhow::Result<()> {
-        self.client.check(&self.endpoint).await.map_err(|error| match error {
-            TokenError::Answered(reply) => {
-                anyhow!("{reply}; check `client_id` and `client_secret`")
+    /// Fails if the provider refuses our client.
+    pub(super) async fn check_client(&self) -> anyhow::Result<ClientCheck> {
+        let attempt = Secret::generate();
+        let flow = CodeFlow { redirect_uri: "https://example.invalid/", attempt: &attempt };
+        let redeem = |client: OAuthClient| async move {
+            client.redeem(&self.endpoint, flow, MADE_UP, None).await
+        };
+        let refresh = |client: OAuthClient| async move { client.check(&self.endpoint).await };
+        // A client that may not refresh can still sign people in.
+        let outcome = match self.send(refresh).await {
+            Err(TokenError::Answered(reply)) if !reply.is_temporary() => {
+                self.send(redeem).await.map(drop)
             }
-            TokenError::Failed(cause) => cause,
+            other => other,
+        };
+        let reply = match outcome {
+            Ok(()) => return Ok(ClientCheck::Accepted),
+            Err(TokenError::Failed(cause)) => return Err(cause),
+            Err(TokenError::Answered(reply)) => reply,
+        };
+        if reply.blames_the_grant() {
+            return Ok(ClientCheck::Accepted);
+        }
+        ensure!(
+            reply.is_decision() && reply.status != 401 && !reply.blames_the_client(),
+            advice::explain(&reply)
+        );
+        // LemonLDAP::NG gives no reason, but refuses a wrong client in another way.
+        Ok(match redeem(self.client.impostor()).await {
+            Err(TokenError::Answered(other))
+                if other.is_decision()
+                    && !other.is_like(&reply)
+                    && reply.code == "invalid_request" =>
+            {
+                ClientCheck::Accepted
+            }
+            _ if reply.code == "access_denied" => {
+                bail!("{reply}; check `client_id` and `client_secret`")
+            }
+            _ => ClientCheck::Unknown(reply),
         })
     }
 
@@ -41,14 +91,40 @@ impl TokenEndpoint {
         flow: CodeFlow<'_>,
         code: &str,
     ) -> Result<IssuedTokens, ProviderError> {
-        self.classify(self.client.redeem(&self.endpoint, flow, code, None).await).await
+        let redeem = |client: OAuthClient| async move {
+            client.redeem(&self.endpoint, flow, code, None).await
+        };
+        match self.send(redeem).await {
+            // No sign-in is at stake, so the person is shown the reason.
+            Err(TokenError::Answered(reply)) if reply.blames_a_scope() && reply.is_decision() => {
+                Err(ProviderError::Refused(advice::explain(&reply)))
+            }
+            outcome => self.classify(outcome).await,
+        }
     }
 
     pub(super) async fn refresh(
         &self,
         token: &RefreshToken,
     ) -> Result<IssuedTokens, ProviderError> {
-        self.classify(self.client.refresh(&self.endpoint, token, None).await).await
+        let refresh =
+            |client: OAuthClient| async move { client.refresh(&self.endpoint, token, None).await };
+        self.classify(self.send(refresh).await).await
+    }
+
+    /// Makes a request. If the secret is refused in a header, it is tried in the form: some providers
+    /// do not decode the header, and some want each client to use the one way that it registered.
+    async fn send<T, F: Future<Output = Result<T, TokenError>>>(
+        &self,
+        request: impl Fn(OAuthClient) -> F,
+    ) -> Result<T, TokenError> {
+        let outcome = request(self.client.clone()).await;
+        match (&outcome, self.client.posting_secret().filter(|_| self.takes_posted_secret)) {
+            (Err(TokenError::Answered(reply)), Some(posting)) if reply.code == "invalid_client" => {
+                request(posting).await
+            }
+            _ => outcome,
+        }
     }
 
     async fn classify(
@@ -68,12 +144,17 @@ impl TokenEndpoint {
             "invalid_grant" if reply.blames_the_grant() => {
                 ProviderError::Refused(reply.to_string())
             }
-            // These may be about the person or about us: Auth0 answers a wrong secret so.
-            "access_denied" | "interaction_required" => {
-                self.check_client().await?;
-                ProviderError::Refused(reply.to_string())
+            // These may be about the person or about us: Auth0 answers a wrong secret so, and Dex and
+            // LemonLDAP::NG a refresh token that has ended.
+            "access_denied" | "interaction_required" | "invalid_request" => {
+                match self.check_client().await? {
+                    ClientCheck::Accepted => ProviderError::Refused(reply.to_string()),
+                    ClientCheck::Unknown(_) => {
+                        anyhow!("{reply}; check `client_id` and `client_secret`").into()
+                    }
+                }
             }
-            _ => anyhow!("{reply}; check `client_id` and `client_secret`").into(),
+            _ => anyhow!(advice::explain(&reply)).into(),
         })
     }
 }
