@@ -43,3 +43,4 @@ pub use config::{BuiltInServer, TEMPLATE, is_namespace, is_reserved_header};
 pub use connections::{Rotation, SealedRows};
 pub use db::DATA;
 pub use review::Change;
+pub use util::{Commands, quote};

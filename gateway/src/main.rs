@@ -25,7 +25,7 @@ fn main() -> ExitCode {
 
         let listener = service::listen(flags.listen, "--listen").await?;
         let address = listener.local_addr()?;
-        let gateway = Gateway::start(installation, address, &[], &[]).await?;
+        let gateway = Gateway::start(installation, address, &[], &[], [].into()).await?;
         tracing::info!("the gateway is at {}/mcp", service::local_url(address));
         Box::pin(gateway.serve(listener, shutdown)).await?;
         Ok(ExitCode::SUCCESS)

@@ -1,10 +1,9 @@
 //! What `up` prints once it is ready. Every command in it works as printed, from any directory.
 
-use std::{borrow::Cow, io::IsTerminal, net::SocketAddr, path::Path, time::Duration};
+use std::{io::IsTerminal, net::SocketAddr, time::Duration};
 
-use countersign_gateway::Installation;
+use countersign_gateway::{Commands, Installation, quote};
 use identity::{ADMIN_ROLE, EVERY_NAMESPACE, LOCAL_REALM, Profile};
-use store::Location;
 
 use crate::client::DEFAULT_URL;
 
@@ -20,15 +19,9 @@ pub(crate) async fn print(
 ) -> anyhow::Result<()> {
     let settings = installation.settings();
     let user = settings.text("USER").or(settings.text("USERNAME")).unwrap_or("me");
-    let program = program();
-    let (place, caveat) = match installation.location() {
-        Location::Sqlite(dir) if Some(dir) == service::DataDir::platform_default().as_ref() => {
-            (String::new(), "")
-        }
-        Location::Sqlite(dir) => (format!(" --data-dir {}", quote_path(dir)), ""),
-        Location::Postgres(_) => (String::new(), ", with the same DATABASE_URL set"),
-    };
-    let mint = format!("{program} token --sub {}{place}", quote(user));
+    let commands = Commands::new(installation.location());
+    let Commands { program, caveat, .. } = &commands;
+    let mint = commands.with_data(&format!("token --sub {}", quote(user)));
 
     // Anywhere but on a terminal this text is a log, and must hold no token or link.
     let (token, link) = if std::io::stdout().is_terminal() {
@@ -42,7 +35,8 @@ pub(crate) async fn print(
         let operator = Profile { roles: [ADMIN_ROLE.to_owned()].into(), ..profile };
         (token, auth.login_links.create(public_url, &operator, LINK_LIFETIME).await?)
     } else {
-        let link = format!("{program} login-link --sub {} --role {ADMIN_ROLE}{place}", quote(user));
+        let link =
+            commands.with_data(&format!("login-link --sub {} --role {ADMIN_ROLE}", quote(user)));
         (format!("$({mint} --ttl {TOKEN_DAYS}d)"), link)
     };
 
@@ -76,23 +70,4 @@ pub(crate) async fn print(
     // A closed stdout must not stop the gateway.
     let _ = crate::output::print(lines.join("\n") + "\n");
     Ok(())
-}
-
-/// Returns the command that runs this program: its name if `PATH` leads here, or else its path, as
-/// under `cargo run`.
-fn program() -> String {
-    let name = env!("CARGO_BIN_NAME");
-    let Ok(own) = std::env::current_exe().and_then(|path| path.canonicalize()) else {
-        return name.to_owned();
-    };
-    let on_path = which::which(name).ok().and_then(|path| path.canonicalize().ok());
-    if on_path.as_ref() == Some(&own) { name.to_owned() } else { quote_path(&own) }
-}
-
-fn quote(word: &str) -> Cow<'_, str> {
-    shlex::try_quote(word).unwrap_or(word.into())
-}
-
-fn quote_path(path: &Path) -> String {
-    quote(&path.to_string_lossy()).into_owned()
 }

@@ -1,6 +1,7 @@
 //! `countersign up`.
 
 use std::{
+    collections::BTreeMap,
     net::{Ipv4Addr, SocketAddr},
     process::ExitCode,
     sync::Arc,
@@ -40,12 +41,16 @@ impl Up {
         // The servers stop only after the gateway, whose last calls still need them.
         let gateway_stopped = CancellationToken::new();
         let (mut running, mut built_in, mut states) = (JoinSet::new(), Vec::new(), Vec::new());
+        let mut turning_on = BTreeMap::new();
         for (blueprint, setup) in
             servers::set_up(&installation, &taken, &service::local_url(address)).await
         {
             let namespace = blueprint.namespace;
             match setup? {
-                Setup::Off(advice) => states.push((namespace.to_owned(), format!("off: {advice}"))),
+                Setup::Off(advice) => {
+                    states.push((namespace.to_owned(), format!("off: {advice}")));
+                    turning_on.insert(namespace, advice);
+                }
                 Setup::On(server) => {
                     let own = TcpListener::bind(SocketAddr::from((Ipv4Addr::LOCALHOST, 0))).await?;
                     let access =
@@ -76,7 +81,8 @@ impl Up {
         states.extend(disabled.into_iter().map(off));
 
         let gateway =
-            Gateway::start(installation.clone(), address, &built_in, &servers::names()).await?;
+            Gateway::start(installation.clone(), address, &built_in, &servers::names(), turning_on)
+                .await?;
         let print_banner = async {
             while gateway.readiness().is_err() {
                 tokio::time::sleep(Duration::from_millis(10)).await;

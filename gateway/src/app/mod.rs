@@ -6,7 +6,7 @@ mod restrictions;
 mod routes;
 mod watcher;
 
-use std::{net::SocketAddr, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, net::SocketAddr, sync::Arc, time::Duration};
 
 use service::HeaderLimits;
 use tokio::net::TcpListener;
@@ -20,6 +20,7 @@ use crate::{
     db::secrets,
     snapshot::{ProcessSettings, Snapshot},
     state::GatewayState,
+    util::Commands,
 };
 
 /// How long a stop waits, after the last request, for approved calls whose callers have left.
@@ -27,18 +28,19 @@ const RUNS_DRAIN: Duration = Duration::from_secs(45);
 
 pub struct Gateway {
     installation: Installation,
-    process_settings: ProcessSettings,
     state: Arc<GatewayState>,
 }
 
 impl Gateway {
     /// Starts to contact the upstreams: those in the configuration, and the `built_in` servers.
-    /// `built_in_names` also has the built-in servers that do not run.
+    /// `built_in_names` also has the built-in servers that do not run, and `turning_on` what those
+    /// need that lack a setting.
     pub async fn start(
         installation: Installation,
         address: SocketAddr,
         built_in: &[BuiltInServer],
         built_in_names: &[&'static str],
+        turning_on: BTreeMap<&'static str, String>,
     ) -> anyhow::Result<Arc<Self>> {
         let config = installation.config()?;
         let backends = installation.backends().await?;
@@ -50,16 +52,18 @@ impl Gateway {
                 .map(BuiltInServer::upstream)
                 .collect::<anyhow::Result<_>>()?,
             built_in_names: built_in_names.to_vec(),
+            turning_on,
+            commands: Commands::new(installation.location()),
         };
         let snapshot =
             Snapshot::build(config, &process_settings, &backends.upstreams, &backends.keys, None)
                 .await?;
-        let state = Arc::new(GatewayState::load(backends, snapshot).await?);
+        let state = Arc::new(GatewayState::load(process_settings, backends, snapshot).await?);
         let snapshot = state.snapshot();
         secrets::set(&state.backends.database, secrets::ADDRESS, &snapshot.public_url).await?;
         restrictions::report_ended(&state.audit, &ended_rules);
         restrictions::remember(&state.backends.database, &snapshot.config).await?;
-        Ok(Arc::new(Self { installation, process_settings, state }))
+        Ok(Arc::new(Self { installation, state }))
     }
 
     /// The address that clients are given, without `/mcp`.

@@ -53,7 +53,7 @@ impl Gateway {
 
         let Backends { upstreams, keys, .. } = &self.state.backends;
         let snapshot = Arc::new(
-            Snapshot::build(config, &self.process_settings, upstreams, keys, Some(&old)).await?,
+            Snapshot::build(config, &self.state.process, upstreams, keys, Some(&old)).await?,
         );
         self.warn_of_stopped_servers(&old, &snapshot);
         drop(old);
@@ -72,7 +72,7 @@ impl Gateway {
     /// Warns of each built-in server that is enabled again, but was not when the process started.
     fn warn_of_stopped_servers(&self, old: &Snapshot, new: &Snapshot) {
         for Namespace(name) in old.config.disabled.difference(&new.config.disabled) {
-            if self.process_settings.built_in_names.contains(&name.as_str())
+            if self.state.process.built_in_names.contains(&name.as_str())
                 && new.upstream(name).is_none()
             {
                 tracing::warn!("the built-in server `{name}` starts only with a restart");

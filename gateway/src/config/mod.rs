@@ -66,8 +66,8 @@ pub const TEMPLATE: &str = include_str!("template.toml");
 pub(crate) struct Config {
     /// The origin that clients use, without a path. If it is not set, the listen address is used.
     pub(crate) public_url: Option<Origin>,
-    /// Origins that may call the gateway from a browser, in addition to `public_url`. A request
-    /// with any other `Origin` gets 403.
+    /// Origins that may call the gateway from a browser, in addition to `public_url` and, if that
+    /// uses HTTPS, those of Claude and ChatGPT. A request with any other `Origin` gets 403.
     pub(crate) allowed_origins: Vec<Origin>,
     /// The OpenID Connect provider at which people sign in. Without one, they need a [login
     /// link](sign-in.md#login-links).

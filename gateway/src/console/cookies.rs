@@ -20,6 +20,8 @@ pub(super) enum Cookie<'a> {
     Attempt(&'a str),
     /// The page to go on to after signing in.
     Return,
+    /// The reason for a decision that was posted without a session.
+    Reason,
 }
 
 impl Cookie<'_> {

@@ -9,6 +9,7 @@ mod connections;
 mod cookies;
 mod credentials;
 mod csrf;
+mod interrupted;
 mod paths;
 mod proxy;
 mod rules;
@@ -27,7 +28,7 @@ use axum::{
 };
 pub(crate) use connect::{OFFER_PATH, connect_button};
 use paths::ROOT;
-pub(crate) use sign_in::CALLBACK_PATH;
+pub(crate) use sign_in::{CALLBACK_PATH, other_account_path};
 pub(crate) use user::{Posted, SignedInUser};
 use web::Frame;
 
@@ -51,6 +52,7 @@ pub(crate) fn router(more_pages: Router<Arc<GatewayState>>) -> Router<Arc<Gatewa
         .route("/console/connections/{namespace}", get(connect::show).post(connect::begin))
         .route("/console/connections/{namespace}/disconnect", post(connections::disconnect))
         .route("/console/clients", get(clients::list).post(clients::revoke))
+        .route(clients::WIDEN_PATH, post(clients::widen))
         .route("/console/credentials", get(credentials::list).post(credentials::create))
         .route("/console/credentials/revoke", post(credentials::revoke))
         .route("/console/{*rest}", any(proxy::forward))

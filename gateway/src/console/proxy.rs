@@ -31,7 +31,7 @@ pub(super) async fn forward(
     body: Body,
 ) -> Result<Response, Problem> {
     let namespace = uri.path().split('/').nth(2).unwrap_or_default();
-    let upstream = user.snapshot.upstream(namespace).ok_or_else(Problem::not_found)?;
+    let upstream = user.snapshot.upstream(namespace).ok_or_else(|| missing(&user, namespace))?;
     let prefix = format!("{ROOT}/{namespace}");
     let path = uri
         .path_and_query()
@@ -110,6 +110,21 @@ pub(super) async fn forward(
         headers.extend(private.parse().ok().map(|value| (header::CACHE_CONTROL, value)));
     }
     Ok((parts.status, headers, body).into_response())
+}
+
+/// The page for a namespace that no server has. If that is a built-in one's, it says how to turn it on.
+fn missing(user: &SignedInUser, namespace: &str) -> Problem {
+    let is_disabled = user.snapshot.config.disabled.iter().any(|name| name.0 == namespace);
+    let advice = user.gateway.process.turning_on.get(namespace).map(String::as_str);
+    match if is_disabled { Some("remove its `enabled = false`") } else { advice } {
+        Some(advice) => {
+            let advice = format!(
+                "To turn `{namespace}` on, the operator must {advice}, and restart Countersign."
+            );
+            Problem::new(StatusCode::NOT_FOUND, "This server is off", advice)
+        }
+        None => Problem::not_found(),
+    }
 }
 
 fn copy_headers(names: &[&'static str], headers: &HeaderMap) -> HeaderMap {

@@ -9,20 +9,22 @@ use axum::{
     response::{AppendHeaders, IntoResponse, Redirect, Response},
 };
 use identity::Profile;
-use maud::html;
+use maud::{Markup, html};
 use serde::Deserialize;
 use web::{ExternalRedirect, Frame, Problem};
 
 use super::{cookies::Cookie, csrf, paths::ROOT};
 use crate::{
     audit::{Entry, Outcome},
-    auth::{LoginError, ProviderError, SignedIn},
-    snapshot::Snapshot,
+    auth::{
+        Account, LoginError, ProviderError, SignedIn, explain_refusal, oauth_client::ErrorReply,
+    },
+    snapshot::{ProcessSettings, Snapshot},
     state::GatewayState,
     util::Secret,
 };
 
-const PATH: &str = "/console/sign-in";
+pub(super) const PATH: &str = "/console/sign-in";
 pub(crate) const CALLBACK_PATH: &str = "/console/sign-in/callback";
 pub(super) const LINK_PATH: &str = "/console/sign-in/link";
 const METHOD: &str = "console/sign_in";
@@ -34,51 +36,72 @@ struct SignInQuery {
     state: Option<String>,
     iss: Option<String>,
     error: Option<String>,
+    error_description: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct PageQuery {
+    /// The page to go on to with another account than the present one.
+    other_account_for: Option<String>,
+}
+
+/// The address at which a person signs in as someone else, and then goes on to `path`.
+pub(crate) fn other_account_path(path: &str) -> String {
+    web::with_query(PATH, &[("other_account_for", path)])
+}
+
+/// Whether a request is for a whole page, and not a page's request in the background.
+pub(super) fn is_navigation(headers: &HeaderMap) -> bool {
+    headers.get("sec-fetch-dest").is_none_or(|kind| kind == "document")
 }
 
 /// Redirects to the sign-in page, and remembers the page that was asked for.
 pub(super) fn require(snapshot: &Snapshot, parts: &Parts) -> Response {
     // A page's background requests must not replace the page that the person wanted.
-    let is_page = parts.headers.get("sec-fetch-dest").is_none_or(|kind| kind == "document");
     let return_to = parts
         .uri
         .path_and_query()
-        .filter(|_| is_page)
+        .filter(|_| is_navigation(&parts.headers))
         .map(|path| Cookie::Return.set(snapshot, path.as_str()));
     (AppendHeaders(return_to), Redirect::to(PATH)).into_response()
 }
 
 pub(super) async fn page(
     State(gateway): State<Arc<GatewayState>>,
+    RawQuery(query): RawQuery,
     headers: HeaderMap,
 ) -> Result<Response, Problem> {
     let snapshot = gateway.snapshot();
+    let PageQuery { other_account_for } = web::read_form(query.unwrap_or_default().as_bytes())?;
     let Some(provider) = &snapshot.provider else {
-        let content = html! {
-            h1 { "Sign in with a link" }
-            p { "No identity provider is set up, so the operator makes a one-time link for you, where Countersign runs:" }
-            pre { code #command { "countersign login-link --sub your-name" } }
-            p.muted { "To decide your own agent's approvals, use the same " code { "--sub" } " and " code { "--org" } " as its token." }
-            p { "Open that link in this browser, and you will go on from where you were." }
-            .actions { button data-copy="command" hidden { "Copy the command" } }
-        };
-        return Ok(Frame::bare(ROOT).dialog("Sign in", &content).into_response());
+        let return_to = other_account_for.map(|path| Cookie::Return.set(&snapshot, &path));
+        return Ok((AppendHeaders(return_to), link_instructions(&gateway.process)).into_response());
     };
+    let account = if other_account_for.is_some() { Account::Other } else { Account::Any };
     let attempt = Secret::generate();
     let url = provider
-        .authorization_url(&callback_url(&snapshot), &attempt)
+        .authorization_url(&callback_url(&snapshot), &attempt, account)
         .await
         .map_err(|cause| provider_fault(&cause))?;
-    let cookie = format!(
-        "{} {}",
-        attempt.expose(),
-        Cookie::Return.read(&snapshot, &headers).unwrap_or_default()
-    );
+    let return_to = other_account_for.or_else(|| Cookie::Return.read(&snapshot, &headers));
+    let cookie = format!("{} {}", attempt.expose(), return_to.unwrap_or_default());
     Ok((
         [Cookie::Attempt(attempt.derive("state").expose()).set(&snapshot, &cookie)],
         Redirect::to(url.as_str()),
     )
         .into_response())
+}
+
+fn link_instructions(process: &ProcessSettings) -> Markup {
+    let content = html! {
+        h1 { "Sign in with a link" }
+        p { "No identity provider is set up, so the operator makes a one-time link for you, where Countersign runs" (process.commands.caveat) ":" }
+        pre { code #command { (process.commands.with_data("login-link --sub your-name")) } }
+        p.muted { "To decide your own agent's approvals, use the same " code { "--sub" } " and " code { "--org" } " as its token." }
+        p { "Open that link in this browser, and you will go on from where you were." }
+        .actions { button data-copy="command" hidden { "Copy the command" } }
+    };
+    Frame::bare(ROOT).dialog("Sign in", &content)
 }
 
 pub(super) async fn callback(
@@ -103,14 +126,14 @@ pub(super) async fn callback(
             .with_link("Sign in again", format!("{}{PATH}", snapshot.public_url))
     })?;
     let code = sent.code.ok_or_else(|| {
-        refused(format!("The provider answered `{:.60}`.", sent.error.unwrap_or_default()))
+        let (code, description) =
+            (sent.error.unwrap_or_default(), sent.error_description.unwrap_or_default());
+        not_confirmed(&explain_refusal(&ErrorReply::from_redirect(code, description)))
     })?;
     let signed_in =
         provider.redeem(&code, &callback_url(&snapshot), &attempt).await.map_err(|error| {
             match error {
-                ProviderError::Refused(why) => {
-                    refused(format!("The provider did not confirm who you are: {why}"))
-                }
+                ProviderError::Refused(why) => not_confirmed(&why),
                 ProviderError::Busy(cause) | ProviderError::Unavailable(cause) => {
                     provider_fault(&cause)
                 }
@@ -128,9 +151,18 @@ pub(super) async fn callback(
             {
                 Entry::action(&gateway.audit, &person, METHOD).end(Outcome::Denied, Some(&why));
             }
-            Err(refused(why))
+            tracing::warn!(told = why, "someone was not let in");
+            Err(refused(why).with_link(
+                "Use another account",
+                other_account_path(Some(return_to).filter(|path| !path.is_empty()).unwrap_or(ROOT)),
+            ))
         }
     }
+}
+
+fn not_confirmed(why: &str) -> Problem {
+    tracing::warn!(why, "the provider refused a sign-in");
+    refused(format!("The provider did not confirm who you are: {why}."))
 }
 
 /// Shows a login link's page without using the link up. Only its form's post does that.

@@ -13,7 +13,7 @@ use maud::Markup;
 use serde::de::DeserializeOwned;
 use web::{Frame, Link, Problem};
 
-use super::{cookies::Cookie, csrf, paths::ROOT, sign_in, sign_out};
+use super::{cookies::Cookie, csrf, interrupted, paths::ROOT, sign_in, sign_out};
 use crate::{
     audit::Entry,
     auth::{Freshness, Login, LoginError},
@@ -53,19 +53,12 @@ impl FromRequestParts<Arc<GatewayState>> for SignedInUser {
         parts: &mut Parts,
         gateway: &Arc<GatewayState>,
     ) -> Result<Self, Response> {
-        let snapshot = gateway.snapshot();
-        if let Some(cookie) = Cookie::Session.read(&snapshot, &parts.headers) {
-            let cookie = Secret::from(&*cookie);
-            match Self::from_cookie(gateway, cookie.clone(), parts.uri.path()).await {
-                Ok(Some(user)) => return Ok(user),
-                Ok(None) => {}
-                Err(cause) => return Err(sign_out::unverifiable_session(&cookie, &cause)),
+        match Self::find(parts, gateway).await? {
+            Some(user) => Ok(user),
+            None if parts.method == Method::GET => {
+                Err(sign_in::require(&gateway.snapshot(), parts))
             }
-        }
-        if parts.method == Method::GET {
-            Err(sign_in::require(&snapshot, parts))
-        } else {
-            Err(sign_out::signed_out().into_response())
+            None => Err(sign_out::signed_out().into_response()),
         }
     }
 }
@@ -74,8 +67,10 @@ impl<T: DeserializeOwned> FromRequest<Arc<GatewayState>> for Posted<T> {
     type Rejection = Response;
 
     async fn from_request(request: Request, gateway: &Arc<GatewayState>) -> Result<Self, Response> {
-        let (mut parts, body) = request.into_parts();
-        let user = SignedInUser::from_request_parts(&mut parts, gateway).await?;
+        let (parts, body) = request.into_parts();
+        let Some(user) = SignedInUser::find(&parts, gateway).await? else {
+            return Err(interrupted::keep(&gateway.snapshot(), &parts, body).await);
+        };
         let form =
             user.read_post(&parts.headers, body).await.and_then(|body| web::read_form(&body));
         Ok(Self(user, form.map_err(IntoResponse::into_response)?))
@@ -83,6 +78,16 @@ impl<T: DeserializeOwned> FromRequest<Arc<GatewayState>> for Posted<T> {
 }
 
 impl SignedInUser {
+    /// Returns `None` if the request has no session. The error is the page for one that cannot be checked.
+    async fn find(parts: &Parts, gateway: &Arc<GatewayState>) -> Result<Option<Self>, Response> {
+        let Some(cookie) = Cookie::Session.read(&gateway.snapshot(), &parts.headers) else {
+            return Ok(None);
+        };
+        let cookie = Secret::from(&*cookie);
+        let user = Self::from_cookie(gateway, cookie.clone(), parts.uri.path()).await;
+        user.map_err(|cause| sign_out::unverifiable_session(&cookie, &cause))
+    }
+
     /// Returns `None` if the cookie has no session, or its sign-in has ended.
     async fn from_cookie(
         gateway: &Arc<GatewayState>,

@@ -16,7 +16,12 @@ use crate::{
     limits::RateLimits,
     policy::Policy,
     upstream::{GatewayInfo, SharedResources, Spec, Supervised, Tuning, Upstream},
+    util::Commands,
 };
+
+/// The origins that Claude and ChatGPT may send with their requests.
+const HOSTED_AGENTS: [&str; 4] =
+    ["https://claude.ai", "https://claude.com", "https://chatgpt.com", "https://chat.openai.com"];
 
 /// One configuration, with the policy, verifier and upstreams that are built from it.
 pub(crate) struct Snapshot {
@@ -40,6 +45,9 @@ pub(crate) struct ProcessSettings {
     pub(crate) built_in: BTreeMap<Namespace, UpstreamConfig>,
     /// The namespaces of all built-in servers, running or not.
     pub(crate) built_in_names: Vec<&'static str>,
+    /// What each built-in server that is off needs.
+    pub(crate) turning_on: BTreeMap<&'static str, String>,
+    pub(crate) commands: Commands,
 }
 
 impl Snapshot {
@@ -103,6 +111,10 @@ impl Snapshot {
         let mut origins: Vec<_> =
             config.allowed_origins.iter().map(|Origin(url)| url.clone()).collect();
         origins.extend([public_url.clone(), public_url.replace("//127.0.0.1:", "//localhost:")]);
+        // A page on a hosted agent's origin has no business with a gateway on someone's own machine.
+        if public_url.starts_with("https:") {
+            origins.extend(HOSTED_AGENTS.map(String::from));
+        }
         let (policy, namespaces) = (Policy::new(&config), upstreams.keys().cloned().collect());
         let provider = config.sign_in.clone().map(|config| Provider::new(config).into());
         Ok(Self {

@@ -20,13 +20,14 @@ use crate::{
     connections::Connections,
     limits::PerUserSemaphore,
     review::Reviews,
-    snapshot::Snapshot,
+    snapshot::{ProcessSettings, Snapshot},
     upstream::PersonId,
 };
 
 pub(crate) struct GatewayState {
     /// The configuration in force, which a reload replaces.
     pub(crate) current: Arc<ArcSwap<Snapshot>>,
+    pub(crate) process: ProcessSettings,
     pub(crate) backends: Backends,
     pub(crate) audit: Arc<Audit>,
     pub(crate) sessions: Arc<ClientSessions>,
@@ -46,7 +47,11 @@ pub(crate) struct GatewayState {
 }
 
 impl GatewayState {
-    pub(crate) async fn load(backends: Backends, snapshot: Snapshot) -> anyhow::Result<Self> {
+    pub(crate) async fn load(
+        process: ProcessSettings,
+        backends: Backends,
+        snapshot: Snapshot,
+    ) -> anyhow::Result<Self> {
         let database = &backends.database;
         let (audit, runs) = (Arc::new(Audit::new(database.clone())), TaskTracker::new());
         Ok(Self {
@@ -66,6 +71,7 @@ impl GatewayState {
             closing: CancellationToken::new(),
             audit,
             runs,
+            process,
             backends,
         })
     }

@@ -14,7 +14,7 @@ use wire::RawJson;
 use super::{arguments, grants, preview, status};
 use crate::{
     approvals::{Approval, LIST_PATH, MAX_REASON, Preview},
-    console::SignedInUser,
+    console::{SignedInUser, interrupted::KeptReason, other_account_path},
     protocol::ToolName,
 };
 
@@ -22,21 +22,50 @@ use crate::{
 const STATE_ONLY: &str = "state";
 
 async fn find(user: &SignedInUser, id: &str) -> Result<Approval, Problem> {
-    user.gateway.approvals.get_for(id, &user.person).await?.ok_or_else(Problem::not_found)
+    match user.gateway.approvals.get_for(id, &user.person).await? {
+        Some(approval) => Ok(approval),
+        None => Err(not_yours(user, id).await),
+    }
+}
+
+/// The page for a link that was opened with the wrong account, or that leads nowhere.
+async fn not_yours(SignedInUser { gateway, person, .. }: &SignedInUser, id: &str) -> Problem {
+    let caller = gateway.approvals.get(id).await.ok().flatten().map(|approval| approval.caller);
+    let why = match caller {
+        Some(caller) if caller.realm != person.realm => {
+            "This approval is for people who sign in another way."
+        }
+        Some(caller) if caller.org != person.org => {
+            "This approval belongs to another organization."
+        }
+        _ => "There is no approval for you at this link.",
+    };
+    let org = person
+        .org
+        .as_ref()
+        .map_or("no organization".to_owned(), |org| format!("the organization `{org}`"));
+    let advice = format!(
+        "{why} You are signed in as {} (`{}`), with {org}.",
+        person.display_name(),
+        person.subject
+    );
+    Problem::new(StatusCode::NOT_FOUND, "Not found", advice)
+        .with_link("Use another account", other_account_path(&Approval::path_of(id)))
 }
 
 pub(super) async fn show(
     Path(id): Path<String>,
     RawQuery(query): RawQuery,
     user: SignedInUser,
-) -> Result<Markup, Problem> {
+    reason: KeptReason,
+) -> Result<impl IntoResponse, Problem> {
     let (approvals, approval) = (&user.gateway.approvals, find(&user, &id).await?);
     let top = top(&user, &approval).await?;
     if query.as_deref() == Some(STATE_ONLY) {
-        return Ok(user.page(approval.tool.as_str(), &top));
+        return Ok((reason.clearing, user.page(approval.tool.as_str(), &top)));
     }
     let (arguments, preview) = (approvals.arguments(&id).await?, approvals.preview(&id).await?);
-    let choices = choices(&user, &approval, arguments.as_ref());
+    let choices = choices(&user, &approval, arguments.as_ref(), &reason.text);
     let call = tokio::task::spawn_blocking(move || call(arguments.as_ref(), preview.as_ref()));
     let content = html! {
         .stack.narrow {
@@ -47,7 +76,7 @@ pub(super) async fn show(
             (choices)
         }
     };
-    Ok(user.page(approval.tool.as_str(), &content))
+    Ok((reason.clearing, user.page(approval.tool.as_str(), &content)))
 }
 
 pub(super) async fn receipt(
@@ -201,7 +230,12 @@ fn facts(approval: &Approval) -> Markup {
 
 /// Apart from the state, so that no link leads to the buttons without the arguments. The style
 /// sheet hides them once the state has moved on.
-fn choices(user: &SignedInUser, approval: &Approval, arguments: Option<&RawJson>) -> Markup {
+fn choices(
+    user: &SignedInUser,
+    approval: &Approval,
+    arguments: Option<&RawJson>,
+    reason: &str,
+) -> Markup {
     let (state, waits_for_user) = (approval.status.state, approval.waits_for(&user.person));
     let no = match state {
         State::Pending => "Deny",
@@ -212,7 +246,7 @@ fn choices(user: &SignedInUser, approval: &Approval, arguments: Option<&RawJson>
         @if approval.may_deny(&user.person) {
             form.card data-while=(if waits_for_user { "yours" } else { state.name() }) method="post" action=(approval.path()) {
                 (user.frame.csrf_field())
-                label { "Reason (optional; the agent is told it if you say no)" textarea name="reason" rows="2" maxlength=(MAX_REASON) {} }
+                label { "Reason (optional; the agent is told it if you say no)" textarea name="reason" rows="2" maxlength=(MAX_REASON) { (reason) } }
                 @if waits_for_user { (grants::offer(approval, arguments)) }
                 .actions {
                     @if waits_for_user { button.primary name="decision" value="approve" data-key="a" { "Approve" } }

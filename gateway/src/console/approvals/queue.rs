@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use axum::{extract::RawQuery, response::Redirect};
+use axum::{extract::RawQuery, response::{IntoResponse, Redirect}};
 use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
 use web::{
@@ -13,7 +13,7 @@ use web::{
 use super::{EXAMPLE_PATH, deciding::MOST_AT_ONCE, grants, preview, recent};
 use crate::{
     approvals::{Approval, Approvals, LIST_PATH, MAX_REASON, SLACK_PATH},
-    console::{Posted, SignedInUser},
+    console::{Posted, SignedInUser, interrupted::KeptReason},
 };
 
 /// The id of the form that the checkboxes belong to.
@@ -55,7 +55,7 @@ struct GroupKey<'a> {
     tool: &'a str,
 }
 
-pub(super) async fn show(RawQuery(query): RawQuery, user: SignedInUser) -> Result<Markup, Problem> {
+pub(super) async fn show(RawQuery(query): RawQuery, user: SignedInUser, reason: KeptReason) -> Result<impl IntoResponse, Problem> {
     let query: QueueQuery = web::read_form(query.unwrap_or_default().as_bytes())?;
     let (approvals, person) = (&user.gateway.approvals, &user.person);
     let pending = approvals.pending_for(person).await?;
@@ -74,13 +74,13 @@ pub(super) async fn show(RawQuery(query): RawQuery, user: SignedInUser) -> Resul
             @if !grants.is_empty() { section.stack { h2 { "Standing grants" } (grants::table(&user, &grants)) } }
             @if !recent.is_empty() { section.stack { h2 { "Recent" } (recent::table(&recent)) } }
         }
-        (decision_bar(&user, &query))
+        (decision_bar(&user, &query, &reason.text))
     };
     let title = match pending.iter().filter(|approval| approval.waits_for(person)).count() {
         0 => "Approvals".to_owned(),
         count => format!("({count}) Approvals"),
     };
-    Ok(user.page(&title, &content))
+    Ok((reason.clearing, user.page(&title, &content)))
 }
 
 pub(super) async fn hold_example(
@@ -270,7 +270,7 @@ fn row(approval: &Approval, is_for_viewer: bool) -> Markup {
 
 /// Outside the live region, so that a reason which is being typed stays. The style sheet shows it
 /// while a call is selected.
-fn decision_bar(user: &SignedInUser, query: &QueueQuery) -> Markup {
+fn decision_bar(user: &SignedInUser, query: &QueueQuery, reason: &str) -> Markup {
     html! {
         small.keys.queue-keys {
             "Keys: " kbd { "j" } " and " kbd { "k" } " move, " kbd { "x" } " selects, " kbd { "s" } " selects all, "
@@ -282,7 +282,7 @@ fn decision_bar(user: &SignedInUser, query: &QueueQuery) -> Markup {
             input type="hidden" name="tool" value=[&query.tool];
             // The first button is the one that Enter presses, and Enter in the reason must decide nothing.
             button hidden disabled {}
-            input name="reason" maxlength=(MAX_REASON) placeholder="Reason (optional)" aria-label="Reason (optional)" autocomplete="off";
+            input name="reason" value=(reason) maxlength=(MAX_REASON) placeholder="Reason (optional)" aria-label="Reason (optional)" autocomplete="off";
             .actions {
                 button.primary name="decision" value="approve" data-key="a" { "Approve\u{a0}" span data-count { "selected" } }
                 button.danger name="decision" value="deny" data-key="d" { "Deny\u{a0}" span data-count { "selected" } }
