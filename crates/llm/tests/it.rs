@@ -4,7 +4,7 @@ mod common;
 
 use std::time::Duration;
 
-use common::{ask, model};
+use common::{ask, model, named};
 use llm::ModelError;
 use serde_json::json;
 use testkit::{FakeModel, ModelReply, assert_contains};
@@ -68,6 +68,19 @@ async fn a_model_that_refuses_a_temperature_is_asked_without_one_from_then_on() 
     let sent: Vec<_> =
         fake.requests().iter().map(|(_, body)| body.get("temperature").is_some()).collect();
     assert_eq!(sent, [true, false, false]);
+}
+
+#[tokio::test]
+async fn each_vendors_quirk_is_met_once() {
+    for (setting, name) in
+        [("LLM_BASE_URL", "gpt"), ("LLM_BASE_URL", "deepseek"), ("OLLAMA_HOST", "gpt-oss")]
+    {
+        let fake = FakeModel::start([good()]).await;
+        let model = named(&fake, setting, name);
+        assert_eq!((ask(&model).await, ask(&model).await), (Ok(0.5), Ok(0.5)), "{name}");
+        assert_eq!(fake.objections(), 1, "{name}");
+        assert_contains(fake.requests()[1].1.to_string(), "confidence");
+    }
 }
 
 #[tokio::test]

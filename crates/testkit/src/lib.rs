@@ -36,7 +36,7 @@ use std::time::Duration;
 pub use browser::{Browser, Page};
 pub use client::{Client, Era, Events, Reply};
 pub use issuer::{Algorithm, TestIssuer, TestKey};
-pub use model::{FakeModel, ModelReply};
+pub use model::{ATTACHED, FakeModel, ModelReply};
 pub use outside::Outside;
 pub use process::{Output, Process, Sandbox};
 pub use provider::FakeProvider;

@@ -23,10 +23,14 @@ impl Structured for Guess {
 
 /// `setting` names the API.
 pub(crate) fn model(fake: &FakeModel, setting: &str) -> Model {
+    named(fake, setting, "m")
+}
+
+pub(crate) fn named(fake: &FakeModel, setting: &str, name: &str) -> Model {
     let url = fake.server.url(if setting == "WORKFLOWAI_API_URL" { "/workflowai" } else { "" });
     let settings = [
         (setting, &*url),
-        ("LLM_MODEL", "m"),
+        ("LLM_MODEL", name),
         ("LLM_API_KEY", "k1"),
         ("WORKFLOWAI_API_KEY", "k2"),
         ("LLM_TIMEOUT_SECONDS", "2"),

@@ -1,4 +1,5 @@
 mod stream;
+mod vendors;
 
 use std::{
     collections::{HashMap, VecDeque},
@@ -14,7 +15,15 @@ use axum::{
 };
 use serde_json::{Value, json};
 
+pub use self::vendors::ATTACHED;
 use crate::LocalServer;
+
+/// Ollama's models, each with its capabilities.
+const INSTALLED: [(&str, &[&str]); 3] = [
+    ("granite-retriever:latest", &["embedding"]),
+    ("plain:latest", &["completion"]),
+    ("able:latest", &["completion", "tools"]),
+];
 
 #[derive(Clone)]
 pub enum ModelReply {
@@ -48,7 +57,8 @@ impl ModelReply {
 }
 
 /// A model server that is as strict as OpenAI at `/v1`, takes `metadata` like WorkflowAI at
-/// `/workflowai/v1`, and speaks Ollama's own API at `/api/chat`.
+/// `/workflowai/v1`, and speaks Ollama's own API at `/api/chat`. The models `gpt`, `gemini`,
+/// `deepseek`, `routed` and `gpt-oss` have their vendors' quirks.
 pub struct FakeModel {
     pub server: LocalServer,
     state: Arc<Mutex<State>>,
@@ -61,6 +71,7 @@ struct State {
     answerers: HashMap<&'static str, Answerer>,
     script: VecDeque<ModelReply>,
     requests: Vec<(HeaderMap, Value)>,
+    objections: usize,
 }
 
 impl FakeModel {
@@ -76,6 +87,10 @@ impl FakeModel {
                 let error = json!({ "message": message, "type": "invalid_request_error", "param": null, "code": null });
                 return (StatusCode::BAD_REQUEST, Json(json!({ "error": error }))).into_response();
             }
+            if let Some(objection) = vendors::objection(&request) {
+                shared.lock().unwrap().objections += 1;
+                return respond(uri.path(), &request, objection).await;
+            }
             let reply = {
                 let mut state = shared.lock().unwrap();
                 state.requests.push((headers, request.clone()));
@@ -89,15 +104,15 @@ impl FakeModel {
                     state.script.front().cloned()
                 }
             };
-            respond(uri.path(), request["stream"] == true, reply.unwrap()).await
+            respond(uri.path(), &request, reply.unwrap()).await
         });
         let paths = ["/v1/chat/completions", "/workflowai/v1/chat/completions", "/api/chat"];
         let router =
             paths.into_iter().fold(Router::new(), |router, path| router.route(path, chat.clone()));
         let router = router.route("/v1/embeddings", post(embed)).route("/api/embed", post(embed));
-        let installed = ["able:latest", "plain:latest", "nomic-embed-text:latest"]
-            .map(|name| json!({ "name": name }));
+        let installed = INSTALLED.map(|(name, _)| json!({ "name": name }));
         let router = router.route("/api/tags", get(Json(json!({ "models": installed }))));
+        let router = router.route("/api/show", post(show));
         Self { server: LocalServer::start(router).await, state }
     }
 
@@ -122,6 +137,16 @@ impl FakeModel {
     pub fn requests(&self) -> Vec<(HeaderMap, Value)> {
         self.state.lock().unwrap().requests.clone()
     }
+
+    /// How many requests have met a vendor's quirk. They are not among the [`Self::requests`].
+    pub fn objections(&self) -> usize {
+        self.state.lock().unwrap().objections
+    }
+}
+
+async fn show(Json(request): Json<Value>) -> Json<Value> {
+    let (_, capabilities) = INSTALLED.iter().find(|(name, _)| request["model"] == *name).unwrap();
+    Json(json!({ "capabilities": capabilities }))
 }
 
 /// The model `topics` knows dogs from music.
@@ -157,7 +182,7 @@ fn check(path: &str, request: &Value) -> Result<(), String> {
     if let Some(key) = request.as_object().unwrap().keys().find(|key| !known(key)) {
         return Err(format!("Unrecognized request argument supplied: {key}"));
     }
-    check_strict(&request["response_format"]["json_schema"]["schema"])
+    request.pointer("/response_format/json_schema/schema").map_or(Ok(()), check_strict)
 }
 
 fn check_strict(schema: &Value) -> Result<(), String> {
@@ -179,15 +204,24 @@ fn check_strict(schema: &Value) -> Result<(), String> {
     schema.get("items").map_or(Ok(()), check_strict)
 }
 
-async fn respond(path: &str, streams: bool, reply: ModelReply) -> Response {
-    let is_ollama = path == "/api/chat";
+async fn respond(path: &str, request: &Value, reply: ModelReply) -> Response {
+    let (is_ollama, streams) = (path == "/api/chat", request["stream"] == true);
     match reply {
-        ModelReply::Says(text) if streams => stream::respond(is_ollama, &text, &[], "stop"),
-        ModelReply::CutOff(text) => stream::respond(is_ollama, &text, &[], "length"),
-        ModelReply::Calls(calls) => stream::respond(is_ollama, "", &calls, "stop"),
+        ModelReply::Says(text) if streams => {
+            stream::respond(is_ollama, stream::text(&text), "stop")
+        }
+        ModelReply::CutOff(text) => stream::respond(is_ollama, stream::text(&text), "length"),
+        ModelReply::Calls(calls) => {
+            let attached = vendors::attachments(request["model"].as_str().unwrap());
+            stream::respond(
+                is_ollama,
+                [attached, stream::calls(is_ollama, &calls)].concat(),
+                "stop",
+            )
+        }
         ModelReply::After(time, reply) => {
             tokio::time::sleep(time).await;
-            Box::pin(respond(path, streams, *reply)).await
+            Box::pin(respond(path, request, *reply)).await
         }
         ModelReply::Hangs => std::future::pending().await,
         ModelReply::Raw { status, headers, body } => {

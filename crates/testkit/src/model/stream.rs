@@ -30,18 +30,18 @@ pub(super) fn check(is_ollama: bool, request: &Value) -> Result<(), String> {
     unknown.map_or(Ok(()), |key| Err(format!("Unrecognized request argument supplied: {key}")))
 }
 
-/// Text comes three characters at a time, in chunks that end anywhere.
-pub(super) fn respond(
-    is_ollama: bool,
-    text: &str,
-    calls: &[(String, Value)],
-    reason: &str,
-) -> Response {
-    let thirds = |text: &str| {
-        text.chars().collect::<Vec<_>>().chunks(3).map(String::from_iter).collect::<Vec<_>>()
-    };
-    let mut deltas: Vec<_> =
-        thirds(text).into_iter().map(|piece| json!({ "content": piece })).collect();
+fn thirds(text: &str) -> Vec<String> {
+    text.chars().collect::<Vec<_>>().chunks(3).map(String::from_iter).collect()
+}
+
+/// The deltas of a text, with three characters each.
+pub(super) fn text(text: &str) -> Vec<Value> {
+    thirds(text).into_iter().map(|piece| json!({ "content": piece })).collect()
+}
+
+/// The deltas of tool calls.
+pub(super) fn calls(is_ollama: bool, calls: &[(String, Value)]) -> Vec<Value> {
+    let mut deltas = Vec::new();
     for (index, (name, arguments)) in calls.iter().enumerate() {
         let part = |function| json!({ "tool_calls": [{ "index": index, "function": function }] });
         if is_ollama {
@@ -57,6 +57,11 @@ pub(super) fn respond(
             );
         }
     }
+    deltas
+}
+
+/// Streams `deltas`, in chunks that end anywhere.
+pub(super) fn respond(is_ollama: bool, deltas: Vec<Value>, reason: &str) -> Response {
     let (media_type, body): (_, String) = if is_ollama {
         let lines = deltas.into_iter().map(|delta| json!({ "message": delta, "done": false }));
         (

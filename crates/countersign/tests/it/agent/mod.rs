@@ -3,6 +3,7 @@
 mod delegation;
 mod held;
 mod proposing;
+mod quirks;
 mod running;
 
 use serde_json::{Value, json};
