@@ -13,6 +13,7 @@ use crate::{auth::oauth_client::ErrorReply, util::Secret};
 
 /// How many of the provider's own redirects are followed.
 const MAX_REDIRECTS: usize = 3;
+const WRONG_URI: &str = "https://example.invalid/";
 
 impl Provider {
     /// Checks the metadata and the keys, that the provider knows our client, and that it takes the
@@ -29,10 +30,19 @@ impl Provider {
             ));
         }
         match redirect_uri {
-            Some(redirect_uri) => doubts.extend(self.check_start(redirect_uri).await?),
+            Some(redirect_uri) => doubts.extend(self.check_redirect_uri(redirect_uri).await?),
             None => doubts.push("the redirect URI and the scopes are checked once `public_url` is set, or a gateway has started".into()),
         }
         Ok(doubts)
+    }
+
+    /// Returns a doubt unless the provider takes `redirect_uri`, and refuses a wrong one.
+    async fn check_redirect_uri(&self, redirect_uri: &str) -> anyhow::Result<Option<String>> {
+        if let Some(doubt) = self.check_start(redirect_uri).await? {
+            return Ok(Some(doubt));
+        }
+        let takes_any = matches!(self.check_start(WRONG_URI).await, Ok(None));
+        Ok(takes_any.then(|| "it does not check the redirect URI before a sign-in, so try one".into()))
     }
 
     /// Starts a sign-in as a browser without cookies would. Returns a doubt, if the answer leaves one.

@@ -2,7 +2,10 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use axum::{extract::RawQuery, response::{IntoResponse, Redirect}};
+use axum::{
+    extract::RawQuery,
+    response::{IntoResponse, Redirect},
+};
 use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
 use web::{
@@ -55,7 +58,11 @@ struct GroupKey<'a> {
     tool: &'a str,
 }
 
-pub(super) async fn show(RawQuery(query): RawQuery, user: SignedInUser, reason: KeptReason) -> Result<impl IntoResponse, Problem> {
+pub(super) async fn show(
+    RawQuery(query): RawQuery,
+    user: SignedInUser,
+    reason: KeptReason,
+) -> Result<impl IntoResponse, Problem> {
     let query: QueueQuery = web::read_form(query.unwrap_or_default().as_bytes())?;
     let (approvals, person) = (&user.gateway.approvals, &user.person);
     let pending = approvals.pending_for(person).await?;
