@@ -45,6 +45,16 @@ pub struct Directory {
     pub gives_refresh_tokens: bool,
     /// The `error` for a good token of a disabled account.
     pub disabled_error: &'static str,
+    /// The answer to a code or a refresh token that it does not have.
+    pub unknown_grant_answer: Value,
+    /// Whether a sign-in ends the refresh tokens of earlier ones, as at Dex.
+    pub keeps_one_refresh_token: bool,
+    /// A scope that the client may not have, and the `error` and `error_description` for it.
+    pub refused_scope: Option<[&'static str; 3]>,
+    /// The client's redirect URI. `None` takes any.
+    pub redirect_uri: Option<String>,
+    /// The `prompt` of the last sign-in.
+    pub prompt: String,
     /// By path: the status that it answers with, in place of doing its work.
     pub faults: HashMap<&'static str, u16>,
     /// By path: how long each answer takes, after the work is done.
@@ -66,6 +76,11 @@ impl FakeProvider {
             wrong_secret_answer: json!({ "error": "invalid_client" }),
             gives_refresh_tokens: true,
             disabled_error: "invalid_grant",
+            unknown_grant_answer: json!({ "error": "invalid_grant" }),
+            keeps_one_refresh_token: false,
+            refused_scope: None,
+            redirect_uri: None,
+            prompt: String::new(),
             faults: HashMap::new(),
             delays: HashMap::new(),
             requests: Vec::new(),
@@ -145,16 +160,28 @@ async fn metadata(headers: HeaderMap) -> Json<Value> {
     }))
 }
 
-async fn authorize(State(shared): State<Shared>, RawQuery(query): RawQuery) -> Redirect {
+async fn authorize(State(shared): State<Shared>, RawQuery(query): RawQuery) -> Response {
     let (request, code) = (fields(&query.unwrap()), uuid::Uuid::new_v4().to_string());
+    let mut directory = shared.lock().unwrap();
     assert_eq!([&request["response_type"], &request["code_challenge_method"]], ["code", "S256"]);
-    assert_eq!(
-        [&request["scope"], &request["prompt"]],
-        ["openid profile email offline_access", "consent"]
-    );
-    let back = format!("{}?code={code}&state={}", request["redirect_uri"], request["state"]);
-    shared.lock().unwrap().tickets.insert(code, request);
-    Redirect::to(&back)
+    if directory.redirect_uri.as_ref().is_some_and(|uri| *uri != request["redirect_uri"]) {
+        return (StatusCode::BAD_REQUEST, "Invalid parameter: redirect_uri").into_response();
+    }
+    let scopes: Vec<_> = request["scope"].split(' ').collect();
+    directory.prompt = request.get("prompt").cloned().unwrap_or_default();
+    assert!(scopes.contains(&"openid"));
+    assert!(directory.prompt.contains("consent") || !scopes.contains(&"offline_access"));
+
+    let mut answer = vec![("state", &*request["state"])];
+    match directory.refused_scope.filter(|[scope, ..]| scopes.contains(scope)) {
+        Some([_, error, description]) => {
+            answer.extend([("error", error), ("error_description", description)]);
+        }
+        None => answer.push(("code", &code)),
+    }
+    let back = url::Url::parse_with_params(&request["redirect_uri"], answer).unwrap();
+    directory.tickets.insert(code, request);
+    Redirect::to(back.as_str()).into_response()
 }
 
 async fn token(
@@ -186,7 +213,12 @@ async fn token(
                 || (challenge() == request["code_challenge"]
                     && sent["redirect_uri"] == request["redirect_uri"])
         });
-    let Some(request) = request else { return refuse(StatusCode::BAD_REQUEST, "invalid_grant") };
+    let Some(request) = request else {
+        return (StatusCode::BAD_REQUEST, Json(directory.unknown_grant_answer.clone()));
+    };
+    if is_code && directory.keeps_one_refresh_token {
+        directory.tickets.retain(|ticket, _| !ticket.starts_with("provider-refresh-"));
+    }
     if directory.account.is_null() {
         return refuse(StatusCode::BAD_REQUEST, directory.disabled_error);
     }

@@ -5,7 +5,7 @@ use testkit::{Era, Sandbox, Stack};
 
 use crate::{PROGRAM, reference, workspace_file};
 
-async fn catalog() -> Vec<Value> {
+async fn all_servers() -> Stack {
     // Listing calls none of these.
     let settings = [
         ("SLACK_BOT_TOKEN", "xoxb-unused"),
@@ -15,7 +15,11 @@ async fn catalog() -> Vec<Value> {
         ("OLLAMA_HOST", "127.0.0.1:1"),
         ("DRUPAL_SERVICE_ACCOUNT_KEY", "unused"),
     ];
-    let stack = Stack::start(PROGRAM, Sandbox::new(&settings), "").await;
+    Stack::start(PROGRAM, Sandbox::new(&settings), "").await
+}
+
+async fn catalog() -> Vec<Value> {
+    let stack = all_servers().await;
     let list = async |era| {
         stack.client(era, "--sub u").await.request("tools/list", json!({})).await.result()["tools"]
             .clone()
@@ -37,6 +41,15 @@ async fn every_tool_has_a_snapshot() {
     let snapshots =
         std::fs::read_dir(workspace_file("crates/countersign/tests/it/snapshots")).unwrap();
     assert_eq!(snapshots.count(), tools.len(), "a released tool must not disappear");
+}
+
+#[tokio::test]
+async fn our_instructions_leave_room_in_the_2048_characters_that_claude_code_reads() {
+    let stack = all_servers().await;
+    let reply =
+        stack.client(Era::Modern, "--sub u").await.request("server/discover", json!({})).await;
+    let instructions = reply.result()["instructions"].as_str().unwrap();
+    assert!(instructions.contains("send_question") && instructions.len() <= 1300, "{instructions}");
 }
 
 #[tokio::test]
