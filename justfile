@@ -52,7 +52,14 @@ test-containers: _deploy _node
 test-sdks: (_python "v1" "mcp==1.30.0") (_python "v2" "mcp==2.4.1") (_suite "sdks")
 
 # Signing in, approving, the console and the chat, in Chromium. Screenshots go to target/screenshots
-test-browser: (_suite "sign-in") (_suite "console") (_suite "approvals") (_suite "rules") (_suite "agent")
+test-browser: (_suite "sign-in") (_suite "console") (_suite "approvals") (_suite "rules") (_suite "agent") (_suite "chat-page")
+
+# Codex, Gemini CLI, opencode, mcp-remote and four agent frameworks, with a stand-in model. Needs root and tmux
+test-hosts: _node (_python "agents" "openai-agents==0.30.0 pydantic-ai-slim[mcp,openai]==2.84.0") (_python "langchain" "langchain-mcp-adapters==0.3.2 langchain==1.7.1 langchain-openai==1.8.11") && (_private-suite "hosts")
+    cd suites/hosts && { [ node_modules/.package-lock.json -nt package-lock.json ] || npm ci --no-audit --no-fund; }
+
+# Signing in at LemonLDAP::NG, in Chromium. Needs root and its portal from Debian
+test-lemonldap: (_private-suite "lemonldap")
 
 # People connecting their accounts at a FastMCP server with OAuth, in Chromium
 test-connections: (_python "fastmcp" "fastmcp==4.2.12") (_suite "connections")
@@ -150,6 +157,10 @@ _lint-rust:
 _suite name: _node
     cargo test --workspace --no-run --quiet
     cd suites && node --test --test-reporter spec --test-timeout 1800000 {{ name }}.test.js
+
+_private-suite name: _node
+    cargo test --workspace --no-run --quiet
+    scripts/with-private-network node --test --test-reporter spec --test-timeout 600000 suites/{{ name }}.test.js
 
 _node:
     node --eval 'process.exit(parseInt(process.versions.node) < 24 ? 1 : 0)' || micromamba create --yes --quiet --prefix "{{ tools }}/node" --channel conda-forge nodejs=24.16

@@ -3,30 +3,11 @@
 import assert from "node:assert/strict";
 import { mkdir, readFile, writeFile } from "node:fs/promises";
 import path from "node:path";
-import { json } from "node:stream/consumers";
 import { test } from "node:test";
-import { setTimeout as sleep } from "node:timers/promises";
 
 import { button, newPage, photograph, signInByLink } from "./browser.js";
-import { built, eventually, installed, scratch, serve, start, up } from "./support.js";
-
-/** What the model says next: text, a promise to wait for, or a tool call. */
-const script = [];
-const asked = [];
-const ollama = await serve();
-ollama.server.on("request", async (request, response) => {
-  if (request.url === "/api/tags") return response.end(JSON.stringify({ models: [{ name: "small:latest" }, { name: "large:70b" }] }));
-  asked.push(await json(request));
-  response.setHeader("content-type", "application/x-ndjson");
-  const send = (line) => response.write(`${JSON.stringify(line)}\n`);
-  for (const step of script.shift() ?? ["Done."]) {
-    if (step instanceof Promise) await step;
-    else if (step.name) send({ message: { tool_calls: [{ function: step }] } });
-    else for (const content of step.match(/.{1,7}/gs)) await sleep(2, send({ message: { content } }));
-  }
-  send({ done: true, done_reason: "stop" });
-  response.end();
-});
+import { asked, call, card, finished, ollama, say } from "./chat.js";
+import { built, eventually, installed, scratch, start, up } from "./support.js";
 
 const folder = await scratch();
 await writeFile(path.join(folder, "notes.md"), "# Trip\n\n- Book the ferry\n- <img src=http://127.0.0.1:1/x.png> Pack boots\n");
@@ -41,8 +22,6 @@ const { command } = await up(`${example}\n[upstreams.test]\ncommand = ["${built(
   DRUPAL_SERVICE_ACCOUNT_KEY: "TEST-SERVICE-KEY",
 });
 
-const call = (name, args) => ({ name, arguments: args });
-const card = (page, status) => page.locator(`.command[data-status="${status}"]`);
 const runs = async (tool) => (await command("audit", "--json", "--tool", tool)).split("\n").filter((row) => row.includes('"outcome":"ok"') && row.includes("tools/call")).length;
 
 async function open(t) {
@@ -54,14 +33,6 @@ async function open(t) {
   });
   return page;
 }
-
-async function say(page, message, ...replies) {
-  script.push(...replies);
-  await page.getByLabel("Message").fill(message);
-  await button(page, "Send").click();
-}
-
-const finished = (page, text) => page.locator(".assistant:not([aria-busy])", { hasText: text }).waitFor();
 
 test("a reply streams, a double click runs once, and text stays text", async (t) => {
   const page = await open(t);

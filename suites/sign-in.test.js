@@ -13,10 +13,11 @@ import { ElicitRequestSchema } from "@modelcontextprotocol/sdk/types.js";
 import Provider from "oidc-provider";
 
 import { button, newPage, photograph } from "./browser.js";
+import { oauthStore } from "./oauth-store.js";
 import { serve, up } from "./support.js";
 
 const TOKEN_SECONDS = 7;
-const [provider, host] = [await serve(), await serve()];
+const provider = await serve();
 const { url, command } = await up(`
   oauth.access_token_seconds = ${TOKEN_SECONDS}
   rules = [{ tools = "feedback_send_feedback", decision = "ask" }]
@@ -44,31 +45,12 @@ const oidc = new Provider(provider.origin, {
   findAccount: (_, sub) => departed.has(sub) ? undefined : { accountId: sub, claims: () => ({ sub, email: sub, email_verified: true }) },
 });
 provider.server.on("request", oidc.callback());
-host.server.on("request", (_, response) => response.end("Connected."));
 
 async function signIn(page, login) {
   await page.locator("[name=login]").fill(login);
   await page.locator("[name=password]").fill("any");
   await button(page, "Sign-in").click();
   await button(page, "Continue").click();
-}
-
-/** What a host keeps about its connection. */
-function oauthStore(name) {
-  const kept = {};
-  const slot = (key) => [() => kept[key], (value) => void (kept[key] = value)];
-  const [clientInformation, saveClientInformation] = slot("client");
-  const [tokens, saveTokens] = slot("tokens");
-  const [codeVerifier, saveCodeVerifier] = slot("verifier");
-  const [discoveryState, saveDiscoveryState] = slot("discovery");
-  const [authorizationUrl, redirectToAuthorization] = slot("url");
-  const redirectUrl = `${host.origin}/callback`;
-  return {
-    clientMetadata: { client_name: name, redirect_uris: [redirectUrl], token_endpoint_auth_method: "none" },
-    invalidateCredentials: (what) => delete kept[what],
-    redirectUrl, authorizationUrl, redirectToAuthorization, clientInformation, saveClientInformation,
-    tokens, saveTokens, codeVerifier, saveCodeVerifier, discoveryState, saveDiscoveryState,
-  };
 }
 
 const capabilities = { elicitation: { url: {} } };
@@ -160,12 +142,15 @@ test("a toolset's bare URL leads to a token for that toolset alone", async (t) =
   assert.ok(elsewhere.includes("feedback_search_feedback") && !elsewhere.includes("feedback_send_feedback"));
 });
 
-test("someone who is not on the list is told so", async (t) => {
+test("someone who is not on the list is told so, and can use another account", async (t) => {
   const page = await newPage(t);
   await page.goto(`${origin}/console`);
   await signIn(page, "someone@other.example");
   assert.match(await page.locator("main").innerText(), /not on the list/);
   await photograph(page, "refused");
+  await page.getByRole("link", { name: "Use another account" }).click();
+  await signIn(page, "someone@example.org");
+  await button(page, "Sign out").waitFor();
 });
 
 test("doctor finds the provider in order", async () => {

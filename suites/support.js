@@ -2,7 +2,7 @@
 
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtemp, rm, writeFile } from "node:fs/promises";
+import { mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
 import { createServer } from "node:http";
 import { tmpdir } from "node:os";
 import path from "node:path";
@@ -41,17 +41,36 @@ export async function start(program, args, { ready = /listening at (\S+)\s/, ...
   });
   const groups = await Promise.race([listening, exited.then(() => undefined)]);
   if (!groups) throw new Error(`${program} did not start:\n${output}`);
-  return { url: groups[0], groups, stop };
+  return { url: groups[0], groups, stop, output: () => output };
 }
 
 /** `countersign up` with this configuration, and a token for it. */
 export async function up(config = "", env = {}) {
   const cwd = await scratch();
-  await writeFile(path.join(cwd, "countersign.toml"), `${config}\n[limits]\ncalls_per_minute = 0\n`);
+  const file = path.join(cwd, "countersign.toml");
+  await writeFile(file, `${config}\n[limits]\ncalls_per_minute = 0\n`);
   const options = { cwd, env: { PATH: process.env.PATH, COUNTERSIGN_DATA_DIR: cwd, ...env } };
-  const { url } = await start(built("countersign"), ["up", "--listen", "127.0.0.1:0"], options);
+  const listen = (address) => start(built("countersign"), ["up", "--listen", address], options);
+  let running = await listen("127.0.0.1:0");
+  const { url } = running;
   const command = async (...args) => (await run(built("countersign"), args, options)).stdout.trim();
-  return { url, command, token: (...flags) => command("token", ...flags) };
+  return {
+    url,
+    command,
+    token: (...flags) => command("token", ...flags),
+    /** Rewrites the configuration with `change`, and waits until it is in force. */
+    async reconfigure(change) {
+      const before = running.output().length;
+      await writeFile(file, change(await readFile(file, "utf8")));
+      await eventually(() => running.output().includes("the configuration is reloaded", before));
+    },
+    /** Kills it, and starts it again at the same address once `meanwhile` has finished. */
+    async restart(meanwhile) {
+      await running.stop();
+      await meanwhile();
+      running = await listen(new URL(url).host);
+    },
+  };
 }
 
 /** An HTTP server with no handler yet, and its origin. */
