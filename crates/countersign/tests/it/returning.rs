@@ -24,7 +24,7 @@ async fn a_link_that_is_opened_as_someone_else_names_them_and_leads_to_another_a
     let stack = up(ASK_FEEDBACK).await;
     let path = hold(&stack, "--sub ann --org acme").await;
     for (flags, words) in [
-        ("--sub ann --org other", "belongs to another organization"),
+        ("--sub eve --org other", "belongs to another organization"),
         ("--sub bob --org acme", "You are signed in as bob"),
     ] {
         let browser = stack.browser(flags).await;
