@@ -47,6 +47,8 @@ pub struct Directory {
     pub disabled_error: &'static str,
     /// The answer to a code or a refresh token that it does not have.
     pub unknown_grant_answer: Value,
+    /// The refusal that every refresh gets.
+    pub refresh_answer: Option<Value>,
     /// Whether a sign-in ends the refresh tokens of earlier ones, as at Dex.
     pub keeps_one_refresh_token: bool,
     /// A scope that the client may not have, and the `error` and `error_description` for it.
@@ -77,6 +79,7 @@ impl FakeProvider {
             gives_refresh_tokens: true,
             disabled_error: "invalid_grant",
             unknown_grant_answer: json!({ "error": "invalid_grant" }),
+            refresh_answer: None,
             keeps_one_refresh_token: false,
             refused_scope: None,
             redirect_uri: None,
@@ -202,6 +205,9 @@ async fn token(
         return (StatusCode::UNAUTHORIZED, Json(directory.wrong_secret_answer.clone()));
     };
     let is_code = sent["grant_type"] == "authorization_code";
+    if let Some(answer) = directory.refresh_answer.clone().filter(|_| !is_code) {
+        return (StatusCode::BAD_REQUEST, Json(answer));
+    }
     let request = directory
         .tickets
         .remove(&sent[if is_code { "code" } else { "refresh_token" }])

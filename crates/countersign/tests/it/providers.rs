@@ -77,3 +77,27 @@ async fn someone_who_is_refused_is_named_with_the_cause_and_can_change_account()
     assert_eq!(browser.get(&link).await.url.path(), "/console/approvals");
     assert_eq!(provider.directory().prompt, "login consent");
 }
+
+#[tokio::test]
+async fn a_request_that_the_provider_cannot_read_ends_nobodys_access() {
+    let (stack, provider, host, browser) = signed_in().await;
+    let mut tokens = host.connect(&browser, &[]).await;
+    for (error, description, finding) in [
+        ("invalid_request", "Missing parameter: scope", "allow the client the grant"),
+        ("unauthorized_client", "", "allow the client the grant"),
+    ] {
+        provider.directory().refresh_answer = Some(json!({ "error": error, "error_description": description }));
+        assert_eq!(host.refresh(&tokens).await.status, 503);
+        assert_contains(stack.run(&["doctor"]).await.ok(), finding);
+        provider.directory().refresh_answer = None;
+        // Soon after a failed check, only one retry reaches the provider.
+        stack.reconfigure(&provider.table(&format!("{RULES}\n# {error}"))).await;
+        tokens = host.refresh(&tokens).await.message;
+        assert!(is_let_in(&host.client(&tokens)).await, "{tokens}");
+    }
+
+    provider.directory().refresh_answer = Some(json!({ "error": "invalid_request", "error_description": "client_secret is missing." }));
+    provider.directory().unknown_grant_answer = json!({ "error": "invalid_request", "error_description": "client_secret is missing." });
+    assert_eq!(host.refresh(&tokens).await.status, 503);
+    assert_contains(stack.run(&["doctor"]).await.stdout, "FAIL  sign-in at");
+}

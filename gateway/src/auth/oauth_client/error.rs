@@ -100,6 +100,7 @@ impl ErrorReply {
             "invalid_client" | "unauthorized_client" => true,
             "invalid_grant" if self.describes("refresh token") => false,
             "invalid_grant" => CLIENT_FAULTS.iter().any(|fault| self.describes(fault)),
+            "invalid_request" => self.describes("secret"),
             _ => false,
         }
     }
@@ -107,6 +108,11 @@ impl ErrorReply {
     /// Returns true if the server does not let the client have a scope that it asked for.
     pub(crate) fn blames_a_scope(&self) -> bool {
         self.code == "invalid_scope" || self.describes("scope") || self.describes("offline")
+    }
+
+    /// Returns true if it refuses a request without saying why, as LemonLDAP::NG does any bad grant.
+    pub(crate) fn gives_no_reason(&self) -> bool {
+        self.code == "invalid_request" && self.description.is_empty()
     }
 
     /// Returns true if both say the same, apart from their descriptions, which may have a trace id.

@@ -68,9 +68,9 @@ impl OAuthClient {
             .then(|| Self { posts_secret: true, ..self.clone() })
     }
 
-    /// Returns a client that no server accepts, to see how one refuses it.
-    pub(crate) fn impostor(&self) -> Self {
-        Self { id: format!("{}-unknown", self.id), ..self.clone() }
+    /// Returns the same client with a wrong secret, to see how a server refuses that.
+    pub(crate) fn with_wrong_secret(&self) -> Self {
+        Self { secret: Some(ClientSecret::new("countersign-doctor".into())), ..self.clone() }
     }
 
     /// Builds the URL to send the browser to. It leaves out those `parameters` that are empty.

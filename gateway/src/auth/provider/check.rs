@@ -22,12 +22,14 @@ impl Provider {
         let (metadata, mut doubts) = (self.metadata().await?, Vec::new());
         self.authorization_endpoint(&metadata)?;
         self.issuer()?.check().await?;
-        if let ClientCheck::Unknown(reply) =
-            TokenEndpoint::new(&self.config, &metadata)?.check_client().await?
-        {
-            doubts.push(format!(
+        match TokenEndpoint::new(&self.config, &metadata)?.check_client().await? {
+            ClientCheck::Accepted => {}
+            ClientCheck::CannotRefresh(reply) => doubts.push(format!(
+                "allow the client the grant `refresh_token` there, or people must sign in often; {reply}"
+            )),
+            ClientCheck::Unknown(reply) => doubts.push(format!(
                 "only a sign-in can show that it takes the client's secret, since {reply}"
-            ));
+            )),
         }
         match redirect_uri {
             Some(redirect_uri) => doubts.extend(self.check_redirect_uri(redirect_uri).await?),
@@ -61,10 +63,10 @@ impl Provider {
                 None if status.is_success() => return Ok(None),
                 // Only the first request is whole without cookies.
                 None if status == StatusCode::BAD_REQUEST
-                    && url.as_str().contains("code_challenge") =>
+                    && url.query_pairs().any(|(name, _)| name == "code_challenge") =>
                 {
                     bail!(
-                        "it refuses to start a sign-in; register the redirect URI {redirect_uri} there"
+                        "it refuses to start a sign-in; register the redirect URI {redirect_uri} there, and check the client's scopes"
                     )
                 }
                 None => {

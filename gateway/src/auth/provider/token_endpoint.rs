@@ -1,6 +1,6 @@
 //! Requests to the provider's token endpoint, and what their errors mean for a sign-in.
 
-use anyhow::{anyhow, bail, ensure};
+use anyhow::{anyhow, ensure};
 use identity::Metadata;
 use oauth2::RefreshToken;
 use reqwest::StatusCode;
@@ -27,7 +27,9 @@ pub(super) struct TokenEndpoint {
 /// What a request with a made-up grant has shown of our client.
 pub(super) enum ClientCheck {
     Accepted,
-    /// It gets this answer, and so does a client that does not exist.
+    /// It is accepted for a sign-in, and a refresh gets this answer.
+    CannotRefresh(ErrorReply),
+    /// It gets this answer, and so does a wrong secret.
     Unknown(ErrorReply),
 }
 
@@ -45,42 +47,39 @@ impl TokenEndpoint {
 
     /// Fails if the provider refuses our client.
     pub(super) async fn check_client(&self) -> anyhow::Result<ClientCheck> {
+        let refresh = |client: OAuthClient| async move { client.check(&self.endpoint).await };
+        let refusal = match self.send(refresh).await {
+            Ok(()) => return Ok(ClientCheck::Accepted),
+            Err(TokenError::Failed(cause)) => return Err(cause),
+            Err(TokenError::Answered(reply)) => reply,
+        };
+        // A client that may not refresh can still sign people in.
+        Ok(match self.check_with_code().await? {
+            ClientCheck::Accepted if !refusal.gives_no_reason() => ClientCheck::CannotRefresh(refusal),
+            other => other,
+        })
+    }
+
+    async fn check_with_code(&self) -> anyhow::Result<ClientCheck> {
         let attempt = Secret::generate();
         let flow = CodeFlow { redirect_uri: "https://example.invalid/", attempt: &attempt };
         let redeem = |client: OAuthClient| async move {
             client.redeem(&self.endpoint, flow, MADE_UP, None).await
         };
-        let refresh = |client: OAuthClient| async move { client.check(&self.endpoint).await };
-        // A client that may not refresh can still sign people in.
-        let outcome = match self.send(refresh).await {
-            Err(TokenError::Answered(reply)) if !reply.is_temporary() => {
-                self.send(redeem).await.map(drop)
-            }
-            other => other,
-        };
-        let reply = match outcome {
-            Ok(()) => return Ok(ClientCheck::Accepted),
+        let reply = match self.send(redeem).await {
             Err(TokenError::Failed(cause)) => return Err(cause),
-            Err(TokenError::Answered(reply)) => reply,
+            Err(TokenError::Answered(reply)) if !reply.blames_the_grant() => reply,
+            _ => return Ok(ClientCheck::Accepted),
         };
-        if reply.blames_the_grant() {
-            return Ok(ClientCheck::Accepted);
-        }
         ensure!(
             reply.is_decision() && reply.status != 401 && !reply.blames_the_client(),
             advice::explain(&reply)
         );
-        // LemonLDAP::NG gives no reason, but refuses a wrong client in another way.
-        Ok(match redeem(self.client.impostor()).await {
-            Err(TokenError::Answered(other))
-                if other.is_decision()
-                    && !other.is_like(&reply)
-                    && reply.code == "invalid_request" =>
-            {
+        ensure!(reply.code != "access_denied", "{reply}; check `client_id` and `client_secret`");
+        // The answer names no cause, so it counts only if a wrong secret gets another one.
+        Ok(match redeem(self.client.with_wrong_secret()).await {
+            Err(TokenError::Answered(other)) if other.is_decision() && !other.is_like(&reply) => {
                 ClientCheck::Accepted
-            }
-            _ if reply.code == "access_denied" => {
-                bail!("{reply}; check `client_id` and `client_secret`")
             }
             _ => ClientCheck::Unknown(reply),
         })
@@ -141,17 +140,14 @@ impl TokenEndpoint {
                 ProviderError::Busy(anyhow!("{reply}"))
             }
             _ if reply.status.is_server_error() => anyhow!("{reply}").into(),
-            "invalid_grant" if reply.blames_the_grant() => {
+            "invalid_grant" | "invalid_request" if reply.blames_the_grant() => {
                 ProviderError::Refused(reply.to_string())
             }
-            // These may be about the person or about us: Auth0 answers a wrong secret so, and Dex and
-            // LemonLDAP::NG a refresh token that has ended.
-            "access_denied" | "interaction_required" | "invalid_request" => {
+            // These may be about the person or about us: Auth0 answers a wrong secret so.
+            code if matches!(code, "access_denied" | "interaction_required") || reply.gives_no_reason() => {
                 match self.check_client().await? {
                     ClientCheck::Accepted => ProviderError::Refused(reply.to_string()),
-                    ClientCheck::Unknown(_) => {
-                        anyhow!("{reply}; check `client_id` and `client_secret`").into()
-                    }
+                    _ => anyhow!("{reply}; `countersign doctor` may say why").into(),
                 }
             }
             _ => anyhow!(advice::explain(&reply)).into(),
