@@ -48,7 +48,7 @@ struct Authorization {
 #[derive(Deserialize)]
 pub(super) struct ConsentForm {
     decision: String,
-    /// `listed` keeps the grant to the servers that the page has shown.
+    /// `all` also covers the servers that are added later.
     servers: Option<String>,
 }
 
@@ -88,7 +88,7 @@ pub(super) async fn decide(
     let Authorization { client, redirect_uri, endpoint_name, code_challenge, state, .. } = &request;
     let endpoint = user.snapshot.endpoint(endpoint_name.as_deref());
     let scopes = &scopes::within(&request.wanted, person);
-    let covers_all = form.servers.as_deref() != Some(consent::LISTED)
+    let covers_all = form.servers.as_deref() == Some(consent::ALL)
         && scopes::is_everything(snapshot, &request.wanted, endpoint);
     if form.decision == "allow"
         && let Some(page) =

@@ -17,8 +17,8 @@ use crate::{
     snapshot::Endpoint,
 };
 
-/// The value of the field `servers` that leaves out the servers that are added later.
-pub(super) const LISTED: &str = "listed";
+/// The value of the field `servers` that also covers the servers that are added later.
+pub(super) const ALL: &str = "all";
 
 /// Renders the consent page. `action` is the request's own URL, which the decision is posted back
 /// to.
@@ -66,8 +66,8 @@ pub(super) fn page(
             @if !granted.is_empty() && scopes::is_everything(snapshot, wanted, endpoint) {
                 fieldset.wide {
                     legend.unseen { "Which servers" }
-                    label.check { input type="radio" name="servers" value="all" checked; "Whatever I may use, now or later" }
-                    label.check { input type="radio" name="servers" value=(LISTED); "Only the servers listed here" }
+                    label.check { input type="radio" name="servers" value=(ALL) checked; "Whatever I may use, now or later" }
+                    label.check { input type="radio" name="servers" value="listed"; "Only the servers listed here" }
                 }
             }
             @if !granted.is_empty() { button.primary name="decision" value="allow" { "Allow" } }

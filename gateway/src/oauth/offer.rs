@@ -106,7 +106,7 @@ pub(super) async fn show(
         }
         form.actions method="post" action={ (AUTHORIZE_PATH) "?" (offer.request) } {
             (user.frame.csrf_field())
-            @if !offer.covers_all { input type="hidden" name="servers" value=(super::consent::LISTED); }
+            @if offer.covers_all { input type="hidden" name="servers" value=(super::consent::ALL); }
             button.primary[is_done] name="decision" value="continue" { "Continue to\u{a0}" (reveal(&offer.client)) }
         }
     };

@@ -83,17 +83,16 @@ pub(super) fn of_token(
     asked: Option<&str>,
 ) -> BTreeSet<String> {
     let consented = grant.scopes();
-    let granted = if grant.covers_all { person.scopes.clone() } else { within(&consented, person) };
+    let granted = if grant.covers_all {
+        person.scopes.iter().filter(|scope| !namespace(scope).contains(':')).cloned().collect()
+    } else { within(&consented, person) };
     let Some(asked) = asked.map(|asked| wanted(snapshot, Some(asked), Endpoint::All)) else {
         return granted;
     };
     // Hosts repeat what they first asked for or got, and mean no limit by it.
-    let is_repeated = |scope: &String| {
-        asked.contains(scope)
-            || asked.contains(namespace(scope))
-            || snapshot.upstream(namespace(scope)).is_none()
-    };
-    if grant.covers_all && consented.iter().all(is_repeated) {
+    let mut current = consented.iter().filter(|scope| snapshot.upstream(namespace(scope)).is_some()).peekable();
+    let is_repeat = current.peek().is_some() && current.all(|scope| asked.contains(namespace(scope)));
+    if grant.covers_all && is_repeat {
         return granted;
     }
     within(&asked, &Profile { scopes: granted, ..Profile::default() })

@@ -105,3 +105,20 @@ async fn hosted_agents_origins_work_behind_https_alone() {
         }
     }
 }
+
+#[tokio::test]
+async fn no_more_is_granted_than_the_page_offered_or_a_refresh_asks_for() {
+    let stack = up("").await;
+    let (host, ann) = (Host::register(&stack).await, stack.browser("--sub ann").await);
+    let unchosen = ann.post(&host.request(&[]), &[("decision", "allow")]).await;
+    let read_only = host.request(&[("scope", "feedback:read intent:read")]);
+    let forced = ann.post(&read_only, &[("decision", "allow"), ("servers", "all")]).await;
+    let open = host.connect(&ann, &[]).await;
+    let _fixture = add_test_server(&stack).await;
+    for consent in [unchosen, forced] {
+        assert!(!reaches_test(&host, &host.redeem(&consent, &[]).await.message).await);
+    }
+    let (token, scope) = (open["refresh_token"].as_str().unwrap(), "feedback:read intent:read");
+    let fields = [("grant_type", "refresh_token"), ("refresh_token", token), ("scope", scope)];
+    assert_eq!(host.post("token", &fields).await.message["scope"], scope);
+}

@@ -49,8 +49,9 @@ impl Host {
 
     pub(crate) async fn consent(&self, browser: &Browser, changes: Fields<'_>) -> Page {
         let request = self.request(changes);
-        browser.get(&request).await.ok();
-        browser.post(&request, &[("decision", "allow")]).await
+        let offers_all = browser.get(&request).await.ok().contains(r#"value="all" checked"#);
+        let servers = if offers_all { "all" } else { "" };
+        browser.post(&request, &[("decision", "allow"), ("servers", servers)]).await
     }
 
     pub(crate) async fn redeem(&self, consent: &Page, changes: Fields<'_>) -> Reply {
