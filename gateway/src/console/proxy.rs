@@ -8,7 +8,7 @@ use axum::{
 use percent_encoding::percent_decode_str;
 use web::{Frame, Problem};
 
-use super::{SignedInUser, paths::ROOT};
+use super::{SignedInUser, paths::ROOT, sign_in};
 use crate::{audit::Outcome, limits::PersonKey, upstream::Fault};
 
 /// The only headers that are forwarded. No cookie passes in either direction.
@@ -100,6 +100,9 @@ pub(super) async fn forward(
             ),
         })?
         .into_parts();
+    if parts.status == StatusCode::NOT_FOUND && reads && sign_in::is_navigation(&headers) {
+        return Err(user.not_found("Nothing is here for you.", uri.path()));
+    }
     let mut headers = copy_headers(&TO_BROWSER, &parts.headers);
     // What one person is shown must not be kept where another could get it.
     if let Some(caching) = headers.remove(header::CACHE_CONTROL) {

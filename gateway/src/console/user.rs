@@ -78,6 +78,20 @@ impl<T: DeserializeOwned> FromRequest<Arc<GatewayState>> for Posted<T> {
 }
 
 impl SignedInUser {
+    /// The 404 page for `path`, which may be another account's. It names this one, and offers to change it.
+    pub(super) fn not_found(&self, why: &str, path: &str) -> Problem {
+        let Self { person, .. } = self;
+        let org = person.org.as_ref().map(|org| format!("the organization `{org}`"));
+        let advice = format!(
+            "{why} You are signed in as {} (`{}`), with {}.",
+            person.display_name(),
+            person.subject,
+            org.as_deref().unwrap_or("no organization")
+        );
+        Problem::new(axum::http::StatusCode::NOT_FOUND, "Not found", advice)
+            .with_link("Use another account", sign_in::other_account_path(path))
+    }
+
     /// Returns `None` if the request has no session. The error is the page for one that cannot be checked.
     async fn find(parts: &Parts, gateway: &Arc<GatewayState>) -> Result<Option<Self>, Response> {
         let Some(cookie) = Cookie::Session.read(&gateway.snapshot(), &parts.headers) else {

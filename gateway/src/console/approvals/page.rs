@@ -14,7 +14,7 @@ use wire::RawJson;
 use super::{arguments, grants, preview, status};
 use crate::{
     approvals::{Approval, LIST_PATH, MAX_REASON, Preview},
-    console::{SignedInUser, interrupted::KeptReason, other_account_path},
+    console::{SignedInUser, interrupted::KeptReason},
     protocol::ToolName,
 };
 
@@ -29,7 +29,8 @@ async fn find(user: &SignedInUser, id: &str) -> Result<Approval, Problem> {
 }
 
 /// The page for a link that was opened with the wrong account, or that leads nowhere.
-async fn not_yours(SignedInUser { gateway, person, .. }: &SignedInUser, id: &str) -> Problem {
+async fn not_yours(user: &SignedInUser, id: &str) -> Problem {
+    let SignedInUser { gateway, person, .. } = user;
     let caller = gateway.approvals.get(id).await.ok().flatten().map(|approval| approval.caller);
     let why = match caller {
         Some(caller) if caller.realm != person.realm => {
@@ -40,17 +41,7 @@ async fn not_yours(SignedInUser { gateway, person, .. }: &SignedInUser, id: &str
         }
         _ => "There is no approval for you at this link.",
     };
-    let org = person
-        .org
-        .as_ref()
-        .map_or("no organization".to_owned(), |org| format!("the organization `{org}`"));
-    let advice = format!(
-        "{why} You are signed in as {} (`{}`), with {org}.",
-        person.display_name(),
-        person.subject
-    );
-    Problem::new(StatusCode::NOT_FOUND, "Not found", advice)
-        .with_link("Use another account", other_account_path(&Approval::path_of(id)))
+    user.not_found(why, &Approval::path_of(id))
 }
 
 pub(super) async fn show(

@@ -75,6 +75,7 @@ pub(super) async fn show(
             @if user.snapshot.slack.is_some() { a.button href=(SLACK_PATH) { "Decide in Slack" } }
         }
         (just_decided(&query))
+        @if !reason.text.is_empty() { p.notice.waiting role="status" { "Select the calls again. Your reason is kept." } }
         #live.stack {
             (filters(&pending, &query))
             (queue(&user, &pending, &query))
@@ -283,7 +284,7 @@ fn decision_bar(user: &SignedInUser, query: &QueueQuery, reason: &str) -> Markup
             "Keys: " kbd { "j" } " and " kbd { "k" } " move, " kbd { "x" } " selects, " kbd { "s" } " selects all, "
             kbd { "a" } " approves and " kbd { "d" } " denies the selected calls, " kbd { "Enter" } " opens one"
         }
-        form.card.selection id=(FORM) method="post" action=(LIST_PATH) {
+        form.card.selection id=(FORM) method="post" action=(query.at_page(query.page.unwrap_or(1))) {
             (user.frame.csrf_field())
             input type="hidden" name="person" value=[&query.person];
             input type="hidden" name="tool" value=[&query.tool];
