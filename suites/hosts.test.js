@@ -19,6 +19,8 @@ const TOKEN_SECONDS = 8;
 const WAIT_SECONDS = Number(process.env.WAIT_SECONDS ?? 6);
 const REFUSAL = "Not on a Friday";
 
+class UnfinishedTurn extends Error {}
+
 const SEARCH = ["feedback_search_feedback", {}];
 const send = (feedback) => ["feedback_send_feedback", { feedback }];
 
@@ -56,8 +58,8 @@ async function setUp(t, { install, renewsEarlyBy = 0 }) {
       if (final.length === calls.length) finished.push(final);
       return calls[final.length];
     };
-    const runs = await Promise.all(Array.from({ length: processes }, host.prompt));
-    assert.equal(finished.length, processes, runs.map(({ stdout, stderr }) => stdout + stderr).join("\n"));
+    const runs = await Promise.all(Array.from({ length: processes }, () => host.prompt().catch((failure) => failure)));
+    if (finished.length < processes) throw new UnfinishedTurn(runs.map(({ stdout, stderr }) => stdout + stderr).join("\n"));
     return finished;
   }
   return { proxy, page, home, gateway, host, turn };
@@ -100,11 +102,16 @@ async function finishesHeldCalls({ proxy, page, gateway, turn }) {
 async function refreshes({ proxy, home, turn }, processes = 1) {
   await sleep(Math.max(0, proxy.lastTokenAt + (TOKEN_SECONDS + 1) * 1000 - Date.now()));
   const before = proxy.refreshes.length;
-  for (const [found] of await turn([SEARCH], { processes })) assert.match(found, /Ship the blue one/);
+  for (const [found] of await turn([SEARCH], { processes })) {
+    if (!found.includes("Ship the blue one")) throw new UnfinishedTurn(found);
+  }
   assert.ok(proxy.refreshes.length > before);
   assert.deepEqual(new Set(proxy.refreshes), new Set([200]));
   assert.ok(!(await home.hasOpenedPage()), "it asked the person to sign in again");
 }
+
+/** Tries again if the host could not finish its turn. Any other failure stands. */
+const atSecondTry = (attempt) => attempt().catch((error) => (error instanceof UnfinishedTurn ? attempt() : Promise.reject(error)));
 
 describe("hosts", { concurrency: 6 }, () => {
   for (const [name, traits] of Object.entries(hosts)) {
@@ -118,18 +125,18 @@ describe("hosts", { concurrency: 6 }, () => {
       proxy.latency = 150;
       await t.test("refreshes an expired token on a slow network", () => refreshes(world));
       // One of them can read its host's token file while the other writes it, which fails only that turn.
-      await t.test("shares a token between two processes", () => refreshes(world, 2).catch(() => refreshes(world, 2)));
+      await t.test("shares a token between two processes", () => atSecondTry(() => refreshes(world, 2)));
 
       proxy.losesRefresh = true;
       if (traits.forgetsAfterFailedRefresh) {
         await t.test("signs in again when the reply to a refresh is lost", async () => {
-          await assert.rejects(refreshes(world));
+          await assert.rejects(refreshes(world), UnfinishedTurn);
           await signsIn(world);
           await world.turn([SEARCH]);
         });
       } else {
         // The turn that loses the reply may fail. The next must not.
-        await t.test("keeps its grant when the reply to a refresh is lost", () => refreshes(world).catch(() => refreshes(world)));
+        await t.test("keeps its grant when the reply to a refresh is lost", () => atSecondTry(() => refreshes(world)));
       }
       assert.ok(!proxy.losesRefresh);
     });

@@ -93,9 +93,11 @@ impl Rejection {
         matches!(self.status, 400 | 422)
     }
 
-    /// Checks whether it has `words` anywhere. OpenRouter nests its provider's own error.
+    /// Checks whether the server's own text has `words`. OpenRouter nests its provider's error, and
+    /// has other fields that quote the prompt.
     pub(crate) fn names(&self, words: &str) -> bool {
-        self.error.to_string().contains(words)
+        let nested = self.error.pointer("/metadata/raw").and_then(Value::as_str).unwrap_or_default();
+        [self.message(), self.field("param"), nested].iter().any(|text| text.contains(words))
     }
 
     fn field(&self, name: &str) -> &str {

@@ -24,6 +24,8 @@ pub(crate) enum Quirk {
     NoReasoningWithTools,
     NoTools,
     NoJsonSchema,
+    /// It refuses one request's schema. This is not remembered.
+    RefusedSchema,
     NoResponseFormat,
     /// It gives an empty structured answer when it is told not to think.
     MustThink,
@@ -46,7 +48,7 @@ impl Quirks {
         let mut all = self.lock();
         let known = all.entry(model.to_owned()).or_default();
         for quirk in quirks {
-            if known.insert(quirk) {
+            if quirk != Quirk::RefusedSchema && known.insert(quirk) {
                 tracing::info!(model, ?quirk, "requests to this model are adapted from now on");
             }
         }
@@ -71,6 +73,9 @@ impl Quirk {
             "support tool use",
         ];
         Some(match () {
+            // This one quotes the model's output.
+            () if names(&["error parsing tool call"]) => return None,
+            () if has("response_format") && names(&["Invalid schema"]) => Self::RefusedSchema,
             () if has("tools") && names(&lacks_tools) => Self::NoTools,
             () if !rejection.blames_the_request() => return None,
             () if has("tools") && names(&["reasoning_effort"]) => {
@@ -105,7 +110,7 @@ impl Quirk {
             }
             // Only the caller can write its prompt in another way.
             Self::NoReasoningWithTools | Self::NoTools => {}
-            Self::NoJsonSchema => move_schema_to_prompt(request),
+            Self::NoJsonSchema | Self::RefusedSchema => move_schema_to_prompt(request),
             Self::NoResponseFormat => drop(request.remove("response_format")),
             Self::MustThink => {
                 request.remove("think");

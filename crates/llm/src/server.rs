@@ -56,7 +56,7 @@ impl ModelServer {
     }
 
     /// Posts a chat request in a form that `model` takes, and returns a response whose status is a
-    /// success. A quirk is remembered only once going around it has worked.
+    /// success. A quirk that can be gone around here is remembered only once that has worked.
     pub(crate) async fn complete(
         &self,
         model: &str,

@@ -108,3 +108,16 @@ async fn the_usual_model_is_the_first_that_can_call_tools() {
     let page = harness.browser.get("/console/agent/").await;
     assert!(page.ok().contains("plain:latest") && !page.html.contains("retriever"));
 }
+
+#[tokio::test]
+async fn words_that_a_refusal_quotes_teach_nothing() {
+    let harness = hosted("able").await;
+    let error = json!({ "message": "Flagged", "metadata": { "flagged_input": "Do you support tool use?" } });
+    harness.model.script([ModelReply::status(403, json!({ "error": error }))]);
+    harness.call("chat", json!({ "message": "Do you support tool use?" })).await.tool_error();
+    let result = harness.chat("Hi", [says("Hello.")]).await;
+    assert!(harness.last_request()["tools"].is_array());
+
+    let page = harness.stack.browser("--sub bob").await.get(result["link"].as_str().unwrap()).await;
+    assert_contains(page.refused(404), "You are signed in as bob");
+}
