@@ -8,7 +8,6 @@ mod embedded;
 mod error;
 mod extractions;
 mod files;
-mod html;
 mod intent;
 mod privacy;
 mod protocol;

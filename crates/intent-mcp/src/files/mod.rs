@@ -1,5 +1,7 @@
 //! Extracting the text of an uploaded file or a fetched page.
 
+mod html;
+
 use base64::{
     Engine, alphabet,
     engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig},
@@ -9,7 +11,7 @@ use encoding_rs::{Encoding, UTF_8};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::html::visible_text;
+use self::html::visible_text;
 
 /// Each extension, with the media type that Index Network wants beside it.
 const FORMATS: [(&str, &str); 7] = [
