@@ -18,6 +18,7 @@ mod import;
 mod init;
 mod keys;
 mod login_link;
+mod model;
 mod output;
 mod person;
 mod personal_data;
@@ -79,6 +80,9 @@ enum Command {
     Restore(backup::Restore),
     /// Give a part whose database is lost an empty one
     StartAfresh(backup::StartAfresh),
+    /// Get the embedding model that the built-in servers run
+    #[command(subcommand)]
+    Model(model::Model),
     /// Check the configuration, the database and every outside service
     Doctor(doctor::Doctor),
 }
@@ -104,6 +108,7 @@ fn main() -> ExitCode {
             Command::Backup(command) => command.run().await,
             Command::Restore(command) => command.run().await,
             Command::StartAfresh(command) => command.run().await,
+            Command::Model(command) => command.run().await,
             Command::Doctor(command) => command.run().await,
         };
         outcome.or_else(output::ignore_closed_pipe)

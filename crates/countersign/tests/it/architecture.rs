@@ -40,6 +40,20 @@ fn only_the_command_line_links_the_gateway_or_a_server() {
 }
 
 #[test]
+fn only_servers_and_the_command_line_link_model_code() {
+    let mut crates = entries(&workspace_file("crates"));
+    crates.retain(|path| {
+        !servers().contains(path) && !path.ends_with("countersign") && !path.ends_with("embedding")
+    });
+    for directory in crates.into_iter().chain([workspace_file("gateway")]) {
+        let manifest = read(&directory.join("Cargo.toml"));
+        for name in ["\nembedding", "\ncandle", "\ntokenizers", "\nlopdf"] {
+            assert!(!manifest.contains(name), "{}", directory.display());
+        }
+    }
+}
+
+#[test]
 fn in_a_server_only_the_tools_know_mcp_and_each_has_its_own_file() {
     for file in servers().iter().flat_map(|server| sources(&server.join("src"))) {
         let text = read(&file);
