@@ -1,6 +1,8 @@
 //! Extracting the text of an uploaded file or a fetched page.
 
+mod docx;
 mod html;
+mod pdf;
 
 use base64::{
     Engine, alphabet,
@@ -10,6 +12,7 @@ use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{Encoding, UTF_8};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use tokio::{sync::Semaphore, task::JoinError};
 
 use self::html::visible_text;
 
@@ -40,7 +43,7 @@ pub(crate) enum Unreadable {
     TwoContents,
     #[error("has a `content_base64` that is not base64")]
     NotBase64,
-    #[error("is not text, Markdown, CSV, JSON, XML or HTML; send its text instead")]
+    #[error("is not PDF, DOCX, text, Markdown, CSV, JSON, XML or HTML; send its text instead")]
     UnknownFormat,
     #[error(
         "has bytes that are not valid in its encoding; save it as UTF-8, or send its text instead"
@@ -53,6 +56,27 @@ pub(crate) enum Unreadable {
     Binary,
     #[error("holds no text")]
     Blank,
+    #[error("has no text that can be read, as with a scan; send its text instead")]
+    Scan,
+    #[error("is a PDF in `text`; send it as `content_base64`")]
+    PdfAsText,
+    #[error("is locked with a password; send its text instead")]
+    Locked,
+    #[error("is damaged; save it again, or send its text instead")]
+    Damaged,
+    #[error("has more than {} pages; send the part that matters", pdf::MAX_PAGES)]
+    TooManyPages,
+    #[error("takes too much time or memory to read; send its text instead")]
+    TooComplex,
+}
+
+/// Reads files away from the request threads, and only a few at a time.
+pub(crate) async fn off_thread<T: Send + 'static>(
+    read: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, JoinError> {
+    static READERS: Semaphore = Semaphore::const_new(4);
+    let permit = READERS.acquire().await;
+    tokio::task::spawn_blocking(move || (read(), permit).0).await
 }
 
 /// Give `text` or `content_base64`.
@@ -70,7 +94,7 @@ pub(crate) struct Upload {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Document {
     pub(crate) name: String,
-    /// One of the extensions in [`FORMATS`]. HTML is converted to `txt`.
+    /// One of the extensions in [`FORMATS`]. HTML, PDF and DOCX are converted to `txt`.
     pub(crate) extension: String,
     pub(crate) text: String,
 }
@@ -112,6 +136,13 @@ impl Document {
         media_type: Option<&str>,
         bytes: &[u8],
     ) -> Result<Self, Unreadable> {
+        // By their first bytes, since these often come without a type or a telling name.
+        if bytes.starts_with(b"%PDF-") {
+            return Self::new(name, "txt", &pdf::text(bytes)?);
+        }
+        if bytes.starts_with(b"PK\x03\x04") {
+            return Self::new(name, "txt", &docx::text(bytes)?);
+        }
         let media_type = media_type.unwrap_or_default().to_lowercase();
         let extension = format_of(name, &media_type).ok_or(Unreadable::UnknownFormat)?;
         let guess = guess_encoding(bytes);
@@ -128,7 +159,7 @@ impl Document {
         encoding: &'static Encoding,
     ) -> Result<Self, Unreadable> {
         if bytes.starts_with(b"%PDF-") {
-            return Err(Unreadable::UnknownFormat);
+            return Err(Unreadable::PdfAsText);
         }
         let text = service::decode_text(bytes, encoding).ok_or(Unreadable::Malformed)?;
         let is_control = |c: char| matches!(c, '\0'..='\x08');
@@ -136,8 +167,14 @@ impl Document {
             return Err(Unreadable::Binary);
         }
         let text = text.replace(is_control, "").replace("\r\n", "\n").replace('\r', "\n");
-        let (extension, text) =
-            if extension == "html" { ("txt", visible_text(&text)) } else { (extension, text) };
+        if extension == "html" {
+            Self::new(name, "txt", &visible_text(&text))
+        } else {
+            Self::new(name, extension, &text)
+        }
+    }
+
+    fn new(name: &str, extension: &str, text: &str) -> Result<Self, Unreadable> {
         if text.trim().is_empty() {
             return Err(Unreadable::Blank);
         }
