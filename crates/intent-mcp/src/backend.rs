@@ -9,8 +9,9 @@ use store::Owner;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
+    embedded::Introductions,
     error::{Error, Result},
-    intent::{Extraction, Intent, Listing, Matches},
+    intent::{Extraction, Intent, Listing, Matches, Stance},
     submission::Submission,
 };
 
@@ -23,6 +24,10 @@ pub(crate) trait Backend: Send + Sync {
     async fn check(&self) -> anyhow::Result<String>;
     /// Runs the background work until `stop` is cancelled.
     async fn run_background_work(&self, stop: &CancellationToken);
+    /// The most characters that are read of each text, file and page.
+    fn max_text_chars(&self) -> usize;
+    /// Returns the introductions, if this backend keeps any.
+    fn introductions(&self) -> Option<&Introductions>;
 
     /// Saves the intents in a submission. If that takes too long, returns a job id instead.
     async fn extract(
@@ -62,7 +67,7 @@ impl RequestContext<'_> {
     }
 }
 
-#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Default, Deserialize, JsonSchema)]
 pub(crate) struct Page {
     /// 1 by default.
     #[schemars(range(min = 1, max = 1000))]
@@ -73,6 +78,10 @@ pub(crate) struct Page {
 }
 
 impl Page {
+    pub(crate) fn numbered(page: Option<u16>) -> Self {
+        Self { page: page.map(|page| page.clamp(1, 1000)), limit: None }
+    }
+
     pub(crate) fn number(self) -> u16 {
         self.page.unwrap_or(1)
     }
@@ -86,7 +95,7 @@ impl Page {
     }
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Filter {
     /// Match only these intents of the person's.
@@ -105,7 +114,7 @@ pub(crate) struct Filter {
     #[serde(default)]
     #[schemars(length(max = 20))]
     pub(crate) sources: Vec<Source>,
-    /// Leave out people already contacted on Index Network. True by default.
+    /// Leave out people with whom there is an introduction already. True by default.
     pub(crate) exclude_discovered: Option<bool>,
     #[serde(flatten)]
     pub(crate) page: Page,
@@ -126,9 +135,13 @@ enum SourceKind {
     Link,
 }
 
-/// A change to an intent. `None` keeps the current value.
+/// A change to an intent. `None` keeps the current value, except that a new payload clears the
+/// stance and the counterpart, which described the old one.
+#[derive(Default, PartialEq)]
 pub(crate) struct Change {
     pub(crate) payload: Option<String>,
+    pub(crate) stance: Option<Stance>,
+    pub(crate) counterpart: Option<String>,
     pub(crate) incognito: Option<bool>,
 }
 

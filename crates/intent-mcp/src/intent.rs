@@ -8,11 +8,36 @@ use serde::{Deserialize, Serialize};
 /// The audience of an intent that is incognito or archived.
 pub(crate) const ONLY_YOU: &str = "only you";
 
+/// `seeks` if they need something, `offers` if they have something to give, `both` if they want a peer who wants the same.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::AsRefStr,
+    strum::EnumString,
+    strum::VariantNames,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub(crate) enum Stance {
+    Seeks,
+    Offers,
+    Both,
+}
+
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Intent {
     pub(crate) id: String,
     pub(crate) payload: String,
+    /// As it was given, or as the payload's words show it.
+    pub(crate) stance: Option<Stance>,
+    /// Used for matching, and shown to nobody else.
+    pub(crate) counterpart: Option<String>,
     /// Of a long one.
     pub(crate) summary: Option<String>,
     /// From 0 to 1, where it is known. A model's own word, and not calibrated.
@@ -74,7 +99,7 @@ pub(crate) struct Matches {
 pub(crate) struct Match {
     pub(crate) name: Option<String>,
     pub(crate) subject: String,
-    /// Likeness from 0 to 100. On Index Network it is a sum, and can be more.
+    /// From 0 to 100, and 5 at most if both seek or both offer. On Index Network it is a sum, and can be more.
     pub(crate) score: f64,
     /// A model's judgement, where there was one.
     pub(crate) fit: Option<Fit>,
@@ -106,7 +131,7 @@ impl Extraction {
             _ if intents.is_empty() && duplicates.is_empty() && !notes.is_empty() => "No intents detected, but see the notes.".into(),
             _ if intents.is_empty() && duplicates.is_empty() => "No intents detected, so nothing was saved.".into(),
             _ if intents.is_empty() => "No new intents: the person has said this before.".into(),
-            Status::Preview => format!("Found {counted}, and saved nothing. To save exactly these, send each as `fullInputText` with `verbatim`; another reading may find others."),
+            Status::Preview => format!("Found {counted}, and saved nothing. To save exactly these, send them as `intents`; another reading may find others."),
             Status::Done => format!("Saved {counted}."),
         };
         let intents_generated = intents.len();
@@ -165,6 +190,7 @@ fn write_numbered(formatter: &mut fmt::Formatter, intents: &[Intent]) -> fmt::Re
         let facts = [
             Some(format!("id {id}")),
             Some(format!("visible to {visible_to}")),
+            intent.stance.map(|stance| format!("stance {}", stance.as_ref())),
             intent.is_incognito.then(|| "incognito".into()),
             intent.is_archived.then(|| "archived".into()),
             intent.confidence.map(|confidence| format!("confidence {confidence}")),

@@ -9,6 +9,8 @@ mod error;
 mod extractions;
 mod files;
 mod intent;
+mod introduction;
+mod pages;
 mod privacy;
 mod protocol;
 mod submission;
@@ -38,21 +40,25 @@ pub const BLUEPRINT: Blueprint = Blueprint {
 async fn set_up(settings: &Settings, location: &Location) -> anyhow::Result<Setup> {
     let database = data::DATA.open(location).await?;
     let extractions = Extractions::new(database.clone(), settings)?;
-    let (backend, credential): (Arc<dyn Backend>, _) = match settings.url("PROTOCOL_API_URL")? {
-        Some(url) => (
-            Arc::new(Protocol::new(&url, settings, extractions)?),
-            Some(protocol::exchange_terms()),
-        ),
-        None => (Arc::new(Embedded::new(database.clone(), settings, extractions).await?), None),
+    let server = if let Some(url) = settings.url("PROTOCOL_API_URL")? {
+        let protocol = Arc::new(Protocol::new(&url, settings, extractions)?);
+        server(protocol)?.with_credential(Some(protocol::exchange_terms()))
+    } else {
+        let embedded =
+            Arc::new(Embedded::new(database.clone(), settings, location, extractions).await?);
+        let pages = pages::router(Arc::clone(&embedded));
+        server(embedded)?.with_pages(pages::TITLE, pages)
     };
+    Ok(Setup::On(server.with_database(database)))
+}
+
+fn server(backend: Arc<dyn Backend>) -> anyhow::Result<Server> {
     let checked = Arc::clone(&backend);
     let server = Server::new(tools::toolbox(Arc::clone(&backend))?, backend.describe())
-        .with_credential(credential)
-        .with_database(database)
         .with_check(move || {
             let backend = Arc::clone(&checked);
             async move { backend.check().await }
         })
         .with_task(async move |stop| backend.run_background_work(&stop).await);
-    Ok(Setup::On(server))
+    Ok(server)
 }

@@ -28,7 +28,10 @@ async fn a_refresh_asks_the_provider_again_and_an_outage_there_loses_nothing() {
     let (tokens, other) = (host.connect(&browser, &[]).await, host.connect(&browser, &[]).await);
     let claims = TestIssuer::read(tokens["access_token"].as_str().unwrap());
     let facts = json!(["realm", "sub", "name", "scope", "ext"].map(|name| &claims[name]));
-    assert_eq!(facts, json!([provider.url(), "ann", "Ann", "feedback feedback:read", { "uid": 7 }]));
+    assert_eq!(
+        facts,
+        json!([provider.url(), "ann", "Ann", "feedback feedback:read", { "uid": 7 }])
+    );
     host.client(&tokens)
         .call("feedback_send_feedback", json!({ "feedback": "From the token." }))
         .await

@@ -86,7 +86,8 @@ async fn a_request_that_the_provider_cannot_read_ends_nobodys_access() {
         ("invalid_request", "Missing parameter: scope", "allow the client the grant"),
         ("unauthorized_client", "", "allow the client the grant"),
     ] {
-        provider.directory().refresh_answer = Some(json!({ "error": error, "error_description": description }));
+        provider.directory().refresh_answer =
+            Some(json!({ "error": error, "error_description": description }));
         assert_eq!(host.refresh(&tokens).await.status, 503);
         assert_contains(stack.run(&["doctor"]).await.ok(), finding);
         provider.directory().refresh_answer = None;
@@ -96,8 +97,11 @@ async fn a_request_that_the_provider_cannot_read_ends_nobodys_access() {
         assert!(is_let_in(&host.client(&tokens)).await, "{tokens}");
     }
 
-    provider.directory().refresh_answer = Some(json!({ "error": "invalid_request", "error_description": "client_secret is missing." }));
-    provider.directory().unknown_grant_answer = json!({ "error": "invalid_request", "error_description": "client_secret is missing." });
+    provider.directory().refresh_answer = Some(
+        json!({ "error": "invalid_request", "error_description": "client_secret is missing." }),
+    );
+    provider.directory().unknown_grant_answer =
+        json!({ "error": "invalid_request", "error_description": "client_secret is missing." });
     assert_eq!(host.refresh(&tokens).await.status, 503);
     assert_contains(stack.run(&["doctor"]).await.stdout, "FAIL  sign-in at");
 }

@@ -4,11 +4,11 @@ use std::{sync::Arc, time::Duration};
 
 use anyhow::Context;
 use async_trait::async_trait;
+use embedding::Embedder;
 use identity::Caller;
-use llm::Embedder;
 use service::Settings;
 use store::{
-    Database, Owner, Sql,
+    Database, Location, Owner, Sql,
     jobs::{self, Job, Policy, Worker},
 };
 use tokio::time::Instant;
@@ -16,8 +16,10 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     author::Author,
+    content,
     enrichment::{EnrichJob, backfill_embeddings},
     extraction::{ExtractJob, Extracted, ExtractionRequest},
+    introductions::Introductions,
     matching::Matcher,
     models::Models,
     prompts,
@@ -25,7 +27,7 @@ use super::{
 };
 use crate::{
     backend::{Backend, Change, Filter, Page, RequestContext},
-    error::{Result, refuse},
+    error::Result,
     extractions::{Extractions, Work},
     intent::{Extraction, Intent, Listing, Matches},
     privacy::Pseudonyms,
@@ -35,22 +37,29 @@ use crate::{
 /// How long a result waits for its summaries and embeddings.
 const ENRICHMENT_WAIT: Duration = Duration::from_secs(3);
 
+/// The message for a submission that needs a model, when there is none.
+const UNREAD: &str = "Nothing was saved yet, because this server has no model to read long text, history, \
+    files or links. Read them yourself, and call again with `intents`: for each goal, its `payload`, \
+    `stance` and `counterpart`. This is only a preview of `fullInputText`.";
+
 pub(crate) struct Embedded {
     database: Database,
     extractions: Extractions,
     models: Arc<Models>,
     extractor: Worker<ExtractJob>,
     enricher: Worker<EnrichJob>,
-    matcher: Matcher,
+    matcher: Arc<Matcher>,
+    pub(crate) introductions: Introductions,
 }
 
 impl Embedded {
     pub(crate) async fn new(
         database: Database,
         settings: &Settings,
+        location: &Location,
         extractions: Extractions,
     ) -> anyhow::Result<Self> {
-        let models = Arc::new(Models::from_settings(settings)?);
+        let models = Arc::new(Models::from_settings(settings, location)?);
         let pseudonyms = Pseudonyms::load(&database).await?;
         let extract = ExtractJob {
             database: database.clone(),
@@ -60,23 +69,30 @@ impl Embedded {
         let enrich = EnrichJob { database: database.clone(), models: Arc::clone(&models) };
         // Someone is waiting, so a model that fails is reported after seconds.
         let few_attempts = Policy { max_attempts: 3, concurrency: 8, ..Policy::default() };
+        let matcher =
+            Arc::new(Matcher::new(database.clone(), Arc::clone(&models), pseudonyms.clone()));
         Ok(Self {
             extractor: Worker::new(database.clone(), extract, few_attempts),
             enricher: Worker::new(database.clone(), enrich, Policy::default()),
-            matcher: Matcher::new(database.clone(), Arc::clone(&models), pseudonyms),
+            introductions: Introductions {
+                database: database.clone(),
+                matcher: Arc::clone(&matcher),
+                pseudonyms,
+            },
+            matcher,
             database,
             extractions,
             models,
         })
     }
 
-    /// Saves a verbatim submission at once. Queues any other for the model, and waits for that.
+    /// Saves a submission at once if it needs no model. Queues any other for the model, and waits for that.
     async fn save(&self, caller: &Caller, submission: Submission) -> Result<Extraction> {
         let until = self.extractions.deadline();
         let request = ExtractionRequest { author: Author::of(caller), submission };
-        if request.submission.is_verbatim {
+        if request.submission.needs_no_model() {
             let mut transaction = self.database.begin().await?;
-            let saved = Extracted::verbatim(request).save(&self.models, &mut transaction).await?;
+            let saved = Extracted::as_given(request).save(&self.models, &mut transaction).await?;
             transaction.commit().await?;
             return Ok(saved);
         }
@@ -96,7 +112,7 @@ impl Embedded {
         change: Change,
         archived: Option<bool>,
     ) -> Result<Intent> {
-        let enrich = change.payload.as_ref().is_some_and(|text| self.models.can_enrich(text));
+        let enrich = self.models.can_enrich();
         let mut intent = table::update(&self.database, owner, id, change, archived, enrich).await?;
         self.refresh(owner, std::slice::from_mut(&mut intent)).await;
         Ok(intent)
@@ -108,12 +124,11 @@ impl Embedded {
         let Some(embedder) = &self.models.embedder else { return };
         let lacking = table::select(owner, "id")
             .push("AND incognito = 0 AND coalesce(embedding_model, '') <> ? AND id")
-            .bind(embedder.name())
+            .bind(embedder.id())
             .append(in_list(extraction.intents.iter().map(|intent| &intent.id)));
         if self.finds_any(lacking).await {
             extraction.notes.push(
-                "The embedding server has not answered, so matching falls back to words until it does."
-                    .into(),
+                "There is no embedding yet, so matching falls back to words until there is.".into(),
             );
         }
     }
@@ -152,9 +167,13 @@ impl Backend for Embedded {
     fn describe(&self) -> String {
         let extraction = match &self.models.chat {
             Some(model) => format!("extraction by {}", model.name()),
-            None => "short texts only, until a model is set".into(),
+            None => "the agent reads long texts".into(),
         };
-        let matching = self.models.embedder.as_ref().map_or("words", Embedder::name);
+        let matching = self
+            .models
+            .embedder
+            .as_ref()
+            .map_or("words, until you run `countersign model pull`", Embedder::name);
         format!("{extraction}; matching by {matching}")
     }
 
@@ -165,7 +184,7 @@ impl Backend for Embedded {
                 .context(model.name().to_owned())?;
         }
         if let Some(embedder) = &self.models.embedder {
-            embedder.embed("Seeking a chess partner").await.context("`LLM_EMBEDDING_MODEL`")?;
+            embedder.embed("Seeking a chess partner").await.context("the embedding model")?;
         }
         Ok(self.describe())
     }
@@ -179,23 +198,25 @@ impl Backend for Embedded {
         );
     }
 
+    fn max_text_chars(&self) -> usize {
+        content::MAX_TEXT_CHARS
+    }
+
+    fn introductions(&self) -> Option<&Introductions> {
+        Some(&self.introductions)
+    }
+
     async fn extract(
         &self,
         context: RequestContext<'_>,
         submission: Submission,
     ) -> Result<Extraction> {
-        let mut extraction = if submission.is_verbatim || self.models.chat.is_some() {
+        let mut extraction = if submission.needs_no_model() || self.models.chat.is_some() {
             self.save(context.caller, submission).await?
-        } else if let Some(preview) = submission.into_preview_without_model() {
-            // Other previews advise saving what they show, which here may be only "yes please".
-            let message =
-                "Nothing was saved, because this text may not make sense alone. See the notes.";
-            Extraction { message: message.into(), ..self.save(context.caller, preview).await? }
         } else {
-            return refuse(
-                "Long text, files and links need a model, and none is set, so nothing was saved. Send each intent by itself, \
-                 as `fullInputText` with `verbatim`. The operator can set `LLM_MODEL`.",
-            );
+            let preview =
+                self.save(context.caller, submission.into_preview_without_model()).await?;
+            Extraction { message: UNREAD.into(), ..preview }
         };
         self.complete(&context.owner(), &mut extraction).await;
         Ok(extraction)
@@ -239,7 +260,6 @@ impl Backend for Embedded {
         id: &str,
         archived: bool,
     ) -> Result<Intent> {
-        let unchanged = Change { payload: None, incognito: None };
-        self.change(&context.owner(), id, unchanged, Some(archived)).await
+        self.change(&context.owner(), id, Change::default(), Some(archived)).await
     }
 }

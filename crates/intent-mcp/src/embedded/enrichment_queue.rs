@@ -9,14 +9,16 @@ pub(super) async fn enqueue(
     transaction: &mut Transaction,
     id: &str,
     payload: &str,
+    counterpart: Option<&str>,
 ) -> store::Result<()> {
-    jobs::enqueue(transaction, KIND, &job_key(id, payload)).await
+    jobs::enqueue(transaction, KIND, &job_key(id, payload, counterpart)).await
 }
 
 /// Returns the job's key: the intent's id and a fingerprint of its text, as the database stores it.
 /// A job for an older text can therefore neither block nor overwrite the newer one's.
-pub(super) fn job_key(id: &str, payload: &str) -> String {
-    format!("{id} {}", wire::fingerprint(&payload.replace('\0', "\u{fffd}")))
+pub(super) fn job_key(id: &str, payload: &str, counterpart: Option<&str>) -> String {
+    let text = [payload, counterpart.unwrap_or_default()].concat();
+    format!("{id} {}", wire::fingerprint(&text.replace('\0', "\u{fffd}")))
 }
 
 /// Returns the id of the intent that a job's key names.

@@ -13,22 +13,33 @@ pub(super) fn extractions() -> [(String, Value); 5] {
             json!({ "wants_other_people": !intents.is_empty(), "intents": intents }),
         )
     };
-    let stated = |intent| json!({ "intent": intent, "type": "explicit", "confidence": 0.9 });
-    let implied = |intent| json!({ "intent": intent, "type": "implicit", "confidence": 0.7 });
+    let stated = |intent, stance, counterpart| json!({ "intent": intent, "type": "explicit", "confidence": 0.9, "stance": stance, "counterpart": counterpart });
+    let implied = |intent, counterpart| json!({ "intent": intent, "type": "implicit", "confidence": 0.7, "stance": "both", "counterpart": counterpart });
     [
         example(
             "Our choir finished its tour last month. We need a pianist for rehearsals in Porto, \
              and I can lend our hall to other music groups.",
             None,
             &[
-                stated("I am looking for a pianist for our choir's rehearsals in Porto."),
-                stated("I can lend our choir's hall in Porto to other music groups."),
+                stated(
+                    "I am looking for a pianist for our choir's rehearsals in Porto.",
+                    "seeks",
+                    "I play the piano and can accompany singers.",
+                ),
+                stated(
+                    "I can lend our choir's hall in Porto to other music groups.",
+                    "offers",
+                    "Our band needs a room to practise in Porto.",
+                ),
             ],
         ),
         example(
             "Lately I keep wondering how other towns run their community gardens.",
             None,
-            &[implied("I am exploring how towns run community gardens.")],
+            &[implied(
+                "I am exploring how towns run community gardens.",
+                "I help to run a community garden.",
+            )],
         ),
         example(
             "Great, the formula works now, thank you.",
@@ -38,9 +49,32 @@ pub(super) fn extractions() -> [(String, Value); 5] {
         example(
             "I nursed for ten years. I would like to mentor student nurses online.",
             Some("User: Can you proofread my letter?\nAssistant: Yes, paste it here."),
-            &[stated("I offer to mentor student nurses online, after ten years of nursing.")],
+            &[stated(
+                "I offer to mentor student nurses online, after ten years of nursing.",
+                "offers",
+                "I study nursing and want a mentor.",
+            )],
         ),
         example("Please shorten this email and fix the spelling.", None, &[]),
+    ]
+}
+
+pub(super) fn descriptions() -> [(String, Value); 3] {
+    let example = |text: &str, stance, counterpart| {
+        (text.to_owned(), json!({ "stance": stance, "counterpart": counterpart }))
+    };
+    [
+        example(
+            "Our choir needs a pianist.",
+            "seeks",
+            "I play the piano and can accompany singers.",
+        ),
+        example(
+            "Verleihe meinen Anhänger.",
+            "offers",
+            "I need to borrow a trailer to move things.",
+        ),
+        example("Anyone for Spanish over lunch?", "both", "I want to practise speaking Spanish."),
     ]
 }
 

@@ -14,14 +14,16 @@ use super::{
     content,
     models::{Models, job_failure},
     prompts,
+    side::Side,
     table::{self, Draft, Stored},
     words,
 };
 use crate::{
     error::{Result, refuse},
     extractions::Extractions,
+    files::Document,
     intent::{Extraction, Intent, Status},
-    submission::Submission,
+    submission::{MAX_INTENTS, StatedIntent, Submission},
 };
 
 /// The prompt's sizes in characters, each tried if the model finds the one before too long. The
@@ -69,21 +71,13 @@ impl Job for ExtractJob {
 
         let submission = &mut request.submission;
         let pages = content::fetch_pages(&submission.links, &mut submission.notes).await;
-        let mut inferred = Err(ModelError::TooLong);
-        for budget in BUDGETS {
-            let (content, cuts) = content::compose(submission, &pages, budget);
-            inferred = prompts::extract(model, &content).await;
-            if !matches!(inferred, Err(ModelError::TooLong)) {
-                submission.notes.extend(cuts);
-                break;
-            }
-        }
-        let inferred = inferred.map_err(|error| job_failure(&error))?;
+        let inferred =
+            read(model, submission, &pages).await.map_err(|error| job_failure(&error))?;
 
         let existing = table::list_active(&self.database, &request.author).await?;
         let (mut drafts, mut duplicates) = (Vec::new(), Vec::new());
         for draft in inferred {
-            match same_goal(model, &draft.payload, &existing).await {
+            match same_goal(model, &draft.payload, &existing, |intent| &intent.payload).await {
                 Some(earlier) => duplicates.push(earlier.clone()),
                 None => drafts.push(draft),
             }
@@ -109,9 +103,19 @@ impl Job for ExtractJob {
 }
 
 impl Extracted {
-    /// Takes the submission's input as its one intent.
-    pub(super) fn verbatim(request: ExtractionRequest) -> Self {
-        let drafts = vec![Draft { payload: request.submission.input.clone(), confidence: 1.0 }];
+    /// Takes the caller's own intents, or else the input as the one intent.
+    pub(super) fn as_given(mut request: ExtractionRequest) -> Self {
+        let Submission { input, stated, .. } = &mut request.submission;
+        if stated.is_empty() {
+            stated.push(StatedIntent { payload: input.clone(), stance: None, counterpart: None });
+        }
+        let draft = |StatedIntent { payload, stance, counterpart }| Draft {
+            payload,
+            stance,
+            counterpart,
+            confidence: 1.0,
+        };
+        let drafts = stated.drain(..).map(draft).collect();
         Self { request, drafts, duplicates: Vec::new(), pages: 0 }
     }
 
@@ -135,9 +139,11 @@ impl Extracted {
                 let id = format!("preview-{}", intents.len() + 1);
                 table::preview(transaction, author, id, draft, incognito).await?
             } else {
-                let enrich = models.can_enrich(&draft.payload);
-                table::insert(transaction, author, draft, incognito, enrich).await?
+                table::insert(transaction, author, draft, incognito, models.can_enrich()).await?
             };
+            if draft.stance.is_none() && Side::of(None, &draft.payload) == Side::Declines {
+                notes.push("An intent that says only what the person does not want matches nobody. If it is meant to, give it a `stance`.".into());
+            }
             match stored {
                 Stored::New(intent) => intents.push(intent),
                 Stored::Duplicate(intent) => duplicates.push(intent),
@@ -158,12 +164,57 @@ impl Extracted {
     }
 }
 
-/// Finds an existing intent that `payload` rewords. The model is asked only about those with many
-/// of the same words. If it fails, `payload` counts as new.
-async fn same_goal<'a>(model: &Model, payload: &str, existing: &'a [Intent]) -> Option<&'a Intent> {
+/// Has the model read a submission, in smaller parts whenever it finds one too long.
+async fn read(
+    model: &Model,
+    submission: &mut Submission,
+    pages: &[Document],
+) -> Result<Vec<Draft>, ModelError> {
+    for budget in BUDGETS {
+        let (parts, cuts) = content::compose(submission, pages, budget);
+        let mut drafts = match read_parts(model, &parts).await {
+            Err(ModelError::TooLong) => continue,
+            outcome => outcome?,
+        };
+        submission.notes.extend(cuts);
+        if drafts.len() > MAX_INTENTS {
+            submission.notes.push(format!(
+                "Only the first {MAX_INTENTS} of {} intents were taken.",
+                drafts.len()
+            ));
+            drafts.truncate(MAX_INTENTS);
+        }
+        return Ok(drafts);
+    }
+    Err(ModelError::TooLong)
+}
+
+async fn read_parts(model: &Model, parts: &[String]) -> Result<Vec<Draft>, ModelError> {
+    let mut drafts = Vec::<Draft>::new();
+    for part in parts {
+        let mut new = Vec::new();
+        for draft in prompts::extract(model, part).await? {
+            if same_goal(model, &draft.payload, &drafts, |earlier| &earlier.payload).await.is_none()
+            {
+                new.push(draft);
+            }
+        }
+        drafts.append(&mut new);
+    }
+    Ok(drafts)
+}
+
+/// Finds the one among `existing` whose text `payload` rewords. The model is asked only about those
+/// with many of the same words. If it fails, `payload` counts as new.
+async fn same_goal<'a, T>(
+    model: &Model,
+    payload: &str,
+    existing: &'a [T],
+    text: fn(&T) -> &String,
+) -> Option<&'a T> {
     let (own, digest) = (words::stems(payload), words::digest(payload));
-    let per_cent_shared = |other: &Intent| {
-        let theirs = words::stems(&other.payload);
+    let per_cent_shared = |other: &T| {
+        let theirs = words::stems(text(other));
         100 * own.intersection(&theirs).count() / own.union(&theirs).count().max(1)
     };
     let mut near: Vec<_> = existing
@@ -173,8 +224,8 @@ async fn same_goal<'a>(model: &Model, payload: &str, existing: &'a [Intent]) -> 
         .collect();
     near.sort_by_key(|(shared, _)| std::cmp::Reverse(*shared));
     for (_, other) in near.into_iter().take(MAX_COMPARED) {
-        if words::digest(&other.payload) == digest
-            || prompts::is_same_goal(model, &other.payload, payload).await == Ok(true)
+        if words::digest(text(other)) == digest
+            || prompts::is_same_goal(model, text(other), payload).await == Ok(true)
         {
             return Some(other);
         }

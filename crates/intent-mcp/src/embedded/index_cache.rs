@@ -5,13 +5,13 @@ use std::sync::{
     atomic::{AtomicI64, Ordering::Relaxed},
 };
 
-use llm::Embedder;
+use embedding::Embedder;
 use quick_cache::sync::Cache;
 use store::{Database, Organization, Rows, Sql};
 use tokio::sync::RwLock;
 
 use super::{
-    index::{Index, Ranking, Update},
+    index::{Index, Ranking, Search, Update},
     models::Models,
 };
 use crate::{error::Result, privacy::Pseudonyms};
@@ -43,12 +43,10 @@ impl IndexCache {
     pub(super) async fn search(
         &self,
         organization: &Organization,
-        own: Vec<String>,
-        only: Vec<String>,
-        limit: usize,
+        search: Search,
     ) -> Result<Ranking> {
         let index = self.current_index(organization).await?.read_owned().await;
-        run_blocking(move || index.search(&own, &only, limit)).await
+        run_blocking(move || index.search(&search)).await
     }
 
     /// Clears the cache if intents have been deleted. Returns true if it did, and on the first call.
@@ -96,10 +94,10 @@ impl IndexCache {
         organization: &Organization,
         sequence: i64,
     ) -> store::Result<Vec<Update>> {
-        let select = Sql::new("SELECT id, sequence, subject,")
+        let select = Sql::new("SELECT id, sequence, subject, stance, counterpart,")
             .push("CASE WHEN incognito = 0 AND archived = 0 THEN payload END AS payload,")
             .push("CASE WHEN embedding_model = ? THEN embedding END AS embedding")
-            .bind(self.models.embedder.as_ref().map(Embedder::name))
+            .bind(self.models.embedder.as_ref().map(Embedder::id))
             .push("FROM intents WHERE")
             .append(organization.filter())
             .push("AND sequence > ? ORDER BY sequence LIMIT ?")

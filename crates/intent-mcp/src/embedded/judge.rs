@@ -15,6 +15,9 @@ const MAX_SHOWN_CHARS: usize = 400;
 /// A match, with the two texts that the model compares.
 pub(super) struct Candidate {
     pub(super) found: Match,
+    /// Their subject, which `found` may have a pseudonym for.
+    pub(super) subject: String,
+    pub(super) is_same_side: bool,
     pub(super) own_text: String,
     pub(super) their_text: String,
 }
@@ -48,15 +51,20 @@ impl Judge {
             notes.push("The model did not judge all of the best matches, so those without a `fit` are ranked by likeness alone.".into());
         }
         let (mut kept, mut unfit) = (Vec::new(), 0);
-        for (Candidate { found, .. }, judgement) in candidates.into_iter().zip(judgements) {
+        for (Candidate { found, is_same_side, .. }, judgement) in
+            candidates.into_iter().zip(judgements)
+        {
             match judgement {
-                None => kept.push(found),
+                None => kept.push((is_same_side, found)),
                 Some(judgement) if judgement.fit().is_none() => unfit += 1,
-                Some(judgement) => kept.push(Match {
-                    fit: judgement.fit(),
-                    reason: shorten(&without_emails(&judgement.reason)),
-                    ..found
-                }),
+                Some(judgement) => kept.push((
+                    is_same_side,
+                    Match {
+                        fit: judgement.fit(),
+                        reason: shorten(&without_emails(&judgement.reason)),
+                        ..found
+                    },
+                )),
             }
         }
         if unfit > 0 {
@@ -64,8 +72,8 @@ impl Judge {
                 "The model found no fit with {unfit} of the closest people, who are left out."
             ));
         }
-        kept.sort_by_key(|found| Reverse(found.fit));
-        kept
+        kept.sort_by_key(|(is_same_side, found)| (*is_same_side, Reverse(found.fit)));
+        kept.into_iter().map(|(_, found)| found).collect()
     }
 
     /// Judges one candidate. Returns `None` if the model fails or is too slow.

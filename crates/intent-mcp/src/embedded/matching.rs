@@ -6,10 +6,13 @@ use identity::Caller;
 use store::{Database, FromRow, OrgName, Organization, Owner, Rows, Sql};
 
 use super::{
-    index::{Pair, Ranking},
+    dismissals,
+    index::{Pair, Ranking, Search},
     index_cache::IndexCache,
+    introduction_table,
     judge::{Candidate, Judge, shorten},
     models::Models,
+    side::Relation,
     table::{self, in_list},
     words,
 };
@@ -26,8 +29,10 @@ const MAX_OWN_INTENTS: usize = 10;
 const MAX_JUDGED: usize = 5;
 /// How many people are ranked at most.
 const MAX_RANKED: usize = 1000;
+const WORDS_NOTE: &str = "Only intents that share words are matched. For matches by meaning, the operator can run \
+    `countersign model pull`.";
 const FALLBACK_NOTE: &str = "Matching fell back to words for intents that have no embedding yet, because \
-    the embedding server is down or behind. Matches by meaning may be missing; try again later.";
+    the embedding model is down or behind. Matches by meaning may be missing; try again later.";
 
 pub(super) struct Matcher {
     database: Database,
@@ -57,10 +62,15 @@ impl Matcher {
     pub(super) async fn find(&self, caller: &Caller, filter: Filter) -> Result<Matches> {
         refuse_index_network_filters(&filter)?;
         let mut notes = Vec::new();
+        let waiting = introduction_table::count_waiting(&self.database, caller).await?;
+        notes.extend((waiting > 0).then(|| {
+            format!("{waiting} introduction(s) wait for an answer: see list_introductions.")
+        }));
         let own = self.own_intents(caller, &filter.intent_ids, &mut notes).await?;
         if own.is_empty() {
             let note = "You have no intents that others can see. Save one with extract_intent.";
-            return Ok(Matches { notes: vec![note.into()], ..Matches::default() });
+            notes.push(note.into());
+            return Ok(Matches { notes, ..Matches::default() });
         }
 
         self.forget_deleted().await?;
@@ -68,10 +78,11 @@ impl Matcher {
         let offset = usize::try_from(filter.page.offset()).unwrap_or(MAX_RANKED);
         let size = usize::from(filter.page.size());
         // One more shows whether there is a next page, and the model may drop those that it judges.
-        let wanted = (offset + size + 1 + MAX_JUDGED).min(MAX_RANKED);
-        let own_ids = own.keys().cloned().collect();
-        let Ranking { pairs, used_words } =
-            self.indexes.search(&organization, own_ids, filter.user_ids, wanted).await?;
+        let limit = (offset + size + 1 + MAX_JUDGED).min(MAX_RANKED);
+        let except = self.excluded(caller, filter.exclude_discovered.unwrap_or(true)).await?;
+        let search =
+            Search { own: own.keys().cloned().collect(), only: filter.user_ids, except, limit };
+        let Ranking { pairs, used_words } = self.indexes.search(&organization, search).await?;
         if used_words && self.models.embedder.is_some() {
             notes.push(FALLBACK_NOTE.into());
         }
@@ -83,8 +94,42 @@ impl Matcher {
             notes.push(
                 "Nobody matches so far. Try again when more people have saved intents.".into(),
             );
+            notes.extend(self.models.embedder.is_none().then(|| WORDS_NOTE.into()));
         }
         Ok(Matches { matches, next_page: ranked.next().map(|_| filter.page.number() + 1), notes })
+    }
+
+    /// Returns the caller's match with the person whom matches call `subject`.
+    pub(super) async fn match_with(
+        &self,
+        caller: &Caller,
+        subject: &str,
+        intent_ids: &[String],
+    ) -> Result<Candidate> {
+        let own = self.own_intents(caller, intent_ids, &mut Vec::new()).await?;
+        self.forget_deleted().await?;
+        let (organization, only) = (Organization::of(caller), vec![subject.to_owned()]);
+        let search =
+            Search { own: own.keys().cloned().collect(), only, except: Vec::new(), limit: 1 };
+        let Ranking { pairs, .. } = self.indexes.search(&organization, search).await?;
+        match self.candidates(organization, &own, pairs).await?.pop() {
+            Some(candidate) => Ok(candidate),
+            None => refuse(format!(
+                "`{subject:.100}` is not among your matches. Take the `subject` and `intentIds` from discover_matches."
+            )),
+        }
+    }
+
+    /// Returns the people whom the caller has dismissed and, with `introduced`, those with whom they
+    /// have an introduction.
+    async fn excluded(&self, caller: &Caller, introduced: bool) -> store::Result<Vec<String>> {
+        let dismissed = dismissals::list(&self.database, caller).await?;
+        let mut subjects: Vec<_> = dismissed.into_iter().map(|person| person.subject).collect();
+        if introduced {
+            let people = introduction_table::people(&self.database, caller).await?;
+            subjects.extend(people.into_iter().map(|person| person.subject));
+        }
+        Ok(subjects.iter().map(|subject| self.pseudonyms.public_subject(subject)).collect())
     }
 
     /// Drops deleted intents from memory every minute, even while nobody searches. Never returns.
@@ -162,13 +207,15 @@ impl Matcher {
             let found = Match {
                 name: row.user_name.clone(),
                 subject: self.pseudonyms.public_subject(&row.subject),
-                score: f64::from((pair.similarity * 100.0).round()),
+                score: f64::from((pair.score * 100.0).round()),
                 fit: None,
-                reason: plain_reason(own_text, &their_text, pair.is_semantic),
+                reason: plain_reason(own_text, &their_text, &pair),
                 about: Some(shorten(summary.as_ref().unwrap_or(&their_text))),
                 intent_ids: vec![pair.own],
             };
-            Some(Candidate { found, own_text: own_text.clone(), their_text })
+            let (subject, is_same_side) =
+                (row.subject.clone(), pair.relation == Relation::SameSide);
+            Some(Candidate { found, subject, is_same_side, own_text: own_text.clone(), their_text })
         };
         Ok(pairs.into_iter().filter_map(candidate).collect())
     }
@@ -199,14 +246,21 @@ fn refuse_index_network_filters(filter: &Filter) -> Result<()> {
     ))
 }
 
-/// Explains a match without a model, by the words that the two texts share.
-fn plain_reason(own: &str, theirs: &str, is_semantic: bool) -> String {
+/// Explains a match without a model, by its sides and the words that the two texts share.
+fn plain_reason(own: &str, theirs: &str, pair: &Pair) -> String {
+    let sides = match pair.relation {
+        Relation::Complementary => "One of you seeks, and the other offers. ",
+        Relation::Peers => "Each of you wants a peer. ",
+        Relation::SameSide => "You are both seeking, or both offering. ",
+        Relation::Uneven | Relation::Unknown => "",
+    };
     let shared: Vec<_> = words::shared(own, theirs).into_iter().take(8).collect();
-    match (is_semantic, shared.join(", ")) {
+    let likeness = match (pair.is_semantic, shared.join(", ")) {
         (false, words) if !words.is_empty() => format!("Both intents mention: {words}."),
         (true, words) if !words.is_empty() => {
             format!("The intents are close in meaning, and both mention: {words}.")
         }
-        _ => "The intents are alike.".into(),
-    }
+        _ => "The intents are close in meaning.".into(),
+    };
+    format!("{sides}{likeness}")
 }

@@ -1,10 +1,11 @@
 //! The models that the operator has configured.
 
-use llm::{Embedder, Model, ModelError};
+use embedding::{EmbedError, Embedder};
+use llm::{Model, ModelError};
 use service::Settings;
-use store::jobs::Failure;
+use store::{Location, jobs::Failure};
 
-use super::prompts::MAX_SUMMARY_CHARS;
+use super::{prompts::MAX_SUMMARY_CHARS, vector::Vector};
 
 /// The chat model and the embedding model. The backend works without either.
 pub(super) struct Models {
@@ -13,10 +14,10 @@ pub(super) struct Models {
 }
 
 impl Models {
-    pub(super) fn from_settings(settings: &Settings) -> anyhow::Result<Self> {
+    pub(super) fn from_settings(settings: &Settings, location: &Location) -> anyhow::Result<Self> {
         Ok(Self {
             chat: Model::from_settings(settings, "INTENT_LLM_MODEL")?,
-            embedder: Embedder::from_settings(settings)?,
+            embedder: Embedder::choose(settings, location)?,
         })
     }
 
@@ -25,9 +26,27 @@ impl Models {
         self.chat.as_ref().filter(|_| payload.chars().count() >= MAX_SUMMARY_CHARS)
     }
 
-    /// Returns true if `payload` can be given a summary or an embedding.
-    pub(super) fn can_enrich(&self, payload: &str) -> bool {
-        self.embedder.is_some() || self.summariser_for(payload).is_some()
+    /// Returns true if there is a model that can add anything to a stored intent.
+    pub(super) fn can_enrich(&self) -> bool {
+        self.embedder.is_some() || self.chat.is_some()
+    }
+
+    /// Returns an intent's embedding as it is stored, or `None` if there is no model for that.
+    pub(super) async fn embed(
+        &self,
+        payload: &str,
+        counterpart: Option<&str>,
+    ) -> Result<Option<String>, Failure> {
+        let Some(embedder) = &self.embedder else { return Ok(None) };
+        let failure = |error| match error {
+            EmbedError::Server(error) => job_failure(&error),
+            local @ EmbedError::Local(_) => Failure::Permanent { reason: local.to_string() },
+        };
+        let mut vector = embedder.embed(payload).await.map_err(failure)?;
+        if let Some(counterpart) = counterpart {
+            vector = Vector::blend(&vector, &embedder.embed(counterpart).await.map_err(failure)?);
+        }
+        Ok(Vector::quantize(&vector).as_ref().map(Vector::encode))
     }
 }
 

@@ -4,18 +4,17 @@ use store::{
     Database, Flag, FromRow, OrgName, Organization, Owner, Param, Rows, Sql, Timestamp, Transaction,
 };
 
-use super::{author::Author, enrichment_queue, words};
+use super::{author::Author, enrichment_queue, side::Side, words};
 use crate::{
     backend::{Change, Page},
     error::{Result, refuse},
-    intent::{Intent, ONLY_YOU},
+    intent::{Intent, ONLY_YOU, Stance},
 };
 
 /// The most intents that one person may have in an organization, not counting archived ones.
 const MAX_ACTIVE: i64 = 1000;
 /// The columns of an [`IntentRow`].
-const COLUMNS: &str =
-    "id, org, payload, digest, summary, confidence, incognito, archived, created_at";
+const COLUMNS: &str = "id, org, payload, stance, counterpart, digest, summary, confidence, incognito, archived, created_at";
 
 /// A stored intent, without its embedding.
 #[derive(FromRow)]
@@ -23,6 +22,8 @@ struct IntentRow {
     id: String,
     org: OrgName,
     payload: String,
+    stance: Option<String>,
+    counterpart: Option<String>,
     digest: String,
     summary: Option<String>,
     confidence: f64,
@@ -31,12 +32,21 @@ struct IntentRow {
     created_at: Timestamp,
 }
 
+#[derive(FromRow)]
+struct Located {
+    #[sqlx(flatten)]
+    organization: Organization,
+    payload: String,
+}
+
 impl From<IntentRow> for Intent {
     fn from(row: IntentRow) -> Self {
         let (is_incognito, is_archived) = (row.incognito.into(), row.archived.into());
         Self {
             id: row.id,
+            stance: Side::of(row.stance.as_deref(), &row.payload).stance(),
             payload: row.payload,
+            counterpart: row.counterpart,
             summary: row.summary,
             confidence: Some(row.confidence),
             is_incognito,
@@ -50,6 +60,8 @@ impl From<IntentRow> for Intent {
 /// An intent that has not been stored yet.
 pub(super) struct Draft {
     pub(super) payload: String,
+    pub(super) stance: Option<Stance>,
+    pub(super) counterpart: Option<String>,
     pub(super) confidence: f64,
 }
 
@@ -141,6 +153,8 @@ pub(super) async fn preview(
     Ok(Stored::New(Intent {
         id,
         payload: draft.payload.clone(),
+        stance: draft.stance.or_else(|| Side::of(None, &draft.payload).stance()),
+        counterpart: draft.counterpart.clone(),
         summary: None,
         confidence: Some(draft.confidence),
         is_incognito: incognito,
@@ -173,6 +187,8 @@ pub(super) async fn insert(
         ("org", organization.name.into()),
         ("user_name", author.name.as_deref().into()),
         ("payload", (&draft.payload).into()),
+        ("stance", draft.stance.as_ref().map(AsRef::<str>::as_ref).into()),
+        ("counterpart", draft.counterpart.as_deref().into()),
         ("digest", (&words::digest(&draft.payload)).into()),
         ("confidence", draft.confidence.into()),
         ("incognito", incognito.into()),
@@ -182,7 +198,13 @@ pub(super) async fn insert(
     ];
     transaction.run(Sql::insert("intents", row)).await?;
     if enrich {
-        enrichment_queue::enqueue(transaction, &intent.id, &draft.payload).await?;
+        enrichment_queue::enqueue(
+            transaction,
+            &intent.id,
+            &draft.payload,
+            draft.counterpart.as_deref(),
+        )
+        .await?;
     }
     Ok(Stored::New(intent))
 }
@@ -198,28 +220,39 @@ pub(super) async fn update(
     enrich: bool,
 ) -> Result<Intent> {
     let mut transaction = database.begin().await?;
-    let find = select(owner, "realm, org").push("AND id = ?").bind(id);
-    let Some(organization) = transaction.run(find).await?.optional::<Organization>()? else {
+    let find = select(owner, "realm, org, payload").push("AND id = ?").bind(id);
+    let Some(Located { organization, payload }) = transaction.run(find).await?.optional()? else {
         return refuse("You have no intent with that id. list_intents shows yours.");
     };
+    let has_new_text = change.payload.is_some() || change.counterpart.is_some();
     // A worker locks the job's row and then the organization, so this keeps the same order.
-    if let Some(payload) = change.payload.as_ref().filter(|_| enrich) {
-        enrichment_queue::enqueue(&mut transaction, id, payload).await?;
+    if has_new_text && enrich {
+        let payload = change.payload.as_ref().unwrap_or(&payload);
+        enrichment_queue::enqueue(&mut transaction, id, payload, change.counterpart.as_deref())
+            .await?;
     }
     let sequence = next_sequence(&mut transaction, &organization).await?;
 
     let mut columns: Vec<(_, Param)> = vec![("sequence", sequence.into())];
     columns.extend(change.incognito.map(|flag| ("incognito", flag.into())));
     columns.extend(archived.map(|flag| ("archived", flag.into())));
+    if change.payload.is_some() || change.stance.is_some() {
+        columns.push(("stance", change.stance.as_ref().map(AsRef::<str>::as_ref).into()));
+    }
+    if has_new_text {
+        columns.extend([
+            ("counterpart", change.counterpart.as_deref().into()),
+            ("embedding", Param::Text(None)),
+            ("embedding_model", Param::Text(None)),
+            ("fresh", enrich.into()),
+        ]);
+    }
     if let Some(payload) = &change.payload {
         columns.extend([
             ("summary", Param::Text(None)),
-            ("embedding", Param::Text(None)),
-            ("embedding_model", Param::Text(None)),
             ("payload", payload.into()),
             ("digest", (&words::digest(payload)).into()),
             ("confidence", 1.0.into()),
-            ("fresh", enrich.into()),
         ]);
     }
     let update =
@@ -267,6 +300,6 @@ fn audience(org: &OrgName, is_hidden: bool) -> String {
     }
 }
 
-fn to_the_second(time: Timestamp) -> String {
+pub(super) fn to_the_second(time: Timestamp) -> String {
     format!("{time:.0}")
 }

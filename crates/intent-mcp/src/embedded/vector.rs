@@ -9,23 +9,40 @@ pub(super) struct Vector {
 }
 
 impl Vector {
-    /// Quantizes an embedding, and returns it as base64 to store.
+    /// Returns `None` if it is all zeros.
     #[expect(clippy::cast_possible_truncation, reason = "it is scaled to fit")]
-    pub(super) fn encode(exact: &[f32]) -> String {
+    pub(super) fn quantize(exact: &[f32]) -> Option<Self> {
         let largest = exact.iter().fold(f32::MIN_POSITIVE, |largest, part| largest.max(part.abs()));
-        let bytes: Vec<_> = exact
-            .iter()
-            .map(|part| ((part / largest * 127.0).round() as i8).cast_unsigned())
-            .collect();
-        BASE64_STANDARD.encode(bytes)
+        Self::new(exact.iter().map(|part| (part / largest * 127.0).round() as i8).collect())
+    }
+
+    fn new(parts: Box<[i8]>) -> Option<Self> {
+        Some(Self { length: dot(&parts, &parts).sqrt(), parts })
+            .filter(|vector| vector.length > 0.0)
+    }
+
+    /// Returns it as base64, to store.
+    pub(super) fn encode(&self) -> String {
+        BASE64_STANDARD
+            .encode(self.parts.iter().map(|part| part.cast_unsigned()).collect::<Vec<_>>())
+    }
+
+    /// Returns its parts, scaled to a length of 1.
+    pub(super) fn unit(&self) -> impl ExactSizeIterator<Item = f32> {
+        self.parts.iter().map(|&part| f32::from(part) / self.length)
+    }
+
+    /// Returns the direction half-way between an intent's embedding and its counterpart's. Two people
+    /// who fit then meet in the middle, whatever words each has for their own side.
+    pub(super) fn blend(own: &[f32], counterpart: &[f32]) -> Vec<f32> {
+        let length = |vector: &[f32]| vector.iter().map(|part| part * part).sum::<f32>().sqrt();
+        let (own_length, other_length) = (length(own), length(counterpart));
+        own.iter().zip(counterpart).map(|(a, b)| a / own_length + b / other_length).collect()
     }
 
     /// Reads a stored embedding. Returns `None` if it is malformed or all zeros.
     pub(super) fn decode(stored: &str) -> Option<Self> {
-        let parts: Box<[_]> =
-            BASE64_STANDARD.decode(stored).ok()?.into_iter().map(u8::cast_signed).collect();
-        Some(Self { length: dot(&parts, &parts).sqrt(), parts })
-            .filter(|vector| vector.length > 0.0)
+        Self::new(BASE64_STANDARD.decode(stored).ok()?.into_iter().map(u8::cast_signed).collect())
     }
 
     /// Returns the cosine similarity, or `None` if the dimensions differ.
@@ -54,7 +71,8 @@ mod tests {
 
     #[test]
     fn every_dimension_counts_whatever_the_length() {
-        let vector = |exact: &[f32]| Vector::decode(&Vector::encode(exact)).unwrap();
+        let vector =
+            |exact: &[f32]| Vector::decode(&Vector::quantize(exact).unwrap().encode()).unwrap();
         for length in [4_u8, 32, 33, 100] {
             let everywhere = vector(&vec![0.3; length.into()]);
             for position in 0..length {

@@ -6,8 +6,10 @@ use linkify::{LinkFinder, LinkKind};
 use reqwest::multipart::{Form, Part};
 use url::Url;
 
-use crate::submission::{MAX_PART_CHARS, SHORT_INPUT, Submission};
+use crate::submission::{SHORT_INPUT, Submission};
 
+/// The most that Index Network reads.
+pub(super) const MAX_TEXT_CHARS: usize = 5000;
 const PREFIX: &str = "User instruction:";
 
 /// Builds the form, and returns it with the length of its text in bytes.
@@ -15,9 +17,9 @@ pub(super) fn form(submission: &mut Submission) -> (Form, usize) {
     let payload = payload(submission);
     let attached: usize = submission.files.iter().map(|file| file.text.chars().count()).sum();
     if (attached > 0 || !submission.links.is_empty())
-        && attached + payload.chars().count() > MAX_PART_CHARS
+        && attached + payload.chars().count() > MAX_TEXT_CHARS
     {
-        submission.notes.push(format!("Index Network reads only {MAX_PART_CHARS} characters of text, files and pages together, so it did not read all of these."));
+        submission.notes.push(format!("Index Network reads only {MAX_TEXT_CHARS} characters of text, files and pages together, so it did not read all of these."));
     }
     let length = payload.len();
     let files = submission.files.iter().filter_map(|file| {

@@ -24,6 +24,7 @@ use url::Url;
 
 use crate::{
     backend::{Backend, Change, Filter, Page, RequestContext},
+    embedded::Introductions,
     error::{Error, Result, refuse},
     extractions::{Extractions, Work},
     intent::{Extraction, Intent, Listing, Matches},
@@ -106,6 +107,14 @@ impl Backend for Protocol {
         self.running.wait().await;
     }
 
+    fn max_text_chars(&self) -> usize {
+        form::MAX_TEXT_CHARS
+    }
+
+    fn introductions(&self) -> Option<&Introductions> {
+        None
+    }
+
     async fn extract(
         &self,
         context: RequestContext<'_>,
@@ -116,7 +125,7 @@ impl Backend for Protocol {
                 "Index Network has no `preview`: it saves whatever it finds. Nothing was sent. Agree on the wording with the person, then send that with `verbatim`.",
             );
         }
-        if submission.incognito && !submission.is_verbatim {
+        if submission.incognito && !submission.needs_no_model() {
             return refuse(
                 "Index Network cannot extract `incognito`: it shares what it finds at once. Nothing was sent. Send each intent by itself, with `verbatim`.",
             );
@@ -174,6 +183,11 @@ impl Backend for Protocol {
         id: &str,
         change: Change,
     ) -> Result<Intent> {
+        if change.payload.is_none() && change.incognito.is_none() {
+            return refuse(
+                "Index Network keeps no `stance` or `counterpart`. Nothing was changed.",
+            );
+        }
         let members =
             [("payload", json!(change.payload)), ("isIncognito", json!(change.incognito))];
         let request = members.into_iter().filter(|(_, value)| !value.is_null()).collect();

@@ -28,6 +28,8 @@ pub(super) fn read_intent(json: &Value, archived: Option<bool>) -> Option<Intent
         id: text("id")?,
         summary: text("summary").filter(|summary| *summary != payload),
         payload,
+        stance: None,
+        counterpart: None,
         confidence: None,
         is_incognito,
         is_archived,

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     error::Result,
-    intent::{Extraction, Status},
+    intent::{Extraction, Intent, Status},
     submission::{SHORT_INPUT, Submission},
 };
 
@@ -19,14 +19,11 @@ use crate::{
 pub(super) async fn submit(client: &UserClient, mut submission: Submission) -> Result<Extraction> {
     let is_plain =
         submission.input.encode_utf16().count() < SHORT_INPUT && !submission.input.contains("://");
-    // Only this route stores any text as it is, or keeps it private.
+    if !submission.stated.is_empty() {
+        return store_stated(client, &submission).await;
+    }
     if submission.is_verbatim && (submission.incognito || !is_plain) {
-        let request = json!({ "payload": submission.input, "isIncognito": submission.incognito });
-        let intent = intent_in(
-            &client.json(Effect::Writes, Method::POST, "/intents", Some(request)).await?,
-            Effect::Writes,
-            None,
-        )?;
+        let intent = store(client, &submission.input, submission.incognito).await?;
         return Ok(Extraction::new(Status::Done, vec![intent], Vec::new(), submission.notes));
     }
     let (form, length) = form::form(&mut submission);
@@ -60,4 +57,30 @@ pub(super) async fn submit(client: &UserClient, mut submission: Submission) -> R
         links_processed: count("linksProcessed"),
         ..extraction
     })
+}
+
+/// Uses the only route that stores any text as it is, or keeps it private.
+async fn store(client: &UserClient, payload: &str, incognito: bool) -> Result<Intent> {
+    let request = json!({ "payload": payload, "isIncognito": incognito });
+    let reply = client.json(Effect::Writes, Method::POST, "/intents", Some(request)).await?;
+    intent_in(&reply, Effect::Writes, None)
+}
+
+/// Stores the caller's own intents one by one, and stops at the first failure.
+async fn store_stated(client: &UserClient, submission: &Submission) -> Result<Extraction> {
+    let (mut saved, mut notes) = (Vec::new(), Vec::new());
+    for stated in &submission.stated {
+        match store(client, &stated.payload, submission.incognito).await {
+            Ok(intent) => saved.push(intent),
+            Err(error) if saved.is_empty() => return Err(error),
+            Err(error) => {
+                notes.push(format!(
+                    "Intent {} failed, and any after it were not sent: {error}",
+                    saved.len() + 1
+                ));
+                break;
+            }
+        }
+    }
+    Ok(Extraction::new(Status::Done, saved, Vec::new(), notes))
 }

@@ -6,8 +6,8 @@ use server_kit::{Call, Effect, Tool, ToolError};
 
 use crate::{
     backend::{Backend, Change, parse_id},
-    intent::Intent,
-    submission::MAX_PAYLOAD_CHARS,
+    intent::{Intent, Stance},
+    submission::{MAX_COUNTERPART_CHARS, MAX_PAYLOAD_CHARS, non_blank},
 };
 
 pub(super) struct UpdateIntent;
@@ -15,9 +15,13 @@ pub(super) struct UpdateIntent;
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Input {
     id: String,
-    /// The new text, saved word for word.
+    /// The new text, saved word for word. It clears the old stance and counterpart.
     #[schemars(length(max = MAX_PAYLOAD_CHARS))]
     payload: Option<String>,
+    stance: Option<Stance>,
+    /// What a person who fits would say.
+    #[schemars(length(max = MAX_COUNTERPART_CHARS))]
+    counterpart: Option<String>,
     /// True keeps it from everyone else.
     incognito: Option<bool>,
 }
@@ -35,13 +39,17 @@ impl Tool for UpdateIntent {
     type Output = Intent;
 
     async fn run(backend: &Self::State, input: Input, call: &Call) -> Result<Intent, ToolError> {
-        if input.payload.is_none() && input.incognito.is_none() {
-            return Err(ToolError::Refused("Give `payload`, `incognito` or both.".into()));
-        }
         let change = Change {
-            payload: input.payload.map(|text| text.trim().to_owned()),
+            payload: non_blank(input.payload),
+            stance: input.stance,
+            counterpart: non_blank(input.counterpart),
             incognito: input.incognito,
         };
+        if change == Change::default() {
+            return Err(ToolError::Refused(
+                "Give `payload`, `incognito`, `stance` or `counterpart`.".into(),
+            ));
+        }
         Ok(backend.update(call.into(), &parse_id(&input.id)?, change).await?)
     }
 }

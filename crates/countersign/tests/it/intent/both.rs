@@ -3,7 +3,7 @@
 use serde_json::json;
 use testkit::{assert_contains, eventually};
 
-use super::{LONG, TestBed, pluck};
+use super::{Backend, LONG, TestBed, pluck};
 
 #[tokio::test]
 async fn a_short_text_is_saved_word_for_word() {
@@ -26,7 +26,7 @@ async fn a_short_text_is_saved_word_for_word() {
                 intent["visibleTo"].as_str().unwrap()
             ),
         );
-        assert!(intent["visibleTo"] != "only you" && bed.model.requests().is_empty());
+        assert!(intent["visibleTo"] != "only you" && !bed.has_extracted());
     }
 }
 
@@ -48,7 +48,9 @@ async fn a_short_reply_beside_other_text_is_read_by_the_model() {
 async fn long_text_goes_to_the_model_in_sections_that_keep_their_newest_part() {
     for bed in TestBed::both(&[]).await {
         bed.set_model_intents(&["Seeking a designer", "Offering lab time"], 0);
-        let history = format!("OLDEST {} see http://127.0.0.1:1/history NEWEST", "é".repeat(6000));
+        let limit = if bed.backend == Backend::Embedded { 60_000 } else { 5000 };
+        let history =
+            format!("OLDEST {} see http://127.0.0.1:1/history NEWEST", "é".repeat(limit + 1000));
         let arguments = json!({ "fullInputText": LONG, "rawText": "\n", "conversationHistory": history, "userMemory": "Blog: https://127.0.0.1:1/memory" });
         let reply = bed.user("ann").call("extract_intent", arguments).await;
         assert_contains(reply.content(), "2. Offering lab time");
@@ -57,10 +59,11 @@ async fn long_text_goes_to_the_model_in_sections_that_keep_their_newest_part() {
             (&result["intentsGenerated"], &result["linksProcessed"]),
             (&json!(2), &json!(0))
         );
-        assert_eq!(
-            result["notes"],
-            json!(["Of `conversationHistory`, only the last 5000 of 6045 characters were read."])
+        let cut = format!(
+            "Of `conversationHistory`, only the last {limit} of {} characters were read.",
+            limit + 1045
         );
+        assert_eq!(result["notes"][0], cut);
 
         let read = bed.last_model_input();
         for part in [LONG, "=== Conversation ===\né", "NEWEST\n\n=== User Memory ===\nBlog"] {
@@ -117,7 +120,7 @@ async fn a_file_that_fails_is_reported_and_the_rest_go_on() {
             (&result["filesProcessed"], pluck(&result["intents"], "payload")),
             (&json!(3), json!(["Seeking a café"]))
         );
-        assert_contains(result["notes"][0].to_string(), "`scan.pdf` was left out: it is not text");
+        assert_contains(result["notes"][0].to_string(), "`scan.pdf` was left out: it is damaged");
         assert_contains(result["notes"][1].to_string(), "`broken.txt` was left out");
         assert_contains(bed.last_model_input(), "=== wants.csv ===\ncafé\n\n=== page.html");
         assert_eq!(bed.last_model_input().matches("===\nHiring").count(), 2);
@@ -256,6 +259,27 @@ async fn verbatim_saves_a_long_text_as_it_is() {
             .await
             .structured();
         assert_eq!(pluck(&result["intents"], "payload"), json!([text]));
-        assert!(bed.model.requests().is_empty() && bed.index.network().crawled.is_empty());
+        assert!(!bed.has_extracted() && bed.index.network().crawled.is_empty());
+    }
+}
+
+#[tokio::test]
+async fn the_agents_own_intents_are_saved_as_they_are_and_nothing_else_is_read() {
+    for bed in TestBed::both(&[]).await {
+        let ann = bed.user("ann");
+        let intent =
+            |payload| json!({ "payload": payload, "stance": "seeks", "counterpart": "I can help" });
+        let call = |intents| json!({ "fullInputText": LONG, "conversationHistory": LONG, "intents": intents });
+        let blank = ann.call("extract_intent", call([intent("A designer"), intent(" ")])).await;
+        assert_contains(blank.tool_error(), "blank `payload`");
+        let result = ann
+            .call("extract_intent", call([intent("A designer"), intent(LONG)]))
+            .await
+            .structured();
+        assert_eq!(
+            (pluck(&result["intents"], "payload"), &result["status"]),
+            (json!(["A designer", LONG]), &json!("done"))
+        );
+        assert!(bed.model.requests().is_empty() && bed.index.network().payloads.is_empty());
     }
 }

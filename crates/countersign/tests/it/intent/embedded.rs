@@ -5,16 +5,7 @@ use testkit::{ModelReply, assert_contains, until};
 use super::{Backend::Embedded, LONG, TestBed, pluck};
 
 #[tokio::test]
-async fn a_missing_or_failing_model_is_an_error_and_never_no_intents() {
-    let bare = TestBed::start(Embedded, &[("INTENT_LLM_MODEL", "")]).await;
-    assert_contains(
-        bare.user("ann")
-            .call("extract_intent", json!({ "fullInputText": LONG }))
-            .await
-            .tool_error(),
-        "need a model, and none is set",
-    );
-
+async fn a_failing_model_is_an_error_and_never_no_intents() {
     let bed = TestBed::start(Embedded, &[]).await;
     for (reply, advice) in [
         (ModelReply::status(503, json!({})), "busy or failing"),
@@ -29,19 +20,22 @@ async fn a_missing_or_failing_model_is_an_error_and_never_no_intents() {
 }
 
 #[tokio::test]
-async fn without_a_model_a_reply_beside_other_text_is_only_a_preview() {
-    let bed = TestBed::start(Embedded, &[("INTENT_LLM_MODEL", "")]).await;
+async fn without_a_model_what_cannot_be_read_is_a_preview() {
+    let bed = TestBed::bare().await;
     let ann = bed.user("ann");
     for (name, text) in [
         ("conversationHistory", "Assistant: Shall I post that you want a Rust mentor?"),
         ("conversationHistory", LONG),
         ("userMemory", "Learns Rust"),
         ("rawText", "Rust mentor wanted"),
+        ("rawText", LONG),
+        ("fullInputText", LONG),
+        ("fullInputText", "See https://wiki.invalid/"),
     ] {
         let arguments = json!({ "fullInputText": "yes please", name: text });
         let result = ann.call("extract_intent", arguments).await.structured();
         assert_eq!(result["status"], "preview");
-        assert_contains(result["notes"].to_string(), "No model is set");
+        assert_contains(result["message"].to_string(), "call again with `intents`");
         assert_contains(result["message"].to_string(), "Nothing was saved");
         assert!(!result.to_string().contains("verbatim"), "{result}");
     }
@@ -169,19 +163,36 @@ async fn links_are_guarded_and_capped() {
 }
 
 #[tokio::test]
-async fn text_that_does_not_fit_the_model_is_cut_fairly_and_reported() {
+async fn long_text_is_read_in_parts_that_fit_the_model_up_to_a_limit_that_is_reported() {
     let bed = TestBed::start(Embedded, &[]).await;
-    bed.model.answer("intents", |asked| match asked.len() {
-        ..7000 => ModelReply::json(json!({ "intents": [] })),
-        _ => ModelReply::status(400, json!({ "error": { "code": "context_length_exceeded" } })),
+    bed.model.answer("intents", |asked| {
+        if asked.len() > 7000 {
+            return ModelReply::status(
+                400,
+                json!({ "error": { "code": "context_length_exceeded" } }),
+            );
+        }
+        assert!(asked.starts_with("=== What the person says ===\nSee these"));
+        let wishes = ["Seeking oboes.", "Lending kayaks.", "Teaching Welsh.", "See these"]
+            .into_iter()
+            .filter(|wish| asked.contains(wish));
+        let found: Vec<_> = wishes
+            .map(|wish| json!({ "intent": wish, "type": "explicit", "confidence": 1 }))
+            .collect();
+        ModelReply::json(json!({ "intents": found }))
     });
-    let arguments = json!({ "fullInputText": LONG, "rawText": "a".repeat(5000), "files": [{ "name": "b.md", "text": "b".repeat(5000) }] });
+    let filler = "This sentence fills a page. ".repeat(500);
+    let file = json!({ "name": "b.md", "text": format!("{filler}{filler}Teaching Welsh.") });
+    let arguments = json!({ "fullInputText": "See these", "rawText": format!("Seeking oboes. {filler}Lending kayaks."), "files": [file] });
     let result = bed.user("ann").call("extract_intent", arguments).await.structured();
-    assert_contains(bed.last_model_input(), LONG);
-    assert_contains(
-        result["notes"].to_string(),
-        "Of `b.md`, to fit the model, only the first 2941 of 5000",
+    assert_eq!(
+        (pluck(&result["intents"], "payload"), &result["notes"]),
+        (json!(["Seeking oboes.", "See these", "Lending kayaks.", "Teaching Welsh."]), &json!([]))
     );
+
+    let arguments = json!({ "fullInputText": "See these", "files": [{ "name": "c.md", "text": filler.repeat(5) }] });
+    let result = bed.user("ben").call("extract_intent", arguments).await.structured();
+    assert_contains(result["notes"].to_string(), "Of `c.md`, only the first 60000 of 69999");
 }
 
 #[tokio::test]

@@ -5,7 +5,7 @@ use super::{Backend::Embedded, TestBed, UserClient, pluck};
 
 #[tokio::test]
 async fn rare_words_rank_first_and_only_within_the_organization() {
-    let bed = TestBed::start(Embedded, &[("INTENT_LLM_MODEL", "")]).await;
+    let bed = TestBed::bare().await;
     let member = |name| bed.user_with(name, json!({ "org": "acme" }));
     let ann = member("ann");
     assert_contains(ann.call("discover_matches", json!({})).await.content(), "You have no intents");
@@ -43,7 +43,7 @@ async fn rare_words_rank_first_and_only_within_the_organization() {
 
 #[tokio::test]
 async fn a_change_through_one_replica_counts_at_once_in_another() {
-    let bed = TestBed::start(Embedded, &[("INTENT_LLM_MODEL", "")]).await;
+    let bed = TestBed::bare().await;
     let (_process, origin) = bed.stack.replica().await;
     let token = bed.index.token("ben@example.org", json!({ "name": "ben@example.org" }));
     let (ann, ben) = (
@@ -77,7 +77,7 @@ async fn a_change_through_one_replica_counts_at_once_in_another() {
 #[tokio::test]
 async fn embeddings_match_by_meaning_and_are_made_for_older_intents_too() {
     for setting in ["LLM_BASE_URL", "OLLAMA_HOST"] {
-        let mut bed = TestBed::start(Embedded, &[("INTENT_LLM_MODEL", "")]).await;
+        let mut bed = TestBed::bare().await;
         for (name, text) in
             [("ann", "Walking my puppy"), ("ben", "Hound sitter"), ("cat", "Walking cello player")]
         {
@@ -108,14 +108,14 @@ async fn embeddings_match_by_meaning_and_are_made_for_older_intents_too() {
 
 #[tokio::test]
 async fn a_note_says_when_matching_falls_back_to_words() {
-    let mut bed = TestBed::start(Embedded, &[("INTENT_LLM_MODEL", "")]).await;
+    let mut bed = TestBed::bare().await;
     let notes = async |bed: &TestBed, name| {
         let found = bed.user(name).call("discover_matches", json!({})).await.structured();
         found["notes"].to_string()
     };
     bed.user("ann").save("Walking my puppy").await;
     bed.user("ben").save("Hound sitter").await;
-    assert!(!notes(&bed, "ann").await.contains("words"), "words are all that it has");
+    assert!(!notes(&bed, "ann").await.contains("fell back"), "words are all that it has");
 
     let mut server = BreakableProxy::start(bed.model.server.address).await;
     bed.stack.sandbox.set("LLM_BASE_URL", &format!("http://{}/v1", server.address));

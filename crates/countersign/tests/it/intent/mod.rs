@@ -1,9 +1,13 @@
 //! The intent server through the gateway.
 
 mod both;
+mod documents;
 mod embedded;
 mod exchange;
+mod fit;
+mod introductions;
 mod matching;
+mod model;
 mod protocol;
 
 use std::time::Duration;
@@ -61,6 +65,11 @@ impl TestBed {
         }
     }
 
+    /// The embedded backend with no model.
+    async fn bare() -> Self {
+        Self::start(Backend::Embedded, &[("INTENT_LLM_MODEL", "")]).await
+    }
+
     async fn both(settings: &[(&str, &str)]) -> [Self; 2] {
         [
             Self::start(Backend::Embedded, settings).await,
@@ -92,6 +101,12 @@ impl TestBed {
         let mut network = self.index.network();
         (network.inferred, network.inference_time) =
             (intents.iter().map(|&intent| intent.into()).collect(), time);
+    }
+
+    /// Returns true if the model has been asked to find intents in a text.
+    fn has_extracted(&self) -> bool {
+        let name = "/response_format/json_schema/name";
+        self.model.requests().iter().any(|(_, request)| request.pointer(name).unwrap() == "intents")
     }
 
     /// Returns the last text that the backend's model was given.
