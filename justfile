@@ -52,7 +52,7 @@ test-containers: _deploy _node
 test-sdks: (_python "v1" "mcp==1.30.0") (_python "v2" "mcp==2.4.1") (_suite "sdks")
 
 # Signing in, approving, the console and the chat, in Chromium. Screenshots go to target/screenshots
-test-browser: (_suite "sign-in") (_suite "console") (_suite "approvals") (_suite "rules") (_suite "agent") (_suite "chat-page")
+test-browser: (_suite "sign-in") (_suite "console") (_suite "approvals") (_suite "rules") (_suite "agent") (_suite "chat-page") (_suite "intents")
 
 # Codex, Gemini CLI, opencode, mcp-remote and four agent frameworks, with a stand-in model. Needs root and tmux
 test-hosts: _node (_python "agents" "openai-agents==0.30.0 pydantic-ai-slim[mcp,openai]==2.84.0") (_python "langchain" "langchain-mcp-adapters==0.3.2 langchain==1.7.1 langchain-openai==1.8.11") && (_private-suite "hosts")
@@ -96,6 +96,11 @@ eval: (_suite "eval")
 # Feedback analysis by a very small model, on an Ollama of its own
 test-small-model: (_python "hub" "huggingface_hub==2.8.0")
     scripts/with-ollama "{{ tools }}" {{ just_executable() }} test-model
+
+# The default embedding model, against its reference vectors and on labelled people. Downloads 480 MB from huggingface.co
+test-embeddings:
+    [ -f "{{ tools }}/model/source.txt" ] || COUNTERSIGN_MODEL_DIR="{{ tools }}/model" cargo run --release -- model pull
+    MODEL="{{ tools }}/model" cargo test --release --workspace --test default_model --test quality -- --nocapture --test-threads 1
 
 # Replay replies that were recorded from real model servers
 test-recordings directory:
@@ -152,7 +157,7 @@ accuracy:
 
 _lint-rust:
     cargo fmt --all --check
-    cargo clippy --workspace --all-targets --all-features --test recordings --test faults --test real_data --locked -- --deny warnings
+    cargo clippy --workspace --all-targets --all-features --test recordings --test faults --test real_data --test default_model --test quality --locked -- --deny warnings
 
 _suite name: _node
     cargo test --workspace --no-run --quiet

@@ -96,7 +96,8 @@ impl Rejection {
     /// Checks whether the server's own text has `words`. OpenRouter nests its provider's error, and
     /// has other fields that quote the prompt.
     pub(crate) fn names(&self, words: &str) -> bool {
-        let nested = self.error.pointer("/metadata/raw").and_then(Value::as_str).unwrap_or_default();
+        let nested =
+            self.error.pointer("/metadata/raw").and_then(Value::as_str).unwrap_or_default();
         [self.message(), self.field("param"), nested].iter().any(|text| text.contains(words))
     }
 
