@@ -85,13 +85,17 @@ pub(super) fn of_token(
     let consented = grant.scopes();
     let granted = if grant.covers_all {
         person.scopes.iter().filter(|scope| !namespace(scope).contains(':')).cloned().collect()
-    } else { within(&consented, person) };
+    } else {
+        within(&consented, person)
+    };
     let Some(asked) = asked.map(|asked| wanted(snapshot, Some(asked), Endpoint::All)) else {
         return granted;
     };
     // Hosts repeat what they first asked for or got, and mean no limit by it.
-    let mut current = consented.iter().filter(|scope| snapshot.upstream(namespace(scope)).is_some()).peekable();
-    let is_repeat = current.peek().is_some() && current.all(|scope| asked.contains(namespace(scope)));
+    let mut current =
+        consented.iter().filter(|scope| snapshot.upstream(namespace(scope)).is_some()).peekable();
+    let is_repeat =
+        current.peek().is_some() && current.all(|scope| asked.contains(namespace(scope)));
     if grant.covers_all && is_repeat {
         return granted;
     }

@@ -44,7 +44,8 @@ impl Provider {
             return Ok(Some(doubt));
         }
         let takes_any = matches!(self.check_start(WRONG_URI).await, Ok(None));
-        Ok(takes_any.then(|| "it does not check the redirect URI before a sign-in, so try one".into()))
+        Ok(takes_any
+            .then(|| "it does not check the redirect URI before a sign-in, so try one".into()))
     }
 
     /// Starts a sign-in as a browser without cookies would. Returns a doubt, if the answer leaves one.

@@ -55,7 +55,9 @@ impl TokenEndpoint {
         };
         // A client that may not refresh can still sign people in.
         Ok(match self.check_with_code().await? {
-            ClientCheck::Accepted if !refusal.gives_no_reason() => ClientCheck::CannotRefresh(refusal),
+            ClientCheck::Accepted if !refusal.gives_no_reason() => {
+                ClientCheck::CannotRefresh(refusal)
+            }
             other => other,
         })
     }
@@ -144,7 +146,9 @@ impl TokenEndpoint {
                 ProviderError::Refused(reply.to_string())
             }
             // These may be about the person or about us: Auth0 answers a wrong secret so.
-            code if matches!(code, "access_denied" | "interaction_required") || reply.gives_no_reason() => {
+            code if matches!(code, "access_denied" | "interaction_required")
+                || reply.gives_no_reason() =>
+            {
                 match self.check_client().await? {
                     ClientCheck::Accepted => ProviderError::Refused(reply.to_string()),
                     _ => anyhow!("{reply}; `countersign doctor` may say why").into(),
