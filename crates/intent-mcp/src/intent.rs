@@ -36,6 +36,8 @@ pub(crate) struct Intent {
     pub(crate) payload: String,
     /// As it was given, or as the payload's words show it.
     pub(crate) stance: Option<Stance>,
+    #[serde(skip)]
+    pub(crate) is_stance_given: bool,
     /// Used for matching, and shown to nobody else.
     pub(crate) counterpart: Option<String>,
     /// Of a long one.

@@ -141,8 +141,8 @@ impl Extracted {
             } else {
                 table::insert(transaction, author, draft, incognito, models.can_enrich()).await?
             };
-            if draft.stance.is_none() && Side::of(None, &draft.payload) == Side::Declines {
-                notes.push("An intent that says only what the person does not want matches nobody. If it is meant to, give it a `stance`.".into());
+            if Side::of(None, &draft.payload) == Side::Declines {
+                notes.push("An intent that says only what the person does not want matches nobody. If it is meant to, reword it.".into());
             }
             match stored {
                 Stored::New(intent) => intents.push(intent),

@@ -241,7 +241,7 @@ impl<'a> Query<'a> {
 fn score(similarity: f32, relation: Relation) -> f32 {
     let similarity = similarity.min(1.0);
     match relation {
-        Relation::SameSide => similarity * SAME_SIDE,
+        Relation::SameSide | Relation::Doubtful => similarity * SAME_SIDE,
         Relation::Uneven => similarity * UNEVEN,
         Relation::Complementary | Relation::Peers | Relation::Unknown => similarity,
     }

@@ -17,7 +17,8 @@ pub(super) struct Candidate {
     pub(super) found: Match,
     /// Their subject, which `found` may have a pseudonym for.
     pub(super) subject: String,
-    pub(super) is_same_side: bool,
+    /// Whether the stances speak against it, so that it stays behind the others.
+    pub(super) is_unlikely: bool,
     pub(super) own_text: String,
     pub(super) their_text: String,
 }
@@ -51,14 +52,14 @@ impl Judge {
             notes.push("The model did not judge all of the best matches, so those without a `fit` are ranked by likeness alone.".into());
         }
         let (mut kept, mut unfit) = (Vec::new(), 0);
-        for (Candidate { found, is_same_side, .. }, judgement) in
+        for (Candidate { found, is_unlikely, .. }, judgement) in
             candidates.into_iter().zip(judgements)
         {
             match judgement {
-                None => kept.push((is_same_side, found)),
+                None => kept.push((is_unlikely, found)),
                 Some(judgement) if judgement.fit().is_none() => unfit += 1,
                 Some(judgement) => kept.push((
-                    is_same_side,
+                    is_unlikely,
                     Match {
                         fit: judgement.fit(),
                         reason: shorten(&without_emails(&judgement.reason)),
@@ -72,7 +73,7 @@ impl Judge {
                 "The model found no fit with {unfit} of the closest people, who are left out."
             ));
         }
-        kept.sort_by_key(|(is_same_side, found)| (*is_same_side, Reverse(found.fit)));
+        kept.sort_by_key(|(is_unlikely, found)| (*is_unlikely, Reverse(found.fit)));
         kept.into_iter().map(|(_, found)| found).collect()
     }
 

@@ -213,9 +213,11 @@ impl Matcher {
                 about: Some(shorten(summary.as_ref().unwrap_or(&their_text))),
                 intent_ids: vec![pair.own],
             };
-            let (subject, is_same_side) =
-                (row.subject.clone(), pair.relation == Relation::SameSide);
-            Some(Candidate { found, subject, is_same_side, own_text: own_text.clone(), their_text })
+            let (subject, is_unlikely) = (
+                row.subject.clone(),
+                matches!(pair.relation, Relation::SameSide | Relation::Doubtful),
+            );
+            Some(Candidate { found, subject, is_unlikely, own_text: own_text.clone(), their_text })
         };
         Ok(pairs.into_iter().filter_map(candidate).collect())
     }
@@ -252,6 +254,7 @@ fn plain_reason(own: &str, theirs: &str, pair: &Pair) -> String {
         Relation::Complementary => "One of you seeks, and the other offers. ",
         Relation::Peers => "Each of you wants a peer. ",
         Relation::SameSide => "You are both seeking, or both offering. ",
+        Relation::Doubtful => "One of the intents seems to decline this. ",
         Relation::Uneven | Relation::Unknown => "",
     };
     let shared: Vec<_> = words::shared(own, theirs).into_iter().take(8).collect();
@@ -260,7 +263,8 @@ fn plain_reason(own: &str, theirs: &str, pair: &Pair) -> String {
         (true, words) if !words.is_empty() => {
             format!("The intents are close in meaning, and both mention: {words}.")
         }
-        _ => "The intents are close in meaning.".into(),
+        (false, _) => "One intent has words of the kind of person that the other describes.".into(),
+        (true, _) => "The intents are close in meaning.".into(),
     };
     format!("{sides}{likeness}")
 }

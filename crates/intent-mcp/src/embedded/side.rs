@@ -6,13 +6,15 @@ use regex::Regex;
 
 use crate::intent::Stance;
 
-/// The phrases of each side. The order is that in which they are tried.
+static IGNORED: LazyLock<Option<Regex>> = LazyLock::new(|| cues_of("ignored"));
+/// The phrases of each side. Of two that start at the same word, the one that is first here counts.
 static CUES: LazyLock<Vec<(Side, Regex)>> = LazyLock::new(|| {
     let kinds = [
         (Side::Declines, "declines"),
         (Side::Known(Stance::Both), "both"),
         (Side::Known(Stance::Offers), "offers"),
         (Side::Known(Stance::Seeks), "seeks"),
+        (Side::Unknown, "negation"),
     ];
     kinds.into_iter().filter_map(|(side, kind)| Some((side, cues_of(kind)?))).collect()
 });
@@ -21,6 +23,8 @@ static CUES: LazyLock<Vec<(Side, Regex)>> = LazyLock::new(|| {
 pub(super) enum Side {
     Known(Stance),
     Unknown,
+    /// Part of it declines something, and the rest is unclear.
+    Doubtful,
     /// It says only that the person does not want something, and so matches nobody.
     Declines,
 }
@@ -36,48 +40,64 @@ pub(super) enum Relation {
     Uneven,
     /// Both seek, or both offer.
     SameSide,
+    /// One of them may be declining.
+    Doubtful,
     Unknown,
 }
 
 impl Side {
-    /// Returns the `stance` that was stored, or else what the words of `payload` show.
+    /// Returns the `stance` that was stored, or else what the words of `payload` show. A text that
+    /// only declines has no stance, whatever was stored.
     pub(super) fn of(stance: Option<&str>, payload: &str) -> Self {
-        match stance.and_then(|stance| stance.parse().ok()) {
-            Some(stance) => Self::Known(stance),
-            None => Self::read(payload),
+        match (Self::read(payload), stance.and_then(|stance| stance.parse().ok())) {
+            (side @ Self::Declines, _) | (side, None) => side,
+            (_, Some(stance)) => Self::Known(stance),
         }
     }
 
     fn read(text: &str) -> Self {
         let lower = text.to_lowercase().replace('’', "'").replace(" but ", ",");
         let clauses = lower.split(|c| ".,;:!?¿()\n。、，！？；".contains(c));
-        let sides: Vec<_> = clauses.filter_map(Self::of_clause).collect();
+        let clauses = clauses.filter(|clause| clause.contains(char::is_alphanumeric));
+        let sides: Vec<_> = clauses.map(Self::of_clause).collect();
         let has = |stance| sides.contains(&Self::Known(stance));
         match (has(Stance::Seeks), has(Stance::Offers)) {
             _ if has(Stance::Both) => Self::Known(Stance::Both),
             (true, false) => Self::Known(Stance::Seeks),
             (false, true) => Self::Known(Stance::Offers),
-            // "Not interested in theory. Who teaches by doing?" still wants something.
-            (false, false) if !sides.is_empty() && !text.contains(['?', '？']) => Self::Declines,
+            (false, false) if sides.contains(&Self::Declines) => {
+                if sides.contains(&Self::Unknown) {
+                    Self::Doubtful
+                } else {
+                    Self::Declines
+                }
+            }
             _ => Self::Unknown,
         }
     }
 
-    /// Between seeking and offering the earlier phrase decides, as in "need someone happy to teach".
-    fn of_clause(clause: &str) -> Option<Self> {
-        let clause = clause.split_whitespace().collect::<Vec<_>>().join(" ");
-        let found = CUES.iter().filter_map(|(side, cues)| {
-            let start = cues.find(&clause)?.start();
-            let is_decisive = matches!(side, Self::Declines | Self::Known(Stance::Both));
-            Some((if is_decisive { 0 } else { start + 1 }, *side))
-        });
-        found.min_by_key(|(place, _)| *place).map(|(_, side)| side)
+    /// The earliest phrase decides, as in "need someone happy to teach", but a wish for a peer
+    /// often comes after the seeking.
+    fn of_clause(clause: &str) -> Self {
+        let mut clause = clause.split_whitespace().collect::<Vec<_>>().join(" ");
+        if let Some(ignored) = &*IGNORED {
+            clause = ignored.replace_all(&clause, " - ").into_owned();
+        }
+        let found =
+            CUES.iter().filter_map(|(side, cues)| Some((cues.find(&clause)?.start(), *side)));
+        let found: Vec<_> = found.collect();
+        let peers = Self::Known(Stance::Both);
+        match found.iter().min_by_key(|(start, _)| *start) {
+            Some((_, Self::Known(_))) if found.iter().any(|(_, side)| *side == peers) => peers,
+            Some((_, side)) => *side,
+            None => Self::Unknown,
+        }
     }
 
     pub(super) fn stance(self) -> Option<Stance> {
         match self {
             Self::Known(stance) => Some(stance),
-            Self::Unknown | Self::Declines => None,
+            Self::Unknown | Self::Doubtful | Self::Declines => None,
         }
     }
 
@@ -86,6 +106,7 @@ impl Side {
         use Stance::Both;
         Some(match (self, other) {
             (Self::Declines, _) | (_, Self::Declines) => return None,
+            (Self::Doubtful, _) | (_, Self::Doubtful) => Relation::Doubtful,
             (Self::Unknown, _) | (_, Self::Unknown) => Relation::Unknown,
             (Self::Known(Both), Self::Known(Both)) => Relation::Peers,
             (Self::Known(Both), _) | (_, Self::Known(Both)) => Relation::Uneven,
@@ -109,7 +130,7 @@ mod tests {
     use super::{Side::*, Stance::*, *};
 
     #[test]
-    fn a_side_is_read_only_where_the_words_leave_no_doubt() {
+    fn a_side_is_read_from_everyday_phrases() {
         for (text, side) in [
             ("Seeking a Rust mentor", Known(Seeks)),
             ("Need someone happy to teach Rust", Known(Seeks)),
@@ -123,7 +144,27 @@ mod tests {
             ("Need someone to play chess with", Known(Both)),
             ("Not interested in mentoring Rust", Declines),
             ("Ya no necesito cajas", Declines),
-            ("Not interested in theory. Who teaches by doing?", Unknown),
+            ("Not willing to mentor Rust", Declines),
+            ("I do not offer Rust mentoring", Declines),
+            ("No longer need GPUs.", Declines),
+            ("Thanks, not interested in mentoring", Doubtful),
+            ("Anyone willing to mentor me in Rust?", Known(Seeks)),
+            ("Is anyone selling a bike?", Known(Seeks)),
+            ("Need a Rust mentor, I can pay", Known(Seeks)),
+            ("Seeking a Rust mentor, available on weekends", Known(Seeks)),
+            ("Need someone to help me with Rust", Known(Seeks)),
+            ("My partner and I need a babysitter", Known(Seeks)),
+            ("Need a work laptop", Known(Seeks)),
+            ("Need student accommodation", Known(Seeks)),
+            ("Giving away a sofa I no longer need", Known(Offers)),
+            ("Sofa no longer needed, free to a good home", Known(Offers)),
+            ("Selling my guitar because I don't need it anymore", Known(Offers)),
+            ("もうすぐ引っ越すので不要なソファをお譲りします", Known(Offers)),
+            ("Looking for a Rust developer job", Known(Offers)),
+            ("Looking for a running mate in Berlin", Known(Both)),
+            ("Looking for other parents in Berlin", Known(Both)),
+            ("I'm not able to fix my bike", Unknown),
+            ("Need a Rust mentor? Ask me", Unknown),
             ("My laptop no longer boots", Unknown),
             ("Offering German, need Spanish", Unknown),
             ("Needlework circle", Unknown),
@@ -131,5 +172,6 @@ mod tests {
             assert_eq!(Side::of(None, text), side, "{text}");
         }
         assert_eq!(Side::of(Some("offers"), "Seeking a drummer"), Known(Offers));
+        assert_eq!(Side::of(Some("offers"), "Not interested in mentoring"), Declines);
     }
 }

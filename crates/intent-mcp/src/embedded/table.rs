@@ -45,6 +45,7 @@ impl From<IntentRow> for Intent {
         Self {
             id: row.id,
             stance: Side::of(row.stance.as_deref(), &row.payload).stance(),
+            is_stance_given: row.stance.is_some(),
             payload: row.payload,
             counterpart: row.counterpart,
             summary: row.summary,
@@ -154,6 +155,7 @@ pub(super) async fn preview(
         id,
         payload: draft.payload.clone(),
         stance: draft.stance.or_else(|| Side::of(None, &draft.payload).stance()),
+        is_stance_given: draft.stance.is_some(),
         counterpart: draft.counterpart.clone(),
         summary: None,
         confidence: Some(draft.confidence),

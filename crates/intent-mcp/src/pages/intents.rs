@@ -132,7 +132,10 @@ fn card(visit: &Visit, intent: &Intent) -> Markup {
 }
 
 fn fields(intent: Option<&Intent>) -> Markup {
-    let stance = intent.and_then(|intent| intent.stance.as_ref()).map(AsRef::as_ref);
+    let stance = intent
+        .filter(|intent| intent.is_stance_given)
+        .and_then(|intent| intent.stance.as_ref())
+        .map(AsRef::as_ref);
     html! {
         label.wide {
             "What you seek or offer"
@@ -141,7 +144,7 @@ fn fields(intent: Option<&Intent>) -> Markup {
             }
         }
         label.wide {
-            "What someone who fits would say (optional; it finds better matches, and only you see it)"
+            "What someone who fits would say (optional; it finds better matches, and is not shown to others)"
             input name="counterpart" maxlength=(MAX_COUNTERPART_CHARS) placeholder="I teach Rust to beginners"
                 value=[intent.and_then(|intent| intent.counterpart.as_ref())];
         }

@@ -29,6 +29,7 @@ pub(super) fn read_intent(json: &Value, archived: Option<bool>) -> Option<Intent
         summary: text("summary").filter(|summary| *summary != payload),
         payload,
         stance: None,
+        is_stance_given: false,
         counterpart: None,
         confidence: None,
         is_incognito,
