@@ -10,6 +10,8 @@ CREATE TABLE introductions (
     org TEXT NOT NULL,
     -- `waiting`, `accepted` or `declined`. The asker is never told of the last.
     state TEXT NOT NULL,
+    -- 1 once the asker has taken it back. The state stays, so that asking again cannot undo a decline.
+    withdrawn BIGINT NOT NULL DEFAULT 0,
     note TEXT NOT NULL,
     created_at BIGINT NOT NULL,
 

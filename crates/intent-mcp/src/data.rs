@@ -27,9 +27,14 @@ pub(crate) const DATA: Part = Part {
         .without(&["asker"]),
         PersonalRows::matching(
             "introductions",
-            "realm = :realm AND recipient = :subject AND state <> 'accepted'",
+            "realm = :realm AND recipient = :subject AND state <> 'accepted' AND withdrawn = 0",
         )
         .without(&["asker", "asker_contact"]),
+        PersonalRows::matching(
+            "introductions",
+            "realm = :realm AND recipient = :subject AND withdrawn = 1",
+        )
+        .showing(&[]),
         PersonalRows::owned("dismissals").without(&["other"]),
         PersonalRows::matching("dismissals", "realm = :realm AND other = :subject").showing(&[]),
     ],

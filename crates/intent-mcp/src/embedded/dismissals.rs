@@ -18,7 +18,8 @@ pub(super) async fn list(database: &Database, caller: &Caller) -> store::Result<
     database.read(select).await?.all()
 }
 
-pub(super) async fn add(database: &Database, caller: &Caller, other: &Person) -> store::Result<()> {
+/// Returns the statement by which the caller dismisses `other`.
+pub(super) fn addition(caller: &Caller, other: &Person) -> Sql {
     let row = [
         ("realm", (&caller.realm).into()),
         ("subject", (&caller.subject).into()),
@@ -26,7 +27,7 @@ pub(super) async fn add(database: &Database, caller: &Caller, other: &Person) ->
         ("other_name", other.name.as_deref().into()),
         ("created_at", Timestamp::now().into()),
     ];
-    database.write(Sql::insert("dismissals", row).push("ON CONFLICT DO NOTHING")).await.map(drop)
+    Sql::insert("dismissals", row).push("ON CONFLICT DO NOTHING")
 }
 
 /// Returns the statement that ends the caller's dismissal of `other`.

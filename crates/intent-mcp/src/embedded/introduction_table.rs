@@ -71,18 +71,17 @@ impl Row {
 
 /// Starts a `SELECT` of the introductions that the caller sees. Conditions can be appended with `AND`.
 ///
-/// Until one is accepted, an asker who dismisses the recipient withdraws it. A recipient's dismissal
-/// hides it from them alone, so that it looks like silence.
+/// A recipient's dismissal hides an unaccepted one from them alone, so that it looks like silence.
 pub(super) fn select(caller: &Caller, columns: &'static str) -> Sql {
     Sql::new("SELECT")
         .push(columns)
         .push("FROM introductions WHERE")
         .append(Organization::of(caller).filter())
-        .push("AND (asker = ? OR recipient = ?) AND (state = 'accepted' OR NOT EXISTS (")
+        .push("AND (asker = ? OR recipient = ?) AND withdrawn = 0 AND (state = 'accepted' OR NOT EXISTS (")
         .bind(&caller.subject)
         .bind(&caller.subject)
         .push("SELECT 1 FROM dismissals WHERE dismissals.realm = introductions.realm AND")
-        .push("(subject = asker AND other = recipient OR subject = ? AND other = asker)))")
+        .push("subject = ? AND other = asker))")
         .bind(&caller.subject)
 }
 

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use identity::Caller;
-use store::{Database, OrgName, Rows, Sql, Timestamp, Transaction};
+use store::{Database, OrgName, Organization, Rows, Sql, Timestamp, Transaction};
 
 use super::{
     dismissals::{self, Person},
@@ -41,7 +41,7 @@ pub(crate) struct Request<'a> {
 }
 
 impl Introductions {
-    /// Asks a match to meet. Asking again changes nothing, and asking someone who has asked first
+    /// Asks a match to meet. Asking again replaces the note and the contact, and asking someone who has asked first
     /// accepts their request.
     pub(crate) async fn request(
         &self,
@@ -58,9 +58,11 @@ impl Introductions {
         let between = select(caller, "*").push("AND ? IN (asker, recipient)").bind(&other.subject);
         let earlier = between.push("ORDER BY (state = 'accepted') DESC");
         let row = match transaction.run(earlier).await?.all::<Row>()?.into_iter().next() {
-            Some(row) if row.asker == caller.subject || row.is_accepted() => row,
-            Some(theirs) => record_answer(&mut transaction, &theirs.id, Some(contact)).await?,
-            None => insert(&mut transaction, caller, other, &note, contact).await?,
+            Some(row) if row.is_accepted() => row,
+            Some(theirs) if theirs.asker != caller.subject => {
+                record_answer(&mut transaction, &theirs.id, Some(contact)).await?
+            }
+            _ => record_request(&mut transaction, caller, other, &note, contact).await?,
         };
         transaction.commit().await?;
         Ok(row.seen_by(caller, &self.pseudonyms))
@@ -111,7 +113,7 @@ impl Introductions {
         Ok(introduction_table::count_waiting(&self.database, caller).await?)
     }
 
-    /// Keeps a match, or someone who has asked to meet, out of the caller's sight.
+    /// Keeps a match, or someone who has asked to meet, out of the caller's sight, and withdraws a request to them.
     pub(crate) async fn dismiss(
         &self,
         caller: &Caller,
@@ -126,7 +128,11 @@ impl Introductions {
             let other = self.matcher.match_with(caller, subject.trim(), intent_ids).await?;
             Person { subject: other.subject, name: other.found.name }
         };
-        dismissals::add(&self.database, caller, &person).await?;
+        let mut transaction = self.begin(caller).await?;
+        transaction.run(dismissals::addition(caller, &person)).await?;
+        let withdraw = Sql::update("introductions", [("withdrawn", true.into())]);
+        transaction.run(withdraw.append(own_request(caller, &person.subject))).await?;
+        transaction.commit().await?;
         Ok(self.dismissal(person, true))
     }
 
@@ -170,13 +176,28 @@ fn checked<'a>(name: &str, text: &'a str, limit: usize) -> Result<&'a str> {
     Ok(text.trim())
 }
 
-async fn insert(
+/// Returns the `WHERE` clause for the caller's request to `recipient`, unless that has been accepted.
+fn own_request(caller: &Caller, recipient: &str) -> Sql {
+    Sql::new("WHERE")
+        .append(Organization::of(caller).filter())
+        .push("AND asker = ? AND recipient = ? AND state <> 'accepted'")
+        .bind(&caller.subject)
+        .bind(recipient)
+}
+
+async fn record_request(
     transaction: &mut Transaction,
     caller: &Caller,
     other: Candidate,
     note: &str,
     contact: &str,
 ) -> Result<Row> {
+    let changes =
+        [("note", note.into()), ("asker_contact", contact.into()), ("withdrawn", false.into())];
+    let renew = Sql::update("introductions", changes).append(own_request(caller, &other.subject));
+    if let Some(row) = transaction.run(renew.push("RETURNING *")).await?.optional()? {
+        return Ok(row);
+    }
     let now = Timestamp::now();
     let count = Sql::new(
         "SELECT count(*) FROM introductions WHERE realm = ? AND asker = ? AND created_at > ?",

@@ -40,8 +40,8 @@ async fn contacts_are_seen_only_after_a_yes_and_an_erasure_takes_the_introductio
         member(&stack, "--sub ben@example.org").await,
     );
     let subject = ann.matched_subjects(json!({})).await[0].as_str().unwrap().to_owned();
-    let sent = ask(&ann, &subject, "ann@home.example").await.structured();
-    assert_eq!(ask(&ann, &subject, "another").await.structured(), sent);
+    let sent = ask(&ann, &subject, "mistyped").await.structured();
+    assert_eq!(ask(&ann, &subject, "ann@home.example").await.structured(), sent);
     assert_contains(
         ben.call("discover_matches", json!({})).await.content(),
         "1 introduction(s) wait",
@@ -135,6 +135,13 @@ async fn a_dismissed_match_stays_away_and_their_request_is_withdrawn() {
 
     ann.call("dismiss_match", json!({ "subject": "ben", "restore": true })).await.structured();
     assert_eq!(ann.matched_subjects(everyone).await, json!(["ben"]));
+    assert!(
+        list(&ben).await == json!([])
+            && exported(&stack, "ben").await.get("introductions").is_none()
+    );
+
+    ask(&ann, "ben", "Room 5").await.structured();
+    assert_eq!(ask(&ben, "ann", "Room 9").await.structured()["contact"], "Room 5");
 }
 
 #[tokio::test]
