@@ -183,11 +183,7 @@ impl Submission {
 
     /// Turns the submission into a preview of the input alone, for when no model is set.
     pub(crate) fn into_preview_without_model(mut self) -> Self {
-        // The caller cannot read these from their bytes.
-        let is_binary = |file: &&Document| {
-            let extension = file.name.rsplit('.').next().unwrap_or_default();
-            ["pdf", "docx"].iter().any(|known| extension.eq_ignore_ascii_case(known))
-        };
+        let is_binary = |file: &&Document| file.was_binary;
         let share = MAX_RETURNED_CHARS / self.files.iter().filter(is_binary).count().max(1);
         for Document { name, text, .. } in self.files.iter().filter(is_binary) {
             let text = keep_start(&format!("`{name}`"), text, share, &mut self.notes);

@@ -28,12 +28,16 @@ fn paragraphs(xml: &str) -> anyhow::Result<String> {
             Event::Start(tag) => match tag.local_name().as_ref() {
                 "t" => text.push_str(&unescape(&reader.read_text(tag.name())?)?),
                 // A second copy of a text box, for older programs, and the old place of moved text.
-                "Fallback" | "moveFrom" => drop(reader.read_to_end(tag.name())?),
+                "Fallback" | "moveFrom" => {
+                    reader.read_to_end(tag.name())?;
+                }
                 _ => {}
             },
-            Event::Empty(tag) if matches!(tag.local_name().as_ref(), "tab" | "br" | "cr") => {
-                text.push(' ')
-            }
+            Event::Empty(tag) => match tag.local_name().as_ref() {
+                "tab" | "br" | "cr" => text.push(' '),
+                "noBreakHyphen" => text.push('-'),
+                _ => {}
+            },
             Event::End(tag) if tag.local_name().as_ref() == "p" => text.push('\n'),
             Event::Eof => return Ok(text),
             _ => {}

@@ -74,7 +74,7 @@ pub(crate) enum Unreadable {
 pub(crate) async fn off_thread<T: Send + 'static>(
     read: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T, JoinError> {
-    static READERS: Semaphore = Semaphore::const_new(4);
+    static READERS: Semaphore = Semaphore::const_new(2);
     let permit = READERS.acquire().await;
     tokio::task::spawn_blocking(move || (read(), permit).0).await
 }
@@ -97,6 +97,9 @@ pub(crate) struct Document {
     /// One of the extensions in [`FORMATS`]. HTML, PDF and DOCX are converted to `txt`.
     pub(crate) extension: String,
     pub(crate) text: String,
+    /// Whether it was a PDF or DOCX file, whose bytes an agent cannot read by itself.
+    #[serde(skip)]
+    pub(crate) was_binary: bool,
 }
 
 impl Upload {
@@ -138,10 +141,10 @@ impl Document {
     ) -> Result<Self, Unreadable> {
         // By their first bytes, since these often come without a type or a telling name.
         if bytes.starts_with(b"%PDF-") {
-            return Self::new(name, "txt", &pdf::text(bytes)?);
+            return Ok(Self { was_binary: true, ..Self::new(name, "txt", &pdf::text(bytes)?)? });
         }
         if bytes.starts_with(b"PK\x03\x04") {
-            return Self::new(name, "txt", &docx::text(bytes)?);
+            return Ok(Self { was_binary: true, ..Self::new(name, "txt", &docx::text(bytes)?)? });
         }
         let media_type = media_type.unwrap_or_default().to_lowercase();
         let extension = format_of(name, &media_type).ok_or(Unreadable::UnknownFormat)?;
@@ -182,6 +185,7 @@ impl Document {
             name: name.replace(char::is_control, " "),
             extension: extension.into(),
             text: text.trim().to_owned(),
+            was_binary: false,
         })
     }
 

@@ -10,8 +10,10 @@ use lopdf::{
 use super::Unreadable;
 
 pub(super) const MAX_PAGES: usize = 100;
-/// The most that one stream, or one page's content, may unpack to.
+/// The most that one stream may unpack to.
 const MAX_STREAM_BYTES: usize = 4 << 20;
+/// The most that a page's content may unpack to. Once parsed, it can take 300 times as much.
+const MAX_PAGE_BYTES: usize = 1 << 20;
 /// No page is begun after this.
 const TIME_LIMIT: Duration = Duration::from_secs(10);
 
@@ -54,7 +56,7 @@ fn read(bytes: &[u8]) -> Result<String, Unreadable> {
 /// Keeps only a page's text, with a line break for each move to another line. `lopdf` ignores such
 /// moves, and so would join the last word of a line to the first of the next.
 fn mark_line_ends(document: &mut Document, page: ObjectId) -> Result<(), Error> {
-    let content = Content::decode(&document.get_page_content_with_limit(page, MAX_STREAM_BYTES)?)?;
+    let content = Content::decode(&document.get_page_content_with_limit(page, MAX_PAGE_BYTES)?)?;
     let (mut operations, mut baseline) = (Vec::new(), None);
     for operation in content.operations {
         let height = operation.operands.last().and_then(|y| y.as_float().ok());
