@@ -23,7 +23,7 @@ pub(crate) struct Proposal {
     pub(crate) description: Option<String>,
     /// What goes back to the model with it, if it was a native call.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) attachments: Option<Attachments>,
+    pub(crate) attachments: Option<Box<Attachments>>,
 }
 
 impl Proposal {

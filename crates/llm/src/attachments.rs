@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-/// The fields that go back: Gemini's signature, DeepSeek's reasoning, and OpenRouter's form of both.
+/// The fields that go back: a thought signature, reasoning, and a router's form of both.
 const FIELDS: [&str; 3] = ["extra_content", "reasoning_content", "reasoning_details"];
 
 /// Fields that only the model that wrote them understands. This is a stored format.

@@ -57,7 +57,7 @@ pub struct ToolCall {
     pub name: String,
     /// The arguments as the model wrote them, which may not be valid JSON.
     pub arguments: String,
-    pub attachments: Attachments,
+    pub attachments: Box<Attachments>,
 }
 
 /// A reply as it arrives. Dropping it stops the model.

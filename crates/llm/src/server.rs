@@ -65,7 +65,9 @@ impl ModelServer {
         let mut quirks = self.quirks.of(model);
         loop {
             let mut adapted = request.clone();
-            quirks.iter().for_each(|quirk| quirk.adapt(&mut adapted));
+            for quirk in &quirks {
+                quirk.adapt(&mut adapted);
+            }
             let adapted = Value::from(adapted);
             let response = self.send(self.request(Route::Chat, &adapted)).await?;
             if response.status().is_success() {

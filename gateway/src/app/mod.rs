@@ -107,7 +107,7 @@ impl Gateway {
                     background::run_housekeeping(&self.state)
                 )
             };
-            shutdown.run_until_cancelled(background_work).await;
+            shutdown.run_until_cancelled(Box::pin(background_work)).await;
             self.state.closing.cancel();
         };
         // An approved call can still start during a stop, so access must stay current until the end.

@@ -167,7 +167,7 @@ impl<'a> View<'a> {
         let message = match meant {
             Some(meant) => format!("There is no {noun} `{name}`. Did you mean `{meant}`?"),
             None if is_searched => {
-                format!("There is no tool `{name}`. Look for one with `{}`.", FIND_TOOL)
+                format!("There is no tool `{name}`. Look for one with `{FIND_TOOL}`.")
             }
             None => {
                 format!("There is no {noun} `{name}`. List the {noun}s to see which you can use.")

@@ -74,7 +74,7 @@ pub(super) fn is_same(a: Option<&String>, b: Option<&String>) -> bool {
 fn collapse_prose(value: &mut Value, is_prose: bool) {
     match value {
         Value::String(text) if is_prose => {
-            *text = text.split_whitespace().collect::<Vec<_>>().join(" ")
+            *text = text.split_whitespace().collect::<Vec<_>>().join(" ");
         }
         Value::Array(items) => items.iter_mut().for_each(|item| collapse_prose(item, false)),
         Value::Object(members) => {

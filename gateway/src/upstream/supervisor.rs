@@ -118,12 +118,12 @@ impl Upstream {
     /// one.
     async fn use_connection(&self, connection: &Arc<Connection>, server_info: &Value) -> Fault {
         self.health.note_message();
-        let serving = async {
+        let serving = Box::pin(async {
             tokio::select! {
                 fault = Refresher::new(self, connection, server_info).run() => fault,
                 never = self.follow_changes(connection, server_info) => never,
             }
-        };
+        });
         let Some(channel) = connection.channel() else { return serving.await };
         let outcome = channel.ended().run_until_cancelled(serving).await;
         let has_ended = connection.has_ended();

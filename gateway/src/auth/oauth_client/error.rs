@@ -110,7 +110,7 @@ impl ErrorReply {
         self.code == "invalid_scope" || self.describes("scope") || self.describes("offline")
     }
 
-    /// Returns true if it refuses a request without saying why, as LemonLDAP::NG does any bad grant.
+    /// Returns true if it refuses a request without saying why, as `LemonLDAP::NG` does any bad grant.
     pub(crate) fn gives_no_reason(&self) -> bool {
         self.code == "invalid_request" && self.description.is_empty()
     }
