@@ -22,7 +22,7 @@ fn words(text: &str) -> String {
 async fn their_text_reaches_the_model_whole() {
     for bed in TestBed::both(&[]).await {
         bed.set_model_intents(&[], 0);
-        for name in ["chromium.pdf", "reportlab.pdf", "python-docx.docx"] {
+        for name in ["chromium.pdf", "reportlab.pdf", "forms.pdf", "python-docx.docx"] {
             bed.user("ann").call("extract_intent", upload(name, usize::MAX)).await.structured();
             let read = words(&bed.last_model_input()).replace(" ,", ",");
             assert_contains(&read, "Zoë in Köln: R&D lead, and amateur oboist.");
