@@ -36,7 +36,7 @@ const open = (page, name) => page.getByRole("navigation").getByRole("link", { na
 test("a stranger is given the command for a link", async (t) => {
   const page = await newPage(t);
   await page.goto(origin);
-  assert.match(await page.locator("pre").innerText(), /^countersign login-link/);
+  assert.match(await page.locator("pre").innerText(), /countersign login-link --sub your-name --data-dir /);
   await photograph(page, "sign-in");
 });
 
