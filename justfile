@@ -157,7 +157,9 @@ accuracy:
 
 _lint-rust:
     cargo fmt --all --check
-    cargo clippy --workspace --all-targets --all-features --test recordings --test faults --test real_data --test default_model --test quality --locked -- --deny warnings
+    cargo clippy --workspace --all-targets --all-features --locked -- --deny warnings
+    # `--all-targets` leaves out the tests that `cargo test` does.
+    cargo clippy --workspace --all-features --test recordings --test faults --test real_data --test default_model --test quality --locked -- --deny warnings
 
 _suite name: _node
     cargo test --workspace --no-run --quiet

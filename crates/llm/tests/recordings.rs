@@ -63,7 +63,7 @@ async fn recorded_streams_are_understood() {
         let chat = llm::Chat {
             model: "m",
             messages: &[],
-            tools: &[],
+            tools: &[serde_json::json!({ "name": "read_file" })],
             schema: None,
             temperature: 0.0,
             context_tokens: 0,
@@ -72,8 +72,10 @@ async fn recorded_streams_are_understood() {
         let read = async {
             let mut reply = server.chat(&chat).await?;
             while reply.advance().await? {}
-            let call =
-                reply.calls().find(|call| serde_json::from_str::<Value>(&call.arguments).is_ok());
+            let call = reply
+                .calls()
+                .into_iter()
+                .find(|call| serde_json::from_str::<Value>(&call.arguments).is_ok());
             Ok::<_, ModelError>(match call {
                 Some(call) => call.name.clone(),
                 None if reply.is_cut_off => "cut off".into(),

@@ -2,7 +2,6 @@
 //! `docs/reliability.md`.
 
 #![cfg(test)]
-#![expect(clippy::print_stdout, reason = "the figures are its output")]
 
 mod cluster;
 mod load;
