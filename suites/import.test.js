@@ -159,9 +159,14 @@ test("the documented recipe serves an OpenAPI service, with its key in .env", as
   const script = recipe.replace("countersign", '"$0"').replaceAll("https://pets.example.org", origin);
   const { stdout } = await run("sh", ["-c", script, built("countersign")], { cwd: home, env: { ...options.env, PETS_TOKEN: "s3cret" } });
   assert.match(stdout, /pets_get-pet +Finds a pet/);
-  assert.doesNotMatch(await readFile(path.join(home, "countersign.toml"), "utf8"), /s3cret/);
+  const file = path.join(home, "countersign.toml");
+  const config = await readFile(file, "utf8");
+  assert.doesNotMatch(config, /s3cret/);
+  await writeFile(file, config.replace("[upstreams.pets]", `$&\n${page.match(/`(reads = "get-\*")`/)[1]}`));
 
   const { call } = await throughGateway(t, "pets", "ann");
-  const { content } = await call("get-pet", { id: 7 });
-  assert.deepEqual(JSON.parse(content[0].text), { path: "/pets/7", authorization: "Bearer s3cret" });
+  // Until the gateway has read that line, a call is held.
+  let id = 0;
+  const { content } = await eventually(() => call("get-pet", { id: ++id }).then((result) => !result.isError && result));
+  assert.deepEqual(JSON.parse(content[0].text), { path: `/pets/${id}`, authorization: "Bearer s3cret" });
 });
