@@ -113,7 +113,7 @@ async function refreshes({ proxy, home, turn }, processes = 1) {
 /** Tries again if the host could not finish its turn. Any other failure stands. */
 const atSecondTry = (attempt) => attempt().catch((error) => (error instanceof UnfinishedTurn ? attempt() : Promise.reject(error)));
 
-describe("hosts", { concurrency: 6 }, () => {
+describe("hosts", { concurrency: 4 }, () => {
   for (const [name, traits] of Object.entries(hosts)) {
     test(name, { concurrency: false }, async (t) => {
       const world = await setUp(t, traits);
