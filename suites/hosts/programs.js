@@ -4,8 +4,9 @@
 // which runs one turn. A host that can sign in by itself uses no token, and also returns `signIn`.
 
 import path from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 
-import { built, eventually } from "../support.js";
+import { built } from "../support.js";
 
 const PROMPT = "Go ahead.";
 
@@ -40,22 +41,19 @@ async function geminiCli({ home, url, model }) {
   const env = { GEMINI_API_KEY: "none", GOOGLE_GEMINI_BASE_URL: model, GEMINI_FORCE_FILE_STORAGE: "true", GEMINI_MODEL: "gemini-2.5-flash" };
   // It signs in only from its full-screen interface.
   const tmux = (...args) => home.run("tmux", ["-S", path.join(home.env.HOME, "tmux"), ...args], { ...env, DISPLAY: ":99" });
-  const shown = async (pattern) => {
-    let screen;
-    await eventually(async () => pattern.test((screen = (await tmux("capture-pane", "-p")).stdout)), 120).catch(() => {
-      throw new Error(`Gemini CLI does not show ${pattern}:\n${screen}`);
-    });
-  };
+  // It can drop keys while it starts, so each step follows from what is on the screen.
   async function signIn() {
-    await tmux("new-session", "-d", "-x", "160", "-y", "60", program);
+    await tmux("new-session", "-d", "-x", "160", "-y", "200", program);
+    let screen;
     try {
-      await shown(/1 MCP server/);
-      await tmux("send-keys", "-l", "/mcp auth cs");
-      await shown(/> \/mcp auth cs/);
-      await eventually(async () => {
-        await tmux("send-keys", "Enter");
-        return /Successfully authenticated/.test((await tmux("capture-pane", "-p")).stdout);
-      }, 120);
+      for (const deadline = Date.now() + 100_000; Date.now() < deadline; await sleep(1000)) {
+        screen = (await tmux("capture-pane", "-p")).stdout;
+        if (screen.includes("Successfully authenticated")) return;
+        if (screen.includes("Opening your browser")) continue;
+        const isIdle = screen.includes("Type your message") && !screen.includes("Do you want to continue?");
+        await tmux("send-keys", ...(isIdle ? ["-l", "/mcp auth cs"] : ["Enter"]));
+      }
+      throw new Error(`Gemini CLI did not sign in:\n${screen}`);
     } finally {
       await tmux("kill-server");
     }
